@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.20)
+project(tuned VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Typed actors and hyperparameter searches for C++")
+
+option(TUNED_BUILD_TESTS "Build the tests" OFF)
+option(TUNED_BUILD_EXAMPLES "Build the examples" OFF)
+option(TUNED_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(TUNED_STRICT "Treat warnings in tuned's own source as errors" OFF)
+
+get_property(multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND NOT CMAKE_BUILD_TYPE AND NOT multi_config)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(net)
+add_subdirectory(runtime)
+add_subdirectory(tune)
+include(cmake/Library.cmake)
+add_subdirectory(tune/cli)
+include(cmake/Install.cmake)
+
+if(TUNED_BUILD_EXAMPLES OR TUNED_BUILD_TESTS)
+  add_subdirectory(docs/examples)
+endif()
+if(TUNED_BUILD_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()
+if(TUNED_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

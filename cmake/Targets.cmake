@@ -1,0 +1,45 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# The library finds its own programs in this folder beside itself, built or installed.
+set(TUNED_PROGRAMS_FOLDER tuned-cluster)
+set(TUNED_LIBRARY_DIR ${PROJECT_BINARY_DIR}/lib)
+
+# Gives `target` the project's warnings, and lets it include "net/loop.hpp" and the like.
+function(tuned_own_target target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(${target} SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wold-style-cast
+    -Wnon-virtual-dtor -Woverloaded-virtual -Wimplicit-fallthrough
+    -Wno-missing-field-initializers # Designated initializers leave members out on purpose.
+    $<$<BOOL:${TUNED_STRICT}>:-Werror>)
+endfunction()
+
+# One layer of the shared library.
+function(tuned_layer target)
+  add_library(${target} OBJECT ${ARGN})
+  tuned_own_target(${target})
+  target_compile_options(${target} PRIVATE
+    -fvisibility-inlines-hidden $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+endfunction()
+
+# An object library of the messages in the given .proto files of the current folder.
+function(tuned_messages target)
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${generated})
+  add_library(${target} OBJECT)
+  foreach(file IN LISTS ARGN)
+    file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+    string(REGEX REPLACE "\\.proto$" ".pb" stem ${generated}/${path})
+    add_custom_command(OUTPUT ${stem}.cc ${stem}.h
+      COMMAND protobuf::protoc --cpp_out=${generated} -I${PROJECT_SOURCE_DIR} ${path}
+      DEPENDS ${file} VERBATIM)
+    target_sources(${target} PRIVATE ${stem}.cc ${stem}.h)
+  endforeach()
+  target_include_directories(${target} SYSTEM PRIVATE ${generated})
+  target_compile_options(${target} PRIVATE -fvisibility-inlines-hidden)
+  target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
+endfunction()

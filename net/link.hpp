@@ -1,0 +1,91 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "net/fd.hpp"
+#include "net/keys.hpp"
+#include "net/loop.hpp"
+
+namespace tuned::net {
+
+/// Peers state this when they meet, and part with both numbers named where it differs.
+constexpr std::uint32_t protocol_version = 1;
+/// A call's 256 MiB, and room for what wraps them. A longer frame costs its sender the link.
+constexpr std::size_t max_frame_bytes = std::size_t{272} << 20U;
+/// A peer that lets this much pile up unread loses its link.
+constexpr std::size_t max_backlog_bytes = std::size_t{2} << 30U;
+
+struct Frame {
+  std::string_view bytes;  ///< Valid until the handler returns.
+  Fd fd;                   ///< Only over a local link.
+};
+
+enum class Flush {
+  now,   ///< The calling thread writes.
+  soon,  ///< The loop's thread writes, together with all else that has been sent by then.
+};
+
+/// An ordered, reliable stream of frames between two processes. Once closed it stays closed.
+/// Every member is for any thread. Handlers run on the link's loop, never inside a member.
+/// The loop keeps a started link alive until it is closed, and then drops its handlers.
+class Link {
+ public:
+  struct Handlers {
+    std::function<void(Frame)> on_frame;
+    /// Once, after every frame that arrived, unless close() was called here first.
+    std::function<void(const std::string& reason)> on_close;
+  };
+
+  Link() = default;
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+  virtual ~Link() = default;
+
+  /// Nothing is received before this. Sending needs no start.
+  virtual void start(Handlers handlers) = 0;
+  /// Never waits: what cannot be written yet joins the backlog. Does nothing on a closed link.
+  virtual void send(std::string_view bytes, Flush flush) = 0;
+  /// Sends a copy of `fd` along. Only for a local link.
+  virtual void send_with_fd(std::string_view bytes, int fd) = 0;
+  /// Writes the backlog from the calling thread. False where some is left after `limit`.
+  virtual bool drain(std::chrono::milliseconds limit) = 0;
+  /// What was sent is still delivered, where that takes only a moment. No handler starts after a
+  /// close() on the loop's thread.
+  virtual void close() = 0;
+  [[nodiscard]] virtual bool is_local() const = 0;
+};
+
+/// Where a Listener is, and how to know it.
+struct Endpoint {
+  std::string local_name;  ///< Its abstract Unix socket, if any.
+  std::uint32_t uid = 0;   ///< Who must be behind that name.
+  std::string address;     ///< HOST:PORT, if it listens on TCP.
+  Key public_key;
+};
+
+struct DialOptions {
+  /// Ends a TCP link to a silent host or a stopped process. Only where both ends always read.
+  bool heartbeats = false;
+  /// How long to try to reach a TCP address. A refused connection or key fails at once.
+  std::chrono::milliseconds patience{10'000};
+};
+
+/// Never waits or throws: frames sent meanwhile are kept, and a failure arrives as on_close. Uses
+/// the Unix socket where this host has it, otherwise ZeroMQ with CURVE.
+[[nodiscard]] std::shared_ptr<Link> dial(Loop& loop, const Endpoint& endpoint, const KeyPair& self,
+                                         const DialOptions& options = {});
+
+/// A link over one end of a connected Unix stream socket, whose other end is trusted.
+[[nodiscard]] std::shared_ptr<Link> adopt(Loop& loop, Fd socket);
+
+/// The reason that on_close gives where the other side does not admit our key, or is not the holder
+/// of the key that we expect.
+constexpr std::string_view key_refused = "the key was refused";
+
+}  // namespace tuned::net

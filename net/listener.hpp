@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "net/link.hpp"
+
+namespace tuned::net {
+
+/// Accepts links from the holders of admitted keys. Make and destroy it on its loop's thread, or
+/// while the loop does not run. Destroying it closes the links that it accepted.
+class Listener {
+ public:
+  struct Options {
+    KeyPair keys;
+    bool local = true;  ///< Listen on an abstract Unix socket with a random name.
+    /// HOST:PORT, or empty for no TCP. Port 0 picks a free one; host 0.0.0.0 is every interface.
+    std::string listen;
+    bool heartbeats = false;
+    /// May be called from any thread.
+    std::function<bool(const Key& public_key)> admit;
+    /// On the loop's thread, with a link that has not been started.
+    std::function<void(std::shared_ptr<Link> link, const Key& public_key)> on_link;
+  };
+
+  /// Throws std::runtime_error, in words for a user, where the address is bad or in use.
+  Listener(Loop& loop, Options options);
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  ~Listener();
+
+  /// `address` has the host that was asked for, and the real port.
+  [[nodiscard]] const Endpoint& endpoint() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tuned::net

@@ -1,0 +1,11 @@
+add_subdirectory(proto)
+
+tuned_layer(tuned_runtime proto/convert.cpp)
+target_include_directories(tuned_runtime PUBLIC include)
+target_link_libraries(tuned_runtime
+  PUBLIC tuned_net tuned_runtime_messages tuned_caf cereal::cereal fmt::fmt spdlog::spdlog
+         ${CMAKE_DL_LIBS})
+
+foreach(part client code head node process remote store worker)
+  add_subdirectory(${part})
+endforeach()

@@ -1,0 +1,88 @@
+// A session is a conversation with code on a worker, inside a scope and a placement group of its
+// own. One attempt of a trial is one session.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <tuned/cluster.hpp>
+#include <vector>
+
+#include "net/link.hpp"
+#include "runtime/client/context.hpp"
+#include "runtime/worker/session_host.hpp"
+
+namespace tuned::runtime {
+
+struct SessionOptions {
+  SessionEntry entry = nullptr;
+  std::vector<detail::AnyFunction> functions;  ///< Passed to `entry`. Any may be null.
+  /// The worker takes the first. Where `placement` names a group there must be only that one, and
+  /// the session uses that group in place of one of its own.
+  std::vector<Resources> bundles;
+  Strategy strategy = Strategy::pack;
+  Placement placement;  ///< Of the first bundle.
+  Env env;
+  bool reuse = false;  ///< Whether a worker may serve one session after another.
+};
+
+struct SessionPlan;
+
+/// Checks `options`, ships the code and takes the environment as it is now. Workers belong to
+/// `owner`'s scope. Waits, and throws Error.
+[[nodiscard]] std::shared_ptr<const SessionPlan> plan_sessions(const detail::Context& owner,
+                                                               const SessionOptions& options);
+
+struct SessionPlace {
+  std::string node_name;
+  net::Endpoint store;
+  /// The folder of the owner's scope on that node, which outlives the worker. It is
+  /// SessionHost::scope_folder(), and the root of StoreClient's scratch paths.
+  std::filesystem::path scope_folder;
+};
+
+struct SessionEnd {
+  enum class Cause {
+    returned,   ///< `entry` returned. All that it sent has been delivered.
+    failed,     ///< `entry` threw, or the worker crashed or could not start.
+    node_lost,  ///< Through no fault of the code.
+    refused,    ///< It can never be placed, or the cluster is gone. Trying again is no use.
+  };
+  Cause cause = Cause::returned;
+  /// Unless it returned. For a crash, a phrase such as "was killed by SIGSEGV" or "exited with
+  /// status 3", then on further lines the end of the worker's own error output.
+  std::optional<Error> error;
+};
+
+/// Every member is for any thread, and none waits. The scope and the group end before on_end, or
+/// with this object, which kills a worker that is still at work.
+class Session {
+ public:
+  /// They run in this order on the connection's thread, so they must not wait. on_end may come at
+  /// any point, and is the last. None runs after the destructor has returned.
+  struct Events {
+    std::function<void()> on_placed;  ///< Its resources are reserved.
+    std::function<void(SessionPlace)> on_ready;
+    std::function<void(std::string)> on_message;
+    std::function<void(SessionEnd)> on_end;
+  };
+
+  /// `label` names its group, and marks its output.
+  Session(std::shared_ptr<const SessionPlan> plan, const std::string& label, Events events);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  /// Once, after on_ready: runs `entry`.
+  void begin(std::string arguments);
+  /// After begin(). What arrives after `entry` has returned is dropped.
+  void send(std::string message);
+
+ private:
+  class State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace tuned::runtime

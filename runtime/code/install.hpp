@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <tuned/env.hpp>
+
+#include "runtime/process/spawner.hpp"
+#include "runtime/proto/base.pb.h"
+
+namespace tuned::runtime {
+
+/// Gives the path of a file on this node, and may wait or throw Error.
+using FetchFile = std::function<std::filesystem::path(const proto::File&)>;
+
+/// Shows `code` in a folder under `root` that equal code shares, and says how to run it so that the
+/// loader takes these libraries and no others. For any thread. Throws Error.
+[[nodiscard]] Program install(const proto::Code& code, Variables environment,
+                              const std::filesystem::path& root, const FetchFile& fetch);
+
+}  // namespace tuned::runtime

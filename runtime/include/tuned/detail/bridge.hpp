@@ -1,0 +1,128 @@
+// What the public templates need from the library. Nothing here is for users.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tuned {
+struct ActorOptions;
+struct TaskOptions;
+}  // namespace tuned
+
+namespace tuned::detail {
+
+class Connection;    ///< This process's membership of one cluster.
+struct Context;      ///< What a Cluster is: a connection, a scope and a namespace.
+class Outcome;       ///< What a Future waits for.
+class ActorHandle;   ///< What an Actor is.
+class ObjectHandle;  ///< What a Ref is.
+class GroupHandle;   ///< What a PlacementGroup is.
+
+/// Takes the bytes of values as they are encoded.
+class Sink {
+ public:
+  Sink() = default;
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+  virtual ~Sink() = default;
+  virtual void write(const void* data, std::size_t size) = 0;
+};
+
+class StringSink final : public Sink {
+ public:
+  void write(const void* data, std::size_t size) override {
+    bytes_.append(static_cast<const char*>(data), size);
+  }
+  [[nodiscard]] std::string take() { return std::move(bytes_); }
+
+ private:
+  std::string bytes_;
+};
+
+// Code that a worker runs. A caller names it by its address, so nothing is registered.
+
+using AnyFunction = void (*)();
+/// `target` is the user's function, or null for a lambda, whose type is enough.
+using TaskEntry = void (*)(AnyFunction target, std::string_view arguments, Sink& result);
+using MethodEntry = void (*)(void* self, std::string_view arguments, Sink& result);
+
+struct MethodName {
+  const char* member;  ///< typeid(Methods<M>).name(): the class, the name and the parameters.
+  const char* type;    ///< typeid(M).name(), which adds the result.
+};
+
+struct Method {
+  MethodName name;
+  MethodEntry entry;
+};
+
+struct ActorInstance {
+  std::shared_ptr<void> self;
+  std::vector<Method> methods;
+};
+using ActorEntry = ActorInstance (*)(std::string_view arguments);
+
+/// The same in every program with the same declaration.
+[[nodiscard]] std::uint64_t method_id(const MethodName& name);
+
+// Starting work. `type` is typeid(T).name().
+
+[[nodiscard]] std::shared_ptr<Outcome> submit_task(const Context& context,
+                                                   const TaskOptions& options, TaskEntry entry,
+                                                   AnyFunction target, std::string arguments);
+[[nodiscard]] std::shared_ptr<ActorHandle> spawn_actor(const Context& context,
+                                                       const ActorOptions& options,
+                                                       const char* type,
+                                                       std::span<const MethodName> methods,
+                                                       ActorEntry entry, std::string arguments);
+[[nodiscard]] std::shared_ptr<ActorHandle> find_actor(const Context& context, std::string_view name,
+                                                      const char* type,
+                                                      std::span<const MethodName> methods);
+[[nodiscard]] std::shared_ptr<Outcome> call_actor(ActorHandle& actor, std::uint64_t method,
+                                                  std::string arguments);
+void kill_actor(ActorHandle& actor);
+
+// Outcomes.
+
+using Limit = std::optional<std::chrono::nanoseconds>;
+/// The encoded result, which lives as long as `outcome`. Throws its Error, or `timed_out`.
+std::string_view await(Outcome& outcome, Limit limit);
+/// The index of the first that has ended, with a value or an error. Throws `timed_out`.
+[[nodiscard]] std::size_t await_any(std::span<Outcome* const> outcomes, Limit limit);
+/// Returns once all have ended, with values or errors. Throws `timed_out`.
+void await_all(std::span<Outcome* const> outcomes, Limit limit);
+[[nodiscard]] bool has_ended(const Outcome& outcome);
+/// False where it has already ended, or is a call that was already sent.
+bool cancel(Outcome& outcome);
+/// The connection that handles inside the result belong to.
+[[nodiscard]] Connection* connection_of(const Outcome& outcome);
+
+// Objects.
+
+[[nodiscard]] std::shared_ptr<ObjectHandle> put_object(const Context& context,
+                                                       const std::function<void(Sink&)>& encode);
+/// The encoded value, 16-byte aligned and mapped where possible. It lives as long as `object`.
+[[nodiscard]] std::string_view object_bytes(ObjectHandle& object);
+/// The decoded value. `decode` runs once for all threads, and again only after it threw.
+[[nodiscard]] const void* object_value(
+    ObjectHandle& object, std::shared_ptr<const void> (*decode)(std::string_view, Connection*));
+
+// Handles inside values. An exported thing lives until its scope ends. A null connection stands
+// for the cluster that this process belongs to.
+
+[[nodiscard]] std::string export_handle(ActorHandle& actor);
+[[nodiscard]] std::string export_handle(ObjectHandle& object);
+[[nodiscard]] std::string export_handle(GroupHandle& group);
+[[nodiscard]] std::shared_ptr<ActorHandle> import_actor(Connection*, std::string_view bytes);
+[[nodiscard]] std::shared_ptr<ObjectHandle> import_object(Connection*, std::string_view bytes);
+[[nodiscard]] std::shared_ptr<GroupHandle> import_group(Connection*, std::string_view bytes);
+
+}  // namespace tuned::detail

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <tuned/env.hpp>
+
+#include "net/fd.hpp"
+#include "net/loop.hpp"
+
+namespace tuned::runtime {
+
+/// A user's program, ready to run on this node.
+struct Program {
+  std::filesystem::path executable;
+  /// Variables for the dynamic loader alone. The worker sees `environment`'s values instead.
+  Variables loader;
+  std::filesystem::path loader_folder;  ///< The working directory while the loader runs.
+  Variables environment;
+};
+
+struct Exit {
+  int signal = 0;  ///< 0 where it exited by itself.
+  int status = 0;
+  std::string start_error;  ///< Set where it never started, with what the loader printed.
+};
+
+/// Starts and ends a node's worker processes, through the launcher and one fork server for each
+/// program. When it is destroyed, or its process is killed, they all end, with all that they
+/// started. For its loop's thread only; only the destructor waits.
+class Spawner {
+ public:
+  using ProcessId = std::uint64_t;
+
+  struct Request {
+    std::string program_key;  ///< Equal for equal programs, which then share a fork server.
+    std::shared_ptr<const Program> program;
+    std::filesystem::path folder;  ///< Its working directory.
+    net::Fd control;               ///< The worker finds it as worker_control_fd().
+    net::Fd output;
+    net::Fd errors;
+    /// Exactly once, unless the Spawner is destroyed first. Never inside start().
+    std::function<void(const Exit&)> on_exit;
+  };
+
+  /// `disposable` is a folder that the launcher removes at the very end, however that comes.
+  /// Throws Error where the launcher cannot be started.
+  Spawner(net::Loop& loop, const std::filesystem::path& disposable);
+  Spawner(const Spawner&) = delete;
+  Spawner& operator=(const Spawner&) = delete;
+  ~Spawner();
+
+  ProcessId start(Request request);
+  /// With SIGKILL, and its descendants too. Does nothing once it has exited.
+  void kill(ProcessId process);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <caf/actor.hpp>
+#include <caf/actor_system.hpp>
+#include <memory>
+#include <string>
+
+#include "net/loop.hpp"
+
+namespace tuned::runtime {
+
+/// A CAF system whose actors all run on one net::Loop, so that a frame reaches its actor, and one
+/// actor the next, without a hand-off between threads. A handler that waits holds up the rest.
+///
+/// Spawn with `caf::lazy_init` or inside call(). Send from other threads, other ActorThreads
+/// included, with caf::anon_send. Delayed sends and timeouts work as usual.
+class ActorThread {
+ public:
+  explicit ActorThread(const std::string& name);
+  ActorThread(const ActorThread&) = delete;
+  ActorThread& operator=(const ActorThread&) = delete;
+  /// Delivers what is in the mailboxes, then ends the thread. By then every actor must have been
+  /// told to quit, and no handle to one may be left.
+  ~ActorThread();
+
+  [[nodiscard]] caf::actor_system& system();
+  [[nodiscard]] net::Loop& loop() { return thread_.loop(); }
+  /// Runs `work` on the thread and waits for it.
+  void call(const std::function<void()>& work) { thread_.call(work); }
+
+ private:
+  struct System;
+  net::LoopThread thread_;
+  std::unique_ptr<System> system_;
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuned/detail/bridge.hpp>
+#include <vector>
+
+#include "net/link.hpp"
+#include "runtime/proto/base.pb.h"
+
+namespace tuned::runtime {
+
+struct ObjectName {
+  std::string id;
+  std::string scope;
+  net::Endpoint origin;  ///< The store in which it was put.
+};
+
+/// An object's bytes, 16-byte aligned, and what keeps them valid.
+struct ObjectBytes {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+};
+
+struct OpenFile {
+  proto::File file;
+  int fd = -1;  ///< Borrowed, and read with pread only.
+};
+
+struct ScratchEntry {
+  std::filesystem::path path;  ///< Relative to the folder that was listed.
+  bool is_folder = false;
+  bool executable = false;
+  std::uint64_t size = 0;
+};
+
+/// A direct link to one node's StoreServer. Members wait for their answer on the calling thread,
+/// are safe from any thread, and throw Error. It dials at first use, and again after a failure.
+class StoreClient {
+ public:
+  StoreClient(net::Endpoint store, net::KeyPair user_keys);
+  StoreClient(const StoreClient&) = delete;
+  StoreClient& operator=(const StoreClient&) = delete;
+  ~StoreClient();
+
+  /// Whether the store is on this host, so that memory is shared with it.
+  [[nodiscard]] bool is_local();
+
+  /// A sink for one new object, in bounded memory. The object exists once finish() has returned.
+  class Upload : public detail::Sink {
+   public:
+    virtual void finish() = 0;
+  };
+  [[nodiscard]] std::unique_ptr<Upload> put(const std::string& id, const std::string& scope);
+  /// The store first fetches it from its origin, once, where it lacks it.
+  [[nodiscard]] ObjectBytes get(const ObjectName& name);
+  /// Neither waits for an answer nor throws.
+  void drop(const std::string& id) noexcept;
+
+  /// Sends those of `files` that the store lacks. It checks their hashes.
+  void offer(std::span<const OpenFile> files);
+
+  // Files under a scope's folder on that node. `path` is relative to it, and cannot leave it.
+
+  /// Every folder and regular file below `path`, parents first; nothing where `path` is missing.
+  /// Symbolic links are neither listed nor followed.
+  [[nodiscard]] std::vector<ScratchEntry> list(const std::string& scope,
+                                               const std::filesystem::path& path);
+  /// Passes the file, from `offset` to its present end, to `take` in chunks. Throws `not_found`.
+  void read(const std::string& scope, const std::filesystem::path& path, std::uint64_t offset,
+            const std::function<void(std::string_view)>& take);
+  /// Copies the local file `source` there, and makes the folders above it.
+  void write(const std::string& scope, const std::filesystem::path& path,
+             const std::filesystem::path& source);
+  void remove(const std::string& scope, const std::filesystem::path& path);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "net/link.hpp"
+#include "runtime/proto/base.pb.h"
+
+namespace tuned::runtime {
+
+/// A node's objects, cached files and scratch folders, served to StoreClients on a thread of its
+/// own. Each user has a separate share of it. Every member is for any thread.
+class StoreServer {
+ public:
+  struct Options {
+    std::filesystem::path state;  ///< Holds cache/, which lasts, and scopes/, which is emptied.
+    std::uint64_t memory_bytes = 0;  ///< Objects beyond this much move to disk.
+    std::string listen;              ///< As for net::Listener.
+    /// Told once that a scope has objects here, before the first is acknowledged.
+    std::function<void(const std::string& scope)> on_scope_used;
+  };
+
+  explicit StoreServer(Options options);
+  StoreServer(const StoreServer&) = delete;
+  StoreServer& operator=(const StoreServer&) = delete;
+  ~StoreServer();
+
+  [[nodiscard]] const net::Endpoint& endpoint() const;
+  /// Lets the holder of `keys` act as `user`. The store uses them too, to fetch for that user.
+  void admit(const std::string& user, const net::KeyPair& keys);
+
+  /// Makes the folder in which `scope`'s workers keep their files.
+  std::filesystem::path scope_folder(const std::string& user, const std::string& scope);
+  /// Frees that folder and the scope's objects, in the background.
+  void drop_scope(const std::string& scope);
+
+  /// Waits until `file` is on this node, fetching it from `origin` where needed, and gives its
+  /// path: a read-only file in the cache, or an identical system library. Throws Error.
+  std::filesystem::path fetch_file(const std::string& user, const proto::File& file,
+                                   const net::Endpoint& origin);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tuned::runtime

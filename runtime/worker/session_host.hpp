@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuned/detail/bridge.hpp>
+
+namespace tuned::runtime {
+
+/// The worker's side of a Session. For one thread at a time.
+class SessionHost {
+ public:
+  SessionHost() = default;
+  SessionHost(const SessionHost&) = delete;
+  SessionHost& operator=(const SessionHost&) = delete;
+  virtual ~SessionHost() = default;
+
+  /// The calling thread writes it. The two sides must bound what is in flight.
+  virtual void send(std::string message) = 0;
+  /// The next message, if one has arrived.
+  [[nodiscard]] virtual std::optional<std::string> poll() = 0;
+  /// Waits for the next message. Where the other side is gone, the worker ends.
+  [[nodiscard]] virtual std::string receive() = 0;
+
+  /// The folder of the scope that owns this worker, on this node.
+  [[nodiscard]] virtual const std::filesystem::path& scope_folder() const = 0;
+  /// The worker's first working directory, which holds Env::files and nothing else.
+  [[nodiscard]] virtual const std::filesystem::path& files_folder() const = 0;
+};
+
+/// Runs on the worker's main thread. What it throws ends the session as `failed`.
+using SessionEntry = void (*)(SessionHost& host, std::span<const detail::AnyFunction> functions,
+                              std::string_view arguments);
+
+}  // namespace tuned::runtime
