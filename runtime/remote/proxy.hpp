@@ -15,8 +15,10 @@
 namespace tuned::runtime {
 
 struct ProxyCodec {
+  using Encode = std::function<std::optional<std::string>(const caf::type_erased_tuple&)>;
+
   std::function<std::optional<caf::message>(std::string_view)> decode;
-  std::function<std::optional<std::string>(const caf::type_erased_tuple&)> encode;
+  Encode encode;
 };
 
 [[nodiscard]] caf::actor make_proxy(caf::actor_system& system, std::shared_ptr<net::Link> link,

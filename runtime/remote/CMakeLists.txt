@@ -1,0 +1,1 @@
+target_sources(tuned_runtime PRIVATE actor_thread.cpp proxy.cpp ticket.cpp)

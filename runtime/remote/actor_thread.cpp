@@ -1,0 +1,109 @@
+#include "runtime/remote/actor_thread.hpp"
+
+#include <caf/actor_system_config.hpp>
+#include <caf/detail/simple_actor_clock.hpp>
+#include <caf/execution_unit.hpp>
+#include <caf/resumable.hpp>
+#include <caf/scheduler/abstract_coordinator.hpp>
+#include <deque>
+#include <mutex>
+
+namespace tuned::runtime {
+namespace {
+
+/// Runs CAF's actors and timers as callbacks of a loop.
+class LoopScheduler final : public caf::scheduler::abstract_coordinator, caf::execution_unit {
+ public:
+  LoopScheduler(caf::actor_system& system, net::Loop& loop)
+      : abstract_coordinator(system), execution_unit(&system), loop_(loop) {}
+
+  void enqueue(caf::resumable* job) override {
+    const std::lock_guard lock(mutex_);
+    jobs_.push_back(job);
+    if (!std::exchange(run_posted_, true)) loop_.post([this] { run_turn(); });
+  }
+
+  void exec_later(caf::resumable* job) override { enqueue(job); }
+  caf::actor_clock& clock() noexcept override { return clock_; }
+  void start() override {}  // The base class would start a thread for printing.
+
+  void stop() override {
+    finish();
+    clock_.cancel_all();
+  }
+
+  void finish() {
+    while (run_jobs() > 0) {
+    }
+  }
+
+ private:
+  // Between turns the loop reads its links, so that a busy actor cannot starve them.
+  static constexpr std::size_t messages_a_turn = 256;
+
+  std::size_t run_jobs() {
+    std::deque<caf::resumable*> jobs;
+    {
+      const std::lock_guard lock(mutex_);
+      jobs.swap(jobs_);
+      run_posted_ = false;
+    }
+    for (caf::resumable* job : jobs) {
+      if (job->resume(this, messages_a_turn) == caf::resumable::resume_later) {
+        enqueue(job);
+      } else {
+        intrusive_ptr_release(job);
+      }
+    }
+    return jobs.size();
+  }
+
+  void run_turn() {
+    run_jobs();
+    if (clock_.schedule().empty() || clock_.schedule().begin()->first == timer_due_) return;
+    timer_due_ = clock_.schedule().begin()->first;
+    loop_.cancel(timer_);
+    timer_ = loop_.after(timer_due_ - clock_.now(), [this] {
+      timer_due_ = {};
+      clock_.trigger_expired_timeouts();
+      run_turn();
+    });
+  }
+
+  net::Loop& loop_;
+  caf::detail::simple_actor_clock clock_;
+  net::Loop::TimerId timer_ = 0;
+  caf::actor_clock::time_point timer_due_;
+  std::mutex mutex_;
+  std::deque<caf::resumable*> jobs_;
+  bool run_posted_ = false;
+};
+
+}  // namespace
+
+struct ActorThread::System {
+  explicit System(net::Loop& loop) {
+    config.module_factories.emplace_back([this, &loop](caf::actor_system& owner) {
+      return scheduler = new LoopScheduler(owner, loop);  // CAF owns its modules.
+    });
+    actors.emplace(config);
+    actors->await_actors_before_shutdown(false);
+  }
+
+  caf::actor_system_config config;
+  LoopScheduler* scheduler = nullptr;
+  std::optional<caf::actor_system> actors;
+};
+
+ActorThread::ActorThread(const std::string& name) : thread_(name) {
+  thread_.call([this] { system_ = std::make_unique<System>(thread_.loop()); });
+}
+
+ActorThread::~ActorThread() {
+  thread_.call([this] { system_->scheduler->finish(); });
+  thread_.join();
+}
+
+caf::actor_system& ActorThread::system() { return system_->scheduler->abstract_coordinator::system(); }
+
+}  // namespace tuned::runtime
