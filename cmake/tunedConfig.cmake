@@ -1,0 +1,6 @@
+# Read by find_package(tuned). Gives the target tuned::tuned.
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(cereal)
+
+include(${CMAKE_CURRENT_LIST_DIR}/tunedTargets.cmake)
