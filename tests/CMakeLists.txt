@@ -1,0 +1,53 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+find_path(RAPIDCHECK_INCLUDE_DIR rapidcheck.h REQUIRED)
+find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
+
+set(test_timeout_s 120)
+
+# Tests are not optimized, which halves the time to build them, and warnings do not stop them.
+function(tuned_test_code target)
+  set(TUNED_STRICT OFF)
+  tuned_own_target(${target})
+  target_compile_options(${target} PRIVATE -O0)
+endfunction()
+
+# A GoogleTest program that may include internal headers. Each TEST runs in a process of its own,
+# and never on a cluster that the developer's TUNED_CLUSTER names.
+function(tuned_test name)
+  add_executable(${name} ${ARGN})
+  tuned_test_code(${name})
+  target_include_directories(${name} SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR})
+  target_link_libraries(${name} PRIVATE
+    tuned_test_support tuned::tuned GTest::gmock GTest::gtest_main ${RAPIDCHECK_LIBRARY}
+    tuned_caf protobuf::libprotobuf spdlog::spdlog fmt::fmt PkgConfig::zmq PkgConfig::sodium
+    SQLite::SQLite3 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  target_link_options(${name} PRIVATE LINKER:--as-needed)
+  add_dependencies(${name} tuned_cli)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+    PROPERTIES TIMEOUT ${test_timeout_s} ENVIRONMENT_MODIFICATION TUNED_CLUSTER=unset:)
+endfunction()
+
+# The same, and each TEST runs again as NAME.on_daemons, on a head with two nodes of its own.
+function(tuned_cluster_test name)
+  tuned_test(${name} ${ARGN})
+  add_dependencies(${name} with_cluster)
+  # The second list is made by hand: gtest_discover_tests cannot put a program before a test's.
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/${name}_on_daemons.cmake)
+  file(GENERATE OUTPUT ${script} CONTENT "
+    foreach(test IN LISTS ${name}_TESTS)
+      add_test(\${test}.on_daemons [[$<TARGET_FILE:with_cluster>]] [[$<TARGET_FILE:${name}>]]
+        --gtest_filter=\${test})
+      set_tests_properties(\${test}.on_daemons PROPERTIES TIMEOUT ${test_timeout_s}
+        SKIP_REGULAR_EXPRESSION [=[\\[  SKIPPED \\]]=])
+    endforeach()\n")
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${script})
+endfunction()
+
+# Every folder with a CMakeLists.txt is added from here, so none adds another.
+file(GLOB_RECURSE lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CMakeLists.txt)
+list(REMOVE_ITEM lists CMakeLists.txt stories/CMakeLists.txt) # The stories are an outside project.
+foreach(list IN LISTS lists)
+  get_filename_component(folder ${list} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()

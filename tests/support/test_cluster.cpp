@@ -1,0 +1,107 @@
+#include "tests/support/test_cluster.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <stdexcept>
+#include <utility>
+
+#include "tests/support/eventually.hpp"
+
+namespace tuned::testing {
+namespace {
+
+std::set<std::string> live_nodes(const TestCluster& cluster) {
+  const Finished listing = cluster.command({"nodes", "--json"});
+  if (listing.status != 0) {
+    throw std::runtime_error("`tuned nodes` failed: " + listing.err + cluster.logs());
+  }
+  std::set<std::string> names;
+  for (const auto& node : nlohmann::json::parse(listing.out)) {
+    if (node.at("alive").get<bool>()) names.insert(node.at("name").get<std::string>());
+  }
+  return names;
+}
+
+bool stops_cleanly(Process& daemon) {
+  if (!daemon.running()) return true;
+  daemon.signal(SIGTERM);
+  daemon.signal(SIGCONT);  // A test may have frozen it.
+  return eventually([&] { return !daemon.running(); }) && daemon.wait() == 0;
+}
+
+}  // namespace
+
+std::vector<TestNode> two_nodes() {
+  return {{.name = "a"}, {.name = "b", .flags = {"--tcp-only"}}};
+}
+
+TestCluster::TestCluster(const std::vector<TestNode>& nodes,
+                         const std::vector<std::string>& head_flags, std::string binary)
+    : binary_(std::move(binary)) {
+  std::vector<std::string> argv{binary_,       "head",   "--state", state("head"), "--listen",
+                                "127.0.0.1:0", "--cpus", "0",       "--name",      "head"};
+  argv.insert(argv.end(), head_flags.begin(), head_flags.end());
+  Process& head = daemons_.try_emplace("head", argv).first->second;
+  const auto listens = [this] { return exists(ticket()) && exists(node_ticket()); };
+  if (!eventually([&] { return listens() || !head.running(); }) || !listens()) {
+    throw std::runtime_error("the head did not start\n" + logs());
+  }
+  for (const TestNode& node : nodes) start_node(node);
+  await_nodes(nodes);
+}
+
+TestCluster::~TestCluster() { stop(); }
+
+Process& TestCluster::add_node(const TestNode& node) {
+  start_node(node);
+  await_nodes({node});
+  return daemon(node.name);
+}
+
+bool TestCluster::stop() {
+  bool clean = true;
+  for (auto& [name, process] : daemons_) {
+    if (name != "head") clean = stops_cleanly(process) && clean;
+  }
+  return stops_cleanly(daemon("head")) && clean;
+}
+
+Finished TestCluster::command(std::vector<std::string> arguments) const {
+  arguments.insert(arguments.begin(), binary_);
+  arguments.insert(arguments.end(), {"--cluster", ticket()});
+  return run(std::move(arguments));
+}
+
+std::string TestCluster::logs() const {
+  std::string text;
+  for (const auto& [name, process] : daemons_) {
+    text += "--- " + name + '\n' + process.out() + process.err();
+  }
+  return text;
+}
+
+void TestCluster::start_node(const TestNode& node) {
+  std::vector<std::string> argv{
+      binary_,          "node",   "--join",  node_ticket(), "--state",
+      state(node.name), "--name", node.name, "--cpus",      std::to_string(node.cpus)};
+  argv.insert(argv.end(), node.flags.begin(), node.flags.end());
+  daemons_.erase(node.name);
+  daemons_.try_emplace(node.name, argv, ProcessOptions{.env = node.env});
+}
+
+void TestCluster::await_nodes(const std::vector<TestNode>& nodes) {
+  const auto joined = [&] {
+    const std::set<std::string> live = live_nodes(*this);
+    return live.contains("head") && std::ranges::all_of(nodes, [&](const TestNode& node) {
+             if (!daemon(node.name).running()) {
+               throw std::runtime_error("node " + node.name + " ended\n" + logs());
+             }
+             return live.contains(node.name);
+           });
+  };
+  if (!eventually(joined)) throw std::runtime_error("a node did not join\n" + logs());
+}
+
+}  // namespace tuned::testing
