@@ -1,0 +1,206 @@
+// All the arguments of one call: checked and encoded by the caller, decoded by the worker.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <tuned/detail/parameters.hpp>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+namespace tuned::detail {
+
+/// The parameters of a callee that cannot take the arguments.
+struct NoFit {};
+
+/// The result of a call that has already been refused. It converts to anything, so that what the
+/// caller does with it adds no error.
+struct Unknown {
+  template <class T>
+  operator T() const;  // NOLINT(*-explicit-*): see above.
+};
+template <>
+struct Codec<Unknown> : Codec<std::monostate> {
+  static void read(Reader& /*reader*/, Unknown /*value*/) {}
+};
+
+template <class R, class... P>
+struct Signature {
+  using Result = std::remove_cvref_t<R>;
+  using Parameters = List<P...>;
+};
+
+// For `decltype` only. Each matches the noexcept form too.
+template <class R, class... P>
+Signature<R, P...> signature_of(R (*)(P...));
+template <class R, class C, class... P>
+Signature<R, P...> signature_of(R (C::*)(P...));
+template <class R, class C, class... P>
+Signature<R, P...> signature_of(R (C::*)(P...) &);
+template <class R, class C, class... P>
+Signature<R, P...> signature_of(R (C::*)(P...) &&);
+template <class R, class C, class... P>
+Signature<R, P...> signature_of(R (C::*)(P...) const);
+template <class R, class C, class... P>
+Signature<R, P...> signature_of(R (C::*)(P...) const&);
+template <class R, class C, class... P>
+Signature<R, P...> signature_of(R (C::*)(P...) const&&);
+
+template <class Pointer>
+concept HasSignature = requires(Pointer pointer) { detail::signature_of(pointer); };
+template <class Pointer>
+using SignatureOf = decltype(detail::signature_of(std::declval<Pointer>()));
+
+template <class Result, class... Parameters>
+consteval bool check_signature(List<Parameters...> /*parameters*/) {
+  if constexpr (!(check_parameter<Parameters>() && ...)) {
+    return false;
+  } else if constexpr (std::is_void_v<Result>) {
+    return true;
+  } else {
+    return check_travels<Result>();
+  }
+}
+
+template <class Parameters, class Args, bool count_fits, bool types_fit>
+constexpr void explain_arguments() {
+  static_assert(count_fits,
+                "tuned: wrong number of arguments. Pass one for each parameter; only a lambda's or "
+                "a constructor's default arguments can be left out.");
+  static_assert(types_fit,
+                "tuned: an argument has the wrong type. Each must convert to its parameter's type, "
+                "or be a tuned::Ref to a value that does.");
+}
+
+template <class... Args, class... Parameters>
+consteval bool check_arguments(List<Parameters...> /*parameters*/) {
+  if constexpr (sizeof...(Args) != sizeof...(Parameters)) {
+    explain_arguments<List<Parameters...>, List<Args...>, false, true>();
+    return false;
+  } else if constexpr (!(Fits<Args, Parameters> && ...)) {
+    explain_arguments<List<Parameters...>, List<Args...>, true, false>();
+    return false;
+  } else {
+    return true;
+  }
+}
+
+// A constructor or a generic lambda does not show its parameters, so they are inferred from the
+// arguments. `Callee::accepts<Parameters...>` says whether a guess will do.
+
+template <class Arg>
+struct Owner {
+  using Type = Arg;
+};
+template <class Arg>
+  requires std::same_as<Arg, const char*> || std::same_as<Arg, char*>
+struct Owner<Arg> {
+  using Type = std::string;
+};
+template <class E, std::size_t Extent>
+struct Owner<std::span<E, Extent>> {
+  using Type = std::span<const E, Extent>;
+};
+/// The type as which an argument travels when no parameter says otherwise.
+template <class Arg>
+using Owned = typename Owner<std::decay_t<Arg>>::Type;
+
+template <class Callee, class... Chosen>
+consteval auto infer(List<Chosen...> chosen, List<> /*rest*/) {
+  if constexpr (Callee::template accepts<Chosen...>) {
+    return chosen;
+  } else {
+    return NoFit{};
+  }
+}
+
+template <class Callee, class... Chosen, class Next, class... Rest>
+consteval auto infer(List<Chosen...> /*chosen*/, List<Next, Rest...> /*rest*/) {
+  using AsGiven = List<Chosen..., Next>;
+  using AsValue = std::conditional_t<IsRef<Next>, List<Chosen..., const Unwrapped<Next>&>, AsGiven>;
+  if constexpr (std::same_as<decltype(infer<Callee>(AsValue{}, List<Rest...>{})), NoFit>) {
+    return infer<Callee>(AsGiven{}, List<Rest...>{});
+  } else {
+    return infer<Callee>(AsValue{}, List<Rest...>{});
+  }
+}
+
+template <class Callee, class... Args>
+constexpr void explain_no_fit() {
+  static_assert(std::is_void_v<Callee>,
+                "tuned: the constructor or lambda does not take these arguments. Check their "
+                "number and types: a string literal arrives as a std::string, a tuned::Ref as its "
+                "value or else as itself.");
+}
+
+template <class... Parameters, class... Args>
+std::string encode_arguments(List<Parameters...> /*parameters*/, Args&&... arguments) {
+  if constexpr (sizeof...(Parameters) == 0) {
+    return {};
+  } else {
+    StringSink sink;
+    Writer writer(sink);
+    (write_argument<Parameters>(writer, std::forward<Args>(arguments)), ...);
+    return sink.take();
+  }
+}
+
+/// The arguments of one call, in the worker.
+template <class Parameters>
+class Received;
+
+template <class... Parameters>
+class Received<List<Parameters...>> {
+ public:
+  /// The objects that arguments may point into. Null for one that came by value.
+  using Objects = std::array<std::shared_ptr<ObjectHandle>, sizeof...(Parameters)>;
+
+  explicit Received([[maybe_unused]] std::string_view bytes) {
+    if constexpr (sizeof...(Parameters) != 0) {
+      Reader reader(bytes, nullptr);
+      [&]<std::size_t... I>(std::index_sequence<I...>) {
+        (read(reader, std::get<I>(slots_), std::get<I>(objects_)), ...);
+      }(std::index_sequence_for<Parameters...>{});
+      reader.expect_end();
+    }
+  }
+
+  template <class F>
+  decltype(auto) pass_to(F&& function) {
+    return pass_to(std::forward<F>(function), std::index_sequence_for<Parameters...>{});
+  }
+
+  [[nodiscard]] const Objects& objects() const { return objects_; }
+
+ private:
+  template <class F, std::size_t... I>
+  decltype(auto) pass_to(F&& function, std::index_sequence<I...> /*indices*/) {
+    return std::invoke(std::forward<F>(function), std::get<I>(slots_).get()...);
+  }
+
+  static void read(Reader& reader, auto& slot, std::shared_ptr<ObjectHandle>& object) {
+    if (!read_flag(reader)) return slot.read(reader);
+    object = import_object(reader.connection(), reader.read_text());
+    slot.read(*object, reader.connection());
+  }
+
+  Objects objects_{};
+  std::tuple<SlotFor<Parameters>...> slots_;
+};
+
+/// Calls `function` with the decoded arguments, and encodes what it returns.
+template <class Parameters, class F>
+void run_call(F&& function, std::string_view arguments, Sink& result) {
+  Received<Parameters> received(arguments);
+  if constexpr (std::is_void_v<decltype(received.pass_to(std::forward<F>(function)))>) {
+    received.pass_to(std::forward<F>(function));
+  } else {
+    detail::encode(result, received.pass_to(std::forward<F>(function)));
+  }
+}
+
+}  // namespace tuned::detail

@@ -1,0 +1,44 @@
+// What Actor, Cluster, Future, PlacementGroup and Ref have in common.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <tuned/detail/requirements.hpp>
+#include <tuned/error.hpp>
+
+namespace tuned {
+template <class T>
+class Actor;
+template <class T>
+class Ref;
+class PlacementGroup;
+}  // namespace tuned
+
+namespace tuned::detail {
+
+/// Gives the library the shared pointer inside a handle. It is null for an empty one.
+struct Access {
+  template <class Handle>
+  static const auto& of(const Handle& handle) {
+    if constexpr (requires { handle.context_; }) {
+      return handle.context_;
+    } else {
+      return handle.handle_;
+    }
+  }
+};
+
+[[noreturn]] inline void throw_empty(const char* type) {
+  throw Error(ErrorCode::invalid_argument,
+              std::string("this tuned::") + type +
+                  " is empty: it was default-constructed or moved from. Assign one to it first.");
+}
+
+/// What a handle of the public class `type` points to. Throws for an empty one.
+template <class State>
+State& use(const std::shared_ptr<State>& state, const char* type) {
+  if (state == nullptr) throw_empty(type);
+  return *state;
+}
+
+}  // namespace tuned::detail
