@@ -1,7 +1,6 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
-find_path(RAPIDCHECK_INCLUDE_DIR rapidcheck.h REQUIRED)
-find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
+find_package(rapidcheck REQUIRED)
 
 set(test_timeout_s 120)
 
@@ -13,19 +12,21 @@ function(tuned_test_code target)
 endfunction()
 
 # A GoogleTest program that may include internal headers. Each TEST runs in a process of its own,
-# and never on a cluster that the developer's TUNED_CLUSTER names.
+# and never on a cluster that the developer's TUNED_CLUSTER names. Usage:
+#   tuned_test(NAME FILE... [PROPERTIES TEST_PROPERTY VALUE...])
 function(tuned_test name)
-  add_executable(${name} ${ARGN})
+  cmake_parse_arguments(arg "" "" PROPERTIES ${ARGN})
+  add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
   tuned_test_code(${name})
-  target_include_directories(${name} SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR})
   target_link_libraries(${name} PRIVATE
-    tuned_test_support tuned::tuned GTest::gmock GTest::gtest_main ${RAPIDCHECK_LIBRARY}
+    tuned_test_support tuned::tuned GTest::gmock GTest::gtest_main rapidcheck
     tuned_caf protobuf::libprotobuf spdlog::spdlog fmt::fmt PkgConfig::zmq PkgConfig::sodium
     SQLite::SQLite3 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
   target_link_options(${name} PRIVATE LINKER:--as-needed)
   add_dependencies(${name} tuned_cli)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-    PROPERTIES TIMEOUT ${test_timeout_s} ENVIRONMENT_MODIFICATION TUNED_CLUSTER=unset:)
+    PROPERTIES TIMEOUT ${test_timeout_s} ENVIRONMENT_MODIFICATION TUNED_CLUSTER=unset:
+               ${arg_PROPERTIES})
 endfunction()
 
 # The same, and each TEST runs again as NAME.on_daemons, on a head with two nodes of its own.
@@ -39,7 +40,7 @@ function(tuned_cluster_test name)
       add_test(\${test}.on_daemons [[$<TARGET_FILE:with_cluster>]] [[$<TARGET_FILE:${name}>]]
         --gtest_filter=\${test})
       set_tests_properties(\${test}.on_daemons PROPERTIES TIMEOUT ${test_timeout_s}
-        SKIP_REGULAR_EXPRESSION [=[\\[  SKIPPED \\]]=])
+        FAIL_REGULAR_EXPRESSION [[Running 0 tests]] SKIP_REGULAR_EXPRESSION [=[\\[  SKIPPED \\]]=])
     endforeach()\n")
   set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${script})
 endfunction()
