@@ -1,0 +1,12 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+
+namespace tuned::benchmarks {
+
+/// The proportional set size of a process and of all its descendants.
+[[nodiscard]] std::uint64_t tree_pss_bytes(pid_t root);
+
+}  // namespace tuned::benchmarks
