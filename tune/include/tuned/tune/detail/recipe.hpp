@@ -1,0 +1,38 @@
+// What the tuner's templates need from the library. Nothing here is for users.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <tuned/detail/bridge.hpp>
+#include <tuned/tune/trial.hpp>
+#include <vector>
+
+namespace tuned::tune::detail {
+
+using Object = std::shared_ptr<tuned::detail::ObjectHandle>;
+/// Runs one attempt in a worker. `target` is the user's function, or null where a type is enough.
+using TrialEntry = void (*)(Trial& trial, tuned::detail::AnyFunction target,
+                            std::span<const Object> shared);
+
+struct SharedValue {
+  std::shared_ptr<const std::string> bytes;  ///< Null for a Ref.
+  Object object;                             ///< A Ref's.
+  bool is_data = true;  ///< False for a handle, which differs from one run to the next.
+};
+
+struct Recipe {
+  TrialEntry entry = nullptr;
+  tuned::detail::AnyFunction target = nullptr;
+  std::vector<SharedValue> shared;
+  bool restores = true;  ///< False for a class without load(), which starts afresh each time.
+};
+
+/// Reports what a function returned, unless it had been told to return.
+void report_result(Trial& trial, double result);
+void report_result(Trial& trial, const Metrics& result);
+/// Reports `step()` until the trial is done, or is told to return.
+void report_steps(Trial& trial, const std::function<Metrics()>& step, const Trial::Save& save);
+
+}  // namespace tuned::tune::detail

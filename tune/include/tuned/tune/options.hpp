@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <tuned/tune/results.hpp>
+#include <tuned/tune/scheduler.hpp>
+#include <tuned/tune/searcher.hpp>
+#include <tuned/tuned.hpp>
+#include <vector>
+
+namespace tuned::tune {
+
+struct Options {
+  std::string name{};  ///< Empty: a new experiment. The name of an existing one continues it.
+  std::filesystem::path storage = "tuned_results";  ///< A path of the job's program.
+  std::string metric = "loss";
+  std::optional<Mode> mode{};  ///< Required, unless the metric is "loss": then `min`.
+  Score score = Score::last;
+  int num_samples = 1;
+  int max_concurrent_trials = 0;  ///< 0: as many as fit.
+  int max_iterations = 0;         ///< 0: no limit.
+  int max_failures = 0;           ///< Restarts of one trial; the loss of a node is not counted.
+  bool reuse_actors = false;      ///< Whether one process may run one trial after another.
+  bool allow_repeats = false;     ///< For noisy objectives: a point may be tried again.
+  std::optional<std::uint64_t> seed{};
+  MakeSearcher searcher{};    ///< Empty: chosen to suit the space and the budget.
+  MakeScheduler scheduler{};  ///< Empty: every trial runs to its end.
+  Resources resources{};      ///< Of the trial's own process.
+  Placement placement{};      ///< Likewise.
+  Env env{};
+  /// Runs on the thread of run(), once all of a finished trial's files are in storage.
+  std::function<void(const TrialResult&)> after_sync{};
+  /// Reserved together with `resources`, for the actors and tasks that a trial starts.
+  std::vector<Resources> bundles{};
+  Strategy strategy = Strategy::pack;  ///< How a trial's bundles are spread over nodes.
+  /// Iterations between checkpoints; 0 for none. One is also taken when a trial is told to return.
+  int checkpoint_every = 1;
+  bool quiet = false;  ///< No progress on standard error.
+};
+
+}  // namespace tuned::tune

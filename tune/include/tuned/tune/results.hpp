@@ -1,0 +1,61 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <tuned/tune/params.hpp>
+#include <vector>
+
+namespace tuned::tune {
+
+enum class Mode { min, max };
+enum class Score { last, best };  ///< Which of a trial's iterations stands for it.
+/// `stopped` is by the scheduler; a trial that reaches `max_iterations` has `completed`.
+enum class TrialState { pending, running, paused, completed, stopped, failed };
+
+struct TrialResult {
+  int id = 0;
+  TrialState state = TrialState::pending;
+  Params params;
+  int iteration = 0;  ///< The scored one, from 1.
+  Metrics metrics;    ///< The newest value under each name, as of that iteration.
+  int attempts = 0;
+  std::string node;  ///< Name of the node of the last attempt.
+  std::string error;
+  std::filesystem::path dir;                        ///< In storage.
+  std::optional<std::filesystem::path> checkpoint;  ///< That of `iteration`, in storage.
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(id, state, params, iteration, metrics, attempts, node, error, dir, checkpoint);
+  }
+};
+
+namespace detail {
+class Run;
+}  // namespace detail
+
+class Results {
+ public:
+  /// Among completed and stopped trials with a finite metric; never a failed one. Throws
+  /// `not_found`, with the commonest error, where there is none.
+  [[nodiscard]] TrialResult best() const;
+  /// In the order of their ids, those of earlier runs under the same name included.
+  [[nodiscard]] const std::vector<TrialResult>& trials() const& { return trials_; }
+  [[nodiscard]] std::vector<TrialResult> trials() const&& { return trials_; }
+  /// Its last part is the experiment's name.
+  [[nodiscard]] std::filesystem::path dir() const { return dir_; }
+  /// Why there are fewer trials than were asked for; otherwise empty.
+  [[nodiscard]] std::string note() const { return note_; }
+
+ private:
+  friend class detail::Run;
+
+  std::filesystem::path dir_;
+  std::string metric_;
+  Mode mode_ = Mode::min;
+  std::vector<TrialResult> trials_;
+  std::string note_;
+};
+
+}  // namespace tuned::tune

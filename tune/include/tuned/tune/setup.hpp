@@ -1,0 +1,57 @@
+// What searchers and schedulers are told.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <tuned/tune/results.hpp>
+#include <tuned/tune/space.hpp>
+
+namespace tuned::tune {
+
+/// The space, metric, mode, budget and seed of one experiment. It outlives the searcher and the
+/// scheduler that are made from it.
+struct Setup {
+  Space space{};
+  std::string metric = "loss";
+  Mode mode = Mode::min;
+  int num_trials = 1;             ///< `num_samples` times the size of the space's grid.
+  int max_iterations = 0;         ///< 0: no limit.
+  int max_concurrent_trials = 0;  ///< 0: as many as fit.
+  bool allow_repeats = false;
+  std::uint64_t seed = 0;  ///< The user's, or one drawn when the experiment first ran.
+
+  /// `value` of the metric, turned so that lower is better. One that is not finite is +infinity.
+  [[nodiscard]] double cost(double value) const;
+  /// Likewise, of a trial's scored value. +infinity where it failed.
+  [[nodiscard]] double cost(const TrialResult& trial) const;
+};
+
+/// The end of one iteration of one trial.
+struct Report {
+  int trial_id = 0;
+  int iteration = 0;              ///< From 1.
+  std::optional<double> value{};  ///< The experiment's metric, where this report holds it.
+  Metrics metrics{};              ///< All that this report holds.
+  double seconds = 0;             ///< How long the trial has run, up to here.
+};
+
+/// Follows an experiment. Members are called one at a time, not on the thread of run(), and should
+/// not wait. What one of them throws ends the experiment, and run() throws it.
+///
+/// An experiment that continues first replays its record: every start, then the reports and ends
+/// in the order in which they came. So a listener has no state to save.
+class Listener {
+ public:
+  Listener() = default;
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  virtual ~Listener() = default;
+
+  /// Once for each trial, in the order of ids, whoever chose `params`. It is pending until on_end.
+  virtual void on_start(int /*trial_id*/, const Params& /*params*/) {}
+  /// Once for each trial that has completed, been stopped or failed for good.
+  virtual void on_end(const TrialResult& /*trial*/) {}
+};
+
+}  // namespace tuned::tune
