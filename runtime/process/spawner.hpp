@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -24,7 +26,14 @@ struct Program {
 struct Exit {
   int signal = 0;  ///< 0 where it exited by itself.
   int status = 0;
-  std::string start_error;  ///< Set where it never started, with what the loader printed.
+  std::string start_error;        ///< Set where it never started, with what the loader printed.
+  bool fork_server_died = false;  ///< That is why it was killed, and not for a fault of its own.
+};
+
+/// Bounds on the fork servers that have no worker.
+struct IdleLimits {
+  std::size_t count = 16;
+  std::chrono::milliseconds time = std::chrono::minutes(1);
 };
 
 /// Starts and ends a node's worker processes, through the launcher and one fork server for each
@@ -47,7 +56,7 @@ class Spawner {
 
   /// `disposable` is a folder that the launcher removes at the very end, however that comes.
   /// Throws Error where the launcher cannot be started.
-  Spawner(net::Loop& loop, const std::filesystem::path& disposable);
+  Spawner(net::Loop& loop, const std::filesystem::path& disposable, IdleLimits idle = {});
   Spawner(const Spawner&) = delete;
   Spawner& operator=(const Spawner&) = delete;
   ~Spawner();

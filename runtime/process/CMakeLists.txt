@@ -1,0 +1,25 @@
+target_sources(tuned_runtime PRIVATE
+  children.cpp entry.cpp fork_server.cpp launcher_process.cpp order_queue.cpp own_programs.cpp
+  packet.cpp spawner.cpp)
+target_compile_definitions(tuned_runtime PRIVATE TUNED_PROGRAMS_FOLDER="${TUNED_PROGRAMS_FOLDER}")
+
+add_library(tuned_entry STATIC wrap_main.cpp)
+tuned_own_target(tuned_entry)
+
+# Both programs start often, so they load no library that they can do without.
+add_executable(tuned_launcher launcher.cpp children.cpp packet.cpp)
+target_compile_options(tuned_launcher PRIVATE -fno-exceptions)
+target_link_options(tuned_launcher PRIVATE LINKER:--as-needed)
+
+add_executable(tuned_worker generic_worker.cpp)
+target_link_libraries(tuned_worker PRIVATE tuned_entry tuned_library)
+target_link_options(tuned_worker PRIVATE LINKER:--wrap=main LINKER:--as-needed)
+
+foreach(program launcher worker)
+  tuned_own_target(tuned_${program})
+  set_target_properties(tuned_${program} PROPERTIES
+    OUTPUT_NAME ${program}
+    RUNTIME_OUTPUT_DIRECTORY ${TUNED_LIBRARY_DIR}/${TUNED_PROGRAMS_FOLDER})
+  install(TARGETS tuned_${program}
+    RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR}/${TUNED_PROGRAMS_FOLDER})
+endforeach()

@@ -1,0 +1,167 @@
+#include "runtime/process/children.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <csignal>
+#include <cstring>
+#include <ctime>
+
+namespace tuned::runtime {
+namespace {
+
+constexpr std::size_t max_children = std::size_t{1} << 18U;  // Pages cost nothing until used.
+constexpr std::int64_t min_sweep_gap_us = 10'000;
+constexpr std::int64_t sweep_gap_per_scan = 50;  // So scanning takes at most 2% of a core.
+constexpr std::int64_t end_limit_us = 10'000'000;
+
+std::int64_t read_clock_us(clockid_t clock = CLOCK_MONOTONIC) {
+  timespec time{};
+  ::clock_gettime(clock, &time);
+  return std::int64_t{time.tv_sec} * 1'000'000 + time.tv_nsec / 1000;
+}
+
+/// False where there is no such child. Leaves one that has ended unreaped, and names it in `info`.
+bool peek(idtype_t type, pid_t pid, siginfo_t& info) {
+  info.si_pid = 0;
+  return ::waitid(type, static_cast<id_t>(pid), &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+bool has_children() {
+  siginfo_t info{};
+  return peek(P_ALL, 0, info);
+}
+
+void kill_with_group(pid_t pid) {
+  ::kill(pid, SIGKILL);
+  ::kill(-pid, SIGKILL);
+}
+
+template <class Visit>
+void for_each_process(Visit visit) {
+  const net::Fd folder(::open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  std::array<char, 16384> entries{};
+  long size = 0;
+  while ((size = ::syscall(SYS_getdents64, folder.get(), entries.data(), entries.size())) > 0) {
+    for (const char* entry = entries.data(); entry < entries.data() + size;) {
+      decltype(dirent64::d_reclen) length = 0;
+      std::memcpy(&length, entry + offsetof(dirent64, d_reclen), sizeof length);
+      pid_t pid = 0;
+      std::from_chars(entry + offsetof(dirent64, d_name), entry + length, pid);
+      if (pid > 0) visit(pid);
+      entry += length;
+    }
+  }
+}
+
+}  // namespace
+
+Children::Children() {
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  sigset_t child_ended;
+  ::sigemptyset(&child_ended);
+  ::sigaddset(&child_ended, SIGCHLD);
+  ::pthread_sigmask(SIG_BLOCK, &child_ended, nullptr);
+  signals_ = net::Fd(::signalfd(-1, &child_ended, SFD_CLOEXEC | SFD_NONBLOCK));
+  void* memory = ::mmap(nullptr, max_children * sizeof(Child), PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) return;
+  ::madvise(memory, max_children * sizeof(Child), MADV_NOHUGEPAGE);
+  table_ = static_cast<Child*>(memory);
+}
+
+Children::~Children() {
+  if (table_ != nullptr) ::munmap(table_, max_children * sizeof(Child));
+}
+
+pid_t Children::fork(std::uint64_t id) {
+  if (table_ == nullptr || !signals_ || count_ == max_children) {
+    errno = ENOMEM;
+    return -1;
+  }
+  const pid_t parent = ::getpid();
+  const pid_t pid = ::fork();
+  if (pid > 0) table_[count_++] = {pid, id};
+  if (pid == 0) {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (::getppid() != parent) ::_exit(1);
+    ::setsid();
+  }
+  return pid;
+}
+
+void Children::kill(std::uint64_t id) {
+  const auto children = known();
+  const auto child = std::ranges::find(children, id, &Child::id);
+  if (child != children.end()) kill_with_group(child->pid);
+}
+
+std::optional<Packet> Children::reap() {
+  // First, so that a child that ends after the last look below wakes the caller again.
+  signalfd_siginfo pending{};
+  [[maybe_unused]] const auto ignored = ::read(signals_.get(), &pending, sizeof pending);
+
+  for (siginfo_t info{}; peek(P_ALL, 0, info) && info.si_pid != 0;) {
+    const pid_t pid = info.si_pid;
+    ::kill(-pid, SIGKILL);
+    int status = 0;
+    ::waitpid(pid, &status, 0);
+    may_have_strays_ = true;
+    const auto children = known();
+    const auto child = std::ranges::find(children, pid, &Child::pid);
+    if (child == children.end()) continue;
+    const Packet exited{Packet::Kind::exited, status, child->id};
+    *child = children.back();
+    --count_;
+    return exited;
+  }
+  return {};
+}
+
+void Children::kill_strays() const {
+  // Asking waitid() whether a process is ours is far cheaper than reading its /proc/PID/stat.
+  for_each_process([children = known()](pid_t pid) {
+    siginfo_t info{};
+    if (peek(P_PID, pid, info) && std::ranges::find(children, pid, &Child::pid) == children.end()) {
+      kill_with_group(pid);
+    }
+  });
+}
+
+int Children::sweep() {
+  if (!may_have_strays_) return -1;
+  if (has_children()) {
+    const std::int64_t now_us = read_clock_us();
+    if (now_us < next_sweep_us_) return static_cast<int>((next_sweep_us_ - now_us) / 1000) + 1;
+    const std::int64_t before_us = read_clock_us(CLOCK_THREAD_CPUTIME_ID);
+    kill_strays();
+    const std::int64_t scan_us = read_clock_us(CLOCK_THREAD_CPUTIME_ID) - before_us;
+    next_sweep_us_ = now_us + std::max(min_sweep_gap_us, scan_us * sweep_gap_per_scan);
+  }
+  may_have_strays_ = false;  // Until one of those just killed ends, and leaves its own children.
+  return -1;
+}
+
+void Children::end_all() {
+  for (const Child& child : known()) kill_with_group(child.pid);
+  count_ = 0;
+  const std::int64_t deadline_us = read_clock_us() + end_limit_us;
+  while (has_children() && read_clock_us() < deadline_us) {
+    kill_strays();
+    pollfd ended{fd(), POLLIN, 0};
+    ::poll(&ended, 1, 10);
+    static_cast<void>(reap());  // With no child known, one call reaps all.
+  }
+}
+
+}  // namespace tuned::runtime

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "net/fd.hpp"
+#include "runtime/process/packet.hpp"
+
+namespace tuned::runtime {
+
+/// The children of the launcher or of a fork server. Makes this process adopt orphans, and kills
+/// every child that it was not told of. It signals only children that it has not yet reaped, so a
+/// reused process id is never hit. Needs the C library alone, and no allocator.
+class Children {
+ public:
+  Children();
+  Children(const Children&) = delete;
+  Children& operator=(const Children&) = delete;
+  ~Children();
+
+  /// As fork(). The child has a session of its own, and is killed when this process ends.
+  [[nodiscard]] pid_t fork(std::uint64_t id);
+  void kill(std::uint64_t id);
+
+  /// Readable when a child has ended.
+  [[nodiscard]] int fd() const { return signals_.get(); }
+  /// The `exited` packet of the next child that has ended. Call it until there is none.
+  [[nodiscard]] std::optional<Packet> reap();
+  /// Kills adopted orphans, if it is time to. Gives the milliseconds to the next call, or -1.
+  [[nodiscard]] int sweep();
+  /// Kills all descendants and waits for them, but not for ever: one may be stuck in a driver.
+  void end_all();
+
+ private:
+  struct Child {
+    pid_t pid;
+    std::uint64_t id;
+  };
+
+  [[nodiscard]] std::span<Child> known() const { return {table_, count_}; }
+  void kill_strays() const;
+
+  net::Fd signals_;
+  Child* table_ = nullptr;
+  std::size_t count_ = 0;
+  bool may_have_strays_ = false;
+  std::int64_t next_sweep_us_ = 0;
+};
+
+}  // namespace tuned::runtime

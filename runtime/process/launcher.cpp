@@ -1,0 +1,172 @@
+// The launcher: `launcher NODE_PID DISPOSABLE_FOLDER`. It starts a node's fork servers, and
+// outlives the node just long enough to end all that descends from them. It starts with every
+// signal blocked and keeps them so, since only the node's end may end it.
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+
+#include "runtime/process/children.hpp"
+#include "runtime/process/packet.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+constexpr int node_check_ms = 100;
+
+void close_inherited_files() {
+#ifdef SYS_close_range
+  if (::syscall(SYS_close_range, node_fd + 1, ~0U, 0) == 0) return;
+#endif
+  const long limit = ::sysconf(_SC_OPEN_MAX);
+  for (int fd = node_fd + 1; fd < limit; ++fd) ::close(fd);
+}
+
+/// By the system call, as posix_spawn() leaves the C library's own signals ignored, and
+/// sigaction() refuses those.
+void reset_signal_actions() {
+  const std::array<std::uint64_t, 4> default_action{};
+  for (int signal = 1; signal < NSIG; ++signal) {
+    ::syscall(SYS_rt_sigaction, signal, default_action.data(), nullptr, NSIG / CHAR_BIT);
+  }
+}
+
+/// Follows no link, and opens up folders that a worker made read-only.
+void remove_tree(int parent, const char* name) {
+  if (::unlinkat(parent, name, 0) == 0 || errno != EISDIR) return;
+  ::fchmodat(parent, name, S_IRWXU, 0);
+  const int fd = ::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  DIR* folder = fd < 0 ? nullptr : ::fdopendir(fd);
+  if (folder == nullptr) return;
+  while (const dirent* entry = ::readdir(folder)) {
+    const std::string_view child = entry->d_name;
+    if (child != "." && child != "..") remove_tree(fd, child.data());
+  }
+  ::closedir(folder);
+  ::unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+[[noreturn]] void give_up(const char* action, const char* subject) {
+  const int error = errno;
+  ::dprintf(STDERR_FILENO, "cannot %s %s: %s", action, subject, std::strerror(error));
+  if (error == ENOEXEC) ::dprintf(STDERR_FILENO, ". It may be built for another architecture.");
+  if (error == EACCES) ::dprintf(STDERR_FILENO, ". Its file system may be mounted noexec.");
+  ::_exit(127);
+}
+
+void* map_or_give_up(std::size_t size, int flags, int fd) {
+  void* memory = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | flags, fd, 0);
+  if (memory == MAP_FAILED) give_up("read", "the command");
+  return memory;
+}
+
+/// The strings of the file, and a null pointer.
+char** read_command(int fd) {
+  const auto size = static_cast<std::size_t>(::lseek(fd, 0, SEEK_END));
+  auto* text = static_cast<char*>(map_or_give_up(size, 0, fd));
+  auto** words = static_cast<char**>(map_or_give_up((size + 1) * sizeof(char*), MAP_ANONYMOUS, -1));
+  char** next = words;
+  for (char* word = text; word < text + size; word += std::strlen(word) + 1) *next++ = word;
+  return words;
+}
+
+[[noreturn]] void execute_fork_server(const PacketFds& fds) {
+  ::dup2(fds[0].get(), node_fd);
+  ::dup2(fds[2].get(), STDERR_FILENO);
+  char** command = read_command(fds[1].get());
+  const char* executable = command[0];
+  if (::chdir(command[1]) != 0) give_up("enter", command[1]);
+
+  // Blocked from the start, so that no thread of the program can swallow it.
+  sigset_t child_ended;
+  ::sigemptyset(&child_ended);
+  ::sigaddset(&child_ended, SIGCHLD);
+  ::sigprocmask(SIG_SETMASK, &child_ended, nullptr);
+
+  // A file that the node has just written is busy while a fork of the node has it open.
+  for (int attempt = 0; attempt < 200; ++attempt) {
+    ::execle(executable, ::basename(executable), fork_server_flag, command[2], nullptr,
+             command + 3);
+    if (errno != ETXTBSY) break;
+    ::poll(nullptr, 0, 10);
+  }
+  give_up("execute", executable);
+}
+
+class Launcher {
+ public:
+  // The socket alone would not show the node's end: a fork of the user's program may hold it open.
+  explicit Launcher(pid_t node)
+      : node_(node), node_end_(static_cast<int>(::syscall(SYS_pidfd_open, node, 0))) {
+    const timeval limit{0, node_check_ms * 1000L};
+    ::setsockopt(node_fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+  }
+
+  void run() {
+    while (node_lives()) {
+      std::array<pollfd, 3> events{
+          {{node_fd, POLLIN, 0}, {children_.fd(), POLLIN, 0}, {node_end_.get(), POLLIN, 0}}};
+      const int sweep_ms = children_.sweep();
+      ::poll(events.data(), events.size(), sweep_ms < 0 && !node_end_ ? node_check_ms : sweep_ms);
+      if (events[2].revents != 0 || (events[0].revents != 0 && !take_order())) break;
+      while (const auto exited = children_.reap()) tell(*exited);
+    }
+    children_.end_all();
+  }
+
+ private:
+  [[nodiscard]] bool node_lives() const { return ::getppid() == node_; }
+
+  void tell(Packet packet) const {
+    while (send_packet(node_fd, packet) == EAGAIN && node_lives()) {
+    }
+  }
+
+  /// False once the node has hung up.
+  bool take_order() {
+    ReceivedPacket order;
+    const Arrival arrival = receive_packet(node_fd, order);
+    if (arrival != Arrival::packet) return arrival != Arrival::closed;
+    if (order.packet.kind == Packet::Kind::kill) {
+      children_.kill(order.packet.id);
+      return true;
+    }
+    errno = EMFILE;
+    const pid_t pid = order.fds.back() ? children_.fork(order.packet.id) : -1;
+    if (pid == 0) execute_fork_server(order.fds);
+    if (pid < 0) tell({Packet::Kind::not_started, errno, order.packet.id});
+    return true;
+  }
+
+  pid_t node_;
+  net::Fd node_end_;  ///< Empty before Linux 5.3.
+  Children children_;
+};
+
+}  // namespace
+}  // namespace tuned::runtime
+
+int main(int argc, char** argv) {
+  using namespace tuned::runtime;
+  if (argc != 3) {
+    ::dprintf(STDERR_FILENO, "A tuned node starts this program; it does nothing alone.\n");
+    return 2;
+  }
+  close_inherited_files();
+  reset_signal_actions();
+  Launcher(static_cast<pid_t>(std::strtol(argv[1], nullptr, 10))).run();
+  remove_tree(AT_FDCWD, argv[2]);
+  return 0;
+}

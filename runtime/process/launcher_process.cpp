@@ -1,0 +1,109 @@
+#include "runtime/process/launcher_process.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <string>
+#include <system_error>
+#include <tuned/error.hpp>
+
+#include "runtime/process/own_programs.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+pid_t spawn_launcher(int socket, const fs::path& disposable) {
+  const fs::path program = own_program("launcher");
+  std::string name = "tuned-launcher";
+  std::string node = std::to_string(::getpid());
+  std::string folder = disposable.empty() ? fs::path() : fs::absolute(disposable);
+  const std::array<char*, 4> arguments{name.data(), node.data(), folder.data(), nullptr};
+  const std::array<char*, 1> no_variables{};
+
+  posix_spawn_file_actions_t files;
+  ::posix_spawn_file_actions_init(&files);
+  ::posix_spawn_file_actions_adddup2(&files, socket, node_fd);
+  ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  ::posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  ::posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
+  ::posix_spawn_file_actions_addchdir_np(&files, "/");
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  sigset_t all;
+  ::sigfillset(&all);
+  ::posix_spawnattr_setsigmask(&attributes, &all);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+
+  pid_t pid = 0;
+  const int error = ::posix_spawn(&pid, program.c_str(), &files, &attributes, arguments.data(),
+                                  no_variables.data());
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&files);
+  if (error == 0) return pid;
+  throw Error(
+      ErrorCode::unavailable,
+      "cannot start " + program.string() + ": " + std::generic_category().message(error) +
+          (error == ENOENT ? ". Keep that folder beside the library, as it was installed." : "."));
+}
+
+/// As Packet::Kind::start describes it. A file, since no packet could hold a large environment.
+net::Fd write_command(const Program& program) {
+  std::string text;
+  const auto add = [&](const std::string& word) { text.append(word.c_str()).push_back('\0'); };
+  add(fs::absolute(program.executable));
+  add(program.loader_folder.empty() ? "/" : fs::absolute(program.loader_folder));
+  add(std::to_string(program.loader.size()));
+  for (const auto& [name, value] : program.loader) add(std::string(name).append("=").append(value));
+  for (const auto& [name, value] : program.environment) {
+    const bool shadowed = program.loader.contains(name) || name.starts_with(shadow_prefix);
+    add(std::string(shadowed ? shadow_prefix : "").append(name).append("=").append(value));
+  }
+  net::Fd file = own_result(::memfd_create("tuned-command", MFD_CLOEXEC));
+  for (std::string_view rest = text; !rest.empty();) {
+    const ssize_t written = ::write(file.get(), rest.data(), rest.size());
+    if (written < 0) throw std::system_error(errno, std::generic_category());
+    rest.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return file;
+}
+
+}  // namespace
+
+LauncherProcess::LauncherProcess(net::Loop& loop, const fs::path& disposable,
+                                 std::function<void()> on_readable) try
+    : queue_(loop, std::move(on_readable)),
+      pid_(spawn_launcher(queue_.take_other_end().get(), disposable)) {
+} catch (const std::system_error& error) {
+  throw Error(ErrorCode::unavailable, std::string("cannot start the launcher: ") + error.what());
+}
+
+LauncherProcess::~LauncherProcess() {
+  if (::getpid() != node_pid_) return;  // A fork of the program exits, and the node goes on.
+  queue_.hang_up();
+  // Where the program ignores SIGCHLD this waits just the same, and then fails.
+  while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+net::Fd LauncherProcess::start_fork_server(std::uint64_t id, const Program& program,
+                                           net::Fd socket) {
+  net::Fd command = write_command(program);
+  net::Fd errors = own_result(::memfd_create("tuned-loader-errors", MFD_CLOEXEC));
+  net::Fd copy = own_result(::fcntl(errors.get(), F_DUPFD_CLOEXEC, 0));
+  queue_.send({.packet = {Packet::Kind::start, 0, id},
+               .fds = {std::move(socket), std::move(command), std::move(copy)}});
+  return errors;
+}
+
+void LauncherProcess::kill_fork_server(std::uint64_t id) {
+  queue_.send({{Packet::Kind::kill, 0, id}});
+}
+
+}  // namespace tuned::runtime
