@@ -1,0 +1,30 @@
+// What a creator passes on of its environment.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <tuned/env.hpp>
+#include <vector>
+
+namespace tuned::runtime {
+
+[[nodiscard]] Variables current_variables();
+
+/// Whether `name` describes a host, a login or the runtime, and so stays behind.
+[[nodiscard]] bool is_host_variable(std::string_view name);
+
+/// Whether a shell pattern matches `name`, and none that starts with `!` does. The order of the
+/// patterns does not matter, and exclusions alone match nothing.
+[[nodiscard]] bool matches(std::string_view name, const std::vector<std::string>& patterns);
+
+/// Throws Error (invalid_argument) where a process could not hold `env`'s variables.
+void check(const Env& env);
+
+/// The part of `now` that a new worker inherits. A worker passes its whole environment at its start
+/// as `at_start`, and what of that came from its creator as `given`, so that nothing of its node
+/// travels on. In a program that a person started both are empty.
+[[nodiscard]] Variables inheritable(const Variables& now, const Variables& at_start,
+                                    const Variables& given,
+                                    const std::vector<std::string>& patterns);
+
+}  // namespace tuned::runtime
