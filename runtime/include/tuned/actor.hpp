@@ -52,7 +52,6 @@ class Actor {
   /// method or a wrong argument does not compile. If the method throws, the future ends with
   /// `failed`, and the actor lives on.
   template <auto Method, class... Args>
-  // NOLINTNEXTLINE(*-nodiscard): a call is often made for its effect alone.
   Future<detail::MethodResult<Method>> call(Args&&... args) const {
     if constexpr (detail::check_call<T, Method, Args...>()) {
       detail::ActorHandle& actor = detail::use(handle_, "Actor");

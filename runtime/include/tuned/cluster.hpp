@@ -58,7 +58,6 @@ class Cluster {
   /// Constructs a `T` from `args` in a new process. The actor can be called at once: calls wait
   /// until it has started. The value of a Ref among `args` lives as long as the actor.
   template <class T, class... Args>
-  // NOLINTNEXTLINE(*-nodiscard): a named actor lives on without its handle.
   [[gnu::visibility("hidden")]] Actor<T> spawn(const ActorOptions& options, Args&&... args) const;
 
   /// Throws `not_found`, or `invalid_argument` where that actor lacks one of `T`'s methods.
@@ -69,7 +68,6 @@ class Cluster {
   /// the parameters' types and copied before this returns. A parameter that is a pointer or a
   /// non-const reference does not compile, nor does a result that is a pointer or a view.
   template <class F, class... Args>
-  // NOLINTNEXTLINE(*-nodiscard): a task is often run for its effect alone.
   [[gnu::visibility("hidden")]] Future<detail::Result<F, Args...>> submit(
       const TaskOptions& options, F function, Args&&... args) const;
 
@@ -146,8 +144,7 @@ Future<detail::Result<F, Args...>> Cluster::submit(const TaskOptions& options, F
 template <class T>
 Ref<std::decay_t<const T>> Cluster::put(const T& value) const {
   if constexpr (detail::check_travels<std::decay_t<const T>>()) {
-    const auto encode = [&value](detail::Sink& sink) { detail::encode(sink, value); };
-    return Ref<T>(detail::put_object(context(), encode));
+    return Ref<T>(detail::put_object(context(), detail::Encoder<T>{value}));
   } else {
     detail::refused();
   }

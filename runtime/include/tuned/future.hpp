@@ -30,16 +30,16 @@ class Future {
 
   /// Waits, then returns a fresh copy of the value or throws the Error, as often as it is called.
   /// A worker that waits here lends its CPUs to the work that it waits for.
-  T get() const { return wait(std::nullopt); }  // NOLINT(*-nodiscard): may be called only to wait.
+  T get() const { return wait(std::nullopt); }
   /// Throws `timed_out` after `limit`; the work goes on, and get() may be called again.
-  T get(Duration limit) const { return wait(limit); }  // NOLINT(*-nodiscard): likewise.
+  T get(Duration limit) const { return wait(limit); }
 
   /// Whether it has ended, so that get() would not wait.
   [[nodiscard]] bool ready() const { return detail::has_ended(outcome()); }
 
   /// Ends it with `cancelled`. A waiting task never runs, and a running task's worker is killed.
   /// A call to an actor can be cancelled only until it is sent. False where it is too late.
-  bool cancel() const { return detail::cancel(outcome()); }  // NOLINT(*-nodiscard): a courtesy.
+  bool cancel() const { return detail::cancel(outcome()); }
 
  private:
   friend detail::Access;

@@ -59,7 +59,7 @@ consteval bool is_listed(Methods<Listed...> /*methods*/) {
 
 template <class T>
 constexpr void explain_class() {
-  static_assert(ActorClass<T>,
+  static_assert(is_allowed<T>,
                 "tuned: an actor's class must list the methods that others may call. Add a public "
                 "`using Methods = tuned::Methods<&MyClass::first, &MyClass::second>;` after them.");
 }
@@ -69,7 +69,7 @@ constexpr void explain_method() {
   static_assert(listed,
                 "tuned: this method is not listed in the actor's Methods. Add it to `using Methods "
                 "= tuned::Methods<...>;` in the class.");
-  static_assert(!listed || MethodOf<Member, T>,
+  static_assert(!listed || is_allowed<T>,
                 "tuned: Methods may list only non-static member functions of the class and of its "
                 "public bases. Remove this entry, or wrap it in such a function.");
 }

@@ -129,7 +129,7 @@ class Reader : public cereal::InputArchive<Reader> {
       : InputArchive(this), rest_(bytes), connection_(connection) {}
 
   template <class... Values>
-  Reader& operator()(Values&&... values) {  // NOLINT(*-missing-std-forward): filled in place.
+  Reader& operator()(Values&&... values) {
     (read(values), ...);
     return *this;
   }

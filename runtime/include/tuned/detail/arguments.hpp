@@ -21,7 +21,7 @@ struct NoFit {};
 /// caller does with it adds no error.
 struct Unknown {
   template <class T>
-  operator T() const;  // NOLINT(*-explicit-*): see above.
+  operator T() const;
 };
 template <>
 struct Codec<Unknown> : Codec<std::monostate> {
@@ -131,7 +131,7 @@ consteval auto infer(List<Chosen...> /*chosen*/, List<Next, Rest...> /*rest*/) {
 
 template <class Callee, class... Args>
 constexpr void explain_no_fit() {
-  static_assert(std::is_void_v<Callee>,
+  static_assert(is_allowed<Callee>,
                 "tuned: the constructor or lambda does not take these arguments. Check their "
                 "number and types: a string literal arrives as a std::string, a tuned::Ref as its "
                 "value or else as itself.");

@@ -172,6 +172,6 @@ struct ArrayCodec {
 template <class E, std::size_t Size>
 struct Codec<std::array<E, Size>> : ArrayCodec<std::array<E, Size>, E> {};
 template <class E, std::size_t Size>
-struct Codec<E[Size]> : ArrayCodec<E[Size], E> {};  // NOLINT(*-avoid-c-arrays): users have them.
+struct Codec<E[Size]> : ArrayCodec<E[Size], E> {};
 
 }  // namespace tuned::detail

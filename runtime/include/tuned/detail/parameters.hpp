@@ -118,7 +118,7 @@ class Slot<std::span<const E, Extent>, is_constant> {
   }
 
  private:
-  using Bools = bool[];  // NOLINT(*-avoid-c-arrays): a std::vector<bool> holds no bools to span.
+  using Bools = bool[];  // A std::vector<bool> holds no bools to span.
   std::conditional_t<std::same_as<E, bool>, std::unique_ptr<Bools>, Stored> copy_;
   std::span<const E> view_;
 };
@@ -138,7 +138,7 @@ concept Output =
 
 template <class Parameter>
 constexpr void explain_output() {
-  static_assert(!Output<Parameter>,
+  static_assert(is_allowed<Parameter>,
                 "tuned: a remote function cannot have an output parameter (a non-const reference, "
                 "a pointer or a writable span), because the caller is in another process. Take a "
                 "value or a const reference, and return what changed.");

@@ -86,7 +86,7 @@ using Result = typename ResultOf<decltype(plan_task<F, Args...>())>::Type;
 
 template <class F>
 constexpr void explain_state() {
-  static_assert(Stateless<F>,
+  static_assert(is_allowed<F>,
                 "tuned: a task must be a function or a lambda without captures; captures, a "
                 "std::function or a member pointer cannot travel to another process. Pass what it "
                 "needs as arguments.");
@@ -113,7 +113,6 @@ template <class F, class Parameters>
 [[gnu::visibility("hidden")]] void task_entry([[maybe_unused]] AnyFunction target,
                                               std::string_view arguments, Sink& result) {
   if constexpr (FunctionPointer<F>) {
-    // NOLINTNEXTLINE(*-reinterpret-cast): back to the type that it had in the caller.
     run_call<Parameters>(reinterpret_cast<F>(target), arguments, result);
   } else if constexpr (std::is_default_constructible_v<F>) {
     run_call<Parameters>(F(), arguments, result);
@@ -129,7 +128,7 @@ AnyFunction target_of([[maybe_unused]] const F& function) {
       throw Error(ErrorCode::invalid_argument,
                   "submit() needs a function, but got a null pointer.");
     }
-    return reinterpret_cast<AnyFunction>(function);  // NOLINT(*-reinterpret-cast): see task_entry.
+    return reinterpret_cast<AnyFunction>(function);
   } else {
     return nullptr;
   }

@@ -18,6 +18,10 @@ class Reader;
 template <class... Types>
 struct List {};
 
+/// For a static_assert that must fail once reached. A concept there would add notes to the message.
+template <class...>
+inline constexpr bool is_allowed = false;
+
 /// How a standard type, or one of ours, travels. These come before cereal's functions, so the bytes
 /// do not depend on which of cereal's headers a file includes, and no other archive sees them.
 /// A specialization has `write(Writer&, const T&)`, `read(Reader&, T&)`, and `Parts`: the List of

@@ -1,6 +1,7 @@
 // Values to bytes and back.
 #pragma once
 
+#include <cstring>
 #include <exception>
 #include <memory>
 #include <span>
@@ -29,16 +30,30 @@ consteval bool check_travels() {
 
 template <class T>
 void encode(Sink& sink, const T& value) {
-  if constexpr (check_travels<T>()) {
+  if constexpr (Plain<T>) {  // Making an archive would cost more than all the rest.
+    sink.write(&value, sizeof value);
+  } else if constexpr (check_travels<T>()) {
     Writer writer(sink);
     writer(value);
   }
 }
 
+/// encode() of one value, as a callback. GCC would warn of a lambda for a `T` of hidden visibility.
+template <class T>
+struct Encoder {
+  void operator()(Sink& sink) const { detail::encode(sink, value); }
+  const T& value;
+};
+
 /// Throws `invalid_argument` unless `bytes` are exactly one `T`. Handles join `connection`.
 template <class T>
 [[nodiscard]] T decode(std::string_view bytes, Connection* connection) {
-  if constexpr (check_travels<T>()) {
+  if constexpr (Plain<T>) {
+    T value{};
+    if (bytes.size() != sizeof value) throw_unreadable("a number has the wrong size");
+    std::memcpy(&value, bytes.data(), sizeof value);
+    return value;
+  } else if constexpr (check_travels<T>()) {
     Reader reader(bytes, connection);
     auto value = T();
     reader(value);

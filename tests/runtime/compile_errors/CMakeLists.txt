@@ -1,0 +1,19 @@
+# Runs the compiler on the `section` of mistakes.inc, with the flags that follow.
+function(compile_error_test name section)
+  set(includes
+    ${PROJECT_SOURCE_DIR}/runtime/include
+    $<TARGET_PROPERTY:cereal::cereal,INTERFACE_INCLUDE_DIRECTORIES>)
+  set(flags -std=c++20 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion ${ARGN})
+  add_test(NAME CompileErrors.${name} COMMAND ${CMAKE_COMMAND}
+    -DCOMPILER=${CMAKE_CXX_COMPILER} "-DFLAGS=${flags}" "-DINCLUDES=${includes}"
+    -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/mistakes.inc -DSECTION=${section}
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/check.cmake)
+  set_tests_properties(CompileErrors.${name} PROPERTIES TIMEOUT ${test_timeout_s})
+endfunction()
+
+compile_error_test(CorrectCodeCompilesWithoutAWarning CORRECT -Werror)
+compile_error_test(EachWrongUseOfAnActorGetsOnePlainError ACTORS)
+compile_error_test(EachWrongTaskGetsOnePlainError TASKS)
+compile_error_test(EachValueThatCannotTravelGetsOnePlainError VALUES)
+compile_error_test(AnOlderLanguageGetsOnePlainError OLD_LANGUAGE -std=c++17)
+compile_error_test(TheOldStringAbiGetsOnePlainError OLD_ABI -D_GLIBCXX_USE_CXX11_ABI=0)
