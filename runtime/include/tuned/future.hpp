@@ -60,6 +60,7 @@ namespace detail {
 template <class Futures>
 std::vector<Outcome*> outcomes_of(const Futures& futures) {
   std::vector<Outcome*> outcomes;
+  outcomes.reserve(static_cast<std::size_t>(std::ranges::distance(futures)));
   for (const auto& future : futures) outcomes.push_back(&use(Access::of(future), "Future"));
   return outcomes;
 }
