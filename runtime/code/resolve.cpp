@@ -13,8 +13,11 @@ namespace {
 
 LoadedObject load(const proto::File& file, bool is_program) {
   if (is_program) return loaded_objects().front();
+  std::string path = own_code_folder() / file.name();
+  // The loader would expand a `$`. It searches this folder first, so the name will do.
+  if (path.find('$') != std::string::npos) path = file.name();
   // For a library that is already there, this only finds it, and keeps it there.
-  void* handle = ::dlopen((own_code_folder() / file.name()).c_str(), RTLD_LAZY | RTLD_LOCAL);
+  void* handle = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   const char* reason = handle == nullptr ? ::dlerror() : "the loader does not list it";
   const auto objects = loaded_objects();
   if (const LoadedObject* object = object_of(handle, objects)) return *object;

@@ -46,7 +46,7 @@ void reset_signal_actions() {
 /// Follows no link, and opens up folders that a worker made read-only.
 void remove_tree(int parent, const char* name) {
   if (::unlinkat(parent, name, 0) == 0 || errno != EISDIR) return;
-  ::fchmodat(parent, name, S_IRWXU, 0);
+  [[maybe_unused]] const int ignored = ::fchmodat(parent, name, S_IRWXU, 0);
   const int fd = ::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
   DIR* folder = fd < 0 ? nullptr : ::fdopendir(fd);
   if (folder == nullptr) return;

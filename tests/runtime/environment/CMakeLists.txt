@@ -1,0 +1,1 @@
+tuned_test(environment_test environment_test.cpp hardware_test.cpp)
