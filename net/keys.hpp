@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@ namespace tuned::net {
 
 /// A Curve25519 key: 32 raw bytes.
 using Key = std::string;
+constexpr std::size_t key_bytes = 32;
 
 struct KeyPair {
   Key public_key;
@@ -18,6 +20,7 @@ struct KeyPair {
   [[nodiscard]] static KeyPair from_secret(const Key& secret_key);
 };
 
+[[nodiscard]] std::string random_bytes(std::size_t count);
 /// 128 random bits, as 32 hexadecimal digits.
 [[nodiscard]] std::string random_id();
 [[nodiscard]] std::string to_hex(std::string_view bytes);

@@ -59,6 +59,8 @@ class Link {
   /// close() on the loop's thread.
   virtual void close() = 0;
   [[nodiscard]] virtual bool is_local() const = 0;
+  /// Whether the other end is known to be in this very process.
+  [[nodiscard]] virtual bool is_within_process() { return false; }
 };
 
 /// Where a Listener is, and how to know it.
@@ -74,6 +76,7 @@ struct DialOptions {
   bool heartbeats = false;
   /// How long to try to reach a TCP address. A refused connection or key fails at once.
   std::chrono::milliseconds patience{10'000};
+  std::uint32_t version = protocol_version;  ///< What the dialler states.
 };
 
 /// Never waits or throws: frames sent meanwhile are kept, and a failure arrives as on_close. Uses

@@ -23,7 +23,8 @@ class Loop {
   Loop& operator=(const Loop&) = delete;
   ~Loop();
 
-  /// Callbacks run in the order of posting. Posting from the loop's own thread costs no system call.
+  /// Callbacks run in the order of posting. Posting from the loop's own thread costs no system
+  /// call.
   void post(Callback callback);
 
   /// Level-triggered, with epoll's flags. Watching `fd` again replaces its events and callback.
@@ -35,7 +36,13 @@ class Loop {
   /// Does nothing for 0, or for a timer that has fired.
   void cancel(TimerId timer);
 
+  /// Runs `farewell` when the loop is destroyed, and so keeps alive what it captures, until
+  /// release(`owner`). Both are for any thread.
+  void hold(const void* owner, Callback farewell);
+  void release(const void* owner);
+
   /// Runs what is due, after waiting up to `limit` (unset: for ever) for something to be.
+  /// Not for the loop's own callbacks.
   void run_once(std::optional<Clock::duration> limit = {});
   /// Runs until stop(), and then what was posted before it.
   void run();

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdlib>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "net/link.hpp"
+
+namespace tuned::net {
+
+/// Reads a Unix socket without waiting, and cuts what arrives into frames.
+class Inbox {
+ public:
+  /// Reads one buffer of small frames, or what there is of one large frame.
+  void fill(int socket);
+  /// The next whole frame, valid until the next call.
+  [[nodiscard]] std::optional<Frame> next();
+  /// Why no more frames will come. Final once next() has given none.
+  [[nodiscard]] const std::optional<std::string>& ending() const { return ending_; }
+
+ private:
+  struct Free {
+    void operator()(char* memory) const { std::free(memory); }  // NOLINT: pairs with realloc.
+  };
+
+  [[nodiscard]] std::string_view unread() const { return {buffer_.get() + begin_, end_ - begin_}; }
+  /// The size of the first unread frame with its header, as far as is known.
+  [[nodiscard]] std::size_t awaited_bytes() const;
+  bool resize(std::size_t capacity);
+  bool read_once(int socket);
+  void tidy();
+
+  /// Grown with realloc, which neither clears nor copies large blocks.
+  std::unique_ptr<char, Free> buffer_;
+  std::size_t capacity_ = 0;
+  std::size_t begin_ = 0;
+  std::size_t end_ = 0;
+  std::vector<Fd> fds_;
+  std::optional<std::string> ending_;
+};
+
+}  // namespace tuned::net

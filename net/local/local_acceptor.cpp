@@ -1,0 +1,104 @@
+#include "net/local/local_acceptor.hpp"
+
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+
+#include "net/local/framing.hpp"
+#include "net/local/hello.hpp"
+#include "net/wire.hpp"
+
+namespace tuned::net {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto hello_patience = 30s;
+constexpr auto pause_without_fds = 50ms;
+constexpr std::size_t max_strangers = 256;
+constexpr std::size_t greeting_bytes = word_bytes + hello_bytes;
+
+void refuse(const Fd& socket, std::string_view why) {
+  const std::string frame =
+      word_text(static_cast<std::uint32_t>(why.size()) | is_refusal) + std::string(why);
+  send(socket.get(), frame.data(), frame.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+}  // namespace
+
+LocalAcceptor::LocalAcceptor(Loop& loop, Listener::Options options)
+    : loop_(loop),
+      options_(std::move(options)),
+      name_("tuned-" + random_id()),
+      socket_(listen_local(name_)) {}
+
+void LocalAcceptor::start() {
+  loop_.watch(socket_.get(), EPOLLIN,
+              [self = shared_from_this()](std::uint32_t /*events*/) { self->accept_one(); });
+}
+
+void LocalAcceptor::stop() {
+  loop_.cancel(pause_timer_);
+  loop_.unwatch(socket_.get());
+  socket_ = {};
+  for (const auto& [fd, stranger] : std::exchange(strangers_, {})) {
+    loop_.cancel(stranger.timer);
+    loop_.unwatch(fd);
+  }
+}
+
+void LocalAcceptor::accept_one() {
+  Stranger stranger{.socket = Fd(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC))};
+  if (stranger.socket) {
+    if (!settle(stranger)) await_hello(std::move(stranger));
+  } else if (errno != EAGAIN && errno != ECONNABORTED) {
+    // The dialler stays in the queue, which would wake the loop without end.
+    loop_.unwatch(socket_.get());
+    pause_timer_ = loop_.after(pause_without_fds, [self = shared_from_this()] { self->start(); });
+  }
+}
+
+void LocalAcceptor::await_hello(Stranger stranger) {
+  if (strangers_.size() >= max_strangers) return;
+  const int fd = stranger.socket.get();
+  const auto self = shared_from_this();
+  stranger.timer = loop_.after(hello_patience, [self, fd] { self->resume(fd, true); });
+  loop_.watch(fd, EPOLLIN, [self, fd](std::uint32_t /*events*/) { self->resume(fd, false); });
+  strangers_.emplace(fd, std::move(stranger));
+}
+
+void LocalAcceptor::resume(int fd, bool is_last_chance) {
+  Stranger stranger = std::move(strangers_.extract(fd).mapped());
+  loop_.cancel(stranger.timer);
+  loop_.unwatch(fd);
+  if (!settle(stranger) && !is_last_chance) await_hello(std::move(stranger));
+}
+
+bool LocalAcceptor::settle(Stranger& stranger) {
+  // Not a byte more is read: what follows the hello belongs to the link.
+  std::array<char, greeting_bytes> buffer{};
+  const ssize_t count = recv(stranger.socket.get(), buffer.data(),
+                             greeting_bytes - stranger.received.size(), MSG_DONTWAIT);
+  if (count <= 0) return count == 0 || errno != EAGAIN;
+  stranger.received.append(buffer.data(), static_cast<std::size_t>(count));
+  if (stranger.received.size() < 2 * word_bytes) return false;
+
+  const std::string_view hello = std::string_view(stranger.received).substr(word_bytes);
+  if (first_word(hello) != protocol_version) {
+    refuse(stranger.socket, reason::other_version(first_word(hello)));
+  } else if (first_word(stranger.received) != hello_bytes) {
+    refuse(stranger.socket, reason::garbled);
+  } else if (hello.size() < hello_bytes) {
+    return false;
+  } else if (const auto key = check_hello(hello, name_, options_.keys);
+             key && options_.admit(*key)) {
+    options_.on_link(adopt(loop_, std::move(stranger.socket)), *key);
+  } else {
+    refuse(stranger.socket, key_refused);
+  }
+  return true;
+}
+
+}  // namespace tuned::net

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+
+#include "net/listener.hpp"
+
+namespace tuned::net {
+
+/// The Unix half of a Listener. For the loop's thread.
+class LocalAcceptor : public std::enable_shared_from_this<LocalAcceptor> {
+ public:
+  LocalAcceptor(Loop& loop, Listener::Options options);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  void start();
+  void stop();
+
+ private:
+  /// A dialler whose hello is not complete.
+  struct Stranger {
+    Fd socket;
+    std::string received;
+    Loop::TimerId timer = 0;
+  };
+
+  void accept_one();
+  void await_hello(Stranger stranger);
+  void resume(int fd, bool is_last_chance);
+  /// False where more has to arrive. Otherwise the stranger has been admitted or refused.
+  bool settle(Stranger& stranger);
+
+  Loop& loop_;
+  Listener::Options options_;
+  std::string name_;
+  Fd socket_;
+  Loop::TimerId pause_timer_ = 0;
+  std::unordered_map<int, Stranger> strangers_;
+};
+
+}  // namespace tuned::net

@@ -1,0 +1,247 @@
+#include "net/loop.hpp"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <future>
+#include <limits>
+#include <map>
+#include <mutex>
+#include <span>
+#include <system_error>
+#include <unordered_map>
+#include <vector>
+
+#include "net/fd.hpp"
+#include "net/thread.hpp"
+
+namespace tuned::net {
+namespace {
+
+constexpr std::size_t max_events_per_turn = 64;
+constexpr std::uint64_t wake_tag = std::numeric_limits<std::uint64_t>::max();
+
+int checked(int result, const char* what) {
+  if (result < 0) throw std::system_error(errno, std::generic_category(), what);
+  return result;
+}
+
+int whole_milliseconds(Loop::Clock::duration time) {
+  const auto count = std::chrono::ceil<std::chrono::milliseconds>(time).count();
+  return static_cast<int>(std::clamp<std::int64_t>(count, 0, std::numeric_limits<int>::max()));
+}
+
+/// Marks the calling thread as the one inside a loop.
+class Turn {
+ public:
+  explicit Turn(std::atomic<std::thread::id>& runner) : runner_(runner) {
+    runner_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() { runner_.store({}, std::memory_order_relaxed); }
+
+ private:
+  std::atomic<std::thread::id>& runner_;
+};
+
+}  // namespace
+
+struct Loop::State {
+  struct Watch {
+    /// Tells an event for this watch from one for an earlier file with the same number.
+    std::uint32_t serial = 0;
+    std::shared_ptr<std::function<void(std::uint32_t)>> callback;
+  };
+
+  Fd epoll{checked(epoll_create1(EPOLL_CLOEXEC), "cannot make an event loop")};
+  Fd wake{checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an event loop")};
+  std::atomic<std::thread::id> runner;
+
+  std::mutex mutex;  // Guards the next three.
+  std::vector<Callback> posted;
+  bool asleep = false;
+  std::unordered_map<const void*, Callback> held;
+
+  std::vector<Callback> running;
+  std::unordered_map<int, Watch> watches;
+  std::uint32_t last_serial = 0;
+  std::map<std::pair<Clock::time_point, TimerId>, Callback> timers;
+  std::unordered_map<TimerId, Clock::time_point> deadlines;
+  TimerId last_timer = 0;
+  bool stopping = false;
+
+  int plan_sleep(std::optional<Clock::duration> limit) {
+    if (limit && *limit <= Clock::duration::zero()) return 0;
+    if (!timers.empty()) {
+      const Clock::duration next = timers.begin()->first.first - Clock::now();
+      limit = limit ? std::min(*limit, next) : next;
+    }
+    const int timeout_ms = limit ? whole_milliseconds(*limit) : -1;
+    const std::lock_guard lock(mutex);
+    asleep = posted.empty() && timeout_ms != 0;
+    return asleep ? timeout_ms : 0;
+  }
+
+  void run_watches(int timeout_ms) {
+    std::array<epoll_event, max_events_per_turn> events;  // NOLINT(*-member-init): an output.
+    const int count = epoll_wait(epoll.get(), events.data(), events.size(), timeout_ms);
+    if (timeout_ms != 0) {
+      const std::lock_guard lock(mutex);
+      asleep = false;
+    }
+    for (const auto& event : std::span(events).first(static_cast<unsigned>(std::max(count, 0)))) {
+      const std::uint64_t tag = event.data.u64;
+      const auto found = watches.find(static_cast<int>(static_cast<std::uint32_t>(tag)));
+      if (found == watches.end() || found->second.serial != tag >> 32U) continue;
+      const auto callback = found->second.callback;  // It may unwatch itself.
+      (*callback)(event.events);
+    }
+  }
+
+  void run_timers() {
+    if (timers.empty()) return;
+    const Clock::time_point now = Clock::now();
+    while (!timers.empty() && timers.begin()->first.first <= now) {
+      const auto timer = timers.extract(timers.begin());
+      deadlines.erase(timer.key().second);
+      timer.mapped()();
+    }
+  }
+
+  void run_posted() {
+    running.clear();
+    {
+      const std::lock_guard lock(mutex);
+      running.swap(posted);
+    }
+    for (Callback& callback : running) std::exchange(callback, nullptr)();
+  }
+
+  /// False once there was nothing to drop. What is dropped may use the loop as it goes.
+  bool drop_callbacks() {
+    std::unique_lock lock(mutex);
+    const auto farewells = std::exchange(held, {});
+    const auto unrun = std::exchange(posted, {});
+    lock.unlock();
+    for (const auto& [owner, farewell] : farewells) farewell();
+    deadlines.clear();
+    const auto unfired = std::exchange(timers, {});
+    const auto watched = std::exchange(watches, {});
+    return !farewells.empty() || !unrun.empty() || !unfired.empty() || !watched.empty();
+  }
+};
+
+Loop::Loop() : state_(std::make_unique<State>()) {
+  // Each write is a new edge, so the counter never has to be read.
+  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = wake_tag}};
+  checked(epoll_ctl(state_->epoll.get(), EPOLL_CTL_ADD, state_->wake.get(), &event),
+          "cannot make an event loop");
+}
+
+Loop::~Loop() {
+  while (state_->drop_callbacks()) {
+  }
+}
+
+void Loop::post(Callback callback) {
+  std::unique_lock lock(state_->mutex);
+  state_->posted.push_back(std::move(callback));
+  if (!std::exchange(state_->asleep, false)) return;
+  const int wake = state_->wake.get();
+  lock.unlock();
+  eventfd_write(wake, 1);
+}
+
+void Loop::watch(int fd, std::uint32_t events, std::function<void(std::uint32_t)> callback) {
+  const auto found = state_->watches.find(fd);
+  const bool is_new = found == state_->watches.end();
+  State::Watch entry{is_new ? ++state_->last_serial : found->second.serial,
+                     std::make_shared<std::function<void(std::uint32_t)>>(std::move(callback))};
+  const std::uint64_t tag = std::uint64_t{entry.serial} << 32U | static_cast<std::uint32_t>(fd);
+  epoll_event event{.events = events, .data = {.u64 = tag}};
+  checked(epoll_ctl(state_->epoll.get(), is_new ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, fd, &event),
+          "cannot watch a file descriptor");
+  std::swap(state_->watches[fd], entry);
+}
+
+void Loop::unwatch(int fd) {
+  if (const auto entry = state_->watches.extract(fd)) {
+    epoll_ctl(state_->epoll.get(), EPOLL_CTL_DEL, fd, nullptr);
+  }
+}
+
+Loop::TimerId Loop::after(Clock::duration delay, Callback callback) {
+  const TimerId timer = ++state_->last_timer;
+  const Clock::time_point now = Clock::now();
+  const Clock::time_point deadline =
+      now + std::clamp(delay, Clock::duration::zero(), Clock::time_point::max() - now);
+  state_->timers.emplace(std::pair(deadline, timer), std::move(callback));
+  state_->deadlines.emplace(timer, deadline);
+  return timer;
+}
+
+void Loop::cancel(TimerId timer) {
+  if (const auto deadline = state_->deadlines.extract(timer)) {
+    // Taken out first, since the callback's destructor may cancel other timers.
+    const auto entry = state_->timers.extract({deadline.mapped(), timer});
+  }
+}
+
+void Loop::hold(const void* owner, Callback farewell) {
+  const std::lock_guard lock(state_->mutex);
+  state_->held[owner].swap(farewell);
+}
+
+void Loop::release(const void* owner) {
+  std::unique_lock lock(state_->mutex);
+  const auto entry = state_->held.extract(owner);
+  lock.unlock();  // Before the entry's destructor, which may post.
+}
+
+void Loop::run_once(std::optional<Clock::duration> limit) {
+  const Turn turn(state_->runner);
+  state_->run_watches(state_->plan_sleep(limit));
+  state_->run_timers();
+  state_->run_posted();
+}
+
+void Loop::run() {
+  while (!std::exchange(state_->stopping, false)) run_once();
+}
+
+void Loop::stop() {
+  post([this] { state_->stopping = true; });
+}
+
+bool Loop::is_current() const {
+  return state_->runner.load(std::memory_order_relaxed) == std::this_thread::get_id();
+}
+
+LoopThread::LoopThread(const std::string& name)
+    : thread_(start_thread(name, [this] { loop_.run(); })) {}
+
+LoopThread::~LoopThread() { join(); }
+
+void LoopThread::call(const std::function<void()>& work) {
+  if (loop_.is_current() || !thread_.joinable()) {
+    work();
+    return;
+  }
+  const auto task = std::make_shared<std::packaged_task<void()>>([&work] { work(); });
+  std::future<void> done = task->get_future();
+  loop_.post([task] { (*task)(); });
+  done.get();
+}
+
+void LoopThread::join() {
+  if (!thread_.joinable()) return;
+  loop_.stop();
+  thread_.join();
+}
+
+}  // namespace tuned::net

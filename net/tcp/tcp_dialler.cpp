@@ -1,0 +1,117 @@
+#include "net/tcp/tcp_dialler.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <limits>
+#include <stdexcept>
+
+#include "net/address.hpp"
+#include "net/tcp/tcp_link.hpp"
+#include "net/tcp/tcp_socket.hpp"
+#include "net/wire.hpp"
+
+namespace tuned::net {
+namespace {
+
+/// Twelve days. With reconnection turned off, ZeroMQ would drop unread frames at a disconnect.
+constexpr int never_ms = std::numeric_limits<int>::max() / 2;
+
+/// A DEALER socket that lasts for one connection.
+class TcpDialler final : public TcpSocket {
+ public:
+  TcpDialler(Loop& loop, Address address, const DialOptions& options)
+      : TcpSocket(loop, zmq::socket_type::dealer, options.heartbeats),
+        address_(std::move(address)),
+        options_(options) {}
+
+  std::shared_ptr<Link> connect(const Key& listener, const KeyPair& self) {
+    const auto patience_ms =
+        static_cast<int>(std::clamp<std::int64_t>(options_.patience.count(), 1, never_ms));
+    socket().set(zmq::sockopt::curve_serverkey, listener);
+    socket().set(zmq::sockopt::curve_publickey, self.public_key);
+    socket().set(zmq::sockopt::curve_secretkey, self.secret_key);
+    // Unguessable, so that no other peer can take this one's place.
+    socket().set(zmq::sockopt::routing_id, random_id());
+    socket().set(zmq::sockopt::reconnect_ivl, never_ms);
+    socket().set(zmq::sockopt::connect_timeout, patience_ms);
+    socket().set(zmq::sockopt::handshake_ivl, patience_ms);
+    socket().set(zmq::sockopt::ipv6, address_.is_ipv6());
+    socket().connect("tcp://" + address_.text());
+
+    auto link = std::make_shared<TcpLink>(loop(), shared_from_this(), "");
+    link_ = link;
+    start();
+    send("", compose(Kind::hello, word_text(options_.version)));
+    return link;
+  }
+
+ private:
+  void on_event(Event event) override {
+    if (event.what == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
+      has_met_ = true;
+    } else if (failure_.empty()) {
+      failure_ = explain(event);
+    }
+  }
+
+  [[nodiscard]] std::string explain(Event event) const {
+    if (has_met_) return "the connection to " + address_.text() + " was lost";
+    // A listener that cannot read our first words, made for another key, just hangs up.
+    if (event.what == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH ||
+        (event.what == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL && event.value == EPIPE)) {
+      return std::string(key_refused);
+    }
+    return "cannot connect to " + address_.text() +
+           (event.what == ZMQ_EVENT_CONNECT_RETRIED
+                ? ": nothing listens there, or the host cannot be reached"
+                : ": what listens there does not answer as tuned does");
+  }
+
+  void on_arrival(Arrival arrival) override {
+    if (arrival.kind() == Kind::bye) {
+      finish(std::string(arrival.body()));
+    } else if (const auto link = link_.lock(); link && arrival.kind() == Kind::frame) {
+      link->on_frame(std::move(arrival.message));
+    }
+  }
+
+  void on_turn_end(bool is_dry) override {
+    if (is_dry && !failure_.empty()) finish(failure_);
+  }
+
+  /// Closing while the peer still writes would reset the connection, and lose our last frames. So
+  /// the socket stays until the peer's own bye.
+  void on_release(const std::string& /*peer*/) override {
+    if (has_finished_) return;
+    linger_timer_ = loop().after(linger, [self = shared<TcpDialler>()] { self->stop(); });
+  }
+
+  void finish(std::string why) {
+    has_finished_ = true;
+    loop().cancel(linger_timer_);
+    stop();
+    if (const auto link = link_.lock()) link->on_end(std::move(why));
+  }
+
+  Address address_;
+  DialOptions options_;
+  std::weak_ptr<TcpLink> link_;
+  bool has_met_ = false;
+  bool has_finished_ = false;
+  std::string failure_;
+  Loop::TimerId linger_timer_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<Link> dial_tcp(Loop& loop, const Endpoint& endpoint, const KeyPair& self,
+                               const DialOptions& options) {
+  try {
+    return std::make_shared<TcpDialler>(loop, Address::parse(endpoint.address), options)
+        ->connect(endpoint.public_key, self);
+  } catch (const zmq::error_t& error) {
+    throw std::runtime_error("cannot connect to " + endpoint.address + ": " + error.what());
+  }
+}
+
+}  // namespace tuned::net

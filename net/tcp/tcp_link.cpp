@@ -1,0 +1,139 @@
+#include "net/tcp/tcp_link.hpp"
+
+#include <algorithm>
+#include <array>
+#include <thread>
+
+#include "net/wire.hpp"
+
+namespace tuned::net {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// ZeroMQ writes in batches of this size, and starts one only when the last is in the kernel.
+constexpr std::size_t batch_bytes = 8192;
+constexpr std::chrono::microseconds first_nap = 50us;
+constexpr std::chrono::microseconds longest_nap = 5ms;
+
+/// A message's memory, which counts itself as taken when ZeroMQ frees it.
+struct Parcel {
+  std::string bytes;
+  std::shared_ptr<std::atomic<std::uint64_t>> taken_bytes;
+
+  static void free(void* /*data*/, void* hint) {
+    const std::unique_ptr<Parcel> parcel(static_cast<Parcel*>(hint));
+    *parcel->taken_bytes += parcel->bytes.size();
+  }
+};
+
+}  // namespace
+
+TcpLink::TcpLink(Loop& loop, std::shared_ptr<TcpSocket> socket, std::string peer)
+    : LoopLink(loop),
+      socket_(std::move(socket)),
+      peer_(std::move(peer)),
+      taken_bytes_(std::make_shared<std::atomic<std::uint64_t>>(0)) {}
+
+TcpLink::~TcpLink() { say_bye(reason::peer_closed); }
+
+void TcpLink::send(std::string_view bytes, Flush flush) {
+  std::unique_lock lock(mutex_);
+  if (said_bye_) return;
+  const bool is_too_long = bytes.size() > max_frame_bytes;
+  if (!is_too_long && sent_bytes_ - *taken_bytes_ + bytes.size() <= max_backlog_bytes) {
+    write(Kind::frame, bytes, flush);
+    return;
+  }
+  lock.unlock();
+  break_off(is_too_long ? reason::frame_too_long(bytes.size()) : std::string(reason::backlog_full));
+}
+
+void TcpLink::send_with_fd(std::string_view /*bytes*/, int /*fd*/) {
+  break_off("a file descriptor cannot travel over TCP");
+}
+
+void TcpLink::write(Kind kind, std::string_view body, Flush flush) {
+  auto parcel = std::make_unique<Parcel>(Parcel{.taken_bytes = taken_bytes_});
+  parcel->bytes.reserve(1 + body.size());
+  parcel->bytes.append(1, static_cast<char>(kind)).append(body);
+  zmq::message_t message(parcel->bytes.data(), parcel->bytes.size(), &Parcel::free, parcel.get());
+  sent_bytes_ += parcel.release()->bytes.size();
+  socket_->send(peer_, std::move(message), flush);
+}
+
+/// ZeroMQ does not tell when a message has been written, and forgets its last batch when a socket
+/// closes. But once it takes a message that follows a whole batch of filler, all before is out.
+void TcpLink::push_out() {
+  if (pushed_bytes_ == sent_bytes_) return;
+  static constexpr std::array<char, batch_bytes> filler{};
+  write(Kind::filler, {filler.data(), filler.size()}, Flush::now);
+  write(Kind::filler, {}, Flush::now);
+  pushed_bytes_ = sent_bytes_;
+}
+
+bool TcpLink::drain(std::chrono::milliseconds limit) {
+  const auto start = Loop::Clock::now();
+  std::unique_lock lock(mutex_);
+  push_out();
+  const std::uint64_t goal = sent_bytes_;
+  lock.unlock();
+  for (auto nap = first_nap; *taken_bytes_ < goal && !peer_gone_;
+       nap = std::min(2 * nap, longest_nap)) {
+    if (std::chrono::floor<std::chrono::milliseconds>(Loop::Clock::now() - start) >= limit) {
+      return false;
+    }
+    std::this_thread::sleep_for(nap);
+  }
+  return true;
+}
+
+void TcpLink::say_bye(std::string_view why) {
+  if (std::exchange(said_bye_, true)) return;
+  write(Kind::bye, why, Flush::now);
+  if (!peer_gone_) push_out();
+  socket_->release(peer_);
+}
+
+void TcpLink::shut() {
+  const std::lock_guard lock(mutex_);
+  say_bye(reason::peer_closed);
+}
+
+void TcpLink::break_off(const std::string& why) {
+  const std::lock_guard lock(mutex_);
+  if (said_bye_) return;
+  loop().post([self = shared<TcpLink>(), why] { self->on_end(why); });
+  say_bye(why);
+}
+
+void TcpLink::begin_receiving() {
+  if (!early_.empty() || ending_) loop().post([self = shared<TcpLink>()] { self->catch_up(); });
+}
+
+void TcpLink::on_frame(zmq::message_t message) {
+  if (is_closed() || ending_) return;
+  if (is_receiving() && early_.empty()) {
+    deliver({.bytes = message.to_string_view().substr(1)});
+    return;
+  }
+  early_bytes_ += message.size();
+  early_.push_back(std::move(message));
+  if (early_bytes_ > max_backlog_bytes) break_off(std::string(reason::backlog_full));
+}
+
+void TcpLink::on_end(std::string why) {
+  peer_gone_ = true;
+  if (!ending_) ending_ = std::move(why);
+  shut();
+  if (is_receiving()) catch_up();
+}
+
+void TcpLink::catch_up() {
+  for (const zmq::message_t& message : std::exchange(early_, {})) {
+    deliver({.bytes = message.to_string_view().substr(1)});
+  }
+  if (ending_) end(*ending_);
+}
+
+}  // namespace tuned::net

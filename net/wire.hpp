@@ -1,0 +1,46 @@
+// What both transports write and say alike.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace tuned::net {
+
+/// How long a closed link goes on trying to deliver what was sent before.
+constexpr std::chrono::milliseconds linger{5000};
+
+/// Numbers travel as four bytes, the lowest first.
+constexpr std::size_t word_bytes = 4;
+using Word = std::array<char, word_bytes>;
+
+[[nodiscard]] inline Word to_word(std::uint32_t number) {
+  return {static_cast<char>(number), static_cast<char>(number >> 8U),
+          static_cast<char>(number >> 16U), static_cast<char>(number >> 24U)};
+}
+
+[[nodiscard]] inline std::uint32_t first_word(std::string_view bytes) {
+  const auto byte = [&](std::size_t at) -> std::uint32_t {
+    return static_cast<unsigned char>(bytes[at]);
+  };
+  return byte(0) | byte(1) << 8U | byte(2) << 16U | byte(3) << 24U;
+}
+
+[[nodiscard]] inline std::string word_text(std::uint32_t number) {
+  return {to_word(number).data(), word_bytes};
+}
+
+/// Why a link ends.
+namespace reason {
+
+constexpr std::string_view peer_closed = "the other side closed the link";
+constexpr std::string_view garbled = "the other side does not follow the protocol";
+constexpr std::string_view backlog_full = "more than 2 GiB piled up unread on the link";
+[[nodiscard]] std::string frame_too_long(std::size_t bytes);
+[[nodiscard]] std::string other_version(std::uint32_t diallers);
+
+}  // namespace reason
+}  // namespace tuned::net
