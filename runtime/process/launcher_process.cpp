@@ -56,7 +56,9 @@ pid_t spawn_launcher(int socket, const fs::path& disposable) {
 /// As Packet::Kind::start describes it. A file, since no packet could hold a large environment.
 net::Fd write_command(const Program& program) {
   std::string text;
-  const auto add = [&](const std::string& word) { text.append(word.c_str()).push_back('\0'); };
+  const auto add = [&](const std::string& word) {
+    text.append(word, 0, word.find('\0')).push_back('\0');  // One word never becomes two.
+  };
   add(fs::absolute(program.executable));
   add(program.loader_folder.empty() ? "/" : fs::absolute(program.loader_folder));
   add(std::to_string(program.loader.size()));
