@@ -62,8 +62,18 @@ class StoreClient {
   /// Neither waits for an answer nor throws.
   void drop(const std::string& id) noexcept;
 
-  /// Sends those of `files` that the store lacks. It checks their hashes.
+  /// Sends those of `files` that the store lacks. It checks their hashes, unless it is in this
+  /// very process.
   void offer(std::span<const OpenFile> files);
+
+  // For one store that fetches from another. Both pass the content to `take` in chunks, and throw
+  // `not_found` where the store lacks it.
+
+  void read_object(const std::string& id, const std::function<void(std::string_view)>& take);
+  void read_file(const proto::File& file, const std::function<void(std::string_view)>& take);
+
+  /// Makes members throw `cancelled` from now on, those that are waiting too.
+  void cancel();
 
   // Files under a scope's folder on that node. `path` is relative to it, and cannot leave it.
 

@@ -16,10 +16,10 @@ namespace tuned::runtime {
 class StoreServer {
  public:
   struct Options {
-    std::filesystem::path state;  ///< Holds cache/, which lasts, and scopes/, which is emptied.
+    std::filesystem::path state;     ///< Holds cache/, which lasts, and scopes/, which is emptied.
     std::uint64_t memory_bytes = 0;  ///< Objects beyond this much move to disk.
     std::string listen;              ///< As for net::Listener.
-    /// Told once that a scope has objects here, before the first is acknowledged.
+    /// Told once that a scope has objects here, before the first is acknowledged. On any thread.
     std::function<void(const std::string& scope)> on_scope_used;
   };
 
@@ -41,6 +41,8 @@ class StoreServer {
   /// path: a read-only file in the cache, or an identical system library. Throws Error.
   std::filesystem::path fetch_file(const std::string& user, const proto::File& file,
                                    const net::Endpoint& origin);
+  /// Makes fetches throw `cancelled` from now on, so that threads in fetch_file() can be joined.
+  void cancel_fetches();
 
  private:
   struct State;

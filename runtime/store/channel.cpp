@@ -1,0 +1,111 @@
+#include "runtime/store/channel.hpp"
+
+#include <system_error>
+
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime::store {
+namespace {
+
+constexpr std::size_t max_idle_channels = 4;
+constexpr std::chrono::milliseconds patience_to_tell{100};
+
+}  // namespace
+
+Channel::Channel(const net::Endpoint& store, const net::KeyPair& keys, std::stop_token stop)
+    : place_(store.address.empty() ? "the node's store" : "the store at " + store.address),
+      stop_(std::move(stop)),
+      // ZeroMQ's own thread answers heartbeats, and the window keeps its queue from filling up.
+      link_(net::dial(loop_, store, keys, {.heartbeats = true})) {
+  link_->start({.on_frame = [this](net::Frame frame) { on_frame(std::move(frame)); },
+                .on_close = [this](const std::string& reason) { ending_ = reason; }});
+}
+
+void Channel::on_frame(net::Frame frame) {
+  Reply& reply = replies_.emplace_back(Reply{.fd = std::move(frame.fd)});
+  if (!parse(frame.bytes, reply.answer)) {
+    *reply.answer.mutable_failure() =
+        failure(ErrorCode::unavailable, place_ + " gave an answer that cannot be read");
+  }
+}
+
+void Channel::tell(const proto::StoreRequest& request) {
+  send(*link_, request);
+  // Nobody runs the loop until the next request. ZeroMQ writes without it.
+  if (is_local()) link_->drain(patience_to_tell);
+}
+
+void Channel::ask(const proto::StoreRequest& request, int fd) {
+  ++unanswered_;
+  if (request.has_upload()) is_uploading_ = !request.upload().by_fd();
+  if (fd >= 0) {
+    link_->send_with_fd(request.SerializeAsString(), fd);
+  } else {
+    send(*link_, request);
+  }
+}
+
+Channel::Reply Channel::await() {
+  const std::stop_callback wake(stop_, [this] { loop_.post([] {}); });
+  while (replies_.empty() && !ending_ && !stop_.stop_requested()) loop_.run_once();
+  if (stop_.stop_requested()) {
+    throw Error(ErrorCode::cancelled, "the exchange with " + place_ + " was cancelled");
+  }
+  if (replies_.empty()) {
+    const std::string reason = ending_.value_or("");
+    throw Error(reason == net::key_refused ? ErrorCode::permission_denied : ErrorCode::unavailable,
+                "cannot reach " + place_ + ": " + reason);
+  }
+  Reply reply = std::move(replies_.front());
+  replies_.pop_front();
+  --unanswered_;
+  if (reply.answer.has_failure()) throw from_proto(reply.answer.failure());
+  return reply;
+}
+
+void Channel::settle(std::size_t count) {
+  while (unanswered_ > count) await();
+}
+
+void Channel::send_chunk(std::string_view data, bool is_last) {
+  proto::StoreRequest request;
+  request.mutable_chunk()->set_data(data.data(), data.size());
+  request.mutable_chunk()->set_last(is_last);
+  ask(request);
+  is_uploading_ = !is_last;
+  settle(is_last ? 0 : window);
+}
+
+bool Channel::has_ended() {
+  loop_.run_once(net::Loop::Clock::duration::zero());
+  return ending_.has_value();
+}
+
+std::unique_ptr<Channel> ChannelPool::take_idle() {
+  const std::lock_guard lock(mutex_);
+  if (idle_.empty()) return nullptr;
+  std::unique_ptr<Channel> channel = std::move(idle_.back());
+  idle_.pop_back();
+  return channel;
+}
+
+ChannelPool::Lease ChannelPool::lease() {
+  try {
+    std::unique_ptr<Channel> channel = take_idle();
+    while (channel && channel->has_ended()) channel = take_idle();
+    if (!channel) channel = std::make_unique<Channel>(store_, keys_, stop_.get_token());
+    return {channel.release(), GiveBack{shared_from_this()}};
+  } catch (const std::system_error& error) {
+    throw Error(ErrorCode::unavailable, std::string("cannot reach a store: ") + error.what());
+  }
+}
+
+void ChannelPool::GiveBack::operator()(Channel* channel) const {
+  std::unique_ptr<Channel> owned(channel);
+  const std::lock_guard lock(pool->mutex_);
+  if (owned->is_reusable() && pool->idle_.size() < max_idle_channels) {
+    pool->idle_.push_back(std::move(owned));
+  }
+}
+
+}  // namespace tuned::runtime::store

@@ -1,0 +1,77 @@
+// Reading and writing files by descriptor. Everything here throws Error.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "net/fd.hpp"
+
+namespace tuned::runtime::store {
+
+/// The most that travels in one message.
+constexpr std::size_t chunk_bytes = std::size_t{1} << 20U;
+
+using TakeChunk = std::function<void(std::string_view)>;
+
+/// Throws the Error that fits `error`, an errno. `what` reads like "cannot write /a/b".
+[[noreturn]] void fail(int error, const std::string& what);
+void throw_if_stopped(const std::stop_token& stop);
+
+[[nodiscard]] struct stat status_of(int fd);
+[[nodiscard]] std::uint64_t size_of(int fd);
+[[nodiscard]] net::Fd open_to_read(const std::filesystem::path& path);
+/// With the folders above it. Only its owner can enter it.
+void make_private_folder(const std::filesystem::path& path);
+
+/// Gives fewer than `size` bytes only at the end of the file.
+std::size_t read_at(int fd, std::uint64_t offset, char* into, std::size_t size);
+/// From `offset` to the present end.
+void read_chunks(int fd, std::uint64_t offset, const TakeChunk& take);
+
+/// A file that has no name, and whose memory any process with its descriptor can map.
+class MemoryFile {
+ public:
+  MemoryFile();
+
+  void write(std::string_view bytes);
+  [[nodiscard]] int fd() const { return fd_.get(); }
+  /// From here on, nobody can change it.
+  [[nodiscard]] net::Fd seal();
+  [[nodiscard]] static bool is_sealed(int fd);
+
+ private:
+  net::Fd fd_;
+};
+
+/// A new file with a random name, which is removed unless it has been moved.
+class TemporaryFile {
+ public:
+  /// Makes `folder` where it is missing.
+  explicit TemporaryFile(const std::filesystem::path& folder, mode_t mode = S_IRUSR | S_IWUSR);
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile();
+
+  void write(std::string_view bytes);
+  /// Appends all of `source`.
+  void copy(int source, const std::stop_token& stop);
+  /// Ends writing.
+  void close();
+  /// Replaces `target`, which may be relative to the open `folder`.
+  void move_to(int folder, const std::filesystem::path& target);
+
+  [[nodiscard]] int fd() const { return fd_.get(); }
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+  net::Fd fd_;
+};
+
+}  // namespace tuned::runtime::store

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "runtime/proto/base.pb.h"
+#include "runtime/store/intake.hpp"
+#include "runtime/store/system_files.hpp"
+
+namespace tuned::runtime::store {
+
+/// Each user's read-only files, by the hash of their content. For any thread. Members throw Error.
+class FileCache {
+ public:
+  /// Removes what an earlier run left half written.
+  FileCache(std::filesystem::path folder, const std::stop_token& stop);
+
+  /// Its path in the cache, or that of an identical system library.
+  [[nodiscard]] std::optional<std::filesystem::path> find(const std::string& user,
+                                                          const proto::File& file);
+  /// With `is_trusted`, a file that is taken whole is not hashed again.
+  [[nodiscard]] std::unique_ptr<Intake> receive(const std::string& user, const proto::File& file,
+                                                bool is_trusted = false);
+
+ private:
+  class Arrival;
+
+  [[nodiscard]] std::filesystem::path path_of(const std::string& user, const std::string& hash,
+                                              bool executable) const;
+
+  std::filesystem::path folder_;
+  std::filesystem::path incoming_;
+  std::stop_token stop_;
+  SystemFiles system_;
+};
+
+}  // namespace tuned::runtime::store

@@ -1,0 +1,42 @@
+#include "runtime/store/hash.hpp"
+
+#include "net/keys.hpp"
+#include "net/sodium.hpp"
+#include "runtime/store/disk.hpp"
+
+namespace tuned::runtime {
+
+struct Hasher::State {
+  crypto_generichash_state sodium;
+};
+
+Hasher::Hasher() : state_(std::make_unique<State>()) {
+  net::start_sodium();
+  crypto_generichash_init(&state_->sodium, nullptr, 0, crypto_generichash_BYTES);
+}
+
+Hasher::~Hasher() = default;
+
+void Hasher::add(std::string_view bytes) {
+  crypto_generichash_update(&state_->sodium, net::bytes_in(bytes), bytes.size());
+}
+
+std::string Hasher::finish() {
+  std::string digest(crypto_generichash_BYTES, '\0');
+  crypto_generichash_final(&state_->sodium, net::bytes_out(digest), digest.size());
+  return net::to_hex(digest);
+}
+
+std::string hash_bytes(std::string_view bytes) {
+  Hasher hasher;
+  hasher.add(bytes);
+  return hasher.finish();
+}
+
+std::string hash_file(int fd) {
+  Hasher hasher;
+  store::read_chunks(fd, 0, [&](std::string_view chunk) { hasher.add(chunk); });
+  return hasher.finish();
+}
+
+}  // namespace tuned::runtime

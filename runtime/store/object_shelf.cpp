@@ -1,0 +1,169 @@
+#include "runtime/store/object_shelf.hpp"
+
+#include <fcntl.h>
+
+#include <cerrno>
+#include <optional>
+#include <tuned/error.hpp>
+#include <vector>
+
+#include "runtime/store/names.hpp"
+
+namespace tuned::runtime::store {
+namespace {
+
+/// Each holds a file descriptor, of which a process usually has 1,024.
+constexpr std::size_t max_objects_in_memory = 256;
+
+std::string key_of(const std::string& user, const std::string& id) { return user + '/' + id; }
+
+}  // namespace
+
+class ObjectShelf::Arrival final : public Intake {
+ public:
+  Arrival(ObjectShelf& shelf, std::string key, std::string scope)
+      : shelf_(shelf), key_(std::move(key)), scope_(std::move(scope)) {}
+
+  void write(std::string_view bytes) override {
+    size_ += bytes.size();
+    if (!file_ && size_ > shelf_.options_.memory_bytes) {
+      file_ = std::make_unique<TemporaryFile>(shelf_.options_.spill_folder);
+      if (memory_) file_->copy(memory_->fd(), shelf_.options_.stop);
+      memory_.reset();
+    }
+    if (file_) {
+      file_->write(bytes);
+    } else {
+      memory().write(bytes);
+    }
+  }
+
+  void finish() override {
+    if (file_) {
+      file_->close();
+      shelf_.add(key_, scope_, {.file = std::move(file_)});
+    } else {
+      take_whole(memory().seal());
+    }
+  }
+
+  void take_whole(net::Fd source) override {
+    // If its sender could shrink it, every reader could be killed by SIGBUS.
+    if (!MemoryFile::is_sealed(source.get())) {
+      throw Error(ErrorCode::invalid_argument, "an object's shared memory has to be sealed");
+    }
+    shelf_.add(key_, scope_, {.memory = std::move(source)});
+  }
+
+ private:
+  MemoryFile& memory() { return memory_ ? *memory_ : memory_.emplace(); }
+
+  ObjectShelf& shelf_;
+  std::string key_;
+  std::string scope_;
+  std::uint64_t size_ = 0;
+  std::optional<MemoryFile> memory_;
+  std::unique_ptr<TemporaryFile> file_;
+};
+
+ObjectShelf::ObjectShelf(Options options)
+    : options_(std::move(options)), order_(options_.memory_bytes, max_objects_in_memory) {}
+
+std::unique_ptr<Intake> ObjectShelf::receive(const std::string& user, const std::string& id,
+                                             const std::string& scope) {
+  check_name(id, "stored object");
+  check_name(scope, "scope");
+  return std::make_unique<Arrival>(*this, key_of(user, id), scope);
+}
+
+void ObjectShelf::add(const std::string& key, const std::string& scope, Content content) {
+  const auto shared = std::make_shared<const Content>(std::move(content));
+  const std::uint64_t memory_size = shared->memory ? size_of(shared->memory.get()) : 0;
+  {
+    // Held until the scope has been announced, so that no other object of it gets ahead.
+    const std::lock_guard one_at_a_time(announcing_);
+    std::unique_lock lock(mutex_);
+    if (!objects_.try_emplace(key, Object{scope, shared}).second) return;
+    if (shared->memory) order_.on_added(key, memory_size);
+    const bool is_new_scope = !scopes_.contains(scope);
+    scopes_[scope].insert(key);
+    lock.unlock();
+    if (is_new_scope && options_.on_scope_used) options_.on_scope_used(scope);
+  }
+  // The sender waits for this, so that it cannot fill memory faster than the disk empties it.
+  try {
+    while (spill_one()) {
+    }
+  } catch (const Error&) {
+    erase(key);
+    throw;
+  }
+}
+
+bool ObjectShelf::spill_one() {
+  std::unique_lock lock(mutex_);
+  const std::optional<std::string> key = order_.take_next();
+  if (!key) return false;
+  const std::shared_ptr<const Content> content = objects_.at(*key).content;
+  lock.unlock();
+
+  const auto is_still_here = [&] {
+    const auto found = objects_.find(*key);
+    return found != objects_.end() && found->second.content == content;
+  };
+  std::unique_ptr<TemporaryFile> file;
+  try {
+    file = std::make_unique<TemporaryFile>(options_.spill_folder);
+    file->copy(content->memory.get(), options_.stop);
+    file->close();
+  } catch (const Error& error) {
+    lock.lock();
+    if (is_still_here()) order_.on_added(*key, size_of(content->memory.get()));
+    throw Error(error.code(),
+                std::string("the node's memory for objects is used up, and it ") + error.what());
+  }
+  const auto on_disk = std::make_shared<const Content>(Content{.file = std::move(file)});
+  lock.lock();
+  if (is_still_here()) objects_.at(*key).content = on_disk;
+  lock.unlock();
+  return true;
+}
+
+net::Fd ObjectShelf::open(const std::string& user, const std::string& id) {
+  std::unique_lock lock(mutex_);
+  const auto found = objects_.find(key_of(user, id));
+  if (found == objects_.end()) return {};
+  order_.on_used(found->first);
+  const std::shared_ptr<const Content> content = found->second.content;
+  lock.unlock();
+
+  if (content->file) return open_to_read(content->file->path());
+  net::Fd copy(fcntl(content->memory.get(), F_DUPFD_CLOEXEC, 0));
+  if (const int error = errno; !copy) fail(error, "cannot open an object");
+  return copy;
+}
+
+void ObjectShelf::drop(const std::string& user, const std::string& id) { erase(key_of(user, id)); }
+
+void ObjectShelf::erase(const std::string& key) {
+  std::unique_lock lock(mutex_);
+  const auto entry = objects_.extract(key);
+  if (!entry) return;
+  order_.on_removed(key);
+  scopes_.at(entry.mapped().scope).erase(key);
+  lock.unlock();  // Freeing it may take a while.
+}
+
+std::shared_ptr<void> ObjectShelf::drop_scope(const std::string& scope) {
+  const std::lock_guard lock(mutex_);
+  const auto keys = scopes_.extract(scope);
+  if (!keys) return nullptr;
+  auto dropped = std::make_shared<std::vector<Object>>();
+  for (const std::string& key : keys.mapped()) {
+    order_.on_removed(key);
+    dropped->push_back(std::move(objects_.extract(key).mapped()));
+  }
+  return dropped;
+}
+
+}  // namespace tuned::runtime::store

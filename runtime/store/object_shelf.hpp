@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "runtime/store/disk.hpp"
+#include "runtime/store/intake.hpp"
+#include "runtime/store/spill_order.hpp"
+
+namespace tuned::runtime::store {
+
+/// A node's objects, each in shared memory or in a file. For any thread. Members throw Error.
+class ObjectShelf {
+ public:
+  struct Options {
+    std::filesystem::path spill_folder;
+    std::uint64_t memory_bytes = 0;
+    std::function<void(const std::string& scope)> on_scope_used;
+    std::stop_token stop;
+  };
+
+  explicit ObjectShelf(Options options);
+
+  /// An object that is already here stays as it is.
+  [[nodiscard]] std::unique_ptr<Intake> receive(const std::string& user, const std::string& id,
+                                                const std::string& scope);
+  /// None where it is not here.
+  [[nodiscard]] net::Fd open(const std::string& user, const std::string& id);
+  void drop(const std::string& user, const std::string& id);
+  /// Their memory and files are freed with the result, which may take a while.
+  [[nodiscard]] std::shared_ptr<void> drop_scope(const std::string& scope);
+  [[nodiscard]] std::uint64_t memory_bytes() const { return options_.memory_bytes; }
+
+ private:
+  class Arrival;
+
+  /// In one of two places.
+  struct Content {
+    net::Fd memory;
+    std::unique_ptr<TemporaryFile> file;
+  };
+  struct Object {
+    std::string scope;
+    std::shared_ptr<const Content> content;
+  };
+
+  void add(const std::string& key, const std::string& scope, Content content);
+  /// False where all fits.
+  bool spill_one();
+  void erase(const std::string& key);
+
+  Options options_;
+  std::mutex announcing_;
+  std::mutex mutex_;  // Guards the rest.
+  std::unordered_map<std::string, Object> objects_;
+  std::unordered_map<std::string, std::unordered_set<std::string>> scopes_;
+  SpillOrder order_;
+};
+
+}  // namespace tuned::runtime::store

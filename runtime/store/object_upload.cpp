@@ -1,0 +1,90 @@
+#include "runtime/store/object_upload.hpp"
+
+#include <tuned/error.hpp>
+
+namespace tuned::runtime::store {
+namespace {
+
+/// Smaller writes are gathered before they go to shared memory.
+constexpr std::size_t gathered_bytes = std::size_t{64} << 10U;
+/// Up to this size, asking for the store's limit would cost more than it could save.
+constexpr std::uint64_t harmless_bytes = 16 * chunk_bytes;
+
+}  // namespace
+
+ObjectUpload::ObjectUpload(ChannelPool::Lease channel, const std::string& id,
+                           const std::string& scope)
+    : channel_(std::move(channel)) {
+  proto::StoreObject& object = *opening_.mutable_upload()->mutable_item()->mutable_object();
+  object.set_id(id);
+  object.set_scope(scope);
+  if (channel_->is_local()) {
+    memory_.emplace();
+  } else {
+    channel_->ask(opening_);
+  }
+}
+
+Channel& ObjectUpload::channel() {
+  if (!channel_) throw Error(ErrorCode::invalid_argument, "the object is already finished");
+  return *channel_;
+}
+
+void ObjectUpload::write(const void* data, std::size_t size) {
+  const std::string_view bytes(static_cast<const char*>(data), size);
+  const std::size_t capacity = memory_ ? gathered_bytes : chunk_bytes;
+  if (buffer_.size() + size > capacity) {
+    pass_on(buffer_);
+    buffer_.clear();
+  }
+  if (size > capacity) {
+    pass_on(bytes);
+  } else {
+    buffer_.append(bytes);
+  }
+}
+
+bool ObjectUpload::fits_in_memory(std::uint64_t size) {
+  if (size <= harmless_bytes) return true;
+  if (!memory_limit_) {
+    proto::StoreRequest request;
+    request.set_memory_limit(true);
+    channel().ask(request);
+    memory_limit_ = channel().await().answer.size();
+  }
+  return size <= *memory_limit_;
+}
+
+void ObjectUpload::pass_on(std::string_view bytes) {
+  size_ += bytes.size();
+  const bool fits = memory_ && fits_in_memory(size_);
+  if (memory_ && fits) {
+    memory_->write(bytes);
+    return;
+  }
+  if (memory_) {
+    const int written = memory_->fd();
+    channel().ask(opening_);
+    read_chunks(written, 0, [this](std::string_view chunk) { channel().send_chunk(chunk, false); });
+    memory_.reset();
+  }
+  for (std::size_t offset = 0; offset < bytes.size(); offset += chunk_bytes) {
+    channel().send_chunk(bytes.substr(offset, chunk_bytes), false);
+  }
+}
+
+void ObjectUpload::finish() {
+  if (memory_) {
+    memory_->write(buffer_);
+    const net::Fd sealed = memory_->seal();
+    memory_.reset();
+    opening_.mutable_upload()->set_by_fd(true);
+    channel().ask(opening_, sealed.get());
+    channel().settle();
+  } else {
+    channel().send_chunk(buffer_, true);
+  }
+  channel_.reset();
+}
+
+}  // namespace tuned::runtime::store

@@ -1,0 +1,136 @@
+#include "runtime/store/store_server.hpp"
+
+#include <atomic>
+#include <optional>
+#include <stop_token>
+#include <tuned/error.hpp>
+
+#include "net/listener.hpp"
+#include "runtime/store/crew.hpp"
+#include "runtime/store/store_session.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+using store::Crew;
+
+/// Far more than a StoreClient ever has under way.
+constexpr std::size_t max_waiting_bytes = 64 * store::chunk_bytes;
+constexpr std::size_t request_overhead_bytes = 128;
+
+/// One link's requests on their way from the loop to the crew.
+struct Visitor {
+  store::StoreSession session;
+  std::atomic<std::size_t> waiting_bytes = 0;
+
+  Visitor(store::Holdings& holdings, std::string user, std::shared_ptr<net::Link> link)
+      : session(holdings, std::move(user), std::move(link)) {}
+};
+
+}  // namespace
+
+struct StoreServer::State {
+  net::KeyPair keys = net::KeyPair::generate();
+  std::stop_source stop;
+  store::Holdings holdings;
+  net::LoopThread thread{"tuned-store"};
+  std::unique_ptr<net::Listener> listener;
+  std::shared_ptr<Crew::Lane> cleaning = std::make_shared<Crew::Lane>();
+  Crew crew;  // Last, since its tasks use the rest.
+
+  State(const std::filesystem::path& folder, Options& options)
+      : holdings{.own_key = keys.public_key,
+                 .scratch{folder / "scopes", stop.get_token()},
+                 .files{folder / "cache", stop.get_token()},
+                 .objects = store::ObjectShelf({.spill_folder = folder / "scopes" / ".objects",
+                                                .memory_bytes = options.memory_bytes,
+                                                .on_scope_used = std::move(options.on_scope_used),
+                                                .stop = stop.get_token()})} {}
+
+  void listen(const std::string& address) {
+    listener = std::make_unique<net::Listener>(
+        thread.loop(),
+        net::Listener::Options{
+            .keys = keys,
+            .listen = address,
+            .admit =
+                [this](const net::Key& key) { return holdings.fetcher.user_of(key).has_value(); },
+            .on_link = [this](const auto& link, const net::Key& key) { welcome(link, key); }});
+  }
+
+  void welcome(const std::shared_ptr<net::Link>& link, const net::Key& key) {
+    const std::optional<std::string> user = holdings.fetcher.user_of(key);
+    if (!user) return;
+    const auto visitor = std::make_shared<Visitor>(holdings, *user, link);
+    const auto lane = std::make_shared<Crew::Lane>();
+    const auto on_frame = [this, link, visitor, lane](net::Frame frame) {
+      const std::size_t cost = frame.bytes.size() + request_overhead_bytes;
+      if ((visitor->waiting_bytes += cost) > max_waiting_bytes) {
+        link->close();
+        return;
+      }
+      crew.run(lane, [this, visitor, cost, bytes = std::string(frame.bytes),
+                      fd = std::make_shared<net::Fd>(std::move(frame.fd))] {
+        if (!stop.stop_requested()) visitor->session.serve(bytes, std::move(*fd));
+        visitor->waiting_bytes -= cost;
+      });
+    };
+    link->start({.on_frame = on_frame});
+  }
+};
+
+StoreServer::StoreServer(Options options)
+    : state_(std::make_unique<State>(std::filesystem::absolute(options.state), options)) {
+  try {
+    state_->thread.call([&] { state_->listen(options.listen); });
+  } catch (const std::runtime_error& error) {
+    throw Error(ErrorCode::invalid_argument, error.what());
+  }
+}
+
+StoreServer::~StoreServer() {
+  state_->stop.request_stop();
+  cancel_fetches();
+  state_->thread.join();
+  state_->listener.reset();
+}
+
+const net::Endpoint& StoreServer::endpoint() const { return state_->listener->endpoint(); }
+
+void StoreServer::admit(const std::string& user, const net::KeyPair& keys) {
+  state_->holdings.fetcher.admit(user, keys);
+}
+
+std::filesystem::path StoreServer::scope_folder(const std::string& user, const std::string& scope) {
+  return state_->holdings.scratch.make_folder(user, scope);
+}
+
+void StoreServer::drop_scope(const std::string& scope) {
+  store::Holdings& holdings = state_->holdings;
+  state_->crew.run(state_->cleaning,
+                   [&holdings, scope, objects = holdings.objects.drop_scope(scope)]() mutable {
+                     objects.reset();
+                     holdings.scratch.remove_scope(scope);
+                   });
+}
+
+std::filesystem::path StoreServer::fetch_file(const std::string& user, const proto::File& file,
+                                              const net::Endpoint& origin) {
+  store::Holdings& holdings = state_->holdings;
+  std::optional<std::filesystem::path> path = holdings.files.find(user, file);
+  if (!path && holdings.is_elsewhere(origin)) {
+    holdings.fetcher.fetch(user, "file " + file.hash(), origin, [&](StoreClient& client) {
+      if (holdings.files.find(user, file)) return;  // Another fetch has just ended.
+      const auto intake = holdings.files.receive(user, file);
+      client.read_file(file, [&](std::string_view chunk) { intake->write(chunk); });
+      intake->finish();
+    });
+    path = holdings.files.find(user, file);
+  }
+  if (path) return *path;
+  throw Error(ErrorCode::not_found, "the file " + file.name() + " has not been sent to this node");
+}
+
+void StoreServer::cancel_fetches() { state_->holdings.fetcher.cancel(); }
+
+}  // namespace tuned::runtime
