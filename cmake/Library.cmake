@@ -9,7 +9,8 @@ set_target_properties(tuned_library PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${TUNED_LIBRARY_DIR})
 # Symbols are bound once, in the copy that workers are forked from, and not again in each worker.
 target_link_options(tuned_library PRIVATE
-  LINKER:--as-needed LINKER:--no-undefined LINKER:-Bsymbolic-functions LINKER:-z,now)
+  LINKER:--as-needed LINKER:--no-undefined LINKER:-Bsymbolic-functions LINKER:-z,now
+  LINKER:-z,nodelete) # Its threads outlive a module that loaded it.
 
 # The linker must see the archive before the library that it calls.
 target_link_libraries(tuned_entry INTERFACE tuned_library)

@@ -9,6 +9,10 @@
 #include "runtime/client/context.hpp"
 #include "runtime/store/store_client.hpp"
 
+namespace tuned::proto {
+class Tunnel;
+}
+
 namespace tuned::runtime {
 
 /// Takes a link that has not been started. Runs on the connection's thread, so it must not wait.
@@ -24,6 +28,9 @@ void register_service(const std::string& name, Service service);
 /// connection's thread. It is for control messages, and its users must bound what is in flight.
 [[nodiscard]] std::shared_ptr<net::Link> dial_service(const detail::Context& context,
                                                       const std::string& name);
+
+/// The program's side of dial_service().
+void serve_tunnel(detail::Connection& connection, const proto::Tunnel& open);
 
 /// The connection's client of the store at `endpoint`.
 [[nodiscard]] std::shared_ptr<StoreClient> store_at(const detail::Context& context,

@@ -100,10 +100,16 @@ ActorThread::ActorThread(const std::string& name) : thread_(name) {
 }
 
 ActorThread::~ActorThread() {
-  thread_.call([this] { system_->scheduler->finish(); });
+  finish();
   thread_.join();
 }
 
-caf::actor_system& ActorThread::system() { return system_->scheduler->abstract_coordinator::system(); }
+void ActorThread::finish() {
+  thread_.call([this] { system_->scheduler->finish(); });
+}
+
+caf::actor_system& ActorThread::system() {
+  return system_->scheduler->abstract_coordinator::system();
+}
 
 }  // namespace tuned::runtime

@@ -27,6 +27,8 @@ class ActorThread {
   [[nodiscard]] net::Loop& loop() { return thread_.loop(); }
   /// Runs `work` on the thread and waits for it.
   void call(const std::function<void()>& work) { thread_.call(work); }
+  /// Waits until every mailbox is empty.
+  void finish();
 
  private:
   struct System;

@@ -42,9 +42,9 @@ caf::actor make_proxy(caf::actor_system& system, std::shared_ptr<net::Link> link
                       const caf::actor& receiver, ProxyCodec codec) {
   caf::actor_config config;
   net::Link& own_link = *link;
-  auto proxy = caf::make_actor<LinkProxy, caf::actor>(system.next_actor_id(), system.node(), &system,
-                                                      config, std::move(link),
-                                                      std::move(codec.encode));
+  auto proxy =
+      caf::make_actor<LinkProxy, caf::actor>(system.next_actor_id(), system.node(), &system, config,
+                                             std::move(link), std::move(codec.encode));
   const auto lose = [proxy](const std::string& reason) {
     static_cast<LinkProxy*>(caf::actor_cast<caf::abstract_actor*>(proxy))->lose(reason);
   };

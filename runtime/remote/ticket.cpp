@@ -49,9 +49,10 @@ Ticket Ticket::parse(std::string_view text, const std::string& source) {
   const std::string& version = fields["tuned-ticket"];
   if (version.empty()) throw refuse(fmt::format("is not a ticket. {}", where_to_find));
   if (version != std::to_string(format)) {
-    throw refuse(fmt::format("is a ticket of format {:.20}, and this tuned reads format {}. Use the "
-                             "head's version of tuned.",
-                             version, format));
+    throw refuse(
+        fmt::format("is a ticket of format {:.20}, and this tuned reads format {}. Use the "
+                    "head's version of tuned.",
+                    version, format));
   }
   const auto damaged = [&refuse](std::string_view field) {
     return refuse(fmt::format("is a damaged ticket: its {} cannot be read. Copy it again.", field));
@@ -113,7 +114,8 @@ void write_secret_file(const std::filesystem::path& path, std::string_view text)
   const net::Fd file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file || ::write(file.get(), text.data(), text.size()) != std::ssize(text) ||
       ::fsync(file.get()) != 0 || ::rename(draft.c_str(), path.c_str()) != 0) {
-    throw Error(ErrorCode::failed, fmt::format("cannot write {}: {}.", path.string(), errno_text()));
+    throw Error(ErrorCode::failed,
+                fmt::format("cannot write {}: {}.", path.string(), errno_text()));
   }
 }
 

@@ -1,0 +1,168 @@
+#include "runtime/client/actor_channel.hpp"
+
+#include <fmt/core.h>
+
+#include "runtime/client/call_limit.hpp"
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+constexpr std::size_t max_open_calls = 1'000'000;
+
+}  // namespace
+
+std::shared_ptr<ActorChannel> ActorChannel::open(detail::Connection& connection,
+                                                 const std::string& id, std::string label) {
+  std::shared_ptr<ActorChannel>& channel = connection.tables().actors[id];
+  if (!channel) {
+    channel = std::make_shared<ActorChannel>(connection, id, std::move(label));
+    connection.head().subscribe(
+        id,
+        {.on_message = [self = channel](auto& message) { self->on_state(message.actor_state()); },
+         .on_lost = [self = channel](const Error& error) { self->on_dead(error); }});
+    proto::ToHead watch;
+    watch.set_watch_actor(id);
+    connection.head().tell(watch);
+  }
+  ++channel->handles_;
+  return channel;
+}
+
+void ActorChannel::drop_handle() {
+  --handles_;
+  close_if_unused();
+}
+
+void ActorChannel::own(std::shared_ptr<detail::GroupHandle> group) {
+  owned_ = true;
+  group_ = std::move(group);
+}
+
+void ActorChannel::disown() {
+  owned_ = false;
+  if (group_) static_cast<void>(detail::export_handle(*std::exchange(group_, {})));
+}
+
+std::shared_ptr<detail::Outcome> ActorChannel::call(std::uint64_t method, std::string arguments) {
+  auto outcome = std::make_shared<detail::Outcome>(connection_, weak_from_this());
+  if (dead_) {
+    outcome->fail(*dead_);
+    return outcome;
+  }
+  open_bytes_ += arguments.size();
+  proto::Call& call = unsent_.emplace_back(Unsent{.outcome = outcome}).call;
+  call.set_id(connection_.next_call_id());
+  call.set_method(method);
+  call.set_arguments(std::move(arguments));
+  send_unsent();
+  return outcome;
+}
+
+std::shared_ptr<detail::Outcome> ActorChannel::congestion() const {
+  const std::size_t sent = line_ ? line_->calls.size() : 0;
+  if (sent + unsent_.size() < max_open_calls && open_bytes_ < max_call_bytes) return nullptr;
+  if (sent > 0) return line_->calls.begin()->second.outcome;
+  return unsent_.empty() ? nullptr : unsent_.front().outcome;
+}
+
+void ActorChannel::send_unsent() {
+  if (!place_ || unsent_.empty()) return;
+  if (!line_) {
+    line_ = std::make_shared<Line>(Line{.node = place_->node_name()});
+    const auto on_cut = [self = shared_from_this()](const std::string& reason) {
+      const std::shared_ptr<Line> line = std::exchange(self->line_, {});
+      self->fail_line(
+          *line, fmt::format("{} on {} cannot be reached: {}.", self->label_, line->node, reason));
+      self->send_unsent();
+    };
+    // Raw pointers, since whoever drops the line or the channel drops these handlers first.
+    const auto on_answer = [this, line = line_.get()](proto::Answer& answer) {
+      this->on_answer(*line, answer);
+    };
+    line_->link = WorkerLink::to(connection_, *place_, {.on_answer = on_answer, .on_cut = on_cut});
+  }
+  // Calls kept back from a closed link surely never ran, so the next incarnation can have them.
+  for (; !unsent_.empty() && line_->link->is_open(); unsent_.pop_front()) {
+    Unsent& next = unsent_.front();
+    // While the worker is busy anyway, many calls can share one write.
+    line_->link->send(next.call, line_->calls.empty() ? net::Flush::now : net::Flush::soon);
+    line_->calls.emplace_hint(line_->calls.end(), next.call.id(),
+                              Sent{next.call.arguments().size(), std::move(next.outcome)});
+  }
+}
+
+void ActorChannel::on_answer(Line& line, proto::Answer& answer) {
+  const auto sent = line.calls.extract(answer.id());
+  if (!sent) return;
+  open_bytes_ -= sent.mapped().bytes;
+  sent.mapped().outcome->settle(answer, label_, line.node);
+  close_if_unused();
+}
+
+void ActorChannel::on_state(const proto::ActorState& state) {
+  if (state.has_started()) {
+    place_ = state.started();
+    send_unsent();
+  } else if (state.has_restarting()) {
+    retire_line(state.restarting().message());
+  } else if (state.has_dead()) {
+    on_dead(from_proto(state.dead()));
+  }
+}
+
+void ActorChannel::on_dead(const Error& why) {
+  dead_ = why;
+  for (const Unsent& unsent : std::exchange(unsent_, {})) {
+    open_bytes_ -= unsent.call.arguments().size();
+    unsent.outcome->fail(why);
+  }
+  retire_line(why.what());
+  close_if_unused();
+}
+
+void ActorChannel::retire_line(const std::string& why) {
+  place_.reset();
+  const std::shared_ptr<Line> line = std::exchange(line_, {});
+  if (!line) return;
+  if (line->calls.empty()) return line->link->close();
+  line->link->after_last_answer(
+      [self = shared_from_this(), line, why] { self->fail_line(*line, why); });
+}
+
+void ActorChannel::fail_line(Line& line, const std::string& why) {
+  for (const auto& [id, sent] : std::exchange(line.calls, {})) {
+    open_bytes_ -= sent.bytes;
+    sent.outcome->fail({ErrorCode::outcome_unknown, why});
+  }
+  close_if_unused();
+}
+
+bool ActorChannel::withdraw(const detail::Outcome& outcome) {
+  const auto unsent = std::ranges::find_if(
+      unsent_, [&outcome](const Unsent& call) { return call.outcome.get() == &outcome; });
+  if (unsent == unsent_.end()) return false;
+  open_bytes_ -= unsent->call.arguments().size();
+  unsent_.erase(unsent);
+  close_if_unused();
+  return true;
+}
+
+void ActorChannel::close_if_unused() {
+  if (handles_ > 0 || !unsent_.empty() || (line_ && !line_->calls.empty())) return;
+  auto& channels = connection_.tables().actors;
+  const auto listed = channels.find(id_);
+  if (listed == channels.end() || listed->second.get() != this) return;
+  const std::shared_ptr<ActorChannel> alive = std::move(listed->second);
+  channels.erase(listed);
+  connection_.head().unsubscribe(id_);
+  if (line_) std::exchange(line_, {})->link->close();
+  if (!owned_) return;
+  proto::ToHead free;
+  free.mutable_kill_actor()->set_id(id_);
+  free.mutable_kill_actor()->set_unused(true);
+  connection_.head().tell(free);
+  group_.reset();
+}
+
+}  // namespace tuned::runtime

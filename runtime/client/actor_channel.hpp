@@ -1,0 +1,75 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+
+#include "runtime/client/outcome.hpp"
+#include "runtime/client/worker_link.hpp"
+
+namespace tuned::runtime {
+
+/// This process's calls to one actor, in order, across its restarts. It outlives the last handle
+/// until the calls are done. Members need the connection's lock.
+class ActorChannel final : public Source, public std::enable_shared_from_this<ActorChannel> {
+ public:
+  /// Gives the channel to that actor, with one more handle counted.
+  [[nodiscard]] static std::shared_ptr<ActorChannel> open(detail::Connection& connection,
+                                                          const std::string& id, std::string label);
+  ActorChannel(detail::Connection& connection, std::string id, std::string label)
+      : connection_(connection), id_(std::move(id)), label_(std::move(label)) {}
+
+  void drop_handle();
+  /// Makes this process its owner, which frees it when it is no longer used, and until then holds
+  /// the group that it is in.
+  void own(std::shared_ptr<detail::GroupHandle> group);
+  /// Leaves it to its scope, since others may use it.
+  void disown();
+
+  [[nodiscard]] std::shared_ptr<detail::Outcome> call(std::uint64_t method, std::string arguments);
+  /// Where too many calls are open, the one that a caller should wait for before adding more.
+  [[nodiscard]] std::shared_ptr<detail::Outcome> congestion() const;
+
+  bool withdraw(const detail::Outcome& outcome) override;
+  [[nodiscard]] std::string actor() const override { return id_; }
+  [[nodiscard]] const std::string& label() const { return label_; }
+  [[nodiscard]] detail::Connection& connection() const { return connection_; }
+
+ private:
+  struct Unsent {
+    proto::Call call;
+    std::shared_ptr<detail::Outcome> outcome;
+  };
+  struct Sent {
+    std::size_t bytes = 0;
+    std::shared_ptr<detail::Outcome> outcome;
+  };
+  /// The calls that one incarnation has been sent.
+  struct Line {
+    std::string node;
+    std::shared_ptr<WorkerLink> link;
+    std::map<std::uint64_t, Sent> calls;
+  };
+
+  void on_state(const proto::ActorState& state);
+  void on_answer(Line& line, proto::Answer& answer);
+  void on_dead(const Error& why);
+  void send_unsent();
+  void retire_line(const std::string& why);
+  void fail_line(Line& line, const std::string& why);
+  void close_if_unused();
+
+  detail::Connection& connection_;
+  std::string id_;
+  std::string label_;
+  int handles_ = 0;
+  bool owned_ = false;
+  std::shared_ptr<detail::GroupHandle> group_;
+  std::optional<proto::WorkerPlace> place_;
+  std::optional<Error> dead_;
+  std::shared_ptr<Line> line_;
+  std::deque<Unsent> unsent_;
+  std::size_t open_bytes_ = 0;
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,117 @@
+// The clusters that this process belongs to.
+#include <cstdlib>
+#include <tuned/cluster.hpp>
+
+#include "runtime/client/connection.hpp"
+#include "runtime/client/private_cluster.hpp"
+#include "runtime/proto/convert.hpp"
+#include "runtime/remote/ticket.hpp"
+
+namespace tuned {
+namespace {
+
+using detail::Connection;
+using detail::Context;
+
+/// The defaults of the namespace that started `worker`, which hold for what it starts in turn.
+std::optional<Env> defaults_of(const runtime::ThisWorker& worker) {
+  const proto::Launch& launch = worker.setup().launch();
+  if (!launch.has_defaults()) return std::nullopt;
+  Env defaults{.vars = runtime::from_proto(launch.environment().defaults()),
+               .inherit = {launch.default_inherit().begin(), launch.default_inherit().end()}};
+  for (const std::string& name : launch.default_files()) {
+    defaults.files.push_back(std::filesystem::path(worker.setup().files_folder()) / name);
+  }
+  return defaults;
+}
+
+class Memberships {
+ public:
+  static Memberships& get() {
+    static auto* const memberships = new Memberships();  // Other threads may use it during exit.
+    return *memberships;
+  }
+
+  std::shared_ptr<const Context> own() {
+    const std::lock_guard lock(mutex_);
+    check_not_forked();
+    if (runtime::ThisWorker* worker = runtime::ThisWorker::get()) {
+      if (!as_worker_) {
+        as_worker_ = std::make_shared<const Context>(Context{
+            .connection = std::make_shared<Connection>(*worker), .defaults = defaults_of(*worker)});
+      }
+      return as_worker_;
+    }
+    for (const Job& job : jobs_) {
+      if (job.context->connection->head().is_open() || ended_) return job.context;
+    }
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): as safe as any reading of the environment.
+    const char* ticket = std::getenv("TUNED_CLUSTER");
+    if (ticket != nullptr && *ticket != '\0') return by_ticket(ticket);
+    if (!private_) private_ = std::make_unique<runtime::PrivateCluster>();
+    return join(private_->head(), private_->admin_keys());
+  }
+
+  std::shared_ptr<const Context> by_ticket(const std::filesystem::path& path) {
+    const runtime::Ticket ticket = runtime::Ticket::read(path);
+    const std::lock_guard lock(mutex_);
+    check_not_forked();
+    for (const Job& job : jobs_) {
+      if (job.key == ticket.keys.public_key && job.context->connection->head().is_open()) {
+        return job.context;
+      }
+    }
+    return join(ticket.head, ticket.keys);
+  }
+
+ private:
+  struct Job {
+    net::Key key;
+    std::shared_ptr<const Context> context;
+  };
+
+  std::shared_ptr<const Context> join(const net::Endpoint& head, const net::KeyPair& keys) {
+    auto context = std::make_shared<const Context>(
+        Context{.connection = std::make_shared<Connection>(head, keys)});
+    // After connecting, so that this runs before the destructors of the statics made on the way.
+    if (jobs_.empty()) static_cast<void>(std::atexit([] { get().leave_all(); }));
+    jobs_.push_back({keys.public_key, context});
+    return context;
+  }
+
+  void leave_all() {
+    if (::getpid() != process_) return;
+    const std::lock_guard lock(mutex_);
+    ended_ = true;
+    for (const Job& job : jobs_) job.context->connection->leave();
+    private_.reset();
+  }
+
+  void check_not_forked() const {
+    if (::getpid() == process_) return;
+    throw Error(ErrorCode::invalid_argument,
+                "this process was forked from one that had connected, and lacks its threads. Fork "
+                "before connect(), or use a task.");
+  }
+
+  const pid_t process_ = ::getpid();
+  std::recursive_mutex mutex_;
+  std::shared_ptr<const Context> as_worker_;
+  std::vector<Job> jobs_;
+  std::unique_ptr<runtime::PrivateCluster> private_;
+  bool ended_ = false;
+};
+
+}  // namespace
+
+Cluster connect() { return Cluster(Memberships::get().own()); }
+
+Cluster connect(const std::filesystem::path& ticket) {
+  return Cluster(Memberships::get().by_ticket(ticket));
+}
+
+Connection& detail::or_own(Connection* connection) {
+  return connection != nullptr ? *connection : *Memberships::get().own()->connection;
+}
+
+}  // namespace tuned

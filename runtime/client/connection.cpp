@@ -1,0 +1,72 @@
+#include "runtime/client/connection.hpp"
+
+#include "runtime/client/services.hpp"
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::detail {
+namespace {
+
+constexpr std::chrono::seconds patience_at_hello{30};
+constexpr std::chrono::seconds patience_at_leaving{5};
+
+}  // namespace
+
+Connection::Connection(net::Endpoint head, net::KeyPair keys)
+    : head_(thread_.loop(), mutex_, std::move(head), std::move(keys)) {
+  head_.on_new_tunnel([this](const proto::Tunnel& open) { runtime::serve_tunnel(*this, open); });
+  proto::ToHead hello;
+  hello.mutable_hello();
+  try {
+    const proto::Welcome welcome = head_.ask(std::move(hello), patience_at_hello).welcome();
+    job_ = welcome.job();
+    user_keys_ = net::KeyPair::from_secret(welcome.user_secret_key());
+  } catch (const Error& error) {
+    head_.close(error);
+    thread_.join();
+    throw;
+  }
+}
+
+Connection::Connection(runtime::ThisWorker& worker)
+    : head_(thread_.loop(), mutex_, runtime::from_proto(worker.setup().head()),
+            net::KeyPair::from_secret(worker.setup().identity().secret_key())),
+      worker_(&worker),
+      user_keys_(net::KeyPair::from_secret(worker.setup().identity().user_secret_key())),
+      home_store_(runtime::from_proto(worker.setup().store())) {}
+
+Connection::~Connection() { thread_.join(); }
+
+void Connection::leave() {
+  proto::ToHead close;
+  close.set_close_scope(job_);
+  // Where the head is gone or slow, losing the link ends the job just as well.
+  static_cast<void>(head_.exchange(std::move(close), patience_at_leaving));
+  head_.close({ErrorCode::unavailable, "the program is ending, and has left its cluster."});
+}
+
+std::string Connection::scope_of(const Context& context) const {
+  if (!context.scope.empty()) return context.scope;
+  return worker_ != nullptr ? worker_->scope() : job_;
+}
+
+net::Endpoint Connection::home_store() {
+  if (const Lock held = lock(); home_store_) return *home_store_;
+  proto::ToHead list;
+  list.mutable_list_nodes();
+  const proto::Reply reply = head_.ask(std::move(list));
+  for (const proto::NodeRow& node : reply.nodes()) {
+    if (!node.alive()) continue;
+    const Lock held = lock();
+    return home_store_.emplace(runtime::from_proto(node.store()));
+  }
+  throw Error(ErrorCode::unavailable, "the cluster has no live node.");
+}
+
+std::shared_ptr<runtime::StoreClient> Connection::store(const net::Endpoint& endpoint) {
+  const Lock held = lock();
+  std::shared_ptr<runtime::StoreClient>& client = stores_[endpoint.public_key];
+  if (!client) client = std::make_shared<runtime::StoreClient>(endpoint, user_keys_);
+  return client;
+}
+
+}  // namespace tuned::detail

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "runtime/client/context.hpp"
+#include "runtime/client/head_link.hpp"
+#include "runtime/client/launches.hpp"
+#include "runtime/store/store_client.hpp"
+#include "runtime/worker/this_worker.hpp"
+
+namespace tuned::runtime {
+class ActorChannel;
+class TaskQueue;
+class WorkerLink;
+}  // namespace tuned::runtime
+
+namespace tuned::detail {
+
+/// This process's membership of one cluster. Once made it lives as long as the process, so that
+/// handles may be destroyed at any time.
+///
+/// One lock guards all of the client's state. Users' threads take it to send, and the connection's
+/// thread to receive; nobody waits for an answer while holding it.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  using Lock = std::unique_lock<std::recursive_mutex>;
+
+  /// What the parts of the client keep here, each under the lock.
+  struct Tables {
+    std::unordered_map<std::string, std::shared_ptr<runtime::ActorChannel>> actors;
+    std::unordered_map<std::string, std::shared_ptr<runtime::TaskQueue>> task_queues;
+    std::unordered_map<std::string, std::shared_ptr<runtime::WorkerLink>> workers;
+    std::unordered_map<std::string, std::weak_ptr<ObjectHandle>> objects;
+    std::deque<std::shared_ptr<ObjectHandle>> recent_objects;
+    std::multiset<std::string> waits;  ///< One for each Lending: its actor, or "".
+  };
+
+  /// Starts a job. Throws where the head cannot be reached, or refuses.
+  Connection(net::Endpoint head, net::KeyPair keys);
+  /// A worker's, to the cluster that started it.
+  explicit Connection(runtime::ThisWorker& worker);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  /// Ends the job, and waits briefly for its workers' last output.
+  void leave();
+
+  [[nodiscard]] Lock lock() { return Lock(mutex_); }
+  [[nodiscard]] net::Loop& loop() { return thread_.loop(); }
+  [[nodiscard]] runtime::HeadLink& head() { return head_; }
+  [[nodiscard]] Tables& tables() { return tables_; }
+  [[nodiscard]] runtime::Launches& launches() { return launches_; }
+  /// Null unless this is a worker's connection to its own cluster.
+  [[nodiscard]] runtime::ThisWorker* worker() const { return worker_; }
+  [[nodiscard]] const net::KeyPair& user_keys() const { return user_keys_; }
+  /// Under the lock.
+  [[nodiscard]] std::uint64_t next_call_id() { return ++last_call_id_; }
+
+  /// The scope that owns what `context` makes now.
+  [[nodiscard]] std::string scope_of(const Context& context) const;
+
+  /// Where this process puts objects and code: on its own node, or else on the head's. May wait.
+  [[nodiscard]] net::Endpoint home_store();
+  [[nodiscard]] std::shared_ptr<runtime::StoreClient> store(const net::Endpoint& endpoint);
+
+ private:
+  std::recursive_mutex mutex_;
+  net::LoopThread thread_{"tuned-client"};
+  runtime::HeadLink head_;
+  runtime::ThisWorker* worker_ = nullptr;
+  std::string job_;
+  net::KeyPair user_keys_;
+  std::optional<net::Endpoint> home_store_;
+  std::map<net::Key, std::shared_ptr<runtime::StoreClient>> stores_;
+  runtime::Launches launches_;
+  Tables tables_;
+  std::uint64_t last_call_id_ = 0;
+};
+
+/// `connection`, or where that is null, the one that connect() gives.
+[[nodiscard]] Connection& or_own(Connection* connection);
+
+}  // namespace tuned::detail

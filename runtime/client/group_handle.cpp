@@ -1,0 +1,65 @@
+#include "runtime/client/group_handle.hpp"
+
+#include <tuned/cluster.hpp>
+
+#include "runtime/client/connection.hpp"
+#include "runtime/client/outcome.hpp"
+#include "runtime/proto/amounts.hpp"
+#include "runtime/proto/convert.hpp"
+
+namespace tuned {
+namespace detail {
+
+std::shared_ptr<Outcome> GroupHandle::ready() {
+  auto outcome = std::make_shared<Outcome>(connection_, std::weak_ptr<runtime::Source>());
+  proto::ToHead message;
+  message.set_await_group(id_);
+  connection_.head().request(std::move(message), [outcome](const proto::Reply& reply) {
+    if (reply.has_failure()) return outcome->fail(runtime::from_proto(reply.failure()));
+    outcome->succeed({});
+  });
+  return outcome;
+}
+
+void GroupHandle::remove() {
+  disown();
+  proto::ToHead message;
+  message.set_remove_group(id_);
+  connection_.head().tell(message);
+}
+
+std::string export_handle(GroupHandle& group) {
+  group.disown();
+  return group.id();
+}
+
+std::shared_ptr<GroupHandle> import_group(Connection* connection, std::string_view bytes) {
+  return std::make_shared<GroupHandle>(or_own(connection), std::string(bytes), false);
+}
+
+}  // namespace detail
+
+Future<void> PlacementGroup::ready() const {
+  return Future<void>(detail::use(handle_, "PlacementGroup").ready());
+}
+
+void PlacementGroup::remove() const { detail::use(handle_, "PlacementGroup").remove(); }
+
+PlacementGroup Cluster::reserve(const GroupOptions& options) const {
+  detail::Connection& connection = *context().connection;
+  std::string id = net::random_id();
+  proto::ToHead message;
+  proto::Reserve& reserve = *message.mutable_reserve();
+  reserve.set_id(id);
+  reserve.set_scope(connection.scope_of(context()));
+  reserve.set_name(options.name);
+  reserve.set_strategy(static_cast<int>(options.strategy));
+  for (const Resources& bundle : options.bundles) {
+    *reserve.add_bundles() = runtime::to_proto(runtime::to_amounts(bundle, 0));
+  }
+  connection.head().ask(std::move(message));
+  return PlacementGroup(
+      std::make_shared<detail::GroupHandle>(connection, std::move(id), options.name.empty()));
+}
+
+}  // namespace tuned

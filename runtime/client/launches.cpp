@@ -1,0 +1,102 @@
+#include "runtime/client/launches.hpp"
+
+#include <algorithm>
+
+#include "runtime/client/connection.hpp"
+#include "runtime/client/environment.hpp"
+#include "runtime/client/shipped_files.hpp"
+#include "runtime/proto/convert.hpp"
+#include "runtime/store/hash.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+constexpr std::size_t max_known_launches = 64;
+
+/// All that a launch depends on, cheap enough to work out for every task.
+std::string fingerprint(const Shipment* shipment, const std::optional<Env>& defaults,
+                        const Env& env, const std::vector<ShippedFile>& files) {
+  std::string key = std::to_string(reinterpret_cast<std::uintptr_t>(shipment));
+  const auto add = [&key](std::string_view text) { key.append(text).push_back('\0'); };
+  const auto add_env = [&](const Env& layer) {
+    add(std::to_string(layer.vars.size()));
+    for (const auto& [name, value] : layer.vars) {
+      add(name);
+      add(value);
+    }
+    add(std::to_string(layer.inherit.size()));
+    for (const std::string& pattern : layer.inherit) add(pattern);
+    add(std::to_string(layer.files.size()));
+  };
+  add(defaults ? "defaults" : "");
+  if (defaults) add_env(*defaults);
+  add_env(env);
+  for (const ShippedFile& file : files) {
+    add(file.name.native());
+    add(file.version);
+  }
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    add(*variable);
+  }
+  return key;
+}
+
+void describe_environment(proto::Launch& launch, const detail::Context& context, const Env& env) {
+  static const Variables* const none = new Variables();
+  const ThisWorker* worker = ThisWorker::get();
+  Variables inherited =
+      inheritable(current_variables(), worker != nullptr ? worker->variables_at_start() : *none,
+                  worker != nullptr ? worker->given_variables() : *none, env.inherit);
+  proto::Environment& layers = *launch.mutable_environment();
+  if (const std::optional<Env>& defaults = context.defaults) {
+    std::erase_if(inherited,
+                  [&](const auto& own) { return !matches(own.first, defaults->inherit); });
+    *layers.mutable_defaults() = to_proto(defaults->vars);
+    launch.set_has_defaults(true);
+    launch.mutable_default_inherit()->Assign(defaults->inherit.begin(), defaults->inherit.end());
+    for (const auto& path : defaults->files) launch.add_default_files(shipped_name(path));
+  }
+  *layers.mutable_inherited() = to_proto(inherited);
+  *layers.mutable_vars() = to_proto(env.vars);
+}
+
+}  // namespace
+
+Runnable Launches::prepare(const detail::Context& context,
+                           std::span<const detail::AnyFunction> functions, const Env& env) {
+  if (const ThisWorker* worker = ThisWorker::get()) worker->check_may_start_work();
+  check(env);
+  LocatedCode code = locate(functions);
+  std::vector<std::filesystem::path> paths;
+  if (context.defaults) paths = context.defaults->files;
+  paths.insert(paths.end(), env.files.begin(), env.files.end());
+  const std::vector<ShippedFile> files = list_shipped_files(paths);
+  std::string key = fingerprint(code.shipment.get(), context.defaults, env, files);
+
+  std::unique_lock lock(mutex_);
+  if (const auto known = known_.find(key); known != known_.end()) {
+    return {known->second, std::move(code.functions)};
+  }
+  const bool is_offered = std::ranges::find(offered_, code.shipment) != offered_.end();
+  lock.unlock();
+
+  proto::Launch launch;
+  *launch.mutable_code() = code.shipment->code;
+  describe_environment(launch, context, env);
+  const net::Endpoint home = context.connection->home_store();
+  const std::shared_ptr<StoreClient> store = context.connection->store(home);
+  if (!is_offered) store->offer(code.shipment->files);
+  for (proto::File& file : ship(files, *store)) *launch.add_files() = std::move(file);
+  *launch.mutable_origin() = to_proto(home);
+  std::string bytes = launch.SerializeAsString();
+  auto shipped = std::make_shared<const ShippedLaunch>(
+      ShippedLaunch{.id = hash_bytes(bytes), .bytes = std::move(bytes)});
+
+  lock.lock();
+  if (!is_offered) offered_.push_back(code.shipment);
+  if (known_.size() >= max_known_launches) known_.clear();
+  known_[std::move(key)] = shipped;
+  return {std::move(shipped), std::move(code.functions)};
+}
+
+}  // namespace tuned::runtime

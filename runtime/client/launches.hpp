@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/client/context.hpp"
+#include "runtime/code/own_code.hpp"
+
+namespace tuned::runtime {
+
+/// A proto::Launch whose files are all in the cluster.
+struct ShippedLaunch {
+  std::string id;
+  std::string bytes;
+};
+
+struct Runnable {
+  std::shared_ptr<const ShippedLaunch> launch;
+  std::vector<proto::Function> functions;
+};
+
+/// Ships code and files, and takes the environment, once for as long as they stay the same.
+class Launches {
+ public:
+  /// For any thread. Waits where something is new. Throws Error.
+  [[nodiscard]] Runnable prepare(const detail::Context& context,
+                                 std::span<const detail::AnyFunction> functions, const Env& env);
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<std::string, std::shared_ptr<const ShippedLaunch>> known_;
+  std::vector<std::shared_ptr<const Shipment>> offered_;
+};
+
+}  // namespace tuned::runtime

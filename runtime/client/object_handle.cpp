@@ -1,0 +1,146 @@
+#include <atomic>
+
+#include "runtime/client/connection.hpp"
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::detail {
+
+class ObjectHandle {
+ public:
+  /// Where `owned`, the object is freed with this handle.
+  ObjectHandle(Connection& connection, proto::ObjectRef ref, bool owned)
+      : connection_(connection), ref_(std::move(ref)), owned_(owned) {
+    // A short string keeps its bytes inside itself, where they are not aligned.
+    if (ref_.has_value()) ref_.mutable_value()->reserve(sizeof(std::string));
+  }
+  ObjectHandle(const ObjectHandle&) = delete;
+  ObjectHandle& operator=(const ObjectHandle&) = delete;
+
+  ~ObjectHandle() {
+    if (ref_.has_value()) return;
+    if (owned_) connection_.store(runtime::from_proto(ref_.origin()))->drop(ref_.id());
+    const Connection::Lock lock = connection_.lock();
+    auto& objects = connection_.tables().objects;
+    const auto listed = objects.find(ref_.id());
+    if (listed != objects.end() && listed->second.expired()) objects.erase(listed);
+  }
+
+  std::string_view bytes() {
+    if (ref_.has_value()) return ref_.value();
+    const std::lock_guard lock(mutex_);
+    if (!stored_) {
+      stored_ = connection_.store(connection_.home_store())
+                    ->get({ref_.id(), ref_.scope(), runtime::from_proto(ref_.origin())});
+    }
+    return stored_->bytes;
+  }
+
+  const void* value(std::shared_ptr<const void> (*decode)(std::string_view, Connection*)) {
+    const std::lock_guard lock(mutex_);
+    if (!value_) value_ = decode(bytes(), &connection_);
+    return value_.get();
+  }
+
+  std::string exported() {
+    owned_ = false;
+    return ref_.SerializeAsString();
+  }
+
+ private:
+  Connection& connection_;
+  proto::ObjectRef ref_;
+  std::atomic<bool> owned_;
+  std::recursive_mutex mutex_;
+  std::optional<runtime::ObjectBytes> stored_;
+  std::shared_ptr<const void> value_;
+};
+
+namespace {
+
+// Up to here a value travels inside its Ref, which costs less than a visit to the store.
+constexpr std::size_t max_inline_bytes = std::size_t{16} << 10U;
+// So that a worker that runs task after task on the same objects decodes them once.
+constexpr std::size_t objects_kept_between_tasks = 4;
+
+class ObjectSink final : public Sink {
+ public:
+  explicit ObjectSink(const Context& context) : context_(context) {}
+
+  void write(const void* data, std::size_t size) override {
+    if (!upload_ && small_.size() + size <= max_inline_bytes) {
+      small_.append(static_cast<const char*>(data), size);
+      return;
+    }
+    if (!upload_) begin_upload();
+    upload_->write(data, size);
+  }
+
+  proto::ObjectRef finish() {
+    if (upload_) {
+      upload_->finish();
+    } else {
+      ref_.set_value(std::move(small_));
+    }
+    return std::move(ref_);
+  }
+
+ private:
+  void begin_upload() {
+    Connection& connection = *context_.connection;
+    const net::Endpoint home = connection.home_store();
+    ref_.set_id(net::random_id());
+    ref_.set_scope(connection.scope_of(context_));
+    *ref_.mutable_origin() = runtime::to_proto(home);
+    upload_ = connection.store(home)->put(ref_.id(), ref_.scope());
+    upload_->write(small_.data(), small_.size());
+  }
+
+  const Context& context_;
+  std::string small_;
+  proto::ObjectRef ref_;
+  std::unique_ptr<runtime::StoreClient::Upload> upload_;
+};
+
+}  // namespace
+
+std::shared_ptr<ObjectHandle> put_object(const Context& context,
+                                         const std::function<void(Sink&)>& encode) {
+  ObjectSink sink(context);
+  encode(sink);
+  return std::make_shared<ObjectHandle>(*context.connection, sink.finish(), true);
+}
+
+std::string_view object_bytes(ObjectHandle& object) { return object.bytes(); }
+
+const void* object_value(ObjectHandle& object,
+                         std::shared_ptr<const void> (*decode)(std::string_view, Connection*)) {
+  return object.value(decode);
+}
+
+std::string export_handle(ObjectHandle& object) { return object.exported(); }
+
+std::shared_ptr<ObjectHandle> import_object(Connection* connection, std::string_view bytes) {
+  Connection& own = or_own(connection);
+  proto::ObjectRef ref;
+  if (!runtime::parse(bytes, ref))
+    throw Error(ErrorCode::invalid_argument, "a Ref cannot be read.");
+  if (ref.has_value()) return std::make_shared<ObjectHandle>(own, std::move(ref), false);
+
+  std::shared_ptr<ObjectHandle> evicted;  // Its value's destructor must not run under the lock.
+  const Connection::Lock lock = own.lock();
+  std::weak_ptr<ObjectHandle>& listed = own.tables().objects[ref.id()];
+  if (std::shared_ptr<ObjectHandle> known = listed.lock()) return known;
+  auto object = std::make_shared<ObjectHandle>(own, std::move(ref), false);
+  listed = object;
+  if (own.worker() != nullptr && !own.worker()->setup().has_actor()) {
+    auto& recent = own.tables().recent_objects;
+    recent.push_back(object);
+    if (recent.size() > objects_kept_between_tasks) {
+      evicted = std::move(recent.front());
+      recent.pop_front();
+    }
+  }
+  return object;
+}
+
+}  // namespace tuned::detail

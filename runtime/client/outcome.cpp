@@ -1,0 +1,157 @@
+#include "runtime/client/outcome.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <list>
+#include <ranges>
+#include <set>
+
+#include "runtime/client/connection.hpp"
+#include "runtime/client/lending.hpp"
+#include "runtime/proto/convert.hpp"
+
+namespace tuned {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Outcomes = std::span<detail::Outcome* const>;
+
+// Most calls end sooner, and a loan costs two messages to the head.
+constexpr std::chrono::microseconds wait_before_lending{500};
+
+Clock::time_point deadline_after(detail::Limit limit) {
+  const Clock::time_point now = Clock::now();
+  return limit && *limit < Clock::time_point::max() - now ? now + *limit : Clock::time_point::max();
+}
+
+}  // namespace
+
+/// One thread's wait for the first of several outcomes.
+class runtime::Waiter {
+ public:
+  explicit Waiter(Outcomes outcomes) : outcomes_(outcomes) {
+    for (detail::Outcome* outcome : outcomes_) outcome->add_waiter(*this);
+  }
+  Waiter(const Waiter&) = delete;
+  Waiter& operator=(const Waiter&) = delete;
+  ~Waiter() {
+    for (detail::Outcome* outcome : outcomes_) outcome->remove_waiter(*this);
+  }
+
+  void wake() {
+    {
+      const std::lock_guard lock(mutex_);
+      woken_ = true;
+    }
+    changed_.notify_one();
+  }
+
+  bool wait_until(Clock::time_point deadline) {
+    std::unique_lock lock(mutex_);
+    if (deadline != Clock::time_point::max()) {
+      return changed_.wait_until(lock, deadline, [this] { return woken_; });
+    }
+    changed_.wait(lock, [this] { return woken_; });
+    return true;
+  }
+
+ private:
+  Outcomes outcomes_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool woken_ = false;
+};
+
+namespace {
+
+void wait_for_first(Outcomes outcomes, Clock::time_point deadline) {
+  runtime::Waiter waiter(outcomes);
+  std::list<runtime::Lending> loans;
+  if (runtime::ThisWorker::get() != nullptr) {
+    const Clock::time_point now = Clock::now();
+    const auto grace = std::min<Clock::duration>(wait_before_lending, (deadline - now) / 2);
+    if (waiter.wait_until(now + grace)) return;
+    std::set<std::pair<detail::Connection*, std::string>> awaited;
+    for (const detail::Outcome* outcome : outcomes) {
+      const std::shared_ptr<runtime::Source> source = outcome->source();
+      awaited.emplace(&outcome->connection(), source ? source->actor() : "");
+    }
+    for (const auto& [connection, actor] : awaited) loans.emplace_back(*connection, actor);
+  }
+  if (!waiter.wait_until(deadline)) {
+    throw Error(ErrorCode::timed_out, "the result did not come in time. The work goes on.");
+  }
+}
+
+}  // namespace
+
+namespace detail {
+
+void Outcome::end(std::string value, std::optional<Error> error) {
+  const std::lock_guard lock(mutex_);
+  if (has_ended()) return;
+  value_ = std::move(value);
+  error_ = std::move(error);
+  ended_.store(true, std::memory_order_release);
+  for (runtime::Waiter* waiter : waiters_) waiter->wake();
+}
+
+void Outcome::settle(proto::Answer& answer, const std::string& who, const std::string& node) {
+  if (!answer.has_failure()) return succeed(std::move(*answer.mutable_value()));
+  const Error error = runtime::from_proto(answer.failure());
+  fail(
+      {error.code(), fmt::format("{} on {}{}: {}", who, node,
+                                 error.code() == ErrorCode::failed ? " threw" : "", error.what())});
+}
+
+std::string_view Outcome::value() const {
+  if (error_) throw Error(*error_);
+  return value_;
+}
+
+void Outcome::add_waiter(runtime::Waiter& waiter) {
+  const std::lock_guard lock(mutex_);
+  if (has_ended()) waiter.wake();
+  waiters_.push_back(&waiter);
+}
+
+void Outcome::remove_waiter(runtime::Waiter& waiter) {
+  const std::lock_guard lock(mutex_);
+  std::erase(waiters_, &waiter);
+}
+
+std::string_view await(Outcome& outcome, Limit limit) {
+  if (!outcome.has_ended()) wait_for_first(std::array{&outcome}, deadline_after(limit));
+  return outcome.value();
+}
+
+std::size_t await_any(Outcomes outcomes, Limit limit) {
+  const auto first = [outcomes] { return std::ranges::find_if(outcomes, &Outcome::has_ended); };
+  if (first() == outcomes.end()) wait_for_first(outcomes, deadline_after(limit));
+  return static_cast<std::size_t>(first() - outcomes.begin());
+}
+
+void await_all(Outcomes outcomes, Limit limit) {
+  const Clock::time_point deadline = deadline_after(limit);
+  // The last tends to end last, so this thread is woken once and not for each.
+  for (Outcome* outcome : std::views::reverse(outcomes)) {
+    if (!outcome->has_ended()) wait_for_first(std::array{outcome}, deadline);
+  }
+}
+
+bool has_ended(const Outcome& outcome) { return outcome.has_ended(); }
+
+bool cancel(Outcome& outcome) {
+  const Connection::Lock lock = outcome.connection().lock();
+  const std::shared_ptr<runtime::Source> source = outcome.source();
+  if (outcome.has_ended() || !source || !source->withdraw(outcome)) return false;
+  outcome.fail({ErrorCode::cancelled, "the work was cancelled."});
+  return true;
+}
+
+Connection* connection_of(const Outcome& outcome) { return &outcome.connection(); }
+
+}  // namespace detail
+}  // namespace tuned

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <tuned/detail/bridge.hpp>
+#include <tuned/error.hpp>
+#include <vector>
+
+#include "runtime/proto/worker.pb.h"
+
+namespace tuned::runtime {
+
+class Waiter;
+
+/// Where an outcome comes from.
+class Source {
+ public:
+  Source() = default;
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  virtual ~Source() = default;
+
+  /// Stops the work behind `outcome`, which has not ended, where that is still possible.
+  virtual bool withdraw(const detail::Outcome& outcome) = 0;
+  /// The id of the actor that does the work, if one does.
+  [[nodiscard]] virtual std::string actor() const { return {}; }
+};
+
+}  // namespace tuned::runtime
+
+namespace tuned::detail {
+
+/// Ends once; later endings are ignored. For any thread.
+class Outcome {
+ public:
+  Outcome(Connection& connection, std::weak_ptr<runtime::Source> source)
+      : connection_(connection), source_(std::move(source)) {}
+
+  void succeed(std::string value) { end(std::move(value), std::nullopt); }
+  void fail(Error error) { end({}, std::move(error)); }
+  /// `who` and `node` name the code that threw, if it did.
+  void settle(proto::Answer& answer, const std::string& who, const std::string& node);
+
+  [[nodiscard]] bool has_ended() const { return ended_.load(std::memory_order_acquire); }
+  /// Once it has ended. Throws its error.
+  [[nodiscard]] std::string_view value() const;
+  [[nodiscard]] Connection& connection() const { return connection_; }
+  [[nodiscard]] std::shared_ptr<runtime::Source> source() const { return source_.lock(); }
+
+  void add_waiter(runtime::Waiter& waiter);
+  void remove_waiter(runtime::Waiter& waiter);
+
+ private:
+  void end(std::string value, std::optional<Error> error);
+
+  Connection& connection_;
+  std::weak_ptr<runtime::Source> source_;
+  std::atomic<bool> ended_ = false;
+  std::string value_;
+  std::optional<Error> error_;
+  std::mutex mutex_;
+  std::vector<runtime::Waiter*> waiters_;
+};
+
+}  // namespace tuned::detail

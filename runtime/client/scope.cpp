@@ -1,0 +1,28 @@
+#include "runtime/client/scope.hpp"
+
+#include "runtime/client/connection.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+constexpr std::chrono::seconds patience_at_closing{10};
+
+}  // namespace
+
+Scope::Scope(const detail::Context& parent) : context_(parent) {
+  context_.scope = net::random_id();
+  proto::ToHead message;
+  message.mutable_open_scope()->set_id(context_.scope);
+  message.mutable_open_scope()->set_parent(parent.connection->scope_of(parent));
+  message.mutable_open_scope()->set_holds_names(true);
+  // Waits, since a store that hears of a scope before the head does is told to drop its objects.
+  parent.connection->head().ask(std::move(message));
+}
+
+Scope::~Scope() {
+  proto::ToHead message;
+  message.set_close_scope(context_.scope);
+  static_cast<void>(context_.connection->head().exchange(std::move(message), patience_at_closing));
+}
+
+}  // namespace tuned::runtime

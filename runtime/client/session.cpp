@@ -1,0 +1,181 @@
+#include "runtime/client/session.hpp"
+
+#include "runtime/client/demand.hpp"
+#include "runtime/client/lease.hpp"
+#include "runtime/proto/amounts.hpp"
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime {
+
+struct SessionPlan {
+  std::shared_ptr<detail::Connection> connection;
+  std::string owner;
+  std::vector<proto::Function> functions;
+  proto::Demand demand;
+  std::optional<proto::Reserve> reserve;       ///< Unless it uses `group`.
+  std::shared_ptr<detail::GroupHandle> group;  ///< Held so that it is not removed.
+  bool reuse = false;
+};
+
+std::shared_ptr<const SessionPlan> plan_sessions(const detail::Context& owner,
+                                                 const SessionOptions& options) {
+  SessionPlan plan{.connection = owner.connection,
+                   .owner = owner.connection->scope_of(owner),
+                   .group = group_of(options.placement),
+                   .reuse = options.reuse};
+  if (options.bundles.empty() || (plan.group && options.bundles.size() > 1)) {
+    throw Error(ErrorCode::invalid_argument,
+                "`bundles` asks for a group for each trial, so it cannot go with placement.group.");
+  }
+  if (!plan.group && options.placement.bundle) {
+    throw Error(ErrorCode::invalid_argument, "placement.bundle needs placement.group.");
+  }
+  std::vector functions{reinterpret_cast<detail::AnyFunction>(options.entry)};
+  functions.insert(functions.end(), options.functions.begin(), options.functions.end());
+  Runnable runnable = owner.connection->launches().prepare(owner, functions, options.env);
+  plan.functions = std::move(runnable.functions);
+  plan.demand =
+      make_demand({}, options.bundles.front(), 0, options.placement, *runnable.launch, {});
+  plan.demand.set_launch(runnable.launch->bytes);
+  if (!plan.group) {
+    proto::Reserve& reserve = plan.reserve.emplace();
+    for (const Resources& bundle : options.bundles) {
+      *reserve.add_bundles() = to_proto(to_amounts(bundle, 0));
+    }
+    reserve.set_strategy(static_cast<int>(options.strategy));
+    reserve.mutable_first()->Swap(plan.demand.mutable_placement());
+    plan.demand.mutable_placement()->set_bundle(0);
+  }
+  return std::make_shared<const SessionPlan>(std::move(plan));
+}
+
+/// Members need the connection's lock.
+class Session::State : public std::enable_shared_from_this<State> {
+ public:
+  State(std::shared_ptr<const SessionPlan> plan, Events events)
+      : plan_(std::move(plan)),
+        connection_(*plan_->connection),
+        events_(std::make_shared<const Events>(std::move(events))) {}
+
+  [[nodiscard]] detail::Connection::Lock lock() { return connection_.lock(); }
+
+  // The scope, the group and the lease are asked for in one write, and none waits for a reply.
+  void open(const std::string& label) {
+    proto::RequestLease request;
+    request.set_owner(plan_->owner);
+    proto::Demand& demand = *request.mutable_demand() = plan_->demand;
+    demand.set_scope(scope_);
+    demand.set_label(label);
+    if (plan_->reserve) demand.mutable_placement()->set_group(net::random_id());
+
+    proto::ToHead message;
+    message.mutable_open_scope()->set_id(scope_);
+    message.mutable_open_scope()->set_parent(plan_->owner);
+    message.mutable_open_scope()->set_group(demand.placement().group());
+    connection_.head().tell(message, net::Flush::soon);
+
+    const std::shared_ptr<State> self = shared_from_this();
+    if (plan_->reserve) {
+      proto::Reserve& reserve = *message.mutable_reserve() = *plan_->reserve;
+      reserve.set_id(demand.placement().group());
+      reserve.set_scope(scope_);
+      reserve.set_name(label);
+      const auto on_reply = [self](const proto::Reply& reply) {
+        if (reply.has_failure())
+          self->end({SessionEnd::Cause::refused, from_proto(reply.failure())});
+      };
+      connection_.head().request(std::move(message), on_reply, net::Flush::soon);
+    }
+    lease_ =
+        Lease::request(connection_, std::move(request),
+                       {.on_placed = [self] { self->events()->on_placed(); },
+                        .on_granted = [self] { self->on_granted(); },
+                        .on_answer = [self](proto::Answer& answer) { self->on_answer(answer); },
+                        .on_end = [self](const Lease::End& end) { self->on_lease_end(end); }});
+  }
+
+  void send(proto::Call::Kind kind, std::string bytes) {
+    if (!events_ || !lease_->is_usable()) return;  // on_end has come, or will.
+    proto::Call call;
+    call.set_kind(kind);
+    call.set_arguments(std::move(bytes));
+    if (kind == proto::Call::SESSION) {
+      call_id_ = connection_.next_call_id();
+      call.set_scope(scope_);
+      call.mutable_functions()->Assign(plan_->functions.begin(), plan_->functions.end());
+    }
+    call.set_id(call_id_);
+    lease_->send(call);
+  }
+
+  void close(bool worker_is_idle) {
+    if (!std::exchange(events_, {})) return;
+    lease_->give_back(!worker_is_idle || !plan_->reuse, net::Flush::soon);
+    proto::ToHead message;
+    message.set_close_scope(scope_);
+    connection_.head().tell(message);
+  }
+
+  [[nodiscard]] bool has_begun() const { return call_id_ != 0; }
+
+ private:
+  /// A copy, since an event may destroy the session.
+  [[nodiscard]] std::shared_ptr<const Events> events() const { return events_; }
+
+  void on_granted() {
+    const proto::WorkerPlace& place = lease_->place();
+    events()->on_ready({.node_name = place.node_name(),
+                        .store = from_proto(place.store()),
+                        .scope_folder = place.scope_folder()});
+  }
+
+  void on_answer(proto::Answer& answer) {
+    if (answer.id() != call_id_) return;
+    if (answer.more()) return events()->on_message(std::move(*answer.mutable_value()));
+    if (answer.has_failure()) return end({SessionEnd::Cause::failed, from_proto(answer.failure())});
+    end({});
+  }
+
+  void on_lease_end(const Lease::End& lost) {
+    const SessionEnd::Cause cause = lost.refused              ? SessionEnd::Cause::refused
+                                    : lost.ending.node_lost() ? SessionEnd::Cause::node_lost
+                                                              : SessionEnd::Cause::failed;
+    end({cause, from_proto(lost.ending.failure())});
+  }
+
+  void end(SessionEnd end) {
+    const std::shared_ptr<const Events> last = events();
+    close(end.cause == SessionEnd::Cause::returned);
+    if (last) last->on_end(std::move(end));
+  }
+
+  std::shared_ptr<const SessionPlan> plan_;
+  detail::Connection& connection_;
+  std::shared_ptr<const Events> events_;  ///< Null once it is over.
+  std::string scope_ = net::random_id();
+  std::shared_ptr<Lease> lease_;
+  std::uint64_t call_id_ = 0;
+};
+
+Session::Session(std::shared_ptr<const SessionPlan> plan, const std::string& label, Events events)
+    : state_(std::make_shared<State>(std::move(plan), std::move(events))) {
+  const detail::Connection::Lock lock = state_->lock();
+  state_->open(label);
+}
+
+Session::~Session() {
+  const detail::Connection::Lock lock = state_->lock();
+  state_->close(!state_->has_begun());
+}
+
+void Session::begin(std::string arguments) {
+  const detail::Connection::Lock lock = state_->lock();
+  state_->send(proto::Call::SESSION, std::move(arguments));
+}
+
+void Session::send(std::string message) {
+  const detail::Connection::Lock lock = state_->lock();
+  state_->send(proto::Call::SESSION_MESSAGE, std::move(message));
+}
+
+}  // namespace tuned::runtime

@@ -1,0 +1,33 @@
+// The files of Env::files.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "runtime/store/store_client.hpp"
+
+namespace tuned::runtime {
+
+struct ShippedFile {
+  std::filesystem::path source;
+  std::filesystem::path name;  ///< In a worker's working directory.
+  std::uint64_t size = 0;
+  bool executable = false;
+  std::string version;  ///< Changes when the file does.
+};
+
+/// The name under which a worker finds the file or folder `path`: its last part.
+[[nodiscard]] std::filesystem::path shipped_name(const std::filesystem::path& path);
+
+/// Every regular file at or below `paths`; of two with one name, the later. Throws where one is
+/// missing, or all together are too large.
+[[nodiscard]] std::vector<ShippedFile> list_shipped_files(
+    const std::vector<std::filesystem::path>& paths);
+
+/// Hashes `files`, and sends those that `store` lacks.
+[[nodiscard]] std::vector<proto::File> ship(const std::vector<ShippedFile>& files,
+                                            StoreClient& store);
+
+}  // namespace tuned::runtime

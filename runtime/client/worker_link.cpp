@@ -1,0 +1,87 @@
+#include "runtime/client/worker_link.hpp"
+
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+constexpr std::chrono::seconds wait_for_the_heads_word{10};
+// A link to a host that has vanished does not close by itself.
+constexpr std::chrono::seconds wait_for_last_answers{2};
+
+}  // namespace
+
+WorkerLink::WorkerLink(detail::Connection& connection, const proto::WorkerPlace& place)
+    : connection_(connection),
+      worker_(place.id()),
+      link_(net::dial(connection.loop(), from_proto(place.endpoint()), connection.user_keys())) {}
+
+std::shared_ptr<WorkerLink> WorkerLink::to(detail::Connection& connection,
+                                           const proto::WorkerPlace& place, Handlers handlers) {
+  std::shared_ptr<WorkerLink>& link = connection.tables().workers[place.id()];
+  if (!link) {
+    link = std::make_shared<WorkerLink>(connection, place);
+    link->link_->start(
+        {.on_frame = [self = link](net::Frame frame) { self->on_frame(frame.bytes); },
+         .on_close = [self = link](const std::string& reason) { self->on_close(reason); }});
+  }
+  link->handlers_ = std::move(handlers);
+  return link;
+}
+
+void WorkerLink::send(const proto::Call& call, net::Flush flush) {
+  runtime::send(*link_, call, flush);
+}
+
+void WorkerLink::on_frame(std::string_view bytes) {
+  proto::Answer answer;
+  if (!parse(bytes, answer)) return on_close("it sent an answer that cannot be read");
+  const detail::Connection::Lock lock = connection_.lock();
+  if (const auto on_answer = handlers_.on_answer) on_answer(answer);  // It may replace itself.
+}
+
+void WorkerLink::later(std::chrono::seconds delay, std::function<void(WorkerLink&)> action) {
+  auto run = [weak = weak_from_this(), action = std::move(action)] {
+    if (const std::shared_ptr<WorkerLink> self = weak.lock()) {
+      const detail::Connection::Lock lock = self->connection_.lock();
+      action(*self);
+    }
+  };
+  net::Loop& loop = connection_.loop();
+  loop.post([&loop, delay, run = std::move(run)] { loop.after(delay, run); });
+}
+
+void WorkerLink::forget() {
+  if (!std::exchange(open_, false)) return;
+  link_->close();
+  connection_.tables().workers.erase(worker_);
+}
+
+void WorkerLink::on_close(const std::string& reason) {
+  const detail::Connection::Lock lock = connection_.lock();
+  const std::shared_ptr<WorkerLink> alive = shared_from_this();
+  forget();
+  if (after_last_answer_) {
+    release();
+    std::exchange(after_last_answer_, {})();
+  } else if (handlers_.on_cut) {
+    later(wait_for_the_heads_word, [reason](WorkerLink& self) {
+      if (const auto on_cut = std::exchange(self.handlers_, {}).on_cut) on_cut(reason);
+    });
+  }
+}
+
+void WorkerLink::after_last_answer(std::function<void()> then) {
+  after_last_answer_ = std::move(then);
+  if (!open_) return on_close({});
+  later(wait_for_last_answers, [](WorkerLink& self) { self.on_close({}); });
+}
+
+void WorkerLink::close() {
+  const std::shared_ptr<WorkerLink> alive = shared_from_this();
+  forget();
+  after_last_answer_ = {};
+  release();
+}
+
+}  // namespace tuned::runtime

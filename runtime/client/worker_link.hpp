@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "runtime/client/connection.hpp"
+
+namespace tuned::runtime {
+
+/// A direct link to one worker. Members need the connection's lock, and handlers get it.
+///
+/// When a worker dies its link closes, and the head says why. The two come in either order.
+class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
+ public:
+  struct Handlers {
+    std::function<void(proto::Answer&)> on_answer;
+    /// The link closed a while ago, and the head has not said that the worker is gone.
+    std::function<void(const std::string& reason)> on_cut;
+  };
+
+  /// Gives the link that this process has to that worker, or dials it.
+  [[nodiscard]] static std::shared_ptr<WorkerLink> to(detail::Connection& connection,
+                                                      const proto::WorkerPlace& place,
+                                                      Handlers handlers);
+  WorkerLink(detail::Connection& connection, const proto::WorkerPlace& place);
+
+  [[nodiscard]] bool is_open() const { return open_; }
+  void send(const proto::Call& call, net::Flush flush);
+  /// The worker is gone: runs `then`, perhaps at once, when its last answers have been read.
+  void after_last_answer(std::function<void()> then);
+  /// Drops the handlers, and keeps the link for the next lease of that worker.
+  void release() { handlers_ = {}; }
+  void close();
+
+ private:
+  void on_frame(std::string_view bytes);
+  void on_close(const std::string& reason);
+  void forget();
+  void later(std::chrono::seconds delay, std::function<void(WorkerLink&)> action);
+
+  detail::Connection& connection_;
+  std::string worker_;
+  std::shared_ptr<net::Link> link_;
+  Handlers handlers_;
+  std::function<void()> after_last_answer_;
+  bool open_ = true;
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,34 @@
+#include "runtime/head/group_life.hpp"
+
+#include <utility>
+
+namespace tuned::runtime {
+
+std::vector<GroupLife::Action> GroupLife::on_event(const Event& event) {
+  if (const auto* awaited = std::get_if<Awaited>(&event)) {
+    waiters_.push_back(awaited->request);
+  } else if (has_ended()) {
+    return {};
+  } else if (std::holds_alternative<Removed>(event)) {
+    state_ = State::removed;
+  } else if (std::holds_alternative<Placed>(event)) {
+    state_ = State::ready;
+  } else if (std::exchange(state_, State::waiting) != State::waiting) {
+    return {Acquire{}};  // One place in the queue serves for every bundle that is missing.
+  }
+  return state_ == State::ready || has_ended() ? answer_waiters() : std::vector<Action>{};
+}
+
+std::vector<GroupLife::Action> GroupLife::answer_waiters() {
+  std::optional<Error> error;
+  if (has_ended()) {
+    error.emplace(ErrorCode::cancelled, "the placement group was removed before it was ready.");
+  }
+  std::vector<Action> answers;
+  for (const Request& request : std::exchange(waiters_, {})) {
+    answers.emplace_back(Answer{request, error});
+  }
+  return answers;
+}
+
+}  // namespace tuned::runtime

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <tuned/placement.hpp>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/head/arrangement.hpp"
+#include "runtime/head/nodes.hpp"
+
+namespace tuned::runtime {
+
+struct GroupRecord {
+  struct Bundle {
+    Amounts amounts;
+    std::optional<PoolId> pool;  ///< Set while it is reserved.
+    PoolId node{};
+  };
+
+  std::string id;
+  std::string name;
+  std::string scope;
+  std::string user;
+  std::vector<Bundle> bundles;
+  Strategy strategy = Strategy::pack;
+  proto::Placement first;
+  Claimant claimant;
+  std::set<Tenant> members;  ///< What waits for its bundles or runs in them.
+};
+
+/// The bundles of all placement groups. When to ask for them is for each group's GroupLife to say.
+class Groups {
+ public:
+  Groups(Ledger& ledger, const Nodes& nodes) : ledger_(ledger), nodes_(nodes) {}
+
+  /// Checks the request, and throws where it is malformed.
+  [[nodiscard]] GroupRecord describe(const proto::Reserve& reserve, const std::string& user,
+                                     Claimant claimant) const;
+  [[nodiscard]] std::optional<std::string> why_never(const GroupRecord& group) const;
+  void add(GroupRecord group);
+  /// Reserves every bundle that the group lacks, or none.
+  bool try_place(const std::string& id);
+  /// Its bundles go back to their nodes as soon as their workers are gone.
+  void remove(const std::string& id);
+  /// Gives the ids of the groups that had bundles on `node`.
+  std::vector<std::string> lose_node(PoolId node);
+
+  [[nodiscard]] GroupRecord* find(const std::string& id);
+  /// Throws `not_found`.
+  [[nodiscard]] GroupRecord& of_user(const std::string& id, const std::string& user);
+  void list(const std::string& user, proto::Reply& reply) const;
+
+ private:
+  [[nodiscard]] std::vector<BundleRequest> missing(const GroupRecord& group) const;
+
+  Ledger& ledger_;
+  const Nodes& nodes_;
+  std::unordered_map<std::string, GroupRecord> groups_;
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,322 @@
+#include "runtime/head/head.hpp"
+
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime {
+
+using proto::ToHead;
+
+Head::Head(Settings settings) : settings_(std::move(settings)) {}
+
+void Head::on_peer(PeerId peer, Identity identity) {
+  peers_[peer] = {.id = peer, .identity = std::move(identity)};
+}
+
+Head::Actions Head::on_message(PeerId sender, ToHead message) {
+  const auto entry = peers_.find(sender);
+  if (entry == peers_.end()) return {};
+  Peer& peer = entry->second;
+  try {
+    if (peer.identity.role == Identity::Role::node) {
+      on_node_message(peer, message);
+    } else {
+      on_user_message(peer, message);
+    }
+  } catch (const Error& error) {
+    if (message.request() != 0) {
+      *outbox_.reply({sender, message.request()}).mutable_failure() = to_proto(error);
+    }
+  }
+  return settle();
+}
+
+void Head::on_user_message(Peer& peer, ToHead& message) {
+  const std::string& user = peer.identity.user;
+  const Request request{peer.id, message.request()};
+  switch (message.kind_case()) {
+    case ToHead::kHello:
+      return welcome(peer, request);
+    case ToHead::kOpenScope: {
+      const proto::OpenScope& open = message.open_scope();
+      scopes_.open(open.id(), scopes_.of_user(open.parent(), user), open.holds_names(),
+                   open.group());
+      peer.scopes.insert(open.id());
+      break;
+    }
+    case ToHead::kCloseScope:
+      if (peer.scopes.erase(message.close_scope()) == 0) break;
+      return close_scope(message.close_scope(),
+                         request.number == 0 ? std::nullopt : std::optional(request));
+    case ToHead::kSpawn:
+      actors_.spawn(std::move(*message.mutable_spawn()), user, depth_below(peer));
+      break;
+    case ToHead::kFindActor: {
+      const std::string actor = actors_.find(message.find_actor(), user);
+      return outbox_.reply(request).set_actor(actor);
+    }
+    case ToHead::kWatchActor:
+      return actors_.watch(message.watch_actor(), peer.id, user);
+    case ToHead::kKillActor:
+      actors_.kill(message.kill_actor(), user);
+      break;
+    case ToHead::kRequestLease:
+      return leases_.request(std::move(*message.mutable_request_lease()), peer.id, user,
+                             depth_below(peer));
+    case ToHead::kReturnLease:
+      return leases_.give_back(message.return_lease(), peer.id);
+    case ToHead::kReserve:
+      reserve(peer, message.reserve());
+      break;
+    case ToHead::kAwaitGroup:
+      return outbox_.add(
+          TellGroup{groups_.of_user(message.await_group(), user).id, GroupLife::Awaited{request}});
+    case ToHead::kRemoveGroup:
+      remove_group(std::string(groups_.of_user(message.remove_group(), user).id));
+      break;
+    case ToHead::kWaiting:
+      return on_waiting(peer, message.waiting());
+    case ToHead::kTunnel:
+      return relay_.on_tunnel(std::move(*message.mutable_tunnel()), peer.id, job_program(peer));
+    case ToHead::kOutputTaken:
+      return relay_.on_output_taken(message.output_taken(), peer.id);
+    case ToHead::kListNodes:
+      return nodes_.list(message.list_nodes(), outbox_.reply(request));
+    case ToHead::kListActors:
+      return actors_.list(user, outbox_.reply(request));
+    case ToHead::kListGroups:
+      return groups_.list(user, outbox_.reply(request));
+    case ToHead::kNodeHello:
+      throw Error(ErrorCode::permission_denied,
+                  "this is a user's ticket. A node joins with node.ticket.");
+    default:
+      return outbox_.add(Disconnect{peer.id, "it sent a message that only nodes may send"});
+  }
+  if (request.number != 0) outbox_.reply(request);
+}
+
+void Head::on_node_message(Peer& peer, ToHead& message) {
+  // A node that was cut off may report late, and none may speak for another's workers.
+  const auto own_worker = [&](const std::string& id) {
+    WorkerRecord* worker = workers_.find(id);
+    return worker != nullptr && worker->node == peer.node ? worker : nullptr;
+  };
+  switch (message.kind_case()) {
+    case ToHead::kNodeHello: {
+      proto::UserKeys& keys = *outbox_.to(peer.id).mutable_user_keys();
+      for (const auto& [user, secret_key] : settings_.user_keys) {
+        proto::UserKey& key = *keys.add_keys();
+        key.set_user(user);
+        key.set_secret_key(secret_key);
+      }
+      return;
+    }
+    case ToHead::kJoin:
+      if (!peer.node) join(peer, message.join());
+      return;
+    case ToHead::kWorkerReady:
+      if (WorkerRecord* worker = own_worker(message.worker_ready().id())) {
+        on_worker_ready(*worker, std::move(*message.mutable_worker_ready()));
+      }
+      return;
+    case ToHead::kWorkerExited:
+      if (own_worker(message.worker_exited().id()) != nullptr) {
+        on_worker_exit(message.worker_exited().id(), message.worker_exited().ending());
+      }
+      return;
+    case ToHead::kOutput:
+      if (const WorkerRecord* worker = own_worker(message.output().worker())) {
+        proto::Output& output = *message.mutable_output();
+        output.set_origin(worker->label + " on " + nodes_.at(worker->node).name);
+        const bool present = peers_.contains(worker->program);
+        relay_.on_output(std::move(output), peer.id,
+                         present ? std::optional(worker->program) : std::nullopt);
+      }
+      return;
+    case ToHead::kScopeUsed:
+      if (ScopeRecord* scope = scopes_.find(message.scope_used()); scope != nullptr && peer.node) {
+        scope->nodes.insert(*peer.node);
+      } else {
+        outbox_.to(peer.id).set_drop_scope(message.scope_used());
+      }
+      return;
+    default:
+      throw Error(ErrorCode::permission_denied,
+                  "this is a node's ticket, which can only join. Use admin.ticket to start work.");
+  }
+}
+
+void Head::welcome(Peer& peer, const Request& request) {
+  const std::string& user = peer.identity.user;
+  const std::string job = settings_.chance.id();
+  scopes_.open_root(job, user, peer.id, false);
+  peer.scopes.insert(job);
+  proto::Welcome& welcome = *outbox_.reply(request).mutable_welcome();
+  welcome.set_job(job);
+  welcome.set_user_secret_key(settings_.user_keys.at(user));
+}
+
+void Head::join(Peer& peer, const proto::Join& join) {
+  try {
+    const NodeRecord& node = nodes_.join(settings_.chance.id(), peer.id, join);
+    peer.node = node.pool;
+    outbox_.to(peer.id).mutable_joined()->set_name(node.name);
+    placer_.on_nodes_changed();
+  } catch (const Error& error) {
+    *outbox_.to(peer.id).mutable_joined()->mutable_failure() = to_proto(error);
+  }
+}
+
+void Head::reserve(const Peer& peer, const proto::Reserve& reserve) {
+  ScopeRecord& scope = scopes_.of_user(reserve.scope(), peer.identity.user);
+  GroupRecord group =
+      groups_.describe(reserve, scope.user, {.job = scope.job, .depth = depth_below(peer)});
+  placer_.vet(group, scope);
+  scope.tenants.insert({Tenant::Kind::group, group.id});
+  outbox_.add(TellGroup{group.id, GroupLife::Opened{}});
+  groups_.add(std::move(group));
+}
+
+void Head::remove_group(const std::string& id) {
+  const GroupRecord* group = groups_.find(id);
+  if (group == nullptr) return;
+  for (const Tenant& member : std::set(group->members)) {
+    evict(member, "was ended, since its placement group was removed", false);
+  }
+  const Tenant tenant{Tenant::Kind::group, id};
+  scopes_.disown(group->scope, tenant);
+  placer_.withdraw(tenant, {});
+  groups_.remove(id);
+  placer_.reconsider();
+  outbox_.add(TellGroup{id, GroupLife::Removed{}});
+}
+
+Head::Actions Head::on_group_action(const std::string& group, const GroupLife::Action& action) {
+  if (const auto* answer = std::get_if<GroupLife::Answer>(&action)) {
+    proto::Reply& reply = outbox_.reply(answer->request);
+    if (answer->error) *reply.mutable_failure() = to_proto(*answer->error);
+  } else if (const GroupRecord* record = groups_.find(group)) {
+    placer_.enqueue(*record);
+  }
+  return settle();
+}
+
+void Head::on_waiting(const Peer& peer, const proto::Waiting& waiting) {
+  const WorkerRecord* worker = workers_.find(peer.identity.worker);
+  if (worker == nullptr || !worker->grant) return;
+  if (!waiting.waiting()) return ledger_.resume(*worker->grant);
+  ledger_.lend(*worker->grant, {waiting.actors().begin(), waiting.actors().end()});
+  placer_.reconsider();
+}
+
+void Head::on_worker_ready(WorkerRecord& worker, proto::WorkerPlace place) {
+  if (worker.place) return;
+  place.set_node_name(nodes_.at(worker.node).name);
+  *place.mutable_store() = nodes_.at(worker.node).store;
+  worker.place = std::move(place);
+  if (!worker.tenant) return;
+  if (worker.tenant->kind == Tenant::Kind::actor) return actors_.on_worker_ready(worker);
+  leases_.on_worker_ready(worker);
+}
+
+void Head::on_worker_exit(const std::string& id, proto::Ending ending) {
+  const WorkerRecord worker = workers_.remove(id);
+  ending.set_node_name(nodes_.at(worker.node).name);
+  for (Closing& closing : closings_) closing.workers.erase(worker.id);
+  if (!worker.tenant) return;
+  if (worker.tenant->kind == Tenant::Kind::actor) return actors_.on_worker_exit(worker, ending);
+  leases_.on_worker_exit(worker, ending);
+}
+
+Head::Actions Head::on_peer_lost(PeerId peer) {
+  const auto entry = peers_.extract(peer);
+  if (!entry) return {};
+  if (const std::optional<PoolId> node = entry.mapped().node) lose_node(*node);
+  for (const std::string& scope : entry.mapped().scopes) close_scope(scope);
+  leases_.on_peer_lost(peer);
+  actors_.on_peer_lost(peer);
+  relay_.on_peer_lost(peer);
+  return settle();
+}
+
+void Head::lose_node(PoolId node) {
+  nodes_.lose(node);
+  proto::Ending ending;
+  ending.set_node_lost(true);
+  *ending.mutable_failure() = failure(ErrorCode::unavailable, "was lost with its node.");
+  for (const std::string& worker : workers_.on_node(node)) on_worker_exit(worker, ending);
+  for (const std::string& group : groups_.lose_node(node)) {
+    outbox_.add(TellGroup{group, GroupLife::BundlesLost{}});
+  }
+  ledger_.remove_node(node);
+  placer_.on_nodes_changed();
+}
+
+void Head::evict(const Tenant& tenant, const std::string& why, bool forget) {
+  switch (tenant.kind) {
+    case Tenant::Kind::actor:
+      return actors_.end(tenant.id, why, forget);
+    case Tenant::Kind::lease:
+      return leases_.end(tenant.id, why);
+    case Tenant::Kind::group:
+      return remove_group(tenant.id);
+  }
+}
+
+void Head::close_scope(const std::string& id, std::optional<Request> request) {
+  Closing closing{.request = request};
+  for (const ScopeRecord& scope : scopes_.close(id)) {
+    for (const Tenant& tenant : scope.tenants) evict(tenant, "was ended with its owner", true);
+    for (const std::string& worker : scope.workers) workers_.stop(worker, false);
+    closing.workers.insert(scope.workers.begin(), scope.workers.end());
+    for (const PoolId node : scope.nodes) closing.folders.emplace_back(node, scope.id);
+  }
+  closings_.push_back(std::move(closing));
+}
+
+void Head::finish_closings() {
+  std::erase_if(closings_, [this](const Closing& closing) {
+    if (!closing.workers.empty()) return false;
+    for (const auto& [pool, scope] : closing.folders) {
+      const auto node = nodes_.all().find(pool);
+      if (node != nodes_.all().end()) outbox_.to(node->second.peer).set_drop_scope(scope);
+    }
+    if (closing.request) outbox_.reply(*closing.request);
+    return true;
+  });
+}
+
+Head::Actions Head::on_tick() {
+  workers_.on_tick();
+  return settle();
+}
+
+int Head::depth_below(const Peer& peer) {
+  const WorkerRecord* worker = workers_.find(peer.identity.worker);
+  return worker == nullptr ? 1 : worker->depth + 1;
+}
+
+std::optional<PeerId> Head::job_program(const Peer& peer) {
+  const WorkerRecord* worker = workers_.find(peer.identity.worker);
+  const ScopeRecord* scope = worker == nullptr ? nullptr : scopes_.find(worker->owner);
+  if (scope == nullptr || scope->detached) return std::nullopt;
+  return scope->program;
+}
+
+Head::Actions Head::settle() {
+  for (std::vector<std::string> ended; !(ended = actors_.take_ended_scopes()).empty();) {
+    for (const std::string& scope : ended) close_scope(scope);
+  }
+  finish_closings();
+  for (std::vector<Placer::Placed> placed; !(placed = placer_.place()).empty();) {
+    for (const auto& [tenant, seat] : placed) {
+      if (tenant.kind == Tenant::Kind::actor) actors_.on_placed(tenant.id, seat);
+      if (tenant.kind == Tenant::Kind::lease) leases_.on_placed(tenant.id, seat);
+      if (tenant.kind == Tenant::Kind::group)
+        outbox_.add(TellGroup{tenant.id, GroupLife::Placed{}});
+    }
+  }
+  leases_.recall();
+  return outbox_.take();
+}
+
+}  // namespace tuned::runtime

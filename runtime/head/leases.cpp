@@ -1,0 +1,102 @@
+#include "runtime/head/leases.hpp"
+
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime {
+
+proto::LeaseState& Leases::tell(PeerId holder, const std::string& id) {
+  proto::LeaseState& state = *outbox_.to(holder).mutable_lease_state();
+  state.set_id(id);
+  return state;
+}
+
+void Leases::request(proto::RequestLease request, PeerId holder, const std::string& user,
+                     int depth) {
+  const std::string id = request.id();
+  try {
+    check_new_id(id, leases_.contains(id));
+    ScopeRecord& scope = scopes_.of_user(request.demand().scope(), user);
+    if (request.owner() != scope.id && request.owner() != scope.parent) {
+      throw Error(ErrorCode::invalid_argument, "a worker's owner must enclose its lease.");
+    }
+    Want want = placer_.vet({Tenant::Kind::lease, id}, request.demand(), scope, depth);
+    want.shape = request.shape();
+    scope.tenants.insert(want.tenant);
+    held_[holder].insert(id);
+    placer_.enqueue(want);
+    leases_[id] = {.request = std::move(request), .holder = holder, .want = std::move(want)};
+  } catch (const Error& error) {
+    *tell(holder, id).mutable_refused() = to_proto(error);
+  }
+}
+
+void Leases::remove(const std::string& id) {
+  const Record lease = std::move(leases_.extract(id).mapped());
+  const Tenant& tenant = lease.want.tenant;
+  placer_.withdraw(tenant, lease.want.placement.group());
+  scopes_.disown(lease.request.demand().scope(), tenant);
+  held_[lease.holder].erase(tenant.id);
+  if (const auto same = recallable_.find(lease.want.shape); same != recallable_.end()) {
+    same->second.erase(tenant.id);
+    if (same->second.empty()) recallable_.erase(same);
+  }
+}
+
+void Leases::give_back(const proto::ReturnLease& lease, PeerId holder) {
+  const auto entry = leases_.find(lease.id());
+  if (entry == leases_.end() || entry->second.holder != holder) return;
+  if (lease.kill()) {
+    workers_.stop(entry->second.worker, false);
+  } else if (!entry->second.worker.empty()) {
+    workers_.rest(entry->second.worker);
+  }
+  remove(lease.id());
+}
+
+void Leases::end(const std::string& id, const std::string& why) {
+  const auto entry = leases_.find(id);
+  if (entry == leases_.end()) return;
+  workers_.stop(entry->second.worker, false);
+  *tell(entry->second.holder, id).mutable_refused() =
+      failure(ErrorCode::unavailable, entry->second.request.demand().label() + ' ' + why + '.');
+  remove(id);
+}
+
+void Leases::on_placed(const std::string& id, const Seat& seat) {
+  Record& lease = leases_.at(id);
+  const WorkerRecord& worker =
+      workers_.hire(lease.want, seat, lease.request.demand(), lease.request.owner(), nullptr);
+  lease.worker = worker.id;
+  tell(lease.holder, id).mutable_placed();
+  if (worker.place) on_worker_ready(worker);
+}
+
+void Leases::on_worker_ready(const WorkerRecord& worker) {
+  const std::string& id = worker.tenant.value().id;
+  const Record& lease = leases_.at(id);
+  *tell(lease.holder, id).mutable_granted() = worker.place.value();
+  if (!lease.want.shape.empty()) recallable_[lease.want.shape].insert(id);
+}
+
+void Leases::on_worker_exit(const WorkerRecord& worker, const proto::Ending& ending) {
+  const std::string& id = worker.tenant.value().id;
+  *tell(leases_.at(id).holder, id).mutable_ended() = ending;
+  remove(id);
+}
+
+void Leases::on_peer_lost(PeerId peer) {
+  for (const std::string& id : std::set(held_[peer])) end(id, "lost its caller");
+  held_.erase(peer);
+}
+
+void Leases::recall() {
+  std::erase_if(recallable_, [this](const auto& same_shape) {
+    if (!placer_.others_wait(same_shape.first)) return false;
+    for (const std::string& id : same_shape.second) {
+      tell(leases_.at(id).holder, id).mutable_recalled();
+    }
+    return true;
+  });
+}
+
+}  // namespace tuned::runtime

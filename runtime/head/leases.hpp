@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "runtime/head/workers.hpp"
+
+namespace tuned::runtime {
+
+/// Workers lent to callers, who send them tasks and sessions directly.
+class Leases {
+ public:
+  Leases(Scopes& scopes, Placer& placer, Workers& workers, Outbox& outbox)
+      : scopes_(scopes), placer_(placer), workers_(workers), outbox_(outbox) {}
+
+  /// A refusal goes to `holder` as the lease's state.
+  void request(proto::RequestLease request, PeerId holder, const std::string& user, int depth);
+  void give_back(const proto::ReturnLease& lease, PeerId holder);
+  /// Takes it away, with its worker, and tells its holder `why`.
+  void end(const std::string& id, const std::string& why);
+
+  void on_placed(const std::string& id, const Seat& seat);
+  void on_worker_ready(const WorkerRecord& worker);
+  void on_worker_exit(const WorkerRecord& worker, const proto::Ending& ending);
+  void on_peer_lost(PeerId peer);
+  /// Asks for tasks' leases back while other work waits, so that no queue of tasks holds on to
+  /// them.
+  void recall();
+
+ private:
+  struct Record {
+    proto::RequestLease request;
+    PeerId holder{};
+    Want want;
+    std::string worker;
+  };
+
+  proto::LeaseState& tell(PeerId holder, const std::string& id);
+  void remove(const std::string& id);
+
+  Scopes& scopes_;
+  Placer& placer_;
+  Workers& workers_;
+  Outbox& outbox_;
+  std::unordered_map<std::string, Record> leases_;
+  std::map<PeerId, std::set<std::string>> held_;
+  std::map<std::string, std::set<std::string>> recallable_;  ///< By shape.
+};
+
+}  // namespace tuned::runtime

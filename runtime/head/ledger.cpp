@@ -1,0 +1,171 @@
+#include "runtime/head/ledger.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tuned::runtime {
+
+PoolId Ledger::add_node(const Amounts& total) {
+  const PoolId id{++last_id_};
+  Pool& pool = pools_[id] = {.node = id, .total_cpus = total.cpus, .free = total};
+  for (std::int64_t left = total.gpus; left > 0; left -= Amounts::one) {
+    pool.devices.emplace(pool.devices.size(), std::min(left, Amounts::one));
+  }
+  return id;
+}
+
+void Ledger::remove_node(PoolId node) { pools_.erase(node); }
+
+PoolId Ledger::open_bundle(GrantId grant) {
+  const Grant& source = grants_.at(grant);
+  const PoolId id{++last_id_};
+  pools_[id] = {.node = source.pool,
+                .source = grant,
+                .total_cpus = source.amounts.cpus,
+                .free = source.amounts,
+                .devices = source.devices};
+  return id;
+}
+
+void Ledger::close_bundle(PoolId bundle) {
+  Pool& pool = pools_.at(bundle);
+  pool.closed = true;
+  if (pool.grants > 0) return;
+  const std::optional<GrantId> source = pool.source;
+  pools_.erase(bundle);
+  if (source) release(*source);
+}
+
+std::optional<Ledger::Devices> Ledger::pick_devices(const Devices& free, std::int64_t gpus) {
+  Devices picked;
+  if (gpus > 0 && gpus < Amounts::one) {
+    // The fullest device that has room, which leaves whole ones for those who need them.
+    auto best = free.end();
+    for (auto device = free.begin(); device != free.end(); ++device) {
+      if (device->second >= gpus && (best == free.end() || device->second < best->second)) {
+        best = device;
+      }
+    }
+    if (best == free.end()) return std::nullopt;
+    return Devices{{best->first, gpus}};
+  }
+  for (const auto& [device, amount] : free) {
+    if (gpus == 0) break;
+    if (amount < Amounts::one) continue;
+    picked[device] = Amounts::one;
+    gpus -= Amounts::one;
+  }
+  if (gpus > 0) return std::nullopt;
+  return picked;
+}
+
+std::int64_t Ledger::spare_for(GrantId lender, const Claimant& claimant) const {
+  const Grant& grant = grants_.at(lender);
+  const bool nested = grant.claimant.job == claimant.job && grant.claimant.depth < claimant.depth;
+  return nested || grant.waits_for.contains(claimant.actor) ? grant.amounts.cpus - grant.lent : 0;
+}
+
+bool Ledger::can_grant(PoolId pool, const Amounts& amounts, const Claimant& claimant) const {
+  const Pool& source = pools_.at(pool);
+  if (amounts.memory_bytes > source.free.memory_bytes) return false;
+  for (const auto& [name, amount] : amounts.custom) {
+    const auto free = source.free.custom.find(name);
+    if (free == source.free.custom.end() || free->second < amount) return false;
+  }
+  if (amounts.gpus > 0 && !pick_devices(source.devices, amounts.gpus)) return false;
+  if (amounts.cpus == 0) return true;
+  std::int64_t cpus = source.free.cpus - source.debt;
+  for (const GrantId lender : source.lenders) cpus += spare_for(lender, claimant);
+  return cpus >= amounts.cpus;
+}
+
+GrantId Ledger::grant(PoolId pool, const Amounts& amounts, const Claimant& claimant) {
+  const GrantId id{++last_id_};
+  Pool& source = pools_.at(pool);
+  Grant grant{.pool = pool,
+              .amounts = amounts,
+              .claimant = claimant,
+              .devices = pick_devices(source.devices, amounts.gpus).value_or(Devices{})};
+  for (const auto& [device, amount] : grant.devices) source.devices.at(device) -= amount;
+  source.free -= amounts;
+  ++source.grants;
+
+  // Loans come first, since free CPUs are of use to everyone.
+  std::int64_t needed = amounts.cpus;
+  for (const GrantId lender : source.lenders) {
+    const std::int64_t loan = std::min(needed, spare_for(lender, claimant));
+    if (loan == 0) continue;
+    grant.borrowed[lender] = loan;
+    grants_.at(lender).lent += loan;
+    grants_.at(lender).borrowers.insert(id);
+    source.free.cpus += loan;
+    needed -= loan;
+  }
+  grants_.emplace(id, std::move(grant));
+  return id;
+}
+
+void Ledger::release(GrantId id) {
+  resume(id);
+  const Grant grant = std::move(grants_.extract(id).mapped());
+  Pool& pool = pools_.at(grant.pool);
+  pool.free += grant.amounts;
+  pool.debt -= grant.lent;
+  for (const auto& [device, amount] : grant.devices) pool.devices.at(device) += amount;
+
+  for (const auto& [lender_id, loan] : grant.borrowed) {
+    Grant& lender = grants_.at(lender_id);
+    lender.lent -= loan;
+    lender.borrowers.erase(id);
+    if (!lender.waiting) pools_.at(lender.pool).debt -= loan;
+    pool.free.cpus -= loan;
+  }
+  // Those who borrowed from it now hold those CPUs from their own pools.
+  for (const GrantId borrower_id : grant.borrowers) {
+    Grant& borrower = grants_.at(borrower_id);
+    pools_.at(borrower.pool).free.cpus -= borrower.borrowed.extract(id).mapped();
+  }
+  if (--pool.grants == 0 && pool.closed) close_bundle(grant.pool);
+}
+
+void Ledger::lend(GrantId id, std::set<std::string> actors) {
+  Grant& grant = grants_.at(id);
+  grant.waits_for = std::move(actors);
+  grant.waits_for.erase("");
+  if (std::exchange(grant.waiting, true)) return;
+  Pool& pool = pools_.at(grant.pool);
+  pool.debt -= grant.lent;
+  pool.lenders.insert(id);
+  pools_.at(pool.node).lenders.insert(id);
+}
+
+void Ledger::resume(GrantId id) {
+  Grant& grant = grants_.at(id);
+  if (!std::exchange(grant.waiting, false)) return;
+  Pool& pool = pools_.at(grant.pool);
+  pool.debt += grant.lent;
+  pool.lenders.erase(id);
+  pools_.at(pool.node).lenders.erase(id);
+}
+
+Amounts Ledger::available(PoolId pool) const {
+  const Pool& source = pools_.at(pool);
+  Amounts amounts = source.free;
+  amounts.cpus = std::max<std::int64_t>(0, amounts.cpus - source.debt);
+  return amounts;
+}
+
+std::pair<double, std::size_t> Ledger::load(PoolId pool) const {
+  const Pool& source = pools_.at(pool);
+  if (source.total_cpus == 0) return {2, source.grants};  // Such a node is not meant for work.
+  const auto free = static_cast<double>(source.free.cpus - source.debt);
+  return {1 - free / static_cast<double>(source.total_cpus), source.grants};
+}
+
+std::vector<std::uint32_t> Ledger::gpus_of(GrantId id) const {
+  std::vector<std::uint32_t> gpus;
+  for (const auto& [device, amount] : grants_.at(id).devices) gpus.push_back(device);
+  return gpus;
+}
+
+}  // namespace tuned::runtime

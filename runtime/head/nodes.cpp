@@ -1,0 +1,121 @@
+#include "runtime/head/nodes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+constexpr std::int64_t max_gpus_of_a_node = 1024 * Amounts::one;
+
+std::string describe(const proto::Placement& placement) {
+  std::string text = placement.node().empty() ? "" : fmt::format(" is \"{}\"", placement.node());
+  for (const proto::Variable& label : placement.labels()) {
+    text += fmt::format("{} has the label {}={}", text.empty() ? "" : " and", label.name(),
+                        label.value());
+  }
+  return text.empty() ? " has joined" : text;
+}
+
+}  // namespace
+
+bool could_hold(const Amounts& total, const Amounts& amounts) {
+  Amounts left = total;
+  left -= amounts;
+  return left.cpus >= 0 && left.gpus >= 0 && left.memory_bytes >= 0 &&
+         std::ranges::all_of(left.custom, [](const auto& custom) { return custom.second >= 0; });
+}
+
+const NodeRecord& Nodes::join(std::string id, PeerId peer, const proto::Join& join) {
+  const Amounts total = from_proto(join.total());
+  if (!is_valid(total) || total.gpus > max_gpus_of_a_node) {
+    throw Error(ErrorCode::invalid_argument, "the node's resources are out of range.");
+  }
+  std::string name = join.name();
+  const auto holds_name = [&name](const auto& entry) {
+    return entry.second.alive && entry.second.name == name;
+  };
+  for (int number = 2; std::ranges::any_of(nodes_, holds_name); ++number) {
+    if (!join.name_is_default()) {
+      throw Error(
+          ErrorCode::already_exists,
+          fmt::format("a node named \"{}\" has joined already. Give another --name.", name));
+    }
+    name = fmt::format("{}-{}", join.name(), number);
+  }
+  std::erase_if(nodes_, [&name](const auto& entry) { return entry.second.name == name; });
+
+  const PoolId pool = ledger_.add_node(total);
+  return nodes_[pool] = {.id = std::move(id),
+                         .name = name,
+                         .address = join.address(),
+                         .peer = peer,
+                         .pool = pool,
+                         .total = total,
+                         .labels = from_proto(join.labels()),
+                         .variables = from_proto(join.variables()),
+                         .store = join.store()};
+}
+
+bool Nodes::allows(const proto::Placement& placement, PoolId node) const {
+  const NodeRecord& record = nodes_.at(node);
+  const std::string& wanted = placement.node();
+  if (!wanted.empty() && wanted != record.id && wanted != record.name && wanted != record.address) {
+    return false;
+  }
+  return record.alive && std::ranges::all_of(placement.labels(), [&record](const auto& label) {
+           const auto own = record.labels.find(label.name());
+           return own != record.labels.end() && own->second == label.value();
+         });
+}
+
+std::vector<PoolId> Nodes::allowed_by(const proto::Placement& placement) const {
+  std::vector<PoolId> allowed;
+  for (const auto& [pool, record] : nodes_) {
+    if (allows(placement, pool)) allowed.push_back(pool);
+  }
+  return allowed;
+}
+
+std::optional<std::string> Nodes::why_never(const Amounts& amounts,
+                                            const proto::Placement& placement) const {
+  const NodeRecord* largest = nullptr;
+  const auto size = [&amounts](const NodeRecord& node) {
+    return std::tuple(amounts.gpus > 0 ? node.total.gpus : 0, node.total.cpus,
+                      node.total.memory_bytes);
+  };
+  for (const auto& [pool, record] : nodes_) {
+    if (!allows(placement, pool)) continue;
+    if (could_hold(record.total, amounts)) return std::nullopt;
+    if (largest == nullptr || size(record) > size(*largest)) largest = &record;
+  }
+  if (largest == nullptr) return fmt::format("no live node{}", describe(placement));
+  return fmt::format("it asks for {}, and the largest node that it may use, {}, has {}",
+                     describe(amounts, amounts), largest->name, describe(largest->total, amounts));
+}
+
+void Nodes::list(const proto::Names& variables, proto::Reply& reply) const {
+  for (const auto& [pool, record] : nodes_) {
+    proto::NodeRow& row = *reply.add_nodes();
+    row.set_id(record.id);
+    row.set_name(record.name);
+    row.set_address(record.address);
+    row.set_alive(record.alive);
+    *row.mutable_total() = to_proto(record.total);
+    if (record.alive) *row.mutable_available() = to_proto(ledger_.available(pool));
+    *row.mutable_labels() = to_proto(record.labels);
+    *row.mutable_store() = record.store;
+    Variables asked;
+    for (const std::string& name : variables.names()) {
+      if (const auto own = record.variables.find(name); own != record.variables.end()) {
+        asked.insert(*own);
+      }
+    }
+    *row.mutable_variables() = to_proto(asked);
+  }
+}
+
+}  // namespace tuned::runtime

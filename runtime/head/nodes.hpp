@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <tuned/env.hpp>
+#include <vector>
+
+#include "runtime/head/ledger.hpp"
+#include "runtime/head/peer.hpp"
+#include "runtime/proto/control.pb.h"
+
+namespace tuned::runtime {
+
+struct NodeRecord {
+  std::string id;
+  std::string name;
+  std::string address;
+  PeerId peer{};
+  PoolId pool{};
+  bool alive = true;
+  Amounts total;
+  Variables labels;
+  Variables variables;
+  proto::Endpoint store;
+};
+
+/// The nodes that have joined, in that order. A lost one stays until another takes its name.
+class Nodes {
+ public:
+  explicit Nodes(Ledger& ledger) : ledger_(ledger) {}
+
+  /// Throws where the name is in use or the amounts make no sense.
+  const NodeRecord& join(std::string id, PeerId peer, const proto::Join& join);
+  void lose(PoolId node) { nodes_.at(node).alive = false; }
+
+  [[nodiscard]] const NodeRecord& at(PoolId node) const { return nodes_.at(node); }
+  [[nodiscard]] const std::map<PoolId, NodeRecord>& all() const { return nodes_; }
+  [[nodiscard]] bool allows(const proto::Placement& placement, PoolId node) const;
+  [[nodiscard]] std::vector<PoolId> allowed_by(const proto::Placement& placement) const;
+  /// Why no live node could hold this even when idle; nothing where one could.
+  [[nodiscard]] std::optional<std::string> why_never(const Amounts& amounts,
+                                                     const proto::Placement& placement) const;
+  void list(const proto::Names& variables, proto::Reply& reply) const;
+
+ private:
+  Ledger& ledger_;
+  std::map<PoolId, NodeRecord> nodes_;
+};
+
+/// Whether an idle pool of `total` has room for `amounts`.
+[[nodiscard]] bool could_hold(const Amounts& total, const Amounts& amounts);
+
+}  // namespace tuned::runtime

@@ -1,0 +1,170 @@
+#include "runtime/head/placer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tuned::runtime {
+namespace {
+
+// Stops work that starts itself without end, such as a static initializer that submits a task.
+constexpr int max_depth = 100;
+
+bool may_use(const proto::Placement& placement, std::size_t bundle) {
+  return !placement.has_bundle() || std::cmp_equal(placement.bundle(), bundle);
+}
+
+}  // namespace
+
+bool Placer::fits_bundle(const Want& want, const GroupRecord& group) const {
+  for (std::size_t i = 0; i < group.bundles.size(); ++i) {
+    if (may_use(want.placement, i) && could_hold(group.bundles[i].amounts, want.amounts))
+      return true;
+  }
+  return false;
+}
+
+Want Placer::vet(Tenant tenant, const proto::Demand& demand, const ScopeRecord& scope, int depth) {
+  const auto refusal = [&demand](ErrorCode code, const std::string& why) {
+    return Error(code, fmt::format("{} cannot start: {}.", demand.label(), why));
+  };
+  if (depth > max_depth) {
+    throw refusal(ErrorCode::limit_exceeded, fmt::format("work is nested {} deep", max_depth));
+  }
+  const std::string actor = tenant.kind == Tenant::Kind::actor ? tenant.id : "";
+  Want want{.tenant = std::move(tenant),
+            .amounts = from_proto(demand.amounts()),
+            .placement = demand.placement(),
+            .claimant = {.job = scope.job, .depth = depth, .actor = actor}};
+  if (!is_valid(want.amounts)) {
+    throw refusal(ErrorCode::invalid_argument, "its resources are out of range");
+  }
+  const proto::Placement& asked = demand.placement();
+  if (!asked.group().empty()) {
+    const GroupRecord& group = groups_.of_user(asked.group(), scope.user);
+    if (asked.bundle() < 0 || asked.bundle() >= std::ssize(group.bundles)) {
+      throw refusal(ErrorCode::invalid_argument,
+                    fmt::format("it asks for bundle {}, and its group has bundles 0 to {}",
+                                asked.bundle(), group.bundles.size() - 1));
+    }
+    if (fits_bundle(want, group)) return want;
+    throw refusal(ErrorCode::invalid_argument,
+                  fmt::format("it asks for {}, which no bundle that it may use holds",
+                              describe(want.amounts, want.amounts)));
+  }
+  const GroupRecord* around = groups_.find(scope.group);
+  if (around != nullptr && around->user == scope.user && asked.node().empty() &&
+      asked.labels().empty() && fits_bundle(want, *around)) {
+    want.placement.set_group(around->id);
+  } else if (asked.has_bundle()) {
+    throw refusal(ErrorCode::invalid_argument,
+                  fmt::format("it asks for bundle {}, but is in no group with such a bundle that "
+                              "could hold it. Set placement.group",
+                              asked.bundle()));
+  } else if (const auto why = nodes_.why_never(want.amounts, asked)) {
+    refuse_or_warn(demand.label(), *why, scope);
+  }
+  return want;
+}
+
+void Placer::vet(const GroupRecord& group, const ScopeRecord& scope) {
+  if (const auto why = groups_.why_never(group)) {
+    refuse_or_warn(group.name.empty() ? "a placement group" : group.name, *why, scope);
+  }
+}
+
+void Placer::refuse_or_warn(const std::string& label, const std::string& why,
+                            const ScopeRecord& scope) {
+  if (!may_grow_) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("{} can never be placed on this machine: {}.", label, why));
+  }
+  outbox_.to(scope.program)
+      .set_warning(fmt::format("{} waits for another node to join: {}.", label, why));
+}
+
+bool Placer::is_possible(const Want& want) {
+  if (want.tenant.kind == Tenant::Kind::group) {
+    return !groups_.why_never(*groups_.find(want.tenant.id));
+  }
+  // Whether its group can be placed is a question for the group's own place in the queue.
+  return !want.placement.group().empty() || !nodes_.why_never(want.amounts, want.placement);
+}
+
+void Placer::enqueue(Want want) {
+  if (GroupRecord* group = groups_.find(want.placement.group())) group->members.insert(want.tenant);
+  if (!turns_.emplace(want.tenant, ++last_turn_).second) return;
+  want.possible = is_possible(want);
+  queue_.emplace(last_turn_, std::move(want));
+}
+
+void Placer::enqueue(const GroupRecord& group) {
+  enqueue(Want{.tenant = {Tenant::Kind::group, group.id}});
+}
+
+void Placer::withdraw(const Tenant& tenant, const std::string& group) {
+  if (GroupRecord* record = groups_.find(group)) record->members.erase(tenant);
+  if (const auto turn = turns_.extract(tenant)) queue_.erase(turn.mapped());
+}
+
+void Placer::on_nodes_changed() {
+  for (auto& [turn, want] : queue_) want.possible = is_possible(want);
+  reconsider();
+}
+
+std::optional<Seat> Placer::try_seat(const Want& want) {
+  std::optional<PoolId> best;
+  Seat seat;
+  const auto consider = [&](PoolId pool, PoolId node) {
+    if (!nodes_.allows(want.placement, node)) return;
+    if (!ledger_.can_grant(pool, want.amounts, want.claimant)) return;
+    if (best && ledger_.load(*best) <= ledger_.load(pool)) return;
+    best = pool;
+    seat.node = node;
+  };
+  if (const GroupRecord* group = groups_.find(want.placement.group())) {
+    for (std::size_t i = 0; i < group->bundles.size(); ++i) {
+      const GroupRecord::Bundle& bundle = group->bundles[i];
+      if (bundle.pool && may_use(want.placement, i)) consider(*bundle.pool, bundle.node);
+    }
+  } else {
+    for (const auto& [node, record] : nodes_.all()) consider(node, node);
+  }
+  if (!best) return std::nullopt;
+  seat.grant = ledger_.grant(*best, want.amounts, want.claimant);
+  return seat;
+}
+
+std::vector<Placer::Placed> Placer::place() {
+  std::vector<Placed> placed;
+  // Unless something was freed, those who did not fit last time still do not.
+  auto entry = changed_ ? queue_.begin() : queue_.upper_bound(last_considered_);
+  changed_ = false;
+  last_considered_ = last_turn_;
+  while (entry != queue_.end()) {
+    const Want& want = entry->second;
+    std::optional<Seat> seat;
+    if (want.possible && want.tenant.kind != Tenant::Kind::group) {
+      seat = try_seat(want);
+    } else if (want.possible && groups_.try_place(want.tenant.id)) {
+      seat.emplace();
+      changed_ = true;  // Its members may be further up the queue.
+    }
+    if (!seat) {
+      ++entry;
+      continue;
+    }
+    placed.push_back({want.tenant, *seat});
+    turns_.erase(want.tenant);
+    entry = queue_.erase(entry);
+  }
+  return placed;
+}
+
+bool Placer::others_wait(const std::string& shape) const {
+  return std::ranges::any_of(queue_, [&shape](const auto& entry) {
+    return entry.second.possible && entry.second.shape != shape;
+  });
+}
+
+}  // namespace tuned::runtime

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/head/ledger.hpp"
+#include "runtime/head/peer.hpp"
+
+namespace tuned::runtime {
+
+struct ScopeRecord {
+  std::string id;
+  std::string parent;  ///< Empty for a job, and for the scope of a detached actor.
+  std::string user;
+  std::string job;    ///< The id of its outermost scope.
+  std::string names;  ///< The id of the scope that holds the names given here.
+  std::string group;
+  PeerId program{};  ///< Where its workers' output goes.
+  bool detached = false;
+
+  std::set<std::string> children;
+  std::set<Tenant> tenants;
+  std::set<std::string> workers;
+  std::set<PoolId> nodes;  ///< Those that may hold its files or objects.
+};
+
+/// The tree of scopes, and what each owns.
+class Scopes {
+ public:
+  ScopeRecord& open_root(const std::string& id, const std::string& user, PeerId program,
+                         bool detached);
+  ScopeRecord& open(const std::string& id, ScopeRecord& parent, bool holds_names,
+                    const std::string& group);
+  /// Takes out the scope and all inside it, innermost first. Nothing where it has ended.
+  [[nodiscard]] std::vector<ScopeRecord> close(const std::string& id);
+
+  [[nodiscard]] ScopeRecord* find(const std::string& id);
+  /// Throws `not_found`, alike where it has ended and where it is another user's.
+  [[nodiscard]] ScopeRecord& of_user(const std::string& id, const std::string& user);
+  void disown(const std::string& id, const Tenant& tenant);
+
+ private:
+  ScopeRecord& add(ScopeRecord record);
+
+  std::unordered_map<std::string, ScopeRecord> scopes_;
+};
+
+/// Throws unless `id` is 32 hexadecimal digits, and not `in_use`. Ids name folders on nodes.
+void check_new_id(const std::string& id, bool in_use);
+
+}  // namespace tuned::runtime

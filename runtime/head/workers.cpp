@@ -1,0 +1,137 @@
+#include "runtime/head/workers.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace tuned::runtime {
+namespace {
+
+constexpr int max_idle_ticks = 3;
+constexpr std::int64_t idle_workers_beyond_cpus = 32;
+
+}  // namespace
+
+WorkerRecord& Workers::hire(const Want& want, const Seat& seat, const proto::Demand& demand,
+                            const std::string& owner, const proto::ActorBody* actor) {
+  const std::vector<std::uint32_t> gpus = ledger_.gpus_of(seat.grant);
+  // The CPUs and GPUs are part of a worker's environment.
+  std::string kind = fmt::format("{} {} {} {}", owner, demand.launch_id(),
+                                 std::max<std::int64_t>(1, want.amounts.cpus / Amounts::one),
+                                 fmt::join(gpus, ","));
+  std::list<std::string>& idle = idle_[seat.node];
+  const auto same_kind = [&](const std::string& id) { return workers_.at(id).kind == kind; };
+  const auto reusable = actor == nullptr ? std::ranges::find_if(idle, same_kind) : idle.end();
+
+  WorkerRecord* worker = nullptr;
+  if (reusable != idle.end()) {
+    worker = &workers_.at(*reusable);
+    idle.erase(reusable);
+  } else {
+    worker = &start({.owner = owner, .node = seat.node, .kind = std::move(kind), .gpus = gpus},
+                    want, demand, actor);
+  }
+  worker->tenant = want.tenant;
+  worker->label = demand.label();
+  worker->grant = seat.grant;
+  worker->depth = want.claimant.depth;
+  return *worker;
+}
+
+WorkerRecord& Workers::start(WorkerRecord worker, const Want& want, const proto::Demand& demand,
+                             const proto::ActorBody* actor) {
+  if (!worker.gpus.empty()) {
+    // An idle process keeps what it has allocated on a device.
+    for (const std::string& id : std::list(idle_[worker.node])) {
+      const std::vector<std::uint32_t>& held = workers_.at(id).gpus;
+      if (std::ranges::find_first_of(held, worker.gpus) != held.end()) stop(id, false);
+    }
+  }
+  ScopeRecord& owner = *scopes_.find(worker.owner);
+  const net::KeyPair keys = chance_.keys();
+  worker.id = chance_.id();
+  worker.key = keys.public_key;
+  worker.program = owner.program;
+  owner.workers.insert(worker.id);
+  owner.nodes.insert(worker.node);
+  outbox_.add(Admit{worker.key, {Identity::Role::worker, owner.user, worker.id}});
+
+  proto::StartWorker& order = *outbox_.to(nodes_.at(worker.node).peer).mutable_start_worker();
+  proto::WorkerIdentity& identity = *order.mutable_identity();
+  identity.set_id(worker.id);
+  identity.set_user(owner.user);
+  identity.set_scope(owner.id);
+  identity.set_secret_key(keys.secret_key);
+  identity.set_user_secret_key(user_keys_.at(owner.user));
+  identity.set_has_job_program(!owner.detached);
+  order.set_launch_id(demand.launch_id());
+  order.set_launch(demand.launch());
+  order.set_cpus(want.amounts.cpus);
+  order.mutable_gpus()->Assign(worker.gpus.begin(), worker.gpus.end());
+  if (actor != nullptr) *order.mutable_actor() = *actor;
+
+  WorkerRecord& place = workers_[worker.id];
+  return place = std::move(worker);
+}
+
+void Workers::free_resources(WorkerRecord& worker) {
+  if (worker.grant) ledger_.release(*worker.grant);
+  worker.grant.reset();
+  placer_.reconsider();
+}
+
+void Workers::rest(const std::string& id) {
+  WorkerRecord& worker = workers_.at(id);
+  free_resources(worker);
+  worker.tenant.reset();
+  worker.idle_ticks = 0;
+  if (worker.stopping) return;
+  std::list<std::string>& idle = idle_[worker.node];
+  idle.push_front(id);
+  const std::int64_t cpus = nodes_.at(worker.node).total.cpus / Amounts::one;
+  if (std::ssize(idle) > cpus + idle_workers_beyond_cpus) stop(std::string(idle.back()), false);
+}
+
+void Workers::stop(const std::string& id, bool gently) {
+  WorkerRecord* worker = find(id);
+  if (worker == nullptr) return;
+  if (!worker->tenant) idle_[worker->node].remove(id);
+  worker->tenant.reset();
+  if (std::exchange(worker->stopping, true)) return;
+  proto::StopWorker& order = *outbox_.to(nodes_.at(worker->node).peer).mutable_stop_worker();
+  order.set_id(id);
+  order.set_gently(gently);
+}
+
+WorkerRecord Workers::remove(const std::string& id) {
+  WorkerRecord worker = std::move(workers_.extract(id).mapped());
+  free_resources(worker);
+  if (!worker.tenant) idle_[worker.node].remove(worker.id);
+  if (ScopeRecord* owner = scopes_.find(worker.owner)) owner->workers.erase(worker.id);
+  outbox_.add(Revoke{worker.key});
+  return worker;
+}
+
+void Workers::on_tick() {
+  std::erase_if(idle_, [](const auto& entry) { return entry.second.empty(); });
+  for (const auto& [node, idle] : idle_) {
+    for (const std::string& id : std::list(idle)) {
+      if (++workers_.at(id).idle_ticks >= max_idle_ticks) stop(id, false);
+    }
+  }
+}
+
+WorkerRecord* Workers::find(const std::string& id) {
+  const auto worker = workers_.find(id);
+  return worker == workers_.end() ? nullptr : &worker->second;
+}
+
+std::vector<std::string> Workers::on_node(PoolId node) const {
+  std::vector<std::string> ids;
+  for (const auto& [id, worker] : workers_) {
+    if (worker.node == node) ids.push_back(id);
+  }
+  return ids;
+}
+
+}  // namespace tuned::runtime

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <tuned/env.hpp>
+#include <tuned/error.hpp>
+
+#include "net/link.hpp"
+#include "runtime/proto/amounts.hpp"
+
+namespace tuned::runtime {
+
+struct NodeOptions {
+  net::Endpoint head;
+  net::KeyPair keys;
+  /// Empty: a new temporary folder, which goes when the node does, however it ends.
+  std::filesystem::path state;
+  std::string name;  ///< Empty: the host's.
+  /// The IP address at which others reach it. Empty for a private cluster, which opens no port.
+  std::string host;
+  bool tcp_only = false;  ///< Even processes on this host reach it as if from another.
+  Amounts total;
+  std::uint64_t object_memory_bytes = 0;  ///< 0: a share of its memory.
+  Variables labels;
+  Variables environment;  ///< What its workers start from.
+  Variables declared;
+  /// On the node's thread, once, where the head is lost after joining.
+  std::function<void(const Error&)> on_lost;
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,297 @@
+#include "runtime/node/node_server.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <caf/event_based_actor.hpp>
+#include <caf/send.hpp>
+#include <climits>
+#include <future>
+#include <unordered_map>
+
+#include "net/address.hpp"
+#include "runtime/node/ending.hpp"
+#include "runtime/node/worker_process.hpp"
+#include "runtime/remote/actor_thread.hpp"
+#include "runtime/remote/control_messages.hpp"
+#include "runtime/remote/proxy.hpp"
+#include "runtime/remote/ticket.hpp"
+
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::Prepared)
+
+namespace tuned::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// What the node's actor works with.
+struct NodeParts {
+  /// The launcher goes last, since it may remove the folder in which the others write.
+  void close() {
+    preparer.reset();
+    store.reset();
+    spawner.reset();
+  }
+
+  NodeOptions options;
+  net::Loop* loop = nullptr;
+  std::optional<Spawner> spawner;
+  std::optional<StoreServer> store;
+  std::optional<Preparer> preparer;
+  std::promise<void> joined;
+};
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  if (::gethostname(name.data(), name.size() - 1) != 0 || name[0] == '\0') return "node";
+  return name.data();
+}
+
+class NodeActor final : public caf::event_based_actor {
+ public:
+  NodeActor(caf::actor_config& config, NodeParts* parts)
+      : event_based_actor(config),
+        parts_(*parts),
+        spawner_(parts->spawner.value()),
+        store_(parts->store.value()),
+        preparer_(parts->preparer.value()) {}
+
+  caf::behavior make_behavior() override {
+    const NodeOptions& options = parts_.options;
+    head_ = make_proxy<proto::FromHead, proto::ToHead>(
+        system(), net::dial(*parts_.loop, options.head, options.keys, {.heartbeats = true}),
+        handle());
+    monitor(head_);
+    set_down_handler([this](const caf::down_msg& down) {
+      give_up(head_failure(parts_.options.head.address, down_reason(down.reason), joined_));
+    });
+    proto::ToHead hello;
+    hello.set_request(1);
+    hello.mutable_node_hello();
+    send(head_, std::move(hello));
+    return {[this](proto::FromHead& message) { on_order(message); },
+            [this](proto::ToHead& message) { on_report(message); },
+            [this](const Prepared& prepared) { on_prepared(prepared); }};
+  }
+
+  void on_exit() override {
+    workers_.clear();
+    parts_.close();
+    send_exit(head_, caf::exit_reason::user_shutdown);
+    head_ = nullptr;
+  }
+
+ private:
+  struct Worker {
+    std::unique_ptr<WorkerProcess> process;  ///< Null while it is being prepared.
+    bool unwanted = false;
+  };
+
+  caf::actor handle() { return caf::actor_cast<caf::actor>(this); }
+
+  void give_up(const Error& error) {
+    if (std::exchange(gave_up_, true)) return;
+    if (!joined_) {
+      parts_.joined.set_exception(std::make_exception_ptr(error));
+    } else if (parts_.options.on_lost) {
+      parts_.options.on_lost(error);
+    }
+  }
+
+  void on_order(proto::FromHead& message) {
+    switch (message.kind_case()) {
+      case proto::FromHead::kReply:
+        return give_up(from_proto(message.reply().failure()));
+      case proto::FromHead::kUserKeys:
+        // Before joining, so that no user learns of the store before it knows them.
+        for (const proto::UserKey& key : message.user_keys().keys()) {
+          store_.admit(key.user(), net::KeyPair::from_secret(key.secret_key()));
+        }
+        return join();
+      case proto::FromHead::kJoined:
+        if (message.joined().has_failure()) return give_up(from_proto(message.joined().failure()));
+        parts_.options.name = message.joined().name();
+        joined_ = true;
+        return parts_.joined.set_value();
+      case proto::FromHead::kStartWorker:
+        return start(std::move(*message.mutable_start_worker()));
+      case proto::FromHead::kStopWorker:
+        if (Worker* worker = find(message.stop_worker().id())) {
+          worker->unwanted = true;
+          if (worker->process) worker->process->stop(message.stop_worker().gently());
+        }
+        return;
+      case proto::FromHead::kOutputTaken:
+        if (Worker* worker = find(message.output_taken()); worker != nullptr && worker->process) {
+          worker->process->on_output_taken();
+        }
+        return;
+      case proto::FromHead::kDropScope:
+        return store_.drop_scope(message.drop_scope());
+      default:
+        return;
+    }
+  }
+
+  void join() {
+    const NodeOptions& options = parts_.options;
+    proto::ToHead message;
+    proto::Join& join = *message.mutable_join();
+    join.set_name(options.name.empty() ? host_name() : options.name);
+    join.set_name_is_default(options.name.empty());
+    join.set_address(options.host.empty() ? "127.0.0.1" : options.host);
+    *join.mutable_total() = to_proto(options.total);
+    *join.mutable_labels() = to_proto(options.labels);
+    Variables variables = options.declared;
+    variables.insert(options.environment.begin(), options.environment.end());
+    *join.mutable_variables() = to_proto(variables);
+    *join.mutable_store() = to_proto(store_.endpoint());
+    if (options.tcp_only) join.mutable_store()->clear_local_name();
+    send(head_, std::move(message));
+  }
+
+  Worker* find(const std::string& id) {
+    const auto worker = workers_.find(id);
+    return worker == workers_.end() ? nullptr : &worker->second;
+  }
+
+  static proto::ToHead never_started(const std::string& id, const Error& error) {
+    proto::ToHead message;
+    message.mutable_worker_exited()->set_id(id);
+    *message.mutable_worker_exited()->mutable_ending() = failed_start(error);
+    return message;
+  }
+
+  void start(proto::StartWorker order) {
+    const std::string id = order.identity().id();
+    workers_.try_emplace(id);
+    preparer_.prepare(std::move(order),
+                      [self = handle(), id](std::variant<Prepared, Error> result) {
+                        if (auto* prepared = std::get_if<Prepared>(&result)) {
+                          caf::anon_send(self, std::move(*prepared));
+                        } else {
+                          caf::anon_send(self, never_started(id, std::get<Error>(result)));
+                        }
+                      });
+  }
+
+  void on_prepared(const Prepared& prepared) {
+    const std::string& id = prepared.setup.identity().id();
+    Worker& worker = workers_.at(id);
+    try {
+      if (worker.unwanted) throw Error(ErrorCode::cancelled, "it is no longer wanted.");
+      worker.process = std::make_unique<WorkerProcess>(
+          *parts_.loop, spawner_, parts_.options, prepared,
+          [self = handle()](proto::ToHead report) { caf::anon_send(self, std::move(report)); });
+    } catch (const Error& error) {
+      preparer_.remove_folder(prepared.setup.files_folder());
+      send(this, never_started(id, error));
+    }
+  }
+
+  void on_report(proto::ToHead& message) {
+    if (message.has_worker_exited()) {
+      const auto worker = workers_.extract(message.worker_exited().id());
+      if (worker && worker.mapped().process)
+        preparer_.remove_folder(worker.mapped().process->folder());
+    }
+    send(head_, std::move(message));
+  }
+
+  NodeParts& parts_;
+  Spawner& spawner_;
+  StoreServer& store_;
+  Preparer& preparer_;
+  caf::actor head_;
+  bool joined_ = false;
+  bool gave_up_ = false;
+  std::unordered_map<std::string, Worker> workers_;
+};
+
+fs::path make_temporary_folder() {
+  std::error_code unusable;
+  const fs::path parent = fs::temp_directory_path(unusable);
+  std::string name = fs::absolute((unusable ? "/tmp" : parent) / "tuned-XXXXXX");
+  if (::mkdtemp(name.data()) == nullptr) {
+    throw Error(ErrorCode::unavailable,
+                fmt::format("cannot make the folder {}: {}. Set TMPDIR to one that can be written.",
+                            name, std::generic_category().message(errno)));
+  }
+  return name;
+}
+
+// Each worker costs the node several descriptors, and the usual soft limit is 1024.
+void allow_many_files() {
+  rlimit files{};
+  if (::getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+}
+
+}  // namespace
+
+struct NodeServer::State {
+  State() = default;
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  ~State() {
+    thread.call([this] {
+      if (node) {
+        caf::anon_send_exit(node, caf::exit_reason::user_shutdown);
+      } else {
+        parts.close();
+      }
+    });
+    thread.finish();
+    node = nullptr;
+  }
+
+  NodeParts parts;
+  ActorThread thread{"tuned-node"};
+  caf::actor node;
+};
+
+NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) {
+  constexpr std::uint64_t object_share_of_memory = 3;
+  allow_many_files();
+  State& state = *state_;
+  NodeParts& parts = state.parts;
+  const bool is_temporary = options.state.empty();
+  options.state = is_temporary ? make_temporary_folder() : fs::absolute(options.state);
+  if (options.object_memory_bytes == 0) {
+    options.object_memory_bytes =
+        static_cast<std::uint64_t>(options.total.memory_bytes) / object_share_of_memory;
+  }
+  parts.options = std::move(options);
+  parts.loop = &state.thread.loop();
+  std::future<void> joined = parts.joined.get_future();
+
+  state.thread.call([&] {
+    const NodeOptions& own = parts.options;
+    try {
+      parts.spawner.emplace(*parts.loop, is_temporary ? own.state : fs::path());
+      parts.store.emplace(StoreServer::Options{
+          .state = own.state,
+          .memory_bytes = own.object_memory_bytes,
+          .listen = own.host.empty() ? "" : net::Address{.host = own.host}.text(),
+          .on_scope_used = [&state](const std::string& scope) {
+            proto::ToHead message;
+            message.set_scope_used(scope);
+            caf::anon_send(state.node, std::move(message));
+          }});
+    } catch (const std::exception& error) {
+      if (is_temporary) ::rmdir(own.state.c_str());
+      throw Error(ErrorCode::unavailable, error.what());
+    }
+    parts.preparer.emplace(own, *parts.store);
+    state.node = state.thread.system().spawn<NodeActor>(&parts);
+  });
+  joined.get();
+}
+
+NodeServer::~NodeServer() = default;
+
+const std::string& NodeServer::name() const { return state_->parts.options.name; }
+
+}  // namespace tuned::runtime

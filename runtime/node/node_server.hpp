@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/node/node_options.hpp"
+
+namespace tuned::runtime {
+
+/// A running node: its actor, its store and its workers, which all end with it.
+class NodeServer {
+ public:
+  /// Returns once the head has taken it in. Throws Error.
+  explicit NodeServer(NodeOptions options);
+  NodeServer(const NodeServer&) = delete;
+  NodeServer& operator=(const NodeServer&) = delete;
+  ~NodeServer();
+
+  /// As the head knows it.
+  [[nodiscard]] const std::string& name() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tuned::runtime

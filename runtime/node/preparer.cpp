@@ -1,0 +1,131 @@
+#include "runtime/node/preparer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "net/address.hpp"
+#include "runtime/code/install.hpp"
+#include "runtime/node/worker_environment.hpp"
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_remembered_programs = 256;
+constexpr const char* gpu_variable = "CUDA_VISIBLE_DEVICES";
+
+/// A worker's GPUs are counted among those that the node itself may see.
+std::string visible_gpus(const proto::StartWorker& order, const Variables& node) {
+  std::vector<std::string> own;
+  if (const auto listed = node.find(gpu_variable); listed != node.end()) {
+    std::istringstream list(listed->second);
+    for (std::string device; std::getline(list, device, ',');) own.push_back(device);
+  }
+  std::vector<std::string> devices;
+  for (const std::uint32_t index : order.gpus()) {
+    devices.push_back(index < own.size() ? own[index] : std::to_string(index));
+  }
+  return fmt::format("{}", fmt::join(devices, ","));
+}
+
+void place_file(const fs::path& cached, const proto::File& file, const fs::path& folder) {
+  const fs::path name = file.name();
+  if (name.empty() || name.is_absolute() || std::ranges::find(name, "..") != name.end()) {
+    throw Error(ErrorCode::invalid_argument, "a file's name leaves the working directory.");
+  }
+  fs::create_directories((folder / name).parent_path());
+  // A copy, so that a worker that changes its file changes nobody else's.
+  fs::copy_file(cached, folder / name);
+  fs::permissions(folder / name, fs::perms::owner_write, fs::perm_options::add);
+}
+
+}  // namespace
+
+Variables Preparer::environment(const proto::StartWorker& order,
+                                const proto::Launch& launch) const {
+  EnvironmentLayers layers{.node = options_.environment,
+                           .inherited = from_proto(launch.environment().inherited()),
+                           .declared = options_.declared,
+                           .defaults = from_proto(launch.environment().defaults()),
+                           .vars = from_proto(launch.environment().vars()),
+                           .runtime = {{"TUNED_NODE_NAME", options_.name}},
+                           .cpus = static_cast<double>(order.cpus()) / Amounts::one};
+  if (options_.total.gpus > 0) {
+    layers.runtime[gpu_variable] = visible_gpus(order, options_.environment);
+  }
+  return compose(layers);
+}
+
+Prepared Preparer::prepare(proto::StartWorker& order, proto::Launch launch, Prepared prepared) {
+  const proto::WorkerIdentity& identity = order.identity();
+  const FetchFile fetch = [&](const proto::File& file) {
+    return store_.fetch_file(identity.user(), file, from_proto(launch.origin()));
+  };
+  if (!prepared.program) {
+    prepared.program =
+        std::make_shared<const Program>(install(launch.code(), environment(order, launch),
+                                                options_.state / "code" / identity.user(), fetch));
+    const std::lock_guard lock(mutex_);
+    if (programs_.size() >= max_remembered_programs) programs_.clear();
+    programs_[prepared.program_key] = prepared.program;
+  }
+  const fs::path scope_folder = store_.scope_folder(identity.user(), identity.scope());
+  const fs::path folder = scope_folder / ("worker-" + identity.id());
+  fs::create_directory(folder);
+  for (const proto::File& file : launch.files()) place_file(fetch(file), file, folder);
+
+  proto::WorkerSetup& setup = prepared.setup;
+  *setup.mutable_identity() = identity;
+  *setup.mutable_launch() = std::move(launch);
+  if (order.has_actor()) *setup.mutable_actor() = std::move(*order.mutable_actor());
+  setup.set_node_name(options_.name);
+  *setup.mutable_head() = to_proto(options_.head);
+  *setup.mutable_store() = to_proto(store_.endpoint());
+  if (!options_.host.empty()) setup.set_listen(net::Address{.host = options_.host}.text());
+  setup.set_scope_folder(scope_folder);
+  setup.set_files_folder(folder);
+  return prepared;
+}
+
+void Preparer::prepare(proto::StartWorker order, Done done) {
+  proto::Launch launch;
+  if (!parse(order.launch(), launch)) {
+    return done(Error(ErrorCode::invalid_argument, "its description cannot be read."));
+  }
+  Prepared prepared{.program_key =
+                        fmt::format("{} {} {} {}", order.identity().user(), order.launch_id(),
+                                    std::max<std::int64_t>(1, order.cpus() / Amounts::one),
+                                    fmt::join(order.gpus(), ","))};
+  {
+    const std::lock_guard lock(mutex_);
+    const auto known = programs_.find(prepared.program_key);
+    if (known != programs_.end()) prepared.program = known->second;
+  }
+  const bool is_quick = prepared.program && launch.files().empty();
+  auto work = [this, order = std::move(order), launch = std::move(launch),
+               prepared = std::move(prepared), done = std::move(done)]() mutable {
+    try {
+      done(prepare(order, std::move(launch), std::move(prepared)));
+    } catch (const Error& error) {
+      done(error);
+    } catch (const std::exception& error) {
+      done(Error(ErrorCode::unavailable, error.what()));
+    }
+  };
+  if (is_quick) return work();
+  thread_.loop().post(std::move(work));
+}
+
+void Preparer::remove_folder(const fs::path& folder) {
+  if (::rmdir(folder.c_str()) == 0) return;
+  thread_.loop().post([folder] {
+    std::error_code ignored;  // What is left goes with the scope's folder.
+    fs::remove_all(folder, ignored);
+  });
+}
+
+}  // namespace tuned::runtime

@@ -1,0 +1,158 @@
+#include "runtime/node/worker_process.hpp"
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <system_error>
+
+#include "runtime/node/ending.hpp"
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+constexpr std::chrono::seconds time_for_a_destructor{2};
+// Past this the node stops reading, the pipe fills, and the worker waits for its reader.
+constexpr int max_untaken_outputs = 4;
+constexpr std::size_t read_bytes = std::size_t{64} << 10U;
+// Enough for the largest pipe; what a worker left behind may write for ever.
+constexpr int max_last_reads = 16;
+
+using FdPair = std::pair<net::Fd, net::Fd>;
+
+template <class Open>
+FdPair open_pair(Open open) {
+  std::array<int, 2> ends{};
+  if (open(ends.data()) != 0) {
+    throw Error(ErrorCode::limit_exceeded,
+                std::generic_category().message(errno) + ". Raise the node's `ulimit -n`.");
+  }
+  return {net::Fd(ends[0]), net::Fd(ends[1])};
+}
+
+FdPair open_pipe() {
+  FdPair pipe = open_pair([](int* ends) { return ::pipe2(ends, O_CLOEXEC); });
+  ::fcntl(pipe.first.get(), F_SETFL, O_NONBLOCK);
+  return pipe;
+}
+
+}  // namespace
+
+WorkerProcess::WorkerProcess(net::Loop& loop, Spawner& spawner, const NodeOptions& options,
+                             const Prepared& prepared, Report report)
+    : loop_(loop),
+      spawner_(spawner),
+      options_(options),
+      report_(std::move(report)),
+      id_(prepared.setup.identity().id()),
+      scope_folder_(prepared.setup.scope_folder()),
+      folder_(prepared.setup.files_folder()) {
+  FdPair control = open_pair(
+      [](int* ends) { return ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends); });
+  FdPair output = open_pipe();
+  FdPair errors = open_pipe();
+  process_ = spawner_.start({.program_key = prepared.program_key,
+                             .program = prepared.program,
+                             .folder = folder_,
+                             .control = std::move(control.second),
+                             .output = std::move(output.second),
+                             .errors = std::move(errors.second),
+                             .on_exit = [this](const Exit& exit) { on_exit(exit); }});
+  streams_ = {Stream{.pipe = std::move(output.first)},
+              Stream{.pipe = std::move(errors.first), .is_error = true}};
+  watch_streams(true);
+
+  control_ = net::adopt(loop_, std::move(control.first));
+  control_->start({.on_frame = [this](net::Frame frame) { on_frame(frame.bytes); },
+                   .on_close = [](const std::string& /*reason*/) {}});
+  proto::ToWorker message;
+  *message.mutable_setup() = prepared.setup;
+  send(*control_, message);
+}
+
+WorkerProcess::~WorkerProcess() {
+  watch_streams(false);
+  loop_.cancel(kill_timer_);
+  control_->close();
+}
+
+void WorkerProcess::stop(bool gently) {
+  if (!gently) return spawner_.kill(process_);
+  proto::ToWorker message;
+  message.set_stop(true);
+  send(*control_, message);
+  loop_.cancel(kill_timer_);
+  kill_timer_ = loop_.after(time_for_a_destructor, [this] { spawner_.kill(process_); });
+}
+
+void WorkerProcess::on_frame(std::string_view bytes) {
+  proto::FromWorker message;
+  if (!parse(bytes, message) || !message.has_ready()) {
+    if (message.has_failure()) start_error_ = from_proto(message.failure());
+    return spawner_.kill(process_);
+  }
+  proto::ToHead ready;
+  proto::WorkerPlace& place = *ready.mutable_worker_ready();
+  place.set_id(id_);
+  place.set_scope_folder(scope_folder_);
+  *place.mutable_endpoint() = message.ready();
+  if (options_.tcp_only) place.mutable_endpoint()->clear_local_name();
+  report_(std::move(ready));
+}
+
+void WorkerProcess::on_exit(const Exit& exit) {
+  for (Stream& stream : streams_) {
+    for (int reads = 0; reads < max_last_reads && read(stream); ++reads) {
+    }
+    pass_on(stream, stream.lines.finish());
+  }
+  const auto level = options_.labels.find("cpu.level");
+  proto::ToHead message;
+  message.mutable_worker_exited()->set_id(id_);
+  *message.mutable_worker_exited()->mutable_ending() =
+      start_error_ ? failed_start(*start_error_)
+                   : describe_exit(exit, streams_[1].lines.tail(),
+                                   level == options_.labels.end() ? "" : level->second);
+  report_(std::move(message));
+}
+
+void WorkerProcess::watch_streams(bool watch) {
+  for (Stream& stream : streams_) {
+    if (!stream.pipe) continue;
+    if (watch) {
+      loop_.watch(stream.pipe.get(), EPOLLIN, [this, &stream](std::uint32_t) { read(stream); });
+    } else {
+      loop_.unwatch(stream.pipe.get());
+    }
+  }
+}
+
+bool WorkerProcess::read(Stream& stream) {
+  if (!stream.pipe) return false;
+  std::array<char, read_bytes> buffer;
+  const ssize_t size = ::read(stream.pipe.get(), buffer.data(), buffer.size());
+  if (size == 0) {
+    loop_.unwatch(stream.pipe.get());
+    stream.pipe = {};
+  }
+  if (size <= 0) return false;
+  pass_on(stream, stream.lines.add({buffer.data(), static_cast<std::size_t>(size)}));
+  return true;
+}
+
+void WorkerProcess::pass_on(const Stream& stream, std::string text) {
+  if (text.empty()) return;
+  proto::ToHead message;
+  message.mutable_output()->set_worker(id_);
+  message.mutable_output()->set_is_error(stream.is_error);
+  message.mutable_output()->set_text(std::move(text));
+  report_(std::move(message));
+  if (++untaken_outputs_ == max_untaken_outputs) watch_streams(false);
+}
+
+void WorkerProcess::on_output_taken() {
+  if (untaken_outputs_-- == max_untaken_outputs) watch_streams(true);
+}
+
+}  // namespace tuned::runtime

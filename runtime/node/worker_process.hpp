@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "net/link.hpp"
+#include "runtime/node/output_lines.hpp"
+#include "runtime/node/preparer.hpp"
+
+namespace tuned::runtime {
+
+/// One worker, as its node sees it: the process, its socket and its two pipes. For the loop's
+/// thread only, and to be kept until it has reported its exit or the Spawner is gone.
+class WorkerProcess {
+ public:
+  /// Takes `worker_ready`, `output`, and at last `worker_exited`.
+  using Report = std::function<void(proto::ToHead)>;
+
+  /// Throws Error where the node is out of file descriptors.
+  WorkerProcess(net::Loop& loop, Spawner& spawner, const NodeOptions& options,
+                const Prepared& prepared, Report report);
+  WorkerProcess(const WorkerProcess&) = delete;
+  WorkerProcess& operator=(const WorkerProcess&) = delete;
+  ~WorkerProcess();
+
+  void stop(bool gently);
+  void on_output_taken();
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
+
+ private:
+  struct Stream {
+    net::Fd pipe;
+    OutputLines lines;
+    bool is_error = false;
+  };
+
+  void on_frame(std::string_view bytes);
+  void on_exit(const Exit& exit);
+  void watch_streams(bool watch);
+  /// False where there was nothing to read.
+  bool read(Stream& stream);
+  void pass_on(const Stream& stream, std::string text);
+
+  net::Loop& loop_;
+  Spawner& spawner_;
+  const NodeOptions& options_;
+  Report report_;
+  std::string id_;
+  std::string scope_folder_;
+  std::filesystem::path folder_;
+  Spawner::ProcessId process_ = 0;
+  std::shared_ptr<net::Link> control_;
+  std::array<Stream, 2> streams_;
+  int untaken_outputs_ = 0;
+  net::Loop::TimerId kill_timer_ = 0;
+  std::optional<Error> start_error_;
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,98 @@
+#include "runtime/worker/executor.hpp"
+
+#include <cxxabi.h>
+
+#include <cstdio>
+
+#include "runtime/client/call_limit.hpp"
+#include "runtime/client/type_names.hpp"
+#include "runtime/code/own_code.hpp"
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+template <class Work>
+std::optional<proto::Failure> attempt(const Work& work) {
+  std::optional<proto::Failure> result;
+  try {
+    work();
+  } catch (const std::exception& error) {
+    result = failure(ErrorCode::failed, error.what());
+  } catch (...) {
+    const std::type_info* type = abi::__cxa_current_exception_type();
+    if (type == nullptr) throw;  // The thread is being ended, which must go on.
+    result = failure(ErrorCode::failed, "an exception of type " + demangle(type->name()));
+  }
+  static_cast<void>(std::fflush(stdout));
+  return result;
+}
+
+}  // namespace
+
+std::optional<proto::Failure> Executor::construct_actor() {
+  const proto::WorkerSetup& setup = worker_.setup();
+  auto failed = attempt([&] {
+    const auto entry =
+        reinterpret_cast<detail::ActorEntry>(resolve(setup.launch().code(), setup.actor().entry()));
+    detail::ActorInstance instance = entry(worker_.take_constructor_arguments());
+    actor_ = std::move(instance.self);
+    for (const detail::Method& method : instance.methods) {
+      methods_[detail::method_id(method.name)] = method.entry;
+    }
+  });
+  if (failed) failed->set_message("its constructor threw: " + failed->message());
+  return failed;
+}
+
+std::vector<detail::AnyFunction> Executor::functions_of(const proto::Call& call) const {
+  std::vector<detail::AnyFunction> functions;
+  for (const proto::Function& function : call.functions()) {
+    functions.push_back(resolve(worker_.setup().launch().code(), function));
+  }
+  return functions;
+}
+
+proto::Answer Executor::run(const proto::Call& call) const {
+  proto::Answer answer;
+  answer.set_id(call.id());
+  const auto method = methods_.find(call.method());
+  if (call.kind() == proto::Call::METHOD && method == methods_.end()) {
+    *answer.mutable_failure() =
+        failure(ErrorCode::invalid_argument, "the actor was built without that method.");
+    return answer;
+  }
+  detail::StringSink result;
+  std::optional<proto::Failure> failed = attempt([&] {
+    if (call.kind() == proto::Call::METHOD) {
+      return method->second(actor_.get(), call.arguments(), result);
+    }
+    const std::vector<detail::AnyFunction> functions = functions_of(call);
+    reinterpret_cast<detail::TaskEntry>(functions.at(0))(functions.at(1), call.arguments(), result);
+  });
+  std::string value = result.take();
+  if (!failed && value.size() > max_call_bytes)
+    failed = to_proto(too_large("result", value.size()));
+  if (failed) {
+    *answer.mutable_failure() = std::move(*failed);
+  } else {
+    answer.set_value(std::move(value));
+  }
+  return answer;
+}
+
+proto::Answer Executor::run_session(const proto::Call& call, SessionHost& host) {
+  proto::Answer answer;
+  answer.set_id(call.id());
+  worker_.enter_scope(call.scope());
+  std::optional<proto::Failure> failed = attempt([&] {
+    const std::vector<detail::AnyFunction> functions = functions_of(call);
+    const auto entry = reinterpret_cast<SessionEntry>(functions.at(0));
+    entry(host, std::span(functions).subspan(1), call.arguments());
+  });
+  worker_.enter_scope(worker_.setup().identity().scope());
+  if (failed) *answer.mutable_failure() = std::move(*failed);
+  return answer;
+}
+
+}  // namespace tuned::runtime

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+
+#include "runtime/worker/session_host.hpp"
+#include "runtime/worker/this_worker.hpp"
+
+namespace tuned::runtime {
+
+/// Runs the user's code, and turns what it returns or throws into answers.
+class Executor {
+ public:
+  explicit Executor(ThisWorker& worker) : worker_(worker) {}
+
+  [[nodiscard]] std::optional<proto::Failure> construct_actor();
+  void destroy_actor() { actor_.reset(); }
+
+  /// A method or a task. Methods may run on several threads.
+  [[nodiscard]] proto::Answer run(const proto::Call& call) const;
+  [[nodiscard]] proto::Answer run_session(const proto::Call& call, SessionHost& host);
+
+ private:
+  [[nodiscard]] std::vector<detail::AnyFunction> functions_of(const proto::Call& call) const;
+
+  ThisWorker& worker_;
+  std::shared_ptr<void> actor_;
+  std::unordered_map<std::uint64_t, detail::MethodEntry> methods_;
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,205 @@
+// A worker's main thread: it reads calls from its links, and runs them itself.
+#include <condition_variable>
+#include <cstdio>
+#include <deque>
+#include <iostream>
+#include <thread>
+
+#include "net/listener.hpp"
+#include "runtime/process/entry.hpp"
+#include "runtime/proto/convert.hpp"
+#include "runtime/worker/executor.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+// The next call may run for hours or crash, so an answer goes out first. A caller that does not
+// read holds up the others for no longer than this.
+constexpr std::chrono::seconds patience_with_a_reader{5};
+
+struct Received {
+  std::shared_ptr<net::Link> link;
+  proto::Call call;
+};
+
+void answer(net::Link& link, const proto::Answer& message) {
+  send(link, message);
+  link.drain(patience_with_a_reader);
+}
+
+/// Runs an actor's methods on several threads.
+class CallPool {
+ public:
+  CallPool(const Executor& executor, std::uint32_t threads) {
+    for (std::uint32_t i = 0; i < threads; ++i) {
+      threads_.emplace_back([this, &executor] {
+        while (std::optional<Received> next = take()) answer(*next->link, executor.run(next->call));
+      });
+    }
+  }
+  CallPool(const CallPool&) = delete;
+  CallPool& operator=(const CallPool&) = delete;
+
+  /// Lets the running calls end, and drops the rest.
+  ~CallPool() {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    has_work_.notify_all();
+  }
+
+  /// Waits while the queue is full, which leaves further calls in their links.
+  void add(Received received) {
+    std::unique_lock lock(mutex_);
+    has_room_.wait(lock, [this] { return queue_.size() < max_queued; });
+    queue_.push_back(std::move(received));
+    has_work_.notify_one();
+  }
+
+ private:
+  static constexpr std::size_t max_queued = 1024;
+
+  std::optional<Received> take() {
+    std::unique_lock lock(mutex_);
+    has_work_.wait(lock, [this] { return closed_ || !queue_.empty(); });
+    if (closed_) return std::nullopt;
+    Received next = std::move(queue_.front());
+    queue_.pop_front();
+    has_room_.notify_one();
+    return next;
+  }
+
+  std::mutex mutex_;
+  std::condition_variable has_work_;
+  std::condition_variable has_room_;
+  std::deque<Received> queue_;
+  bool closed_ = false;
+  std::vector<std::jthread> threads_;
+};
+
+class Worker final : SessionHost {
+ public:
+  explicit Worker(ThisWorker& self)
+      : self_(self),
+        executor_(self),
+        scope_folder_(self.setup().scope_folder()),
+        files_folder_(self.setup().files_folder()) {}
+
+  [[noreturn]] void run() {
+    proto::FromWorker report;
+    if (std::optional<proto::Failure> failed = start()) {
+      *report.mutable_failure() = std::move(*failed);
+      std::cout.flush();
+      self_.tell_node(report);
+      for (;;) self_.loop().run_once();  // The node ends the process once it has read why.
+    }
+    *report.mutable_ready() = to_proto(listener_->endpoint());
+    self_.tell_node(report);
+
+    while (!self_.told_to_stop()) {
+      self_.loop().run_once();
+      for (; !inbox_.empty(); inbox_.pop_front()) serve(inbox_.front());
+    }
+    pool_.reset();
+    executor_.destroy_actor();
+    end_worker(0);
+  }
+
+ private:
+  std::optional<proto::Failure> start() {
+    const proto::WorkerSetup& setup = self_.setup();
+    if (setup.has_actor()) {
+      if (auto failed = executor_.construct_actor()) return failed;
+    }
+    try {
+      const std::uint32_t threads = setup.actor().max_concurrency();
+      if (threads > 1) pool_ = std::make_unique<CallPool>(executor_, threads);
+      const net::Key callers =
+          net::KeyPair::from_secret(setup.identity().user_secret_key()).public_key;
+      listener_ = std::make_unique<net::Listener>(
+          self_.loop(),
+          net::Listener::Options{.keys = net::KeyPair::from_secret(setup.identity().secret_key()),
+                                 .listen = setup.listen(),
+                                 .admit = [callers](const net::Key& key) { return key == callers; },
+                                 .on_link = [this](const std::shared_ptr<net::Link>& link,
+                                                   const net::Key&) { accept(link); }});
+    } catch (const std::exception& error) {
+      return failure(ErrorCode::unavailable, error.what());
+    }
+    return std::nullopt;
+  }
+
+  void accept(const std::shared_ptr<net::Link>& link) {
+    const auto on_frame = [this, link](net::Frame frame) {
+      Received received{.link = link};
+      if (!parse(frame.bytes, received.call)) return link->close();
+      proto::Call& call = received.call;
+      if (call.kind() == proto::Call::SESSION) {
+        newest_session_ = call.id();
+        messages_.clear();
+      }
+      if (call.kind() != proto::Call::SESSION_MESSAGE) return inbox_.push_back(std::move(received));
+      if (call.id() == newest_session_) messages_.push_back(std::move(*call.mutable_arguments()));
+    };
+    const auto on_close = [this, link](const std::string& /*reason*/) {
+      if (session_ != nullptr && session_->link == link) end_worker(1);
+    };
+    link->start({.on_frame = on_frame, .on_close = on_close});
+  }
+
+  void serve(Received& received) {
+    if (pool_) return pool_->add(std::move(received));
+    session_ = received.call.kind() == proto::Call::SESSION ? &received : nullptr;
+    const proto::Answer result = session_ != nullptr ? executor_.run_session(received.call, *this)
+                                                     : executor_.run(received.call);
+    session_ = nullptr;
+    std::cout.flush();
+    answer(*received.link, result);
+  }
+
+  void send(std::string message) override {
+    proto::Answer part;
+    part.set_id(session_->call.id());
+    part.set_more(true);
+    part.set_value(std::move(message));
+    answer(*session_->link, part);
+  }
+
+  std::optional<std::string> poll() override {
+    if (messages_.empty()) self_.loop().run_once(std::chrono::seconds(0));
+    if (messages_.empty()) return std::nullopt;
+    return receive();
+  }
+
+  std::string receive() override {
+    while (messages_.empty()) self_.loop().run_once();
+    std::string message = std::move(messages_.front());
+    messages_.pop_front();
+    return message;
+  }
+
+  [[nodiscard]] const std::filesystem::path& scope_folder() const override { return scope_folder_; }
+  [[nodiscard]] const std::filesystem::path& files_folder() const override { return files_folder_; }
+
+  ThisWorker& self_;
+  Executor executor_;
+  std::filesystem::path scope_folder_;
+  std::filesystem::path files_folder_;
+  std::unique_ptr<net::Listener> listener_;
+  std::unique_ptr<CallPool> pool_;
+  std::deque<Received> inbox_;
+  std::deque<std::string> messages_;  ///< For the newest session.
+  std::uint64_t newest_session_ = 0;
+  const Received* session_ = nullptr;
+};
+
+}  // namespace
+
+void run_worker() {
+  // Its output is a pipe, where lines would otherwise wait in a buffer, and be lost in a crash.
+  static_cast<void>(std::setvbuf(stdout, nullptr, _IOLBF, 0));
+  ThisWorker& self = *ThisWorker::get();
+  self.begin_serving();
+  Worker(self).run();
+}
+
+}  // namespace tuned::runtime

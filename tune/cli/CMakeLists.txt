@@ -1,0 +1,15 @@
+add_executable(tuned_cli
+  actors.cpp daemon.cpp groups.cpp head.cpp listing.cpp main.cpp node.cpp node_flags.cpp nodes.cpp
+  status.cpp)
+tuned_own_target(tuned_cli)
+target_compile_definitions(tuned_cli PRIVATE TUNED_VERSION="${PROJECT_VERSION}")
+target_include_directories(tuned_cli PRIVATE
+  ${PROJECT_SOURCE_DIR}/runtime/include ${PROJECT_SOURCE_DIR}/tune/include)
+target_link_libraries(tuned_cli PRIVATE
+  tuned_library cereal::cereal CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog)
+add_dependencies(tuned_cli tuned_launcher)
+set_target_properties(tuned_cli PROPERTIES
+  OUTPUT_NAME tuned
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Parsing the command line is slow to compile and quick to run.
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,27 @@
+#include "tune/cli/listing.hpp"
+
+namespace tuned::cli {
+
+int show_actors(const ListFlags& flags) {
+  const Cluster cluster = cluster_of(flags);
+  const std::vector<ActorInfo> actors = cluster.actors();
+  std::map<std::string, std::string> nodes = node_names(cluster);
+  Json json = Json::array();
+  std::vector<Row> rows{{"ID", "NAME", "TYPE", "NODE", "ALIVE", "RESTARTS", "DETACHED"}};
+  for (const ActorInfo& actor : actors) {
+    json.push_back({{"id", actor.id},
+                    {"name", actor.name},
+                    {"type", actor.type},
+                    {"node_id", actor.node_id},
+                    {"alive", actor.alive},
+                    {"restarts", actor.restarts},
+                    {"detached", actor.detached}});
+    rows.push_back({actor.id, actor.name, actor.type, nodes[actor.node_id],
+                    actor.alive ? "yes" : "no", std::to_string(actor.restarts),
+                    actor.detached ? "yes" : "no"});
+  }
+  flags.json ? print_json(json) : print_table(rows);
+  return 0;
+}
+
+}  // namespace tuned::cli

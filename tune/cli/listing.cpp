@@ -1,0 +1,77 @@
+#include "tune/cli/listing.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tuned::cli {
+namespace {
+
+/// Names come from users, and must not steer the terminal.
+std::string harmless(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char letter) { return letter < ' ' || letter == 0x7F; }, '?');
+  return text.empty() ? "-" : text;
+}
+
+std::size_t width(const std::string& text) {
+  const auto starts_a_letter = [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; };
+  return static_cast<std::size_t>(std::ranges::count_if(text, starts_a_letter));
+}
+
+}  // namespace
+
+Cluster cluster_of(const ListFlags& flags) {
+  if (!flags.cluster.empty()) return connect(flags.cluster);
+  throw Error(
+      ErrorCode::invalid_argument,
+      "no cluster is named. Give --cluster TICKET, or set TUNED_CLUSTER to a ticket's path.");
+}
+
+Json to_json(const Resources& resources) {
+  return {{"cpus", resources.cpus.value_or(0)},
+          {"gpus", resources.gpus},
+          {"memory_bytes", resources.memory_bytes},
+          {"custom", resources.custom}};
+}
+
+std::string describe_free(const Resources& available, const Resources& total) {
+  std::string text = fmt::format("{}/{} CPUs", available.cpus.value_or(0), total.cpus.value_or(0));
+  if (total.gpus > 0) text += fmt::format(", {}/{} GPUs", available.gpus, total.gpus);
+  text += fmt::format(", {}/{} memory", runtime::describe_bytes(available.memory_bytes),
+                      runtime::describe_bytes(total.memory_bytes));
+  for (const auto& [name, amount] : total.custom) {
+    text += fmt::format(", {}/{} {}", available.custom.at(name), amount, name);
+  }
+  return text;
+}
+
+std::map<std::string, std::string> node_names(const Cluster& cluster) {
+  std::map<std::string, std::string> names;
+  for (const NodeInfo& node : cluster.nodes()) names[node.id] = node.name;
+  return names;
+}
+
+void print_json(const Json& json) {
+  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+void print_table(const std::vector<Row>& rows) {
+  std::vector<std::size_t> widths(rows.front().size());
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      widths[i] = std::max(widths[i], width(harmless(row[i])));
+    }
+  }
+  for (const Row& row : rows) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string cell = harmless(row[i]);
+      line += cell;
+      if (i + 1 < row.size()) line.append(widths[i] - width(cell) + 2, ' ');
+    }
+    fmt::print("{}\n", line);
+  }
+}
+
+}  // namespace tuned::cli

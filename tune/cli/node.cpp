@@ -1,0 +1,17 @@
+#include "net/address.hpp"
+#include "runtime/remote/ticket.hpp"
+#include "tune/cli/commands.hpp"
+#include "tune/cli/daemon.hpp"
+
+namespace tuned::cli {
+
+int run_node(const std::string& ticket_path, const NodeFlags& flags) {
+  runtime::NodeOptions options = to_options(flags);
+  const runtime::Ticket ticket = runtime::Ticket::read(ticket_path);
+  options.head = ticket.head;
+  options.keys = ticket.keys;
+  options.host = net::own_host_towards(net::Address::parse(ticket.head.address));
+  return Daemon(options.state).run_node(std::move(options));
+}
+
+}  // namespace tuned::cli

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/node/node_options.hpp"
+
+namespace tuned::cli {
+
+/// As typed. What is not given is detected.
+struct NodeFlags {
+  std::string state;
+  std::string name;
+  std::optional<double> cpus;
+  unsigned gpus = 0;
+  std::string memory;
+  std::string object_memory;
+  std::vector<std::string> resources;
+  std::vector<std::string> labels;
+  std::vector<std::string> env;
+  std::vector<std::string> hide_env;
+  bool tcp_only = false;
+};
+
+/// All but where the head is. Throws `invalid_argument`, naming the flag.
+[[nodiscard]] runtime::NodeOptions to_options(const NodeFlags& flags);
+
+}  // namespace tuned::cli
