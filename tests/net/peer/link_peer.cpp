@@ -1,0 +1,39 @@
+// The other process of a link. It sends numbered frames, prints "sent", and then exits at once or
+// waits to be killed. Usage:
+//   link_peer exit|wait COUNT SECRET_KEY PEER_KEY LOCAL_NAME ADDRESS   dials
+//   link_peer exit|wait COUNT SECRET_KEY LISTEN                        prints its name or address
+#include <unistd.h>
+
+#include <iostream>
+#include <string>
+#include <vector>
+
+#include "net/listener.hpp"
+
+int main(int argc, char** argv) {
+  using namespace tuned::net;
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  const auto speak = [&](const std::shared_ptr<Link>& link) {
+    for (int number = 0; number < std::stoi(words.at(1)); ++number) {
+      link->send(std::to_string(number), Flush::soon);
+    }
+    if (!link->drain(std::chrono::seconds(30))) _exit(1);
+    if (words.at(0) == "exit") _exit(0);
+    std::cout << "sent" << std::endl;
+    pause();
+  };
+
+  Loop loop;
+  const KeyPair keys = KeyPair::from_secret(from_hex(words.at(2)).value());
+  if (words.size() > 4) {
+    speak(dial(loop, {words.at(4), geteuid(), words.at(5), from_hex(words.at(3)).value()}, keys));
+    return 1;
+  }
+  const Listener listener(loop, {.keys = keys,
+                                 .local = words.at(3).empty(),
+                                 .listen = words.at(3),
+                                 .admit = [](const Key&) { return true; },
+                                 .on_link = [&](const auto& link, const Key&) { speak(link); }});
+  std::cout << listener.endpoint().local_name << listener.endpoint().address << std::endl;
+  loop.run();
+}

@@ -1,0 +1,1 @@
+tuned_test(store_test files_test.cpp objects_test.cpp)
