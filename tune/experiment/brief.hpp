@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <tuned/tune/scheduler.hpp>
+#include <tuned/tune/searcher.hpp>
+#include <vector>
+
+#include "runtime/client/session.hpp"
+#include "tune/experiment/rules.hpp"
+#include "tune/proto/tune.pb.h"
+
+namespace tuned::tune::detail {
+
+/// All that an experiment's actors start from.
+struct Brief {
+  Rules rules{};
+  MakeSearcher make_searcher{};
+  MakeScheduler make_scheduler{};  ///< May be empty.
+  std::shared_ptr<const runtime::SessionPlan> sessions{};
+  std::vector<std::string> shared{};  ///< Exported handles.
+  proto::Open open{};
+  std::optional<std::uint64_t> seed{};  ///< The user's, which goes before the record's.
+  bool has_hook = false;
+  bool shows_progress = false;
+};
+
+}  // namespace tuned::tune::detail

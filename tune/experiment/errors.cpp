@@ -1,0 +1,49 @@
+#include "tune/experiment/errors.hpp"
+
+#include <fmt/format.h>
+
+#include <unordered_map>
+
+namespace tuned::tune::detail {
+namespace {
+
+/// The same for errors that differ only in their trial, their numbers and the output that follows.
+std::string kind_of_error(const TrialResult& trial) {
+  std::string_view text = trial.error;
+  if (const std::string start = trial_error(trial, ""); text.starts_with(start)) {
+    text.remove_prefix(start.size());
+  }
+  std::string kind(text.substr(0, text.find('\n')));
+  std::erase_if(kind, [](char letter) { return letter >= '0' && letter <= '9'; });
+  return kind;
+}
+
+}  // namespace
+
+std::string trial_error(const TrialResult& trial, std::string_view phrase) {
+  return fmt::format("trial {}{}{} {}", trial.id, trial.node.empty() ? "" : " on ", trial.node,
+                     phrase);
+}
+
+std::string commonest_error(const std::vector<TrialResult>& trials) {
+  struct Kind {
+    const TrialResult* first = nullptr;
+    int count = 0;
+  };
+  std::unordered_map<std::string, Kind> kinds;
+  Kind commonest;
+  int failed = 0;
+  for (const TrialResult& trial : trials) {
+    if (trial.state != TrialState::failed) continue;
+    ++failed;
+    Kind& kind = kinds.try_emplace(kind_of_error(trial), Kind{&trial}).first->second;
+    if (++kind.count > commonest.count) commonest = kind;
+  }
+  if (commonest.first == nullptr) return {};
+  const std::string share =
+      commonest.count < failed ? fmt::format(", {} of them", commonest.count) : "";
+  return fmt::format("{} of {} trials failed{} like this: {}", failed, trials.size(), share,
+                     commonest.first->error);
+}
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <tuned/tune/results.hpp>
+#include <vector>
+
+namespace tuned::tune::detail {
+
+/// Such as "trial 12 on gpu-2 " and then `phrase`.
+[[nodiscard]] std::string trial_error(const TrialResult& trial, std::string_view phrase);
+
+/// How many trials failed, with one whole error of the commonest kind; nothing where none did.
+[[nodiscard]] std::string commonest_error(const std::vector<TrialResult>& trials);
+
+}  // namespace tuned::tune::detail

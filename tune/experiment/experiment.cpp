@@ -1,0 +1,200 @@
+#include "tune/experiment/experiment.hpp"
+
+#include <caf/actor_system.hpp>
+#include <caf/event_based_actor.hpp>
+#include <caf/send.hpp>
+#include <unordered_map>
+
+#include "runtime/proto/convert.hpp"
+#include "runtime/remote/proxy.hpp"
+#include "tune/experiment/experiment_life.hpp"
+#include "tune/experiment/trial_actor.hpp"
+#include "tune/storage/storage_actor.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+/// Entries that nobody waits for go to storage together: at this size, or at the next tick.
+constexpr int max_unsent_entries = 256;
+constexpr std::chrono::milliseconds tick_period{100};
+
+bool is_awaited(const proto::Entry& entry) {
+  return !entry.has_create() && !entry.has_iteration() &&
+         !(entry.has_start() && entry.start().iteration() == 0);
+}
+
+template <class Make>
+auto make(const Make& maker, const Setup& setup, const std::string& option) {
+  auto made = maker(setup);
+  if (made) return made;
+  throw Error(ErrorCode::invalid_argument, "the option " + option + " made a null pointer.");
+}
+
+/// Starts when it is given its storage.
+class ExperimentActor final : public caf::event_based_actor {
+ public:
+  ExperimentActor(caf::actor_config& config, Brief* brief, Inbox* inbox)
+      : event_based_actor(config), brief_(*brief), inbox_(*inbox) {}
+
+  caf::behavior make_behavior() override {
+    set_down_handler([this](const caf::down_msg& down) {
+      fail(Error(ErrorCode::unavailable, "the program that keeps the results is gone: " +
+                                             runtime::down_reason(down.reason)));
+      finish();
+    });
+    return {
+        [this](const caf::actor& storage) { start(storage); },
+        [this](proto::FromStorage& message) {
+          if (message.has_failure()) fail(runtime::from_proto(message.failure()));
+          guard([&] { on_storage(message); });
+          if (message.closed()) finish();
+        },
+        [this](FromTrial& message) { guard([&] { on_trial(message); }); },
+        [this](caf::tick_atom /*tick*/) { guard([this] { on_tick(); }); },
+        [this](caf::close_atom /*close*/) { fail(Error(ErrorCode::cancelled, "interrupted")); },
+    };
+  }
+
+ private:
+  void start(const caf::actor& storage) {
+    storage_ = storage;
+    monitor(storage);
+    *unsent_.add_entries()->mutable_open() = brief_.open;
+    flush();
+    delayed_anon_send(this, tick_period, caf::tick_atom::value);
+  }
+
+  /// Searchers and schedulers are users' code, and may throw anything.
+  template <class Work>
+  void guard(const Work& work) {
+    try {
+      if (!is_closing_) work();
+    } catch (...) {
+      if (!outcome_.failure) outcome_.failure = std::current_exception();
+      close();
+    }
+  }
+
+  void on_storage(proto::FromStorage& message) {
+    if (message.has_opened()) {
+      Rules& rules = brief_.rules;
+      rules.dir = message.opened().dir();
+      rules.setup.seed = brief_.seed.value_or(message.opened().seed());
+      auto searcher = make(brief_.make_searcher, rules.setup, "searcher");
+      life_.emplace(
+          rules, std::move(searcher),
+          brief_.make_scheduler ? make(brief_.make_scheduler, rules.setup, "scheduler") : nullptr);
+    }
+    if (message.has_history()) carry_out(life_->on_history(message.history()));
+    for (proto::Receipt& receipt : *message.mutable_receipts()) {
+      const int trial_id = receipt.trial();
+      tell(trial_id, std::move(receipt));
+    }
+  }
+
+  void on_trial(FromTrial& message) {
+    for (News& news : message.news) {
+      carry_out(life_->on_news(message.trial_id, std::move(news)));
+    }
+  }
+
+  void on_tick() {
+    flush();
+    if (life_ && brief_.shows_progress) inbox_.put(life_->progress());
+    delayed_anon_send(this, tick_period, caf::tick_atom::value);
+  }
+
+  void carry_out(ExperimentLife::Actions actions) {
+    bool is_urgent = false;
+    for (proto::Entry& entry : actions.entries) {
+      is_urgent = is_urgent || is_awaited(entry);
+      *unsent_.add_entries() = std::move(entry);
+    }
+    if (is_urgent || unsent_.entries_size() >= max_unsent_entries) flush();
+    for (TrialLife& life : actions.spawn) {
+      const int trial_id = life.id();
+      trials_[trial_id] = spawn_trial(this, brief_, std::move(life));
+    }
+    for (auto& [trial_id, event] : actions.tell) tell(trial_id, std::move(event));
+    if (const std::optional<int> finished = actions.finished_trial) {
+      trials_.erase(*finished);
+      if (brief_.has_hook) inbox_.put(life_->trials().at(static_cast<std::size_t>(*finished)));
+    }
+    if (actions.is_over) close();
+  }
+
+  void tell(int trial_id, TrialEvent event) {
+    const auto trial = trials_.find(trial_id);
+    if (trial != trials_.end()) send(trial->second, ToTrial{std::move(event)});
+  }
+
+  void flush() {
+    if (unsent_.entries_size() > 0) send(storage_, std::exchange(unsent_, {}));
+  }
+
+  void fail(const Error& error) {
+    if (!outcome_.failure) outcome_.failure = std::make_exception_ptr(error);
+    close();
+  }
+
+  void close() {
+    if (std::exchange(is_closing_, true)) return;
+    for (const auto& entry : std::exchange(trials_, {})) {
+      send_exit(entry.second, caf::exit_reason::user_shutdown);
+    }
+    unsent_.add_entries()->mutable_close()->set_failed(outcome_.failure != nullptr);
+    flush();
+  }
+
+  void finish() {
+    if (life_) {
+      outcome_.dir = brief_.rules.dir;
+      outcome_.note = life_->note();
+      outcome_.progress = life_->progress();
+      outcome_.trials = std::move(life_->trials());
+    }
+    life_.reset();
+    storage_ = nullptr;
+    inbox_.put(std::move(outcome_));
+    quit();
+  }
+
+  Brief& brief_;
+  Inbox& inbox_;
+  caf::actor storage_;
+  proto::ToStorage unsent_;
+  std::optional<ExperimentLife> life_;
+  std::unordered_map<int, caf::actor> trials_;
+  bool is_closing_ = false;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+/// In this order, so that each thread has ended before what its actors use.
+struct Experiment::Parts {
+  explicit Parts(Brief given) : brief(std::move(given)) {}
+
+  Brief brief;
+  runtime::ActorThread thread{"tuned-trials"};
+  std::optional<StorageLink> storage;
+  caf::actor actor;
+};
+
+Experiment::Experiment(const tuned::detail::Context& context, Brief brief, Inbox& inbox)
+    : parts_(std::make_unique<Parts>(std::move(brief))) {
+  Parts& parts = *parts_;
+  parts.thread.call([&] {
+    parts.actor = parts.thread.system().spawn<ExperimentActor>(&parts.brief, &inbox);
+    caf::anon_send(parts.actor, parts.storage.emplace(context, parts.actor).actor());
+  });
+}
+
+Experiment::~Experiment() {
+  parts_->storage->disconnect();
+  parts_->thread.finish();
+}
+
+void Experiment::interrupt() { caf::anon_send(parts_->actor, caf::close_atom::value); }
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+
+#include "runtime/client/context.hpp"
+#include "tune/experiment/brief.hpp"
+#include "tune/experiment/inbox.hpp"
+
+namespace tuned::tune::detail {
+
+/// A running experiment: its actor, those of its trials, and their thread.
+class Experiment {
+ public:
+  /// `inbox` must outlive it.
+  Experiment(const tuned::detail::Context& context, Brief brief, Inbox& inbox);
+  Experiment(const Experiment&) = delete;
+  Experiment& operator=(const Experiment&) = delete;
+  /// Only after the inbox has had the Outcome.
+  ~Experiment();
+
+  /// Ends its trials, and leaves them to be continued. An Outcome follows.
+  void interrupt();
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace tuned::tune::detail

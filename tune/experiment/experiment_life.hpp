@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "tune/experiment/trial_life.hpp"
+#include "tune/report/progress.hpp"
+#include "tune/search/proposer.hpp"
+
+namespace tuned::tune::detail {
+
+/// No trial starts while this many wait for storage.
+constexpr std::size_t max_settling_trials = 64;
+
+/// Decides which trials run, with a searcher and a scheduler. Its members throw what those throw.
+class ExperimentLife {
+ public:
+  /// To be done in this order.
+  struct Actions {
+    std::vector<proto::Entry> entries;
+    std::vector<TrialLife> spawn;
+    std::vector<std::pair<int, TrialEvent>> tell;
+    std::optional<int> finished_trial;
+    bool is_over = false;
+  };
+
+  /// `rules` must outlive it. `scheduler` may be null.
+  ExperimentLife(const Rules& rules, std::unique_ptr<Searcher> searcher,
+                 std::unique_ptr<Scheduler> scheduler);
+
+  /// Each part of the record, an empty one included. Trials start after the last.
+  [[nodiscard]] Actions on_history(const proto::History& history);
+  [[nodiscard]] Actions on_news(int trial_id, News news);
+
+  /// By id. Only finished ones are up to date.
+  [[nodiscard]] std::vector<TrialResult>& trials() { return trials_; }
+  [[nodiscard]] const std::string& note() const { return note_.empty() ? proposer_.note() : note_; }
+  [[nodiscard]] Progress progress() const;
+
+ private:
+  enum class Phase { queued, launched, paused, stopping };
+
+  /// A trial that has not finished.
+  struct Live {
+    Phase phase = Phase::queued;
+    int seen = 0;  ///< The last iteration that the searcher and the scheduler were shown.
+    Decision decision = Decision::proceed;
+    bool resume_ordered = false;
+    std::uint64_t paused_at = 0;
+  };
+
+  void replay(const proto::History::Event& event);
+  void end_replay();
+  void on_report(int trial_id, news::Reported& reported);
+  void on_settled(TrialResult result);
+  void show(const proto::Iteration& row, Live& live);
+  void announce_start(int trial_id);
+  void announce_end(int trial_id);
+  [[nodiscard]] int next_decision(int trial_id) const;
+
+  [[nodiscard]] Actions advance();
+  bool take_orders(bool is_idle);
+  bool follow(const Order& order);
+  void launch_one();
+  void pause(int trial_id);
+  bool resume(int trial_id);
+  bool stop(int trial_id);
+
+  const Rules& rules_;
+  Proposer proposer_;
+  std::unique_ptr<Scheduler> scheduler_;
+  std::vector<TrialResult> trials_;
+  std::map<int, Live> live_;
+  std::map<int, TrialLife> replayed_;
+
+  std::deque<int> queue_;                  ///< May still hold trials that have been stopped.
+  std::map<int, Progress::Row> launched_;  ///< Until they settle.
+  std::optional<int> unplaced_;
+  std::set<int> settling_;
+  std::map<std::uint64_t, int> paused_;  ///< By when they paused.
+  std::uint64_t pauses_ = 0;
+  bool searcher_waits_ = false;
+  bool is_ending_ = false;
+  std::string note_;
+  Progress finished_;
+  Actions actions_;
+};
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,68 @@
+#include "tune/experiment/input.hpp"
+
+#include <fmt/format.h>
+
+#include "tune/search/proposer.hpp"
+#include "tune/space/check.hpp"
+#include "tune/space/text.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+constexpr std::size_t max_name_bytes = 255;
+
+[[noreturn]] void refuse(const std::string& message) {
+  throw Error(ErrorCode::invalid_argument, message);
+}
+
+void check_count(std::string_view name, int count, int least, std::string_view hint) {
+  if (count < least) {
+    refuse(fmt::format("{} must be at least {}, but is {}.{}", name, least, count, hint));
+  }
+}
+
+void check_name(const std::string& name) {
+  if (name == "." || name == ".." || name.find('/') != std::string::npos ||
+      name.size() > max_name_bytes || printable(name) != name) {
+    refuse(fmt::format(
+        "the name \"{}\" cannot be that of a folder. Use up to {} bytes of text with no slash, and "
+        "put the path in storage.",
+        printable(name), max_name_bytes));
+  }
+}
+
+}  // namespace
+
+Rules checked_rules(const Space& space, const Options& options) {
+  check_space(space);
+  check_name(options.name);
+  if (options.storage.empty() || options.storage.native().find('\0') != std::string::npos) {
+    refuse("storage must name a folder. Use \".\" for the current one.");
+  }
+  if (options.metric.empty() || !is_utf8(options.metric)) refuse("metric needs a name, in UTF-8.");
+  if (!options.mode && options.metric != "loss") {
+    refuse(fmt::format(
+        "the metric \"{}\" needs a mode. Set mode to Mode::max if more is better, or to Mode::min.",
+        options.metric));
+  }
+  check_count("num_samples", options.num_samples, 1, "");
+  check_count("max_concurrent_trials", options.max_concurrent_trials, 0,
+              " 0 means as many as fit.");
+  check_count("max_iterations", options.max_iterations, 0, " 0 means no limit.");
+  check_count("max_failures", options.max_failures, 0, "");
+  check_count("checkpoint_every", options.checkpoint_every, 0, " 0 means only at the end.");
+  const std::uint64_t num_trials = saturated_product(
+      static_cast<std::uint64_t>(options.num_samples), Combinations::of_grids(space).size());
+  return {.setup = {.space = space,
+                    .metric = options.metric,
+                    .mode = options.mode.value_or(Mode::min),
+                    .num_trials = checked_num_trials(num_trials),
+                    .max_iterations = options.max_iterations,
+                    .max_concurrent_trials = options.max_concurrent_trials,
+                    .allow_repeats = options.allow_repeats},
+          .score = options.score,
+          .max_failures = options.max_failures,
+          .checkpoint_every = options.checkpoint_every};
+}
+
+}  // namespace tuned::tune::detail

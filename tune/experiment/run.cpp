@@ -1,0 +1,146 @@
+#include <unistd.h>
+
+#include <random>
+#include <tuned/tune/run.hpp>
+
+#include "runtime/client/lending.hpp"
+#include "runtime/client/scope.hpp"
+#include "runtime/store/hash.hpp"
+#include "tune/experiment/errors.hpp"
+#include "tune/experiment/experiment.hpp"
+#include "tune/experiment/input.hpp"
+#include "tune/report/display.hpp"
+#include "tune/storage/identity.hpp"
+#include "tune/trainable/attempt.hpp"
+
+namespace tuned::tune {
+namespace detail {
+namespace {
+
+using tuned::detail::Context;
+
+std::uint64_t random_seed() {
+  std::random_device device;
+  return (std::uint64_t{device()} << 32U) | device();
+}
+
+runtime::SessionOptions session_options(const Recipe& recipe, const Options& options) {
+  runtime::SessionOptions sessions{
+      .entry = &Attempt::serve,
+      // NOLINTNEXTLINE(*-reinterpret-cast): Attempt::serve casts it back.
+      .functions = {reinterpret_cast<tuned::detail::AnyFunction>(recipe.entry), recipe.target},
+      .bundles = {options.resources},
+      .strategy = options.strategy,
+      .placement = options.placement,
+      .env = options.env,
+      .reuse = options.reuse_actors};
+  sessions.bundles.front().cpus = options.resources.cpus.value_or(1);
+  sessions.bundles.insert(sessions.bundles.end(), options.bundles.begin(), options.bundles.end());
+  return sessions;
+}
+
+/// Puts the value in the experiment's scope, unless it is in the cluster already.
+std::string export_shared(const Context& context, const SharedValue& value) {
+  if (value.object) return tuned::detail::export_handle(*value.object);
+  const auto write = [&value](tuned::detail::Sink& sink) {
+    sink.write(value.bytes->data(), value.bytes->size());
+  };
+  return tuned::detail::export_handle(*tuned::detail::put_object(context, write));
+}
+
+std::string hash_shared(const SharedValue& value) {
+  if (!value.is_data) return "handle";
+  return runtime::hash_bytes(value.object ? tuned::detail::object_bytes(*value.object)
+                                          : std::string_view(*value.bytes));
+}
+
+Brief make_brief(const Context& context, Rules rules, const Recipe& recipe,
+                 const Options& options) {
+  Brief brief{.rules = std::move(rules),
+              .make_searcher = options.searcher ? options.searcher : random_search(),
+              .make_scheduler = options.scheduler,
+              .sessions = runtime::plan_sessions(context, session_options(recipe, options)),
+              .seed = options.seed,
+              .has_hook = options.after_sync != nullptr,
+              .shows_progress = !options.quiet};
+  brief.rules.restores = recipe.restores;
+  std::vector<std::string> hashes;
+  for (const SharedValue& value : recipe.shared) {
+    brief.shared.push_back(export_shared(context, value));
+    hashes.push_back(hash_shared(value));
+  }
+  brief.open.set_storage(options.storage);
+  brief.open.set_name(options.name);
+  *brief.open.mutable_identity() = identity_of(brief.rules, hashes);
+  brief.open.set_seed(options.seed ? *options.seed : random_seed());
+  brief.open.set_scope(context.scope);
+  return brief;
+}
+
+/// Runs the hook and shows progress until the experiment has ended.
+Outcome attend(Experiment& experiment, Inbox& inbox, Display& display, const Options& options) {
+  std::exception_ptr thrown;
+  while (true) {
+    Inbox::Item item = inbox.take();
+    if (auto* outcome = std::get_if<Outcome>(&item)) {
+      if (thrown) outcome->failure = thrown;
+      return std::move(*outcome);
+    }
+    if (thrown) continue;
+    try {
+      if (const auto* trial = std::get_if<TrialResult>(&item)) {
+        display.make_way();
+        options.after_sync(*trial);
+      } else {
+        display.show(std::get<Progress>(item));
+      }
+    } catch (...) {
+      thrown = std::current_exception();
+      experiment.interrupt();
+    }
+  }
+}
+
+}  // namespace
+
+/// The friend of Trainable and Results.
+class Run {
+ public:
+  static Results run(const Context& parent, const Trainable& trainable, const Space& space,
+                     const Options& options) {
+    Rules rules = checked_rules(space, options);
+    if (trainable.recipe_.entry == nullptr) {
+      throw Error(ErrorCode::invalid_argument,
+                  "the trainable is empty. Pass a function or a class to tune::trainable().");
+    }
+    Results results;
+    results.metric_ = rules.setup.metric;
+    results.mode_ = rules.setup.mode;
+
+    const runtime::Scope scope(parent);
+    Brief brief = make_brief(scope.context(), std::move(rules), trainable.recipe_, options);
+    const runtime::Lending lending(*parent.connection);
+    Display display(STDERR_FILENO);
+    Inbox inbox;
+    Experiment experiment(scope.context(), std::move(brief), inbox);
+    Outcome outcome = attend(experiment, inbox, display, options);
+    if (outcome.failure) std::rethrow_exception(outcome.failure);
+    if (!options.quiet) {
+      display.finish(outcome.progress, {outcome.note, commonest_error(outcome.trials)});
+    }
+    results.dir_ = std::move(outcome.dir);
+    results.trials_ = std::move(outcome.trials);
+    results.note_ = std::move(outcome.note);
+    return results;
+  }
+};
+
+}  // namespace detail
+
+Results run(const Cluster& cluster, const Trainable& trainable, const Space& space,
+            const Options& options) {
+  const auto& context = tuned::detail::Access::of(cluster);
+  return detail::Run::run(tuned::detail::use(context, "Cluster"), trainable, space, options);
+}
+
+}  // namespace tuned::tune

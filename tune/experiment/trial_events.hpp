@@ -1,0 +1,78 @@
+// What a trial hears, and what it tells its experiment.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <tuned/tune/scheduler.hpp>
+#include <variant>
+
+#include "runtime/client/session.hpp"
+#include "tune/proto/tune.pb.h"
+
+namespace tuned::tune::detail {
+
+namespace event {
+
+/// Start, or go on after a pause.
+struct Launch {
+  int next_decision = 0;  ///< The iteration at which the worker must wait for one; 0 for none.
+};
+struct Decided {
+  int iteration = 0;  ///< 0 where it answers no report.
+  Decision decision = Decision::proceed;
+  int next_decision = 0;
+};
+struct Placed {
+  int attempt = 0;
+};
+struct Ready {
+  int attempt = 0;
+  runtime::SessionPlace place;
+};
+struct Heard {
+  int attempt = 0;
+  proto::FromWorker message;
+};
+struct Ended {
+  int attempt = 0;
+  runtime::SessionEnd end;
+};
+
+}  // namespace event
+
+using TrialEvent = std::variant<event::Launch, event::Decided, event::Placed, event::Ready,
+                                event::Heard, event::Ended, proto::Receipt>;
+
+namespace news {
+
+struct Placed {};
+struct Reported {
+  proto::Iteration iteration;
+  bool wants_decision = false;
+};
+/// It holds no resources now, and waits for storage.
+struct Released {};
+/// It is paused or finished, and storage has all of it.
+struct Settled {
+  TrialResult result;
+};
+/// No trial of this experiment can ever run.
+struct Refused {
+  Error error;
+};
+
+}  // namespace news
+
+/// An Entry is for storage, and keeps its place among the rest.
+using News = std::variant<news::Placed, news::Reported, news::Released, news::Settled,
+                          news::Refused, proto::Entry>;
+
+/// For std::visit.
+template <class... Handlers>
+struct Overloaded : Handlers... {
+  using Handlers::operator()...;
+};
+template <class... Handlers>
+Overloaded(Handlers...) -> Overloaded<Handlers...>;
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,258 @@
+#include "tune/experiment/trial_life.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/proto/convert.hpp"
+#include "tune/experiment/errors.hpp"
+#include "tune/proto/convert.hpp"
+#include "tune/storage/layout.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+/// A node whose files cannot be reached is taken for lost, but not for ever.
+constexpr int max_lost_transfers = 3;
+
+std::string lacks_metric(const std::string& metric, const Metrics& reported) {
+  std::string names;
+  for (const auto& entry : reported) names += (names.empty() ? "" : ", ") + entry.first;
+  return fmt::format("ended without reporting \"{}\". {}", metric,
+                     reported.empty()
+                         ? "Pass it to Trial::report(), or return it."
+                         : "It reported: " + names + ". Set the option metric to one of these.");
+}
+
+}  // namespace
+
+TrialLife::TrialLife(const Rules& rules, const proto::TrialRow& row)
+    : rules_(&rules),
+      result_(from_proto(row, rules.dir)),
+      failures_(row.failures()),
+      checkpoint_(row.newest_checkpoint()),
+      attempt_(row.attempts()) {}
+
+void TrialLife::replay(const proto::Iteration& row) {
+  tally_.add(row, *rules_);
+  if (row.number() == checkpoint_) at_checkpoint_ = tally_;
+}
+
+TrialLife::Actions TrialLife::on(TrialEvent event) {
+  std::visit([this](auto& held) { handle(held); }, event);
+  return std::exchange(actions_, {});
+}
+
+void TrialLife::handle(const event::Launch& launch) {
+  if (phase_ != Phase::resting || has_finished()) return;
+  verdict_.set_decision(static_cast<int>(Decision::proceed));
+  verdict_.set_next_decision(launch.next_decision);
+  open();
+}
+
+void TrialLife::handle(const event::Decided& decided) {
+  if (has_finished()) return;
+  // Decisions are ordered by weight: a later `proceed` does not take back a `stop`.
+  verdict_.set_decision(std::max(verdict_.decision(), static_cast<int>(decided.decision)));
+  if (decided.iteration > 0) {
+    verdict_.set_decided(decided.iteration);
+    verdict_.set_next_decision(decided.next_decision);
+  }
+  if (phase_ == Phase::running) {
+    // A worker that waits for its checkpoint hears this together with the receipt.
+    if (at_unsecured_checkpoint_.iteration() == 0) actions_.verdict = verdict_;
+  } else if (phase_ != Phase::concluding && decided.decision == Decision::stop) {
+    conclude(TrialState::stopped);
+  }
+}
+
+void TrialLife::handle(const event::Placed& placed) {
+  if (is_current(placed.attempt)) actions_.news.emplace_back(news::Placed{});
+}
+
+void TrialLife::handle(const event::Ready& ready) {
+  if (!is_current(ready.attempt)) return;
+  result_.attempts = attempt_ + 1;
+  result_.node = ready.place.node_name;
+  if (!rules_->restores) at_checkpoint_ = {};
+  tally_ = at_checkpoint_;
+  checkpoint_ = tally_.iteration();
+
+  proto::Start& start = *entry().mutable_start();
+  start.set_trial(id());
+  start.set_attempt(attempt_);
+  start.set_iteration(checkpoint_);
+  start.mutable_place()->set_node(ready.place.node_name);
+  *start.mutable_place()->mutable_store() = runtime::to_proto(ready.place.store);
+  start.mutable_place()->set_scope_folder(ready.place.scope_folder);
+  phase_ = Phase::restoring;
+  if (checkpoint_ == 0) begin();
+}
+
+void TrialLife::handle(event::Heard& heard) {
+  if (!is_current(heard.attempt)) return;
+  proto::FromWorker& message = heard.message;
+  if (message.has_thrown()) thrown_ = message.thrown();
+  if (message.obeyed() != 0) obeyed_ = static_cast<Decision>(message.obeyed());
+  if (message.has_iteration()) {
+    tally_.add(message.iteration(), *rules_);
+    message.mutable_iteration()->set_trial(id());
+    actions_.news.emplace_back(
+        news::Reported{std::move(*message.mutable_iteration()), message.wants_decision()});
+  }
+  if (message.checkpoint() > 0) at_unsecured_checkpoint_ = tally_;
+  if (message.checkpoint() == 0 && !message.wants_receipt()) return;
+  proto::Secure& secure = *entry().mutable_secure();
+  secure.set_trial(id());
+  secure.set_attempt(attempt_);
+  secure.set_iteration(tally_.iteration());
+  secure.set_has_checkpoint(message.checkpoint() > 0);
+  secure.set_scored(tally_.scored_iteration());
+}
+
+void TrialLife::handle(const event::Ended& ended) {
+  if (!is_current(ended.attempt)) return;
+  using Cause = runtime::SessionEnd::Cause;
+  const Error error = ended.end.error.value_or(Error(ErrorCode::failed, "its worker ended."));
+  if (ended.end.cause == Cause::refused) {
+    phase_ = Phase::resting;
+    actions_.close_session = true;
+    actions_.news.emplace_back(news::Refused{error});
+    return;
+  }
+  result_.attempts = attempt_ + 1;
+  if (ended.end.cause == Cause::node_lost) {
+    conclude(state_decided()).set_node_lost(true);
+  } else if (ended.end.cause == Cause::failed) {
+    const std::string text = error.what();
+    const bool is_phrase = text.starts_with("was ") || text.starts_with("exited ");
+    fail(is_phrase ? text : "failed: " + text).set_quote_log(true);
+  } else {
+    on_return();
+  }
+}
+
+void TrialLife::handle(const proto::Receipt& receipt) {
+  if (receipt.attempt() != attempt_ || phase_ == Phase::resting) return;
+  if (receipt.kind() == proto::Receipt::CONCLUDED) return on_concluded(receipt);
+  if (receipt.has_fault()) {
+    // Once the attempt has ended, its conclusion brings the same fault again.
+    if (phase_ != Phase::concluding) on_fault(runtime::from_proto(receipt.fault()));
+    return;
+  }
+  if (receipt.kind() == proto::Receipt::STARTED) {
+    if (phase_ == Phase::restoring) begin();
+    return;
+  }
+  if (receipt.has_checkpoint()) {
+    at_checkpoint_ = std::exchange(at_unsecured_checkpoint_, {});
+    checkpoint_ = receipt.iteration();
+    lost_transfers_ = 0;
+  }
+  verdict_.set_stored(receipt.iteration());
+  if (phase_ == Phase::running) actions_.verdict = verdict_;
+}
+
+bool TrialLife::is_current(int attempt) const {
+  return attempt == attempt_ && phase_ != Phase::resting && phase_ != Phase::concluding;
+}
+
+TrialState TrialLife::state_decided() const {
+  const auto decision = static_cast<Decision>(verdict_.decision());
+  if (decision == Decision::proceed) return TrialState::pending;
+  return decision == Decision::pause ? TrialState::paused : TrialState::stopped;
+}
+
+void TrialLife::open() {
+  phase_ = Phase::placing;
+  attempt_ = result_.attempts;
+  obeyed_ = Decision::proceed;
+  thrown_.reset();
+  at_unsecured_checkpoint_ = {};
+  actions_.open_session = attempt_;
+}
+
+void TrialLife::begin() {
+  phase_ = Phase::running;
+  verdict_.set_decided(checkpoint_);
+  verdict_.set_stored(checkpoint_);
+  proto::Begin& begin = actions_.begin.emplace();
+  begin.set_trial(id());
+  begin.set_attempt(attempt_);
+  *begin.mutable_params() = to_proto(result_.params);
+  begin.set_metric(rules_->setup.metric);
+  begin.set_max_iterations(rules_->setup.max_iterations);
+  begin.set_checkpoint_every(rules_->checkpoint_every);
+  begin.set_iteration(checkpoint_);
+  begin.set_seconds(tally_.seconds());
+  const auto done = tally_.latest().find("done");
+  begin.set_done(done != tally_.latest().end() && done->second != 0);
+  begin.set_next_decision(verdict_.next_decision());
+}
+
+void TrialLife::on_return() {
+  if (thrown_) {
+    fail("failed: " + *thrown_);
+  } else if (obeyed_ != Decision::proceed) {
+    conclude(state_decided()).set_needs_files(true);
+  } else if (tally_.latest().contains(rules_->setup.metric)) {
+    conclude(TrialState::completed).set_needs_files(true);
+  } else {  // Another attempt would do the same.
+    conclude(TrialState::failed,
+             trial_error(result_, lacks_metric(rules_->setup.metric, tally_.latest())));
+  }
+}
+
+void TrialLife::on_fault(const Error& fault) {
+  const bool is_lost = fault.code() == ErrorCode::unavailable ||
+                       fault.code() == ErrorCode::outcome_unknown ||
+                       fault.code() == ErrorCode::timed_out;
+  if (is_lost && ++lost_transfers_ <= max_lost_transfers) {
+    conclude(state_decided()).set_node_lost(true);
+  } else {
+    fail(fmt::format("failed: its files could not be moved: {}", fault.what()));
+  }
+}
+
+void TrialLife::on_concluded(const proto::Receipt& receipt) {
+  if (phase_ != Phase::concluding) return;
+  if (receipt.has_fault()) return on_fault(runtime::from_proto(receipt.fault()));
+  if (!is_finished(result_.state) && result_.state != state_decided()) {
+    conclude(state_decided());  // The scheduler has spoken in the meantime.
+    return;
+  }
+  if (result_.state == TrialState::pending) return open();
+  phase_ = Phase::resting;
+  result_.error = result_.state == TrialState::failed ? receipt.error() : "";
+  result_.checkpoint.reset();
+  if (receipt.has_checkpoint())
+    result_.checkpoint = result_.dir / checkpoint_name(result_.iteration);
+  actions_.news.emplace_back(news::Settled{result_});
+}
+
+proto::Conclude& TrialLife::fail(const std::string& phrase) {
+  const bool gives_up = ++failures_ > rules_->max_failures;
+  return conclude(gives_up ? TrialState::failed : state_decided(), trial_error(result_, phrase));
+}
+
+proto::Conclude& TrialLife::conclude(TrialState state, std::string error) {
+  phase_ = Phase::concluding;
+  result_.state = state;
+  result_.error = std::move(error);
+  result_.iteration = tally_.scored_iteration();
+  result_.metrics = tally_.scored();
+  actions_.close_session = true;
+  actions_.news.emplace_back(news::Released{});
+  proto::Conclude& conclusion = *entry().mutable_conclude();
+  *conclusion.mutable_trial() = to_proto(result_);
+  conclusion.mutable_trial()->set_failures(failures_);
+  conclusion.set_attempt(attempt_);
+  return conclusion;
+}
+
+proto::Entry& TrialLife::entry() {
+  return std::get<proto::Entry>(actions_.news.emplace_back(proto::Entry()));
+}
+
+}  // namespace tuned::tune::detail

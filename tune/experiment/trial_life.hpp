@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tune/experiment/tally.hpp"
+#include "tune/experiment/trial_events.hpp"
+
+namespace tuned::tune::detail {
+
+/// Follows one trial through its attempts.
+class TrialLife {
+ public:
+  /// To be done in this order.
+  struct Actions {
+    bool close_session = false;
+    std::optional<int> open_session;  ///< The attempt.
+    std::optional<proto::Begin> begin;
+    std::optional<proto::Verdict> verdict;
+    std::vector<News> news;
+  };
+
+  /// `rules` must outlive it.
+  TrialLife(const Rules& rules, const proto::TrialRow& row);
+
+  /// A report of an earlier run, before any event.
+  void replay(const proto::Iteration& row);
+  [[nodiscard]] Actions on(TrialEvent event);
+
+  [[nodiscard]] int id() const { return result_.id; }
+  [[nodiscard]] bool has_finished() const {
+    return phase_ == Phase::resting && is_finished(result_.state);
+  }
+
+ private:
+  enum class Phase { resting, placing, restoring, running, concluding };
+
+  void handle(const event::Launch& launch);
+  void handle(const event::Decided& decided);
+  void handle(const event::Placed& placed);
+  void handle(const event::Ready& ready);
+  void handle(event::Heard& heard);
+  void handle(const event::Ended& ended);
+  void handle(const proto::Receipt& receipt);
+
+  [[nodiscard]] bool is_current(int attempt) const;
+  /// The state of a trial that has not ended by itself, and has no worker.
+  [[nodiscard]] TrialState state_decided() const;
+  void open();
+  void begin();
+  void on_return();
+  void on_fault(const Error& fault);
+  void on_concluded(const proto::Receipt& receipt);
+  proto::Conclude& fail(const std::string& phrase);
+  proto::Conclude& conclude(TrialState state, std::string error = {});
+  proto::Entry& entry();
+
+  const Rules* rules_;
+  TrialResult result_;
+  int failures_ = 0;
+  int lost_transfers_ = 0;
+  Tally tally_;
+  int checkpoint_ = 0;  ///< The iteration of the newest one in storage.
+  Tally at_checkpoint_;
+  Tally at_unsecured_checkpoint_;
+
+  Phase phase_ = Phase::resting;
+  int attempt_ = 0;
+  proto::Verdict verdict_;
+  Decision obeyed_ = Decision::proceed;
+  std::optional<std::string> thrown_;
+  Actions actions_;
+};
+
+}  // namespace tuned::tune::detail

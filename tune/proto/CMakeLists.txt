@@ -1,0 +1,2 @@
+tuned_messages(tuned_tune_messages tune.proto)
+target_link_libraries(tuned_tune_messages PUBLIC tuned_runtime_messages)

@@ -1,0 +1,141 @@
+#include "tune/report/display.hpp"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <utility>
+
+#include "tune/report/render.hpp"
+#include "tune/space/text.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+// A log gets a line when trials have finished, after a pause of a tenth of the time so far.
+constexpr double min_pause_s = 2;
+constexpr double max_pause_s = 60;
+
+constexpr std::string_view erase_below = "\x1b[J";
+constexpr std::string_view erase_line_end = "\x1b[K";
+// Wide characters may take more room than was counted, and a line that wrapped could not be erased.
+constexpr std::string_view wrap_off = "\x1b[?7l";
+constexpr std::string_view wrap_on = "\x1b[?7h";
+
+std::atomic<bool> terminal_is_taken = false;
+
+bool is_terminal(int fd) {
+  const char* kind = std::getenv("TERM");
+  return ::isatty(fd) == 1 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+Window window_of(int fd) {
+  winsize size{};
+  if (::ioctl(fd, TIOCGWINSZ, &size) != 0 || size.ws_col == 0 || size.ws_row == 0) return {};
+  return {size.ws_col, size.ws_row};
+}
+
+/// A reader that has gone costs the text, and not the program.
+void write_all(int fd, std::string_view text) {
+  sigset_t pipe_signal;
+  sigset_t former;
+  ::sigemptyset(&pipe_signal);
+  ::sigaddset(&pipe_signal, SIGPIPE);
+  ::pthread_sigmask(SIG_BLOCK, &pipe_signal, &former);
+  while (!text.empty()) {
+    const ssize_t written = ::write(fd, text.data(), text.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) {
+      const timespec at_once{};
+      if (errno == EPIPE) ::sigtimedwait(&pipe_signal, nullptr, &at_once);
+      break;
+    }
+    text.remove_prefix(static_cast<std::size_t>(written));
+  }
+  ::pthread_sigmask(SIG_SETMASK, &former, nullptr);
+}
+
+}  // namespace
+
+Display::~Display() {
+  if (is_live_) terminal_is_taken = false;
+}
+
+void Display::show(const Progress& progress) {
+  introduce(progress);
+  if (is_live_) return draw(progress);
+  const double now = seconds();
+  const double pause = progress.finished() == finished_at_last_line_
+                           ? max_pause_s
+                           : std::clamp(now / 10, min_pause_s, max_pause_s);
+  if (now - last_line_s_ < pause) return;
+  last_line_s_ = now;
+  finished_at_last_line_ = progress.finished();
+  if (std::exchange(last_error_, progress.last_error) != progress.last_error) {
+    say(last_error_.substr(0, last_error_.find('\n')));
+  }
+  say(render_line(progress, now));
+}
+
+void Display::make_way() {
+  if (lines_drawn_ > 0) write_all(fd_, back_to_top().append(erase_below));
+}
+
+void Display::finish(const Progress& progress, const std::vector<std::string>& remarks) {
+  introduce(progress);
+  if (is_live_) {
+    Progress last = progress;
+    last.last_error.clear();  // The remarks have a whole one.
+    draw(last);
+    lines_drawn_ = 0;
+  } else {
+    say(render_line(progress, seconds()));
+  }
+  for (const std::string& remark : remarks) say(remark);
+  say(render_best(progress));
+}
+
+double Display::seconds() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count();
+}
+
+void Display::introduce(const Progress& progress) {
+  if (!name_.empty()) return;
+  name_ = printable(progress.dir.filename().native());
+  is_live_ = is_terminal(fd_) && !terminal_is_taken.exchange(true);
+  finished_at_last_line_ = progress.finished_earlier;
+  const std::string earlier = fmt::format(", {} of them done earlier", progress.finished_earlier);
+  say(fmt::format("{} trial{}{}; results in {}", progress.total, progress.total == 1 ? "" : "s",
+                  progress.finished_earlier > 0 ? earlier : "", progress.dir.native()));
+}
+
+void Display::draw(const Progress& progress) {
+  const std::vector<std::string> lines = render_table(progress, seconds(), window_of(fd_));
+  std::string text = back_to_top().append(wrap_off);
+  for (const std::string& line : lines) text.append(line).append(erase_line_end) += '\n';
+  write_all(fd_, text.append(erase_below).append(wrap_on));
+  lines_drawn_ = lines.size();
+}
+
+void Display::say(const std::string& text) const {
+  // In a log the lines of several experiments may mix.
+  const std::string mark = is_live_ ? "" : "[" + name_ + "] ";
+  std::string lines;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    lines += mark + printable(line) + '\n';
+    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+  }
+  if (!lines.empty()) write_all(fd_, lines);
+}
+
+std::string Display::back_to_top() {
+  const std::size_t lines = std::exchange(lines_drawn_, 0);
+  return lines > 0 ? fmt::format("\r\x1b[{}A", lines) : "";
+}
+
+}  // namespace tuned::tune::detail

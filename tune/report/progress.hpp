@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <tuned/tune/results.hpp>
+#include <vector>
+
+namespace tuned::tune::detail {
+
+/// How an experiment stands, as far as a person is shown.
+struct Progress {
+  struct Row {
+    int id = 0;
+    TrialState state = TrialState::pending;
+    int iteration = 0;
+    std::optional<double> value{};
+    Params params{};
+  };
+
+  std::filesystem::path dir{};
+  std::string metric{};
+  int total = 0;
+  int running = 0;
+  int paused = 0;
+  int completed = 0;
+  int stopped = 0;
+  int failed = 0;
+  int finished_earlier = 0;  ///< In earlier runs, so they say nothing of this one's speed.
+  std::vector<Row> best{};   ///< A few finished trials, the best first.
+  std::vector<Row> live{};   ///< Some of those that are running or waiting.
+  std::string last_error{};
+
+  [[nodiscard]] int finished() const { return completed + stopped + failed; }
+};
+
+}  // namespace tuned::tune::detail

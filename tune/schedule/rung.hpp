@@ -1,0 +1,45 @@
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <set>
+
+namespace tuned::tune::detail {
+
+struct Standing {
+  double cost = 0;  ///< Never NaN.
+  int trial_id = 0;
+
+  friend auto operator<=>(const Standing&, const Standing&) = default;
+};
+
+/// The trials that have reached one iteration, parted into the best one in `factor` and the rest.
+class Rung {
+ public:
+  explicit Rung(double factor) : factor_(factor) {}
+
+  void add(Standing standing) {
+    (is_leader(standing) ? leaders_ : rest_).insert(standing);
+    const auto count = static_cast<double>(leaders_.size() + rest_.size());
+    const auto places = static_cast<std::size_t>(count / factor_);
+    if (leaders_.size() > places) rest_.insert(leaders_.extract(std::prev(leaders_.end())));
+    if (leaders_.size() < places) leaders_.insert(rest_.extract(rest_.begin()));
+  }
+
+  [[nodiscard]] bool is_leader(Standing standing) const {
+    return !leaders_.empty() && standing <= *leaders_.rbegin();
+  }
+
+  /// The worst cost among the leaders; while there are too few for any to lead, the best of all.
+  /// Needs one trial.
+  [[nodiscard]] double cut_off() const {
+    return leaders_.empty() ? rest_.begin()->cost : leaders_.rbegin()->cost;
+  }
+
+ private:
+  double factor_;
+  std::set<Standing> leaders_;
+  std::set<Standing> rest_;
+};
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,101 @@
+#include "tune/storage/claim.hpp"
+
+#include <fcntl.h>
+#include <fmt/chrono.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <ctime>
+#include <system_error>
+#include <tuned/error.hpp>
+
+#include "net/keys.hpp"
+#include "tune/storage/layout.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Another run may discard a folder above ours between two steps, but not again and again.
+constexpr int max_tries = 4;
+
+std::string new_name() {
+  return fmt::format("{:%Y-%m-%d_%H-%M-%S}_{}", fmt::localtime(std::time(nullptr)),
+                     net::random_id().substr(0, 6));
+}
+
+[[noreturn]] void refuse(const fs::path& folder, int number) {
+  const bool is_denied = number == EACCES || number == EPERM || number == EROFS;
+  throw Error(is_denied ? ErrorCode::permission_denied : ErrorCode::invalid_argument,
+              fmt::format("cannot keep results in {}: {}. Set storage to a folder that you can "
+                          "write to.",
+                          folder.native(), std::generic_category().message(number)));
+}
+
+}  // namespace
+
+Claim::Claim(const fs::path& storage, const std::string& name) {
+  try {
+    fs::path root;
+    for (const fs::path& part : fs::absolute(storage)) {
+      if (part != "." && !part.empty()) root /= part;
+    }
+    do {
+      dir_ = root / (name.empty() ? new_name() : name);
+      is_new_ = make(dir_);
+    } while (name.empty() && !is_new_);
+    lock();
+  } catch (...) {
+    remove_parents();
+    throw;
+  }
+}
+
+Claim::~Claim() {
+  ::flock(lock_.get(), LOCK_UN);  // Closing would not do while a forked child has a copy.
+}
+
+void Claim::discard() {
+  std::error_code ignored;
+  if (is_new_) fs::remove_all(dir_, ignored);
+  remove_parents();
+}
+
+bool Claim::make(const fs::path& folder) {
+  for (int tries = 1; ::mkdir(folder.c_str(), 0777) != 0; ++tries) {
+    if (errno == EEXIST) return false;
+    if (errno != ENOENT || tries == max_tries) refuse(dir_.parent_path(), errno);
+    if (make(folder.parent_path())) made_.push_back(folder.parent_path());
+  }
+  return true;
+}
+
+void Claim::lock() {
+  const int fd = ::open(dir_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (fd < 0) refuse(dir_, errno);
+  lock_ = net::Fd(fd);
+  // Any other failure is a file system without locks, which is no reason not to run.
+  if (::flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw Error(ErrorCode::already_exists,
+                fmt::format("the experiment in {} is running. Wait for it, or choose another name.",
+                            dir_.native()));
+  }
+  if (::faccessat(fd, ".", W_OK, AT_EACCESS) != 0) refuse(dir_, errno);
+  const bool is_empty = fs::is_empty(dir_);
+  is_new_ = is_new_ && is_empty;  // A whole run may have come between the making and the lock.
+  if (!is_empty && !fs::exists(dir_ / record_name)) {
+    throw Error(
+        ErrorCode::already_exists,
+        fmt::format("{} holds files but no {}, so it is not an experiment, and is left as it "
+                    "is. Choose another name or storage.",
+                    dir_.native(), record_name));
+  }
+}
+
+void Claim::remove_parents() const {
+  std::for_each(made_.rbegin(), made_.rend(), [](const fs::path& made) { ::rmdir(made.c_str()); });
+}
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,97 @@
+#include "tune/storage/database.hpp"
+
+#include <fmt/format.h>
+#include <sqlite3.h>
+
+#include <tuned/error.hpp>
+
+namespace tuned::tune::detail {
+namespace {
+
+/// In WAL mode only another writer makes it wait, such as a person's sqlite3 shell.
+constexpr int busy_limit_ms = 10'000;
+
+}  // namespace
+
+Database::Rows::~Rows() { sqlite3_reset(statement_); }
+
+bool Database::Rows::next() {
+  const int status = sqlite3_step(statement_);
+  if (status != SQLITE_ROW && status != SQLITE_DONE) database_.check(status);
+  return status == SQLITE_ROW;
+}
+
+std::int64_t Database::Rows::integer(int column) const {
+  return sqlite3_column_int64(statement_, column);
+}
+
+double Database::Rows::real(int column) const { return sqlite3_column_double(statement_, column); }
+
+std::string Database::Rows::text(int column) const {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+  if (bytes == nullptr) return {};
+  return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
+Database::Database(std::filesystem::path file)
+    : file_(std::move(file)), connection_(nullptr, sqlite3_close) {
+  sqlite3* connection = nullptr;
+  const int status =
+      sqlite3_open_v2(file_.c_str(), &connection,
+                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
+  connection_.reset(connection);
+  check(status);
+  sqlite3_busy_timeout(connection, busy_limit_ms);
+}
+
+void Database::run_script(const char* sql) {
+  check(sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr));
+}
+
+void Database::begin() {
+  if (sqlite3_get_autocommit(connection_.get()) != 0) {
+    static_cast<void>(query("BEGIN IMMEDIATE").next());
+  }
+}
+
+void Database::commit() {
+  if (sqlite3_get_autocommit(connection_.get()) == 0) static_cast<void>(query("COMMIT").next());
+}
+
+sqlite3_stmt* Database::prepared(const char* sql) {
+  auto& kept = statements_.try_emplace(sql, nullptr, sqlite3_finalize).first->second;
+  if (!kept) {
+    sqlite3_stmt* statement = nullptr;
+    check(sqlite3_prepare_v2(connection_.get(), sql, -1, &statement, nullptr));
+    kept.reset(statement);
+  }
+  return kept.get();
+}
+
+void Database::bind(sqlite3_stmt* statement, int index, std::int64_t value) const {
+  check(sqlite3_bind_int64(statement, index, value));
+}
+
+void Database::bind(sqlite3_stmt* statement, int index, int value) const {
+  check(sqlite3_bind_int(statement, index, value));
+}
+
+void Database::bind(sqlite3_stmt* statement, int index, double value) const {
+  check(sqlite3_bind_double(statement, index, value));
+}
+
+void Database::bind(sqlite3_stmt* statement, int index, std::string_view value) const {
+  const char* bytes = value.empty() ? "" : value.data();  // A null pointer would bind NULL.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): SQLITE_TRANSIENT is -1 as a pointer.
+  check(sqlite3_bind_text64(statement, index, bytes, value.size(), SQLITE_TRANSIENT, SQLITE_UTF8));
+}
+
+void Database::check(int status) const {
+  if (status == SQLITE_OK) return;
+  const bool is_denied = status == SQLITE_READONLY || status == SQLITE_CANTOPEN;
+  throw Error(is_denied ? ErrorCode::permission_denied : ErrorCode::failed,
+              fmt::format("cannot use the record {}: {}.", file_.native(),
+                          sqlite3_errmsg(connection_.get())));
+}
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,69 @@
+#include "tune/storage/files.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <system_error>
+
+namespace tuned::tune::detail {
+namespace {
+
+constexpr std::size_t write_size_bytes = std::size_t{64} << 10U;
+
+[[noreturn]] void fail(const char* verb, const std::filesystem::path& path) {
+  const int number = errno;
+  throw std::system_error(number, std::generic_category(), verb + path.native());
+}
+
+}  // namespace
+
+OutputFile::OutputFile(std::filesystem::path path, Keep keep, bool executable)
+    : path_(std::move(path)),
+      fd_(::open(path_.c_str(),
+                 O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW |
+                     (keep == Keep::contents ? O_APPEND : O_TRUNC),
+                 executable ? 0777 : 0666)) {
+  if (!fd_) fail("cannot write ", path_);
+}
+
+void OutputFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(fd_.get(), bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail("cannot write ", path_);
+    if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
+  }
+}
+
+Replacement::Replacement(std::filesystem::path path)
+    : path_(std::move(path)),
+      partial_(path_.parent_path() / (std::string(partial_prefix) + path_.filename().native())),
+      file_(partial_, OutputFile::Keep::nothing) {}
+
+void Replacement::write(std::string_view bytes) {
+  unwritten_ += bytes;
+  if (unwritten_.size() >= write_size_bytes) file_.write(std::exchange(unwritten_, {}));
+}
+
+void Replacement::finish() {
+  file_.write(unwritten_);
+  std::filesystem::rename(partial_, path_);
+}
+
+std::string read_part(const std::filesystem::path& path, std::uint64_t offset,
+                      std::size_t max_bytes) {
+  // Without O_NONBLOCK, a pipe under this name would never open.
+  const net::Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW));
+  if (!fd && errno == ENOENT) return {};
+  struct stat status {};
+  if (!fd || ::fstat(fd.get(), &status) != 0) fail("cannot read ", path);
+  const auto size = static_cast<std::uint64_t>(status.st_size);
+  if (size <= offset) return {};
+  std::string bytes(std::min<std::uint64_t>(size - offset, max_bytes), '\0');
+  const ssize_t got = ::pread(fd.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+  if (got < 0) fail("cannot read ", path);
+  bytes.resize(static_cast<std::size_t>(got));
+  return bytes;
+}
+
+}  // namespace tuned::tune::detail

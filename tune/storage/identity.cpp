@@ -1,0 +1,75 @@
+#include "tune/storage/identity.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "tune/storage/json.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+std::string changed(std::string_view what, std::string_view before, std::string_view now) {
+  if (before == now) return {};
+  return fmt::format("{} was {:.300}, and is now {:.300}", what, before, now);
+}
+
+std::string space_difference(const proto::Identity& recorded, const proto::Identity& wanted) {
+  std::map<std::string, std::pair<std::string, std::string>> domains;
+  for (const auto& domain : recorded.space())
+    domains[domain.name()] = {domain.definition(), "absent"};
+  for (const auto& domain : wanted.space()) {
+    domains.try_emplace(domain.name(), "absent", "").first->second.second = domain.definition();
+  }
+  for (const auto& [name, both] : domains) {
+    if (both.first != both.second) return changed("space." + name, both.first, both.second);
+  }
+  return {};
+}
+
+std::string data_difference(const proto::Identity& recorded, const proto::Identity& wanted) {
+  if (recorded.shared_hashes_size() != wanted.shared_hashes_size()) {
+    return changed("the number of values in its shared data",
+                   std::to_string(recorded.shared_hashes_size()),
+                   std::to_string(wanted.shared_hashes_size()));
+  }
+  for (int index = 0; index < wanted.shared_hashes_size(); ++index) {
+    if (recorded.shared_hashes(index) != wanted.shared_hashes(index)) {
+      return fmt::format("value {} of its shared data is not the same", index + 1);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+proto::Identity identity_of(const Rules& rules, const std::vector<std::string>& shared_hashes) {
+  proto::Identity identity;
+  identity.set_metric(rules.setup.metric);
+  identity.set_maximize(rules.setup.mode == Mode::max);
+  identity.set_score_best(rules.score == Score::best);
+  for (const auto& [name, domain] : rules.setup.space) {
+    proto::Identity::Domain& added = *identity.add_space();
+    added.set_name(name);
+    added.set_definition(exact_json(domain));
+  }
+  identity.mutable_shared_hashes()->Add(shared_hashes.begin(), shared_hashes.end());
+  return identity;
+}
+
+std::string difference(const proto::Identity& recorded, const proto::Identity& wanted) {
+  const auto mode = [](const proto::Identity& each) { return each.maximize() ? "max" : "min"; };
+  const auto score = [](const proto::Identity& each) {
+    return each.score_best() ? "best" : "last";
+  };
+  for (const std::string& found :
+       {changed("its metric", recorded.metric(), wanted.metric()),
+        changed("its mode", mode(recorded), mode(wanted)),
+        changed("its score", score(recorded), score(wanted)), space_difference(recorded, wanted),
+        data_difference(recorded, wanted)}) {
+    if (!found.empty()) return found;
+  }
+  return {};
+}
+
+}  // namespace tuned::tune::detail

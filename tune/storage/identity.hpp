@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tune/experiment/rules.hpp"
+#include "tune/proto/tune.pb.h"
+
+namespace tuned::tune::detail {
+
+[[nodiscard]] proto::Identity identity_of(const Rules& rules,
+                                          const std::vector<std::string>& shared_hashes);
+
+/// The first thing in which they differ, in words; nothing where there is none.
+[[nodiscard]] std::string difference(const proto::Identity& recorded,
+                                     const proto::Identity& wanted);
+
+}  // namespace tuned::tune::detail

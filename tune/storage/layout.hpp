@@ -1,0 +1,34 @@
+// The names in a results folder.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tuned::tune::detail {
+
+constexpr std::string_view record_name = "experiment.db";
+constexpr std::string_view checkpoint_prefix = "checkpoint_";
+
+[[nodiscard]] inline std::filesystem::path trial_dir(const std::filesystem::path& experiment_dir,
+                                                     int trial_id) {
+  return fmt::format("{}/trials/{:06}", experiment_dir.native(), trial_id);
+}
+
+[[nodiscard]] inline std::string checkpoint_name(int iteration) {
+  return fmt::format("{}{:06}", checkpoint_prefix, iteration);
+}
+
+/// Nothing for any name that checkpoint_name() does not give.
+[[nodiscard]] inline std::optional<int> checkpoint_iteration(std::string_view name) {
+  if (!name.starts_with(checkpoint_prefix)) return std::nullopt;
+  int iteration = 0;
+  std::from_chars(name.data() + checkpoint_prefix.size(), name.data() + name.size(), iteration);
+  return name == checkpoint_name(iteration) ? std::optional(iteration) : std::nullopt;
+}
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,280 @@
+#include "tune/storage/record.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "tune/experiment/rules.hpp"
+#include "tune/space/text.hpp"
+#include "tune/storage/files.hpp"
+#include "tune/storage/json.hpp"
+#include "tune/storage/layout.hpp"
+#include "tune/storage/words.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+constexpr std::int64_t application_id = 0x74756e65;  // "tune"
+
+constexpr const char* schema = R"(
+CREATE TABLE experiment (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE space (name TEXT PRIMARY KEY, domain TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE shared_data (position INTEGER PRIMARY KEY, hash TEXT NOT NULL);
+CREATE TABLE trials (
+  id INTEGER PRIMARY KEY,
+  state TEXT NOT NULL,
+  params TEXT NOT NULL,
+  iteration INTEGER NOT NULL DEFAULT 0,
+  metrics TEXT NOT NULL DEFAULT '{}',
+  attempts INTEGER NOT NULL DEFAULT 0,
+  failures INTEGER NOT NULL DEFAULT 0,
+  node TEXT NOT NULL DEFAULT '',
+  error TEXT NOT NULL DEFAULT '',
+  newest_checkpoint INTEGER NOT NULL DEFAULT 0,
+  has_scored_checkpoint INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE reports (
+  sequence INTEGER PRIMARY KEY,
+  trial INTEGER NOT NULL,
+  iteration INTEGER NOT NULL,
+  metrics TEXT NOT NULL,
+  seconds REAL NOT NULL,
+  timestamp REAL NOT NULL,
+  UNIQUE (trial, iteration)
+);
+CREATE TABLE ends (sequence INTEGER PRIMARY KEY, trial INTEGER NOT NULL);
+)";
+
+constexpr const char* trials_from = R"(
+SELECT id, state, params, iteration, metrics, attempts, failures, node, error, newest_checkpoint,
+  has_scored_checkpoint FROM trials WHERE id >= ? ORDER BY id)";
+
+proto::TrialRow read_trial(const Database::Rows& rows) {
+  proto::TrialRow trial;
+  trial.set_id(rows.count(0));
+  trial.set_state(static_cast<int>(state_named(rows.text(1))));
+  *trial.mutable_params() = parse_params(rows.text(2));
+  trial.set_iteration(rows.count(3));
+  *trial.mutable_metrics() = parse_metrics(rows.text(4));
+  trial.set_attempts(rows.count(5));
+  trial.set_failures(rows.count(6));
+  trial.set_node(rows.text(7));
+  trial.set_error(rows.text(8));
+  trial.set_newest_checkpoint(rows.count(9));
+  trial.set_has_scored_checkpoint(rows.count(10) != 0);
+  return trial;
+}
+
+proto::Iteration read_iteration(const Database::Rows& rows) {
+  proto::Iteration row;
+  row.set_trial(rows.count(1));
+  row.set_number(rows.count(2));
+  *row.mutable_metrics() = parse_metrics(rows.text(3));
+  row.set_seconds(rows.real(4));
+  row.set_timestamp(rows.real(5));
+  return row;
+}
+
+[[noreturn]] void refuse_foreign(const std::filesystem::path& file) {
+  throw Error(ErrorCode::already_exists,
+              fmt::format("{} is not the record of an experiment, and is left as it is. Choose "
+                          "another name or storage.",
+                          file.native()));
+}
+
+void check_format(const std::filesystem::path& file, std::int64_t owner, std::int64_t format) {
+  if (owner != application_id) refuse_foreign(file);
+  if (format <= record_format) return;
+  throw Error(
+      ErrorCode::invalid_argument,
+      fmt::format("{} has format {}, but this release of tuned reads up to format {}. It is "
+                  "left as it is: use a newer release, or another name.",
+                  file.native(), format, record_format));
+}
+
+/// Reads the header by hand, since SQLite may write to a file that it has merely opened.
+std::filesystem::path checked_file(const std::filesystem::path& file) {
+  constexpr std::size_t header_bytes = 100;
+  const std::string header = read_part(file, 0, header_bytes);
+  if (header.empty()) return file;
+  if (header.size() < header_bytes || !header.starts_with("SQLite format 3")) refuse_foreign(file);
+  const auto number_at = [&header](std::size_t offset) {
+    std::int64_t number = 0;
+    for (const char byte : header.substr(offset, 4)) {
+      number = number * 256 + static_cast<unsigned char>(byte);
+    }
+    return number;
+  };
+  // The header of a young record is still in its write-ahead log.
+  if (number_at(68) != 0) check_format(file, number_at(68), number_at(60));
+  return file;
+}
+
+std::int64_t number_from(Database& database, const char* sql) {
+  Database::Rows rows = database.query(sql);
+  return rows.next() ? rows.integer(0) : 0;
+}
+
+}  // namespace
+
+Record::Record(const std::filesystem::path& dir) : database_(checked_file(dir / record_name)) {
+  const bool is_new = number_from(database_, "SELECT count(*) FROM sqlite_master") == 0;
+  if (is_new) {  // Nothing can be lost yet, so these need not wait for the disk.
+    database_.run_script("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL");
+  } else {
+    check_format(dir / record_name, number_from(database_, "PRAGMA application_id"),
+                 number_from(database_, "PRAGMA user_version"));
+  }
+  database_.run_script("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000");
+  if (is_new) {
+    database_.begin();
+    database_.run_script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
+                                     application_id, record_format, schema)
+                             .c_str());
+  }
+  last_sequence_ = std::max(number_from(database_, "SELECT max(sequence) FROM reports"),
+                            number_from(database_, "SELECT max(sequence) FROM ends"));
+}
+
+std::optional<Record::Description> Record::description() {
+  std::map<std::string, std::string> settings;
+  for (auto rows = database_.query("SELECT key, value FROM experiment"); rows.next();) {
+    settings[rows.text(0)] = rows.text(1);
+  }
+  if (settings.empty()) return std::nullopt;
+  Description description{{}, std::stoull(settings["seed"])};
+  proto::Identity& identity = description.identity;
+  identity.set_metric(settings["metric"]);
+  identity.set_maximize(settings["mode"] == "max");
+  identity.set_score_best(settings["score"] == "best");
+  for (auto rows = database_.query("SELECT name, domain FROM space ORDER BY name"); rows.next();) {
+    proto::Identity::Domain& domain = *identity.add_space();
+    domain.set_name(rows.text(0));
+    domain.set_definition(rows.text(1));
+  }
+  for (auto rows = database_.query("SELECT hash FROM shared_data ORDER BY position");
+       rows.next();) {
+    identity.add_shared_hashes(rows.text(0));
+  }
+  return description;
+}
+
+void Record::describe(const Description& description) {
+  const proto::Identity& identity = description.identity;
+  database_.change(
+      "INSERT INTO experiment VALUES ('metric', ?), ('mode', ?), ('score', ?), ('seed', ?), "
+      "('created', strftime('%Y-%m-%dT%H:%M:%SZ', 'now'))",
+      identity.metric(), identity.maximize() ? "max" : "min",
+      identity.score_best() ? "best" : "last", std::to_string(description.seed));
+  for (const proto::Identity::Domain& domain : identity.space()) {
+    database_.change("INSERT INTO space (name, domain) VALUES (?, ?)", domain.name(),
+                     domain.definition());
+  }
+  for (int position = 0; position < identity.shared_hashes_size(); ++position) {
+    database_.change("INSERT INTO shared_data (position, hash) VALUES (?, ?)", position,
+                     identity.shared_hashes(position));
+  }
+}
+
+void Record::add_trial(const proto::TrialRow& trial) {
+  database_.change("INSERT INTO trials (id, state, params) VALUES (?, 'pending', ?)", trial.id(),
+                   exact_json(trial.params()));
+}
+
+void Record::start_attempt(const proto::Start& start) {
+  database_.change(
+      "UPDATE trials SET state = 'running', attempts = ?, node = ?, newest_checkpoint = ?, "
+      "error = '' WHERE id = ?",
+      start.attempt() + 1, as_utf8(start.place().node()), start.iteration(), start.trial());
+  database_.change("DELETE FROM reports WHERE trial = ? AND iteration > ?", start.trial(),
+                   start.iteration());
+}
+
+void Record::add_iteration(const proto::Iteration& row) {
+  database_.change(
+      "INSERT INTO reports (sequence, trial, iteration, metrics, seconds, timestamp) "
+      "VALUES (?, ?, ?, ?, ?, ?)",
+      ++last_sequence_, row.trial(), row.number(), exact_json(row.metrics()), row.seconds(),
+      row.timestamp());
+}
+
+void Record::set_checkpoint(int trial_id, int iteration) {
+  database_.change("UPDATE trials SET newest_checkpoint = ? WHERE id = ?", iteration, trial_id);
+}
+
+void Record::conclude(const proto::TrialRow& trial) {
+  const auto state = static_cast<TrialState>(trial.state());
+  database_.change(
+      "UPDATE trials SET state = ?, iteration = ?, metrics = ?, attempts = ?, failures = ?, "
+      "error = ?, has_scored_checkpoint = ? WHERE id = ?",
+      state_name(state), trial.iteration(), exact_json(trial.metrics()), trial.attempts(),
+      trial.failures(), as_utf8(trial.error()), trial.has_scored_checkpoint() ? 1 : 0, trial.id());
+  if (is_finished(state)) {
+    database_.change("INSERT INTO ends (sequence, trial) VALUES (?, ?)", ++last_sequence_,
+                     trial.id());
+  }
+}
+
+void Record::interrupt_trials() {
+  database_.change("UPDATE trials SET state = 'pending' WHERE state = 'running'");
+}
+
+proto::TrialRow Record::trial(int id) {
+  Database::Rows rows = database_.query(trials_from, id);
+  if (rows.next() && rows.count(0) == id) return read_trial(rows);
+  throw Error(ErrorCode::not_found, fmt::format("the record lacks trial {}.", id));
+}
+
+std::set<std::string> Record::scored_metric_names() {
+  std::set<std::string> names;
+  for (auto rows = database_.query("SELECT metrics FROM trials"); rows.next();) {
+    for (const proto::Metric& metric : parse_metrics(rows.text(0))) names.insert(metric.name());
+  }
+  return names;
+}
+
+void Record::for_each_trial(const std::function<void(const proto::TrialRow&)>& take) {
+  for (auto rows = database_.query(trials_from, 0); rows.next();) take(read_trial(rows));
+}
+
+void Record::for_each_iteration(int trial_id,
+                                const std::function<void(const proto::Iteration&)>& take) {
+  auto rows = database_.query(
+      "SELECT sequence, trial, iteration, metrics, seconds, timestamp FROM reports "
+      "WHERE trial = ? ORDER BY iteration",
+      trial_id);
+  while (rows.next()) take(read_iteration(rows));
+}
+
+proto::History Record::read_history(std::size_t max_bytes) {
+  proto::History history;
+  history.set_has_more(true);
+  std::size_t bytes = 0;
+  for (auto rows = database_.query(trials_from, trials_read_); rows.next();) {
+    if (rows.count(0) != trials_read_++) {
+      throw Error(ErrorCode::not_found,
+                  fmt::format("the record lacks trial {}.", trials_read_ - 1));
+    }
+    bytes += (*history.add_events()->mutable_trial() = read_trial(rows)).ByteSizeLong();
+    if (bytes >= max_bytes) return history;
+  }
+  auto rows = database_.query(
+      "SELECT sequence, trial, iteration, metrics, seconds, timestamp FROM reports "
+      "WHERE sequence > ?1 UNION ALL SELECT sequence, trial, 0, 0, 0, 0 FROM ends "
+      "WHERE sequence > ?1 ORDER BY sequence",
+      sequence_read_);
+  while (rows.next()) {
+    sequence_read_ = rows.integer(0);
+    proto::History::Event& event = *history.add_events();
+    if (rows.count(2) == 0) {
+      event.set_ended(rows.count(1));
+    } else {
+      *event.mutable_iteration() = read_iteration(rows);
+    }
+    if ((bytes += event.ByteSizeLong()) >= max_bytes) return history;
+  }
+  history.set_has_more(false);
+  return history;
+}
+
+}  // namespace tuned::tune::detail

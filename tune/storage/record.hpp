@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "tune/proto/tune.pb.h"
+#include "tune/storage/database.hpp"
+
+namespace tuned::tune::detail {
+
+/// In `user_version`. It rises only for a change that an older release would misread.
+constexpr int record_format = 1;
+
+/// experiment.db, whose format docs/results.md describes. Changes last once they are committed.
+class Record {
+ public:
+  struct Description {
+    proto::Identity identity;
+    std::uint64_t seed = 0;
+  };
+
+  /// Opens or makes the one in `dir`. Throws, and changes nothing, where that file is something
+  /// else or has a newer format.
+  explicit Record(const std::filesystem::path& dir);
+
+  /// Nothing for a new record.
+  [[nodiscard]] std::optional<Description> description();
+  void describe(const Description& description);
+
+  void add_trial(const proto::TrialRow& trial);
+  /// Drops the trial's reports after the iteration from which it starts.
+  void start_attempt(const proto::Start& start);
+  void add_iteration(const proto::Iteration& row);
+  void set_checkpoint(int trial_id, int iteration);
+  /// Takes all but the parameters and the newest checkpoint from `trial`.
+  void conclude(const proto::TrialRow& trial);
+  /// Those that were running become pending.
+  void interrupt_trials();
+  void commit() { database_.commit(); }
+
+  [[nodiscard]] proto::TrialRow trial(int id);
+  [[nodiscard]] std::set<std::string> scored_metric_names();
+  void for_each_trial(const std::function<void(const proto::TrialRow&)>& take);
+  void for_each_iteration(int trial_id, const std::function<void(const proto::Iteration&)>& take);
+  /// The next part of all that is recorded, of about `max_bytes`.
+  [[nodiscard]] proto::History read_history(std::size_t max_bytes);
+
+ private:
+  Database database_;
+  std::int64_t last_sequence_ = 0;  ///< Reports and ends are numbered together.
+  int trials_read_ = 0;
+  std::int64_t sequence_read_ = 0;
+};
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,114 @@
+#include "tune/storage/storage_actor.hpp"
+
+#include <caf/actor_system.hpp>
+#include <caf/event_based_actor.hpp>
+#include <caf/send.hpp>
+#include <future>
+#include <thread>
+
+#include "runtime/client/services.hpp"
+#include "runtime/remote/proxy.hpp"
+#include "tune/storage/storage.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+using tuned::detail::Context;
+
+constexpr const char* service_name = "tune.storage";
+constexpr std::chrono::seconds refresh_period{1};
+
+/// Takes the experiment's handle, and its requests. It closes when told to, or when that goes down.
+class StorageActor final : public caf::event_based_actor {
+ public:
+  StorageActor(caf::actor_config& config, const Context& context, std::function<void()> on_closed)
+      : event_based_actor(config),
+        storage_(
+            [context](const net::Endpoint& store) { return runtime::store_at(context, store); }),
+        on_closed_(std::move(on_closed)) {}
+
+  caf::behavior make_behavior() override {
+    set_down_handler([this](const caf::down_msg& /*down*/) {
+      proto::ToStorage request;
+      request.add_entries()->mutable_close()->set_failed(true);
+      answer(storage_.handle(request));
+    });
+    delayed_anon_send(this, refresh_period, caf::tick_atom::value);
+    return {
+        [this](const caf::actor& experiment) {
+          experiment_ = experiment;
+          monitor(experiment);
+        },
+        [this](const proto::ToStorage& request) {
+          experiment_ = caf::actor_cast<caf::actor>(current_sender());  // It may come first.
+          answer(storage_.handle(request));
+        },
+        [this](caf::tick_atom /*tick*/) {
+          answer(storage_.refresh());
+          delayed_anon_send(this, refresh_period, caf::tick_atom::value);
+        },
+    };
+  }
+
+  void on_exit() override {
+    experiment_ = nullptr;
+    if (on_closed_) on_closed_();
+  }
+
+ private:
+  void answer(proto::FromStorage message) {
+    if (message.closed()) quit();
+    if (message.ByteSizeLong() > 0) send(experiment_, std::move(message));
+  }
+
+  Storage storage_;
+  std::function<void()> on_closed_;
+  caf::actor experiment_;
+};
+
+/// Keeps storage for an experiment in another process, until it is closed.
+void host_storage(const Context& context, const std::shared_ptr<net::Link>& link) try {
+  std::promise<void> closed;
+  runtime::ActorThread thread("tuned-storage");
+  thread.call([&] {
+    const caf::actor storage =
+        thread.system().spawn<StorageActor>(context, [&closed] { closed.set_value(); });
+    caf::anon_send(storage, runtime::make_proxy<proto::ToStorage, proto::FromStorage>(
+                                thread.system(), link, storage));
+  });
+  closed.get_future().wait();
+  link->close();
+} catch (const std::exception&) {
+  link->close();  // Such as no thread to be had. The experiment hears that its storage is gone.
+}
+
+void serve(const Context& context, const std::shared_ptr<net::Link>& link) try {
+  std::thread(host_storage, context, link).detach();
+} catch (const std::system_error&) {
+  link->close();
+}
+
+[[maybe_unused]] const bool is_registered = (runtime::register_service(service_name, serve), true);
+
+}  // namespace
+
+StorageLink::StorageLink(const Context& context, const caf::actor& experiment) {
+  if (runtime::has_job_program(context)) {
+    link_ = runtime::dial_service(context, service_name);
+    actor_ = runtime::make_proxy<proto::FromStorage, proto::ToStorage>(experiment->home_system(),
+                                                                       link_, experiment);
+    return;
+  }
+  thread_ = std::make_unique<runtime::ActorThread>("tuned-storage");
+  actor_ = thread_->system().spawn<StorageActor, caf::lazy_init>(context, nullptr);
+}
+
+StorageLink::~StorageLink() = default;
+
+void StorageLink::disconnect() {
+  if (link_) link_->close();
+  if (thread_) thread_->finish();
+  actor_ = nullptr;
+}
+
+}  // namespace tuned::tune::detail

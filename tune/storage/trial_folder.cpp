@@ -1,0 +1,117 @@
+#include "tune/storage/trial_folder.hpp"
+
+#include <fmt/format.h>
+
+#include "tune/storage/files.hpp"
+#include "tune/storage/json.hpp"
+#include "tune/storage/layout.hpp"
+#include "tune/storage/words.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_unwritten_bytes = std::size_t{256} << 10U;
+
+bool make_folder(const fs::path& dir) {
+  std::error_code error;
+  const bool is_new = fs::create_directory(dir, error);
+  return error ? fs::create_directories(dir) : is_new;
+}
+
+}  // namespace
+
+TrialFolder::TrialFolder(Record& record, const fs::path& experiment_dir, int trial_id)
+    : record_(record), trial_id_(trial_id), dir_(trial_dir(experiment_dir, trial_id)) {
+  const proto::TrialRow trial = record.trial(trial_id);
+  config_ = plain_json(trial.params());
+  is_new_ = make_folder(dir_);
+  is_stale_ = !is_new_ || trial.attempts() > 0;
+  OutputFile(dir_ / "params.json", OutputFile::Keep::nothing).write(config_ + '\n');
+  if (is_new_) return;
+  for (const fs::directory_entry& entry : fs::directory_iterator(dir_)) {
+    const auto iteration = checkpoint_iteration(entry.path().filename().native());
+    if (iteration) checkpoints_.insert(*iteration);
+  }
+}
+
+void TrialFolder::add(const proto::Iteration& row) {
+  if (add_columns(row) && (has_tables_ || !unwritten_csv_.empty())) is_stale_ = true;
+  if (is_stale_) return;
+  unwritten_json_ += result_line(row, config_);
+  unwritten_csv_ += csv_line(row);
+  if (unwritten_json_.size() >= max_unwritten_bytes) write_tables();
+}
+
+void TrialFolder::write_tables() {
+  if (is_stale_) {
+    rewrite_tables();
+  } else if (!has_tables_ || !unwritten_json_.empty()) {
+    OutputFile(dir_ / "result.json", OutputFile::Keep::contents).write(unwritten_json_);
+    OutputFile(dir_ / "progress.csv", OutputFile::Keep::contents)
+        .write(has_tables_ ? unwritten_csv_ : csv_header() + unwritten_csv_);
+  }
+  is_stale_ = false;
+  has_tables_ = true;
+  unwritten_json_.clear();
+  unwritten_csv_.clear();
+}
+
+void TrialFolder::add_error(const std::string& error) const {
+  OutputFile(dir_ / "error.txt", OutputFile::Keep::contents).write(error + '\n');
+}
+
+void TrialFolder::keep_newest_checkpoint_and(int scored) {
+  const int newest = checkpoints_.empty() ? 0 : *checkpoints_.rbegin();
+  drop_checkpoints([=](int iteration) { return iteration != newest && iteration != scored; });
+}
+
+void TrialFolder::drop_checkpoints_after(int iteration) {
+  drop_checkpoints([=](int other) { return other > iteration; });
+}
+
+bool TrialFolder::add_columns(const proto::Iteration& row) {
+  const std::size_t before = metrics_.size();
+  for (const proto::Metric& metric : row.metrics()) metrics_.insert(metric.name());
+  return metrics_.size() > before;
+}
+
+std::string TrialFolder::csv_header() const {
+  std::string line;
+  for (const std::string& metric : metrics_) line += csv_text(metric_column(metric)) + ',';
+  return line + "training_iteration,time_total_s,timestamp,trial_id\n";
+}
+
+std::string TrialFolder::csv_line(const proto::Iteration& row) const {
+  return csv_numbers(metrics_, from_proto(row.metrics())) +
+         fmt::format("{},{},{},{}\n", row.number(), row.seconds(), row.timestamp(), trial_id_);
+}
+
+void TrialFolder::rewrite_tables() {
+  record_.for_each_iteration(trial_id_, [this](const proto::Iteration& row) { add_columns(row); });
+  Replacement json(dir_ / "result.json");
+  Replacement csv(dir_ / "progress.csv");
+  csv.write(csv_header());
+  record_.for_each_iteration(trial_id_, [&](const proto::Iteration& row) {
+    json.write(result_line(row, config_));
+    csv.write(csv_line(row));
+  });
+  json.finish();
+  csv.finish();
+}
+
+void TrialFolder::drop_checkpoints(const std::function<bool(int)>& is_unwanted) {
+  std::erase_if(checkpoints_, [&](int iteration) {
+    if (!is_unwanted(iteration)) return false;
+    // Under another name first, so that no half checkpoint ever has a whole one's.
+    const fs::path doomed = dir_ / (std::string(partial_prefix) + "dropped");
+    std::error_code ignored;  // A person may have removed or protected it.
+    fs::remove_all(doomed, ignored);
+    fs::rename(dir_ / checkpoint_name(iteration), doomed, ignored);
+    fs::remove_all(doomed, ignored);
+    return true;
+  });
+}
+
+}  // namespace tuned::tune::detail

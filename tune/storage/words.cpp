@@ -1,0 +1,71 @@
+#include "tune/storage/words.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "tune/space/text.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+constexpr std::array<std::string_view, 6> state_names{"pending",   "running", "paused",
+                                                      "completed", "stopped", "failed"};
+constexpr std::array<std::string_view, 9> own_columns{
+    "config",      "time_total_s", "timestamp",  "training_iteration", "trial_attempts",
+    "trial_error", "trial_id",     "trial_node", "trial_state"};
+
+}  // namespace
+
+std::string_view state_name(TrialState state) {
+  return state_names.at(static_cast<std::size_t>(state));
+}
+
+TrialState state_named(std::string_view name) {
+  const auto* found = std::ranges::find(state_names, name);
+  if (found == state_names.end()) {
+    throw Error(
+        ErrorCode::invalid_argument,
+        fmt::format("the record has a trial in the unknown state \"{}\".", printable(name)));
+  }
+  return static_cast<TrialState>(found - state_names.begin());
+}
+
+std::string number_text(double number) {
+  return std::isnan(number) ? "nan" : fmt::format("{}", number);
+}
+
+std::string metric_column(const std::string& metric) {
+  const bool is_taken = std::ranges::find(own_columns, metric) != own_columns.end() ||
+                        metric.starts_with("config/") || metric.starts_with("reported/");
+  return is_taken ? "reported/" + metric : metric;
+}
+
+std::string csv_text(std::string_view text) {
+  const auto starts_with_any = [text](std::string_view letters) {
+    return !text.empty() && letters.find(text.front()) != std::string_view::npos;
+  };
+  std::string cell = (starts_with_any("=+-@\t\r") ? "'" : "") + as_utf8(text);
+  std::ranges::replace(cell, '\0', ' ');
+  if (cell.find_first_of(",;\"\t\r\n") == std::string::npos && !starts_with_any("0123456789. ")) {
+    return cell;
+  }
+  std::string quoted = "\"";
+  for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted += '"';
+}
+
+std::string csv_numbers(const std::set<std::string>& names, const Metrics& metrics) {
+  std::string cells;
+  for (const std::string& name : names) {
+    if (const auto found = metrics.find(name); found != metrics.end()) {
+      cells += number_text(found->second);
+    }
+    cells += ',';
+  }
+  return cells;
+}
+
+}  // namespace tuned::tune::detail

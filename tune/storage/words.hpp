@@ -1,0 +1,23 @@
+// How the record and the tables spell things.
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <tuned/tune/results.hpp>
+
+namespace tuned::tune::detail {
+
+[[nodiscard]] std::string_view state_name(TrialState state);
+/// Throws for any other word.
+[[nodiscard]] TrialState state_named(std::string_view name);
+/// The fewest digits that read back the same; or nan, inf or -inf.
+[[nodiscard]] std::string number_text(double number);
+/// The metric's name, after "reported/" where a column of the tables' own has that name.
+[[nodiscard]] std::string metric_column(const std::string& metric);
+/// One cell of text, which no spreadsheet takes for a formula.
+[[nodiscard]] std::string csv_text(std::string_view text);
+/// A cell and a comma for each of `names`, empty where `metrics` lack it.
+[[nodiscard]] std::string csv_numbers(const std::set<std::string>& names, const Metrics& metrics);
+
+}  // namespace tuned::tune::detail

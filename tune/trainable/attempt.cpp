@@ -1,0 +1,142 @@
+#include "tune/trainable/attempt.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "runtime/proto/convert.hpp"
+#include "tune/proto/convert.hpp"
+#include "tune/space/text.hpp"
+#include "tune/trainable/surroundings.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+constexpr int reports_per_receipt = max_unstored_reports / 4;
+
+/// A worker serves one experiment, whose trials then share these handles and their decoded values.
+std::vector<Object> import_shared(const proto::Begin& begin) {
+  // NOLINTNEXTLINE(*-owning-memory): leaked, since a trial may call exit() at any time.
+  static auto* const imported = new std::map<std::string, Object>;
+  std::vector<Object> objects;
+  for (const std::string& exported : begin.shared()) {
+    Object& object = (*imported)[exported];
+    if (!object) object = tuned::detail::import_object(nullptr, exported);
+    objects.push_back(object);
+  }
+  return objects;
+}
+
+template <class Duration>
+double in_seconds(Duration duration) {
+  return std::chrono::duration<double>(duration).count();
+}
+
+}  // namespace
+
+void Attempt::serve(runtime::SessionHost& host,
+                    std::span<const tuned::detail::AnyFunction> functions,
+                    std::string_view arguments) {
+  proto::Begin begin;
+  if (!runtime::parse(arguments, begin) || functions.size() != 2) {
+    throw Error(ErrorCode::invalid_argument, "the start of the trial cannot be read.");
+  }
+  Attempt attempt(host, std::move(begin));
+  const Surroundings surroundings(host.scope_folder(), attempt.names_, host.files_folder());
+  proto::FromWorker last;
+  try {
+    Trial trial(attempt);
+    // NOLINTNEXTLINE(*-reinterpret-cast): back to the type that it had in the Recipe.
+    reinterpret_cast<TrialEntry>(functions[0])(trial, functions[1], import_shared(attempt.begin_));
+  } catch (const std::exception& error) {
+    last.set_thrown(error.what());
+  } catch (...) {
+    last.set_thrown("it threw something that is not a std::exception.");
+  }
+  if (last.has_thrown() && !attempt.overran_) host.send(last.SerializeAsString());
+}
+
+Attempt::Attempt(runtime::SessionHost& host, proto::Begin begin)
+    : host_(host),
+      begin_(std::move(begin)),
+      params_(from_proto(begin_.params())),
+      names_(begin_.trial(), begin_.attempt()),
+      dir_(host.scope_folder() / names_.dir()),
+      iteration_(begin_.iteration()) {
+  verdict_.set_stored(begin_.iteration());
+  verdict_.set_next_decision(begin_.next_decision());
+}
+
+bool Attempt::report(const Metrics& metrics, const Trial::Save& save, bool is_last) {
+  const std::scoped_lock lock(mutex_);
+  if (told_.load()) {
+    overran_ = true;
+    throw Error(ErrorCode::cancelled, "the trial has ended: report() had returned false.");
+  }
+  if (is_at_limit()) {  // It was restarted after its last iteration.
+    told_ = true;
+    return false;
+  }
+  const int number = iteration_ + 1;
+  is_last = is_last || number == begin_.max_iterations();
+  const int every = begin_.checkpoint_every();
+  const bool saves = save && (is_last || (every > 0 && number % every == 0));
+  if (saves) save_checkpoint(save);
+  iteration_ = number;
+
+  proto::FromWorker message;
+  proto::Iteration& row = *message.mutable_iteration();
+  row.set_number(number);
+  *row.mutable_metrics() = to_proto(metrics);
+  for (proto::Metric& metric : *row.mutable_metrics()) {
+    if (!is_utf8(metric.name())) metric.set_name(as_utf8(metric.name()));
+  }
+  row.set_seconds(begin_.seconds() + in_seconds(std::chrono::steady_clock::now() - started_));
+  row.set_timestamp(in_seconds(std::chrono::system_clock::now().time_since_epoch()));
+  const int due = verdict_.next_decision();
+  message.set_wants_decision(!is_last && due > 0 && number >= due);
+  message.set_wants_receipt(saves || number % reports_per_receipt == 0);
+  message.set_checkpoint(saves ? number : 0);
+  host_.send(message.SerializeAsString());
+
+  await_storage(saves ? number : number - max_unstored_reports);
+  while (message.wants_decision() && verdict_.decided() < number) hear(host_.receive());
+  while (const auto unasked = host_.poll()) hear(*unasked);
+
+  told_ = is_last || static_cast<Decision>(verdict_.decision()) != Decision::proceed;
+  if (told_ && !is_last) obey(save, saves);
+  return !told_;
+}
+
+bool Attempt::is_at_limit() const {
+  return begin_.max_iterations() > 0 && iteration_ >= begin_.max_iterations();
+}
+
+void Attempt::save_checkpoint(const Trial::Save& save) {
+  const std::filesystem::path folder = host_.scope_folder() / names_.saved();
+  std::filesystem::remove_all(folder);  // What a save that threw has left.
+  std::filesystem::create_directory(folder);
+  save(folder);
+}
+
+void Attempt::hear(const std::string& message) {
+  if (!runtime::parse(message, verdict_)) {
+    throw Error(ErrorCode::invalid_argument, "the answer to a report cannot be read.");
+  }
+}
+
+void Attempt::await_storage(int iteration) {
+  while (verdict_.stored() < iteration) hear(host_.receive());
+}
+
+void Attempt::obey(const Trial::Save& save, bool has_saved) {
+  proto::FromWorker message;
+  message.set_obeyed(verdict_.decision());
+  if (save && !has_saved) {
+    // No need to wait for it: this is the last one, and storage takes it before the outputs.
+    save_checkpoint(save);
+    message.set_checkpoint(iteration_);
+  }
+  host_.send(message.SerializeAsString());
+}
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+namespace tuned::tune::detail {
+
+/// Where one attempt keeps its files, relative to the experiment's folder on the node. They lie
+/// side by side, so that no name is taken from the trial's own folder.
+class ScratchNames {
+ public:
+  ScratchNames(int trial_id, int attempt)
+      : stem_("trial-" + std::to_string(trial_id) + "-" + std::to_string(attempt)) {}
+
+  [[nodiscard]] const std::string& dir() const { return stem_; }
+  [[nodiscard]] std::string stdout_log() const { return stem_ + ".stdout"; }
+  [[nodiscard]] std::string stderr_log() const { return stem_ + ".stderr"; }
+  [[nodiscard]] std::string restored() const { return stem_ + ".restored"; }
+  /// One at a time: the worker waits until storage has taken it.
+  [[nodiscard]] std::string saved() const { return stem_ + ".saved"; }
+
+ private:
+  std::string stem_;
+};
+
+}  // namespace tuned::tune::detail
