@@ -107,7 +107,7 @@ std::string own_host_towards(const Address& peer) {
   const addrinfo& target = preferred(candidates);
   const Fd probe(socket(target.ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   sockaddr_storage storage{};
-  auto* own = reinterpret_cast<sockaddr*>(&storage);  // NOLINT(*-reinterpret-cast): socket API.
+  auto* own = reinterpret_cast<sockaddr*>(&storage);
   socklen_t size = sizeof storage;
   if (!probe || connect(probe.get(), target.ai_addr, target.ai_addrlen) != 0 ||
       getsockname(probe.get(), own, &size) != 0) {

@@ -54,6 +54,7 @@ class Link {
   /// Sends a copy of `fd` along. Only for a local link.
   virtual void send_with_fd(std::string_view bytes, int fd) = 0;
   /// Writes the backlog from the calling thread. False where some is left after `limit`.
+  /// Over TCP it waits for ZeroMQ's thread and sends 8 KiB of filler, so it is not for every frame.
   virtual bool drain(std::chrono::milliseconds limit) = 0;
   /// What was sent is still delivered, where that takes only a moment. No handler starts after a
   /// close() on the loop's thread.

@@ -88,7 +88,7 @@ struct Loop::State {
   }
 
   void run_watches(int timeout_ms) {
-    std::array<epoll_event, max_events_per_turn> events;  // NOLINT(*-member-init): an output.
+    std::array<epoll_event, max_events_per_turn> events;
     const int count = epoll_wait(epoll.get(), events.data(), events.size(), timeout_ms);
     if (timeout_ms != 0) {
       const std::lock_guard lock(mutex);

@@ -15,13 +15,11 @@ inline void start_sodium() {
   if (result < 0) throw std::runtime_error("libsodium cannot start");
 }
 
-// NOLINTBEGIN(*-reinterpret-cast): libsodium's bytes are unsigned.
 inline const unsigned char* bytes_in(std::string_view bytes) {
   return reinterpret_cast<const unsigned char*>(bytes.data());
 }
 inline unsigned char* bytes_out(std::string& bytes) {
   return reinterpret_cast<unsigned char*>(bytes.data());
 }
-// NOLINTEND(*-reinterpret-cast)
 
 }  // namespace tuned::net

@@ -40,7 +40,6 @@ bool attach(int (*call)(int, const sockaddr*, socklen_t), const Fd& socket,
   sockaddr_un address{.sun_family = AF_UNIX};
   std::ranges::copy(name, &address.sun_path[1]);
   const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name.size());
-  // NOLINTNEXTLINE(*-reinterpret-cast): socket API.
   return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), size) == 0;
 }
 

@@ -46,7 +46,7 @@ void Inbox::fill(int socket) {
 }
 
 bool Inbox::resize(std::size_t capacity) {
-  void* memory = std::realloc(buffer_.get(), capacity);  // NOLINT: see buffer_.
+  void* memory = std::realloc(buffer_.get(), capacity);
   if (memory == nullptr) return false;
   std::ignore = buffer_.release();
   buffer_.reset(static_cast<char*>(memory));

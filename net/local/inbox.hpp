@@ -24,7 +24,7 @@ class Inbox {
 
  private:
   struct Free {
-    void operator()(char* memory) const { std::free(memory); }  // NOLINT: pairs with realloc.
+    void operator()(char* memory) const { std::free(memory); }
   };
 
   [[nodiscard]] std::string_view unread() const { return {buffer_.get() + begin_, end_ - begin_}; }

@@ -22,9 +22,7 @@ struct Written {
   int error = 0;
 };
 
-iovec span_of(std::string_view bytes) {
-  return {const_cast<char*>(bytes.data()), bytes.size()};  // NOLINT(*-const-cast): only read.
-}
+iovec span_of(std::string_view bytes) { return {const_cast<char*>(bytes.data()), bytes.size()}; }
 
 Written write_some(int socket, std::string_view head, std::string_view body, int fd) {
   std::array parts{span_of(head), span_of(body)};

@@ -13,9 +13,10 @@ namespace tuned::net {
 namespace {
 
 constexpr std::size_t max_arrivals_per_turn = 256;
-constexpr int max_unread_messages = 1000;
-/// ZeroMQ stops reading heartbeats once a queue is full, and can abort if the peer then resets.
-constexpr int max_unread_messages_with_heartbeats = 1'000'000;
+// While a peer's queue is full, ZeroMQ reads no heartbeats, and a reset loses what is still in the
+// kernel. So the queue is short only for a listener that may be busy, and has to slow its senders.
+constexpr int short_queue_messages = 1000;
+constexpr int long_queue_messages = 1'000'000;
 constexpr std::int64_t envelope_bytes = 64;  // The Kind, and what CURVE adds.
 constexpr int heartbeat_interval_ms = 5'000;
 constexpr int heartbeat_timeout_ms = 30'000;
@@ -69,7 +70,7 @@ TcpSocket::TcpSocket(Loop& loop, zmq::socket_type type, bool heartbeats)
   socket_.set(zmq::sockopt::maxmsgsize, std::int64_t{max_frame_bytes} + envelope_bytes);
   socket_.set(zmq::sockopt::sndhwm, 0);  // Each link bounds its own backlog, in bytes.
   socket_.set(zmq::sockopt::rcvhwm,
-              heartbeats ? max_unread_messages_with_heartbeats : max_unread_messages);
+              is_router_ && !heartbeats ? short_queue_messages : long_queue_messages);
   if (heartbeats) {
     socket_.set(zmq::sockopt::heartbeat_ivl, heartbeat_interval_ms);
     socket_.set(zmq::sockopt::heartbeat_timeout, heartbeat_timeout_ms);

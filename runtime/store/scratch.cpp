@@ -35,7 +35,7 @@ std::vector<std::string> names_in(const net::Fd& folder) {
   if (!stream) fail(errno, "cannot list a folder");
   std::ignore = own.release();
   std::vector<std::string> names;
-  while (const dirent* entry = readdir(stream.get())) {  // NOLINT(*-mt-unsafe): our own stream.
+  while (const dirent* entry = readdir(stream.get())) {
     std::string name(static_cast<const char*>(entry->d_name));
     if (name != "." && name != "..") names.push_back(std::move(name));
   }
@@ -48,7 +48,6 @@ void check_depth(int depth) {
   throw Error(ErrorCode::limit_exceeded, "folders are nested more than 256 levels deep");
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by max_depth.
 void remove_tree(int folder, const std::string& name, int depth = 0) {
   check_depth(depth);
   if (unlinkat(folder, name.c_str(), 0) == 0 || errno == ENOENT) return;
@@ -63,7 +62,6 @@ void remove_tree(int folder, const std::string& name, int depth = 0) {
   fail(error, "cannot remove " + name);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by max_depth.
 void list_tree(const net::Fd& folder, const std::string& prefix, proto::StoreAnswer& answer,
                int depth = 0) {
   check_depth(depth);

@@ -202,18 +202,19 @@ TEST_P(Links, AKilledDiallerIsNoticedAndItsSuccessorsAreLeftAlone) {
 }
 
 TEST_P(Links, AProcessThatCameAndWentWhileTheListenerWasBusyIsHeardInFull) {
+  const std::size_t count = is_local() ? 3000 : 900;  // See Listener::Options::heartbeats.
   {
     const Busy busy(meeting_.hosting.loop());
-    ASSERT_EQ(Process(dialling_peer("exit", 3000)).wait(), 0);
+    ASSERT_EQ(Process(dialling_peer("exit", count)).wait(), 0);
   }
   const auto far = meeting_.accept();
   far->link->send("nobody reads this", Flush::now);
   EXPECT_FALSE(far->start()->reason().empty());
-  EXPECT_EQ(far->frames(), numbers(3000));
+  EXPECT_EQ(far->frames(), numbers(count));
 }
 
 TEST_P(Links, AKilledListenerIsNoticedAfterAllThatItSent) {
-  Process peer({LINK_PEER, "wait", "500", to_hex(meeting_.host.secret_key), GetParam()});
+  Process peer({LINK_PEER, "wait", "3000", to_hex(meeting_.host.secret_key), GetParam()});
   ASSERT_TRUE(eventually([&] { return peer.out().ends_with('\n'); }));
   (is_local() ? meeting_.endpoint.local_name : meeting_.endpoint.address) =
       peer.out().substr(0, peer.out().find('\n'));
@@ -227,7 +228,7 @@ TEST_P(Links, AKilledListenerIsNoticedAfterAllThatItSent) {
     near->link->send("nobody reads this", Flush::now);
   }
   EXPECT_FALSE(near->reason().empty());
-  EXPECT_EQ(near->frames(), numbers(500));
+  EXPECT_EQ(near->frames(), numbers(3000));
 }
 
 TEST_P(Links, AKeyThatIsNotAdmittedIsRefused) {

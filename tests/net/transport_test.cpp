@@ -97,7 +97,7 @@ TEST(LocalListener, WithoutFreeDescriptorsItRestsAndThenAccepts) {
   const auto link = dial(loop, listener.endpoint(), KeyPair::generate());
   rlimit before{};
   ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &before), 0);
-  const rlimit none{0, before.rlim_max};
+  const rlimit none{3, before.rlim_max};  // The standard streams take these.
   bool is_over = false;
   loop.after(100ms, [&] { is_over = true; });
   int turns = 0;
