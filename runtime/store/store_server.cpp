@@ -65,7 +65,8 @@ struct StoreServer::State {
     const auto lane = std::make_shared<Crew::Lane>();
     const auto on_frame = [this, link, visitor, lane](net::Frame frame) {
       const std::size_t cost = frame.bytes.size() + request_overhead_bytes;
-      if ((visitor->waiting_bytes += cost) > max_waiting_bytes) {
+      visitor->waiting_bytes += cost;
+      if (visitor->waiting_bytes > max_waiting_bytes) {
         link->close();
         return;
       }

@@ -19,7 +19,7 @@ class End : public std::enable_shared_from_this<End> {
   explicit End(std::shared_ptr<Link> own) : link(std::move(own)) {}
 
   std::shared_ptr<End> start() {
-    const auto self = shared_from_this();
+    auto self = shared_from_this();
     link->start({[self](Frame frame) {
                    const std::lock_guard lock(self->mutex_);
                    self->frames_.emplace_back(frame.bytes);
