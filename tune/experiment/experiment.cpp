@@ -58,7 +58,7 @@ class ExperimentActor final : public caf::event_based_actor {
  private:
   void start(const caf::actor& storage) {
     storage_ = storage;
-    monitor(storage);
+    if (is_proxy(storage, *this)) monitor(storage);
     *unsent_.add_entries()->mutable_open() = brief_.open;
     flush();
     delayed_anon_send(this, tick_period, caf::tick_atom::value);
@@ -129,7 +129,7 @@ class ExperimentActor final : public caf::event_based_actor {
   }
 
   void flush() {
-    if (unsent_.entries_size() > 0) send(storage_, std::exchange(unsent_, {}));
+    if (unsent_.entries_size() > 0) caf::anon_send(storage_, std::exchange(unsent_, {}));
   }
 
   void fail(const Error& error) {

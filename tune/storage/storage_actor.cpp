@@ -37,10 +37,11 @@ class StorageActor final : public caf::event_based_actor {
     return {
         [this](const caf::actor& experiment) {
           experiment_ = experiment;
-          monitor(experiment);
+          if (is_proxy(experiment, *this)) monitor(experiment);
         },
         [this](const proto::ToStorage& request) {
-          experiment_ = caf::actor_cast<caf::actor>(current_sender());  // It may come first.
+          // A proxy's first request may come before its handle.
+          if (!experiment_) experiment_ = caf::actor_cast<caf::actor>(current_sender());
           answer(storage_.handle(request));
         },
         [this](caf::tick_atom /*tick*/) {
@@ -58,7 +59,7 @@ class StorageActor final : public caf::event_based_actor {
  private:
   void answer(proto::FromStorage message) {
     if (message.closed()) quit();
-    if (message.ByteSizeLong() > 0) send(experiment_, std::move(message));
+    if (message.ByteSizeLong() > 0) caf::anon_send(experiment_, std::move(message));
   }
 
   Storage storage_;
@@ -100,7 +101,9 @@ StorageLink::StorageLink(const Context& context, const caf::actor& experiment) {
     return;
   }
   thread_ = std::make_unique<runtime::ActorThread>("tuned-storage");
-  actor_ = thread_->system().spawn<StorageActor, caf::lazy_init>(context, nullptr);
+  // On its own thread: a thread that has spawned an actor keeps that system from ending.
+  thread_->call([&] { actor_ = thread_->system().spawn<StorageActor>(context, nullptr); });
+  caf::anon_send(actor_, experiment);
 }
 
 StorageLink::~StorageLink() = default;

@@ -14,6 +14,12 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::proto::FromStorage)
 
 namespace tuned::tune::detail {
 
+/// Whether `other` stands for one in another process, seen from `self`. Only then may it be
+/// monitored: between two threads' systems, a down message would run its receiver on the wrong one.
+[[nodiscard]] inline bool is_proxy(const caf::actor& other, const caf::abstract_actor& self) {
+  return &other->home_system() == &self.home_system();
+}
+
 /// An experiment's way to a new storage actor in the job's program, which may be this process.
 class StorageLink {
  public:
@@ -23,6 +29,7 @@ class StorageLink {
   StorageLink& operator=(const StorageLink&) = delete;
   ~StorageLink();
 
+  /// Send to it with caf::anon_send.
   [[nodiscard]] const caf::actor& actor() const { return actor_; }
   /// Once storage has closed or gone down. After this, it sends nothing and holds no handle.
   void disconnect();

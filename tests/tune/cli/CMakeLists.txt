@@ -1,0 +1,1 @@
+tuned_test(cli_test cli_test.cpp)

@@ -1,0 +1,103 @@
+#include "tune/report/render.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "net/fd.hpp"
+#include "tests/tune/checks.hpp"
+#include "tune/report/display.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+using ::testing::HasSubstr;
+
+Progress halfway() {
+  return {.dir = "/results/mlp",
+          .metric = "loss",
+          .total = 10,
+          .running = 1,
+          .completed = 4,
+          .failed = 1,
+          .best = {{3, TrialState::completed, 9, 0.1234567, {{"kind", "relu"}, {"rate", 0.01}}}},
+          .live = {{5, TrialState::running, 2, 0.5, {{"kind", "tanh"}, {"rate", 1e-5}}}},
+          .last_error = "trial 2 on a failed: no data\nmore"};
+}
+
+TEST(Render, TheTableShowsTheBestTheLiveAndTheTimeLeft) {
+  EXPECT_THAT(
+      render_table(halfway(), 75, {}),
+      ::testing::ElementsAre("trial  state      iteration  loss     kind  rate",
+                             "3*     completed  9          0.12346  relu  0.01",
+                             "5      running    2          0.5      tanh  1e-05",
+                             "[#############.............] 5/10 trials  1m15s, 1m15s left",
+                             "1 running, 4 completed, 1 failed", "trial 2 on a failed: no data"));
+}
+
+TEST(Render, TrialsOfAnEarlierRunDoNotShortenTheTimeLeft) {
+  Progress progress = halfway();
+  progress.finished_earlier = 4;
+  EXPECT_EQ(render_line(progress, 10),
+            "5/10 trials in 10s, 50s left (1 running, 4 completed, 1 failed); best loss 0.12346 by "
+            "trial 3");
+}
+
+TEST(Render, TheTableFitsAnyWindowAndHoldsNoControlCharacter) {
+  Progress progress = halfway();
+  progress.metric = "\x1b[2Jloss";
+  progress.last_error = "\a\r" + std::string(500, 'e');
+  progress.live.front().params.set("kind", "a\nb\x1b" + std::string(99, 'x'));
+  progress.live.resize(40, progress.live.front());
+  for (std::size_t columns = 2; columns < 130; columns += 3) {
+    for (std::size_t rows = 2; rows < 40; ++rows) {
+      const std::vector<std::string> lines = render_table(progress, 1, {columns, rows});
+      ASSERT_LT(lines.size(), rows);
+      for (const std::string& line : lines) {
+        ASSERT_LT(line.size(), columns);
+        ASSERT_TRUE(std::ranges::all_of(line, [](char letter) { return letter >= ' '; })) << line;
+      }
+    }
+  }
+}
+
+TEST(Display, ALogGetsFewPlainLinesAndAReaderMayLeave) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(::pipe2(ends.data(), O_CLOEXEC), 0);
+  net::Fd reader(ends[0]);
+  const net::Fd writer(ends[1]);
+  Display display(writer.get());
+  Progress progress = halfway();
+  for (progress.completed = 0; progress.completed < 1000; ++progress.completed) {
+    display.show(progress);
+  }
+  display.finish(halfway(), {"a note"});
+  std::string text(1 << 16, '\0');
+  text.resize(static_cast<std::size_t>(::read(reader.get(), text.data(), text.size())));
+  EXPECT_LT(std::ranges::count(text, '\n'), 20);
+  EXPECT_EQ(text.find('\x1b'), std::string::npos);
+  EXPECT_THAT(text, HasSubstr("[mlp] a note\n[mlp] best: trial 3 with loss 0.12346 at kind=relu"));
+  reader = {};
+  display.finish(halfway(), {});  // SIGPIPE would end the test.
+}
+
+TEST(Display, ATerminalGetsATableThatIsRedrawnInPlace) {
+  const net::Fd screen(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
+  if (!screen || ::unlockpt(screen.get()) != 0) GTEST_SKIP() << "no pseudo-terminal";
+  ::setenv("TERM", "xterm", 1);
+  {
+    const net::Fd terminal(::open(::ptsname(screen.get()), O_WRONLY | O_NOCTTY | O_CLOEXEC));
+    Display display(terminal.get());
+    display.show(halfway());
+    display.finish(halfway(), {});
+  }
+  std::string text;
+  for (char letter = 0; ::read(screen.get(), &letter, 1) == 1;) text += letter;
+  EXPECT_THAT(text, HasSubstr("3*     completed"));
+  EXPECT_THAT(text, HasSubstr("\x1b[6A"));
+}
+
+}  // namespace
+}  // namespace tuned::tune::detail

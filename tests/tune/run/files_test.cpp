@@ -1,0 +1,217 @@
+#include <sys/stat.h>
+
+#include <cmath>
+#include <csignal>
+#include <iostream>
+
+#include "tests/tune/run/run_test.hpp"
+
+namespace tuned::testing {
+namespace {
+
+using Failures = RunTest;
+using tune::trainable;
+
+/// With true, storage is on another file system than the nodes, so all passes through their stores.
+class Files : public RunTest, public ::testing::WithParamInterface<bool> {
+ protected:
+  void SetUp() override {
+    if (!GetParam()) return;
+    struct stat memory {};
+    struct stat disk {};
+    if (::stat("/dev/shm", &memory) != 0 || ::stat(folder.path().c_str(), &disk) != 0 ||
+        memory.st_dev == disk.st_dev) {
+      GTEST_SKIP() << "/dev/shm is not a file system of its own";
+    }
+    storage = "/dev/shm" / folder.path().filename();
+  }
+  void TearDown() override { fs::remove_all(storage); }
+};
+INSTANTIATE_TEST_SUITE_P(Disk, Files, ::testing::Bool(),
+                         [](const auto& each) { return each.param ? "apart" : "shared"; });
+
+/// Crashes in its first attempt, on its way to the sixth step.
+class Fragile {
+ public:
+  explicit Fragile(Trial& trial) : is_first_(trial.attempt() == 0) {
+    std::cout << "attempt " << trial.attempt() << '\n';
+  }
+  tune::Metrics step() {
+    if (is_first_ && steps_ == 5) std::raise(SIGKILL);
+    ++steps_;
+    return {{"loss", 1.0 / steps_}, {"steps", steps_}, {"first", is_first_}, {"done", steps_ == 7}};
+  }
+  void save(const fs::path& to) const {
+    write_text(to / "deep/steps", std::to_string(steps_));
+    fs::create_directory(to / "empty");
+  }
+
+ protected:
+  bool is_first_;
+  int steps_ = 0;
+};
+
+struct Restorable : Fragile {
+  using Fragile::Fragile;
+  void load(const fs::path& from) {
+    steps_ = fs::is_directory(from / "empty") ? std::stoi(text_of(from / "deep/steps")) : -100;
+  }
+};
+
+TEST_P(Files, OutputsAndLogsAreInStorageBeforeTheHookRunsOnTheCallersThread) {
+  const auto write = [](Trial& trial) {
+    write_text("out/model.bin", std::string(3'000'000, static_cast<char>('a' + trial.id())));
+    write_text("run.sh", "");
+    fs::permissions("run.sh", fs::perms::owner_exec, fs::perm_options::add);
+    std::printf("out %d", trial.id());
+    std::cerr << "err " << trial.id();
+    return 0;
+  };
+  std::set<int> synced;
+  const auto hook = [&, caller = std::this_thread::get_id()](const tune::TrialResult& trial) {
+    EXPECT_EQ(std::this_thread::get_id(), caller);
+    EXPECT_TRUE(text_of(trial.dir / "out/model.bin") ==
+                std::string(3'000'000, static_cast<char>('a' + trial.id)));
+    EXPECT_EQ(::access((trial.dir / "run.sh").c_str(), X_OK), 0);
+    EXPECT_EQ(text_of(trial.dir / "stdout.log"), "out " + std::to_string(trial.id));
+    EXPECT_EQ(text_of(trial.dir / "stderr.log"), "err " + std::to_string(trial.id));
+    EXPECT_TRUE(synced.insert(trial.id).second);
+  };
+  run(trainable(write), {}, {.num_samples = 4, .reuse_actors = true, .after_sync = hook});
+  EXPECT_EQ(synced.size(), 4U);
+}
+
+TEST_P(Files, ATrialCanNeitherReplaceStoragesFilesNorLinkOutOfItsFolder) {
+  const auto meddle = [](Trial& /*trial*/) {
+    for (const char* name : {"result.json", "checkpoint_000001/a", "outputs/result.json"}) {
+      write_text(name, name);
+    }
+    fs::create_directory_symlink("..", "up");
+    ::mkfifo("pipe", 0600);
+    return 1;
+  };
+  const tune::TrialResult trial = run(trainable(meddle), {}, {}).best();
+  EXPECT_THAT(names_in(trial.dir), ElementsAre("outputs", "params.json", "progress.csv",
+                                               "result.json", "stderr.log", "stdout.log"));
+  EXPECT_THAT(column_of(trial, "loss"), ElementsAre(1));
+  for (const char* name : {"result.json", "checkpoint_000001/a", "outputs/result.json"}) {
+    EXPECT_EQ(text_of(trial.dir / "outputs" / name), name);
+  }
+}
+
+TEST_P(Files, LogsAndTablesGrowWhileATrialRuns) {
+  const auto watch = [](Trial& trial, const fs::path& home) {
+    std::cout << "early\n";
+    trial.report({{"loss", 1}});
+    const bool seen = eventually([&] {
+      return text_of(home / "stdout.log") == "early\n" &&
+             lines_of(home / "progress.csv").size() == 2;
+    });
+    std::cout << (seen ? "late\n" : "never\n");
+  };
+  const fs::path home = storage / "live/trials/000000";
+  run(trainable(watch, home), {}, {.name = "live"});
+  EXPECT_EQ(text_of(home / "stdout.log"), "early\nlate\n");
+}
+
+TEST_P(Files, ACrashedTrialGoesOnFromItsCheckpointWithEachIterationOnce) {
+  const tune::TrialResult trial =
+      run(trainable<Restorable>(), {}, {.max_failures = 1, .checkpoint_every = 2}).best();
+  EXPECT_EQ(trial.attempts, 2);
+  EXPECT_EQ(trial.error, "");
+  EXPECT_THAT(column_of(trial, "steps"), ElementsAre(1, 2, 3, 4, 5, 6, 7));
+  EXPECT_THAT(column_of(trial, "first"), ElementsAre(1, 1, 1, 1, 0, 0, 0));
+  EXPECT_EQ(lines_of(trial.dir / "progress.csv").size(), 8U);
+  EXPECT_EQ(text_of(trial.checkpoint.value() / "deep/steps"), "7");
+  EXPECT_THAT(names_in(trial.dir, "checkpoint"), ElementsAre("checkpoint_000007"));
+  EXPECT_EQ(text_of(trial.dir / "stdout.log"), "attempt 0\nattempt 1\n");
+  EXPECT_THAT(text_of(trial.dir / "error.txt"), HasSubstr("SIGKILL"));
+}
+
+TEST_P(Files, ACrashNamesItsSignalAndQuotesTheEndOfTheErrorOutput) {
+  const auto crash = [](Trial& trial) {
+    for (int line = 0; line < 999; ++line) std::cerr << "line " << line << '\n';
+    std::cerr << "last words of attempt " << trial.attempt() << '\n';
+    std::raise(SIGSEGV);
+  };
+  const tune::TrialResult trial = run(trainable(crash), {}, {.max_failures = 2}).trials().at(0);
+  EXPECT_EQ(trial.state, TrialState::failed);
+  EXPECT_EQ(trial.attempts, 3);
+  EXPECT_THAT(trial.error, AllOf(HasSubstr("trial 0 on " + trial.node + " was killed by SIGSEGV"),
+                                 ::testing::EndsWith("line 998\nlast words of attempt 2"),
+                                 ::testing::Not(HasSubstr("line 5\n"))));
+}
+
+TEST_F(Failures, AClassThatCannotLoadStartsAfresh) {
+  const tune::TrialResult trial = run(trainable<Fragile>(), {}, {.max_failures = 1}).best();
+  EXPECT_THAT(column_of(trial, "steps"), ElementsAre(1, 2, 3, 4, 5, 6, 7));
+  EXPECT_EQ(text_of(trial.checkpoint.value() / "deep/steps"), "7");
+}
+
+TEST_F(Failures, ACrashAfterTheLastIterationAddsNoIteration) {
+  const auto late = [](Trial& trial) {
+    count_up(trial);
+    if (trial.attempt() == 0) std::abort();
+  };
+  const auto trial =
+      run(trainable(late), {{"x", tune::fixed(0)}}, {.max_iterations = 3, .max_failures = 1})
+          .best();
+  EXPECT_EQ(trial.attempts, 2);
+  EXPECT_THAT(column_of(trial, "count"), ElementsAre(1, 2, 3));
+}
+
+TEST_F(Failures, AFailedOrNotFiniteTrialIsNeverBest) {
+  const auto mixed = [](Trial& trial) {
+    trial.report({{"loss", trial.param<double>("x") == 0 ? NAN : trial.param<double>("x")}});
+    if (trial.id() == 0) throw std::runtime_error("out of patience");
+    if (trial.id() == 3) std::_Exit(0);
+  };
+  const tune::Results results =
+      run(trainable(mixed), {{"x", tune::grid({-9, 0, -INFINITY, -8, 5})}}, {.reuse_actors = true});
+  EXPECT_EQ(results.best().id, 4);
+  EXPECT_THAT(results.trials().at(0).error, HasSubstr("failed: out of patience"));
+  EXPECT_THAT(results.trials().at(3).error, HasSubstr("exited with status 0"));
+  EXPECT_EQ(nlohmann::json::parse(text_of(results.dir() / "best.json")).at("id"), 4);
+}
+
+TEST_F(Failures, WithNoResultBestGivesTheCommonestError) {
+  const auto misspell = [](Trial& trial) {
+    if (trial.id() == 0) throw std::runtime_error("a rare one");
+    return trial.param<double>("rat");
+  };
+  const tune::Results results =
+      run(trainable(misspell), {{"rate", tune::uniform(0, 1)}, {"depth", tune::fixed(2)}},
+          {.num_samples = 3});
+  EXPECT_THAT(refusal(ErrorCode::not_found, [&] { return results.best(); }),
+              AllOf(HasSubstr("3 of 3 trials failed, 2 of them"),
+                    HasSubstr("no parameter \"rat\". The space has: depth, rate.")));
+  EXPECT_EQ(text_of(results.dir() / "best.json"), "null\n");
+}
+
+TEST_F(Failures, ATrialThatNeverReportsTheMetricSaysWhatItDidReport) {
+  const auto other = [](Trial& /*trial*/) { return tune::Metrics{{"acc", 1}}; };
+  const tune::TrialResult trial = run(trainable(other), {}, {.max_failures = 3}).trials().at(0);
+  EXPECT_EQ(trial.attempts, 1);
+  EXPECT_THAT(trial.error, HasSubstr("without reporting \"loss\". It reported: acc."));
+}
+
+TEST_F(Failures, StrayBytesBreakNoFile) {
+  const auto garble = [](Trial& trial) {
+    trial.report({{"loss", 1}, {"m\xff", 2}});
+    if (trial.id() == 1) throw std::runtime_error("bad, \"\xfe\"");
+  };
+  const tune::Results results =
+      run(trainable(garble), {{"word", tune::grid({"=\xff", "b"})}}, {.max_concurrent_trials = 1});
+  const tune::TrialResult best = results.best();
+  EXPECT_EQ(best.params.get<std::string>("word"), "=\xff");
+  EXPECT_THAT(column_of(best, "m\uFFFD"), ElementsAre(2));
+  EXPECT_EQ(text_of(best.dir / "params.json"), "{\"word\":\"=\uFFFD\"}\n");
+  EXPECT_THAT(lines_of(results.dir() / "trials.csv"),
+              ElementsAre("trial_id,trial_state,training_iteration,loss,m\uFFFD,config/word,"
+                          "trial_attempts,trial_node,trial_error",
+                          HasSubstr("0,completed,1,1,2,'=\uFFFD,1,"),
+                          HasSubstr("failed: bad, \"\"\uFFFD\"\"\"")));
+}
+
+}  // namespace
+}  // namespace tuned::testing

@@ -1,0 +1,148 @@
+#include "tune/storage/record.hpp"
+
+#include <cmath>
+#include <thread>
+
+#include "tests/support/temporary_folder.hpp"
+#include "tests/tune/checks.hpp"
+#include "tune/storage/claim.hpp"
+#include "tune/storage/json.hpp"
+#include "tune/storage/trial_folder.hpp"
+#include "tune/storage/words.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using testing::refusal;
+using testing::text_of;
+
+class RecordTest : public ::testing::Test {
+ protected:
+  static proto::Iteration row(int trial_id, int number, const Metrics& metrics) {
+    proto::Iteration made;
+    made.set_trial(trial_id);
+    made.set_number(number);
+    *made.mutable_metrics() = to_proto(metrics);
+    return made;
+  }
+
+  testing::TemporaryFolder folder;
+  std::filesystem::path file = folder / "experiment.db";
+};
+
+TEST_F(RecordTest, ValuesComeBackExactly) {
+  const Params params{{"bytes", std::string("a\xff\0b", 4)},
+                      {"flag", true},
+                      {"inf", -INFINITY},
+                      {"integer", std::numeric_limits<std::int64_t>::min()},
+                      {"text", "1"},
+                      {"tiny", 5e-324},
+                      {"whole", 3.0}};
+  {
+    Record record(folder.path());
+    record.add_trial(to_proto(TrialResult{.params = params}));
+    record.add_iteration(row(0, 1, {{"a", NAN}, {"b", INFINITY}, {"c", 0.1 + 0.2}}));
+    record.commit();
+  }
+  const proto::History history = Record(folder.path()).read_history(1000);
+  EXPECT_EQ(from_proto(history.events(0).trial().params()), params);
+  const Metrics metrics = from_proto(history.events(1).iteration().metrics());
+  EXPECT_TRUE(std::isnan(metrics.at("a")));
+  EXPECT_EQ(metrics.at("b"), INFINITY);
+  EXPECT_EQ(metrics.at("c"), 0.1 + 0.2);
+}
+
+TEST_F(RecordTest, HistoryKeepsItsOrderHoweverItIsCut) {
+  Record record(folder.path());
+  for (const int id : {0, 1}) record.add_trial(to_proto(TrialResult{.id = id}));
+  record.add_iteration(row(1, 1, {}));
+  record.add_iteration(row(0, 1, {}));
+  record.conclude(to_proto(TrialResult{.id = 1, .state = TrialState::stopped}));
+  record.add_iteration(row(0, 2, {}));
+  std::string order;
+  for (bool more = true; more;) {
+    const proto::History part = record.read_history(1);
+    for (const proto::History::Event& event : part.events()) {
+      if (event.has_trial()) order += "t" + std::to_string(event.trial().id());
+      if (event.has_iteration()) order += "r" + std::to_string(event.iteration().trial());
+      if (event.has_ended()) order += "e" + std::to_string(event.ended());
+    }
+    more = part.has_more();
+  }
+  EXPECT_EQ(order, "t0t1r1r0e1r0");
+}
+
+TEST_F(RecordTest, ANewerFormatIsRefusedByNameAndLeftUntouched) {
+  Record(folder.path()).commit();
+  Database(file).run_script("PRAGMA user_version = 2");
+  const std::string before = text_of(file);
+  EXPECT_THAT(refusal(ErrorCode::invalid_argument, [&] { return Record(folder.path()); }),
+              HasSubstr("has format 2, but this release of tuned reads up to format 1"));
+  EXPECT_EQ(text_of(file), before);
+  EXPECT_THAT(testing::names_in(folder.path()), ElementsAre("experiment.db"));
+}
+
+TEST_F(RecordTest, AnotherProgramsFileIsLeftUntouched) {
+  Database(file).run_script("CREATE TABLE mine (x)");
+  for (const std::string& contents : {text_of(file), std::string("notes")}) {
+    testing::write_text(file, contents);
+    refusal(ErrorCode::already_exists, [&] { return Record(folder.path()); });
+    EXPECT_EQ(text_of(file), contents);
+  }
+}
+
+TEST_F(RecordTest, DomainsAreSpelledAsFormatOneHasThem) {
+  EXPECT_EQ(exact_json(loguniform(1e-5, 1)), R"({"loguniform":[1e-05,1.0]})");
+  EXPECT_EQ(exact_json(uniform_int(2, 5)), R"({"uniform_int":[2,5]})");
+  EXPECT_EQ(exact_json(grid({"a", 1, 1.0, false})), R"({"grid":["a",1,1.0,false]})");
+}
+
+TEST_F(RecordTest, AMetricThatAppearsLateGetsAColumn) {
+  Record record(folder.path());
+  record.add_trial({});
+  TrialFolder trial(record, folder.path(), 0);
+  for (const auto& each : {row(0, 1, {{"loss", 1}}), row(0, 2, {{"auc", NAN}, {"trial_id", 9}}),
+                           row(0, 3, {{"loss", 3}})}) {
+    record.add_iteration(each);
+    trial.add(each);
+    trial.write_tables();
+  }
+  EXPECT_THAT(testing::lines_of(trial.dir() / "progress.csv"),
+              ElementsAre("auc,loss,reported/trial_id,training_iteration,time_total_s,timestamp,"
+                          "trial_id",
+                          ",1,,1,0,0,0", "nan,,9,2,0,0,0", ",3,,3,0,0,0"));
+  EXPECT_EQ(testing::lines_of(trial.dir() / "result.json").at(1),
+            R"({"auc":null,"reported/trial_id":9.0,"training_iteration":2,"time_total_s":0,)"
+            R"("timestamp":0,"trial_id":0,"config":{}})");
+}
+
+TEST(Csv, TextStaysTextInASpreadsheet) {
+  EXPECT_EQ(csv_text("relu"), "relu");
+  EXPECT_EQ(csv_text("=1+1"), "'=1+1");
+  EXPECT_EQ(csv_text("-O2"), "'-O2");
+  EXPECT_EQ(csv_text("007"), "\"007\"");
+  EXPECT_EQ(csv_text("a,\"b\"\n\xff"), "\"a,\"\"b\"\"\n\uFFFD\"");
+}
+
+TEST(Claim, ANameInUseIsRefusedUntilItsRunHasEnded) {
+  const testing::TemporaryFolder storage;
+  std::optional<Claim> first(std::in_place, storage.path(), "a");
+  EXPECT_THAT(refusal(ErrorCode::already_exists, [&] { return Claim(storage.path(), "a"); }),
+              HasSubstr("is running"));
+  first.reset();
+  EXPECT_EQ(Claim(storage.path(), "a").dir(), storage / "a");
+}
+
+TEST(Claim, UnnamedRunsThatStartTogetherGetFoldersOfTheirOwn) {
+  const testing::TemporaryFolder storage;
+  {
+    std::vector<std::jthread> runs;
+    for (int i = 0; i < 20; ++i) runs.emplace_back([&] { Claim(storage / "new/deep", {}); });
+  }
+  EXPECT_EQ(testing::names_in(storage / "new/deep").size(), 20U);
+}
+
+}  // namespace
+}  // namespace tuned::tune::detail
