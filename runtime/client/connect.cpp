@@ -45,7 +45,6 @@ class Memberships {
     for (const Job& job : jobs_) {
       if (job.context->connection->head().is_open() || ended_) return job.context;
     }
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): as safe as any reading of the environment.
     const char* ticket = std::getenv("TUNED_CLUSTER");
     if (ticket != nullptr && *ticket != '\0') return by_ticket(ticket);
     if (!private_) private_ = std::make_unique<runtime::PrivateCluster>();

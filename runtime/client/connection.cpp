@@ -2,6 +2,7 @@
 
 #include "runtime/client/services.hpp"
 #include "runtime/proto/convert.hpp"
+#include "runtime/remote/file_limit.hpp"
 
 namespace tuned::detail {
 namespace {
@@ -13,6 +14,7 @@ constexpr std::chrono::seconds patience_at_leaving{5};
 
 Connection::Connection(net::Endpoint head, net::KeyPair keys)
     : head_(thread_.loop(), mutex_, std::move(head), std::move(keys)) {
+  runtime::allow_many_files();
   head_.on_new_tunnel([this](const proto::Tunnel& open) { runtime::serve_tunnel(*this, open); });
   proto::ToHead hello;
   hello.mutable_hello();

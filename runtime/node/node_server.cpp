@@ -1,7 +1,6 @@
 #include "runtime/node/node_server.hpp"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <caf/event_based_actor.hpp>
 #include <caf/send.hpp>
@@ -14,6 +13,7 @@
 #include "runtime/node/worker_process.hpp"
 #include "runtime/remote/actor_thread.hpp"
 #include "runtime/remote/control_messages.hpp"
+#include "runtime/remote/file_limit.hpp"
 #include "runtime/remote/proxy.hpp"
 #include "runtime/remote/ticket.hpp"
 
@@ -28,6 +28,7 @@ namespace fs = std::filesystem;
 struct NodeParts {
   /// The launcher goes last, since it may remove the folder in which the others write.
   void close() {
+    if (store) store->cancel_fetches();
     preparer.reset();
     store.reset();
     spawner.reset();
@@ -218,14 +219,6 @@ fs::path make_temporary_folder() {
                             name, std::generic_category().message(errno)));
   }
   return name;
-}
-
-// Each worker costs the node several descriptors, and the usual soft limit is 1024.
-void allow_many_files() {
-  rlimit files{};
-  if (::getrlimit(RLIMIT_NOFILE, &files) != 0) return;
-  files.rlim_cur = files.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &files);
 }
 
 }  // namespace

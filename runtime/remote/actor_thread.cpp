@@ -4,6 +4,7 @@
 #include <caf/detail/simple_actor_clock.hpp>
 #include <caf/execution_unit.hpp>
 #include <caf/resumable.hpp>
+#include <caf/scheduled_actor.hpp>
 #include <caf/scheduler/abstract_coordinator.hpp>
 #include <deque>
 #include <mutex>
@@ -23,7 +24,11 @@ class LoopScheduler final : public caf::scheduler::abstract_coordinator, caf::ex
     if (!std::exchange(run_posted_, true)) loop_.post([this] { run_turn(); });
   }
 
-  void exec_later(caf::resumable* job) override { enqueue(job); }
+  // CAF offers the sender's thread to the receiver, which may belong to another loop.
+  void exec_later(caf::resumable* job) override {
+    static_cast<caf::scheduled_actor*>(job)->home_system().scheduler().enqueue(job);
+  }
+
   caf::actor_clock& clock() noexcept override { return clock_; }
   void start() override {}  // The base class would start a thread for printing.
 

@@ -12,8 +12,8 @@ namespace tuned::runtime {
 /// A CAF system whose actors all run on one net::Loop, so that a frame reaches its actor, and one
 /// actor the next, without a hand-off between threads. A handler that waits holds up the rest.
 ///
-/// Spawn with `caf::lazy_init` or inside call(). Send from other threads, other ActorThreads
-/// included, with caf::anon_send. Delayed sends and timeouts work as usual.
+/// Spawn only on that thread, as inside call(): CAF leaves a reference to its logger on the thread
+/// that spawns, and the destructor waits for it. Sends, from any thread, and timers work as usual.
 class ActorThread {
  public:
   explicit ActorThread(const std::string& name);

@@ -62,14 +62,16 @@ Ticket Ticket::parse(std::string_view text, const std::string& source) {
     if (!bytes || bytes->size() != key_bytes) throw damaged(field);
     return *bytes;
   };
+  // Member by member: GCC 12 destroys a nested aggregate twice when a later initializer throws.
+  Ticket ticket{.holder = fields["holder"]};
+  ticket.head.public_key = key("head-key");
+  ticket.keys = net::KeyPair::from_secret(key("secret-key"));
   try {
-    return {.holder = fields["holder"],
-            .head = {.address = net::Address::parse(fields["address"]).text(),
-                     .public_key = key("head-key")},
-            .keys = net::KeyPair::from_secret(key("secret-key"))};
+    ticket.head.address = net::Address::parse(fields["address"]).text();
   } catch (const std::invalid_argument&) {
     throw damaged("address");
   }
+  return ticket;
 }
 
 Ticket Ticket::read(const std::filesystem::path& path) {

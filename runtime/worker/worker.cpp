@@ -22,9 +22,15 @@ struct Received {
   proto::Call call;
 };
 
+// Over TCP another thread writes, and waiting for it would cost more than the call. A small answer
+// that a later crash overtakes leaves its call's outcome unknown; a session's messages must arrive.
+constexpr std::size_t small_answer_bytes = std::size_t{64} << 10U;
+
 void answer(net::Link& link, const proto::Answer& message) {
   send(link, message);
-  link.drain(patience_with_a_reader);
+  if (link.is_local() || message.more() || message.value().size() > small_answer_bytes) {
+    link.drain(patience_with_a_reader);
+  }
 }
 
 /// Runs an actor's methods on several threads.

@@ -1,0 +1,1 @@
+tuned_test(head_test head_test.cpp ledger_test.cpp)

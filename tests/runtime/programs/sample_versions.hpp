@@ -1,0 +1,4 @@
+#pragma once
+
+int program_version();
+int library_version();
