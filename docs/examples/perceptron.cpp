@@ -1,5 +1,7 @@
 #include "perceptron.hpp"
 
+#include <malloc.h>
+
 #include <Eigen/Core>
 #include <algorithm>
 #include <array>
@@ -142,6 +144,10 @@ struct Perceptron::State {
 };
 
 Perceptron::Perceptron(const PerceptronSettings& settings) : settings_(settings) {
+  // Otherwise each batch's matrices go back to the kernel, and are faulted in again for the next.
+  ::mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 64 << 20);
+
   Random random(settings.seed);
   const int width = settings.width;
   state_ = std::make_unique<State>(
