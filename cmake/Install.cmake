@@ -6,8 +6,6 @@ set_target_properties(tuned_cli PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
 set_target_properties(tuned_launcher tuned_worker PROPERTIES INSTALL_RPATH $ORIGIN/..)
 
 install(TARGETS tuned_cli)
-install(TARGETS tuned_launcher tuned_worker
-  DESTINATION ${CMAKE_INSTALL_LIBDIR}/${TUNED_PROGRAMS_FOLDER})
 install(TARGETS tuned tuned_library tuned_entry EXPORT tuned
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY runtime/include/ tune/include/ TYPE INCLUDE FILES_MATCHING PATTERN *.hpp)
