@@ -55,6 +55,19 @@ class VisibleScratch final : public Scratch {
            status.st_nlink == 1 && std::rename(source.c_str(), target.c_str()) == 0;
   }
 
+  bool move_empty_folder(const std::string& name, const fs::path& target) override {
+    const fs::path source = root_ / name;
+    struct stat folder {};
+    struct stat parent {};
+    if (::lstat(source.c_str(), &folder) != 0 ||
+        ::stat(target.parent_path().c_str(), &parent) != 0) {
+      return false;
+    }
+    std::error_code error;
+    return folder.st_mode == parent.st_mode && folder.st_gid == parent.st_gid &&
+           fs::is_empty(source, error) && std::rename(source.c_str(), target.c_str()) == 0;
+  }
+
   void write_folder(const fs::path& source, const std::string& name) override {
     fs::create_directories(root_ / name);
     fs::copy(source, root_ / name, fs::copy_options::recursive | fs::copy_options::skip_symlinks);
@@ -100,6 +113,9 @@ class DistantScratch final : public Scratch {
   }
 
   bool move(const fs::path& /*name*/, const fs::path& /*target*/) override { return false; }
+  bool move_empty_folder(const std::string& /*name*/, const fs::path& /*target*/) override {
+    return false;
+  }
 
   void write_folder(const fs::path& source, const std::string& name) override {
     if (fs::is_empty(source)) return make_folder(name);

@@ -27,6 +27,8 @@ class Scratch {
                     const std::function<void(std::string_view)>& take) = 0;
   /// Renames a regular file to `target`. False where it has to be read instead.
   virtual bool move(const std::filesystem::path& name, const std::filesystem::path& target) = 0;
+  /// Renames a folder with nothing at all in it to `target`, where that is as good as a new one.
+  virtual bool move_empty_folder(const std::string& name, const std::filesystem::path& target) = 0;
   /// Copies a folder there, with all that is in it.
   virtual void write_folder(const std::filesystem::path& source, const std::string& name) = 0;
   virtual void remove(const std::string& name) = 0;

@@ -145,6 +145,7 @@ void Storage::start(const proto::Start& request) {
 void Storage::secure(const proto::Secure& request) {
   Active& active = active_.at(request.trial());
   if (request.has_checkpoint() && !active.fault) {
+    active.folder.make();
     active.fault = fault_of([&] { active.transfer->fetch_checkpoint(request.iteration()); });
   }
   proto::Receipt& receipt =
@@ -162,6 +163,8 @@ void Storage::conclude(const proto::Conclude& request) {
   proto::TrialRow trial = request.trial();
   Active& active = activate(trial.id());
   if (active.transfer && !request.node_lost()) {
+    if (active.folder.is_new() && !active.folder.is_made()) active.transfer->adopt_scratch_folder();
+    active.folder.make();
     const std::optional<Error> fault = fault_of([&] { active.transfer->collect(); });
     if (!active.fault) active.fault = fault;
     if (const std::string tail = request.quote_log() ? active.transfer->error_tail() : "";

@@ -81,8 +81,13 @@ void Transfer::follow_logs() {
   for (Log& log : logs_) follow(log);
 }
 
+void Transfer::adopt_scratch_folder() {
+  has_adopted_ = scratch_->move_empty_folder(names_.dir(), dir_);
+}
+
 void Transfer::collect() {
-  const std::vector<runtime::ScratchEntry> entries = scratch_->list(names_.dir());
+  std::vector<runtime::ScratchEntry> entries;
+  if (!has_adopted_) entries = scratch_->list(names_.dir());
   const std::set<fs::path> moved = displaced(entries);
   if (!moved.empty()) make_folder(dir_ / "outputs");
   for (const runtime::ScratchEntry& entry : entries) {
@@ -102,7 +107,7 @@ void Transfer::clear_node() noexcept {
     for (const Log& log : logs_) {
       if (!log.is_moved) scratch_->remove(log.name);
     }
-    scratch_->remove(names_.dir());
+    if (!has_adopted_) scratch_->remove(names_.dir());
     scratch_->remove(names_.saved());
     if (has_restored_) scratch_->remove(names_.restored());
   } catch (const std::exception&) {

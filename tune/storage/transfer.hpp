@@ -23,6 +23,9 @@ class Transfer {
   void fetch_checkpoint(int iteration);
   /// Appends what the logs have gained.
   void follow_logs();
+  /// For an attempt that has ended before the trial's folder was made: where its scratch folder is
+  /// empty, that becomes it. Making and removing folders is most of what a short trial costs.
+  void adopt_scratch_folder();
   /// The rest of the logs, and what the trial left in its scratch folder.
   void collect();
   /// Removes the attempt's files from the node, as far as it can.
@@ -47,6 +50,7 @@ class Transfer {
   std::filesystem::path dir_;
   bool is_first_;
   bool has_restored_ = false;
+  bool has_adopted_ = false;
   std::array<Log, 2> logs_;
 };
 

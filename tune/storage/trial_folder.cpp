@@ -14,26 +14,26 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t max_unwritten_bytes = std::size_t{256} << 10U;
 
-bool make_folder(const fs::path& dir) {
-  std::error_code error;
-  const bool is_new = fs::create_directory(dir, error);
-  return error ? fs::create_directories(dir) : is_new;
-}
-
 }  // namespace
 
 TrialFolder::TrialFolder(Record& record, const fs::path& experiment_dir, int trial_id)
     : record_(record), trial_id_(trial_id), dir_(trial_dir(experiment_dir, trial_id)) {
   const proto::TrialRow trial = record.trial(trial_id);
   config_ = plain_json(trial.params());
-  is_new_ = make_folder(dir_);
+  is_new_ = !fs::exists(dir_);
   is_stale_ = !is_new_ || trial.attempts() > 0;
-  OutputFile(dir_ / "params.json", OutputFile::Keep::nothing).write(config_ + '\n');
+
   if (is_new_) return;
   for (const fs::directory_entry& entry : fs::directory_iterator(dir_)) {
     const auto iteration = checkpoint_iteration(entry.path().filename().native());
     if (iteration) checkpoints_.insert(*iteration);
   }
+}
+
+void TrialFolder::make() {
+  if (std::exchange(is_made_, true)) return;
+  fs::create_directories(dir_);
+  OutputFile(dir_ / "params.json", OutputFile::Keep::nothing).write(config_ + '\n');
 }
 
 void TrialFolder::add(const proto::Iteration& row) {
@@ -45,6 +45,7 @@ void TrialFolder::add(const proto::Iteration& row) {
 }
 
 void TrialFolder::write_tables() {
+  make();
   if (is_stale_) {
     rewrite_tables();
   } else if (!has_tables_ || !unwritten_json_.empty()) {

@@ -13,12 +13,16 @@ namespace tuned::tune::detail {
 /// What storage itself writes in one trial's folder, and the checkpoints that are there.
 class TrialFolder {
  public:
-  /// Makes it, with params.json. `record` must outlive this.
+  /// `record` must outlive this.
   TrialFolder(Record& record, const std::filesystem::path& experiment_dir, int trial_id);
 
   [[nodiscard]] const std::filesystem::path& dir() const { return dir_; }
   /// Whether it did not exist before.
   [[nodiscard]] bool is_new() const { return is_new_; }
+
+  /// Makes the folder where it is missing, and params.json. Only the first call does anything.
+  void make();
+  [[nodiscard]] bool is_made() const { return is_made_; }
 
   /// After the record has it.
   void add(const proto::Iteration& row);
@@ -46,6 +50,7 @@ class TrialFolder {
   std::filesystem::path dir_;
   std::string config_;
   bool is_new_ = false;
+  bool is_made_ = false;
   std::set<int> checkpoints_;
 
   std::set<std::string> metrics_;  ///< The columns of progress.csv.

@@ -80,8 +80,13 @@ bool Attempt::report(const Metrics& metrics, const Trial::Save& save, bool is_la
   is_last = is_last || number == begin_.max_iterations();
   const int every = begin_.checkpoint_every();
   const bool saves = save && (is_last || (every > 0 && number % every == 0));
-  if (saves) save_checkpoint(save);
-  iteration_ = number;
+  iteration_ = number;  // `save` may ask for it.
+  try {
+    if (saves) save_checkpoint(save);
+  } catch (...) {
+    --iteration_;
+    throw;
+  }
 
   proto::FromWorker message;
   proto::Iteration& row = *message.mutable_iteration();
