@@ -19,8 +19,8 @@ constexpr int max_unsent_entries = 256;
 constexpr std::chrono::milliseconds tick_period{100};
 
 bool is_awaited(const proto::Entry& entry) {
-  return !entry.has_create() && !entry.has_iteration() &&
-         !(entry.has_start() && entry.start().iteration() == 0);
+  if (entry.has_start()) return entry.start().iteration() > 0;
+  return !entry.has_create() && !entry.has_iteration();
 }
 
 template <class Make>

@@ -54,10 +54,10 @@ class Database {
     begin();
     static_cast<void>(query(sql, values...).next());
   }
-  void begin();
   void commit();
 
  private:
+  void begin();
   [[nodiscard]] sqlite3_stmt* prepared(const char* sql);
   void bind(sqlite3_stmt* statement, int index, std::int64_t value) const;
   void bind(sqlite3_stmt* statement, int index, int value) const;

@@ -120,18 +120,16 @@ std::int64_t number_from(Database& database, const char* sql) {
 Record::Record(const std::filesystem::path& dir) : database_(checked_file(dir / record_name)) {
   const bool is_new = number_from(database_, "SELECT count(*) FROM sqlite_master") == 0;
   if (is_new) {  // Nothing can be lost yet, so these need not wait for the disk.
-    database_.run_script("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL");
+    const std::string script = fmt::format(
+        "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; BEGIN; PRAGMA application_id = {}; "
+        "PRAGMA user_version = {}; {} COMMIT",
+        application_id, record_format, schema);
+    database_.run_script(script.c_str());
   } else {
     check_format(dir / record_name, number_from(database_, "PRAGMA application_id"),
                  number_from(database_, "PRAGMA user_version"));
   }
   database_.run_script("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000");
-  if (is_new) {
-    database_.begin();
-    database_.run_script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
-                                     application_id, record_format, schema)
-                             .c_str());
-  }
   last_sequence_ = std::max(number_from(database_, "SELECT max(sequence) FROM reports"),
                             number_from(database_, "SELECT max(sequence) FROM ends"));
 }
@@ -271,7 +269,8 @@ proto::History Record::read_history(std::size_t max_bytes) {
     } else {
       *event.mutable_iteration() = read_iteration(rows);
     }
-    if ((bytes += event.ByteSizeLong()) >= max_bytes) return history;
+    bytes += event.ByteSizeLong();
+    if (bytes >= max_bytes) return history;
   }
   history.set_has_more(false);
   return history;
