@@ -38,7 +38,8 @@ def read_commands(build: Path) -> dict[Path, list[str]]:
     """Each source's compiler and flags, less its output and the warnings, which are GCC's job."""
     commands = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        words = shlex.split(entry["command"])
+        # Without the precompiled headers, so that a missing #include shows.
+        words = shlex.split(re.sub(r' -include ("[^"]*"|\S+)', "", entry["command"]))
         words = words[: words.index("-o")]
         commands[Path(entry["file"]).resolve()] = [w for w in words if not w.startswith("-W")]
     return commands

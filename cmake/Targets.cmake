@@ -18,10 +18,19 @@ function(tuned_own_target target)
     $<$<BOOL:${TUNED_STRICT}>:-Werror>)
 endfunction()
 
+# Reading these takes half of the time to compile a file, so they are precompiled.
+set(tuned_slow_headers
+  <algorithm> <atomic> <chrono> <deque> <filesystem> <functional> <map> <memory> <mutex> <optional>
+  <set> <span> <string> <thread> <unordered_map> <variant> <vector>)
+set(tuned_protobuf_headers
+  <google/protobuf/extension_set.h> <google/protobuf/generated_enum_util.h>
+  <google/protobuf/generated_message_util.h> <google/protobuf/repeated_field.h>)
+
 # One layer of the shared library.
 function(tuned_layer target)
   add_library(${target} OBJECT ${ARGN})
   tuned_own_target(${target})
+  target_precompile_headers(${target} PRIVATE ${tuned_slow_headers})
   target_compile_options(${target} PRIVATE
     -fvisibility-inlines-hidden $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 endfunction()

@@ -11,6 +11,13 @@ function(tuned_test_code target)
   target_compile_options(${target} PRIVATE -O0)
 endfunction()
 
+# Precompiled once for all tests.
+add_library(tuned_test_headers OBJECT support/no_code.cpp)
+tuned_test_code(tuned_test_headers)
+target_link_libraries(tuned_test_headers PRIVATE GTest::gmock)
+target_precompile_headers(tuned_test_headers PRIVATE
+  ${tuned_slow_headers} <fstream> <cereal/cereal.hpp> <gmock/gmock.h>)
+
 # A GoogleTest program that may include internal headers. Each TEST runs in a process of its own,
 # and never on a cluster that the developer's TUNED_CLUSTER names. Usage:
 #   tuned_test(NAME FILE... [PROPERTIES TEST_PROPERTY VALUE...])
@@ -22,6 +29,8 @@ function(tuned_test name)
     tuned_test_support tuned::tuned GTest::gmock GTest::gtest_main rapidcheck
     tuned_caf protobuf::libprotobuf spdlog::spdlog fmt::fmt PkgConfig::zmq PkgConfig::sodium
     SQLite::SQLite3 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  target_precompile_headers(${name} REUSE_FROM tuned_test_headers)
+  target_compile_options(${name} PRIVATE -fPIC) # As those headers were.
   target_link_options(${name} PRIVATE LINKER:--as-needed)
   add_dependencies(${name} tuned_cli)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES

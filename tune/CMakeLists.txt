@@ -43,3 +43,4 @@ target_include_directories(tuned_tune PUBLIC include)
 target_link_libraries(tuned_tune
   PUBLIC tuned_runtime tuned_tune_messages
   PRIVATE SQLite::SQLite3 nlohmann_json::nlohmann_json)
+target_precompile_headers(tuned_tune PRIVATE ${tuned_protobuf_headers})

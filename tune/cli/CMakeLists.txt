@@ -2,6 +2,7 @@ add_executable(tuned_cli
   actors.cpp daemon.cpp groups.cpp head.cpp listing.cpp main.cpp node.cpp node_flags.cpp nodes.cpp
   status.cpp)
 tuned_own_target(tuned_cli)
+target_precompile_headers(tuned_cli PRIVATE ${tuned_slow_headers} ${tuned_protobuf_headers})
 target_compile_definitions(tuned_cli PRIVATE TUNED_VERSION="${PROJECT_VERSION}")
 target_include_directories(tuned_cli PRIVATE
   ${PROJECT_SOURCE_DIR}/runtime/include ${PROJECT_SOURCE_DIR}/tune/include)
@@ -12,4 +13,4 @@ set_target_properties(tuned_cli PROPERTIES
   OUTPUT_NAME tuned
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Parsing the command line is slow to compile and quick to run.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

@@ -42,7 +42,10 @@ Replacement::Replacement(std::filesystem::path path)
 
 void Replacement::write(std::string_view bytes) {
   unwritten_ += bytes;
-  if (unwritten_.size() >= write_size_bytes) file_.write(std::exchange(unwritten_, {}));
+  if (unwritten_.size() >= write_size_bytes) {
+    file_.write(unwritten_);
+    unwritten_.clear();
+  }
 }
 
 void Replacement::finish() {

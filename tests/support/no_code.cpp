@@ -1,0 +1,1 @@
+// A target needs a source, even where it only precompiles headers.
