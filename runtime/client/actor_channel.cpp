@@ -40,7 +40,7 @@ void ActorChannel::own(std::shared_ptr<detail::GroupHandle> group) {
 }
 
 void ActorChannel::disown() {
-  owned_ = false;
+  if (std::exchange(owned_, false)) connection_.share(id_);
   if (group_) static_cast<void>(detail::export_handle(*std::exchange(group_, {})));
 }
 
@@ -149,7 +149,7 @@ bool ActorChannel::withdraw(const detail::Outcome& outcome) {
 }
 
 void ActorChannel::close_if_unused() {
-  if (handles_ > 0 || !unsent_.empty() || (line_ && !line_->calls.empty())) return;
+  if (handles_ > 0 || has_open_calls()) return;
   auto& channels = connection_.tables().actors;
   const auto listed = channels.find(id_);
   if (listed == channels.end() || listed->second.get() != this) return;

@@ -30,6 +30,10 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   /// Where too many calls are open, the one that a caller should wait for before adding more.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion() const;
 
+  [[nodiscard]] bool has_open_calls() const {
+    return !unsent_.empty() || (line_ && !line_->calls.empty());
+  }
+
   bool withdraw(const detail::Outcome& outcome) override;
   [[nodiscard]] std::string actor() const override { return id_; }
   [[nodiscard]] const std::string& label() const { return label_; }

@@ -19,6 +19,7 @@ class ActorHandle {
   ActorHandle(const ActorHandle&) = delete;
   ActorHandle& operator=(const ActorHandle&) = delete;
   ~ActorHandle() {
+    if (channel_->connection().is_inherited()) return;
     const Connection::Lock held = lock();
     std::exchange(channel_, {})->drop_handle();
   }

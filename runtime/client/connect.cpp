@@ -1,8 +1,10 @@
 // The clusters that this process belongs to.
+#include <algorithm>
 #include <cstdlib>
 #include <tuned/cluster.hpp>
 
-#include "runtime/client/connection.hpp"
+#include "runtime/client/actor_channel.hpp"
+#include "runtime/client/open_work.hpp"
 #include "runtime/client/private_cluster.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/remote/ticket.hpp"
@@ -63,6 +65,12 @@ class Memberships {
     return join(ticket.head, ticket.keys);
   }
 
+  /// Null until a worker has connected.
+  Connection* as_worker() {
+    const std::lock_guard lock(mutex_);
+    return as_worker_ ? as_worker_->connection.get() : nullptr;
+  }
+
  private:
   struct Job {
     net::Key key;
@@ -107,6 +115,16 @@ Cluster connect() { return Cluster(Memberships::get().own()); }
 
 Cluster connect(const std::filesystem::path& ticket) {
   return Cluster(Memberships::get().by_ticket(ticket));
+}
+
+bool runtime::has_open_work() {
+  Connection* connection = Memberships::get().as_worker();
+  if (connection == nullptr) return false;
+  const Connection::Lock lock = connection->lock();
+  const Connection::Tables& tables = connection->tables();
+  return !tables.task_queues.empty() || std::ranges::any_of(tables.actors, [](const auto& actor) {
+    return actor.second->has_open_calls();
+  });
 }
 
 Connection& detail::or_own(Connection* connection) {

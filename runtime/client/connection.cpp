@@ -46,6 +46,12 @@ void Connection::leave() {
   head_.close({ErrorCode::unavailable, "the program is ending, and has left its cluster."});
 }
 
+void Connection::share(const std::string& id) {
+  proto::ToHead message;
+  message.set_share(id);
+  head_.tell(message);
+}
+
 std::string Connection::scope_of(const Context& context) const {
   if (!context.scope.empty()) return context.scope;
   return worker_ != nullptr ? worker_->scope() : job_;

@@ -62,6 +62,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// Under the lock.
   [[nodiscard]] std::uint64_t next_call_id() { return ++last_call_id_; }
 
+  /// True in a process that was forked after connecting, whose handles must free nothing.
+  [[nodiscard]] bool is_inherited() const { return ::getpid() != process_; }
+  /// Tells the head that an actor or a group is no longer this process's alone.
+  void share(const std::string& id);
+
   /// The scope that owns what `context` makes now.
   [[nodiscard]] std::string scope_of(const Context& context) const;
 
@@ -70,6 +75,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] std::shared_ptr<runtime::StoreClient> store(const net::Endpoint& endpoint);
 
  private:
+  const pid_t process_ = ::getpid();
   std::recursive_mutex mutex_;
   net::LoopThread thread_{"tuned-client"};
   runtime::HeadLink head_;

@@ -10,6 +10,14 @@
 namespace tuned {
 namespace detail {
 
+GroupHandle::~GroupHandle() {
+  if (owned_ && !connection_.is_inherited()) remove();
+}
+
+void GroupHandle::disown() {
+  if (owned_.exchange(false)) connection_.share(id_);
+}
+
 std::shared_ptr<Outcome> GroupHandle::ready() {
   auto outcome = std::make_shared<Outcome>(connection_, std::weak_ptr<runtime::Source>());
   proto::ToHead message;
@@ -22,7 +30,7 @@ std::shared_ptr<Outcome> GroupHandle::ready() {
 }
 
 void GroupHandle::remove() {
-  disown();
+  owned_ = false;
   proto::ToHead message;
   message.set_remove_group(id_);
   connection_.head().tell(message);

@@ -14,14 +14,12 @@ class GroupHandle : public std::enable_shared_from_this<GroupHandle> {
       : connection_(connection), id_(std::move(id)), owned_(owned) {}
   GroupHandle(const GroupHandle&) = delete;
   GroupHandle& operator=(const GroupHandle&) = delete;
-  ~GroupHandle() {
-    if (owned_) remove();
-  }
+  ~GroupHandle();
 
   [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] std::shared_ptr<Outcome> ready();
   void remove();
-  void disown() { owned_ = false; }
+  void disown();
 
  private:
   Connection& connection_;

@@ -17,7 +17,7 @@ class ObjectHandle {
   ObjectHandle& operator=(const ObjectHandle&) = delete;
 
   ~ObjectHandle() {
-    if (ref_.has_value()) return;
+    if (ref_.has_value() || connection_.is_inherited()) return;
     if (owned_) connection_.store(runtime::from_proto(ref_.origin()))->drop(ref_.id());
     const Connection::Lock lock = connection_.lock();
     auto& objects = connection_.tables().objects;

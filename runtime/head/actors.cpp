@@ -15,7 +15,7 @@ std::string holder_of(const std::string& user, const std::string& name_space) {
 
 }  // namespace
 
-void Actors::spawn(proto::Spawn spawn, const std::string& user, int depth) {
+void Actors::spawn(proto::Spawn spawn, const std::string& user, const Claimant& claimant) {
   const std::string id = spawn.id();
   check_new_id(id, actors_.contains(id));
   ScopeRecord* scope = &scopes_.of_user(spawn.demand().scope(), user);
@@ -33,8 +33,9 @@ void Actors::spawn(proto::Spawn spawn, const std::string& user, int depth) {
   // A detached actor is the root of its own scope, with the same id, so it keeps nothing of its
   // creator's: not its group, and not its depth.
   const ScopeRecord apart{.user = user, .job = id, .program = scope->program};
-  Want want = placer_.vet({Tenant::Kind::actor, id}, spawn.demand(),
-                          spawn.detached() ? apart : *scope, spawn.detached() ? 1 : depth);
+  Want want =
+      placer_.vet({Tenant::Kind::actor, id}, spawn.demand(), spawn.detached() ? apart : *scope,
+                  spawn.detached() ? Claimant() : claimant);
   if (spawn.detached()) scope = &scopes_.open_root(id, user, scope->program, true);
 
   if (name) names_[*name] = id;
@@ -99,7 +100,7 @@ void Actors::end(const std::string& id, const std::string& why, bool forget) {
   if (entry == actors_.end()) return;
   Record& actor = entry->second;
   if (!actor.state.has_dead()) {
-    workers_.stop(actor.worker, forget);
+    workers_.stop(actor.worker, forget ? proto::StopWorker::GENTLY : proto::StopWorker::KILL);
     bury(actor,
          failure(ErrorCode::unavailable, fmt::format("{} {}.", actor.spawn.demand().label(), why)));
   }

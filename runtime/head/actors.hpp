@@ -16,8 +16,8 @@ class Actors {
   Actors(const Nodes& nodes, Scopes& scopes, Placer& placer, Workers& workers, Outbox& outbox)
       : nodes_(nodes), scopes_(scopes), placer_(placer), workers_(workers), outbox_(outbox) {}
 
-  /// `depth` is that of the new actor. Throws, and then has made nothing.
-  void spawn(proto::Spawn spawn, const std::string& user, int depth);
+  /// Throws, and then has made nothing.
+  void spawn(proto::Spawn spawn, const std::string& user, const Claimant& claimant);
   /// Gives the actor's id, or throws.
   [[nodiscard]] std::string find(const proto::FindActor& find, const std::string& user);
   void watch(const std::string& id, PeerId peer, const std::string& user);

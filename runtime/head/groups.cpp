@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <tuned/error.hpp>
 
-#include "runtime/head/scopes.hpp"
-
 namespace tuned::runtime {
 namespace {
 
@@ -18,7 +16,7 @@ const proto::Placement& placement_of(const GroupRecord& group, std::size_t bundl
 
 }  // namespace
 
-GroupRecord Groups::describe(const proto::Reserve& reserve, const std::string& user,
+GroupRecord Groups::describe(const proto::Reserve& reserve, const ScopeRecord& scope,
                              Claimant claimant) const {
   check_new_id(reserve.id(), groups_.contains(reserve.id()));
   if (reserve.bundles().empty() || reserve.bundles_size() > max_bundles) {
@@ -28,11 +26,13 @@ GroupRecord Groups::describe(const proto::Reserve& reserve, const std::string& u
   }
   GroupRecord group{.id = reserve.id(),
                     .name = reserve.name(),
-                    .scope = reserve.scope(),
-                    .user = user,
+                    .scope = scope.id,
+                    .user = scope.user,
                     .strategy = static_cast<Strategy>(reserve.strategy()),
                     .first = reserve.first(),
-                    .claimant = std::move(claimant)};
+                    .claimant = std::move(claimant),
+                    .program = scope.program};
+  group.claimant.job = scope.job;
   for (const proto::Amounts& bundle : reserve.bundles()) {
     group.bundles.push_back({.amounts = from_proto(bundle)});
     if (!is_valid(group.bundles.back().amounts)) {

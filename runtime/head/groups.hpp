@@ -9,6 +9,7 @@
 
 #include "runtime/head/arrangement.hpp"
 #include "runtime/head/nodes.hpp"
+#include "runtime/head/scopes.hpp"
 
 namespace tuned::runtime {
 
@@ -27,6 +28,7 @@ struct GroupRecord {
   Strategy strategy = Strategy::pack;
   proto::Placement first;
   Claimant claimant;
+  PeerId program{};
   std::set<Tenant> members;  ///< What waits for its bundles or runs in them.
 };
 
@@ -36,7 +38,7 @@ class Groups {
   Groups(Ledger& ledger, const Nodes& nodes) : ledger_(ledger), nodes_(nodes) {}
 
   /// Checks the request, and throws where it is malformed.
-  [[nodiscard]] GroupRecord describe(const proto::Reserve& reserve, const std::string& user,
+  [[nodiscard]] GroupRecord describe(const proto::Reserve& reserve, const ScopeRecord& scope,
                                      Claimant claimant) const;
   [[nodiscard]] std::optional<std::string> why_never(const GroupRecord& group) const;
   void add(GroupRecord group);

@@ -48,7 +48,7 @@ void Head::on_user_message(Peer& peer, ToHead& message) {
       return close_scope(message.close_scope(),
                          request.number == 0 ? std::nullopt : std::optional(request));
     case ToHead::kSpawn:
-      actors_.spawn(std::move(*message.mutable_spawn()), user, depth_below(peer));
+      spawn(peer, std::move(*message.mutable_spawn()));
       break;
     case ToHead::kFindActor: {
       const std::string actor = actors_.find(message.find_actor(), user);
@@ -57,11 +57,15 @@ void Head::on_user_message(Peer& peer, ToHead& message) {
     case ToHead::kWatchActor:
       return actors_.watch(message.watch_actor(), peer.id, user);
     case ToHead::kKillActor:
+      peer.unshared.erase(message.kill_actor().id());
       actors_.kill(message.kill_actor(), user);
+      break;
+    case ToHead::kShare:
+      peer.unshared.erase(message.share());
       break;
     case ToHead::kRequestLease:
       return leases_.request(std::move(*message.mutable_request_lease()), peer.id, user,
-                             depth_below(peer));
+                             claimant_below(peer));
     case ToHead::kReturnLease:
       return leases_.give_back(message.return_lease(), peer.id);
     case ToHead::kReserve:
@@ -71,6 +75,7 @@ void Head::on_user_message(Peer& peer, ToHead& message) {
       return outbox_.add(
           TellGroup{groups_.of_user(message.await_group(), user).id, GroupLife::Awaited{request}});
     case ToHead::kRemoveGroup:
+      peer.unshared.erase(message.remove_group());
       remove_group(std::string(groups_.of_user(message.remove_group(), user).id));
       break;
     case ToHead::kWaiting:
@@ -166,11 +171,18 @@ void Head::join(Peer& peer, const proto::Join& join) {
   }
 }
 
-void Head::reserve(const Peer& peer, const proto::Reserve& reserve) {
+void Head::spawn(Peer& peer, proto::Spawn spawn) {
+  const std::string id = spawn.id();
+  const bool has_name = !spawn.name().empty();
+  actors_.spawn(std::move(spawn), peer.identity.user, claimant_below(peer));
+  if (!has_name) peer.unshared[id] = Tenant::Kind::actor;
+}
+
+void Head::reserve(Peer& peer, const proto::Reserve& reserve) {
   ScopeRecord& scope = scopes_.of_user(reserve.scope(), peer.identity.user);
-  GroupRecord group =
-      groups_.describe(reserve, scope.user, {.job = scope.job, .depth = depth_below(peer)});
-  placer_.vet(group, scope);
+  GroupRecord group = groups_.describe(reserve, scope, claimant_below(peer));
+  placer_.vet(group);
+  if (group.name.empty()) peer.unshared[group.id] = Tenant::Kind::group;
   scope.tenants.insert({Tenant::Kind::group, group.id});
   outbox_.add(TellGroup{group.id, GroupLife::Opened{}});
   groups_.add(std::move(group));
@@ -232,6 +244,8 @@ Head::Actions Head::on_peer_lost(PeerId peer) {
   if (!entry) return {};
   if (const std::optional<PoolId> node = entry.mapped().node) lose_node(*node);
   for (const std::string& scope : entry.mapped().scopes) close_scope(scope);
+  for (const auto& [id, kind] : entry.mapped().unshared)
+    evict({kind, id}, "had no handle left", true);
   leases_.on_peer_lost(peer);
   actors_.on_peer_lost(peer);
   relay_.on_peer_lost(peer);
@@ -266,7 +280,10 @@ void Head::close_scope(const std::string& id, std::optional<Request> request) {
   Closing closing{.request = request};
   for (const ScopeRecord& scope : scopes_.close(id)) {
     for (const Tenant& tenant : scope.tenants) evict(tenant, "was ended with its owner", true);
-    for (const std::string& worker : scope.workers) workers_.stop(worker, false);
+    for (const std::string& worker : scope.workers) {
+      if (workers_.find(worker)->stopping == proto::StopWorker::GENTLY) continue;
+      workers_.stop(worker, proto::StopWorker::KILL);
+    }
     closing.workers.insert(scope.workers.begin(), scope.workers.end());
     for (const PoolId node : scope.nodes) closing.folders.emplace_back(node, scope.id);
   }
@@ -290,9 +307,10 @@ Head::Actions Head::on_tick() {
   return settle();
 }
 
-int Head::depth_below(const Peer& peer) {
+Claimant Head::claimant_below(const Peer& peer) {
   const WorkerRecord* worker = workers_.find(peer.identity.worker);
-  return worker == nullptr ? 1 : worker->depth + 1;
+  if (worker == nullptr) return {};
+  return {.depth = worker->claimant.depth + 1, .serves = worker->claimant.serves};
 }
 
 std::optional<PeerId> Head::job_program(const Peer& peer) {
@@ -303,6 +321,9 @@ std::optional<PeerId> Head::job_program(const Peer& peer) {
 }
 
 Head::Actions Head::settle() {
+  for (const Tenant& tenant : placer_.take_stranded()) {
+    evict(tenant, "can run only on a node that was lost", false);
+  }
   for (std::vector<std::string> ended; !(ended = actors_.take_ended_scopes()).empty();) {
     for (const std::string& scope : ended) close_scope(scope);
   }

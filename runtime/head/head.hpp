@@ -40,6 +40,8 @@ class Head {
     PeerId id{};
     Identity identity;
     std::set<std::string> scopes;  ///< Those that end with it.
+    /// The actors and groups to which it alone has handles, by id. They end with it too.
+    std::map<std::string, Tenant::Kind> unshared;
     std::optional<PoolId> node;
   };
 
@@ -54,7 +56,8 @@ class Head {
   void on_node_message(Peer& peer, proto::ToHead& message);
   void welcome(Peer& peer, const Request& request);
   void join(Peer& peer, const proto::Join& join);
-  void reserve(const Peer& peer, const proto::Reserve& reserve);
+  void spawn(Peer& peer, proto::Spawn spawn);
+  void reserve(Peer& peer, const proto::Reserve& reserve);
   void remove_group(const std::string& id);
   void on_waiting(const Peer& peer, const proto::Waiting& waiting);
   void on_worker_ready(WorkerRecord& worker, proto::WorkerPlace place);
@@ -63,7 +66,7 @@ class Head {
   void close_scope(const std::string& id, std::optional<Request> request = {});
   void finish_closings();
   void evict(const Tenant& tenant, const std::string& why, bool forget);
-  [[nodiscard]] int depth_below(const Peer& peer);
+  [[nodiscard]] Claimant claimant_below(const Peer& peer);
   [[nodiscard]] std::optional<PeerId> job_program(const Peer& peer);
   [[nodiscard]] Actions settle();
 

@@ -11,7 +11,7 @@ proto::LeaseState& Leases::tell(PeerId holder, const std::string& id) {
 }
 
 void Leases::request(proto::RequestLease request, PeerId holder, const std::string& user,
-                     int depth) {
+                     const Claimant& claimant) {
   const std::string id = request.id();
   try {
     check_new_id(id, leases_.contains(id));
@@ -19,7 +19,7 @@ void Leases::request(proto::RequestLease request, PeerId holder, const std::stri
     if (request.owner() != scope.id && request.owner() != scope.parent) {
       throw Error(ErrorCode::invalid_argument, "a worker's owner must enclose its lease.");
     }
-    Want want = placer_.vet({Tenant::Kind::lease, id}, request.demand(), scope, depth);
+    Want want = placer_.vet({Tenant::Kind::lease, id}, request.demand(), scope, claimant);
     want.shape = request.shape();
     scope.tenants.insert(want.tenant);
     held_[holder].insert(id);
@@ -46,7 +46,7 @@ void Leases::give_back(const proto::ReturnLease& lease, PeerId holder) {
   const auto entry = leases_.find(lease.id());
   if (entry == leases_.end() || entry->second.holder != holder) return;
   if (lease.kill()) {
-    workers_.stop(entry->second.worker, false);
+    workers_.stop(entry->second.worker, proto::StopWorker::KILL);
   } else if (!entry->second.worker.empty()) {
     workers_.rest(entry->second.worker);
   }
@@ -56,7 +56,7 @@ void Leases::give_back(const proto::ReturnLease& lease, PeerId holder) {
 void Leases::end(const std::string& id, const std::string& why) {
   const auto entry = leases_.find(id);
   if (entry == leases_.end()) return;
-  workers_.stop(entry->second.worker, false);
+  workers_.stop(entry->second.worker, proto::StopWorker::KILL);
   *tell(entry->second.holder, id).mutable_refused() =
       failure(ErrorCode::unavailable, entry->second.request.demand().label() + ' ' + why + '.');
   remove(id);

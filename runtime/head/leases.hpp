@@ -16,7 +16,8 @@ class Leases {
       : scopes_(scopes), placer_(placer), workers_(workers), outbox_(outbox) {}
 
   /// A refusal goes to `holder` as the lease's state.
-  void request(proto::RequestLease request, PeerId holder, const std::string& user, int depth);
+  void request(proto::RequestLease request, PeerId holder, const std::string& user,
+               const Claimant& claimant);
   void give_back(const proto::ReturnLease& lease, PeerId holder);
   /// Takes it away, with its worker, and tells its holder `why`.
   void end(const std::string& id, const std::string& why);

@@ -59,10 +59,30 @@ std::optional<Ledger::Devices> Ledger::pick_devices(const Devices& free, std::in
   return picked;
 }
 
+bool Ledger::awaits(const Grant& lender, const Claimant& claimant) const {
+  std::set<std::string> seen = lender.waits_for;
+  for (std::vector<std::string> open(seen.begin(), seen.end()); !open.empty();) {
+    const std::string actor = std::move(open.back());
+    open.pop_back();
+    if (actor == claimant.actor) return true;
+    // What an actor of its own has started are the lender's siblings, and there may be thousands.
+    if (lender.claimant.serves.contains(actor)) continue;
+    if (claimant.serves.contains(actor)) return true;
+    const auto waiting = waiting_.find(actor);
+    if (waiting == waiting_.end()) continue;
+    for (const GrantId id : waiting->second) {
+      for (const std::string& next : grants_.at(id).waits_for) {
+        if (seen.insert(next).second) open.push_back(next);
+      }
+    }
+  }
+  return false;
+}
+
 std::int64_t Ledger::spare_for(GrantId lender, const Claimant& claimant) const {
   const Grant& grant = grants_.at(lender);
   const bool nested = grant.claimant.job == claimant.job && grant.claimant.depth < claimant.depth;
-  return nested || grant.waits_for.contains(claimant.actor) ? grant.amounts.cpus - grant.lent : 0;
+  return nested || awaits(grant, claimant) ? grant.amounts.cpus - grant.lent : 0;
 }
 
 bool Ledger::can_grant(PoolId pool, const Amounts& amounts, const Claimant& claimant) const {
@@ -137,6 +157,7 @@ void Ledger::lend(GrantId id, std::set<std::string> actors) {
   pool.debt -= grant.lent;
   pool.lenders.insert(id);
   pools_.at(pool.node).lenders.insert(id);
+  for (const std::string& actor : grant.claimant.serves) waiting_[actor].insert(id);
 }
 
 void Ledger::resume(GrantId id) {
@@ -146,6 +167,10 @@ void Ledger::resume(GrantId id) {
   pool.debt += grant.lent;
   pool.lenders.erase(id);
   pools_.at(pool.node).lenders.erase(id);
+  for (const std::string& actor : grant.claimant.serves) {
+    waiting_[actor].erase(id);
+    if (waiting_[actor].empty()) waiting_.erase(actor);
+  }
 }
 
 Amounts Ledger::available(PoolId pool) const {

@@ -20,6 +20,8 @@ struct Claimant {
   std::string job;
   int depth = 1;      ///< 1 for what a program starts, 2 for what that starts, and so on.
   std::string actor;  ///< Its id, if it is one.
+  /// The actors that it works for: itself, its creator, and so on.
+  std::set<std::string> serves;
 };
 
 /// Counts who holds what. A pool is a node, or a bundle, which is a grant from a node.
@@ -42,7 +44,8 @@ class Ledger {
   GrantId grant(PoolId pool, const Amounts& amounts, const Claimant& claimant);
   void release(GrantId id);
 
-  /// `actors` are those that it waits for, which may borrow whatever their depth.
+  /// `actors` are those that it waits for. They may borrow whatever their depth, and so may what
+  /// they have started or wait for in turn.
   void lend(GrantId id, std::set<std::string> actors);
   void resume(GrantId id);
 
@@ -80,10 +83,12 @@ class Ledger {
   };
 
   [[nodiscard]] static std::optional<Devices> pick_devices(const Devices& free, std::int64_t gpus);
+  [[nodiscard]] bool awaits(const Grant& lender, const Claimant& claimant) const;
   [[nodiscard]] std::int64_t spare_for(GrantId lender, const Claimant& claimant) const;
 
   std::unordered_map<PoolId, Pool> pools_;
   std::unordered_map<GrantId, Grant> grants_;
+  std::map<std::string, std::set<GrantId>> waiting_;  ///< By each actor that they serve.
   std::uint64_t last_id_ = 0;
 };
 

@@ -97,6 +97,12 @@ std::optional<std::string> Nodes::why_never(const Amounts& amounts,
                      describe(amounts, amounts), largest->name, describe(largest->total, amounts));
 }
 
+bool Nodes::is_lost(const proto::Placement& placement) const {
+  return std::ranges::any_of(nodes_, [&placement](const auto& entry) {
+    return !entry.second.alive && entry.second.id == placement.node();
+  });
+}
+
 void Nodes::list(const proto::Names& variables, proto::Reply& reply) const {
   for (const auto& [pool, record] : nodes_) {
     proto::NodeRow& row = *reply.add_nodes();

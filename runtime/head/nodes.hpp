@@ -41,6 +41,8 @@ class Nodes {
   /// Why no live node could hold this even when idle; nothing where one could.
   [[nodiscard]] std::optional<std::string> why_never(const Amounts& amounts,
                                                      const proto::Placement& placement) const;
+  /// Whether `placement` names a lost node by its id, which no other node will have.
+  [[nodiscard]] bool is_lost(const proto::Placement& placement) const;
   void list(const proto::Names& variables, proto::Reply& reply) const;
 
  private:

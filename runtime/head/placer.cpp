@@ -14,6 +14,16 @@ bool may_use(const proto::Placement& placement, std::size_t bundle) {
   return !placement.has_bundle() || std::cmp_equal(placement.bundle(), bundle);
 }
 
+std::string label_of(const GroupRecord& group) {
+  return group.name.empty() ? "a placement group" : group.name;
+}
+
+void refuse(const std::string& label, const std::optional<std::string>& why) {
+  if (!why) return;
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("{} can never be placed on this machine: {}.", label, *why));
+}
+
 }  // namespace
 
 bool Placer::fits_bundle(const Want& want, const GroupRecord& group) const {
@@ -24,82 +34,92 @@ bool Placer::fits_bundle(const Want& want, const GroupRecord& group) const {
   return false;
 }
 
-Want Placer::vet(Tenant tenant, const proto::Demand& demand, const ScopeRecord& scope, int depth) {
+Want Placer::vet(Tenant tenant, const proto::Demand& demand, const ScopeRecord& scope,
+                 Claimant claimant) {
   const auto refusal = [&demand](ErrorCode code, const std::string& why) {
     return Error(code, fmt::format("{} cannot start: {}.", demand.label(), why));
   };
-  if (depth > max_depth) {
+  if (claimant.depth > max_depth) {
     throw refusal(ErrorCode::limit_exceeded, fmt::format("work is nested {} deep", max_depth));
   }
-  const std::string actor = tenant.kind == Tenant::Kind::actor ? tenant.id : "";
+  claimant.job = scope.job;
+  if (tenant.kind == Tenant::Kind::actor) claimant.serves.insert(claimant.actor = tenant.id);
+  const proto::Placement& asked = demand.placement();
   Want want{.tenant = std::move(tenant),
             .amounts = from_proto(demand.amounts()),
-            .placement = demand.placement(),
-            .claimant = {.job = scope.job, .depth = depth, .actor = actor}};
+            .placement = asked,
+            .claimant = std::move(claimant),
+            .label = demand.label(),
+            .program = scope.program};
   if (!is_valid(want.amounts)) {
     throw refusal(ErrorCode::invalid_argument, "its resources are out of range");
   }
-  const proto::Placement& asked = demand.placement();
-  if (!asked.group().empty()) {
-    const GroupRecord& group = groups_.of_user(asked.group(), scope.user);
+  if (asked.group().empty() && groups_.find(scope.group) != nullptr) {
+    want.placement.set_group(scope.group);
+    want.may_leave = !asked.has_bundle();
+  }
+  if (!want.placement.group().empty()) {
+    const GroupRecord& group = groups_.of_user(want.placement.group(), scope.user);
     if (asked.bundle() < 0 || asked.bundle() >= std::ssize(group.bundles)) {
       throw refusal(ErrorCode::invalid_argument,
                     fmt::format("it asks for bundle {}, and its group has bundles 0 to {}",
                                 asked.bundle(), group.bundles.size() - 1));
     }
-    if (fits_bundle(want, group)) return want;
-    throw refusal(ErrorCode::invalid_argument,
-                  fmt::format("it asks for {}, which no bundle that it may use holds",
-                              describe(want.amounts, want.amounts)));
-  }
-  const GroupRecord* around = groups_.find(scope.group);
-  if (around != nullptr && around->user == scope.user && asked.node().empty() &&
-      asked.labels().empty() && fits_bundle(want, *around)) {
-    want.placement.set_group(around->id);
+    if (!want.may_leave && !fits_bundle(want, group)) {
+      throw refusal(ErrorCode::invalid_argument,
+                    fmt::format("it asks for {}, which no bundle that it may use holds",
+                                describe(want.amounts, want.amounts)));
+    }
   } else if (asked.has_bundle()) {
-    throw refusal(ErrorCode::invalid_argument,
-                  fmt::format("it asks for bundle {}, but is in no group with such a bundle that "
-                              "could hold it. Set placement.group",
-                              asked.bundle()));
-  } else if (const auto why = nodes_.why_never(want.amounts, asked)) {
-    refuse_or_warn(demand.label(), *why, scope);
+    throw refusal(ErrorCode::invalid_argument, "placement.bundle needs placement.group");
   }
+  if (!may_grow_) refuse(want.label, why_never(want));
   return want;
 }
 
-void Placer::vet(const GroupRecord& group, const ScopeRecord& scope) {
-  if (const auto why = groups_.why_never(group)) {
-    refuse_or_warn(group.name.empty() ? "a placement group" : group.name, *why, scope);
-  }
+void Placer::vet(const GroupRecord& group) {
+  if (!may_grow_) refuse(label_of(group), groups_.why_never(group));
 }
 
-void Placer::refuse_or_warn(const std::string& label, const std::string& why,
-                            const ScopeRecord& scope) {
-  if (!may_grow_) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("{} can never be placed on this machine: {}.", label, why));
-  }
-  outbox_.to(scope.program)
-      .set_warning(fmt::format("{} waits for another node to join: {}.", label, why));
-}
-
-bool Placer::is_possible(const Want& want) {
+std::optional<std::string> Placer::why_never(const Want& want) {
   if (want.tenant.kind == Tenant::Kind::group) {
-    return !groups_.why_never(*groups_.find(want.tenant.id));
+    return groups_.why_never(*groups_.find(want.tenant.id));
   }
+  const GroupRecord* group = groups_.find(want.placement.group());
+  if (group == nullptr || want.may_leave) return nodes_.why_never(want.amounts, want.placement);
   // Whether its group can be placed is a question for the group's own place in the queue.
-  return !want.placement.group().empty() || !nodes_.why_never(want.amounts, want.placement);
+  for (std::size_t i = 0; i < group->bundles.size(); ++i) {
+    const GroupRecord::Bundle& bundle = group->bundles[i];
+    if (!may_use(want.placement, i)) continue;
+    if (!bundle.pool || nodes_.allows(want.placement, bundle.node)) {
+      return nodes_.why_never({}, want.placement);
+    }
+  }
+  return nodes_.why_never({}, want.placement)
+      .value_or("its group has no bundle on a node that it may use");
+}
+
+void Placer::review(Want& want) {
+  const std::optional<std::string> why = why_never(want);
+  if (why && nodes_.is_lost(want.placement)) {
+    stranded_.push_back(want.tenant);
+  } else if (why && want.possible) {
+    outbox_.to(want.program)
+        .set_warning(fmt::format("{} waits for another node to join: {}.", want.label, *why));
+  }
+  want.possible = !why;
 }
 
 void Placer::enqueue(Want want) {
   if (GroupRecord* group = groups_.find(want.placement.group())) group->members.insert(want.tenant);
   if (!turns_.emplace(want.tenant, ++last_turn_).second) return;
-  want.possible = is_possible(want);
-  queue_.emplace(last_turn_, std::move(want));
+  review(queue_[last_turn_] = std::move(want));
 }
 
 void Placer::enqueue(const GroupRecord& group) {
-  enqueue(Want{.tenant = {Tenant::Kind::group, group.id}});
+  Want want{.placement = group.first, .label = label_of(group), .program = group.program};
+  want.tenant = {Tenant::Kind::group, group.id};
+  enqueue(std::move(want));
 }
 
 void Placer::withdraw(const Tenant& tenant, const std::string& group) {
@@ -108,7 +128,7 @@ void Placer::withdraw(const Tenant& tenant, const std::string& group) {
 }
 
 void Placer::on_nodes_changed() {
-  for (auto& [turn, want] : queue_) want.possible = is_possible(want);
+  for (auto& [turn, want] : queue_) review(want);
   reconsider();
 }
 
@@ -122,12 +142,12 @@ std::optional<Seat> Placer::try_seat(const Want& want) {
     best = pool;
     seat.node = node;
   };
-  if (const GroupRecord* group = groups_.find(want.placement.group())) {
-    for (std::size_t i = 0; i < group->bundles.size(); ++i) {
-      const GroupRecord::Bundle& bundle = group->bundles[i];
-      if (bundle.pool && may_use(want.placement, i)) consider(*bundle.pool, bundle.node);
-    }
-  } else {
+  const GroupRecord* group = groups_.find(want.placement.group());
+  for (std::size_t i = 0; group != nullptr && i < group->bundles.size(); ++i) {
+    const GroupRecord::Bundle& bundle = group->bundles[i];
+    if (bundle.pool && may_use(want.placement, i)) consider(*bundle.pool, bundle.node);
+  }
+  if (group == nullptr || (!best && want.may_leave)) {
     for (const auto& [node, record] : nodes_.all()) consider(node, node);
   }
   if (!best) return std::nullopt;

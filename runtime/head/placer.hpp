@@ -17,8 +17,11 @@ struct Want {
   Amounts amounts;  ///< A group's are in its record.
   proto::Placement placement;
   Claimant claimant;
-  std::string shape;     ///< Set for a task's lease.
-  bool possible = true;  ///< Whether some live node could hold it.
+  std::string label;
+  PeerId program{};        ///< Who is warned where it fits nowhere.
+  bool may_leave = false;  ///< Its group is only that of its trial, and so a preference.
+  std::string shape;       ///< Set for a task's lease.
+  bool possible = true;    ///< Whether some live node could hold it.
 };
 
 /// Decides who gets resources, and where: in the order of asking, passing over what does not fit.
@@ -35,9 +38,9 @@ class Placer {
 
   /// Checks a demand made in `scope`, and throws where it can never be met.
   [[nodiscard]] Want vet(Tenant tenant, const proto::Demand& demand, const ScopeRecord& scope,
-                         int depth);
+                         Claimant claimant);
   /// Likewise. The group joins the queue when its GroupLife says so.
-  void vet(const GroupRecord& group, const ScopeRecord& scope);
+  void vet(const GroupRecord& group);
 
   void enqueue(Want want);
   void enqueue(const GroupRecord& group);
@@ -48,14 +51,16 @@ class Placer {
   void reconsider() { changed_ = true; }
   void on_nodes_changed();
   [[nodiscard]] std::vector<Placed> place();
+  /// Those that have been found to need a node that is lost for good, since the last call.
+  [[nodiscard]] std::vector<Tenant> take_stranded() { return std::exchange(stranded_, {}); }
   /// Whether something waits that a lease of `shape` could not serve.
   [[nodiscard]] bool others_wait(const std::string& shape) const;
 
  private:
   [[nodiscard]] std::optional<Seat> try_seat(const Want& want);
   [[nodiscard]] bool fits_bundle(const Want& want, const GroupRecord& group) const;
-  [[nodiscard]] bool is_possible(const Want& want);
-  void refuse_or_warn(const std::string& label, const std::string& why, const ScopeRecord& scope);
+  [[nodiscard]] std::optional<std::string> why_never(const Want& want);
+  void review(Want& want);
 
   Ledger& ledger_;
   const Nodes& nodes_;
@@ -64,6 +69,7 @@ class Placer {
   bool may_grow_;
   std::map<std::uint64_t, Want> queue_;
   std::map<Tenant, std::uint64_t> turns_;
+  std::vector<Tenant> stranded_;
   std::uint64_t last_turn_ = 0;
   std::uint64_t last_considered_ = 0;
   bool changed_ = false;

@@ -34,7 +34,7 @@ WorkerRecord& Workers::hire(const Want& want, const Seat& seat, const proto::Dem
   worker->tenant = want.tenant;
   worker->label = demand.label();
   worker->grant = seat.grant;
-  worker->depth = want.claimant.depth;
+  worker->claimant = want.claimant;
   return *worker;
 }
 
@@ -44,7 +44,8 @@ WorkerRecord& Workers::start(WorkerRecord worker, const Want& want, const proto:
     // An idle process keeps what it has allocated on a device.
     for (const std::string& id : std::list(idle_[worker.node])) {
       const std::vector<std::uint32_t>& held = workers_.at(id).gpus;
-      if (std::ranges::find_first_of(held, worker.gpus) != held.end()) stop(id, false);
+      if (std::ranges::find_first_of(held, worker.gpus) != held.end())
+        stop(id, proto::StopWorker::RETIRE);
     }
   }
   ScopeRecord& owner = *scopes_.find(worker.owner);
@@ -89,18 +90,21 @@ void Workers::rest(const std::string& id) {
   std::list<std::string>& idle = idle_[worker.node];
   idle.push_front(id);
   const std::int64_t cpus = nodes_.at(worker.node).total.cpus / Amounts::one;
-  if (std::ssize(idle) > cpus + idle_workers_beyond_cpus) stop(std::string(idle.back()), false);
+  if (std::ssize(idle) > cpus + idle_workers_beyond_cpus) {
+    stop(std::string(idle.back()), proto::StopWorker::RETIRE);
+  }
 }
 
-void Workers::stop(const std::string& id, bool gently) {
+void Workers::stop(const std::string& id, proto::StopWorker::Manner manner) {
   WorkerRecord* worker = find(id);
   if (worker == nullptr) return;
   if (!worker->tenant) idle_[worker->node].remove(id);
   worker->tenant.reset();
-  if (std::exchange(worker->stopping, true)) return;
+  if (worker->stopping >= manner) return;
+  worker->stopping = manner;
   proto::StopWorker& order = *outbox_.to(nodes_.at(worker->node).peer).mutable_stop_worker();
   order.set_id(id);
-  order.set_gently(gently);
+  order.set_manner(manner);
 }
 
 WorkerRecord Workers::remove(const std::string& id) {
@@ -116,7 +120,7 @@ void Workers::on_tick() {
   std::erase_if(idle_, [](const auto& entry) { return entry.second.empty(); });
   for (const auto& [node, idle] : idle_) {
     for (const std::string& id : std::list(idle)) {
-      if (++workers_.at(id).idle_ticks >= max_idle_ticks) stop(id, false);
+      if (++workers_.at(id).idle_ticks >= max_idle_ticks) stop(id, proto::StopWorker::RETIRE);
     }
   }
 }

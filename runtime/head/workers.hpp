@@ -31,9 +31,9 @@ struct WorkerRecord {
   std::optional<proto::WorkerPlace> place;  ///< Set once it is ready.
   std::optional<Tenant> tenant;
   std::optional<GrantId> grant;  ///< Kept until it exits, or is idle.
-  int depth = 1;
+  Claimant claimant;
   int idle_ticks = 0;
-  bool stopping = false;
+  std::optional<proto::StopWorker::Manner> stopping;
 };
 
 /// The worker processes of all nodes: starts them, keeps idle ones for reuse, and stops them.
@@ -54,8 +54,8 @@ class Workers {
                      const std::string& owner, const proto::ActorBody* actor);
   /// Frees its resources, and keeps it for a while.
   void rest(const std::string& id);
-  /// Its resources are freed when it has exited.
-  void stop(const std::string& id, bool gently);
+  /// Its resources are freed when it has exited. Only a harsher manner changes an earlier one.
+  void stop(const std::string& id, proto::StopWorker::Manner manner);
   /// Takes out a worker that is gone.
   WorkerRecord remove(const std::string& id);
   void on_tick();

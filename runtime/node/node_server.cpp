@@ -119,7 +119,7 @@ class NodeActor final : public caf::event_based_actor {
       case proto::FromHead::kStopWorker:
         if (Worker* worker = find(message.stop_worker().id())) {
           worker->unwanted = true;
-          if (worker->process) worker->process->stop(message.stop_worker().gently());
+          if (worker->process) worker->process->stop(message.stop_worker().manner());
         }
         return;
       case proto::FromHead::kOutputTaken:

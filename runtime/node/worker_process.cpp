@@ -77,12 +77,12 @@ WorkerProcess::~WorkerProcess() {
   control_->close();
 }
 
-void WorkerProcess::stop(bool gently) {
-  if (!gently) return spawner_.kill(process_);
+void WorkerProcess::stop(proto::StopWorker::Manner manner) {
+  if (manner == proto::StopWorker::KILL) return spawner_.kill(process_);
   proto::ToWorker message;
   message.set_stop(true);
   send(*control_, message);
-  loop_.cancel(kill_timer_);
+  if (manner == proto::StopWorker::RETIRE) return;
   kill_timer_ = loop_.after(time_for_a_destructor, [this] { spawner_.kill(process_); });
 }
 

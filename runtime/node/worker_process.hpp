@@ -25,7 +25,7 @@ class WorkerProcess {
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();
 
-  void stop(bool gently);
+  void stop(proto::StopWorker::Manner manner);
   void on_output_taken();
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
 

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "net/listener.hpp"
+#include "runtime/client/open_work.hpp"
 #include "runtime/process/entry.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/worker/executor.hpp"
@@ -16,6 +17,8 @@ namespace {
 // The next call may run for hours or crash, so an answer goes out first. A caller that does not
 // read holds up the others for no longer than this.
 constexpr std::chrono::seconds patience_with_a_reader{5};
+
+constexpr std::chrono::milliseconds open_work_poll_period{20};
 
 struct Received {
   std::shared_ptr<net::Link> link;
@@ -107,6 +110,7 @@ class Worker final : SessionHost {
     }
     pool_.reset();
     executor_.destroy_actor();
+    while (has_open_work()) self_.loop().run_once(open_work_poll_period);
     end_worker(0);
   }
 

@@ -1,3 +1,5 @@
+#include <sys/wait.h>
+
 #include <future>
 #include <latch>
 #include <numeric>
@@ -30,6 +32,59 @@ class Diary {
  private:
   std::ofstream file_;
 };
+
+/// Answers through a task of its own, or through another such actor.
+struct Delegator {
+  int ask(const std::vector<Actor<Delegator>>& chain) const {
+    if (chain.empty()) return connect().submit({}, [] { return 1; }).get();
+    return hops + chain[0].call<&Delegator::ask>(std::vector(chain.begin() + 1, chain.end())).get();
+  }
+  using Methods = tuned::Methods<&Delegator::ask>;
+
+  int hops = 1;
+};
+
+TEST(Actors, TasksThatHoldEveryCpuLendThemToWhatTheAwaitedActorNeeds) {
+  const Cluster cluster = connect();
+  const auto first = cluster.spawn<Delegator>({});
+  const auto second = cluster.spawn<Delegator>({.name = "second", .detached = true});
+  const auto ask = [](const Actor<Delegator>& actor, const Actor<Delegator>& next) {
+    return actor.call<&Delegator::ask>(std::vector{next}).get();
+  };
+  std::vector<Future<int>> tasks(2 * static_cast<std::size_t>(cpus(cluster, &NodeInfo::total)));
+  for (Future<int>& task : tasks) task = cluster.submit({}, ask, first, second);
+  EXPECT_THAT(get_all(tasks, patience), ::testing::Each(2));
+}
+
+TEST(Actors, WhatOnlyACrashedWorkerHeldIsFreedAndWhatItPassedOnIsNot) {
+  const Cluster cluster = connect();
+  const auto hold_and_crash = [] {
+    const auto group = connect().reserve({.bundles = {{.cpus = 0.5}}});
+    const auto own = connect().spawn<Counter>({.resources = {.cpus = 0.5}});
+    const auto passed_on = connect().spawn<Counter>({}, 7);
+    connect()
+        .submit(
+            {}, [](const Actor<Counter>&) {}, passed_on)
+        .get();
+    std::abort();
+  };
+  wait_all(std::vector{cluster.submit({.resources = {.cpus = 0}}, hold_and_crash)});
+  EXPECT_TRUE(eventually([&] {
+    return is_idle(cluster) && cluster.groups().empty() && cluster.actors().size() == 1;
+  }));
+}
+
+TEST(Actors, AForkedChildsHandlesFreeNothing) {
+  auto counter = connect().spawn<Counter>({});
+  const pid_t child = ::fork();
+  if (child == 0) {
+    counter = {};
+    std::_Exit(0);
+  }
+  ASSERT_EQ(::waitpid(child, nullptr, 0), child);
+  EXPECT_EQ(connect().actors().size(), 1U);
+  EXPECT_EQ(counter.call<&Counter::add>(1).get(), 1);
+}
 
 TEST(Actors, CallsFromOneThreadRunInOrder) {
   const auto counter = connect().spawn<Counter>({});

@@ -53,6 +53,7 @@ class Counter {
   int add(int amount) { return total_ += amount; }
   [[nodiscard]] int process() const { return total_ >= 0 ? ::getpid() : 0; }
   [[nodiscard]] std::string read(const std::string& name) const { return prefix_ + variable(name); }
+  void nap() const { std::this_thread::sleep_for(std::chrono::milliseconds(total_ >= 0 ? 1 : 0)); }
   void crash() const {
     std::cerr << prefix_ << "my last words\n";
     std::abort();
@@ -63,7 +64,7 @@ class Counter {
   }
 
   using Methods = tuned::Methods<&Counter::add, &Counter::process, &Counter::read, &Counter::crash,
-                                 &Counter::wait_for>;
+                                 &Counter::nap, &Counter::wait_for>;
 
  private:
   int total_;

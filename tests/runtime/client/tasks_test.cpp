@@ -105,15 +105,13 @@ TEST(Tasks, AThousandThatWaitForAnActorUseFewProcesses) {
   const Cluster cluster = connect();
   const auto call = [](const Actor<Counter>& counter) {
     counter.call<&Counter::add>(1).get();
+    counter.call<&Counter::nap>().get();  // Long enough for the task to lend its CPU.
     return ::getpid();
   };
-  // The actor needs a CPU, and the tasks have them all before it can start.
-  const auto blocker = cluster.reserve({.bundles = {{.cpus = 1}}});
-  const auto counter = cluster.spawn<Counter>({.resources = {.cpus = 1}});
+  const auto counter = cluster.spawn<Counter>({});
   std::vector<Future<int>> tasks;
   tasks.reserve(1000);
   for (int i = 0; i < 1000; ++i) tasks.push_back(cluster.submit({}, call, counter));
-  blocker.remove();
   const std::vector<int> processes = get_all(tasks);
   EXPECT_EQ(counter.call<&Counter::add>(0).get(), 1000);
   EXPECT_LE(std::set(processes.begin(), processes.end()).size(), cpus(cluster, &NodeInfo::total));
@@ -137,6 +135,32 @@ TEST(Tasks, ALongQueueGivesWayToAnActor) {
   EXPECT_EQ(cluster.spawn<Counter>({.resources = {.cpus = 1}}).call<&Counter::add>(1).get(), 1);
   EXPECT_FALSE(tasks.back().ready());
   for (const Future<void>& task : tasks) task.cancel();
+}
+
+TEST(Tasks, OneThatNobodyWaitsForOutlastsTheReaperOfIdleWorkers) {
+  const TemporaryFolder folder;
+  const Cluster cluster = connect();
+  const TaskOptions light{.resources = {.cpus = 0},
+                          .placement = {.node = cluster.nodes().back().id}};
+  const auto start_child = [](const fs::path& signs) {
+    const auto child = [](const fs::path& own) {
+      if (appears(own / "go")) touch(own / "done");
+    };
+    connect().submit({.resources = {.cpus = 0}}, child, signs);
+    return ::getpid();
+  };
+  const int parent = cluster.submit(light, start_child, folder.path()).get();
+  // A node keeps only so many idle workers, and each of these needs its own.
+  std::vector<int> later;
+  do {
+    TaskOptions other = light;
+    other.env.vars["NUMBER"] = std::to_string(later.size());
+    later.push_back(cluster.submit(other, [] { return ::getpid(); }).get());
+  } while (later.size() < 3 || !is_gone(later[2]));
+  EXPECT_FALSE(is_gone(parent));
+  touch(folder / "go");
+  EXPECT_TRUE(appears(folder / "done"));
+  EXPECT_TRUE(eventually([&] { return is_gone(parent); }));
 }
 
 TEST(Tasks, FilesAndFoldersOfEnvAreInTheWorkingDirectory) {

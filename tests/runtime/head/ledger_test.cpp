@@ -25,6 +25,14 @@ TEST(Ledger, AWaitingWorkerLendsToDeeperWorkOfItsJobAndToItsActorOnly) {
   EXPECT_TRUE(ledger.can_grant(node, cpus(1), {.job = "other", .actor = "awaited"}));
 }
 
+TEST(Ledger, TasksOfAnActorThatWaitForItDoNotLendToEachOther) {
+  Ledger ledger;
+  const PoolId node = ledger.add_node(cpus(1));
+  const Claimant task{.job = "job", .depth = 2, .serves = {"parent"}};
+  ledger.lend(ledger.grant(node, cpus(1), task), {"parent"});
+  EXPECT_FALSE(ledger.can_grant(node, cpus(1), task));
+}
+
 TEST(Ledger, ANodeInDebtAdmitsNothingUntilItIsRepaid) {
   Ledger ledger;
   const PoolId node = ledger.add_node(cpus(2));

@@ -97,6 +97,10 @@ TEST(Nodes, WhatAPrivateClusterCanNeverHoldIsAnErrorWithBothNumbers) {
     EXPECT_TRUE(throws(code, words, [&] { return cluster.spawn<Counter>({.resources = huge}); }));
     EXPECT_TRUE(throws(code, words, [&] { return cluster.reserve({.bundles = {huge}}); }));
   }
+  const auto group = cluster.reserve({.bundles = {{}}});
+  EXPECT_TRUE(throws(ErrorCode::invalid_argument, "no live node is \"elsewhere\"", [&] {
+    return cluster.spawn<Counter>({.placement = {.node = "elsewhere", .group = group}});
+  }));
   EXPECT_TRUE(throws(ErrorCode::invalid_argument, "no live node is \"elsewhere\"",
                      [&] { return cluster.spawn<Counter>({.placement = {.node = "elsewhere"}}); }));
 }
@@ -107,11 +111,15 @@ TEST(Nodes, AKilledNodeTakesItsWorkersAlongAndTheirWorkMoves) {
   const auto group = cluster.reserve({.bundles = {{.cpus = 1}}});
   const auto actor = cluster.spawn<Counter>({.placement = {.group = group}, .max_restarts = 1});
   const std::string first = place_of(actor);
+  const auto pinned = cluster.spawn<Counter>(
+      {.placement = {.node = cluster.groups().at(0).node_ids.at(0)}, .max_restarts = 1});
   const auto mortal = cluster.spawn<Counter>({.placement = {.node = first}});
   const int process = mortal.call<&Counter::process>().get();
 
   daemons.daemon(first).signal(SIGKILL);
   ASSERT_TRUE(eventually([&] { return is_gone(process) && cpus(cluster, &NodeInfo::total) == 1; }));
+  EXPECT_TRUE(
+      throws(ErrorCode::unavailable, "node that was lost", [&] { return place_of(pinned); }));
   EXPECT_EQ(place_of(actor), first == "a" ? "b" : "a");
   EXPECT_TRUE(
       throws(ErrorCode::unavailable, "lost with its node", [&] { return place_of(mortal); }));
