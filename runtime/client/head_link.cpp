@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <future>
 
+#include "runtime/client/terminal.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/remote/log.hpp"
 #include "runtime/remote/ticket.hpp"
@@ -11,14 +12,14 @@ namespace tuned::runtime {
 namespace {
 
 void print(const proto::Output& output) {
-  std::string marked;
+  std::FILE* stream = output.is_error() ? stderr : stdout;
+  std::string marked(room_for_text(::fileno(stream)));
   for (std::string_view rest = output.text(); !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     marked.append("(").append(output.origin()).append(") ").append(line).append("\n");
     rest.remove_prefix(std::min(rest.size(), line.size() + 1));
   }
   // Through stdio, so that it keeps its place among what the program prints itself.
-  std::FILE* stream = output.is_error() ? stderr : stdout;
   static_cast<void>(std::fwrite(marked.data(), 1, marked.size(), stream));
   static_cast<void>(std::fflush(stream));
 }

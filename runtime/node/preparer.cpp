@@ -1,12 +1,14 @@
 #include "runtime/node/preparer.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <sstream>
 
 #include "net/address.hpp"
 #include "runtime/code/install.hpp"
+#include "runtime/node/originals.hpp"
 #include "runtime/node/worker_environment.hpp"
 #include "runtime/proto/convert.hpp"
 
@@ -41,6 +43,11 @@ void place_file(const fs::path& cached, const proto::File& file, const fs::path&
   // A copy, so that a worker that changes its file changes nobody else's.
   fs::copy_file(cached, folder / name);
   fs::permissions(folder / name, fs::perms::owner_write, fs::perm_options::add);
+  const fs::path original = originals_of(folder) / name;
+  fs::create_directories(original.parent_path());
+  std::error_code refused;
+  fs::create_hard_link(cached, original, refused);
+  if (refused) fs::copy_file(cached, original);
 }
 
 }  // namespace
@@ -121,10 +128,11 @@ void Preparer::prepare(proto::StartWorker order, Done done) {
 }
 
 void Preparer::remove_folder(const fs::path& folder) {
-  if (::rmdir(folder.c_str()) == 0) return;
+  if (::rmdir(folder.c_str()) == 0 && ::access(originals_of(folder).c_str(), F_OK) != 0) return;
   thread_.loop().post([folder] {
     std::error_code ignored;  // What is left goes with the scope's folder.
     fs::remove_all(folder, ignored);
+    fs::remove_all(originals_of(folder), ignored);
   });
 }
 

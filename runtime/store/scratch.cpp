@@ -62,13 +62,31 @@ void remove_tree(int folder, const std::string& name, int depth = 0) {
   fail(error, "cannot remove " + name);
 }
 
-void list_tree(const net::Fd& folder, const std::string& prefix, proto::StoreAnswer& answer,
+/// Gives a file or folder back the permissions that its owner needs to take it away. False for
+/// anything else, and for what another user keeps closed.
+bool open_up(int folder, const std::string& name, struct stat& status) {
+  if (fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return false;
+  const bool is_folder = S_ISDIR(status.st_mode);
+  if (!is_folder && !S_ISREG(status.st_mode)) return false;
+  if (status.st_uid != geteuid()) {
+    return faccessat(folder, name.c_str(), is_folder ? R_OK | X_OK : R_OK, AT_EACCESS) == 0;
+  }
+  const mode_t needed = is_folder ? S_IRWXU : S_IRUSR;
+  if ((status.st_mode & needed) != needed) {
+    fchmodat(folder, name.c_str(), (status.st_mode & open_mode) | needed, AT_SYMLINK_NOFOLLOW);
+  }
+  return true;
+}
+
+/// False where the folder holds something, but nothing that is listed.
+bool list_tree(const net::Fd& folder, const std::string& prefix, proto::StoreAnswer& answer,
                int depth = 0) {
   check_depth(depth);
-  for (const std::string& name : names_in(folder)) {
+  const int before = answer.entries_size();
+  const std::vector<std::string> names = names_in(folder);
+  for (const std::string& name : names) {
     struct stat status {};
-    if (fstatat(folder.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
-    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)) continue;
+    if (!open_up(folder.get(), name, status)) continue;
     proto::StoreEntry& entry = *answer.add_entries();
     entry.set_path(prefix + name);
     entry.set_is_folder(S_ISDIR(status.st_mode));
@@ -76,9 +94,12 @@ void list_tree(const net::Fd& folder, const std::string& prefix, proto::StoreAns
       entry.set_executable((status.st_mode & S_IXUSR) != 0);
       entry.set_size(static_cast<std::uint64_t>(status.st_size));
     } else if (const net::Fd inner = enter(folder.get(), name)) {
-      list_tree(inner, prefix + name + '/', answer, depth + 1);
+      if (!list_tree(inner, prefix + name + '/', answer, depth + 1)) {
+        answer.mutable_entries()->RemoveLast();
+      }
     }
   }
+  return names.empty() || answer.entries_size() > before;
 }
 
 /// The way from the root to a place.
@@ -179,7 +200,8 @@ void Scratch::list(const std::string& user, const proto::StorePath& place,
                    proto::StoreAnswer& answer) {
   const Route route(user, place);
   const net::Fd parent = route.walk(root_);
-  if (!parent) return;
+  struct stat status {};
+  if (!parent || !open_up(parent.get(), route.last, status)) return;
   if (const net::Fd folder = enter(parent.get(), route.last)) list_tree(folder, "", answer);
 }
 

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <utility>
 
+#include "runtime/client/terminal.hpp"
 #include "tune/report/render.hpp"
 #include "tune/space/text.hpp"
 
@@ -20,13 +20,14 @@ namespace {
 constexpr double min_pause_s = 2;
 constexpr double max_pause_s = 60;
 
-constexpr std::string_view erase_below = "\x1b[J";
+using runtime::erase_below;
+constexpr std::string_view down_or_scroll = "\033D";  // Unlike a newline, it keeps the column.
+constexpr std::string_view save_cursor = "\0337";
+constexpr std::string_view restore_cursor = "\0338";
 constexpr std::string_view erase_line_end = "\x1b[K";
 // Wide characters may take more room than was counted, and a line that wrapped could not be erased.
 constexpr std::string_view wrap_off = "\x1b[?7l";
 constexpr std::string_view wrap_on = "\x1b[?7h";
-
-std::atomic<bool> terminal_is_taken = false;
 
 bool is_terminal(int fd) {
   const char* kind = std::getenv("TERM");
@@ -62,7 +63,8 @@ void write_all(int fd, std::string_view text) {
 }  // namespace
 
 Display::~Display() {
-  if (is_live_) terminal_is_taken = false;
+  make_way();
+  if (is_live_) runtime::table_is_up() = false;
 }
 
 void Display::show(const Progress& progress) {
@@ -82,7 +84,7 @@ void Display::show(const Progress& progress) {
 }
 
 void Display::make_way() {
-  if (lines_drawn_ > 0) write_all(fd_, back_to_top().append(erase_below));
+  if (std::exchange(is_drawn_, false)) write_all(fd_, erase_below);
 }
 
 void Display::finish(const Progress& progress, const std::vector<std::string>& remarks) {
@@ -90,8 +92,8 @@ void Display::finish(const Progress& progress, const std::vector<std::string>& r
   if (is_live_) {
     Progress last = progress;
     last.last_error.clear();  // The remarks have a whole one.
-    draw(last);
-    lines_drawn_ = 0;
+    make_way();
+    for (const std::string& line : render_table(last, seconds(), window_of(fd_))) say(line);
   } else {
     say(render_line(progress, seconds()));
   }
@@ -106,7 +108,7 @@ double Display::seconds() const {
 void Display::introduce(const Progress& progress) {
   if (!name_.empty()) return;
   name_ = printable(progress.dir.filename().native());
-  is_live_ = is_terminal(fd_) && !terminal_is_taken.exchange(true);
+  is_live_ = is_terminal(fd_) && !runtime::table_is_up().exchange(true);
   finished_at_last_line_ = progress.finished_earlier;
   const std::string earlier = fmt::format(", {} of them done earlier", progress.finished_earlier);
   say(fmt::format("{} trial{}{}; results in {}", progress.total, progress.total == 1 ? "" : "s",
@@ -115,10 +117,14 @@ void Display::introduce(const Progress& progress) {
 
 void Display::draw(const Progress& progress) {
   const std::vector<std::string> lines = render_table(progress, seconds(), window_of(fd_));
-  std::string text = back_to_top().append(wrap_off);
-  for (const std::string& line : lines) text.append(line).append(erase_line_end) += '\n';
-  write_all(fd_, text.append(erase_below).append(wrap_on));
-  lines_drawn_ = lines.size();
+  // Room comes first, since a saved position does not move when the window scrolls.
+  std::string text(erase_line_end);
+  for (std::size_t line = 0; line < lines.size(); ++line) text += down_or_scroll;
+  text.append(fmt::format("\x1b[{}A", lines.size())).append(save_cursor).append(wrap_off);
+  // The cursor's own line stays free for whatever is printed next.
+  for (const std::string& line : lines) text.append("\r\n").append(erase_line_end).append(line);
+  write_all(fd_, text.append(erase_below).append(wrap_on).append(restore_cursor));
+  is_drawn_ = true;
 }
 
 void Display::say(const std::string& text) const {
@@ -131,11 +137,6 @@ void Display::say(const std::string& text) const {
     rest.remove_prefix(std::min(rest.size(), line.size() + 1));
   }
   if (!lines.empty()) write_all(fd_, lines);
-}
-
-std::string Display::back_to_top() {
-  const std::size_t lines = std::exchange(lines_drawn_, 0);
-  return lines > 0 ? fmt::format("\r\x1b[{}A", lines) : "";
 }
 
 }  // namespace tuned::tune::detail

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <cstddef>
 #include <string>
 #include <vector>
 
@@ -11,6 +10,7 @@ namespace tuned::tune::detail {
 
 /// Shows one experiment's progress on `fd`: as a live table on a terminal that no other experiment
 /// of this process draws on, and otherwise as plain lines, fewer as time goes on.
+/// The table hangs below the cursor, so that what others print moves it down and stays.
 class Display {
  public:
   explicit Display(int fd) : fd_(fd) {}
@@ -29,13 +29,12 @@ class Display {
   void introduce(const Progress& progress);
   void draw(const Progress& progress);
   void say(const std::string& text) const;
-  [[nodiscard]] std::string back_to_top();
 
   int fd_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   std::string name_;  ///< Empty until the first progress.
   bool is_live_ = false;
-  std::size_t lines_drawn_ = 0;
+  bool is_drawn_ = false;
   double last_line_s_ = 0;
   int finished_at_last_line_ = 0;
   std::string last_error_;

@@ -17,6 +17,10 @@ constexpr std::size_t max_cell_columns = 24;
 constexpr std::size_t max_bar_columns = 30;
 constexpr std::size_t max_table_rows = 20;
 constexpr std::size_t gap_columns = 2;
+// The places of a row's cells.
+constexpr std::size_t state_cell = 1;
+constexpr std::size_t iteration_cell = 2;
+constexpr std::size_t metric_cell = 3;
 
 bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80; }
 
@@ -83,6 +87,29 @@ Cells cells_of(const Progress::Row& row, bool is_best) {
   return cells;
 }
 
+/// How wide the table is, up to and with the cell at `last`.
+std::size_t width_through(const std::vector<Cells>& table, std::size_t last) {
+  std::size_t total = last * gap_columns;
+  for (std::size_t cell = 0; cell <= last; ++cell) {
+    std::size_t width = 0;
+    for (const Cells& row : table) {
+      if (cell < row.size()) width = std::max(width, columns_of(clip(row[cell], max_cell_columns)));
+    }
+    total += width;
+  }
+  return total;
+}
+
+/// In a narrow window the state and then the iteration give way to the metric.
+void narrow(std::vector<Cells>& table, std::size_t columns) {
+  if (width_through(table, table.front().size() - 1) <= columns) return;
+  table.front()[iteration_cell] = "iter";
+  for (std::size_t metric = metric_cell;
+       metric > state_cell && width_through(table, metric) > columns; --metric) {
+    for (Cells& row : table) row.erase(row.begin() + state_cell);
+  }
+}
+
 /// Columns that do not fit are left out whole, since half a number would mislead.
 void add_aligned(std::vector<std::string>& lines, const std::vector<Cells>& table,
                  std::size_t columns) {
@@ -134,7 +161,8 @@ std::vector<std::string> render_table(const Progress& progress, double seconds, 
 
   std::vector<std::string> lines;
   const std::size_t room = std::min(max_table_rows, rows - std::min(rows, footer.size() + 1));
-  if (const std::vector<Cells> table = table_of(progress, room); !table.empty()) {
+  if (std::vector<Cells> table = table_of(progress, room); !table.empty()) {
+    narrow(table, columns);
     add_aligned(lines, table, columns);
   }
   for (const std::string& line : footer) lines.push_back(clip(line, columns));

@@ -14,7 +14,7 @@ struct Window {
   std::size_t rows = 24;
 };
 
-/// The live table, `seconds` into the run. It leaves the window's last row and column free.
+/// The live table, `seconds` into the run. It leaves one of the window's rows and columns free.
 [[nodiscard]] std::vector<std::string> render_table(const Progress& progress, double seconds,
                                                     Window window);
 /// The same in one line, for a log.

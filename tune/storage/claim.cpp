@@ -11,6 +11,7 @@
 #include <tuned/error.hpp>
 
 #include "net/keys.hpp"
+#include "tune/storage/files.hpp"
 #include "tune/storage/layout.hpp"
 
 namespace tuned::tune::detail {
@@ -24,6 +25,12 @@ constexpr int max_tries = 4;
 std::string new_name() {
   return fmt::format("{:%Y-%m-%d_%H-%M-%S}_{}", fmt::localtime(std::time(nullptr)),
                      net::random_id().substr(0, 6));
+}
+
+/// The folder is a person's, who may have put something else there since.
+bool is_storages_own(const std::string& name) {
+  return name.starts_with(record_name) || name.starts_with(partial_prefix) || name == "trials" ||
+         name == "trials.csv" || name == "best.json";
 }
 
 [[noreturn]] void refuse(const fs::path& folder, int number) {
@@ -59,7 +66,13 @@ Claim::~Claim() {
 
 void Claim::discard() {
   std::error_code ignored;
-  if (is_new_) fs::remove_all(dir_, ignored);
+  if (is_new_) {
+    remove_tree(dir_, ignored);
+  } else if (was_empty_) {
+    for (fs::directory_iterator entry(dir_, ignored), end; entry != end; entry.increment(ignored)) {
+      if (is_storages_own(entry->path().filename())) remove_tree(entry->path(), ignored);
+    }
+  }
   remove_parents();
 }
 
@@ -83,9 +96,9 @@ void Claim::lock() {
                             dir_.native()));
   }
   if (::faccessat(fd, ".", W_OK, AT_EACCESS) != 0) refuse(dir_, errno);
-  const bool is_empty = fs::is_empty(dir_);
-  is_new_ = is_new_ && is_empty;  // A whole run may have come between the making and the lock.
-  if (!is_empty && !fs::exists(dir_ / record_name)) {
+  was_empty_ = fs::is_empty(dir_);
+  is_new_ = is_new_ && was_empty_;  // A whole run may have come between the making and the lock.
+  if (!was_empty_ && !fs::exists(dir_ / record_name)) {
     throw Error(
         ErrorCode::already_exists,
         fmt::format("{} holds files but no {}, so it is not an experiment, and is left as it "

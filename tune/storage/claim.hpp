@@ -20,7 +20,8 @@ class Claim {
 
   /// Absolute.
   [[nodiscard]] const std::filesystem::path& dir() const { return dir_; }
-  /// Removes the folder if this claim made it, and the empty ones above it that it made.
+  /// Removes the folder if this claim made it, and the empty ones above it that it made. One that
+  /// it found empty loses the experiment's files.
   void discard();
 
  private:
@@ -30,6 +31,7 @@ class Claim {
 
   std::filesystem::path dir_;
   bool is_new_ = false;
+  bool was_empty_ = false;
   std::vector<std::filesystem::path> made_;  ///< The outermost first.
   net::Fd lock_;
 };

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 #include "net/fd.hpp"
 
@@ -42,5 +43,13 @@ class Replacement {
 /// Up to `max_bytes` from `offset`. Nothing where the file is missing.
 [[nodiscard]] std::string read_part(const std::filesystem::path& path, std::uint64_t offset,
                                     std::size_t max_bytes);
+
+/// Gives a file or folder back the permissions that its owner needs to take it away, and returns
+/// its status. That is `none` for a link or a special file, and for what another user keeps closed.
+std::filesystem::file_status open_up(const std::filesystem::path& path);
+
+/// As std::filesystem::remove_all, but also through folders that are read-only or unreadable.
+void remove_tree(const std::filesystem::path& path);
+void remove_tree(const std::filesystem::path& path, std::error_code& error);
 
 }  // namespace tuned::tune::detail

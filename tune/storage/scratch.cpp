@@ -15,6 +15,25 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t chunk_bytes = std::size_t{1} << 20U;
 
+/// False where the folder holds something, but nothing that is listed.
+bool list_tree(const fs::path& folder, const fs::path& prefix,
+               std::vector<runtime::ScratchEntry>& entries) {
+  const std::size_t before = entries.size();
+  bool is_empty = true;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    is_empty = false;
+    const fs::file_status status = open_up(entry.path());
+    if (!fs::exists(status)) continue;
+    const fs::path name = prefix / entry.path().filename();
+    entries.push_back(
+        {.path = name,
+         .is_folder = fs::is_directory(status),
+         .executable = (status.permissions() & fs::perms::owner_exec) != fs::perms::none});
+    if (fs::is_directory(status) && !list_tree(entry.path(), name, entries)) entries.pop_back();
+  }
+  return is_empty || entries.size() > before;
+}
+
 class VisibleScratch final : public Scratch {
  public:
   explicit VisibleScratch(fs::path root) : root_(std::move(root)) {}
@@ -22,18 +41,11 @@ class VisibleScratch final : public Scratch {
   std::vector<runtime::ScratchEntry> list(const std::string& name) override {
     const fs::path folder = root_ / name;
     std::vector<runtime::ScratchEntry> entries;
-    if (!fs::is_directory(fs::symlink_status(folder))) {
+    if (!fs::is_directory(open_up(folder))) {
       if (fs::exists(root_)) return entries;
       throw Error(ErrorCode::unavailable, "the node has removed the experiment's folder.");
     }
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
-      const fs::file_status status = entry.symlink_status();
-      if (!fs::is_directory(status) && !fs::is_regular_file(status)) continue;
-      entries.push_back(
-          {.path = entry.path().lexically_relative(folder),
-           .is_folder = fs::is_directory(status),
-           .executable = (status.permissions() & fs::perms::owner_exec) != fs::perms::none});
-    }
+    list_tree(folder, {}, entries);
     return entries;
   }
 
@@ -75,7 +87,7 @@ class VisibleScratch final : public Scratch {
 
   void remove(const std::string& name) override {
     const fs::path path = root_ / name;
-    if (::rmdir(path.c_str()) != 0 && errno != ENOENT) fs::remove_all(path);
+    if (::rmdir(path.c_str()) != 0 && errno != ENOENT) remove_tree(path);
   }
 
  private:

@@ -20,7 +20,8 @@ class Scratch {
   Scratch& operator=(const Scratch&) = delete;
   virtual ~Scratch() = default;
 
-  /// Folders and regular files, parents first; nothing where `name` is missing.
+  /// Folders and regular files, parents first; nothing where `name` is missing. It makes them
+  /// readable, and leaves out those that it cannot, and folders whose every entry is left out.
   [[nodiscard]] virtual std::vector<runtime::ScratchEntry> list(const std::string& name) = 0;
   /// Passes on the file from `offset`. False where it is missing.
   virtual bool read(const std::filesystem::path& name, std::uint64_t offset,

@@ -62,7 +62,7 @@ void Transfer::send_checkpoint(int iteration) {
 void Transfer::fetch_checkpoint(int iteration) {
   const fs::path partial = dir_ / (std::string(partial_prefix) + "checkpoint");
   const fs::path whole = dir_ / checkpoint_name(iteration);
-  fs::remove_all(partial);
+  remove_tree(partial);
   fs::create_directory(partial);
   try {
     for (const runtime::ScratchEntry& entry : scratch_->list(names_.saved())) {
@@ -70,10 +70,10 @@ void Transfer::fetch_checkpoint(int iteration) {
     }
   } catch (...) {
     std::error_code ignored;
-    fs::remove_all(partial, ignored);
+    remove_tree(partial, ignored);
     throw;
   }
-  fs::remove_all(whole);
+  remove_tree(whole);
   fs::rename(partial, whole);
 }
 
@@ -86,6 +86,11 @@ void Transfer::adopt_scratch_folder() {
 }
 
 void Transfer::collect() {
+  // First, so that no fault in the files costs the logs.
+  for (Log& log : logs_) {
+    log.is_moved = is_first_ && log.copied == 0 && scratch_->move(log.name, log.target);
+    if (!log.is_moved) follow(log);
+  }
   std::vector<runtime::ScratchEntry> entries;
   if (!has_adopted_) entries = scratch_->list(names_.dir());
   const std::set<fs::path> moved = displaced(entries);
@@ -93,12 +98,8 @@ void Transfer::collect() {
   for (const runtime::ScratchEntry& entry : entries) {
     const fs::path target =
         (moved.contains(*entry.path.begin()) ? dir_ / "outputs" : dir_) / entry.path;
-    if (!is_first_ && !entry.is_folder) fs::remove_all(target);
+    if (!is_first_ && !entry.is_folder) remove_tree(target);
     fetch(names_.dir(), entry, target);
-  }
-  for (Log& log : logs_) {
-    log.is_moved = is_first_ && log.copied == 0 && scratch_->move(log.name, log.target);
-    if (!log.is_moved) follow(log);
   }
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/proto/convert.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/space/text.hpp"
+#include "tune/storage/files.hpp"
 #include "tune/trainable/surroundings.hpp"
 
 namespace tuned::tune::detail {
@@ -118,9 +119,10 @@ bool Attempt::is_at_limit() const {
 
 void Attempt::save_checkpoint(const Trial::Save& save) {
   const std::filesystem::path folder = host_.scope_folder() / names_.saved();
-  std::filesystem::remove_all(folder);  // What a save that threw has left.
+  remove_tree(folder);  // What a save that threw has left.
   std::filesystem::create_directory(folder);
   save(folder);
+  replace_links(folder);
 }
 
 void Attempt::hear(const std::string& message) {

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "net/fd.hpp"
+#include "runtime/client/terminal.hpp"
 #include "tests/tune/checks.hpp"
 #include "tune/report/display.hpp"
 
@@ -35,6 +36,15 @@ TEST(Render, TheTableShowsTheBestTheLiveAndTheTimeLeft) {
                              "5      running    2          0.5      tanh  1e-05",
                              "[#############.............] 5/10 trials  1m15s, 1m15s left",
                              "1 running, 4 completed, 1 failed", "trial 2 on a failed: no data"));
+}
+
+TEST(Render, ANarrowWindowKeepsTheMetric) {
+  const auto heading = [](std::size_t columns) {
+    return render_table(halfway(), 1, {columns, 24}).front();
+  };
+  EXPECT_EQ(heading(45), "trial  state      iter  loss     kind  rate");
+  EXPECT_EQ(heading(30), "trial  iter  loss     kind");
+  EXPECT_EQ(heading(16), "trial  loss");
 }
 
 TEST(Render, TrialsOfAnEarlierRunDoNotShortenTheTimeLeft) {
@@ -83,20 +93,27 @@ TEST(Display, ALogGetsFewPlainLinesAndAReaderMayLeave) {
   display.finish(halfway(), {});  // SIGPIPE would end the test.
 }
 
-TEST(Display, ATerminalGetsATableThatIsRedrawnInPlace) {
+TEST(Display, ATerminalGetsATableBelowTheCursorThatSparesOtherOutput) {
   const net::Fd screen(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
   if (!screen || ::unlockpt(screen.get()) != 0) GTEST_SKIP() << "no pseudo-terminal";
   ::setenv("TERM", "xterm", 1);
   {
     const net::Fd terminal(::open(::ptsname(screen.get()), O_WRONLY | O_NOCTTY | O_CLOEXEC));
     Display display(terminal.get());
+    EXPECT_EQ(runtime::room_for_text(terminal.get()), "");
+    display.show(halfway());
+    EXPECT_EQ(runtime::room_for_text(terminal.get()), "\x1b[J");
+    ASSERT_EQ(::write(terminal.get(), "other\n", 6), 6);
     display.show(halfway());
     display.finish(halfway(), {});
   }
   std::string text;
   for (char letter = 0; ::read(screen.get(), &letter, 1) == 1;) text += letter;
   EXPECT_THAT(text, HasSubstr("3*     completed"));
-  EXPECT_THAT(text, HasSubstr("\x1b[6A"));
+  // Each drawing ends where it began, and goes up only as far as it has gone down.
+  EXPECT_THAT(text, HasSubstr("\0338other\r\n\x1b[K\033D\033D\033D\033D\033D\033D\x1b[6A\0337"));
+  EXPECT_THAT(text, HasSubstr("\0338\x1b[Jtrial  state"));
+  EXPECT_FALSE(runtime::table_is_up());
 }
 
 }  // namespace

@@ -99,6 +99,70 @@ TEST_P(Files, ATrialCanNeitherReplaceStoragesFilesNorLinkOutOfItsFolder) {
   }
 }
 
+TEST_P(Files, WritesAmongShippedFilesAreKeptAndReachNoOtherTrial) {
+  for (const char* name : {"data/data.txt", "data/gone.txt", "data/deep/only/read.txt"}) {
+    write_text(folder / name, "shipped");
+  }
+  const auto scribble = [](Trial& trial) {
+    std::cout << text_of("data/data.txt") << text_of("data/gone.txt")
+              << text_of("data/deep/only/read.txt") << fs::exists("data/model.bin");
+    write_text("data/data.txt", "trial " + std::to_string(trial.id()));
+    write_text("data/model.bin", "model");
+    fs::remove("data/gone.txt");
+    return ::getpid();
+  };
+  const tune::Results results = run(trainable(scribble), {},
+                                    {.num_samples = 3,
+                                     .max_concurrent_trials = 1,
+                                     .reuse_actors = true,
+                                     .env = {.files = {folder / "data"}}});
+  for (const tune::TrialResult& trial : results.trials()) {
+    EXPECT_EQ(column_of(trial, "loss"), column_of(results.best(), "loss")) << "one process";
+    EXPECT_EQ(text_of(trial.dir / "stdout.log"), "shippedshippedshipped0");
+    EXPECT_THAT(names_in(trial.dir / "data"), ElementsAre("data.txt", "model.bin"));
+    EXPECT_EQ(text_of(trial.dir / "data/data.txt"), "trial " + std::to_string(trial.id));
+  }
+}
+
+TEST_P(Files, ClosedFoldersCostATrialNothing) {
+  const auto lock_up = [](Trial& trial) {
+    const auto save = [](const fs::path& to) {
+      write_text(to / "closed/inner/file", "kept");
+      fs::permissions(to / "closed/inner/file", fs::perms::none);
+      fs::permissions(to / "closed/inner", fs::perms::owner_read | fs::perms::owner_exec);
+      fs::permissions(to / "closed", fs::perms::none);
+    };
+    while (trial.report({{"loss", 1}}, save)) std::cout << "saved\n";
+    save(trial.dir());
+    fs::permissions(trial.dir(), fs::perms::none);
+  };
+  const tune::TrialResult trial =
+      run(trainable(lock_up), {}, {.max_iterations = 2, .checkpoint_every = 1}).best();
+  EXPECT_EQ(text_of(trial.dir / "stdout.log"), "saved\n");
+  for (const fs::path& home : {trial.dir, trial.checkpoint.value()}) {
+    const fs::path file = home / "closed/inner/file";
+    EXPECT_EQ(text_of(file), "kept");
+    EXPECT_NE(fs::status(file).permissions() & fs::perms::owner_read, fs::perms::none);
+  }
+}
+
+TEST_P(Files, ALinkInACheckpointBecomesACopyOrIsRefusedByName) {
+  const auto link = [](Trial& trial) {
+    trial.report({{"loss", 1}}, [&](const fs::path& to) {
+      write_text(to / "w/weights", "weights");
+      fs::create_symlink("weights", to / "w/alias");
+      fs::create_symlink(trial.param<std::string>("target"), to / "w/odd");
+      fs::create_directory_symlink("w", to / "latest");
+    });
+  };
+  const tune::Results results =
+      run(trainable(link), {{"target", tune::grid({"alias", "missing", "../..", "../latest"})}},
+          {.checkpoint_every = 1});
+  EXPECT_EQ(text_of(results.best().checkpoint.value() / "latest/odd"), "weights");
+  const auto refused = HasSubstr("checkpoint's w/odd is a symbolic link");
+  EXPECT_THAT(each(results, &tune::TrialResult::error), ElementsAre("", refused, refused, refused));
+}
+
 TEST_P(Files, LogsAndTablesGrowWhileATrialRuns) {
   const auto watch = [](Trial& trial, const fs::path& home) {
     std::cout << "early\n";

@@ -6,6 +6,7 @@
 #include "tests/support/temporary_folder.hpp"
 #include "tests/tune/checks.hpp"
 #include "tune/storage/claim.hpp"
+#include "tune/storage/files.hpp"
 #include "tune/storage/json.hpp"
 #include "tune/storage/trial_folder.hpp"
 #include "tune/storage/words.hpp"
@@ -133,6 +134,35 @@ TEST(Claim, ANameInUseIsRefusedUntilItsRunHasEnded) {
               HasSubstr("is running"));
   first.reset();
   EXPECT_EQ(Claim(storage.path(), "a").dir(), storage / "a");
+}
+
+TEST(Claim, ARefusedRunLeavesAnEmptyFolderEmptyAndAnExperimentWhole) {
+  const testing::TemporaryFolder storage;
+  std::filesystem::create_directory(storage / "a");
+  const auto run = [&](bool is_refused) {
+    Claim claim(storage.path(), "a");
+    for (const char* name : {"experiment.db", "experiment.db-wal", "trials.csv", "best.json"}) {
+      testing::write_text(claim.dir() / name, "");
+    }
+    if (is_refused) claim.discard();
+    return testing::names_in(storage / "a").size();
+  };
+  EXPECT_EQ(run(true), 0U);
+  EXPECT_EQ(run(false), 4U);
+  EXPECT_EQ(run(true), 4U);
+}
+
+TEST(RemoveTree, ClosedFoldersGoAndWhatALinkNamesStays) {
+  namespace fs = std::filesystem;
+  const testing::TemporaryFolder folder;
+  testing::write_text(folder / "tree/read-only/closed/file", "");
+  testing::write_text(folder / "kept/file", "kept");
+  fs::create_directory_symlink(folder / "kept", folder / "tree/read-only/link");
+  fs::permissions(folder / "tree/read-only/closed", fs::perms::none);
+  fs::permissions(folder / "tree/read-only", fs::perms::owner_read | fs::perms::owner_exec);
+  remove_tree(folder / "tree");
+  EXPECT_THAT(testing::names_in(folder.path()), ElementsAre("kept"));
+  EXPECT_EQ(text_of(folder / "kept/file"), "kept");
 }
 
 TEST(Claim, UnnamedRunsThatStartTogetherGetFoldersOfTheirOwn) {
