@@ -126,11 +126,11 @@ class HeadActor final : public caf::event_based_actor {
     send_exit(peers_.at(disconnect.peer).proxy, caf::exit_reason::user_shutdown);
   }
 
-  void perform(TellGroup& tell) {
+  void perform(const TellGroup& tell) {
     caf::actor& group = groups_[tell.group];
     if (!group) group = spawn(placement_group, tell.group, caf::actor_cast<caf::actor>(this));
     const bool is_last = std::holds_alternative<GroupLife::Removed>(tell.event);
-    send(group, std::move(tell.event));
+    send(group, tell.event);
     if (is_last) groups_.erase(tell.group);
   }
 
@@ -161,7 +161,7 @@ struct HeadServer::State {
   net::Endpoint endpoint;
 };
 
-HeadServer::HeadServer(Options options) : state_(std::make_unique<State>(options.tickets)) {
+HeadServer::HeadServer(const Options& options) : state_(std::make_unique<State>(options.tickets)) {
   Head::Settings settings{.may_grow = !options.listen.empty()};
   for (const auto& [key, identity] : options.tickets) {
     if (identity.role != Identity::Role::user) continue;

@@ -20,7 +20,7 @@ class HeadServer {
   };
 
   /// Throws Error where it cannot listen.
-  explicit HeadServer(Options options);
+  explicit HeadServer(const Options& options);
   HeadServer(const HeadServer&) = delete;
   HeadServer& operator=(const HeadServer&) = delete;
   ~HeadServer();

@@ -99,6 +99,13 @@ bool Ledger::can_grant(PoolId pool, const Amounts& amounts, const Claimant& clai
   return cpus >= amounts.cpus;
 }
 
+bool Ledger::could_borrow(PoolId pool, const Amounts& amounts) const {
+  const Pool& source = pools_.at(pool);
+  Amounts rest = amounts;
+  rest.cpus = 0;
+  return amounts.cpus <= source.total_cpus - source.actors_cpus && can_grant(pool, rest, {});
+}
+
 GrantId Ledger::grant(PoolId pool, const Amounts& amounts, const Claimant& claimant) {
   const GrantId id{++last_id_};
   Pool& source = pools_.at(pool);
@@ -109,6 +116,7 @@ GrantId Ledger::grant(PoolId pool, const Amounts& amounts, const Claimant& claim
   for (const auto& [device, amount] : grant.devices) source.devices.at(device) -= amount;
   source.free -= amounts;
   ++source.grants;
+  if (!claimant.actor.empty()) source.actors_cpus += amounts.cpus;
 
   // Loans come first, since free CPUs are of use to everyone.
   std::int64_t needed = amounts.cpus;
@@ -131,6 +139,7 @@ void Ledger::release(GrantId id) {
   Pool& pool = pools_.at(grant.pool);
   pool.free += grant.amounts;
   pool.debt -= grant.lent;
+  if (!grant.claimant.actor.empty()) pool.actors_cpus -= grant.amounts.cpus;
   for (const auto& [device, amount] : grant.devices) pool.devices.at(device) += amount;
 
   for (const auto& [lender_id, loan] : grant.borrowed) {

@@ -40,6 +40,9 @@ class Ledger {
   void close_bundle(PoolId bundle);
 
   [[nodiscard]] bool can_grant(PoolId pool, const Amounts& amounts, const Claimant& claimant) const;
+  /// Whether it could be granted if all in the pool lent their CPUs, apart from actors, which may
+  /// hold theirs for ever without waiting.
+  [[nodiscard]] bool could_borrow(PoolId pool, const Amounts& amounts) const;
   /// Needs can_grant().
   GrantId grant(PoolId pool, const Amounts& amounts, const Claimant& claimant);
   void release(GrantId id);
@@ -65,6 +68,7 @@ class Ledger {
     Amounts free;
     Devices devices;
     std::int64_t debt = 0;
+    std::int64_t actors_cpus = 0;
     std::size_t grants = 0;
     bool closed = false;
     std::set<GrantId> lenders;  ///< A node's include those of its bundles.

@@ -143,11 +143,15 @@ std::optional<Seat> Placer::try_seat(const Want& want) {
     seat.node = node;
   };
   const GroupRecord* group = groups_.find(want.placement.group());
+  bool leaves = group == nullptr || want.may_leave;
   for (std::size_t i = 0; group != nullptr && i < group->bundles.size(); ++i) {
     const GroupRecord::Bundle& bundle = group->bundles[i];
-    if (bundle.pool && may_use(want.placement, i)) consider(*bundle.pool, bundle.node);
+    if (!bundle.pool || !may_use(want.placement, i)) continue;
+    consider(*bundle.pool, bundle.node);
+    leaves = leaves && !(nodes_.allows(want.placement, bundle.node) &&
+                         ledger_.could_borrow(*bundle.pool, want.amounts));
   }
-  if (group == nullptr || (!best && want.may_leave)) {
+  if (leaves && !best) {
     for (const auto& [node, record] : nodes_.all()) consider(node, node);
   }
   if (!best) return std::nullopt;
@@ -174,6 +178,8 @@ std::vector<Placer::Placed> Placer::place() {
       ++entry;
       continue;
     }
+    // An actor that takes up a bundle may leave others there with no reason to wait.
+    changed_ = changed_ || (want.may_leave && want.tenant.kind == Tenant::Kind::actor);
     placed.push_back({want.tenant, *seat});
     turns_.erase(want.tenant);
     entry = queue_.erase(entry);

@@ -19,7 +19,7 @@ struct Want {
   Claimant claimant;
   std::string label;
   PeerId program{};        ///< Who is warned where it fits nowhere.
-  bool may_leave = false;  ///< Its group is only that of its trial, and so a preference.
+  bool may_leave = false;  ///< Its group is only that of its trial, which may have no room for it.
   std::string shape;       ///< Set for a task's lease.
   bool possible = true;    ///< Whether some live node could hold it.
 };

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <fstream>
 #include <stdexcept>
 #include <string>
 
@@ -25,6 +26,16 @@ TEST(Examples, SearchFindsAStepSizeThatConverges) {
   ASSERT_THAT(search.out, ::testing::MatchesRegex("best rate [0-9.]+, loss [0-9.e-]+\n"));
   EXPECT_LT(std::stod(search.out.substr(search.out.rfind(' '))), 1e-4);
   EXPECT_TRUE(exists(folder / "tuned_results"));
+}
+
+TEST(Examples, TheReadmeShowsThemAsTheyAreBuilt) {
+  const auto text_of = [](const std::string& name) {
+    std::ifstream file(SOURCE_FOLDER "/" + name);
+    return std::string(std::istreambuf_iterator<char>(file), {});
+  };
+  for (const char* example : {"docs/examples/counter.cpp", "docs/examples/search.cpp"}) {
+    EXPECT_THAT(text_of("README.md"), ::testing::HasSubstr("```cpp\n" + text_of(example) + "```"));
+  }
 }
 
 TEST(Perceptron, LearnsToClassifyImagesThatItHasNotSeen) {

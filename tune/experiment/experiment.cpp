@@ -50,6 +50,7 @@ class ExperimentActor final : public caf::event_based_actor {
           if (message.closed()) finish();
         },
         [this](FromTrial& message) { guard([&] { on_trial(message); }); },
+        [this](caf::ok_atom /*synced*/, int trial_id) { guard([&] { on_synced(trial_id); }); },
         [this](caf::tick_atom /*tick*/) { guard([this] { on_tick(); }); },
         [this](caf::close_atom /*close*/) { fail(Error(ErrorCode::cancelled, "interrupted")); },
     };
@@ -118,9 +119,21 @@ class ExperimentActor final : public caf::event_based_actor {
     for (auto& [trial_id, event] : actions.tell) tell(trial_id, std::move(event));
     if (const std::optional<int> finished = actions.finished_trial) {
       trials_.erase(*finished);
-      if (brief_.has_hook) inbox_.put(life_->trials().at(static_cast<std::size_t>(*finished)));
+      actions.unsynced.push_back(*finished);
     }
-    if (actions.is_over) close();
+    if (brief_.has_hook) {
+      for (const int id : actions.unsynced)
+        inbox_.put(life_->trials().at(static_cast<std::size_t>(id)));
+      hooks_owed_ += actions.unsynced.size();
+    }
+    is_over_ = actions.is_over;
+    if (is_over_ && hooks_owed_ == 0) close();
+  }
+
+  void on_synced(int trial_id) {
+    unsent_.add_entries()->set_synced(trial_id);
+    flush();
+    if (--hooks_owed_ == 0 && is_over_) close();
   }
 
   void tell(int trial_id, TrialEvent event) {
@@ -165,6 +178,8 @@ class ExperimentActor final : public caf::event_based_actor {
   proto::ToStorage unsent_;
   std::optional<ExperimentLife> life_;
   std::unordered_map<int, caf::actor> trials_;
+  std::size_t hooks_owed_ = 0;
+  bool is_over_ = false;
   bool is_closing_ = false;
   Outcome outcome_;
 };
@@ -193,6 +208,10 @@ Experiment::Experiment(const tuned::detail::Context& context, Brief brief, Inbox
 Experiment::~Experiment() {
   parts_->storage->disconnect();
   parts_->thread.finish();
+}
+
+void Experiment::on_synced(int trial_id) {
+  caf::anon_send(parts_->actor, caf::ok_atom::value, trial_id);
 }
 
 void Experiment::interrupt() { caf::anon_send(parts_->actor, caf::close_atom::value); }

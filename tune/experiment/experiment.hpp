@@ -19,6 +19,8 @@ class Experiment {
   /// Only after the inbox has had the Outcome.
   ~Experiment();
 
+  /// Records that the hook has returned. The experiment does not end while one is owed.
+  void on_synced(int trial_id);
   /// Ends its trials, and leaves them to be continued. An Outcome follows.
   void interrupt();
 

@@ -80,7 +80,11 @@ void ExperimentLife::replay(const proto::History::Event& event) {
   if (event.has_trial()) {
     const int id = trials_.emplace_back(from_proto(event.trial(), rules_.dir)).id;
     live_[id];
-    if (!is_finished(trials_.back().state)) replayed_.try_emplace(id, rules_, event.trial());
+    if (!is_finished(trials_.back().state)) {
+      replayed_.try_emplace(id, rules_, event.trial());
+    } else if (!event.trial().synced()) {
+      unsynced_.push_back(id);
+    }
     announce_start(id);
   } else if (event.has_iteration()) {
     const int id = event.iteration().trial();
@@ -97,6 +101,7 @@ void ExperimentLife::replay(const proto::History::Event& event) {
 
 void ExperimentLife::end_replay() {
   finished_.finished_earlier = finished_.finished();
+  actions_.unsynced = std::exchange(unsynced_, {});
   for (auto& [id, life] : std::exchange(replayed_, {})) {
     actions_.spawn.push_back(std::move(life));
     const Decision decision = std::exchange(live_.at(id).decision, Decision::proceed);

@@ -26,6 +26,8 @@ class ExperimentLife {
     std::vector<TrialLife> spawn;
     std::vector<std::pair<int, TrialEvent>> tell;
     std::optional<int> finished_trial;
+    std::vector<int>
+        unsynced;  ///< Finished in an earlier run, and `after_sync` has yet to see them.
     bool is_over = false;
   };
 
@@ -77,6 +79,7 @@ class ExperimentLife {
   std::vector<TrialResult> trials_;
   std::map<int, Live> live_;
   std::map<int, TrialLife> replayed_;
+  std::vector<int> unsynced_;
 
   std::deque<int> queue_;                  ///< May still hold trials that have been stopped.
   std::map<int, Progress::Row> launched_;  ///< Until they settle.

@@ -91,6 +91,7 @@ Outcome attend(Experiment& experiment, Inbox& inbox, Display& display, const Opt
       if (const auto* trial = std::get_if<TrialResult>(&item)) {
         display.make_way();
         options.after_sync(*trial);
+        experiment.on_synced(trial->id);
       } else {
         display.show(std::get<Progress>(item));
       }

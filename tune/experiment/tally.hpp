@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "tune/experiment/rules.hpp"
 #include "tune/proto/tune.pb.h"
@@ -12,18 +13,12 @@ namespace tuned::tune::detail {
 class Tally {
  public:
   void add(const proto::Iteration& row, const Rules& rules) {
+    // An amended iteration has to earn its place as the best again.
+    const bool was_best = row.amends() && best_.iteration == row.number();
+    if (was_best) best_ = former_best_;
     iteration_ = row.number();
     seconds_ = row.seconds();
-    bool improves = false;
-    for (const proto::Metric& metric : row.metrics()) {
-      latest_[metric.name()] = metric.value();
-      if (rules.score != Score::best || metric.name() != rules.setup.metric) continue;
-      improves = rules.setup.cost(metric.value()) < best_cost_;
-      if (improves) best_cost_ = rules.setup.cost(metric.value());
-    }
-    if (!improves) return;
-    best_iteration_ = iteration_;
-    best_ = latest_;
+    add_metrics(row, rules, was_best);
   }
 
   [[nodiscard]] int iteration() const { return iteration_; }
@@ -32,17 +27,34 @@ class Tally {
   [[nodiscard]] const Metrics& latest() const { return latest_; }
   /// With Score::best but no finite value yet, this is the last one too.
   [[nodiscard]] int scored_iteration() const {
-    return best_iteration_ > 0 ? best_iteration_ : iteration_;
+    return best_.iteration > 0 ? best_.iteration : iteration_;
   }
-  [[nodiscard]] const Metrics& scored() const { return best_iteration_ > 0 ? best_ : latest_; }
+  [[nodiscard]] const Metrics& scored() const {
+    return best_.iteration > 0 ? best_.metrics : latest_;
+  }
 
  private:
+  struct Best {
+    int iteration = 0;
+    double cost = std::numeric_limits<double>::infinity();
+    Metrics metrics;
+  };
+
+  void add_metrics(const proto::Iteration& row, const Rules& rules, bool has_metric) {
+    for (const proto::Metric& metric : row.metrics()) {
+      latest_[metric.name()] = metric.value();
+      has_metric = has_metric || metric.name() == rules.setup.metric;
+    }
+    if (rules.score != Score::best || !has_metric) return;
+    const double cost = rules.setup.cost(latest_.at(rules.setup.metric));
+    if (cost < best_.cost) former_best_ = std::exchange(best_, {iteration_, cost, latest_});
+  }
+
   int iteration_ = 0;
   double seconds_ = 0;
   Metrics latest_;
-  int best_iteration_ = 0;
-  double best_cost_ = std::numeric_limits<double>::infinity();
-  Metrics best_;
+  Best best_;
+  Best former_best_;
 };
 
 }  // namespace tuned::tune::detail

@@ -95,6 +95,14 @@ void TrialLife::handle(event::Heard& heard) {
   proto::FromWorker& message = heard.message;
   if (message.has_thrown()) thrown_ = message.thrown();
   if (message.obeyed() != 0) obeyed_ = static_cast<Decision>(message.obeyed());
+  if (message.only_new_metrics()) {
+    auto& metrics = *message.mutable_iteration()->mutable_metrics();
+    const auto is_known = [this](const auto& metric) {
+      return tally_.latest().contains(metric.name());
+    };
+    metrics.erase(std::remove_if(metrics.begin(), metrics.end(), is_known), metrics.end());
+    if (metrics.empty()) return;
+  }
   if (message.has_iteration()) {
     tally_.add(message.iteration(), *rules_);
     message.mutable_iteration()->set_trial(id());

@@ -31,8 +31,10 @@ CREATE TABLE trials (
   node TEXT NOT NULL DEFAULT '',
   error TEXT NOT NULL DEFAULT '',
   newest_checkpoint INTEGER NOT NULL DEFAULT 0,
-  has_scored_checkpoint INTEGER NOT NULL DEFAULT 0
+  has_scored_checkpoint INTEGER NOT NULL DEFAULT 0,
+  synced INTEGER NOT NULL DEFAULT 0
 );
+CREATE TABLE starts (sequence INTEGER PRIMARY KEY, trial INTEGER NOT NULL);
 CREATE TABLE reports (
   sequence INTEGER PRIMARY KEY,
   trial INTEGER NOT NULL,
@@ -47,7 +49,7 @@ CREATE TABLE ends (sequence INTEGER PRIMARY KEY, trial INTEGER NOT NULL);
 
 constexpr const char* trials_from = R"(
 SELECT id, state, params, iteration, metrics, attempts, failures, node, error, newest_checkpoint,
-  has_scored_checkpoint FROM trials WHERE id >= ? ORDER BY id)";
+  has_scored_checkpoint, synced FROM trials WHERE id >= ? ORDER BY id)";
 
 proto::TrialRow read_trial(const Database::Rows& rows) {
   proto::TrialRow trial;
@@ -62,6 +64,7 @@ proto::TrialRow read_trial(const Database::Rows& rows) {
   trial.set_error(rows.text(8));
   trial.set_newest_checkpoint(rows.count(9));
   trial.set_has_scored_checkpoint(rows.count(10) != 0);
+  trial.set_synced(rows.count(11) != 0);
   return trial;
 }
 
@@ -130,8 +133,9 @@ Record::Record(const std::filesystem::path& dir) : database_(checked_file(dir / 
                  number_from(database_, "PRAGMA user_version"));
   }
   database_.run_script("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000");
-  last_sequence_ = std::max(number_from(database_, "SELECT max(sequence) FROM reports"),
-                            number_from(database_, "SELECT max(sequence) FROM ends"));
+  last_sequence_ = std::max({number_from(database_, "SELECT max(sequence) FROM starts"),
+                             number_from(database_, "SELECT max(sequence) FROM reports"),
+                             number_from(database_, "SELECT max(sequence) FROM ends")});
 }
 
 std::optional<Record::Description> Record::description() {
@@ -177,6 +181,8 @@ void Record::describe(const Description& description) {
 void Record::add_trial(const proto::TrialRow& trial) {
   database_.change("INSERT INTO trials (id, state, params) VALUES (?, 'pending', ?)", trial.id(),
                    exact_json(trial.params()));
+  database_.change("INSERT INTO starts (sequence, trial) VALUES (?, ?)", ++last_sequence_,
+                   trial.id());
 }
 
 void Record::start_attempt(const proto::Start& start) {
@@ -189,6 +195,11 @@ void Record::start_attempt(const proto::Start& start) {
 }
 
 void Record::add_iteration(const proto::Iteration& row) {
+  if (row.amends()) {
+    return database_.change(
+        "UPDATE reports SET metrics = json_patch(metrics, ?) WHERE trial = ? AND iteration = ?",
+        exact_json(row.metrics()), row.trial(), row.number());
+  }
   database_.change(
       "INSERT INTO reports (sequence, trial, iteration, metrics, seconds, timestamp) "
       "VALUES (?, ?, ?, ?, ?, ?)",
@@ -211,6 +222,10 @@ void Record::conclude(const proto::TrialRow& trial) {
     database_.change("INSERT INTO ends (sequence, trial) VALUES (?, ?)", ++last_sequence_,
                      trial.id());
   }
+}
+
+void Record::set_synced(int trial_id) {
+  database_.change("UPDATE trials SET synced = 1 WHERE id = ?", trial_id);
 }
 
 void Record::interrupt_trials() {
@@ -248,23 +263,19 @@ proto::History Record::read_history(std::size_t max_bytes) {
   proto::History history;
   history.set_has_more(true);
   std::size_t bytes = 0;
-  for (auto rows = database_.query(trials_from, trials_read_); rows.next();) {
-    if (rows.count(0) != trials_read_++) {
-      throw Error(ErrorCode::not_found,
-                  fmt::format("the record lacks trial {}.", trials_read_ - 1));
-    }
-    bytes += (*history.add_events()->mutable_trial() = read_trial(rows)).ByteSizeLong();
-    if (bytes >= max_bytes) return history;
-  }
+  // In place of an iteration, an end has 0 and a start has -1.
   auto rows = database_.query(
       "SELECT sequence, trial, iteration, metrics, seconds, timestamp FROM reports "
       "WHERE sequence > ?1 UNION ALL SELECT sequence, trial, 0, 0, 0, 0 FROM ends "
+      "WHERE sequence > ?1 UNION ALL SELECT sequence, trial, -1, 0, 0, 0 FROM starts "
       "WHERE sequence > ?1 ORDER BY sequence",
       sequence_read_);
   while (rows.next()) {
     sequence_read_ = rows.integer(0);
     proto::History::Event& event = *history.add_events();
-    if (rows.count(2) == 0) {
+    if (rows.count(2) < 0) {
+      *event.mutable_trial() = trial(trials_read_++);
+    } else if (rows.count(2) == 0) {
       event.set_ended(rows.count(1));
     } else {
       *event.mutable_iteration() = read_iteration(rows);

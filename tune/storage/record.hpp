@@ -38,6 +38,7 @@ class Record {
   void set_checkpoint(int trial_id, int iteration);
   /// Takes all but the parameters and the newest checkpoint from `trial`.
   void conclude(const proto::TrialRow& trial);
+  void set_synced(int trial_id);
   /// Those that were running become pending.
   void interrupt_trials();
   void commit() { database_.commit(); }
@@ -51,7 +52,7 @@ class Record {
 
  private:
   Database database_;
-  std::int64_t last_sequence_ = 0;  ///< Reports and ends are numbered together.
+  std::int64_t last_sequence_ = 0;  ///< Starts, reports and ends are numbered together.
   int trials_read_ = 0;
   std::int64_t sequence_read_ = 0;
 };

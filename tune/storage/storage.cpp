@@ -90,6 +90,7 @@ void Storage::carry_out(const proto::Entry& entry) {
   if (entry.has_start()) start(entry.start());
   if (entry.has_secure()) secure(entry.secure());
   if (entry.has_conclude()) conclude(entry.conclude());
+  if (entry.has_synced()) record_->set_synced(entry.synced());
   if (entry.has_iteration()) {
     record_->add_iteration(entry.iteration());
     active_.at(entry.iteration().trial()).folder.add(entry.iteration());

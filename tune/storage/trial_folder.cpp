@@ -38,6 +38,7 @@ void TrialFolder::make() {
 
 void TrialFolder::add(const proto::Iteration& row) {
   if (add_columns(row) && (has_tables_ || !unwritten_csv_.empty())) is_stale_ = true;
+  if (row.amends()) is_stale_ = true;
   if (is_stale_) return;
   unwritten_json_ += result_line(row, config_);
   unwritten_csv_ += csv_line(row);

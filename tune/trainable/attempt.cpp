@@ -90,14 +90,7 @@ bool Attempt::report(const Metrics& metrics, const Trial::Save& save, bool is_la
   }
 
   proto::FromWorker message;
-  proto::Iteration& row = *message.mutable_iteration();
-  row.set_number(number);
-  *row.mutable_metrics() = to_proto(metrics);
-  for (proto::Metric& metric : *row.mutable_metrics()) {
-    if (!is_utf8(metric.name())) metric.set_name(as_utf8(metric.name()));
-  }
-  row.set_seconds(begin_.seconds() + in_seconds(std::chrono::steady_clock::now() - started_));
-  row.set_timestamp(in_seconds(std::chrono::system_clock::now().time_since_epoch()));
+  *message.mutable_iteration() = make_row(metrics);
   const int due = verdict_.next_decision();
   message.set_wants_decision(!is_last && due > 0 && number >= due);
   message.set_wants_receipt(saves || number % reports_per_receipt == 0);
@@ -111,6 +104,34 @@ bool Attempt::report(const Metrics& metrics, const Trial::Save& save, bool is_la
   told_ = is_last || static_cast<Decision>(verdict_.decision()) != Decision::proceed;
   if (told_ && !is_last) obey(save, saves);
   return !told_;
+}
+
+void Attempt::finish(const Metrics& result) {
+  if (iteration_ == 0) {
+    report(result, {}, true);
+    return;
+  }
+  const std::scoped_lock lock(mutex_);
+  if (told_ && !is_at_limit() && static_cast<Decision>(verdict_.decision()) == Decision::pause)
+    return;
+  proto::FromWorker message;
+  *message.mutable_iteration() = make_row(result);
+  message.mutable_iteration()->set_amends(true);
+  // A function that was told to return may return anything, such as 0, just to get out.
+  message.set_only_new_metrics(is_over());
+  host_.send(message.SerializeAsString());
+}
+
+proto::Iteration Attempt::make_row(const Metrics& metrics) const {
+  proto::Iteration row;
+  row.set_number(iteration_);
+  *row.mutable_metrics() = to_proto(metrics);
+  for (proto::Metric& metric : *row.mutable_metrics()) {
+    if (!is_utf8(metric.name())) metric.set_name(as_utf8(metric.name()));
+  }
+  row.set_seconds(begin_.seconds() + in_seconds(std::chrono::steady_clock::now() - started_));
+  row.set_timestamp(in_seconds(std::chrono::system_clock::now().time_since_epoch()));
+  return row;
 }
 
 bool Attempt::is_at_limit() const {

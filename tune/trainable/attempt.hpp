@@ -26,6 +26,8 @@ class Attempt {
 
   /// `is_last`: nothing will follow, whatever the scheduler says.
   bool report(const Metrics& metrics, const Trial::Save& save, bool is_last);
+  /// Takes what a function returned. It joins the last iteration, or is the first.
+  void finish(const Metrics& result);
   /// Whether the trainable has been told to return, or had reached its end before a restart.
   [[nodiscard]] bool is_over() const { return told_ || is_at_limit(); }
   [[nodiscard]] const proto::Begin& begin() const { return begin_; }
@@ -36,6 +38,7 @@ class Attempt {
   Attempt(runtime::SessionHost& host, proto::Begin begin);
 
   [[nodiscard]] bool is_at_limit() const;
+  [[nodiscard]] proto::Iteration make_row(const Metrics& metrics) const;
   void save_checkpoint(const Trial::Save& save);
   void hear(const std::string& message);
   void await_storage(int iteration);

@@ -23,10 +23,7 @@ void report_result(Trial& trial, double result) {
   report_result(trial, {{Attempt::of(trial).begin().metric(), result}});
 }
 
-void report_result(Trial& trial, const Metrics& result) {
-  Attempt& attempt = Attempt::of(trial);
-  if (!attempt.is_over()) attempt.report(result, {}, true);
-}
+void report_result(Trial& trial, const Metrics& result) { Attempt::of(trial).finish(result); }
 
 void report_steps(Trial& trial, const std::function<Metrics()>& step, const Trial::Save& save) {
   Attempt& attempt = Attempt::of(trial);

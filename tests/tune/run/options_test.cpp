@@ -95,6 +95,29 @@ TEST_F(Search, ScoreSaysWhichIterationStandsForATrial) {
               ElementsAre("checkpoint_000002", "checkpoint_000004"));
 }
 
+TEST_F(Search, AReturnedValueJoinsTheLastIterationAndKeepsItsCheckpoint) {
+  const auto train = [](Trial& trial) {
+    for (const double loss : {2.0, 1.0}) trial.report({{"loss", loss}}, [](const fs::path&) {});
+    return 3.0;
+  };
+  const tune::TrialResult last = run(trainable(train), {}, {}).best();
+  EXPECT_EQ(last.metrics.at("loss"), 3);
+  EXPECT_EQ(last.checkpoint, last.dir / "checkpoint_000002");
+  EXPECT_THAT(column_of(last, "loss"), ElementsAre(2, 3));
+  EXPECT_EQ(run(trainable(train), {}, {.score = tune::Score::best}).best().iteration, 1);
+}
+
+TEST_F(Search, WhatIsReturnedOnTheWayOutAddsMetricsButReplacesNone) {
+  const auto train = [](Trial& trial) {
+    while (trial.report({{"train", 9}})) {
+    }
+    return tune::Metrics{{"train", 0}, {"loss", 0.5}};
+  };
+  const tune::TrialResult trial = run(trainable(train), {}, {.max_iterations = 3}).best();
+  EXPECT_EQ(trial.iteration, 3);
+  EXPECT_EQ(trial.metrics, (tune::Metrics{{"train", 9}, {"loss", 0.5}}));
+}
+
 TEST_F(Search, MaxIterationsEndsATrialThatIgnoresIt) {
   const auto deaf = [](Trial& trial) {
     while (true) trial.report({{"loss", 1}});
@@ -160,13 +183,29 @@ TEST_F(Search, ATrialsActorsRunInItsFurtherBundles) {
   EXPECT_TRUE(cluster.groups().empty());
 }
 
-TEST_F(Search, ATrialThatHoldsEveryCpuCanSubmitATask) {
+TEST_F(Search, TheTaskOfATrialThatHoldsEveryCpuRunsInItsGroup) {
   const auto delegate = [](Trial& /*trial*/) {
-    return connect().submit({}, [] { return 7; }).get();
+    const auto node = [] { return std::string(std::getenv("TUNED_NODE_NAME")); };
+    return connect().submit({}, node).get() == node() ? 7 : 0;
   };
   const Resources all{.cpus = cluster.nodes().back().total.cpus};
-  EXPECT_THAT(losses(run(trainable(delegate), {}, {.num_samples = 4, .resources = all})),
+  EXPECT_THAT(losses(run(trainable(delegate), {},
+                         {.num_samples = 4, .max_concurrent_trials = 1, .resources = all})),
               ElementsAre(7));
+}
+
+TEST_F(Search, WhatATrialsGroupHasNoRoomForRunsOutsideIt) {
+  const auto delegate = [](Trial& /*trial*/) {
+    const Resources half{.cpus = 0.5};
+    const auto seven = [] { return 7; };
+    const auto actor = connect().spawn<Assistant>({.resources = half});
+    return actor.call<&Assistant::answer>().get() +
+           connect().submit({.resources = half}, seven).get() +
+           connect().submit({.resources = {.cpus = 0, .memory_bytes = 50}}, seven).get();
+  };
+  EXPECT_THAT(
+      losses(run(trainable(delegate), {}, {.resources = {.cpus = 0.5, .memory_bytes = 100}})),
+      ElementsAre(56));
 }
 
 TEST_F(Search, SearchesInsideTasksKeepTheirResultsWithTheProgram) {

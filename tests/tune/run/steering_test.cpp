@@ -183,6 +183,21 @@ TEST_F(Continuing, MoreSamplesExtendASearchAsIfItHadNeverEnded) {
   EXPECT_EQ(lines_of(extended.dir() / "trials.csv").size(), 6U);
 }
 
+TEST_F(Continuing, TheHookRunsForEveryTrialThatItHasNotFinishedWith) {
+  std::vector<int> synced;
+  bool is_broken = true;
+  const auto upload = [&](const tune::TrialResult& trial) {
+    if (trial.id == 2 && is_broken) throw std::domain_error("no network");
+    synced.push_back(trial.id);
+  };
+  const tune::Options options{
+      .name = "a", .num_samples = 6, .max_concurrent_trials = 1, .after_sync = upload};
+  EXPECT_THROW(run(trainable(just_x), unit_x, options), std::domain_error);
+  is_broken = false;
+  run(trainable(just_x), unit_x, options);
+  EXPECT_THAT(synced, ElementsAre(0, 1, 2, 3, 4, 5));
+}
+
 TEST_F(Continuing, ASearcherLearnsFromTheEarlierRun) {
   tune::Options options{.name = "a", .num_samples = 2, .searcher = making<Halving>()};
   run(trainable(just_x), unit_x, options);

@@ -61,6 +61,7 @@ TEST_F(RecordTest, HistoryKeepsItsOrderHoweverItIsCut) {
   record.add_iteration(row(1, 1, {}));
   record.add_iteration(row(0, 1, {}));
   record.conclude(to_proto(TrialResult{.id = 1, .state = TrialState::stopped}));
+  record.add_trial(to_proto(TrialResult{.id = 2}));
   record.add_iteration(row(0, 2, {}));
   std::string order;
   for (bool more = true; more;) {
@@ -72,7 +73,7 @@ TEST_F(RecordTest, HistoryKeepsItsOrderHoweverItIsCut) {
     }
     more = part.has_more();
   }
-  EXPECT_EQ(order, "t0t1r1r0e1r0");
+  EXPECT_EQ(order, "t0t1r1r0e1t2r0");
 }
 
 TEST_F(RecordTest, ANewerFormatIsRefusedByNameAndLeftUntouched) {

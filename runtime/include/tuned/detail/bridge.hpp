@@ -112,8 +112,9 @@ bool cancel(Outcome& outcome);
 /// The encoded value, 16-byte aligned and mapped where possible. It lives as long as `object`.
 [[nodiscard]] std::string_view object_bytes(ObjectHandle& object);
 /// The decoded value. `decode` runs once for all threads, and again only after it threw.
-[[nodiscard]] const void* object_value(
-    ObjectHandle& object, std::shared_ptr<const void> (*decode)(std::string_view, Connection*));
+[[nodiscard]] const void* object_value(ObjectHandle& object,
+                                       std::shared_ptr<const void> (*decode)(std::string_view,
+                                                                             Connection*));
 
 // Handles inside values. An exported thing lives until its scope ends. A null connection stands
 // for the cluster that this process belongs to.

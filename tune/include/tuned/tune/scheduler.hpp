@@ -19,7 +19,7 @@ enum class Decision {
 /// What a scheduler wants apart from that. One that does not apply to its trial is ignored.
 class Order {
  public:
-  enum class Kind { resume, stop, end_experiment };
+  enum class Kind { resume, stop, end_experiment };  ///< Later releases may add to these.
 
   /// A paused trial goes on from its checkpoint, ahead of new trials.
   [[nodiscard]] static Order resume(int trial_id) { return {Kind::resume, trial_id, {}}; }

@@ -36,11 +36,11 @@ struct Report {
   double seconds = 0;             ///< How long the trial has run, up to here.
 };
 
-/// Follows an experiment. Members are called one at a time, not on the thread of run(), and should
-/// not wait. What one of them throws ends the experiment, and run() throws it.
+/// Follows an experiment. One object's members are called one at a time, from any thread, and
+/// should not wait. What one of them throws ends the experiment, and run() throws it.
 ///
-/// An experiment that continues first replays its record: every start, then the reports and ends
-/// in the order in which they came. So a listener has no state to save.
+/// An experiment that continues first replays its record: the starts, reports and ends, in the
+/// order in which they were recorded. So a listener has no state to save.
 class Listener {
  public:
   Listener() = default;
@@ -48,9 +48,11 @@ class Listener {
   Listener& operator=(const Listener&) = delete;
   virtual ~Listener() = default;
 
-  /// Once for each trial, in the order of ids, whoever chose `params`. It is pending until on_end.
+  /// Once for each trial, in the order of ids, with the parameters that it starts with, whoever
+  /// chose them. It is pending until on_end.
   virtual void on_start(int /*trial_id*/, const Params& /*params*/) {}
-  /// Once for each trial that has completed, been stopped or failed for good.
+  /// Once for each trial that has completed, been stopped or failed for good. One with no
+  /// attempts never ran, and says nothing of its parameters.
   virtual void on_end(const TrialResult& /*trial*/) {}
 };
 

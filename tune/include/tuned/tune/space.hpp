@@ -26,7 +26,7 @@ Domain fixed(Value value);               ///< A choice of one.
 /// works through from_unit() and to_unit() suits every distribution.
 class Domain {
  public:
-  enum class Kind { real, integer, choice, grid };
+  enum class Kind { real, integer, choice, grid };  ///< Later releases may add to these.
 
   [[nodiscard]] Kind kind() const { return kind_; }
   // Of a real or an integer domain.
@@ -74,9 +74,9 @@ class Space {
 
   /// The point at `units`, one for each domain. Throws `invalid_argument` for another number.
   [[nodiscard]] Params from_unit(std::span<const double> units) const;
-  /// The reverse. Throws where `params` lacks a parameter, or has it outside its domain.
+  /// The reverse. Throws where `params` is not a point of this space.
   [[nodiscard]] std::vector<double> to_unit(const Params& params) const;
-  /// Whether `params` is a point of this space, with no name missing and none to spare.
+  /// Whether `params` is a point of this space: it has the parameters that apply, and no others.
   [[nodiscard]] bool contains(const Params& params) const;
 
  private:

@@ -29,7 +29,7 @@ struct Recipe {
   bool restores = true;  ///< False for a class without load(), which starts afresh each time.
 };
 
-/// Reports what a function returned, unless it had been told to return.
+/// Takes what a function returned.
 void report_result(Trial& trial, double result);
 void report_result(Trial& trial, const Metrics& result);
 /// Reports `step()` until the trial is done, or is told to return.
