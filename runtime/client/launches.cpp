@@ -88,9 +88,9 @@ Runnable Launches::prepare(const detail::Context& context,
   if (!is_offered) store->offer(code.shipment->files);
   for (proto::File& file : ship(files, *store)) *launch.add_files() = std::move(file);
   *launch.mutable_origin() = to_proto(home);
-  std::string bytes = launch.SerializeAsString();
-  auto shipped = std::make_shared<const ShippedLaunch>(
-      ShippedLaunch{.id = hash_bytes(bytes), .bytes = std::move(bytes)});
+  auto shipped = std::make_shared<ShippedLaunch>();
+  shipped->bytes = launch.SerializeAsString();
+  shipped->id = hash_bytes(shipped->bytes);
 
   lock.lock();
   if (!is_offered) offered_.push_back(code.shipment);

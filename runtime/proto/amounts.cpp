@@ -19,7 +19,8 @@ constexpr std::int64_t max_amount = std::int64_t{1} << 50;
 double to_real(std::int64_t amount) { return static_cast<double>(amount) / Amounts::one; }
 
 std::int64_t to_fixed(std::string_view name, double amount) {
-  if (amount != 0 && !(amount >= to_real(1) && amount <= to_real(max_amount))) {
+  const bool is_in_range = amount >= to_real(1) && amount <= to_real(max_amount);  // Not for NaN.
+  if (amount != 0 && !is_in_range) {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("resources: {} must be 0, or between 0.0001 and 1e11, but is {}.", name,
                             amount));

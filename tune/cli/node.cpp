@@ -11,7 +11,7 @@ int run_node(const std::string& ticket_path, const NodeFlags& flags) {
   options.head = ticket.head;
   options.keys = ticket.keys;
   options.host = net::own_host_towards(net::Address::parse(ticket.head.address));
-  return Daemon(options.state).run_node(std::move(options));
+  return Daemon(flags.state).run_node(std::move(options));
 }
 
 }  // namespace tuned::cli

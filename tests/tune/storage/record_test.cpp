@@ -169,8 +169,8 @@ TEST(RemoveTree, ClosedFoldersGoAndWhatALinkNamesStays) {
 TEST(Claim, UnnamedRunsThatStartTogetherGetFoldersOfTheirOwn) {
   const testing::TemporaryFolder storage;
   {
-    std::vector<std::jthread> runs;
-    for (int i = 0; i < 20; ++i) runs.emplace_back([&] { Claim(storage / "new/deep", {}); });
+    std::vector<std::jthread> runs(20);
+    for (std::jthread& run : runs) run = std::jthread([&] { Claim(storage / "new/deep", {}); });
   }
   EXPECT_EQ(testing::names_in(storage / "new/deep").size(), 20U);
 }
