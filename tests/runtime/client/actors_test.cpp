@@ -62,10 +62,8 @@ TEST(Actors, WhatOnlyACrashedWorkerHeldIsFreedAndWhatItPassedOnIsNot) {
     const auto group = connect().reserve({.bundles = {{.cpus = 0.5}}});
     const auto own = connect().spawn<Counter>({.resources = {.cpus = 0.5}});
     const auto passed_on = connect().spawn<Counter>({}, 7);
-    connect()
-        .submit(
-            {}, [](const Actor<Counter>&) {}, passed_on)
-        .get();
+    const auto take = [](const Actor<Counter>& /*actor*/) {};
+    connect().submit({.resources = {.cpus = 0}}, take, passed_on).get();
     std::abort();
   };
   wait_all(std::vector{cluster.submit({.resources = {.cpus = 0}}, hold_and_crash)});
