@@ -24,7 +24,7 @@ void check_names(const proto::Code& code) {
   if (code.files().empty()) refuse("it is empty");
   std::set<std::string_view> names;
   for (const proto::File& file : code.files()) {
-    const std::string shown = "'" + file.name().substr(0, NAME_MAX) + "'";
+    const std::string shown = std::string("'").append(file.name(), 0, NAME_MAX) + "'";
     if (!is_plain(file.name())) refuse(shown + " is no plain file name");
     if (!names.insert(file.name()).second) refuse(shown + " is listed twice");
   }

@@ -102,7 +102,7 @@ std::uint32_t PackingList::include(const LoadedObject& object, const Sources& so
                     "tuned::tuned. Link it so, or move the function into a shared library.");
   }
   std::string name = object.name();
-  while (find_name(name) >= 0) name.insert(0, "_");  // Modules are loaded by path, so any will do.
+  while (find_name(name) >= 0) name.insert(0, 1, '_');  // Modules are loaded by path: any will do.
   add(name, sources.files.add(open_running(object)), object.path);
   shipment_.code.add_modules(index);
   add_needed(index, sources);

@@ -47,7 +47,8 @@ std::string csv_text(std::string_view text) {
   const auto starts_with_any = [text](std::string_view letters) {
     return !text.empty() && letters.find(text.front()) != std::string_view::npos;
   };
-  std::string cell = (starts_with_any("=+-@\t\r") ? "'" : "") + as_utf8(text);
+  std::string cell(starts_with_any("=+-@\t\r") ? "'" : "");
+  cell += as_utf8(text);
   std::ranges::replace(cell, '\0', ' ');
   if (cell.find_first_of(",;\"\t\r\n") == std::string::npos && !starts_with_any("0123456789. ")) {
     return cell;
