@@ -13,7 +13,6 @@
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::GroupLife::Event)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::GroupLife::Action)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::Identity)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(std::shared_ptr<tuned::net::Link>)
 
 namespace tuned::runtime {

@@ -13,7 +13,6 @@ namespace tuned::runtime {
 namespace {
 
 constexpr std::size_t max_ticket_bytes = 4096;
-constexpr std::size_t key_bytes = 32;
 constexpr std::string_view where_to_find =
     "`tuned head --state DIR` writes admin.ticket and node.ticket in DIR.";
 
@@ -59,7 +58,7 @@ Ticket Ticket::parse(std::string_view text, const std::string& source) {
   };
   const auto key = [&](const std::string& field) {
     const auto bytes = net::from_hex(fields[field]);
-    if (!bytes || bytes->size() != key_bytes) throw damaged(field);
+    if (!bytes || bytes->size() != net::key_bytes) throw damaged(field);
     return *bytes;
   };
   // Member by member: GCC 12 destroys a nested aggregate twice when a later initializer throws.

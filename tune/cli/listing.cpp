@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
+#include "tune/space/text.hpp"
+
 namespace tuned::cli {
 namespace {
 
 /// Names come from users, and must not steer the terminal.
-std::string harmless(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char letter) { return letter < ' ' || letter == 0x7F; }, '?');
-  return text.empty() ? "-" : text;
+std::string harmless(const std::string& text) {
+  return text.empty() ? "-" : tune::detail::printable(text);
 }
 
 std::size_t width(const std::string& text) {

@@ -5,6 +5,7 @@
 #include <set>
 #include <tuned/error.hpp>
 
+#include "runtime/node/output_lines.hpp"
 #include "tune/storage/files.hpp"
 #include "tune/storage/layout.hpp"
 
@@ -14,7 +15,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t max_tail_bytes = 2048;
-constexpr int max_tail_lines = 20;
 
 bool is_reserved(const std::string& name) {
   return name == "params.json" || name == "result.json" || name == "progress.csv" ||
@@ -124,12 +124,9 @@ std::string Transfer::error_tail() const {
   const std::size_t wanted = std::min({log.is_moved ? size : log.copied, size, max_tail_bytes});
   std::string tail = read_part(log.target, size - wanted, wanted);
   tail.erase(tail.find_last_not_of(" \r\n") + 1);
-  std::size_t start = tail.size();
-  for (int lines = 0; lines < max_tail_lines; ++lines) {
-    start = start == 0 ? std::string::npos : tail.rfind('\n', start - 1);
-    if (start == std::string::npos) return tail;
-  }
-  return tail.substr(start + 1);
+  runtime::OutputLines lines;
+  static_cast<void>(lines.add(tail));
+  return lines.tail();
 }
 
 void Transfer::follow(Log& log) {
