@@ -23,7 +23,7 @@ WorkerRecord& Workers::hire(const Want& want, const Seat& seat, const proto::Dem
   const std::string program_key = fmt::format(
       "{} {} {}", demand.launch_id(), std::max<std::int64_t>(1, want.amounts.cpus / Amounts::one),
       fmt::join(gpus, ","));
-  std::string kind = owner + ' ' + program_key;
+  std::string kind = fmt::format("{} {} {}", owner, want.amounts.memory_bytes, program_key);
   std::list<std::string>& idle = idle_[seat.node];
   const auto same_kind = [&](const std::string& id) { return workers_.at(id).kind == kind; };
   const auto reusable = actor == nullptr ? std::ranges::find_if(idle, same_kind) : idle.end();
@@ -77,6 +77,7 @@ WorkerRecord& Workers::start(WorkerRecord worker, const Want& want, const proto:
   order.set_program_key(identity.user() + ' ' + program_key);
   order.set_launch(demand.launch());
   order.set_cpus(want.amounts.cpus);
+  order.set_memory_bytes(want.amounts.memory_bytes);
   order.mutable_gpus()->Assign(worker.gpus.begin(), worker.gpus.end());
   if (actor != nullptr) *order.mutable_actor() = *actor;
   if (has_hook_) {
