@@ -6,7 +6,7 @@ target_precompile_headers(tuned_runtime PRIVATE ${tuned_protobuf_headers})
 target_link_libraries(tuned_runtime
   PUBLIC tuned_net tuned_runtime_messages tuned_caf cereal::cereal fmt::fmt spdlog::spdlog
          ${CMAKE_DL_LIBS}
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE nlohmann_json::nlohmann_json SQLite::SQLite3)
 
 foreach(part client code head node process remote store worker)
   add_subdirectory(${part})

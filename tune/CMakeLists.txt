@@ -49,7 +49,6 @@ tuned_layer(tuned_tune
   space/text.cpp
   storage/attempts.cpp
   storage/claim.cpp
-  storage/database.cpp
   storage/distant_scratch.cpp
   storage/errands.cpp
   storage/files.cpp

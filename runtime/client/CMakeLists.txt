@@ -4,3 +4,4 @@ target_sources(tuned_runtime PRIVATE
   object_handle.cpp outcome.cpp pool_channel.cpp pool_handle.cpp pool_life.cpp pool_sizes.cpp
   private_cluster.cpp scope.cpp services.cpp session.cpp shipped_files.cpp spawn_message.cpp
   task_queue.cpp type_names.cpp worker_link.cpp)
+target_sources(tuned_runtime PRIVATE object_copies.cpp standing.cpp)

@@ -78,8 +78,9 @@ void ActorChannel::send_unsent() {
     line_ = std::make_shared<Line>(Line{.node = place_->node_name()});
     const auto on_cut = [self = shared_from_this()](const std::string& reason) {
       const std::shared_ptr<Line> line = std::exchange(self->line_, {});
-      self->fail_line(
-          *line, fmt::format("{} on {} cannot be reached: {}.", self->label_, line->node, reason));
+      self->fail_line(*line,
+                      {ErrorCode::unavailable, fmt::format("{} on {} cannot be reached: {}.",
+                                                           self->label_, line->node, reason)});
       self->send_unsent();
       self->tell(Event::reachable);
     };
@@ -111,30 +112,39 @@ void ActorChannel::on_answer(Line& line, proto::Answer& answer) {
 
 void ActorChannel::on_state(const proto::ActorState& state) {
   if (state.has_started()) {
+    if (place_ && place_->id() == state.started().id()) return;
+    if (place_) {
+      on_restarting(
+          {ErrorCode::unavailable, label_ + " was lost while the head was out of reach."});
+    }
     place_ = state.started();
     send_unsent();
     tell(Event::reachable);
   } else if (state.has_restarting()) {
-    const Error why = from_proto(state.restarting());
-    retire_line(why.what());
-    tell(Event::restarting, &why);
+    if (place_ || !state.is_repeated()) on_restarting(from_proto(state.restarting()));
   } else if (state.has_dead()) {
     on_dead(from_proto(state.dead()));
   }
 }
 
+void ActorChannel::on_restarting(const Error& why) {
+  retire_line(why);
+  tell(Event::restarting, &why);
+}
+
 void ActorChannel::on_dead(const Error& why) {
+  if (dead_) return;
   dead_ = why;
   for (const Unsent& unsent : std::exchange(unsent_, {})) {
     open_bytes_ -= unsent.call.arguments().size();
     unsent.outcome->fail(why);
   }
-  retire_line(why.what());
+  retire_line(why);
   tell(Event::dead, &why);
   close_if_unused();
 }
 
-void ActorChannel::retire_line(const std::string& why) {
+void ActorChannel::retire_line(const Error& why) {
   place_.reset();
   const std::shared_ptr<Line> line = std::exchange(line_, {});
   if (!line) return;
@@ -143,10 +153,10 @@ void ActorChannel::retire_line(const std::string& why) {
       [self = shared_from_this(), line, why] { self->fail_line(*line, why); });
 }
 
-void ActorChannel::fail_line(Line& line, const std::string& why) {
+void ActorChannel::fail_line(Line& line, const Error& why) {
   for (const auto& [id, sent] : std::exchange(line.calls, {})) {
     open_bytes_ -= sent.bytes;
-    sent.outcome->fail({ErrorCode::outcome_unknown, why});
+    sent.outcome->fail(lost_call(why));
     tell(Event::call_lost);
   }
   close_if_unused();

@@ -67,10 +67,11 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
 
   void on_state(const proto::ActorState& state);
   void on_answer(Line& line, proto::Answer& answer);
+  void on_restarting(const Error& why);
   void on_dead(const Error& why);
   void send_unsent();
-  void retire_line(const std::string& why);
-  void fail_line(Line& line, const std::string& why);
+  void retire_line(const Error& why);
+  void fail_line(Line& line, const Error& why);
   void close_if_unused();
   void tell(Event event, const Error* why = nullptr) const;
 

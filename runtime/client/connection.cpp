@@ -7,6 +7,7 @@
 #include "runtime/client/services.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/remote/file_limit.hpp"
+#include "runtime/remote/log.hpp"
 #include "runtime/remote/ticket.hpp"
 
 namespace tuned::detail {
@@ -19,9 +20,15 @@ constexpr std::chrono::seconds patience_at_leaving{5};
 
 Connection::Connection(net::Endpoint head, net::KeyPair keys)
     : relay_(runtime::relay_at(head)),
-      head_(thread_.loop(), mutex_, std::move(head), std::move(keys)) {
+      head_(thread_.loop(), mutex_, std::move(head), std::move(keys), false) {
   runtime::allow_many_files();
-  head_.on_new_tunnel([this](const proto::Tunnel& open) { runtime::serve_tunnel(*this, open); });
+  head_.take_on(
+      {.accept_tunnel = [this](const proto::Tunnel& open) { runtime::serve_tunnel(*this, open); },
+       .find_object =
+           [this](const proto::LostObject& lost) {
+             crew_.run(errands_, [this, lost] { find_object(lost); });
+           },
+       .on_away = [this] { home_store_.reset(); }});  // A head that restarts has a new store.
   proto::ToHead hello;
   *hello.mutable_hello() = runtime::about(program_invocation_short_name,
                                           net::host_name() + ':' + std::to_string(process_));
@@ -39,7 +46,7 @@ Connection::Connection(net::Endpoint head, net::KeyPair keys)
 Connection::Connection(runtime::ThisWorker& worker)
     : relay_(runtime::relay_at(runtime::from_proto(worker.setup().head()))),
       head_(thread_.loop(), mutex_, runtime::from_proto(worker.setup().head()),
-            net::KeyPair::from_secret(worker.setup().identity().secret_key())),
+            net::KeyPair::from_secret(worker.setup().identity().secret_key()), true),
       worker_(&worker),
       user_keys_(net::KeyPair::from_secret(worker.setup().identity().user_secret_key())),
       home_store_(runtime::from_proto(worker.setup().store())) {}
@@ -50,8 +57,29 @@ void Connection::leave() {
   proto::ToHead close;
   close.set_close_scope(job_);
   // Where the head is gone or slow, losing the link ends the job just as well.
-  static_cast<void>(head_.exchange(std::move(close), patience_at_leaving));
+  if (!head_.is_away()) static_cast<void>(head_.exchange(std::move(close), patience_at_leaving));
   head_.close({ErrorCode::unavailable, "the program is ending, and has left its cluster."});
+}
+
+void Connection::find_object(const proto::LostObject& lost) {
+  proto::ToHead answer;
+  *answer.mutable_object_found() = lost;
+  if (const std::optional<runtime::ObjectCopies::Entry> entry = copies_.find(lost.id())) {
+    net::Endpoint place = entry->store;
+    try {
+      if (const net::Endpoint home = home_store(); home.public_key != place.public_key) {
+        const auto upload = store(home)->put(lost.id(), entry->scope);
+        entry->copy->read(
+            [&](std::string_view piece) { upload->write(piece.data(), piece.size()); });
+        upload->finish();
+        copies_.on_moved(lost.id(), place = home);
+      }
+    } catch (const std::exception& error) {
+      runtime::log().debug("could not put an object again: {}", error.what());  // It is asked anew.
+    }
+    *answer.mutable_object_found()->mutable_store() = runtime::to_proto(place);
+  }
+  head_.tell(answer);
 }
 
 void Connection::share(const std::string& id) {

@@ -10,6 +10,8 @@
 #include "runtime/client/context.hpp"
 #include "runtime/client/head_link.hpp"
 #include "runtime/client/launches.hpp"
+#include "runtime/client/object_copies.hpp"
+#include "runtime/store/crew.hpp"
 #include "runtime/store/store_client.hpp"
 #include "runtime/worker/this_worker.hpp"
 
@@ -56,6 +58,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] runtime::HeadLink& head() { return head_; }
   [[nodiscard]] Tables& tables() { return tables_; }
   [[nodiscard]] runtime::Launches& launches() { return launches_; }
+  /// Null in a worker, and on a private cluster, whose objects cannot be lost before their creator.
+  [[nodiscard]] runtime::ObjectCopies* copies() {
+    return worker_ == nullptr && relay_ ? &copies_ : nullptr;
+  }
   /// Null unless this is a worker's connection to its own cluster.
   [[nodiscard]] runtime::ThisWorker* worker() const { return worker_; }
   [[nodiscard]] const net::KeyPair& user_keys() const { return user_keys_; }
@@ -77,6 +83,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] std::shared_ptr<runtime::StoreClient> store(const net::Endpoint& endpoint);
 
  private:
+  /// Puts it again, if its store is gone, and tells the head where it is.
+  void find_object(const proto::LostObject& lost);
+
   const pid_t process_ = ::getpid();
   std::recursive_mutex mutex_;
   net::LoopThread thread_{"tuned-client"};
@@ -88,8 +97,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::optional<net::Endpoint> home_store_;
   std::map<net::Key, std::shared_ptr<runtime::StoreClient>> stores_;
   runtime::Launches launches_;
+  runtime::ObjectCopies copies_;
   Tables tables_;
   std::uint64_t last_call_id_ = 0;
+  std::shared_ptr<runtime::store::Crew::Lane> errands_ =
+      std::make_shared<runtime::store::Crew::Lane>();
+  runtime::store::Crew crew_;  // Last, since its tasks use the rest.
 };
 
 /// `connection`, or where that is null, the one that connect() gives.

@@ -1,6 +1,10 @@
 #include "runtime/client/head_link.hpp"
 
+#include <fmt/core.h>
+
+#include <charconv>
 #include <cstdio>
+#include <cstdlib>
 #include <future>
 
 #include "runtime/client/terminal.hpp"
@@ -24,25 +28,85 @@ void print(const proto::Output& output) {
   static_cast<void>(std::fflush(stream));
 }
 
+std::chrono::duration<double> head_timeout() {
+  const char* setting = std::getenv("TUNED_HEAD_TIMEOUT");
+  const std::string_view text = setting != nullptr ? setting : "";
+  if (text.empty()) return usual_head_timeout;
+  double seconds = -1;
+  const bool is_whole = std::from_chars(text.begin(), text.end(), seconds).ptr == text.end();
+  if (is_whole && seconds >= 0) return std::chrono::duration<double>(seconds);
+  throw Error(ErrorCode::invalid_argument,
+              "TUNED_HEAD_TIMEOUT must be a number of seconds, such as 600 or 0.");
+}
+
 }  // namespace
+
+HeadLink::HeadLink(net::Loop& loop, std::recursive_mutex& mutex, net::Endpoint head,
+                   net::KeyPair keys, bool is_worker)
+    : loop_(loop), mutex_(mutex), head_(std::move(head)), keys_(std::move(keys)) {
+  if (!is_worker && may_return()) timeout_ = head_timeout();
+}
+
+void HeadLink::dial() {
+  const net::DialOptions first{.heartbeats = true};
+  link_ = net::dial(loop_, head_, keys_, away_since_ ? Redial::options : first);
+  const auto on_frame = [this](net::Frame frame) {
+    proto::FromHead received;
+    if (!parse(frame.bytes, received)) {
+      return close(head_failure(head_.address, "it sent a message that cannot be read", true));
+    }
+    if (received.has_output()) print(received.output());  // This may wait, so without the lock.
+    on_message(received);
+  };
+  link_->start(
+      {.on_frame = on_frame, .on_close = [this](const std::string& reason) { on_closed(reason); }});
+  if (may_return()) send(*link_, redial_.greeting(), net::Flush::soon);
+}
+
+void HeadLink::on_closed(const std::string& reason) {
+  const std::lock_guard lock(mutex_);
+  if (lost_) return;
+  const Error error = head_failure(head_.address, reason, has_answered_);
+  const bool is_first_try = timeout_ && !has_answered_;
+  if (!may_return() || is_first_try || !redial_.on_closed(reason)) return close(error);
+  const auto now = net::Loop::Clock::now();
+  if (timeout_ && now - away_since_.value_or(now) >= *timeout_) {
+    return close({error.code(), fmt::format("{} It was not back within TUNED_HEAD_TIMEOUT ({} s).",
+                                            error.what(), timeout_->count())});
+  }
+  if (!away_since_) {
+    away_since_ = now;
+    if (timeout_) log().warn("{} Waiting up to {} s for it.", error.what(), timeout_->count());
+    if (duties_.on_away) duties_.on_away();
+  }
+  loop_.after(redial_.pause(), [this] {
+    const std::lock_guard held(mutex_);
+    if (!lost_) dial();
+  });
+}
+
+void HeadLink::on_greeted() {
+  redial_.on_greeted();
+  if (!std::exchange(away_since_, {})) return;
+  if (timeout_) log().warn("the head is back.");
+  for (const proto::ToHead& message : standing_.restate()) send(*link_, message, net::Flush::soon);
+  for (const auto& [id, subscriber] : subscribers_) {
+    if (subscriber.on_back) subscriber.on_back();
+  }
+}
 
 void HeadLink::tell(const proto::ToHead& message, net::Flush flush) {
   const std::lock_guard lock(mutex_);
   if (lost_) return;
-  if (!link_) {
-    link_ = net::dial(loop_, head_, keys_, {.heartbeats = true});
-    const auto on_close = [this](const std::string& reason) {
-      close(head_failure(head_.address, reason, has_answered_));
-    };
-    const auto on_frame = [this, on_close](net::Frame frame) {
-      proto::FromHead received;
-      if (!parse(frame.bytes, received)) return on_close("it sent a message that cannot be read");
-      if (received.has_output()) print(received.output());  // This may wait, so without the lock.
-      on_message(received);
-    };
-    link_->start({.on_frame = on_frame, .on_close = on_close});
+  if (may_return()) {
+    if (message.request() == 0 && Standing::must_arrive(message)) {
+      return request(
+          message, [](const proto::Reply& /*reply*/) {}, flush);
+    }
+    standing_.on_told(message);
   }
-  send(*link_, message, flush);
+  if (!link_) dial();
+  if (!away_since_) send(*link_, message, flush);
 }
 
 void HeadLink::request(proto::ToHead message, OnReply on_reply, net::Flush flush) {
@@ -78,6 +142,7 @@ void HeadLink::subscribe(const std::string& id, Subscriber subscriber) {
 
 void HeadLink::unsubscribe(const std::string& id) {
   const std::lock_guard lock(mutex_);
+  standing_.forget(id);
   const auto dropped = subscribers_.extract(id);  // Destroying it may come back here.
 }
 
@@ -91,6 +156,7 @@ void HeadLink::notify(const std::string& id, proto::FromHead& message) {
 void HeadLink::on_message(proto::FromHead& message) {
   const std::lock_guard lock(mutex_);
   has_answered_ = true;
+  if (may_return()) standing_.on_heard(message);
   if (message.has_reply()) {
     if (const auto request = requests_.extract(message.request())) {
       request.mapped()(*message.mutable_reply());
@@ -100,8 +166,11 @@ void HeadLink::on_message(proto::FromHead& message) {
   } else if (message.has_lease_state()) {
     notify(message.lease_state().id(), message);
   } else if (message.has_tunnel()) {
-    if (message.tunnel().has_open()) return accept_(message.tunnel());
-    notify(message.tunnel().id(), message);
+    on_tunnel(message);
+  } else if (message.has_greeted()) {
+    on_greeted();
+  } else if (message.has_find_object() && duties_.find_object) {
+    duties_.find_object(message.find_object());
   } else if (message.has_nodes_changed()) {
     notify(message.nodes_changed(), message);
   } else if (message.has_dismissed()) {
@@ -116,10 +185,18 @@ void HeadLink::on_message(proto::FromHead& message) {
   }
 }
 
+void HeadLink::on_tunnel(proto::FromHead& message) {
+  const proto::Tunnel& tunnel = message.tunnel();
+  const bool is_known = subscribers_.contains(tunnel.id());
+  if (!tunnel.has_open()) return notify(tunnel.id(), message);
+  if (!is_known && duties_.accept_tunnel) duties_.accept_tunnel(tunnel);
+}
+
 void HeadLink::close(const Error& error) {
   const std::lock_guard lock(mutex_);
   if (lost_) return;
   lost_ = error;
+  standing_ = {};
   if (link_) link_->close();
   loop_.post([this] { fail_waiters(); });
 }
@@ -127,6 +204,11 @@ void HeadLink::close(const Error& error) {
 bool HeadLink::is_open() const {
   const std::lock_guard lock(mutex_);
   return !lost_;
+}
+
+bool HeadLink::is_away() const {
+  const std::lock_guard lock(mutex_);
+  return !lost_ && away_since_;
 }
 
 void HeadLink::fail_waiters() {

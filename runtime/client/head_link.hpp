@@ -10,11 +10,14 @@
 #include <unordered_map>
 
 #include "net/link.hpp"
+#include "runtime/client/standing.hpp"
 #include "runtime/proto/control.pb.h"
+#include "runtime/remote/redial.hpp"
 
 namespace tuned::runtime {
 
-/// A process's link to the head. It is dialled at first use, which many workers never come to.
+/// A process's link to the head. It is dialled at first use, which many workers never come to. On a
+/// shared cluster it is dialled again when it is lost, and its users notice only a delay.
 /// Members are for any thread. Callbacks run on the loop's thread, holding `mutex`.
 class HeadLink {
  public:
@@ -24,10 +27,14 @@ class HeadLink {
   struct Subscriber {
     std::function<void(proto::FromHead&)> on_message;
     std::function<void(const Error&)> on_lost;
+    /// There is a new link. Only frames of tunnels may have been lost with the old one.
+    std::function<void()> on_back{};
   };
 
-  HeadLink(net::Loop& loop, std::recursive_mutex& mutex, net::Endpoint head, net::KeyPair keys)
-      : loop_(loop), mutex_(mutex), head_(std::move(head)), keys_(std::move(keys)) {}
+  /// A program gives up a head that is away for TUNED_HEAD_TIMEOUT, and throws where that is
+  /// malformed. For a worker, its node decides.
+  HeadLink(net::Loop& loop, std::recursive_mutex& mutex, net::Endpoint head, net::KeyPair keys,
+           bool is_worker);
 
   /// With Flush::soon it travels with the next message that is flushed, or in a moment.
   void tell(const proto::ToHead& message, net::Flush flush = net::Flush::now);
@@ -41,17 +48,28 @@ class HeadLink {
 
   void subscribe(const std::string& id, Subscriber subscriber);
   void unsubscribe(const std::string& id);
-  /// Takes the tunnels that nobody follows yet.
-  void on_new_tunnel(std::function<void(const proto::Tunnel&)> accept) {
-    accept_ = std::move(accept);
-  }
+  /// What a job's program does for others. Before first use.
+  struct Duties {
+    std::function<void(const proto::Tunnel&)> accept_tunnel;
+    std::function<void(const proto::LostObject&)> find_object;
+    std::function<void()> on_away;
+  };
+  void take_on(Duties duties) { duties_ = std::move(duties); }
 
   /// Ends the link, and all that waits on it, with `error`.
   void close(const Error& error);
   [[nodiscard]] bool is_open() const;
+  /// False for a private cluster's, which ends with its program.
+  [[nodiscard]] bool may_return() const { return !head_.address.empty(); }
+  /// Open, but without a link for now.
+  [[nodiscard]] bool is_away() const;
 
  private:
+  void dial();
+  void on_closed(const std::string& reason);
+  void on_greeted();
   void on_message(proto::FromHead& message);
+  void on_tunnel(proto::FromHead& message);
   void notify(const std::string& id, proto::FromHead& message);
   void fail_waiters();
 
@@ -61,11 +79,15 @@ class HeadLink {
   net::KeyPair keys_;
   std::shared_ptr<net::Link> link_;
   bool has_answered_ = false;
+  std::optional<std::chrono::duration<double>> timeout_;  ///< None in a worker.
+  std::optional<net::Loop::Clock::time_point> away_since_;
+  Redial redial_;
+  Standing standing_;
   std::optional<Error> lost_;
   std::uint64_t last_request_ = 0;
   std::unordered_map<std::uint64_t, OnReply> requests_;
   std::unordered_map<std::string, Subscriber> subscribers_;
-  std::function<void(const proto::Tunnel&)> accept_;
+  Duties duties_;
   std::string last_warning_;
 };
 

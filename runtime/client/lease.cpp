@@ -31,8 +31,10 @@ void Lease::on_state(proto::LeaseState& state) {
   const std::shared_ptr<const Events> events = events_;
   switch (state.kind_case()) {
     case proto::LeaseState::kPlaced:
-      return events->on_placed();
+      if (!std::exchange(is_placed_, true)) events->on_placed();  // A new link repeats both.
+      return;
     case proto::LeaseState::kGranted:
+      if (link_) return;
       place_ = std::move(*state.mutable_granted());
       on_granted();
       return events->on_granted();
@@ -58,6 +60,12 @@ void Lease::on_granted() {
     self->end(cut);
   };
   link_ = WorkerLink::to(connection_, place_, {.on_answer = on_answer, .on_cut = on_cut});
+}
+
+void Lease::offer_to_leave() {
+  proto::ToHead message;
+  message.set_can_leave(id_);
+  connection_.head().tell(message, net::Flush::soon);
 }
 
 void Lease::end_after_answers(End end) {

@@ -35,6 +35,8 @@ class Lease : public std::enable_shared_from_this<Lease> {
   [[nodiscard]] bool is_usable() const { return link_ && link_->is_open() && !gone_; }
   [[nodiscard]] const proto::WorkerPlace& place() const { return place_; }
   void send(const proto::Call& call) { link_->send(call, net::Flush::now); }
+  /// Tells the head that its session can checkpoint, and so may be recalled for others.
+  void offer_to_leave();
   /// Unless `kill`, the worker must be idle. The message waits for `flush`.
   void give_back(bool kill, net::Flush flush = net::Flush::now);
 
@@ -49,6 +51,7 @@ class Lease : public std::enable_shared_from_this<Lease> {
   std::shared_ptr<const Events> events_;  ///< Null once it is over.
   proto::WorkerPlace place_;
   std::shared_ptr<WorkerLink> link_;
+  bool is_placed_ = false;
   bool gone_ = false;
 };
 

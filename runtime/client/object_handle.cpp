@@ -1,4 +1,5 @@
 #include <atomic>
+#include <thread>
 
 #include "runtime/client/connection.hpp"
 #include "runtime/proto/convert.hpp"
@@ -18,7 +19,11 @@ class ObjectHandle {
 
   ~ObjectHandle() {
     if (ref_.has_value() || connection_.is_inherited()) return;
-    if (owned_) connection_.store(runtime::from_proto(ref_.origin()))->drop(ref_.id());
+    if (owned_) {
+      runtime::ObjectCopies* copies = connection_.copies();
+      const auto place = copies != nullptr ? copies->drop(ref_.id()) : std::nullopt;
+      connection_.store(place.value_or(runtime::from_proto(ref_.origin())))->drop(ref_.id());
+    }
     const Connection::Lock lock = connection_.lock();
     auto& objects = connection_.tables().objects;
     const auto listed = objects.find(ref_.id());
@@ -28,10 +33,7 @@ class ObjectHandle {
   std::string_view bytes() {
     if (ref_.has_value()) return ref_.value();
     const std::lock_guard lock(mutex_);
-    if (!stored_) {
-      stored_ = connection_.store(connection_.home_store())
-                    ->get({ref_.id(), ref_.scope(), runtime::from_proto(ref_.origin())});
-    }
+    if (!stored_) stored_ = fetch();
     return stored_->bytes;
   }
 
@@ -47,6 +49,40 @@ class ObjectHandle {
   }
 
  private:
+  runtime::ObjectBytes fetch() {
+    constexpr int max_tries = 6;
+    net::Endpoint origin = runtime::from_proto(ref_.origin());
+    for (int tries = 1;; ++tries) {
+      try {
+        return connection_.store(connection_.home_store())->get({ref_.id(), ref_.scope(), origin});
+      } catch (const Error& error) {
+        // Another store may listen where the lost one did, and refuse its key.
+        const bool is_lost =
+            error.code() == ErrorCode::unavailable || error.code() == ErrorCode::permission_denied;
+        if (!is_lost) throw;
+        const std::optional<net::Endpoint> again = tries < max_tries ? ask_creator() : std::nullopt;
+        if (!again) {
+          throw Error(ErrorCode::unavailable,
+                      "the object " + ref_.id() + " was lost with its node: " + error.what());
+        }
+        if (again->public_key == origin.public_key) {
+          std::this_thread::sleep_for(tries * std::chrono::milliseconds(100));
+        }
+        origin = *again;
+      }
+    }
+  }
+
+  /// Where its creator has put it again. Waits while the head is away.
+  std::optional<net::Endpoint> ask_creator() {
+    if (!ref_.has_copy()) return std::nullopt;
+    proto::ToHead question;
+    question.mutable_find_object()->set_id(ref_.id());
+    question.mutable_find_object()->set_scope(ref_.scope());
+    const proto::Reply reply = connection_.head().exchange(std::move(question), {});
+    return reply.has_store() ? std::optional(runtime::from_proto(reply.store())) : std::nullopt;
+  }
+
   Connection& connection_;
   proto::ObjectRef ref_;
   std::atomic<bool> owned_;
@@ -72,12 +108,17 @@ class ObjectSink final : public Sink {
       return;
     }
     if (!upload_) begin_upload();
-    upload_->write(data, size);
+    pass_on({static_cast<const char*>(data), size});
   }
 
   proto::ObjectRef finish() {
     if (upload_) {
       upload_->finish();
+      ref_.set_has_copy(copy_ && copy_->finish());
+      if (ref_.has_copy()) {
+        context_.connection->copies()->add(
+            ref_.id(), {ref_.scope(), runtime::from_proto(ref_.origin()), std::move(copy_)});
+      }
     } else {
       ref_.set_value(std::move(small_));
     }
@@ -92,13 +133,22 @@ class ObjectSink final : public Sink {
     ref_.set_scope(connection.scope_of(context_));
     *ref_.mutable_origin() = runtime::to_proto(home);
     upload_ = connection.store(home)->put(ref_.id(), ref_.scope());
-    upload_->write(small_.data(), small_.size());
+    if (runtime::ObjectCopies* copies = connection.copies()) {
+      copy_ = std::make_shared<runtime::ObjectCopies::Copy>(*copies);
+    }
+    pass_on(small_);
+  }
+
+  void pass_on(std::string_view bytes) {
+    upload_->write(bytes.data(), bytes.size());
+    if (copy_) copy_->write(bytes);
   }
 
   const Context& context_;
   std::string small_;
   proto::ObjectRef ref_;
   std::unique_ptr<runtime::StoreClient::Upload> upload_;
+  std::shared_ptr<runtime::ObjectCopies::Copy> copy_;
 };
 
 }  // namespace

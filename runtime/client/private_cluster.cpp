@@ -26,6 +26,7 @@ NodeOptions this_machine(const net::Endpoint& head, const net::KeyPair& keys) {
       .total = to_amounts({.cpus = hardware.cpus, .memory_bytes = hardware.memory_bytes}, 0),
       .labels = hardware.labels,
       .environment = visible_variables(host_variables(own), default_hidden())};
+  options.is_heads = true;
   offer_gpus(options, declared_gpus(own), own);
   return options;
 }

@@ -20,6 +20,7 @@ Scope::Scope(const detail::Context& parent) : context_(parent) {
 }
 
 Scope::~Scope() {
+  if (ObjectCopies* copies = context_.connection->copies()) copies->drop_scope(context_.scope);
   proto::ToHead message;
   message.set_close_scope(context_.scope);
   static_cast<void>(context_.connection->head().exchange(std::move(message), patience_at_closing));

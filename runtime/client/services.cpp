@@ -7,7 +7,10 @@
 namespace tuned::runtime {
 namespace {
 
-/// A link whose frames are messages to and from the head.
+constexpr std::uint64_t frames_between_receipts = 64;
+
+/// A link whose frames are messages to and from the head. It keeps each until the other end has
+/// it, since a head that restarts loses those that it was passing on.
 class TunnelLink final : public net::Link, public std::enable_shared_from_this<TunnelLink> {
  public:
   TunnelLink(detail::Connection& connection, std::string id)
@@ -22,7 +25,12 @@ class TunnelLink final : public net::Link, public std::enable_shared_from_this<T
     };
     connection.head().subscribe(
         id, {.on_message = [link](auto& sent) { link->receive(std::move(*sent.mutable_tunnel())); },
-             .on_lost = on_lost});
+             .on_lost = on_lost,
+             .on_back =
+                 [link] {
+                   link->resend();
+                   link->ask_to_resend();
+                 }});
     return link;
   }
 
@@ -33,8 +41,11 @@ class TunnelLink final : public net::Link, public std::enable_shared_from_this<T
   }
 
   void send(std::string_view bytes, net::Flush flush) override {
-    proto::ToHead message = addressed();
+    const detail::Connection::Lock lock = connection_.lock();
+    if (closed_) return;
+    proto::ToHead& message = unconfirmed_.emplace_back(addressed());
     message.mutable_tunnel()->set_frame(std::string(bytes));
+    message.mutable_tunnel()->set_number(sent_++);
     connection_.head().tell(message, flush);
   }
 
@@ -50,20 +61,62 @@ class TunnelLink final : public net::Link, public std::enable_shared_from_this<T
     const detail::Connection::Lock lock = connection_.lock();
     if (std::exchange(closed_, true)) return;
     handlers_.reset();
+    unconfirmed_.empty() ? part() : ask_to_resend();  // That also brings a receipt.
+  }
+
+  void dial(const std::string& service) {
+    const detail::Connection::Lock lock = connection_.lock();
+    service_ = service;
+    resend();
+  }
+
+ private:
+  [[nodiscard]] proto::ToHead addressed() const {
+    proto::ToHead message;
+    message.mutable_tunnel()->set_id(id_);
+    message.mutable_tunnel()->set_received(received_);
+    return message;
+  }
+
+  void part() {
     connection_.head().unsubscribe(id_);
     proto::ToHead message = addressed();
     message.mutable_tunnel()->set_close("the other side closed it");
     connection_.head().tell(message);
   }
 
-  [[nodiscard]] proto::ToHead addressed() const {
-    proto::ToHead message;
-    message.mutable_tunnel()->set_id(id_);
-    return message;
+  void ask_to_resend() {
+    proto::ToHead message = addressed();
+    message.mutable_tunnel()->mutable_resend();
+    connection_.head().tell(message);
   }
 
- private:
+  void resend() {
+    if (!service_.empty() && received_ == 0 && unconfirmed_.size() == sent_) {
+      proto::ToHead message = addressed();
+      message.mutable_tunnel()->set_open(service_);
+      connection_.head().tell(message);
+    }
+    for (const proto::ToHead& frame : unconfirmed_)
+      connection_.head().tell(frame, net::Flush::soon);
+  }
+
   void receive(proto::Tunnel message) {
+    const std::shared_ptr<TunnelLink> alive = shared_from_this();
+    while (!unconfirmed_.empty() &&
+           (message.has_close() || unconfirmed_.front().tunnel().number() < message.received())) {
+      unconfirmed_.pop_front();
+    }
+    const bool is_next = message.has_frame() && message.number() == received_;
+    if (message.has_resend()) resend();
+    if (is_next) ++received_;
+    // A frame that comes twice shows that a receipt was lost.
+    if (message.has_resend() ||
+        (message.has_frame() && (!is_next || received_ % frames_between_receipts == 0))) {
+      connection_.head().tell(addressed(), net::Flush::soon);
+    }
+    if (closed_ && unconfirmed_.empty()) part();
+    if (closed_ || (!is_next && !message.has_close())) return;
     inbox_.push_back(std::move(message));
     deliver();
   }
@@ -85,6 +138,10 @@ class TunnelLink final : public net::Link, public std::enable_shared_from_this<T
   std::string id_;
   std::shared_ptr<const Handlers> handlers_;
   std::deque<proto::Tunnel> inbox_;
+  std::string service_;  ///< At the end that dials.
+  std::deque<proto::ToHead> unconfirmed_;
+  std::uint64_t sent_ = 0;
+  std::uint64_t received_ = 0;
   bool closed_ = false;
 };
 
@@ -106,9 +163,7 @@ bool has_job_program(const detail::Context& context) {
 
 std::shared_ptr<net::Link> dial_service(const detail::Context& context, const std::string& name) {
   const std::shared_ptr<TunnelLink> link = TunnelLink::open(*context.connection, net::random_id());
-  proto::ToHead message = link->addressed();
-  message.mutable_tunnel()->set_open(name);
-  context.connection->head().tell(message);
+  link->dial(name);
   return link;
 }
 

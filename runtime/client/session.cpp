@@ -94,6 +94,7 @@ class Session::State : public std::enable_shared_from_this<State> {
         Lease::request(connection_, std::move(request),
                        {.on_placed = [self] { self->events()->on_placed(); },
                         .on_granted = [self] { self->on_granted(); },
+                        .on_recalled = [self] { self->events()->on_asked_to_leave(); },
                         .on_answer = [self](proto::Answer& answer) { self->on_answer(answer); },
                         .on_end = [self](const Lease::End& end) { self->on_lease_end(end); }});
   }
@@ -118,6 +119,10 @@ class Session::State : public std::enable_shared_from_this<State> {
     proto::ToHead message;
     message.set_close_scope(scope_);
     connection_.head().tell(message);
+  }
+
+  void offer_to_leave() {
+    if (events_ && connection_.head().may_return()) lease_->offer_to_leave();
   }
 
   [[nodiscard]] bool has_begun() const { return call_id_ != 0; }
@@ -177,6 +182,11 @@ Session::~Session() {
 void Session::begin(std::string arguments) {
   const detail::Connection::Lock lock = state_->lock();
   state_->send(proto::Call::SESSION, std::move(arguments));
+}
+
+void Session::offer_to_leave() {
+  const detail::Connection::Lock lock = state_->lock();
+  state_->offer_to_leave();
 }
 
 void Session::send(std::string message) {

@@ -70,6 +70,8 @@ class Session {
     std::function<void(SessionPlace)> on_ready;
     std::function<void(std::string)> on_message;
     std::function<void(SessionEnd)> on_end;
+    /// Its node drains, or another user is owed its resources. At any point before on_end.
+    std::function<void()> on_asked_to_leave = [] {};
   };
 
   /// `label` names its group, and marks its output. `logs` are the files under the owner's scope
@@ -84,6 +86,8 @@ class Session {
   void begin(std::string arguments);
   /// After begin(). What arrives after `entry` has returned is dropped.
   void send(std::string message);
+  /// It can go on elsewhere with no work lost, so it may be asked to leave for another user.
+  void offer_to_leave();
 
  private:
   class State;

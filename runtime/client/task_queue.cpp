@@ -99,7 +99,7 @@ void TaskQueue::on_end(Slots::iterator slot, const Lease::End& end) {
   }
   std::optional<Task> task = std::move(slot->task);
   if (task) {
-    error = {ErrorCode::outcome_unknown, error.what()};
+    error = lost_call(error);
   } else if (!slot->granted && !end.refused && !end.ending.node_lost() && !waiting_.empty()) {
     task = take_next();  // Someone must hear of a worker that cannot start.
   }

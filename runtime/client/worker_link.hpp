@@ -7,6 +7,12 @@
 
 namespace tuned::runtime {
 
+/// The error of a call that was under way when its worker ended so.
+[[nodiscard]] inline Error lost_call(const Error& why) {
+  const bool names_a_limit = why.code() == ErrorCode::limit_exceeded;
+  return {names_a_limit ? why.code() : ErrorCode::outcome_unknown, why.what()};
+}
+
 /// A direct link to one worker. Members need the connection's lock, and handlers get it.
 ///
 /// When a worker dies its link closes, and the head says why. The two come in either order.

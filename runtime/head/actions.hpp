@@ -1,16 +1,17 @@
 // What the head's logic asks of the actor around it.
 #pragma once
 
+#include <set>
 #include <string>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "net/keys.hpp"
+#include "runtime/head/entry.hpp"
 #include "runtime/head/group_life.hpp"
 #include "runtime/head/hook_input.hpp"
 #include "runtime/head/peer.hpp"
-#include "runtime/head/roster.hpp"
 #include "runtime/proto/control.pb.h"
 
 namespace tuned::runtime {
@@ -34,9 +35,13 @@ struct TellGroup {
   std::string group;
   GroupLife::Event event;
 };
-/// Head::on_users_saved() follows.
+/// No later action may be carried out before these are in the journal.
+struct Save {
+  EntryChanges changes;
+};
+
+/// The journal is to reach the disk. Head::on_users_saved() follows.
 struct SaveUsers {
-  Roster roster;
   std::uint64_t version = 0;
 };
 /// Head::on_hook_result() follows.
@@ -44,10 +49,13 @@ struct RunHook {
   std::string worker;
   HookInput input;
 };
-using HeadAction = std::variant<Send, Admit, Revoke, Disconnect, TellGroup, SaveUsers, RunHook>;
+using HeadAction =
+    std::variant<Send, Admit, Revoke, Disconnect, TellGroup, Save, SaveUsers, RunHook>;
 
 class Outbox {
  public:
+  explicit Outbox(bool keeps_journal) : keeps_journal_(keeps_journal) {}
+
   void add(HeadAction action) { actions_.push_back(std::move(action)); }
   /// The message is to be filled in before anything else is added.
   proto::FromHead& to(PeerId peer) {
@@ -58,10 +66,17 @@ class Outbox {
     message.set_request(request.number);
     return *message.mutable_reply();
   }
+  /// That entry of the journal may have changed.
+  void touch(Entry kind, const std::string& id) {
+    if (keeps_journal_) touched_.emplace(kind, id);
+  }
+  [[nodiscard]] std::set<EntryKey> take_touched() { return std::exchange(touched_, {}); }
   [[nodiscard]] std::vector<HeadAction> take() { return std::exchange(actions_, {}); }
 
  private:
+  bool keeps_journal_;
   std::vector<HeadAction> actions_;
+  std::set<EntryKey> touched_;
 };
 
 }  // namespace tuned::runtime

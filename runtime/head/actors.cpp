@@ -13,22 +13,26 @@ std::string holder_of(const std::string& user, const std::string& name_space) {
   return user + '/' + (name_space.empty() ? "default" : name_space);
 }
 
+std::optional<Actors::Name> name_of(const proto::Spawn& spawn, const ScopeRecord& scope) {
+  if (spawn.name().empty()) return std::nullopt;
+  const bool lasting = spawn.detached() || !spawn.name_space().empty();
+  return Actors::Name(lasting ? holder_of(scope.user, spawn.name_space()) : scope.names,
+                      spawn.name());
+}
+
 }  // namespace
 
-void Actors::spawn(proto::Spawn spawn, const std::string& user, const Claimant& claimant) {
+void Actors::spawn(proto::Spawn spawn, PeerId creator, const std::string& user,
+                   const Claimant& claimant) {
   const std::string id = spawn.id();
   check_new_id(id, actors_.contains(id));
   ScopeRecord* scope = &scopes_.of_user(spawn.demand().scope(), user);
 
-  std::optional<Name> name;
-  if (!spawn.name().empty()) {
-    const bool lasting = spawn.detached() || !spawn.name_space().empty();
-    name.emplace(lasting ? holder_of(user, spawn.name_space()) : scope->names, spawn.name());
-    if (names_.contains(*name)) {
-      throw Error(ErrorCode::already_exists,
-                  fmt::format("an actor named \"{}\" exists already. Use find, or another name.",
-                              spawn.name()));
-    }
+  const std::optional<Name> name = name_of(spawn, *scope);
+  if (name && names_.contains(*name)) {
+    throw Error(ErrorCode::already_exists,
+                fmt::format("an actor named \"{}\" exists already. Use find, or another name.",
+                            spawn.name()));
   }
   // A detached actor is the root of its own scope, with the same id, so it keeps nothing of its
   // creator's: not its group, and not its depth.
@@ -49,8 +53,76 @@ void Actors::spawn(proto::Spawn spawn, const std::string& user, const Claimant& 
                                  .user = user,
                                  .scope = scope->id,
                                  .name = name,
-                                 .want = std::move(want)};
+                                 .want = std::move(want),
+                                 .creator = creator};
   actor.state.set_id(id);
+  outbox_.touch(Entry::actor, id);
+}
+
+void Actors::recover(proto::SavedActor& saved, PeerId creator, const Claimant& claimant) {
+  const std::string id = saved.spawn().id();
+  ScopeRecord& scope = scopes_.of_user(saved.scope(), claimant.user);
+  Record& actor = actors_[id] = {.spawn = std::move(*saved.mutable_spawn()),
+                                 .user = scope.user,
+                                 .scope = scope.id,
+                                 .node_id = saved.node_id(),
+                                 .state = saved.state(),
+                                 .creator = creator};
+  actor.want.tenant = {Tenant::Kind::actor, id};
+  actor.want.claimant = claimant;
+  scope.tenants.insert(actor.want.tenant);
+  outbox_.touch(Entry::actor, id);
+  if (actor.state.has_dead()) return;
+  actor.want = placer_.vet(actor.want.tenant, actor.spawn.demand(), scope, claimant);
+  placer_.enrol(actor.want);
+  actor.name = name_of(actor.spawn, scope);
+  if (actor.name) names_[*actor.name] = id;
+  actor.has_launch = actor.spawn.detached();
+  if (!actor.has_launch) awaited_launches_[creator].insert(id);
+}
+
+const Want& Actors::recover_worker(const std::string& id, const std::string& worker) {
+  actors_.at(id).worker = worker;
+  return actors_.at(id).want;
+}
+
+void Actors::on_recovered() {
+  for (auto& [id, actor] : actors_) {
+    if (actor.worker.empty() && !actor.state.has_dead()) seek_seat(actor);
+  }
+}
+
+bool Actors::restate(proto::Spawn& spawn, PeerId creator) {
+  const auto entry = actors_.find(spawn.id());
+  if (entry == actors_.end() || entry->second.creator != creator) return false;
+  Record& actor = entry->second;
+  if (actor.has_launch || actor.state.has_dead()) return true;
+  actor.has_launch = true;
+  actor.spawn.mutable_body()->Swap(spawn.mutable_body());
+  actor.spawn.mutable_demand()->mutable_launch()->swap(*spawn.mutable_demand()->mutable_launch());
+  if (actor.worker.empty()) seek_seat(actor);
+  return true;
+}
+
+void Actors::on_caught_up(PeerId creator) {
+  const auto awaited = awaited_launches_.extract(creator);
+  if (!awaited) return;
+  for (const std::string& id : awaited.mapped()) {
+    const auto entry = actors_.find(id);
+    if (entry == actors_.end()) continue;
+    Record& actor = entry->second;
+    if (!actor.has_launch && actor.worker.empty() && !actor.state.has_dead()) seek_seat(actor);
+  }
+}
+
+void Actors::seek_seat(Record& actor) {
+  actor.worker.clear();
+  if (actor.has_launch) return placer_.enqueue(actor.want);
+  if (awaited_launches_.contains(actor.creator)) return;
+  bury(actor, failure(ErrorCode::unavailable,
+                      fmt::format("{} cannot start again: the head has restarted, and the process "
+                                  "that spawned it has ended. Only a detached actor outlasts both.",
+                                  actor.spawn.demand().label())));
 }
 
 std::string Actors::find(const proto::FindActor& find, const std::string& user) {
@@ -78,7 +150,7 @@ std::string Actors::find(const proto::FindActor& find, const std::string& user) 
   return named->second;
 }
 
-void Actors::watch(const std::string& id, PeerId peer, const std::string& user) {
+void Actors::watch(const std::string& id, PeerId peer, const std::string& user, bool is_repeated) {
   const auto actor = actors_.find(id);
   if (actor == actors_.end() || actor->second.user != user) {
     proto::ActorState& state = *outbox_.to(peer).mutable_actor_state();
@@ -88,7 +160,9 @@ void Actors::watch(const std::string& id, PeerId peer, const std::string& user) 
     return;
   }
   const proto::ActorState& state = actor->second.state;
-  if (state.has_started() || state.has_dead()) *outbox_.to(peer).mutable_actor_state() = state;
+  if (state.has_started() || state.has_dead() || (is_repeated && state.has_restarting())) {
+    (*outbox_.to(peer).mutable_actor_state() = state).set_is_repeated(is_repeated);
+  }
   actor->second.watchers.insert(peer);
   watched_[peer].insert(id);
 }
@@ -103,6 +177,7 @@ void Actors::end(const std::string& id, const std::string& why, bool forget) {
   const auto entry = actors_.find(id);
   if (entry == actors_.end()) return;
   Record& actor = entry->second;
+  outbox_.touch(Entry::actor, id);
   if (!actor.state.has_dead()) {
     workers_.stop(actor.worker, forget ? proto::StopWorker::GENTLY : proto::StopWorker::KILL);
     bury(actor,
@@ -126,6 +201,7 @@ void Actors::bury(Record& actor, proto::Failure failure) {
 }
 
 void Actors::publish(const Record& actor) {
+  outbox_.touch(Entry::actor, actor.spawn.id());
   for (const PeerId peer : actor.watchers) *outbox_.to(peer).mutable_actor_state() = actor.state;
 }
 
@@ -134,11 +210,12 @@ void Actors::on_placed(const std::string& id, const Seat& seat) {
   actor.worker =
       workers_.hire(actor.want, seat, actor.spawn.demand(), actor.scope, &actor.spawn.body()).id;
   actor.node_id = nodes_.at(seat.node).id;
-  if (actor.spawn.max_restarts() == 0) actor.spawn.clear_body();
+  outbox_.touch(Entry::actor, id);
 }
 
 void Actors::on_worker_ready(const WorkerRecord& worker) {
   Record& actor = actors_.at(worker.tenant.value().id);
+  if (!actor.may_restart()) actor.spawn.clear_body();
   *actor.state.mutable_started() = worker.place.value();
   publish(actor);
 }
@@ -148,21 +225,24 @@ void Actors::on_worker_exit(const WorkerRecord& worker, const proto::Ending& end
   proto::Failure why = ending.failure();
   why.set_message(
       fmt::format("{} on {} {}", worker.label, ending.node_name(), ending.failure().message()));
-  const int allowed = actor.spawn.max_restarts();
-  const bool may_restart = allowed < 0 || std::cmp_less(actor.state.incarnation(), allowed);
   // A constructor that throws, or code that cannot be loaded, would do the same again.
-  if (!may_restart || !(ending.crashed() || ending.node_lost())) return bury(actor, std::move(why));
+  if (!actor.may_restart() || !(ending.crashed() || ending.node_lost()))
+    return bury(actor, std::move(why));
 
-  actor.worker.clear();
   *actor.state.mutable_restarting() = std::move(why);
   publish(actor);
   actor.state.set_incarnation(actor.state.incarnation() + 1);
-  placer_.enqueue(actor.want);
+  seek_seat(actor);
+}
+
+void Actors::on_worker_unstarted(const WorkerRecord& worker) {
+  seek_seat(actors_.at(worker.tenant.value().id));
 }
 
 void Actors::on_peer_lost(PeerId peer) {
   for (const std::string& id : watched_[peer]) actors_.at(id).watchers.erase(peer);
   watched_.erase(peer);
+  on_caught_up(peer);
 }
 
 std::vector<std::string> Actors::take_ended_scopes() { return std::exchange(ended_scopes_, {}); }

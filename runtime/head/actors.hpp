@@ -26,16 +26,23 @@ class Actors {
     std::string node_id;
     proto::ActorState state;
     std::set<PeerId> watchers;
+    PeerId creator{};
+    /// False from a restart of the head until its creator has brought its variables and arguments.
+    bool has_launch = true;
+
+    [[nodiscard]] bool may_restart() const {
+      return spawn.max_restarts() < 0 || std::cmp_less(state.incarnation(), spawn.max_restarts());
+    }
   };
 
   Actors(const Nodes& nodes, Scopes& scopes, Placer& placer, Workers& workers, Outbox& outbox)
       : nodes_(nodes), scopes_(scopes), placer_(placer), workers_(workers), outbox_(outbox) {}
 
   /// Throws, and then has made nothing.
-  void spawn(proto::Spawn spawn, const std::string& user, const Claimant& claimant);
+  void spawn(proto::Spawn spawn, PeerId creator, const std::string& user, const Claimant& claimant);
   /// Gives the actor's id, or throws.
   [[nodiscard]] std::string find(const proto::FindActor& find, const std::string& user);
-  void watch(const std::string& id, PeerId peer, const std::string& user);
+  void watch(const std::string& id, PeerId peer, const std::string& user, bool is_repeated = false);
   void kill(const proto::KillActor& kill, const std::string& user);
   /// Ends it for good, and tells its callers `why`. Unless `forget`, it stays listed as dead.
   void end(const std::string& id, const std::string& why, bool forget);
@@ -43,7 +50,18 @@ class Actors {
   void on_placed(const std::string& id, const Seat& seat);
   void on_worker_ready(const WorkerRecord& worker);
   void on_worker_exit(const WorkerRecord& worker, const proto::Ending& ending);
+  /// Its node never got the order, so that is no restart.
+  void on_worker_unstarted(const WorkerRecord& worker);
   void on_peer_lost(PeerId peer);
+
+  // After a restart of the head, in this order.
+  void recover(proto::SavedActor& saved, PeerId creator, const Claimant& claimant);
+  [[nodiscard]] const Want& recover_worker(const std::string& id, const std::string& worker);
+  void on_recovered();
+  /// Takes the launch and the body of `spawn`. False where `creator` has no such actor.
+  bool restate(proto::Spawn& spawn, PeerId creator);
+  /// What it has not brought by now will not come.
+  void on_caught_up(PeerId creator);
 
   /// The scopes of the detached actors that have died since the last call, to be closed.
   [[nodiscard]] std::vector<std::string> take_ended_scopes();
@@ -51,6 +69,7 @@ class Actors {
   void list(const Viewer& viewer, proto::Reply& reply) const;
 
  private:
+  void seek_seat(Record& actor);
   void bury(Record& actor, proto::Failure failure);
   void publish(const Record& actor);
 
@@ -62,6 +81,7 @@ class Actors {
   std::unordered_map<std::string, Record> actors_;
   std::map<Name, std::string> names_;
   std::map<PeerId, std::set<std::string>> watched_;
+  std::map<PeerId, std::set<std::string>> awaited_launches_;  ///< By creator.
   std::vector<std::string> ended_scopes_;
 };
 

@@ -17,15 +17,37 @@ class Forwarding {
   void on_output_taken(const std::string& worker, PeerId program);
   /// `program` is that of the sender's job, if it has one.
   void on_tunnel(proto::Tunnel tunnel, PeerId sender, std::optional<PeerId> program);
+  /// Asks `program` to put the object again, for the sender of `request`.
+  void find_object(proto::LostObject object, const Request& request, PeerId program);
+  void on_object_found(const proto::LostObject& object, PeerId program);
+  /// It may have missed some of what was passed on to it.
+  void on_peer_back(PeerId peer);
   void on_peer_lost(PeerId peer);
+
+  /// By id: the dialler and the listener.
+  using Tunnels = std::map<std::string, std::pair<PeerId, PeerId>>;
+  [[nodiscard]] const Tunnels& tunnels() const { return tunnels_; }
+  void recover(const std::string& tunnel, PeerId dialler, PeerId listener) {
+    tunnels_[tunnel] = {dialler, listener};
+  }
 
  private:
   void close(const std::string& tunnel, PeerId end, const std::string& reason);
 
+  struct Errand {
+    proto::LostObject object;
+    Request request;
+    PeerId program{};
+  };
+
+  void release_outputs(PeerId program);
+
   Outbox& outbox_;
   /// By program and worker: the node that awaits acknowledgements, and how many.
   std::map<PeerId, std::map<std::string, std::pair<PeerId, int>>> untaken_;
-  std::map<std::string, std::pair<PeerId, PeerId>> tunnels_;
+  Tunnels tunnels_;
+  std::map<std::uint64_t, Errand> errands_;
+  std::uint64_t last_errand_ = 0;
 };
 
 }  // namespace tuned::runtime

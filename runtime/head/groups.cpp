@@ -20,6 +20,14 @@ std::vector<PoolId> GroupRecord::held_nodes() const {
   return held;
 }
 
+std::vector<GrantId> GroupRecord::grants() const {
+  std::vector<GrantId> held;
+  for (const Bundle& bundle : bundles) {
+    if (bundle.pool) held.push_back(bundle.grant);
+  }
+  return held;
+}
+
 GroupRecord Groups::describe(const proto::Reserve& reserve, const ScopeRecord& scope,
                              Claimant claimant) const {
   check_new_id(reserve.id(), groups_.contains(reserve.id()));
@@ -90,9 +98,14 @@ std::optional<std::string> Groups::why_never(const GroupRecord& group) const {
                      idle_twin.size() == 1 ? "" : "s", unfit.empty() ? "" : "; ", unfit);
 }
 
-void Groups::add(GroupRecord group) {
+const GroupRecord& Groups::add(GroupRecord group) {
+  if (group.serial == 0) group.serial = last_serial_ + 1;
+  last_serial_ = std::max(last_serial_, group.serial);
+  const std::size_t held = group.grants().size();
+  if (held > 0 && held < group.bundles.size()) broken_for_s_[group.id] = 0;
+  outbox_.touch(Entry::group, group.id);
   GroupRecord& place = groups_[group.id];
-  place = std::move(group);
+  return place = std::move(group);
 }
 
 void Groups::fill(const std::string& id, const std::vector<Seat>& seats) {
@@ -101,28 +114,56 @@ void Groups::fill(const std::string& id, const std::vector<Seat>& seats) {
   for (GroupRecord::Bundle& bundle : group.bundles) {
     if (bundle.pool) continue;
     bundle.node = seat->node;
-    bundle.pool = ledger_.open_bundle((seat++)->grant);
+    bundle.grant = (seat++)->grant;
+    bundle.pool = ledger_.open_bundle(bundle.grant);
   }
+  broken_for_s_.erase(id);
+  outbox_.touch(Entry::group, id);
 }
 
 void Groups::remove(const std::string& id) {
   for (const GroupRecord::Bundle& bundle : groups_.at(id).bundles) {
     if (bundle.pool) ledger_.close_bundle(*bundle.pool);
   }
+  broken_for_s_.erase(id);
+  outbox_.touch(Entry::group, id);
   groups_.erase(id);
 }
 
 std::vector<std::string> Groups::lose_node(PoolId node) {
   std::vector<std::string> broken;
   for (auto& [id, group] : groups_) {
-    for (GroupRecord::Bundle& bundle : group.bundles) {
-      if (!bundle.pool || bundle.node != node) continue;
-      ledger_.close_bundle(*bundle.pool);
-      bundle.pool.reset();
+    for (std::size_t i = 0; i < group.bundles.size(); ++i) {
+      if (!group.bundles[i].pool || group.bundles[i].node != node) continue;
+      give_up(id, i);
       if (broken.empty() || broken.back() != id) broken.push_back(id);
     }
   }
   return broken;
+}
+
+void Groups::give_up(const std::string& id, std::size_t bundle) {
+  ledger_.close_bundle(std::exchange(groups_.at(id).bundles[bundle].pool, {}).value());
+  broken_for_s_[id] = 0;
+  outbox_.touch(Entry::group, id);
+}
+
+void Groups::on_second() {
+  for (auto& [id, seconds] : broken_for_s_) ++seconds;
+}
+
+std::vector<const GroupRecord*> Groups::broken_for(int seconds) const {
+  std::vector<const GroupRecord*> broken;
+  for (const auto& [id, age] : broken_for_s_) {
+    const GroupRecord& group = groups_.at(id);
+    if (age >= seconds && !group.grants().empty()) broken.push_back(&group);
+  }
+  std::ranges::sort(broken, {}, &GroupRecord::serial);
+  return broken;
+}
+
+void Groups::restart_waits() {
+  for (auto& [id, seconds] : broken_for_s_) seconds = 0;
 }
 
 GroupRecord* Groups::find(const std::string& id) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -18,6 +19,7 @@ struct GroupRecord {
     Amounts amounts;
     std::optional<PoolId> pool;  ///< Set while it is reserved.
     PoolId node{};
+    GrantId grant{};
   };
 
   std::string id;
@@ -31,6 +33,8 @@ struct GroupRecord {
   bool is_of_trial = false;
   Claimant claimant;
   PeerId program{};
+  PeerId creator{};
+  std::uint64_t serial = 0;  ///< Lower for an older one.
   std::set<Tenant> members;  ///< What waits for its bundles or runs in them.
 
   [[nodiscard]] const proto::Placement& placement_of(std::size_t bundle) const {
@@ -38,18 +42,20 @@ struct GroupRecord {
   }
   /// The node of each bundle that it has.
   [[nodiscard]] std::vector<PoolId> held_nodes() const;
+  [[nodiscard]] std::vector<GrantId> grants() const;
 };
 
 /// The bundles of all placement groups. When to ask for them is for each group's GroupLife to say.
 class Groups {
  public:
-  Groups(Ledger& ledger, const Nodes& nodes) : ledger_(ledger), nodes_(nodes) {}
+  Groups(Ledger& ledger, const Nodes& nodes, Outbox& outbox)
+      : ledger_(ledger), nodes_(nodes), outbox_(outbox) {}
 
   /// Checks the request, and throws where it is malformed.
   [[nodiscard]] GroupRecord describe(const proto::Reserve& reserve, const ScopeRecord& scope,
                                      Claimant claimant) const;
   [[nodiscard]] std::optional<std::string> why_never(const GroupRecord& group) const;
-  void add(GroupRecord group);
+  const GroupRecord& add(GroupRecord group);
   [[nodiscard]] std::vector<BundleRequest> missing(const GroupRecord& group) const;
   /// `seats` are for the missing bundles, in their order.
   void fill(const std::string& id, const std::vector<Seat>& seats);
@@ -57,6 +63,12 @@ class Groups {
   void remove(const std::string& id);
   /// Gives the ids of the groups that had bundles on `node`.
   std::vector<std::string> lose_node(PoolId node);
+  void give_up(const std::string& id, std::size_t bundle);
+
+  void on_second();
+  /// Those that have had only a part of their bundles for so long, the oldest first.
+  [[nodiscard]] std::vector<const GroupRecord*> broken_for(int seconds) const;
+  void restart_waits();
 
   [[nodiscard]] GroupRecord* find(const std::string& id);
   /// Throws `not_found`.
@@ -67,6 +79,9 @@ class Groups {
  private:
   Ledger& ledger_;
   const Nodes& nodes_;
+  Outbox& outbox_;
+  std::map<std::string, int> broken_for_s_;
+  std::uint64_t last_serial_ = 0;
   std::unordered_map<std::string, GroupRecord> groups_;
 };
 

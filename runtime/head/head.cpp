@@ -3,33 +3,23 @@
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
-namespace {
-
-/// Programs choose ids, and people name things by id alone, so no two kinds of thing share one.
-void check_unused(const std::string& id, const auto&... tables) {
-  check_new_id(id, (tables.all().contains(id) || ...));
-}
-
-}  // namespace
 
 using proto::ToHead;
 
-Head::Head(Settings settings) : settings_(std::move(settings)) {
-  for (const auto& [name, user] : users_.all()) placer_.set_weight(name, user.weight);
-}
-
-void Head::on_peer(PeerId peer, Identity identity) {
-  peers_[peer] = {.id = peer, .identity = std::move(identity)};
-}
-
-Head::Actions Head::on_message(PeerId sender, ToHead message) {
+Head::Actions Head::on_message(PeerId link, ToHead message) {
+  const PeerId sender = presence_.peer_on(link);
   const auto entry = peers_.find(sender);
   if (entry == peers_.end()) return {};
+  if (message.has_greeting()) {
+    greet(sender, message.greeting());
+    return settle();
+  }
   Peer& peer = entry->second;
+  peer.has_spoken = true;
   try {
     if (peer.identity.role == Identity::Role::node) {
       on_node_message(peer, message);
-    } else {
+    } else if (!message.is_repeated() || !on_repeated(peer, message)) {
       on_user_message(peer, message);
     }
   } catch (const Error& error) {
@@ -51,6 +41,7 @@ void Head::on_user_message(Peer& peer, ToHead& message) {
       break;
     case ToHead::kDescribeScope:
       scopes_.of_user(message.describe_scope().id(), user).about = message.describe_scope().about();
+      outbox_.touch(Entry::scope, message.describe_scope().id());
       break;
     case ToHead::kCloseScope:
       if (peer.scopes.erase(message.close_scope()) == 0) break;
@@ -70,13 +61,23 @@ void Head::on_user_message(Peer& peer, ToHead& message) {
       actors_.kill(message.kill_actor(), user);
       break;
     case ToHead::kShare:
-      peer.unshared.erase(message.share());
+      if (peer.unshared.erase(message.share()) > 0) touch_tenant(message.share());
       break;
     case ToHead::kRequestLease:
       return leases_.request(std::move(*message.mutable_request_lease()), peer.id, user,
                              claimant_below(peer));
     case ToHead::kReturnLease:
-      return leases_.give_back(message.return_lease(), peer.id);
+      leases_.give_back(message.return_lease(), peer.id);
+      break;
+    case ToHead::kCanLeave:
+      return leases_.on_can_leave(message.can_leave(), peer.id);
+    case ToHead::kCaughtUp:
+      leases_.on_caught_up(peer.id);
+      return actors_.on_caught_up(peer.id);
+    case ToHead::kFindObject:
+      return find_object(peer, message.find_object(), request);
+    case ToHead::kObjectFound:
+      return forwarding_.on_object_found(message.object_found(), peer.id);
     case ToHead::kReserve:
       reserve(peer, message.reserve());
       break;
@@ -90,8 +91,8 @@ void Head::on_user_message(Peer& peer, ToHead& message) {
     case ToHead::kWaiting:
       return on_waiting(peer, message.waiting());
     case ToHead::kTunnel:
-      return forwarding_.on_tunnel(std::move(*message.mutable_tunnel()), peer.id,
-                                   job_program(peer));
+      forwarding_.on_tunnel(std::move(*message.mutable_tunnel()), peer.id, job_program(peer));
+      break;
     case ToHead::kOutputTaken:
       return forwarding_.on_output_taken(message.output_taken(), peer.id);
     case ToHead::kWatchNodes:
@@ -113,7 +114,9 @@ void Head::on_user_message(Peer& peer, ToHead& message) {
 void Head::welcome(Peer& peer, const proto::About& about, const Request& request) {
   const std::string& user = peer.identity.user;
   const std::string job = settings_.chance.id();
-  scopes_.open_root(job, user, peer.id, false).about = about;
+  ScopeRecord& scope = scopes_.open_root(job, user, peer.id, false);
+  scope.about = about;
+  scope.opener = peer.id;
   peer.scopes.insert(job);
   proto::Welcome& welcome = *outbox_.reply(request).mutable_welcome();
   welcome.set_job(job);
@@ -125,6 +128,7 @@ void Head::open_scope(Peer& peer, const proto::OpenScope& open) {
   ScopeRecord& scope = scopes_.open(open.id(), scopes_.of_user(open.parent(), peer.identity.user),
                                     open.holds_names(), open.group());
   scope.about = open.about();
+  scope.opener = peer.id;
   scope.logs.assign(open.logs().begin(), open.logs().end());
   peer.scopes.insert(open.id());
 }
@@ -133,43 +137,14 @@ void Head::spawn(Peer& peer, proto::Spawn spawn) {
   const std::string id = spawn.id();
   check_unused(id, scopes_, groups_);
   const bool has_name = !spawn.name().empty();
-  actors_.spawn(std::move(spawn), peer.identity.user, claimant_below(peer));
+  actors_.spawn(std::move(spawn), peer.id, peer.identity.user, claimant_below(peer));
   if (!has_name) peer.unshared[id] = Tenant::Kind::actor;
 }
 
-void Head::reserve(Peer& peer, const proto::Reserve& reserve) {
-  check_unused(reserve.id(), scopes_, actors_);
-  ScopeRecord& scope = scopes_.of_user(reserve.scope(), peer.identity.user);
-  GroupRecord group = groups_.describe(reserve, scope, claimant_below(peer));
-  placer_.vet(group);
-  if (group.name.empty()) peer.unshared[group.id] = Tenant::Kind::group;
-  scope.tenants.insert({Tenant::Kind::group, group.id});
-  outbox_.add(TellGroup{group.id, GroupLife::Opened{}});
-  groups_.add(std::move(group));
-}
-
-void Head::remove_group(const std::string& id) {
-  const GroupRecord* group = groups_.find(id);
-  if (group == nullptr) return;
-  for (const Tenant& member : std::set(group->members)) {
-    evict(member, {"was ended, since its placement group was removed"}, false);
-  }
-  const Tenant tenant{Tenant::Kind::group, id};
-  scopes_.disown(group->scope, tenant);
-  placer_.withdraw(tenant, {});
-  groups_.remove(id);
-  placer_.reconsider();
-  outbox_.add(TellGroup{id, GroupLife::Removed{}});
-}
-
-Head::Actions Head::on_group_action(const std::string& group, const GroupLife::Action& action) {
-  if (const auto* answer = std::get_if<GroupLife::Answer>(&action)) {
-    proto::Reply& reply = outbox_.reply(answer->request);
-    if (answer->error) *reply.mutable_failure() = to_proto(*answer->error);
-  } else if (const GroupRecord* record = groups_.find(group)) {
-    placer_.enqueue(*record);
-  }
-  return settle();
+void Head::find_object(const Peer& peer, const proto::LostObject& object, const Request& request) {
+  const PeerId program = scopes_.of_user(object.scope(), peer.identity.user).program;
+  if (!peers_.contains(program)) throw Error(ErrorCode::not_found, "its program has ended.");
+  forwarding_.find_object(object, request, program);
 }
 
 void Head::on_waiting(const Peer& peer, const proto::Waiting& waiting) {
@@ -183,24 +158,6 @@ void Head::on_waiting(const Peer& peer, const proto::Waiting& waiting) {
 Head::Actions Head::on_hook_result(const std::string& worker, const HookResult& result) {
   workers_.on_hook_result(worker, result);
   return settle();
-}
-
-Head::Actions Head::on_peer_lost(PeerId peer) {
-  lose_peer(peer);
-  return settle();
-}
-
-void Head::lose_peer(PeerId peer) {
-  const auto entry = peers_.extract(peer);
-  if (!entry) return;
-  if (const std::optional<PoolId> node = entry.mapped().node) lose_node(*node);
-  for (const std::string& scope : entry.mapped().scopes) close_scope(scope);
-  for (const auto& [id, kind] : entry.mapped().unshared)
-    evict({kind, id}, {"had no handle left"}, true);
-  leases_.on_peer_lost(peer);
-  actors_.on_peer_lost(peer);
-  forwarding_.on_peer_lost(peer);
-  users_.on_peer_lost(peer);
 }
 
 void Head::evict(const Tenant& tenant, const Cause& cause, bool forget) {
@@ -282,7 +239,13 @@ Head::Actions Head::settle() {
     }
   }
   leases_.recall();
-  return outbox_.take();
+
+  Actions actions = outbox_.take();
+  presence_.route(actions);
+  Save save;
+  for (const EntryKey& key : outbox_.take_touched()) save.changes[key] = entry_for(key);
+  if (!save.changes.empty()) actions.emplace(actions.begin(), std::move(save));
+  return actions;
 }
 
 }  // namespace tuned::runtime

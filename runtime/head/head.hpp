@@ -4,10 +4,12 @@
 #include <map>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "runtime/head/directory.hpp"
 #include "runtime/head/forwarding.hpp"
+#include "runtime/head/presence.hpp"
 
 namespace tuned::runtime {
 
@@ -19,19 +21,22 @@ class Head {
   struct Settings {
     bool may_grow = true;  ///< False for a private cluster.
     bool has_env_hook = false;
-    Roster roster;
+    bool keeps_journal = false;
+    int node_timeout_s = 30;
+    int preempt_after_s = 60;  ///< 0: never.
     Chance chance;
   };
 
-  explicit Head(Settings settings);
+  explicit Head(Settings settings) : settings_(std::move(settings)) {}
   Head(const Head&) = delete;
   Head& operator=(const Head&) = delete;
 
-  /// First of all.
-  [[nodiscard]] Actions on_start() { return settle(); }
-  void on_peer(PeerId peer, Identity identity);
-  [[nodiscard]] Actions on_message(PeerId sender, proto::ToHead message);
-  [[nodiscard]] Actions on_peer_lost(PeerId peer);
+  /// First of all, with the entries of the journal. Throws where they make no sense.
+  [[nodiscard]] Actions on_start(const std::vector<std::string>& journal = {});
+  // These three take a link, and actions name links.
+  void on_peer(PeerId link, Identity identity);
+  [[nodiscard]] Actions on_message(PeerId link, proto::ToHead message);
+  [[nodiscard]] Actions on_peer_lost(PeerId link);
   [[nodiscard]] Actions on_group_action(const std::string& group, const GroupLife::Action& action);
   [[nodiscard]] Actions on_users_saved(std::uint64_t version, const std::optional<Error>& error);
   [[nodiscard]] Actions on_hook_result(const std::string& worker, const HookResult& result);
@@ -41,6 +46,11 @@ class Head {
                                       const net::Key& pass);
   /// Every few seconds.
   [[nodiscard]] Actions on_tick();
+  /// Only on a cluster that may grow.
+  [[nodiscard]] Actions on_second();
+
+  /// What the journal holds, once every Save so far is in it.
+  [[nodiscard]] EntryChanges whole_state() const;
 
  private:
   struct Peer {
@@ -51,6 +61,9 @@ class Head {
     std::map<std::string, Tenant::Kind> unshared;
     std::optional<PoolId> node;
     std::set<std::string> node_watches;
+    bool has_spoken = false;
+    std::vector<std::string>
+        doubted_workers;  ///< Of a node that is back, and has yet to list its own.
   };
 
   /// Closed scopes whose workers have yet to exit.
@@ -67,19 +80,11 @@ class Head {
   };
 
   void on_user_message(Peer& peer, proto::ToHead& message);
-  void on_node_message(Peer& peer, proto::ToHead& message);
   void welcome(Peer& peer, const proto::About& about, const Request& request);
   void open_scope(Peer& peer, const proto::OpenScope& open);
-  void join(Peer& peer, const proto::Join& join);
   void spawn(Peer& peer, proto::Spawn spawn);
-  void reserve(Peer& peer, const proto::Reserve& reserve);
-  void remove_group(const std::string& id);
+  void find_object(const Peer& peer, const proto::LostObject& object, const Request& request);
   void on_waiting(const Peer& peer, const proto::Waiting& waiting);
-  void on_worker_ready(WorkerRecord& worker, proto::WorkerPlace place);
-  void on_worker_exit(const std::string& id, proto::Ending ending);
-  void lose_node(PoolId node);
-  void on_nodes_changed();
-  void lose_peer(PeerId peer);
   void close_scope(const std::string& id, std::optional<Request> request, const Cause& cause);
   void close_scope(const std::string& id) { close_scope(id, {}, Cause{}); }
   void finish_closings();
@@ -94,18 +99,69 @@ class Head {
   bool on_command(Peer& peer, const proto::ToHead& message);
   void stop(const Subject& subject, const Peer& asker, const Request& request);
   void remove_user(const std::string& name, std::optional<Request> request);
+
+  // head_peers.cpp
+  void greet(PeerId link, const proto::Greeting& greeting);
+  bool on_repeated(Peer& peer, proto::ToHead& message);
   void dismiss(PeerId peer, const Error& error);
+  void lose_peer(PeerId peer);
+
+  // head_nodes.cpp
+  void on_node_message(Peer& peer, proto::ToHead& message);
+  /// Null unless it is a worker of that node.
+  [[nodiscard]] WorkerRecord* worker_of(const Peer& node, const std::string& id);
+  void join(Peer& peer, const proto::Join& join);
+  void rejoin(Peer& peer, const proto::Rejoin& rejoin);
+  void tell_joined(const NodeRecord& node);
+  void drain(PoolId pool);
+  void on_output(const Peer& node, proto::Output output);
+  void on_scope_used(const Peer& node, const std::string& id);
+  void on_worker_ready(const Peer& node, proto::WorkerPlace place);
+  void on_worker_exit(const std::string& id, proto::Ending ending, bool was_started = true);
+  void tell_tenant(const WorkerRecord& worker, proto::Ending ending);
+  void lose_node(PoolId node);
+  void on_nodes_changed();
+
+  // head_groups.cpp
+  void reserve(Peer& peer, const proto::Reserve& reserve);
+  void remove_group(const std::string& id);
+  [[nodiscard]] std::optional<std::vector<std::string>> movable_workers(const GroupRecord& group,
+                                                                        PoolId bundle) const;
+  void settle_broken_groups();
+  void displace(const std::string& id);
+
+  // head_saving.cpp
+  /// Of an actor or a group.
+  void touch_tenant(const std::string& id);
+  [[nodiscard]] bool is_unshared(PeerId creator, const std::string& id) const;
+  [[nodiscard]] proto::SavedGrant saved_grant(GrantId grant) const;
+  void save_group(const GroupRecord& group, proto::SavedGroup& row) const;
+  void save_actor(const Actors::Record& actor, proto::SavedActor& row) const;
+  void save_worker(const WorkerRecord& worker, proto::SavedWorker& row) const;
+  [[nodiscard]] std::optional<std::string> entry_for(const EntryKey& key) const;
+
+  // head_recovery.cpp
+  [[nodiscard]] Peer& recovered_peer(std::uint64_t id);
+  [[nodiscard]] PoolId recovered_node(const std::string& id) const;
+  void recover(proto::JournalEntry& entry);
+  void recover(const proto::SavedPeer& row);
+  void recover(const proto::SavedScope& row);
+  void recover(const proto::SavedGroup& row);
+  void recover(proto::SavedActor& row);
+  void recover(const proto::SavedWorker& row);
 
   Settings settings_;
-  Outbox outbox_;
-  Users users_{outbox_, settings_.chance, settings_.roster};
+  Outbox outbox_{settings_.keeps_journal};
+  Presence presence_{outbox_};
+  Users users_{outbox_, settings_.chance};
   Ledger ledger_;
-  Nodes nodes_{ledger_};
-  Scopes scopes_;
-  Groups groups_{ledger_, nodes_};
+  Nodes nodes_{ledger_, outbox_};
+  Scopes scopes_{outbox_};
+  Groups groups_{ledger_, nodes_, outbox_};
   Placer placer_{ledger_, nodes_, groups_, outbox_, settings_.may_grow};
-  Workers workers_{ledger_, nodes_,           scopes_, placer_,
-                   outbox_, settings_.chance, users_,  settings_.has_env_hook};
+  Workers workers_{ledger_,          nodes_,  groups_,
+                   scopes_,          placer_, outbox_,
+                   settings_.chance, users_,  settings_.has_env_hook};
   Actors actors_{nodes_, scopes_, placer_, workers_, outbox_};
   Leases leases_{scopes_, placer_, workers_, outbox_};
   Forwarding forwarding_{outbox_};
@@ -113,6 +169,7 @@ class Head {
   Directory directory_{
       {users_, nodes_, scopes_, groups_, placer_, workers_, actors_, leases_, output_}};
   std::map<PeerId, Peer> peers_;
+  std::unordered_map<std::string, PeerId> worker_peers_;  ///< The lasting ones, by worker.
   std::list<Closing> closings_;
 };
 

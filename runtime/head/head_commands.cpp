@@ -143,10 +143,4 @@ Head::Actions Head::on_users_saved(std::uint64_t version, const std::optional<Er
   return settle();
 }
 
-void Head::dismiss(PeerId peer, const Error& error) {
-  *outbox_.to(peer).mutable_dismissed() = to_proto(error);
-  outbox_.add(Disconnect{peer, error.what()});
-  lose_peer(peer);
-}
-
 }  // namespace tuned::runtime

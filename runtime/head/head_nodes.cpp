@@ -8,12 +8,14 @@ namespace tuned::runtime {
 
 using proto::ToHead;
 
-void Head::on_node_message(Peer& peer, ToHead& message) {
+WorkerRecord* Head::worker_of(const Peer& node, const std::string& id) {
   // A node that was cut off may report late, and none may speak for another's workers.
-  const auto own_worker = [&](const std::string& id) {
-    WorkerRecord* worker = workers_.find(id);
-    return worker != nullptr && worker->node == peer.node ? worker : nullptr;
-  };
+  WorkerRecord* worker = workers_.find(id);
+  return worker != nullptr && worker->node == node.node ? worker : nullptr;
+}
+
+void Head::on_node_message(Peer& peer, ToHead& message) {
+  presence_.expect(peer.id, settings_.node_timeout_s);
   switch (message.kind_case()) {
     case ToHead::kNodeHello:
       return users_.on_node(peer.id);
@@ -22,35 +24,25 @@ void Head::on_node_message(Peer& peer, ToHead& message) {
     case ToHead::kJoin:
       if (!peer.node) join(peer, message.join());
       return;
-    case ToHead::kWorkerReady:
-      if (WorkerRecord* worker = own_worker(message.worker_ready().id())) {
-        on_worker_ready(*worker, std::move(*message.mutable_worker_ready()));
-      }
+    case ToHead::kRejoin:
+      return rejoin(peer, message.rejoin());
+    case ToHead::kPing:
+      outbox_.to(peer.id).mutable_pong();
       return;
+    case ToHead::kDrain:
+      if (peer.node) drain(*peer.node);
+      return;
+    case ToHead::kWorkerReady:
+      return on_worker_ready(peer, std::move(*message.mutable_worker_ready()));
     case ToHead::kWorkerExited:
-      if (own_worker(message.worker_exited().id()) != nullptr) {
+      if (worker_of(peer, message.worker_exited().id()) != nullptr) {
         on_worker_exit(message.worker_exited().id(), message.worker_exited().ending());
       }
       return;
     case ToHead::kOutput:
-      if (const WorkerRecord* worker = own_worker(message.output().worker())) {
-        proto::Output& output = *message.mutable_output();
-        output.set_origin(worker->label + " on " + nodes_.at(worker->node).name);
-        if (!worker->user.empty()) {
-          output_.add(*worker, output);
-        }
-        const bool present = peers_.contains(worker->program);
-        forwarding_.on_output(std::move(output), peer.id,
-                              present ? std::optional(worker->program) : std::nullopt);
-      }
-      return;
+      return on_output(peer, std::move(*message.mutable_output()));
     case ToHead::kScopeUsed:
-      if (ScopeRecord* scope = scopes_.find(message.scope_used()); scope != nullptr && peer.node) {
-        scope->nodes.insert(*peer.node);
-      } else {
-        outbox_.to(peer.id).set_drop_scope(message.scope_used());
-      }
-      return;
+      return on_scope_used(peer, message.scope_used());
     default:
       throw Error(
           ErrorCode::permission_denied,
@@ -58,32 +50,110 @@ void Head::on_node_message(Peer& peer, ToHead& message) {
   }
 }
 
+void Head::on_output(const Peer& node, proto::Output output) {
+  const WorkerRecord* worker = worker_of(node, output.worker());
+  if (worker == nullptr) return;
+  output.set_origin(worker->label + " on " + nodes_.at(worker->node).name);
+  if (!worker->user.empty()) output_.add(*worker, output);
+  const bool present = peers_.contains(worker->program);
+  forwarding_.on_output(std::move(output), node.id,
+                        present ? std::optional(worker->program) : std::nullopt);
+}
+
+void Head::on_scope_used(const Peer& node, const std::string& id) {
+  if (ScopeRecord* scope = scopes_.find(id); scope != nullptr && node.node) {
+    scope->nodes.insert(*node.node);
+  } else {
+    outbox_.to(node.id).set_drop_scope(id);
+  }
+}
+
 void Head::join(Peer& peer, const proto::Join& join) {
   try {
-    const NodeRecord& node = nodes_.join(settings_.chance.id(), peer.id, join);
+    if (const NodeRecord* old = nodes_.replaced_by(join)) {
+      dismiss(PeerId(old->peer), {ErrorCode::already_exists,
+                                  "another node has joined with this one's name and state."});
+    }
+    NodeRecord& node = nodes_.join(settings_.chance.id(), peer.id, join);
+    node.is_home = peer.identity.is_own_node;
     peer.node = node.pool;
-    outbox_.to(peer.id).mutable_joined()->set_name(node.name);
-    on_nodes_changed();
+    tell_joined(node);
   } catch (const Error& error) {
     *outbox_.to(peer.id).mutable_joined()->mutable_failure() = to_proto(error);
   }
 }
 
-void Head::on_worker_ready(WorkerRecord& worker, proto::WorkerPlace place) {
-  if (worker.place) return;
-  place.set_node_name(nodes_.at(worker.node).name);
-  *place.mutable_store() = nodes_.at(worker.node).store;
-  worker.place = std::move(place);
-  if (!worker.tenant) return;
-  if (worker.tenant->kind == Tenant::Kind::actor) return actors_.on_worker_ready(worker);
-  leases_.on_worker_ready(worker);
+void Head::tell_joined(const NodeRecord& node) {
+  proto::Joined& joined = *outbox_.to(node.peer).mutable_joined();
+  joined.set_name(node.name);
+  joined.set_timeout_s(static_cast<std::uint32_t>(settings_.node_timeout_s));
+  *joined.mutable_home_store() = nodes_.home()->store;
+  on_nodes_changed();
 }
 
-void Head::on_worker_exit(const std::string& id, proto::Ending ending) {
+void Head::rejoin(Peer& peer, const proto::Rejoin& rejoin) {
+  if (!peer.node) return dismiss(peer.id, {ErrorCode::unavailable, "the head does not know it."});
+  nodes_.on_back(*peer.node, rejoin.join());
+  for (const proto::WorkerExited& exited : rejoin.exited()) {
+    if (worker_of(peer, exited.id()) != nullptr) on_worker_exit(exited.id(), exited.ending());
+  }
+  const std::set<std::string> present(rejoin.workers().begin(), rejoin.workers().end());
+  for (const std::string& id : std::exchange(peer.doubted_workers, {})) {
+    const WorkerRecord* worker = worker_of(peer, id);
+    if (worker == nullptr || present.contains(id)) continue;
+    on_worker_exit(id, lost("was lost while the head was out of reach."),
+                   worker->place.has_value());
+  }
+  for (const proto::WorkerPlace& place : rejoin.ready()) on_worker_ready(peer, place);
+  for (const std::string& id : present) workers_.repeat_stop(id, peer.id);
+  for (const std::string& scope : rejoin.scopes()) on_scope_used(peer, scope);
+  tell_joined(nodes_.at(*peer.node));
+}
+
+/// Asks back the leases that use the node, and tells it once there are none.
+void Head::drain(PoolId pool) {
+  NodeRecord& node = nodes_.at(pool);
+  if (!std::exchange(node.is_draining, true)) on_nodes_changed();
+  bool is_busy = false;
+  for (const auto& [id, worker] : workers_.all()) {
+    if (!worker.tenant || worker.tenant->kind != Tenant::Kind::lease) continue;
+    const GroupRecord* group = worker.bundle ? groups_.find(worker.bundle->first) : nullptr;
+    const bool is_of_trial = group != nullptr && group->is_of_trial;
+    if (worker.node == pool || (is_of_trial && std::ranges::count(group->held_nodes(), pool) > 0)) {
+      leases_.recall(worker.tenant->id);
+      is_busy = node.had_work = true;
+    }
+  }
+  if (!is_busy) outbox_.to(node.peer).set_drained(node.had_work);
+}
+
+void Head::on_worker_ready(const Peer& node, proto::WorkerPlace place) {
+  WorkerRecord* worker = worker_of(node, place.id());
+  if (worker == nullptr || worker->place) return;
+  place.set_node_name(nodes_.at(worker->node).name);
+  *place.mutable_store() = nodes_.at(worker->node).store;
+  worker->place = std::move(place);
+  outbox_.touch(Entry::worker, worker->id);
+  if (!worker->tenant) return;
+  if (worker->tenant->kind == Tenant::Kind::actor) return actors_.on_worker_ready(*worker);
+  leases_.on_worker_ready(*worker);
+}
+
+void Head::on_worker_exit(const std::string& id, proto::Ending ending, bool was_started) {
   const WorkerRecord worker = workers_.remove(id);
-  ending.set_node_name(nodes_.at(worker.node).name);
   for (Closing& closing : closings_) closing.workers.erase(worker.id);
+  if (!was_started && worker.tenant && worker.tenant->kind == Tenant::Kind::actor) {
+    actors_.on_worker_unstarted(worker);
+  } else {
+    tell_tenant(worker, std::move(ending));
+  }
+  // Its link may have closed first.
+  if (const auto peer = worker_peers_.extract(worker.id)) lose_peer(peer.mapped());
+}
+
+void Head::tell_tenant(const WorkerRecord& worker, proto::Ending ending) {
   if (!worker.tenant) return;
+  ending.set_node_name(nodes_.at(worker.node).name);
   if (worker.tenant->kind == Tenant::Kind::actor) return actors_.on_worker_exit(worker, ending);
   leases_.on_worker_exit(worker, ending);
 }
@@ -96,19 +166,17 @@ Head::Actions Head::on_relay_call(const std::string& user, const net::Key& liste
                                       : std::ranges::find_if(nodes_.all(), [&](const auto& entry) {
                                           return entry.second.store.public_key() == listener;
                                         });
-  if (node == nodes_.all().end() || !node->second.alive) return {};
+  if (node == nodes_.all().end() || !node->second.alive || node->second.is_away) return {};
   proto::DialRelay& order = *outbox_.to(node->second.peer).mutable_dial_relay();
   if (worker != nullptr) order.set_worker(worker->id);
   order.set_user(users_.at(user).name_on_nodes());
   order.set_secret_key(pass);
-  return outbox_.take();
+  return settle();
 }
 
 void Head::lose_node(PoolId node) {
   nodes_.lose(node);
-  proto::Ending ending;
-  ending.set_node_lost(true);
-  *ending.mutable_failure() = failure(ErrorCode::unavailable, "was lost with its node.");
+  const proto::Ending ending = lost("was lost with its node.");
   for (const std::string& worker : workers_.on_node(node)) on_worker_exit(worker, ending);
   for (const std::string& group : groups_.lose_node(node)) {
     outbox_.add(TellGroup{group, GroupLife::BundlesLost{}});

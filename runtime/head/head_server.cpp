@@ -7,6 +7,7 @@
 #include "net/relay/switchboard.hpp"
 #include "runtime/head/env_hook.hpp"
 #include "runtime/head/head.hpp"
+#include "runtime/head/journal.hpp"
 #include "runtime/head/keyring.hpp"
 #include "runtime/remote/actor_thread.hpp"
 #include "runtime/remote/control_messages.hpp"
@@ -27,7 +28,10 @@ constexpr std::chrono::seconds tick_period{5};
 /// What the head's actor works with.
 struct HeadParts {
   Keyring keyring;
-  std::filesystem::path users_file;
+  std::optional<Journal> journal;
+  std::optional<Head> head;
+  bool is_shared = false;
+  bool awaits_own_node = false;
   std::optional<net::Switchboard> switchboard;
   std::optional<EnvHook> hook;
 };
@@ -42,9 +46,13 @@ caf::behavior placement_group(caf::event_based_actor* self, const std::string& i
 
 class HeadActor final : public caf::event_based_actor {
  public:
-  HeadActor(caf::actor_config& config, Head::Settings settings, HeadParts* parts)
-      : event_based_actor(config), head_(std::move(settings)), parts_(*parts) {
-    perform(head_.on_start());
+  HeadActor(caf::actor_config& config, HeadParts* parts, Head::Actions first)
+      : event_based_actor(config), head_(parts->head.value()), parts_(*parts) {
+    // At once, since a key that is not yet admitted would be refused for good.
+    for (const HeadAction& action : first) {
+      if (const auto* admit = std::get_if<Admit>(&action)) perform(*admit);
+    }
+    perform(std::move(first));
   }
 
   caf::behavior make_behavior() override {
@@ -55,6 +63,7 @@ class HeadActor final : public caf::event_based_actor {
       perform(head_.on_peer_lost(peer));
     });
     delayed_send(this, tick_period, caf::tick_atom::value);
+    if (parts_.is_shared) delayed_send(this, std::chrono::seconds(1), caf::update_atom::value);
     return {
         [this](const std::shared_ptr<net::Link>& link, const net::Key& key) { accept(link, key); },
         [this](proto::ToHead& message) {
@@ -67,6 +76,13 @@ class HeadActor final : public caf::event_based_actor {
         [this](const std::string& worker, const HookResult& result) {
           perform(head_.on_hook_result(worker, result));
         },
+        [this](caf::put_atom, std::uint64_t version) { save_users(version); },
+        [this](caf::flush_atom) { flush(); },
+        [this](caf::update_atom) {
+          if (!parts_.awaits_own_node) perform(head_.on_second());
+          flush();
+          delayed_send(this, std::chrono::seconds(1), caf::update_atom::value);
+        },
         [this](caf::tick_atom) {
           perform(head_.on_tick());
           delayed_send(this, tick_period, caf::tick_atom::value);
@@ -74,6 +90,8 @@ class HeadActor final : public caf::event_based_actor {
   }
 
   void on_exit() override {
+    static_cast<void>(write_journal());
+    parked_.clear();
     for (const auto& [id, group] : groups_) send_exit(group, caf::exit_reason::user_shutdown);
     for (const auto& [id, peer] : peers_) send_exit(peer.proxy, caf::exit_reason::user_shutdown);
     groups_.clear();
@@ -89,8 +107,10 @@ class HeadActor final : public caf::event_based_actor {
   };
 
   void accept(const std::shared_ptr<net::Link>& link, const net::Key& key) {
-    const std::optional<Identity> identity = parts_.keyring.find(key);
+    std::optional<Identity> identity = parts_.keyring.find(key);
     if (!identity) return link->close();
+    identity->is_own_node = identity->role == Identity::Role::node && link->is_within_process();
+    if (parts_.awaits_own_node && !identity->is_own_node) return parked_.push_back({link, key});
     if (identity->role == Identity::Role::caller) return parts_.switchboard->on_caller(link, key);
     const caf::actor proxy = make_proxy<proto::ToHead, proto::FromHead>(
         system(), link, caf::actor_cast<caf::actor>(this));
@@ -107,13 +127,53 @@ class HeadActor final : public caf::event_based_actor {
     perform(std::move(actions));
   }
 
+  /// Nobody hears of a change before it is in the journal. All that has come in shares one write.
   void perform(Head::Actions actions) {
-    for (HeadAction& action : actions) std::visit([this](auto& step) { perform(step); }, action);
+    for (HeadAction& action : actions) {
+      if (auto* save = std::get_if<Save>(&action)) {
+        perform(*save);
+      } else if (is_flush_due_) {
+        held_.push_back(std::move(action));
+      } else {
+        std::visit([this](auto& step) { perform(step); }, action);
+      }
+    }
+  }
+
+  void perform(Save& save) {
+    for (auto& [key, body] : save.changes) unsaved_[key] = std::move(body);
+    if (!std::exchange(is_flush_due_, true)) send(this, caf::flush_atom::value);
+  }
+
+  void flush() {
+    const std::optional<Error> failure = write_journal();
+    if (failure && !journal_failure_) {
+      log().warn("{} The head goes on, but would forget what happens now if it restarted.",
+                 failure->what());
+    } else if (!failure && journal_failure_) {
+      log().info("the journal is up to date again");
+    }
+    journal_failure_ = failure;
+    is_flush_due_ = false;
+    perform(std::exchange(held_, {}));
+  }
+
+  [[nodiscard]] std::optional<Error> write_journal() {
+    try {
+      if (parts_.journal && !unsaved_.empty()) parts_.journal->write(unsaved_);
+      unsaved_.clear();
+      return std::nullopt;
+    } catch (const Error& error) {
+      return error;
+    }
   }
 
   void perform(Send& order) {
     const auto peer = peers_.find(order.peer);
+    const bool opens = order.message.has_joined() && std::exchange(parts_.awaits_own_node, false);
     if (peer != peers_.end()) send(peer->second.proxy, std::move(order.message));
+    if (!opens) return;
+    for (const auto& [link, key] : std::exchange(parked_, {})) accept(link, key);
   }
 
   void perform(const Admit& admit) { parts_.keyring.admit(admit); }
@@ -136,14 +196,18 @@ class HeadActor final : public caf::event_based_actor {
     if (peer != peers_.end()) send_exit(peer->second.proxy, caf::exit_reason::user_shutdown);
   }
 
-  void perform(const SaveUsers& save) {
-    std::optional<Error> failure;
+  // In a turn of its own, so that what follows from it comes after all that is held.
+  void perform(const SaveUsers& save) { send(this, caf::put_atom::value, save.version); }
+
+  void save_users(std::uint64_t version) {
+    flush();
+    std::optional<Error> failure = journal_failure_;
     try {
-      if (!parts_.users_file.empty()) save.roster.write(parts_.users_file);
+      if (parts_.journal && !failure) parts_.journal->sync();
     } catch (const Error& error) {
       failure = error;
     }
-    perform(head_.on_users_saved(save.version, failure));
+    perform(head_.on_users_saved(version, failure));
   }
 
   void perform(RunHook& run) {
@@ -160,10 +224,15 @@ class HeadActor final : public caf::event_based_actor {
     if (is_last) groups_.erase(tell.group);
   }
 
-  Head head_;
+  Head& head_;
   HeadParts& parts_;
   std::map<PeerId, Peer> peers_;
   std::unordered_map<std::string, caf::actor> groups_;
+  std::vector<std::pair<std::shared_ptr<net::Link>, net::Key>> parked_;
+  EntryChanges unsaved_;
+  Head::Actions held_;
+  bool is_flush_due_ = false;
+  std::optional<Error> journal_failure_;
 };
 
 }  // namespace
@@ -195,11 +264,17 @@ struct HeadServer::State {
 HeadServer::HeadServer(const Options& options) : state_(std::make_unique<State>()) {
   State& state = *state_;
   HeadParts& parts = state.parts;
-  Head::Settings settings{.may_grow = !options.listen.empty(),
-                          .has_env_hook = !options.env_hook.empty()};
-  parts.users_file = options.users_file;
-  if (!parts.users_file.empty()) settings.roster = Roster::read(parts.users_file);
-  if (settings.has_env_hook) parts.hook.emplace(options.env_hook);
+  parts.is_shared = !options.listen.empty();
+  parts.awaits_own_node = options.awaits_own_node;
+  if (!options.journal.empty()) parts.journal.emplace(options.journal);
+  if (!options.env_hook.empty()) parts.hook.emplace(options.env_hook);
+  Head& head = parts.head.emplace(Head::Settings{.may_grow = parts.is_shared,
+                                                 .has_env_hook = parts.hook.has_value(),
+                                                 .keeps_journal = parts.journal.has_value(),
+                                                 .node_timeout_s = options.node_timeout_s,
+                                                 .preempt_after_s = options.preempt_after_s});
+  Head::Actions first =
+      head.on_start(parts.journal ? parts.journal->read() : std::vector<std::string>());
   parts.keyring.admit({options.admin_ticket, {Identity::Role::user, std::string(admin_name)}});
   parts.keyring.admit({options.node_ticket, {Identity::Role::node}});
 
@@ -216,7 +291,7 @@ HeadServer::HeadServer(const Options& options) : state_(std::make_unique<State>(
     parts.switchboard.emplace(state.thread.loop(), [&state](const auto& invitation) {
       caf::anon_send(state.head, invitation);
     });
-    state.head = state.thread.system().spawn<HeadActor>(std::move(settings), &parts);
+    state.head = state.thread.system().spawn<HeadActor>(&parts, std::move(first));
     try {
       state.endpoint = state.listener.emplace(state.thread.loop(), listening).endpoint();
     } catch (const std::exception& error) {

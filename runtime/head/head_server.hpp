@@ -17,11 +17,15 @@ class HeadServer {
     std::string listen;
     net::Key admin_ticket;  ///< The public keys of the two tickets.
     net::Key node_ticket;
-    std::filesystem::path users_file{};  ///< Where it keeps the users. Empty: nowhere.
-    std::string env_hook{};              ///< A program, or empty.
+    std::filesystem::path journal{};  ///< Empty: it keeps none, and cannot restart.
+    std::string env_hook{};           ///< A program, or empty.
+    int node_timeout_s = 30;
+    int preempt_after_s = 60;  ///< 0: never.
+    /// Others then wait until a node in this process has joined, since they all need its store.
+    bool awaits_own_node = false;
   };
 
-  /// Throws Error where it cannot listen, or read the users.
+  /// Throws Error where it cannot listen, or use the journal.
   explicit HeadServer(const Options& options);
   HeadServer(const HeadServer&) = delete;
   HeadServer& operator=(const HeadServer&) = delete;

@@ -46,6 +46,7 @@ const std::set<GrantId>& Holders::in(PoolId pool) const {
 bool Holders::is_passing(GrantId id, const Want& waiter) const {
   const Holder& holder = holders_.at(id);
   if (holder.tenant == waiter.tenant) return false;
+  if (holder.is_leaving) return true;
   // A lease is never recalled for its own queue of tasks, which would gain nothing.
   if (holder.work == Work::task && !holder.is_recalled) return holder.shape != waiter.shape;
   // Ages are rounded to ticks either way, hence the one more.

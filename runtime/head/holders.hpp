@@ -27,6 +27,7 @@ class Holders {
     std::uint64_t granted_at = 0;  ///< In ticks.
     std::uint64_t aged_from = 0;   ///< For a task's lease, its recall.
     bool is_recalled = false;
+    bool is_leaving = false;  ///< A trial that has been asked to checkpoint and go.
   };
 
   explicit Holders(const Ledger& ledger) : ledger_(ledger) {}
@@ -34,6 +35,7 @@ class Holders {
   void add(GrantId id, const Want& want);
   void remove(GrantId id);
   void on_recalled(GrantId id);
+  void on_leaving(GrantId id) { holders_.at(id).is_leaving = true; }
   void on_tick() { ++now_; }
 
   /// Null for a grant that was only tried out.

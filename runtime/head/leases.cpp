@@ -72,6 +72,7 @@ void Leases::on_placed(const std::string& id, const Seat& seat) {
   const WorkerRecord& worker =
       workers_.hire(lease.want, seat, lease.request.demand(), lease.request.owner(), nullptr);
   lease.worker = worker.id;
+  lease.request.mutable_demand()->clear_launch();  // Its variables stay out of the journal.
   tell(lease.holder, id).mutable_placed();
   if (worker.place) on_worker_ready(worker);
 }
@@ -95,10 +96,64 @@ void Leases::on_peer_lost(PeerId peer) {
 }
 
 void Leases::recall() {
-  for (const std::string& id : placer_.take_recalls()) {
-    // One that has been ended keeps its resources until its worker has exited.
-    const auto lease = leases_.find(id);
-    if (lease != leases_.end()) tell(lease->second.holder, id).mutable_recalled();
+  for (const std::string& id : placer_.take_recalls()) recall(id);
+}
+
+void Leases::recall(const std::string& id) {
+  // One that has been ended keeps its resources until its worker has exited.
+  const auto lease = leases_.find(id);
+  if (lease == leases_.end() || std::exchange(lease->second.is_recalled, true)) return;
+  tell(lease->second.holder, id).mutable_recalled();
+}
+
+void Leases::on_can_leave(const std::string& id, PeerId holder) {
+  const auto lease = leases_.find(id);
+  if (lease == leases_.end() || lease->second.holder != holder) return;
+  placer_.on_can_leave(lease->second.want.placement.group(), id);
+}
+
+const Want& Leases::recover(const proto::RequestLease& request, PeerId holder,
+                            const WorkerRecord& worker) {
+  ScopeRecord& scope = scopes_.of_user(request.demand().scope(), worker.claimant.user);
+  Record& lease = leases_[request.id()];
+  lease.request = request;
+  lease.holder = holder;
+  lease.worker = worker.id;
+  lease.want =
+      placer_.vet({Tenant::Kind::lease, request.id()}, request.demand(), scope, worker.claimant);
+  lease.want.shape = request.shape();
+  scope.tenants.insert(lease.want.tenant);
+  held_[holder].insert(request.id());
+  placer_.enrol(lease.want);
+  return lease.want;
+}
+
+void Leases::on_peer_back(PeerId peer) {
+  for (const std::string& id : held_[peer]) leases_.at(id).is_doubted = true;
+}
+
+bool Leases::restate(const proto::RequestLease& request, PeerId holder) {
+  const std::string& id = request.id();
+  const auto entry = leases_.find(id);
+  if (entry == leases_.end() || entry->second.holder != holder) {
+    if (!request.was_granted()) return false;
+    *tell(holder, id).mutable_ended() = lost("was lost while the head was out of reach.");
+    return true;
+  }
+  Record& lease = entry->second;
+  lease.is_doubted = false;
+  if (request.can_leave()) on_can_leave(id, holder);
+  if (const WorkerRecord* worker = workers_.find(lease.worker)) {
+    tell(holder, id).mutable_placed();
+    if (worker->place) *tell(holder, id).mutable_granted() = *worker->place;
+  }
+  if (lease.is_recalled) tell(holder, id).mutable_recalled();
+  return true;
+}
+
+void Leases::on_caught_up(PeerId peer) {
+  for (const std::string& id : std::set(held_[peer])) {
+    if (leases_.at(id).is_doubted) end(id, "is no longer wanted");
   }
 }
 

@@ -17,6 +17,8 @@ class Leases {
     PeerId holder{};
     Want want;
     std::string worker;
+    bool is_recalled = false;
+    bool is_doubted = false;  ///< Its holder is back, and has yet to say that it still has it.
   };
 
   Leases(Scopes& scopes, Placer& placer, Workers& workers, Outbox& outbox)
@@ -38,6 +40,17 @@ class Leases {
   void on_peer_lost(PeerId peer);
   /// Asks back those of the tasks' leases that the placer wants for others.
   void recall();
+  /// Asks for it back after the present task, or at the next checkpoint. It may have ended.
+  void recall(const std::string& id);
+  void on_can_leave(const std::string& id, PeerId holder);
+
+  [[nodiscard]] const Want& recover(const proto::RequestLease& request, PeerId holder,
+                                    const WorkerRecord& worker);
+  void on_peer_back(PeerId peer);
+  /// Tells its holder how it stands. False where it is yet to be asked for.
+  bool restate(const proto::RequestLease& request, PeerId holder);
+  /// Ends those that it has not spoken of.
+  void on_caught_up(PeerId peer);
 
  private:
   proto::LeaseState& tell(PeerId holder, const std::string& id);

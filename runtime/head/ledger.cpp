@@ -164,12 +164,16 @@ bool Ledger::could_borrow(PoolId pool, const Amounts& amounts) const {
 }
 
 GrantId Ledger::grant(PoolId pool, const Amounts& amounts, const Claimant& claimant) {
+  return regrant(pool, amounts, claimant,
+                 pick_devices(pools_.at(pool).devices, amounts.gpus).value_or(Devices{}));
+}
+
+GrantId Ledger::regrant(PoolId pool, const Amounts& amounts, const Claimant& claimant,
+                        Devices devices) {
   const GrantId id{++last_id_};
   Pool& source = pools_.at(pool);
-  Grant grant{.pool = pool,
-              .amounts = amounts,
-              .claimant = claimant,
-              .devices = pick_devices(source.devices, amounts.gpus).value_or(Devices{})};
+  Grant grant{
+      .pool = pool, .amounts = amounts, .claimant = claimant, .devices = std::move(devices)};
   for (const auto& [device, amount] : grant.devices) source.devices.at(device) -= amount;
   source.free -= amounts;
   ++source.grants;

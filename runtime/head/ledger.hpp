@@ -56,6 +56,8 @@ class Ledger {
   [[nodiscard]] bool could_borrow(PoolId pool, const Amounts& amounts) const;
   /// Needs can_grant().
   GrantId grant(PoolId pool, const Amounts& amounts, const Claimant& claimant);
+  /// One that an earlier head had made, whether or not it fits: it may have been borrowed.
+  GrantId regrant(PoolId pool, const Amounts& amounts, const Claimant& claimant, Devices devices);
   void release(GrantId id);
 
   /// `actors` are those that it waits for. They may borrow whatever their depth, and so may what

@@ -26,7 +26,8 @@ bool is_asked_for(const proto::Placement& placement, const NodeRecord& record) {
   if (!wanted.empty() && wanted != record.id && wanted != record.name && wanted != record.address) {
     return false;
   }
-  return record.alive && std::ranges::all_of(placement.labels(), [&record](const auto& label) {
+  return record.alive && !record.is_away && !record.is_draining &&
+         std::ranges::all_of(placement.labels(), [&record](const auto& label) {
            const auto own = record.labels.find(label.name());
            return own != record.labels.end() && own->second == label.value();
          });
@@ -49,7 +50,7 @@ bool could_hold(const Amounts& total, const Amounts& amounts) {
   return !is_short(total, amounts, amounts);
 }
 
-const NodeRecord& Nodes::join(std::string id, PeerId peer, const proto::Join& join) {
+NodeRecord& Nodes::join(std::string id, PeerId peer, const proto::Join& join) {
   const Amounts total = from_proto(join.total());
   if (!is_valid(total) || total.gpus > max_gpus_of_a_node) {
     throw Error(ErrorCode::invalid_argument, "the node's resources are out of range.");
@@ -66,15 +67,29 @@ const NodeRecord& Nodes::join(std::string id, PeerId peer, const proto::Join& jo
     }
     name = fmt::format("{}-{}", join.name(), number);
   }
-  std::erase_if(nodes_, [&name](const auto& entry) { return entry.second.name == name; });
+  std::erase_if(nodes_, [&](const auto& entry) {
+    if (entry.second.name != name) return false;
+    outbox_.touch(Entry::node, entry.second.id);
+    by_id_.erase(entry.second.id);
+    return true;
+  });
+  return add(std::move(id), name, peer, join);
+}
+
+NodeRecord& Nodes::add(std::string id, const std::string& name, PeerId peer,
+                       const proto::Join& join) {
+  const Amounts total = from_proto(join.total());
+  outbox_.touch(Entry::node, id);
 
   const PoolId pool = ledger_.add_node(total);
   total_ += total;
+  by_id_[id] = pool;
   return nodes_[pool] = {.id = std::move(id),
                          .name = name,
                          .address = join.address(),
                          .peer = peer,
                          .pool = pool,
+                         .identity = join.identity(),
                          .total = total,
                          .labels = from_proto(join.labels()),
                          .environment = {.name = name,
@@ -84,7 +99,56 @@ const NodeRecord& Nodes::join(std::string id, PeerId peer, const proto::Join& jo
                          .platform = join.platform()};
 }
 
+const NodeRecord& Nodes::recover(const proto::SavedNode& saved, PeerId peer) {
+  NodeRecord& node = add(saved.id(), saved.join().name(), peer, saved.join());
+  node.is_away = true;
+  if (!saved.alive()) {
+    lose(node.pool);
+    ledger_.remove_node(node.pool);
+  }
+  return node;
+}
+
+void Nodes::on_back(PoolId node, const proto::Join& join) {
+  NodeRecord& record = nodes_.at(node);
+  record.is_away = false;
+  record.environment.own = from_proto(join.variables());
+  record.environment.declared = from_proto(join.declared());
+}
+
+const NodeRecord* Nodes::replaced_by(const proto::Join& join) const {
+  const auto node = std::ranges::find_if(nodes_, [&join](const auto& entry) {
+    const NodeRecord& old = entry.second;
+    const bool has_name = old.name == join.name();
+    // A state folder may have been copied to another host.
+    const bool is_same = !old.identity.empty() && old.identity == join.identity() &&
+                         (join.name_is_default() ? old.address == join.address() : has_name);
+    return old.alive && (is_same || (old.is_away && has_name && !join.name_is_default()));
+  });
+  return node == nodes_.end() ? nullptr : &node->second;
+}
+
+const NodeRecord* Nodes::find(const std::string& id) const {
+  const auto pool = by_id_.find(id);
+  return pool == by_id_.end() ? nullptr : &nodes_.at(pool->second);
+}
+
+const NodeRecord* Nodes::home() const {
+  const NodeRecord* first = nullptr;
+  for (const auto& [pool, node] : nodes_) {
+    if (node.alive && node.is_home) return &node;
+    if (node.alive && first == nullptr) first = &node;
+  }
+  return first;
+}
+
+bool Nodes::is_any_away() const {
+  return std::ranges::any_of(nodes_, [](const auto& entry) { return entry.second.is_away; });
+}
+
 void Nodes::lose(PoolId node) {
+  outbox_.touch(Entry::node, nodes_.at(node).id);
+  nodes_.at(node).is_away = false;
   nodes_.at(node).alive = false;
   total_ -= nodes_.at(node).total;
 }
@@ -163,6 +227,9 @@ void Nodes::list(const proto::ListNodes& question, proto::Reply& reply) const {
       }
     }
     *row.mutable_variables() = to_proto(asked);
+    auto& rows = *reply.mutable_nodes();
+    if (record.is_home)
+      std::rotate(rows.pointer_begin(), rows.pointer_end() - 1, rows.pointer_end());
   }
 }
 

@@ -6,10 +6,11 @@
 #include <tuned/env.hpp>
 #include <vector>
 
+#include "runtime/head/actions.hpp"
 #include "runtime/head/ledger.hpp"
 #include "runtime/head/peer.hpp"
 #include "runtime/node/worker_environment.hpp"
-#include "runtime/proto/control.pb.h"
+#include "runtime/proto/journal.pb.h"
 
 namespace tuned::runtime {
 
@@ -20,6 +21,11 @@ struct NodeRecord {
   PeerId peer{};
   PoolId pool{};
   bool alive = true;
+  bool is_home = false;      ///< The head's own, where programs put their code and objects.
+  bool is_away = false;      ///< Known from the journal, and not yet back.
+  bool is_draining = false;  ///< Like one that is away, it gets no new work.
+  bool had_work = false;     ///< When it began to drain.
+  std::string identity;
   Amounts total;
   Variables labels;
   NodeEnvironment environment;
@@ -30,13 +36,24 @@ struct NodeRecord {
 /// The nodes that have joined, in that order. A lost one stays until another takes its name.
 class Nodes {
  public:
-  explicit Nodes(Ledger& ledger) : ledger_(ledger) {}
+  Nodes(Ledger& ledger, Outbox& outbox) : ledger_(ledger), outbox_(outbox) {}
 
   /// Throws where the name is in use or the amounts make no sense.
-  const NodeRecord& join(std::string id, PeerId peer, const proto::Join& join);
+  NodeRecord& join(std::string id, PeerId peer, const proto::Join& join);
+  const NodeRecord& recover(const proto::SavedNode& saved, PeerId peer);
+  /// With the variables, which the journal leaves out.
+  void on_back(PoolId node, const proto::Join& join);
+  /// The live node that one which joins so takes the place of: its earlier self, or one that is
+  /// away.
+  [[nodiscard]] const NodeRecord* replaced_by(const proto::Join& join) const;
   void lose(PoolId node);
 
   [[nodiscard]] const NodeRecord& at(PoolId node) const { return nodes_.at(node); }
+  [[nodiscard]] NodeRecord& at(PoolId node) { return nodes_.at(node); }
+  [[nodiscard]] const NodeRecord* find(const std::string& id) const;
+  /// The head's own, or else the first that is alive. Null where none is.
+  [[nodiscard]] const NodeRecord* home() const;
+  [[nodiscard]] bool is_any_away() const;
   [[nodiscard]] const std::map<PoolId, NodeRecord>& all() const { return nodes_; }
   /// Of all that are alive.
   [[nodiscard]] const Amounts& total() const { return total_; }
@@ -50,10 +67,15 @@ class Nodes {
   [[nodiscard]] std::string describe_unfit(const proto::Placement& placement) const;
   /// Whether `placement` names a lost node by its id, which no other node will have.
   [[nodiscard]] bool is_lost(const proto::Placement& placement) const;
+  /// The head's own comes first.
   void list(const proto::ListNodes& question, proto::Reply& reply) const;
 
  private:
+  NodeRecord& add(std::string id, const std::string& name, PeerId peer, const proto::Join& join);
+
   Ledger& ledger_;
+  Outbox& outbox_;
+  std::map<std::string, PoolId> by_id_;
   std::map<PoolId, NodeRecord> nodes_;
   Amounts total_;
 };

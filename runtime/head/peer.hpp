@@ -7,8 +7,12 @@
 
 namespace tuned::runtime {
 
-/// One link to the head.
+/// One link to the head, or a process that has greeted on one link after another.
 enum class PeerId : std::uint64_t {};
+
+[[nodiscard]] inline std::string key_of(PeerId peer) {
+  return std::to_string(static_cast<std::uint64_t>(peer));
+}
 
 /// Whose key a peer holds.
 struct Identity {
@@ -22,6 +26,9 @@ struct Identity {
   Role role = Role::user;
   std::string user;
   std::string worker;
+  bool is_own_node = false;  ///< The node in the head's process.
+
+  bool operator==(const Identity& other) const = default;
 };
 
 /// The user of admin.ticket and of a private cluster.

@@ -15,8 +15,23 @@ Work Placer::work_of(const Want& want) const {
   return has_own_group ? Work::trials_worker : Work::trial;
 }
 
-void Placer::enqueue(Want want) {
+void Placer::enrol(const Want& want) {
   if (GroupRecord* group = groups_.find(want.placement.group())) group->members.insert(want.tenant);
+}
+
+void Placer::recover(GrantId grant, Want want) {
+  want.work = work_of(want);
+  holders_.add(grant, want);
+}
+
+void Placer::on_can_leave(const std::string& group, const std::string& lease) {
+  const GroupRecord* record = groups_.find(group);
+  // In a group that the user made, its leaving would free nothing for others.
+  if (record != nullptr && record->is_of_trial) preemption_.on_can_leave(group, lease);
+}
+
+void Placer::enqueue(Want want) {
+  enrol(want);
   if (queue_.line_of(want.tenant) != nullptr) return;
   want.work = work_of(want);
   want.arrival = ++last_arrival_;
@@ -53,7 +68,7 @@ void Placer::withdraw(const Tenant& tenant, const std::string& group) {
 void Placer::report_never(const Want& want, const std::string& why, bool is_news) {
   if (nodes_.is_lost(want.placement)) {
     stranded_.push_back(want.tenant);
-  } else if (is_news) {
+  } else if (is_news && !nodes_.is_any_away()) {
     outbox_.to(want.program)
         .set_warning(fmt::format("{} waits for another node to join: {}.", want.label, why));
   }

@@ -7,6 +7,7 @@
 
 #include "runtime/head/actions.hpp"
 #include "runtime/head/groups.hpp"
+#include "runtime/head/preemption.hpp"
 #include "runtime/head/recalls.hpp"
 #include "runtime/head/scopes.hpp"
 
@@ -53,6 +54,17 @@ class Placer {
   /// After place(): the ids of the leases to ask back.
   [[nodiscard]] std::vector<std::string> take_recalls() { return recalls_.take(queue_); }
 
+  /// `grant` is that of `want`, by an earlier head.
+  void recover(GrantId grant, Want want);
+  /// It is in its group, whether it runs or is yet to join the queue.
+  void enrol(const Want& want);
+  void on_can_leave(const std::string& group, const std::string& lease);
+  /// Every second: the ids of the trials' leases to ask back. None where `patience_s` is 0.
+  [[nodiscard]] std::vector<std::string> preempt(int patience_s) {
+    return preemption_.on_second(queue_, patience_s);
+  }
+  [[nodiscard]] Forecast forecast() const { return {ledger_, nodes_, seating_}; }
+
   void set_weight(const std::string& user, double weight) { shares_.set_weight(user, weight); }
   /// Every few seconds.
   void on_tick();
@@ -98,6 +110,7 @@ class Placer {
   Holders holders_{ledger_};
   Holdbacks holdbacks_{ledger_, seating_, holders_, shares_};
   Recalls recalls_{ledger_, seating_, holders_, shares_, holdbacks_};
+  Preemption preemption_{ledger_, nodes_, groups_, seating_, shares_, holders_};
   std::vector<Tenant> stranded_;
   std::uint64_t last_arrival_ = 0;
 

@@ -14,6 +14,7 @@ void check_new_id(const std::string& id, bool in_use) {
 
 ScopeRecord& Scopes::add(ScopeRecord record) {
   check_new_id(record.id, scopes_.contains(record.id));
+  outbox_.touch(Entry::scope, record.id);
   ScopeRecord& place = scopes_[record.id];
   return place = std::move(record);
 }
@@ -45,6 +46,7 @@ std::vector<ScopeRecord> Scopes::close(const std::string& id) {
   if (ScopeRecord* parent = find(outermost->parent)) parent->children.erase(id);
   for (std::vector<std::string> open{id}; !open.empty();) {
     closed.push_back(std::move(scopes_.extract(open.back()).mapped()));
+    outbox_.touch(Entry::scope, open.back());
     open.pop_back();
     open.insert(open.end(), closed.back().children.begin(), closed.back().children.end());
   }

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "runtime/head/actions.hpp"
 #include "runtime/head/ledger.hpp"
 #include "runtime/head/peer.hpp"
 #include "runtime/proto/control.pb.h"
@@ -20,6 +21,7 @@ struct ScopeRecord {
   std::string names;  ///< Its experiment, or else its job: what holds the names given here.
   std::string group;
   PeerId program{};  ///< Where its workers' output goes.
+  PeerId opener{};   ///< With whom it ends. Nobody for the scope of a detached actor.
   bool detached = false;
   proto::About about;
   std::vector<std::string> logs;  ///< As in OpenScope.
@@ -33,6 +35,8 @@ struct ScopeRecord {
 /// The tree of scopes, and what each owns.
 class Scopes {
  public:
+  explicit Scopes(Outbox& outbox) : outbox_(outbox) {}
+
   ScopeRecord& open_root(const std::string& id, const std::string& user, PeerId program,
                          bool detached);
   ScopeRecord& open(const std::string& id, ScopeRecord& parent, bool holds_names,
@@ -49,10 +53,16 @@ class Scopes {
  private:
   ScopeRecord& add(ScopeRecord record);
 
+  Outbox& outbox_;
   std::unordered_map<std::string, ScopeRecord> scopes_;
 };
 
 /// Throws unless `id` is 32 hexadecimal digits, and not `in_use`. Ids name folders on nodes.
 void check_new_id(const std::string& id, bool in_use);
+
+/// Programs choose ids, and people name things by id alone, so no two kinds of thing share one.
+void check_unused(const std::string& id, const auto&... tables) {
+  check_new_id(id, (tables.all().contains(id) || ...));
+}
 
 }  // namespace tuned::runtime

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "runtime/head/accounts.hpp"
 
@@ -32,6 +33,9 @@ class Shares {
   /// What is being held back for someone counts as theirs.
   [[nodiscard]] Accounts& promised() { return promised_; }
 
+  [[nodiscard]] std::vector<std::string> users() const;
+  /// As Rank::user_level, for a user who holds `amounts`.
+  [[nodiscard]] double level(const std::string& name, const Amounts& amounts) const;
   /// As if it did not hold `less`.
   [[nodiscard]] Rank rank(const Claimant& claimant, std::uint64_t arrival,
                           const Amounts& less = {}) const;

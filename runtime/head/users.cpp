@@ -9,6 +9,34 @@ namespace {
 
 // A node that has gone silent hears of the change before any other order, if it comes back.
 constexpr int max_ticks_for_nodes = 2;
+constexpr std::size_t max_name_bytes = 64;
+constexpr double min_weight = 0.001;
+constexpr double max_weight = 1000;
+
+[[noreturn]] void refuse(const std::string& why) { throw Error(ErrorCode::invalid_argument, why); }
+
+void check(const UserRecord& user) {
+  constexpr std::string_view allowed =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.@";
+  const std::string& name = user.name;
+  if (name.empty() || name.size() > max_name_bytes ||
+      name.find_first_not_of(allowed) != name.npos || name.starts_with('.') ||
+      name.starts_with('-')) {
+    refuse(
+        fmt::format("a user's name has 1 to {} ASCII letters, digits and _-.@, and starts with "
+                    "neither a dot nor a dash.",
+                    max_name_bytes));
+  }
+  if (name == admin_name || name == "node") {
+    refuse(fmt::format("the name {0} belongs to {0}.ticket. Choose another.", name));
+  }
+  if (const bool is_in_range = user.weight >= min_weight && user.weight <= max_weight;
+      !is_in_range) {
+    refuse(
+        fmt::format("a weight is from {} to {}, but got {}.", min_weight, max_weight, user.weight));
+  }
+  if (user.ticket.size() != net::key_bytes) refuse(fmt::format("{} has no valid key.", name));
+}
 
 }  // namespace
 
@@ -16,24 +44,51 @@ std::string UserRecord::name_on_nodes() const {
   return number == 0 ? name : fmt::format("{}-{}", name, number);
 }
 
-Users::Users(Outbox& outbox, const Chance& chance, const Roster& roster)
-    : outbox_(outbox), chance_(chance), last_number_(roster.last_number) {
-  admit({.name = std::string(admin_name)});
-  for (const Roster::User& user : roster.users) admit(user);
+void Users::recover(const proto::SavedUsers& saved) {
+  last_number_ = saved.last_number();
+  for (const proto::SavedUsers::User& user : saved.users()) {
+    admit({user.name(),
+           user.number(),
+           user.weight(),
+           user.ticket(),
+           {.public_key = user.direct_public_key(), .secret_key = user.direct_secret_key()}});
+  }
 }
 
-UserRecord& Users::admit(const Roster::User& user) {
-  UserRecord& record = users_[user.name] = {user, chance_.keys()};
+void Users::on_start() {
+  if (!users_.empty()) return;
+  admit({.name = std::string(admin_name), .direct_keys = chance_.keys()});
+  outbox_.touch(Entry::users, "");
+}
+
+proto::SavedUsers Users::saved() const {
+  proto::SavedUsers saved;
+  saved.set_last_number(last_number_);
+  for (const auto& [name, user] : users_) {
+    proto::SavedUsers::User& row = *saved.add_users();
+    row.set_name(name);
+    row.set_number(user.number);
+    row.set_weight(user.weight);
+    row.set_ticket(user.ticket);
+    row.set_direct_public_key(user.direct_keys.public_key);
+    row.set_direct_secret_key(user.direct_keys.secret_key);
+  }
+  return saved;
+}
+
+UserRecord& Users::admit(const UserRecord& user) {
+  UserRecord& record = users_[user.name] = user;
   if (!user.ticket.empty()) outbox_.add(Admit{user.ticket, {Identity::Role::user, user.name}});
   outbox_.add(Admit{record.direct_keys.public_key, {Identity::Role::caller, user.name}});
   return record;
 }
 
 const UserRecord& Users::add(const proto::UserRow& row, const Request& request) {
-  const Roster::User user{.name = row.name(),
-                          .number = last_number_ + 1,
-                          .weight = row.weight(),
-                          .ticket = row.public_key()};
+  const UserRecord user{.name = row.name(),
+                        .number = last_number_ + 1,
+                        .weight = row.weight(),
+                        .ticket = row.public_key(),
+                        .direct_keys = chance_.keys()};
   check(user);
   if (users_.contains(user.name)) {
     throw Error(ErrorCode::already_exists,
@@ -60,12 +115,10 @@ void Users::remove(const std::string& name, std::optional<Request> request) {
 }
 
 void Users::announce(std::optional<Request> request, std::optional<std::string> added) {
-  SaveUsers save{.roster = {.last_number = last_number_}, .version = ++version_};
-  for (const auto& [name, user] : users_) {
-    if (name != admin_name) save.roster.users.push_back(user);
-  }
+  ++version_;
   for (const PeerId node : nodes_) tell(node);
-  outbox_.add(std::move(save));  // Last, since its failure brings the next version at once.
+  outbox_.touch(Entry::users, "");
+  outbox_.add(SaveUsers{version_});  // Last, since its failure brings the next version at once.
   if (request) changes_[version_] = {*request, std::move(added), nodes_};
 }
 

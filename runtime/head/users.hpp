@@ -8,10 +8,15 @@
 
 #include "runtime/head/actions.hpp"
 #include "runtime/head/chance.hpp"
+#include "runtime/proto/journal.pb.h"
 
 namespace tuned::runtime {
 
-struct UserRecord : Roster::User {
+struct UserRecord {
+  std::string name;
+  std::uint32_t number = 0;
+  double weight = 1;
+  net::Key ticket;           ///< The public key.
   net::KeyPair direct_keys;  ///< What their processes show to workers, stores and the relay.
 
   /// What nodes call them. One who takes a removed user's name gets nothing of theirs.
@@ -21,7 +26,12 @@ struct UserRecord : Roster::User {
 /// Who may use the cluster. A change is acknowledged once it is saved, and every node knows it.
 class Users {
  public:
-  Users(Outbox& outbox, const Chance& chance, const Roster& roster);
+  Users(Outbox& outbox, const Chance& chance) : outbox_(outbox), chance_(chance) {}
+
+  void recover(const proto::SavedUsers& saved);
+  /// After that, or in its place.
+  void on_start();
+  [[nodiscard]] proto::SavedUsers saved() const;
 
   /// Both throw, and then have changed nothing.
   const UserRecord& add(const proto::UserRow& row, const Request& request);
@@ -46,7 +56,7 @@ class Users {
     int ticks = 0;
   };
 
-  UserRecord& admit(const Roster::User& user);
+  UserRecord& admit(const UserRecord& user);
   void announce(std::optional<Request> request, std::optional<std::string> added);
   void tell(PeerId node);
   void acknowledge();
@@ -54,7 +64,7 @@ class Users {
   Outbox& outbox_;
   const Chance& chance_;
   std::map<std::string, UserRecord> users_;
-  std::uint32_t last_number_;
+  std::uint32_t last_number_ = 0;
   std::set<PeerId> nodes_;
   std::uint64_t version_ = 0;
   std::map<std::uint64_t, Change> changes_;  ///< By the version that they made.

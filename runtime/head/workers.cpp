@@ -16,6 +16,13 @@ constexpr std::int64_t idle_workers_beyond_cpus = 32;
 
 }  // namespace
 
+proto::Ending lost(std::string phrase) {
+  proto::Ending ending;
+  ending.set_node_lost(true);
+  *ending.mutable_failure() = failure(ErrorCode::unavailable, std::move(phrase));
+  return ending;
+}
+
 WorkerRecord& Workers::hire(const Want& want, const Seat& seat, const proto::Demand& demand,
                             const std::string& owner, const proto::ActorBody* actor) {
   const std::vector<std::uint32_t> gpus = ledger_.gpus_of(seat.grant);
@@ -40,6 +47,13 @@ WorkerRecord& Workers::hire(const Want& want, const Seat& seat, const proto::Dem
   worker->label = demand.label();
   worker->grant = seat.grant;
   worker->claimant = want.claimant;
+  worker->bundle.reset();
+  if (const PoolId pool = ledger_.pool_of(seat.grant); !ledger_.is_node(pool)) {
+    const auto& bundles = groups_.all().at(want.placement.group()).bundles;
+    const auto bundle = std::ranges::find(bundles, pool, &GroupRecord::Bundle::pool);
+    worker->bundle = {want.placement.group(), bundle - bundles.begin()};
+  }
+  outbox_.touch(Entry::worker, worker->id);
   return *worker;
 }
 
@@ -113,6 +127,7 @@ void Workers::on_hook_result(const std::string& id, const HookResult& result) {
   WorkerRecord& worker = workers_.at(id);
   proto::StartWorker& order = *outbox_.to(nodes_.at(worker.node).peer).mutable_start_worker() =
       std::move(waiting.mapped());
+  outbox_.touch(Entry::worker, id);
   Hasher hasher;
   for (const auto& [name, value] : std::get<Variables>(result)) {
     worker.hook_names.push_back(name);
@@ -125,6 +140,7 @@ void Workers::on_hook_result(const std::string& id, const HookResult& result) {
 void Workers::free_resources(WorkerRecord& worker) {
   if (worker.grant) ledger_.release(*worker.grant);
   worker.grant.reset();
+  outbox_.touch(Entry::worker, worker.id);
   placer_.reconsider();
 }
 
@@ -147,15 +163,36 @@ void Workers::stop(const std::string& id, proto::StopWorker::Manner manner) {
   if (worker == nullptr) return;
   if (!worker->tenant) idle_[worker->node].remove(id);
   worker->tenant.reset();
+  outbox_.touch(Entry::worker, id);
   if (worker->stopping >= manner) return;
   worker->stopping = manner;
   if (awaiting_hook_.erase(id) > 0) {
     unstarted_[id] = failed_start({ErrorCode::cancelled, "it is no longer wanted."});
     return;
   }
-  proto::StopWorker& order = *outbox_.to(nodes_.at(worker->node).peer).mutable_stop_worker();
+  repeat_stop(id, nodes_.at(worker->node).peer);
+}
+
+void Workers::repeat_stop(const std::string& id, PeerId node) {
+  const WorkerRecord* worker = find(id);
+  if (worker != nullptr && !worker->stopping) return;
+  proto::StopWorker& order = *outbox_.to(node).mutable_stop_worker();
   order.set_id(id);
-  order.set_manner(manner);
+  order.set_manner(worker != nullptr ? worker->stopping.value_or(proto::StopWorker::KILL)
+                                     : proto::StopWorker::KILL);
+}
+
+void Workers::recover(WorkerRecord worker) {
+  // After a loss of power the journal may have one as idle that has since been given work.
+  if (!worker.tenant && !worker.stopping) worker.stopping = proto::StopWorker::RETIRE;
+  ids_by_key_[worker.key] = worker.id;
+  if (ScopeRecord* owner = scopes_.find(worker.owner)) owner->workers.insert(worker.id);
+  if (!worker.user.empty()) {
+    outbox_.add(Admit{worker.key, {Identity::Role::worker, worker.user, worker.id}});
+  }
+  outbox_.touch(Entry::worker, worker.id);
+  WorkerRecord& place = workers_[worker.id];
+  place = std::move(worker);
 }
 
 void Workers::kill_all_of(const std::string& user) {
@@ -201,6 +238,12 @@ const WorkerRecord* Workers::find(const std::string& id) const {
 const WorkerRecord* Workers::find_by_key(const net::Key& key) const {
   const auto id = ids_by_key_.find(key);
   return id == ids_by_key_.end() ? nullptr : find(id->second);
+}
+
+std::vector<std::string> Workers::ordered_on(PoolId node) const {
+  std::vector<std::string> ids = on_node(node);
+  std::erase_if(ids, [this](const std::string& id) { return awaiting_hook_.contains(id); });
+  return ids;
 }
 
 std::vector<std::string> Workers::on_node(PoolId node) const {

@@ -26,19 +26,24 @@ struct WorkerRecord {
   std::optional<proto::WorkerPlace> place;  ///< Set once it is ready.
   std::optional<Tenant> tenant;
   std::optional<GrantId> grant;  ///< Kept until it exits, or is idle.
+  std::optional<std::pair<std::string, std::uint32_t>> bundle;  ///< Of its grant: group and index.
   Claimant claimant;
   int idle_ticks = 0;
   std::optional<proto::StopWorker::Manner> stopping;
   std::vector<std::string> hook_names;  ///< The variables that the hook gave it.
 };
 
+/// How a worker has ended that was not at fault. `phrase` follows its name.
+[[nodiscard]] proto::Ending lost(std::string phrase);
+
 /// The worker processes of all nodes: starts them, keeps idle ones for reuse, and stops them.
 class Workers {
  public:
-  Workers(Ledger& ledger, const Nodes& nodes, Scopes& scopes, Placer& placer, Outbox& outbox,
-          const Chance& chance, const Users& users, bool has_hook)
+  Workers(Ledger& ledger, const Nodes& nodes, const Groups& groups, Scopes& scopes, Placer& placer,
+          Outbox& outbox, const Chance& chance, const Users& users, bool has_hook)
       : ledger_(ledger),
         nodes_(nodes),
+        groups_(groups),
         scopes_(scopes),
         placer_(placer),
         outbox_(outbox),
@@ -55,6 +60,9 @@ class Workers {
   void stop(const std::string& id, proto::StopWorker::Manner manner);
   /// Until they have exited they are nobody's, since the name may be given to another user.
   void kill_all_of(const std::string& user);
+  /// Says again what stop() has said, or kills a worker that is not known here.
+  void repeat_stop(const std::string& id, PeerId node);
+  void recover(WorkerRecord worker);
   /// Takes out a worker that is gone.
   WorkerRecord remove(const std::string& id);
   void on_tick();
@@ -69,6 +77,11 @@ class Workers {
   [[nodiscard]] const WorkerRecord* find(const std::string& id) const;
   [[nodiscard]] const WorkerRecord* find_by_key(const net::Key& key) const;
   [[nodiscard]] std::vector<std::string> on_node(PoolId node) const;
+  /// Those of them that the node has been told to start.
+  [[nodiscard]] std::vector<std::string> ordered_on(PoolId node) const;
+  [[nodiscard]] const std::unordered_map<std::string, WorkerRecord>& all() const {
+    return workers_;
+  }
 
  private:
   WorkerRecord& start(WorkerRecord worker, const Want& want, const proto::Demand& demand,
@@ -78,6 +91,7 @@ class Workers {
 
   Ledger& ledger_;
   const Nodes& nodes_;
+  const Groups& groups_;
   Scopes& scopes_;
   Placer& placer_;
   Outbox& outbox_;

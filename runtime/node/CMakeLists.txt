@@ -1,6 +1,7 @@
 target_sources(tuned_runtime PRIVATE
   ending.cpp gpus.cpp hardware.cpp node_server.cpp output_lines.cpp preparer.cpp state_folder.cpp
   user_folders.cpp user_ids.cpp worker_environment.cpp worker_folder.cpp worker_process.cpp)
+target_sources(tuned_runtime PRIVATE inventory.cpp uplink.cpp)
 
 # NVML is started in a program of its own, which lies beside the launcher.
 add_executable(tuned_gpus gpu_finder.cpp)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -29,7 +30,11 @@ struct NodeOptions {
   Variables labels;
   Variables environment;  ///< What its workers start from.
   Variables declared;
-  /// On the node's thread, once, where the head is lost after joining.
+  bool is_heads = false;  ///< It is in the head's process, so neither outlasts the other.
+  std::string identity;   ///< As in proto::Join.
+  std::chrono::duration<double> head_timeout{};  ///< How long its workers go on without a head.
+  /// On the node's thread, once, where the head is lost for good after joining. With `unavailable`,
+  /// a new node may be taken in.
   std::function<void(const Error&)> on_lost;
   /// Whether each user's workers, but the admin's, get a Unix id of their own. Needs root.
   bool separates_users = false;

@@ -8,6 +8,7 @@
 
 #include "runtime/code/platform.hpp"
 #include "runtime/node/ending.hpp"
+#include "runtime/node/uplink.hpp"
 #include "runtime/node/worker_process.hpp"
 #include "runtime/remote/actor_thread.hpp"
 #include "runtime/remote/control_messages.hpp"
@@ -40,6 +41,7 @@ struct NodeParts {
   std::optional<StoreServer> store;
   std::optional<Preparer> preparer;
   std::promise<void> joined;
+  std::function<void()> on_drained;
 };
 
 class NodeActor final : public caf::event_based_actor {
@@ -53,28 +55,23 @@ class NodeActor final : public caf::event_based_actor {
         preparer_(parts->preparer.value()) {}
 
   caf::behavior make_behavior() override {
-    const NodeOptions& options = parts_.options;
-    head_ = make_proxy<proto::FromHead, proto::ToHead>(
-        system(), net::dial(*parts_.loop, options.head, options.keys, {.heartbeats = true}),
-        handle());
-    monitor(head_);
-    set_down_handler([this](const caf::down_msg& down) {
-      give_up(head_failure(parts_.options.head.address, down_reason(down.reason), joined_));
-    });
-    proto::ToHead hello;
-    hello.set_request(1);
-    hello.mutable_node_hello();
-    send(head_, std::move(hello));
+    uplink_ = std::make_unique<Uplink>(
+        *this, *parts_.loop, parts_.options,
+        Uplink::Events{.describe = [this] { return describe(); },
+                       .on_away = [this] { on_away(); },
+                       .on_lost = [this](const Error& error) { give_up(error); }});
+    set_down_handler(
+        [this](const caf::down_msg& down) { uplink_->on_down(down_reason(down.reason)); });
     return {[this](proto::FromHead& message) { on_order(message); },
             [this](proto::ToHead& message) { on_report(message); },
-            [this](const Prepared& prepared) { on_prepared(prepared); }};
+            [this](const Prepared& prepared) { on_prepared(prepared); },
+            [this](caf::leave_atom) { drain(); }};
   }
 
   void on_exit() override {
     workers_.clear();
     parts_.close();
-    send_exit(head_, caf::exit_reason::user_shutdown);
-    head_ = nullptr;
+    uplink_.reset();
   }
 
  private:
@@ -86,7 +83,6 @@ class NodeActor final : public caf::event_based_actor {
   caf::actor handle() { return caf::actor_cast<caf::actor>(this); }
 
   void give_up(const Error& error) {
-    if (std::exchange(gave_up_, true)) return;
     if (!joined_) {
       parts_.joined.set_exception(std::make_exception_ptr(error));
     } else if (parts_.options.on_lost) {
@@ -95,18 +91,17 @@ class NodeActor final : public caf::event_based_actor {
   }
 
   void on_order(proto::FromHead& message) {
+    uplink_->on_order(message);
     switch (message.kind_case()) {
-      case proto::FromHead::kReply:
-        return give_up(from_proto(message.reply().failure()));
       case proto::FromHead::kUserKeys:
         return on_users(message.user_keys());
       case proto::FromHead::kDialRelay:
         return answer_call(message.dial_relay());
       case proto::FromHead::kJoined:
-        if (message.joined().has_failure()) return give_up(from_proto(message.joined().failure()));
-        parts_.options.name = message.joined().name();
-        joined_ = true;
-        return parts_.joined.set_value();
+        if (!message.joined().has_failure()) on_joined(message.joined());
+        return;
+      case proto::FromHead::kDrained:
+        return on_drained(message.drained());
       case proto::FromHead::kStartWorker:
         return start(std::move(*message.mutable_start_worker()));
       case proto::FromHead::kStopWorker:
@@ -127,6 +122,35 @@ class NodeActor final : public caf::event_based_actor {
     }
   }
 
+  void on_joined(const proto::Joined& joined) {
+    preparer_.set_home(from_proto(joined.home_store()));
+    if (std::exchange(joined_, true)) return;
+    parts_.options.name = joined.name();
+    parts_.joined.set_value();
+  }
+
+  void on_away() {
+    preparer_.set_home(std::nullopt);
+    for (auto& [id, worker] : workers_) {
+      if (worker.process) worker.process->on_all_output_taken();
+    }
+    if (parts_.on_drained) parts_.on_drained();
+  }
+
+  void drain() {
+    if (uplink_->is_away()) return parts_.on_drained();
+    proto::ToHead message;
+    message.mutable_drain();
+    uplink_->tell(std::move(message));
+  }
+
+  /// The head says so every second. Trials' last files are fetched after their workers have ended.
+  void on_drained(bool had_work) {
+    const std::uint64_t served = store_.requests_served();
+    const bool is_quiet = std::exchange(served_when_drained_, served) == served;
+    if (parts_.on_drained && (is_quiet || !had_work)) parts_.on_drained();
+  }
+
   void on_users(const proto::UserKeys& keys) {
     const bool is_first = users_.empty();
     const std::set<std::string> known = std::exchange(users_, {});
@@ -145,8 +169,9 @@ class NodeActor final : public caf::event_based_actor {
     }
     proto::ToHead answer;
     answer.set_users_known(keys.version());
-    send(head_, std::move(answer));
-    if (is_first) join();  // Only now, so that no user learns of the store before it knows them.
+    uplink_->tell(std::move(answer));
+    // Only now, so that no user learns of the store before it knows them.
+    if (is_first) uplink_->join();
   }
 
   /// Before the store or a worker writes in them.
@@ -166,10 +191,10 @@ class NodeActor final : public caf::event_based_actor {
     }
   }
 
-  void join() {
+  [[nodiscard]] proto::Join describe() const {
     const NodeOptions& options = parts_.options;
-    proto::ToHead message;
-    proto::Join& join = *message.mutable_join();
+    proto::Join join;
+    join.set_identity(options.identity);
     join.set_name(options.name.empty() ? net::host_name() : options.name);
     join.set_name_is_default(options.name.empty());
     join.set_address(options.host.empty() ? "127.0.0.1" : options.host);
@@ -180,7 +205,7 @@ class NodeActor final : public caf::event_based_actor {
     *join.mutable_platform() = own_platform();
     *join.mutable_store() = to_proto(store_.endpoint());
     if (options.tcp_only) join.mutable_store()->clear_local_name();
-    send(head_, std::move(message));
+    return join;
   }
 
   Worker* find(const std::string& id) {
@@ -230,7 +255,11 @@ class NodeActor final : public caf::event_based_actor {
       if (worker && worker.mapped().process)
         preparer_.remove_folder(worker.mapped().process->folder());
     }
-    send(head_, std::move(message));
+    if (Worker* worker = uplink_->is_away() ? find(message.output().worker()) : nullptr;
+        worker != nullptr && worker->process) {
+      worker->process->on_output_taken();
+    }
+    uplink_->tell(std::move(message));
   }
 
   NodeParts& parts_;
@@ -238,9 +267,9 @@ class NodeActor final : public caf::event_based_actor {
   Spawner& spawner_;
   StoreServer& store_;
   Preparer& preparer_;
-  caf::actor head_;
+  std::unique_ptr<Uplink> uplink_;
   bool joined_ = false;
-  bool gave_up_ = false;
+  std::optional<std::uint64_t> served_when_drained_;
   std::set<std::string> users_;
   std::unordered_map<std::string, Worker> workers_;
 };
@@ -315,6 +344,13 @@ NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) 
 }
 
 NodeServer::~NodeServer() = default;
+
+void NodeServer::drain(std::function<void()> on_drained) {
+  state_->thread.call([&] {
+    state_->parts.on_drained = std::move(on_drained);
+    caf::anon_send(state_->node, caf::leave_atom::value);
+  });
+}
 
 const std::string& NodeServer::name() const { return state_->parts.options.name; }
 

@@ -15,6 +15,10 @@ class NodeServer {
   NodeServer& operator=(const NodeServer&) = delete;
   ~NodeServer();
 
+  /// It gets no new work, and its tasks and trials are asked to leave. `on_drained` runs on its
+  /// thread, perhaps more than once, when they have, or when there is no head to ask them.
+  void drain(std::function<void()> on_drained);
+
   /// As the head knows it.
   [[nodiscard]] const std::string& name() const;
 

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <thread>
+
 #include "runtime/code/install.hpp"
 #include "runtime/node/originals.hpp"
 #include "runtime/node/worker_environment.hpp"
@@ -27,10 +29,42 @@ Variables Preparer::environment(const proto::StartWorker& order, const proto::La
   return compose(layers_of(node, launch.environment(), order));
 }
 
+void Preparer::set_home(std::optional<net::Endpoint> store) {
+  const std::lock_guard lock(mutex_);
+  home_ = std::move(store);
+}
+
+/// An origin that is gone may be the head's store before a restart, whose files the present one
+/// has.
+fs::path Preparer::fetch_file(const std::string& user, const proto::File& file,
+                              const net::Endpoint& origin) {
+  constexpr int max_tries = 5;
+  constexpr std::chrono::milliseconds pause{100};
+  net::Endpoint source = origin;
+  std::optional<Error> first;
+  for (int tries = 1;; ++tries) {
+    try {
+      return store_.fetch_file(user, file, source);
+    } catch (const Error& error) {
+      const bool is_lost =
+          error.code() == ErrorCode::unavailable || error.code() == ErrorCode::permission_denied;
+      if (!first) first = error;
+      if (!is_lost || tries == max_tries) throw Error(*first);
+    }
+    for (std::optional<net::Endpoint> home; !home;) {
+      if (is_ending_) throw Error(*first);
+      std::this_thread::sleep_for(tries * pause);
+      const std::lock_guard lock(mutex_);
+      home = home_;
+      source = home_.value_or(source);
+    }
+  }
+}
+
 Prepared Preparer::prepare(proto::StartWorker& order, proto::Launch launch, Prepared prepared) {
   const proto::WorkerIdentity& identity = order.identity();
   const FetchFile fetch = [&](const proto::File& file) {
-    return store_.fetch_file(identity.user(), file, from_proto(launch.origin()));
+    return fetch_file(identity.user(), file, from_proto(launch.origin()));
   };
   const std::optional<Account> account = folders_.open(identity.user(), identity.user_number());
   if (!prepared.program) {

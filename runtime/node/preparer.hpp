@@ -39,6 +39,8 @@ class Preparer {
 
   /// `done` runs on any thread.
   void prepare(proto::StartWorker order, Done done);
+  /// The store of the head's node, which has a new one when it restarts. None while it is away.
+  void set_home(std::optional<net::Endpoint> store);
   void remove_folder(const std::filesystem::path& folder);
   /// Removes the programs and folders of a user who has been removed, in the background.
   void forget(const std::string& user);
@@ -48,6 +50,8 @@ class Preparer {
   void run_for(const std::string& user, store::Crew::Task task);
   [[nodiscard]] Prepared prepare(proto::StartWorker& order, proto::Launch launch,
                                  Prepared prepared);
+  [[nodiscard]] std::filesystem::path fetch_file(const std::string& user, const proto::File& file,
+                                                 const net::Endpoint& origin);
   [[nodiscard]] Variables environment(const proto::StartWorker& order, const proto::Launch& launch,
                                       bool has_own_id) const;
 
@@ -55,6 +59,7 @@ class Preparer {
   StoreServer& store_;
   UserFolders& folders_;
   std::mutex mutex_;
+  std::optional<net::Endpoint> home_;
   std::map<std::string, std::shared_ptr<const Program>> programs_;
   std::map<std::string, std::shared_ptr<store::Crew::Lane>> lanes_;  ///< By user. Not guarded.
   std::atomic<bool> is_ending_ = false;

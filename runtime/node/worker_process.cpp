@@ -86,7 +86,7 @@ void WorkerProcess::stop(proto::StopWorker::Manner manner) {
   proto::ToWorker message;
   message.set_stop(true);
   send(*control_, message);
-  if (manner == proto::StopWorker::RETIRE) return;
+  if (manner == proto::StopWorker::RETIRE || kill_timer_ != 0) return;
   kill_timer_ = loop_.after(time_for_a_destructor, [this] { spawner_.kill(process_); });
 }
 
@@ -162,7 +162,11 @@ void WorkerProcess::pass_on(const Stream& stream, std::string text) {
 }
 
 void WorkerProcess::on_output_taken() {
-  if (untaken_outputs_-- == max_untaken_outputs) watch_streams(true);
+  if (untaken_outputs_ > 0 && untaken_outputs_-- == max_untaken_outputs) watch_streams(true);
+}
+
+void WorkerProcess::on_all_output_taken() {
+  while (untaken_outputs_ > 0) on_output_taken();
 }
 
 }  // namespace tuned::runtime

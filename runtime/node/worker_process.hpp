@@ -27,6 +27,8 @@ class WorkerProcess {
 
   void stop(proto::StopWorker::Manner manner);
   void on_output_taken();
+  /// No word will come of what has been passed on so far.
+  void on_all_output_taken();
   void answer_call(const net::Key& pass);
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
 

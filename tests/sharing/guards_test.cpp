@@ -101,7 +101,7 @@ TEST_F(Guards, AUserWhoseTicketCannotBePrintedIsNotAdded) {
 }
 
 TEST_F(Guards, NodesForgetAUserWhoCouldNotBeSaved) {
-  fs::create_directory(daemons.state("head") / "users.json.new");
+  fill_the_heads_disk();
   EXPECT_EQ(daemons.command({"user", "add", "eve"}).status, 1);
   // A node takes its orders in turn, so after this it has heard of her.
   const fs::path homes = daemons.state("a") / "user-homes";

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 
 #include <nlohmann/json.hpp>
 
@@ -33,6 +34,12 @@ class SharedCluster : public ::testing::Test {
       return !id.empty();
     }));
     return id;
+  }
+
+  /// From now on it can write to no file, as on a full disk.
+  void fill_the_heads_disk() {
+    const rlimit nothing{0, RLIM_INFINITY};
+    ASSERT_EQ(::prlimit(daemons.daemon("head").pid(), RLIMIT_FSIZE, &nothing, nullptr), 0);
   }
 
   TestCluster daemons;

@@ -193,7 +193,7 @@ TEST_F(Users, ARemovedUsersWorkerOnAFrozenNodeLosesItsKeyAtOnce) {
 }
 
 TEST_F(Users, AUserWhoCannotBeSavedIsNotAdded) {
-  fs::create_directory(daemons.state("head") / "users.json.new");
+  fill_the_heads_disk();
   const Finished failed = daemons.command({"user", "add", "eve"});
   EXPECT_EQ(failed.status, 1);
   EXPECT_THAT(failed.err, HasSubstr("not added"));
@@ -201,23 +201,13 @@ TEST_F(Users, AUserWhoCannotBeSavedIsNotAdded) {
   EXPECT_EQ(listing(daemons.ticket(), {"user", "list"}).size(), 3U);
 }
 
-TEST_F(Users, LastThroughARestartOfTheHeadWhichRefusesANewerFile) {
+TEST_F(Users, LastThroughARestartOfTheHead) {
   ASSERT_EQ(daemons.command({"user", "remove", "alice"}).status, 0);
-  ASSERT_TRUE(daemons.stop());
-  const std::vector<std::string> head{tuned_binary(),        "head",     "--state",
-                                      daemons.state("head"), "--listen", "127.0.0.1:0"};
-  {
-    const Process restarted(head);
-    ASSERT_TRUE(eventually([&] { return daemons.command_as(bobs, {"nodes"}).status == 0; }));
-    EXPECT_EQ(daemons.command_as(alices, {"nodes"}).status, 2);
-    EXPECT_EQ(listing(daemons.ticket(), {"user", "list"}).at(1).at("weight"), 2);
-  }
-  const fs::path file = daemons.state("head") / "users.json";
-  std::ofstream(file) << R"({"format": 2})";
-  const Finished refused = run(head);
-  EXPECT_EQ(refused.status, 2);
-  EXPECT_THAT(refused.err, HasSubstr("format 2"));
-  EXPECT_EQ(nlohmann::json::parse(std::ifstream(file)).at("format"), 2);
+  daemons.kill("head");
+  daemons.restart_head();
+  EXPECT_EQ(daemons.command_as(bobs, {"nodes"}).status, 0);
+  EXPECT_EQ(daemons.command_as(alices, {"nodes"}).status, 2);
+  EXPECT_EQ(listing(daemons.ticket(), {"user", "list"}).at(1).at("weight"), 2);
 }
 
 }  // namespace

@@ -44,6 +44,7 @@ TestCluster::TestCluster(const std::vector<TestNode>& nodes,
   std::vector<std::string> argv{binary_,       "head",   "--state", state("head"), "--listen",
                                 "127.0.0.1:0", "--cpus", "0",       "--name",      "head"};
   argv.insert(argv.end(), head_flags.begin(), head_flags.end());
+  head_argv_ = argv;
   Process& head = daemons_.try_emplace("head", argv).first->second;
   const auto listens = [this] { return exists(ticket()) && exists(node_ticket()); };
   if (!eventually([&] { return listens() || !head.running(); }) || !listens()) {
@@ -59,6 +60,20 @@ Process& TestCluster::add_node(const TestNode& node) {
   start_node(node);
   await_nodes({node});
   return daemon(node.name);
+}
+
+void TestCluster::kill(const std::string& name) {
+  daemon(name).signal(SIGKILL);
+  daemon(name).wait();
+}
+
+void TestCluster::restart_head() {
+  daemons_.erase("head");
+  Process& head = daemons_.try_emplace("head", head_argv_).first->second;
+  const auto answers = [&] { return command({"nodes"}).status == 0; };
+  if (!eventually([&] { return !head.running() || answers(); }) || !head.running()) {
+    throw std::runtime_error("the head did not start again\n" + logs());
+  }
 }
 
 bool TestCluster::stop() {

@@ -33,6 +33,10 @@ class TestCluster {
 
   /// Starts one more node, or one that has ended again, and waits until the head lists it.
   Process& add_node(const TestNode& node);
+  /// With SIGKILL, and waits for its end.
+  void kill(const std::string& name);
+  /// As it was first started. Returns once it answers.
+  void restart_head();
   /// Stops the nodes, then the head, with SIGTERM. True where all that still ran exited with 0.
   bool stop();
 
@@ -58,6 +62,7 @@ class TestCluster {
   void await_nodes(const std::vector<TestNode>& nodes);
 
   std::string binary_;
+  std::vector<std::string> head_argv_;
   TemporaryFolder folder_;
   std::map<std::string, Process> daemons_;
 };

@@ -13,6 +13,8 @@ struct HeadFlags {
   std::string listen = "0.0.0.0:0";
   std::string advertise;
   std::string env_hook;
+  std::string node_timeout = "30s";
+  std::string preempt_after = "1m";
   NodeFlags node;
 };
 

@@ -2,17 +2,20 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/signalfd.h>
 
 #include <csignal>
+#include <fstream>
 
 #include "runtime/remote/log.hpp"
 
 namespace tuned::cli {
 
-Daemon::Daemon(std::filesystem::path state) : state_(std::move(state)) {
+Daemon::Daemon(const NodeFlags& flags)
+    : drain_timeout_(parse_seconds("--drain-timeout", flags.drain_timeout)), state_(flags.state) {
   sigset_t signals;
   ::sigemptyset(&signals);
   ::sigaddset(&signals, SIGTERM);
@@ -20,6 +23,7 @@ Daemon::Daemon(std::filesystem::path state) : state_(std::move(state)) {
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   signals_ = net::Fd(::signalfd(-1, &signals, SFD_CLOEXEC));
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));  // A closed log must not end a cluster.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));  // Nor a limit on the size of its files.
   runtime::log().set_level(spdlog::level::info);
   runtime::log().set_pattern("%Y-%m-%d %T %l: %v");
   if (state_.empty()) return;
@@ -53,8 +57,30 @@ Daemon::~Daemon() {
   if (is_new_) std::filesystem::remove_all(state_, ignored);
 }
 
-int Daemon::run_node(runtime::NodeOptions options, const std::function<void()>& on_joined) {
+/// It lasts with the state folder, so that a node which is started again displaces its earlier
+/// self.
+std::string Daemon::identity() const {
+  std::string id;
+  if (!state_.empty()) std::ifstream(state_ / "node.id") >> id;
+  if (!id.empty() && id.find_first_not_of("0123456789abcdef") == std::string::npos) return id;
+  id = net::random_id();
+  if (!state_.empty()) std::ofstream(state_ / "node.id") << id << '\n';
+  return id;
+}
+
+int Daemon::await_signal(std::chrono::milliseconds limit) const {
+  pollfd waiting{signals_.get(), POLLIN, 0};
+  signalfd_siginfo received{};
+  if (::poll(&waiting, 1, static_cast<int>(limit.count())) <= 0 ||
+      ::read(signals_.get(), &received, sizeof received) <= 0) {
+    return 0;
+  }
+  return static_cast<int>(received.ssi_signo);
+}
+
+int Daemon::serve(runtime::NodeOptions options, const std::function<void()>& on_joined) {
   net::Loop loop;
+  const auto stop = [&loop] { loop.stop(); };
   std::optional<Error> lost;
   options.on_lost = [&](const Error& error) {
     loop.post([&, error] {
@@ -62,20 +88,50 @@ int Daemon::run_node(runtime::NodeOptions options, const std::function<void()>& 
       loop.stop();
     });
   };
-  signalfd_siginfo received{};
-  loop.watch(signals_.get(), EPOLLIN, [&](std::uint32_t /*events*/) {
-    if (::read(signals_.get(), &received, sizeof received) > 0) loop.stop();
-  });
-
   const runtime::Amounts total = options.total;
-  const runtime::NodeServer node(std::move(options));
+  const bool may_rejoin = !options.is_heads;
+  runtime::NodeServer node(std::move(options));
   is_new_ = false;  // Only a daemon that never got going takes its folder away again.
+  has_joined_ = true;
   runtime::log().info("node {} offers {}", node.name(), runtime::describe(total, total));
   if (on_joined) on_joined();
+
+  int signal = 0;
+  loop.watch(signals_.get(), EPOLLIN, [&](std::uint32_t /*events*/) {
+    if (signal != 0 || (signal = await_signal({})) != SIGTERM) return loop.stop();
+    runtime::log().info("draining for up to {} s; another signal stops it at once",
+                        drain_timeout_.count());
+    loop.after(std::chrono::ceil<std::chrono::milliseconds>(drain_timeout_), stop);
+    node.drain(stop);
+  });
   loop.run();
-  if (lost && received.ssi_signo == 0) throw Error(*lost);
+  if (signal != 0 || !lost) return signal;
+  if (!may_rejoin || lost->code() != ErrorCode::unavailable) {
+    has_joined_ = false;
+    throw Error(*lost);
+  }
+  runtime::log().warn("{} This node ends its workers, and joins afresh.", lost->what());
+  return 0;
+}
+
+int Daemon::run_node(runtime::NodeOptions options, const std::function<void()>& on_joined) {
+  constexpr std::chrono::milliseconds pause{500};
+  options.identity = identity();
+  int signal = 0;
+  for (std::string last_failure; signal == 0;) {
+    try {
+      signal = serve(options, on_joined);
+    } catch (const Error& error) {
+      // Even a refusal may pass: a head that is killed during the handshake seems to refuse.
+      if (!has_joined_) throw;
+      if (std::exchange(last_failure, error.what()) != error.what()) {
+        runtime::log().warn("{} Trying again.", error.what());
+      }
+      signal = await_signal(pause);
+    }
+  }
   runtime::log().info("stopping");
-  return received.ssi_signo == SIGINT ? 128 + SIGINT : 0;
+  return signal == SIGINT ? 128 + SIGINT : 0;
 }
 
 }  // namespace tuned::cli

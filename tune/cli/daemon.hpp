@@ -6,6 +6,7 @@
 #include "net/fd.hpp"
 #include "net/loop.hpp"
 #include "runtime/node/node_server.hpp"
+#include "tune/cli/node_flags.hpp"
 
 namespace tuned::cli {
 
@@ -13,19 +14,28 @@ namespace tuned::cli {
 /// Make it before any thread.
 class Daemon {
  public:
-  /// Makes and locks `state`, unless that is empty. Throws Error.
-  explicit Daemon(std::filesystem::path state);
+  /// Makes and locks the state folder, if there is one. Throws Error.
+  explicit Daemon(const NodeFlags& flags);
   Daemon(const Daemon&) = delete;
   Daemon& operator=(const Daemon&) = delete;
   ~Daemon();
 
   /// Runs a node until a signal comes, and gives the exit status. `on_joined` runs once it has
-  /// joined. Throws where it cannot join, or loses its head.
+  /// joined. A node that its head has given up joins afresh. Throws where it cannot join at first,
+  /// or is refused later.
   int run_node(runtime::NodeOptions options, const std::function<void()>& on_joined = {});
 
  private:
+  [[nodiscard]] std::string identity() const;
+  /// Gives the signal, or 0 where there was none within `limit`.
+  [[nodiscard]] int await_signal(std::chrono::milliseconds limit) const;
+  /// Gives the signal that has ended it, or 0 where it should join afresh.
+  [[nodiscard]] int serve(runtime::NodeOptions options, const std::function<void()>& on_joined);
+
+  std::chrono::duration<double> drain_timeout_;
   std::filesystem::path state_;
   bool is_new_ = false;
+  bool has_joined_ = false;
   net::Fd lock_;
   net::Fd signals_;
 };

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <cmath>
 #include <sstream>
 
 #include "net/address.hpp"
@@ -65,9 +66,12 @@ int run_head(const HeadFlags& flags) {
   net::Address address = parse_address("--listen", flags.listen);
   net::Address advertised = parse_advertised(flags.advertise);
   const std::string hook = find_hook(flags.env_hook);
+  const auto whole = [](double seconds) { return static_cast<int>(std::ceil(seconds)); };
+  const int node_timeout_s = whole(parse_seconds("--node-timeout", flags.node_timeout, 2));
+  const int preempt_after_s = whole(parse_seconds("--preempt-after", flags.preempt_after));
   const std::filesystem::path state = node.state;
   if (state.empty()) throw Error(ErrorCode::invalid_argument, "--state needs a folder.");
-  Daemon daemon(state);
+  Daemon daemon(flags.node);
 
   // The head's own key and its port are kept in the format of a ticket.
   Ticket own = read_or_make(state / "head.key", "head");
@@ -80,8 +84,11 @@ int run_head(const HeadFlags& flags) {
                                   .listen = address.text(),
                                   .admin_ticket = admin.keys.public_key,
                                   .node_ticket = nodes.keys.public_key,
-                                  .users_file = state / "users.json",
-                                  .env_hook = hook});
+                                  .journal = state / "journal.db",
+                                  .env_hook = hook,
+                                  .node_timeout_s = node_timeout_s,
+                                  .preempt_after_s = preempt_after_s,
+                                  .awaits_own_node = true});
 
   address.port = net::Address::parse(head.endpoint().address).port;
   if (net::is_wildcard(address.host)) address.host = net::own_host();
@@ -93,6 +100,7 @@ int run_head(const HeadFlags& flags) {
   node.head = head.endpoint();
   node.head.address = address.text();
   node.keys = nodes.keys;
+  node.is_heads = true;
   node.host = net::own_host_towards(address);
   return daemon.run_node(std::move(node), [&] {
     own.write(state / "head.key");

@@ -36,6 +36,10 @@ void add_node_flags(CLI::App& command, NodeFlags& flags) {
   repeatable("--hide-env", flags.hide_env, "PATTERN", "More of this node's variables to hide");
   command.add_option("--user-ids", flags.user_ids, "As root: the Unix user ids for users' workers")
       ->type_name("FIRST-LAST");
+  command
+      .add_option("--drain-timeout", flags.drain_timeout,
+                  "How long tasks and trials have to leave after SIGTERM (default: 20s)")
+      ->type_name("TIME");
   command.add_flag("--relay-only", flags.relay_only,
                    "Open no port: other hosts reach this node through the head");
   command.add_flag("--tcp-only", flags.tcp_only,
@@ -120,6 +124,13 @@ class CommandLine {
     head.add_option("--env-hook", head_.env_hook,
                     "Runs before each worker starts, and prints variables for it as JSON")
         ->type_name("PROGRAM");
+    head.add_option("--node-timeout", head_.node_timeout,
+                    "A node that is silent for so long is lost (default: 30s)")
+        ->type_name("TIME");
+    head.add_option("--preempt-after", head_.preempt_after,
+                    "Others' trials make way for a user who is below their share for so long; "
+                    "0 for never (default: 1m)")
+        ->type_name("TIME");
     add_node_flags(head, head_.node);
 
     CLI::App& node = add(app, "node", "Run a node", "node --join node.ticket --cpus 8",
@@ -127,6 +138,9 @@ class CommandLine {
     node.add_option("--join", join_, "The head's node.ticket")->type_name("TICKET")->required();
     node.add_option("--state", node_.state, "Its folder (default: a temporary one)")
         ->type_name("DIR");
+    node.add_option("--head-timeout", node_.head_timeout,
+                    "How long its workers go on while the head is out of reach (default: 5m)")
+        ->type_name("TIME");
     add_node_flags(node, node_);
   }
 

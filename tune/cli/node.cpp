@@ -1,4 +1,5 @@
 #include "net/address.hpp"
+#include "runtime/remote/redial.hpp"
 #include "runtime/remote/ticket.hpp"
 #include "tune/cli/commands.hpp"
 #include "tune/cli/daemon.hpp"
@@ -11,7 +12,12 @@ int run_node(const std::string& ticket_path, const NodeFlags& flags) {
   options.head = ticket.head;
   options.keys = ticket.keys;
   options.host = net::own_host_towards(net::Address::parse(ticket.head.address));
-  return Daemon(flags.state).run_node(std::move(options));
+  options.head_timeout = runtime::usual_head_timeout;
+  if (!flags.head_timeout.empty()) {
+    options.head_timeout =
+        std::chrono::duration<double>(parse_seconds("--head-timeout", flags.head_timeout));
+  }
+  return Daemon(flags).run_node(std::move(options));
 }
 
 }  // namespace tuned::cli

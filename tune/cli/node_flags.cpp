@@ -88,6 +88,13 @@ bool is_plain_name(const std::string& name) {
 
 }  // namespace
 
+double parse_seconds(std::string_view flag, const std::string& given, int least) {
+  constexpr double a_year_s = 365 * 24 * 3600;
+  const double seconds = file::parse_duration(given).value_or(-1);
+  if (seconds >= least && seconds <= a_year_s) return seconds;
+  throw refusal(flag, fmt::format("a time from {} s to a year, such as 90s or 5m", least), given);
+}
+
 runtime::NodeOptions to_options(const NodeFlags& flags) {
   if (!is_plain_name(flags.name))
     throw refusal("--name", "letters, digits and -_. only", flags.name);

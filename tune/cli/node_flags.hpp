@@ -21,9 +21,14 @@ struct NodeFlags {
   std::vector<std::string> env;
   std::vector<std::string> hide_env;
   std::string user_ids;
+  std::string drain_timeout = "20s";
+  std::string head_timeout;
   bool relay_only = false;
   bool tcp_only = false;
 };
+
+/// In seconds, at least `least` and at most a year. Throws `invalid_argument`, naming the flag.
+[[nodiscard]] double parse_seconds(std::string_view flag, const std::string& given, int least = 0);
 
 /// All but where the head is. Throws `invalid_argument`, naming the flag.
 [[nodiscard]] runtime::NodeOptions to_options(const NodeFlags& flags);

@@ -7,10 +7,13 @@
 #include <set>
 #include <string>
 
+#include "runtime/store/database.hpp"
 #include "tune/proto/tune.pb.h"
-#include "tune/storage/database.hpp"
 
 namespace tuned::tune::detail {
+
+using runtime::Database;
+using runtime::ReadOnly;
 
 /// In `user_version`. It rises only for a change that an older release would misread.
 constexpr int record_format = 1;

@@ -75,7 +75,7 @@ void Parcel::freeze(const ChangedTrials& trials) {
 
 void Parcel::fill(const ChangedTrials& trials, const std::stop_token& stop) {
   {
-    Database copy(dir_ / record_name);
+    runtime::Database copy(dir_ / record_name);
     copy.run_script("PRAGMA synchronous = OFF");
     frozen_->copy_to(copy);
   }
@@ -83,7 +83,7 @@ void Parcel::fill(const ChangedTrials& trials, const std::stop_token& stop) {
   for (const auto& [id, news] : trials) add_trial(id, news.has_finished, stop);
   add_tables(trials);
   // So that it is one file, also while someone reads it.
-  Database(dir_ / record_name).run_script("PRAGMA journal_mode = DELETE");
+  runtime::Database(dir_ / record_name).run_script("PRAGMA journal_mode = DELETE");
 }
 
 void Parcel::add_trial(int trial_id, bool has_finished, const std::stop_token& stop) const {

@@ -6,7 +6,7 @@
 #include <set>
 #include <stop_token>
 
-#include "tune/storage/database.hpp"
+#include "runtime/store/database.hpp"
 
 namespace tuned::tune::detail {
 
@@ -46,7 +46,7 @@ class Parcel {
 
   std::filesystem::path source_;
   std::filesystem::path dir_;
-  std::optional<Database> frozen_;
+  std::optional<runtime::Database> frozen_;
   Pruning pruning_;
 };
 

@@ -100,7 +100,8 @@ TEST(Pools, FollowsNodesAndNeverRunsACallTwice) {
   }
 }
 
-TEST(Pools, LosingTheHeadEndsEveryCall) {
+TEST(Pools, LosingTheHeadForGoodEndsEveryCall) {
+  ::setenv("TUNED_HEAD_TIMEOUT", "0", 1);
   TestCluster daemons(std::vector<TestNode>{});
   const auto pool = connect(daemons.ticket()).spawn_pool<Counter>({});
   const auto waiting = pool.call<&Counter::add>(1);

@@ -125,7 +125,8 @@ TEST(Nodes, AKilledNodeTakesItsWorkersAlongAndTheirWorkMoves) {
       throws(ErrorCode::unavailable, "lost with its node", [&] { return place_of(mortal); }));
 }
 
-TEST(Nodes, LosingTheHeadEndsEveryFuture) {
+TEST(Nodes, LosingTheHeadForGoodEndsEveryFuture) {
+  ::setenv("TUNED_HEAD_TIMEOUT", "0.2", 1);
   TestCluster daemons;
   const TemporaryFolder folder;
   const Cluster cluster = connect(daemons.ticket());
@@ -138,7 +139,7 @@ TEST(Nodes, LosingTheHeadEndsEveryFuture) {
   EXPECT_TRUE(throws(ErrorCode::outcome_unknown, "head", [&] { return running.get(); }));
   EXPECT_TRUE(throws(ErrorCode::unavailable, "head", [&] { return waiting.get(); }));
   EXPECT_TRUE(throws(ErrorCode::unavailable, "head", [&] { return cluster.nodes(); }));
-  EXPECT_EQ(daemons.daemon("a").wait(), 1);
+  EXPECT_TRUE(throws(ErrorCode::unavailable, "TUNED_HEAD_TIMEOUT", [&] { return waiting.get(); }));
 }
 
 TEST(Nodes, ObjectsThatOverflowSharedMemoryAreReadFromDisk) {

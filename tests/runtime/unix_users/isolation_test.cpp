@@ -97,7 +97,8 @@ TEST_F(UnixUsers, AWorkerReachesNothingOfAnotherUserOrOfTheDaemons) {
        {"scopes/.objects", "cache", "user-homes/ada-2", "user-homes/ada-2/home"}) {
     is_denied("ls " + (daemons.state("a") / name).string());
   }
-  for (const char* name : {"admin.ticket", "node.ticket", "head.key", "users.json"}) {
+  for (const char* name :
+       {"admin.ticket", "node.ticket", "head.key", "journal.db", "journal.db-wal"}) {
     is_denied("cat " + (daemons.state("head") / name).string());
   }
   const std::string node = std::to_string(daemons.daemon("a").pid());

@@ -5,6 +5,7 @@
 #include <tuned/tune/searchers.hpp>
 
 #include "tests/tune/checks.hpp"
+#include "tests/tune/experiment/model_record.hpp"
 #include "tune/experiment/experiment_life.hpp"
 #include "tune/proto/convert.hpp"
 
@@ -59,11 +60,7 @@ class Simulation {
     int max_failures = 1000;
   };
 
-  /// What storage would have.
-  struct Record {
-    std::vector<proto::TrialRow> trials;
-    std::vector<proto::History::Event> events;
-  };
+  using Record = ModelRecord;
 
   explicit Simulation(const Plan& plan, Record record = {})
       : plan_(plan),
@@ -75,12 +72,7 @@ class Simulation {
 
   /// To its end, or until the record has had so many entries.
   std::vector<TrialResult> run(std::size_t max_entries = SIZE_MAX) {
-    proto::History history;
-    for (proto::History::Event event : record_.events) {
-      if (event.has_trial()) *event.mutable_trial() = row_of(event.trial().id());
-      *history.add_events() = event;
-    }
-    carry_out(life_.on_history(history));
+    carry_out(life_.on_history(record_.history()));
     for (int steps = 0; !is_over_ && entries_ < max_entries && steps < 2'000'000; ++steps) {
       if (post_ && (trials_.empty() || random_() % 4 == 0)) {
         carry_out(life_.on_answer(desk_.handle(*std::exchange(post_, {}))));
@@ -174,45 +166,13 @@ class Simulation {
   }
 
   void carry_out(const ExperimentLife::Actions& actions) {
-    for (const proto::Entry& entry : actions.entries) store(entry);
+    for (const proto::Entry& entry : actions.entries) record_.store(entry);
+    entries_ += actions.entries.size();
     for (const TrialLife& life : actions.spawn) trials_.emplace(life.id(), Actor{life});
     for (const auto& [id, event] : actions.tell) trials_.at(id).inbox.push_back(event);
     if (actions.finished_trial) trials_.erase(*actions.finished_trial);
     EXPECT_FALSE(actions.post && std::exchange(post_, actions.post)) << "one at a time";
     is_over_ = actions.is_over;
-  }
-
-  proto::TrialRow& row_of(int id) { return record_.trials.at(static_cast<std::size_t>(id)); }
-
-  void store(const proto::Entry& entry) {
-    ++entries_;
-    auto& events = record_.events;
-    if (entry.has_create() || entry.has_clone()) {
-      *events.emplace_back().mutable_trial() =
-          record_.trials.emplace_back(entry.has_clone() ? entry.clone().trial() : entry.create());
-    }
-    if (entry.clone().has_iteration())
-      *events.emplace_back().mutable_iteration() = entry.clone().iteration();
-    if (entry.has_iteration()) *events.emplace_back().mutable_iteration() = entry.iteration();
-    if (entry.has_start()) {
-      row_of(entry.start().trial()).set_state(static_cast<int>(TrialState::pending));
-      for (proto::History::Event& event : events) {
-        const proto::Iteration row = event.iteration();
-        if (row.trial() == entry.start().trial() && row.number() > entry.start().iteration()) {
-          *event.mutable_dropped() = row;
-        }
-      }
-    }
-    if (entry.secure().has_checkpoint()) {
-      row_of(entry.secure().trial()).set_newest_checkpoint(entry.secure().iteration());
-    }
-    if (!entry.has_conclude()) return;
-    proto::TrialRow& row = row_of(entry.conclude().trial().id());
-    const int newest = row.newest_checkpoint();
-    row = entry.conclude().trial();
-    row.set_newest_checkpoint(newest);
-    if (is_finished(static_cast<TrialState>(row.state())))
-      events.emplace_back().set_ended(row.id());
   }
 
   Plan plan_;

@@ -10,7 +10,7 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-namespace tuned::tune::detail {
+namespace tuned::runtime {
 
 struct ReadOnly {};
 
@@ -79,4 +79,4 @@ class Database {
       statements_;
 };
 
-}  // namespace tuned::tune::detail
+}  // namespace tuned::runtime

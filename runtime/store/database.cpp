@@ -1,4 +1,4 @@
-#include "tune/storage/database.hpp"
+#include "runtime/store/database.hpp"
 
 #include <fmt/format.h>
 #include <sqlite3.h>
@@ -6,7 +6,7 @@
 
 #include <tuned/error.hpp>
 
-namespace tuned::tune::detail {
+namespace tuned::runtime {
 namespace {
 
 /// In WAL mode only another writer makes it wait, such as a person's sqlite3 shell.
@@ -121,8 +121,7 @@ void Database::check(int status) const {
   if (status == SQLITE_OK) return;
   const bool is_denied = status == SQLITE_READONLY || status == SQLITE_CANTOPEN;
   throw Error(is_denied ? ErrorCode::permission_denied : ErrorCode::failed,
-              fmt::format("cannot use the record {}: {}.", file_.native(),
-                          sqlite3_errmsg(connection_.get())));
+              fmt::format("cannot use {}: {}.", file_.native(), sqlite3_errmsg(connection_.get())));
 }
 
-}  // namespace tuned::tune::detail
+}  // namespace tuned::runtime

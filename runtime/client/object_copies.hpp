@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "net/fd.hpp"
+#include "net/link.hpp"
+
+namespace tuned::runtime {
+
+/// A program's own copies of what it has put on the head's node, from which those objects come back
+/// when the head has restarted. They are in one file without a name, under TMPDIR. For any thread.
+class ObjectCopies {
+ public:
+  /// One object's bytes. Its room in the file is freed with it.
+  class Copy {
+   public:
+    explicit Copy(ObjectCopies& owner) : owner_(owner) {}
+    Copy(const Copy&) = delete;
+    Copy& operator=(const Copy&) = delete;
+    ~Copy() { discard(); }
+
+    void write(std::string_view bytes);
+    /// False where there was no room for it.
+    [[nodiscard]] bool finish();
+    /// Throws Error.
+    void read(const std::function<void(std::string_view)>& take) const;
+
+   private:
+    void store(std::string_view bytes);
+    void discard();
+
+    ObjectCopies& owner_;
+    std::string buffer_;
+    std::vector<std::pair<std::uint64_t, std::uint64_t>> extents_;  ///< Offsets and sizes.
+    bool has_failed_ = false;
+  };
+
+  struct Entry {
+    std::string scope;
+    net::Endpoint store;  ///< Where the object is now.
+    std::shared_ptr<const Copy> copy;
+  };
+
+  void add(const std::string& id, Entry entry);
+  [[nodiscard]] std::optional<Entry> find(const std::string& id);
+  void on_moved(const std::string& id, const net::Endpoint& store);
+  /// Gives where the object is, if there was a copy.
+  std::optional<net::Endpoint> drop(const std::string& id);
+  void drop_scope(const std::string& scope);
+
+ private:
+  /// Gives an offset, or nothing where the disk should not be filled further.
+  [[nodiscard]] std::optional<std::uint64_t> allot(std::uint64_t size);
+
+  std::mutex mutex_;
+  net::Fd file_;
+  std::uint64_t end_ = 0;
+  std::unordered_map<std::string, Entry> entries_;
+};
+
+}  // namespace tuned::runtime

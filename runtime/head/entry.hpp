@@ -1,0 +1,17 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace tuned::runtime {
+
+/// What the journal has an entry for. The numbers are stored.
+enum class Entry { users = 1, peer, node, scope, group, actor, worker, tunnel };
+
+using EntryKey = std::pair<Entry, std::string>;
+/// Each a proto::JournalEntry, or nothing where the entry is to go.
+using EntryChanges = std::map<EntryKey, std::optional<std::string>>;
+
+}  // namespace tuned::runtime

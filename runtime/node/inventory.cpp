@@ -1,0 +1,40 @@
+#include "runtime/node/inventory.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+/// A worker whose exit is forgotten counts as lost with its node.
+constexpr std::size_t max_exits = 1024;
+
+}  // namespace
+
+void Inventory::on_order(const proto::FromHead& order) {
+  if (order.has_drop_scope()) scopes_.erase(order.drop_scope());
+  if (!order.has_start_worker()) return;
+  workers_[order.start_worker().identity().id()];
+  scopes_.insert(order.start_worker().identity().scope());
+}
+
+void Inventory::on_report(const proto::ToHead& report) {
+  if (report.has_scope_used()) scopes_.insert(report.scope_used());
+  if (const auto worker = workers_.find(report.worker_ready().id()); worker != workers_.end()) {
+    worker->second = report.worker_ready();
+  }
+  if (!report.has_worker_exited()) return;
+  workers_.erase(report.worker_exited().id());
+  exits_.push_back(report.worker_exited());
+  if (exits_.size() > max_exits) exits_.pop_front();
+}
+
+proto::Rejoin Inventory::restate() const {
+  proto::Rejoin rejoin;
+  for (const auto& [id, place] : workers_) {
+    rejoin.add_workers(id);
+    if (place) *rejoin.add_ready() = *place;
+  }
+  rejoin.mutable_exited()->Assign(exits_.begin(), exits_.end());
+  rejoin.mutable_scopes()->Assign(scopes_.begin(), scopes_.end());
+  return rejoin;
+}
+
+}  // namespace tuned::runtime

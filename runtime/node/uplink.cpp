@@ -1,0 +1,127 @@
+#include "runtime/node/uplink.hpp"
+
+#include "runtime/proto/convert.hpp"
+#include "runtime/remote/control_messages.hpp"
+#include "runtime/remote/log.hpp"
+#include "runtime/remote/proxy.hpp"
+#include "runtime/remote/ticket.hpp"
+
+#include <caf/send.hpp>
+
+namespace tuned::runtime {
+namespace {
+
+/// Workers must not wait for a head that is away, so beyond this their oldest output is dropped.
+constexpr std::size_t max_kept_bytes = std::size_t{16} << 20U;
+
+}  // namespace
+
+Uplink::Uplink(caf::event_based_actor& self, net::Loop& loop, const NodeOptions& options,
+               Events events)
+    : self_(self), loop_(loop), options_(options), events_(std::move(events)) {
+  dial();
+  say_hello();
+}
+
+Uplink::~Uplink() {
+  loop_.cancel(dial_timer_);
+  loop_.cancel(second_timer_);
+  if (head_) caf::anon_send_exit(head_, caf::exit_reason::user_shutdown);
+}
+
+void Uplink::dial() {
+  silent_s_ = 0;
+  const net::DialOptions first{.heartbeats = true};
+  head_ = make_proxy<proto::FromHead, proto::ToHead>(
+      self_.system(),
+      net::dial(loop_, options_.head, options_.keys, has_joined_ ? Redial::options : first),
+      caf::actor_cast<caf::actor>(&self_));
+  self_.monitor(head_);
+  if (!options_.is_heads) caf::anon_send(head_, redial_.greeting());
+}
+
+void Uplink::say_hello() {
+  proto::ToHead hello;
+  hello.set_request(1);
+  hello.mutable_node_hello();
+  tell(std::move(hello));
+}
+
+void Uplink::join() {
+  proto::ToHead message;
+  *message.mutable_join() = events_.describe();
+  tell(std::move(message));
+}
+
+void Uplink::tell(proto::ToHead message) {
+  if (!options_.is_heads) inventory_.on_report(message);
+  if (!is_away_ && head_) return caf::anon_send(head_, std::move(message));
+  if (!message.has_output()) return;
+  kept_bytes_ += message.ByteSizeLong() + sizeof message;
+  kept_output_.push_back(std::move(message));
+  for (; kept_bytes_ > max_kept_bytes; kept_output_.pop_front()) {
+    kept_bytes_ -= kept_output_.front().ByteSizeLong() + sizeof message;
+  }
+}
+
+void Uplink::on_order(const proto::FromHead& message) {
+  silent_s_ = 0;
+  if (!options_.is_heads) inventory_.on_order(message);
+  if (message.has_greeted()) return on_greeted();
+  if (message.has_dismissed()) return give_up(from_proto(message.dismissed()));
+  if (message.has_reply()) return give_up(from_proto(message.reply().failure()));
+  if (!message.has_joined()) return;
+  if (message.joined().has_failure()) return give_up(from_proto(message.joined().failure()));
+  timeout_s_ = message.joined().timeout_s();
+  if (!std::exchange(has_joined_, true) && !options_.is_heads) on_second();
+}
+
+void Uplink::on_greeted() {
+  redial_.on_greeted();
+  if (!std::exchange(is_away_, false)) return;
+  log().info("the head is back");
+  say_hello();
+  kept_bytes_ = 0;
+  // First, since the head takes no output of a worker whose end it knows.
+  for (proto::ToHead& output : std::exchange(kept_output_, {})) tell(std::move(output));
+  proto::ToHead message;
+  *message.mutable_rejoin() = inventory_.restate();
+  *message.mutable_rejoin()->mutable_join() = events_.describe();
+  tell(std::move(message));
+}
+
+void Uplink::on_down(const std::string& reason) {
+  head_ = nullptr;
+  const Error error = head_failure(options_.head.address, reason, has_joined_);
+  if (has_given_up_ || !has_joined_ || options_.is_heads || !redial_.on_closed(reason)) {
+    return give_up(error);
+  }
+  if (!std::exchange(is_away_, true)) {
+    log().warn("{} Its workers go on while it dials again.", error.what());
+    away_since_ = net::Loop::Clock::now();
+    events_.on_away();
+  }
+  dial_timer_ = loop_.after(redial_.pause(), [this] { dial(); });
+}
+
+void Uplink::on_second() {
+  if (has_given_up_) return;
+  second_timer_ = loop_.after(std::chrono::seconds(1), [this] { on_second(); });
+  if (is_away_ && net::Loop::Clock::now() - away_since_ > options_.head_timeout) {
+    return give_up({ErrorCode::unavailable, "the head has been out of reach for --head-timeout."});
+  }
+  // A link that is being made has a time limit of its own.
+  if (is_away_ || !head_) return;
+  if (++silent_s_ > timeout_s_ + 1) {
+    return caf::anon_send_exit(head_, caf::exit_reason::user_shutdown);
+  }
+  proto::ToHead ping;
+  ping.mutable_ping();
+  tell(std::move(ping));
+}
+
+void Uplink::give_up(const Error& error) {
+  if (!std::exchange(has_given_up_, true)) events_.on_lost(error);
+}
+
+}  // namespace tuned::runtime

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <caf/event_based_actor.hpp>
+#include <deque>
+#include <functional>
+#include <tuned/error.hpp>
+
+#include "net/loop.hpp"
+#include "runtime/node/inventory.hpp"
+#include "runtime/node/node_options.hpp"
+#include "runtime/remote/redial.hpp"
+
+namespace tuned::runtime {
+
+/// A node's way to its head, from joining until one of them gives the other up. It dials again for
+/// a link that is lost or silent. For the node's actor, which passes it what the proxies bring.
+class Uplink {
+ public:
+  struct Events {
+    std::function<proto::Join()> describe;
+    std::function<void()> on_away;
+    /// Once. `unavailable` where joining afresh may help.
+    std::function<void(const Error&)> on_lost;
+  };
+
+  Uplink(caf::event_based_actor& self, net::Loop& loop, const NodeOptions& options, Events events);
+  Uplink(const Uplink&) = delete;
+  Uplink& operator=(const Uplink&) = delete;
+  ~Uplink();
+
+  /// While there is no link, the head hears what matters of it later.
+  void tell(proto::ToHead message);
+  void join();
+  /// Before the node acts on it.
+  void on_order(const proto::FromHead& message);
+  void on_down(const std::string& reason);
+
+  [[nodiscard]] bool is_away() const { return is_away_; }
+
+ private:
+  void dial();
+  void say_hello();
+  void on_greeted();
+  void on_second();
+  void give_up(const Error& error);
+
+  caf::event_based_actor& self_;
+  net::Loop& loop_;
+  const NodeOptions& options_;
+  Events events_;
+  caf::actor head_;
+  Redial redial_;
+  Inventory inventory_;
+  std::deque<proto::ToHead> kept_output_;
+  std::size_t kept_bytes_ = 0;
+  bool has_joined_ = false;
+  bool is_away_ = false;
+  bool has_given_up_ = false;
+  std::uint32_t timeout_s_ = 0;
+  std::uint32_t silent_s_ = 0;
+  net::Loop::Clock::time_point away_since_;
+  net::Loop::TimerId dial_timer_ = 0;
+  net::Loop::TimerId second_timer_ = 0;
+};
+
+}  // namespace tuned::runtime
