@@ -96,18 +96,20 @@ TEST(NodeReturn, WithItsStateFolderItDisplacesItsEarlierSelfAtOnce) {
 }
 
 TEST(BrokenGroups, OneIsRepairedWhenOneNodeReturns) {
-  TestCluster daemons({{.name = "a", .cpus = 2}, {.name = "b", .cpus = 4}});
+  const auto with_disk = [](const char* name) {
+    return TestNode{.name = name, .cpus = 0, .flags = {"--resource", "disk=1"}};
+  };
+  TestCluster daemons({{.name = "a", .cpus = 2}, with_disk("b"), with_disk("c")});
   const Cluster cluster = connect(daemons.ticket());
-  const GroupOptions pair{.bundles = {{.cpus = 1}, {.cpus = 2}},
-                          .strategy = Strategy::strict_spread};
+  const GroupOptions pair{.bundles = {{.cpus = 1}, {.custom = {{"disk", 1}}}}};
   const std::array groups{cluster.reserve(pair), cluster.reserve(pair)};
   for (const PlacementGroup& group : groups) group.ready().get(patience);
   const auto whole = [&] { return std::ranges::count(cluster.groups(), true, &GroupInfo::ready); };
 
-  // Each keeps its small bundle on `a`, and what comes back has room for one large one.
   daemons.kill("b");
+  daemons.kill("c");
   ASSERT_TRUE(eventually([&] { return whole() == 0; }));
-  daemons.add_node({.name = "b", .cpus = 2});
+  daemons.add_node(with_disk("b"));
   EXPECT_TRUE(eventually([&] { return whole() == 1; }));
 }
 
