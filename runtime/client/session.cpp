@@ -51,6 +51,8 @@ std::shared_ptr<const SessionPlan> plan_sessions(const detail::Context& owner,
   return std::make_shared<const SessionPlan>(std::move(plan));
 }
 
+const std::string& launch_of(const SessionPlan& plan) { return plan.demand.launch(); }
+
 /// Members need the connection's lock.
 class Session::State : public std::enable_shared_from_this<State> {
  public:

@@ -37,6 +37,9 @@ struct SessionPlan;
 [[nodiscard]] std::shared_ptr<const SessionPlan> plan_sessions(const detail::Context& owner,
                                                                const SessionOptions& options);
 
+/// The proto::Launch that its workers run.
+[[nodiscard]] const std::string& launch_of(const SessionPlan& plan);
+
 struct SessionPlace {
   std::string node_name;
   net::Endpoint store;
