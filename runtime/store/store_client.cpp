@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <limits>
 #include <utility>
 
 #include "runtime/proto/convert.hpp"
@@ -252,6 +253,13 @@ void StoreClient::read(const std::string& scope, const std::filesystem::path& pa
   proto::StoreItem item;
   *item.mutable_scratch() = place_of(scope, path);
   state_->download(item, offset, take);
+}
+
+std::uint64_t StoreClient::size_of(const std::string& scope, const std::filesystem::path& path) {
+  proto::StoreItem item;
+  *item.mutable_scratch() = place_of(scope, path);
+  const auto channel = state_->channels->lease(state_->stop);
+  return begin_download(*channel, item, std::numeric_limits<std::uint64_t>::max()).answer.size();
 }
 
 StoreClient::Digest StoreClient::read_hashed(const std::string& scope,

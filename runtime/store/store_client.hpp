@@ -88,6 +88,9 @@ class StoreClient {
   void read(const std::string& scope, const std::filesystem::path& path, std::uint64_t offset,
             const std::function<void(std::string_view)>& take);
 
+  /// Throws `not_found`.
+  [[nodiscard]] std::uint64_t size_of(const std::string& scope, const std::filesystem::path& path);
+
   struct Digest {
     /// Of all that the node read, from the start of the file. Empty over a local link, where this
     /// process reads the very file.
