@@ -10,6 +10,7 @@ tuned_layer(tuned_tune
   experiment/results.cpp
   experiment/run.cpp
   experiment/setup.cpp
+  experiment/signal_watch.cpp
   experiment/trial_actor.cpp
   experiment/trial_life.cpp
   proto/convert.cpp
@@ -49,13 +50,21 @@ tuned_layer(tuned_tune
   space/text.cpp
   storage/attempts.cpp
   storage/claim.cpp
+  storage/code.cpp
   storage/database.cpp
+  storage/disk.cpp
   storage/distant_scratch.cpp
   storage/errands.cpp
   storage/files.cpp
+  storage/flusher.cpp
   storage/identity.cpp
   storage/json.cpp
+  storage/log_copy.cpp
+  storage/log_limit.cpp
+  storage/mending.cpp
   storage/record.cpp
+  storage/record_format.cpp
+  storage/record_runs.cpp
   storage/storage.cpp
   storage/storage_actor.cpp
   storage/summary.cpp
@@ -64,6 +73,7 @@ tuned_layer(tuned_tune
   storage/visible_scratch.cpp
   storage/words.cpp
   trainable/attempt.cpp
+  trainable/log_trimmer.cpp
   trainable/surroundings.cpp
   trainable/trial.cpp
   upload/folder_target.cpp

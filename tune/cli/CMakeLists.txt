@@ -1,5 +1,6 @@
 add_executable(tuned_cli
   actors.cpp daemon.cpp dry_run.cpp env.cpp groups.cpp head.cpp jobs.cpp listing.cpp logs.cpp
+  detachment.cpp
   main.cpp node.cpp node_flags.cpp nodes.cpp results.cpp run.cpp status.cpp stop.cpp user.cpp
   why.cpp)
 tuned_own_target(tuned_cli)

@@ -27,6 +27,7 @@ struct RunFlags {
   std::optional<std::string> storage;
   std::optional<int> num_samples;
   bool dry_run = false;
+  bool detach = false;
   bool quiet = false;
   ListFlags list;
 };

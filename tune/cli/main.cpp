@@ -94,6 +94,8 @@ class CommandLine {
         ->check(CLI::Range(1, INT_MAX).description(""));
     run.add_flag("--dry-run", run_.dry_run,
                  "Check the file, and print what would travel and the first commands");
+    run.add_flag("--detach", run_.detach, "Go on in the background, also once the terminal closes")
+        ->excludes("--dry-run");
     run.add_flag("-q,--quiet", run_.quiet, "Show no progress");
 
     CLI::App& results =

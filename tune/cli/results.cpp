@@ -11,6 +11,7 @@
 #include "tune/experiment/errors.hpp"
 #include "tune/search/best.hpp"
 #include "tune/space/text.hpp"
+#include "tune/storage/claim.hpp"
 #include "tune/storage/files.hpp"
 #include "tune/storage/identity.hpp"
 #include "tune/storage/json.hpp"
@@ -71,6 +72,10 @@ Outcome::Outcome(const fs::path& dir) : dir_(experiment_in(dir)) {
     setup_ = tune::detail::ranking_of(description->identity);
   record.for_each_trial(
       [this](const auto& row) { trials_.push_back(tune::detail::from_proto(row, dir_)); });
+  if (tune::detail::Claim::is_held(dir_)) return;
+  for (TrialResult& trial : trials_) {  // As a run that was killed has left them.
+    if (trial.state == tune::TrialState::running) trial.state = tune::TrialState::pending;
+  }
 }
 
 std::vector<const TrialResult*> Outcome::ranking() const {

@@ -1,14 +1,19 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include <csignal>
+#include <optional>
 #include <tuned/tune/run.hpp>
 
 #include "runtime/process/command.hpp"
 #include "tune/cli/commands.hpp"
+#include "tune/cli/detachment.hpp"
 #include "tune/cli/dry_run.hpp"
 #include "tune/cli/results.hpp"
 #include "tune/command/placeholders.hpp"
 #include "tune/command/shell_words.hpp"
 #include "tune/command/trainable.hpp"
+#include "tune/experiment/signal_watch.hpp"
 #include "tune/space/text.hpp"
 #include "tune/storage/words.hpp"
 
@@ -33,10 +38,19 @@ void run_hook(const file::Search& search, const tune::TrialResult& trial) {
               fmt::format("after_sync {} for trial {}.", result.fault, trial.id));
 }
 
-tune::Results run_on(const Cluster& cluster, const file::Search& search,
+/// For a signal that no search holds back: a second one, or one before or after the search.
+void exit_on_signals() {
+  for (const int number : {SIGINT, SIGTERM}) {
+    static_cast<void>(std::signal(number, [](int received) { ::_exit(128 + received); }));
+  }
+  tune::detail::SignalWatch::keep_signals();
+}
+
+tune::Results run_on(const Cluster& cluster, tune::detail::Recipe recipe, const tune::Space& space,
                      const tune::Options& options) try {
-  return tune::run(cluster, command::trainable(search.spec, search.runs, search.files),
-                   search.space, options);
+  return tune::run(cluster, tune::Trainable(std::move(recipe)), space, options);
+} catch (const tune::detail::Interrupted&) {
+  throw;
 } catch (const Error& error) {
   // The tuner knows the runs only as the trainable's data.
   constexpr std::string_view runs = "value 2 of its shared data is not the same";
@@ -53,6 +67,9 @@ int run_search(const RunFlags& flags) {
   file::Overrides overrides{.name = flags.name, .num_samples = flags.num_samples};
   if (flags.storage) overrides.storage = *flags.storage;
   file::Search search = file::read_search(flags.file, overrides);
+  exit_on_signals();
+  std::optional<Detachment> detachment;
+  if (flags.detach && detachment.emplace().is_parent()) return detachment->see_off(flags.list.json);
   const fs::path ticket = flags.list.cluster.empty() ? "" : fs::absolute(flags.list.cluster);
   // Before the move to the file's folder, since TMPDIR and the ticket's path may be relative.
   const std::optional<Cluster> cluster =
@@ -71,7 +88,16 @@ int run_search(const RunFlags& flags) {
   if (!search.after_sync.empty()) {
     options.after_sync = [&search](const tune::TrialResult& trial) { run_hook(search, trial); };
   }
-  const tune::Results results = run_on(*cluster, search, options);
+  tune::detail::Recipe recipe = command::recipe(search.spec, search.runs, search.files);
+  recipe.search_file = fs::path(flags.file).filename();
+  if (detachment) recipe.on_opened = [&](const fs::path& dir) { detachment->leave(dir); };
+  tune::Results results;
+  try {
+    results = run_on(*cluster, std::move(recipe), search.space, options);
+  } catch (const tune::detail::Interrupted& stop) {
+    if (options.quiet) fmt::print(stderr, "tuned: {}\n", printable(stop.what()));
+    return 128 + stop.signal();
+  }
   if (options.quiet && !results.note().empty())
     fmt::print(stderr, "tuned: note: {}\n", results.note());
 

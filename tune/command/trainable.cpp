@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "tune/command/shell_words.hpp"
 #include "tune/command/trials.hpp"
 
 namespace tuned::command {
@@ -27,13 +28,15 @@ void run_trial(tune::Trial& trial, const Spec& spec, const std::vector<Run>& run
 
 }  // namespace
 
-tune::Trainable trainable(const Spec& spec, const std::vector<Run>& runs,
-                          runtime::NamedPaths files) {
+tune::detail::Recipe recipe(const Spec& spec, const std::vector<Run>& runs,
+                            runtime::NamedPaths files) {
   tune::detail::Recipe recipe = tune::detail::function_recipe(&run_trial, spec, runs);
   recipe.shared.front().is_data = false;  // It is code, which may change between two runs.
   recipe.files = std::move(files);
   recipe.runs_a_command = true;
-  return tune::Trainable(std::move(recipe));
+  recipe.command = quoted_line(spec.words);
+  if (!spec.resume_args.empty()) recipe.command += " [" + quoted_line(spec.resume_args) + ']';
+  return recipe;
 }
 
 Child::Start CommandTrial::prepare(const Run& run, int start_iteration) const {

@@ -9,7 +9,7 @@ namespace tuned::command {
 
 /// Each trial runs the command once for each of `runs`. With none, it runs it once, and each line
 /// that holds the metric is an iteration.
-[[nodiscard]] tune::Trainable trainable(const Spec& spec, const std::vector<Run>& runs,
-                                        runtime::NamedPaths files);
+[[nodiscard]] tune::detail::Recipe recipe(const Spec& spec, const std::vector<Run>& runs,
+                                          runtime::NamedPaths files);
 
 }  // namespace tuned::command

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -29,6 +30,10 @@ struct Brief {
   bool shows_progress = false;
   /// Told the results folder, once storage has claimed it.
   std::function<void(const std::filesystem::path&)> on_opened{};
+  /// How many signals to stop have come.
+  std::function<int()> count_signals{};
+  /// When trials are ended for `time_budget`. Set once storage has said how much of it is left.
+  std::optional<std::chrono::steady_clock::time_point> trials_end_at{};
 };
 
 }  // namespace tuned::tune::detail

@@ -3,12 +3,15 @@
 #include <caf/actor_system.hpp>
 #include <caf/event_based_actor.hpp>
 #include <caf/send.hpp>
+#include <chrono>
 #include <unordered_map>
 
 #include "net/loop.hpp"
 #include "runtime/proto/convert.hpp"
+#include "runtime/remote/log.hpp"
 #include "runtime/remote/proxy.hpp"
 #include "tune/experiment/experiment_life.hpp"
+#include "tune/experiment/halt_timer.hpp"
 #include "tune/experiment/trial_actor.hpp"
 #include "tune/storage/storage_actor.hpp"
 
@@ -16,6 +19,9 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::detail::Desk::Answer)
 
 namespace tuned::tune::detail {
 namespace {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
 
 /// Entries that nobody waits for go to storage together: at this size, or at the next tick.
 constexpr int max_unsent_entries = 256;
@@ -89,16 +95,8 @@ class ExperimentActor final : public caf::event_based_actor {
   }
 
   void on_storage(proto::FromStorage& message) {
-    if (message.has_opened()) {
-      Rules& rules = brief_.rules;
-      rules.dir = message.opened().dir();
-      brief_.on_opened(rules.dir);
-      rules.setup.seed = brief_.seed.value_or(message.opened().seed());
-      searcher_.desk.emplace(rules.setup, make(brief_.make_searcher, rules.setup, "searcher"));
-      life_.emplace(rules, brief_.make_scheduler
-                               ? make(brief_.make_scheduler, rules.setup, "scheduler")
-                               : nullptr);
-    }
+    if (message.has_opened()) on_opened(message.opened());
+    if (message.echo() && unshown_) inbox_.put(*std::exchange(unshown_, {}));
     if (message.has_history()) carry_out(life_->on_history(message.history()));
     for (proto::Receipt& receipt : *message.mutable_receipts()) {
       const int trial_id = receipt.trial();
@@ -106,19 +104,59 @@ class ExperimentActor final : public caf::event_based_actor {
     }
   }
 
+  void on_opened(const proto::Opened& opened) {
+    Rules& rules = brief_.rules;
+    rules.dir = opened.dir();
+    rules.max_log_bytes = opened.max_log_bytes();
+    rules.setup.seed = brief_.seed.value_or(opened.seed());
+    if (!opened.warning().empty()) runtime::log().warn("{}", opened.warning());
+    searcher_.desk.emplace(rules.setup, make(brief_.make_searcher, rules.setup, "searcher"));
+    life_.emplace(rules, brief_.make_scheduler
+                             ? make(brief_.make_scheduler, rules.setup, "scheduler")
+                             : nullptr);
+    brief_.on_opened(rules.dir);
+    opened_at_ = Clock::now();
+    if (const double end_s = timer_.emplace(rules, opened.seconds()).trials_end_s();
+        end_s < longest_timer_s) {
+      brief_.trials_end_at = opened_at_ + std::chrono::ceil<Clock::duration>(Seconds(end_s));
+    }
+    halt_if_due();
+  }
+
+  void halt_if_due() {
+    if (!timer_ || is_over_) return;
+    const auto due =
+        timer_->at(Seconds(Clock::now() - opened_at_).count(), brief_.count_signals() > 0);
+    if (!due) return;
+    outcome_.is_interrupted = due->why == Halt::interrupted;
+    carry_out(life_->on_halt(due->why, due->at_once));
+  }
+
   void on_trial(FromTrial& message) {
+    halt_if_due();  // First, so that nothing takes the place of a trial that ended for the budget.
     for (News& news : message.news) {
       carry_out(life_->on_news(message.trial_id, std::move(news)));
     }
   }
 
   void on_tick() {
+    if (brief_.count_signals() > 1) {
+      outcome_.is_interrupted = true;
+      return close();
+    }
+    halt_if_due();
+    if (is_closing_) return;
+    // A person is shown only what the record has.
+    if (life_ && brief_.shows_progress && !unshown_) {
+      unshown_ = life_->progress();
+      unsent_.add_entries()->set_echo(true);
+    }
     flush();
-    if (life_ && brief_.shows_progress) inbox_.put(life_->progress());
     delayed_anon_send(this, tick_period, caf::tick_atom::value);
   }
 
   void carry_out(ExperimentLife::Actions actions) {
+    if (is_closing_) return;
     bool is_urgent = false;
     for (proto::Entry& entry : actions.entries) {
       is_urgent = is_urgent || is_awaited(entry);
@@ -197,6 +235,9 @@ class ExperimentActor final : public caf::event_based_actor {
   caf::actor storage_;
   proto::ToStorage unsent_;
   std::optional<ExperimentLife> life_;
+  std::optional<HaltTimer> timer_;
+  Clock::time_point opened_at_;
+  std::optional<Progress> unshown_;
   std::unordered_map<int, caf::actor> trials_;
   std::size_t hooks_owed_ = 0;
   bool is_over_ = false;

@@ -48,6 +48,15 @@ ExperimentLife::Actions ExperimentLife::on_answer(Desk::Answer answer) {
   return advance();
 }
 
+ExperimentLife::Actions ExperimentLife::on_halt(Halt why, bool at_once) {
+  const bool is_first = !halt_;
+  if (is_first) halt_ = why;
+  if (!has_replayed_) return {};
+  if (is_first) begin_halt();
+  if (at_once) tell_halt(true);
+  return advance();
+}
+
 ExperimentLife::Actions ExperimentLife::on_news(int trial_id, News news) {
   const auto leave_line = [&](TrialState state) {
     unplaced_.erase(trial_id);
@@ -65,6 +74,7 @@ ExperimentLife::Actions ExperimentLife::on_news(int trial_id, News news) {
                  },
                  [&](news::Reported& reported) { on_report(trial_id, reported); },
                  [&](news::Settled& settled) { on_settled(std::move(settled)); },
+                 [&](const news::Halted&) { unhalted_.erase(trial_id); },
                  [](const news::Refused& refused) { throw refused.error; },
                  [&](proto::Entry& entry) { actions_.entries.push_back(std::move(entry)); },
              },
@@ -82,6 +92,7 @@ Progress ExperimentLife::progress() const {
   progress.dir = rules_.dir;
   progress.metric = rules_.setup.metric;
   progress.total = static_cast<int>(trials_.size()) + (is_ending_ ? 0 : trials_left_.value_or(0));
+  progress.is_stopping = halt_ == Halt::interrupted;
   progress.paused = static_cast<int>(paused_.size());
   for (const auto& [id, row] : launched_) {
     if (row.state == TrialState::running) ++progress.running;
@@ -131,6 +142,21 @@ void ExperimentLife::end_replay() {
       queue_.push_back(id);
     }
   }
+  if (halt_) begin_halt();
+}
+
+void ExperimentLife::begin_halt() {
+  const bool has_work = !live_.empty() || std::ssize(trials_) < rules_.setup.num_trials;
+  if (!std::exchange(is_ending_, true) && halt_ == Halt::over_budget && has_work) {
+    note_ = fmt::format("the time_budget of {} s is used up. A larger one goes on from here.",
+                        rules_.time_budget_s);
+  }
+  for (const auto& entry : live_) unhalted_.insert(entry.first);
+  tell_halt(false);
+}
+
+void ExperimentLife::tell_halt(bool at_once) {
+  for (const int id : unhalted_) actions_.tell.emplace_back(id, event::Halting{*halt_, at_once});
 }
 
 void ExperimentLife::on_report(int trial_id, news::Reported& reported) {
@@ -159,10 +185,15 @@ void ExperimentLife::on_settled(news::Settled settled) {
     trials_[static_cast<std::size_t>(id)] = std::move(result);
     announce_end(id);
     actions_.finished_trial = id;
+    unhalted_.erase(id);
     if (auto reason = streak_.on_end(trials_[static_cast<std::size_t>(id)])) {
       end(*std::move(reason),
           Running::go_on);  // Stopped just before their failures, they would count.
     }
+    return;
+  }
+  if (halt_) {
+    trials_[static_cast<std::size_t>(id)] = std::move(result);
     return;
   }
   Live& live = live_.at(id);
@@ -212,6 +243,10 @@ int ExperimentLife::next_decision(int trial_id) const {
 ExperimentLife::Actions ExperimentLife::advance() {
   if (!has_replayed_) {
     post();
+    return std::exchange(actions_, {});
+  }
+  if (halt_) {
+    actions_.is_over = unhalted_.empty();
     return std::exchange(actions_, {});
   }
   take_orders(false);

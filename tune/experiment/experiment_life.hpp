@@ -41,8 +41,11 @@ class ExperimentLife {
   [[nodiscard]] Actions on_history(const proto::History& history);
   [[nodiscard]] Actions on_news(int trial_id, News news);
   [[nodiscard]] Actions on_answer(Desk::Answer answer);
+  /// Starts nothing more, and is over once each trial has finished or rests. Called again with
+  /// `at_once`, it ends those that have yet to return. The first reason stands.
+  [[nodiscard]] Actions on_halt(Halt why, bool at_once);
 
-  /// By id. Only finished ones are up to date.
+  /// By id. Only finished and halted ones are up to date.
   [[nodiscard]] std::vector<TrialResult>& trials() { return trials_; }
   [[nodiscard]] std::string note() const;
   [[nodiscard]] Progress progress() const;
@@ -71,6 +74,8 @@ class ExperimentLife {
   [[nodiscard]] int next_decision(int trial_id) const;
 
   [[nodiscard]] Actions advance();
+  void begin_halt();
+  void tell_halt(bool at_once);
   bool take_orders(bool is_idle);
   bool follow(const Order& order);
   void end(std::string reason, Running running);
@@ -104,6 +109,9 @@ class ExperimentLife {
   std::optional<int> trials_left_;        ///< Unknown before the first answer.
   bool searcher_waits_ = false;
   std::string searcher_note_;
+
+  std::optional<Halt> halt_;
+  std::set<int> unhalted_;
 
   bool has_replayed_ = false;
   bool is_ending_ = false;

@@ -14,6 +14,7 @@ namespace tuned::tune::detail {
 /// The last thing that an experiment says. Its trials have ended, and its storage is closed.
 struct Outcome {
   std::exception_ptr failure;
+  bool is_interrupted = false;
   std::filesystem::path dir;
   std::vector<TrialResult> trials;
   std::string note;

@@ -23,6 +23,12 @@ void check_count(std::string_view name, int count, int least, std::string_view h
   }
 }
 
+void check_time(std::string_view name, double limit_s) {
+  if (std::isnan(limit_s) || limit_s < 0) {
+    refuse(fmt::format("{} is {} s. Make it longer, or 0 for no limit.", name, limit_s));
+  }
+}
+
 void check_name(const std::string& name) {
   if (name == "." || name == ".." || name.find('/') != std::string::npos ||
       name.size() > max_name_bytes || printable(name) != name) {
@@ -43,9 +49,8 @@ void check_limits(const Options& options) {
   if (!std::isfinite(stop.min_gain) || stop.min_gain < 0) {
     refuse(fmt::format("stop.min_gain must be 0 or more, but is {}.", stop.min_gain));
   }
-  if (const double limit = options.trial_timeout.count(); std::isnan(limit) || limit < 0) {
-    refuse(fmt::format("trial_timeout is {} s. Make it longer, or 0 for no limit.", limit));
-  }
+  check_time("trial_timeout", options.trial_timeout.count());
+  check_time("time_budget", options.time_budget.count());
 }
 
 }  // namespace
@@ -85,6 +90,7 @@ Rules checked_rules(const Space& space, const Options& options) {
           .max_failures = options.max_failures,
           .checkpoint_every = options.checkpoint_every,
           .trial_timeout_s = options.trial_timeout.count(),
+          .time_budget_s = options.time_budget.count(),
           .same_failures = options.stop.same_failures};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <tuned/tune/setup.hpp>
 
 namespace tuned::tune::detail {
@@ -12,8 +13,11 @@ struct Rules {
   bool restores = true;         ///< Whether the trainable can start from a checkpoint.
   bool runs_a_command = false;  ///< See Recipe.
   double trial_timeout_s = 0;
+  double time_budget_s = 0;
   int same_failures = 0;        ///< See StopRules.
   std::filesystem::path dir{};  ///< The experiment's, in storage.
+  std::uint64_t max_log_bytes = 0;
+  bool reuses_workers = false;
 };
 
 [[nodiscard]] constexpr bool is_finished(TrialState state) {

@@ -1,17 +1,23 @@
+#include <fmt/core.h>
 #include <unistd.h>
 
+#include <csignal>
+#include <optional>
 #include <tuned/tune/run.hpp>
 #include <tuned/tune/searchers.hpp>
 
 #include "runtime/client/lending.hpp"
 #include "runtime/client/scope.hpp"
 #include "runtime/store/hash.hpp"
+#include "runtime/worker/this_worker.hpp"
 #include "tune/experiment/errors.hpp"
 #include "tune/experiment/experiment.hpp"
 #include "tune/experiment/input.hpp"
+#include "tune/experiment/signal_watch.hpp"
 #include "tune/report/display.hpp"
 #include "tune/schedule/stop_rules.hpp"
 #include "tune/space/draws.hpp"
+#include "tune/storage/code.hpp"
 #include "tune/storage/identity.hpp"
 #include "tune/trainable/attempt.hpp"
 
@@ -63,6 +69,8 @@ Brief make_brief(const Context& context, Rules rules, const Recipe& recipe,
               .shows_progress = !options.quiet};
   brief.rules.restores = recipe.restores;
   brief.rules.runs_a_command = recipe.runs_a_command;
+  brief.rules.reuses_workers = options.reuse_actors;
+  brief.count_signals = &SignalWatch::count;
   std::vector<std::string> hashes;
   for (const SharedValue& value : recipe.shared) {
     brief.shared.push_back(export_shared(context, value));
@@ -72,6 +80,7 @@ Brief make_brief(const Context& context, Rules rules, const Recipe& recipe,
   brief.open.set_upload(options.upload);
   brief.open.set_name(options.name);
   *brief.open.mutable_identity() = identity_of(brief.rules, hashes);
+  *brief.open.mutable_code() = code_of(runtime::launch_of(*brief.sessions), recipe);
   brief.open.set_seed(options.seed ? *options.seed : random_seed());
   brief.open.set_scope(context.scope);
   return brief;
@@ -86,7 +95,7 @@ Outcome attend(Experiment& experiment, Inbox& inbox, Display& display, const Opt
       if (thrown) outcome->failure = thrown;
       return std::move(*outcome);
     }
-    if (thrown) continue;
+    if (thrown || SignalWatch::count() > 1) continue;
     try {
       if (const auto* trial = std::get_if<TrialResult>(&item)) {
         display.make_way();
@@ -100,6 +109,36 @@ Outcome attend(Experiment& experiment, Inbox& inbox, Display& display, const Opt
       experiment.interrupt();
     }
   }
+}
+
+/// Runs the experiment to its end or to a signal, which has had its effect when this returns.
+Outcome conduct(const Context& parent, Rules rules, const Recipe& recipe, const Options& options) {
+  std::optional<SignalWatch> watch;  // First, so that it ends when the workers have.
+  const runtime::Scope scope(parent);
+  Brief brief = make_brief(scope.context(), std::move(rules), recipe, options);
+  brief.on_opened = [&](const std::filesystem::path& dir) {
+    scope.describe(dir.filename(), dir);
+    if (recipe.on_opened) recipe.on_opened(dir);
+  };
+  // To a worker, a signal is a crash like any other.
+  if (runtime::ThisWorker::get() == nullptr) watch.emplace();
+  const runtime::Lending lending(*parent.connection);
+  Display display(STDERR_FILENO);
+  Inbox inbox;
+  Experiment experiment(scope.context(), std::move(brief), inbox);
+  Outcome outcome = attend(experiment, inbox, display, options);
+  if (outcome.failure) return outcome;
+  if (outcome.is_interrupted) {
+    const int signal = SignalWatch::signal();
+    outcome.note =
+        fmt::format("stopped by {}. The name \"{}\" continues the experiment.",
+                    signal == SIGINT ? "SIGINT" : "SIGTERM", outcome.dir.filename().native());
+    outcome.failure = std::make_exception_ptr(Interrupted(signal, outcome.note));
+  }
+  if (!options.quiet) {
+    display.finish(outcome.progress, {outcome.note, commonest_error(outcome.trials)});
+  }
+  return outcome;
 }
 
 }  // namespace
@@ -119,20 +158,8 @@ class Run {
     results.mode_ = rules.setup.mode;
     results.score_ = rules.setup.score;
 
-    const runtime::Scope scope(parent);
-    Brief brief = make_brief(scope.context(), std::move(rules), trainable.recipe_, options);
-    brief.on_opened = [&scope](const std::filesystem::path& dir) {
-      scope.describe(dir.filename(), dir);
-    };
-    const runtime::Lending lending(*parent.connection);
-    Display display(STDERR_FILENO);
-    Inbox inbox;
-    Experiment experiment(scope.context(), std::move(brief), inbox);
-    Outcome outcome = attend(experiment, inbox, display, options);
+    Outcome outcome = conduct(parent, std::move(rules), trainable.recipe_, options);
     if (outcome.failure) std::rethrow_exception(outcome.failure);
-    if (!options.quiet) {
-      display.finish(outcome.progress, {outcome.note, commonest_error(outcome.trials)});
-    }
     results.dir_ = std::move(outcome.dir);
     results.trials_ = std::move(outcome.trials);
     results.note_ = std::move(outcome.note);

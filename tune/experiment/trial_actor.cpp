@@ -11,9 +11,6 @@
 namespace tuned::tune::detail {
 namespace {
 
-/// About thirty years. A longer wait would overflow the clock.
-constexpr double longest_timer_s = 1e9;
-
 /// Turns what happens to one attempt's session into messages to its trial.
 runtime::Session::Events events_for(const caf::actor& trial, int attempt) {
   const auto tell = [trial](TrialEvent event) { caf::anon_send(trial, ToTrial{std::move(event)}); };
@@ -71,6 +68,11 @@ class TrialActor final : public caf::event_based_actor {
     }
     if (actions.begin) {
       actions.begin->mutable_shared()->Add(brief_.shared.begin(), brief_.shared.end());
+      if (brief_.trials_end_at) {
+        const std::chrono::duration<double> left =
+            *brief_.trials_end_at - std::chrono::steady_clock::now();
+        actions.begin->set_budget_left_s(left.count());
+      }
       session_->begin(actions.begin->SerializeAsString());
     }
     if (actions.time_left_s && *actions.time_left_s < longest_timer_s) {

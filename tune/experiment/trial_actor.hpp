@@ -9,6 +9,9 @@
 
 namespace tuned::tune::detail {
 
+/// About thirty years. A longer wait would overflow the clock.
+constexpr double longest_timer_s = 1e9;
+
 struct ToTrial {
   TrialEvent event;
 };

@@ -11,6 +11,12 @@
 
 namespace tuned::tune::detail {
 
+/// Why a run ends with work left.
+enum class Halt {
+  interrupted,  ///< Its trials are to go on in the next run.
+  over_budget,  ///< Its trials are to count for what they have reached.
+};
+
 namespace event {
 
 /// Start, or go on after a pause.
@@ -40,11 +46,21 @@ struct Ended {
 struct TimedOut {
   int attempt = 0;
 };
+/// Its place is wanted back. It returns with a checkpoint, and is placed again.
+struct AskedToLeave {
+  int attempt = 0;
+};
+/// The run is ending. The trial answers with news::Halted, unless it finishes.
+struct Halting {
+  Halt why = Halt::interrupted;
+  bool at_once = false;  ///< The time to return is over.
+};
 
 }  // namespace event
 
 using TrialEvent = std::variant<event::Launch, event::Decided, event::Placed, event::Ready,
-                                event::Heard, event::Ended, event::TimedOut, proto::Receipt>;
+                                event::Heard, event::Ended, event::TimedOut, event::AskedToLeave,
+                                event::Halting, proto::Receipt>;
 
 namespace news {
 
@@ -60,6 +76,8 @@ struct Settled {
   TrialResult result;
   std::optional<proto::Iteration> checkpoint{};  ///< How a paused one stood at its newest.
 };
+/// After event::Halting: it rests, unfinished, and storage has all of it.
+struct Halted {};
 /// No trial of this experiment can ever run.
 struct Refused {
   Error error;
@@ -68,7 +86,7 @@ struct Refused {
 }  // namespace news
 
 /// An Entry is for storage, and keeps its place among the rest.
-using News = std::variant<news::Placed, news::Reported, news::Released, news::Settled,
+using News = std::variant<news::Placed, news::Reported, news::Released, news::Settled, news::Halted,
                           news::Refused, proto::Entry>;
 
 /// For std::visit.

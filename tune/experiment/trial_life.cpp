@@ -15,8 +15,6 @@ namespace {
 
 /// A node whose worker or files cannot be reached is taken for lost, but not for ever.
 constexpr int max_lost_links = 3;
-/// A command's worker ends it at the limit, and then has this long to gather its files.
-constexpr double grace_for_a_command_s = 10;
 
 std::string lacks_metric(const std::string& metric, const Metrics& reported) {
   std::string names;
@@ -58,7 +56,7 @@ TrialLife::Actions TrialLife::on(TrialEvent event) {
 }
 
 void TrialLife::handle(const event::Launch& launch) {
-  if (phase_ != Phase::resting || has_finished()) return;
+  if (phase_ != Phase::resting || has_finished() || halt_) return;
   verdict_.set_decision(static_cast<int>(Decision::proceed));
   verdict_.set_next_decision(launch.next_decision);
   open();
@@ -73,8 +71,7 @@ void TrialLife::handle(const event::Decided& decided) {
     verdict_.set_next_decision(decided.next_decision);
   }
   if (phase_ == Phase::running) {
-    // A worker that waits for its checkpoint hears this together with the receipt.
-    if (at_unsecured_checkpoint_.iteration() == 0) actions_.verdict = verdict_;
+    send_verdict();
   } else if (phase_ != Phase::concluding && decided.decision == Decision::stop) {
     conclude(TrialState::stopped);
   }
@@ -106,9 +103,12 @@ void TrialLife::handle(const event::Ready& ready) {
 void TrialLife::handle(event::Heard& heard) {
   if (!is_current(heard.attempt)) return;
   proto::FromWorker& message = heard.message;
+  if (message.over_budget()) return end_at_budget();
   if (message.timed_out()) return handle(event::TimedOut{heard.attempt});
   if (message.has_thrown()) thrown_ = message.thrown();
   if (message.obeyed() != 0) obeyed_ = static_cast<Decision>(message.obeyed());
+  has_left_ = has_left_ || message.left();
+  if (message.can_save() || message.checkpoint() > 0) note_can_leave();
   if (message.only_new_metrics()) {
     auto& metrics = *message.mutable_iteration()->mutable_metrics();
     const auto is_known = [this](const auto& metric) {
@@ -131,6 +131,7 @@ void TrialLife::handle(event::Heard& heard) {
   secure.set_attempt(attempt_);
   secure.set_iteration(tally_.iteration());
   secure.set_has_checkpoint(message.checkpoint() > 0);
+  secure.set_checkpoint_files(message.checkpoint_files());
   secure.set_scored(tally_.scored_iteration());
 }
 
@@ -165,6 +166,34 @@ void TrialLife::handle(const event::TimedOut& timed_out) {
                                             rules_->trial_timeout_s)));
 }
 
+void TrialLife::handle(const event::AskedToLeave& asked) {
+  if (!is_current(asked.attempt)) return;
+  if (phase_ != Phase::running) {
+    result_.attempts = attempt_ + 1;  // So that what this session still says is dropped.
+    conclude(state_decided());
+  } else if (rules_->restores) {
+    verdict_.set_leave(true);
+    send_verdict();
+  }
+}
+
+void TrialLife::handle(const event::Halting& halting) {
+  if (has_finished()) return;
+  halt_ = halting.why;
+  if (phase_ == Phase::concluding) return;
+  if (phase_ == Phase::resting && !is_finished(state_decided())) {
+    actions_.news.emplace_back(news::Halted{});
+  } else if (phase_ == Phase::running && halt_ == Halt::over_budget) {
+    if (halting.at_once) return end_at_budget();
+    verdict_.set_decision(static_cast<int>(Decision::stop));
+    send_verdict();
+  } else if (phase_ == Phase::running && can_leave_ && !halting.at_once) {
+    handle(event::AskedToLeave{attempt_});
+  } else {
+    conclude(state_decided());
+  }
+}
+
 void TrialLife::handle(const proto::Receipt& receipt) {
   if (receipt.attempt() != attempt_ || phase_ == Phase::resting) return;
   if (receipt.kind() == proto::Receipt::CONCLUDED) return on_concluded(receipt);
@@ -191,15 +220,37 @@ bool TrialLife::is_current(int attempt) const {
 }
 
 TrialState TrialLife::state_decided() const {
+  if (halt_ == Halt::over_budget && has_result()) return TrialState::stopped;
   const auto decision = static_cast<Decision>(verdict_.decision());
   if (decision == Decision::proceed) return TrialState::pending;
   return decision == Decision::pause ? TrialState::paused : TrialState::stopped;
+}
+
+bool TrialLife::has_result() const {
+  return tally_.iteration() != inherited_ && tally_.latest().contains(rules_->setup.metric);
+}
+
+void TrialLife::send_verdict() {
+  // A worker that waits for its checkpoint hears this together with the receipt.
+  if (at_unsecured_checkpoint_.iteration() == 0) actions_.verdict = verdict_;
+}
+
+void TrialLife::note_can_leave() {
+  if (rules_->restores && !std::exchange(can_leave_, true)) actions_.can_leave = true;
+}
+
+void TrialLife::end_at_budget() {
+  conclude(has_result() ? TrialState::stopped : TrialState::failed,
+           trial_error(result_, fmt::format("was ended at the experiment's time_budget of {} s.",
+                                            rules_->time_budget_s)));
 }
 
 void TrialLife::open() {
   phase_ = Phase::placing;
   attempt_ = result_.attempts;
   obeyed_ = Decision::proceed;
+  can_leave_ = has_left_ = false;
+  verdict_.set_leave(false);
   thrown_.reset();
   at_unsecured_checkpoint_ = {};
   actions_.open_session = attempt_;
@@ -209,6 +260,7 @@ void TrialLife::begin() {
   phase_ = Phase::running;
   verdict_.set_decided(checkpoint_);
   verdict_.set_stored(checkpoint_);
+  if (checkpoint_ > 0) note_can_leave();
   proto::Begin& begin = actions_.begin.emplace();
   begin.set_trial(id());
   begin.set_attempt(attempt_);
@@ -221,6 +273,8 @@ void TrialLife::begin() {
   const auto done = tally_.latest().find("done");
   begin.set_done(done != tally_.latest().end() && done->second != 0);
   begin.set_next_decision(verdict_.next_decision());
+  begin.set_max_log_bytes(rules_->max_log_bytes);
+  begin.set_is_reused(rules_->reuses_workers);
   begin.set_runs_a_command(rules_->runs_a_command);
   if (rules_->runs_a_command) *begin.mutable_metrics() = to_proto(tally_.latest());
   if (rules_->trial_timeout_s == 0) return;
@@ -232,7 +286,7 @@ void TrialLife::begin() {
 void TrialLife::on_return() {
   if (thrown_) {
     fail("failed: " + *thrown_);
-  } else if (obeyed_ != Decision::proceed) {
+  } else if (obeyed_ != Decision::proceed || has_left_) {
     conclude(state_decided()).set_needs_files(true);
   } else if (tally_.latest().contains(rules_->setup.metric)) {
     conclude(TrialState::completed).set_needs_files(true);
@@ -260,14 +314,15 @@ void TrialLife::on_concluded(const proto::Receipt& receipt) {
     conclude(state_decided());  // The scheduler has spoken in the meantime.
     return;
   }
-  if (result_.state == TrialState::pending) return open();
+  if (result_.state == TrialState::pending && !halt_) return open();
   phase_ = Phase::resting;
-  result_.error = result_.state == TrialState::failed ? receipt.error() : "";
+  result_.error = is_finished(result_.state) ? receipt.error() : "";
   result_.checkpoint.reset();
   if (receipt.has_checkpoint())
     result_.checkpoint = result_.dir / checkpoint_name(result_.iteration);
   actions_.news.emplace_back(
       news::Settled{result_, is_finished(result_.state) ? std::nullopt : checkpoint()});
+  if (halt_ && !has_finished()) actions_.news.emplace_back(news::Halted{});
 }
 
 proto::Conclude& TrialLife::fail(const std::string& phrase) {

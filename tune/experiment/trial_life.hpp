@@ -9,6 +9,9 @@
 
 namespace tuned::tune::detail {
 
+/// A command's worker ends it at a limit of time, and then has this long to gather its files.
+constexpr double grace_for_a_command_s = 10;
+
 /// Follows one trial through its attempts.
 class TrialLife {
  public:
@@ -19,6 +22,8 @@ class TrialLife {
     std::optional<proto::Begin> begin;
     std::optional<double> time_left_s;  ///< With `begin`: when to deliver event::TimedOut.
     std::optional<proto::Verdict> verdict;
+    /// Once an attempt: it is now known that event::AskedToLeave would lose no work.
+    bool can_leave = false;
     std::vector<News> news;
   };
 
@@ -46,12 +51,18 @@ class TrialLife {
   void handle(event::Heard& heard);
   void handle(const event::Ended& ended);
   void handle(const event::TimedOut& timed_out);
+  void handle(const event::AskedToLeave& asked);
+  void handle(const event::Halting& halting);
   void handle(const proto::Receipt& receipt);
 
   [[nodiscard]] bool is_current(int attempt) const;
   /// The state of a trial that has not ended by itself, and has no worker.
   [[nodiscard]] TrialState state_decided() const;
+  [[nodiscard]] bool has_result() const;
   void open();
+  void send_verdict();
+  void note_can_leave();
+  void end_at_budget();
   void begin();
   void on_return();
   void on_fault(const Error& fault);
@@ -74,6 +85,9 @@ class TrialLife {
   int attempt_ = 0;
   proto::Verdict verdict_;
   Decision obeyed_ = Decision::proceed;
+  bool can_leave_ = false;
+  bool has_left_ = false;
+  std::optional<Halt> halt_;
   std::optional<std::string> thrown_;
   Actions actions_;
 };

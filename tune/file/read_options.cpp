@@ -128,6 +128,9 @@ tune::Options read_options(const Field& root) {
   if (const auto field = root.find("trial_timeout")) {
     options.trial_timeout = std::chrono::duration<double>(field->seconds());
   }
+  if (const auto field = root.find("time_budget")) {
+    options.time_budget = std::chrono::duration<double>(field->seconds());
+  }
   if (const auto field = root.find("bundles")) {
     for (const Field& bundle : field->items()) options.bundles.push_back(read_resources(bundle));
   }

@@ -69,6 +69,10 @@ Display::~Display() {
 
 void Display::show(const Progress& progress) {
   introduce(progress);
+  if (progress.is_stopping && !std::exchange(is_stopping_, true)) {
+    make_way();
+    say("stopping once the trials have saved checkpoints. A second signal stops at once.");
+  }
   if (is_live_) return draw(progress);
   const double now = seconds();
   const double pause = progress.finished() == finished_at_last_line_

@@ -35,6 +35,7 @@ class Display {
   std::string name_;  ///< Empty until the first progress.
   bool is_live_ = false;
   bool is_drawn_ = false;
+  bool is_stopping_ = false;
   double last_line_s_ = 0;
   int finished_at_last_line_ = 0;
   std::string last_error_;

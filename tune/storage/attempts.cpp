@@ -6,6 +6,7 @@
 #include "runtime/proto/convert.hpp"
 #include "tune/experiment/rules.hpp"
 #include "tune/space/text.hpp"
+#include "tune/storage/disk.hpp"
 #include "tune/storage/layout.hpp"
 
 namespace tuned::tune::detail {
@@ -38,7 +39,9 @@ void Attempts::clone(const proto::Clone& request) {
   remove_tree(dir);  // What a crash has left of a clone that was never recorded.
   std::filesystem::create_directories(dir);
   link_tree(trial_dir(home_.dir, trial.cloned_from()) / name, partial);
+  flush_tree(partial);
   std::filesystem::rename(partial, dir / name);
+  flush({dir, dir.parent_path()});
   home_.record.add_clone(request);
   home_.record.commit();
 }
@@ -52,12 +55,12 @@ void Attempts::start(const proto::Start& request) {
   }
   if (!active.folder.is_new()) {
     const auto held = tell_mirror(id, false);
-    if (held) home_.record.commit();
+    home_.record.commit();
     active.folder.drop_checkpoints_after(request.iteration());
   }
   active.transfer =
       std::make_shared<Transfer>(scratch_at(request.place()), ScratchNames(id, request.attempt()),
-                                 active.folder.dir(), active.folder.is_new());
+                                 active.folder.dir(), active.folder.is_new(), home_.max_log_bytes);
   if (request.iteration() == 0) return;
   active.is_restoring = true;
   const auto send = [iteration = request.iteration()](Transfer& transfer, const Effort& effort) {
@@ -77,9 +80,15 @@ void Attempts::add(const proto::Iteration& row) {
 void Attempts::secure(const proto::Secure& request) {
   Active& active = active_.at(request.trial());
   if (!request.has_checkpoint() || active.fault) return on_secured(request);
+  require_space(home_.dir);
+  home_.record.commit();
   active.folder.make();
-  const auto fetch = [iteration = request.iteration()](Transfer& transfer, const Effort& effort) {
-    return transfer.fetch_checkpoint(iteration, effort);
+  const auto fetch = [request, &flusher = home_.flusher](Transfer& transfer, const Effort& effort) {
+    if (!effort.may_wait) return false;
+    transfer.fetch_checkpoint(request.iteration(), request.checkpoint_files(), effort.stop);
+    // With its report on the disk, it can stand in for the older one that the record there names.
+    flusher.flush_record();
+    return true;
   };
   move_files(request.trial(), fetch, [this, request] { on_secured(request); });
 }
@@ -99,6 +108,8 @@ void Attempts::on_secured(const proto::Secure& request) {
 }
 
 void Attempts::conclude(const proto::Conclude& request) {
+  // Where scratch folders share the disk, that may be why the attempt has ended as it has.
+  require_space(home_.dir);
   const int id = request.trial().id();
   Active& active = activate(id);
   if (!active.transfer) return on_collected(request);
@@ -122,36 +133,53 @@ void Attempts::on_collected(const proto::Conclude& request) {
       !tail.empty()) {
     trial.set_error(trial.error() + "\nThe end of its stderr.log:\n" + as_utf8(tail));
   }
-  active.folder.write_tables();
   if (!request.needs_files()) active.fault.reset();
   proto::Receipt& receipt =
       add_receipt(proto::Receipt::CONCLUDED, trial.id(), request.attempt(), active.fault);
-  if (!active.fault) {
-    if (!trial.error().empty()) active.folder.add_error(trial.error());
+  if (active.fault) {
+    active.folder.write_tables();
+  } else {
     const bool has_finished = is_finished(static_cast<TrialState>(trial.state()));
     const auto held = tell_mirror(trial.id(), has_finished);
-    if (has_finished) active.folder.keep_newest_checkpoint_and(trial.iteration());
     trial.set_has_scored_checkpoint(active.folder.has_checkpoint(trial.iteration()));
     home_.record.conclude(trial);
-    if (held) home_.record.commit();
+    active.folder.write_tables();  // It commits first.
+    if (!trial.error().empty()) active.folder.add_error(trial.error());
+    if (has_finished) active.folder.keep_newest_checkpoint_and(trial.iteration());
     receipt.set_error(trial.error());
     receipt.set_has_checkpoint(trial.has_scored_checkpoint());
     ++concluded_;
   }
+  home_.flusher.add_logs(trial.id());
+  if (active.transfer && request.node_lost()) sweep(active.transfer);
   active_.erase(trial.id());
 }
 
 void Attempts::refresh() {
+  errands_->check_nodes();
   for (auto& [trial_id, active] : active_) {
     active.folder.write_tables();
+    home_.flusher.add_logs(trial_id);
     follow_logs(trial_id, active);
   }
+}
+
+bool Attempts::await(std::chrono::steady_clock::time_point deadline) {
+  for (const int id : sweeps_) errands_->cancel(id);  // The end of the scope does their work.
+  return errands_->await(deadline);
 }
 
 void Attempts::abandon() {
   errands_.reset();
   for (const auto& entry : active_) std::ignore = tell_mirror(entry.first, false);
   active_.clear();
+}
+
+void Attempts::sweep(const std::shared_ptr<Transfer>& transfer) {
+  const int id = *sweeps_.insert(sweeps_.empty() ? -1 : *sweeps_.begin() - 1).first;
+  errands_->run({id, &transfer->scratch(),
+                 [transfer](const Effort& effort) { return transfer->clear_node(effort); },
+                 [this, id](const std::optional<Error>& /*fault*/) { sweeps_.erase(id); }});
 }
 
 void Attempts::follow_logs(int trial_id, const Active& active) {
@@ -176,7 +204,7 @@ Attempts::Active& Attempts::activate(int trial_id) {
 
 std::shared_ptr<Scratch> Attempts::scratch_at(const proto::Place& place) {
   std::shared_ptr<Scratch>& scratch = scratches_[place.SerializeAsString()];
-  if (!scratch) {
+  if (!scratch || scratch->is_stale()) {
     NodeStore store = store_at_(runtime::from_proto(place.store()));
     scratch = visible_scratch(*store.client, place.scope_folder(), home_.dir);
     if (!scratch) scratch = distant_scratch(std::move(store), home_.scope);

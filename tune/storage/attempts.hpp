@@ -1,16 +1,19 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuned/error.hpp>
 #include <vector>
 
 #include "tune/storage/errands.hpp"
+#include "tune/storage/flusher.hpp"
 #include "tune/storage/record.hpp"
 #include "tune/storage/transfer.hpp"
 #include "tune/storage/trial_folder.hpp"
@@ -28,7 +31,9 @@ class Attempts {
     std::filesystem::path dir;
     std::string scope;
     Record& record;
+    Flusher& flusher;
     Mirror* mirror = nullptr;
+    std::uint64_t max_log_bytes = 0;
   };
 
   /// Receipts are added to `answer`. `wake` is called on another thread when take_sequels() has
@@ -47,10 +52,8 @@ class Attempts {
 
   /// What had to wait until files were moved.
   [[nodiscard]] std::vector<Errands::Sequel> take_sequels() { return errands_->take_sequels(); }
-  /// As Errands::await().
-  [[nodiscard]] bool await(std::chrono::steady_clock::time_point deadline) {
-    return errands_->await(deadline);
-  }
+  /// As Errands::await(), for an experiment that is closing.
+  [[nodiscard]] bool await(std::chrono::steady_clock::time_point deadline);
   /// Gives up the files that are still on their way. No other call may follow.
   void abandon();
 
@@ -65,6 +68,8 @@ class Attempts {
 
   void on_secured(const proto::Secure& request);
   void on_collected(const proto::Conclude& request);
+  /// Clears up on a node that may be out of reach, and holds up no later attempt.
+  void sweep(const std::shared_ptr<Transfer>& transfer);
   void follow_logs(int trial_id, const Active& active);
   /// Runs `work` on the trial's Transfer, makes its fault the attempt's, and then runs `then`.
   template <class Work, class Then>
@@ -82,6 +87,7 @@ class Attempts {
   std::size_t concluded_ = 0;
   std::map<int, Active> active_;
   std::map<std::string, std::shared_ptr<Scratch>> scratches_;
+  std::set<int> sweeps_;  ///< Negative, in place of trials' ids.
   std::optional<Errands> errands_;
 };
 

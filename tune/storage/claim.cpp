@@ -33,6 +33,14 @@ bool is_storages_own(const std::string& name) {
          name == "trials.csv" || name == "best.json";
 }
 
+/// A second kind of lock, which can be asked about. Gives its type, unchanged on a failure.
+short sign_of_life(int folder, int command, short type) {
+  struct flock whole {};
+  whole.l_type = type;
+  ::fcntl(folder, command, &whole);
+  return whole.l_type;
+}
+
 [[noreturn]] void refuse(const fs::path& folder, int number) {
   const bool is_denied = number == EACCES || number == EPERM || number == EROFS;
   throw Error(is_denied ? ErrorCode::permission_denied : ErrorCode::invalid_argument,
@@ -62,6 +70,12 @@ Claim::Claim(const fs::path& storage, const std::string& name) {
 
 Claim::~Claim() {
   ::flock(lock_.get(), LOCK_UN);  // Closing would not do while a forked child has a copy.
+  sign_of_life(lock_.get(), F_OFD_SETLK, F_UNLCK);
+}
+
+bool Claim::is_held(const fs::path& dir) {
+  const net::Fd folder(::open(dir.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  return sign_of_life(folder.get(), F_OFD_GETLK, F_WRLCK) != F_UNLCK;
 }
 
 void Claim::discard() {
@@ -95,6 +109,7 @@ void Claim::lock() {
                 fmt::format("the experiment in {} is running. Wait for it, or choose another name.",
                             dir_.native()));
   }
+  sign_of_life(fd, F_OFD_SETLK, F_RDLCK);
   if (::faccessat(fd, ".", W_OK, AT_EACCESS) != 0) refuse(dir_, errno);
   was_empty_ = fs::is_empty(dir_);
   is_new_ = is_new_ && was_empty_;  // A whole run may have come between the making and the lock.

@@ -18,6 +18,9 @@ class Claim {
   Claim& operator=(const Claim&) = delete;
   ~Claim();
 
+  /// Whether a run on this machine has the folder. Unlike a try at the lock, it refuses no run.
+  [[nodiscard]] static bool is_held(const std::filesystem::path& dir);
+
   /// Absolute.
   [[nodiscard]] const std::filesystem::path& dir() const { return dir_; }
   /// Removes the folder if this claim made it, and the empty ones above it that it made. One that

@@ -4,6 +4,8 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <system_error>
 #include <tuned/error.hpp>
 
 namespace tuned::tune::detail {
@@ -35,12 +37,12 @@ std::string Database::Rows::text(int column) const {
 }
 
 Database::Database(std::filesystem::path file)
-    : file_(std::move(file)), connection_(nullptr, sqlite3_close) {
+    : file_(std::move(file)), connection_(nullptr, sqlite3_close_v2) {
   open(file_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
 }
 
 Database::Database(std::filesystem::path file, ReadOnly /*read_only*/)
-    : file_(std::move(file)), connection_(nullptr, sqlite3_close) {
+    : file_(std::move(file)), connection_(nullptr, sqlite3_close_v2) {
   // A reader has to make a write-ahead log where there is none, and only a writer removes it again.
   if (::access(file_.parent_path().c_str(), W_OK) == 0 && ::access(file_.c_str(), W_OK) == 0) {
     open(file_, SQLITE_OPEN_READWRITE);
@@ -76,6 +78,14 @@ void Database::begin() {
 
 void Database::commit() {
   if (sqlite3_get_autocommit(connection_.get()) == 0) static_cast<void>(query("COMMIT").next());
+}
+
+void Database::roll_back() noexcept {
+  sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);  // There may be nothing.
+}
+
+void Database::leave_untouched() {
+  sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
 }
 
 void Database::freeze() { run_script("BEGIN; SELECT count(*) FROM sqlite_master"); }
@@ -119,6 +129,12 @@ void Database::bind(sqlite3_stmt* statement, int index, std::string_view value) 
 
 void Database::check(int status) const {
   if (status == SQLITE_OK) return;
+  const int cause = sqlite3_system_errno(connection_.get());
+  if (status == SQLITE_FULL || ((status == SQLITE_IOERR || status == SQLITE_CANTOPEN) &&
+                                (cause == ENOSPC || cause == EDQUOT))) {
+    throw std::system_error(cause == EDQUOT ? EDQUOT : ENOSPC, std::generic_category(),
+                            "cannot write " + file_.native());
+  }
   const bool is_denied = status == SQLITE_READONLY || status == SQLITE_CANTOPEN;
   throw Error(is_denied ? ErrorCode::permission_denied : ErrorCode::failed,
               fmt::format("cannot use the record {}: {}.", file_.native(),

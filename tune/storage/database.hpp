@@ -14,7 +14,8 @@ namespace tuned::tune::detail {
 
 struct ReadOnly {};
 
-/// One SQLite connection, for one thread. Members throw Error.
+/// One SQLite connection, for one thread. Members throw Error, or std::system_error for a full
+/// disk.
 class Database {
  public:
   /// The rows of one statement, which cannot be run again while this lives.
@@ -58,6 +59,9 @@ class Database {
     static_cast<void>(query(sql, values...).next());
   }
   void commit();
+  void roll_back() noexcept;
+  /// Closing will not move what is in the write-ahead log to the file.
+  void leave_untouched();
   /// From here on it reads the database as it is now, whatever others write.
   void freeze();
   /// Replaces all of `copy`.

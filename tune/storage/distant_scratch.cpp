@@ -34,6 +34,16 @@ class DistantScratch final : public Scratch {
       : store_(std::move(store)), scope_(std::move(scope)) {}
 
   [[nodiscard]] bool is_visible() const override { return false; }
+  [[nodiscard]] bool is_alive() const override { return store_.is_alive(); }
+
+  std::uint64_t size_of(const std::string& name, const std::stop_token& stop) override {
+    try {
+      return runtime::StoreClient(*store_.client, stop).size_of(scope_, name);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::not_found) throw;
+      return 0;
+    }
+  }
 
   std::vector<runtime::ScratchEntry> list(const std::string& name,
                                           const std::stop_token& stop) override {

@@ -1,5 +1,7 @@
 #include "tune/storage/errands.hpp"
 
+#include <algorithm>
+#include <iterator>
 #include <system_error>
 #include <utility>
 
@@ -8,6 +10,7 @@ namespace {
 
 /// Each has a thread, a link and a few chunks in memory.
 constexpr int max_running_per_node = 8;
+constexpr int checks_per_question = 3;
 
 std::optional<Error> fault_of(const std::exception_ptr& thrown) {
   try {
@@ -38,6 +41,7 @@ bool attempt(const Errands::Errand& errand, const Effort& effort, std::exception
 struct Errands::Job {
   Errand errand;
   std::stop_source stop{};
+  std::stop_source node_lost{};
   std::exception_ptr thrown{};
 };
 
@@ -62,6 +66,29 @@ void Errands::cancel(int trial_id) {
   for (const std::shared_ptr<Job>& job : jobs->second) job->stop.request_stop();
 }
 
+void Errands::check_nodes() {
+  for (auto& entry : lines_) {
+    Line& line = entry.second;
+    line.busy_checks = line.running > 0 ? line.busy_checks + 1 : 0;
+    if (line.busy_checks < checks_per_question || line.is_asking.exchange(true)) continue;
+    line.busy_checks = 0;
+    std::vector<std::shared_ptr<Job>> jobs;
+    for (const auto& trial : unfinished_) {
+      std::ranges::copy_if(trial.second, std::back_inserter(jobs),
+                           [&](const auto& job) { return job->errand.node == entry.first; });
+    }
+    crew_.run(std::make_shared<runtime::store::Crew::Lane>(), [&line, jobs = std::move(jobs)] {
+      if (!jobs.front()->errand.node->is_alive()) {
+        for (const std::shared_ptr<Job>& job : jobs) {
+          job->node_lost.request_stop();
+          job->stop.request_stop();
+        }
+      }
+      line.is_asking = false;
+    });
+  }
+}
+
 std::vector<Errands::Sequel> Errands::take_sequels() {
   std::vector<std::shared_ptr<Job>> finished;
   {
@@ -76,7 +103,13 @@ std::vector<Errands::Sequel> Errands::take_sequels() {
     Line& line = lines_.at(job->errand.node);
     --line.running;
     start_next(line);
-    sequels.emplace_back([job] { job->errand.then(fault_of(job->thrown)); });
+    sequels.emplace_back([job] {
+      std::optional<Error> fault = fault_of(job->thrown);
+      if (fault && job->node_lost.stop_requested()) {
+        fault.emplace(ErrorCode::unavailable, "its node was lost.");
+      }
+      job->errand.then(fault);
+    });
   }
   return sequels;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <functional>
@@ -23,7 +24,7 @@ class Errands {
  public:
   struct Errand {
     int trial_id = 0;
-    const Scratch* node = nullptr;
+    const Scratch* node = nullptr;  ///< `work` must keep it alive.
     /// False where it has to be called again, with leave to wait.
     std::function<bool(const Effort&)> work;
     /// Runs on the caller's thread, with what `work` threw.
@@ -44,6 +45,9 @@ class Errands {
   [[nodiscard]] bool is_busy(int trial_id) const { return unfinished_.contains(trial_id); }
   /// Its errands so far end soon, with the fault `cancelled`.
   void cancel(int trial_id);
+  /// For about once a second. Errands that wait for a node that is lost end soon, with the fault
+  /// `unavailable`: no link to a frozen process ends by itself.
+  void check_nodes();
   [[nodiscard]] std::vector<Sequel> take_sequels();
   /// Waits until take_sequels() has something. False where no errand is left, or at `deadline`.
   [[nodiscard]] bool await(std::chrono::steady_clock::time_point deadline);
@@ -54,6 +58,8 @@ class Errands {
   struct Line {
     std::list<std::shared_ptr<Job>> waiting;
     int running = 0;
+    int busy_checks = 0;  ///< In a row.
+    std::atomic<bool> is_asking = false;
   };
 
   void start_next(Line& line);

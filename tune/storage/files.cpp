@@ -8,6 +8,7 @@
 #include <array>
 #include <system_error>
 #include <tuned/error.hpp>
+#include <vector>
 
 #include "runtime/process/remove_tree.hpp"
 #include "runtime/store/disk.hpp"
@@ -164,6 +165,12 @@ fs::file_status open_up(const fs::path& path) {
   }
   return fs::file_status(is_folder ? fs::file_type::directory : fs::file_type::regular,
                          static_cast<fs::perms>(mode));
+}
+
+void remove_partial_files(const fs::path& folder) {
+  for (const fs::path& entry : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
+    if (entry.filename().native().starts_with(partial_prefix)) remove_tree(entry);
+  }
 }
 
 void remove_tree(const fs::path& path) {

@@ -67,6 +67,8 @@ void make_real_folder(const std::filesystem::path& folder);
 /// its status. That is `none` for a link or a special file, and for what another user keeps closed.
 std::filesystem::file_status open_up(const std::filesystem::path& path);
 
+/// Those in `folder` itself whose names start with partial_prefix.
+void remove_partial_files(const std::filesystem::path& folder);
 /// As std::filesystem::remove_all, but at any depth, and also through closed folders.
 void remove_tree(const std::filesystem::path& path);
 void remove_tree(const std::filesystem::path& path, std::error_code& error);

@@ -7,60 +7,16 @@
 #include "net/keys.hpp"
 #include "tune/experiment/rules.hpp"
 #include "tune/space/text.hpp"
-#include "tune/storage/files.hpp"
 #include "tune/storage/json.hpp"
-#include "tune/storage/layout.hpp"
 #include "tune/storage/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {
 
-constexpr std::int64_t application_id = 0x74756e65;  // "tune"
-
-constexpr const char* schema = R"(
-CREATE TABLE experiment (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE space (name TEXT PRIMARY KEY, domain TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE shared_data (position INTEGER PRIMARY KEY, hash TEXT NOT NULL);
-CREATE TABLE trials (
-  id INTEGER PRIMARY KEY,
-  state TEXT NOT NULL,
-  params TEXT NOT NULL,
-  iteration INTEGER NOT NULL DEFAULT 0,
-  metrics TEXT NOT NULL DEFAULT '{}',
-  attempts INTEGER NOT NULL DEFAULT 0,
-  failures INTEGER NOT NULL DEFAULT 0,
-  node TEXT NOT NULL DEFAULT '',
-  error TEXT NOT NULL DEFAULT '',
-  newest_checkpoint INTEGER NOT NULL DEFAULT 0,
-  has_scored_checkpoint INTEGER NOT NULL DEFAULT 0,
-  synced INTEGER NOT NULL DEFAULT 0,
-  cloned_from INTEGER
-);
-CREATE TABLE starts (sequence INTEGER PRIMARY KEY, trial INTEGER NOT NULL);
-CREATE TABLE reports (
-  sequence INTEGER PRIMARY KEY,
-  trial INTEGER NOT NULL,
-  iteration INTEGER NOT NULL,
-  metrics TEXT NOT NULL,
-  seconds REAL NOT NULL,
-  timestamp REAL NOT NULL,
-  UNIQUE (trial, iteration)
-);
-CREATE TABLE dropped_reports (
-  sequence INTEGER PRIMARY KEY,
-  trial INTEGER NOT NULL,
-  iteration INTEGER NOT NULL,
-  metrics TEXT NOT NULL,
-  seconds REAL NOT NULL,
-  timestamp REAL NOT NULL,
-  UNIQUE (trial, iteration)
-);
-CREATE TABLE ends (sequence INTEGER PRIMARY KEY, trial INTEGER NOT NULL);
-)";
-
 constexpr const char* trials_from = R"(
 SELECT id, state, params, iteration, metrics, attempts, failures, node, error, newest_checkpoint,
-  has_scored_checkpoint, synced, coalesce(cloned_from, -1) FROM trials WHERE id >= ? ORDER BY id)";
+  has_scored_checkpoint, synced, coalesce(cloned_from, -1), code
+FROM trials WHERE id >= ? ORDER BY id)";
 
 proto::TrialRow read_trial(const Database::Rows& rows) {
   proto::TrialRow trial;
@@ -77,6 +33,7 @@ proto::TrialRow read_trial(const Database::Rows& rows) {
   trial.set_has_scored_checkpoint(rows.count(10) != 0);
   trial.set_synced(rows.count(11) != 0);
   if (rows.count(12) >= 0) trial.set_cloned_from(rows.count(12));
+  trial.set_code(rows.text(13));
   return trial;
 }
 
@@ -90,74 +47,7 @@ proto::Iteration read_iteration(const Database::Rows& rows) {
   return row;
 }
 
-[[noreturn]] void refuse_foreign(const std::filesystem::path& file) {
-  throw Error(ErrorCode::already_exists,
-              fmt::format("{} is not the record of an experiment, and is left as it is. Choose "
-                          "another name or storage.",
-                          file.native()));
-}
-
-void check_format(const std::filesystem::path& file, std::int64_t owner, std::int64_t format) {
-  if (owner != application_id) refuse_foreign(file);
-  if (format <= record_format) return;
-  throw Error(
-      ErrorCode::invalid_argument,
-      fmt::format("{} has format {}, but this release of tuned reads up to format {}. It is "
-                  "left as it is: use a newer release, or another name.",
-                  file.native(), format, record_format));
-}
-
-/// Reads the header by hand, since SQLite may write to a file that it has merely opened.
-std::filesystem::path checked_file(const std::filesystem::path& file) {
-  constexpr std::size_t header_bytes = 100;
-  const std::string header = read_part(file, 0, header_bytes);
-  if (header.empty()) return file;
-  if (header.size() < header_bytes || !header.starts_with("SQLite format 3")) refuse_foreign(file);
-  const auto number_at = [&header](std::size_t offset) {
-    std::int64_t number = 0;
-    for (const char byte : header.substr(offset, 4)) {
-      number = number * 256 + static_cast<unsigned char>(byte);
-    }
-    return number;
-  };
-  // The header of a young record is still in its write-ahead log.
-  if (number_at(68) != 0) check_format(file, number_at(68), number_at(60));
-  return file;
-}
-
-std::int64_t number_from(Database& database, const char* sql) {
-  Database::Rows rows = database.query(sql);
-  return rows.next() ? rows.integer(0) : 0;
-}
-
 }  // namespace
-
-Record::Record(const std::filesystem::path& dir) : database_(checked_file(dir / record_name)) {
-  const bool is_new = number_from(database_, "SELECT count(*) FROM sqlite_master") == 0;
-  if (is_new) {  // Nothing can be lost yet, so these need not wait for the disk.
-    const std::string script = fmt::format(
-        "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; BEGIN; PRAGMA application_id = {}; "
-        "PRAGMA user_version = {}; {} COMMIT",
-        application_id, record_format, schema);
-    database_.run_script(script.c_str());
-  } else {
-    check_format(dir / record_name, number_from(database_, "PRAGMA application_id"),
-                 number_from(database_, "PRAGMA user_version"));
-    database_.run_script("PRAGMA journal_mode = WAL");  // An uploaded copy has no such log.
-  }
-  database_.run_script("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000");
-  last_sequence_ = std::max({number_from(database_, "SELECT max(sequence) FROM starts"),
-                             number_from(database_, "SELECT max(sequence) FROM reports"),
-                             number_from(database_, "SELECT max(sequence) FROM dropped_reports"),
-                             number_from(database_, "SELECT max(sequence) FROM ends")});
-}
-
-Record::Record(const std::filesystem::path& dir, ReadOnly read_only)
-    : database_(checked_file(dir / record_name), read_only) {
-  database_.freeze();
-  check_format(dir / record_name, number_from(database_, "PRAGMA application_id"),
-               number_from(database_, "PRAGMA user_version"));
-}
 
 std::optional<Record::Description> Record::description() {
   std::map<std::string, std::string> settings;
@@ -223,9 +113,11 @@ void Record::add_clone(const proto::Clone& clone) {
 
 void Record::start_attempt(const proto::Start& start) {
   database_.change(
-      "UPDATE trials SET state = 'running', attempts = ?, node = ?, newest_checkpoint = ?, "
-      "error = '' WHERE id = ?",
-      start.attempt() + 1, as_utf8(start.place().node()), start.iteration(), start.trial());
+      "UPDATE trials SET state = 'running', attempts = ?1, node = ?2, newest_checkpoint = ?3, "
+      "error = '', code = iif(substr(code, -length(?4)) = ?4, code, trim(code || ' ' || ?4)) "
+      "WHERE id = ?5",
+      start.attempt() + 1, as_utf8(start.place().node()), start.iteration(), code_version_,
+      start.trial());
   // A replay must show what the scheduler saw, and when: that was each iteration's first report.
   if (start.attempt() > 0) {
     database_.change(

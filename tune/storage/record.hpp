@@ -23,6 +23,13 @@ class Record {
     std::uint64_t seed = 0;
   };
 
+  /// What earlier runs have left.
+  struct Past {
+    double seconds = 0;
+    proto::Code code;            ///< That of the newest trial that has run.
+    std::string closed_in_boot;  ///< Empty unless the last run left all its files in order.
+  };
+
   /// Opens or makes the one in `dir`. Throws, and changes nothing, where that file is something
   /// else or has a newer format.
   explicit Record(const std::filesystem::path& dir);
@@ -34,6 +41,12 @@ class Record {
   void describe(const Description& description);
   /// Tells this experiment from others of its name. The first call makes it up, and commits.
   [[nodiscard]] std::string id();
+
+  /// Attempts from here on are recorded as running `code`.
+  [[nodiscard]] Past begin_run(const proto::Code& code);
+  /// For how long all runs together have run.
+  void set_seconds(double seconds);
+  void set_closed(const std::string& boot_id);
 
   void add_trial(const proto::TrialRow& trial);
   void add_clone(const proto::Clone& clone);
@@ -47,6 +60,7 @@ class Record {
   /// Those that were running become pending.
   void interrupt_trials();
   void commit() { database_.commit(); }
+  void roll_back() noexcept { database_.roll_back(); }
 
   [[nodiscard]] proto::TrialRow trial(int id);
   [[nodiscard]] std::set<std::string> scored_metric_names();
@@ -58,6 +72,7 @@ class Record {
  private:
   Database database_;
   std::int64_t last_sequence_ = 0;  ///< Starts, reports and ends are numbered together.
+  std::string code_version_;
   int trials_read_ = 0;
   std::int64_t sequence_read_ = 0;
 };

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <memory>
 #include <stop_token>
 #include <string>
+#include <tuned/error.hpp>
 #include <vector>
 
 #include "runtime/store/courier.hpp"
@@ -33,6 +35,13 @@ class Scratch {
 
   /// Whether it is on storage's own file system. Otherwise members wait for the node.
   [[nodiscard]] virtual bool is_visible() const = 0;
+  /// Whether there is any use in waiting for the node. It may ask the head.
+  [[nodiscard]] virtual bool is_alive() const { return true; }
+  /// Whether the node has removed the folder that this object has open, as after it was cut off.
+  [[nodiscard]] virtual bool is_stale() const { return false; }
+  /// 0 where the file is missing.
+  [[nodiscard]] virtual std::uint64_t size_of(const std::string& name,
+                                              const std::stop_token& stop) = 0;
   /// As ScopeFolder::list().
   [[nodiscard]] virtual std::vector<runtime::ScratchEntry> list(const std::string& name,
                                                                 const std::stop_token& stop) = 0;
@@ -52,8 +61,9 @@ class Scratch {
 
   // These give false where the file has to be read instead.
 
-  /// Renames a regular file to `target`.
-  virtual bool move(const std::string& /*name*/, const std::filesystem::path& /*target*/) {
+  /// Renames a regular file of up to `max_bytes` to `target`.
+  virtual bool move(const std::string& /*name*/, const std::filesystem::path& /*target*/,
+                    std::uint64_t /*max_bytes*/) {
     return false;
   }
   /// Gives a regular file the new name `target` as well.
@@ -66,6 +76,13 @@ class Scratch {
     return false;
   }
 };
+
+[[noreturn]] inline void refuse_changing(const std::string& name) {
+  throw Error(ErrorCode::failed,
+              name +
+                  " does not match its hash, also after more tries. Something on the node may "
+                  "still be writing to it.");
+}
 
 /// The way to one node's store.
 struct NodeStore {

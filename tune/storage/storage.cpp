@@ -2,12 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <cerrno>
+#include <system_error>
 #include <utility>
 
 #include "runtime/proto/convert.hpp"
 #include "tune/space/text.hpp"
+#include "tune/storage/code.hpp"
+#include "tune/storage/disk.hpp"
 #include "tune/storage/identity.hpp"
 #include "tune/storage/layout.hpp"
+#include "tune/storage/log_limit.hpp"
+#include "tune/storage/mending.hpp"
 #include "tune/storage/summary.hpp"
 
 namespace tuned::tune::detail {
@@ -18,6 +24,11 @@ constexpr std::size_t history_part_bytes = std::size_t{256} << 10U;
 constexpr int rest_per_summary_time = 50;
 /// How long an experiment that ends early waits for files that are on their way.
 constexpr std::chrono::seconds patience_at_close{5};
+
+bool is_lack_of_space(const std::exception& error) {
+  const auto* const known = dynamic_cast<const std::system_error*>(&error);
+  return known != nullptr && (known->code().value() == ENOSPC || known->code().value() == EDQUOT);
+}
 
 }  // namespace
 
@@ -40,7 +51,9 @@ proto::FromStorage Storage::go_on() {
 proto::FromStorage Storage::refresh() {
   if (!record_ || has_failed_) return {};
   guard([this] {
+    record_time();
     attempts_->refresh();
+    flusher_->begin_round();
     const Clock::time_point now = Clock::now();
     if (summarized_ == attempts_->concluded() || now < next_summary_) return;
     write_summary(*record_, identity_, claim_->dir());
@@ -57,17 +70,23 @@ void Storage::guard(const std::function<void()>& work) {
   } catch (const Error& error) {
     failure = error;
   } catch (const std::exception& error) {
+    const bool is_full = is_lack_of_space(error);
     failure.emplace(ErrorCode::failed,
-                    fmt::format("the results cannot be kept: {}. With that put right, the same "
-                                "name continues the experiment{}.",
-                                error.what(), claim_ ? " in " + claim_->dir().native() : ""));
+                    fmt::format("{}: {}. With {}, the same name continues the experiment{}.",
+                                is_full ? "storage is full" : "the results cannot be kept",
+                                error.what(), is_full ? "space freed" : "that put right",
+                                claim_ ? " in " + claim_->dir().native() : ""));
   }
+  if (record_) record_->roll_back();  // It may hold half a change, and nobody has been told of any.
   if (!std::exchange(has_failed_, true)) *answer_.mutable_failure() = runtime::to_proto(*failure);
 }
 
 proto::FromStorage Storage::commit() {
   if (record_ && !has_failed_) guard([this] { record_->commit(); });
-  if (has_failed_) answer_.clear_receipts();
+  if (has_failed_) {
+    answer_.clear_receipts();
+    answer_.clear_echo();
+  }
   return std::exchange(answer_, {});
 }
 
@@ -86,16 +105,20 @@ void Storage::carry_out(const proto::Entry& entry) {
   }
   if (entry.has_secure()) attempts_->secure(entry.secure());
   if (entry.has_conclude()) attempts_->conclude(entry.conclude());
+  if (entry.has_echo()) answer_.set_echo(true);
   if (entry.has_synced()) record_->set_synced(entry.synced());
   if (entry.has_iteration()) attempts_->add(entry.iteration());
 }
 
 void Storage::open(const proto::Open& request) {
   identity_ = request.identity();
+  const std::uint64_t log_limit = max_log_bytes();
   claim_.emplace(request.storage(), request.name());
+  require_space(claim_->dir());
   Record record(claim_->dir());
   std::optional<Record::Description> description = record.description();
-  if (!description) {
+  const bool is_new = !description;
+  if (is_new) {
     record.describe(description.emplace(Record::Description{identity_, request.seed()}));
   } else if (const std::string found = difference(description->identity, identity_);
              !found.empty()) {
@@ -109,12 +132,40 @@ void Storage::open(const proto::Open& request) {
   if (!request.upload().empty()) {
     mirror_ = std::make_unique<Mirror>(request.upload(), claim_->dir(), record);
   }
+  flusher_.emplace(claim_->dir());
   record_.emplace(std::move(record));
-  attempts_.emplace(Attempts::Home{claim_->dir(), request.scope(), *record_, mirror_.get()},
-                    store_at_, wake_, answer_);
+  attempts_.emplace(
+      Attempts::Home{claim_->dir(), request.scope(), *record_, *flusher_, mirror_.get(), log_limit},
+      store_at_, wake_, answer_);
+  begin_run(request.code(), is_new);
   answer_.mutable_opened()->set_dir(claim_->dir());
   answer_.mutable_opened()->set_seed(description->seed);
+  answer_.mutable_opened()->set_max_log_bytes(log_limit);
   read_history();
+}
+
+void Storage::begin_run(const proto::Code& code, bool is_new) {
+  const Record::Past past = record_->begin_run(code);
+  record_->commit();
+  if (!is_new && (past.closed_in_boot.empty() || past.closed_in_boot != boot_id())) {
+    mend(*record_, claim_->dir());
+  }
+  has_begun_ = true;
+  opened_at_ = Clock::now();
+  earlier_seconds_ = past.seconds;
+  answer_.mutable_opened()->set_seconds(past.seconds);
+  const std::string changes = past.code.parts().empty() ? "" : difference(past.code, code);
+  if (changes.empty()) return;
+  answer_.mutable_opened()->set_warning(fmt::format(
+      "the experiment {} goes on with other code: {}. Trials from here on have {} under "
+      "trial_code in trials.csv.",
+      printable(claim_->dir().filename().native()), changes, version_of(code)));
+}
+
+void Storage::record_time() {
+  const std::chrono::duration<double> run = Clock::now() - opened_at_;
+  record_->set_seconds(earlier_seconds_ + run.count());
+  record_->commit();
 }
 
 void Storage::read_history() {
@@ -124,23 +175,27 @@ void Storage::read_history() {
     proto::TrialRow& trial = *event.mutable_trial();
     const auto checkpoint =
         trial_dir(claim_->dir(), trial.id()) / checkpoint_name(trial.newest_checkpoint());
-    if (!std::filesystem::is_directory(checkpoint)) trial.clear_newest_checkpoint();
+    if (trial.newest_checkpoint() == 0 || std::filesystem::is_directory(checkpoint)) continue;
+    // A power cut may have kept its removal, and lost the commit that named the next.
+    trial.set_newest_checkpoint(
+        TrialFolder(*record_, claim_->dir(), trial.id()).newest_usable_checkpoint());
   }
 }
 
 void Storage::close(const proto::Close& request) {
   const bool discards = (request.failed() || has_failed_) && !has_started_a_trial_;
   if (attempts_) {
-    guard([this] { attempts_->refresh(); });
+    if (!has_failed_) guard([this] { attempts_->refresh(); });
     const Clock::time_point deadline = Clock::now() + patience_at_close;
-    while (attempts_->await(deadline)) run_sequels();
+    while (!has_failed_ && attempts_->await(deadline)) run_sequels();
     attempts_->abandon();
     attempts_.reset();
   }
-  if (record_) {
+  if (record_ && has_begun_) {
     guard([this] {
       record_->interrupt_trials();
-      record_->commit();
+      if (!has_failed_) record_->set_closed(boot_id());
+      record_time();
       write_summary(*record_, identity_, claim_->dir());
     });
   }
@@ -148,6 +203,8 @@ void Storage::close(const proto::Close& request) {
   if (mirror_ && !discards) guard([&] { mirror_->finish(request.failed() || has_failed_); });
   mirror_.reset();
   record_.reset();
+  if (flusher_ && !discards) guard([this] { flusher_->finish(); });
+  flusher_.reset();
   if (claim_ && discards) claim_->discard();
   claim_.reset();
   answer_.set_closed(true);

@@ -7,6 +7,7 @@
 
 #include "tune/storage/attempts.hpp"
 #include "tune/storage/claim.hpp"
+#include "tune/storage/flusher.hpp"
 #include "tune/storage/record.hpp"
 #include "tune/upload/mirror.hpp"
 
@@ -35,6 +36,8 @@ class Storage {
   [[nodiscard]] proto::FromStorage commit();
   void carry_out(const proto::Entry& entry);
   void open(const proto::Open& request);
+  void begin_run(const proto::Code& code, bool is_new);
+  void record_time();
   void read_history();
   void close(const proto::Close& request);
   void run_sequels();
@@ -44,6 +47,7 @@ class Storage {
   proto::FromStorage answer_;
   proto::Identity identity_;
   std::optional<Claim> claim_;
+  std::optional<Flusher> flusher_;
   std::optional<Record> record_;  ///< Set only once it is known to be this experiment's.
   std::unique_ptr<Mirror> mirror_;
   std::optional<Attempts> attempts_;  ///< Set together with the record.
@@ -51,6 +55,9 @@ class Storage {
   bool has_failed_ = false;
   std::size_t summarized_ = 0;  ///< How many conclusions the summary has.
   Clock::time_point next_summary_;
+  Clock::time_point opened_at_;
+  double earlier_seconds_ = 0;
+  bool has_begun_ = false;  ///< The folder agrees with the record.
 };
 
 }  // namespace tuned::tune::detail

@@ -21,18 +21,20 @@ std::string csv_header(const Columns& metrics, const Columns& params) {
   std::string line = "trial_id,trial_state,training_iteration,";
   for (const std::string& metric : metrics) line += csv_text(metric_column(metric)) + ',';
   for (const std::string& param : params) line += csv_text("config/" + param) + ',';
-  return line + "trial_attempts,trial_node,trial_cloned_from,trial_error\n";
+  return line + "trial_attempts,trial_node,trial_cloned_from,trial_code,trial_error\n";
 }
 
-std::string csv_line(const Columns& metrics, const Columns& params, const TrialResult& trial) {
+std::string csv_line(const Columns& metrics, const Columns& params, const TrialResult& trial,
+                     const std::string& code) {
   std::string line = fmt::format("{},{},{},{}", trial.id, state_name(trial.state), trial.iteration,
                                  csv_numbers(metrics, trial.metrics));
   for (const std::string& name : params) {
     const Value value = trial.params.contains(name) ? trial.params.at(name) : "";
     line += (value.kind() == Value::Kind::text ? csv_text(value.text()) : value.text()) + ',';
   }
-  return line + fmt::format("{},{},{},{}\n", trial.attempts, csv_text(trial.node),
+  return line + fmt::format("{},{},{},{},{}\n", trial.attempts, csv_text(trial.node),
                             trial.cloned_from ? std::to_string(*trial.cloned_from) : "",
+                            csv_text(code),
                             csv_text(trial.error.substr(0, trial.error.find('\n'))));
 }
 
@@ -52,7 +54,7 @@ void write_summary(Record& record, const proto::Identity& identity,
   double best_cost = std::numeric_limits<double>::infinity();
   record.for_each_trial([&](const proto::TrialRow& row) {
     const TrialResult trial = from_proto(row, ".");  // Relative paths survive a move of the folder.
-    table.write(csv_line(metrics, params, trial));
+    table.write(csv_line(metrics, params, trial, row.code()));
     if (setup.cost(trial) >= best_cost) return;
     best_cost = setup.cost(trial);
     best = trial;

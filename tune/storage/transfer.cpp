@@ -1,12 +1,16 @@
 #include "tune/storage/transfer.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
-#include <optional>
+#include <cstdio>
+#include <limits>
 #include <set>
 #include <tuned/error.hpp>
 #include <utility>
 
 #include "runtime/node/output_lines.hpp"
+#include "tune/storage/disk.hpp"
 #include "tune/storage/files.hpp"
 #include "tune/storage/layout.hpp"
 
@@ -16,8 +20,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t max_tail_bytes = 2048;
-constexpr std::string_view log_was_rewritten =
-    "\n[tuned: this log was rewritten on its node, and now reads as follows]\n";
 
 bool is_reserved(const std::string& name) {
   return name == "params.json" || name == "result.json" || name == "progress.csv" ||
@@ -39,31 +41,35 @@ std::set<fs::path> displaced(const std::vector<runtime::ScratchEntry>& entries) 
   return names;
 }
 
-/// Opens the log only once there is something for it.
-Scratch::Take appending_to(const fs::path& log, std::optional<OutputFile>& file) {
-  return [&log, &file](std::string_view chunk) {
-    if (!file) file.emplace(log, OutputFile::Keep::contents);
-    file->write(chunk);
-  };
+/// At no moment does half of either folder have the name `whole`.
+void replace_folder(const fs::path& partial, const fs::path& whole) {
+  if (!fs::exists(fs::symlink_status(whole))) return fs::rename(partial, whole);
+  if (::renameat2(AT_FDCWD, partial.c_str(), AT_FDCWD, whole.c_str(), RENAME_EXCHANGE) != 0) {
+    const fs::path aside = whole.parent_path() / std::string(partial_prefix).append("dropped");
+    remove_tree(aside);
+    fs::rename(whole, aside);
+    fs::rename(partial, whole);
+    fs::rename(aside, partial);
+  }
+  flush({whole.parent_path()});
+  remove_tree(partial);
 }
 
-[[noreturn]] void refuse_changing(const std::string& name) {
-  throw Error(ErrorCode::failed,
-              name +
-                  " does not match its hash, also after more tries. Something on the node may "
-                  "still be writing to it.");
+[[noreturn]] void refuse_vanished(const std::string& name) {
+  throw Error(ErrorCode::unavailable, name + " vanished from the node.");
 }
 
 }  // namespace
 
 Transfer::Transfer(std::shared_ptr<Scratch> scratch, ScratchNames names, fs::path dir,
-                   bool is_first)
+                   bool is_first, std::uint64_t max_log_bytes)
     : scratch_(std::move(scratch)),
       names_(std::move(names)),
       dir_(std::move(dir)),
       is_first_(is_first),
-      logs_{Log{names_.stdout_log(), dir_ / "stdout.log"},
-            Log{names_.stderr_log(), dir_ / "stderr.log"}} {}
+      logs_{LogCopy(*scratch_, names_.stdout_log(), dir_ / "stdout.log", is_first, max_log_bytes),
+            LogCopy(*scratch_, names_.stderr_log(), dir_ / "stderr.log", is_first, max_log_bytes)} {
+}
 
 bool Transfer::send_checkpoint(int iteration, const Effort& effort) {
   if (!effort.may_wait) return false;
@@ -72,40 +78,34 @@ bool Transfer::send_checkpoint(int iteration, const Effort& effort) {
   return true;
 }
 
-bool Transfer::fetch_checkpoint(int iteration, const Effort& effort) {
-  if (must_wait(effort)) return false;
+void Transfer::fetch_checkpoint(int iteration, int files, const std::stop_token& stop) {
   const fs::path partial = dir_ / std::string(partial_prefix).append("checkpoint");
   try {
-    if (copies_.empty()) {
-      remove_tree(partial);
-      fs::create_directory(partial);
-      for (const runtime::ScratchEntry& entry : scratch_->list(names_.saved(), effort.stop)) {
-        take(names_.saved(), entry, partial / entry.path);
-      }
+    remove_tree(partial);
+    fs::create_directory(partial);
+    const std::vector<runtime::ScratchEntry> entries = scratch_->list(names_.saved(), stop);
+    if (std::ranges::count(entries, false, &runtime::ScratchEntry::is_folder) < files) {
+      refuse_vanished("a part of " + checkpoint_name(iteration));
     }
-    if (!make_copies(effort)) return false;
+    for (const runtime::ScratchEntry& entry : entries) {
+      take(names_.saved(), entry, partial / entry.path);
+    }
+    make_copies(stop);
+    flush_tree(partial);
   } catch (...) {
     copies_.clear();
     std::error_code ignored;
     remove_tree(partial, ignored);
     throw;
   }
-  const fs::path whole = dir_ / checkpoint_name(iteration);
-  remove_tree(whole);
-  fs::rename(partial, whole);
-  return true;
+  replace_folder(partial, dir_ / checkpoint_name(iteration));
+  flush({dir_});
+  if (!std::exchange(has_saved_, true)) flush({dir_.parent_path()});
 }
 
 bool Transfer::follow_logs(const Effort& effort) {
   if (must_wait(effort)) return false;
-  for (Log& log : logs_) {
-    if (!log.is_linked && is_first_ && log.progress.bytes == 0) {
-      log.is_linked = scratch_->link(log.name, log.target);
-    }
-    if (log.is_linked) continue;
-    std::optional<OutputFile> file;
-    scratch_->follow(log.name, log.progress, appending_to(log.target, file), effort.stop);
-  }
+  for (LogCopy& log : logs_) log.follow(effort.stop);
   return true;
 }
 
@@ -116,28 +116,24 @@ void Transfer::adopt_scratch_folder() {
 bool Transfer::collect(const Effort& effort) {
   if (must_wait(effort)) return false;
   try {
-    if (copies_.empty()) {
+    if (outputs_.empty()) {
       // First, so that no fault in the files costs the logs.
-      for (Log& log : logs_) finish_log(log, effort.stop);
-      if (!has_adopted_) take_outputs(effort.stop);
+      bool has_logs = false;
+      for (LogCopy& log : logs_) has_logs = log.finish(effort.stop) || has_logs;
+      if (!has_adopted_) take_outputs(has_logs, effort.stop);
     }
-    if (!make_copies(effort)) return false;
+    if (!outputs_.empty() && !effort.may_wait) return false;
+    make_copies(effort.stop);
+    flush(std::exchange(outputs_, {}));
   } catch (...) {
-    clear_node(effort.stop);
+    clear_node(effort);
     throw;
   }
-  clear_node(effort.stop);
-  return true;
+  return clear_node(effort);
 }
 
 std::string Transfer::error_tail() const {
-  const Log& log = logs_[1];
-  std::error_code missing;
-  const std::uint64_t size = fs::file_size(log.target, missing);
-  if (missing) return {};
-  const std::uint64_t own = log.is_moved || log.is_linked ? size : log.progress.bytes;
-  const std::size_t wanted = std::min({own, size, max_tail_bytes});
-  std::string tail = read_part(log.target, size - wanted, wanted);
+  std::string tail = logs_[1].tail(max_tail_bytes);
   tail.erase(tail.find_last_not_of(" \r\n") + 1);
   runtime::OutputLines lines;
   static_cast<void>(lines.add(tail));
@@ -148,27 +144,14 @@ bool Transfer::must_wait(const Effort& effort) const {
   return !effort.may_wait && !scratch_->is_visible();
 }
 
-void Transfer::finish_log(Log& log, const std::stop_token& stop) {
-  if (log.is_linked) return;
-  log.is_moved = is_first_ && log.progress.bytes == 0 && scratch_->move(log.name, log.target);
-  if (log.is_moved) return;
-  std::optional<OutputFile> file(std::in_place, log.target, OutputFile::Keep::contents);
-  const Scratch::Take append = appending_to(log.target, file);
-  for (int copies = 1;
-       scratch_->fetch_rest(log.name, log.progress, append, stop) == Scratch::Arrival::differs;
-       ++copies) {
-    if (copies == runtime::max_copies_of_a_file) refuse_changing(log.target.filename());
-    // As after a shell's `> /dev/stdout`. What has arrived is then nowhere else, so it stays.
-    append(log_was_rewritten);
-    log.progress.bytes = 0;
-    log.progress.hasher.reset();
-  }
-}
-
-void Transfer::take_outputs(const std::stop_token& stop) {
+void Transfer::take_outputs(bool has_logs, const std::stop_token& stop) {
   const std::vector<runtime::ScratchEntry> entries = scratch_->list(names_.dir(), stop);
+  if (entries.empty() && !has_logs) refuse_vanished(names_.dir());
+  if (entries.empty()) return;
   const std::set<fs::path> moved = displaced(entries);
   if (!moved.empty()) make_real_folder(dir_ / "outputs");
+  outputs_ = {dir_, dir_.parent_path()};
+  if (!moved.empty()) outputs_.push_back(dir_ / "outputs");
   for (const runtime::ScratchEntry& entry : entries) {
     const fs::path target =
         (moved.contains(*entry.path.begin()) ? dir_ / "outputs" : dir_) / entry.path;
@@ -176,6 +159,7 @@ void Transfer::take_outputs(const std::stop_token& stop) {
       remove_tree(target);
     }
     take(names_.dir(), entry, target);
+    outputs_.push_back(target);
   }
 }
 
@@ -183,13 +167,12 @@ void Transfer::take(const std::string& folder, const runtime::ScratchEntry& entr
                     const fs::path& target) {
   if (entry.is_folder) return make_real_folder(target);
   std::string name = folder + '/' + entry.path.native();
-  if (!scratch_->move(name, target)) copies_.push_back({std::move(name), target, entry.executable});
+  if (scratch_->move(name, target, std::numeric_limits<std::uint64_t>::max())) return;
+  copies_.push_back({std::move(name), target, entry.executable});
 }
 
-bool Transfer::make_copies(const Effort& effort) {
-  if (!effort.may_wait) return copies_.empty();
-  for (const Copy& copy : std::exchange(copies_, {})) fetch(copy, effort.stop);
-  return true;
+void Transfer::make_copies(const std::stop_token& stop) {
+  for (const Copy& copy : std::exchange(copies_, {})) fetch(copy, stop);
 }
 
 void Transfer::fetch(const Copy& copy, const std::stop_token& stop) {
@@ -199,9 +182,7 @@ void Transfer::fetch(const Copy& copy, const std::stop_token& stop) {
       OutputFile file(partial, OutputFile::Keep::nothing, copy.executable);
       const Scratch::Arrival arrival = scratch_->fetch(copy.name, file, stop);
       if (arrival == Scratch::Arrival::whole) return fs::rename(partial, copy.target);
-      if (arrival == Scratch::Arrival::missing) {
-        throw Error(ErrorCode::unavailable, copy.name + " vanished from the node.");
-      }
+      if (arrival == Scratch::Arrival::missing) refuse_vanished(copy.name);
     }
     refuse_changing(copy.name);
   } catch (...) {
@@ -211,17 +192,17 @@ void Transfer::fetch(const Copy& copy, const std::stop_token& stop) {
   }
 }
 
-void Transfer::clear_node(const std::stop_token& stop) noexcept {
+bool Transfer::clear_node(const Effort& effort) noexcept {
+  if (must_wait(effort)) return false;
   try {
-    for (const Log& log : logs_) {
-      if (!log.is_moved) scratch_->remove(log.name, stop);
-    }
-    if (!has_adopted_) scratch_->remove(names_.dir(), stop);
-    scratch_->remove(names_.saved(), stop);
-    if (has_restored_) scratch_->remove(names_.restored(), stop);
+    for (const LogCopy& log : logs_) log.remove_from_node(effort.stop);
+    if (!has_adopted_) scratch_->remove(names_.dir(), effort.stop);
+    scratch_->remove(names_.saved(), effort.stop);
+    if (has_restored_) scratch_->remove(names_.restored(), effort.stop);
   } catch (const std::exception&) {
-    return;  // What is left goes when the experiment's scope ends.
+    return true;  // What is left goes when the experiment's scope ends.
   }
+  return true;
 }
 
 }  // namespace tuned::tune::detail

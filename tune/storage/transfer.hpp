@@ -1,11 +1,13 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "tune/storage/log_copy.hpp"
 #include "tune/storage/scratch.hpp"
 #include "tune/trainable/scratch_names.hpp"
 
@@ -17,32 +19,27 @@ class Transfer {
  public:
   /// `is_first` says that `dir` has no logs yet.
   Transfer(std::shared_ptr<Scratch> scratch, ScratchNames names, std::filesystem::path dir,
-           bool is_first);
+           bool is_first, std::uint64_t max_log_bytes);
 
   [[nodiscard]] const Scratch& scratch() const { return *scratch_; }
 
   [[nodiscard]] bool send_checkpoint(int iteration, const Effort& effort);
-  /// Its folder appears whole, or not at all.
-  [[nodiscard]] bool fetch_checkpoint(int iteration, const Effort& effort);
+  /// Its folder appears whole or not at all, also after a power cut. It always waits.
+  void fetch_checkpoint(int iteration, int files, const std::stop_token& stop);
   /// Appends what the logs have gained.
   [[nodiscard]] bool follow_logs(const Effort& effort);
   /// For an attempt that has ended before the trial's folder was made: where its scratch folder is
   /// empty, that becomes it. Making and removing folders is most of what a short trial costs.
   void adopt_scratch_folder();
-  /// The rest of the logs, and what the trial left in its scratch folder. Then it removes the
-  /// attempt's files from the node, as far as it can.
+  /// The rest of the logs, and what the trial left in its scratch folder, which the disk then has.
+  /// It also does as clear_node().
   [[nodiscard]] bool collect(const Effort& effort);
+  /// Removes the attempt's files from the node, as far as it can.
+  bool clear_node(const Effort& effort) noexcept;
   /// The last lines of this attempt's error output, of those that have arrived.
   [[nodiscard]] std::string error_tail() const;
 
  private:
-  struct Log {
-    std::string name;
-    std::filesystem::path target;
-    Scratch::Progress progress{};
-    bool is_linked = false;
-    bool is_moved = false;
-  };
   /// A file that could not be renamed.
   struct Copy {
     std::string name;
@@ -51,22 +48,22 @@ class Transfer {
   };
 
   [[nodiscard]] bool must_wait(const Effort& effort) const;
-  void finish_log(Log& log, const std::stop_token& stop);
-  void take_outputs(const std::stop_token& stop);
+  void take_outputs(bool has_logs, const std::stop_token& stop);
   /// Renames it, or adds it to `copies_`.
   void take(const std::string& folder, const runtime::ScratchEntry& entry,
             const std::filesystem::path& target);
-  [[nodiscard]] bool make_copies(const Effort& effort);
+  void make_copies(const std::stop_token& stop);
   void fetch(const Copy& copy, const std::stop_token& stop);
-  void clear_node(const std::stop_token& stop) noexcept;
 
   std::shared_ptr<Scratch> scratch_;
   ScratchNames names_;
   std::filesystem::path dir_;
   bool is_first_;
   bool has_restored_ = false;
+  bool has_saved_ = false;
   bool has_adopted_ = false;
-  std::array<Log, 2> logs_;
+  std::array<LogCopy, 2> logs_;
+  std::vector<std::filesystem::path> outputs_;  ///< In storage, and not yet flushed.
   std::vector<Copy> copies_;
 };
 

@@ -1,7 +1,9 @@
 #include "tune/storage/trial_folder.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
+#include "runtime/store/hash.hpp"
 #include "tune/storage/files.hpp"
 #include "tune/storage/json.hpp"
 #include "tune/storage/layout.hpp"
@@ -13,6 +15,12 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t max_unwritten_bytes = std::size_t{256} << 10U;
+
+bool holds(const fs::path& file, const std::string& hash) {
+  if (!fs::is_regular_file(fs::symlink_status(file))) return false;
+  const net::Fd fd(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  return fd && runtime::hash_file(fd.get()) == hash;
+}
 
 }  // namespace
 
@@ -46,6 +54,7 @@ void TrialFolder::add(const proto::Iteration& row) {
 }
 
 void TrialFolder::write_tables() {
+  record_.commit();
   make();
   if (is_stale_) {
     rewrite_tables();
@@ -58,6 +67,28 @@ void TrialFolder::write_tables() {
   has_tables_ = true;
   unwritten_json_.clear();
   unwritten_csv_.clear();
+}
+
+void TrialFolder::mend() {
+  if (!is_new_) remove_partial_files(dir_);
+  runtime::Hasher json;
+  runtime::Hasher csv;
+  render_tables([&](std::string_view text) { json.add(text); },
+                [&](std::string_view text) { csv.add(text); });
+  is_stale_ = !holds(dir_ / "result.json", json.finish()) ||
+              !holds(dir_ / "progress.csv", csv.finish()) ||
+              !holds(dir_ / "params.json", runtime::hash_bytes(config_ + '\n'));
+  if (is_stale_) write_tables();
+  const std::string error = record_.trial(trial_id_).error();
+  if (!error.empty() && read_part(dir_ / "error.txt", 0, 1).empty()) add_error(error);
+}
+
+int TrialFolder::newest_usable_checkpoint() const {
+  int newest = 0;
+  record_.for_each_iteration(trial_id_, [&](const proto::Iteration& row) {
+    if (has_checkpoint(row.number())) newest = row.number();
+  });
+  return newest;
 }
 
 void TrialFolder::add_error(const std::string& error) const {
@@ -90,15 +121,20 @@ std::string TrialFolder::csv_line(const proto::Iteration& row) const {
          fmt::format("{},{},{},{}\n", row.number(), row.seconds(), row.timestamp(), trial_id_);
 }
 
-void TrialFolder::rewrite_tables() {
+void TrialFolder::render_tables(const Write& json, const Write& csv) {
   record_.for_each_iteration(trial_id_, [this](const proto::Iteration& row) { add_columns(row); });
+  csv(csv_header());
+  record_.for_each_iteration(trial_id_, [&](const proto::Iteration& row) {
+    json(result_line(row, config_));
+    csv(csv_line(row));
+  });
+}
+
+void TrialFolder::rewrite_tables() {
   Replacement json(dir_ / "result.json");
   Replacement csv(dir_ / "progress.csv");
-  csv.write(csv_header());
-  record_.for_each_iteration(trial_id_, [&](const proto::Iteration& row) {
-    json.write(result_line(row, config_));
-    csv.write(csv_line(row));
-  });
+  render_tables([&](std::string_view text) { json.write(text); },
+                [&](std::string_view text) { csv.write(text); });
   json.finish();
   csv.finish();
 }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tune/storage/record.hpp"
@@ -26,14 +27,18 @@ class TrialFolder {
 
   /// After the record has it.
   void add(const proto::Iteration& row);
-  /// Brings result.json and progress.csv up to date with the record.
+  /// Commits the record, and then brings result.json and progress.csv up to date with it.
   void write_tables();
+  /// Writes again what a crash has torn or lost of storage's own files, and removes its leftovers.
+  void mend();
   void add_error(const std::string& error) const;
 
   void add_checkpoint(int iteration) { checkpoints_.insert(iteration); }
   [[nodiscard]] bool has_checkpoint(int iteration) const {
     return checkpoints_.contains(iteration);
   }
+  /// The newest whose report the record has, or 0.
+  [[nodiscard]] int newest_usable_checkpoint() const;
   void keep_newest_checkpoint_and(int scored);
   void drop_checkpoints_after(int iteration);
 
@@ -42,6 +47,8 @@ class TrialFolder {
   bool add_columns(const proto::Iteration& row);
   [[nodiscard]] std::string csv_header() const;
   [[nodiscard]] std::string csv_line(const proto::Iteration& row) const;
+  using Write = std::function<void(std::string_view)>;
+  void render_tables(const Write& json, const Write& csv);
   void rewrite_tables();
   void drop_checkpoints(const std::function<bool(int)>& is_unwanted);
 

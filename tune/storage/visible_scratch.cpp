@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <tuned/error.hpp>
+#include <utility>
 
 #include "runtime/store/disk.hpp"
 #include "runtime/store/scope_folder.hpp"
@@ -43,6 +44,15 @@ class VisibleScratch final : public Scratch {
       : root_(std::move(root)), folder_(std::move(folder)) {}
 
   [[nodiscard]] bool is_visible() const override { return true; }
+
+  [[nodiscard]] bool is_stale() const override {
+    return store::status_of(folder_.find("").folder).st_nlink == 0;
+  }
+
+  std::uint64_t size_of(const std::string& name, const std::stop_token& /*stop*/) override {
+    const net::Fd file = folder_.open(name);
+    return file ? store::size_of(file.get()) : 0;
+  }
 
   std::vector<runtime::ScratchEntry> list(const std::string& name,
                                           const std::stop_token& /*stop*/) override {
@@ -87,12 +97,13 @@ class VisibleScratch final : public Scratch {
     folder_.remove(name);
   }
 
-  bool move(const std::string& name, const fs::path& target) override {
+  bool move(const std::string& name, const fs::path& target, std::uint64_t max_bytes) override {
     const store::ScopeFolder::Spot spot = folder_.find(name);
     struct stat status {};
     // A file with other names could still change, or be someone's outside the trial. Two mounts of
     // one file system refuse the rename.
     if (!is_file(spot.folder, spot.name.c_str(), status) || status.st_nlink != 1 ||
+        std::cmp_greater(status.st_size, max_bytes) ||
         ::renameat(spot.folder, spot.name.c_str(), AT_FDCWD, target.c_str()) != 0) {
       return false;
     }
@@ -126,7 +137,7 @@ class VisibleScratch final : public Scratch {
 
  private:
   void check_root() const {
-    if (fs::exists(root_)) return;
+    if (fs::exists(root_) && !is_stale()) return;
     throw Error(ErrorCode::unavailable, "the node has removed the experiment's folder.");
   }
 

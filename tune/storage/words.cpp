@@ -14,10 +14,10 @@ namespace {
 constexpr std::array<std::string_view, 6> state_names{"pending",   "running", "paused",
                                                       "completed", "stopped", "failed"};
 constexpr std::array<std::string_view, 3> score_names{"last", "best", "full"};
-constexpr std::array<std::string_view, 10> own_columns{
+constexpr std::array<std::string_view, 11> own_columns{
     "config",         "time_total_s",      "timestamp",   "training_iteration",
     "trial_attempts", "trial_cloned_from", "trial_error", "trial_id",
-    "trial_node",     "trial_state"};
+    "trial_node",     "trial_state",       "trial_code"};
 
 }  // namespace
 

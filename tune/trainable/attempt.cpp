@@ -1,12 +1,17 @@
 #include "tune/trainable/attempt.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
+#include <optional>
 
 #include "runtime/proto/convert.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/space/text.hpp"
+#include "tune/storage/disk.hpp"
 #include "tune/storage/files.hpp"
+#include "tune/trainable/log_trimmer.hpp"
+#include "tune/trainable/strays.hpp"
 #include "tune/trainable/surroundings.hpp"
 
 namespace tuned::tune::detail {
@@ -27,6 +32,25 @@ std::vector<Object> import_shared(const proto::Begin& begin) {
   return objects;
 }
 
+// The two limits, on the trial's own clock.
+
+double timeout_s(const proto::Begin& begin) {
+  return begin.time_limit_s() > 0 ? begin.time_limit_s() : HUGE_VAL;
+}
+
+double budget_end_s(const proto::Begin& begin) {
+  return begin.has_budget_left_s() ? begin.seconds() + begin.budget_left_s() : HUGE_VAL;
+}
+
+int count_files(const std::filesystem::path& folder) {
+  std::error_code missing;
+  int count = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder, missing)) {
+    if (entry.is_regular_file()) ++count;
+  }
+  return count;
+}
+
 template <class Duration>
 double in_seconds(Duration duration) {
   return std::chrono::duration<double>(duration).count();
@@ -45,8 +69,13 @@ void Attempt::serve(runtime::SessionHost& host,
   const Surroundings surroundings(
       host.scope_folder(), attempt.names_,
       attempt.begin_.runs_a_command() ? std::nullopt : std::optional(host.files_folder()));
+  trim_logs({host.scope_folder() / attempt.names_.stdout_log(),
+             host.scope_folder() / attempt.names_.stderr_log()},
+            attempt.begin_.max_log_bytes());
   proto::FromWorker last;
   try {
+    std::optional<Strays> strays;
+    if (attempt.begin_.is_reused()) strays.emplace();
     Trial trial(attempt);
     // NOLINTNEXTLINE(*-reinterpret-cast): back to the type that it had in the Recipe.
     reinterpret_cast<TrialEntry>(functions[0])(trial, functions[1], import_shared(attempt.begin_));
@@ -85,26 +114,27 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
   is_last = is_last || (begin_.max_iterations() > 0 && number >= begin_.max_iterations());
   const bool saves = save && (is_last || passes_a_multiple(begin_.checkpoint_every()));
   iteration_ = number;  // `save` may ask for it.
+  proto::FromWorker message;
   try {
-    if (saves) save_checkpoint(save);
+    if (saves) save_checkpoint(save, message);
   } catch (...) {
     iteration_ = before;
     throw;
   }
 
-  proto::FromWorker message;
   *message.mutable_iteration() = make_row(metrics);
   const int due = verdict_.next_decision();
   message.set_wants_decision(!is_last && due > 0 && number >= due);
   message.set_wants_receipt(saves || passes_a_multiple(reports_per_receipt));
-  message.set_checkpoint(saves ? number : 0);
+  message.set_can_save(save != nullptr);
   host_.send(message.SerializeAsString());
 
   await_storage(saves ? number : number - max_unstored_reports);
   while (message.wants_decision() && verdict_.decided() < number) hear(host_.receive());
   while (const auto unasked = host_.poll()) hear(*unasked);
 
-  told_ = is_last || static_cast<Decision>(verdict_.decision()) != Decision::proceed;
+  leaves_ = verdict_.leave() && save && !is_last;
+  told_ = is_last || leaves_ || static_cast<Decision>(verdict_.decision()) != Decision::proceed;
   if (told_ && !is_last) obey(save, saves);
   return !told_;
 }
@@ -136,20 +166,27 @@ void Attempt::score_last() {
 
 void Attempt::save_again(const Trial::Save& save) {
   const std::scoped_lock lock(mutex_);
-  save_checkpoint(save);
   proto::FromWorker message;
-  message.set_checkpoint(iteration_);
+  save_checkpoint(save, message);
+  host_.send(message.SerializeAsString());
+}
+
+void Attempt::offer_to_leave() {
+  const std::scoped_lock lock(mutex_);
+  proto::FromWorker message;
+  message.set_can_save(true);
   host_.send(message.SerializeAsString());
 }
 
 std::optional<double> Attempt::time_left_s() const {
-  if (begin_.time_limit_s() == 0) return std::nullopt;
-  return begin_.time_limit_s() - seconds();
+  const double limit_s = std::min(timeout_s(begin_), budget_end_s(begin_));
+  return std::isinf(limit_s) ? std::nullopt : std::optional(limit_s - seconds());
 }
 
 void Attempt::time_out() {
   proto::FromWorker message;
   message.set_timed_out(true);
+  message.set_over_budget(budget_end_s(begin_) < timeout_s(begin_));
   host_.send(message.SerializeAsString());
 }
 
@@ -174,15 +211,20 @@ bool Attempt::is_at_limit() const {
 }
 
 bool Attempt::is_pausing() const {
-  return told_ && !is_at_limit() && static_cast<Decision>(verdict_.decision()) == Decision::pause;
+  const auto decision = static_cast<Decision>(verdict_.decision());
+  return told_ && !is_at_limit() &&
+         (decision == Decision::pause || (leaves_ && decision == Decision::proceed));
 }
 
-void Attempt::save_checkpoint(const Trial::Save& save) {
+void Attempt::save_checkpoint(const Trial::Save& save, proto::FromWorker& message) {
   const std::filesystem::path folder = host_.scope_folder() / names_.saved();
   remove_tree(folder);  // What a save that threw has left.
   std::filesystem::create_directory(folder);
   save(folder);
   replace_links(folder);
+  require_space(host_.scope_folder());  // Many a `save` does not notice a write that fails.
+  message.set_checkpoint(iteration_);
+  message.set_checkpoint_files(count_files(folder));
 }
 
 void Attempt::hear(const std::string& message) {
@@ -198,11 +240,9 @@ void Attempt::await_storage(int iteration) {
 void Attempt::obey(const Trial::Save& save, bool has_saved) {
   proto::FromWorker message;
   message.set_obeyed(verdict_.decision());
-  if (save && !has_saved) {
-    // No need to wait for it: this is the last one, and storage takes it before the outputs.
-    save_checkpoint(save);
-    message.set_checkpoint(iteration_);
-  }
+  message.set_left(leaves_);
+  // No need to wait for it: this is the last one, and storage takes it before the outputs.
+  if (save && !has_saved) save_checkpoint(save, message);
   host_.send(message.SerializeAsString());
 }
 

@@ -38,11 +38,14 @@ class Attempt {
   void score_last();
   /// One more checkpoint of the last iteration. No report may follow.
   void save_again(const Trial::Save& save);
-  /// For a trainable that keeps to the time limit itself: how long it has left, and that it is
+  /// Says before the first report that there will be checkpoints to be had.
+  void offer_to_leave();
+  /// For a trainable that keeps to the limits of time itself: how long it has left, and that it is
   /// over.
   [[nodiscard]] std::optional<double> time_left_s() const;
   void time_out();
   [[nodiscard]] bool is_at_limit() const;
+  /// Whether it has been told to return, and a later attempt will go on.
   [[nodiscard]] bool is_pausing() const;
   [[nodiscard]] const std::filesystem::path& files_folder() const { return host_.files_folder(); }
   /// Whether the trainable has been told to return, or had reached its end before a restart.
@@ -56,7 +59,7 @@ class Attempt {
 
   [[nodiscard]] double seconds() const;
   [[nodiscard]] proto::Iteration make_row(const Metrics& metrics) const;
-  void save_checkpoint(const Trial::Save& save);
+  void save_checkpoint(const Trial::Save& save, proto::FromWorker& message);
   void hear(const std::string& message);
   void await_storage(int iteration);
   void obey(const Trial::Save& save, bool has_saved);
@@ -72,6 +75,7 @@ class Attempt {
   std::atomic<int> iteration_;
   std::atomic<bool> told_ = false;
   std::atomic<bool> overran_ = false;  ///< It reported again after it was told to return.
+  std::atomic<bool> leaves_ = false;
   proto::Verdict verdict_;
 };
 

@@ -28,6 +28,7 @@ void report_result(Trial& trial, const Metrics& result) { Attempt::of(trial).fin
 void report_steps(Trial& trial, const std::function<Metrics()>& step, const Trial::Save& save) {
   Attempt& attempt = Attempt::of(trial);
   if (attempt.begin().done()) return;
+  if (save) attempt.offer_to_leave();
   while (!attempt.is_over()) {
     const Metrics metrics = step();
     const auto done = metrics.find("done");

@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
 #include <tuned/error.hpp>
+#include <utility>
 #include <vector>
 
+#include "tune/storage/disk.hpp"
 #include "tune/storage/files.hpp"
 #include "tune/storage/layout.hpp"
 #include "tune/upload/target.hpp"
@@ -49,6 +51,7 @@ class FolderTarget final : public Target {
     Replacement marker(dir_ / marker_name);
     marker.write(text);
     marker.finish();
+    flush({dir_ / marker_name, dir_});
   }
 
   void remove_marker() override {
@@ -59,10 +62,16 @@ class FolderTarget final : public Target {
   void deliver(const Parcel& parcel, const std::stop_token& stop) override {
     try {
       put_trials(parcel, stop);
+      flush(std::exchange(unflushed_, {}));  // Before the record that names them.
       for (const fs::directory_entry& entry : fs::directory_iterator(parcel.dir())) {
-        if (!entry.is_directory()) put_file(entry.path(), dir_ / entry.path().filename(), stop);
+        if (entry.is_directory()) continue;
+        copy_regular_file(entry.path(), partial("file"), stop);
+        flush({partial("file")});
+        place_file(dir_ / entry.path().filename());
       }
+      flush({dir_});
     } catch (...) {
+      unflushed_.clear();
       std::error_code ignored;
       for (const char* kind : {"file", "checkpoint"}) remove_tree(partial(kind), ignored);
       throw;
@@ -82,11 +91,13 @@ class FolderTarget final : public Target {
     return dir_ / (std::string(partial_prefix) + kind);
   }
 
-  void put_trials(const Parcel& parcel, const std::stop_token& stop) const {
+  void put_trials(const Parcel& parcel, const std::stop_token& stop) {
     fs::create_directory(dir_ / "trials");
+    unflushed_.push_back(dir_ / "trials");
     for (const fs::directory_entry& trial : fs::directory_iterator(parcel.dir() / "trials")) {
       const fs::path folder = dir_ / "trials" / trial.path().filename();
       make_real_folder(folder);
+      unflushed_.push_back(folder);
       const auto spared = parcel.pruning().find(std::stoi(folder.filename()));
       for (const fs::directory_entry& entry : fs::directory_iterator(trial)) {
         const fs::path target = folder / entry.path().filename();
@@ -102,28 +113,31 @@ class FolderTarget final : public Target {
     }
   }
 
-  void put_checkpoint(const fs::path& source, const fs::path& target,
-                      const std::stop_token& stop) const {
+  void put_checkpoint(const fs::path& source, const fs::path& target, const std::stop_token& stop) {
     if (is_same(source, target)) return;
     remove_tree(partial("checkpoint"));
     put(source, partial("checkpoint"), stop);
+    flush(std::exchange(unflushed_, {}));
     if (fs::exists(fs::symlink_status(target))) drop(target);
     fs::rename(partial("checkpoint"), target);
   }
 
-  void put(const fs::path& source, const fs::path& target, const std::stop_token& stop) const {
+  void put(const fs::path& source, const fs::path& target, const std::stop_token& stop) {
     if (!fs::is_directory(source)) {
-      if (!is_same(source, target)) put_file(source, target, stop);
+      if (is_same(source, target)) return;
+      copy_regular_file(source, partial("file"), stop);
+      place_file(target);
+      unflushed_.push_back(target);
       return;
     }
+    unflushed_.push_back(target);
     make_real_folder(target);
     for (const fs::directory_entry& entry : fs::directory_iterator(source)) {
       put(entry.path(), target / entry.path().filename(), stop);
     }
   }
 
-  void put_file(const fs::path& source, const fs::path& target, const std::stop_token& stop) const {
-    copy_regular_file(source, partial("file"), stop);
+  void place_file(const fs::path& target) const {
     if (fs::is_directory(fs::symlink_status(target))) drop(target);  // An earlier attempt's.
     fs::rename(partial("file"), target);
   }
@@ -137,6 +151,7 @@ class FolderTarget final : public Target {
 
   fs::path dir_;
   bool has_made_dir_ = false;
+  std::vector<fs::path> unflushed_;
 };
 
 }  // namespace

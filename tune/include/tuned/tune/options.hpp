@@ -59,6 +59,8 @@ struct Options {
   StopRules stop{};
   /// A trial that has run for this long is ended, and has failed. Zero: no limit.
   std::chrono::duration<double> trial_timeout{};
+  /// The experiment ends once it has run for this long, in all its runs together. Zero: no limit.
+  std::chrono::duration<double> time_budget{};
 };
 
 }  // namespace tuned::tune

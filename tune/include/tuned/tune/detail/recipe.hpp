@@ -35,6 +35,11 @@ struct Recipe {
   std::vector<std::pair<std::filesystem::path, std::filesystem::path>> files{};
   /// It works in the worker's folder, among the shipped files, and keeps to `trial_timeout` itself.
   bool runs_a_command = false;
+  std::string command{};  ///< Recorded with the code.
+  /// Among `files`, but not recorded with the code, since a larger `num_samples` changes it too.
+  std::filesystem::path search_file{};
+  /// Told the results folder before any trial starts, on another thread.
+  std::function<void(const std::filesystem::path&)> on_opened{};
 };
 
 /// Takes what a function returned.

@@ -1,0 +1,83 @@
+#include "tune/storage/flusher.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "tune/storage/disk.hpp"
+#include "tune/storage/layout.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// After so many it is the record's turn again.
+constexpr std::size_t max_paths_at_once = 256;
+/// No file system's clock has longer ticks.
+constexpr std::time_t longest_tick_s = 2;
+
+bool has_grown_since(const fs::path& log, std::time_t time) {
+  struct stat status {};
+  return ::lstat(log.c_str(), &status) == 0 && status.st_size > 0 &&
+         status.st_ctime + longest_tick_s >= time;
+}
+
+}  // namespace
+
+Flusher::Flusher(fs::path experiment_dir)
+    : dir_(std::move(experiment_dir)),
+      record_(::open((dir_ / record_name).c_str(), O_RDONLY | O_CLOEXEC)) {}
+
+void Flusher::begin_round() {
+  if (round_.valid()) {
+    if (round_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+    round_.get();
+  }
+  const auto task = std::make_shared<std::packaged_task<void()>>(
+      [this, trials = std::exchange(trials_, {})] { flush_round(trials); });
+  round_ = task->get_future();
+  crew_.run(std::make_shared<runtime::store::Crew::Lane>(), [task] { (*task)(); });
+}
+
+void Flusher::finish() {
+  if (round_.valid()) round_.get();
+  flush_round(std::exchange(trials_, {}));
+}
+
+void Flusher::flush_record() {
+  // SQLite flushes what it moves from its write-ahead log to the record itself.
+  flush({(dir_ / record_name) += "-wal"});
+  const std::scoped_lock lock(mutex_);
+  if (is_rooted_) return;
+  ::fsync(record_.get());
+  flush({dir_, dir_.parent_path()});
+  is_rooted_ = true;
+}
+
+void Flusher::flush_round(const std::set<int>& trials) {
+  const std::time_t since = std::exchange(last_round_at_, std::time(nullptr));
+  std::vector<fs::path> paths;
+  const auto flush_paths = [&] {
+    flush_record();
+    if (!paths.empty()) paths.push_back(dir_ / "trials");
+    flush(std::exchange(paths, {}));
+  };
+  for (const int id : trials) {
+    const fs::path folder = trial_dir(dir_, id);
+    const std::size_t before = paths.size();
+    for (const char* name : {"stdout.log", "stderr.log"}) {
+      if (has_grown_since(folder / name, since)) paths.push_back(folder / name);
+    }
+    if (paths.size() > before) paths.push_back(folder);
+    if (paths.size() >= max_paths_at_once) flush_paths();
+  }
+  flush_paths();
+}
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <ctime>
+#include <filesystem>
+#include <future>
+#include <mutex>
+#include <set>
+
+#include "net/fd.hpp"
+#include "runtime/store/crew.hpp"
+
+namespace tuned::tune::detail {
+
+/// Brings the record and the logs to the disk in rounds, which no trial waits for. Tables are left
+/// to the kernel, since the record can make them again. Members throw std::system_error.
+class Flusher {
+ public:
+  /// It must outlive this process's connections to the record, whose locks would end with it.
+  explicit Flusher(std::filesystem::path experiment_dir);
+
+  /// For the next round.
+  void add_logs(int trial_id) { trials_.insert(trial_id); }
+  /// Unless the last is still under way. Throws what that has met.
+  void begin_round();
+  /// A last round, which it waits for.
+  void finish();
+  /// All that is committed, now. For any thread.
+  void flush_record();
+
+ private:
+  void flush_round(const std::set<int>& trials);
+
+  std::filesystem::path dir_;
+  net::Fd record_;
+  std::mutex mutex_;        // Guards the next.
+  bool is_rooted_ = false;  ///< The disk has the way to the record.
+  std::set<int> trials_;
+  std::time_t last_round_at_ = 0;
+  std::future<void> round_;
+  runtime::store::Crew crew_;  // Last, since its task uses the rest.
+};
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "tune/storage/record.hpp"
+
+namespace tuned::tune::detail {
+
+/// Changes whenever the machine starts, and so after every power cut. Empty where it is not known.
+[[nodiscard]] std::string boot_id();
+
+/// Makes an experiment's folder agree with its record, after a run that may have been cut short.
+/// The folders of trials that the record has lost go to `unrecorded/`. Throws.
+void mend(Record& record, const std::filesystem::path& dir);
+
+}  // namespace tuned::tune::detail
