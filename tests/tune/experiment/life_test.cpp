@@ -5,6 +5,7 @@
 #include "runtime/proto/convert.hpp"
 #include "tests/tune/checks.hpp"
 #include "tests/tune/experiment/simulation.hpp"
+#include "tune/experiment/halt_timer.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -18,7 +19,10 @@ class TrialLifeTest : public ::testing::Test {
     const TrialLife::Actions actions = life.on(std::move(event));
     if (actions.open_session) attempt = *actions.open_session;
     if (actions.begin) begin = *actions.begin;
+    if (actions.verdict) verdict = *actions.verdict;
+    if (actions.can_leave) can_leave.push_back(attempt);
     for (const News& news : actions.news) {
+      is_halted = is_halted || std::holds_alternative<news::Halted>(news);
       if (const auto* settled = std::get_if<news::Settled>(&news)) result = settled->result;
       const auto* entry = std::get_if<proto::Entry>(&news);
       auto receipt = entry != nullptr ? receipt_for(*entry) : std::nullopt;
@@ -30,6 +34,14 @@ class TrialLifeTest : public ::testing::Test {
     }
   }
   void ready() { deliver(event::Ready{attempt, {.node_name = "gpu-2"}}); }
+  /// What a worker does at a report, after it was asked to leave.
+  void leave_at(int number) {
+    const int current = attempt;
+    event::Heard last = reported(current, number, 5, true);
+    last.message.set_left(true);
+    deliver(last);
+    deliver(ended(current, Cause::returned));
+  }
   void SetUp() override {
     deliver(event::Launch{});
     ready();
@@ -40,7 +52,10 @@ class TrialLifeTest : public ::testing::Test {
   int attempt = -1;
   proto::Begin begin;
   std::optional<TrialResult> result;
+  proto::Verdict verdict;
+  std::vector<int> can_leave;  ///< The attempts for which it was said.
   bool is_cut_off = false;
+  bool is_halted = false;
 };
 
 TEST_F(TrialLifeTest, LosingANodeDoesNotCountAsAFailure) {
@@ -108,6 +123,115 @@ TEST_F(TrialLifeTest, FilesThatNeverArriveEndInAnErrorAndNotInASuccess) {
   EXPECT_THAT(result->error, HasSubstr("could not be moved: no route"));
 }
 
+TEST_F(TrialLifeTest, OneThatIsAskedToLeaveGoesOnFromANewCheckpointWithNoFailureCounted) {
+  for (int round = 0; round < 5; ++round) {
+    deliver(reported(attempt, 2 * round + 1, 5));
+    deliver(event::AskedToLeave{attempt});
+    ASSERT_TRUE(verdict.leave());
+    EXPECT_EQ(verdict.decision(), static_cast<int>(Decision::proceed));
+    leave_at(2 * round + 2);
+    ready();
+    EXPECT_EQ(begin.attempt(), round + 1);
+    EXPECT_EQ(begin.iteration(), 2 * round + 2);
+    ASSERT_FALSE(result) << "the scheduler would hear of it";
+  }
+  deliver(event::AskedToLeave{0});
+  deliver(reported(attempt, 11, 5, true));
+  EXPECT_FALSE(verdict.leave()) << "that was meant for earlier attempts";
+  deliver(ended(attempt, Cause::returned));
+  EXPECT_EQ(result.value().state, TrialState::completed);
+}
+
+TEST_F(TrialLifeTest, OneThatHasNotBegunStartsOverWhenItIsAskedToLeave) {
+  deliver(ended(0, Cause::node_lost));
+  deliver(event::AskedToLeave{1});
+  EXPECT_EQ(attempt, 2);
+  deliver(event::Ready{1, {}});
+  EXPECT_EQ(begin.attempt(), 0);
+  ready();
+  EXPECT_EQ(begin.attempt(), 2);
+}
+
+TEST_F(TrialLifeTest, OneThatCannotRestoreRunsOnWhenItIsAskedToLeave) {
+  rules.restores = false;
+  deliver(event::AskedToLeave{0});
+  deliver(reported(0, 1, 5, true));
+  EXPECT_FALSE(verdict.leave());
+  EXPECT_TRUE(can_leave.empty());
+  deliver(ended(0, Cause::returned));
+  EXPECT_EQ(result.value().attempts, 1);
+}
+
+TEST_F(TrialLifeTest, OneThatEndsBeforeItCanLeaveHasCompleted) {
+  deliver(event::AskedToLeave{0});
+  deliver(reported(0, 1, 5));
+  deliver(ended(0, Cause::returned));
+  EXPECT_EQ(result.value().state, TrialState::completed);
+}
+
+TEST_F(TrialLifeTest, ItSaysOnceAnAttemptThatItCanLeave) {
+  deliver(reported(0, 1, 5));
+  EXPECT_TRUE(can_leave.empty());
+  event::Heard with_save = reported(0, 2, 5);
+  with_save.message.set_can_save(true);
+  deliver(with_save);
+  EXPECT_EQ(can_leave, std::vector{0});
+  deliver(reported(0, 3, 5, true));
+  deliver(ended(0, Cause::node_lost));
+  ready();
+  EXPECT_EQ(can_leave, (std::vector{0, 1})) << "it has a checkpoint to restore";
+}
+
+TEST_F(TrialLifeTest, AnInterruptedOneRestsAfterItsNextCheckpoint) {
+  deliver(reported(0, 1, 5, true));
+  deliver(event::Halting{Halt::interrupted});
+  EXPECT_FALSE(is_halted);
+  leave_at(2);
+  EXPECT_TRUE(is_halted);
+  EXPECT_EQ(attempt, 0);
+  EXPECT_EQ(result.value().state, TrialState::pending);
+  EXPECT_EQ(life.checkpoint().value().number(), 2);
+}
+
+TEST_F(TrialLifeTest, AnInterruptedOneIsNotWaitedForWhereItHasNothingToSave) {
+  deliver(reported(0, 1, 5));
+  deliver(event::Halting{Halt::interrupted});
+  EXPECT_TRUE(is_halted);
+  EXPECT_EQ(result.value().state, TrialState::pending);
+}
+
+TEST_F(TrialLifeTest, AnInterruptedOneThatHangsIsEndedWhenItsTimeIsOver) {
+  deliver(reported(0, 1, 5, true));
+  deliver(event::Halting{Halt::interrupted});
+  deliver(event::Halting{Halt::interrupted, true});
+  EXPECT_TRUE(is_halted);
+  EXPECT_EQ(result.value().state, TrialState::pending);
+}
+
+TEST_F(TrialLifeTest, APausedOneCountsForWhatItHasReachedAtTheBudget) {
+  deliver(reported(0, 1, 5, true));
+  deliver(event::Decided{1, Decision::pause});
+  deliver(ended(0, Cause::node_lost));
+  deliver(event::Halting{Halt::over_budget});
+  EXPECT_EQ(result.value().state, TrialState::stopped);
+  EXPECT_EQ(result->metrics.at("loss"), 5);
+}
+
+TEST(HaltTimer, CountsEarlierRunsAndGivesTrialsAShareOfTheBudgetToReturn) {
+  HaltTimer timer({.time_budget_s = 100}, 70);
+  EXPECT_FALSE(timer.at(29.9, false));
+  EXPECT_EQ(timer.at(30, false).value().why, Halt::over_budget);
+  EXPECT_FALSE(timer.at(34.9, true));
+  EXPECT_TRUE(timer.at(35, false).value().at_once);
+  EXPECT_FALSE(timer.at(36, false));
+
+  HaltTimer unlimited({}, 1e9);
+  EXPECT_FALSE(unlimited.at(1e9, false));
+  EXPECT_EQ(unlimited.at(1e9, true).value().why, Halt::interrupted);
+  EXPECT_FALSE(unlimited.at(1e9 + 59, true));
+  EXPECT_TRUE(unlimited.at(1e9 + 60, true).value().at_once);
+}
+
 /// Gives random decisions and orders, and checks what it is shown.
 struct Whimsical : Scheduler {
   explicit Whimsical(unsigned seed) : random(seed) {}
@@ -141,6 +265,33 @@ TEST(ExperimentLife, EveryTrialEndsOnceWhateverTheSchedulerSays) {
       ASSERT_TRUE(trial.state == TrialState::stopped || trial.iteration == 9);
     }
   }
+}
+
+TEST(ExperimentLife, LeavingAndInterruptionsRepeatNoIterationWhateverTheSchedulerSays) {
+  int attempts = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    SCOPED_TRACE(seed);
+    Simulation::Plan plan{
+        .seed = seed,
+        .scheduler = [=](const tune::Setup&) { return std::make_unique<Whimsical>(seed); },
+        .crashes = false,
+        .max_failures = 0,
+        .asks_to_leave = true};
+    Simulation calm(plan);
+    for (const TrialResult& trial : calm.run()) attempts += trial.attempts;
+    EXPECT_TRUE(std::ranges::none_of(calm.record().events, &proto::History::Event::has_dropped));
+
+    plan.interrupts_at = seed;
+    Simulation first(plan);
+    first.run();
+    plan.interrupts_at = SIZE_MAX;
+    const auto trials = Simulation(plan, first.record()).run();
+    ASSERT_EQ(trials.size(), 12U);
+    for (const TrialResult& trial : trials) {
+      ASSERT_THAT(trial.state, ::testing::AnyOf(TrialState::completed, TrialState::stopped));
+    }
+  }
+  EXPECT_GT(attempts, 2 * 12 * 100);
 }
 
 TEST(ExperimentLife, KeepsOneTrialWaitingAndOneMoreForEveryFourThatRun) {

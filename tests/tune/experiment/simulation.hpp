@@ -57,6 +57,8 @@ class Simulation {
     bool crashes = true;
     bool saves_when_told = true;
     int max_failures = 1000;
+    bool asks_to_leave = false;
+    std::size_t interrupts_at = SIZE_MAX;  ///< Once the record has had so many entries.
   };
 
   /// What storage would have.
@@ -82,7 +84,10 @@ class Simulation {
     }
     carry_out(life_.on_history(history));
     for (int steps = 0; !is_over_ && entries_ < max_entries && steps < 2'000'000; ++steps) {
-      if (post_ && (trials_.empty() || random_() % 4 == 0)) {
+      if (entries_ >= plan_.interrupts_at) {
+        plan_.interrupts_at = SIZE_MAX;
+        carry_out(life_.on_halt(Halt::interrupted, false));
+      } else if (post_ && (trials_.empty() || random_() % 4 == 0)) {
         carry_out(life_.on_answer(desk_.handle(*std::exchange(post_, {}))));
       } else {
         const auto picked =
@@ -103,6 +108,7 @@ class Simulation {
     std::deque<News> outbox{};
     std::optional<proto::Begin> worker{};
     proto::Verdict verdict{};
+    int began_at = 0;
     bool has_session = false;
   };
 
@@ -129,15 +135,20 @@ class Simulation {
     proto::Begin& worker = *trial.worker;
     const int done = worker.iteration();
     std::optional<Cause> end;
+    if (plan_.asks_to_leave && random_() % 20 == 0) {
+      trial.inbox.emplace_back(event::AskedToLeave{worker.attempt()});
+    }
     if (plan_.crashes && random_() % 60 == 0) {
       end = random_() % 2 == 0 ? Cause::failed : Cause::node_lost;
     } else if (trial.verdict.decided() < done || trial.verdict.stored() < done / 2 * 2) {
       return;
     } else if (done == rules_.setup.max_iterations) {
       end = Cause::returned;
-    } else if (trial.verdict.decision() != 0) {
+    } else if (trial.verdict.decision() != 0 ||
+               (trial.verdict.leave() && done > trial.began_at && plan_.saves_when_told)) {
       event::Heard heard{worker.attempt(), {}};
       heard.message.set_obeyed(trial.verdict.decision());
+      heard.message.set_left(trial.verdict.leave());
       heard.message.set_checkpoint(done % 2 == 1 && plan_.saves_when_told ? done : 0);
       trial.inbox.emplace_back(heard);
       end = Cause::returned;
@@ -165,6 +176,7 @@ class Simulation {
     }
     if (actions.begin) {
       trial.worker = actions.begin;
+      trial.began_at = actions.begin->iteration();
       trial.verdict = {};
       trial.verdict.set_decided(actions.begin->iteration());
       trial.verdict.set_stored(actions.begin->iteration());

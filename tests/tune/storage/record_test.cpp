@@ -101,6 +101,41 @@ TEST_F(RecordTest, ANewerFormatIsRefusedByNameAndLeftUntouched) {
   EXPECT_THAT(testing::names_in(folder.path()), ElementsAre("experiment.db"));
 }
 
+TEST_F(RecordTest, ANewerFormatThatACrashHasLeftInTheWriteAheadLogIsLeftUntouchedToo) {
+  Record(folder.path()).commit();
+  {
+    Database newer(file);
+    newer.run_script("PRAGMA user_version = 2");
+    newer.leave_untouched();
+  }
+  const auto bytes = [this] { return text_of(file) + text_of(folder / "experiment.db-wal"); };
+  const std::string before = bytes();
+  ASSERT_GT(before.size(), text_of(file).size());
+  EXPECT_THAT(refusal(ErrorCode::invalid_argument, [&] { return Record(folder.path()); }),
+              HasSubstr("has format 2"));
+  refusal(ErrorCode::invalid_argument, [&] { return Record(folder.path(), ReadOnly()); });
+  EXPECT_TRUE(bytes() == before);
+}
+
+TEST_F(RecordTest, OneThatAPowerCutHasLeftEmptyOpensAsNew) {
+  testing::write_text(file, "");
+  EXPECT_FALSE(Record(folder.path(), ReadOnly()).description());
+  EXPECT_FALSE(Record(folder.path()).description());
+}
+
+TEST_F(RecordTest, ATableHasNoRowThatIsNotCommitted) {
+  Record record(folder.path());
+  record.add_trial({});
+  TrialFolder trial(record, folder.path(), 0);
+  for (int number = 1; !std::filesystem::exists(trial.dir() / "result.json"); ++number) {
+    record.add_iteration(row(0, number, {{"loss", 1}}));
+    trial.add(row(0, number, {{"loss", 1}}));
+  }
+  std::size_t committed = 0;
+  Record(folder.path(), ReadOnly()).for_each_iteration(0, [&](const auto&) { ++committed; });
+  EXPECT_EQ(testing::lines_of(trial.dir() / "result.json").size(), committed);
+}
+
 TEST_F(RecordTest, AnotherProgramsFileIsLeftUntouched) {
   Database(file).run_script("CREATE TABLE mine (x)");
   for (const std::string& contents : {text_of(file), std::string("notes")}) {

@@ -1,0 +1,114 @@
+// SIGINT and SIGTERM, to a program that is inside tune::run().
+#include <csignal>
+#include <future>
+
+#include "tests/tune/run/run_test.hpp"
+
+namespace tuned::testing {
+namespace {
+
+std::atomic<int> handled = 0;
+
+/// Its first attempt counts until it is told to return, and a later one adds one iteration.
+void work(Trial& trial) {
+  const fs::path marks = std::getenv("MARKS");
+  int count = trial.checkpoint() ? std::stoi(text_of(*trial.checkpoint() / "count")) : 0;
+  const auto save = [&](const fs::path& to) { write_text(to / "count", std::to_string(count)); };
+  while (trial.report({{"loss", 1}, {"count", ++count}}, save)) {
+    while (fs::exists(marks / "hang")) ::pause();
+    if (trial.attempt() > 0 || fs::exists(marks / "end")) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+}
+
+class Signals : public ::testing::Test {
+ protected:
+  Signals() {
+    ::setenv("MARKS", folder.path().c_str(), 0);  // A death test's child gets its parent's.
+    marks = std::getenv("MARKS");
+    handled = 0;
+    for (const int number : {SIGINT, SIGTERM}) std::signal(number, SIG_DFL);
+  }
+  ~Signals() override { ::unsetenv("MARKS"); }
+
+  tune::Results search(const std::string& name) const {
+    return tune::run(connect(), tune::trainable(work), {},
+                     {.name = name,
+                      .storage = marks / "results",
+                      .resources = {.cpus = 0.1},
+                      .checkpoint_every = 0,
+                      .quiet = true});
+  }
+
+  [[nodiscard]] std::size_t rows_of(const std::string& name) const {
+    return lines_of(marks / "results" / name / "trials/000000/result.json").size();
+  }
+
+  [[nodiscard]] bool runs(const std::string& name) const {
+    return eventually([&] { return rows_of(name) > 0; });
+  }
+
+  /// Every iteration of the interrupted run is in a checkpoint, though none was due.
+  void expect_to_go_on(const std::string& name) const {
+    const std::size_t before = rows_of(name);
+    EXPECT_GT(before, 0U);
+    const tune::TrialResult trial = search(name).best();
+    EXPECT_EQ(trial.attempts, 2);
+    EXPECT_EQ(trial.metrics.at("count"), before + 1);
+    EXPECT_EQ(column_of(trial, "count").size(), before + 1);
+  }
+
+  TemporaryFolder folder;
+  fs::path marks;
+};
+
+TEST_F(Signals, OneEndsTheProgramOnlyAfterAllItsSearchesHaveSavedCheckpoints) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto program = [&] {
+    fs::remove(folder.path());  // The child's own, which no destructor will reach.
+    const std::jthread first([&] { search("a"); });
+    const std::jthread second([&] { search("b"); });
+    if (runs("a") && runs("b")) ::kill(::getpid(), SIGTERM);
+  };
+  EXPECT_EXIT(program(), ::testing::KilledBySignal(SIGTERM), "");
+  expect_to_go_on("a");
+  expect_to_go_on("b");
+}
+
+TEST_F(Signals, TheProgramsOwnHandlerGetsItOnceAfterTheStopAndStaysInPlace) {
+  const auto handler = +[](int) { ++handled; };
+  std::signal(SIGINT, handler);
+  const std::jthread person([&] { runs("a") && ::kill(::getpid(), SIGINT); });
+  EXPECT_THAT(refusal(ErrorCode::cancelled, [&] { search("a"); }), HasSubstr("stopped by SIGINT"));
+  EXPECT_TRUE(eventually([] { return handled == 1; }));
+  expect_to_go_on("a");
+  EXPECT_EQ(handled, 1);
+  EXPECT_EQ(std::signal(SIGINT, SIG_DFL), handler);
+  EXPECT_EQ(std::signal(SIGTERM, SIG_DFL), SIG_DFL);
+}
+
+TEST_F(Signals, ASecondOneWaitsForNoTrial) {
+  std::signal(SIGTERM, [](int) { ++handled; });
+  write_text(marks / "hang", "");
+  auto running = std::async(std::launch::async, [&] { search("a"); });
+  ASSERT_TRUE(runs("a"));
+  ::kill(::getpid(), SIGTERM);
+  EXPECT_EQ(running.wait_for(std::chrono::milliseconds(300)), std::future_status::timeout);
+  EXPECT_EQ(handled, 0);
+  EXPECT_TRUE(eventually([] { return ::kill(::getpid(), SIGTERM) == 0 && handled > 0; }));
+  ASSERT_EQ(running.wait_for(patience), std::future_status::ready);
+  refusal(ErrorCode::cancelled, [&] { running.get(); });
+}
+
+TEST_F(Signals, OneThatTheProgramIgnoresStaysIgnored) {
+  std::signal(SIGINT, SIG_IGN);
+  auto running = std::async(std::launch::async, [&] { return search("a"); });
+  ASSERT_TRUE(runs("a"));
+  EXPECT_EQ(std::signal(SIGINT, SIG_IGN), SIG_IGN);
+  ::kill(::getpid(), SIGINT);
+  write_text(marks / "end", "");
+  EXPECT_EQ(running.get().best().attempts, 1);
+}
+
+}  // namespace
+}  // namespace tuned::testing
