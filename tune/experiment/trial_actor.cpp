@@ -11,9 +11,6 @@
 namespace tuned::tune::detail {
 namespace {
 
-/// About thirty years. A longer wait would overflow the clock.
-constexpr double longest_timer_s = 1e9;
-
 /// Turns what happens to one attempt's session into messages to its trial.
 runtime::Session::Events events_for(const caf::actor& trial, int attempt) {
   const auto tell = [trial](TrialEvent event) { caf::anon_send(trial, ToTrial{std::move(event)}); };
@@ -32,7 +29,8 @@ runtime::Session::Events events_for(const caf::actor& trial, int attempt) {
           .on_end =
               [=](runtime::SessionEnd end) {
                 tell(event::Ended{attempt, std::move(end)});
-              }};
+              },
+          .on_asked_to_leave = [=] { tell(event::AskedToLeave{attempt}); }};
 }
 
 class TrialActor final : public caf::event_based_actor {
@@ -71,6 +69,11 @@ class TrialActor final : public caf::event_based_actor {
     }
     if (actions.begin) {
       actions.begin->mutable_shared()->Add(brief_.shared.begin(), brief_.shared.end());
+      if (brief_.trials_end_at) {
+        const std::chrono::duration<double> left =
+            *brief_.trials_end_at - std::chrono::steady_clock::now();
+        actions.begin->set_budget_left_s(left.count());
+      }
       session_->begin(actions.begin->SerializeAsString());
     }
     if (actions.time_left_s && *actions.time_left_s < longest_timer_s) {
@@ -78,6 +81,7 @@ class TrialActor final : public caf::event_based_actor {
       delayed_send(this, std::chrono::ceil<std::chrono::milliseconds>(left),
                    ToTrial{event::TimedOut{actions.begin->attempt()}});
     }
+    if (actions.can_leave && session_) session_->offer_to_leave();
     if (actions.verdict) session_->send(actions.verdict->SerializeAsString());
     if (!actions.news.empty()) send(experiment_, FromTrial{life_.id(), std::move(actions.news)});
     if (life_.has_finished()) quit();

@@ -110,7 +110,7 @@ TEST_P(UploadTo, ACheckpointThatIsSavedAgainKeepsNothingOfTheFirst) {
   run(what, {}, {.name = "x", .upload = upload});
   // As if it had been interrupted, and had lost its checkpoint.
   fs::remove_all(storage / "x" / checkpoint);
-  tune::detail::Database(storage / "x/experiment.db")
+  runtime::Database(storage / "x/experiment.db")
       .run_script("UPDATE trials SET state = 'pending'; DELETE FROM ends");
   write_text(mirror / ".tuned-mirror", lines_of(mirror / ".tuned-mirror").at(0) + "\n0\n");
   run(what, {}, {.name = "x", .upload = upload});
