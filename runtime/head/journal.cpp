@@ -90,17 +90,24 @@ std::vector<std::string> Journal::read() {
 }
 
 void Journal::write(const EntryChanges& changes) {
-  // After a failure the transaction may stay open, and the same changes come again.
-  for (const auto& [key, body] : changes) {
-    const int kind = static_cast<int>(key.first);
-    if (body) {
-      database_.change("REPLACE INTO entries VALUES (?, ?, CAST(? AS BLOB))", kind, key.second,
-                       *body);
-    } else {
-      database_.change("DELETE FROM entries WHERE kind = ? AND id = ?", kind, key.second);
+  try {
+    for (const auto& [key, body] : changes) {
+      const int kind = static_cast<int>(key.first);
+      if (body) {
+        database_.change("REPLACE INTO entries VALUES (?, ?, CAST(? AS BLOB))", kind, key.second,
+                         *body);
+      } else {
+        database_.change("DELETE FROM entries WHERE kind = ? AND id = ?", kind, key.second);
+      }
     }
+    database_.commit();
+  } catch (const std::system_error& full) {
+    database_.roll_back();
+    throw Error(ErrorCode::limit_exceeded, std::string(full.what()) + '.');
+  } catch (const Error&) {
+    database_.roll_back();
+    throw;
   }
-  database_.commit();
   if (is_sync_due_.exchange(true)) return;
   syncer_.loop().post([this] {
     syncer_.loop().after(sync_delay, [this] {
