@@ -51,12 +51,17 @@ void Flusher::finish() {
 }
 
 void Flusher::flush_record() {
-  // SQLite flushes what it moves from its write-ahead log to the record itself.
-  flush({(dir_ / record_name) += "-wal"});
+  // SQLite flushes what it moves from its write-ahead log to the record itself, and all of it
+  // before it removes that log.
+  const fs::path log = (dir_ / record_name) += "-wal";
+  flush({log});
   const std::scoped_lock lock(mutex_);
   if (is_rooted_) return;
-  ::fsync(record_.get());
-  flush({dir_, dir_.parent_path()});
+  if (fs::exists(log)) {
+    ::fsync(record_.get());
+    flush({dir_});
+  }
+  flush({dir_.parent_path()});
   is_rooted_ = true;
 }
 
