@@ -69,7 +69,7 @@ class LongSearch : public CommandTest {
   Json finish() {
     last = run(command({"--json"}), surroundings);
     EXPECT_EQ(last.status, 0) << last.err;
-    const Json trials = Json::parse(last.out).at("trials");
+    Json trials = Json::parse(last.out).at("trials");
     EXPECT_THAT(each(trials, "/params/x"), ElementsAre(0, 1, 2, 3));
     EXPECT_THAT(each(trials, "/state"), Each("completed")) << last.out;
     for (const Json& trial : trials) {

@@ -1,6 +1,7 @@
 // SIGINT and SIGTERM, to a program that is inside tune::run().
 #include <csignal>
 #include <future>
+#include <iostream>
 
 #include "tests/tune/run/run_test.hpp"
 
@@ -98,6 +99,31 @@ TEST_F(Signals, ASecondOneWaitsForNoTrial) {
   EXPECT_TRUE(eventually([] { return ::kill(::getpid(), SIGTERM) == 0 && handled > 0; }));
   ASSERT_EQ(running.wait_for(patience), std::future_status::ready);
   refusal(ErrorCode::cancelled, [&] { running.get(); });
+}
+
+TEST_F(Signals, AClassThatCanSaveIsWaitedForEvenInItsFirstStep) {
+  struct Model {
+    Model(Trial& /*trial*/, fs::path file) : mark(std::move(file)) {}
+    [[nodiscard]] tune::Metrics step() const {
+      std::cout << "began\n";
+      return {{"loss", eventually([this] { return fs::exists(mark); })}};
+    }
+    static void save(const fs::path& to) { write_text(to / "w", ""); }
+    static void load(const fs::path& /*from*/) {}
+    fs::path mark;
+  };
+  std::signal(SIGTERM, [](int) { ++handled; });
+  auto running = std::async(std::launch::async, [&] {
+    tune::run(connect(), tune::trainable<Model>(marks / "go"), {},
+              {.name = "a", .storage = marks, .checkpoint_every = 0, .quiet = true});
+  });
+  const fs::path home = marks / "a/trials/000000";
+  EXPECT_TRUE(eventually([&] { return !text_of(home / "stdout.log").empty(); }));
+  ::kill(::getpid(), SIGTERM);
+  EXPECT_EQ(running.wait_for(std::chrono::milliseconds(300)), std::future_status::timeout);
+  write_text(marks / "go", "");
+  refusal(ErrorCode::cancelled, [&] { running.get(); });
+  EXPECT_EQ(names_in(home, "checkpoint").size(), 1U);
 }
 
 TEST_F(Signals, OneThatTheProgramIgnoresStaysIgnored) {
