@@ -2,7 +2,19 @@
 
 namespace tuned::runtime {
 
+namespace {
+
 using proto::ToHead;
+
+/// More than one process gets through in the second that a loss of power may cost.
+constexpr std::size_t max_releases = 8192;
+
+bool is_release(const ToHead& message) {
+  return message.has_close_scope() || message.has_remove_group() || message.has_kill_actor() ||
+         message.has_share();
+}
+
+}  // namespace
 
 bool Standing::must_arrive(const ToHead& message) {
   switch (message.kind_case()) {
@@ -59,7 +71,13 @@ void Standing::on_heard(const proto::FromHead& message) {
 
 void Standing::on_reply(const proto::FromHead& message) {
   const auto asked = unanswered_.extract(message.request());
-  if (!asked || !asked.mapped().has_spawn() || message.reply().has_failure()) return;
+  if (!asked || message.reply().has_failure()) return;
+  if (is_release(asked.mapped())) {
+    releases_.emplace_back(std::move(asked.mapped())).clear_request();
+    if (releases_.size() > max_releases) releases_.pop_front();
+    return;
+  }
+  if (!asked.mapped().has_spawn()) return;
   proto::Spawn& spawn = *asked.mapped().mutable_spawn();
   if (!spawn.detached()) spawns_[spawn.id()].Swap(&spawn);
 }
@@ -81,7 +99,7 @@ proto::RequestLease* Standing::lease(const std::string& id) {
 }
 
 std::vector<ToHead> Standing::restate() const {
-  std::vector<ToHead> messages;
+  std::vector<ToHead> messages(releases_.begin(), releases_.end());
   for (const auto& [id, spawn] : spawns_) {
     *messages.emplace_back().mutable_spawn() = spawn;
     if (!places_.contains(id)) messages.emplace_back().set_watch_actor(id);  // To learn of its end.

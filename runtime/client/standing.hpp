@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <string>
@@ -32,6 +33,8 @@ class Standing {
   void on_reply(const proto::FromHead& message);
 
   std::map<std::uint64_t, proto::ToHead> unanswered_;
+  /// The latest that have let go of something. A head that has lost power may have forgotten them.
+  std::deque<proto::ToHead> releases_;
   /// Of the actors that may have to be started. The head's journal lacks their variables.
   std::map<std::string, proto::Spawn> spawns_;
   std::map<std::uint64_t, proto::ToHead> followed_;  ///< In the order of asking.

@@ -5,8 +5,7 @@
 
 namespace tuned::runtime {
 
-Forecast::Forecast(const Ledger& ledger, const Nodes& nodes, const Seating& seating)
-    : ledger_(ledger), seating_(seating) {
+Forecast::Forecast(const Ledger& ledger, const Nodes& nodes) : ledger_(ledger) {
   for (const auto& [pool, node] : nodes.all()) {
     if (node.alive) rooms_[pool] = {ledger.available(pool), ledger.free_devices(pool)};
   }
@@ -22,7 +21,7 @@ void Forecast::release(const Lot& lot, Rooms& rooms) const {
   }
 }
 
-std::optional<Forecast::Rooms> Forecast::fit(const Want& want, std::span<const Lot> lots,
+std::optional<Forecast::Rooms> Forecast::fit(Need need, std::span<const Lot> lots,
                                              std::span<const std::size_t> chosen) const {
   Rooms rooms = rooms_;
   for (const std::size_t lot : chosen) release(lots[lot], rooms);
@@ -32,15 +31,11 @@ std::optional<Forecast::Rooms> Forecast::fit(const Want& want, std::span<const L
   for (const auto& [pool, room] : rooms) {
     originals[twins[pool] = future.add_node(room.amounts, room.devices)] = pool;
   }
-  const GroupRecord* group = want.is_group() ? seating_.group_of(want) : nullptr;
-  std::vector<PoolId> held = group != nullptr ? group->held_nodes() : std::vector<PoolId>();
-  std::vector<BundleRequest> parts = seating_.parts(want);
-  for (PoolId& pool : held) pool = twins.at(pool);
-  for (BundleRequest& part : parts) {
+  for (PoolId& pool : need.held) pool = twins.at(pool);
+  for (BundleRequest& part : need.parts) {
     for (PoolId& pool : part.nodes) pool = twins.at(pool);
   }
-  const auto seats =
-      arrange(future, parts, group != nullptr ? group->strategy : Strategy::pack, {}, held);
+  const auto seats = arrange(future, need.parts, need.strategy, {}, need.held);
   if (!seats) return std::nullopt;
   Rooms left;
   for (const Seat& seat : *seats) {
@@ -49,14 +44,14 @@ std::optional<Forecast::Rooms> Forecast::fit(const Want& want, std::span<const L
   return left;
 }
 
-std::optional<std::vector<std::size_t>> Forecast::make_room(const Want& want,
+std::optional<std::vector<std::size_t>> Forecast::make_room(const Need& need,
                                                             std::span<const Lot> lots) {
   std::vector<std::size_t> chosen;
-  std::optional<Rooms> left = fit(want, lots, chosen);
+  std::optional<Rooms> left = fit(need, lots, chosen);
   while (!left && chosen.size() < lots.size()) {
     chosen.resize(std::min(2 * chosen.size() + 1, lots.size()));
     std::iota(chosen.begin(), chosen.end(), 0);
-    left = fit(want, lots, chosen);
+    left = fit(need, lots, chosen);
   }
   if (!left) return std::nullopt;
   Rooms used = std::move(*left);
@@ -68,7 +63,7 @@ std::optional<std::vector<std::size_t>> Forecast::make_room(const Want& want,
   for (std::size_t i = chosen.size(); i-- > 0;) {
     std::vector<std::size_t> fewer = chosen;
     fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(i));
-    if (std::optional<Rooms> still = fit(want, lots, fewer)) {
+    if (std::optional<Rooms> still = fit(need, lots, fewer)) {
       used = std::move(*still);
       chosen = std::move(fewer);
     }

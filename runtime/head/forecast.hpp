@@ -5,7 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "runtime/head/seating.hpp"
+#include "runtime/head/arrangement.hpp"
+#include "runtime/head/nodes.hpp"
 
 namespace tuned::runtime {
 
@@ -15,12 +16,19 @@ class Forecast {
   /// Grants that go together.
   using Lot = std::vector<GrantId>;
 
-  Forecast(const Ledger& ledger, const Nodes& nodes, const Seating& seating);
+  /// As for arrange().
+  struct Need {
+    std::vector<BundleRequest> parts;
+    Strategy strategy = Strategy::pack;
+    std::vector<PoolId> held{};
+  };
+
+  Forecast(const Ledger& ledger, const Nodes& nodes);
 
   void release(const Lot& lot);
-  /// Which of `lots` to release so that `want` fits: early ones, and none that it can do without.
+  /// Which of `lots` to release so that `need` fits: early ones, and none that it can do without.
   /// It then has that room. Nothing, and no change, where all of them are not enough.
-  [[nodiscard]] std::optional<std::vector<std::size_t>> make_room(const Want& want,
+  [[nodiscard]] std::optional<std::vector<std::size_t>> make_room(const Need& need,
                                                                   std::span<const Lot> lots);
 
  private:
@@ -32,11 +40,10 @@ class Forecast {
 
   void release(const Lot& lot, Rooms& rooms) const;
   /// Gives the nodes that it has taken room on, with what is left there.
-  [[nodiscard]] std::optional<Rooms> fit(const Want& want, std::span<const Lot> lots,
+  [[nodiscard]] std::optional<Rooms> fit(Need need, std::span<const Lot> lots,
                                          std::span<const std::size_t> chosen) const;
 
   const Ledger& ledger_;
-  const Seating& seating_;
   Rooms rooms_;
 };
 

@@ -3,6 +3,7 @@
 #include <list>
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -125,8 +126,15 @@ class Head {
   // head_groups.cpp
   void reserve(Peer& peer, const proto::Reserve& reserve);
   void remove_group(const std::string& id);
-  [[nodiscard]] std::optional<std::vector<std::string>> movable_workers(const GroupRecord& group,
-                                                                        PoolId bundle) const;
+  /// A bundle that may be taken from its group, since its workers can go on elsewhere.
+  struct Spare {
+    const GroupRecord* group = nullptr;
+    std::size_t bundle = 0;
+    std::vector<std::string> workers{};
+  };
+  [[nodiscard]] std::vector<Spare> spares_of(const GroupRecord& group) const;
+  [[nodiscard]] std::vector<Spare> spares_for(const GroupRecord& needy,
+                                              std::span<const GroupRecord* const> broken) const;
   void settle_broken_groups();
   void displace(const std::string& id);
 

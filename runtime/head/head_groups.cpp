@@ -48,52 +48,66 @@ Head::Actions Head::on_group_action(const std::string& group, const GroupLife::A
   return settle();
 }
 
-/// Nothing where one of them could not go on elsewhere: a task, or an actor with no restart left.
-std::optional<std::vector<std::string>> Head::movable_workers(const GroupRecord& group,
-                                                              PoolId bundle) const {
-  std::vector<std::string> ids;
+/// Not one with a task, or with an actor that has no restart left.
+std::vector<Head::Spare> Head::spares_of(const GroupRecord& group) const {
+  std::map<std::size_t, std::vector<std::string>> workers;
+  std::set<std::size_t> fixed;
   for (const Tenant& member : group.members) {
     const bool is_actor = member.kind == Tenant::Kind::actor;
     const WorkerRecord* worker =
         workers_.find(is_actor ? actors_.all().at(member.id).worker : leases_.at(member.id).worker);
-    if (worker == nullptr || !worker->grant || ledger_.pool_of(*worker->grant) != bundle) continue;
+    if (worker == nullptr || !worker->bundle) continue;
+    workers[worker->bundle->second].push_back(worker->id);
     const bool can_move = is_actor ? actors_.all().at(member.id).may_restart()
                                    : leases_.at(member.id).want.shape.empty();
-    if (!can_move) return std::nullopt;
-    ids.push_back(worker->id);
+    if (!can_move) fixed.insert(worker->bundle->second);
   }
-  return ids;
+  std::vector<Spare> spares;
+  for (std::size_t i = 0; i < group.bundles.size(); ++i) {
+    if (group.bundles[i].pool && !fixed.contains(i)) spares.push_back({&group, i, workers[i]});
+  }
+  return spares;
 }
 
-/// Broken groups must not hold a part each for ever, so the oldest that can be made whole with
-/// bundles of the others takes them.
+/// The bundles to give up so that `needy` can be whole: idle ones first, and those of the youngest
+/// groups. Where its own bundles are in its way, those too. None where that is no use, or no need.
+std::vector<Head::Spare> Head::spares_for(const GroupRecord& needy,
+                                          std::span<const GroupRecord* const> broken) const {
+  std::vector<Spare> others;
+  for (auto other = broken.rbegin(); other != broken.rend(); ++other) {
+    if (*other != &needy) std::ranges::move(spares_of(**other), std::back_inserter(others));
+  }
+  std::ranges::stable_partition(others, [](const Spare& spare) { return spare.workers.empty(); });
+  std::vector<Forecast::Lot> lots(others.size());
+  std::ranges::transform(others, lots.begin(), [](const Spare& spare) {
+    return Forecast::Lot{spare.group->bundles[spare.bundle].grant};
+  });
+  Forecast forecast(ledger_, nodes_);
+  auto chosen =
+      forecast.make_room({groups_.missing(needy), needy.strategy, needy.held_nodes()}, lots);
+  std::vector<Spare> spares;
+  if (!chosen) {
+    spares = spares_of(needy);
+    if (spares.size() < needy.grants().size()) return {};
+    GroupRecord bare = needy;
+    for (GroupRecord::Bundle& bundle : bare.bundles) bundle.pool.reset();
+    forecast.release(needy.grants());
+    chosen = forecast.make_room({groups_.missing(bare), needy.strategy}, lots);
+  }
+  if (!chosen) return {};
+  for (const std::size_t i : *chosen) spares.push_back(others[i]);
+  return spares;
+}
+
+/// Broken groups must not hold a part each for ever, so the oldest that can be made whole is.
 void Head::settle_broken_groups() {
   const std::vector<const GroupRecord*> broken = groups_.broken_for(seconds_before_yielding);
-  if (broken.size() < 2) return;
-  struct Spare {
-    const GroupRecord* group;
-    std::size_t bundle;
-    std::vector<std::string> workers;
-  };
   for (const GroupRecord* needy : broken) {
-    std::vector<Spare> spares;
-    for (auto other = broken.rbegin(); other != broken.rend(); ++other) {
-      for (std::size_t i = 0; *other != needy && i < (*other)->bundles.size(); ++i) {
-        const std::optional<PoolId> pool = (*other)->bundles[i].pool;
-        auto workers = pool ? movable_workers(**other, *pool) : std::nullopt;
-        if (workers) spares.push_back({*other, i, std::move(*workers)});
-      }
-    }
-    std::ranges::stable_partition(spares, [](const Spare& spare) { return spare.workers.empty(); });
-    std::vector<Forecast::Lot> lots(spares.size());
-    std::ranges::transform(spares, lots.begin(), [](const Spare& spare) {
-      return Forecast::Lot{spare.group->bundles[spare.bundle].grant};
-    });
-    const auto chosen = placer_.forecast().make_room(want_of(*needy), lots);
-    if (!chosen || chosen->empty()) continue;
-    for (const std::size_t i : *chosen) {
-      for (const std::string& worker : spares[i].workers) displace(worker);
-      groups_.give_up(spares[i].group->id, spares[i].bundle);
+    const std::vector<Spare> spares = spares_for(*needy, broken);
+    if (spares.empty()) continue;
+    for (const Spare& spare : spares) {
+      for (const std::string& worker : spare.workers) displace(worker);
+      groups_.give_up(spare.group->id, spare.bundle);
     }
     groups_.restart_waits();  // The bundles come free only when their workers have exited.
     return placer_.on_nodes_changed();

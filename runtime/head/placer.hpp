@@ -63,7 +63,6 @@ class Placer {
   [[nodiscard]] std::vector<std::string> preempt(int patience_s) {
     return preemption_.on_second(queue_, patience_s);
   }
-  [[nodiscard]] Forecast forecast() const { return {ledger_, nodes_, seating_}; }
 
   void set_weight(const std::string& user, double weight) { shares_.set_weight(user, weight); }
   /// Every few seconds.

@@ -89,7 +89,7 @@ std::vector<std::string> Preemption::on_second(const WaitQueue& queue, int patie
   const std::vector<const Want*> wants = overdue(queue, patience_s);
   if (wants.empty() || trials_.empty()) return recalled;
 
-  Forecast forecast(ledger_, nodes_, seating_);
+  Forecast forecast(ledger_, nodes_);
   Holdings held;
   for (const std::string& user : shares_.users()) held[user] = ledger_.accounts().of_user(user);
   for (const auto& [id, trial] : trials_) {
@@ -105,7 +105,12 @@ std::vector<std::string> Preemption::on_second(const WaitQueue& queue, int patie
     const std::vector<const GroupRecord*> groups = victims(*want, held);
     std::vector<Forecast::Lot> lots(groups.size());
     std::ranges::transform(groups, lots.begin(), &GroupRecord::grants);
-    const auto chosen = forecast.make_room(*want, lots);
+    Forecast::Need need{seating_.parts(*want)};
+    if (const GroupRecord* group = seating_.group_of(*want)) {
+      need.strategy = group->strategy;
+      need.held = group->held_nodes();
+    }
+    const auto chosen = forecast.make_room(need, lots);
     if (!chosen) {
       hopeless.insert(likeness);
       continue;

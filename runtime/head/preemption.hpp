@@ -6,6 +6,7 @@
 
 #include "runtime/head/forecast.hpp"
 #include "runtime/head/holders.hpp"
+#include "runtime/head/seating.hpp"
 #include "runtime/head/shares.hpp"
 #include "runtime/head/wait_queue.hpp"
 

@@ -82,7 +82,7 @@ void Program::on_message(proto::FromHead& message) {
   } else if (message.has_lease_state() || message.has_actor_state()) {
     require(owns(message.lease_state().id() + message.actor_state().id()),
             "no scope touches another", "It has heard of another's work.");
-    on_state(message);
+    if (!is_leaving_) on_state(message);
   }
 }
 

@@ -18,7 +18,7 @@ constexpr int seconds_until_cut_off = 10;
 
 /// Each value depends on all that came before, so a wrong checkpoint shows.
 std::uint64_t trained(std::uint64_t weights, int trial) {
-  return (weights * 31 + trial + 7) % 9973;
+  return (weights * 31 + static_cast<std::uint64_t>(trial) + 7) % 9973;
 }
 
 }  // namespace
@@ -159,7 +159,7 @@ void Search::carry_out(const ExperimentLife::Actions& actions) {
   for (const TrialLife& life : actions.spawn) trials_.emplace(life.id(), Trial{life});
   for (const auto& [id, event] : actions.tell) trials_.at(id).inbox.push_back(event);
   if (const std::optional<int> id = actions.finished_trial) {
-    const tune::proto::TrialRow& row = folder_.record.trials.at(*id);
+    const tune::proto::TrialRow& row = folder_.record.row_of(*id);
     require(tune::detail::is_finished(static_cast<tune::TrialState>(row.state())) &&
                 folder_.seen.emplace(*id, row.SerializeAsString()).second,
             "a result that was seen is kept", "It was shown before it was stored, or twice.");

@@ -40,7 +40,7 @@ class Story {
  public:
   Story(std::uint64_t seed, Tally& tally) : world_(seed, tally) {
     constexpr std::array fault_sets{5, 11, 11, 12};
-    kinds_of_faults_ = fault_sets.at(world_.below(fault_sets.size()));
+    kinds_of_faults_ = fault_sets.at(world_.index(fault_sets.size()));
     const bool is_gentle = kinds_of_faults_ == fault_sets.front();
     machines_.push_back({"head", {.cpus = is_gentle ? 0 : world_.below(2) * Amounts::one}});
     for (int nodes = 2 + world_.below(3); nodes > 0; --nodes) {
@@ -65,7 +65,7 @@ class Story {
     for (int second = 0; second < seconds_of_faults; ++second) pass_second(true);
     const auto is_done = [this] { return std::ranges::all_of(desks_, &Desk::is_done); };
     for (int second = 0; second < seconds_to_finish && !is_done(); ++second) pass_second(false);
-    require(is_done(), "all work ends, and every request is answered");
+    if (!is_done()) require(false, "all work ends, and every request is answered", what_waits());
     for (const Folder& folder : folders_) folder.check(world_.may_lose_work());
     for (int second = 0; second < seconds_to_clean_up && !is_clean(); ++second) pass_second(false);
     require(is_clean(), "nothing outlives its owner");
@@ -159,9 +159,9 @@ class Story {
       if (machines_.front().total.cpus > 0) world_.excuse_lost_work();
       return stop(machines_.front(), 3);
     }
-    Machine& machine = machines_.at(1 + world_.below(static_cast<int>(machines_.size()) - 1));
+    Machine& machine = machines_.at(1 + world_.index(machines_.size() - 1));
     if (machine.node) strike(fault, machine);
-    Desk& desk = desks_.at(world_.below(static_cast<int>(desks_.size())));
+    Desk& desk = desks_.at(world_.index(desks_.size()));
     if (desk.program) strike(fault, desk);
   }
 
@@ -182,6 +182,21 @@ class Story {
       desk.program.reset();
       desk.starts_in = world_.below(2 * rounds_a_second);
     }
+  }
+
+  [[nodiscard]] std::string what_waits() {
+    std::string text;
+    for (const Desk& desk : desks_) {
+      if (!desk.is_done)
+        text += desk.user + (desk.folder != nullptr ? "'s search. " : "'s tenant. ");
+    }
+    proto::ToHead message;
+    message.set_why("");
+    const proto::Reply reply = world_.ask("admin", message);
+    for (const proto::WaitRow& row : reply.waits()) {
+      text += "A " + row.kind() + " of " + row.user() + ": " + row.reason() + ". ";
+    }
+    return text;
   }
 
   /// Detached actors are meant to outlive their programs, so it first stops those.

@@ -43,8 +43,8 @@ void Process::cut(int rounds) {
 
 void Process::reset() {
   if (!wire_) return;
-  wire_->up.resize(world_.below(static_cast<int>(wire_->up.size()) + 1));
-  wire_->down.resize(world_.below(static_cast<int>(wire_->down.size()) + 1));
+  wire_->up.resize(world_.index(wire_->up.size() + 1));
+  wire_->down.resize(world_.index(wire_->down.size() + 1));
   wire_->is_down_closed = wire_->is_up_closed = true;
   world_.abandon(wire_);
 }
@@ -87,7 +87,7 @@ void World::kill_head(bool loses_power) {
   abandoned_.clear();
   for (const auto& [id, wire] : std::exchange(wires_, {})) {
     wire->up.clear();
-    wire->down.resize(below(static_cast<int>(wire->down.size()) + 1));
+    wire->down.resize(index(wire->down.size() + 1));
     wire->is_down_closed = wire->is_up_closed = true;
     wire->id = {};
   }
@@ -158,7 +158,8 @@ void World::deliver(Wire& wire) {
   if (!wire.up.empty()) {
     proto::ToHead message = std::move(wire.up.front());
     wire.up.pop_front();
-    trace_ = trace_ * 1'000'003 + message.kind_case() + static_cast<std::uint64_t>(wire.id) * 100;
+    trace_ = trace_ * 1'000'003 + static_cast<std::uint64_t>(message.kind_case()) +
+             static_cast<std::uint64_t>(wire.id) * 100;
     carry_out(head_->on_message(wire.id, std::move(message)));
   } else if (wire.is_up_closed) {
     const PeerId id = std::exchange(wire.id, {});

@@ -90,7 +90,10 @@ class World {
  public:
   World(std::uint64_t seed, Tally& tally);
 
-  [[nodiscard]] int below(int bound) { return static_cast<int>(random_() % bound); }
+  [[nodiscard]] std::size_t index(std::size_t size) { return random_() % size; }
+  [[nodiscard]] int below(int bound) {
+    return static_cast<int>(index(static_cast<std::size_t>(bound)));
+  }
   [[nodiscard]] bool one_in(int times) { return below(times) == 0; }
   [[nodiscard]] std::uint64_t number() { return random_(); }
   [[nodiscard]] std::string new_id();

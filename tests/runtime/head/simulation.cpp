@@ -147,6 +147,16 @@ void Simulation::lend(const std::string& id, const std::vector<std::string>& act
   say(inside(id).peer, message);
 }
 
+void Simulation::offer_to_leave(const std::string& id) {
+  ToHead message;
+  message.set_can_leave(id);
+  say(things_.at(id).owner.peer, message);
+}
+
+void Simulation::pass_seconds(int count) {
+  for (int second = 0; second < count; ++second) carry_out(head_.on_second());
+}
+
 void Simulation::resume(const std::string& id) {
   ToHead message;
   message.mutable_waiting()->set_waiting(false);

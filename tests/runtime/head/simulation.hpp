@@ -57,6 +57,9 @@ class Simulation {
   void lend(const std::string& id, const std::vector<std::string>& actors = {});
   /// Its wait ends.
   void resume(const std::string& id);
+  /// The trial `id` can checkpoint.
+  void offer_to_leave(const std::string& id);
+  void pass_seconds(int count);
   void tick() { carry_out(head_.on_tick()); }
 
   /// Throws where the head refuses.
