@@ -39,6 +39,7 @@ std::shared_ptr<ActorHandle> spawn_actor(const Context& context, const ActorOpti
   proto::Spawn& spawn = *message.mutable_spawn() =
       runtime::spawn_message(context, options, type, methods, entry, std::move(arguments));
   spawn.set_id(id);
+  if (options.detached) runtime::keep_for_detached(connection, spawn);
   const std::string label = spawn.demand().label();
 
   connection.head().ask(std::move(message));

@@ -63,6 +63,12 @@ void describe_environment(proto::Launch& launch, const detail::Context& context,
   *layers.mutable_vars() = to_proto(env.vars);
 }
 
+/// The scope that lasts as long as this process may use what it has shipped.
+std::string own_scope(const detail::Connection& connection) {
+  const ThisWorker* worker = connection.worker();
+  return worker != nullptr ? worker->setup().identity().scope() : connection.scope_of({});
+}
+
 }  // namespace
 
 Runnable Launches::prepare(const detail::Context& context,
@@ -92,8 +98,9 @@ Runnable Launches::prepare(const detail::Context& context,
   describe_environment(launch, context, env);
   const net::Endpoint home = context.connection->home_store();
   const std::shared_ptr<StoreClient> store = context.connection->store(home);
-  if (!is_offered) store->offer(code.shipment->files);
-  for (proto::File& file : ship(files, *store)) *launch.add_files() = std::move(file);
+  const std::string scope = own_scope(*context.connection);
+  if (!is_offered) store->offer(code.shipment->files, scope);
+  for (proto::File& file : ship(files, *store, scope)) *launch.add_files() = std::move(file);
   *launch.mutable_origin() = to_proto(home);
   auto shipped = std::make_shared<ShippedLaunch>();
   shipped->bytes = launch.SerializeAsString();
@@ -105,6 +112,13 @@ Runnable Launches::prepare(const detail::Context& context,
   if (known_.size() >= max_known_launches) known_.clear();
   known_[std::move(key)] = shipped;
   return {std::move(shipped), std::move(code.functions)};
+}
+
+void keep_for_detached(detail::Connection& connection, const proto::Spawn& spawn) {
+  proto::Launch launch;
+  if (!parse(spawn.demand().launch(), launch)) return;
+  // Its scope has its id.
+  connection.store(connection.home_store())->pin(launch, spawn.id(), own_scope(connection));
 }
 
 }  // namespace tuned::runtime

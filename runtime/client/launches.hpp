@@ -10,6 +10,7 @@
 #include "runtime/client/context.hpp"
 #include "runtime/client/shipped_files.hpp"
 #include "runtime/code/own_code.hpp"
+#include "runtime/proto/control.pb.h"
 
 namespace tuned::runtime {
 
@@ -38,5 +39,9 @@ class Launches {
   std::unordered_map<std::string, std::shared_ptr<const ShippedLaunch>> known_;
   std::vector<std::shared_ptr<const Shipment>> offered_;
 };
+
+/// Has the launch's origin keep its files for a detached actor that is about to be spawned, and may
+/// outlive the job. Throws Error.
+void keep_for_detached(detail::Connection& connection, const proto::Spawn& spawn);
 
 }  // namespace tuned::runtime

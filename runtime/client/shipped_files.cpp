@@ -146,7 +146,8 @@ std::vector<ShippedFile> list_shipped_files(const NamedPaths& paths) {
   return files;
 }
 
-std::vector<proto::File> ship(const std::vector<ShippedFile>& files, StoreClient& store) {
+std::vector<proto::File> ship(const std::vector<ShippedFile>& files, StoreClient& store,
+                              const std::string& scope) {
   std::vector<proto::File> described;
   std::vector<net::Fd> open;
   std::vector<OpenFile> batch;
@@ -160,7 +161,7 @@ std::vector<proto::File> ship(const std::vector<ShippedFile>& files, StoreClient
     file.set_executable(source.executable);
     batch.push_back({.file = file, .fd = fd});
     if (batch.size() < files_open_at_once && described.size() < files.size()) continue;
-    store.offer(batch);
+    store.offer(batch, scope);
     batch.clear();
     open.clear();
   }

@@ -29,8 +29,8 @@ using NamedPaths = std::vector<std::pair<std::filesystem::path, std::filesystem:
 /// missing, or they are too large together with those that this process has listed before.
 [[nodiscard]] std::vector<ShippedFile> list_shipped_files(const NamedPaths& paths);
 
-/// Hashes `files`, and sends those that `store` lacks.
+/// Hashes `files`, and sends those that `store` lacks. It keeps them until `scope` ends.
 [[nodiscard]] std::vector<proto::File> ship(const std::vector<ShippedFile>& files,
-                                            StoreClient& store);
+                                            StoreClient& store, const std::string& scope);
 
 }  // namespace tuned::runtime

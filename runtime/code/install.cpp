@@ -135,10 +135,14 @@ void make_folder(const fs::path& folder, const proto::Code& code, const FetchFil
 
 }  // namespace
 
+fs::path folder_of(const proto::Code& code, const fs::path& root) {
+  return fs::absolute(root) / hash_bytes(code.SerializeAsString());
+}
+
 Program install(const proto::Code& code, Variables environment, const fs::path& root,
                 const FetchFile& fetch) try {
   check_names(code);
-  const fs::path folder = fs::absolute(root) / hash_bytes(code.SerializeAsString());
+  const fs::path folder = folder_of(code, root);
   if (!is_complete(code, folder)) make_folder(folder, code, fetch);
 
   // The folder's own path could hold a `:`, a `;` or a `$`, which the loader would misread.

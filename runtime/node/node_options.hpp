@@ -26,6 +26,7 @@ struct NodeOptions {
   bool relay_only = false;  ///< It opens no port: other hosts reach it through the head.
   Amounts total;
   std::uint64_t object_memory_bytes = 0;  ///< 0: a share of its memory.
+  std::uint64_t cache_bytes = 0;          ///< 0: the default.
   Variables labels;
   Variables environment;  ///< What its workers start from.
   Variables declared;

@@ -97,6 +97,7 @@ class FileCache::Arrival final : public Intake {
     // Whatever the umask: workers of another Unix user read it under other names.
     ::chmod(draft().path().c_str(), file_.executable() ? runnable : readable);
     draft().move_to(AT_FDCWD, path);
+    if (cache_.on_stored_) cache_.on_stored_(path);
   }
 
   [[noreturn]] void refuse() const {
@@ -114,8 +115,12 @@ class FileCache::Arrival final : public Intake {
   std::unique_ptr<TemporaryFile> draft_;
 };
 
-FileCache::FileCache(std::filesystem::path folder, const std::stop_token& stop)
-    : folder_(std::move(folder)), incoming_(folder_ / ".incoming"), stop_(stop), system_(stop) {
+FileCache::FileCache(std::filesystem::path folder, const std::stop_token& stop, OnStored on_stored)
+    : folder_(std::move(folder)),
+      incoming_(folder_ / ".incoming"),
+      stop_(stop),
+      on_stored_(std::move(on_stored)),
+      system_(stop) {
   std::error_code ignored;
   std::filesystem::remove_all(incoming_, ignored);
 }
@@ -134,8 +139,9 @@ std::optional<std::filesystem::path> FileCache::find(const std::string& user,
   if (has_size(path, file.size())) return path;
   if (auto identical = system_.find(user, file)) return identical;
   const std::filesystem::path twin = path_of(user, file.hash(), !file.executable());
-  if (!has_size(twin, file.size())) return std::nullopt;
-  Arrival(*this, user, file, true).copy_unchecked(open_to_read(twin).get());
+  const net::Fd content(::open(twin.c_str(), O_RDONLY | O_CLOEXEC));  // It may be evicted any time.
+  if (!content || size_of(content.get()) != file.size()) return std::nullopt;
+  Arrival(*this, user, file, true).copy_unchecked(content.get());
   return path;
 }
 

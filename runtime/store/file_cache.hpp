@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -15,8 +16,10 @@ namespace tuned::runtime::store {
 /// Each user's read-only files, by the hash of their content. For any thread. Members throw Error.
 class FileCache {
  public:
+  using OnStored = std::function<void(const std::filesystem::path&)>;
+
   /// Removes what an earlier run left half written.
-  FileCache(std::filesystem::path folder, const std::stop_token& stop);
+  FileCache(std::filesystem::path folder, const std::stop_token& stop, OnStored on_stored = {});
 
   /// Its path in the cache, or that of an identical system library.
   [[nodiscard]] std::optional<std::filesystem::path> find(const std::string& user,
@@ -26,16 +29,17 @@ class FileCache {
                                                 bool is_trusted = false);
   /// As far as it can. Does not throw.
   void remove_user(const std::string& user);
+  /// Where it is, or will be.
+  [[nodiscard]] std::filesystem::path path_of(const std::string& user, const std::string& hash,
+                                              bool executable) const;
 
  private:
   class Arrival;
 
-  [[nodiscard]] std::filesystem::path path_of(const std::string& user, const std::string& hash,
-                                              bool executable) const;
-
   std::filesystem::path folder_;
   std::filesystem::path incoming_;
   std::stop_token stop_;
+  OnStored on_stored_;
   SystemFiles system_;
 };
 

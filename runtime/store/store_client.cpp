@@ -137,10 +137,27 @@ void upload_hashed(Channel& channel, proto::StoreRequest request, int fd,
   channel.send_chunk({}, true, hasher.finish());
 }
 
+/// The answers are left to be awaited.
+void ask_to_pin(Channel& channel, std::span<const OpenFile> files, const std::string& scope,
+                const std::string& creator = {}) {
+  proto::StoreRequest request;
+  proto::StorePin& pin = *request.mutable_pin();
+  pin.set_scope(scope);
+  pin.set_creator(creator);
+  for (const OpenFile& file : files) {
+    *pin.add_files() = file.file;
+    if (std::cmp_less(pin.files_size(), max_files_per_offer) && &file != &files.back()) continue;
+    channel.settle(store::window);
+    channel.ask(request);
+    pin.clear_files();
+  }
+}
+
 void offer_some(Channel& channel, std::span<const OpenFile> files) {
   proto::StoreRequest request;
   for (const OpenFile& file : files) *request.mutable_offer()->add_files() = file.file;
   channel.ask(request);
+  channel.settle(1);
   const Channel::Reply reply = channel.await();
   for (const std::uint32_t index : reply.answer.lacking()) {
     if (index < files.size()) upload_file(channel, files[index]);
@@ -206,8 +223,9 @@ void StoreClient::drop(const std::string& id) noexcept {
   }
 }
 
-void StoreClient::offer(std::span<const OpenFile> files) {
+void StoreClient::offer(std::span<const OpenFile> files, const std::string& scope) {
   const auto channel = state_->channels->lease();
+  if (!scope.empty()) ask_to_pin(*channel, files, scope);
   if (channel->is_local()) {
     // Passing a descriptor costs no more than asking whether it is needed.
     for (const OpenFile& file : files) {
@@ -220,6 +238,16 @@ void StoreClient::offer(std::span<const OpenFile> files) {
   for (std::size_t done = 0; done < files.size(); done += max_files_per_offer) {
     offer_some(*channel, files.subspan(done, std::min(max_files_per_offer, files.size() - done)));
   }
+}
+
+void StoreClient::pin(const proto::Launch& launch, const std::string& scope,
+                      const std::string& creator) {
+  std::vector<OpenFile> files;
+  for (const proto::File& file : launch.code().files()) files.push_back({file});
+  for (const proto::File& file : launch.files()) files.push_back({file});
+  const auto channel = state_->channels->lease();
+  ask_to_pin(*channel, files, scope, creator);
+  channel->settle();
 }
 
 void StoreClient::read_object(const std::string& id, const TakeChunk& take) {

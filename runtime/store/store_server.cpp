@@ -51,7 +51,11 @@ struct StoreServer::State {
   State(const std::filesystem::path& folder, Options& options)
       : holdings{.own_key = keys.public_key,
                  .scratch{folder / "scopes", stop.get_token()},
-                 .files{folder / "cache", stop.get_token()},
+                 .limit{folder,
+                        options.cache_bytes > 0 ? options.cache_bytes : store::default_cache_bytes,
+                        options.on_scope_used},
+                 .files{folder / "cache", stop.get_token(),
+                        [this](const auto& file) { holdings.limit.on_stored(file); }},
                  .objects = store::ObjectShelf({.spill_folder = folder / "scopes" / ".objects",
                                                 .memory_bytes = options.memory_bytes,
                                                 .on_scope_used = std::move(options.on_scope_used),
@@ -82,6 +86,7 @@ struct StoreServer::State {
   void clear_if_forgotten(const std::string& user) {
     if (!is_forgotten(user)) return;
     holdings.files.remove_user(user);
+    holdings.limit.on_user_removed(user);
     holdings.objects.drop_user(user);
   }
 
@@ -170,7 +175,15 @@ void StoreServer::drop_scope(const std::string& scope) {
                    [&holdings, scope, objects = holdings.objects.drop_scope(scope)]() mutable {
                      objects.reset();
                      holdings.scratch.remove_scope(scope);
+                     holdings.limit.release(scope);
                    });
+}
+
+store::CacheLimit& StoreServer::cache_limit() { return state_->holdings.limit; }
+
+void StoreServer::pin_files(const std::string& user, const std::string& scope,
+                            const google::protobuf::RepeatedPtrField<proto::File>& files) {
+  state_->holdings.pin(user, scope, files);
 }
 
 std::filesystem::path StoreServer::fetch_file(const std::string& user, const proto::File& file,

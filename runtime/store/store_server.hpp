@@ -8,6 +8,7 @@
 
 #include "net/link.hpp"
 #include "runtime/proto/base.pb.h"
+#include "runtime/store/cache_limit.hpp"
 
 namespace tuned::runtime {
 
@@ -16,13 +17,14 @@ namespace tuned::runtime {
 class StoreServer {
  public:
   struct Options {
-    std::filesystem::path state;     ///< Holds cache/, which lasts, and scopes/, which is emptied.
+    std::filesystem::path state;     ///< Holds cache/ and pins/, which last, and scopes/.
     std::uint64_t memory_bytes = 0;  ///< Objects beyond this much move to disk.
     std::string listen;              ///< As for net::Listener.
-    /// Told once that a scope has objects here, before the first is acknowledged. On any thread.
+    /// Told that a scope has objects or pins here, before the first is acknowledged. On any thread.
     std::function<void(const std::string& scope)> on_scope_used;
     /// Where it reaches other stores that it cannot dial, and meets callers who cannot dial it.
     std::shared_ptr<const net::Endpoint> relay{};
+    std::uint64_t cache_bytes = 0;  ///< For cached files and installed code. 0: the default.
   };
 
   explicit StoreServer(Options options);
@@ -40,8 +42,13 @@ class StoreServer {
 
   /// Makes the folder in which `scope`'s workers keep their files.
   std::filesystem::path scope_folder(const std::string& user, const std::string& scope);
-  /// Frees that folder and the scope's objects, in the background.
+  /// Frees that folder and the scope's objects and pins, in the background.
   void drop_scope(const std::string& scope);
+
+  [[nodiscard]] store::CacheLimit& cache_limit();
+  /// Keeps `files` in the cache, once they are fetched, until `scope` is dropped. Throws Error.
+  void pin_files(const std::string& user, const std::string& scope,
+                 const google::protobuf::RepeatedPtrField<proto::File>& files);
 
   /// Waits until `file` is on this node, fetching it from `origin` where needed, and gives its
   /// path: a read-only file in the cache, or an identical system library. Throws Error.

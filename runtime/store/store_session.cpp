@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <vector>
 
 #include "runtime/proto/convert.hpp"
 
@@ -13,6 +14,16 @@ namespace {
 [[noreturn]] void refuse_unknown() { refuse("the node's store does not understand the request"); }
 
 }  // namespace
+
+void Holdings::pin(const std::string& user, const std::string& scope,
+                   const google::protobuf::RepeatedPtrField<proto::File>& wanted,
+                   const std::string& creator) {
+  std::vector<std::filesystem::path> entries;
+  for (const proto::File& file : wanted) {
+    entries.push_back(files.path_of(user, file.hash(), file.executable()));
+  }
+  limit.pin(scope, entries, creator);
+}
 
 void StoreSession::serve(std::string_view bytes, net::Fd fd) {
   proto::StoreRequest request;
@@ -57,6 +68,9 @@ StoreSession::Reply StoreSession::perform(const proto::StoreRequest& request, ne
       break;
     case Request::kOffer:
       on_offer(request.offer(), reply.answer);
+      break;
+    case Request::kPin:
+      holdings_.pin(user_, request.pin().scope(), request.pin().files(), request.pin().creator());
       break;
     case Request::kList:
       holdings_.scratch.list(user_, request.list(), reply.answer);

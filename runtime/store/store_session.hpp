@@ -6,6 +6,7 @@
 
 #include "net/link.hpp"
 #include "runtime/proto/store.pb.h"
+#include "runtime/store/cache_limit.hpp"
 #include "runtime/store/fetcher.hpp"
 #include "runtime/store/file_cache.hpp"
 #include "runtime/store/hash.hpp"
@@ -18,6 +19,7 @@ namespace tuned::runtime::store {
 struct Holdings {
   net::Key own_key;
   Scratch scratch;
+  CacheLimit limit;
   FileCache files;
   ObjectShelf objects;
   Fetcher fetcher;
@@ -26,6 +28,10 @@ struct Holdings {
   [[nodiscard]] bool is_elsewhere(const net::Endpoint& origin) const {
     return !origin.public_key.empty() && origin.public_key != own_key;
   }
+  /// As CacheLimit::pin().
+  void pin(const std::string& user, const std::string& scope,
+           const google::protobuf::RepeatedPtrField<proto::File>& wanted,
+           const std::string& creator = {});
 };
 
 /// Answers the requests of one link, one at a time, and waits for whatever they need.

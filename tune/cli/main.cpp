@@ -29,6 +29,10 @@ void add_node_flags(CLI::App& command, NodeFlags& flags) {
       .add_option("--object-memory", flags.object_memory,
                   "Objects beyond this move to disk (default: a third of the memory)")
       ->type_name("SIZE");
+  command
+      .add_option("--cache-size", flags.cache_size,
+                  "Unused code and files beyond this are removed (default: 10G)")
+      ->type_name("SIZE");
   repeatable("--resource", flags.resources, "NAME=AMOUNT", "A custom resource to offer");
   repeatable("--label", flags.labels, "NAME=VALUE", "A label to place work by");
   repeatable("--env", flags.env, "NAME[=VALUE]",

@@ -118,6 +118,7 @@ runtime::NodeOptions to_options(const NodeFlags& flags) {
   if (!flags.object_memory.empty()) {
     options.object_memory_bytes = parse_size("--object-memory", flags.object_memory);
   }
+  if (!flags.cache_size.empty()) options.cache_bytes = parse_size("--cache-size", flags.cache_size);
   for (const std::string& given : flags.labels) {
     auto [name, value] = split("--label", given);
     options.labels[name] = std::move(value);

@@ -16,6 +16,7 @@ struct NodeFlags {
   std::optional<unsigned> gpus;
   std::string memory;
   std::string object_memory;
+  std::string cache_size;
   std::vector<std::string> resources;
   std::vector<std::string> labels;
   std::vector<std::string> env;

@@ -1,1 +1,1 @@
-tuned_test(store_test files_test.cpp objects_test.cpp scratch_test.cpp)
+tuned_test(store_test cache_limit_test.cpp files_test.cpp objects_test.cpp scratch_test.cpp)
