@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "runtime/proto/amounts.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -24,6 +25,21 @@ std::string describe_signal(int signal, const std::string& cpu_level) {
   return text;
 }
 
+std::string describe_cause(const Exit& exit, const std::string& cpu_level) {
+  if (exit.excess) {
+    // In whole numbers, since errors that differ only in digits are counted as the same.
+    constexpr std::uint64_t mib = std::uint64_t{1} << 20U;
+    return fmt::format(
+        "was killed at its memory limit of {}: it used {} MiB, with the processes that it started. "
+        "Ask "
+        "for more memory in its resources.",
+        describe_bytes(exit.excess->limit_bytes), (exit.excess->used_bytes + mib - 1) / mib);
+  }
+  if (exit.fork_server_died) return "was lost with the process that started it.";
+  if (exit.signal != 0) return describe_signal(exit.signal, cpu_level);
+  return fmt::format("exited with status {}.", exit.status);
+}
+
 }  // namespace
 
 proto::Ending failed_start(const Error& error) {
@@ -36,12 +52,11 @@ proto::Ending failed_start(const Error& error) {
 proto::Ending describe_exit(const Exit& exit, const std::string& error_tail,
                             const std::string& cpu_level) {
   if (!exit.start_error.empty()) return failed_start({ErrorCode::unavailable, exit.start_error});
-  std::string text = exit.fork_server_died ? "was lost with the process that started it."
-                     : exit.signal != 0    ? describe_signal(exit.signal, cpu_level)
-                                           : fmt::format("exited with status {}.", exit.status);
+  std::string text = describe_cause(exit, cpu_level);
   if (!error_tail.empty()) text += "\nThe end of its error output:\n" + error_tail;
   proto::Ending ending;
-  *ending.mutable_failure() = failure(ErrorCode::unavailable, std::move(text));
+  *ending.mutable_failure() =
+      failure(exit.excess ? ErrorCode::limit_exceeded : ErrorCode::unavailable, std::move(text));
   ending.set_crashed(true);
   return ending;
 }

@@ -21,8 +21,6 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::Prepared)
 namespace tuned::runtime {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// What the node's actor works with.
 struct NodeParts {
   /// The launcher goes last, since it may remove the folder in which the others write.
@@ -106,6 +104,7 @@ class NodeActor final : public caf::event_based_actor {
         if (message.joined().has_failure()) return give_up(from_proto(message.joined().failure()));
         parts_.options.name = message.joined().name();
         joined_ = true;
+        store_.cache_limit().announce_scopes();  // The head frees those that have ended.
         return parts_.joined.set_value();
       case proto::FromHead::kStartWorker:
         return start(std::move(*message.mutable_start_worker()));
@@ -292,7 +291,7 @@ NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) 
   state.thread.call([&] {
     const NodeOptions& own = parts.options;
     try {
-      parts.spawner.emplace(*parts.loop, is_temporary ? own.state : fs::path());
+      parts.spawner.emplace(*parts.loop, claim_leftovers(folder));
       parts.store.emplace(StoreServer::Options{.state = own.state,
                                                .memory_bytes = own.object_memory_bytes,
                                                .listen = own.listen(),
@@ -302,7 +301,8 @@ NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) 
                                                      message.set_scope_used(scope);
                                                      caf::anon_send(state.node, std::move(message));
                                                    },
-                                               .relay = relay_at(own.head)});
+                                               .relay = relay_at(own.head),
+                                               .cache_bytes = own.cache_bytes});
     } catch (const std::exception& error) {
       if (is_temporary) ::rmdir(own.state.c_str());
       throw Error(ErrorCode::unavailable, error.what());

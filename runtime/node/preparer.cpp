@@ -27,15 +27,32 @@ Variables Preparer::environment(const proto::StartWorker& order, const proto::La
   return compose(layers_of(node, launch.environment(), order));
 }
 
+Prepared Preparer::recall(const proto::StartWorker& order, const proto::Launch& launch) {
+  const fs::path folder = folder_of(launch.code(), folders_.code(order.identity().user()));
+  store::CacheLimit& limit = store_.cache_limit();
+  limit.pin(order.identity().scope(), {&folder, 1});
+  // Once that folder has been evicted, neither its program nor its fork server is used again.
+  Prepared prepared{
+      .program_key = order.program_key() + ' ' + std::to_string(limit.edition(folder)),
+      .memory_bytes = static_cast<std::uint64_t>(order.memory_bytes())};
+  const std::lock_guard lock(mutex_);
+  const auto known = programs_.find(prepared.program_key);
+  if (known != programs_.end()) prepared.program = known->second;
+  return prepared;
+}
+
 Prepared Preparer::prepare(proto::StartWorker& order, proto::Launch launch, Prepared prepared) {
   const proto::WorkerIdentity& identity = order.identity();
   const FetchFile fetch = [&](const proto::File& file) {
     return store_.fetch_file(identity.user(), file, from_proto(launch.origin()));
   };
   const std::optional<Account> account = folders_.open(identity.user(), identity.user_number());
+  store_.pin_files(identity.user(), identity.scope(), launch.files());
   if (!prepared.program) {
+    store_.pin_files(identity.user(), identity.scope(), launch.code().files());
     Program program = install(launch.code(), environment(order, launch, account.has_value()),
                               folders_.code(identity.user()), fetch);
+    store_.cache_limit().on_stored(program.loader_folder);
     program.account = account;
     program.user = identity.user();
     prepared.program = std::make_shared<const Program>(std::move(program));
@@ -65,11 +82,11 @@ void Preparer::prepare(proto::StartWorker order, Done done) {
   if (!parse(order.launch(), launch)) {
     return done(Error(ErrorCode::invalid_argument, "its description cannot be read."));
   }
-  Prepared prepared{.program_key = order.program_key()};
-  {
-    const std::lock_guard lock(mutex_);
-    const auto known = programs_.find(prepared.program_key);
-    if (known != programs_.end()) prepared.program = known->second;
+  Prepared prepared;
+  try {
+    prepared = recall(order, launch);
+  } catch (const Error& error) {
+    return done(error);
   }
   const bool is_quick = prepared.program && launch.files().empty();
   const std::string user = order.identity().user();

@@ -21,6 +21,7 @@ struct Prepared {
   std::string program_key;
   std::shared_ptr<const Program> program;
   proto::WorkerSetup setup;
+  std::uint64_t memory_bytes = 0;
 };
 
 /// Fetches workers' code and files, and makes and removes their folders. What may take long happens
@@ -46,6 +47,8 @@ class Preparer {
  private:
   /// After the user's earlier tasks.
   void run_for(const std::string& user, store::Crew::Task task);
+  /// Pins the code's folder, and gives the program where that is known to be installed.
+  [[nodiscard]] Prepared recall(const proto::StartWorker& order, const proto::Launch& launch);
   [[nodiscard]] Prepared prepare(proto::StartWorker& order, proto::Launch launch,
                                  Prepared prepared);
   [[nodiscard]] Variables environment(const proto::StartWorker& order, const proto::Launch& launch,

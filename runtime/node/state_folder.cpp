@@ -1,17 +1,25 @@
 #include "runtime/node/state_folder.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 
+#include <cerrno>
+#include <chrono>
 #include <cstdlib>
 #include <thread>
 
 #include "runtime/process/privileges.hpp"
 #include "runtime/remote/log.hpp"
+#include "runtime/store/disk.hpp"
 
 namespace tuned::runtime {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::chrono::seconds patience_with_last_launcher{60};
+constexpr std::chrono::milliseconds pause_between_tries{10};
 
 bool allows(const fs::path& folder, fs::perms what) {
   return (fs::status(folder).permissions() & what) != fs::perms::none;
@@ -96,6 +104,25 @@ StateFolder choose_state_folder(const NodeOptions& options) try {
 } catch (const fs::filesystem_error& error) {
   throw Error(ErrorCode::unavailable,
               fmt::format("cannot use {}: {}.", error.path1().string(), error.code().message()));
+}
+
+Leftovers claim_leftovers(const StateFolder& folder) {
+  if (folder.is_temporary) return {.folders = {folder.path}};
+  const fs::path scopes = folder.path / "scopes";
+  store::make_private_folder(scopes);
+  net::Fd lock = store::open_to_read(scopes);
+  const auto deadline = std::chrono::steady_clock::now() + patience_with_last_launcher;
+  // Some network file systems have no locks, which is no reason to refuse.
+  while (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      throw Error(ErrorCode::unavailable,
+                  fmt::format("the launcher of an earlier node is still emptying {}. Try again "
+                              "when that tuned-launcher has ended.",
+                              scopes.string()));
+    }
+    std::this_thread::sleep_for(pause_between_tries);
+  }
+  return {.folders = {scopes / ".", folder.path / "cache/.incoming"}, .lock = std::move(lock)};
 }
 
 }  // namespace tuned::runtime

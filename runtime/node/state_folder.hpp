@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "runtime/node/node_options.hpp"
+#include "runtime/process/leftovers.hpp"
 
 namespace tuned::runtime {
 
@@ -18,5 +19,9 @@ struct StateFolder {
 /// Makes a temporary one where `options` name none, or one that users' workers cannot be led to.
 /// Changes the permissions of no folder that was there before. Throws Error.
 [[nodiscard]] StateFolder choose_state_folder(const NodeOptions& options);
+
+/// What of `folder` goes when the node does. Waits until the launcher of the node that last used it
+/// has removed that one's. Throws Error.
+[[nodiscard]] Leftovers claim_leftovers(const StateFolder& folder);
 
 }  // namespace tuned::runtime

@@ -62,7 +62,8 @@ WorkerProcess::WorkerProcess(net::Loop& loop, Spawner& spawner, const NodeOption
                              .control = std::move(control.second),
                              .output = std::move(output.second),
                              .errors = std::move(errors.second),
-                             .on_exit = [this](const Exit& exit) { on_exit(exit); }});
+                             .on_exit = [this](const Exit& exit) { on_exit(exit); },
+                             .memory_bytes = prepared.memory_bytes});
   streams_ = {Stream{.pipe = std::move(output.first)},
               Stream{.pipe = std::move(errors.first), .is_error = true}};
   watch_streams(true);

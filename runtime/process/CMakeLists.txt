@@ -1,21 +1,26 @@
 target_sources(tuned_runtime PRIVATE
-  children.cpp command.cpp entry.cpp fork_server.cpp launcher_process.cpp order_queue.cpp own_programs.cpp
-  packet.cpp privileges.cpp remove_tree.cpp spawner.cpp)
+  children.cpp command.cpp entry.cpp fork_server.cpp group_guard.cpp launcher_process.cpp
+  memory_watch.cpp order_queue.cpp own_programs.cpp packet.cpp privileges.cpp remove_tree.cpp
+  spawner.cpp tree_memory.cpp)
 target_compile_definitions(tuned_runtime PRIVATE TUNED_PROGRAMS_FOLDER="${TUNED_PROGRAMS_FOLDER}")
 
 add_library(tuned_entry STATIC wrap_main.cpp)
 tuned_own_target(tuned_entry)
 
-# Both programs start often, so they load no library that they can do without.
+# These programs start often, so they load no library that they can do without.
 add_executable(tuned_launcher launcher.cpp children.cpp packet.cpp privileges.cpp remove_tree.cpp)
 target_compile_options(tuned_launcher PRIVATE -fno-exceptions)
 target_link_options(tuned_launcher PRIVATE LINKER:--as-needed)
+
+add_executable(tuned_guard guard.cpp)
+target_link_options(tuned_guard PRIVATE LINKER:--as-needed)
+add_dependencies(tuned_runtime tuned_guard)
 
 add_executable(tuned_worker generic_worker.cpp)
 target_link_libraries(tuned_worker PRIVATE tuned_entry tuned_library)
 target_link_options(tuned_worker PRIVATE LINKER:--wrap=main LINKER:--as-needed)
 
-foreach(program launcher worker)
+foreach(program guard launcher worker)
   tuned_own_target(tuned_${program})
   set_target_properties(tuned_${program} PROPERTIES
     OUTPUT_NAME ${program}

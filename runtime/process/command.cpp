@@ -14,6 +14,7 @@
 #include <tuned/error.hpp>
 
 #include "net/fd.hpp"
+#include "runtime/process/group_guard.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -67,7 +68,8 @@ net::Fd input_of(const Command& command) {
   return file;
 }
 
-pid_t spawn(const Command& command, const std::array<net::Fd, 3>& streams) {
+/// Where `group` is 0, in a new one.
+pid_t spawn(const Command& command, pid_t group, const std::array<net::Fd, 3>& streams) {
   std::vector<std::string> words = command.words;
   std::vector<char*> argv;
   argv.reserve(words.size() + 1);
@@ -87,6 +89,7 @@ pid_t spawn(const Command& command, const std::array<net::Fd, 3>& streams) {
   ::posix_spawnattr_setsigmask(&attributes, &signals);
   ::sigaddset(&signals, SIGPIPE);
   ::posix_spawnattr_setsigdefault(&attributes, &signals);
+  ::posix_spawnattr_setpgroup(&attributes, group);
   ::posix_spawnattr_setflags(
       &attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
 
@@ -111,10 +114,11 @@ std::optional<std::string> fault_of(pid_t child) {
 }  // namespace
 
 CommandResult run_command(const Command& command, const std::stop_token& stop) {
+  const GroupGuard guard;
   Pipe output(command);
   Pipe errors(command);
-  const pid_t child =
-      spawn(command, {input_of(command), output.take_writer(), errors.take_writer()});
+  const pid_t child = spawn(command, guard.group(),
+                            {input_of(command), output.take_writer(), errors.take_writer()});
   const net::Fd child_end(static_cast<int>(::syscall(SYS_pidfd_open, child, 0)));
   const auto start = std::chrono::steady_clock::now();
 
@@ -141,7 +145,10 @@ CommandResult run_command(const Command& command, const std::stop_token& stop) {
       result.fault = fmt::format("did not end within {} s",
                                  std::chrono::duration<double>(*command.time_limit).count());
     }
-    if (!result.fault.empty()) ::kill(-child, SIGKILL);
+    if (result.fault.empty()) continue;
+    ::kill(child, SIGKILL);
+    ::kill(-child, SIGKILL);  // It may have made a group of its own.
+    if (guard.group() != 0) ::kill(-guard.group(), SIGKILL);
   }
   for (int reads = 0; reads < max_last_reads && read(); ++reads) {
   }

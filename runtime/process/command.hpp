@@ -21,8 +21,8 @@ struct CommandResult {
 };
 
 /// Runs a program with this process's environment, and waits for it. It is killed, with its process
-/// group, at its time limit, past 16 MiB of output, or on `stop`. Throws `not_found` or
-/// `unavailable` where it cannot be started.
+/// group, at its time limit, past 16 MiB of output, on `stop`, or when this process ends. Throws
+/// `not_found` or `unavailable` where it cannot be started.
 [[nodiscard]] CommandResult run_command(const Command& command, const std::stop_token& stop = {});
 
 }  // namespace tuned::runtime

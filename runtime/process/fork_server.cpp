@@ -82,6 +82,7 @@ class ForkServer {
     const bool can_start = order.fds.back() && ::access(order.text.data(), X_OK) == 0;
     const pid_t pid = can_start ? children_.fork(order.packet.id) : -1;
     if (pid < 0) tell({Packet::Kind::not_started, errno, order.packet.id});
+    if (pid > 0 && order.packet.value == 1) tell({Packet::Kind::started, pid, order.packet.id});
     if (pid != 0) return Side::server;
 
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);

@@ -1,4 +1,4 @@
-// The launcher: `launcher NODE_PID DISPOSABLE_FOLDER`. It starts a node's fork servers, and
+// The launcher: `launcher NODE_PID [LEFTOVER...]`. It starts a node's fork servers, and
 // outlives the node just long enough to end all that descends from them. It starts with every
 // signal blocked and keeps them so, since only the node's end may end it.
 #include <fcntl.h>
@@ -27,11 +27,12 @@ namespace {
 constexpr int node_check_ms = 100;
 
 void close_inherited_files() {
+  ::fcntl(lock_fd, F_SETFD, FD_CLOEXEC);
 #ifdef SYS_close_range
-  if (::syscall(SYS_close_range, node_fd + 1, ~0U, 0) == 0) return;
+  if (::syscall(SYS_close_range, lock_fd + 1, ~0U, 0) == 0) return;
 #endif
   const long limit = ::sysconf(_SC_OPEN_MAX);
-  for (int fd = node_fd + 1; fd < limit; ++fd) ::close(fd);
+  for (int fd = lock_fd + 1; fd < limit; ++fd) ::close(fd);
 }
 
 /// By the system call, as posix_spawn() leaves the C library's own signals ignored, and
@@ -157,13 +158,13 @@ class Launcher {
 
 int main(int argc, char** argv) {
   using namespace tuned::runtime;
-  if (argc != 3) {
+  if (argc < 2) {
     ::dprintf(STDERR_FILENO, "A tuned node starts this program; it does nothing alone.\n");
     return 2;
   }
   close_inherited_files();
   reset_signal_actions();
   Launcher(static_cast<pid_t>(std::strtol(argv[1], nullptr, 10))).run();
-  remove_tree(AT_FDCWD, argv[2]);
+  for (int word = 2; word < argc; ++word) remove_tree(AT_FDCWD, argv[word]);
   return 0;
 }

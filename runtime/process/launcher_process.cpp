@@ -5,12 +5,14 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
 #include <string>
 #include <system_error>
 #include <tuned/error.hpp>
+#include <vector>
 
 #include "runtime/process/own_programs.hpp"
 
@@ -19,12 +21,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-pid_t spawn_launcher(int socket, const fs::path& disposable) {
+pid_t spawn_launcher(int socket, const Leftovers& leftovers) {
   const fs::path program = own_program("launcher");
-  std::string name = "tuned-launcher";
-  std::string node = std::to_string(::getpid());
-  std::string folder = disposable.empty() ? fs::path() : fs::absolute(disposable);
-  const std::array<char*, 4> arguments{name.data(), node.data(), folder.data(), nullptr};
+  std::vector<std::string> words{"tuned-launcher", std::to_string(::getpid())};
+  for (const fs::path& folder : leftovers.folders) words.push_back(fs::absolute(folder));
+  std::vector<char*> arguments(words.size() + 1, nullptr);
+  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+  // Under a number that the steps below do not overwrite.
+  const net::Fd lock = leftovers.lock
+                           ? own_result(::fcntl(leftovers.lock.get(), F_DUPFD_CLOEXEC, lock_fd + 1))
+                           : net::Fd();
   const std::array<char*, 1> no_variables{};
 
   posix_spawn_file_actions_t files;
@@ -33,6 +39,7 @@ pid_t spawn_launcher(int socket, const fs::path& disposable) {
   ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   ::posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
   ::posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
+  ::posix_spawn_file_actions_adddup2(&files, lock ? lock.get() : STDIN_FILENO, lock_fd);
   ::posix_spawn_file_actions_addchdir_np(&files, "/");
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
@@ -84,10 +91,10 @@ net::Fd write_command(const Program& program) {
 
 }  // namespace
 
-LauncherProcess::LauncherProcess(net::Loop& loop, const fs::path& disposable,
+LauncherProcess::LauncherProcess(net::Loop& loop, const Leftovers& leftovers,
                                  std::function<void()> on_readable) try
     : queue_(loop, std::move(on_readable)),
-      pid_(spawn_launcher(queue_.take_other_end().get(), disposable)) {
+      pid_(spawn_launcher(queue_.take_other_end().get(), leftovers)) {
 } catch (const std::system_error& error) {
   throw Error(ErrorCode::unavailable, std::string("cannot start the launcher: ") + error.what());
 }

@@ -3,7 +3,6 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 
 #include "runtime/process/order_queue.hpp"
@@ -15,8 +14,7 @@ namespace tuned::runtime {
 class LauncherProcess {
  public:
   /// `on_readable` is as for an OrderQueue. Throws Error.
-  LauncherProcess(net::Loop& loop, const std::filesystem::path& disposable,
-                  std::function<void()> on_readable);
+  LauncherProcess(net::Loop& loop, const Leftovers& leftovers, std::function<void()> on_readable);
   LauncherProcess(const LauncherProcess&) = delete;
   LauncherProcess& operator=(const LauncherProcess&) = delete;
   /// Waits until it has ended all that it started, and itself.

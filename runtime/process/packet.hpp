@@ -14,6 +14,8 @@ namespace tuned::runtime {
 
 /// Where the launcher, a fork server and a worker each find their socket to the node.
 inline constexpr int node_fd = 3;
+/// Where the launcher finds Leftovers::lock.
+inline constexpr int lock_fd = 4;
 
 // A program's roles, as its argv[1]. A variable would be inherited by a worker's children.
 // argv[2] counts the entries at the front of the environment that are for the loader alone.
@@ -25,7 +27,8 @@ inline constexpr std::string_view shadow_prefix = "TUNED_SHADOWED_";
 /// A fork server may be of another release than its node, so these keep their numbers and layout.
 struct Packet {
   enum class Kind : std::uint32_t {
-    /// To a fork server: with a worker's control, output and errors, and its folder as text.
+    /// To a fork server: with a worker's control, output and errors, and its folder as text. A
+    /// `value` of 1 asks for `started`.
     /// To the launcher: with a fork server's socket, command and errors. The command is a file of
     /// NUL-terminated strings: the account, the executable, its folder, argv[2], and then the
     /// environment. The account is an id, `closed` and the folders, if any, and an empty string.
@@ -34,6 +37,7 @@ struct Packet {
     ready = 3,        ///< The loader has done its work.
     not_started = 4,  ///< `value` is an errno.
     exited = 5,       ///< `value` is a status as from wait().
+    started = 6,      ///< `value` is the process id.
   };
   Kind kind{};
   std::int32_t value = 0;

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "runtime/process/launcher_process.hpp"
+#include "runtime/process/memory_watch.hpp"
 #include "runtime/process/order_queue.hpp"
 #include "runtime/process/remove_tree.hpp"
 
@@ -50,8 +51,8 @@ net::Fd or_null_device(net::Fd fd) {
 
 struct Spawner::State {
  public:
-  State(net::Loop& loop, fs::path disposable, IdleLimits idle)
-      : loop_(loop), disposable_(std::move(disposable)), idle_(idle) {
+  State(net::Loop& loop, Leftovers leftovers, IdleLimits idle)
+      : loop_(loop), leftovers_(std::move(leftovers)), idle_(idle) {
     launcher();
   }
   State(const State&) = delete;
@@ -59,20 +60,21 @@ struct Spawner::State {
 
   ~State() {
     loop_.cancel(idle_timer_);
-    if (!launcher_ && !disposable_.empty()) remove_tree(AT_FDCWD, disposable_.c_str());
+    if (launcher_) return;
+    for (const fs::path& folder : leftovers_.folders) remove_tree(AT_FDCWD, folder.c_str());
   }
 
   ProcessId start(Request request) {
     const ProcessId id = ++last_id_;
     try {
       OrderQueue::Order order{
-          {Packet::Kind::start, 0, id},
+          {Packet::Kind::start, request.memory_bytes > 0 ? 1 : 0, id},
           fs::absolute(request.folder),
           {or_null_device(std::move(request.control)), or_null_device(std::move(request.output)),
            or_null_device(std::move(request.errors))}};
       Server& server = server_for(request);
       server.processes.insert(id);
-      processes_[id] = {server.id, order.text, std::move(request.on_exit)};
+      processes_[id] = {server.id, order.text, std::move(request.on_exit), request.memory_bytes};
       server.queue->send(std::move(order));
     } catch (const std::runtime_error& error) {
       report(std::move(request.on_exit),
@@ -109,12 +111,14 @@ struct Spawner::State {
     ServerId server = 0;
     std::string folder;
     std::function<void(const Exit&)> on_exit;
+    std::uint64_t memory_bytes = 0;
     bool killed = false;
+    std::optional<MemoryExcess> excess{};
   };
 
   LauncherProcess& launcher() {
     if (launcher_) return *launcher_;
-    return launcher_.emplace(loop_, disposable_, [this] { on_launcher_readable(); });
+    return launcher_.emplace(loop_, leftovers_, [this] { on_launcher_readable(); });
   }
 
   Server& server_for(const Request& request) {
@@ -155,7 +159,9 @@ struct Spawner::State {
     for (const Packet& packet : reports.packets) {
       if (packet.kind == Packet::Kind::ready) server.loader_errors = {};
       if (!server.processes.contains(packet.id)) continue;
-      if (packet.kind == Packet::Kind::exited) {
+      if (packet.kind == Packet::Kind::started) {
+        watch_memory(packet.id, packet.value);
+      } else if (packet.kind == Packet::Kind::exited) {
         finish(server, packet.id, from_status(packet.value));
       } else if (packet.kind == Packet::Kind::not_started) {
         finish(server, packet.id,
@@ -164,6 +170,26 @@ struct Spawner::State {
       }
     }
     return !reports.closed;
+  }
+
+  void watch_memory(ProcessId id, pid_t pid) {
+    const std::uint64_t limit_bytes = processes_.at(id).memory_bytes;
+    if (limit_bytes == 0) return;
+    if (!memory_) {
+      memory_.emplace([this, alive = std::weak_ptr(alive_)](ProcessId which, std::uint64_t used) {
+        loop_.post([this, alive, which, used] {
+          if (!alive.expired()) on_excess(which, used);
+        });
+      });
+    }
+    memory_->add(id, pid, limit_bytes);
+  }
+
+  void on_excess(ProcessId id, std::uint64_t used_bytes) {
+    const auto found = processes_.find(id);
+    if (found == processes_.end() || found->second.killed) return;
+    found->second.excess = {used_bytes, found->second.memory_bytes};
+    kill(id);
   }
 
   void on_server_end(const Packet& end) {
@@ -184,7 +210,10 @@ struct Spawner::State {
   void finish(Server& server, ProcessId id, Exit exit) {
     server.processes.erase(id);
     server.idle_since = Clock::now();
-    report(std::move(processes_.extract(id).mapped().on_exit), std::move(exit));
+    Process process = std::move(processes_.extract(id).mapped());
+    if (memory_ && process.memory_bytes > 0) memory_->remove(id);
+    if (exit.signal == SIGKILL) exit.excess = process.excess;
+    report(std::move(process.on_exit), std::move(exit));
   }
 
   /// From the loop, so that the callback may do anything to the Spawner.
@@ -228,7 +257,7 @@ struct Spawner::State {
   }
 
   net::Loop& loop_;
-  fs::path disposable_;
+  Leftovers leftovers_;
   IdleLimits idle_;
   std::optional<LauncherProcess> launcher_;
   std::map<ServerId, Server> servers_;
@@ -237,10 +266,11 @@ struct Spawner::State {
   std::uint64_t last_id_ = 0;
   net::Loop::TimerId idle_timer_ = 0;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+  std::optional<MemoryWatch> memory_;  ///< Only once a process has had a limit.
 };
 
-Spawner::Spawner(net::Loop& loop, const fs::path& disposable, IdleLimits idle)
-    : state_(std::make_unique<State>(loop, disposable, idle)) {}
+Spawner::Spawner(net::Loop& loop, Leftovers leftovers, IdleLimits idle)
+    : state_(std::make_unique<State>(loop, std::move(leftovers), idle)) {}
 
 Spawner::~Spawner() = default;
 

@@ -15,6 +15,7 @@
 
 #include "net/fd.hpp"
 #include "net/loop.hpp"
+#include "runtime/process/leftovers.hpp"
 
 namespace tuned::runtime {
 
@@ -37,11 +38,17 @@ struct Program {
   std::string user{};
 };
 
+struct MemoryExcess {
+  std::uint64_t used_bytes = 0;
+  std::uint64_t limit_bytes = 0;
+};
+
 struct Exit {
   int signal = 0;  ///< 0 where it exited by itself.
   int status = 0;
   std::string start_error;        ///< Set where it never started, with what the loader printed.
   bool fork_server_died = false;  ///< That is why it was killed, and not for a fault of its own.
+  std::optional<MemoryExcess> excess{};  ///< Set where it was killed for that.
 };
 
 /// Bounds on the fork servers that have no worker.
@@ -66,11 +73,12 @@ class Spawner {
     net::Fd errors;
     /// Exactly once, unless the Spawner is destroyed first. Never inside start().
     std::function<void(const Exit&)> on_exit;
+    /// It is killed soon after it and its descendants use more. 0 for no limit.
+    std::uint64_t memory_bytes = 0;
   };
 
-  /// `disposable` is a folder that the launcher removes at the very end, however that comes.
   /// Throws Error where the launcher cannot be started.
-  Spawner(net::Loop& loop, const std::filesystem::path& disposable, IdleLimits idle = {});
+  Spawner(net::Loop& loop, Leftovers leftovers, IdleLimits idle = {});
   Spawner(const Spawner&) = delete;
   Spawner& operator=(const Spawner&) = delete;
   ~Spawner();

@@ -10,7 +10,7 @@ add_executable(probe_without_library ${PROJECT_SOURCE_DIR}/runtime/process/gener
 target_link_libraries(probe_without_library PRIVATE -Wl,--no-as-needed probe_library)
 set_target_properties(probe_without_library PROPERTIES SKIP_BUILD_RPATH ON)
 
-tuned_test(spawner_test spawner_test.cpp)
+tuned_test(spawner_test spawner_test.cpp tree_memory_test.cpp)
 add_dependencies(spawner_test probe probe_without_library)
 target_compile_definitions(spawner_test PRIVATE
   PROBE="$<TARGET_FILE:probe>" PROBE_WITHOUT_LIBRARY="$<TARGET_FILE:probe_without_library>")

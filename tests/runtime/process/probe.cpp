@@ -108,7 +108,7 @@ int main(int argc, char** argv) {
   net::Fd output(::dup(STDOUT_FILENO));
   ::close(STDIN_FILENO);
 
-  Spawner spawner(loop, argv[1]);
+  Spawner spawner(loop, {.folders = {argv[1]}});
   spawner.start(
       {.program = std::make_shared<Program>(Program{std::filesystem::canonical("/proc/self/exe")}),
        .folder = argv[1],

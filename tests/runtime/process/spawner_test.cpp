@@ -117,7 +117,7 @@ class Spawning : public ::testing::Test {
   fs::path working_folder_ = folder_.path();
   net::Loop loop_;
   std::deque<Worker> workers_;
-  std::optional<Spawner> spawner_{std::in_place, loop_, fs::path()};
+  std::optional<Spawner> spawner_{std::in_place, loop_, Leftovers()};
 };
 
 TEST_F(Spawning, ReportsExitStatusesSignalsAndErrorOutput) {
@@ -134,7 +134,7 @@ TEST_F(Spawning, ReportsExitStatusesSignalsAndErrorOutput) {
 TEST_F(Spawning, AWorkerStartsLikeAFreshProgramWhateverItsNodeDid) {
   const net::Fd leaked(::open("/dev/null", O_RDONLY));
   std::signal(SIGPIPE, SIG_IGN);
-  spawner_.emplace(loop_, fs::path());
+  spawner_.emplace(loop_, Leftovers());
   std::signal(SIGPIPE, SIG_DFL);
   expect_clean_start({PROBE});
   expect_clean_start({PROBE});
@@ -238,7 +238,7 @@ TEST_F(Spawning, ADeadLauncherIsReplaced) {
 }
 
 TEST_F(Spawning, OnlyTheLatestIdleForkServersAreKept) {
-  spawner_.emplace(loop_, fs::path(), IdleLimits{.count = 2, .time = 1h});
+  spawner_.emplace(loop_, Leftovers(), IdleLimits{.count = 2, .time = 1h});
   const pid_t busy = server_of(start({PROBE}, "busy"));
   std::vector<pid_t> servers;
   for (const char* key : {"a", "b", "a", "c"}) {
@@ -252,7 +252,7 @@ TEST_F(Spawning, OnlyTheLatestIdleForkServersAreKept) {
 }
 
 TEST_F(Spawning, AnIdleForkServerEndsInTime) {
-  spawner_.emplace(loop_, fs::path(), IdleLimits{.time = 20ms});
+  spawner_.emplace(loop_, Leftovers(), IdleLimits{.time = 20ms});
   const Worker& worker = start();
   const pid_t server = server_of(worker);
   await(worker, "exit 0");
@@ -265,7 +265,7 @@ TEST_F(Spawning, NothingIsLeftOnceItIsDestroyed) {
   std::ofstream(folder_ / "disposable/locked/file") << "text";
   fs::permissions(folder_ / "disposable/locked", fs::perms::none);
   fs::create_directory_symlink(folder_.path(), folder_ / "disposable/link");
-  spawner_.emplace(loop_, folder_ / "disposable");
+  spawner_.emplace(loop_, Leftovers{.folders = {folder_ / "disposable"}});
   const Worker& worker = start();
   auto pids = start_strays(worker);
   pids.push_back(server_of(worker));

@@ -201,11 +201,11 @@ TEST_F(Search, WhatATrialsGroupHasNoRoomForRunsOutsideIt) {
     const auto actor = connect().spawn<Assistant>({.resources = half});
     return actor.call<&Assistant::answer>().get() +
            connect().submit({.resources = half}, seven).get() +
-           connect().submit({.resources = {.cpus = 0, .memory_bytes = 50}}, seven).get();
+           connect().submit({.resources = {.cpus = 0, .memory_bytes = 50U << 20U}}, seven).get();
   };
-  EXPECT_THAT(
-      losses(run(trainable(delegate), {}, {.resources = {.cpus = 0.5, .memory_bytes = 100}})),
-      ElementsAre(56));
+  EXPECT_THAT(losses(run(trainable(delegate), {},
+                         {.resources = {.cpus = 0.5, .memory_bytes = 100U << 20U}})),
+              ElementsAre(56));
 }
 
 TEST_F(Search, SearchesInsideTasksKeepTheirResultsWithTheProgram) {

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "net/fd.hpp"
+
+namespace tuned::runtime {
+
+/// What a node's launcher removes at the very end, however that comes.
+struct Leftovers {
+  /// One that ends in "/." is only emptied.
+  std::vector<std::filesystem::path> folders{};
+  /// If any, the launcher keeps this open until it is done, and with that a lock on it.
+  net::Fd lock{};
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <functional>
+#include <unordered_map>
+
+#include "net/loop.hpp"
+
+namespace tuned::runtime {
+
+/// Measures process trees from time to time, on a thread of its own. For any thread.
+class MemoryWatch {
+ public:
+  /// Once for each tree, on the watch's thread.
+  using OnExcess = std::function<void(std::uint64_t id, std::uint64_t used_bytes)>;
+
+  explicit MemoryWatch(OnExcess on_excess) : on_excess_(std::move(on_excess)) {}
+
+  void add(std::uint64_t id, pid_t root, std::uint64_t limit_bytes);
+  /// A measurement that is under way may still be reported.
+  void remove(std::uint64_t id);
+
+ private:
+  struct Tree {
+    pid_t root = 0;
+    std::uint64_t limit_bytes = 0;
+    net::Loop::TimerId timer = 0;
+  };
+
+  void schedule(std::uint64_t id, net::Loop::Clock::duration last_cost);
+  void measure(std::uint64_t id);
+
+  OnExcess on_excess_;
+  std::unordered_map<std::uint64_t, Tree> trees_;  ///< For the thread.
+  net::LoopThread thread_{"tuned-memory"};         // Last, since it uses the rest.
+};
+
+}  // namespace tuned::runtime
