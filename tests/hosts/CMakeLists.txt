@@ -1,5 +1,5 @@
 # Users' programs, which the tests copy to one host.
-foreach(program confidant courier tenant)
+foreach(program climber confidant courier tenant)
   add_executable(hosts_${program} programs/${program}.cpp)
   tuned_test_code(hosts_${program})
   target_link_libraries(hosts_${program} PRIVATE tuned::tuned)
@@ -21,6 +21,11 @@ tuned_test(hosts_test links_test.cpp network_test.cpp secret_test.cpp soak_test.
   PROPERTIES FIXTURES_REQUIRED installed TIMEOUT 300)
 target_link_libraries(hosts_test PRIVATE tuned_test_hosts)
 add_dependencies(hosts_test ${programs})
+
+tuned_test(chaos_test chaos_cluster.cpp chaos_plan.cpp chaos_test.cpp
+  PROPERTIES FIXTURES_REQUIRED installed TIMEOUT 900)
+target_link_libraries(chaos_test PRIVATE tuned_test_hosts)
+add_dependencies(chaos_test hosts_climber)
 
 tuned_test(hosts_stories_test stories_test.cpp PROPERTIES FIXTURES_REQUIRED stories)
 target_link_libraries(hosts_stories_test PRIVATE tuned_test_hosts)

@@ -8,6 +8,8 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "tests/hosts/below_users.hpp"
+
 namespace tuned::testing {
 namespace {
 
@@ -49,6 +51,16 @@ void HostCluster::add_node(Host& host, const DaemonOptions& options) {
   }
 }
 
+void HostCluster::restart(Host& host) {
+  Daemon& own = daemons_.at(host.name());
+  Process& process = *own.runs.emplace_back(&host.start(own.argv, own.options));
+  // The head may still list its old self, so its own word counts.
+  const auto joined = [&] { return process.err().find(" offers ") != std::string::npos; };
+  if (!eventually([&] { return !process.running() || joined(); }) || !process.running()) {
+    throw std::runtime_error(host.name() + " did not start again");
+  }
+}
+
 void HostCluster::add_user(const std::string& name) {
   const Finished added = command("admin", {"user", "add", name});
   if (added.status != 0) throw std::runtime_error("`tuned user add` failed: " + added.err);
@@ -57,8 +69,8 @@ void HostCluster::add_user(const std::string& name) {
 
 bool HostCluster::stop() {
   bool clean = true;
-  for (const auto& [name, process] : daemons_) {
-    if (name != head_.name()) clean = stops_cleanly(*process) && clean;
+  for (const auto& [name, own] : daemons_) {
+    if (name != head_.name()) clean = stops_cleanly(*own.runs.back()) && clean;
   }
   return stops_cleanly(daemon(head_)) && clean;
 }
@@ -80,10 +92,39 @@ nlohmann::json HostCluster::listing(const std::string& user, std::vector<std::st
   return nlohmann::json::parse(listed.out);
 }
 
+std::vector<ProcessRow> HostCluster::workers() const {
+  std::vector<ProcessRow> found;
+  for (const auto& [name, own] : daemons_) {
+    for (const ProcessRow& process : descendants_of(own.runs.back()->pid())) {
+      if (process.cwd.find("/scopes/") != std::string::npos) found.push_back(process);
+    }
+  }
+  return found;
+}
+
+std::vector<std::string> HostCluster::leftovers() {
+  std::vector<std::string> left;
+  for (const char* kind : {"actors", "groups", "jobs", "why"}) {
+    for (const nlohmann::json& row : listing("admin", {kind})) left.push_back(row.dump());
+  }
+  for (const nlohmann::json& node : listing("admin", {"nodes"})) {
+    const bool is_busy = node.at("available") != node.at("total");
+    if (is_busy && node.at("alive").get<bool>()) left.push_back(node.dump());
+  }
+  for (const ProcessRow& worker : workers()) left.push_back("a worker in " + worker.cwd);
+  for (const auto& [name, own] : daemons_) {
+    for (const char* kind : {"scopes", "pins"}) {
+      const std::vector<std::string> found = below_users(own.host->outside(state) / kind);
+      left.insert(left.end(), found.begin(), found.end());
+    }
+  }
+  return left;
+}
+
 std::string HostCluster::logs() const {
   std::string text;
-  for (const auto& [name, process] : daemons_) {
-    text += "--- " + name + '\n' + process->out() + process->err();
+  for (const auto& [name, own] : daemons_) {
+    for (const Process* run : own.runs) text += "--- " + name + '\n' + run->out() + run->err();
   }
   return text;
 }
@@ -94,7 +135,8 @@ Process& HostCluster::start_daemon(Host& host, std::vector<std::string> argv,
   argv.insert(argv.end(), {"--state", state, "--cpus", std::to_string(options.cpus)});
   if (!host.is_separate()) argv.insert(argv.end(), {"--name", host.name()});
   argv.insert(argv.end(), options.flags.begin(), options.flags.end());
-  return *(daemons_[host.name()] = &host.start(std::move(argv), {.env = options.env}));
+  Daemon& own = daemons_[host.name()] = {&host, std::move(argv), {.env = options.env}, {}};
+  return *own.runs.emplace_back(&host.start(own.argv, own.options));
 }
 
 ProcessOptions HostCluster::with_ticket(const std::string& user, ProcessOptions options) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tests/hosts/host.hpp"
+#include "tests/hosts/processes.hpp"
 
 namespace tuned::testing {
 
@@ -32,6 +33,8 @@ class HostCluster {
 
   /// Returns once the head lists it.
   void add_node(Host& host, const DaemonOptions& options = {});
+  /// Starts a daemon that has ended again, with the same flags, and waits until it has joined.
+  void restart(Host& host);
   /// Leaves their ticket at the desk.
   void add_user(const std::string& name);
   /// Stops the nodes, then the head, with SIGTERM. True where all that still ran exited with 0.
@@ -45,18 +48,29 @@ class HostCluster {
   /// What it prints with --json. Throws where it fails.
   [[nodiscard]] nlohmann::json listing(const std::string& user, std::vector<std::string> arguments);
 
-  [[nodiscard]] Process& daemon(const Host& host) { return *daemons_.at(host.name()); }
+  [[nodiscard]] Process& daemon(const Host& host) { return *daemons_.at(host.name()).runs.back(); }
+  /// Every process of the daemons that works in a scope's folder, which all workers do.
+  [[nodiscard]] std::vector<ProcessRow> workers() const;
+  /// What the head lists and the nodes hold, though it should be gone when no program runs.
+  [[nodiscard]] std::vector<std::string> leftovers();
   /// What the daemons have written so far.
   [[nodiscard]] std::string logs() const;
 
  private:
+  struct Daemon {
+    Host* host = nullptr;
+    std::vector<std::string> argv;
+    ProcessOptions options;
+    std::vector<Process*> runs;
+  };
+
   Process& start_daemon(Host& host, std::vector<std::string> argv, const DaemonOptions& options);
   [[nodiscard]] ProcessOptions with_ticket(const std::string& user, ProcessOptions options) const;
 
   Host& desk_;
   Host& head_;
   std::filesystem::path tuned_;  ///< At the desk.
-  std::map<std::string, Process*> daemons_;
+  std::map<std::string, Daemon> daemons_;
 };
 
 /// Copies one of tests/hosts/programs to a host, with the library that it is linked with.

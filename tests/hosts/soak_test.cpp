@@ -108,17 +108,6 @@ class Soak : public ::testing::Test {
     start(tenant);
   }
 
-  /// Every process that works in a scope's folder, which all workers do.
-  [[nodiscard]] std::vector<ProcessRow> workers() {
-    std::vector<ProcessRow> found;
-    for (const Host* host : hosts_) {
-      for (const ProcessRow& process : descendants_of(cluster_->daemon(*host).pid())) {
-        if (process.cwd.find("/scopes/") != std::string::npos) found.push_back(process);
-      }
-    }
-    return found;
-  }
-
   void expect_own_results(const Tenant& tenant) {
     const fs::path trials = tenant.results() / "trials";
     EXPECT_EQ(std::distance(fs::directory_iterator(desk_->outside(trials)), {}), soak::trials);
@@ -146,26 +135,6 @@ class Soak : public ::testing::Test {
     }
   }
 
-  [[nodiscard]] std::vector<std::string> leftovers() {
-    std::vector<std::string> left;
-    for (const char* kind : {"actors", "groups", "jobs", "why"}) {
-      for (const json& row : cluster_->listing("admin", {kind})) left.push_back(row.dump());
-    }
-    for (const json& node : cluster_->listing("admin", {"nodes"})) {
-      if (node.at("available") != node.at("total")) left.push_back(node.dump());
-    }
-    for (const ProcessRow& worker : workers()) left.push_back("a worker in " + worker.cwd);
-    for (const Host* host : hosts_) {
-      // Only a folder for each user stays, and one for objects.
-      std::error_code gone;
-      fs::recursive_directory_iterator entry(host->outside(HostCluster::state) / "scopes", gone);
-      for (; entry != fs::recursive_directory_iterator(); entry.increment(gone)) {
-        if (entry.depth() > 0 || !entry->is_directory(gone)) left.push_back(entry->path());
-      }
-    }
-    return left;
-  }
-
   Host& desk() { return *desk_; }
   HostCluster& cluster() { return *cluster_; }
   std::mt19937& random() { return random_; }
@@ -186,7 +155,7 @@ class Soak : public ::testing::Test {
 
   /// Anybody's, at whatever it is doing.
   void kill_a_trials_worker() {
-    std::vector<ProcessRow> found = workers();
+    std::vector<ProcessRow> found = cluster_->workers();
     std::erase_if(found, [](const ProcessRow& worker) {
       return worker.cwd.find("/trial-") == std::string::npos;
     });
@@ -216,7 +185,7 @@ TEST_F(Soak, FiftyExperimentsOfFiveUsersKeepTheirOwnWhileSomeAreKilled) {
   EXPECT_EQ(cluster().listing("admin", {"actors"}).size(), experiments);
   EXPECT_EQ(cluster().listing("admin", {"groups"}).size(), experiments);
   EXPECT_EQ(cluster().listing("admin", {"jobs"}).size(), experiments);
-  EXPECT_EQ(workers().size(), experiments);
+  EXPECT_EQ(cluster().workers().size(), experiments);
   desk().write("go", "");
 
   const auto all_have_ended = [&] {
@@ -239,7 +208,7 @@ TEST_F(Soak, FiftyExperimentsOfFiveUsersKeepTheirOwnWhileSomeAreKilled) {
     expect_own_results(tenant);
   }
   std::vector<std::string> left;
-  static_cast<void>(eventually([&] { return (left = leftovers()).empty(); }));
+  static_cast<void>(eventually([&] { return (left = cluster().leftovers()).empty(); }));
   EXPECT_THAT(left, IsEmpty());
 }
 
