@@ -12,6 +12,8 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 pkg_check_modules(nlopt REQUIRED IMPORTED_TARGET nlopt)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
+# From CMake's cache its -isystem flag comes in another place, and all would be compiled again.
+unset(zmq_FOUND CACHE)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 
