@@ -31,6 +31,7 @@ class FailedLink final : public LoopLink {
 
 std::shared_ptr<Link> dial_or_throw(Loop& loop, const Endpoint& endpoint, const KeyPair& self,
                                     const DialOptions& options) {
+  check_link_settings();
   if (endpoint.local_name.empty() && endpoint.address.empty() && !endpoint.relay) {
     throw std::runtime_error("there is no address to connect to");
   }

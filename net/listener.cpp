@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "net/link_limits.hpp"
 #include "net/local/local_acceptor.hpp"
 #include "net/tcp/tcp_acceptor.hpp"
 
@@ -27,6 +28,7 @@ struct Listener::State {
 };
 
 Listener::Listener(Loop& loop, Options options) : state_(std::make_unique<State>()) {
+  check_link_settings();
   if (options.keys.secret_key.size() != key_bytes) {
     throw std::runtime_error("cannot listen without a secret key of 32 bytes");
   }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "net/link.hpp"
+#include "net/link_limits.hpp"
 
 namespace tuned::net {
 
@@ -16,6 +17,8 @@ class LoopLink : public Link, public std::enable_shared_from_this<LoopLink> {
 
   void start(Handlers handlers) final;
   void close() final;
+  /// In place of backlog_limit().
+  void limit_backlog(std::size_t bytes) { max_backlog_ = bytes; }
 
  protected:
   /// On the loop's thread, once there are handlers. Must not run them.
@@ -30,6 +33,7 @@ class LoopLink : public Link, public std::enable_shared_from_this<LoopLink> {
   void end(const std::string& why);
 
   [[nodiscard]] bool is_closed() const { return closed_; }
+  [[nodiscard]] std::size_t max_backlog() const { return max_backlog_; }
   [[nodiscard]] Loop& loop() const { return loop_; }
   template <class Derived>
   [[nodiscard]] std::shared_ptr<Derived> shared() {
@@ -42,6 +46,7 @@ class LoopLink : public Link, public std::enable_shared_from_this<LoopLink> {
 
   Loop& loop_;
   std::atomic<bool> closed_ = false;
+  std::atomic<std::size_t> max_backlog_ = backlog_limit();
   bool started_ = false;
   Handlers handlers_;
 };

@@ -1,12 +1,13 @@
 #include "net/wire.hpp"
 
-#include "net/link.hpp"
+#include "net/limit.hpp"
+#include "net/link_limits.hpp"
 
 namespace tuned::net::reason {
 
 std::string frame_too_long(std::size_t bytes) {
   return "a frame of " + std::to_string(bytes) + " bytes is over the limit of " +
-         std::to_string(max_frame_bytes);
+         std::to_string(frame_limit()) + ", which follows " + call_mib_limit.variable;
 }
 
 std::string other_version(std::uint32_t diallers) {

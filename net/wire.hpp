@@ -38,7 +38,6 @@ namespace reason {
 
 constexpr std::string_view peer_closed = "the other side closed the link";
 constexpr std::string_view garbled = "the other side does not follow the protocol";
-constexpr std::string_view backlog_full = "more than 2 GiB piled up unread on the link";
 [[nodiscard]] std::string frame_too_long(std::size_t bytes);
 [[nodiscard]] std::string other_version(std::uint32_t diallers);
 

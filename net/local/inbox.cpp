@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "net/link_limits.hpp"
 #include "net/local/framing.hpp"
 #include "net/wire.hpp"
 
@@ -42,7 +43,7 @@ void Inbox::fill(int socket) {
       return;
     }
   } while (read_once(socket) && awaited_bytes() > std::max(usual_capacity, end_) &&
-           awaited_bytes() <= word_bytes + max_frame_bytes);
+           !is_too_long(awaited_bytes() - word_bytes));
 }
 
 bool Inbox::resize(std::size_t capacity) {
@@ -76,7 +77,7 @@ bool Inbox::read_once(int socket) {
 
 std::optional<Frame> Inbox::next() {
   const std::size_t awaited = awaited_bytes();
-  if (awaited > word_bytes + max_frame_bytes) {
+  if (is_too_long(awaited - word_bytes)) {
     ending_ = reason::frame_too_long(awaited - word_bytes);
     return std::nullopt;
   }

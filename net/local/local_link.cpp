@@ -17,6 +17,8 @@ using namespace std::chrono_literals;
 
 /// Beyond this size, waiting for other frames saves less than the copy costs.
 constexpr std::size_t max_coalesced_bytes = std::size_t{32} << 10U;
+/// Each is one that the process cannot use for its other links.
+constexpr std::size_t max_waiting_fds = 64;
 /// The loop may close the socket while drain() polls it.
 constexpr auto longest_poll = 50ms;
 
@@ -25,10 +27,12 @@ constexpr auto longest_poll = 50ms;
 void LocalLink::write(std::string_view bytes, Flush flush, int fd) {
   std::unique_lock lock(mutex_);
   if (is_closed() || !fault_.empty()) return;
-  if (bytes.size() > max_frame_bytes) {
+  if (is_too_long(bytes.size())) {
     break_off(reason::frame_too_long(bytes.size()));
-  } else if (outbox_.bytes() + bytes.size() > max_backlog_bytes) {
-    break_off(std::string(reason::backlog_full));
+  } else if (outbox_.bytes() > max_backlog()) {
+    break_off(reason::backlog_over(max_backlog()));
+  } else if (fd >= 0 && outbox_.fds() >= max_waiting_fds) {
+    break_off("too many file descriptors piled up unread on the link");
   } else if (flush == Flush::now || bytes.size() > max_coalesced_bytes) {
     check(outbox_.send(socket_.get(), bytes, fd));
   } else {

@@ -69,6 +69,7 @@ void Outbox::keep(std::string_view frame) {
 
 void Outbox::append(std::string_view head, std::string_view body, Fd fd) {
   const std::size_t size = head.size() + body.size();
+  if (fd) ++fds_;
   if (fd || pieces_.empty() || pieces_.back().bytes.size() + size > piece_bytes) {
     pieces_.push_back({.fd = std::move(fd)});
     pieces_.back().bytes.reserve(size);
@@ -83,6 +84,7 @@ int Outbox::flush(int socket) {
     const std::string_view rest = std::string_view(piece.bytes).substr(piece.written);
     const Written written = write_some(socket, rest, {}, piece.fd.get());
     if (written.bytes == 0) return written.error;
+    if (piece.fd) --fds_;
     piece.fd = {};
     piece.written += written.bytes;
     bytes_ -= written.bytes;
@@ -95,6 +97,7 @@ int Outbox::flush(int socket) {
 void Outbox::clear() {
   pieces_.clear();
   bytes_ = 0;
+  fds_ = 0;
 }
 
 }  // namespace tuned::net

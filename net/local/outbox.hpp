@@ -20,6 +20,7 @@ class Outbox {
   [[nodiscard]] int flush(int socket);
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  [[nodiscard]] std::size_t fds() const { return fds_; }
   [[nodiscard]] bool empty() const { return bytes_ == 0; }
   void clear();
 
@@ -34,6 +35,7 @@ class Outbox {
 
   std::deque<Piece> pieces_;
   std::size_t bytes_ = 0;
+  std::size_t fds_ = 0;
 };
 
 }  // namespace tuned::net

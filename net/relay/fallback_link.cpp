@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "net/loop_link.hpp"
+#include "net/relay/relayed_link.hpp"
 #include "net/tcp/tcp_dialler.hpp"
 
 namespace tuned::net {
@@ -87,8 +88,7 @@ class FallbackLink final : public LoopLink {
   /// With the mutex held.
   void use_relay() {
     stage_ = Stage::awaiting_relay;
-    inner_ = dial(loop(), *endpoint_.relay, self_, {.heartbeats = true});
-    inner_->send(endpoint_.public_key, Flush::now);
+    inner_ = place_call(loop(), *endpoint_.relay, self_, endpoint_.public_key);
     for (const std::string& frame : std::exchange(unconfirmed_, {})) {
       inner_->send(frame, Flush::now);
     }

@@ -2,10 +2,18 @@
 
 #include <vector>
 
+#include "net/loop_link.hpp"
+#include "net/relay/pieces.hpp"
+
 namespace tuned::net {
 namespace {
 
 constexpr std::chrono::seconds first_reminder{5};
+
+/// Ends that keep to their window never come near this, and others lose their call.
+void limit_backlog(Link& link) {
+  if (auto* own = dynamic_cast<LoopLink*>(&link)) own->limit_backlog(2 * relay_window_bytes);
+}
 
 }  // namespace
 
@@ -27,17 +35,19 @@ void Switchboard::on_caller(const std::shared_ptr<Link>& link, const Key& key) {
   call->invitation.caller = key;
   call->caller = link;
   calls_.insert(call);
+  limit_backlog(*link);
   link->start({.on_frame = [this, call](Frame frame) { on_caller_frame(call, frame.bytes); },
                .on_close = [this, call](const std::string& /*reason*/) { hang_up(call); }});
 }
 
 void Switchboard::on_caller_frame(const std::shared_ptr<Call>& call, std::string_view bytes) {
+  if (bytes.size() > max_piece_bytes) return hang_up(call);
   if (call->listener) return call->listener->send(bytes, Flush::soon);
   Invitation& invitation = call->invitation;
   if (!invitation.listener.empty()) {
     call->early.emplace_back(bytes);
-    call->early_bytes += sizeof(std::string) + bytes.size();
-    if (call->early_bytes > max_backlog_bytes) hang_up(call);
+    call->early_bytes += cost_of_piece(bytes.size());
+    if (call->early_bytes > relay_window_bytes) hang_up(call);
     return;
   }
   if (bytes.size() != key_bytes) return hang_up(call);
@@ -73,9 +83,14 @@ void Switchboard::on_listener(const std::shared_ptr<Link>& link, const Key& pass
   if (!call) return link->close();
   loop_.cancel(call->reminder);
   call->listener = link;
+  limit_backlog(*link);
   call->caller->send({}, Flush::soon);
   for (const std::string& frame : std::exchange(call->early, {})) link->send(frame, Flush::soon);
-  link->start({.on_frame = [call](Frame frame) { call->caller->send(frame.bytes, Flush::soon); },
+  const auto on_frame = [this, call](Frame frame) {
+    if (frame.bytes.size() > max_piece_bytes) return hang_up(call);
+    call->caller->send(frame.bytes, Flush::soon);
+  };
+  link->start({.on_frame = on_frame,
                .on_close = [this, call](const std::string& /*reason*/) { hang_up(call); }});
 }
 
@@ -95,11 +110,6 @@ void Switchboard::hang_up(const std::shared_ptr<Call>& call) {
   call->caller->close();
   if (call->listener) call->listener->close();
   calls_.erase(call);
-}
-
-std::shared_ptr<Link> answer_call(Loop& loop, const Endpoint& relay, const Key& pass) {
-  return dial(loop, {.address = relay.address, .public_key = relay.public_key},
-              KeyPair::from_secret(pass), {.heartbeats = true});
 }
 
 }  // namespace tuned::net

@@ -14,8 +14,8 @@ namespace tuned::net {
 ///
 /// A caller's first frame is the public key of the listener that it wants. That listener is asked,
 /// by other means, to dial in with a key made for the occasion: a pass. The caller then gets an
-/// empty frame, and from there on each side gets the other's frames. For its loop's thread only,
-/// apart from expects().
+/// empty frame, and from there on each side gets the other's frames, which are the pieces of a
+/// RelayedLink. For its loop's thread only, apart from expects().
 class Switchboard {
  public:
   struct Invitation {

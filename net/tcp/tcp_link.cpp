@@ -13,6 +13,8 @@ using namespace std::chrono_literals;
 
 /// ZeroMQ writes in batches of this size, and starts one only when the last is in the kernel.
 constexpr std::size_t batch_bytes = 8192;
+/// About what a queued message takes besides its bytes, so that many small ones count too.
+constexpr std::size_t message_overhead_bytes = 192;
 constexpr std::chrono::microseconds first_nap = 50us;
 constexpr std::chrono::microseconds longest_nap = 5ms;
 
@@ -23,7 +25,7 @@ struct Parcel {
 
   static void free(void* /*data*/, void* hint) {
     const std::unique_ptr<Parcel> parcel(static_cast<Parcel*>(hint));
-    *parcel->taken_bytes += parcel->bytes.size();
+    *parcel->taken_bytes += parcel->bytes.size() + message_overhead_bytes;
   }
 };
 
@@ -40,13 +42,13 @@ TcpLink::~TcpLink() { say_bye(reason::peer_closed); }
 void TcpLink::send(std::string_view bytes, Flush flush) {
   std::unique_lock lock(mutex_);
   if (said_bye_) return;
-  const bool is_too_long = bytes.size() > max_frame_bytes;
-  if (!is_too_long && sent_bytes_ - *taken_bytes_ + bytes.size() <= max_backlog_bytes) {
+  if (!is_too_long(bytes.size()) && sent_bytes_ - *taken_bytes_ <= max_backlog()) {
     write(Kind::frame, bytes, flush);
     return;
   }
   lock.unlock();
-  break_off(is_too_long ? reason::frame_too_long(bytes.size()) : std::string(reason::backlog_full));
+  break_off(is_too_long(bytes.size()) ? reason::frame_too_long(bytes.size())
+                                      : reason::backlog_over(max_backlog()));
 }
 
 void TcpLink::send_with_fd(std::string_view /*bytes*/, int /*fd*/) {
@@ -58,7 +60,7 @@ void TcpLink::write(Kind kind, std::string_view body, Flush flush) {
   parcel->bytes.reserve(1 + body.size());
   parcel->bytes.append(1, static_cast<char>(kind)).append(body);
   zmq::message_t message(parcel->bytes.data(), parcel->bytes.size(), &Parcel::free, parcel.get());
-  sent_bytes_ += parcel.release()->bytes.size();
+  sent_bytes_ += parcel.release()->bytes.size() + message_overhead_bytes;
   socket_->send(peer_, std::move(message), flush);
 }
 
@@ -117,9 +119,9 @@ void TcpLink::on_frame(zmq::message_t message) {
     deliver({.bytes = message.to_string_view().substr(1)});
     return;
   }
-  early_bytes_ += message.size();
+  early_bytes_ += message.size() + message_overhead_bytes;
   early_.push_back(std::move(message));
-  if (early_bytes_ > max_backlog_bytes) break_off(std::string(reason::backlog_full));
+  if (early_bytes_ > max_backlog()) break_off(reason::backlog_over(max_backlog()));
 }
 
 void TcpLink::on_end(std::string why) {

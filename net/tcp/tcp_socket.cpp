@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "net/link_limits.hpp"
 #include "net/tcp/context.hpp"
 #include "net/wire.hpp"
 
@@ -67,7 +68,7 @@ bool may_have_input(zmq::socket_t& socket) {
 TcpSocket::TcpSocket(Loop& loop, zmq::socket_type type, bool heartbeats)
     : loop_(loop), is_router_(type == zmq::socket_type::router), socket_(zmq_context(), type) {
   socket_.set(zmq::sockopt::linger, static_cast<int>(linger.count()));
-  socket_.set(zmq::sockopt::maxmsgsize, std::int64_t{max_frame_bytes} + envelope_bytes);
+  socket_.set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(frame_limit()) + envelope_bytes);
   socket_.set(zmq::sockopt::sndhwm, 0);  // Each link bounds its own backlog, in bytes.
   socket_.set(zmq::sockopt::rcvhwm,
               is_router_ && !heartbeats ? short_queue_messages : long_queue_messages);

@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "net/relay/pieces.hpp"
 #include "net/relay/switchboard.hpp"
 #include "tests/net/ends.hpp"
 
@@ -67,12 +68,18 @@ class Relayed : public ::testing::Test {
 
   /// The host's end of the call for which it was last invited.
   std::shared_ptr<End> answer(int invitation) {
-    EXPECT_TRUE(testing::eventually([&] { return invitations >= invitation; }));
-    Key pass;
-    thread_.call([&] { pass = pass_; });
-    return std::make_shared<End>(answer_call(meeting.hosting.loop(), *meeting.endpoint.relay, pass))
+    return std::make_shared<End>(answer_call(meeting.hosting.loop(), relay(), pass(invitation)))
         ->start();
   }
+
+  Key pass(int invitation) {
+    EXPECT_TRUE(testing::eventually([&] { return invitations >= invitation; }));
+    Key last;
+    thread_.call([&] { last = pass_; });
+    return last;
+  }
+
+  [[nodiscard]] const Endpoint& relay() const { return *meeting.endpoint.relay; }
 
   void cut_off_guest() {
     thread_.call([this] { board_.cut_off(meeting.guest.public_key); });
@@ -142,6 +149,37 @@ TEST_F(Relayed, APassIsGoodOnceAndACallEndsWithItsCallersKey) {
   cut_off_guest();
   EXPECT_THAT(host->reason(), HasSubstr("closed"));
   EXPECT_THAT(guest->reason(), HasSubstr("closed"));
+}
+
+TEST_F(Relayed, AnEndThatDoesNotReadHoldsTheOtherBackAndLosesNothing) {
+  meeting.endpoint.address.clear();
+  const auto guest = meeting.dial();
+  const std::string large = random_bytes(3 * relay_window_bytes);
+  for (const std::string& frame : {large, std::string("after")})
+    guest->link->send(frame, Flush::now);
+  const auto host = std::make_shared<End>(answer_call(meeting.hosting.loop(), relay(), pass(1)));
+  EXPECT_FALSE(guest->link->drain(std::chrono::milliseconds(200)));
+  host->start();
+  // While its own loop stands still, as a worker's does between an answer and the next call.
+  meeting.dialling.call([&] { EXPECT_TRUE(guest->link->drain(testing::patience)); });
+  EXPECT_TRUE(host->frames(2) == std::vector<std::string>({large, "after"}));
+}
+
+TEST_F(Relayed, AnEndThatIgnoresTheWindowLosesItsCall) {
+  const std::string piece = 'P' + std::string(max_piece_bytes - 1, 'x');
+  const auto flood = [&](const KeyPair& keys, const Key& first) {
+    const auto end = std::make_shared<End>(dial(meeting.hosting.loop(), relay(), keys))->start();
+    end->link->send(first, Flush::now);
+    for (std::size_t sent = 0; sent < 3 * relay_window_bytes; sent += piece.size()) {
+      end->link->send(piece, Flush::now);
+    }
+    return end->reason();
+  };
+  const auto never_read = dial(meeting.dialling.loop(), relay(), meeting.guest);
+  never_read->send(meeting.host.public_key, Flush::now);
+  EXPECT_THAT(flood(KeyPair::from_secret(pass(1)), piece), HasSubstr("closed"));
+  // And a caller whose listener has not come yet.
+  EXPECT_THAT(flood(meeting.guest, meeting.host.public_key), HasSubstr("closed"));
 }
 
 TEST_F(Relayed, WhereNeitherWayLeadsThereTheReasonNamesBoth) {
