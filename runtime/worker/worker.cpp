@@ -1,6 +1,7 @@
 // A worker's main thread: it reads calls from its links, and runs them itself.
 #include <unistd.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdio>
 #include <deque>
@@ -25,6 +26,8 @@ constexpr std::chrono::milliseconds open_work_poll_period{20};
 
 struct Received {
   std::shared_ptr<net::Link> link;
+  std::shared_ptr<std::atomic<bool>>
+      is_behind;  ///< Whether that link's caller has stopped reading.
   proto::Call call;
 };
 
@@ -32,10 +35,13 @@ struct Received {
 // that a later crash overtakes leaves its call's outcome unknown; a session's messages must arrive.
 constexpr std::size_t small_answer_bytes = std::size_t{64} << 10U;
 
-void answer(net::Link& link, const proto::Answer& message) {
+void answer(const Received& received, const proto::Answer& message) {
+  net::Link& link = *received.link;
   send(link, message);
   if (link.is_local() || message.more() || message.value().size() > small_answer_bytes) {
-    link.drain(patience_with_a_reader);
+    // Once, and not for each of its calls. A session has no other caller to hold up.
+    const bool waits = message.more() || !*received.is_behind;
+    *received.is_behind = !link.drain(waits ? patience_with_a_reader : std::chrono::seconds(0));
   }
 }
 
@@ -52,7 +58,7 @@ class CallPool {
   CallPool(const Executor& executor, std::uint32_t threads) {
     for (std::uint32_t i = 0; i < threads; ++i) {
       threads_.emplace_back([this, &executor] {
-        while (std::optional<Received> next = take()) answer(*next->link, executor.run(next->call));
+        while (std::optional<Received> next = take()) answer(*next, executor.run(next->call));
       });
     }
   }
@@ -152,8 +158,9 @@ class Worker final : SessionHost {
   }
 
   void accept(const std::shared_ptr<net::Link>& link) {
-    const auto on_frame = [this, link](net::Frame frame) {
-      Received received{.link = link};
+    const auto is_behind = std::make_shared<std::atomic<bool>>(false);
+    const auto on_frame = [this, link, is_behind](net::Frame frame) {
+      Received received{.link = link, .is_behind = is_behind};
       if (!parse(frame.bytes, received.call)) return link->close();
       proto::Call& call = received.call;
       if (call.kind() == proto::Call::SESSION) {
@@ -176,7 +183,7 @@ class Worker final : SessionHost {
                                                      : executor_.run(received.call);
     session_ = nullptr;
     std::cout.flush();
-    answer(*received.link, result);
+    answer(received, result);
   }
 
   void send(std::string message) override {
@@ -184,7 +191,7 @@ class Worker final : SessionHost {
     part.set_id(session_->call.id());
     part.set_more(true);
     part.set_value(std::move(message));
-    answer(*session_->link, part);
+    answer(*session_, part);
   }
 
   std::optional<std::string> poll() override {
