@@ -100,8 +100,8 @@ Variables inheritable(const Variables& now, const Variables& at_start, const Var
                       const std::vector<std::string>& patterns) {
   Variables passed;
   for (const auto& [name, value] : now) {
-    // A worker ships its namespace's files again, so it needs the same limit.
-    const bool is_setting = name == shipped_limit_variable;
+    // A job's limits hold in its workers too.
+    const bool is_setting = name.starts_with("TUNED_MAX_");
     if (!is_setting && (is_host_variable(name) || !matches(name, patterns))) continue;
     const auto first = at_start.find(name);
     if (first == at_start.end() || first->second != value) {
