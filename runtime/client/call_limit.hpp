@@ -1,23 +1,33 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <tuned/error.hpp>
 
+#include "net/limit.hpp"
 #include "runtime/proto/amounts.hpp"
 
 namespace tuned::runtime {
 
-constexpr std::size_t max_call_bytes = std::size_t{256} << 20U;
+/// The usual limit on one call, and so the room that a caller's open calls get.
+constexpr std::size_t max_call_bytes = net::call_mib_limit.usual << 20U;
 
-[[nodiscard]] inline Error too_large(const std::string& what, std::size_t bytes) {
-  return {ErrorCode::limit_exceeded, "a call's " + what + " may take up to " +
-                                         describe_bytes(max_call_bytes) + ", not " +
-                                         describe_bytes(bytes) + ". Use put(), and pass the Ref."};
+/// The refusal of a call's arguments or result, where they are over the limit.
+[[nodiscard]] inline std::optional<Error> too_large(const char* what, std::size_t bytes) {
+  constexpr std::size_t mebibyte = std::size_t{1} << 20U;
+  if (bytes <= mebibyte) return std::nullopt;  // Small calls do not pay for reading the setting.
+  const std::optional<std::uint64_t> limit = net::call_mib_limit.read();
+  if (!limit) return Error(ErrorCode::invalid_argument, net::call_mib_limit.fault());
+  if (bytes <= *limit * mebibyte) return std::nullopt;
+  return Error(ErrorCode::limit_exceeded,
+               std::string("a call's ") + what + " may take up to " +
+                   describe_bytes(*limit * mebibyte) + ", not " + describe_bytes(bytes) +
+                   ". Use put(), and pass the Ref; or raise " + net::call_mib_limit.variable + ".");
 }
 
 inline void check_arguments(const std::string& arguments) {
-  if (arguments.size() > max_call_bytes) throw too_large("arguments", arguments.size());
+  if (const auto refusal = too_large("arguments", arguments.size())) throw Error(*refusal);
 }
 
 }  // namespace tuned::runtime

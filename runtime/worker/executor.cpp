@@ -71,8 +71,8 @@ proto::Answer Executor::run(const proto::Call& call) const {
     reinterpret_cast<detail::TaskEntry>(functions.at(0))(functions.at(1), call.arguments(), result);
   });
   std::string value = result.take();
-  if (!failed && value.size() > max_call_bytes)
-    failed = to_proto(too_large("result", value.size()));
+  if (const auto refusal = too_large("result", value.size()); refusal && !failed)
+    failed = to_proto(*refusal);
   if (failed) {
     *answer.mutable_failure() = std::move(*failed);
   } else {
