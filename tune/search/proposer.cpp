@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "runtime/client/limit.hpp"
 #include "tune/space/draws.hpp"
 
 namespace tuned::tune::detail {
@@ -10,6 +11,7 @@ namespace {
 /// After this many points that cannot be used, the next is not the searcher's to choose.
 constexpr int max_unused_suggestions = 32;
 constexpr int max_draws = 20'000;
+constexpr runtime::Limit trials_limit{"TUNED_MAX_TRIALS", 10'000'000, 2'000'000'000};
 
 /// Reals as reals, and steps exactly on their places.
 Value exact(const Domain& domain, const Value& value) {
@@ -28,12 +30,15 @@ bool extends(const Space& space, const Params& params, const Params& part) {
 
 }  // namespace
 
+std::uint64_t max_trials() { return runtime::value_of(trials_limit); }
+
 int checked_num_trials(std::uint64_t count) {
-  if (count <= max_trials) return static_cast<int>(count);
+  if (count <= max_trials()) return static_cast<int>(count);
   throw Error(ErrorCode::limit_exceeded,
               fmt::format("num_samples and the grid come to more than {} trials, the limit of one "
-                          "experiment. Lower num_samples, or sample some parameters at random.",
-                          max_trials));
+                          "experiment. Lower num_samples, sample some parameters at random, or "
+                          "raise {}.",
+                          max_trials(), trials_limit.variable));
 }
 
 Params completed_point(const Space& space, Params params, std::string_view origin) {
@@ -63,8 +68,8 @@ Proposer::Proposer(const Setup& setup, std::unique_ptr<Searcher> searcher)
   for (const Params& point : space.first_points()) firsts_.push_back({point, grid_.size()});
   const std::uint64_t swept = searcher_->trials_per_sample();
   std::uint64_t wanted = saturated_product(static_cast<std::uint64_t>(setup.num_trials), swept);
-  if (swept > 1 && wanted <= max_trials) wanted += firsts_.size() * grid_.size();
-  if (setup.num_trials == 0) wanted = max_trials;
+  if (swept > 1 && wanted <= max_trials()) wanted += firsts_.size() * grid_.size();
+  if (setup.num_trials == 0) wanted = max_trials();
 
   const auto is_finite = [](const Space::Entry& entry) { return entry.second.size().has_value(); };
   const auto varies = [](const Space::Entry& entry) { return entry.second.size() != 1U; };
@@ -143,7 +148,7 @@ bool Proposer::can_use(const Params& params) const {
 
 std::optional<Params> Proposer::any_usable_point(const Params& given) {
   Draws draws(~setup_.seed, next_id_);
-  const bool can_count = points_ && given.size() == 0 && points_->size() <= max_trials;
+  const bool can_count = points_ && given.size() == 0 && points_->size() <= max_trials();
   for (int tries = can_count ? max_unused_suggestions : max_draws; tries > 0; --tries) {
     Params params =
         with_given(points_ ? points_->at(draws.bits()) : draws.point(setup_.space, {}), given);

@@ -12,9 +12,10 @@
 
 namespace tuned::tune::detail {
 
-constexpr std::uint64_t max_trials = 10'000'000;
+/// Of one experiment, as TUNED_MAX_TRIALS sets it.
+[[nodiscard]] std::uint64_t max_trials();
 
-/// `count` as an int. Throws where it is above max_trials.
+/// `count` as an int. Throws where it is above max_trials().
 [[nodiscard]] int checked_num_trials(std::uint64_t count);
 
 /// `params` as a trial gets it: with the parameters that have one value, and without those that do

@@ -32,7 +32,7 @@ class Sobol final : public Method {
   Sobol(const Setup& setup, const Encoding& encoding)
       : seed_(Draws::mix(setup.seed)),
         grid_size_(static_cast<std::uint32_t>(
-            std::min(Combinations::of_grids(setup.space).size(), max_trials))),
+            std::min(Combinations::of_grids(setup.space).size(), max_trials()))),
         sequence_(std::clamp<std::size_t>(encoding.size(), 1, max_axes)) {}
 
   std::optional<Point> answer(Question& question) override {

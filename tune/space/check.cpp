@@ -6,7 +6,9 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "runtime/client/limit.hpp"
 #include "tune/space/conditions.hpp"
+#include "tune/space/dependents.hpp"
 #include "tune/space/text.hpp"
 
 namespace tuned::tune::detail {
@@ -133,20 +135,22 @@ std::string condition_fault(const Domain& domain, const Condition& condition,
 
 /// A parameter that depends on itself, or on one that does; or null.
 const std::string* circular(const Space& space) {
-  Names grounded;
-  const auto is_grounded = [&](const Condition& each) { return grounded.contains(each.name); };
-  const std::string* loose = nullptr;
-  for (bool has_grown = true; std::exchange(has_grown, false);) {
-    loose = nullptr;
-    for (const auto& [name, domain] : space) {
-      if (std::ranges::all_of(domain.conditions(), is_grounded)) {
-        has_grown |= grounded.insert(name).second;
-      } else if (loose == nullptr) {
-        loose = &name;
-      }
+  std::unordered_map<std::string_view, std::size_t> open_conditions;
+  std::vector<std::string_view> grounded;
+  for (const auto& [name, domain] : space) {
+    open_conditions[name] = domain.conditions().size();
+    if (domain.conditions().empty()) grounded.push_back(name);
+  }
+  const Dependents dependents = dependents_in(space);
+  for (std::size_t at = 0; at < grounded.size(); ++at) {
+    for (auto [each, end] = dependents.equal_range(grounded[at]); each != end; ++each) {
+      if (--open_conditions[each->second] == 0) grounded.push_back(each->second);
     }
   }
-  return loose;
+  for (const Space::Entry& entry : space) {
+    if (open_conditions[entry.first] > 0) return &entry.first;
+  }
+  return nullptr;
 }
 
 std::string first_point_fault(const Space& space, const Params& point, const Domains& domains) {
@@ -202,12 +206,16 @@ std::optional<SpaceFault> find_fault(const Space& space) {
   return std::nullopt;
 }
 
+void check_num_parameters(std::size_t count) {
+  constexpr runtime::Limit limit{"TUNED_MAX_PARAMETERS", 10'000, 100'000'000};
+  if (count <= runtime::value_of(limit)) return;
+  throw Error(ErrorCode::limit_exceeded,
+              fmt::format("the space has {} parameters, but the limit is {}. Set {} to allow more.",
+                          count, runtime::value_of(limit), limit.variable));
+}
+
 void check_space(const Space& space) {
-  if (space.size() > max_parameters) {
-    throw Error(ErrorCode::limit_exceeded,
-                fmt::format("the space has {} parameters, but the limit is {}.", space.size(),
-                            max_parameters));
-  }
+  check_num_parameters(space.size());
   const std::optional<SpaceFault> fault = find_fault(space);
   if (!fault) return;
   throw Error(ErrorCode::invalid_argument,

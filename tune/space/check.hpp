@@ -7,7 +7,8 @@
 
 namespace tuned::tune::detail {
 
-constexpr std::size_t max_parameters = 10'000;
+/// Throws `limit_exceeded` for more parameters than TUNED_MAX_PARAMETERS allows.
+void check_num_parameters(std::size_t count);
 
 /// What is wrong, and with which parameter or first point.
 struct SpaceFault {

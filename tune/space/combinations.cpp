@@ -100,11 +100,16 @@ void Combinations::sift(const Space& space) {
 
 Params Combinations::at(std::uint64_t index) const {
   if (!kept_.empty()) index = kept_[index % size_];
-  Params params;
+  std::vector<Params::Entry> entries;
+  entries.reserve(domains_.size());
   for (const auto& [name, domain] : domains_) {
     const std::uint64_t size = domain.size().value_or(1);
-    params.set(name, domain.at(index % size));
+    entries.emplace_back(name, domain.at(index % size));
     index /= size;
+  }
+  Params params;  // A large one fills quickly only in the order of its names.
+  for (; !entries.empty(); entries.pop_back()) {
+    params.set(std::move(entries.back().first), std::move(entries.back().second));
   }
   return params;
 }

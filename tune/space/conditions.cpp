@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "tune/space/dependents.hpp"
+
 namespace tuned::tune::detail {
 
 bool admits(const Domain& values, const Value& value) {
@@ -30,9 +32,23 @@ Names idle_names(const Space& space, const Params& params) {
     return idle.contains(condition.name) || (params.contains(condition.name) &&
                                              !admits(condition.values, params.at(condition.name)));
   };
-  for (bool has_grown = true; std::exchange(has_grown, false);) {
+  std::vector<std::string_view> untold;  // Whose dependents may have been passed already.
+  const auto sweep = [&] {
+    untold.clear();
     for (const auto& [name, domain] : space) {
-      if (std::ranges::any_of(domain.conditions(), fails)) has_grown |= idle.insert(name).second;
+      if (std::ranges::any_of(domain.conditions(), fails) && idle.insert(name).second) {
+        untold.push_back(name);
+      }
+    }
+    return !untold.empty();
+  };
+  // The usual space is done in one sweep. A chain in reverse order would take one for each link.
+  if (!sweep()) return idle;
+  if (!sweep()) return idle;
+  const Dependents dependents = dependents_in(space);
+  for (std::size_t at = 0; at < untold.size(); ++at) {
+    for (auto [each, end] = dependents.equal_range(untold[at]); each != end; ++each) {
+      if (idle.insert(each->second).second) untold.push_back(each->second);
     }
   }
   return idle;

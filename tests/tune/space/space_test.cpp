@@ -69,7 +69,7 @@ TEST(Space, ADomainThatMakesNoSenseIsRefusedByName) {
       fault(Space{{"x", fixed(1).when("y", 1)}, {"y", choice({1, 2})}}.try_first({{"x", 1}})),
       HasSubstr("x depends on y"));
   Space wide;
-  for (std::size_t i = 0; i <= detail::max_parameters; ++i) wide.add(std::to_string(i), fixed(1));
+  for (std::size_t i = 0; i <= 10'000; ++i) wide.add(std::to_string(i), fixed(1));
   refusal(ErrorCode::limit_exceeded, [&] { detail::check_space(wide); });
 }
 
