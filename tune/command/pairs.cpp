@@ -1,8 +1,8 @@
 #include "tune/command/pairs.hpp"
 
-#include <fmt/format.h>
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <cctype>
 #include <nlohmann/json.hpp>
 
@@ -15,7 +15,7 @@ using Json = nlohmann::json;
 
 constexpr std::size_t none = std::string_view::npos;
 constexpr std::size_t max_name_bytes = 200;
-constexpr int max_json_depth = 32;
+constexpr std::size_t max_json_name_bytes = 500;
 
 bool is_letter(char byte) {
   return std::isalpha(static_cast<unsigned char>(byte)) != 0 || (byte & 0x80) != 0;
@@ -31,6 +31,67 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(" \t") + 1);
 }
 
+/// Collects the numbers of a JSON object as they are parsed, apart from those in lists.
+class JsonNumbers final : public Json::json_sax_t {
+ public:
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+  bool number_integer(number_integer_t value) override { return add(static_cast<double>(value)); }
+  bool number_unsigned(number_unsigned_t value) override { return add(static_cast<double>(value)); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override { return add(value); }
+
+  bool string(string_t& text) override {
+    const std::optional<Number> number = number_at(text);
+    return !number || number->size < text.size() || add(number->value);
+  }
+
+  bool key(string_t& key) override {
+    name_.resize(starts_.back());
+    name_ += starts_.size() > 1 ? '/' + key : key;
+    return true;
+  }
+
+  bool start_object(std::size_t /*size*/) override {
+    starts_.push_back(name_.size());
+    return true;
+  }
+
+  bool end_object() override {
+    name_.resize(starts_.back());
+    starts_.pop_back();
+    return true;
+  }
+
+  bool start_array(std::size_t /*size*/) override {
+    ++open_lists_;
+    return true;
+  }
+
+  bool end_array() override {
+    --open_lists_;
+    return true;
+  }
+
+  bool parse_error(std::size_t /*at*/, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
+    return false;
+  }
+
+  std::vector<Pair> pairs;
+
+ private:
+  bool add(double value) {
+    // Each inner name repeats the outer ones, so long ones would multiply the size of the line.
+    if (open_lists_ == 0 && name_.size() <= max_json_name_bytes) pairs.push_back({name_, value});
+    return true;
+  }
+
+  std::string name_;
+  std::vector<std::size_t> starts_;  ///< In `name_`, of the key of each open object.
+  std::size_t open_lists_ = 0;
+};
+
 /// Nothing unless the line is one object.
 std::optional<std::vector<Pair>> json_pairs(std::string_view line) {
   if (!line.starts_with('{') || !line.ends_with('}')) return std::nullopt;
@@ -38,26 +99,9 @@ std::optional<std::vector<Pair>> json_pairs(std::string_view line) {
   static const RE2 not_finite(R"(([:,\[]\s*)(NaN|-?Infinity)\b)", RE2::Latin1);
   std::string text(line);
   RE2::GlobalReplace(&text, not_finite, R"(\1"\2")");
-
-  std::vector<Pair> pairs;
-  Words path;
-  const auto note = [&](int depth, Json::parse_event_t event, const Json& part) {
-    if (depth > max_json_depth || event == Json::parse_event_t::array_start) return false;
-    if (event == Json::parse_event_t::key) {
-      path.resize(static_cast<std::size_t>(depth));
-      path.back() = part.get<std::string>();
-    } else if (event == Json::parse_event_t::value && std::ssize(path) == depth) {
-      const std::string name = fmt::format("{}", fmt::join(path, "/"));
-      const std::string quoted = part.is_string() ? part.get<std::string>() : "";
-      if (part.is_number()) pairs.push_back({name, part.get<double>()});
-      if (const auto number = number_at(quoted); number && number->size == quoted.size()) {
-        pairs.push_back({name, number->value});
-      }
-    }
-    return true;
-  };
-  if (Json::parse(text, note, false).is_discarded()) return std::nullopt;
-  return pairs;
+  JsonNumbers numbers;
+  if (!Json::sax_parse(text, &numbers)) return std::nullopt;
+  return std::move(numbers.pairs);
 }
 
 /// The name with which `before` ends, or nothing.
@@ -116,8 +160,8 @@ std::vector<Pair> pairs_in(std::string_view line, const Reading& reading) {
     const bool is_one_of_many = text.data()[-1] == '[' && !rest.starts_with(']');
     const bool counts_to_a_total = name == reading.iteration && rest.starts_with('/');
     if (may_go_on(text.substr(0, number->size), rest) ? !counts_to_a_total : is_one_of_many) {
-      pair.doubt =
-          text.substr(0, std::min(text.find_first_of(" \t", number->size + 3), number->size + 24));
+      const std::string_view shown = text.substr(0, number->size + 24);
+      pair.doubt = shown.substr(0, shown.find_first_of(" \t", number->size + 3));
     }
   }
   return pairs;

@@ -140,6 +140,12 @@ void Reader::read_line(std::string_view line) {
 }
 
 std::string Reader::lack() const {
+  if (std::ranges::any_of(screens_, &Screen::has_cut_a_line)) {
+    return fmt::format(
+        "\"{}\" was not found, but only the first {} MiB of a longer line were searched. Print it "
+        "on a line of its own, or raise {}.",
+        reading_.metric, runtime::value_of(line_mib_limit), line_mib_limit.variable);
+  }
   if (reading_.patterns.contains(reading_.metric)) {
     return fmt::format("no line matched the pattern for \"{}\". Check it in `parse`.",
                        reading_.metric);

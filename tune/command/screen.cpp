@@ -65,11 +65,12 @@ void Screen::add_text(char byte, const Take& take) {
     line_.clear();
     is_cut_ = false;
   }
-  is_cut_ = is_cut_ || line_.size() == max_line_bytes;
+  is_cut_ = is_cut_ || line_.size() == max_line_bytes_;
   if (!is_cut_ && byte != '\0') line_ += byte;
 }
 
 void Screen::end_line(const Take& take) {
+  has_cut_a_line_ = has_cut_a_line_ || is_cut_;
   // Back to a space or a comma, or the start of a number would pass for all of it.
   if (std::exchange(is_cut_, false)) line_.erase(line_.find_last_of(" \t,") + 1);
   has_returned_ = false;

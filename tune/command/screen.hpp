@@ -6,10 +6,12 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/client/limit.hpp"
+
 namespace tuned::command {
 
 /// Of a longer line, only the start is searched for metrics.
-constexpr std::size_t max_line_bytes = std::size_t{1} << 20U;
+constexpr runtime::Limit line_mib_limit{"TUNED_MAX_LINE_MIB", 1, 1024};
 
 /// Turns a stream into the lines that a terminal would be left with: without colours, and with only
 /// the last state of a progress bar.
@@ -20,6 +22,7 @@ class Screen {
   void add(std::string_view bytes, const Take& take);
   /// The last line needs no end.
   void finish(const Take& take);
+  [[nodiscard]] bool has_cut_a_line() const { return has_cut_a_line_; }
 
  private:
   enum class State { text, escape, sequence, title };
@@ -28,6 +31,7 @@ class Screen {
   void add_text(char byte, const Take& take);
   void end_line(const Take& take);
 
+  std::size_t max_line_bytes_ = runtime::value_of(line_mib_limit) << 20U;
   State state_ = State::text;
   std::string line_;
   int count_ = 0;  ///< In an escape sequence.
@@ -35,6 +39,7 @@ class Screen {
   std::vector<std::string> redrawn_;  ///< Lines above the lowest, which may be drawn yet again.
   bool has_returned_ = false;
   bool is_cut_ = false;
+  bool has_cut_a_line_ = false;
 };
 
 }  // namespace tuned::command

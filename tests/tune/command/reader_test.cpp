@@ -137,7 +137,7 @@ TEST(Reader, APatternGetsAllOfItsNumberOrAnError) {
 }
 
 TEST(Reader, ALineThatIsTooLongIsNeverCutInsideANumber) {
-  const std::string filler(max_line_bytes - 7, ' ');
+  const std::string filler((1U << 20U) - 7, ' ');
   Reader reader({"loss"});
   reader.add(Stream::out, filler + "loss=123\nloss=4 " + filler + filler + "\nloss=5\n");
   EXPECT_THAT(reader.take_rows(), ElementsAre(Metrics{{"loss", 4}}, Metrics{{"loss", 5}}));
