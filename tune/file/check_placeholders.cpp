@@ -100,8 +100,9 @@ void add_warnings(Search& search) {
     }
   }
   const std::string& program = spec.words.front();
+  std::error_code unreadable;
   if (program.starts_with("./") && program.find('{') == std::string::npos &&
-      !fs::exists(search.folder / program)) {
+      !fs::exists(search.folder / program, unreadable)) {
     search.warnings.push_back(fmt::format("there is no {} in the search file's folder.", program));
   }
 }

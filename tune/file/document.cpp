@@ -12,7 +12,7 @@
 #include <map>
 #include <sstream>
 
-#include "runtime/client/environment.hpp"
+#include "runtime/client/limit.hpp"
 #include "tune/space/text.hpp"
 
 namespace tuned::file {
@@ -22,28 +22,33 @@ using tune::detail::printable;
 
 constexpr std::size_t none = std::string::npos;
 
-/// A limit that a variable of the environment can raise.
-struct Limit {
-  const char* variable;
-  std::size_t usual;
+using runtime::Limit;
+using runtime::value_of;
 
-  [[nodiscard]] std::size_t value() const {
-    const char* const text = std::getenv(variable);
-    if (text == nullptr || *text == '\0') return usual;
-    if (const auto count = runtime::parse_count(text)) return *count;
-    throw Error(ErrorCode::invalid_argument, fmt::format("{} must be a whole number.", variable));
-  }
+constexpr Limit max_mebibytes{"TUNED_MAX_FILE_MIB", 4, 1024};
+constexpr Limit max_levels{"TUNED_MAX_FILE_LEVELS", 64, 400};  // The parser stops at 500.
+constexpr Limit max_values{"TUNED_MAX_FILE_VALUES", 1'000'000, 1'000'000'000};
+/// A few aliases of one long text are few values, and could still fill the memory.
+constexpr std::size_t max_growth_by_aliases = 16;
 
-  [[nodiscard]] Error refusal(const std::string& place, const char* unit) const {
-    return {ErrorCode::limit_exceeded,
-            fmt::format("{}: the file has more than {} {}. Set {} to allow more.", place, value(),
-                        unit, variable)};
+Error refusal(const Limit& limit, const std::string& place, const std::string& unit) {
+  return {ErrorCode::limit_exceeded,
+          fmt::format("{}: the file has more than {} {}. Set {} to allow more.", place,
+                      value_of(limit), unit, limit.variable)};
+}
+
+/// What a part of a document comes to, once its aliases are expanded.
+struct Extent {
+  std::size_t values = 1;
+  std::size_t text_bytes = 0;
+  std::size_t levels = 0;
+
+  void include(const Extent& part) {
+    values += part.values;
+    text_bytes += part.text_bytes;
+    levels = std::max(levels, part.levels + 1);
   }
 };
-
-constexpr Limit max_mebibytes{"TUNED_MAX_FILE_MIB", 4};
-constexpr Limit max_levels{"TUNED_MAX_FILE_LEVELS", 64};
-constexpr Limit max_values{"TUNED_MAX_FILE_VALUES", 1'000'000};
 
 std::vector<std::string_view> lines_of(std::string_view text) {
   std::vector<std::string_view> lines;
@@ -72,7 +77,7 @@ class Builder final : public YAML::EventHandler {
     if (word == "null" || word == "Null" || word == "NULL" || word == "~") node.text = word;
     if (!open_.empty() && open_.back().awaits_a_value())
       node.line = open_.back().node.keys.back()->line;
-    if (!open_.empty() || !node.text.empty()) close({std::move(node), anchor, values_++});
+    if (!open_.empty() || !node.text.empty()) close_scalar(std::move(node), anchor);
   }
 
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
@@ -84,15 +89,16 @@ class Builder final : public YAML::EventHandler {
                      fmt::format("{} is a tag to YAML. Put the text in quotes.", printable(tag)));
     }
     const bool is_plain = tag != "!" && !tag.ends_with(":str");
-    close({{.line = mark.line + 1, .text = value, .is_plain = is_plain}, anchor, values_++});
+    close_scalar({.line = mark.line + 1, .text = value, .is_plain = is_plain}, anchor);
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto found = anchors_.find(anchor);
     if (found == anchors_.end())
       throw fault_at(name_, mark.line + 1, "this alias lies inside its own anchor.");
-    values_ += found->second.second;
-    add(found->second.first, mark.line + 1);
+    const auto& [node, extent] = found->second;
+    count(extent, mark.line + 1);
+    add(node, extent, mark.line + 1);
   }
 
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
@@ -115,16 +121,36 @@ class Builder final : public YAML::EventHandler {
   struct Open {
     Element node;
     YAML::anchor_t anchor = 0;
-    std::size_t values_before = 0;
+    Extent extent{};
     std::map<std::string, int> key_lines{};
 
     [[nodiscard]] bool awaits_a_value() const { return node.keys.size() > node.items.size(); }
   };
 
+  /// Refuses what takes the document past a limit.
+  void count(const Extent& part, int line) {
+    total_.include(part);
+    const auto place = [&] { return fmt::format("{}:{}", name_, line); };
+    if (open_.size() + part.levels > most_levels_) throw refusal(max_levels, place(), "levels");
+    if (total_.values > most_values_) {
+      throw refusal(max_values, place(), "values once its aliases are expanded");
+    }
+    if (total_.text_bytes > most_text_bytes_) {
+      throw refusal(
+          max_mebibytes, place(),
+          fmt::format("MiB, {} times over, once its aliases are expanded", max_growth_by_aliases));
+    }
+  }
+
   void open(Element::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
-    if (open_.size() >= most_levels_)
-      throw max_levels.refusal(fmt::format("{}:{}", name_, mark.line + 1), "levels");
-    open_.push_back({{.kind = kind, .line = mark.line + 1}, anchor, values_++});
+    count({.levels = 1}, mark.line + 1);
+    open_.push_back({{.kind = kind, .line = mark.line + 1}, anchor, {.levels = 1}});
+  }
+
+  void close_scalar(Element node, YAML::anchor_t anchor) {
+    const Extent extent{.text_bytes = node.text.size()};
+    count(extent, node.line);
+    close({std::move(node), anchor, extent});
   }
 
   Open take_open() {
@@ -135,15 +161,11 @@ class Builder final : public YAML::EventHandler {
 
   void close(Open done) {
     const auto node = std::make_shared<const Element>(std::move(done.node));
-    if (done.anchor != 0) anchors_[done.anchor] = {node, values_ - done.values_before};
-    add(node, node->line);
+    if (done.anchor != 0) anchors_[done.anchor] = {node, done.extent};
+    add(node, done.extent, node->line);
   }
 
-  void add(const Element::Pointer& node, int line) {
-    if (values_ > most_values_) {
-      throw max_values.refusal(fmt::format("{}:{}", name_, line),
-                               "values once its aliases are expanded");
-    }
+  void add(const Element::Pointer& node, const Extent& extent, int line) {
     if (open_.empty()) {
       if (root_)
         throw fault_at(name_, line, "a second document starts here. Remove it, or the `---`.");
@@ -151,6 +173,7 @@ class Builder final : public YAML::EventHandler {
       return;
     }
     Open& parent = open_.back();
+    parent.extent.include(extent);
     if (parent.node.kind == Element::Kind::list || parent.awaits_a_value())
       return parent.node.items.push_back(node);
     if (node->kind != Element::Kind::scalar) {
@@ -191,11 +214,12 @@ class Builder final : public YAML::EventHandler {
 
   std::string_view source_;
   const std::string& name_;
-  std::size_t most_levels_ = max_levels.value();
-  std::size_t most_values_ = max_values.value();
+  std::size_t most_levels_ = value_of(max_levels);
+  std::size_t most_values_ = value_of(max_values);
+  std::size_t most_text_bytes_ = (value_of(max_mebibytes) << 20U) * max_growth_by_aliases;
   std::vector<Open> open_;
-  std::map<YAML::anchor_t, std::pair<Element::Pointer, std::size_t>> anchors_;
-  std::size_t values_ = 0;
+  std::map<YAML::anchor_t, std::pair<Element::Pointer, Extent>> anchors_;
+  Extent total_{.values = 0};
   Element::Pointer root_;
 };
 
@@ -250,6 +274,20 @@ std::string normalized(std::string text, const std::string& name) {
   return plain;
 }
 
+/// The parser takes 250 bytes for each open bracket before it tells of the first. Those in
+/// texts and comments count here too, so only far more than the limit are refused.
+void check_brackets(std::string_view text, const std::string& name) {
+  const std::size_t most = 200 * value_of(max_levels);
+  std::size_t open = 0;
+  for (int line = 1; const char letter : text) {
+    if (letter == '\n') ++line;
+    if ((letter == ']' || letter == '}') && open > 0) --open;
+    if ((letter == '[' || letter == '{') && ++open > most) {
+      throw refusal(max_levels, fmt::format("{}:{}", name, line), "levels");
+    }
+  }
+}
+
 std::string likely_fix(const std::string& problem, std::string_view line) {
   if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != none)
     return "Indent with spaces, not a tab.";
@@ -273,6 +311,7 @@ Error fault_at(const std::string& file, int line, const std::string& message) {
 
 Element::Pointer parse_document(std::string text, const std::string& name) {
   text = normalized(std::move(text), name);
+  check_brackets(text, name);
   std::istringstream stream(text);
   Builder builder(text, name);
   try {
@@ -295,14 +334,14 @@ Element::Pointer parse_document(std::string text, const std::string& name) {
 
 Element::Pointer read_document(const std::filesystem::path& file) {
   const std::string name = printable(file.native());
-  const std::size_t most = max_mebibytes.value() << 20U;
+  const std::size_t most = value_of(max_mebibytes) << 20U;
   std::ifstream stream(file, std::ios::binary);
   std::string text;
   for (std::string chunk(std::size_t{1} << 16U, '\0'); stream && text.size() <= most;) {
     stream.read(chunk.data(), std::ssize(chunk));
     text.append(chunk, 0, static_cast<std::size_t>(stream.gcount()));
   }
-  if (text.size() > most) throw max_mebibytes.refusal(name, "MiB");
+  if (text.size() > most) throw refusal(max_mebibytes, name, "MiB");
   if (!stream.eof()) {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("cannot read {}: {}.", name, std::strerror(errno)));

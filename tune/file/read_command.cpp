@@ -94,6 +94,7 @@ void read_command(const Field& root, Search& search) {
       anchor_paths_that_leave(spelling.words, search.folder);
   }
   if (const auto hook = root.find("after_sync")) search.after_sync = read_program(*hook);
+  static_cast<void>(runtime::value_of(command::line_mib_limit));  // Or each trial would fail by it.
   spec.reading = read_reading(root, search.options.metric);
   read_limits(root, spec, search.options);
 }

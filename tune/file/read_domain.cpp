@@ -77,7 +77,7 @@ Domain read_range(const Field& field) {
                                                              items[3].real());
 }
 
-Domain read_kind(const Field& field, std::vector<command::Spelling>& known) {
+Domain read_kind(const Field& field, Listed& known) {
   if (field.key() == "fixed") return tune::fixed(add_spelling(field, known));
   if (field.key() != "choice" && field.key() != "grid") return read_range(field);
   if (!field.is_list()) field.refuse("a list, such as [a, b]");
@@ -88,7 +88,7 @@ Domain read_kind(const Field& field, std::vector<command::Spelling>& known) {
 
 }  // namespace
 
-Domain read_domain(const Field& field, std::vector<command::Spelling>& known) {
+Domain read_domain(const Field& field, Listed& known) {
   const bool is_a_call = field.is_scalar() && field.node().is_plain && field.text().ends_with(')');
   if (field.is_list() || is_a_call) {
     field.fail("say what this is, as in {choice: [a, b]}, {uniform: [0, 1]} or {fixed: a}.");

@@ -22,13 +22,18 @@ class Parameters {
  public:
   explicit Parameters(const std::vector<Field>& entries) {
     for (const Field& entry : entries) {
-      plain_.add(entry.key(), read_domain(entry, spellings_[entry.key()]));
+      plain_.add(entry.key(), read_domain(entry, listed_[entry.key()]));
       names_.push_back(entry.key());
     }
     for (const auto& [name, domain] : plain_) domains_[name] = &domain;
   }
 
-  [[nodiscard]] const command::Spellings& spellings() const { return spellings_; }
+  [[nodiscard]] command::Spellings spellings() const {
+    command::Spellings spellings;
+    for (const auto& [name, listed] : listed_) spellings[name] = listed.spellings();
+    return spellings;
+  }
+
   [[nodiscard]] bool has(const std::string& name) const { return domains_.contains(name); }
 
   [[nodiscard]] const Domain& domain(const std::string& name, const Field& place) const {
@@ -41,7 +46,7 @@ class Parameters {
     std::vector<Condition> conditions;
     for (const Field& entry : field.entries()) {
       const Domain& parent = domain(entry.key(), entry);
-      conditions.push_back({entry.key(), values_in(entry, parent, spellings_.at(entry.key()))});
+      conditions.push_back({entry.key(), values_in(entry, parent, listed_.at(entry.key()))});
     }
     if (conditions.empty()) field.refuse("parameters and their values, such as {kernel: 1}");
     return conditions;
@@ -51,7 +56,7 @@ class Parameters {
     Params params;
     for (const Field& entry : field.entries()) {
       const Domain& own = domain(entry.key(), entry);
-      params.set(entry.key(), value_in(entry, own, spellings_.at(entry.key())));
+      params.set(entry.key(), value_in(entry, own, listed_.at(entry.key())));
     }
     return params;
   }
@@ -60,7 +65,7 @@ class Parameters {
   tune::Space plain_;
   Names names_;
   std::map<std::string, const Domain*> domains_;
-  command::Spellings spellings_;
+  std::map<std::string, Listed> listed_;
 };
 
 /// Such as "low >= high" or "depth > 3".
@@ -126,10 +131,7 @@ void check(const tune::Space& space, const std::vector<Field>& entries,
 SpeltSpace read_space(const Field& root) {
   const std::optional<Field> field = root.find("space");
   const std::vector<Field> entries = field ? field->entries() : std::vector<Field>();
-  if (entries.size() > tune::detail::max_parameters) {
-    field->fail(fmt::format("it has {} parameters, but the limit is {}.", entries.size(),
-                            tune::detail::max_parameters));
-  }
+  if (field) field->blamed([&] { tune::detail::check_num_parameters(entries.size()); });
   const Parameters parameters(entries);
   // First by themselves, since a condition or a point can only be read against a sound domain.
   for (const Field& entry : entries) {

@@ -4,6 +4,7 @@
 
 #include "tune/command/spec.hpp"
 #include "tune/file/field.hpp"
+#include "tune/file/listed.hpp"
 
 namespace tuned::file {
 
@@ -15,6 +16,6 @@ struct SpeltSpace {
 /// From the keys `space`, `forbid` and `try_first`.
 [[nodiscard]] SpeltSpace read_space(const Field& root);
 /// One parameter, without its `when`. Its listed values are added to `known`.
-[[nodiscard]] tune::Domain read_domain(const Field& field, std::vector<command::Spelling>& known);
+[[nodiscard]] tune::Domain read_domain(const Field& field, Listed& known);
 
 }  // namespace tuned::file

@@ -97,9 +97,15 @@ void check_with_the_tuner(const Field& root, const Search& search) {
 Search read_search(const std::filesystem::path& file, const Overrides& overrides) {
   const std::string name = tune::detail::printable(file.native());
   const Field root(read_document(file), name);
+  return read_search(
+      root, std::filesystem::canonical(std::filesystem::absolute(file).parent_path()), overrides);
+}
+
+Search read_search(const Field& root, const std::filesystem::path& folder,
+                   const Overrides& overrides) {
   check_keys(root);
   Search search;
-  search.folder = std::filesystem::canonical(std::filesystem::absolute(file).parent_path());
+  search.folder = folder;
   SpeltSpace spelt = read_space(root);
   search.space = std::move(spelt.space);
   search.spec.spellings = std::move(spelt.spellings);

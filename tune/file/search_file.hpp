@@ -32,6 +32,9 @@ struct Search {
 /// Throws bad input with the file, the line and the likely fix.
 [[nodiscard]] Search read_search(const std::filesystem::path& file,
                                  const Overrides& overrides = {});
+/// The same for a document that has been parsed. `folder` is canonical.
+[[nodiscard]] Search read_search(const Field& root, const std::filesystem::path& folder,
+                                 const Overrides& overrides = {});
 
 // Its parts.
 

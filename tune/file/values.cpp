@@ -59,34 +59,32 @@ std::string word_of(const Field& field) {
   return field.text();
 }
 
-Value add_spelling(const Field& field, std::vector<Spelling>& known) {
+Value add_spelling(const Field& field, Listed& known) {
   if (field.is_null() && field.text().empty())
     field.refuse("a value ('' for an empty word, [] for none)");
   Spelling spelling{{}, words_of(field)};
   std::string text = fmt::format("{}", fmt::join(spelling.words, " "));
   spelling.value = field.is_scalar() && field.node().is_plain ? typed(text) : text;
   // Two spellings of one value, such as 1e3 and 1000.0, must stay two values.
-  for (auto same = known.begin();
-       (same = std::ranges::find(known, spelling.value, &Spelling::value)) != known.end();) {
+  while (const Spelling* same = known.with_value(spelling.value)) {
     if (same->words == spelling.words) return spelling.value;
     if (spelling.value == text) text += '\'';
     spelling.value = text;
   }
-  return known.emplace_back(std::move(spelling)).value;
+  return known.add(std::move(spelling));
 }
 
-Value value_in(const Field& field, const Domain& domain, const std::vector<Spelling>& known) {
+Value value_in(const Field& field, const Domain& domain, const Listed& known) {
   const command::Words words = words_of(field);
-  const auto spelled = std::ranges::find(known, words, &Spelling::words);
-  if (spelled != known.end()) return spelled->value;
+  if (const Spelling* spelled = known.with_words(words)) return spelled->value;
   if (domain.kind() == Domain::Kind::real) return field.real();
   if (domain.kind() == Domain::Kind::integer) return field.integer();
 
   Names listed;
   const std::optional<double> number = parse_real(field.node().text);
-  for (const Spelling& each : known) {
-    if (each.value == typed(field.node().text) || (number && each.value.as<double>() == number))
-      return each.value;
+  const Value value = typed(field.node().text);
+  for (const Spelling& each : known.spellings()) {
+    if (each.value == value || (number && each.value.as<double>() == number)) return each.value;
     listed.push_back(each.value.text());
   }
   const std::string text = fmt::format("{}", fmt::join(words, " "));
@@ -94,17 +92,17 @@ Value value_in(const Field& field, const Domain& domain, const std::vector<Spell
                          suggestion(text, listed)));
 }
 
-Domain values_in(const Field& field, const Domain& domain, const std::vector<Spelling>& known) {
+Domain values_in(const Field& field, const Domain& domain, const Listed& known) {
   if (field.is_map()) return range_in(field);
   // A choice that is a list of words is named by that list.
   const auto is_scalar = [](const Field& item) { return item.is_scalar(); };
-  const bool is_one = std::ranges::all_of(field.items(), is_scalar) &&
-                      std::ranges::count(known, words_of(field), &Spelling::words) > 0;
+  const bool is_one =
+      std::ranges::all_of(field.items(), is_scalar) && known.with_words(words_of(field)) != nullptr;
   if (field.items().empty() && !is_one) field.refuse("at least one value");
   std::vector<Value> values;
   for (const Field& item : is_one ? std::vector{field} : field.items()) {
     const Value& value = values.emplace_back(value_in(item, domain, known));
-    if (!domain.contains(value) && value != domain.fallback()) {
+    if (known.with_value(value) == nullptr && !domain.contains(value)) {
       item.fail(fmt::format("{} is not among its values.", value.text()));
     }
   }

@@ -5,6 +5,7 @@
 
 #include "tune/command/spec.hpp"
 #include "tune/file/field.hpp"
+#include "tune/file/listed.hpp"
 
 namespace tuned::file {
 
@@ -13,14 +14,14 @@ namespace tuned::file {
 
 /// Adds a listed value to `known`, and gives it. It is a number or a boolean where that loses
 /// nothing: `007`, `1.10` and `yes` are texts. A list is the text of its words.
-tune::Value add_spelling(const Field& field, std::vector<command::Spelling>& known);
+tune::Value add_spelling(const Field& field, Listed& known);
 
 /// The value of that domain which `field` names. `known` are its listed values.
 [[nodiscard]] tune::Value value_in(const Field& field, const tune::Domain& domain,
-                                   const std::vector<command::Spelling>& known);
+                                   const Listed& known);
 
 /// Likewise for a value, a list of them, or a range such as `{above: 3}`.
 [[nodiscard]] tune::Domain values_in(const Field& field, const tune::Domain& domain,
-                                     const std::vector<command::Spelling>& known);
+                                     const Listed& known);
 
 }  // namespace tuned::file
