@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <sstream>
 #include <system_error>
@@ -50,15 +51,22 @@ Ticket Ticket::parse(std::string_view text, const std::string& source) {
   };
   const std::string& version = fields["tuned-ticket"];
   if (version.empty()) throw refuse(fmt::format("is not a ticket. {}", where_to_find));
-  if (version != std::to_string(format)) {
-    throw refuse(
-        fmt::format("is a ticket of format {:.20}, and this tuned reads format {}. Use the "
-                    "head's version of tuned.",
-                    version, format));
-  }
   const auto damaged = [&refuse](std::string_view field) {
     return refuse(fmt::format("is a damaged ticket: its {} cannot be read. Copy it again.", field));
   };
+  // Only a number is quoted: where a word is missing, a key may stand in this place.
+  int number = 0;
+  const auto [end, error] =
+      std::from_chars(version.data(), version.data() + version.size(), number);
+  if (error != std::errc() || end != version.data() + version.size() || number < 1) {
+    throw damaged("format");
+  }
+  if (number > format) {
+    throw refuse(fmt::format(
+        "is a ticket of format {}, and this tuned reads up to format {}. Use the head's version of "
+        "tuned, or a newer one.",
+        number, format));
+  }
   const auto key = [&](const std::string& field) {
     const auto bytes = net::from_hex(fields[field]);
     if (!bytes || bytes->size() != net::key_bytes) throw damaged(field);
