@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <unordered_map>
 
 #include "tune/space/conditions.hpp"
+#include "tune/space/dependents.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -23,6 +25,30 @@ bool is_a_scale(const std::vector<Value>& values) {
   return !counts_up &&
          (std::ranges::adjacent_find(numbers, std::greater_equal{}) == numbers.end() ||
           std::ranges::adjacent_find(numbers, std::less_equal{}) == numbers.end());
+}
+
+/// In the order of sweeps over the space, each of which takes the entries whose parents are taken.
+std::vector<const Space::Entry*> parents_first(const Space& space, const Dependents& dependents) {
+  struct Waiting {
+    const Space::Entry* entry = nullptr;
+    std::size_t parents = 0;
+  };
+  std::unordered_map<std::string_view, Waiting> waiting;
+  std::set<const Space::Entry*> ready;
+  for (const Space::Entry& entry : space) {
+    waiting[entry.first] = {&entry, entry.second.conditions().size()};
+    if (entry.second.conditions().empty()) ready.insert(&entry);
+  }
+  std::vector<const Space::Entry*> order;
+  while (!ready.empty()) {
+    const auto next = order.empty() ? ready.begin() : ready.upper_bound(order.back());
+    order.push_back(ready.extract(next != ready.end() ? next : ready.begin()).value());
+    for (auto [each, end] = dependents.equal_range(order.back()->first); each != end; ++each) {
+      Waiting& dependent = waiting.at(each->second);
+      if (--dependent.parents == 0) ready.insert(dependent.entry);
+    }
+  }
+  return order;
 }
 
 }  // namespace
@@ -57,26 +83,20 @@ double Axis::neighbour(double coordinate, int direction) const {
 }
 
 Encoding::Encoding(const Space& space) {
-  Names parents;
-  for (const auto& [name, domain] : space) {
-    for (const Condition& condition : domain.conditions()) parents.insert(condition.name);
-  }
+  const Dependents dependents = dependents_in(space);
   std::unordered_map<std::string_view, std::size_t> placed;
-  const auto is_placed = [&placed](const Condition& each) { return placed.contains(each.name); };
-  for (bool has_grown = true; std::exchange(has_grown, false);) {
-    for (const auto& [name, domain] : space) {
-      if (domain.size() == 1U && domain.conditions().empty() && !parents.contains(name)) {
-        constants_.set(name, domain.at(0));
-      } else if (!placed.contains(name) && std::ranges::all_of(domain.conditions(), is_placed)) {
-        placed[name] = axes_.size();
-        Axis& axis = axes_.emplace_back(Axis{&name, &domain});
-        axis.is_categorical = !domain.values().empty() && !is_a_scale(domain.values());
-        axis.count = static_cast<double>(domain.size().value_or(0));
-        for (const Condition& condition : domain.conditions()) {
-          axis.needs.push_back({placed.at(condition.name), &condition.values});
-        }
-        has_grown = true;
-      }
+  for (const Space::Entry* entry : parents_first(space, dependents)) {
+    const auto& [name, domain] = *entry;
+    if (domain.size() == 1U && domain.conditions().empty() && !dependents.contains(name)) {
+      constants_.set(name, domain.at(0));
+      continue;
+    }
+    placed[name] = axes_.size();
+    Axis& axis = axes_.emplace_back(Axis{&name, &domain});
+    axis.is_categorical = !domain.values().empty() && !is_a_scale(domain.values());
+    axis.count = static_cast<double>(domain.size().value_or(0));
+    for (const Condition& condition : domain.conditions()) {
+      axis.needs.push_back({placed.at(condition.name), &condition.values});
     }
   }
   by_name_.resize(size());
