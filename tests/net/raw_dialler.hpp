@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/socket.h>
+
 #include <cerrno>
 #include <stdexcept>
 #include <string>
@@ -44,7 +46,18 @@ class RawDialler {
     while (zmq_msg_recv(message.handle(), socket_.handle(), 0) < 0) {
       if (errno != EINTR) throw std::runtime_error("the listener stayed silent");
     }
+    connection_ = zmq_msg_get(message.handle(), ZMQ_SRCFD);
     return message.to_string();
+  }
+
+  /// Writes the start of a message past ZeroMQ, which would have to encrypt all of it. Only after
+  /// all that was sent has been answered.
+  void announce(std::uint64_t size) const {
+    std::string header = "\x02";  // A long size follows, the highest byte first.
+    for (int shift = 56; shift >= 0; shift -= 8) header += static_cast<char>(size >> shift);
+    if (::send(connection_, header.data(), header.size(), MSG_NOSIGNAL) != std::ssize(header)) {
+      throw std::runtime_error("cannot write to the connection");
+    }
   }
 
   /// Reads up to the listener's next bye, and gives its reason.
@@ -62,6 +75,7 @@ class RawDialler {
   }
 
   zmq::socket_t socket_{zmq_context(), zmq::socket_type::dealer};
+  int connection_ = -1;
 };
 
 }  // namespace tuned::net
