@@ -10,3 +10,10 @@ add_executable(tuned_search
   search/main.cpp search/other_objectives.cpp search/shared_objectives.cpp)
 tuned_own_target(tuned_search)
 target_link_libraries(tuned_search PRIVATE tuned::tuned)
+
+add_executable(tuned_job growth/job.cpp)
+tuned_own_target(tuned_job)
+target_link_libraries(tuned_job PRIVATE tuned::tuned)
+
+add_executable(tuned_usage growth/usage.cpp)
+tuned_own_target(tuned_usage)

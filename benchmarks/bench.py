@@ -4,11 +4,13 @@ import argparse
 import json
 from pathlib import Path
 
+import growing
 import searching
 import speed
 from harness import Settings, pin_to_two_cpus
 
-WORKLOADS = [*speed.UNITS, *searching.WORKLOADS]
+MEASURES = {**searching.WORKLOADS, "growth": growing.measure}
+WORKLOADS = [*speed.UNITS, *MEASURES]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -34,7 +36,7 @@ def main() -> None:
     pin_to_two_cpus()
     timed = [name for name in speed.UNITS if name in wanted or "speed" in wanted]
     rows = speed.measure(timed, settings) if timed else []
-    for name, measure in searching.WORKLOADS.items():
+    for name, measure in MEASURES.items():
         if name in wanted:
             rows += [{"workload": name, **row} for row in measure(settings)]
     if args.json:

@@ -1,0 +1,92 @@
+"""How CPU time and memory grow when one dimension of a job is ten times as large."""
+
+import statistics
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from harness import Row, Settings, numbers_from
+
+Command = list[str | Path | int]
+Job = Callable[[Path, Path, int], Command]  # From the programs, an empty folder and a size.
+
+
+def of_library(dimension: str) -> Job:
+    return lambda programs, folder, size: [programs / "tuned_job", folder, dimension, size]
+
+
+def of_search_file(text_for: Callable[[Path, int], str]) -> Job:
+    def job(programs: Path, folder: Path, size: int) -> Command:
+        file = folder / "search.yaml"
+        file.write_text(text_for(folder, size) + "\nsearcher: random\nquiet: true\n")
+        return [programs.parent / "bin" / "tuned", "run", file]
+
+    return job
+
+
+def long_choice(_: Path, size: int) -> str:
+    values = "".join(f"    - {value:013}\n" for value in range(size // 20))
+    return "command: echo loss=1 {a}\nspace:\n  a:\n    choice:\n" + values
+
+
+def many_files(folder: Path, count: int) -> str:
+    for number in range(count):
+        (folder / f"{number}.txt").write_text(f"{number:1000}")
+    return "command: echo loss=1"
+
+
+def large_file(folder: Path, size: int) -> str:
+    (folder / "data").write_bytes(b"x" * size)
+    return "command: echo loss=1"
+
+
+def many_lines(_: Path, count: int) -> str:
+    return f"command: [sh, -c, 'seq -f \"step=%.0f of many\" {count}; echo loss=1']"
+
+
+def many_metric_lines(_: Path, count: int) -> str:
+    return f"command: seq -f loss=%.0f {count}"
+
+
+def many_commands(_: Path, count: int) -> str:
+    return "command: echo loss={x}\nspace: {x: {uniform: [0, 1]}}\n" + f"num_samples: {count}"
+
+
+# With the usual size of each.
+JOBS: dict[str, tuple[Job, int]] = {
+    "trials": (of_library("trials"), 1_000),
+    "trials of a command": (of_search_file(many_commands), 200),
+    "reports of a trial": (of_library("reports"), 10_000),
+    "parameters": (of_library("parameters"), 1_000),
+    "bytes of a search file": (of_search_file(long_choice), 400_000),
+    "shipped files": (of_search_file(many_files), 1_000),
+    "shipped bytes": (of_search_file(large_file), 20_000_000),
+    "bytes of a call": (of_library("call_bytes"), 20_000_000),
+    "lines of output": (of_search_file(many_lines), 100_000),
+    "lines with the metric": (of_search_file(many_metric_lines), 10_000),
+}
+
+
+def usage_of(job: Job, size: int, settings: Settings) -> tuple[float, float]:
+    """CPU seconds, and megabytes."""
+    runs = []
+    for _ in range(settings.repeat):
+        with tempfile.TemporaryDirectory(prefix="tuned-bench-") as folder:
+            command = job(settings.programs, Path(folder), size)
+            runs.append(numbers_from(settings.programs / "tuned_usage", *command))
+    cpu_s, peak_bytes = map(statistics.median, zip(*runs))
+    return cpu_s, peak_bytes / 1e6
+
+
+def measure(settings: Settings) -> list[Row]:
+    """A ratio of 10 is growth in line with the job."""
+    columns = ["size", "cpu_s", "cpu_s_10x", "cpu_ratio", "peak_mb", "peak_mb_10x", "peak_ratio"]
+    settings.heading("growth", *columns)
+    rows: list[Row] = []
+    for name, (job, size) in JOBS.items():
+        cpu_s, peak_mb = usage_of(job, size, settings)
+        more_s, more_mb = usage_of(job, 10 * size, settings)
+        figures = [size, cpu_s, more_s, more_s / cpu_s, peak_mb, more_mb, more_mb / peak_mb]
+        rows.append({"dimension": name, **dict(zip(columns, figures))})
+        settings.show(name, *figures)
+    return rows
