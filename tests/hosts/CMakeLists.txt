@@ -15,7 +15,8 @@ target_link_libraries(tuned_test_hosts PRIVATE
 target_compile_definitions(tuned_test_hosts PRIVATE
   SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" BUILD_FOLDER="${PROJECT_BINARY_DIR}"
   INSTALLED_PREFIX="${package}/prefix" TUNED_IN_PREFIX="${CMAKE_INSTALL_BINDIR}/tuned"
-  BUILT_LIBRARIES="${TUNED_LIBRARY_DIR}" PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}/")
+  BUILT_LIBRARIES="${TUNED_LIBRARY_DIR}" PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}/"
+  REPORTS="${TUNED_REPORTS}")
 
 tuned_test(hosts_test links_test.cpp network_test.cpp secret_test.cpp soak_test.cpp
   PROPERTIES FIXTURES_REQUIRED installed TIMEOUT 300)

@@ -19,6 +19,9 @@ for folder in usr bin sbin lib lib64; do
     mount --mkdir --bind -o ro "/$folder" "$folder"
   fi
 done
+if [ -d "${SANITIZER_REPORTS:-}" ]; then # Shared, or they would end with the host.
+  mount --mkdir --bind "$SANITIZER_REPORTS" ".$SANITIZER_REPORTS"
+fi
 for device in null zero random urandom; do
   : >"dev/$device"
   mount --bind "/dev/$device" "dev/$device"

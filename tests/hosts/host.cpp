@@ -76,7 +76,7 @@ Host::Host(std::string name, std::string address, uid_t user)
   const std::string script = SOURCE_FOLDER "/tests/hosts/boot.sh";
   Process& unshare = unshare_.emplace(
       in_new_namespaces({"sh", script, name_, std::to_string(user), SOURCE_FOLDER, BUILD_FOLDER}),
-      afresh({}));
+      afresh({.env = {{"SANITIZER_REPORTS", REPORTS}}}));
   const auto is_up = [&] { return unshare.out() == "up\n"; };
   if (!eventually([&] { return is_up() || !unshare.running(); }) || !is_up()) {
     throw std::runtime_error("the host " + name_ + " did not come up: " + unshare.err());
