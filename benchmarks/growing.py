@@ -74,8 +74,8 @@ def usage_of(job: Job, size: int, settings: Settings) -> tuple[float, float]:
         with tempfile.TemporaryDirectory(prefix="tuned-bench-") as folder:
             command = job(settings.programs, Path(folder), size)
             runs.append(numbers_from(settings.programs / "tuned_usage", *command))
-    cpu_s, peak_bytes = map(statistics.median, zip(*runs))
-    return cpu_s, peak_bytes / 1e6
+    cpu_s = statistics.median(run[0] for run in runs)
+    return cpu_s, statistics.median(run[1] for run in runs) / 1e6
 
 
 def measure(settings: Settings) -> list[Row]:

@@ -12,6 +12,9 @@ namespace {
 
 using namespace net;
 
+/// That is slow, so it takes words which few mutations leave whole.
+constexpr std::string_view fill_a_window = "a frame that is larger than the window";
+
 struct End {
   explicit End(RelayedLink::Side side)
       : link(std::make_shared<RelayedLink>(loop, side, loop, leg)) {
@@ -56,13 +59,14 @@ struct End {
 void check_round_trip(Input input) {
   std::array<End, 2> ends{End(RelayedLink::Side::caller), End(RelayedLink::Side::listener)};
   ends[0].leg->hear(ends[1].sent.emplace_back());  // From the relay.
-  bool has_filled_a_window = false;
+  if (input.rest().starts_with(fill_a_window)) {
+    input.take(fill_a_window.size());
+    ends.at(input.byte() % 2).send(std::string(relay_window_bytes + input.byte(), 'w'));
+  }
   while (!input.empty()) {
     const std::size_t step = input.byte();
     End& end = ends.at(step % 2);
-    if (step >= 254 && !std::exchange(has_filled_a_window, true)) {
-      end.send(std::string(relay_window_bytes + input.byte(), 'w'));
-    } else if (step / 2 % 3 == 0) {
+    if (step / 2 % 3 == 0) {
       end.send(std::string(input.text()));
     } else if (step / 2 % 3 == 1) {
       end.pass_on(input.byte(), ends.at(1 - step % 2));
@@ -119,10 +123,7 @@ Target relay_pieces() {
           check,
           {frames + counted('C' + word_text(200)) + counted('C' + word_text(200)) + frames,
            frames + counted("?"), '0' + counted("call") + "29" + "51" + counted("answer") + "394",
-           frames + frames,
-           "\xfe\x01"
-           "2\x09"
-           "53\x01"}};
+           frames + frames, std::string(fill_a_window) + "012\t53\t"}};
 }
 
 }  // namespace tuned::fuzz
