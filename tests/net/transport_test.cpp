@@ -12,6 +12,7 @@
 #include "net/local/hello.hpp"
 #include "net/wire.hpp"
 #include "tests/net/ends.hpp"
+#include "tests/support/sanitizers.hpp"
 
 namespace tuned::net {
 namespace {
@@ -89,6 +90,7 @@ TEST(LocalListener, AHelloMayArriveInPiecesButMayNotBeLarge) {
 }
 
 TEST(LocalListener, WithoutFreeDescriptorsItRestsAndThenAccepts) {
+  if (testing::is_sanitized) GTEST_SKIP() << "UBSan needs a descriptor to check a virtual call";
   Loop loop;
   int accepted = 0;
   const Listener listener(loop, {.keys = KeyPair::generate(),

@@ -99,7 +99,7 @@ TEST_F(Travelling, AHostWithoutTheEntrySendsTheGenericWorkerAndItsModule) {
   const std::string text =
       travel(TRAVELLER_WITHOUT_ENTRY,
              {"load", built("module_100/libmodule.so"), "list", "module_answer", "list", "own"});
-  EXPECT_THAT(text, StartsWith("tuned-worker libtuned.so"));
+  EXPECT_THAT(text, ::testing::ContainsRegex("^tuned-worker (libasan[.so0-9]* )?libtuned\\.so"));
   EXPECT_THAT(text, HasSubstr(" libmodule.so libdependency.so module libmodule.so"));
   EXPECT_THAT(text, Not(HasSubstr("liblibrary.so")));
   EXPECT_THAT(text, HasSubstr("not linked with tuned::tuned"));

@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "tests/support/sanitizers.hpp"
 #include "tests/tune/command/command_test.hpp"
 
 namespace tuned::testing {
@@ -108,6 +109,7 @@ TEST_F(Command, MayWriteItsResultsAfterItsLastIteration) {
 }
 
 TEST_F(Command, IsMeasuredByItself) {
+  if (is_sanitized) GTEST_SKIP() << "a command's peak starts at its launcher's, which ASan swells";
   trials_of(R"(dd if=/dev/zero of=/dev/null bs="$1" count=1 2> /dev/null)", "{size}",
             "metric: peak_memory_bytes\nspace: {size: {grid: [200M, 1]}}");
   EXPECT_EQ(best["id"], 1);

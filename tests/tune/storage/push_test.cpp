@@ -4,6 +4,7 @@
 
 #include "runtime/remote/ticket.hpp"
 #include "tests/runtime/store/cutting_proxy.hpp"
+#include "tests/support/sanitizers.hpp"
 #include "tests/support/test_cluster.hpp"
 #include "tests/tune/run/run_test.hpp"
 
@@ -199,6 +200,7 @@ TEST_F(Push, ANodeThatIsLostAfterItsTrialHasReturnedIsNoticedToo) {
 }
 
 TEST_F(Push, TwoGibibytesPassThroughTheRelayInBoundedMemory) {
+  if (is_sanitized) GTEST_SKIP() << "ASan keeps freed memory, so peaks say nothing";
   static constexpr std::uintmax_t size = std::uintmax_t{2} << 30U;
   if (fs::space(folder.path()).available < 2 * size) GTEST_SKIP() << "it needs 4 GiB of disk";
   // Only an eighth of that goes the other way, which is still twice the bound.
