@@ -1,8 +1,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <regex>
 #include <stdexcept>
 #include <string>
 
@@ -62,11 +64,29 @@ TEST(Examples, ATunedCadicalGivesTheSameAnswersOnFormulasThatItHasNotSeen) {
               ::testing::ContainsRegex("^best: cadical --.*\ngain: [0-9.]+ times as fast\n$"));
 }
 
+std::string text_of(const std::filesystem::path& name) {
+  std::ifstream file(SOURCE_FOLDER / name);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+TEST(Guarantees, NameOnlyTestsThatExist) {
+  std::string sources;
+  for (const auto& file : std::filesystem::recursive_directory_iterator(SOURCE_FOLDER "/tests")) {
+    if (file.path().extension() == ".cpp") sources += text_of(file);
+  }
+  std::erase_if(sources, [](char letter) { return letter == ' ' || letter == '\n'; });
+  const std::string page = text_of("docs/guarantees.md");
+  const std::regex test(R"(`([A-Z]\w+)\.(\w+|\*)`)");
+  int named = 0;
+  for (std::sregex_iterator name(page.begin(), page.end(), test), end; name != end;
+       ++name, ++named) {
+    const std::string rest = name->str(2) == "*" ? "" : name->str(2) + ')';
+    EXPECT_NE(sources.find('(' + name->str(1) + ',' + rest), std::string::npos) << name->str();
+  }
+  EXPECT_GT(named, 50);
+}
+
 TEST(Examples, TheDocsShowThemAsTheyAreBuilt) {
-  const auto text_of = [](const std::string& name) {
-    std::ifstream file(SOURCE_FOLDER "/" + name);
-    return std::string(std::istreambuf_iterator<char>(file), {});
-  };
   for (const char* example : {"docs/examples/counter.cpp", "docs/examples/search.cpp"}) {
     EXPECT_THAT(text_of("README.md"), ::testing::HasSubstr("```cpp\n" + text_of(example) + "```"));
   }
