@@ -27,7 +27,11 @@ std::size_t frame_limit() {
   return std::max(max_frame_bytes, bytes_of(call_mib_limit) + wrapping_bytes);
 }
 
-std::size_t backlog_limit() { return bytes_of(backlog_mib_limit); }
+std::size_t backlog_limit() {
+  // Once, since links are made on threads that know nothing of the program's own setenv().
+  static const std::size_t limit = bytes_of(backlog_mib_limit);
+  return limit;
+}
 
 std::string reason::backlog_over(std::size_t limit) {
   std::string why =

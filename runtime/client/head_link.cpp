@@ -68,7 +68,7 @@ void HeadLink::on_closed(const std::string& reason) {
   if (lost_) return;
   const Error error = head_failure(head_.address, reason, has_answered_);
   const bool is_first_try = timeout_ && !has_answered_;
-  if (!may_return() || is_first_try || !redial_.on_closed(reason)) return close(error);
+  if (!may_return() || is_first_try) return close(error);
   const auto now = net::Loop::Clock::now();
   if (timeout_ && now - away_since_.value_or(now) >= *timeout_) {
     return close({error.code(), fmt::format("{} It was not back within TUNED_HEAD_TIMEOUT ({} s).",
@@ -76,10 +76,11 @@ void HeadLink::on_closed(const std::string& reason) {
   }
   if (!away_since_) {
     away_since_ = now;
+    ++absences_;
     if (timeout_) log().warn("{} Waiting up to {} s for it.", error.what(), timeout_->count());
     if (duties_.on_away) duties_.on_away();
   }
-  loop_.after(redial_.pause(), [this] {
+  loop_.after(redial_.next_pause(), [this] {
     const std::lock_guard held(mutex_);
     if (!lost_) dial();
   });

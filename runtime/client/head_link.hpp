@@ -63,6 +63,8 @@ class HeadLink {
   [[nodiscard]] bool may_return() const { return !head_.address.empty(); }
   /// Open, but without a link for now.
   [[nodiscard]] bool is_away() const;
+  /// How often it has been away so far. Under the lock.
+  [[nodiscard]] int absences() const { return absences_; }
 
  private:
   void dial();
@@ -79,6 +81,7 @@ class HeadLink {
   net::KeyPair keys_;
   std::shared_ptr<net::Link> link_;
   bool has_answered_ = false;
+  int absences_ = 0;
   std::optional<std::chrono::duration<double>> timeout_;  ///< None in a worker.
   std::optional<net::Loop::Clock::time_point> away_since_;
   Redial redial_;

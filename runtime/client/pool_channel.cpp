@@ -10,6 +10,8 @@
 #include "runtime/proto/convert.hpp"
 #include "runtime/remote/log.hpp"
 
+#include "runtime/remote/ids.hpp"
+
 namespace tuned::runtime {
 namespace {
 
@@ -69,9 +71,13 @@ void PoolChannel::on_nodes(const proto::Reply& reply) {
       offers.push_back({row.id(), row.name(), row.address(), from_proto(row.total()),
                         from_proto(row.labels()), from_proto(row.variables())});
       offers.back().variables.merge(Variables(own_variables_));
-    } else if (row.id() == wanted_node_) {
-      close({ErrorCode::unavailable, label_ + " can run only on a node that was lost."});
     }
+  }
+  const auto is_wanted = [this](const proto::NodeRow& row) {
+    return row.alive() && (row.id() == wanted_node_ || row.name() == wanted_node_);
+  };
+  if (!closed_ && is_id(wanted_node_) && std::ranges::none_of(reply.nodes(), is_wanted)) {
+    close({ErrorCode::unavailable, label_ + " can run only on a node that was lost."});
   }
   if (closed_) return;
   const PoolLife::Actions actions = life_.on_nodes(offers);

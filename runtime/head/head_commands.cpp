@@ -137,9 +137,8 @@ void Head::remove_user(const std::string& name, std::optional<Request> request) 
 }
 
 Head::Actions Head::on_users_saved(std::uint64_t version, const std::optional<Error>& error) {
-  if (const std::optional<std::string> name = users_.on_saved(version, error)) {
-    remove_user(*name, {});
-  }
+  const std::optional<std::string> name = users_.on_saved(version, error);
+  if (name && users_.all().contains(*name)) remove_user(*name, {});
   return settle();
 }
 

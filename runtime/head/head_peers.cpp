@@ -9,6 +9,7 @@ namespace {
 
 /// A process that lives dials again at once, and one that was killed should not be waited for.
 constexpr int seconds_to_dial_again = 2;
+constexpr int long_silence_s = 20;
 
 }  // namespace
 
@@ -79,6 +80,9 @@ bool Head::on_repeated(Peer& peer, proto::ToHead& message) {
                 added->second.ticket == message.add_user().public_key();
       break;
     }
+    case ToHead::kRemoveUser:
+      is_done = user == admin_name && !users_.all().contains(message.remove_user());
+      break;
     default:
       break;
   }
@@ -89,15 +93,28 @@ bool Head::on_repeated(Peer& peer, proto::ToHead& message) {
 Head::Actions Head::on_peer_lost(PeerId link) {
   const auto peer = peers_.find(presence_.peer_on(link));
   if (peer == peers_.end()) return {};
+  const PeerId id = peer->first;
   const Identity& identity = peer->second.identity;
-  // What a node runs can go on elsewhere, and a worker's end is for its node to tell.
-  if (is_lasting(peer->first) && identity.role != Identity::Role::node &&
-      (identity.worker.empty() || workers_.find(identity.worker) != nullptr)) {
-    presence_.detach(peer->first);
-    presence_.expect(peer->first, seconds_to_dial_again);
-  } else {
-    lose_peer(peer->first);
+  NodeRecord* node = peer->second.node ? &nodes_.at(*peer->second.node) : nullptr;
+  const bool may_return =
+      identity.role == Identity::Role::node
+          ? node != nullptr && !node->is_draining
+          : identity.worker.empty() || workers_.find(identity.worker) != nullptr;
+  if (!is_lasting(id) || !may_return) {
+    lose_peer(id);
+    return settle();
   }
+  int patience_s = seconds_to_dial_again;
+  if (node != nullptr) {
+    // After a long silence it is the transport that has given up, and the node may well live.
+    const int left_s = presence_.seconds_left(id);
+    if (settings_.node_timeout_s - left_s > long_silence_s)
+      patience_s = std::max(patience_s, left_s);
+    node->is_away = true;
+    placer_.on_nodes_changed();
+  }
+  presence_.detach(id);
+  presence_.expect(id, patience_s);
   return settle();
 }
 

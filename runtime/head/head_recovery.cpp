@@ -196,7 +196,13 @@ void Head::recover(const proto::SavedWorker& row) {
     // One that is being stopped may have outlasted its bundle.
     if (const GroupRecord* group = groups_.find(saved.group())) {
       const GroupRecord::Bundle& bundle = group->bundles.at(saved.bundle());
-      if (bundle.pool && bundle.node == worker.node) pool = *bundle.pool;
+      const auto is_in_it = [&](const proto::SavedGrant::Device& device) {
+        return ledger_.devices_of(bundle.grant).contains(device.index());
+      };
+      if (bundle.pool && bundle.node == worker.node &&
+          std::ranges::all_of(saved.devices(), is_in_it)) {
+        pool = *bundle.pool;
+      }
     }
     if (!saved.group().empty()) worker.bundle = {saved.group(), saved.bundle()};
     worker.grant =

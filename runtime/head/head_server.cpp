@@ -80,7 +80,7 @@ class HeadActor final : public caf::event_based_actor {
         [this](caf::flush_atom) { flush(); },
         [this](caf::update_atom) {
           if (!parts_.awaits_own_node) perform(head_.on_second());
-          flush();
+          if (journal_failure_) write_journal();
           delayed_send(this, std::chrono::seconds(1), caf::update_atom::value);
         },
         [this](caf::tick_atom) {
@@ -90,7 +90,7 @@ class HeadActor final : public caf::event_based_actor {
   }
 
   void on_exit() override {
-    static_cast<void>(write_journal());
+    write_journal();
     parked_.clear();
     for (const auto& [id, group] : groups_) send_exit(group, caf::exit_reason::user_shutdown);
     for (const auto& [id, peer] : peers_) send_exit(peer.proxy, caf::exit_reason::user_shutdown);
@@ -146,25 +146,26 @@ class HeadActor final : public caf::event_based_actor {
   }
 
   void flush() {
-    const std::optional<Error> failure = write_journal();
-    if (failure && !journal_failure_) {
-      log().warn("{} The head goes on, but would forget what happens now if it restarted.",
-                 failure->what());
-    } else if (!failure && journal_failure_) {
-      log().info("the journal is up to date again");
-    }
-    journal_failure_ = failure;
+    if (!journal_failure_) write_journal();
+    unsaved_.clear();
     is_flush_due_ = false;
     perform(std::exchange(held_, {}));
   }
 
-  [[nodiscard]] std::optional<Error> write_journal() {
+  /// After a failure it writes all afresh, so that no backlog grows in the meantime.
+  void write_journal() {
     try {
-      if (parts_.journal && !unsaved_.empty()) parts_.journal->write(unsaved_);
-      unsaved_.clear();
-      return std::nullopt;
+      if (std::exchange(journal_failure_, {})) {
+        parts_.journal->write(head_.whole_state(), Journal::Others::go);
+      } else if (!unsaved_.empty()) {
+        parts_.journal->write(unsaved_);
+      }
+      if (std::exchange(has_warned_, false)) log().info("the journal is up to date again");
     } catch (const Error& error) {
-      return error;
+      journal_failure_ = error;
+      if (std::exchange(has_warned_, true)) return;
+      log().warn("{} The head goes on, but would forget what happens now if it restarted.",
+                 error.what());
     }
   }
 
@@ -200,6 +201,7 @@ class HeadActor final : public caf::event_based_actor {
   void perform(const SaveUsers& save) { send(this, caf::put_atom::value, save.version); }
 
   void save_users(std::uint64_t version) {
+    if (journal_failure_) write_journal();
     flush();
     std::optional<Error> failure = journal_failure_;
     try {
@@ -233,6 +235,7 @@ class HeadActor final : public caf::event_based_actor {
   Head::Actions held_;
   bool is_flush_due_ = false;
   std::optional<Error> journal_failure_;
+  bool has_warned_ = false;
 };
 
 }  // namespace

@@ -89,8 +89,9 @@ std::vector<std::string> Journal::read() {
   return entries;
 }
 
-void Journal::write(const EntryChanges& changes) {
+void Journal::write(const EntryChanges& changes, Others others) {
   try {
+    if (others == Others::go) database_.change("DELETE FROM entries");
     for (const auto& [key, body] : changes) {
       const int kind = static_cast<int>(key.first);
       if (body) {

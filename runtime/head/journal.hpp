@@ -17,6 +17,8 @@ namespace tuned::runtime {
 class Journal {
  public:
   static constexpr int format = 1;
+  /// What becomes of the entries that a write does not name.
+  enum class Others { stay, go };
 
   /// Makes it where it is missing. Refuses any other file, or a newer format, and leaves it as it
   /// is.
@@ -25,7 +27,7 @@ class Journal {
   /// Each a proto::JournalEntry.
   [[nodiscard]] std::vector<std::string> read();
   /// All or none. They then survive a kill, and within a second a loss of power.
-  void write(const EntryChanges& changes);
+  void write(const EntryChanges& changes, Others others = Others::stay);
   /// Returns once all that was written would survive a loss of power.
   void sync();
 

@@ -164,12 +164,37 @@ bool Ledger::could_borrow(PoolId pool, const Amounts& amounts) const {
 }
 
 GrantId Ledger::grant(PoolId pool, const Amounts& amounts, const Claimant& claimant) {
-  return regrant(pool, amounts, claimant,
-                 pick_devices(pools_.at(pool).devices, amounts.gpus).value_or(Devices{}));
+  return add_grant(pool, amounts, claimant,
+                   pick_devices(pools_.at(pool).devices, amounts.gpus).value_or(Devices{}));
 }
 
 GrantId Ledger::regrant(PoolId pool, const Amounts& amounts, const Claimant& claimant,
                         Devices devices) {
+  const GrantId id = add_grant(pool, amounts, claimant, std::move(devices));
+  pools_.at(pool).has_forgotten_loans = pools_.at(pool).free.cpus < 0;
+  return id;
+}
+
+/// What the pool lacks was borrowed, so those to whom `lender` may lend now have it from there.
+void Ledger::restore_loans(GrantId lender, PoolId pool) {
+  Pool& source = pools_.at(pool);
+  if (!source.has_forgotten_loans) return;
+  for (auto& [id, grant] : grants_) {
+    if (grant.pool != pool || id == lender) continue;
+    const std::int64_t loan =
+        std::min({-source.free.cpus, taken_by(id).cpus, spare_for(lender, grant.claimant)});
+    if (loan <= 0) continue;
+    grant.borrowed[lender] += loan;
+    grants_.at(lender).lent += loan;
+    grants_.at(lender).borrowers.insert(id);
+    source.free.cpus += loan;
+    if (is_node(pool)) accounts_.subtract(grant.claimant, {.cpus = loan});
+  }
+  source.has_forgotten_loans = source.free.cpus < 0;
+}
+
+GrantId Ledger::add_grant(PoolId pool, const Amounts& amounts, const Claimant& claimant,
+                          Devices devices) {
   const GrantId id{++last_id_};
   Pool& source = pools_.at(pool);
   Grant grant{
@@ -259,12 +284,15 @@ void Ledger::lend(GrantId id, std::set<std::string> actors) {
       }
     }
   }
-  if (std::exchange(grant.waiting, true)) return;
   Pool& pool = pools_.at(grant.pool);
-  pool.debt -= grant.lent;
-  pool.lenders.insert(id);
-  pools_.at(pool.node).lenders.insert(id);
-  for (const std::string& actor : grant.claimant.serves) waiting_[actor].insert(id);
+  if (!std::exchange(grant.waiting, true)) {
+    pool.debt -= grant.lent;
+    pool.lenders.insert(id);
+    pools_.at(pool.node).lenders.insert(id);
+    for (const std::string& actor : grant.claimant.serves) waiting_[actor].insert(id);
+  }
+  restore_loans(id, grant.pool);
+  restore_loans(id, pool.node);
 }
 
 void Ledger::resume(GrantId id) {

@@ -113,7 +113,8 @@ class Ledger {
     std::int64_t actors_cpus = 0;
     std::size_t grants = 0;
     bool closed = false;
-    std::set<GrantId> lenders;  ///< A node's include those of its bundles.
+    bool has_forgotten_loans = false;  ///< An earlier head had granted more than it holds.
+    std::set<GrantId> lenders;         ///< A node's include those of its bundles.
   };
 
   struct Grant {
@@ -132,6 +133,8 @@ class Ledger {
   [[nodiscard]] bool awaits(const Grant& lender, const Claimant& claimant) const;
   [[nodiscard]] bool lends_to(const Grant& lender, const Claimant& claimant) const;
   [[nodiscard]] std::int64_t spare_for(GrantId lender, const Claimant& claimant) const;
+  GrantId add_grant(PoolId pool, const Amounts& amounts, const Claimant& claimant, Devices devices);
+  void restore_loans(GrantId lender, PoolId pool);
   void note_gain(PoolId pool);
   void await(GrantId id, std::set<std::string> actors);
 

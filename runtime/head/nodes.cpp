@@ -7,6 +7,8 @@
 #include "runtime/code/platform.hpp"
 #include "runtime/proto/convert.hpp"
 
+#include "runtime/remote/ids.hpp"
+
 namespace tuned::runtime {
 namespace {
 
@@ -101,7 +103,7 @@ NodeRecord& Nodes::add(std::string id, const std::string& name, PeerId peer,
 
 const NodeRecord& Nodes::recover(const proto::SavedNode& saved, PeerId peer) {
   NodeRecord& node = add(saved.id(), saved.join().name(), peer, saved.join());
-  node.is_away = true;
+  node.is_away = node.is_from_journal = true;
   if (!saved.alive()) {
     lose(node.pool);
     ledger_.remove_node(node.pool);
@@ -111,7 +113,7 @@ const NodeRecord& Nodes::recover(const proto::SavedNode& saved, PeerId peer) {
 
 void Nodes::on_back(PoolId node, const proto::Join& join) {
   NodeRecord& record = nodes_.at(node);
-  record.is_away = false;
+  record.is_away = record.is_from_journal = false;
   record.environment.own = from_proto(join.variables());
   record.environment.declared = from_proto(join.declared());
 }
@@ -142,13 +144,14 @@ const NodeRecord* Nodes::home() const {
   return first;
 }
 
-bool Nodes::is_any_away() const {
-  return std::ranges::any_of(nodes_, [](const auto& entry) { return entry.second.is_away; });
+bool Nodes::is_recovering() const {
+  return std::ranges::any_of(nodes_,
+                             [](const auto& entry) { return entry.second.is_from_journal; });
 }
 
 void Nodes::lose(PoolId node) {
   outbox_.touch(Entry::node, nodes_.at(node).id);
-  nodes_.at(node).is_away = false;
+  nodes_.at(node).is_away = nodes_.at(node).is_from_journal = false;
   nodes_.at(node).alive = false;
   total_ -= nodes_.at(node).total;
 }
@@ -202,9 +205,10 @@ std::optional<std::string> Nodes::why_never(const Amounts& amounts,
 }
 
 bool Nodes::is_lost(const proto::Placement& placement) const {
-  return std::ranges::any_of(nodes_, [&placement](const auto& entry) {
-    return !entry.second.alive && entry.second.id == placement.node();
-  });
+  const std::string& wanted = placement.node();
+  return is_id(wanted) && std::ranges::none_of(nodes_, [&wanted](const auto& entry) {
+           return entry.second.alive && (entry.second.id == wanted || entry.second.name == wanted);
+         });
 }
 
 void Nodes::list(const proto::ListNodes& question, proto::Reply& reply) const {

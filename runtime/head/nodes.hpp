@@ -21,10 +21,11 @@ struct NodeRecord {
   PeerId peer{};
   PoolId pool{};
   bool alive = true;
-  bool is_home = false;      ///< The head's own, where programs put their code and objects.
-  bool is_away = false;      ///< Known from the journal, and not yet back.
-  bool is_draining = false;  ///< Like one that is away, it gets no new work.
-  bool had_work = false;     ///< When it began to drain.
+  bool is_home = false;          ///< The head's own, where programs put their code and objects.
+  bool is_away = false;          ///< It has no link, and is not yet given up.
+  bool is_from_journal = false;  ///< It has been away since the head started.
+  bool is_draining = false;      ///< Like one that is away, it gets no new work.
+  bool had_work = false;         ///< When it began to drain.
   std::string identity;
   Amounts total;
   Variables labels;
@@ -53,7 +54,8 @@ class Nodes {
   [[nodiscard]] const NodeRecord* find(const std::string& id) const;
   /// The head's own, or else the first that is alive. Null where none is.
   [[nodiscard]] const NodeRecord* home() const;
-  [[nodiscard]] bool is_any_away() const;
+  /// Whether nodes of the journal have yet to come back.
+  [[nodiscard]] bool is_recovering() const;
   [[nodiscard]] const std::map<PoolId, NodeRecord>& all() const { return nodes_; }
   /// Of all that are alive.
   [[nodiscard]] const Amounts& total() const { return total_; }

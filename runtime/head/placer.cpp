@@ -68,7 +68,7 @@ void Placer::withdraw(const Tenant& tenant, const std::string& group) {
 void Placer::report_never(const Want& want, const std::string& why, bool is_news) {
   if (nodes_.is_lost(want.placement)) {
     stranded_.push_back(want.tenant);
-  } else if (is_news && !nodes_.is_any_away()) {
+  } else if (is_news && !nodes_.is_recovering()) {
     outbox_.to(want.program)
         .set_warning(fmt::format("{} waits for another node to join: {}.", want.label, why));
   }

@@ -29,6 +29,9 @@ class Presence {
   void detach(PeerId peer);
   /// It is overdue after so long, unless it is attached, or this is called again.
   void expect(PeerId peer, int seconds);
+  [[nodiscard]] int seconds_left(PeerId peer) const {
+    return places_.at(peer).seconds_left.value_or(0);
+  }
   /// Takes effect after the next route(), so that its last messages reach it.
   void forget(PeerId peer) { forgotten_.push_back(peer); }
   /// Gives those that are overdue.

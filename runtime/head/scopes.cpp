@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <tuned/error.hpp>
 
+#include "runtime/remote/ids.hpp"
+
 namespace tuned::runtime {
 
 void check_new_id(const std::string& id, bool in_use) {
-  constexpr std::size_t digits = 32;
-  if (in_use || id.size() != digits || id.find_first_not_of("0123456789abcdef") != id.npos) {
+  if (in_use || !is_id(id)) {
     throw Error(ErrorCode::invalid_argument, "an id is malformed, or in use.");
   }
 }

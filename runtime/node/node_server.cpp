@@ -9,6 +9,7 @@
 #include "runtime/code/platform.hpp"
 #include "runtime/node/ending.hpp"
 #include "runtime/node/uplink.hpp"
+#include "runtime/node/worker_folder.hpp"
 #include "runtime/node/worker_process.hpp"
 #include "runtime/remote/actor_thread.hpp"
 #include "runtime/remote/control_messages.hpp"
@@ -145,9 +146,8 @@ class NodeActor final : public caf::event_based_actor {
 
   /// The head says so every second. Trials' last files are fetched after their workers have ended.
   void on_drained(bool had_work) {
-    const std::uint64_t served = store_.requests_served();
-    const bool is_quiet = std::exchange(served_when_drained_, served) == served;
-    if (parts_.on_drained && (is_quiet || !had_work)) parts_.on_drained();
+    if (had_work && has_files_to_collect(parts_.options.state / "scopes")) return;
+    if (parts_.on_drained) parts_.on_drained();
   }
 
   void on_users(const proto::UserKeys& keys) {
@@ -268,7 +268,6 @@ class NodeActor final : public caf::event_based_actor {
   Preparer& preparer_;
   std::unique_ptr<Uplink> uplink_;
   bool joined_ = false;
-  std::optional<std::uint64_t> served_when_drained_;
   std::set<std::string> users_;
   std::unordered_map<std::string, Worker> workers_;
 };
@@ -339,6 +338,11 @@ NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) 
     parts.preparer.emplace(own, *parts.store, *parts.folders);
     state.node = state.thread.system().spawn<NodeActor>(&parts);
   });
+  while (joined.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+    if (parts.options.is_unwanted && parts.options.is_unwanted()) {
+      throw Error(ErrorCode::cancelled, "it was stopped before it had joined.");
+    }
+  }
   joined.get();
   if (!range.empty()) log().info("users' workers get the Unix ids {}", range);
 }

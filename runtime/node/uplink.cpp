@@ -93,7 +93,7 @@ void Uplink::on_greeted() {
 void Uplink::on_down(const std::string& reason) {
   head_ = nullptr;
   const Error error = head_failure(options_.head.address, reason, has_joined_);
-  if (has_given_up_ || !has_joined_ || options_.is_heads || !redial_.on_closed(reason)) {
+  if (has_given_up_ || !has_joined_ || options_.is_heads) {
     return give_up(error);
   }
   if (!std::exchange(is_away_, true)) {
@@ -101,7 +101,7 @@ void Uplink::on_down(const std::string& reason) {
     away_since_ = net::Loop::Clock::now();
     events_.on_away();
   }
-  dial_timer_ = loop_.after(redial_.pause(), [this] { dial(); });
+  dial_timer_ = loop_.after(redial_.next_pause(), [this] { dial(); });
 }
 
 void Uplink::on_second() {

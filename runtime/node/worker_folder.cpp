@@ -92,6 +92,19 @@ void make_worker_folder(const fs::path& folder, const proto::Launch& launch, con
   ::rmdir(draft.c_str());
 }
 
+bool has_files_to_collect(const fs::path& scopes) {
+  constexpr int in_a_scope = 2;
+  std::error_code changed;
+  for (fs::recursive_directory_iterator entry(scopes, changed), end; !changed && entry != end;
+       entry.increment(changed)) {
+    const std::string name = entry->path().filename();
+    const bool is_the_nodes = name.starts_with('.') || name.starts_with("worker-");
+    if (entry.depth() == in_a_scope && !is_the_nodes) return true;
+    if (is_the_nodes) entry.disable_recursion_pending();
+  }
+  return static_cast<bool>(changed);
+}
+
 void remove_worker_folder(const fs::path& folder) {
   // What is left goes with the scope's folder.
   remove_tree(AT_FDCWD, folder.c_str());

@@ -18,4 +18,7 @@ void make_worker_folder(const std::filesystem::path& folder, const proto::Launch
 /// With the originals. May take long.
 void remove_worker_folder(const std::filesystem::path& folder);
 
+/// Whether the folder of any user's scope under `scopes` holds more than workers' own folders.
+[[nodiscard]] bool has_files_to_collect(const std::filesystem::path& scopes);
+
 }  // namespace tuned::runtime

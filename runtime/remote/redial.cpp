@@ -1,12 +1,11 @@
 #include "runtime/remote/redial.hpp"
 
 #include <algorithm>
+#include <string>
 
 namespace tuned::runtime {
 namespace {
 
-/// A head that is killed during the handshake looks like one that refuses the key.
-constexpr int max_refusals = 3;
 constexpr std::chrono::milliseconds pause_step{25};
 constexpr std::chrono::milliseconds longest_pause{1'000};
 
@@ -24,17 +23,11 @@ proto::ToHead Redial::greeting() {
 
 void Redial::on_greeted() {
   is_known_ = true;
-  failures_ = refusals_ = 0;
+  failures_ = 0;
 }
 
-bool Redial::on_closed(const std::string& reason) {
-  ++failures_;
-  refusals_ = reason.find(net::key_refused) == std::string::npos ? 0 : refusals_ + 1;
-  return refusals_ < max_refusals;
-}
-
-std::chrono::milliseconds Redial::pause() const {
-  return std::min(failures_ * pause_step, longest_pause);
+std::chrono::milliseconds Redial::next_pause() {
+  return std::min(++failures_ * pause_step, longest_pause);
 }
 
 }  // namespace tuned::runtime

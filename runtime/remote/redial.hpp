@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <string>
 
 #include "net/link.hpp"
 #include "runtime/proto/control.pb.h"
@@ -25,17 +24,15 @@ class Redial {
   /// The first message of a new link.
   [[nodiscard]] proto::ToHead greeting();
   void on_greeted();
-  /// False where dialling again is of no use.
-  [[nodiscard]] bool on_closed(const std::string& reason);
-  /// Before the next link.
-  [[nodiscard]] std::chrono::milliseconds pause() const;
+  /// The link has closed: how long to wait before the next. Even a refused key is tried again,
+  /// since a forwarded port with no head behind it looks just like that.
+  [[nodiscard]] std::chrono::milliseconds next_pause();
 
  private:
   std::uint64_t peer_;
   std::uint32_t dials_ = 0;
   bool is_known_ = false;
   int failures_ = 0;
-  int refusals_ = 0;
 };
 
 }  // namespace tuned::runtime

@@ -13,6 +13,7 @@
 
 #include "net/keys.hpp"
 #include "runtime/process/remove_tree.hpp"
+#include "runtime/remote/ids.hpp"
 #include "runtime/store/disk.hpp"
 #include "runtime/store/names.hpp"
 
@@ -109,10 +110,13 @@ void CacheLimit::read_pins(const fs::path& list) {
 }
 
 void CacheLimit::count(const fs::path& entry) {
-  if (!is_name(entry.filename().native())) {
-    remove_tree(AT_FDCWD, entry.c_str());  // Half made, or half evicted.
+  const std::string name = entry.filename();
+  if (name.starts_with(".draft-") || name.starts_with(".evicted-")) {
+    remove_tree(AT_FDCWD, entry.c_str());
     return;
   }
+  if (!is_id(name.substr(0, 32)))
+    return;  // It has no hash for a name, so someone else put it there.
   std::vector<EvictionOrder::Part> parts;
   add_parts(entry, parts);
   order_.on_stored(name_of(entry), std::move(parts), last_use(entry));

@@ -44,7 +44,6 @@ struct StoreServer::State {
       users;  ///< Of each link. For the loop's thread.
   std::shared_ptr<const net::Endpoint> relay;
   std::shared_ptr<Crew::Lane> cleaning = std::make_shared<Crew::Lane>();
-  std::atomic<std::uint64_t> requests_served = 0;
   std::mutex forgotten_mutex;
   std::set<std::string> forgotten;
   Crew crew;  // Last, since its tasks use the rest.
@@ -111,7 +110,6 @@ struct StoreServer::State {
           clear_if_forgotten(visitor->user);
         }
         visitor->waiting_bytes -= cost;
-        ++requests_served;
       });
     };
     link->start({.on_frame = on_frame,
@@ -136,8 +134,6 @@ StoreServer::~StoreServer() {
 }
 
 const net::Endpoint& StoreServer::endpoint() const { return state_->listener->endpoint(); }
-
-std::uint64_t StoreServer::requests_served() const { return state_->requests_served; }
 
 void StoreServer::admit(const std::string& user, const net::KeyPair& keys) {
   state_->holdings.fetcher.admit(user, keys);

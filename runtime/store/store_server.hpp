@@ -33,8 +33,6 @@ class StoreServer {
   ~StoreServer();
 
   [[nodiscard]] const net::Endpoint& endpoint() const;
-  [[nodiscard]] std::uint64_t requests_served() const;
-
   /// Lets the holder of `keys` act as `user`. The store uses them too, to fetch for that user.
   void admit(const std::string& user, const net::KeyPair& keys);
   /// Ends `user`'s links, admits no more, and removes their cached files and objects.

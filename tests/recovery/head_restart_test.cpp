@@ -1,3 +1,5 @@
+#include <sys/resource.h>
+
 #include <csignal>
 
 #include "tests/recovery/recovery.hpp"
@@ -98,6 +100,51 @@ TEST_F(HeadRestart, ASearchInsideATaskGoesOn) {
   EXPECT_TRUE(has_no_repeat_or_gap(steps_of(folder / ".", 0)));
 }
 
+/// Waits for a task like itself, and the second of them first for `go`.
+int nest(const fs::path& marks, const std::string& name, int depth) {
+  if (depth == 2) {
+    touch(marks / name);
+    static_cast<void>(appears(marks / "go"));
+  }
+  return depth == 4 ? depth : connect().submit({}, nest, marks, name, depth + 1).get();
+}
+
+TEST_F(HeadRestart, NestedTasksOfTwoJobsKeepTheCpusThatTheyHadBorrowed) {
+  daemons.daemon("b").signal(SIGINT);
+  daemons.daemon("a").signal(SIGINT);
+  ASSERT_TRUE(eventually([&] { return cpus(cluster, &NodeInfo::total) == 0; }));
+  daemons.add_node({.name = "both", .cpus = 2});
+  const std::array tasks{cluster.submit({}, nest, folder / ".", "one", 1),
+                         connect(daemons.ticket()).submit({}, nest, folder / ".", "two", 1)};
+  ASSERT_TRUE(appears(folder / "one") && appears(folder / "two"));
+  restart();
+  touch(folder / "go");
+  EXPECT_THAT(get_all(tasks, patience), ::testing::ElementsAre(4, 4));
+}
+
+TEST_F(HeadRestart, WorkForTheIdOfItsEarlierNodeFails) {
+  const Placement earlier{.node = node_named(cluster, "head").value().id};
+  restart();
+  const auto task = cluster.submit({.resources = {.cpus = 0}, .placement = earlier}, node_name);
+  EXPECT_TRUE(throws(ErrorCode::unavailable, "node that was lost", [&] { task.get(patience); }));
+}
+
+TEST_F(HeadRestart, AJournalThatCouldNotBeWrittenCatchesUp) {
+  const auto limit_files = [this](rlim_t bytes) {
+    const rlimit limit{bytes, RLIM_INFINITY};
+    ASSERT_EQ(::prlimit(daemons.daemon("head").pid(), RLIMIT_FSIZE, &limit, nullptr), 0);
+  };
+  const PlacementGroup removed = cluster.reserve({.name = "removed", .bundles = {{.cpus = 1}}});
+  limit_files(0);
+  removed.remove();
+  const PlacementGroup kept = cluster.reserve({.name = "kept", .bundles = {{.cpus = 1}}});
+  limit_files(RLIM_INFINITY);
+  ASSERT_TRUE(eventually([&] { return daemons.logs().find("up to date") != std::string::npos; }));
+  restart();
+  ASSERT_EQ(cluster.groups().size(), 1U);
+  EXPECT_EQ(cluster.groups().at(0).name, "kept");
+}
+
 TEST_F(HeadRestart, ObjectsComeBackFromTheirCreator) {
   const Ref<std::string> text = cluster.put(std::string(3'000'000, 'x') + "end");
   restart();
@@ -174,6 +221,22 @@ TEST(HeadAway, ANodeEndsItsWorkersAfterItsTimeoutAndJoinsAgainLater) {
   daemons.restart_head();
   ASSERT_TRUE(eventually([&] { return cluster.actors().at(0).restarts == 1; }));
   EXPECT_NE(actor.call<&Counter::process>().get(patience), process);
+}
+
+TEST(HeadAway, OneThatWasOnlyFrozenKeepsItsNodesAndTheirWorkers) {
+  TestCluster daemons({{.name = "a"}}, {"--node-timeout", "3"});
+  const Cluster cluster = connect(daemons.ticket());
+  const auto actor = cluster.spawn<Counter>({.placement = {.node = "a"}}, 1);
+  actor.call<&Counter::add>(1).get();
+  const auto has_said = [&daemons](const char* words) {
+    return eventually([&] { return daemons.daemon("a").err().find(words) != std::string::npos; });
+  };
+  daemons.daemon("head").signal(SIGSTOP);
+  ASSERT_TRUE(has_said("dials again"));
+  daemons.daemon("head").signal(SIGCONT);
+  ASSERT_TRUE(has_said("is back"));
+  EXPECT_EQ(cluster.submit({}, node_name).get(patience), "a");
+  EXPECT_EQ(actor.call<&Counter::add>(1).get(patience), 3);
 }
 
 TEST(HeadAway, AMalformedTimeoutIsRefused) {

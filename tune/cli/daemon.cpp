@@ -12,7 +12,25 @@
 
 #include "runtime/remote/log.hpp"
 
+#include "runtime/remote/ids.hpp"
+
 namespace tuned::cli {
+
+namespace {
+
+/// A node empties and trims these, which would be the end of a person's own of the same name.
+void refuse_others_folders(const std::filesystem::path& state) {
+  if (exists(state / "node.id")) return;
+  for (const char* name : {"cache", "code", "pins", "scopes", "user-homes"}) {
+    if (!exists(state / name)) continue;
+    throw Error(
+        ErrorCode::invalid_argument,
+        fmt::format("--state: {} has a \"{}\" that no node has made. Give a folder of its own.",
+                    state.string(), name));
+  }
+}
+
+}  // namespace
 
 Daemon::Daemon(const NodeFlags& flags)
     : drain_timeout_(parse_seconds("--drain-timeout", flags.drain_timeout)), state_(flags.state) {
@@ -43,6 +61,7 @@ Daemon::Daemon(const NodeFlags& flags)
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("--state: cannot write in {}: {}.", state_.string(), error.message()));
   }
+  refuse_others_folders(state_);
   // Some network file systems have no locks, which is no reason to refuse.
   if (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     throw Error(ErrorCode::already_exists,
@@ -62,7 +81,7 @@ Daemon::~Daemon() {
 std::string Daemon::identity() const {
   std::string id;
   if (!state_.empty()) std::ifstream(state_ / "node.id") >> id;
-  if (!id.empty() && id.find_first_not_of("0123456789abcdef") == std::string::npos) return id;
+  if (runtime::is_id(id)) return id;
   id = net::random_id();
   if (!state_.empty()) std::ofstream(state_ / "node.id") << id << '\n';
   return id;
@@ -117,11 +136,16 @@ int Daemon::serve(runtime::NodeOptions options, const std::function<void()>& on_
 int Daemon::run_node(runtime::NodeOptions options, const std::function<void()>& on_joined) {
   constexpr std::chrono::milliseconds pause{500};
   options.identity = identity();
+  options.is_unwanted = [this] {
+    pollfd waiting{signals_.get(), POLLIN, 0};
+    return ::poll(&waiting, 1, 0) > 0;
+  };
   int signal = 0;
   for (std::string last_failure; signal == 0;) {
     try {
       signal = serve(options, on_joined);
     } catch (const Error& error) {
+      if (signal = await_signal({}); signal != 0) break;
       // Even a refusal may pass: a head that is killed during the handshake seems to refuse.
       if (!has_joined_) throw;
       if (std::exchange(last_failure, error.what()) != error.what()) {

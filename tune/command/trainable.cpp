@@ -6,9 +6,25 @@
 
 #include "tune/command/shell_words.hpp"
 #include "tune/command/trials.hpp"
+#include "tune/storage/disk.hpp"
+#include "tune/trainable/scratch_names.hpp"
 
 namespace tuned::command {
 namespace {
+
+/// Where a checkpoint has filled the disk, it stays until storage has seen that. Removed now, it
+/// would leave a trial that seems to have failed by its own fault.
+void keep_disk_full(const Workplace& workplace, const tune::Trial& trial) {
+  try {
+    tune::detail::require_space(workplace.dir());
+  } catch (const std::system_error&) {
+    const std::filesystem::path saved =
+        trial.dir().parent_path() / tune::detail::ScratchNames(trial.id(), trial.attempt()).saved();
+    std::error_code taken;
+    std::filesystem::rename(workplace.checkpoint_dir(), saved, taken);
+    if (taken) std::filesystem::rename(workplace.checkpoint_dir(), saved / ".unfinished", taken);
+  }
+}
 
 void run_trial(tune::Trial& trial, const Spec& spec, const std::vector<Run>& runs) {
   tune::detail::Attempt& attempt = tune::detail::Attempt::of(trial);
@@ -21,6 +37,7 @@ void run_trial(tune::Trial& trial, const Spec& spec, const std::vector<Run>& run
   } catch (...) {
     failure = std::current_exception();
   }
+  if (failure) keep_disk_full(workplace, trial);
   workplace.gather(trial.dir());
   if (failure) std::rethrow_exception(failure);
   if (self.has_timed_out) attempt.time_out();

@@ -212,7 +212,9 @@ class ExperimentActor final : public caf::event_based_actor {
     for (const auto& entry : std::exchange(trials_, {})) {
       send_exit(entry.second, caf::exit_reason::user_shutdown);
     }
-    unsent_.add_entries()->mutable_close()->set_failed(outcome_.failure != nullptr);
+    // A second signal does not wait for an upload that keeps failing.
+    unsent_.add_entries()->mutable_close()->set_failed(outcome_.failure != nullptr ||
+                                                       brief_.count_signals() > 1);
     flush();
   }
 

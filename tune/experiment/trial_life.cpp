@@ -36,6 +36,7 @@ TrialLife::TrialLife(const Rules& rules, const proto::TrialRow& row)
       attempt_(row.attempts()) {}
 
 void TrialLife::replay(const proto::Iteration& row) {
+  if (result_.cloned_from && tally_.iteration() == 0) inherited_ = row.number();
   tally_.add(row, *rules_);
   if (row.number() == checkpoint_) at_checkpoint_ = tally_;
 }

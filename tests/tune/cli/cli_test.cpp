@@ -137,6 +137,16 @@ TEST(CommandLine, APortAFolderOrANameInUseIsRefusedAndItsOwnerGoesOn) {
   EXPECT_EQ(daemons.command({"status"}).status, 0);
 }
 
+TEST(CommandLine, AStateFolderWithAPersonsOwnFilesIsRefused) {
+  const TemporaryFolder home;
+  std::filesystem::create_directories(home / "code/project/.git");
+  const Finished refused =
+      run({tuned_binary(), "head", "--state", home / ".", "--listen", "127.0.0.1:0"});
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("folder of its own"));
+  EXPECT_TRUE(std::filesystem::exists(home / "code/project/.git"));
+}
+
 TEST(CommandLine, BadFlagsAreNamed) {
   const TemporaryFolder folder;
   for (const auto& [flag, value, words] : std::vector<std::array<std::string, 3>>{

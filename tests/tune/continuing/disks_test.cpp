@@ -107,6 +107,27 @@ TEST_P(FullStorage, StopsTheRunWithAClearMessageAndWithSpaceFreedItGoesOnWhole) 
   finish();
 }
 
+using FullDisk = OwnDisk;
+
+TEST_F(FullDisk, ThatACommandsOwnCheckpointHasFilledFailsNoTrial) {
+  ASSERT_EQ(::mount("tmpfs", disk.c_str(), "tmpfs", 0, "size=1g"), 0);
+  write_text(folder / "greedy/train.sh", R"sh(
+    if [ -e "$1" ]; then cat /dev/zero > "$TUNED_CHECKPOINT_DIR/weights" || exit 1; fi
+    echo loss=1
+  )sh");
+  write_text(folder / "greedy/search.yaml",
+             "space: {x: {uniform: [0, 1]}}\ncommand: sh train.sh " + (folder / "large").string());
+  const auto search = [this] {
+    return run(
+        {tuned_binary(), "run", folder / "greedy/search.yaml", "--name", "a", "--storage", storage},
+        {.env = {{"TMPDIR", disk}}});
+  };
+  write_text(folder / "large", "");
+  EXPECT_THAT(search().err, HasSubstr("storage is full"));
+  fs::remove(folder / "large");
+  EXPECT_EQ(search().status, 0);
+}
+
 /// A cut keeps what ext4 has sent to its device, which is a file, and loses what it has not.
 class PowerCut : public OwnDisk {
  protected:
