@@ -3,6 +3,9 @@ include(GoogleTest)
 find_package(rapidcheck REQUIRED)
 
 set(test_timeout_s 120)
+if(TUNED_REPORTS)
+  set(test_timeout_s 600) # Under the sanitizers, each process takes many times as long to start.
+endif()
 
 # Tests are not optimized, which halves the time to build them, and warnings do not stop them.
 function(tuned_test_code target)
