@@ -65,8 +65,7 @@ Target metric_lines() {
       check,
       {"00loss=0.5 acc: 97.5% lr=1e-3\nloss: tensor([0.25]) 'top 1': np.float32(.5) a.cc:7\n",
        "01{\"loss\": NaN, \"in\": {\"a\": \"1.5\", \"b\": [1, {\"c\": 2}]}, \"d\": -Infinity}\n",
-       "12epoch: 3/10 val loss = 1.0D-3 n=1,234 x=*** y=\xe2\x88\x92"
-       "2 z=1 000 w=3x10\n",
+       "12epoch: 3/10 val loss = 1.0D-3 n=1,234 x=*** y=\xe2\x88\x92.2 z=1 000 w=3x10\n",
        "03\x1b[32mloss=1\x1b[0m\rloss=22\b\n\x1b[2Aloss=3\n\x1b]title\a\x1b[Gloss=4\n",
        "24t 1.5e3 loss=-inf\nat -2.5 loss=7%\n"}};
 }
