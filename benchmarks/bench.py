@@ -4,25 +4,35 @@ import argparse
 import json
 from pathlib import Path
 
+import floors
 import growing
+import scaling
 import searching
 import speed
 from harness import Settings, pin_to_two_cpus
 
-MEASURES = {**searching.WORKLOADS, "growth": growing.measure}
+MEASURES = {
+    **floors.WORKLOADS,
+    **scaling.WORKLOADS,
+    **searching.WORKLOADS,
+    "growth": growing.measure,
+}
 WORKLOADS = [*speed.UNITS, *MEASURES]
+GROUPS = {"speed": list(speed.UNITS), "scale": list(scaling.WORKLOADS)}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__, allow_abbrev=False)
-    names = f"speed (the first {len(speed.UNITS)} of these), {', '.join(WORKLOADS)}"
+    groups = "; ".join(f"{name} ({', '.join(parts)})" for name, parts in GROUPS.items())
+    grouped = [part for parts in GROUPS.values() for part in parts]
+    names = f"{groups}; {', '.join(name for name in WORKLOADS if name not in grouped)}"
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=names)
     parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
     parser.add_argument("--peers", action="store_true", help="time Ray and Optuna too")
     parser.add_argument("--repeat", type=int, default=1, metavar="N", help="the median of N times")
     parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_intermixed_args()
-    if unknown := [name for name in args.workloads if name not in ["speed", *WORKLOADS]]:
+    if unknown := [name for name in args.workloads if name not in [*GROUPS, *WORKLOADS]]:
         parser.error(f"unknown workload {unknown[0]}; choose from {names}")
     if args.repeat < 1:
         parser.error(f"--repeat must be at least 1, but is {args.repeat}")
@@ -32,9 +42,9 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     args = parse_arguments()
     settings = Settings(args.programs.resolve(), args.peers, args.repeat, args.json)
-    wanted = args.workloads or WORKLOADS
+    wanted = [part for name in args.workloads or WORKLOADS for part in GROUPS.get(name, [name])]
     pin_to_two_cpus()
-    timed = [name for name in speed.UNITS if name in wanted or "speed" in wanted]
+    timed = [name for name in speed.UNITS if name in wanted]
     rows = speed.measure(timed, settings) if timed else []
     for name, measure in MEASURES.items():
         if name in wanted:

@@ -1,13 +1,12 @@
 """How CPU time and memory grow when one dimension of a job is ten times as large."""
 
 import statistics
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import Row, Settings, numbers_from
+from harness import Row, Settings, Word, new_folder, numbers_from
 
-Command = list[str | Path | int]
+Command = list[Word]
 Job = Callable[[Path, Path, int], Command]  # From the programs, an empty folder and a size.
 
 
@@ -71,9 +70,10 @@ def usage_of(job: Job, size: int, settings: Settings) -> tuple[float, float]:
     """CPU seconds, and megabytes."""
     runs = []
     for _ in range(settings.repeat):
-        with tempfile.TemporaryDirectory(prefix="tuned-bench-") as folder:
-            command = job(settings.programs, Path(folder), size)
-            runs.append(numbers_from(settings.programs / "tuned_usage", *command))
+        with new_folder() as folder:
+            command = job(settings.programs, folder, size)
+            quiet = ["sh", "-c", 'exec "$@" >&2', "sh"]
+            runs.append(numbers_from(settings.programs / "tuned_usage", *quiet, *command))
     cpu_s = statistics.median(run[0] for run in runs)
     return cpu_s, statistics.median(run[1] for run in runs) / 1e6
 

@@ -2,8 +2,12 @@
 
 import os
 import shutil
+import statistics
 import subprocess
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +16,9 @@ TIME_LIMIT_S = 300  # For one repeat of one workload.
 PEERS = Path(__file__).resolve().parent / "peers"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tuned"
 
+NEW_FOLDER = "{new folder}"  # As a word for medians_from().
+
+Word = str | Path | int
 Row = dict[str, str | float | None]  # A figure is None where it was not measured.
 
 
@@ -84,12 +91,28 @@ def output_of(command: list[str], repeat: int = 1) -> str | None:
     return None
 
 
-def numbers_from(*command: str | Path | int, repeat: int = 1) -> list[float]:
+def numbers_from(*command: Word, repeat: int = 1) -> list[float]:
     """Those that it prints. Ends the benchmark where it fails."""
     output = output_of([str(word) for word in command], repeat)
     if output is None:
         sys.exit(1)
     return [float(word) for word in output.split()]
+
+
+@contextmanager
+def new_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="tuned-bench-") as folder:
+        yield Path(folder)
+
+
+def medians_from(settings: Settings, *command: Word) -> list[float]:
+    """Of each number that it prints, over the repeats."""
+    runs = []
+    with new_folder() as parent:
+        for run in range(settings.repeat):
+            (folder := parent / str(run)).mkdir()
+            runs.append(numbers_from(*[folder if w == NEW_FOLDER else w for w in command]))
+    return [statistics.median(column) for column in zip(*runs)]
 
 
 def figure(value: str | float | None) -> str:

@@ -1,7 +1,8 @@
 tuned_layer(tuned_net
-  address.cpp dial.cpp keys.cpp link_limits.cpp listener.cpp loop.cpp loop_link.cpp thread.cpp
-  wire.cpp
+  address.cpp dial.cpp keys.cpp link_limits.cpp listener.cpp loop.cpp loop_link.cpp polling.cpp
+  thread.cpp wire.cpp
   local/hello.cpp local/inbox.cpp local/local_acceptor.cpp local/local_link.cpp local/outbox.cpp
+  local/ring.cpp
   relay/fallback_link.cpp relay/relayed_link.cpp relay/switchboard.cpp
   tcp/context.cpp tcp/tcp_acceptor.cpp tcp/tcp_dialler.cpp tcp/tcp_link.cpp tcp/tcp_socket.cpp)
 target_link_libraries(tuned_net PUBLIC PkgConfig::zmq PkgConfig::sodium Threads::Threads)

@@ -40,8 +40,9 @@ std::shared_ptr<Link> dial_or_throw(Loop& loop, const Endpoint& endpoint, const 
     throw std::runtime_error(std::string(key_refused));
   }
   if (Fd socket = connect_local(endpoint)) {
-    std::shared_ptr<Link> link = adopt(loop, std::move(socket));
+    const auto link = std::make_shared<LocalLink>(loop, std::move(socket));
     link->send(make_hello(endpoint, self, options.version), Flush::now);
+    if (options.shares_memory_after) link->share_memory_after(*options.shares_memory_after);
     return link;
   }
   if (endpoint.relay) return dial_or_relay(loop, endpoint, self, options);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -32,8 +33,8 @@ enum class Flush {
 };
 
 /// An ordered, reliable stream of frames between two processes. Once closed it stays closed.
-/// Every member is for any thread. Handlers run on the link's loop, never inside a member.
-/// The loop keeps a started link alive until it is closed, and then drops its handlers.
+/// Every member is for any thread. Handlers run in a turn of the link's loop, never inside a
+/// member. The loop keeps a started link alive until it is closed, and then drops its handlers.
 class Link {
  public:
   struct Handlers {
@@ -74,12 +75,18 @@ struct Endpoint {
   std::shared_ptr<const Endpoint> relay{};
 };
 
+/// So many frames through a socket cost about as much as setting up shared memory.
+constexpr std::uint32_t frames_of_a_busy_link = 64;
+
 struct DialOptions {
   /// Ends a TCP link to a silent host or a stopped process. Only where both ends always read.
   bool heartbeats = false;
   /// How long to try to reach a TCP address. A refused connection or key fails at once.
   std::chrono::milliseconds patience{10'000};
   std::uint32_t version = protocol_version;  ///< What the dialler states.
+  /// A local link moves to shared memory once it has carried so many frames, and from then on can
+  /// carry no descriptor. Unset: never.
+  std::optional<std::uint32_t> shares_memory_after{};
 };
 
 /// Never waits or throws: frames sent meanwhile are kept, and a failure arrives as on_close. Uses

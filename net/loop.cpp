@@ -1,5 +1,6 @@
 #include "net/loop.hpp"
 
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
@@ -17,11 +18,22 @@
 #include <vector>
 
 #include "net/fd.hpp"
+#include "net/polling.hpp"
+#include "net/spin.hpp"
 #include "net/thread.hpp"
 
 namespace tuned::net {
 namespace {
 
+using namespace std::chrono_literals;
+
+/// Less than it takes to wake a thread on another core.
+constexpr auto own_spin_time = 20us;
+/// A helper's peer may first have to be woken.
+constexpr auto helpers_spin_time = 100us;
+constexpr auto longest_help = 400us;
+/// How long polled input may lie once the helpers have stopped coming.
+constexpr Loop::Clock::duration nap_time = 1ms;
 constexpr std::size_t max_events_per_turn = 64;
 constexpr std::uint64_t wake_tag = std::numeric_limits<std::uint64_t>::max();
 
@@ -33,6 +45,22 @@ int checked(int result, const char* what) {
 int whole_milliseconds(Loop::Clock::duration time) {
   const auto count = std::chrono::ceil<std::chrono::milliseconds>(time).count();
   return static_cast<int>(std::clamp<std::int64_t>(count, 0, std::numeric_limits<int>::max()));
+}
+
+bool has_several_cpus() {
+  static const bool has = [] {
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > 1;
+  }();
+  return has;
+}
+
+void relax() {
+#if defined(__x86_64__) || defined(__i386__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
 }
 
 /// Marks the calling thread as the one inside a loop.
@@ -61,12 +89,20 @@ struct Loop::State {
   Fd epoll{checked(epoll_create1(EPOLL_CLOEXEC), "cannot make an event loop")};
   Fd wake{checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an event loop")};
   std::atomic<std::thread::id> runner;
+  const unsigned forks = forks_so_far();
+  std::atomic<bool> has_posted = false;
+  std::atomic<bool> has_polled = false;
+  std::atomic<bool> is_helped = false;  ///< A helper has come by, and has left no wait behind.
 
   std::mutex mutex;  // Guards the next three.
   std::vector<Callback> posted;
   bool asleep = false;
   std::unordered_map<const void*, Callback> held;
 
+  std::mutex turn;  // Guards the rest. The loop's thread gives it up only to sleep.
+  Polling polling;
+  Spin spin;
+  bool naps = false;  ///< Its sleep lasts no longer than nap_time.
   std::vector<Callback> running;
   std::unordered_map<int, Watch> watches;
   std::uint32_t last_serial = 0;
@@ -75,8 +111,67 @@ struct Loop::State {
   TimerId last_timer = 0;
   bool stopping = false;
 
+  /// False where work has come, during a spin or before the bells were asked for.
+  bool rest_polling() {
+    if (polling.empty()) return true;
+    const auto has_work = [this] { return polling.has_input() || has_posted; };
+    if (has_work()) return false;
+    if (has_several_cpus() && spin.is_due()) {
+      const Clock::time_point end = Clock::now() + own_spin_time;
+      while (!has_work() && !is_helped && Clock::now() < end) relax();
+      spin.on_end(has_work());
+      if (has_work() || is_helped) return false;
+    }
+    polling.rest();
+    return polling.empty();
+  }
+
+  void wake_up(std::unique_lock<std::mutex> lock) {
+    if (!std::exchange(asleep, false)) return;
+    const int fd = wake.get();
+    lock.unlock();
+    eventfd_write(fd, 1);
+  }
+
+  [[nodiscard]] bool may_be_helped() const {
+    return forks == forks_so_far() &&
+           runner.load(std::memory_order_relaxed) != std::this_thread::get_id();
+  }
+
+  /// One look by a helper. False where there was no input, or another thread has the turn.
+  bool look() {
+    if (!is_helped.load(std::memory_order_relaxed)) is_helped = true;
+    const std::unique_lock has_turn(turn, std::try_to_lock);
+    if (!has_turn) return false;
+    polling.resume();
+    if (polling.empty()) return false;
+    // It has to learn that no bell will come, and of the timers that handlers set.
+    if (!std::exchange(naps, true)) wake_up(std::unique_lock(mutex));
+    const Turn mark(runner);
+    return polling.take_input();
+  }
+
+  /// The helper is going to sleep, so the loop's thread has to hear of input at once.
+  void hand_back() {
+    is_helped = false;
+    if (const std::unique_lock has_turn(turn, std::try_to_lock); has_turn) {
+      polling.rest();
+      if (polling.empty()) return;
+    }
+    std::unique_lock lock(mutex);
+    posted.emplace_back([] {});
+    has_posted = true;
+    wake_up(std::move(lock));
+  }
+
   int plan_sleep(std::optional<Clock::duration> limit) {
-    if (limit && *limit <= Clock::duration::zero()) return 0;
+    if (has_posted || (limit && *limit <= Clock::duration::zero())) return 0;
+    naps = !polling.empty() && is_helped.exchange(false);
+    if (naps) {
+      limit = std::min(limit.value_or(nap_time), nap_time);
+    } else if (!rest_polling()) {
+      return 0;
+    }
     if (!timers.empty()) {
       const Clock::duration next = timers.begin()->first.first - Clock::now();
       limit = limit ? std::min(*limit, next) : next;
@@ -87,13 +182,24 @@ struct Loop::State {
     return asleep ? timeout_ms : 0;
   }
 
+  template <class Wait>
+  int sleep(const Wait& wait) {
+    runner.store({}, std::memory_order_relaxed);
+    turn.unlock();
+    const int count = wait();
+    turn.lock();
+    runner.store(std::this_thread::get_id(), std::memory_order_relaxed);
+    const std::lock_guard lock(mutex);
+    asleep = false;
+    return count;
+  }
+
   void run_watches(int timeout_ms) {
     std::array<epoll_event, max_events_per_turn> events;
-    const int count = epoll_wait(epoll.get(), events.data(), events.size(), timeout_ms);
-    if (timeout_ms != 0) {
-      const std::lock_guard lock(mutex);
-      asleep = false;
-    }
+    const auto wait = [&] {
+      return epoll_wait(epoll.get(), events.data(), events.size(), timeout_ms);
+    };
+    const int count = timeout_ms == 0 ? wait() : sleep(wait);
     for (const auto& event : std::span(events).first(static_cast<unsigned>(std::max(count, 0)))) {
       const std::uint64_t tag = event.data.u64;
       const auto found = watches.find(static_cast<int>(static_cast<std::uint32_t>(tag)));
@@ -114,9 +220,11 @@ struct Loop::State {
   }
 
   void run_posted() {
+    if (!has_posted) return;
     running.clear();
     {
       const std::lock_guard lock(mutex);
+      has_posted = false;
       running.swap(posted);
     }
     for (Callback& callback : running) std::exchange(callback, nullptr)();
@@ -132,6 +240,7 @@ struct Loop::State {
     deadlines.clear();
     const auto unfired = std::exchange(timers, {});
     const auto watched = std::exchange(watches, {});
+    const Polling polled = std::exchange(polling, {});
     return !farewells.empty() || !unrun.empty() || !unfired.empty() || !watched.empty();
   }
 };
@@ -151,10 +260,8 @@ Loop::~Loop() {
 void Loop::post(Callback callback) {
   std::unique_lock lock(state_->mutex);
   state_->posted.push_back(std::move(callback));
-  if (!std::exchange(state_->asleep, false)) return;
-  const int wake = state_->wake.get();
-  lock.unlock();
-  eventfd_write(wake, 1);
+  state_->has_posted = true;
+  state_->wake_up(std::move(lock));
 }
 
 void Loop::watch(int fd, std::uint32_t events, std::function<void(std::uint32_t)> callback) {
@@ -173,6 +280,11 @@ void Loop::unwatch(int fd) {
   if (const auto entry = state_->watches.extract(fd)) {
     epoll_ctl(state_->epoll.get(), EPOLL_CTL_DEL, fd, nullptr);
   }
+}
+
+void Loop::poll(std::shared_ptr<Polled> source) {
+  state_->has_polled = true;
+  state_->polling.add(std::move(source));
 }
 
 Loop::TimerId Loop::after(Clock::duration delay, Callback callback) {
@@ -204,8 +316,10 @@ void Loop::release(const void* owner) {
 }
 
 void Loop::run_once(std::optional<Clock::duration> limit) {
-  const Turn turn(state_->runner);
+  const std::lock_guard has_turn(state_->turn);
+  const Turn mark(state_->runner);
   state_->run_watches(state_->plan_sleep(limit));
+  state_->polling.take_input();
   state_->run_timers();
   state_->run_posted();
 }
@@ -216,6 +330,29 @@ void Loop::run() {
 
 void Loop::stop() {
   post([this] { state_->stopping = true; });
+}
+
+bool Loop::help_until(const std::function<bool()>& is_done) {
+  thread_local Spin spin;
+  if (!state_->may_be_helped() || !state_->has_polled) return is_done();
+  if (has_several_cpus() && spin.is_due()) {
+    const Clock::time_point start = Clock::now();
+    for (Clock::time_point now = start, heard = start;
+         !is_done() && now - heard < helpers_spin_time && now - start < longest_help;) {
+      const bool had_input = state_->look();
+      if (!had_input) relax();
+      now = Clock::now();
+      if (had_input) heard = now;
+    }
+    spin.on_end(is_done());
+  }
+  if (is_done()) return true;
+  state_->hand_back();
+  return is_done();
+}
+
+void Loop::help_once() {
+  if (state_->may_be_helped() && state_->has_polled) state_->look();
 }
 
 bool Loop::is_current() const {

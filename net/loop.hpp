@@ -10,6 +10,8 @@
 
 namespace tuned::net {
 
+class Polled;
+
 /// Waits for file descriptors and timers, and runs their callbacks on the thread that runs it.
 /// post() and stop() are for any thread; the rest is for that thread, or for before it runs.
 class Loop {
@@ -32,6 +34,9 @@ class Loop {
   /// Call before closing `fd`. No callback for it follows, and any callback may call this.
   void unwatch(int fd);
 
+  /// Takes the input of `source` in each turn, and spins for more, until the loop has to sleep.
+  void poll(std::shared_ptr<Polled> source);
+
   TimerId after(Clock::duration delay, Callback callback);
   /// Does nothing for 0, or for a timer that has fired.
   void cancel(TimerId timer);
@@ -47,6 +52,13 @@ class Loop {
   /// Runs until stop(), and then what was posted before it.
   void run();
   void stop();
+  /// For another thread that is about to wait for something that polled input brings: it spins for
+  /// a moment, and runs the handlers of that input in the loop's place, which spares two wake-ups.
+  /// Gives `is_done()`. It must hold no lock that a handler takes. Only for a loop inside run().
+  bool help_until(const std::function<bool()>& is_done);
+  /// The same for the input that is there now, without a spin.
+  void help_once();
+
   /// Whether the calling thread is inside one of this loop's callbacks.
   [[nodiscard]] bool is_current() const;
 

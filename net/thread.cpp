@@ -30,6 +30,12 @@ class SignalsBlocked {
 
 }  // namespace
 
+unsigned forks_so_far() {
+  static unsigned forks = 0;
+  [[maybe_unused]] static const int counting = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  return forks;
+}
+
 std::thread start_thread(const std::string& name, std::function<void()> work) {
   const SignalsBlocked blocked;
   return std::thread([label = name.substr(0, max_name_bytes), body = std::move(work)] {

@@ -1,5 +1,6 @@
 // Usage: tuned_usage COMMAND...
-// Prints the CPU seconds of all the command's processes, and the peak bytes of the largest.
+// After the command's own output, prints the CPU seconds of all its processes, and the peak bytes
+// of the largest.
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -12,7 +13,6 @@ int main(int argc, char** argv) {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);  // A process whose parent ends still counts as ours.
   const pid_t command = ::fork();
   if (command == 0) {
-    ::dup2(STDERR_FILENO, STDOUT_FILENO);
     ::execvp(argv[1], argv + 1);
     ::_exit(127);
   }

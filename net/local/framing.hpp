@@ -10,7 +10,16 @@ namespace tuned::net {
 constexpr std::uint32_t carries_fd = 1U << 31U;
 /// The frame is the reason for which the listener ends the link.
 constexpr std::uint32_t is_refusal = 1U << 30U;
+/// With both flags, the frame is one Signal.
+constexpr std::uint32_t is_signal = carries_fd | is_refusal;
 constexpr std::uint32_t length_mask = is_refusal - 1;
 static_assert(max_frame_bytes <= length_mask);
+
+/// What the two ends tell each other of their shared memory.
+enum class Signal : char {
+  offer = 'O',  ///< With its descriptor. An end that cannot use it stays silent.
+  moved = 'M',  ///< The sender's further frames are in its ring.
+  bell = 'B',   ///< There is input in a ring, or room.
+};
 
 }  // namespace tuned::net

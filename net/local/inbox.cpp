@@ -34,7 +34,8 @@ std::size_t Inbox::awaited_bytes() const {
   return word_bytes + (unread().size() < word_bytes ? 0 : first_word(unread()) & length_mask);
 }
 
-void Inbox::fill(int socket) {
+template <class Source>
+void Inbox::fill_from(Source& source) {
   do {
     // Memory follows what has arrived, and not what the header claims.
     if (end_ == capacity_ &&
@@ -42,9 +43,13 @@ void Inbox::fill(int socket) {
       ending_ = "there is no memory for a frame of " + std::to_string(awaited_bytes()) + " bytes";
       return;
     }
-  } while (read_once(socket) && awaited_bytes() > std::max(usual_capacity, end_) &&
+  } while (read_once(source) && awaited_bytes() > std::max(usual_capacity, end_) &&
            !is_too_long(awaited_bytes() - word_bytes));
 }
+
+void Inbox::fill(int socket) { fill_from(socket); }
+
+void Inbox::fill(Ring& ring) { fill_from(ring); }
 
 bool Inbox::resize(std::size_t capacity) {
   void* memory = std::realloc(buffer_.get(), capacity);
@@ -75,6 +80,12 @@ bool Inbox::read_once(int socket) {
   return !ending_;
 }
 
+bool Inbox::read_once(Ring& ring) {
+  const std::size_t count = ring.read({buffer_.get() + end_, capacity_ - end_});
+  end_ += count;
+  return count > 0;
+}
+
 std::optional<Frame> Inbox::next() {
   const std::size_t awaited = awaited_bytes();
   if (is_too_long(awaited - word_bytes)) {
@@ -87,11 +98,18 @@ std::optional<Frame> Inbox::next() {
   }
   const std::uint32_t header = first_word(unread());
   Frame frame{.bytes = unread().substr(word_bytes, awaited - word_bytes)};
-  if ((header & is_refusal) != 0) {
+  gave_signal_ = (header & is_signal) == is_signal;
+  if (gave_signal_ && frame.bytes.size() != sizeof(Signal)) {
+    ending_ = reason::garbled;
+    return std::nullopt;
+  }
+  if ((header & is_refusal) != 0 && !gave_signal_) {
     ending_ = frame.bytes;
     return std::nullopt;
   }
-  if ((header & carries_fd) != 0 && !fds_.empty()) {
+  const bool has_fd =
+      gave_signal_ ? Signal{frame.bytes.front()} == Signal::offer : (header & carries_fd) != 0;
+  if (has_fd && !fds_.empty()) {
     frame.fd = std::move(fds_.front());
     fds_.erase(fds_.begin());
   }

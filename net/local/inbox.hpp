@@ -9,16 +9,20 @@
 #include <vector>
 
 #include "net/link.hpp"
+#include "net/local/ring.hpp"
 
 namespace tuned::net {
 
-/// Reads a Unix socket without waiting, and cuts what arrives into frames.
+/// Reads a Unix socket or a Ring without waiting, and cuts what arrives into frames.
 class Inbox {
  public:
   /// Reads one buffer of small frames, or what there is of one large frame.
   void fill(int socket);
+  void fill(Ring& ring);
   /// The next whole frame, valid until the next call.
   [[nodiscard]] std::optional<Frame> next();
+  /// Whether that one holds a Signal.
+  [[nodiscard]] bool gave_signal() const { return gave_signal_; }
   /// Why no more frames will come. Final once next() has given none.
   [[nodiscard]] const std::optional<std::string>& ending() const { return ending_; }
 
@@ -31,7 +35,10 @@ class Inbox {
   /// The size of the first unread frame with its header, as far as is known.
   [[nodiscard]] std::size_t awaited_bytes() const;
   bool resize(std::size_t capacity);
+  template <class Source>
+  void fill_from(Source& source);
   bool read_once(int socket);
+  bool read_once(Ring& ring);
   void tidy();
 
   /// Grown with realloc, which neither clears nor copies large blocks.
@@ -40,6 +47,7 @@ class Inbox {
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
   std::vector<Fd> fds_;
+  bool gave_signal_ = false;
   std::optional<std::string> ending_;
 };
 

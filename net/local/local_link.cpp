@@ -26,21 +26,67 @@ constexpr auto longest_poll = 50ms;
 
 void LocalLink::write(std::string_view bytes, Flush flush, int fd) {
   std::unique_lock lock(mutex_);
-  if (is_closed() || !fault_.empty()) return;
+  if (is_closed() || !fault_.empty() || (writes_ring_ && rings_->is_inherited())) return;
   if (is_too_long(bytes.size())) {
     break_off(reason::frame_too_long(bytes.size()));
-  } else if (outbox_.bytes() > max_backlog()) {
+  } else if (outbox_.bytes() + ring_outbox_.bytes() > max_backlog()) {
     break_off(reason::backlog_over(max_backlog()));
+  } else if (fd >= 0 && writes_ring_) {
+    break_off("a file descriptor cannot travel through shared memory");
   } else if (fd >= 0 && outbox_.fds() >= max_waiting_fds) {
     break_off("too many file descriptors piled up unread on the link");
+  } else if (writes_ring_) {
+    check(ring_outbox_.send(&rings_->out, bytes, -1));
+    write_ring_backlog();
   } else if (flush == Flush::now || bytes.size() > max_coalesced_bytes) {
     check(outbox_.send(socket_.get(), bytes, fd));
   } else {
     outbox_.keep(bytes);
   }
+  count_frame();
+  leave_backlog(std::move(lock));
+}
+
+void LocalLink::leave_backlog(std::unique_lock<std::mutex> lock) {
+  // For a ring's, the reader's bell brings the loop back.
   if (outbox_.empty() || std::exchange(attended_, true)) return;
   lock.unlock();
   loop().post([self = shared<LocalLink>()] { self->attend(); });
+}
+
+void LocalLink::write_backlog() {
+  check(outbox_.flush(socket_.get()));
+  if (writes_ring_ && !rings_->is_inherited() && !ring_outbox_.empty()) write_ring_backlog();
+}
+
+void LocalLink::write_ring_backlog() {
+  if (!ring_outbox_.empty()) {
+    rings_->out.ask_for_room();
+    check(ring_outbox_.flush(&rings_->out));
+  }
+  if (rings_->out.owes_bell()) ring_bell();
+}
+
+void LocalLink::ring_bell() {
+  if (!fault_.empty() || !socket_ || (bell_is_kept_ && !outbox_.empty())) return;
+  check(outbox_.signal(socket_.get(), Signal::bell));
+  bell_is_kept_ = !outbox_.empty();
+}
+
+void LocalLink::share_memory_after(std::uint32_t frames) {
+  std::unique_lock lock(mutex_);
+  frames_until_offer_ = frames + 1;
+  count_frame();
+  leave_backlog(std::move(lock));
+}
+
+void LocalLink::count_frame() {
+  if (frames_until_offer_ == 0 || --frames_until_offer_ > 0) return;
+  if (rings_ || is_closed() || !fault_.empty()) return;
+  Fd memory;
+  rings_ = Rings::make(memory);
+  // With too few descriptors to keep a copy, the socket will do.
+  if (rings_) std::ignore = outbox_.signal(socket_.get(), Signal::offer, memory.get());
 }
 
 void LocalLink::check(int error) {
@@ -53,24 +99,34 @@ void LocalLink::check(int error) {
 void LocalLink::break_off(std::string why) {
   fault_ = std::move(why);
   outbox_.clear();
+  ring_outbox_.clear();
   // What the peer has written stays readable, and the end of the stream follows it.
   shutdown(socket_.get(), SHUT_RDWR);
 }
 
 bool LocalLink::drain(std::chrono::milliseconds limit) {
-  const auto start = Loop::Clock::now();
+  std::optional<Loop::Clock::time_point> start;
   while (true) {
-    pollfd writable{.events = POLLOUT};
-    {
-      const std::lock_guard lock(mutex_);
-      check(outbox_.flush(socket_.get()));
-      if (outbox_.empty()) return true;
-      writable.fd = socket_.get();
+    std::unique_lock lock(mutex_);
+    if (!has_backlog()) return true;
+    write_backlog();
+    if (!has_backlog()) return true;
+    const bool awaits_ring = outbox_.empty();
+    pollfd socket{.fd = socket_.get(), .events = awaits_ring ? short{0} : short{POLLOUT}};
+    if (awaits_ring && (rings_->is_inherited() || poll(&socket, 1, 0) > 0)) {
+      if (!rings_->is_inherited()) check(EPIPE);
+      return true;
     }
+    leave_backlog(std::move(lock));
+    if (!start) start = Loop::Clock::now();
     const auto left =
-        limit - std::chrono::floor<std::chrono::milliseconds>(Loop::Clock::now() - start);
+        limit - std::chrono::floor<std::chrono::milliseconds>(Loop::Clock::now() - *start);
     if (left <= 0ms) return false;
-    poll(&writable, 1, static_cast<int>(std::min(left, longest_poll).count()));
+    if (awaits_ring) {
+      rings_->out.await_room(std::min(left, longest_poll));
+    } else {
+      poll(&socket, 1, static_cast<int>(std::min(left, longest_poll).count()));
+    }
   }
 }
 
@@ -86,8 +142,8 @@ void LocalLink::shut() {
   {
     // The peer hears of it even if the loop never runs again.
     const std::lock_guard lock(mutex_);
-    check(outbox_.flush(socket_.get()));
-    if (outbox_.empty()) shutdown(socket_.get(), SHUT_RDWR);
+    write_backlog();
+    if (!has_backlog()) shutdown(socket_.get(), SHUT_RDWR);
   }
   loop().post([self = shared<LocalLink>()] { self->attend(); });
 }
@@ -96,11 +152,12 @@ void LocalLink::attend() {
   const auto self = shared<LocalLink>();
   const std::lock_guard lock(mutex_);
   if (!socket_) return;
-  check(outbox_.flush(socket_.get()));
+  write_backlog();
   attended_ = !outbox_.empty();
 
   const bool closed = is_closed();
-  const std::uint32_t wanted = (is_receiving() ? EPOLLIN : 0U) | (attended_ ? EPOLLOUT : 0U);
+  const bool listens = is_receiving() || !ring_outbox_.empty();
+  const std::uint32_t wanted = (listens ? EPOLLIN : 0U) | (attended_ ? EPOLLOUT : 0U);
   if (wanted == 0) {
     loop().unwatch(socket_.get());
   } else if (wanted != watched_) {
@@ -109,7 +166,7 @@ void LocalLink::attend() {
   watched_ = wanted;
 
   if (!closed) return;
-  if (outbox_.empty()) {
+  if (!has_backlog()) {
     loop().cancel(linger_timer_);
     shutdown(socket_.get(), SHUT_RDWR);  // A forked child may hold a copy.
     socket_ = {};
@@ -118,6 +175,7 @@ void LocalLink::attend() {
       {
         const std::lock_guard giving_up(self->mutex_);
         self->outbox_.clear();
+        self->ring_outbox_.clear();
       }
       self->attend();
     });
@@ -126,21 +184,77 @@ void LocalLink::attend() {
 
 void LocalLink::on_ready(std::uint32_t events) {
   if (events != EPOLLIN) attend();
-  if (events != EPOLLOUT && is_receiving()) receive();
+  if (events != EPOLLOUT && (watched_ & EPOLLIN) != 0) receive();
 }
 
 void LocalLink::receive() {
   inbox_.fill(socket_.get());
-  while (std::optional<Frame> frame = inbox_.next()) deliver(std::move(*frame));
+  while (std::optional<Frame> frame = inbox_.next()) {
+    if (inbox_.gave_signal()) {
+      on_signal(*frame);
+      continue;
+    }
+    if (reads_ring_) return finish(std::string(reason::garbled));
+    deliver(std::move(*frame));
+    if (frames_until_offer_ == 0) continue;
+    std::unique_lock lock(mutex_);
+    count_frame();
+    leave_backlog(std::move(lock));
+  }
   const std::optional<std::string>& ending = inbox_.ending();
   if (!ending) return;
-  std::string why = *ending;
+  if (reads_ring_) {
+    const std::uint64_t last = rings_->in.position() + rings_->in.unread();
+    while (has_input() && rings_->in.position() < last) take_input();
+  }
+  finish(*ending);
+}
+
+void LocalLink::on_signal(const Frame& frame) {
+  const Signal signal{frame.bytes.front()};
+  {
+    const std::lock_guard lock(mutex_);
+    const bool is_offer = signal == Signal::offer && !rings_;
+    if (is_offer) rings_ = Rings::join(frame.fd);
+    if (!rings_) return;
+    reads_ring_ = reads_ring_ || signal == Signal::moved;
+    if ((is_offer || reads_ring_) && !writes_ring_ && !is_closed() && fault_.empty()) {
+      writes_ring_ = true;
+      check(outbox_.signal(socket_.get(), Signal::moved));
+    }
+  }
+  attend();
+  if (reads_ring_) loop().poll(shared<LocalLink>());
+}
+
+bool LocalLink::has_input() const { return is_receiving() && rings_->in.unread() > 0; }
+
+void LocalLink::want_bell(bool is_wanted) {
+  if (!rings_->is_inherited()) rings_->in.want_bell(is_wanted);
+}
+
+void LocalLink::take_input() {
+  ring_inbox_.fill(rings_->in);
+  if (rings_->in.owes_room()) {
+    std::unique_lock lock(mutex_);
+    ring_bell();
+    leave_backlog(std::move(lock));
+  }
+  while (std::optional<Frame> frame = ring_inbox_.next()) {
+    if (ring_inbox_.gave_signal()) return finish(std::string(reason::garbled));
+    deliver(std::move(*frame));
+  }
+  if (const std::optional<std::string>& ending = ring_inbox_.ending()) finish(*ending);
+}
+
+void LocalLink::finish(std::string why) {
   {
     const std::lock_guard lock(mutex_);
     if (why == reason::peer_closed && !fault_.empty()) why = fault_;
     break_off(why);
   }
   end(why);
+  attend();  // One that was closed here has waited only for its backlog.
 }
 
 }  // namespace tuned::net

@@ -8,7 +8,6 @@
 #include <cerrno>
 #include <cstring>
 
-#include "net/local/framing.hpp"
 #include "net/wire.hpp"
 
 namespace tuned::net {
@@ -24,7 +23,8 @@ struct Written {
 
 iovec span_of(std::string_view bytes) { return {const_cast<char*>(bytes.data()), bytes.size()}; }
 
-Written write_some(int socket, std::string_view head, std::string_view body, int fd) {
+Written write_some(Outlet outlet, std::string_view head, std::string_view body, int fd) {
+  if (Ring** ring = std::get_if<Ring*>(&outlet)) return {.bytes = (*ring)->write(head, body)};
   std::array parts{span_of(head), span_of(body)};
   msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof fd)> control{};
@@ -37,19 +37,28 @@ Written write_some(int socket, std::string_view head, std::string_view body, int
     rights->cmsg_type = SCM_RIGHTS;
     std::memcpy(CMSG_DATA(rights), &fd, sizeof fd);
   }
-  const ssize_t count = sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+  const ssize_t count = sendmsg(std::get<int>(outlet), &message, MSG_DONTWAIT | MSG_NOSIGNAL);
   if (count >= 0) return {.bytes = static_cast<std::size_t>(count)};
   return {.error = errno == EAGAIN ? 0 : errno};
 }
 
 }  // namespace
 
-int Outbox::send(int socket, std::string_view frame, int fd) {
-  const Word word = to_word(static_cast<std::uint32_t>(frame.size()) | (fd >= 0 ? carries_fd : 0));
+int Outbox::send(Outlet outlet, std::string_view frame, int fd) {
+  return send(outlet, fd >= 0 ? carries_fd : 0, frame, fd);
+}
+
+int Outbox::signal(int socket, Signal signal, int fd) {
+  const auto letter = static_cast<char>(signal);
+  return send(socket, is_signal, {&letter, 1}, fd);
+}
+
+int Outbox::send(Outlet outlet, std::uint32_t flags, std::string_view frame, int fd) {
+  const Word word = to_word(static_cast<std::uint32_t>(frame.size()) | flags);
   std::string_view head(word.data(), word.size());
   const bool is_first = empty();
   if (is_first) {
-    const Written written = write_some(socket, head, frame, fd);
+    const Written written = write_some(outlet, head, frame, fd);
     if (written.error != 0 || written.bytes == head.size() + frame.size()) return written.error;
     if (written.bytes > 0) fd = -1;
     const std::size_t of_head = std::min(written.bytes, head.size());
@@ -59,7 +68,7 @@ int Outbox::send(int socket, std::string_view frame, int fd) {
   Fd copy(fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1);
   if (fd >= 0 && !copy) return errno;
   append(head, frame, std::move(copy));
-  return is_first ? 0 : flush(socket);
+  return is_first ? 0 : flush(outlet);
 }
 
 void Outbox::keep(std::string_view frame) {
@@ -78,11 +87,11 @@ void Outbox::append(std::string_view head, std::string_view body, Fd fd) {
   bytes_ += size;
 }
 
-int Outbox::flush(int socket) {
+int Outbox::flush(Outlet outlet) {
   while (!pieces_.empty()) {
     Piece& piece = pieces_.front();
     const std::string_view rest = std::string_view(piece.bytes).substr(piece.written);
-    const Written written = write_some(socket, rest, {}, piece.fd.get());
+    const Written written = write_some(outlet, rest, {}, piece.fd.get());
     if (written.bytes == 0) return written.error;
     if (piece.fd) --fds_;
     piece.fd = {};

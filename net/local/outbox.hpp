@@ -4,20 +4,27 @@
 #include <deque>
 #include <string>
 #include <string_view>
+#include <variant>
 
 #include "net/fd.hpp"
+#include "net/local/framing.hpp"
+#include "net/local/ring.hpp"
 
 namespace tuned::net {
 
-/// Writes frames to a Unix socket without waiting, and keeps what does not fit yet.
+/// A Unix socket, or a Ring, which takes no descriptors.
+using Outlet = std::variant<int, Ring*>;
+
+/// Writes frames without waiting, and keeps what does not fit yet.
 /// Members that give an int give 0, or the errno after which the stream is broken.
 class Outbox {
  public:
   /// Writes the backlog and then this frame, with a copy of `fd` unless that is negative.
-  [[nodiscard]] int send(int socket, std::string_view frame, int fd);
+  [[nodiscard]] int send(Outlet outlet, std::string_view frame, int fd);
+  [[nodiscard]] int signal(int socket, Signal signal, int fd = -1);
   /// Only adds to the backlog.
   void keep(std::string_view frame);
-  [[nodiscard]] int flush(int socket);
+  [[nodiscard]] int flush(Outlet outlet);
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   [[nodiscard]] std::size_t fds() const { return fds_; }
@@ -31,6 +38,7 @@ class Outbox {
     Fd fd;  ///< Travels with the first byte.
   };
 
+  int send(Outlet outlet, std::uint32_t flags, std::string_view frame, int fd);
   void append(std::string_view head, std::string_view body, Fd fd);
 
   std::deque<Piece> pieces_;

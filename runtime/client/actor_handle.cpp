@@ -76,7 +76,10 @@ std::shared_ptr<Outcome> call_actor(ActorHandle& actor, std::uint64_t method,
     await_all(std::array{oldest.get()}, {});
     lock.lock();
   }
-  return actor.channel().call(method, std::move(arguments));
+  std::shared_ptr<Outcome> outcome = actor.channel().call(method, std::move(arguments));
+  lock.unlock();
+  actor.channel().connection().keep_up();
+  return outcome;
 }
 
 void kill_actor(ActorHandle& actor) {

@@ -82,6 +82,11 @@ void Connection::find_object(const proto::LostObject& lost) {
   head_.tell(answer);
 }
 
+void Connection::keep_up() {
+  constexpr unsigned calls_for_each_look = 32;
+  if (++calls_ % calls_for_each_look == 0) loop().help_once();
+}
+
 void Connection::share(const std::string& id) {
   proto::ToHead message;
   message.set_share(id);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <map>
 #include <memory>
@@ -11,7 +12,9 @@
 #include "runtime/client/head_link.hpp"
 #include "runtime/client/launches.hpp"
 #include "runtime/client/object_copies.hpp"
+#include "runtime/client/task_shapes.hpp"
 #include "runtime/store/crew.hpp"
+#include "runtime/store/recent_memory.hpp"
 #include "runtime/store/store_client.hpp"
 #include "runtime/worker/this_worker.hpp"
 
@@ -26,8 +29,8 @@ namespace tuned::detail {
 /// This process's membership of one cluster. Once made it lives as long as the process, so that
 /// handles may be destroyed at any time.
 ///
-/// One lock guards all of the client's state. Users' threads take it to send, and the connection's
-/// thread to receive; nobody waits for an answer while holding it.
+/// One lock guards all of the client's state. Users' threads take it to send, and whichever has the
+/// loop's turn to receive; nobody waits for an answer while holding it.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   using Lock = std::unique_lock<std::recursive_mutex>;
@@ -58,6 +61,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] runtime::HeadLink& head() { return head_; }
   [[nodiscard]] Tables& tables() { return tables_; }
   [[nodiscard]] runtime::Launches& launches() { return launches_; }
+  [[nodiscard]] runtime::TaskShapes& task_shapes() { return task_shapes_; }
+  [[nodiscard]] runtime::store::RecentMemory& recent_memory() { return recent_memory_; }
   /// Null in a worker, and on a private cluster, whose objects cannot be lost before their creator.
   [[nodiscard]] runtime::ObjectCopies* copies() {
     return worker_ == nullptr && relay_ ? &copies_ : nullptr;
@@ -68,6 +73,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// Under the lock.
   [[nodiscard]] std::uint64_t next_call_id() { return ++last_call_id_; }
 
+  /// After sending a call, without the lock. Now and then it reads the answers that have come,
+  /// which keeps the connection's thread off a core that a worker needs.
+  void keep_up();
   /// True in a process that was forked after connecting, whose handles must free nothing.
   [[nodiscard]] bool is_inherited() const { return ::getpid() != process_; }
   /// Tells the head that an actor or a group is no longer this process's alone.
@@ -97,9 +105,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::optional<net::Endpoint> home_store_;
   std::map<net::Key, std::shared_ptr<runtime::StoreClient>> stores_;
   runtime::Launches launches_;
+  runtime::TaskShapes task_shapes_;
   runtime::ObjectCopies copies_;
+  runtime::store::RecentMemory recent_memory_{thread_.loop()};
   Tables tables_;
   std::uint64_t last_call_id_ = 0;
+  std::atomic<unsigned> calls_ = 0;
   std::shared_ptr<runtime::store::Crew::Lane> errands_ =
       std::make_shared<runtime::store::Crew::Lane>();
   runtime::store::Crew crew_;  // Last, since its tasks use the rest.

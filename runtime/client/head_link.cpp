@@ -48,8 +48,9 @@ HeadLink::HeadLink(net::Loop& loop, std::recursive_mutex& mutex, net::Endpoint h
 }
 
 void HeadLink::dial() {
-  const net::DialOptions first{.heartbeats = true};
-  link_ = net::dial(loop_, head_, keys_, away_since_ ? Redial::options : first);
+  net::DialOptions options = away_since_ ? Redial::options : net::DialOptions{.heartbeats = true};
+  options.shares_memory_after = net::frames_of_a_busy_link;
+  link_ = net::dial(loop_, head_, keys_, options);
   const auto on_frame = [this](net::Frame frame) {
     proto::FromHead received;
     if (!parse(frame.bytes, received)) {
@@ -123,7 +124,11 @@ proto::Reply HeadLink::exchange(proto::ToHead message, std::optional<std::chrono
   std::future<proto::Reply> future = promise->get_future();
   request(std::move(message),
           [promise](proto::Reply& reply) { promise->set_value(std::move(reply)); });
-  if (!limit || future.wait_for(*limit) == std::future_status::ready) return future.get();
+  const auto has_come = [&future] {
+    return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  };
+  if (loop_.help_until(has_come) || !limit || future.wait_for(*limit) == std::future_status::ready)
+    return future.get();
   proto::Reply silence;
   *silence.mutable_failure() = to_proto(head_failure(head_.address, "it does not answer", false));
   return silence;

@@ -18,7 +18,7 @@ namespace tuned::runtime {
 
 /// A process's link to the head. It is dialled at first use, which many workers never come to. On a
 /// shared cluster it is dialled again when it is lost, and its users notice only a delay.
-/// Members are for any thread. Callbacks run on the loop's thread, holding `mutex`.
+/// Members are for any thread. Callbacks run in a turn of the loop, holding `mutex`.
 class HeadLink {
  public:
   using OnReply = std::function<void(proto::Reply&)>;

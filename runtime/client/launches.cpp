@@ -4,6 +4,7 @@
 
 #include "runtime/client/connection.hpp"
 #include "runtime/client/environment.hpp"
+#include "runtime/client/fingerprint.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/store/hash.hpp"
 
@@ -12,32 +13,18 @@ namespace {
 
 constexpr std::size_t max_known_launches = 64;
 
-/// All that a launch depends on, cheap enough to work out for every task.
+/// All that a launch depends on.
 std::string fingerprint(const Shipment* shipment, const detail::Context& context, const Env& env,
                         const std::vector<ShippedFile>& files) {
-  std::string key = std::to_string(reinterpret_cast<std::uintptr_t>(shipment));
-  const auto add = [&key](std::string_view text) { key.append(text).push_back('\0'); };
-  const auto add_env = [&](const Env& layer) {
-    add(std::to_string(layer.vars.size()));
-    for (const auto& [name, value] : layer.vars) {
-      add(name);
-      add(value);
-    }
-    add(std::to_string(layer.inherit.size()));
-    for (const std::string& pattern : layer.inherit) add(pattern);
-    add(std::to_string(layer.files.size()));
-  };
-  add(context.name_space);
-  add(context.defaults ? "defaults" : "");
-  if (context.defaults) add_env(*context.defaults);
-  add_env(env);
+  std::string key;
+  Fingerprint print(key);
+  print.add_number(reinterpret_cast<std::uintptr_t>(shipment));
+  print.add_number(files.size());
   for (const ShippedFile& file : files) {
-    add(file.name.native());
-    add(file.version);
+    print.add(file.name.native());
+    print.add(file.version);
   }
-  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
-    add(*variable);
-  }
+  print.add_environment(context, env);
   return key;
 }
 

@@ -75,7 +75,10 @@ void Lease::end_after_answers(End end) {
   gone_ = true;
   connection_.head().unsubscribe(id_);
   if (!link_) return this->end(end);
-  link_->after_last_answer([self = shared_from_this(), end = std::move(end)] { self->end(end); });
+  link_->after_last_answer([self = shared_from_this(), end = std::move(end)]() mutable {
+    end.has_heard_all = !end.refused && self->link_ && self->link_->has_heard_all();
+    self->end(end);
+  });
 }
 
 void Lease::end(const End& end) {

@@ -15,6 +15,7 @@ class Lease : public std::enable_shared_from_this<Lease> {
     proto::Ending ending;  ///< Its message follows the name of the work, unless it is refused.
     bool refused = false;  ///< By the head, which would refuse again.
     bool cut_off = false;  ///< The link to the worker was lost, and the head knows of no fault.
+    bool has_heard_all = false;  ///< The worker is gone, and each of its answers has come.
   };
 
   struct Events {
@@ -34,6 +35,7 @@ class Lease : public std::enable_shared_from_this<Lease> {
   /// Whether it has been granted, and its worker is not known to be gone.
   [[nodiscard]] bool is_usable() const { return link_ && link_->is_open() && !gone_; }
   [[nodiscard]] const proto::WorkerPlace& place() const { return place_; }
+  [[nodiscard]] bool is_local() const { return link_->is_local(); }
   void send(const proto::Call& call) { link_->send(call, net::Flush::now); }
   /// Tells the head that its session can checkpoint, and so may be recalled for others.
   void offer_to_leave();

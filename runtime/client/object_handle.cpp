@@ -23,6 +23,8 @@ class ObjectHandle {
       runtime::ObjectCopies* copies = connection_.copies();
       const auto place = copies != nullptr ? copies->drop(ref_.id()) : std::nullopt;
       connection_.store(place.value_or(runtime::from_proto(ref_.origin())))->drop(ref_.id());
+      value_.reset();  // Its destructor may still look at the bytes.
+      connection_.recent_memory().on_freed(ref_.id());
     }
     const Connection::Lock lock = connection_.lock();
     auto& objects = connection_.tables().objects;
@@ -44,7 +46,7 @@ class ObjectHandle {
   }
 
   std::string exported() {
-    owned_ = false;
+    if (owned_.exchange(false)) connection_.recent_memory().on_exported(ref_.id());
     return ref_.SerializeAsString();
   }
 
@@ -132,7 +134,7 @@ class ObjectSink final : public Sink {
     ref_.set_id(net::random_id());
     ref_.set_scope(connection.scope_of(context_));
     *ref_.mutable_origin() = runtime::to_proto(home);
-    upload_ = connection.store(home)->put(ref_.id(), ref_.scope());
+    upload_ = connection.store(home)->put(ref_.id(), ref_.scope(), &connection.recent_memory());
     if (runtime::ObjectCopies* copies = connection.copies()) {
       copy_ = std::make_shared<runtime::ObjectCopies::Copy>(*copies);
     }

@@ -7,6 +7,7 @@
 #include <list>
 #include <ranges>
 #include <set>
+#include <thread>
 
 #include "runtime/client/connection.hpp"
 #include "runtime/client/lending.hpp"
@@ -20,6 +21,10 @@ using Outcomes = std::span<detail::Outcome* const>;
 
 // Most calls end sooner, and a loan costs two messages to the head.
 constexpr std::chrono::microseconds wait_before_lending{500};
+constexpr std::chrono::milliseconds shortest_wait_to_help{2};
+// A worker that is frozen never settles a doubt.
+constexpr std::chrono::seconds longest_doubt{5};
+constexpr std::chrono::microseconds pause_in_doubt{200};
 
 Clock::time_point deadline_after(detail::Limit limit) {
   const Clock::time_point now = Clock::now();
@@ -67,6 +72,14 @@ class runtime::Waiter {
 namespace {
 
 void wait_for_first(Outcomes outcomes, Clock::time_point deadline) {
+  net::Loop& loop = outcomes.front()->connection().loop();
+  const auto has_one_ended = [outcomes] {
+    return std::ranges::any_of(outcomes, &detail::Outcome::has_ended);
+  };
+  const bool has_time =
+      deadline == Clock::time_point::max() || deadline - Clock::now() > shortest_wait_to_help;
+  if (has_time && loop.help_until(has_one_ended)) return;
+
   runtime::Waiter waiter(outcomes);
   std::list<runtime::Lending> loans;
   if (runtime::ThisWorker::get() != nullptr) {
@@ -144,8 +157,14 @@ void await_all(Outcomes outcomes, Limit limit) {
 bool has_ended(const Outcome& outcome) { return outcome.has_ended(); }
 
 bool cancel(Outcome& outcome) {
-  const Connection::Lock lock = outcome.connection().lock();
+  Connection::Lock lock = outcome.connection().lock();
   const std::shared_ptr<runtime::Source> source = outcome.source();
+  for (const auto end = Clock::now() + longest_doubt; source && source->is_in_doubt(outcome);) {
+    if (Clock::now() > end) return false;
+    lock.unlock();
+    std::this_thread::sleep_for(pause_in_doubt);
+    lock.lock();
+  }
   if (outcome.has_ended() || !source || !source->withdraw(outcome)) return false;
   outcome.fail({ErrorCode::cancelled, "the work was cancelled."});
   return true;

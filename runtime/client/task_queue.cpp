@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <tuned/cluster.hpp>
 
 #include "runtime/client/call_limit.hpp"
@@ -15,17 +16,26 @@ namespace {
 constexpr std::size_t max_waiting_tasks = 4'000'000;
 constexpr std::size_t max_waiting_bytes = std::size_t{4} << 30U;
 constexpr std::size_t max_ungranted_leases = 8;
+constexpr std::size_t max_follower_bytes = 4096;
 // Long enough for a caller that submits one task after another to keep its worker.
 constexpr std::chrono::milliseconds idle_lease_time{10};
 
 }  // namespace
 
-std::shared_ptr<detail::Outcome> TaskQueue::submit(proto::Call call, int max_retries,
-                                                   std::shared_ptr<detail::GroupHandle> group) {
-  auto outcome = std::make_shared<detail::Outcome>(connection_, weak_from_this());
-  call.set_id(connection_.next_call_id());
-  waiting_bytes_ += call.arguments().size();
-  waiting_.push_back({std::move(call), max_retries, outcome, std::move(group)});
+bool TaskQueue::Slot::has(const detail::Outcome& outcome) const {
+  return std::ranges::any_of(tasks,
+                             [&](const Task& task) { return task.outcome.get() == &outcome; });
+}
+
+TaskQueue::TaskQueue(detail::Connection& connection, const TaskShape& shape)
+    : connection_(connection), key_(shape.queue), demand_(shape.demand) {
+  demand_.set_launch(shape.runnable.launch->bytes);
+}
+
+std::shared_ptr<detail::Outcome> TaskQueue::submit(Task task) {
+  auto outcome = task.outcome = std::make_shared<detail::Outcome>(connection_, weak_from_this());
+  waiting_bytes_ += task.arguments.size();
+  waiting_.push_back(std::move(task));
   adjust();
   return outcome;
 }
@@ -38,8 +48,14 @@ std::shared_ptr<detail::Outcome> TaskQueue::congestion() const {
 TaskQueue::Task TaskQueue::take_next() {
   Task task = std::move(waiting_.front());
   waiting_.pop_front();
-  waiting_bytes_ -= task.call.arguments().size();
+  waiting_bytes_ -= task.arguments.size();
   return task;
+}
+
+void TaskQueue::put_back(std::deque<Task>& tasks) {
+  waiting_bytes_ += tasks.back().arguments.size();
+  waiting_.push_front(std::move(tasks.back()));
+  tasks.pop_back();
 }
 
 void TaskQueue::request_lease() {
@@ -58,7 +74,7 @@ void TaskQueue::request_lease() {
   };
   const auto on_recalled = [self, slot] {
     slot->recalled = true;
-    if (!slot->task) self->drop(slot, false);
+    if (slot->tasks.empty()) self->drop(slot, false);
     self->adjust();
   };
   slot->lease = Lease::request(
@@ -72,7 +88,28 @@ void TaskQueue::request_lease() {
 void TaskQueue::feed(Slots::iterator slot) {
   if (slot->recalled || !slot->lease->is_usable()) return drop(slot, false);
   if (waiting_.empty()) return idle_.push_back(slot);
-  slot->lease->send(slot->task.emplace(take_next()).call);
+
+  Task& first = slot->tasks.emplace_back(take_next());
+  proto::Call call;
+  call.set_kind(proto::Call::TASK);
+  call.set_id(slot->call = connection_.next_call_id());
+  const std::vector<proto::Function>& functions = first.shape->runnable.functions;
+  call.mutable_functions()->Assign(functions.begin(), functions.end());
+  call.set_arguments(std::move(first.arguments));
+
+  // Over TCP a crash may swallow answers, and it would be unknown which followers have run.
+  const std::size_t most =
+      slot->lease->is_local()
+          ? batch_size_.for_next(waiting_.size() + 1, slots_.size() - ungranted_)
+          : 1;
+  while (slot->tasks.size() < most && waiting_.front().shape == first.shape &&
+         waiting_.front().arguments.size() <= max_follower_bytes &&
+         call.arguments().size() <= max_follower_bytes) {
+    call.add_followers(slot->tasks.emplace_back(take_next()).arguments);
+  }
+  slot->was_fed = true;
+  slot->lease->send(call);
+  first.arguments = std::move(*call.mutable_arguments());
 }
 
 void TaskQueue::drop(Slots::iterator slot, bool kill) {
@@ -83,11 +120,20 @@ void TaskQueue::drop(Slots::iterator slot, bool kill) {
 }
 
 void TaskQueue::on_answer(Slots::iterator slot, proto::Answer& answer) {
-  if (!slot->task || slot->task->call.id() != answer.id()) return;
-  const Task task = *std::exchange(slot->task, {});
-  const std::string node = slot->lease->place().node_name();
-  feed(slot);  // First, so that the worker is busy again while this thread goes on.
-  task.outcome->settle(answer, demand_.label(), node);
+  if (slot->tasks.empty() || slot->call != answer.id()) return;
+  answer.was_quick() ? batch_size_.on_quick_task() : batch_size_.on_slow_task();
+  const std::shared_ptr<Lease> lease = slot->lease;
+  std::optional<Task> task;
+  if (answer.handed_back() == 0) {
+    task = std::move(slot->tasks.front());
+    slot->tasks.pop_front();
+  }
+  for (auto left = answer.handed_back(); left > 0 && !slot->tasks.empty(); --left) {
+    put_back(slot->tasks);
+  }
+  // First, so that the worker is busy again while this thread goes on.
+  if (slot->tasks.empty()) feed(slot);
+  if (task) task->outcome->settle(answer, demand_.label(), lease->place().node_name());
   adjust();
 }
 
@@ -97,19 +143,23 @@ void TaskQueue::on_end(Slots::iterator slot, const Lease::End& end) {
     error = {error.code(),
              fmt::format("{} on {} {}", demand_.label(), end.ending.node_name(), error.what())};
   }
-  std::optional<Task> task = std::move(slot->task);
-  if (task) {
+  std::deque<Task> tasks = std::move(slot->tasks);
+  // Each answer is out before the next task begins, so the others never ran.
+  while (end.has_heard_all && tasks.size() > 1) put_back(tasks);
+  if (!tasks.empty()) {
     error = lost_call(error);
   } else if (!slot->granted && !end.refused && !end.ending.node_lost() && !waiting_.empty()) {
-    task = take_next();  // Someone must hear of a worker that cannot start.
+    tasks.push_back(take_next());  // Someone must hear of a worker that cannot start.
   }
   drop(slot, true);
 
-  if (task && !end.refused && task->retries_left-- > 0) {
-    waiting_bytes_ += task->call.arguments().size();
-    waiting_.push_front(std::move(*task));
-  } else if (task) {
-    task->outcome->fail(error);
+  while (!tasks.empty()) {
+    if (!end.refused && tasks.back().retries_left-- > 0) {
+      put_back(tasks);
+    } else {
+      tasks.back().outcome->fail(error);
+      tasks.pop_back();
+    }
   }
   while (end.refused && !waiting_.empty())
     take_next().outcome->fail(from_proto(end.ending.failure()));
@@ -118,16 +168,27 @@ void TaskQueue::on_end(Slots::iterator slot, const Lease::End& end) {
 
 bool TaskQueue::withdraw(const detail::Outcome& outcome) {
   const auto is_it = [&outcome](const Task& task) { return task.outcome.get() == &outcome; };
-  const auto running = std::ranges::find_if(
-      slots_, [&](const Slot& slot) { return slot.task && is_it(*slot.task); });
+  const auto running =
+      std::ranges::find_if(slots_, [&](const Slot& slot) { return slot.has(outcome); });
   if (running != slots_.end()) {
     drop(running, true);
   } else if (const auto task = std::ranges::find_if(waiting_, is_it); task != waiting_.end()) {
-    waiting_bytes_ -= task->call.arguments().size();
+    waiting_bytes_ -= task->arguments.size();
     waiting_.erase(task);
   }
   adjust();
   return true;
+}
+
+bool TaskQueue::is_in_doubt(const detail::Outcome& outcome) const {
+  return std::ranges::any_of(
+      slots_, [&](const Slot& slot) { return slot.tasks.size() > 1 && slot.has(outcome); });
+}
+
+void TaskQueue::drop_ungranted() {
+  for (auto slot = slots_.begin(); ungranted_ > 0;) {
+    if (const auto current = slot++; !current->granted) drop(current, false);
+  }
 }
 
 /// Brings the leases in line with the tasks.
@@ -140,14 +201,13 @@ void TaskQueue::adjust() {
   while (ungranted_ < std::min(waiting_.size(), max_ungranted_leases)) request_lease();
   if (!waiting_.empty()) return;
 
-  for (auto slot = slots_.begin(); ungranted_ > 0;) {
-    if (const auto current = slot++; !current->granted) drop(current, false);
-  }
+  // A queue of quick tasks is empty again and again, and each request costs more than many tasks.
+  if (!batch_size_.are_tasks_quick()) drop_ungranted();
   if (slots_.empty()) {
     auto& queues = connection_.tables().task_queues;
     const auto listed = queues.find(key_);
     if (listed != queues.end() && listed->second.get() == this) queues.erase(listed);
-  } else if (!idle_.empty() && !std::exchange(timer_set_, true)) {
+  } else if ((!idle_.empty() || ungranted_ > 0) && !std::exchange(timer_set_, true)) {
     net::Loop& loop = connection_.loop();
     loop.post([&loop, self = shared_from_this()] {
       loop.after(idle_lease_time, [self] { self->give_back_idle(); });
@@ -158,7 +218,12 @@ void TaskQueue::adjust() {
 void TaskQueue::give_back_idle() {
   const detail::Connection::Lock lock = connection_.lock();
   timer_set_ = false;
-  while (!idle_.empty()) drop(idle_.back(), false);
+  bool is_in_use = false;
+  for (const Slots::iterator slot : std::vector(idle_)) {
+    if (!slot->was_fed) drop(slot, false);
+  }
+  for (Slot& slot : slots_) is_in_use = std::exchange(slot.was_fed, false) || is_in_use;
+  if (!is_in_use && waiting_.empty()) drop_ungranted();
   adjust();
 }
 
@@ -173,28 +238,19 @@ std::shared_ptr<detail::Outcome> detail::submit_task(const Context& context,
   }
   runtime::check_arguments(arguments);
   Connection& connection = *context.connection;
-  runtime::Runnable runnable = connection.launches().prepare(
-      context, std::array{reinterpret_cast<AnyFunction>(entry), target}, options.env);
-  proto::Demand demand = runtime::make_demand(connection.scope_of(context), options.resources, 1,
-                                              options.placement, *runnable.launch, "task");
-  const std::string key = demand.SerializeAsString();
-  proto::Call call;
-  call.set_kind(proto::Call::TASK);
-  for (proto::Function& function : runnable.functions) *call.add_functions() = std::move(function);
-  call.set_arguments(std::move(arguments));
+  std::shared_ptr<const runtime::TaskShape> shape =
+      connection.task_shapes().of(context, options, entry, target);
+  connection.keep_up();
 
   for (;;) {
     Connection::Lock lock = connection.lock();
-    std::shared_ptr<runtime::TaskQueue>& listed = connection.tables().task_queues[key];
-    if (!listed) {
-      demand.set_launch(runnable.launch->bytes);
-      listed = std::make_shared<runtime::TaskQueue>(connection, key, demand);
-    }
+    std::shared_ptr<runtime::TaskQueue>& listed = connection.tables().task_queues[shape->queue];
+    if (!listed) listed = std::make_shared<runtime::TaskQueue>(connection, *shape);
     const std::shared_ptr<runtime::TaskQueue> queue = listed;
     const std::shared_ptr<Outcome> oldest = queue->congestion();
     if (!oldest) {
-      return queue->submit(std::move(call), options.max_retries,
-                           runtime::group_of(options.placement));
+      return queue->submit({std::move(shape), std::move(arguments), options.max_retries,
+                            runtime::group_of(options.placement)});
     }
     lock.unlock();
     await_all(std::array{oldest.get()}, {});

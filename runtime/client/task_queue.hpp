@@ -3,40 +3,47 @@
 #include <deque>
 #include <list>
 #include <memory>
+#include <string>
+#include <vector>
 
+#include "runtime/client/batch_size.hpp"
 #include "runtime/client/lease.hpp"
 #include "runtime/client/outcome.hpp"
 
 namespace tuned::runtime {
 
-/// This process's tasks of one shape: the same scope, code, environment, resources and placement.
-/// It leases workers while it has tasks, and sends each worker one task at a time, so that no task
-/// passes through the head or waits behind a long one. Members need the connection's lock.
+/// This process's tasks with the same scope, code, environment, resources and placement. It leases
+/// workers while it has tasks, so that no task passes through the head. A worker gets more only
+/// when it is idle: one task, or on this host a batch of quick ones. Members need the connection's
+/// lock.
 class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQueue> {
  public:
-  TaskQueue(detail::Connection& connection, std::string key, proto::Demand demand)
-      : connection_(connection), key_(std::move(key)), demand_(std::move(demand)) {}
+  struct Task {
+    std::shared_ptr<const TaskShape> shape;
+    std::string arguments;
+    int retries_left = 0;
+    std::shared_ptr<detail::GroupHandle> group;  ///< Held until it has ended.
+    std::shared_ptr<detail::Outcome> outcome{};
+  };
 
-  /// The task holds `group` until it has ended.
-  [[nodiscard]] std::shared_ptr<detail::Outcome> submit(proto::Call call, int max_retries,
-                                                        std::shared_ptr<detail::GroupHandle> group);
+  TaskQueue(detail::Connection& connection, const TaskShape& shape);
+
+  [[nodiscard]] std::shared_ptr<detail::Outcome> submit(Task task);
   /// Where too many tasks wait, the one that a caller should wait for before adding more.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion() const;
   bool withdraw(const detail::Outcome& outcome) override;
+  [[nodiscard]] bool is_in_doubt(const detail::Outcome& outcome) const override;
 
  private:
-  struct Task {
-    proto::Call call;
-    int retries_left = 0;
-    std::shared_ptr<detail::Outcome> outcome;
-    std::shared_ptr<detail::GroupHandle> group;
-  };
-
   struct Slot {
     std::shared_ptr<Lease> lease;
     bool granted = false;
     bool recalled = false;
-    std::optional<Task> task;
+    bool was_fed = false;  ///< Since the timer last looked.
+    std::uint64_t call = 0;
+    std::deque<Task> tasks;  ///< The first runs, or is about to.
+
+    [[nodiscard]] bool has(const detail::Outcome& outcome) const;
   };
   using Slots = std::list<Slot>;
 
@@ -45,9 +52,12 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
   void on_end(Slots::iterator slot, const Lease::End& end);
   void feed(Slots::iterator slot);
   void drop(Slots::iterator slot, bool kill);
+  void drop_ungranted();
   void adjust();
   void give_back_idle();
   [[nodiscard]] Task take_next();
+  /// Makes the last of `tasks` the first to wait.
+  void put_back(std::deque<Task>& tasks);
 
   detail::Connection& connection_;
   std::string key_;
@@ -55,6 +65,7 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
   std::string shape_ = net::random_id();
   std::deque<Task> waiting_;
   std::size_t waiting_bytes_ = 0;
+  BatchSize batch_size_;
   Slots slots_;
   std::vector<Slots::iterator> idle_;
   std::size_t ungranted_ = 0;

@@ -1,5 +1,6 @@
 #include "runtime/client/worker_link.hpp"
 
+#include "net/wire.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -15,7 +16,8 @@ WorkerLink::WorkerLink(detail::Connection& connection, const proto::WorkerPlace&
     : connection_(connection),
       worker_(place.id()),
       link_(net::dial(connection.loop(), connection.route_to(from_proto(place.endpoint())),
-                      connection.user_keys())) {}
+                      connection.user_keys(),
+                      {.shares_memory_after = net::frames_of_a_busy_link})) {}
 
 std::shared_ptr<WorkerLink> WorkerLink::to(detail::Connection& connection,
                                            const proto::WorkerPlace& place, Handlers handlers) {
@@ -61,6 +63,7 @@ void WorkerLink::forget() {
 void WorkerLink::on_close(const std::string& reason) {
   const detail::Connection::Lock lock = connection_.lock();
   const std::shared_ptr<WorkerLink> alive = shared_from_this();
+  has_heard_all_ = has_heard_all_ || (link_->is_local() && reason == net::reason::peer_closed);
   forget();
   if (after_last_answer_) {
     release();

@@ -31,6 +31,9 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
   WorkerLink(detail::Connection& connection, const proto::WorkerPlace& place);
 
   [[nodiscard]] bool is_open() const { return open_; }
+  [[nodiscard]] bool is_local() const { return link_->is_local(); }
+  /// Whether the worker's end has closed, and no answer that it wrote can be missing.
+  [[nodiscard]] bool has_heard_all() const { return has_heard_all_; }
   void send(const proto::Call& call, net::Flush flush);
   /// The worker is gone: runs `then`, perhaps at once, when its last answers have been read.
   void after_last_answer(std::function<void()> then);
@@ -50,6 +53,7 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
   Handlers handlers_;
   std::function<void()> after_last_answer_;
   bool open_ = true;
+  bool has_heard_all_ = false;
 };
 
 }  // namespace tuned::runtime

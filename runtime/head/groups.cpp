@@ -9,6 +9,7 @@ namespace tuned::runtime {
 namespace {
 
 constexpr int max_bundles = 4096;
+constexpr std::size_t spare_nodes = 2;
 
 }  // namespace
 
@@ -67,6 +68,26 @@ std::vector<BundleRequest> Groups::missing(const GroupRecord& group) const {
   return requests;
 }
 
+bool Groups::fits_when_idle(const GroupRecord& group, std::size_t most_nodes) const {
+  Ledger idle;
+  std::map<PoolId, PoolId> twins;
+  const auto twins_for = [&](const proto::Placement& placement) {
+    std::vector<PoolId> nodes = nodes_.allowed_by(placement, most_nodes);
+    for (PoolId& node : nodes) {
+      const auto [twin, is_new] = twins.try_emplace(node);
+      if (is_new) twin->second = idle.add_node(nodes_.at(node).total);
+      node = twin->second;
+    }
+    return nodes;
+  };
+  const std::vector<PoolId> others = twins_for(group.others);
+  std::vector<BundleRequest> requests;
+  for (const GroupRecord::Bundle& bundle : group.bundles) {
+    requests.push_back({bundle.amounts, requests.empty() ? twins_for(group.first) : others});
+  }
+  return arrange(idle, requests, group.strategy, {}).has_value();
+}
+
 std::optional<std::string> Groups::why_never(const GroupRecord& group) const {
   Amounts sum;
   for (std::size_t i = 0; i < group.bundles.size(); ++i) {
@@ -75,27 +96,21 @@ std::optional<std::string> Groups::why_never(const GroupRecord& group) const {
   }
   if (group.bundles.size() == 1) return std::nullopt;
 
-  Ledger idle;
-  std::map<PoolId, PoolId> idle_twin;
+  // A few nodes will mostly do, and a ledger of all costs more with each that joins.
+  for (const std::size_t most : {group.bundles.size() + spare_nodes, nodes_.all().size()}) {
+    if (fits_when_idle(group, most)) return std::nullopt;
+  }
+  const std::vector<PoolId> nodes = nodes_.allowed_by(group.others);
   Amounts cluster;
-  for (const PoolId node : nodes_.allowed_by(group.others)) {
-    idle_twin[node] = idle.add_node(nodes_.at(node).total);
-    cluster += nodes_.at(node).total;
-  }
-  std::vector<BundleRequest> requests;
-  for (std::size_t i = 0; i < group.bundles.size(); ++i) {
-    requests.push_back({group.bundles[i].amounts, nodes_.allowed_by(group.placement_of(i))});
-    for (PoolId& node : requests.back().nodes) node = idle_twin.at(node);
-  }
-  if (arrange(idle, requests, group.strategy, {})) return std::nullopt;
+  for (const PoolId node : nodes) cluster += nodes_.at(node).total;
   const char* rule = group.strategy == Strategy::strict_pack     ? " on one node"
                      : group.strategy == Strategy::strict_spread ? ", each on a node of its own"
                                                                  : "";
   const std::string unfit = nodes_.describe_unfit(group.others);
   return fmt::format("its {} bundles ask for {}{}, and the cluster has {} on {} node{}{}{}",
                      group.bundles.size(), runtime::describe(sum, sum), rule,
-                     runtime::describe(cluster, sum), idle_twin.size(),
-                     idle_twin.size() == 1 ? "" : "s", unfit.empty() ? "" : "; ", unfit);
+                     runtime::describe(cluster, sum), nodes.size(), nodes.size() == 1 ? "" : "s",
+                     unfit.empty() ? "" : "; ", unfit);
 }
 
 const GroupRecord& Groups::add(GroupRecord group) {

@@ -77,6 +77,8 @@ class Groups {
   void list(const Viewer& viewer, proto::Reply& reply) const;
 
  private:
+  [[nodiscard]] bool fits_when_idle(const GroupRecord& group, std::size_t most_nodes) const;
+
   Ledger& ledger_;
   const Nodes& nodes_;
   Outbox& outbox_;

@@ -59,7 +59,7 @@ class HeadActor final : public caf::event_based_actor {
     set_down_handler([this](const caf::down_msg& down) {
       const PeerId peer{down.source.id()};
       log().debug("peer {} left: {}", down.source.id(), down_reason(down.reason));
-      peers_.erase(peer);
+      if (const auto gone = peers_.extract(peer)) by_key_.erase({gone.mapped().key, peer});
       perform(head_.on_peer_lost(peer));
     });
     delayed_send(this, tick_period, caf::tick_atom::value);
@@ -96,6 +96,7 @@ class HeadActor final : public caf::event_based_actor {
     for (const auto& [id, peer] : peers_) send_exit(peer.proxy, caf::exit_reason::user_shutdown);
     groups_.clear();
     peers_.clear();
+    by_key_.clear();
     parts_.hook.reset();
     parts_.switchboard->close();
   }
@@ -116,6 +117,7 @@ class HeadActor final : public caf::event_based_actor {
         system(), link, caf::actor_cast<caf::actor>(this));
     monitor(proxy);
     peers_[PeerId{proxy.id()}] = {proxy, key};
+    by_key_.emplace(key, PeerId{proxy.id()});
     head_.on_peer(PeerId{proxy.id()}, *identity);
   }
 
@@ -186,8 +188,9 @@ class HeadActor final : public caf::event_based_actor {
     if (identity && identity->role == Identity::Role::caller) {
       return parts_.switchboard->cut_off(revoke.key);
     }
-    for (const auto& [id, peer] : peers_) {
-      if (peer.key == revoke.key) send_exit(peer.proxy, caf::exit_reason::user_shutdown);
+    for (auto held = by_key_.lower_bound({revoke.key, {}});
+         held != by_key_.end() && held->first == revoke.key; ++held) {
+      send_exit(peers_.at(held->second).proxy, caf::exit_reason::user_shutdown);
     }
   }
 
@@ -229,6 +232,7 @@ class HeadActor final : public caf::event_based_actor {
   Head& head_;
   HeadParts& parts_;
   std::map<PeerId, Peer> peers_;
+  std::set<std::pair<net::Key, PeerId>> by_key_;
   std::unordered_map<std::string, caf::actor> groups_;
   std::vector<std::pair<std::shared_ptr<net::Link>, net::Key>> parked_;
   EntryChanges unsaved_;

@@ -21,11 +21,24 @@ PoolId Ledger::add_node(const Amounts& total, Devices devices) {
   pool.total_cpus = total.cpus;
   pool.free = total;
   pool.devices = std::move(devices);
+  unlisted_.push_back(id);
   note_gain(id);
   return id;
 }
 
-void Ledger::remove_node(PoolId node) { pools_.erase(node); }
+void Ledger::remove_node(PoolId node) {
+  if (has(node)) change(node);
+  pools_.erase(node);
+}
+
+Ledger::Pool& Ledger::change(PoolId id) {
+  Pool& pool = pools_.at(id);
+  if (const std::optional<Load> listed = std::exchange(pool.listed_load, {})) {
+    by_load_.erase({*listed, id});
+    unlisted_.push_back(id);
+  }
+  return pool;
+}
 
 PoolId Ledger::open_bundle(GrantId grant) {
   const Grant& source = grants_.at(grant);
@@ -177,8 +190,8 @@ GrantId Ledger::regrant(PoolId pool, const Amounts& amounts, const Claimant& cla
 
 /// What the pool lacks was borrowed, so those to whom `lender` may lend now have it from there.
 void Ledger::restore_loans(GrantId lender, PoolId pool) {
-  Pool& source = pools_.at(pool);
-  if (!source.has_forgotten_loans) return;
+  if (!pools_.at(pool).has_forgotten_loans) return;
+  Pool& source = change(pool);
   for (auto& [id, grant] : grants_) {
     if (grant.pool != pool || id == lender) continue;
     const std::int64_t loan =
@@ -196,7 +209,7 @@ void Ledger::restore_loans(GrantId lender, PoolId pool) {
 GrantId Ledger::add_grant(PoolId pool, const Amounts& amounts, const Claimant& claimant,
                           Devices devices) {
   const GrantId id{++last_id_};
-  Pool& source = pools_.at(pool);
+  Pool& source = change(pool);
   Grant grant{
       .pool = pool, .amounts = amounts, .claimant = claimant, .devices = std::move(devices)};
   for (const auto& [device, amount] : grant.devices) source.devices.at(device) -= amount;
@@ -226,7 +239,7 @@ void Ledger::release(GrantId id) {
   const Grant grant = std::move(grants_.extract(id).mapped());
   changes_.released.push_back(id);
   note_gain(grant.pool);
-  Pool& pool = pools_.at(grant.pool);
+  Pool& pool = change(grant.pool);
   pool.free += grant.amounts;
   pool.debt -= grant.lent;
   if (!grant.claimant.actor.empty()) pool.actors_cpus -= grant.amounts.cpus;
@@ -236,7 +249,7 @@ void Ledger::release(GrantId id) {
     Grant& lender = grants_.at(lender_id);
     lender.lent -= loan;
     lender.borrowers.erase(id);
-    if (!lender.waiting) pools_.at(lender.pool).debt -= loan;
+    if (!lender.waiting) change(lender.pool).debt -= loan;
     pool.free.cpus -= loan;
     note_gain(lender.pool);
   }
@@ -244,7 +257,7 @@ void Ledger::release(GrantId id) {
   for (const GrantId borrower_id : grant.borrowers) {
     Grant& borrower = grants_.at(borrower_id);
     const std::int64_t loan = borrower.borrowed.extract(id).mapped();
-    pools_.at(borrower.pool).free.cpus -= loan;
+    change(borrower.pool).free.cpus -= loan;
     if (is_node(borrower.pool)) accounts_.add(borrower.claimant, {.cpus = loan});
   }
   if (--pool.grants == 0 && pool.closed) close_bundle(grant.pool);
@@ -284,8 +297,9 @@ void Ledger::lend(GrantId id, std::set<std::string> actors) {
       }
     }
   }
-  Pool& pool = pools_.at(grant.pool);
+  Pool& pool = change(grant.pool);
   if (!std::exchange(grant.waiting, true)) {
+    ++waiting_grants_;
     pool.debt -= grant.lent;
     pool.lenders.insert(id);
     pools_.at(pool.node).lenders.insert(id);
@@ -299,7 +313,8 @@ void Ledger::resume(GrantId id) {
   Grant& grant = grants_.at(id);
   if (!std::exchange(grant.waiting, false)) return;
   await(id, {});
-  Pool& pool = pools_.at(grant.pool);
+  --waiting_grants_;
+  Pool& pool = change(grant.pool);
   pool.debt += grant.lent;
   pool.lenders.erase(id);
   pools_.at(pool.node).lenders.erase(id);
@@ -336,11 +351,26 @@ Amounts Ledger::available(PoolId pool) const {
   return amounts;
 }
 
-std::pair<double, std::size_t> Ledger::load(PoolId pool) const {
+Ledger::Load Ledger::load(PoolId pool) const {
   const Pool& source = pools_.at(pool);
   if (source.total_cpus == 0) return {2, source.grants};  // Such a node is not meant for work.
   const auto free = static_cast<double>(source.free.cpus - source.debt);
   return {1 - free / static_cast<double>(source.total_cpus), source.grants};
+}
+
+std::vector<PoolId> Ledger::least_loaded(const Amounts& amounts, const Claimant& claimant,
+                                         const std::function<bool(PoolId)>& suits,
+                                         std::size_t most) {
+  for (const PoolId node : std::exchange(unlisted_, {})) {
+    if (has(node)) by_load_.emplace(pools_.at(node).listed_load.emplace(load(node)), node);
+  }
+  const bool needs_free_cpus = amounts.cpus > 0 && waiting_grants_ == 0;
+  std::vector<PoolId> nodes;
+  for (const auto& [load, node] : by_load_) {
+    if (nodes.size() == most || (needs_free_cpus && load.first >= 1)) break;
+    if (can_grant(node, amounts, claimant) && suits(node)) nodes.push_back(node);
+  }
+  return nodes;
 }
 
 std::vector<std::uint32_t> Ledger::gpus_of(GrantId id) const {

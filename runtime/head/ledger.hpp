@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -38,6 +39,8 @@ class Ledger {
     /// The claimant could have them if they were returned: they are a debt, or lent to it too.
     bool is_missed = false;
   };
+
+  using Load = std::pair<double, std::size_t>;
 
   PoolId add_node(const Amounts& total);
   /// One whose GPUs are in pieces. No more of them is granted than `total` says.
@@ -94,7 +97,12 @@ class Ledger {
   /// What a claimant with no right to borrow could have now.
   [[nodiscard]] Amounts available(PoolId pool) const;
   /// Lower for a pool that should be preferred.
-  [[nodiscard]] std::pair<double, std::size_t> load(PoolId pool) const;
+  [[nodiscard]] Load load(PoolId pool) const;
+  /// Up to `most` nodes that can grant it and that `suits` accepts, by load and then by age. It
+  /// looks at no more of the others than come before them.
+  [[nodiscard]] std::vector<PoolId> least_loaded(const Amounts& amounts, const Claimant& claimant,
+                                                 const std::function<bool(PoolId)>& suits,
+                                                 std::size_t most);
   [[nodiscard]] std::vector<std::uint32_t> gpus_of(GrantId id) const;
   [[nodiscard]] const Devices& devices_of(GrantId id) const { return grants_.at(id).devices; }
   [[nodiscard]] const Devices& free_devices(PoolId pool) const { return pools_.at(pool).devices; }
@@ -115,6 +123,7 @@ class Ledger {
     bool closed = false;
     bool has_forgotten_loans = false;  ///< An earlier head had granted more than it holds.
     std::set<GrantId> lenders;         ///< A node's include those of its bundles.
+    std::optional<Load> listed_load;   ///< Under which it is in `by_load_`.
   };
 
   struct Grant {
@@ -135,6 +144,8 @@ class Ledger {
   [[nodiscard]] std::int64_t spare_for(GrantId lender, const Claimant& claimant) const;
   GrantId add_grant(PoolId pool, const Amounts& amounts, const Claimant& claimant, Devices devices);
   void restore_loans(GrantId lender, PoolId pool);
+  /// For whatever may change its load.
+  Pool& change(PoolId pool);
   void note_gain(PoolId pool);
   void await(GrantId id, std::set<std::string> actors);
 
@@ -142,6 +153,9 @@ class Ledger {
   std::unordered_map<GrantId, Grant> grants_;
   std::map<std::string, std::set<GrantId>> waiting_;  ///< By each actor that they serve.
   std::map<std::string, std::set<GrantId>> awaited_;  ///< By each actor that they wait for.
+  std::set<std::pair<Load, PoolId>> by_load_;         ///< The nodes, but for those in `unlisted_`.
+  std::vector<PoolId> unlisted_;
+  std::size_t waiting_grants_ = 0;
   Accounts accounts_;
   Changes changes_;
   std::uint64_t last_id_ = 0;

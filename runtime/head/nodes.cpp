@@ -58,10 +58,8 @@ NodeRecord& Nodes::join(std::string id, PeerId peer, const proto::Join& join) {
     throw Error(ErrorCode::invalid_argument, "the node's resources are out of range.");
   }
   std::string name = join.name();
-  const auto holds_name = [&name](const auto& entry) {
-    return entry.second.alive && entry.second.name == name;
-  };
-  for (int number = 2; std::ranges::any_of(nodes_, holds_name); ++number) {
+  const auto holds_name = [&](PoolId pool) { return at(pool).alive && at(pool).name == name; };
+  for (int number = 2; std::ranges::any_of(called(name), holds_name); ++number) {
     if (!join.name_is_default()) {
       throw Error(
           ErrorCode::already_exists,
@@ -69,12 +67,16 @@ NodeRecord& Nodes::join(std::string id, PeerId peer, const proto::Join& join) {
     }
     name = fmt::format("{}-{}", join.name(), number);
   }
-  std::erase_if(nodes_, [&](const auto& entry) {
-    if (entry.second.name != name) return false;
-    outbox_.touch(Entry::node, entry.second.id);
-    by_id_.erase(entry.second.id);
-    return true;
-  });
+  for (const PoolId pool : std::set(called(name))) {
+    const NodeRecord& lost = at(pool);
+    if (lost.name != name) continue;
+    outbox_.touch(Entry::node, lost.id);
+    for (const std::string& word : {lost.id, lost.name, lost.address, lost.identity}) {
+      by_word_[word].erase(pool);
+      if (by_word_[word].empty()) by_word_.erase(word);
+    }
+    nodes_.erase(pool);
+  }
   return add(std::move(id), name, peer, join);
 }
 
@@ -85,7 +87,9 @@ NodeRecord& Nodes::add(std::string id, const std::string& name, PeerId peer,
 
   const PoolId pool = ledger_.add_node(total);
   total_ += total;
-  by_id_[id] = pool;
+  for (const std::string& word : {id, name, join.address(), join.identity()}) {
+    if (!word.empty()) by_word_[word].insert(pool);
+  }
   return nodes_[pool] = {.id = std::move(id),
                          .name = name,
                          .address = join.address(),
@@ -119,20 +123,30 @@ void Nodes::on_back(PoolId node, const proto::Join& join) {
 }
 
 const NodeRecord* Nodes::replaced_by(const proto::Join& join) const {
-  const auto node = std::ranges::find_if(nodes_, [&join](const auto& entry) {
-    const NodeRecord& old = entry.second;
+  std::set<PoolId> likely = called(join.identity());
+  likely.merge(std::set(called(join.name())));
+  const auto node = std::ranges::find_if(likely, [&](PoolId pool) {
+    const NodeRecord& old = at(pool);
     const bool has_name = old.name == join.name();
     // A state folder may have been copied to another host.
     const bool is_same = !old.identity.empty() && old.identity == join.identity() &&
                          (join.name_is_default() ? old.address == join.address() : has_name);
     return old.alive && (is_same || (old.is_away && has_name && !join.name_is_default()));
   });
-  return node == nodes_.end() ? nullptr : &node->second;
+  return node == likely.end() ? nullptr : &at(*node);
 }
 
 const NodeRecord* Nodes::find(const std::string& id) const {
-  const auto pool = by_id_.find(id);
-  return pool == by_id_.end() ? nullptr : &nodes_.at(pool->second);
+  for (const PoolId pool : called(id)) {
+    if (at(pool).id == id) return &at(pool);
+  }
+  return nullptr;
+}
+
+const std::set<PoolId>& Nodes::called(const std::string& word) const {
+  static const std::set<PoolId> none;
+  const auto found = by_word_.find(word);
+  return found == by_word_.end() ? none : found->second;
 }
 
 const NodeRecord* Nodes::home() const {
@@ -175,11 +189,23 @@ std::string Nodes::describe_unfit(const proto::Placement& placement) const {
   return text;
 }
 
-std::vector<PoolId> Nodes::allowed_by(const proto::Placement& placement) const {
-  std::vector<PoolId> allowed;
-  for (const auto& [pool, record] : nodes_) {
-    if (allows(placement, pool)) allowed.push_back(pool);
+template <class Visit>
+void Nodes::visit_allowed(const proto::Placement& placement, const Visit& visit) const {
+  const auto goes_on = [&](PoolId pool) { return !allows(placement, pool) || visit(at(pool)); };
+  if (placement.node().empty()) {
+    std::ignore =
+        std::ranges::all_of(nodes_, [&](const auto& node) { return goes_on(node.first); });
+  } else {
+    std::ignore = std::ranges::all_of(called(placement.node()), goes_on);
   }
+}
+
+std::vector<PoolId> Nodes::allowed_by(const proto::Placement& placement, std::size_t most) const {
+  std::vector<PoolId> allowed;
+  visit_allowed(placement, [&](const NodeRecord& node) {
+    allowed.push_back(node.pool);
+    return allowed.size() < most;
+  });
   return allowed;
 }
 
@@ -190,11 +216,13 @@ std::optional<std::string> Nodes::why_never(const Amounts& amounts,
     return std::tuple(amounts.gpus > 0 ? node.total.gpus : 0, node.total.cpus,
                       node.total.memory_bytes);
   };
-  for (const auto& [pool, record] : nodes_) {
-    if (!allows(placement, pool)) continue;
-    if (could_hold(record.total, amounts)) return std::nullopt;
-    if (largest == nullptr || size(record) > size(*largest)) largest = &record;
-  }
+  bool fits = false;
+  visit_allowed(placement, [&](const NodeRecord& node) {
+    if (largest == nullptr || size(node) > size(*largest)) largest = &node;
+    fits = could_hold(node.total, amounts);
+    return !fits;
+  });
+  if (fits) return std::nullopt;
   std::string unfit = describe_unfit(placement);
   if (largest == nullptr) {
     return unfit.empty() ? fmt::format("no live node{}", describe(placement)) : unfit;
@@ -206,8 +234,8 @@ std::optional<std::string> Nodes::why_never(const Amounts& amounts,
 
 bool Nodes::is_lost(const proto::Placement& placement) const {
   const std::string& wanted = placement.node();
-  return is_id(wanted) && std::ranges::none_of(nodes_, [&wanted](const auto& entry) {
-           return entry.second.alive && (entry.second.id == wanted || entry.second.name == wanted);
+  return is_id(wanted) && std::ranges::none_of(called(wanted), [&](PoolId pool) {
+           return at(pool).alive && (at(pool).id == wanted || at(pool).name == wanted);
          });
 }
 

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuned/env.hpp>
+#include <unordered_map>
 #include <vector>
 
 #include "runtime/head/actions.hpp"
@@ -60,7 +63,8 @@ class Nodes {
   /// Of all that are alive.
   [[nodiscard]] const Amounts& total() const { return total_; }
   [[nodiscard]] bool allows(const proto::Placement& placement, PoolId node) const;
-  [[nodiscard]] std::vector<PoolId> allowed_by(const proto::Placement& placement) const;
+  [[nodiscard]] std::vector<PoolId> allowed_by(const proto::Placement& placement,
+                                               std::size_t most = SIZE_MAX) const;
   /// Why no live node could hold this even when idle; nothing where one could.
   [[nodiscard]] std::optional<std::string> why_never(const Amounts& amounts,
                                                      const proto::Placement& placement) const;
@@ -74,10 +78,15 @@ class Nodes {
 
  private:
   NodeRecord& add(std::string id, const std::string& name, PeerId peer, const proto::Join& join);
+  /// Those that have `word` as their id, name, address or identity.
+  [[nodiscard]] const std::set<PoolId>& called(const std::string& word) const;
+  /// Gives each that `placement` allows to `visit`, until that gives false.
+  template <class Visit>
+  void visit_allowed(const proto::Placement& placement, const Visit& visit) const;
 
   Ledger& ledger_;
   Outbox& outbox_;
-  std::map<std::string, PoolId> by_id_;
+  std::unordered_map<std::string, std::set<PoolId>> by_word_;
   std::map<PoolId, NodeRecord> nodes_;
   Amounts total_;
 };

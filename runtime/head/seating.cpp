@@ -4,6 +4,12 @@
 
 namespace tuned::runtime {
 
+namespace {
+
+constexpr std::size_t spare_choices = 16;
+
+}  // namespace
+
 Want want_of(const GroupRecord& group) {
   Want want;
   want.tenant = {Tenant::Kind::group, group.id};
@@ -152,12 +158,36 @@ bool Seating::fits_in_part(const Want& want, const Claimant& claimant,
   });
 }
 
+std::vector<PoolId> Seating::best_nodes(const Amounts& amounts, const proto::Placement& placement,
+                                        const Claimant& claimant, std::size_t most) {
+  if (!placement.node().empty()) return nodes_.allowed_by(placement);
+  return ledger_.least_loaded(
+      amounts, claimant, [&](PoolId node) { return nodes_.allows(placement, node); }, most);
+}
+
+std::optional<std::vector<Seat>> Seating::take(const GroupRecord& group, const Claimant& claimant) {
+  const std::vector<PoolId> held = group.held_nodes();
+  const bool is_single = group.bundles.size() == 1;
+  const std::size_t most = is_single ? 1 : group.bundles.size() + spare_choices;
+  if (held.empty() && (is_single || nodes_.all().size() > most)) {
+    // The search prefers the least loaded nodes, so on a large cluster it seldom needs the others.
+    std::vector<BundleRequest> parts;
+    for (std::size_t i = 0; i < group.bundles.size(); ++i) {
+      const Amounts& amounts = group.bundles[i].amounts;
+      parts.push_back({amounts, best_nodes(amounts, group.placement_of(i), claimant, most)});
+      if (parts.back().nodes.empty()) return std::nullopt;
+    }
+    const Strategy strategy =
+        group.strategy == Strategy::pack ? Strategy::strict_pack : group.strategy;
+    auto seats = arrange(ledger_, parts, strategy, claimant);
+    if (seats || is_single) return seats;
+  }
+  return arrange(ledger_, groups_.missing(group), group.strategy, claimant, held);
+}
+
 std::optional<std::vector<Seat>> Seating::take(const Want& want, const Claimant& claimant,
                                                const std::set<PoolId>* only) {
-  if (want.is_group()) {
-    const GroupRecord& group = *group_of(want);
-    return arrange(ledger_, groups_.missing(group), group.strategy, claimant, group.held_nodes());
-  }
+  if (want.is_group()) return take(*group_of(want), claimant);
   std::optional<PoolId> best;
   const auto consider = [&](PoolId pool) {
     if (!ledger_.can_grant(pool, want.amounts, claimant)) return;
@@ -165,8 +195,8 @@ std::optional<std::vector<Seat>> Seating::take(const Want& want, const Claimant&
   };
   std::ranges::for_each(bundles_for(want), consider);
   if (!best && may_go_to_nodes(want)) {
-    if (only == nullptr) {
-      std::ranges::for_each(nodes_.allowed_by(want.placement), consider);
+    if (only == nullptr || only->size() > spare_choices) {
+      std::ranges::for_each(best_nodes(want.amounts, want.placement, claimant, 1), consider);
     } else {
       for (const PoolId pool : *only) {
         if (ledger_.is_node(pool) && nodes_.allows(want.placement, pool)) consider(pool);

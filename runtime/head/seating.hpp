@@ -48,6 +48,12 @@ class Seating {
   /// Whether a part that may go to `pool` passes `test`.
   template <class Test>
   [[nodiscard]] bool any_part(const Want& want, PoolId pool, const Test& test) const;
+  /// The best nodes on which it fits now, up to `most`.
+  [[nodiscard]] std::vector<PoolId> best_nodes(const Amounts& amounts,
+                                               const proto::Placement& placement,
+                                               const Claimant& claimant, std::size_t most);
+  [[nodiscard]] std::optional<std::vector<Seat>> take(const GroupRecord& group,
+                                                      const Claimant& claimant);
   [[nodiscard]] bool may_go_to_nodes(const Want& want) const;
   [[nodiscard]] std::vector<PoolId> bundles_for(const Want& want) const;
 

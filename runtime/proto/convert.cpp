@@ -1,5 +1,7 @@
 #include "runtime/proto/convert.hpp"
 
+#include <array>
+
 namespace tuned::runtime {
 
 proto::Failure failure(ErrorCode code, std::string message) {
@@ -52,7 +54,11 @@ bool parse(std::string_view bytes, google::protobuf::MessageLite& message) {
 }
 
 void send(net::Link& link, const google::protobuf::MessageLite& message, net::Flush flush) {
-  link.send(message.SerializeAsString(), flush);
+  std::array<std::uint8_t, 256> small;
+  const std::size_t size = message.ByteSizeLong();
+  if (size > small.size()) return link.send(message.SerializeAsString(), flush);
+  message.SerializeWithCachedSizesToArray(small.data());
+  link.send({reinterpret_cast<const char*>(small.data()), size}, flush);
 }
 
 }  // namespace tuned::runtime

@@ -14,7 +14,7 @@
 namespace tuned::runtime::store {
 namespace {
 
-constexpr int all_seals = F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL;
+constexpr int size_seals = F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL;
 constexpr std::uint64_t copy_step_bytes = 16 * chunk_bytes;
 
 /// Gives 0 or an errno.
@@ -123,13 +123,20 @@ void MemoryFile::write(std::string_view bytes) {
 }
 
 net::Fd MemoryFile::seal() {
-  if (fcntl(fd_.get(), F_ADD_SEALS, all_seals) != 0) fail(errno, "cannot seal an object");
+  if (fcntl(fd_.get(), F_ADD_SEALS, size_seals | F_SEAL_WRITE) != 0)
+    fail(errno, "cannot seal an object");
+  return std::move(fd_);
+}
+
+net::Fd MemoryFile::seal_beside_mappings() {
+  if (fcntl(fd_.get(), F_ADD_SEALS, size_seals | F_SEAL_FUTURE_WRITE) != 0) return {};
   return std::move(fd_);
 }
 
 bool MemoryFile::is_sealed(int fd) {
   const int seals = fcntl(fd, F_GET_SEALS);
-  return seals >= 0 && (seals & all_seals) == all_seals;
+  return seals >= 0 && (seals & size_seals) == size_seals &&
+         (seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)) != 0;
 }
 
 TemporaryFile::TemporaryFile(const std::filesystem::path& folder, mode_t mode)

@@ -45,6 +45,8 @@ class MemoryFile {
   [[nodiscard]] int fd() const { return fd_.get(); }
   /// From here on, nobody can change it.
   [[nodiscard]] net::Fd seal();
+  /// The same, except through the mappings that there are. None before Linux 5.1.
+  [[nodiscard]] net::Fd seal_beside_mappings();
   [[nodiscard]] static bool is_sealed(int fd);
 
  private:

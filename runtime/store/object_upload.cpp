@@ -13,8 +13,8 @@ constexpr std::uint64_t harmless_bytes = 16 * chunk_bytes;
 }  // namespace
 
 ObjectUpload::ObjectUpload(ChannelPool::Lease channel, const std::string& id,
-                           const std::string& scope)
-    : channel_(std::move(channel)) {
+                           const std::string& scope, RecentMemory* recent)
+    : channel_(std::move(channel)), recent_(recent) {
   proto::StoreObject& object = *opening_.mutable_upload()->mutable_item()->mutable_object();
   object.set_id(id);
   object.set_scope(scope);
@@ -56,12 +56,10 @@ bool ObjectUpload::fits_in_memory(std::uint64_t size) {
 }
 
 void ObjectUpload::pass_on(std::string_view bytes) {
+  if (reused_ && size_ + bytes.size() > reused_->bytes().size()) leave_reused(size_);
   size_ += bytes.size();
   const bool fits = memory_ && fits_in_memory(size_);
-  if (memory_ && fits) {
-    memory_->write(bytes);
-    return;
-  }
+  if (memory_ && fits) return write_to_memory(bytes);
   if (memory_) {
     const int written = memory_->fd();
     channel().ask(opening_);
@@ -73,14 +71,42 @@ void ObjectUpload::pass_on(std::string_view bytes) {
   }
 }
 
+void ObjectUpload::write_to_memory(std::string_view bytes) {
+  const std::size_t before = size_ - bytes.size();
+  if (recent_ != nullptr && before < RecentMemory::min_bytes && size_ >= RecentMemory::min_bytes) {
+    reused_ = recent_->take(size_);
+    if (reused_) read_at(memory_->fd(), 0, reused_->bytes().data(), before);
+    if (reused_) memory_.emplace();
+  }
+  if (!reused_) return memory_->write(bytes);
+  bytes.copy(reused_->bytes().data() + before, bytes.size());
+}
+
+void ObjectUpload::leave_reused(std::size_t size) {
+  memory_->write({reused_->bytes().data(), size});
+  reused_.reset();
+}
+
+void ObjectUpload::hand_over() {
+  if (reused_ && size_ + buffer_.size() != reused_->bytes().size()) leave_reused(size_);
+  if (reused_) {
+    buffer_.copy(reused_->bytes().data() + size_, buffer_.size());
+  } else {
+    memory_->write(buffer_);
+    if (recent_ != nullptr && size_ >= RecentMemory::min_bytes)
+      reused_ = ReusableMemory::seal(*memory_);
+  }
+  const net::Fd sealed = reused_ ? net::Fd() : memory_->seal();
+  memory_.reset();
+  opening_.mutable_upload()->set_by_fd(true);
+  channel().ask(opening_, reused_ ? reused_->fd() : sealed.get());
+  channel().settle();
+  if (reused_) recent_->on_put(opening_.upload().item().object().id(), std::move(reused_));
+}
+
 void ObjectUpload::finish() {
   if (memory_) {
-    memory_->write(buffer_);
-    const net::Fd sealed = memory_->seal();
-    memory_.reset();
-    opening_.mutable_upload()->set_by_fd(true);
-    channel().ask(opening_, sealed.get());
-    channel().settle();
+    hand_over();
   } else {
     channel().send_chunk(buffer_, true);
   }

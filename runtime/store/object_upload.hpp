@@ -6,6 +6,7 @@
 
 #include "runtime/store/channel.hpp"
 #include "runtime/store/disk.hpp"
+#include "runtime/store/recent_memory.hpp"
 #include "runtime/store/store_client.hpp"
 
 namespace tuned::runtime::store {
@@ -14,7 +15,9 @@ namespace tuned::runtime::store {
 /// the object outgrows the store's memory, it travels in chunks.
 class ObjectUpload final : public StoreClient::Upload {
  public:
-  ObjectUpload(ChannelPool::Lease channel, const std::string& id, const std::string& scope);
+  /// `recent` may be null.
+  ObjectUpload(ChannelPool::Lease channel, const std::string& id, const std::string& scope,
+               RecentMemory* recent);
 
   void write(const void* data, std::size_t size) override;
   void finish() override;
@@ -23,10 +26,16 @@ class ObjectUpload final : public StoreClient::Upload {
   Channel& channel();
   void pass_on(std::string_view bytes);
   bool fits_in_memory(std::uint64_t size);
+  void write_to_memory(std::string_view bytes);
+  /// Moves the first `size` bytes to new memory, where the object turns out to have another size.
+  void leave_reused(std::size_t size);
+  void hand_over();
 
   ChannelPool::Lease channel_;  ///< None once finished.
   proto::StoreRequest opening_;
+  RecentMemory* recent_;
   std::optional<MemoryFile> memory_;
+  std::unique_ptr<ReusableMemory> reused_;  ///< While set, it takes the place of `memory_`.
   std::optional<std::uint64_t> memory_limit_;
   std::uint64_t size_ = 0;
   std::string buffer_;

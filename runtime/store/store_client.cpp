@@ -197,8 +197,9 @@ bool StoreClient::is_local() { return state_->channels->lease()->is_local(); }
 void StoreClient::cancel() { state_->channels->cancel(); }
 
 std::unique_ptr<StoreClient::Upload> StoreClient::put(const std::string& id,
-                                                      const std::string& scope) {
-  return std::make_unique<store::ObjectUpload>(state_->channels->lease(), id, scope);
+                                                      const std::string& scope,
+                                                      store::RecentMemory* recent) {
+  return std::make_unique<store::ObjectUpload>(state_->channels->lease(), id, scope, recent);
 }
 
 ObjectBytes StoreClient::get(const ObjectName& name) {

@@ -16,6 +16,10 @@
 
 namespace tuned::runtime {
 
+namespace store {
+class RecentMemory;
+}
+
 struct ObjectName {
   std::string id;
   std::string scope;
@@ -59,7 +63,8 @@ class StoreClient {
    public:
     virtual void finish() = 0;
   };
-  [[nodiscard]] std::unique_ptr<Upload> put(const std::string& id, const std::string& scope);
+  [[nodiscard]] std::unique_ptr<Upload> put(const std::string& id, const std::string& scope,
+                                            store::RecentMemory* recent = nullptr);
   /// The store first fetches it from its origin, once, where it lacks it.
   [[nodiscard]] ObjectBytes get(const ObjectName& name);
   /// Neither waits for an answer nor throws.

@@ -1,1 +1,1 @@
-target_sources(tuned_runtime PRIVATE executor.cpp this_worker.cpp worker.cpp)
+target_sources(tuned_runtime PRIVATE executor.cpp followers.cpp this_worker.cpp worker.cpp)

@@ -53,7 +53,7 @@ std::vector<detail::AnyFunction> Executor::functions_of(const proto::Call& call)
   return functions;
 }
 
-proto::Answer Executor::run(const proto::Call& call) const {
+proto::Answer Executor::run(const proto::Call& call, std::string_view arguments) const {
   proto::Answer answer;
   answer.set_id(call.id());
   const auto method = methods_.find(call.method());
@@ -65,10 +65,10 @@ proto::Answer Executor::run(const proto::Call& call) const {
   detail::StringSink result;
   std::optional<proto::Failure> failed = attempt([&] {
     if (call.kind() == proto::Call::METHOD) {
-      return method->second(actor_.get(), call.arguments(), result);
+      return method->second(actor_.get(), arguments, result);
     }
     const std::vector<detail::AnyFunction> functions = functions_of(call);
-    reinterpret_cast<detail::TaskEntry>(functions.at(0))(functions.at(1), call.arguments(), result);
+    reinterpret_cast<detail::TaskEntry>(functions.at(0))(functions.at(1), arguments, result);
   });
   std::string value = result.take();
   if (const auto refusal = too_large("result", value.size()); refusal && !failed)

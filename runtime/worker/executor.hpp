@@ -19,7 +19,7 @@ class Executor {
   void destroy_actor() { actor_.reset(); }
 
   /// A method or a task. Methods may run on several threads.
-  [[nodiscard]] proto::Answer run(const proto::Call& call) const;
+  [[nodiscard]] proto::Answer run(const proto::Call& call, std::string_view arguments) const;
   [[nodiscard]] proto::Answer run_session(const proto::Call& call, SessionHost& host);
 
  private:

@@ -14,6 +14,7 @@
 #include "runtime/process/entry.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/worker/executor.hpp"
+#include "runtime/worker/followers.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -23,6 +24,7 @@ namespace {
 constexpr std::chrono::seconds patience_with_a_reader{5};
 
 constexpr std::chrono::milliseconds open_work_poll_period{20};
+constexpr std::chrono::microseconds longest_quick_task{50};
 
 struct Received {
   std::shared_ptr<net::Link> link;
@@ -58,7 +60,8 @@ class CallPool {
   CallPool(const Executor& executor, std::uint32_t threads) {
     for (std::uint32_t i = 0; i < threads; ++i) {
       threads_.emplace_back([this, &executor] {
-        while (std::optional<Received> next = take()) answer(*next, executor.run(next->call));
+        while (std::optional<Received> next = take())
+          answer(*next, executor.run(next->call, next->call.arguments()));
       });
     }
   }
@@ -178,10 +181,34 @@ class Worker final : SessionHost {
 
   void serve(Received& received) {
     if (pool_) return pool_->add(std::move(received));
-    session_ = received.call.kind() == proto::Call::SESSION ? &received : nullptr;
-    const proto::Answer result = session_ != nullptr ? executor_.run_session(received.call, *this)
-                                                     : executor_.run(received.call);
+    const proto::Call& call = received.call;
+    if (call.kind() == proto::Call::TASK) return serve_tasks(received);
+    session_ = call.kind() == proto::Call::SESSION ? &received : nullptr;
+    const proto::Answer result = session_ != nullptr ? executor_.run_session(call, *this)
+                                                     : executor_.run(call, call.arguments());
     session_ = nullptr;
+    std::cout.flush();
+    answer(received, result);
+  }
+
+  void serve_tasks(const Received& received) {
+    const proto::Call& call = received.call;
+    if (const auto count = static_cast<std::uint32_t>(call.followers_size()); count > 0) {
+      followers_.begin(received.link, call.id(), count);
+    }
+    serve_task(received, call.arguments());
+    for (const std::string& arguments : call.followers()) {
+      // After a crash the caller takes those behind the first missing answer for not begun.
+      if (*received.is_behind) followers_.hand_back();
+      if (!followers_.take_one()) return;
+      serve_task(received, arguments);
+    }
+  }
+
+  void serve_task(const Received& received, std::string_view arguments) {
+    const auto start = std::chrono::steady_clock::now();
+    proto::Answer result = executor_.run(received.call, arguments);
+    result.set_was_quick(std::chrono::steady_clock::now() - start < longest_quick_task);
     std::cout.flush();
     answer(received, result);
   }
@@ -216,6 +243,7 @@ class Worker final : SessionHost {
   std::filesystem::path files_folder_;
   std::unique_ptr<net::Listener> listener_;
   std::unique_ptr<CallPool> pool_;
+  Followers followers_;
   std::deque<Received> inbox_;
   std::deque<std::string> messages_;  ///< For the newest session.
   std::uint64_t newest_session_ = 0;

@@ -1,4 +1,4 @@
-// The frames of a Unix socket.
+// The frames of a Unix socket and of a ring.
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -68,7 +68,11 @@ Stream by_the_book(Input input) {
     const std::size_t size = header & length_mask;
     if (size > max_frame_bytes) return {stream.frames, reason::frame_too_long(size)};
     if (size > input.rest().size()) break;
-    if ((header & is_refusal) != 0) return {stream.frames, std::string(input.take(size))};
+    if ((header & is_signal) == is_signal) {
+      if (size != 1) return {stream.frames, std::string(reason::garbled)};
+    } else if ((header & is_refusal) != 0) {
+      return {stream.frames, std::string(input.take(size))};
+    }
     stream.frames.emplace_back(input.take(size), false);
   }
   return stream;
@@ -112,7 +116,31 @@ void check_round_trip(Input input) {
   require(reception.finish() == sent, "frames arrive as they were sent, each with its descriptor");
 }
 
+void check_rings(Input input) {
+  static Fd memory;
+  static const std::unique_ptr<Rings> near = Rings::make(memory);
+  static const std::unique_ptr<Rings> far = Rings::join(memory);
+  Outbox outbox;
+  Inbox inbox;
+  std::vector<std::string> sent;
+  std::vector<std::string> received;
+  const auto read = [&] {
+    inbox.fill(far->in);
+    while (const auto frame = inbox.next()) received.emplace_back(frame->bytes);
+  };
+  while (!input.empty() && sent.size() < 16) {
+    const std::size_t manner = input.byte();
+    std::string& frame = sent.emplace_back(input.text());
+    if (manner % 16 == 15) frame.insert(0, frame.size() * 1024, 'x');
+    require(outbox.send(&near->out, frame, -1) == 0, "it writes to a ring");
+    if (manner >= 128) read();
+  }
+  for (; !outbox.empty() || far->in.unread() > 0; read()) std::ignore = outbox.flush(&near->out);
+  require(received == sent, "frames pass a ring as they were sent, wherever it wraps");
+}
+
 void check(std::string_view input) {
+  check_rings(Input(input));
   check_any_bytes(Input(input));
   check_round_trip(Input(input));
 }

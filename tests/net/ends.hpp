@@ -1,6 +1,7 @@
 // The two ends of a link, with their loops on threads of their own.
 #pragma once
 
+#include <future>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -69,6 +70,22 @@ class End : public std::enable_shared_from_this<End> {
   std::optional<std::string> reason_;
 };
 
+/// Keeps a loop's thread busy for as long as it lives.
+class Busy {
+ public:
+  explicit Busy(Loop& loop) {
+    const auto entered = std::make_shared<std::promise<void>>();
+    loop.post([entered, over = over_.get_future().share()] {
+      entered->set_value();
+      over.wait();
+    });
+    entered->get_future().wait();
+  }
+
+ private:
+  std::promise<void> over_;
+};
+
 /// A listener that admits `guest`, and a loop from which to dial it.
 class Meeting {
  public:
@@ -98,7 +115,7 @@ class Meeting {
   std::shared_ptr<End> dial_as(const KeyPair& keys, const DialOptions& options = {}) {
     return std::make_shared<End>(net::dial(dialling.loop(), endpoint, keys, options))->start();
   }
-  std::shared_ptr<End> dial() { return dial_as(guest); }
+  std::shared_ptr<End> dial() { return dial_as(guest, usual_options); }
   std::size_t accepted_count() {
     std::size_t count = 0;
     hosting.call([&] { count = accepted_.size(); });
@@ -117,6 +134,7 @@ class Meeting {
   const KeyPair host = KeyPair::generate();
   const KeyPair guest = KeyPair::generate();
   Endpoint endpoint;
+  DialOptions usual_options;
   LoopThread hosting{"hosting"};
   LoopThread dialling{"dialling"};
 

@@ -1,4 +1,4 @@
-// What holds for both transports.
+// What holds for every transport.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -23,25 +23,14 @@ std::vector<std::string> numbers(std::size_t count) {
   return texts;
 }
 
-/// Keeps a loop's thread busy for as long as it lives.
-class Busy {
- public:
-  explicit Busy(Loop& loop) {
-    const auto entered = std::make_shared<std::promise<void>>();
-    loop.post([entered, over = over_.get_future().share()] {
-      entered->set_value();
-      over.wait();
-    });
-    entered->get_future().wait();
+class Links : public ::testing::TestWithParam<std::string> {
+ protected:
+  Links() {
+    if (GetParam() == "SharedMemory") meeting_.usual_options.shares_memory_after = 0;
   }
 
- private:
-  std::promise<void> over_;
-};
-
-class Links : public ::testing::TestWithParam<const char*> {
- protected:
-  [[nodiscard]] static bool is_local() { return std::string_view(GetParam()).empty(); }
+  [[nodiscard]] static bool is_local() { return GetParam() != "Tcp"; }
+  [[nodiscard]] static std::string listen() { return is_local() ? "" : "127.0.0.1:0"; }
 
   [[nodiscard]] std::vector<std::string> dialling_peer(const char* then, std::size_t count) const {
     return {LINK_PEER,
@@ -53,11 +42,11 @@ class Links : public ::testing::TestWithParam<const char*> {
             meeting_.endpoint.address};
   }
 
-  Meeting meeting_{GetParam()};
+  Meeting meeting_{listen()};
 };
 
-INSTANTIATE_TEST_SUITE_P(Over, Links, ::testing::Values("", "127.0.0.1:0"),
-                         [](const auto& each) { return each.index == 0 ? "Unix" : "Tcp"; });
+INSTANTIATE_TEST_SUITE_P(Over, Links, ::testing::Values("Unix", "SharedMemory", "Tcp"),
+                         [](const auto& each) { return each.param; });
 
 TEST_P(Links, FramesArriveInOrderInBothDirections) {
   const auto near = meeting_.dial();
@@ -74,7 +63,8 @@ TEST_P(Links, FramesArriveInOrderInBothDirections) {
 }
 
 TEST_P(Links, EveryRoundTripIsNoticedWithoutFurtherTraffic) {
-  const auto link = dial(meeting_.dialling.loop(), meeting_.endpoint, meeting_.guest);
+  const auto link =
+      dial(meeting_.dialling.loop(), meeting_.endpoint, meeting_.guest, meeting_.usual_options);
   const auto answers = std::make_shared<std::atomic<int>>(0);
   link->start({.on_frame = [answers](Frame) { ++*answers; }});
   const auto echo = meeting_.accept()->link;
@@ -214,7 +204,7 @@ TEST_P(Links, AProcessThatCameAndWentWhileTheListenerWasBusyIsHeardInFull) {
 }
 
 TEST_P(Links, AKilledListenerIsNoticedAfterAllThatItSent) {
-  Process peer({LINK_PEER, "wait", "3000", to_hex(meeting_.host.secret_key), GetParam()});
+  Process peer({LINK_PEER, "wait", "3000", to_hex(meeting_.host.secret_key), listen()});
   ASSERT_TRUE(eventually([&] { return peer.out().ends_with('\n'); }));
   (is_local() ? meeting_.endpoint.local_name : meeting_.endpoint.address) =
       peer.out().substr(0, peer.out().find('\n'));

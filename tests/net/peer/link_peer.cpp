@@ -2,6 +2,8 @@
 // waits to be killed. Usage:
 //   link_peer exit|wait COUNT SECRET_KEY PEER_KEY LOCAL_NAME ADDRESS   dials
 //   link_peer exit|wait COUNT SECRET_KEY LISTEN                        prints its name or address
+// With `flood` it dials, waits for a frame, and then sends frames of COUNT bytes through shared
+// memory without end.
 #include <unistd.h>
 
 #include <iostream>
@@ -10,8 +12,20 @@
 
 #include "net/listener.hpp"
 
+using namespace tuned::net;
+
+[[noreturn]] static void flood(Loop& loop, Link& link, std::size_t bytes) {
+  bool has_heard = false;
+  link.start({.on_frame = [&has_heard](Frame) { has_heard = true; }});
+  link.send("here", Flush::now);
+  while (!has_heard) loop.run_once();
+  for (unsigned number = 1;; ++number) {
+    link.send(std::string(bytes, static_cast<char>(number)), Flush::now);
+    link.drain(std::chrono::seconds(30));
+  }
+}
+
 int main(int argc, char** argv) {
-  using namespace tuned::net;
   const std::vector<std::string> words(argv + 1, argv + argc);
   const auto speak = [&](const std::shared_ptr<Link>& link) {
     for (int number = 0; number < std::stoi(words.at(1)); ++number) {
@@ -26,7 +40,11 @@ int main(int argc, char** argv) {
   Loop loop;
   const KeyPair keys = KeyPair::from_secret(from_hex(words.at(2)).value());
   if (words.size() > 4) {
-    speak(dial(loop, {words.at(4), geteuid(), words.at(5), from_hex(words.at(3)).value()}, keys));
+    const Endpoint listener{words.at(4), geteuid(), words.at(5), from_hex(words.at(3)).value()};
+    if (words.at(0) == "flood") {
+      flood(loop, *dial(loop, listener, keys, {.shares_memory_after = 0}), std::stoul(words.at(1)));
+    }
+    speak(dial(loop, listener, keys));
     return 1;
   }
   const Listener listener(loop, {.keys = keys,

@@ -25,6 +25,38 @@ TEST(Ledger, AWaitingWorkerLendsToDeeperWorkOfItsJobAndToItsActorOnly) {
   EXPECT_TRUE(ledger.can_grant(node, cpus(1), {.job = "other", .actor = "awaited"}));
 }
 
+TEST(Ledger, TheLeastLoadedNodesAreThoseThatASearchOfAllFinds) {
+  std::mt19937 random(3);
+  Ledger ledger;
+  std::vector<PoolId> nodes;
+  for (int node = 0; node < 12; ++node) nodes.push_back(ledger.add_node(cpus(node % 4)));
+  std::vector<GrantId> grants;
+  for (int step = 0; step < 5000; ++step) {
+    const Amounts amounts = cpus(static_cast<double>(random() % 5) / 2);
+    const Claimant claimant = at_depth(static_cast<int>(1 + random() % 3));
+    std::vector<PoolId> fitting;
+    std::ranges::copy_if(nodes, std::back_inserter(fitting),
+                         [&](PoolId node) { return ledger.can_grant(node, amounts, claimant); });
+    std::ranges::stable_sort(fitting, {}, [&](PoolId node) { return ledger.load(node); });
+    ASSERT_EQ(ledger.least_loaded(
+                  amounts, claimant, [](PoolId) { return true; }, nodes.size()),
+              fitting)
+        << step;
+
+    const auto choice = random() % 8;
+    if (choice < 3 || grants.empty()) {
+      if (!fitting.empty()) grants.push_back(ledger.grant(fitting.back(), amounts, claimant));
+      continue;
+    }
+    std::swap(grants[random() % grants.size()], grants.back());
+    if (choice == 3) ledger.lend(grants.back(), {});
+    if (choice == 4) ledger.resume(grants.back());
+    if (choice < 5) continue;
+    ledger.release(grants.back());
+    grants.pop_back();
+  }
+}
+
 TEST(Ledger, TasksOfAnActorThatWaitForItDoNotLendToEachOther) {
   Ledger ledger;
   const PoolId node = ledger.add_node(cpus(1));

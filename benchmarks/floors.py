@@ -1,0 +1,50 @@
+"""tuned beside what the machine can do without it."""
+
+from clusters import can_make_hosts, cluster_on, first_line, running, two_hosts
+from harness import NEW_FOLDER, Row, Settings, medians_from
+
+
+def compare(settings: Settings, title: str, figures: list[tuple[str, float, float]]) -> list[Row]:
+    settings.heading(title, "tuned", "floor", "percent")
+    rows: list[Row] = []
+    for name, tuned, floor in figures:
+        rows.append(dict(figure=name, tuned=tuned, floor=floor, percent=100 * tuned / floor))
+        settings.show(name, tuned, floor, 100 * tuned / floor)
+    return rows
+
+
+def between_hosts(settings: Settings) -> list[Row]:
+    """Against raw ZeroMQ with CURVE."""
+    if not can_make_hosts():
+        return []
+    raw, calls = settings.programs / "tuned_raw", settings.programs / "tuned_calls"
+    with two_hosts() as (near, far):
+        address = f"{far.address}:7000"
+        with running(*far.command(raw, "serve", address)) as server:
+            first_line(server)
+            floors = medians_from(settings, *near.command(raw, "dial", address))
+        with cluster_on(far, settings, nodes=1) as cluster:
+            own = medians_from(settings, *near.command(calls, cluster.ticket))
+    names = ["call_sync_per_s", "call_async_per_s", "bulk_gb_per_s"]
+    return compare(settings, "between hosts", list(zip(names, own, floors)))
+
+
+def on_one_host(settings: Settings) -> list[Row]:
+    loads = settings.programs / "tuned_loads"
+    machine = settings.programs / "tuned_machine"
+    [put] = medians_from(settings, settings.programs / "tuned_workloads", "put_gb_per_s", 1)
+    [put_kept] = medians_from(settings, loads, "put_kept", 10, NEW_FOLDER)
+    [busy] = medians_from(settings, loads, "busy", 1000, NEW_FOLDER)
+    [idle] = medians_from(settings, loads, "idle", 100, NEW_FOLDER)
+    copy, new_memory, files_us = medians_from(settings, machine, NEW_FOLDER)
+    figures = [
+        ("put_gb_per_s", put, copy),
+        ("put_kept_gb_per_s", put_kept, new_memory),
+        ("busy_percent", busy, 100 * 10_000 / (10_000 + files_us)),
+    ]
+    rows = compare(settings, "on one host", figures)
+    settings.show("idle_core_percent", idle)
+    return [*rows, dict(figure="idle_core_percent", tuned=idle)]
+
+
+WORKLOADS = {"hosts": between_hosts, "floors": on_one_host}

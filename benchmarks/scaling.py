@@ -1,0 +1,92 @@
+"""Large clusters and large jobs. Each runs once."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from clusters import Host, can_make_hosts, cluster_on, first_line, running, two_hosts
+from harness import Row, Settings, new_folder, numbers_from
+
+Figures = dict[str, float]
+
+SHARED_BYTES = 100_000_000  # As in floor/traffic.hpp.
+
+
+def peak_mb(process: int) -> float:
+    lines = Path(f"/proc/{process}/status").read_text().splitlines()
+    return next(int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM"))
+
+
+def placing(settings: Settings) -> Figures:
+    figures = {}
+    for nodes in (100, 1_000, 10_000):
+        costs = numbers_from(settings.programs / "tuned_placing", nodes)
+        for name, cost in zip(("join", "worker", "group", "group_of_4"), costs):
+            figures[f"{name}_us_at_{nodes}"] = cost
+    return figures
+
+
+def light_nodes(settings: Settings) -> Figures:
+    with cluster_on(Host(), settings, nodes=0) as cluster:
+        swarm = settings.programs / "tuned_light_nodes"
+        with running(swarm, cluster.state / "node.ticket", 2_000) as nodes:
+            join_s = float(first_line(nodes))
+            load = cluster.program(settings.programs / "tuned_loads", "many_actors", 40_000, ".")
+            start_s, used, end_s = numbers_from(*load)
+            return {
+                "2000_nodes_join_s": join_s,
+                "40000_actors_start_s": start_s,
+                "nodes_used": used,
+                "40000_actors_end_s": end_s,
+                "head_peak_mb": peak_mb(cluster.head),
+            }
+
+
+def daemons(settings: Settings) -> Figures:
+    with cluster_on(Host(), settings, nodes=50) as cluster, new_folder() as folder:
+        load = cluster.program(settings.programs / "tuned_loads", "spread_trials", 1_000, folder)
+        return dict(zip(("1000_trials_of_200_ms_s", "nodes_used"), numbers_from(*load)))
+
+
+def shared_data(settings: Settings) -> Figures:
+    if not can_make_hosts():
+        return {}
+    with two_hosts() as (near, far), cluster_on(far, settings, nodes=20) as cluster:
+        with new_folder() as folder:
+            load = near.command(settings.programs / "tuned_loads", "spread_data", 200, folder)
+            seconds, used = numbers_from(*cluster.program(*load))
+        return {"seconds": seconds, "nodes_used": used, "sent_x": near.bytes_sent() / SHARED_BYTES}
+
+
+def queued_tasks(settings: Settings) -> Figures:
+    load = [settings.programs / "tuned_usage", settings.programs / "tuned_loads"]
+    queue_s, run_s, all_mb, _, peak = numbers_from(*load, "queued_tasks", 1_000_000, ".")
+    return {"queue_s": queue_s, "run_s": run_s, "all_queued_mb": all_mb, "peak_mb": peak / 1e6}
+
+
+def many_trials(settings: Settings) -> Figures:
+    load = [settings.programs / "tuned_usage", settings.programs / "tuned_loads"]
+    figures = {}
+    with new_folder() as parent:
+        for trials in (10_000, 100_000):
+            seconds, _, peak = numbers_from(*load, "asha_trials", trials, parent / str(trials))
+            figures[f"trials_per_s_of_{trials}"] = trials / seconds
+            figures[f"peak_mb_of_{trials}"] = peak / 1e6
+        seconds, _, peak = numbers_from(*load, "asha_trials", trials, parent / str(trials))
+    return {**figures, "reopen_s": seconds, "reopen_peak_mb": peak / 1e6}
+
+
+def table_of(measure: Callable[[Settings], Figures]) -> Callable[[Settings], list[Row]]:
+    def rows(settings: Settings) -> list[Row]:
+        settings.heading(measure.__name__, "tuned")
+        figures = measure(settings)
+        for name, value in figures.items():
+            settings.show(name, value)
+        return [dict(figure=name, tuned=value) for name, value in figures.items()]
+
+    return rows
+
+
+WORKLOADS = {
+    measure.__name__: table_of(measure)
+    for measure in (placing, light_nodes, daemons, shared_data, queued_tasks, many_trials)
+}

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+namespace tuned::runtime {
+
+/// Decides how many tasks a worker gets at once: one, until tasks have shown that they take less
+/// time than it takes to hand a worker the next.
+class BatchSize {
+ public:
+  void on_quick_task() { most_ = std::min(most_ + 1, largest); }
+  /// Also where a worker has handed tasks back.
+  void on_slow_task() { most_ = std::max<std::size_t>(most_ / 2, 1); }
+
+  [[nodiscard]] bool are_tasks_quick() const { return most_ >= smallest; }
+
+  /// No worker gets more than its share of those that wait.
+  [[nodiscard]] std::size_t for_next(std::size_t waiting, std::size_t workers) const {
+    return are_tasks_quick() ? std::min(most_, (waiting + workers - 1) / workers) : 1;
+  }
+
+ private:
+  static constexpr std::size_t smallest = 8;
+  static constexpr std::size_t largest = 256;
+
+  std::size_t most_ = 1;
+};
+
+}  // namespace tuned::runtime
