@@ -91,7 +91,7 @@ struct DialOptions {
 [[nodiscard]] std::shared_ptr<Link> adopt(Loop& loop, Fd socket);
 
 /// The reason that on_close gives where the other side does not admit our key, or is not the holder
-/// of the key that we expect.
+/// of the key that we expect. Where that is only likely, the reason starts with this and goes on.
 constexpr std::string_view key_refused = "the key was refused";
 
 }  // namespace tuned::net

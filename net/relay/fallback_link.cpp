@@ -114,7 +114,7 @@ class FallbackLink final : public LoopLink {
   void on_close(const std::string& reason) {
     if (stage_ == Stage::connected) return end(reason);
     if (stage_ == Stage::awaiting_relay) {
-      if (reason == key_refused || direct_failure_ == key_refused) {
+      if (reason.starts_with(key_refused) || direct_failure_.starts_with(key_refused)) {
         return end(std::string(key_refused));
       }
       return end(direct_failure_.empty() ? "the relay cannot reach it"

@@ -68,7 +68,7 @@ void HeadLink::on_closed(const std::string& reason) {
   if (lost_) return;
   const Error error = head_failure(head_.address, reason, has_answered_);
   const bool is_first_try = timeout_ && !has_answered_;
-  if (!may_return() || is_first_try) return close(error);
+  if (!may_return() || is_first_try || reason == net::key_refused) return close(error);
   const auto now = net::Loop::Clock::now();
   if (timeout_ && now - away_since_.value_or(now) >= *timeout_) {
     return close({error.code(), fmt::format("{} It was not back within TUNED_HEAD_TIMEOUT ({} s).",

@@ -200,7 +200,11 @@ void Directory::list_layers(const WorkerRecord* worker, proto::Reply& reply) con
                                     ? in_.actors.all().at(id).spawn.demand()
                                     : in_.leases.at(id).request.demand();
   proto::Launch launch;
-  if (!parse(demand.launch(), launch)) return;
+  if (demand.launch().empty() || !parse(demand.launch(), launch)) {
+    throw Error(ErrorCode::unavailable,
+                "the head has restarted since this worker got its work, and has not kept the "
+                "layers of its variables.");
+  }
   EnvironmentLayers layers =
       layers_of(in_.nodes.at(worker->node).environment, launch.environment(), {});
   for (const std::string& name : worker->hook_names) layers.hook[name];

@@ -136,6 +136,7 @@ void Head::save_worker(const WorkerRecord& worker, proto::SavedWorker& row) cons
   if (worker.tenant->kind == Tenant::Kind::actor) return row.set_actor(worker.tenant->id);
   const Leases::Record& lease = leases_.at(worker.tenant->id);
   *row.mutable_lease() = lease.request;
+  row.mutable_lease()->mutable_demand()->clear_launch();  // Its variables may be secrets.
   row.set_holder(saved(lease.holder));
 }
 

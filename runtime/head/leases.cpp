@@ -72,7 +72,6 @@ void Leases::on_placed(const std::string& id, const Seat& seat) {
   const WorkerRecord& worker =
       workers_.hire(lease.want, seat, lease.request.demand(), lease.request.owner(), nullptr);
   lease.worker = worker.id;
-  lease.request.mutable_demand()->clear_launch();  // Its variables stay out of the journal.
   tell(lease.holder, id).mutable_placed();
   if (worker.place) on_worker_ready(worker);
 }

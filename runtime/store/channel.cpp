@@ -57,7 +57,8 @@ Channel::Reply Channel::await() {
   for (check_wanted(); replies_.empty() && !ending_; check_wanted()) loop_.run_once();
   if (replies_.empty()) {
     const std::string reason = ending_.value_or("");
-    throw Error(reason == net::key_refused ? ErrorCode::permission_denied : ErrorCode::unavailable,
+    throw Error(reason.starts_with(net::key_refused) ? ErrorCode::permission_denied
+                                                     : ErrorCode::unavailable,
                 "cannot reach " + place_ + ": " + reason);
   }
   Reply reply = std::move(replies_.front());

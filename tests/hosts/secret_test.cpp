@@ -166,9 +166,13 @@ TEST_F(Secret, ReachesEveryWorkerAndNoFileListingOrPacket) {
   const std::string packets = network().finish_capture();
   seen.add("a packet", packets);
 
-  for (const std::string& secret : {inherited, given, by_default, hooked}) {
-    EXPECT_THAT(seen.places_with(secret), IsEmpty());
+  // The journal has to keep what a detached actor restarts with. HeadRestart.* shows that it keeps
+  // no other worker's variables.
+  for (const std::string& secret : {inherited, given, by_default}) {
+    EXPECT_THAT(seen.places_with(secret),
+                ::testing::Each(::testing::StartsWith("head:/home/head/state/journal.db")));
   }
+  EXPECT_THAT(seen.places_with(hooked), IsEmpty());
 
   // The search finds what is there, and the capture holds what passed between other hosts.
   EXPECT_THAT(seen.places_with(control),

@@ -245,7 +245,7 @@ TEST_P(Links, AnAdmittedPublicKeyIsRefusedWithoutItsSecret) {
 
 TEST_P(Links, AListenerWithAnotherKeyIsRefused) {
   meeting_.endpoint.public_key = KeyPair::generate().public_key;
-  EXPECT_EQ(meeting_.dial()->reason(), key_refused);
+  EXPECT_TRUE(meeting_.dial()->reason().starts_with(key_refused));
   EXPECT_EQ(meeting_.accepted_count(), 0U);
 }
 

@@ -164,6 +164,7 @@ TEST_F(HeadRestart, ActorsOnItsOwnNodeStartAgainWithTheirVariablesWhichOnlyDetac
   const auto lasting = cluster.spawn<Counter>(on_head("lasting", "kept-in-the-journal", true));
   const auto mortal = cluster.spawn<Counter>({.placement = {.node = "head"}});
   for (const auto& actor : {plain, lasting, mortal}) actor.call<&Counter::add>(1).get();
+  cluster.submit({.env = {.vars = {{"PHRASE", "kept-by-its-program"}}}}, node_name).get();
 
   daemons.kill("head");
   const fs::path file = daemons.state("head") / "journal.db";

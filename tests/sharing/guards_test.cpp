@@ -101,6 +101,7 @@ TEST_F(Guards, AUserWhoseTicketCannotBePrintedIsNotAdded) {
 }
 
 TEST_F(Guards, NodesForgetAUserWhoCouldNotBeSaved) {
+  bob.submit({.placement = {.node = "a"}}, node_name).get();  // While there is room for his code.
   fill_the_heads_disk();
   EXPECT_EQ(daemons.command({"user", "add", "eve"}).status, 1);
   // A node takes its orders in turn, so after this it has heard of her.

@@ -11,17 +11,25 @@ using proto::ToHead;
 constexpr PeerId node{1};
 constexpr PeerId owner{2};
 constexpr PeerId stranger{3};
+constexpr PeerId admin{4};
 
 /// A head with one node of one CPU, and the programs of two users. Messages are delivered by hand.
 class HeadLogic : public testing::Test {
  protected:
   HeadLogic() {
+    static_cast<void>(head_.on_start());
+    head_.on_peer(admin, {.user = "admin"});
     head_.on_peer(node, {.role = Identity::Role::node});
     ToHead join;
     join.mutable_join()->set_name("only");
     join.mutable_join()->mutable_total()->set_cpus(Amounts::one);
     say(node, join);
     for (const auto& [peer, user] : {std::pair(owner, "owner"), std::pair(stranger, "stranger")}) {
+      ToHead add;
+      add.mutable_add_user()->set_name(user);
+      add.mutable_add_user()->set_weight(1);
+      add.mutable_add_user()->set_public_key(net::KeyPair::generate().public_key);
+      ask(admin, add);
       head_.on_peer(peer, {.user = user});
       ToHead hello;
       hello.mutable_hello();
@@ -88,7 +96,7 @@ class HeadLogic : public testing::Test {
     return messages;
   }
 
-  Head head_{{.roster = {.users = {{"owner", 1}, {"stranger", 2}}, .last_number = 2}}};
+  Head head_{Head::Settings{}};
   std::map<PeerId, std::string> jobs_;
 };
 

@@ -33,12 +33,15 @@ class CacheSize : public ::testing::Test {
   }
   CacheLimit& limit() { return limit_.value(); }
 
+  /// Only names that start with a hash are taken for the cache's own.
+  [[nodiscard]] fs::path entry(const std::string& name) const { return cache / (hash + name); }
+
   void add(const std::string& name) {
-    std::ofstream(cache / name) << std::string(file_bytes, 'x');
-    limit().on_stored(cache / name);
+    std::ofstream(entry(name)) << std::string(file_bytes, 'x');
+    limit().on_stored(entry(name));
   }
   void pin(const std::string& scope, const std::string& name, const std::string& creator = {}) {
-    limit().pin(scope, std::array{cache / name}, creator);
+    limit().pin(scope, std::array{entry(name)}, creator);
   }
   void use(const std::string& name) {
     pin("user", name);
@@ -47,14 +50,17 @@ class CacheSize : public ::testing::Test {
 
   [[nodiscard]] std::vector<std::string> cached() const {
     std::vector<std::string> names;
-    for (const auto& entry : fs::directory_iterator(cache))
-      names.push_back(entry.path().filename());
+    for (const auto& file : fs::directory_iterator(cache)) {
+      const std::string name = file.path().filename();
+      names.push_back(name.starts_with(hash) ? name.substr(hash.size()) : name);
+    }
     return names;
   }
   std::vector<std::string> take_announced() { return std::exchange(announced_, {}); }
 
   testing::TemporaryFolder state;
   fs::path cache = state / "cache/ada";
+  const std::string hash = std::string(32, '0');
 
  private:
   std::vector<std::string> announced_;
