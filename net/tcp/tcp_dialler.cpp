@@ -61,7 +61,7 @@ class TcpDialler final : public TcpSocket {
     if (event.what == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) return std::string(key_refused);
     // A listener that cannot read our first words, made for another key, just hangs up.
     if (event.what == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL && event.value == EPIPE) {
-      return std::string(key_refused) + ", or nothing is behind a forwarded port";
+      return std::string(key_refused).append(", or nothing is behind a forwarded port");
     }
     return "cannot connect to " + address_.text() +
            (event.what == ZMQ_EVENT_CONNECT_RETRIED
