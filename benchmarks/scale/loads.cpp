@@ -126,8 +126,7 @@ double read_shared(tune::Trial& trial, std::span<const std::uint8_t> data) {
 }
 
 /// Seconds, and how many nodes ran a trial.
-template <std::size_t shared_bytes>
-void spread_trials(const Load& load) {
+void spread_trials(const Load& load, std::size_t shared_bytes) {
   const std::vector<std::uint8_t> data(shared_bytes, 1);
   const auto start = Clock::now();
   const tune::Results results = search(load, tune::trainable(read_shared, data), {});
@@ -163,8 +162,8 @@ void run(const std::string& name, int size, const std::filesystem::path& folder)
       {"put_kept", put_kept},
       {"queued_tasks", queued_tasks},
       {"asha_trials", asha_trials},
-      {"spread_trials", spread_trials<1>},
-      {"spread_data", spread_trials<bulk_bytes>},
+      {"spread_trials", [](const Load& load) { spread_trials(load, 1); }},
+      {"spread_data", [](const Load& load) { spread_trials(load, bulk_bytes); }},
       {"many_actors", many_actors}};
   require(loads.contains(name), "unknown load");
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);  // A process whose parent ends still counts as ours.
