@@ -139,7 +139,8 @@ struct Loop::State {
   }
 
   /// One look by a helper. False where there was no input, or another thread has the turn.
-  bool look() {
+  /// A handler that throws ends the process, as on the loop's own thread.
+  bool look() noexcept {
     if (!is_helped.load(std::memory_order_relaxed)) is_helped = true;
     const std::unique_lock has_turn(turn, std::try_to_lock);
     if (!has_turn) return false;

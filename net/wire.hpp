@@ -33,6 +33,17 @@ using Word = std::array<char, word_bytes>;
   return {to_word(number).data(), word_bytes};
 }
 
+/// Takes each part of `bytes`, which has its length before it. False where the last is cut short.
+template <class Take>
+bool for_each_counted(std::string_view bytes, const Take& take) {
+  while (bytes.size() >= word_bytes && first_word(bytes) <= bytes.size() - word_bytes) {
+    const std::string_view part = bytes.substr(word_bytes, first_word(bytes));
+    take(part);
+    bytes.remove_prefix(word_bytes + part.size());
+  }
+  return bytes.empty();
+}
+
 /// Why a link ends.
 namespace reason {
 

@@ -234,6 +234,7 @@ void LocalLink::want_bell(bool is_wanted) {
 }
 
 void LocalLink::take_input() {
+  if (rings_->in.is_garbled()) return finish(std::string(reason::garbled));
   ring_inbox_.fill(rings_->in);
   if (rings_->in.owes_room()) {
     std::unique_lock lock(mutex_);

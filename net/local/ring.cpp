@@ -82,6 +82,8 @@ std::size_t Ring::unread() const {
   return std::min<std::uint64_t>(cursors_->written - position_, capacity);
 }
 
+bool Ring::is_garbled() const { return cursors_->written - position_ > capacity; }
+
 std::size_t Ring::read(std::span<char> room) {
   const std::size_t count = std::min(room.size(), unread());
   if (count == 0) return 0;

@@ -32,6 +32,8 @@ class Ring {
 
   // The reader's.
   [[nodiscard]] std::size_t unread() const;
+  /// Whether the writer's position is one that it cannot have come to.
+  [[nodiscard]] bool is_garbled() const;
   [[nodiscard]] std::uint64_t position() const { return position_; }
   std::size_t read(std::span<char> room);
   /// True once for each time that the writer has asked for room. Ends its await_room().

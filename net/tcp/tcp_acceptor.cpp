@@ -99,7 +99,7 @@ void TcpAcceptor::on_arrival(Arrival arrival) {
   if (const auto gone = gone_.find(arrival.peer); gone != gone_.end()) gone->second = arrivals_;
   if (arrival.kind() == Kind::bye) {
     part(arrival.peer, std::string(arrival.body()));
-  } else if (const auto link = found->second.link.lock(); link && arrival.kind() == Kind::frame) {
+  } else if (const auto link = found->second.link.lock(); link && arrival.has_frames()) {
     link->on_frame(std::move(arrival.message));
   }
 }

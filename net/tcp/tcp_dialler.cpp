@@ -72,7 +72,7 @@ class TcpDialler final : public TcpSocket {
   void on_arrival(Arrival arrival) override {
     if (arrival.kind() == Kind::bye) {
       finish(std::string(arrival.body()));
-    } else if (const auto link = link_.lock(); link && arrival.kind() == Kind::frame) {
+    } else if (const auto link = link_.lock(); link && arrival.has_frames()) {
       link->on_frame(std::move(arrival.message));
     }
   }

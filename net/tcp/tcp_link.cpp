@@ -43,8 +43,8 @@ void TcpLink::send(std::string_view bytes, Flush flush) {
   std::unique_lock lock(mutex_);
   if (said_bye_) return;
   if (!is_too_long(bytes.size()) && sent_bytes_ - *taken_bytes_ <= max_backlog()) {
-    write(Kind::frame, bytes, flush);
-    return;
+    if (flush == Flush::soon && bytes.size() < batch_bytes) return gather(bytes);
+    return write(Kind::frame, bytes, flush);
   }
   lock.unlock();
   break_off(is_too_long(bytes.size()) ? reason::frame_too_long(bytes.size())
@@ -55,7 +55,29 @@ void TcpLink::send_with_fd(std::string_view /*bytes*/, int /*fd*/) {
   break_off("a file descriptor cannot travel over TCP");
 }
 
+/// CURVE costs much the same for a message of one small frame as for one of many.
+void TcpLink::gather(std::string_view frame) {
+  if (gathered_.size() + frame.size() > batch_bytes) write_gathered();
+  gathered_.append(word_text(static_cast<std::uint32_t>(frame.size()))).append(frame);
+  if (std::exchange(is_write_posted_, true)) return;
+  loop().post([self = shared<TcpLink>()] {
+    const std::lock_guard lock(self->mutex_);
+    self->is_write_posted_ = false;
+    self->write_gathered();
+  });
+}
+
+void TcpLink::write_gathered() {
+  if (!gathered_.empty()) hand_over(Kind::frames, gathered_, Flush::soon);
+  gathered_.clear();
+}
+
 void TcpLink::write(Kind kind, std::string_view body, Flush flush) {
+  write_gathered();
+  hand_over(kind, body, flush);
+}
+
+void TcpLink::hand_over(Kind kind, std::string_view body, Flush flush) {
   auto parcel = std::make_unique<Parcel>(Parcel{.taken_bytes = taken_bytes_});
   parcel->bytes.reserve(1 + body.size());
   parcel->bytes.append(1, static_cast<char>(kind)).append(body);
@@ -67,7 +89,7 @@ void TcpLink::write(Kind kind, std::string_view body, Flush flush) {
 /// ZeroMQ does not tell when a message has been written, and forgets its last batch when a socket
 /// closes. But once it takes a message that follows a whole batch of filler, all before is out.
 void TcpLink::push_out() {
-  if (pushed_bytes_ == sent_bytes_) return;
+  if (pushed_bytes_ == sent_bytes_ && gathered_.empty()) return;
   static constexpr std::array<char, batch_bytes> filler{};
   write(Kind::filler, {filler.data(), filler.size()}, Flush::now);
   write(Kind::filler, {}, Flush::now);
@@ -115,10 +137,7 @@ void TcpLink::begin_receiving() {
 
 void TcpLink::on_frame(zmq::message_t message) {
   if (is_closed() || ending_) return;
-  if (is_receiving() && early_.empty()) {
-    deliver({.bytes = message.to_string_view().substr(1)});
-    return;
-  }
+  if (is_receiving() && early_.empty()) return deliver_all(message);
   early_bytes_ += message.size() + message_overhead_bytes;
   early_.push_back(std::move(message));
   if (early_bytes_ > max_backlog()) break_off(reason::backlog_over(max_backlog()));
@@ -132,10 +151,14 @@ void TcpLink::on_end(std::string why) {
 }
 
 void TcpLink::catch_up() {
-  for (const zmq::message_t& message : std::exchange(early_, {})) {
-    deliver({.bytes = message.to_string_view().substr(1)});
-  }
+  for (const zmq::message_t& message : std::exchange(early_, {})) deliver_all(message);
   if (ending_) end(*ending_);
+}
+
+void TcpLink::deliver_all(const zmq::message_t& message) {
+  const std::string_view bytes = message.to_string_view();
+  if (Kind{bytes.front()} == Kind::frame) return deliver({.bytes = bytes.substr(1)});
+  for_each_counted(bytes.substr(1), [this](std::string_view frame) { deliver({.bytes = frame}); });
 }
 
 }  // namespace tuned::net

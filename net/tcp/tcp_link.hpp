@@ -34,11 +34,15 @@ class TcpLink final : public LoopLink {
   void begin_receiving() override;
   void shut() override;
   void catch_up();
+  void deliver_all(const zmq::message_t& message);
   /// For any thread.
   void break_off(const std::string& why);
 
   // With the mutex held.
   void write(Kind kind, std::string_view body, Flush flush);
+  void gather(std::string_view frame);
+  void write_gathered();
+  void hand_over(Kind kind, std::string_view body, Flush flush);
   void push_out();
   void say_bye(std::string_view why);
 
@@ -48,7 +52,9 @@ class TcpLink final : public LoopLink {
   std::shared_ptr<std::atomic<std::uint64_t>> taken_bytes_;
   std::atomic<bool> peer_gone_ = false;
 
-  std::mutex mutex_;  // Guards the next three.
+  std::mutex mutex_;      // Guards the next five.
+  std::string gathered_;  ///< The body of a message of Kind::frames.
+  bool is_write_posted_ = false;
   std::uint64_t sent_bytes_ = 0;
   std::uint64_t pushed_bytes_ = 0;
   bool said_bye_ = false;

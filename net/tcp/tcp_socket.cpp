@@ -56,6 +56,12 @@ bool send_part(zmq::socket_t& socket, zmq::message_t part, int flags) {
   return true;
 }
 
+bool is_well_formed(std::string_view message) {
+  if (message.empty()) return false;
+  return Kind{message.front()} != Kind::frames ||
+         for_each_counted(message.substr(1), [](std::string_view /*frame*/) {});
+}
+
 bool may_have_input(zmq::socket_t& socket) {
   int events = 0;
   std::size_t size = sizeof events;
@@ -106,8 +112,10 @@ bool TcpSocket::send(const std::string& peer, zmq::message_t message, Flush flus
   if (!socket_) return false;
   const bool sent = (!is_router_ || send_part(socket_, zmq::message_t(peer), ZMQ_SNDMORE)) &&
                     send_part(socket_, std::move(message), 0);
-  // Any use of the socket may swallow the signal for which the loop waits.
-  if (!scheduled_ && (flush == Flush::soon || may_have_input(socket_))) schedule_locked();
+  // Any use of the socket may swallow the signal for which the loop waits. Asking takes system
+  // calls, so in a burst one turn serves for all.
+  const bool is_burst = std::exchange(has_sent_, true) || flush == Flush::soon;
+  if (!scheduled_ && (is_burst || may_have_input(socket_))) schedule_locked();
   return sent;
 }
 
@@ -128,7 +136,7 @@ void TcpSocket::schedule_locked() {
 
 void TcpSocket::take_turn() {
   std::unique_lock lock(mutex_);
-  scheduled_ = false;
+  scheduled_ = has_sent_ = false;
   if (!socket_) return;
   if (watched_.empty()) {
     watched_ = {socket_.get(zmq::sockopt::fd), monitor_.get(zmq::sockopt::fd)};
@@ -169,7 +177,7 @@ bool TcpSocket::read_arrivals(std::vector<Arrival>& arrivals) {
       arrival.peer = arrival.message.to_string();
       receive_part(socket_, arrival.message);
     }
-    if (arrival.message.empty() || arrival.message.more()) {
+    if (arrival.message.more() || !is_well_formed(arrival.message.to_string_view())) {
       while (arrival.message.more()) receive_part(socket_, arrival.message);
       arrival.message = compose(Kind::bye, reason::garbled);
     }

@@ -15,6 +15,7 @@ namespace tuned::net {
 enum class Kind : char {
   hello = 'H',   ///< The dialler's first, with its protocol version.
   frame = 'F',   ///< One of a Link's frames.
+  frames = 'S',  ///< Several, each after its length.
   filler = '-',  ///< To be ignored.
   bye = 'B',     ///< The last, with the reason.
 };
@@ -47,6 +48,9 @@ class TcpSocket : public std::enable_shared_from_this<TcpSocket> {
 
     [[nodiscard]] Kind kind() const { return Kind{message.to_string_view().front()}; }
     [[nodiscard]] std::string_view body() const { return message.to_string_view().substr(1); }
+    [[nodiscard]] bool has_frames() const {
+      return kind() == Kind::frame || kind() == Kind::frames;
+    }
   };
 
   // On the loop's thread. A turn is some events, then some arrivals, and then its end.
@@ -87,6 +91,7 @@ class TcpSocket : public std::enable_shared_from_this<TcpSocket> {
   zmq::socket_t socket_;
   zmq::socket_t monitor_;
   bool scheduled_ = false;
+  bool has_sent_ = false;  ///< Since the last turn.
 };
 
 }  // namespace tuned::net

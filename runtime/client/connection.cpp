@@ -57,7 +57,10 @@ void Connection::leave() {
   proto::ToHead close;
   close.set_close_scope(job_);
   // Where the head is gone or slow, losing the link ends the job just as well.
-  if (!head_.is_away()) static_cast<void>(head_.exchange(std::move(close), patience_at_leaving));
+  // So too where a signal's handler calls exit() in a thread that is helping the loop.
+  if (!head_.is_away() && !loop().is_current()) {
+    static_cast<void>(head_.exchange(std::move(close), patience_at_leaving));
+  }
   head_.close({ErrorCode::unavailable, "the program is ending, and has left its cluster."});
 }
 

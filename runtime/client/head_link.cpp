@@ -51,17 +51,29 @@ void HeadLink::dial() {
   net::DialOptions options = away_since_ ? Redial::options : net::DialOptions{.heartbeats = true};
   options.shares_memory_after = net::frames_of_a_busy_link;
   link_ = net::dial(loop_, head_, keys_, options);
-  const auto on_frame = [this](net::Frame frame) {
-    proto::FromHead received;
-    if (!parse(frame.bytes, received)) {
-      return close(head_failure(head_.address, "it sent a message that cannot be read", true));
-    }
-    if (received.has_output()) print(received.output());  // This may wait, so without the lock.
-    on_message(received);
-  };
-  link_->start(
-      {.on_frame = on_frame, .on_close = [this](const std::string& reason) { on_closed(reason); }});
+  link_->start({.on_frame = [this](net::Frame frame) { on_frame(frame.bytes); },
+                .on_close =
+                    [this](const std::string& reason) {
+                      loop_.post([this, reason] { on_closed(reason); });  // Behind posted messages.
+                    }});
   if (may_return()) send(*link_, redial_.greeting(), net::Flush::soon);
+}
+
+void HeadLink::on_frame(std::string_view bytes) {
+  proto::FromHead message;
+  if (!parse(bytes, message)) {
+    return close(head_failure(head_.address, "it sent a message that cannot be read", true));
+  }
+  if (!message.has_output() && posted_messages_ == 0) return on_message(message);
+  // Printing may wait or raise SIGPIPE, so it is not for a thread of the user's that helps the
+  // loop.
+  ++posted_messages_;
+  loop_.post([this, message = std::move(message)]() mutable {
+    --posted_messages_;
+    if (!is_open()) return;
+    if (message.has_output()) print(message.output());
+    on_message(message);
+  });
 }
 
 void HeadLink::on_closed(const std::string& reason) {

@@ -70,6 +70,7 @@ class HeadLink {
   void dial();
   void on_closed(const std::string& reason);
   void on_greeted();
+  void on_frame(std::string_view bytes);
   void on_message(proto::FromHead& message);
   void on_tunnel(proto::FromHead& message);
   void notify(const std::string& id, proto::FromHead& message);
@@ -80,6 +81,7 @@ class HeadLink {
   net::Endpoint head_;
   net::KeyPair keys_;
   std::shared_ptr<net::Link> link_;
+  std::size_t posted_messages_ = 0;
   bool has_answered_ = false;
   int absences_ = 0;
   std::optional<std::chrono::duration<double>> timeout_;  ///< None in a worker.

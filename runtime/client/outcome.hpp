@@ -26,7 +26,7 @@ class Source {
   /// Stops the work behind `outcome`, which has not ended, where that is still possible.
   virtual bool withdraw(const detail::Outcome& outcome) = 0;
   /// Whether it will be known only in a moment if that work has begun.
-  [[nodiscard]] virtual bool is_in_doubt(const detail::Outcome& /*outcome*/) const { return false; }
+  [[nodiscard]] virtual bool is_in_doubt(const detail::Outcome& /*outcome*/) { return false; }
   /// The id of the actor that does the work, if one does.
   [[nodiscard]] virtual std::string actor() const { return {}; }
 };

@@ -34,6 +34,7 @@ TaskQueue::TaskQueue(detail::Connection& connection, const TaskShape& shape)
 
 std::shared_ptr<detail::Outcome> TaskQueue::submit(Task task) {
   auto outcome = task.outcome = std::make_shared<detail::Outcome>(connection_, weak_from_this());
+  task.serial = ++submitted_;
   waiting_bytes_ += task.arguments.size();
   waiting_.push_back(std::move(task));
   adjust();
@@ -54,7 +55,9 @@ TaskQueue::Task TaskQueue::take_next() {
 
 void TaskQueue::put_back(std::deque<Task>& tasks) {
   waiting_bytes_ += tasks.back().arguments.size();
-  waiting_.push_front(std::move(tasks.back()));
+  // A later task may wait for an earlier one, and so must not take the last worker before it.
+  const auto place = std::ranges::upper_bound(waiting_, tasks.back().serial, {}, &Task::serial);
+  waiting_.insert(place, std::move(tasks.back()));
   tasks.pop_back();
 }
 
@@ -180,7 +183,8 @@ bool TaskQueue::withdraw(const detail::Outcome& outcome) {
   return true;
 }
 
-bool TaskQueue::is_in_doubt(const detail::Outcome& outcome) const {
+bool TaskQueue::is_in_doubt(const detail::Outcome& outcome) {
+  batch_size_.on_cancel();
   return std::ranges::any_of(
       slots_, [&](const Slot& slot) { return slot.tasks.size() > 1 && slot.has(outcome); });
 }
@@ -199,6 +203,7 @@ void TaskQueue::adjust() {
     feed(slot);
   }
   while (ungranted_ < std::min(waiting_.size(), max_ungranted_leases)) request_lease();
+  has_lacked_workers_ = has_lacked_workers_ || !waiting_.empty();
   if (!waiting_.empty()) return;
 
   // A queue of quick tasks is empty again and again, and each request costs more than many tasks.
@@ -218,12 +223,11 @@ void TaskQueue::adjust() {
 void TaskQueue::give_back_idle() {
   const detail::Connection::Lock lock = connection_.lock();
   timer_set_ = false;
-  bool is_in_use = false;
   for (const Slots::iterator slot : std::vector(idle_)) {
     if (!slot->was_fed) drop(slot, false);
   }
-  for (Slot& slot : slots_) is_in_use = std::exchange(slot.was_fed, false) || is_in_use;
-  if (!is_in_use && waiting_.empty()) drop_ungranted();
+  for (Slot& slot : slots_) slot.was_fed = false;
+  if (!std::exchange(has_lacked_workers_, false) && waiting_.empty()) drop_ungranted();
   adjust();
 }
 

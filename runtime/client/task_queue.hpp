@@ -24,6 +24,7 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
     int retries_left = 0;
     std::shared_ptr<detail::GroupHandle> group;  ///< Held until it has ended.
     std::shared_ptr<detail::Outcome> outcome{};
+    std::uint64_t serial = 0;
   };
 
   TaskQueue(detail::Connection& connection, const TaskShape& shape);
@@ -32,7 +33,7 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
   /// Where too many tasks wait, the one that a caller should wait for before adding more.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion() const;
   bool withdraw(const detail::Outcome& outcome) override;
-  [[nodiscard]] bool is_in_doubt(const detail::Outcome& outcome) const override;
+  [[nodiscard]] bool is_in_doubt(const detail::Outcome& outcome) override;
 
  private:
   struct Slot {
@@ -56,7 +57,7 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
   void adjust();
   void give_back_idle();
   [[nodiscard]] Task take_next();
-  /// Makes the last of `tasks` the first to wait.
+  /// Lets the last of `tasks` wait again, in the order of submission.
   void put_back(std::deque<Task>& tasks);
 
   detail::Connection& connection_;
@@ -65,11 +66,13 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
   std::string shape_ = net::random_id();
   std::deque<Task> waiting_;
   std::size_t waiting_bytes_ = 0;
+  std::uint64_t submitted_ = 0;
   BatchSize batch_size_;
   Slots slots_;
   std::vector<Slots::iterator> idle_;
   std::size_t ungranted_ = 0;
   bool timer_set_ = false;
+  bool has_lacked_workers_ = false;  ///< Since the timer last looked.
 };
 
 }  // namespace tuned::runtime

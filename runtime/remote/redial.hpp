@@ -24,8 +24,7 @@ class Redial {
   /// The first message of a new link.
   [[nodiscard]] proto::ToHead greeting();
   void on_greeted();
-  /// The link has closed: how long to wait before the next. Even a refused key is tried again,
-  /// since a forwarded port with no head behind it looks just like that.
+  /// The link has closed: how long to wait before the next.
   [[nodiscard]] std::chrono::milliseconds next_pause();
 
  private:

@@ -56,9 +56,10 @@ bool ObjectUpload::fits_in_memory(std::uint64_t size) {
 }
 
 void ObjectUpload::pass_on(std::string_view bytes) {
-  if (reused_ && size_ + bytes.size() > reused_->bytes().size()) leave_reused(size_);
-  size_ += bytes.size();
-  const bool fits = memory_ && fits_in_memory(size_);
+  const std::size_t size = size_ + bytes.size();
+  const bool fits = memory_ && fits_in_memory(size);
+  if (reused_ && (!fits || size > reused_->bytes().size())) leave_reused(size_);
+  size_ = size;
   if (memory_ && fits) return write_to_memory(bytes);
   if (memory_) {
     const int written = memory_->fd();

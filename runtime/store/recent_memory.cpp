@@ -1,8 +1,10 @@
 #include "runtime/store/recent_memory.hpp"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 namespace tuned::runtime::store {
@@ -11,6 +13,13 @@ namespace {
 // What is kept here stays in memory even where the store has moved it to disk.
 constexpr std::size_t max_entries = 2;
 constexpr std::chrono::seconds lifetime{1};
+
+/// How often this process has forked. A child may be reading any object that was there before.
+unsigned forks_made() {
+  static std::atomic<unsigned> forks = 0;
+  [[maybe_unused]] static const int counting = pthread_atfork([] { ++forks; }, nullptr, nullptr);
+  return forks;
+}
 
 }  // namespace
 
@@ -29,7 +38,8 @@ ReusableMemory::~ReusableMemory() { munmap(bytes_.data(), bytes_.size()); }
 void RecentMemory::on_put(std::string object, std::unique_ptr<ReusableMemory> memory) {
   const std::lock_guard lock(mutex_);
   if (entries_.size() == max_entries) entries_.pop_front();
-  entries_.push_back({std::move(object), std::move(memory), net::Loop::Clock::now() + lifetime});
+  entries_.push_back(
+      {std::move(object), std::move(memory), net::Loop::Clock::now() + lifetime, forks_made()});
   if (!std::exchange(has_timer_, true)) loop_.post([this] { expire(); });
 }
 
@@ -49,7 +59,7 @@ std::unique_ptr<ReusableMemory> RecentMemory::take(std::size_t size) {
   auto best = entries_.end();
   for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
     const std::size_t room = entry->memory->bytes().size();
-    if (!entry->is_free || room < size) continue;
+    if (!entry->is_free || entry->forks != forks_made() || room < size) continue;
     if (best == entries_.end() || room < best->memory->bytes().size()) best = entry;
   }
   if (best == entries_.end()) return nullptr;

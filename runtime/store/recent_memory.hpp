@@ -51,6 +51,7 @@ class RecentMemory {
     std::string object;
     std::unique_ptr<ReusableMemory> memory;
     net::Loop::Clock::time_point expiry;
+    unsigned forks = 0;
     bool is_free = false;
   };
 

@@ -13,6 +13,17 @@ namespace {
 
 using namespace net;
 
+/// The frames in the body of a message of several. Unset where they do not fill it.
+std::optional<std::vector<std::string>> split(std::string_view body) {
+  std::vector<std::string> frames;
+  for (std::size_t at = 0; at < body.size(); at += word_bytes + frames.back().size()) {
+    if (body.size() - at < word_bytes) return std::nullopt;
+    const std::size_t size = first_word(body.substr(at));
+    if (frames.emplace_back(body.substr(at + word_bytes, size)).size() < size) return std::nullopt;
+  }
+  return frames;
+}
+
 /// What comes of the messages up to the end of one link.
 struct Course {
   bool has_link = false;
@@ -23,10 +34,14 @@ struct Course {
   bool operator==(const Course&) const = default;
 
   void expect(std::string_view message, bool has_two_parts) {
-    const bool is_garbled = message.empty() || has_two_parts;
+    const auto several = split(message.starts_with('S') ? message.substr(1) : "");
+    const bool is_garbled = message.empty() || has_two_parts || !several;
     const Kind kind = is_garbled ? Kind::bye : Kind{message.front()};
     const std::string_view body = is_garbled ? reason::garbled : message.substr(1);
     if (has_link && kind == Kind::frame) frames.emplace_back(body);
+    if (has_link && kind == Kind::frames && several) {
+      frames.insert(frames.end(), several->begin(), several->end());
+    }
     if (has_link && kind == Kind::bye) {
       ending = body;
       byes.emplace_back(reason::peer_closed);
@@ -92,6 +107,7 @@ Target tcp_wire() {
           check,
           {hello + counted("Fone") + counted("-") + counted("F") + counted("Bwhy"),
            counted("Fearly") + counted('H' + word_text(7)) + counted("H1") + hello + counted(""),
+           hello + counted('S' + word_text(3) + "one" + word_text(0)) + counted('S' + word_text(1)),
            hello + counted("?") + hello + counted("Ftwo parts+")}};
 }
 

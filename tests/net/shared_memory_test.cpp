@@ -188,9 +188,23 @@ TEST(SharedMemoryPeer, ThatScribblesOnItLosesOnlyItsLink) {
     ASSERT_EQ(peer.outbox.signal(peer.socket.get(), Signal::offer, memory.get()), 0);
     std::ignore = peer.outbox.signal(peer.socket.get(), Signal::moved);
     peer.end->link->send(noise, Flush::now);
-    shutdown(peer.socket.get(), SHUT_WR);
-    EXPECT_TRUE(eventually([&] { return peer.end->has_closed(); }));
+    EXPECT_THAT(peer.end->reason(), HasSubstr("protocol"));
   }
+}
+
+TEST(SharedMemoryPeer, ThatWipesItLosesItsLinkAndRepeatsNoFrame) {
+  Fd memory;
+  const std::unique_ptr<Rings> rings = Rings::make(memory);
+  ByHand peer;
+  ASSERT_EQ(Outbox().send(&rings->out, "once", -1), 0);
+  ASSERT_EQ(peer.outbox.signal(peer.socket.get(), Signal::offer, memory.get()), 0);
+  ASSERT_EQ(peer.outbox.signal(peer.socket.get(), Signal::moved), 0);
+  ASSERT_THAT(peer.end->frames(1), ElementsAre("once"));
+  const std::string zeros(static_cast<std::size_t>(lseek(memory.get(), 0, SEEK_END)), 0);
+  ASSERT_EQ(pwrite(memory.get(), zeros.data(), zeros.size(), 0), std::ssize(zeros));
+  std::ignore = peer.outbox.signal(peer.socket.get(), Signal::bell);
+  EXPECT_THAT(peer.end->reason(), HasSubstr("protocol"));
+  EXPECT_THAT(peer.end->frames(), ElementsAre("once"));
 }
 
 TEST(Spinning, AlmostStopsWhereItFailsAndResumesWhereItPays) {

@@ -3,7 +3,7 @@
 //   link_peer exit|wait COUNT SECRET_KEY PEER_KEY LOCAL_NAME ADDRESS   dials
 //   link_peer exit|wait COUNT SECRET_KEY LISTEN                        prints its name or address
 // With `flood` it dials, waits for a frame, and then sends frames of COUNT bytes through shared
-// memory without end.
+// memory until it is killed, or has sent 1,000.
 #include <unistd.h>
 
 #include <iostream>
@@ -19,10 +19,11 @@ using namespace tuned::net;
   link.start({.on_frame = [&has_heard](Frame) { has_heard = true; }});
   link.send("here", Flush::now);
   while (!has_heard) loop.run_once();
-  for (unsigned number = 1;; ++number) {
+  for (unsigned number = 1; number <= 1000; ++number) {
     link.send(std::string(bytes, static_cast<char>(number)), Flush::now);
     link.drain(std::chrono::seconds(30));
   }
+  for (;;) pause();
 }
 
 int main(int argc, char** argv) {

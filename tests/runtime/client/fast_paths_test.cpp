@@ -1,5 +1,6 @@
 // What has to hold where calls are frequent, tasks are quick, or objects follow each other.
 #include <fcntl.h>
+#include <sys/wait.h>
 
 #include <csignal>
 #include <map>
@@ -16,14 +17,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-enum class Step { note, crash, await_go, say_go };
+enum class Step { note, crash, dawdle, await_go, say_go };
 
 /// One function for all, since only tasks of one function share a batch.
 int take_step(Step step, const std::string& folder, int number) {
-  const int log = ::open((folder + "/log").c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
+  static const int log = ::open((folder + "/log").c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
   if (::write(log, &number, sizeof number) != sizeof number) std::abort();
-  ::close(log);
   if (step == Step::crash) static_cast<void>(std::raise(SIGKILL));
+  if (step == Step::dawdle) std::this_thread::sleep_for(std::chrono::milliseconds(50));
   if (step == Step::say_go) touch(folder + "/go");
   return step != Step::await_go || appears(folder + "/go") ? number : -1;
 }
@@ -67,6 +68,14 @@ TEST_F(QuickTasks, NoneWaitsBehindALongOne) {
   submit(Step::note, 2000);
   EXPECT_EQ(get_all(futures_)[waiter], waiter);
   EXPECT_EQ(fs::file_size(folder_ / "log"), futures_.size() * sizeof(int));
+}
+
+TEST_F(QuickTasks, ThoseThatWaitForAnEarlierOneNeverTakeItsWorker) {
+  submit(Step::note, 2000);
+  submit(Step::dawdle);
+  submit(Step::say_go);
+  submit(Step::await_go, 1000);
+  for (std::size_t at = 0; at < futures_.size(); ++at) ASSERT_EQ(futures_[at].get(), at);
 }
 
 TEST_F(QuickTasks, ACrashCostsOnlyTheOneThatRanAndRepeatsNone) {
@@ -172,6 +181,21 @@ TEST(SuccessiveObjects, KeepTheirValuesWhateverWasFreedBefore) {
   EXPECT_EQ(cluster.submit({}, sum, kept).get(), 100 * usual);
 }
 
+TEST(SuccessiveObjects, LeaveAForkedChildItsView) {
+  using Bytes = std::vector<std::uint8_t>;
+  std::optional<Ref<Bytes>> first = connect().put(Bytes(3'000'000, 1));
+  const std::span<const std::uint8_t> view = first->view();
+  const pid_t child = ::fork();
+  if (child == 0) ::_exit(std::raise(SIGSTOP) + view[2'000'000]);
+  int status = 0;
+  ASSERT_EQ(::waitpid(child, &status, WUNTRACED), child);
+  first.reset();
+  const Ref<Bytes> second = connect().put(Bytes(3'000'000, 2));
+  ::kill(child, SIGCONT);
+  ASSERT_EQ(::waitpid(child, &status, 0), child);
+  EXPECT_EQ(WEXITSTATUS(status), 1);
+}
+
 TEST(BatchSize, GrowsWithQuickTasksUpToAWorkersShareAndFallsBackToOne) {
   runtime::BatchSize size;
   EXPECT_EQ(size.for_next(1000, 2), 1);
@@ -180,6 +204,14 @@ TEST(BatchSize, GrowsWithQuickTasksUpToAWorkersShareAndFallsBackToOne) {
   EXPECT_EQ(size.for_next(7, 4), 2);
   for (int task = 0; task < 4; ++task) size.on_slow_task();
   EXPECT_EQ(size.for_next(1000, 2), 1);
+}
+
+TEST(BatchSize, IsOneForAWhileAfterACancel) {
+  runtime::BatchSize size;
+  for (int task = 0; task < 99; ++task) size.on_quick_task();
+  size.on_cancel();
+  for (int task = 0; task < 1000; ++task) ASSERT_EQ(size.for_next(1000, 2), 1);
+  EXPECT_EQ(size.for_next(1000, 2), 100);
 }
 
 }  // namespace
