@@ -1,6 +1,5 @@
 #include "net/loop.hpp"
 
-#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
@@ -17,6 +16,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "net/cores.hpp"
 #include "net/fd.hpp"
 #include "net/polling.hpp"
 #include "net/spin.hpp"
@@ -45,14 +45,6 @@ int checked(int result, const char* what) {
 int whole_milliseconds(Loop::Clock::duration time) {
   const auto count = std::chrono::ceil<std::chrono::milliseconds>(time).count();
   return static_cast<int>(std::clamp<std::int64_t>(count, 0, std::numeric_limits<int>::max()));
-}
-
-bool has_several_cpus() {
-  static const bool has = [] {
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > 1;
-  }();
-  return has;
 }
 
 void relax() {
@@ -116,7 +108,7 @@ struct Loop::State {
     if (polling.empty()) return true;
     const auto has_work = [this] { return polling.has_input() || has_posted; };
     if (has_work()) return false;
-    if (has_several_cpus() && spin.is_due()) {
+    if (usable_cores() > 1 && spin.is_due()) {
       const Clock::time_point end = Clock::now() + own_spin_time;
       while (!has_work() && !is_helped && Clock::now() < end) relax();
       spin.on_end(has_work());
@@ -336,7 +328,7 @@ void Loop::stop() {
 bool Loop::help_until(const std::function<bool()>& is_done) {
   thread_local Spin spin;
   if (!state_->may_be_helped() || !state_->has_polled) return is_done();
-  if (has_several_cpus() && spin.is_due()) {
+  if (usable_cores() > 1 && spin.is_due()) {
     const Clock::time_point start = Clock::now();
     for (Clock::time_point now = start, heard = start;
          !is_done() && now - heard < helpers_spin_time && now - start < longest_help;) {

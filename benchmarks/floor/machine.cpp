@@ -1,7 +1,7 @@
 // Usage: tuned_machine FOLDER
-// What this machine can do without tuned. Prints the GB a second of a copy into used memory and
-// into new shared memory, and the microseconds that it takes to make the files of one trial in
-// FOLDER.
+// What this machine can do without tuned. Prints the GB a second of one thread's copy into used
+// memory and into new shared memory that is kept, and the microseconds that it takes to make the
+// files of one trial in FOLDER.
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -18,11 +18,13 @@
 namespace tuned::benchmarks {
 namespace {
 
-void copy_to_new_memory(const std::string& bytes) {
+constexpr int kept_objects = 10;  // As many as bench.py asks of tuned_loads.
+
+/// Gives the memory's descriptor.
+int copy_to_new_memory(const std::string& bytes) {
   const int memory = memfd_create("floor", 0);
-  const bool is_written = write(memory, bytes.data(), bytes.size()) == std::ssize(bytes);
-  close(memory);
-  if (!is_written) throw std::runtime_error("cannot write to shared memory");
+  if (write(memory, bytes.data(), bytes.size()) == std::ssize(bytes)) return memory;
+  throw std::runtime_error("cannot write to shared memory");
 }
 
 void make_trial_files(const std::filesystem::path& folder) {
@@ -40,10 +42,12 @@ void measure(const std::filesystem::path& folder) {
     std::memcpy(target.data(), source.data(), bulk_bytes);
     asm volatile("" : : "r"(target.data()) : "memory");  // Or it would be left out.
   };
+  const double keeping_s =
+      seconds([&] { make_many(kept_objects, [&] { return copy_to_new_memory(source); }); });
   int trial = 0;
-  std::cout << rate(copy, bulk_bytes / 1e9) << ' '
-            << rate([&] { copy_to_new_memory(source); }, bulk_bytes / 1e9) << ' '
-            << 1e6 / rate([&] { make_trial_files(folder / std::to_string(++trial)); }) << '\n';
+  std::cout << rate(copy, bulk_bytes / 1e9) << ' ' << kept_objects * (bulk_bytes / 1e9) / keeping_s
+            << ' ' << 1e6 / rate([&] { make_trial_files(folder / std::to_string(++trial)); })
+            << '\n';
 }
 
 }  // namespace

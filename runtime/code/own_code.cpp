@@ -92,8 +92,9 @@ class OwnCode {
                                       ? proto::Function()
                                       : name_function(address_of(function), list, sources));
     }
-    auto& shipment = shipments_[list.shipment().code.SerializeAsString()];
-    if (!shipment) shipment = std::make_shared<const Shipment>(list.shipment());
+    Shipment hashed = files_.with_hashes(list.shipment());
+    auto& shipment = shipments_[hashed.code.SerializeAsString()];
+    if (!shipment) shipment = std::make_shared<const Shipment>(std::move(hashed));
     located.shipment = shipment;
     return located;
   }

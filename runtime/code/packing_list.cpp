@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <functional>
 #include <tuned/error.hpp>
 
+#include "net/cores.hpp"
 #include "runtime/code/code_folder.hpp"
 #include "runtime/code/host_libraries.hpp"
 #include "runtime/code/platform.hpp"
@@ -53,14 +55,32 @@ OpenFile HashedFiles::add(net::Fd fd) {
   const auto changed_ns =
       std::int64_t{status.st_mtim.tv_sec} * 1'000'000'000 + status.st_mtim.tv_nsec;
   Entry& entry = entries_[{status.st_dev, status.st_ino, status.st_size, changed_ns}];
-  if (!entry.fd) {
-    entry.hash = hash_file(fd.get());
-    entry.fd = std::move(fd);
-  }
+  if (!entry.fd) entry = {std::move(fd), static_cast<std::uint64_t>(status.st_size), {}};
   OpenFile open{.fd = entry.fd.get()};
-  open.file.set_hash(entry.hash);
-  open.file.set_size(static_cast<std::uint64_t>(status.st_size));
+  open.file.set_size(entry.size);
   return open;
+}
+
+Shipment HashedFiles::with_hashes(Shipment shipment) {
+  std::map<int, Entry*> by_fd;
+  std::vector<Entry*> due;
+  for (auto& [identity, entry] : entries_) {
+    if (std::ranges::count(shipment.files, entry.fd.get(), &OpenFile::fd) == 0) continue;
+    by_fd[entry.fd.get()] = &entry;
+    if (entry.hash.empty()) due.push_back(&entry);
+  }
+  std::ranges::sort(due, std::greater(), &Entry::size);  // So that the threads end together.
+  net::side_by_side(due.size(), [&due](std::size_t index) {
+    due[index]->hash = hash_file(due[index]->fd.get());
+  });
+  int index = 0;
+  for (OpenFile& open : shipment.files) {
+    if (const auto own = by_fd.find(open.fd); own != by_fd.end()) {
+      open.file.set_hash(own->second->hash);
+    }
+    shipment.code.mutable_files(index++)->set_hash(open.file.hash());
+  }
+  return shipment;
 }
 
 PackingList PackingList::of_program(const Sources& sources) {

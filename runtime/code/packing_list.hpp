@@ -17,13 +17,16 @@ namespace tuned::runtime {
 /// Keeps files open, and hashes each of them once.
 class HashedFiles {
  public:
-  /// All of an OpenFile but its names.
+  /// All of an OpenFile but its names and its hash.
   [[nodiscard]] OpenFile add(net::Fd fd);
+  /// `shipment`, with the hashes of the files that came from add().
+  [[nodiscard]] Shipment with_hashes(Shipment shipment);
 
  private:
   struct Entry {
     net::Fd fd;
-    std::string hash;
+    std::uint64_t size = 0;
+    std::string hash;  ///< Empty until a shipment needs it.
   };
   std::map<std::tuple<dev_t, ino_t, off_t, std::int64_t>, Entry> entries_;
 };
@@ -44,6 +47,7 @@ class PackingList {
 
   /// Lists `object` and what it needs, unless it is listed already. Gives its index.
   std::uint32_t include(const LoadedObject& object, const Sources& sources);
+  /// See HashedFiles::with_hashes().
   [[nodiscard]] const Shipment& shipment() const { return shipment_; }
 
  private:

@@ -1,6 +1,9 @@
 #include "runtime/store/object_upload.hpp"
 
+#include <algorithm>
 #include <tuned/error.hpp>
+
+#include "net/cores.hpp"
 
 namespace tuned::runtime::store {
 namespace {
@@ -9,6 +12,17 @@ namespace {
 constexpr std::size_t gathered_bytes = std::size_t{64} << 10U;
 /// Up to this size, asking for the store's limit would cost more than it could save.
 constexpr std::uint64_t harmless_bytes = 16 * chunk_bytes;
+/// One core cannot use all of the memory's bandwidth. A part of this size is worth a thread.
+constexpr std::size_t shared_copy_bytes = std::size_t{4} << 20U;
+
+void copy_side_by_side(std::string_view bytes, char* target) {
+  const std::size_t parts =
+      std::clamp<std::size_t>(bytes.size() / shared_copy_bytes, 1, net::usable_cores());
+  const std::size_t step = bytes.size() / parts + 1;
+  if (parts == 1) return static_cast<void>(bytes.copy(target, bytes.size()));
+  net::side_by_side(parts,
+                    [=](std::size_t part) { bytes.copy(target + part * step, step, part * step); });
+}
 
 }  // namespace
 
@@ -80,7 +94,7 @@ void ObjectUpload::write_to_memory(std::string_view bytes) {
     if (reused_) memory_.emplace();
   }
   if (!reused_) return memory_->write(bytes);
-  bytes.copy(reused_->bytes().data() + before, bytes.size());
+  copy_side_by_side(bytes, reused_->bytes().data() + before);
 }
 
 void ObjectUpload::leave_reused(std::size_t size) {

@@ -181,6 +181,16 @@ TEST(SuccessiveObjects, KeepTheirValuesWhateverWasFreedBefore) {
   EXPECT_EQ(cluster.submit({}, sum, kept).get(), 100 * usual);
 }
 
+TEST(SuccessiveObjects, ArriveWholeWhenSeveralThreadsCopyThem) {
+  std::vector<std::uint8_t> bytes(17'000'003);
+  for (std::size_t round = 0; round < 3; ++round) {
+    for (std::size_t at = 0; at < bytes.size(); ++at) {
+      bytes[at] = static_cast<std::uint8_t>((at + round) % 251);
+    }
+    EXPECT_TRUE(connect().put(bytes).get() == bytes) << round;
+  }
+}
+
 TEST(SuccessiveObjects, LeaveAForkedChildItsView) {
   using Bytes = std::vector<std::uint8_t>;
   std::optional<Ref<Bytes>> first = connect().put(Bytes(3'000'000, 1));

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace tuned::net {
+
+/// How many cores this process could run on when it first asked.
+[[nodiscard]] std::size_t usable_cores();
+
+/// Calls `work` for each index below `count`, in order, on this thread and up to three new ones.
+/// Returns when all have ended, and throws the error of the lowest index that had one.
+void side_by_side(std::size_t count, const std::function<void(std::size_t)>& work);
+
+}  // namespace tuned::net
