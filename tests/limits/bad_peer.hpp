@@ -4,11 +4,13 @@
 #include <sys/socket.h>
 
 #include <cerrno>
+#include <deque>
 #include <optional>
 
 #include "net/local/framing.hpp"
 #include "net/local/hello.hpp"
 #include "net/local/inbox.hpp"
+#include "net/tcp/tcp_socket.hpp"
 #include "net/wire.hpp"
 #include "tests/net/raw_dialler.hpp"
 
@@ -45,10 +47,11 @@ class BadPeer {
 
   /// The next frame, or nothing once the link has ended.
   std::optional<std::string> receive() {
-    while (tcp_ && !ending) {
-      const std::string message = tcp_->receive();
-      if (message.starts_with('F')) return message.substr(1);
-      if (message.starts_with('B')) ending = message.substr(1);
+    while (tcp_ && !ending && frames_.empty()) receive_message();
+    if (!frames_.empty()) {
+      std::string frame = std::move(frames_.front());
+      frames_.pop_front();
+      return frame;
     }
     while (!ending) {
       if (const auto frame = inbox_.next()) return std::string(frame->bytes);
@@ -63,6 +66,15 @@ class BadPeer {
   std::optional<std::string> ending;
 
  private:
+  void receive_message() {
+    const std::string message = tcp_->receive();
+    const std::string_view body = std::string_view(message).substr(1);
+    const auto take = [this](std::string_view frame) { frames_.emplace_back(frame); };
+    if (net::Kind{message.front()} == net::Kind::frame) take(body);
+    if (net::Kind{message.front()} == net::Kind::frames) net::for_each_counted(body, take);
+    if (net::Kind{message.front()} == net::Kind::bye) ending = body;
+  }
+
   void await(short events) const {
     pollfd wanted{.fd = socket_.get(), .events = events};
     if (::poll(&wanted, 1, static_cast<int>(patience.count()) * 1000) == 0) {
@@ -80,6 +92,7 @@ class BadPeer {
   }
 
   std::optional<net::RawDialler> tcp_;
+  std::deque<std::string> frames_;
   net::Fd socket_;
   net::Inbox inbox_;
 };

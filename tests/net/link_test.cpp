@@ -229,7 +229,7 @@ TEST_P(Links, AKeyThatIsNotAdmittedIsRefused) {
 
 TEST_P(Links, AnAdmittedPublicKeyIsRefusedWithoutItsSecret) {
   const KeyPair forged{meeting_.guest.public_key, KeyPair::generate().secret_key};
-  EXPECT_EQ(meeting_.dial_as(forged)->reason(), key_refused);
+  EXPECT_TRUE(meeting_.dial_as(forged)->reason().starts_with(key_refused));
   EXPECT_EQ(meeting_.accepted_count(), 0U);
 }
 

@@ -122,7 +122,7 @@ TEST_F(CacheSize, InstalledCodeCountsAndAFileThatItLinksCountsOnce) {
   limit().pin("job", std::array{code});
   const auto edition = limit().edition(code);
   fs::create_directories(code);
-  fs::create_hard_link(cache / "a", code / "a");
+  fs::create_hard_link(entry("a"), code / "a");
   limit().on_stored(code);
   limit().release("job");
   EXPECT_THAT(cached(), ElementsAre("a"));
@@ -143,7 +143,7 @@ TEST_F(CacheSize, ARemovedUsersFilesNoLongerCount) {
   add("a");
   const fs::path other = state / "cache/adam/file";
   fs::create_directory(other.parent_path());
-  fs::copy_file(cache / "a", other);
+  fs::copy_file(entry("a"), other);
   limit().on_stored(other);
   fs::rename(other, state / "elsewhere");
   limit().on_user_removed("adam");
