@@ -48,6 +48,11 @@ proto::FromStorage Storage::go_on() {
   return commit();
 }
 
+void Storage::read_ahead() {
+  if (!has_more_history_ || history_ahead_ || !record_ || has_failed_) return;
+  guard([this] { history_ahead_ = record_->read_history(history_part_bytes); });
+}
+
 proto::FromStorage Storage::refresh() {
   if (!record_ || has_failed_) return {};
   guard([this] {
@@ -169,7 +174,9 @@ void Storage::record_time() {
 }
 
 void Storage::read_history() {
-  *answer_.mutable_history() = record_->read_history(history_part_bytes);
+  if (!history_ahead_) history_ahead_ = record_->read_history(history_part_bytes);
+  *answer_.mutable_history() = *std::exchange(history_ahead_, std::nullopt);
+  has_more_history_ = answer_.history().has_more();
   for (proto::History::Event& event : *answer_.mutable_history()->mutable_events()) {
     if (!event.has_trial() || is_finished(static_cast<TrialState>(event.trial().state()))) continue;
     proto::TrialRow& trial = *event.mutable_trial();

@@ -25,6 +25,8 @@ class Storage {
   [[nodiscard]] proto::FromStorage handle(const proto::ToStorage& request);
   /// The rest, as far as its files have been moved.
   [[nodiscard]] proto::FromStorage go_on();
+  /// Prepares the next part of the history, if any, while the experiment replays the last.
+  void read_ahead();
   /// For about once a second: brings logs and tables up to date.
   [[nodiscard]] proto::FromStorage refresh();
 
@@ -45,6 +47,8 @@ class Storage {
   Attempts::StoreAt store_at_;
   std::function<void()> wake_;
   proto::FromStorage answer_;
+  bool has_more_history_ = false;
+  std::optional<proto::History> history_ahead_;
   proto::Identity identity_;
   std::optional<Claim> claim_;
   std::optional<Flusher> flusher_;

@@ -67,6 +67,7 @@ class StorageActor final : public caf::event_based_actor {
           // A proxy's first request may come before its handle.
           if (!experiment_) experiment_ = caf::actor_cast<caf::actor>(current_sender());
           answer(storage_.handle(request));
+          storage_.read_ahead();
         },
         [this](caf::ok_atom /*moved*/) { answer(storage_.go_on()); },
         [this](caf::tick_atom /*tick*/) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <thread>
+#include <tuple>
 
 #include "tests/support/temporary_folder.hpp"
 #include "tests/tune/checks.hpp"
@@ -53,6 +54,19 @@ TEST_F(RecordTest, ValuesComeBackExactly) {
   EXPECT_TRUE(std::isnan(metrics.at("a")));
   EXPECT_EQ(metrics.at("b"), INFINITY);
   EXPECT_EQ(metrics.at("c"), 0.1 + 0.2);
+}
+
+// Objects of plain reals have a reader of their own, which a space keeps out.
+TEST(RecordJson, MeansTheSameWithAndWithoutSpaces) {
+  for (const std::string json :
+       {R"({"a":0.5,"b":-1e-05,"c":1e+300})", R"({"a":5e-324})", R"({"a":0.5,"b":2})", "{}",
+        R"({"b":0.5,"a":1.5})", R"({"a":0.5,"a":1.5})", R"({"a\"":0.5,"b\n":1.5})",
+        R"({"":0.5})"}) {
+    SCOPED_TRACE(json);
+    EXPECT_EQ(from_proto(parse_params(json)), from_proto(parse_params(" " + json)));
+    EXPECT_EQ(exact_json(parse_metrics(json)), exact_json(parse_metrics(" " + json)));
+  }
+  EXPECT_ANY_THROW(std::ignore = parse_metrics(R"({"a":0.5)"));
 }
 
 TEST_F(RecordTest, HistoryKeepsItsOrderHoweverItIsCut) {
