@@ -23,6 +23,8 @@ TIDY = "clang-tidy-16"
 ROOT = Path(__file__).resolve().parent.parent
 STAMPS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tuned" / "lint"
 STAMP_LIFE_S = 30 * 24 * 3600
+PLUGIN_SOURCE = ROOT / ".ci" / "own_code_only.cpp"
+PLUGIN_COMMAND = ["g++", "-std=c++20", "-isystem", "/usr/lib/llvm-16/include"]
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Unit:
 
 def read_commands(build: Path) -> dict[Path, list[str]]:
     """Each source's compiler and flags, less its output and the warnings, which are GCC's job."""
-    commands = {}
+    commands = {PLUGIN_SOURCE: PLUGIN_COMMAND}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         # Without the precompiled headers, so that a missing #include shows.
         words = shlex.split(re.sub(r' -include ("[^"]*"|\S+)', "", entry["command"]))
@@ -66,18 +68,27 @@ def digest(file: Path) -> str:
 
 def stamp(unit: Unit) -> Path:
     """Named by all that can change the verdict, apart from where the repository is."""
-    tools = [Path(__file__).resolve(), Path(shutil.which(TIDY) or TIDY)]
+    tools = [Path(__file__).resolve(), PLUGIN_SOURCE, Path(shutil.which(TIDY) or TIDY)]
     settings = [path for folder in unit.file.parents if (path := folder / ".clang-tidy").exists()]
     files = [f"{file} {digest(file)}" for file in [*tools, *settings, *unit.inputs]]
     text = "\n".join([*unit.flags, *files]).replace(str(ROOT), "")
     return STAMPS / hashlib.sha256(text.encode()).hexdigest()
 
 
-def check(unit: Unit) -> bool:
+def build_plugin(build: Path) -> Path:
+    plugin = build / "own_code_only.so"
+    if not plugin.exists() or plugin.stat().st_mtime < PLUGIN_SOURCE.stat().st_mtime:
+        output = ["-shared", "-fPIC", "-o", str(plugin)]
+        subprocess.run([*PLUGIN_COMMAND, *output, PLUGIN_SOURCE], check=True)
+    return plugin
+
+
+def check(unit: Unit, plugin: Path) -> bool:
     passed = stamp(unit)  # Before the run, in case a file is edited during it.
     start = time.monotonic()
+    options = ["--quiet", f"--load={plugin}", "--checks=tuned-own-code-only"]
     result = subprocess.run(
-        [TIDY, "--quiet", unit.file, "--", *unit.flags], capture_output=True, text=True
+        [TIDY, *options, unit.file, "--", *unit.flags], capture_output=True, text=True
     )
     findings = "" if result.returncode == 0 else result.stdout + result.stderr
     name = os.path.relpath(unit.file, ROOT)
@@ -90,6 +101,7 @@ def check(unit: Unit) -> bool:
 def main() -> int:
     build, *files = [Path(argument).resolve() for argument in sys.argv[1:]]
     scan_file = functools.partial(scan, commands=read_commands(build))
+    check_unit = functools.partial(check, plugin=build_plugin(build))
     STAMPS.mkdir(parents=True, exist_ok=True)
     for old in STAMPS.iterdir():
         if time.time() - old.stat().st_mtime > STAMP_LIFE_S:
@@ -101,7 +113,7 @@ def main() -> int:
         units += pool.map(scan_file, [file for file in files if file not in covered])
         new = [unit for unit in units if not stamp(unit).exists()]
         new.sort(key=lambda unit: -len(unit.inputs))  # The slowest first, to end together.
-        failures = list(pool.map(check, new)).count(False)
+        failures = list(pool.map(check_unit, new)).count(False)
 
     skipped = len(units) - len(new)
     print(f"clang-tidy: {len(new)} checked, {failures} with findings, {skipped} unchanged")

@@ -111,7 +111,10 @@ class HeadActor final : public caf::event_based_actor {
     std::optional<Identity> identity = parts_.keyring.find(key);
     if (!identity) return link->close();
     identity->is_own_node = identity->role == Identity::Role::node && link->is_within_process();
-    if (parts_.awaits_own_node && !identity->is_own_node) return parked_.push_back({link, key});
+    if (parts_.awaits_own_node && !identity->is_own_node) {
+      parked_.emplace_back(link, key);
+      return;
+    }
     if (identity->role == Identity::Role::caller) return parts_.switchboard->on_caller(link, key);
     const caf::actor proxy = make_proxy<proto::ToHead, proto::FromHead>(
         system(), link, caf::actor_cast<caf::actor>(this));
