@@ -82,6 +82,7 @@ bool Groups::fits_when_idle(const GroupRecord& group, std::size_t most_nodes) co
   };
   const std::vector<PoolId> others = twins_for(group.others);
   std::vector<BundleRequest> requests;
+  requests.reserve(group.bundles.size());
   for (const GroupRecord::Bundle& bundle : group.bundles) {
     requests.push_back({bundle.amounts, requests.empty() ? twins_for(group.first) : others});
   }

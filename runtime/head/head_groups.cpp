@@ -74,9 +74,9 @@ std::vector<Head::Spare> Head::spares_of(const GroupRecord& group) const {
 std::vector<Head::Spare> Head::spares_for(const GroupRecord& needy,
                                           std::span<const GroupRecord* const> broken) const {
   std::vector<Spare> others;
-  for (auto other = broken.rbegin(); other != broken.rend(); ++other) {
-    if (*other != &needy) std::ranges::move(spares_of(**other), std::back_inserter(others));
-  }
+  std::for_each(broken.rbegin(), broken.rend(), [&](const GroupRecord* other) {
+    if (other != &needy) std::ranges::move(spares_of(*other), std::back_inserter(others));
+  });
   std::ranges::stable_partition(others, [](const Spare& spare) { return spare.workers.empty(); });
   std::vector<Forecast::Lot> lots(others.size());
   std::ranges::transform(others, lots.begin(), [](const Spare& spare) {

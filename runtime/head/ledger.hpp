@@ -145,7 +145,7 @@ class Ledger {
   GrantId add_grant(PoolId pool, const Amounts& amounts, const Claimant& claimant, Devices devices);
   void restore_loans(GrantId lender, PoolId pool);
   /// For whatever may change its load.
-  Pool& change(PoolId pool);
+  Pool& change(PoolId id);
   void note_gain(PoolId pool);
   void await(GrantId id, std::set<std::string> actors);
 

@@ -37,8 +37,10 @@ std::vector<const Want*> Preemption::overdue(const WaitQueue& queue, int patienc
     if (!counts_as_share(line)) continue;
     const std::string& user = line.first().claimant.user;
     Amounts with_it = accounts.of_user(user);
-    if (shares_.level(user, with_it += seating_.asked(line.first())) >= highest) continue;
-    if ((below_for_s[user] = below_for_s_[user] + 1) <= patience_s) continue;
+    with_it += seating_.asked(line.first());
+    if (shares_.level(user, with_it) >= highest) continue;
+    below_for_s[user] = below_for_s_[user] + 1;
+    if (below_for_s[user] <= patience_s) continue;
     const std::size_t last = wants.size() + max_wants_of_a_line;
     for (auto want = line.wants.begin(); want != line.wants.end() && wants.size() < last; ++want) {
       wants.push_back(&want->second);
@@ -71,7 +73,8 @@ std::vector<const GroupRecord*> Preemption::victims(const Want& want, Holdings h
         left, {}, [&](const auto& entry) { return shares_.level(entry.first, held[entry.first]); });
     auto& [owner, groups] = *richest;
     Amounts without = held[owner];
-    if (shares_.level(owner, without -= taken_by(*groups.back())) >= floor) {
+    without -= taken_by(*groups.back());
+    if (shares_.level(owner, without) >= floor) {
       held[owner] = std::move(without);
       order.push_back(groups.back());
     }

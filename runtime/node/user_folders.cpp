@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "runtime/process/entries.hpp"
 #include "runtime/process/remove_tree.hpp"
 #include "runtime/store/disk.hpp"
 #include "runtime/store/names.hpp"
@@ -27,15 +28,6 @@ void make_folder(const fs::path& folder, mode_t mode, uid_t owner, gid_t group) 
     const int error = errno;
     store::fail(error, "cannot set the owner of " + folder.string());
   }
-}
-
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::vector<fs::path> entries;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); entry != end(entry); entry.increment(error)) {
-    entries.push_back(entry->path());
-  }
-  return entries;
 }
 
 std::optional<uid_t> owner_of(const fs::path& path) {

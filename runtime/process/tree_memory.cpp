@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "net/fd.hpp"
+#include "runtime/process/entries.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -41,15 +42,6 @@ std::string text_of(const fs::path& path) {
     text.append(block.data(), static_cast<std::size_t>(size));
   }
   return text;
-}
-
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::vector<fs::path> entries;
-  std::error_code gone;
-  for (fs::directory_iterator entry(folder, gone); entry != end(entry); entry.increment(gone)) {
-    entries.push_back(entry->path());
-  }
-  return entries;
 }
 
 /// 0 where `label` is missing.

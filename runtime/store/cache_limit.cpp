@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "net/keys.hpp"
+#include "runtime/process/entries.hpp"
 #include "runtime/process/remove_tree.hpp"
 #include "runtime/remote/ids.hpp"
 #include "runtime/store/disk.hpp"
@@ -29,15 +30,6 @@ constexpr std::array kinds{"cache", "code"};
 /// A line of a list of pins is an entry's name, or this and a scope.
 constexpr std::string_view creator_label = "creator ";
 constexpr std::uint64_t block_bytes = 4096;
-
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::vector<fs::path> entries;
-  std::error_code gone;
-  for (fs::directory_iterator entry(folder, gone); entry != end(entry); entry.increment(gone)) {
-    entries.push_back(entry->path());
-  }
-  return entries;
-}
 
 /// Each takes at least a block, so that small files have a limit too.
 void add_parts(const fs::path& path, std::vector<EvictionOrder::Part>& parts) {

@@ -20,7 +20,8 @@ void Process::on_round() {
   if (world_.one_in(2)) work();
   if (has_ended_ || (cut_rounds_ > 0 && cut_rounds_-- > 0)) return;
   if (!wire_) {
-    if (world_.one_in(3) && (wire_ = world_.dial(identity_))) on_dialled();
+    if (world_.one_in(3)) wire_ = world_.dial(identity_);
+    if (wire_) on_dialled();
     return;
   }
   for (int burst = world_.below(5); burst > 0; --burst) world_.deliver(*wire_);

@@ -117,7 +117,9 @@ int Daemon::serve(runtime::NodeOptions options, const std::function<void()>& on_
 
   int signal = 0;
   loop.watch(signals_.get(), EPOLLIN, [&](std::uint32_t /*events*/) {
-    if (signal != 0 || (signal = await_signal({})) != SIGTERM) return loop.stop();
+    if (signal != 0) return loop.stop();
+    signal = await_signal({});
+    if (signal != SIGTERM) return loop.stop();
     runtime::log().info("draining for up to {} s; another signal stops it at once",
                         drain_timeout_.count());
     loop.after(std::chrono::ceil<std::chrono::milliseconds>(drain_timeout_), stop);

@@ -59,7 +59,7 @@ void climb(tune::Trial& trial, const std::string& data, int pause_ms) {
   };
   while (trial.iteration() < chaos::iterations) {
     await_allowance(trial.id() / chaos::width * chaos::iterations + trial.iteration() + 1);
-    state = noise(digest(state + given), state_bytes);
+    state = noise(digest(state.append(given)), state_bytes);
     if (!trial.report({{"loss", static_cast<double>(digest(state) % 1'000'000)}}, save)) return;
   }
 }

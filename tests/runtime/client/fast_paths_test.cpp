@@ -133,9 +133,9 @@ TEST(RepeatedTasks, SeeEachChangeOfTheEnvironmentAndOfTheirOptions) {
 TEST(FrequentCalls, KeepTheirOrderFromSeveralThreadsAndEndWithACrash) {
   const Actor<Counter> counter = connect().spawn<Counter>({});
   {
-    std::vector<std::jthread> threads;
-    for (int thread = 0; thread < 3; ++thread) {
-      threads.emplace_back([&counter] {
+    std::vector<std::jthread> threads(3);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&counter] {
         for (int call = 0, last = 0; call < 1000; ++call) {
           const int total = counter.call<&Counter::add>(1).get();
           ASSERT_GT(total, std::exchange(last, total));

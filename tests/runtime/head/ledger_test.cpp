@@ -29,6 +29,7 @@ TEST(Ledger, TheLeastLoadedNodesAreThoseThatASearchOfAllFinds) {
   std::mt19937 random(3);
   Ledger ledger;
   std::vector<PoolId> nodes;
+  nodes.reserve(12);
   for (int node = 0; node < 12; ++node) nodes.push_back(ledger.add_node(cpus(node % 4)));
   std::vector<GrantId> grants;
   for (int step = 0; step < 5000; ++step) {
