@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <exception>
 #include <tuned/error.hpp>
 
 #include "runtime/process/remove_tree.hpp"
@@ -70,10 +71,11 @@ class Scratch::Arrival final : public Intake {
     const auto lock = take_turn();
     end_draft();
     const auto& [scope, user, path] = name_;
-    const ScopeFolder folder = scratch_.find_or_make(user, scope);
-    const ScopeFolder::Spot spot = folder.make_way(path, scratch_.workshop_);
-    folder.hand_over(draft_->file.fd());
-    draft_->file.move_to(spot.folder, spot.name);
+    scratch_.write_in(user, scope, [this, &path = path](const ScopeFolder& folder) {
+      const ScopeFolder::Spot spot = folder.make_way(path, scratch_.workshop_);
+      folder.hand_over(draft_->file.fd());
+      draft_->file.move_to(spot.folder, spot.name);
+    });
   }
 
   void take_whole(net::Fd source) override {
@@ -107,8 +109,11 @@ class Scratch::Arrival final : public Intake {
   int turn_;
 };
 
-Scratch::Scratch(std::filesystem::path root, std::stop_token stop)
-    : root_(std::move(root)), workshop_(root_ / ".incoming"), stop_(std::move(stop)) {
+Scratch::Scratch(std::filesystem::path root, std::stop_token stop, OnScopeUsed on_scope_used)
+    : root_(std::move(root)),
+      workshop_(root_ / ".incoming"),
+      stop_(std::move(stop)),
+      on_scope_used_(std::move(on_scope_used)) {
   make_private_folder(root_);
   const net::Fd folder = open_to_read(root_);
   // What a worker left behind must not keep a node from starting.
@@ -180,7 +185,8 @@ std::unique_ptr<Intake> Scratch::receive(const std::string& user,
 }
 
 void Scratch::add_folder(const std::string& user, const proto::StorePath& place) {
-  find_or_make(user, place.scope()).make_folder(place.path(), workshop_);
+  write_in(user, place.scope(),
+           [&](const ScopeFolder& folder) { folder.make_folder(place.path(), workshop_); });
 }
 
 void Scratch::remove(const std::string& user, const proto::StorePath& place) {
@@ -219,6 +225,19 @@ ScopeFolder Scratch::find_or_make(const std::string& user, const std::string& sc
   }
   if (!folder) fail(ENOTDIR, "cannot write in the folder of scope " + scope);
   return std::move(*folder);
+}
+
+void Scratch::write_in(const std::string& user, const std::string& scope,
+                       const std::function<void(const ScopeFolder&)>& write) {
+  check_name(scope, "scope");
+  std::exception_ptr failure;
+  try {
+    write(find_or_make(user, scope));
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+  if (on_scope_used_) on_scope_used_(scope);
+  if (failure) std::rethrow_exception(failure);
 }
 
 void Scratch::drop_drafts(const std::function<bool(const DraftName&)>& is_unwanted) {

@@ -20,8 +20,11 @@ namespace tuned::runtime::store {
 /// For any thread. Members throw Error.
 class Scratch {
  public:
-  /// Empties `root`.
-  Scratch(std::filesystem::path root, std::stop_token stop);
+  using OnScopeUsed = std::function<void(const std::string& scope)>;
+
+  /// Empties `root`. `on_scope_used` hears of each write once it has ended, since one that comes
+  /// late brings back the folder of a scope that is gone.
+  Scratch(std::filesystem::path root, std::stop_token stop, OnScopeUsed on_scope_used);
 
   std::filesystem::path make_folder(const std::string& user, const std::string& scope);
   /// Whichever user's it is. Never throws Error.
@@ -44,11 +47,14 @@ class Scratch {
   [[nodiscard]] std::optional<ScopeFolder> find(const std::string& user,
                                                 const std::string& scope) const;
   [[nodiscard]] ScopeFolder find_or_make(const std::string& user, const std::string& scope);
+  void write_in(const std::string& user, const std::string& scope,
+                const std::function<void(const ScopeFolder&)>& write);
   void drop_drafts(const std::function<bool(const DraftName&)>& is_unwanted);
 
   std::filesystem::path root_;
   std::filesystem::path workshop_;
   std::stop_token stop_;
+  OnScopeUsed on_scope_used_;
   std::mutex mutex_;
   std::map<DraftName, std::shared_ptr<Draft>> drafts_;
 };

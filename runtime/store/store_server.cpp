@@ -50,7 +50,7 @@ struct StoreServer::State {
 
   State(const std::filesystem::path& folder, Options& options)
       : holdings{.own_key = keys.public_key,
-                 .scratch{folder / "scopes", stop.get_token()},
+                 .scratch{folder / "scopes", stop.get_token(), options.on_scope_used},
                  .limit{folder,
                         options.cache_bytes > 0 ? options.cache_bytes : store::default_cache_bytes,
                         options.on_scope_used},

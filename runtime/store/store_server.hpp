@@ -20,7 +20,8 @@ class StoreServer {
     std::filesystem::path state;     ///< Holds cache/ and pins/, which last, and scopes/.
     std::uint64_t memory_bytes = 0;  ///< Objects beyond this much move to disk.
     std::string listen;              ///< As for net::Listener.
-    /// Told that a scope has objects or pins here, before the first is acknowledged. On any thread.
+    /// Told that a scope has objects, pins or files here, before they are acknowledged. On any
+    /// thread.
     std::function<void(const std::string& scope)> on_scope_used;
     /// Where it reaches other stores that it cannot dial, and meets callers who cannot dial it.
     std::shared_ptr<const net::Endpoint> relay{};

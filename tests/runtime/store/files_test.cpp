@@ -180,6 +180,16 @@ TEST_P(Files, AScopesFolderCanBeWrittenListedReadAndRemoved) {
   EXPECT_EQ(error_of([&] { read("a/b/model"); }).code(), ErrorCode::not_found);
 }
 
+// The head answers by dropping a scope that has ended, or the folder would stay for ever.
+TEST_P(Files, EachWriteToAScopesFolderIsToldEvenWhereItFails) {
+  std::ofstream(folder_ / "source") << "late";
+  client_.make_folder("one", "restored");
+  client_.write("two", "file", folder_ / "source");
+  error_of([&] { client_.write("two", "file/below", folder_ / "source"); });
+  const std::lock_guard lock(mutex_);
+  EXPECT_THAT(used_scopes_, ::testing::ElementsAre("one", "two", "two"));
+}
+
 TEST_P(Files, AReaderThatGivesUpLeavesTheClientUsable) {
   client_.write("job", "large", make("large", std::string(8 * store::chunk_bytes, 'x')));
   client_.write("job", "small", make("small", "y"));
