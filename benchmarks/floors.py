@@ -1,5 +1,10 @@
 """tuned beside what the machine can do without it."""
 
+import statistics
+import subprocess
+import timeit
+from pathlib import Path
+
 from clusters import can_make_hosts, cluster_on, first_line, running, two_hosts
 from harness import NEW_FOLDER, Row, Settings, medians_from
 
@@ -29,15 +34,26 @@ def between_hosts(settings: Settings) -> list[Row]:
     return compare(settings, "between hosts", list(zip(names, own, floors)))
 
 
+def loading_s(program: Path) -> float:
+    """Without arguments it ends at once, so this is the time to load it and its libraries."""
+    return statistics.median(
+        timeit.repeat(lambda: subprocess.run(program, stderr=subprocess.DEVNULL), number=1)
+    )
+
+
 def on_one_host(settings: Settings) -> list[Row]:
     loads = settings.programs / "tuned_loads"
     machine = settings.programs / "tuned_machine"
-    [put] = medians_from(settings, settings.programs / "tuned_workloads", "put_gb_per_s", 1)
+    workloads = settings.programs / "tuned_workloads"
+    [start_s] = medians_from(settings, workloads, "start_s", 1)
+    twice_s = 2 * loading_s(workloads)  # As the program, and as its worker.
+    [put] = medians_from(settings, workloads, "put_gb_per_s", 1)
     [put_kept] = medians_from(settings, loads, "put_kept", 10, NEW_FOLDER)
     [busy] = medians_from(settings, loads, "busy", 1000, NEW_FOLDER)
     [idle] = medians_from(settings, loads, "idle", 100, NEW_FOLDER)
     copy, new_memory, files_us = medians_from(settings, machine, NEW_FOLDER)
     figures = [
+        ("starts_per_s", 1 / start_s, 1 / twice_s),
         ("put_gb_per_s", put, copy),
         ("put_kept_gb_per_s", put_kept, new_memory),
         ("busy_percent", busy, 100 * 10_000 / (10_000 + files_us)),

@@ -1,6 +1,9 @@
 """Large clusters and large jobs. Each runs once."""
 
+import sqlite3
+import time
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 from clusters import Host, can_make_hosts, cluster_on, first_line, running, two_hosts
@@ -63,6 +66,16 @@ def queued_tasks(settings: Settings) -> Figures:
     return {"queue_s": queue_s, "run_s": run_s, "all_queued_mb": all_mb, "peak_mb": peak / 1e6}
 
 
+def reading_s(record: Path) -> float:
+    """The time to fetch the rows of its history, and do nothing with them."""
+    start = time.perf_counter()
+    with closing(sqlite3.connect(record)) as database:
+        for table in ("trials", "starts", "reports", "ends"):
+            for _ in database.execute(f"SELECT * FROM {table}"):
+                pass
+    return time.perf_counter() - start
+
+
 def many_trials(settings: Settings) -> Figures:
     load = [settings.programs / "tuned_usage", settings.programs / "tuned_loads"]
     figures = {}
@@ -72,7 +85,8 @@ def many_trials(settings: Settings) -> Figures:
             figures[f"trials_per_s_of_{trials}"] = trials / seconds
             figures[f"peak_mb_of_{trials}"] = peak / 1e6
         seconds, _, peak = numbers_from(*load, "asha_trials", trials, parent / str(trials))
-    return {**figures, "reopen_s": seconds, "reopen_peak_mb": peak / 1e6}
+        floor_s = reading_s(parent / str(trials) / "load" / "experiment.db")
+    return {**figures, "reopen_s": seconds, "reopen_floor_s": floor_s, "reopen_peak_mb": peak / 1e6}
 
 
 def table_of(measure: Callable[[Settings], Figures]) -> Callable[[Settings], list[Row]]:
