@@ -166,7 +166,8 @@ std::vector<std::string> ChaosCluster::leftovers() {
     for (const ProcessRow& row : descendants_of(host->pid())) left.push_back(row.command_line);
     for (const char* folder : {"/tmp", "/dev/shm"}) {
       for (const auto& entry : fs::directory_iterator(host->outside(folder))) {
-        left.push_back(entry.path());
+        const bool holds_reports = entry.path().filename().string().starts_with("tuned-sanitizer-");
+        if (!holds_reports) left.push_back(entry.path());
       }
     }
   }

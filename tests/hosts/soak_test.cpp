@@ -9,6 +9,7 @@
 
 #include "tests/hosts/on_hosts.hpp"
 #include "tests/hosts/processes.hpp"
+#include "tests/support/sanitizers.hpp"
 
 namespace tuned::testing {
 namespace {
@@ -22,6 +23,8 @@ constexpr int experiments = 50;
 constexpr std::array users{"alice", "bob", "carol", "dave", "erin"};
 constexpr int cpus_of_a_node = 6;  // Together more than the stalled trials can hold.
 constexpr int status_when_stopped = 3;
+/// Hundreds of processes start, and under the sanitizers each loads a library of 20 times the size.
+constexpr int slowness = is_sanitized ? 3 : 1;
 
 enum class Blow { none, kill_program, stop_job, stop_experiment, kill_a_worker };
 
@@ -178,7 +181,8 @@ TEST_F(Soak, FiftyExperimentsOfFiveUsersKeepTheirOwnWhileSomeAreKilled) {
     start(tenant);
   }
   for (const Tenant& tenant : tenants) {
-    ASSERT_TRUE(eventually([&] { return tenant.program->out() == "ready\n"; }, 2 * patience))
+    ASSERT_TRUE(
+        eventually([&] { return tenant.program->out() == "ready\n"; }, 2 * slowness * patience))
         << tenant.program->out() << tenant.program->err();
   }
   // What must be gone at the end can be seen now.
@@ -197,7 +201,7 @@ TEST_F(Soak, FiftyExperimentsOfFiveUsersKeepTheirOwnWhileSomeAreKilled) {
     }
     return !any_runs;
   };
-  ASSERT_TRUE(eventually(all_have_ended, 6 * patience))
+  ASSERT_TRUE(eventually(all_have_ended, 6 * slowness * patience))
       << cluster().command("admin", {"jobs", "--trials"}).out
       << cluster().command("admin", {"why"}).out;
 
