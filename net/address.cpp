@@ -78,7 +78,8 @@ Address Address::parse(std::string_view text) {
   std::string_view host = text.substr(0, colon);
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed) host = host.substr(1, host.size() - 2);
-  if (host != "*" && !is_made_of(host, bracketed ? ".-_:%" : ".-_")) {
+  const bool is_ipv6 = bracketed && host.find(':') != std::string_view::npos;
+  if (host != "*" && !is_made_of(host, is_ipv6 ? ".-_:%" : ".-_")) {
     throw refusal("its host is neither a name nor an IP address");
   }
 

@@ -158,7 +158,7 @@ TEST(Address, ReadsWhatItWrites) {
 
 TEST(Address, SaysWhatIsWrong) {
   for (const char* text : {"", "host", ":80", "host:", "host:65536", "host:-1", "host:8x", "::1:80",
-                           "[::1]", "a;b:80"}) {
+                           "[::1]", "a;b:80", "[f%eth0]:1"}) {
     EXPECT_THAT([&] { return Address::parse(text); },
                 ThrowsMessage<std::invalid_argument>(HasSubstr("HOST:PORT")))
         << text;
