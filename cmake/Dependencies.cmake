@@ -12,6 +12,7 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 pkg_check_modules(nlopt REQUIRED IMPORTED_TARGET nlopt)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 # From CMake's cache its -isystem flag comes in another place, and all would be compiled again.
 unset(zmq_FOUND CACHE)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
@@ -24,3 +25,6 @@ add_library(tuned_caf SHARED IMPORTED)
 set_target_properties(tuned_caf PROPERTIES
   IMPORTED_LOCATION ${CAF_CORE_LIBRARY}
   INTERFACE_INCLUDE_DIRECTORIES ${CAF_INCLUDE_DIR})
+
+find_file(CHART_JS_FILE chart.min.js REQUIRED
+  PATHS /usr/share/javascript/chart.js DOC "Chart.js 3, which the report and the dashboard embed")

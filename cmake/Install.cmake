@@ -14,5 +14,25 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tuned)
 install(EXPORT tuned NAMESPACE tuned:: FILE tunedTargets.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/tunedConfigVersion.cmake
   COMPATIBILITY SameMajorVersion)
-install(FILES cmake/tunedConfig.cmake ${PROJECT_BINARY_DIR}/tunedConfigVersion.cmake
+install(FILES packaging/tunedConfig.cmake ${PROJECT_BINARY_DIR}/tunedConfigVersion.cmake
   DESTINATION ${package_dir})
+
+file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(packaging/tuned.pc.in tuned.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/tuned.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# The program describes itself, so these cannot fall behind its --help.
+set(described ${PROJECT_BINARY_DIR}/tuned.1 ${PROJECT_BINARY_DIR}/tuned.bash)
+add_custom_command(OUTPUT ${described}
+  COMMAND tuned_cli man-page > tuned.1
+  COMMAND tuned_cli completion > tuned.bash
+  DEPENDS tuned_cli VERBATIM)
+add_custom_target(tuned_descriptions ALL DEPENDS ${described})
+install(FILES ${PROJECT_BINARY_DIR}/tuned.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${PROJECT_BINARY_DIR}/tuned.bash RENAME tuned
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+
+set(manual_dir ${CMAKE_INSTALL_DATADIR}/doc/tuned-cluster)
+install(FILES README.md DESTINATION ${manual_dir})
+install(DIRECTORY docs DESTINATION ${manual_dir} USE_SOURCE_PERMISSIONS
+  PATTERN tuned_results EXCLUDE PATTERN __pycache__ EXCLUDE)

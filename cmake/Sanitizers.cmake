@@ -28,3 +28,9 @@ file(WRITE ${PROJECT_BINARY_DIR}/CTestCustom.cmake "
 set(CTEST_CUSTOM_PRE_TEST [[${reports} clear ${TUNED_REPORTS}]])
 set(CTEST_CUSTOM_POST_TEST [[${reports} check ${TUNED_REPORTS}]])
 ")
+
+# Every process loads the library, and every program ships it. ASan would put a guard around each of
+# UBSan's million source locations, which makes that take ten times as long. So the product's
+# globals have none, and the standard library checks its indices instead.
+set(tuned_product_options $<$<CXX_COMPILER_ID:GNU>:--param=asan-globals=0> -D_GLIBCXX_ASSERTIONS)
+add_link_options(LINKER:-z,pack-relative-relocs LINKER:--compress-debug-sections=zlib)

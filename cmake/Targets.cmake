@@ -26,10 +26,16 @@ set(tuned_protobuf_headers
   <google/protobuf/extension_set.h> <google/protobuf/generated_enum_util.h>
   <google/protobuf/generated_message_util.h> <google/protobuf/repeated_field.h>)
 
+# Code of the library or of the `tuned` program.
+function(tuned_product_code target)
+  tuned_own_target(${target})
+  target_compile_options(${target} PRIVATE ${tuned_product_options})
+endfunction()
+
 # One layer of the shared library.
 function(tuned_layer target)
   add_library(${target} OBJECT ${ARGN})
-  tuned_own_target(${target})
+  tuned_product_code(${target})
   target_precompile_headers(${target} PRIVATE ${tuned_slow_headers})
   target_compile_options(${target} PRIVATE
     -fvisibility-inlines-hidden $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
@@ -38,7 +44,7 @@ endfunction()
 # A part of the `tuned` program alone, so that users' programs load none of what it links.
 function(tuned_program_part target)
   add_library(${target} STATIC ${ARGN})
-  tuned_own_target(${target})
+  tuned_product_code(${target})
   target_precompile_headers(${target} PRIVATE ${tuned_slow_headers} ${tuned_protobuf_headers})
   target_link_libraries(${target} PUBLIC tuned::tuned fmt::fmt protobuf::libprotobuf
     PRIVATE PkgConfig::re2)
@@ -58,6 +64,17 @@ function(tuned_messages target)
     target_sources(${target} PRIVATE ${stem}.cc ${stem}.h)
   endforeach()
   target_include_directories(${target} SYSTEM PRIVATE ${generated})
-  target_compile_options(${target} PRIVATE -fvisibility-inlines-hidden)
+  target_compile_options(${target} PRIVATE -fvisibility-inlines-hidden ${tuned_product_options})
   target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
+endfunction()
+
+# Gives `target` the function tuned::embedded::NAME(), which returns the files' joined text.
+function(tuned_embed target name)
+  set(source ${PROJECT_BINARY_DIR}/generated/${name}.cpp)
+  set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/embed.cmake)
+  add_custom_command(OUTPUT ${source}
+    COMMAND ${CMAKE_COMMAND} -DNAME=${name} "-DFILES=${ARGN}" -DSOURCE=${source} -P ${script}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} DEPENDS ${script} ${ARGN} VERBATIM)
+  target_sources(${target} PRIVATE ${source})
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -w SKIP_PRECOMPILE_HEADERS ON)
 endfunction()

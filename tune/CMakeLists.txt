@@ -15,6 +15,7 @@ tuned_layer(tuned_tune
   experiment/trial_life.cpp
   proto/convert.cpp
   report/display.cpp
+  report/page.cpp
   report/render.cpp
   schedule/asha.cpp
   schedule/hyperband.cpp
@@ -61,6 +62,7 @@ tuned_layer(tuned_tune
   storage/log_copy.cpp
   storage/log_limit.cpp
   storage/mending.cpp
+  storage/overview.cpp
   storage/record.cpp
   storage/record_format.cpp
   storage/record_runs.cpp
@@ -79,6 +81,10 @@ tuned_layer(tuned_tune
   upload/mirror.cpp
   upload/parcel.cpp
   upload/rclone_target.cpp)
+tuned_embed(tuned_tune chart_library ${CHART_JS_FILE})
+tuned_embed(tuned_tune page_style report/web/page.css)
+tuned_embed(tuned_tune page_script report/web/elements.js report/web/axes.js
+  report/web/importance.js report/web/plots.js report/web/experiment.js)
 target_include_directories(tuned_tune PUBLIC include)
 target_link_libraries(tuned_tune
   PUBLIC tuned_runtime tuned_tune_messages

@@ -28,6 +28,7 @@ Connection::Connection(net::Endpoint head, net::KeyPair keys)
            [this](const proto::LostObject& lost) {
              crew_.run(errands_, [this, lost] { find_object(lost); });
            },
+       .glance = [this](const proto::Glance& glance) { give_view(glance); },
        .on_away = [this] { home_store_.reset(); }});  // A head that restarts has a new store.
   proto::ToHead hello;
   *hello.mutable_hello() = runtime::about(program_invocation_short_name,
@@ -49,7 +50,9 @@ Connection::Connection(runtime::ThisWorker& worker)
             net::KeyPair::from_secret(worker.setup().identity().secret_key()), true),
       worker_(&worker),
       user_keys_(net::KeyPair::from_secret(worker.setup().identity().user_secret_key())),
-      home_store_(runtime::from_proto(worker.setup().store())) {}
+      home_store_(runtime::from_proto(worker.setup().store())) {
+  head_.take_on({.glance = [this](const proto::Glance& glance) { give_view(glance); }});
+}
 
 Connection::~Connection() { thread_.join(); }
 
@@ -83,6 +86,19 @@ void Connection::find_object(const proto::LostObject& lost) {
     *answer.mutable_object_found()->mutable_store() = runtime::to_proto(place);
   }
   head_.tell(answer);
+}
+
+void Connection::give_view(const proto::Glance& glance) {
+  crew_.run(glances_, [this, glance] {
+    proto::ToHead answer;
+    proto::Glance& taken = *answer.mutable_glance_taken() = glance;
+    try {
+      taken.set_view(runtime::view_of(glance.place()));
+    } catch (const std::exception& error) {
+      *taken.mutable_failure() = runtime::failure(ErrorCode::failed, error.what());
+    }
+    head_.tell(answer);
+  });
 }
 
 void Connection::keep_up() {

@@ -93,6 +93,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
  private:
   /// Puts it again, if its store is gone, and tells the head where it is.
   void find_object(const proto::LostObject& lost);
+  void give_view(const proto::Glance& glance);
 
   const pid_t process_ = ::getpid();
   std::recursive_mutex mutex_;
@@ -112,6 +113,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::uint64_t last_call_id_ = 0;
   std::atomic<unsigned> calls_ = 0;
   std::shared_ptr<runtime::store::Crew::Lane> errands_ =
+      std::make_shared<runtime::store::Crew::Lane>();
+  std::shared_ptr<runtime::store::Crew::Lane> glances_ =
       std::make_shared<runtime::store::Crew::Lane>();
   runtime::store::Crew crew_;  // Last, since its tasks use the rest.
 };

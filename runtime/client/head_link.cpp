@@ -189,6 +189,8 @@ void HeadLink::on_message(proto::FromHead& message) {
     on_greeted();
   } else if (message.has_find_object() && duties_.find_object) {
     duties_.find_object(message.find_object());
+  } else if (message.has_glance() && duties_.glance) {
+    duties_.glance(message.glance());
   } else if (message.has_nodes_changed()) {
     notify(message.nodes_changed(), message);
   } else if (message.has_dismissed()) {

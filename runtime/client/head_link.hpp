@@ -48,10 +48,11 @@ class HeadLink {
 
   void subscribe(const std::string& id, Subscriber subscriber);
   void unsubscribe(const std::string& id);
-  /// What a job's program does for others. Before first use.
+  /// What this process does for others. Before first use.
   struct Duties {
     std::function<void(const proto::Tunnel&)> accept_tunnel;
     std::function<void(const proto::LostObject&)> find_object;
+    std::function<void(const proto::Glance&)> glance;
     std::function<void()> on_away;
   };
   void take_on(Duties duties) { duties_ = std::move(duties); }

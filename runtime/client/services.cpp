@@ -150,7 +150,15 @@ std::map<std::string, Service>& services() {
   return *registered;
 }
 
+View registered_view = nullptr;
+
 }  // namespace
+
+void register_view(View view) { registered_view = view; }
+
+std::string view_of(const std::string& place) {
+  return registered_view != nullptr ? registered_view(place) : "";
+}
 
 void register_service(const std::string& name, Service service) {
   services()[name] = std::move(service);

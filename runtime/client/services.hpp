@@ -1,4 +1,4 @@
-// Lets a worker reach code in its job's program, the one that a person started.
+// Lets others reach code in a job's program, the one that a person started.
 #pragma once
 
 #include <functional>
@@ -20,6 +20,14 @@ using Service = std::function<void(const detail::Context&, std::shared_ptr<net::
 
 /// For a static initializer of this library, since any program may be asked for a service.
 void register_service(const std::string& name, Service service);
+
+/// Gives what people may see of the live experiment whose results are at `place`. It may wait and
+/// throw.
+using View = std::string (*)(const std::string& place);
+
+/// Likewise for a static initializer.
+void register_view(View view);
+[[nodiscard]] std::string view_of(const std::string& place);
 
 /// False in a job's own program, and in work that is detached from its job.
 [[nodiscard]] bool has_job_program(const detail::Context& context);

@@ -4,4 +4,4 @@ target_sources(tuned_runtime PRIVATE
   head_peers.cpp head_recovery.cpp head_saving.cpp head_server.cpp holdbacks.cpp holders.cpp
   journal.cpp leases.cpp ledger.cpp ledger_loans.cpp nodes.cpp placer.cpp preemption.cpp
   presence.cpp recalls.cpp recent_output.cpp scopes.cpp seating.cpp shares.cpp users.cpp vetting.cpp
-  wait_queue.cpp workers.cpp)
+  wait_queue.cpp wishes.cpp workers.cpp)

@@ -1,6 +1,14 @@
 #include "runtime/head/forwarding.hpp"
 
+#include <algorithm>
+#include <tuned/error.hpp>
+
 namespace tuned::runtime {
+namespace {
+
+constexpr int max_open_glances = 8;
+
+}  // namespace
 
 void Forwarding::on_output(proto::Output output, PeerId node, std::optional<PeerId> program) {
   if (!program) return outbox_.to(node).set_output_taken(output.worker());
@@ -44,22 +52,53 @@ void Forwarding::on_tunnel(proto::Tunnel tunnel, PeerId sender, std::optional<Pe
   *outbox_.to(sender == dialler ? listener : dialler).mutable_tunnel() = std::move(tunnel);
 }
 
+void Forwarding::send(Errand errand) {
+  outbox_.to(errand.program) = errand.question;
+  errands_[last_errand_] = std::move(errand);
+}
+
+proto::Reply* Forwarding::conclude(std::uint64_t number, const std::string& subject,
+                                   PeerId program) {
+  const auto errand = errands_.find(number);
+  // An earlier head gave out the same numbers.
+  if (errand == errands_.end() || errand->second.program != program ||
+      errand->second.subject != subject) {
+    return nullptr;
+  }
+  return &outbox_.reply(errands_.extract(errand).mapped().request);
+}
+
 void Forwarding::find_object(proto::LostObject object, const Request& request, PeerId program) {
+  Errand errand{.subject = object.id(), .request = request, .program = program};
   object.set_errand(++last_errand_);
-  *outbox_.to(program).mutable_find_object() = object;
-  errands_[last_errand_] = {std::move(object), request, program};
+  *errand.question.mutable_find_object() = std::move(object);
+  send(std::move(errand));
 }
 
 void Forwarding::on_object_found(const proto::LostObject& object, PeerId program) {
-  const auto errand = errands_.find(object.errand());
-  // An earlier head gave out the same numbers.
-  if (errand == errands_.end() || errand->second.program != program ||
-      errand->second.object.id() != object.id()) {
-    return;
+  proto::Reply* reply = conclude(object.errand(), object.id(), program);
+  if (reply != nullptr && object.has_store()) *reply->mutable_store() = object.store();
+}
+
+void Forwarding::glance(proto::Glance glance, const Request& request, PeerId program) {
+  // A program that is halted answers none, however often it is asked.
+  const auto is_open = [program](const auto& entry) {
+    return entry.second.program == program && entry.second.question.has_glance();
+  };
+  if (std::ranges::count_if(errands_, is_open) >= max_open_glances) {
+    throw Error(ErrorCode::unavailable, "its program does not answer.");
   }
-  proto::Reply& reply = outbox_.reply(errand->second.request);
-  if (object.has_store()) *reply.mutable_store() = object.store();
-  errands_.erase(errand);
+  Errand errand{.subject = glance.scope(), .request = request, .program = program};
+  glance.set_errand(++last_errand_);
+  *errand.question.mutable_glance() = std::move(glance);
+  send(std::move(errand));
+}
+
+void Forwarding::on_glance_taken(proto::Glance glance, PeerId program) {
+  proto::Reply* reply = conclude(glance.errand(), glance.scope(), program);
+  if (reply == nullptr) return;
+  reply->set_view(std::move(*glance.mutable_view()));
+  if (glance.has_failure()) *reply->mutable_failure() = glance.failure();
 }
 
 void Forwarding::release_outputs(PeerId program) {
@@ -79,7 +118,7 @@ void Forwarding::on_peer_back(PeerId peer) {
     message.mutable_resend();
   }
   for (const auto& [number, errand] : errands_) {
-    if (errand.program == peer) *outbox_.to(peer).mutable_find_object() = errand.object;
+    if (errand.program == peer) outbox_.to(peer) = errand.question;
   }
 }
 

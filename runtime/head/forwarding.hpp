@@ -7,7 +7,7 @@
 
 namespace tuned::runtime {
 
-/// Passes on what workers have for their job's program, which accepts no connection.
+/// Passes on what others have for a job's program, which accepts no connection.
 class Forwarding {
  public:
   explicit Forwarding(Outbox& outbox) : outbox_(outbox) {}
@@ -20,6 +20,9 @@ class Forwarding {
   /// Asks `program` to put the object again, for the sender of `request`.
   void find_object(proto::LostObject object, const Request& request, PeerId program);
   void on_object_found(const proto::LostObject& object, PeerId program);
+  /// Asks `program` for a look at one of its experiments, likewise.
+  void glance(proto::Glance glance, const Request& request, PeerId program);
+  void on_glance_taken(proto::Glance glance, PeerId program);
   /// It may have missed some of what was passed on to it.
   void on_peer_back(PeerId peer);
   void on_peer_lost(PeerId peer);
@@ -35,10 +38,16 @@ class Forwarding {
   void close(const std::string& tunnel, PeerId end, const std::string& reason);
 
   struct Errand {
-    proto::LostObject object;
+    std::string subject;  ///< An object's or a scope's id.
+    proto::FromHead question;
     Request request;
     PeerId program{};
   };
+
+  void send(Errand errand);
+  /// The reply that is owed for an errand of `program`. Null where it has no such errand.
+  [[nodiscard]] proto::Reply* conclude(std::uint64_t number, const std::string& subject,
+                                       PeerId program);
 
   void release_outputs(PeerId program);
 

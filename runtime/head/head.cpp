@@ -78,6 +78,8 @@ void Head::on_user_message(Peer& peer, ToHead& message) {
       return find_object(peer, message.find_object(), request);
     case ToHead::kObjectFound:
       return forwarding_.on_object_found(message.object_found(), peer.id);
+    case ToHead::kGlanceTaken:
+      return forwarding_.on_glance_taken(std::move(*message.mutable_glance_taken()), peer.id);
     case ToHead::kReserve:
       reserve(peer, message.reserve());
       break;
@@ -125,7 +127,10 @@ void Head::welcome(Peer& peer, const proto::About& about, const Request& request
 
 void Head::open_scope(Peer& peer, const proto::OpenScope& open) {
   check_unused(open.id(), actors_, groups_);
-  ScopeRecord& scope = scopes_.open(open.id(), scopes_.of_user(open.parent(), peer.identity.user),
+  const std::string& user = peer.identity.user;
+  // A trial's requests follow without waiting for an answer, and must hear why it is refused.
+  if (scopes_.pass_on_stop(open.parent(), open.id(), user)) peer.scopes.insert(open.id());
+  ScopeRecord& scope = scopes_.open(open.id(), scopes_.of_user(open.parent(), user),
                                     open.holds_names(), open.group());
   scope.about = open.about();
   scope.opener = peer.id;
@@ -174,6 +179,9 @@ void Head::evict(const Tenant& tenant, const Cause& cause, bool forget) {
 void Head::close_scope(const std::string& id, std::optional<Request> request, const Cause& cause) {
   Closing closing{.request = request};
   for (const ScopeRecord& scope : scopes_.close(id)) {
+    if (cause.code == ErrorCode::cancelled) {
+      scopes_.mark_stopped(scope, {cause.code, "the experiment " + cause.why + '.'});
+    }
     for (const Tenant& tenant : scope.tenants) evict(tenant, cause, true);
     for (const std::string& worker : scope.workers) {
       if (workers_.find(worker)->stopping == proto::StopWorker::GENTLY) continue;

@@ -99,6 +99,7 @@ class Head {
   /// False where it is no such message.
   bool on_command(Peer& peer, const proto::ToHead& message);
   void stop(const Subject& subject, const Peer& asker, const Request& request);
+  void glance(const Subject& subject, const Request& request);
   void remove_user(const std::string& name, std::optional<Request> request);
 
   // head_peers.cpp
@@ -115,6 +116,10 @@ class Head {
   void rejoin(Peer& peer, const proto::Rejoin& rejoin);
   void tell_joined(const NodeRecord& node);
   void drain(PoolId pool);
+  /// Those without a worker, a reserved bundle or an object.
+  [[nodiscard]] std::set<std::string> idle_nodes() const;
+  void list_wishes(proto::Reply& reply) const;
+  void retire(const std::string& node);
   void on_output(const Peer& node, proto::Output output);
   void on_scope_used(const Peer& node, const std::string& id);
   void on_worker_ready(const Peer& node, proto::WorkerPlace place);

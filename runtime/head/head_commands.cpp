@@ -13,10 +13,10 @@ bool is_admin(const Identity& identity) {
   return identity.role == Identity::Role::user && identity.user == admin_name;
 }
 
-void check_admin(const Identity& identity) {
+void check_admin(const Identity& identity, const char* deed = "add, remove and list users") {
   if (is_admin(identity)) return;
   throw Error(ErrorCode::permission_denied,
-              "only the admin can add, remove and list users. Use the head's admin.ticket.");
+              fmt::format("only the admin can {}. Use the head's admin.ticket.", deed));
 }
 
 /// A trial's number, or a short name, may be the start of an id by chance.
@@ -71,6 +71,17 @@ bool Head::on_command(Peer& peer, const ToHead& message) {
       check_admin(peer.identity);
       directory_.list_users(reply);
       break;
+    case ToHead::kListWishes:
+      check_admin(peer.identity, "see what all users wait for");
+      list_wishes(reply);
+      break;
+    case ToHead::kRetireNode:
+      check_admin(peer.identity, "retire a node");
+      retire(message.retire_node());
+      break;
+    case ToHead::kGlance:
+      glance(directory_.find(message.glance().scope(), viewer), request);
+      return true;
     case ToHead::kStop: {
       const Subject subject = directory_.find(message.stop(), viewer);
       check_is_meant(message.stop(), subject);
@@ -113,6 +124,19 @@ void Head::stop(const Subject& subject, const Peer& asker, const Request& reques
     case Subject::Kind::group:
       return remove_group(subject.id);
   }
+}
+
+void Head::glance(const Subject& subject, const Request& request) {
+  const ScopeRecord* scope = scopes_.find(subject.id);
+  if (subject.kind != Subject::Kind::experiment || scope->about.place().empty()) {
+    throw Error(ErrorCode::not_found, fmt::format("the {} has no results.", subject.text()));
+  }
+  const PeerId keeper = scope->detached ? scope->opener : scope->program;
+  if (!peers_.contains(keeper)) throw Error(ErrorCode::not_found, "its program has ended.");
+  proto::Glance glance;
+  glance.set_scope(scope->id);
+  glance.set_place(scope->about.place());
+  forwarding_.glance(std::move(glance), request, keeper);
 }
 
 void Head::remove_user(const std::string& name, std::optional<Request> request) {

@@ -27,6 +27,7 @@ void Head::on_node_message(Peer& peer, ToHead& message) {
     case ToHead::kRejoin:
       return rejoin(peer, message.rejoin());
     case ToHead::kPing:
+      if (peer.node) nodes_.at(*peer.node).holds_objects = message.ping().holds_objects();
       outbox_.to(peer.id).mutable_pong();
       return;
     case ToHead::kDrain:
@@ -125,6 +126,34 @@ void Head::drain(PoolId pool) {
     }
   }
   if (!is_busy) outbox_.to(node.peer).set_drained(node.had_work);
+}
+
+std::set<std::string> Head::idle_nodes() const {
+  std::set<PoolId> busy;
+  for (const auto& [id, worker] : workers_.all()) busy.insert(worker.node);
+  for (const auto& [id, group] : groups_.all()) {
+    for (const PoolId node : group.held_nodes()) busy.insert(node);
+  }
+  std::set<std::string> idle;
+  for (const auto& [pool, node] : nodes_.all()) {
+    if (node.alive && !node.is_away && !node.holds_objects && !busy.contains(pool)) {
+      idle.insert(node.id);
+    }
+  }
+  return idle;
+}
+
+void Head::list_wishes(proto::Reply& reply) const {
+  placer_.list_wishes(reply);
+  nodes_.list({}, reply);
+  const std::set<std::string> idle = idle_nodes();
+  for (proto::NodeRow& row : *reply.mutable_nodes()) row.set_is_idle(idle.contains(row.id()));
+}
+
+/// In one step, so that no work lands between the look and the node's end.
+void Head::retire(const std::string& node) {
+  if (!idle_nodes().contains(node)) throw Error(ErrorCode::unavailable, "the node is not idle.");
+  drain(nodes_.find(node)->pool);
 }
 
 void Head::on_worker_ready(const Peer& node, proto::WorkerPlace place) {

@@ -246,6 +246,7 @@ void Nodes::list(const proto::ListNodes& question, proto::Reply& reply) const {
     row.set_name(record.name);
     row.set_address(record.address);
     row.set_alive(record.alive);
+    row.set_is_draining(record.alive && record.is_draining);
     *row.mutable_total() = to_proto(record.total);
     if (record.alive) *row.mutable_available() = to_proto(ledger_.available(pool));
     *row.mutable_labels() = to_proto(record.labels);

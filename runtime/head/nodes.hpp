@@ -29,6 +29,7 @@ struct NodeRecord {
   bool is_from_journal = false;  ///< It has been away since the head started.
   bool is_draining = false;      ///< Like one that is away, it gets no new work.
   bool had_work = false;         ///< When it began to drain.
+  bool holds_objects = true;     ///< As of its last ping.
   std::string identity;
   Amounts total;
   Variables labels;

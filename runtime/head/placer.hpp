@@ -78,6 +78,8 @@ class Placer {
   /// has the reason and the holders of the row before it.
   void explain(const std::string& start, const Viewer& viewer, const Scopes& scopes,
                proto::Reply& reply) const;
+  /// Adds all that waits and that a new node could serve.
+  void list_wishes(proto::Reply& reply) const;
 
  private:
   [[nodiscard]] Work work_of(const Want& want) const;

@@ -14,7 +14,7 @@ void check_new_id(const std::string& id, bool in_use) {
 }
 
 ScopeRecord& Scopes::add(ScopeRecord record) {
-  check_new_id(record.id, scopes_.contains(record.id));
+  check_new_id(record.id, scopes_.contains(record.id) || stopped_.contains(record.id));
   outbox_.touch(Entry::scope, record.id);
   ScopeRecord& place = scopes_[record.id];
   return place = std::move(record);
@@ -41,6 +41,7 @@ ScopeRecord& Scopes::open(const std::string& id, ScopeRecord& parent, bool holds
 }
 
 std::vector<ScopeRecord> Scopes::close(const std::string& id) {
+  stopped_.erase(id);
   std::vector<ScopeRecord> closed;
   const ScopeRecord* outermost = find(id);
   if (outermost == nullptr) return closed;
@@ -55,6 +56,19 @@ std::vector<ScopeRecord> Scopes::close(const std::string& id) {
   return closed;
 }
 
+void Scopes::mark_stopped(const ScopeRecord& scope, const Error& error) {
+  stopped_.emplace(scope.id, Stopped{scope.user, error});
+}
+
+bool Scopes::pass_on_stop(const std::string& parent, const std::string& child,
+                          const std::string& user) {
+  const auto stopped = stopped_.find(parent);
+  if (stopped == stopped_.end() || stopped->second.user != user) return false;
+  check_new_id(child, scopes_.contains(child) || stopped_.contains(child));
+  stopped_.emplace(child, Stopped(stopped->second));
+  return true;
+}
+
 ScopeRecord* Scopes::find(const std::string& id) {
   const auto scope = scopes_.find(id);
   return scope == scopes_.end() ? nullptr : &scope->second;
@@ -62,11 +76,10 @@ ScopeRecord* Scopes::find(const std::string& id) {
 
 ScopeRecord& Scopes::of_user(const std::string& id, const std::string& user) {
   ScopeRecord* scope = find(id);
-  if (scope == nullptr || scope->user != user) {
-    throw Error(ErrorCode::not_found,
-                "the job, experiment or trial that this is part of has ended.");
-  }
-  return *scope;
+  if (scope != nullptr && scope->user == user) return *scope;
+  const auto stopped = stopped_.find(id);
+  if (stopped != stopped_.end() && stopped->second.user == user) throw Error(stopped->second.error);
+  throw Error(ErrorCode::not_found, "the job, experiment or trial that this is part of has ended.");
 }
 
 void Scopes::disown(const std::string& id, const Tenant& tenant) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <tuned/error.hpp>
 #include <unordered_map>
 #include <vector>
 
@@ -43,18 +44,30 @@ class Scopes {
                     const std::string& group);
   /// Takes out the scope and all inside it, innermost first. Nothing where it has ended.
   [[nodiscard]] std::vector<ScopeRecord> close(const std::string& id);
+  /// Until its opener closes it too, what is asked of this closed scope is refused with `error`.
+  void mark_stopped(const ScopeRecord& scope, const Error& error);
+  /// Where `parent` is marked so, marks the new id `child` too.
+  [[nodiscard]] bool pass_on_stop(const std::string& parent, const std::string& child,
+                                  const std::string& user);
 
   [[nodiscard]] ScopeRecord* find(const std::string& id);
   [[nodiscard]] const std::unordered_map<std::string, ScopeRecord>& all() const { return scopes_; }
-  /// Throws `not_found`, alike where it has ended and where it is another user's.
+  /// Throws `not_found`, alike where it has ended and where it is another user's, or else why it
+  /// was stopped.
   [[nodiscard]] ScopeRecord& of_user(const std::string& id, const std::string& user);
   void disown(const std::string& id, const Tenant& tenant);
 
  private:
+  struct Stopped {
+    std::string user;
+    Error error;
+  };
+
   ScopeRecord& add(ScopeRecord record);
 
   Outbox& outbox_;
   std::unordered_map<std::string, ScopeRecord> scopes_;
+  std::unordered_map<std::string, Stopped> stopped_;
 };
 
 /// Throws unless `id` is 32 hexadecimal digits, and not `in_use`. Ids name folders on nodes.

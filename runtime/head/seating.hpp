@@ -30,6 +30,8 @@ class Seating {
   /// Each part that it lacks, with the pools that it may go to.
   [[nodiscard]] std::vector<BundleRequest> parts(const Want& want) const;
 
+  /// False where it is bound to its placement group.
+  [[nodiscard]] bool may_go_to_nodes(const Want& want) const;
   /// Whether a part of it may go to `pool`, and would fit if that had `room` and `devices`.
   [[nodiscard]] bool would_fit(const Want& want, PoolId pool, const Amounts& room,
                                const Ledger::Devices& devices) const;
@@ -54,7 +56,6 @@ class Seating {
                                                const Claimant& claimant, std::size_t most);
   [[nodiscard]] std::optional<std::vector<Seat>> take(const GroupRecord& group,
                                                       const Claimant& claimant);
-  [[nodiscard]] bool may_go_to_nodes(const Want& want) const;
   [[nodiscard]] std::vector<PoolId> bundles_for(const Want& want) const;
 
   Ledger& ledger_;

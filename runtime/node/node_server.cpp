@@ -57,6 +57,7 @@ class NodeActor final : public caf::event_based_actor {
     uplink_ = std::make_unique<Uplink>(
         *this, *parts_.loop, parts_.options,
         Uplink::Events{.describe = [this] { return describe(); },
+                       .holds_objects = [this] { return store_.holds_objects(); },
                        .on_away = [this] { on_away(); },
                        .on_lost = [this](const Error& error) { give_up(error); }});
     set_down_handler(
@@ -253,6 +254,11 @@ class NodeActor final : public caf::event_based_actor {
       const auto worker = workers_.extract(message.worker_exited().id());
       if (worker && worker.mapped().process)
         preparer_.remove_folder(worker.mapped().process->folder());
+      // Or it would look idle for a moment, though that worker has left objects.
+      if (workers_.empty() && !uplink_->is_away()) uplink_->ping();
+      // Slurm ends a node by signalling all of its processes, which is no fault of theirs.
+      proto::Ending& ending = *message.mutable_worker_exited()->mutable_ending();
+      if (parts_.on_drained && ending.crashed()) ending.set_node_lost(true);
     }
     if (Worker* worker = uplink_->is_away() ? find(message.output().worker()) : nullptr;
         worker != nullptr && worker->process) {

@@ -115,9 +115,13 @@ void Uplink::on_second() {
   if (++silent_s_ > timeout_s_ + 1) {
     return caf::anon_send_exit(head_, caf::exit_reason::user_shutdown);
   }
-  proto::ToHead ping;
-  ping.mutable_ping();
-  tell(std::move(ping));
+  ping();
+}
+
+void Uplink::ping() {
+  proto::ToHead message;
+  message.mutable_ping()->set_holds_objects(events_.holds_objects());
+  tell(std::move(message));
 }
 
 void Uplink::give_up(const Error& error) {

@@ -4,9 +4,11 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include <csignal>
 #include <system_error>
 
 #include "runtime/node/ending.hpp"
+#include "runtime/process/signal_spread.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -79,6 +81,7 @@ WorkerProcess::WorkerProcess(net::Loop& loop, Spawner& spawner, const NodeOption
 WorkerProcess::~WorkerProcess() {
   watch_streams(false);
   loop_.cancel(kill_timer_);
+  loop_.cancel(end_timer_);
   control_->close();
 }
 
@@ -125,7 +128,8 @@ void WorkerProcess::on_exit(const Exit& exit) {
       start_error_ ? failed_start(*start_error_)
                    : describe_exit(exit, streams_[1].lines.tail(),
                                    level == options_.labels.end() ? "" : level->second);
-  report_(std::move(message));
+  if (exit.signal != SIGTERM && !exit.fork_server_died) return report_(std::move(message));
+  end_timer_ = loop_.after(time_for_a_signal_to_spread, [this, message] { report_(message); });
 }
 
 void WorkerProcess::watch_streams(bool watch) {

@@ -58,6 +58,7 @@ class WorkerProcess {
   std::array<Stream, 2> streams_;
   int untaken_outputs_ = 0;
   net::Loop::TimerId kill_timer_ = 0;
+  net::Loop::TimerId end_timer_ = 0;
   std::optional<Error> start_error_;
 };
 

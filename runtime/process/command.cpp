@@ -15,6 +15,7 @@
 
 #include "net/fd.hpp"
 #include "runtime/process/group_guard.hpp"
+#include "runtime/process/pointers.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -71,10 +72,7 @@ net::Fd input_of(const Command& command) {
 /// Where `group` is 0, in a new one.
 pid_t spawn(const Command& command, pid_t group, const std::array<net::Fd, 3>& streams) {
   std::vector<std::string> words = command.words;
-  std::vector<char*> argv;
-  argv.reserve(words.size() + 1);
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
+  const std::vector<char*> argv = pointers_to(words);
 
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);

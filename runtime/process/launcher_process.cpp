@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -15,6 +14,7 @@
 #include <vector>
 
 #include "runtime/process/own_programs.hpp"
+#include "runtime/process/pointers.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -25,8 +25,7 @@ pid_t spawn_launcher(int socket, const Leftovers& leftovers) {
   const fs::path program = own_program("launcher");
   std::vector<std::string> words{"tuned-launcher", std::to_string(::getpid())};
   for (const fs::path& folder : leftovers.folders) words.push_back(fs::absolute(folder));
-  std::vector<char*> arguments(words.size() + 1, nullptr);
-  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+  const std::vector<char*> arguments = pointers_to(words);
   // Under a number that the steps below do not overwrite.
   const net::Fd lock = leftovers.lock
                            ? own_result(::fcntl(leftovers.lock.get(), F_DUPFD_CLOEXEC, lock_fd + 1))

@@ -90,7 +90,8 @@ Ticket Ticket::read(const std::filesystem::path& path) {
         ErrorCode::invalid_argument,
         "a ticket's text was given in place of its path. Save it in a file, and name that.");
   }
-  const net::Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const net::Fd file(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                 : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string text(max_ticket_bytes, '\0');
   std::size_t size = 0;
   for (ssize_t got = 1; got > 0 && size < text.size(); size += static_cast<std::size_t>(got)) {

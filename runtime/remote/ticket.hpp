@@ -20,7 +20,7 @@ struct Ticket {
   [[nodiscard]] std::string text() const;
   /// `source` names the file in errors, which never quote a key. Throws `invalid_argument`.
   [[nodiscard]] static Ticket parse(std::string_view text, const std::string& source);
-  /// Throws `not_found`, `permission_denied` or `invalid_argument`.
+  /// `-` is standard input. Throws `not_found`, `permission_denied` or `invalid_argument`.
   [[nodiscard]] static Ticket read(const std::filesystem::path& path);
   /// Whole or not at all, and readable by its owner alone. Throws Error.
   void write(const std::filesystem::path& path) const;

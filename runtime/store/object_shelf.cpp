@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <optional>
 #include <tuned/error.hpp>
@@ -21,8 +22,8 @@ std::string key_of(const std::string& user, const std::string& id) { return user
 
 class ObjectShelf::Arrival final : public Intake {
  public:
-  Arrival(ObjectShelf& shelf, std::string key, std::string scope)
-      : shelf_(shelf), key_(std::move(key)), scope_(std::move(scope)) {}
+  Arrival(ObjectShelf& shelf, std::string key, std::string scope, Kind kind)
+      : shelf_(shelf), key_(std::move(key)), scope_(std::move(scope)), kind_(kind) {}
 
   void write(std::string_view bytes) override {
     size_ += bytes.size();
@@ -41,7 +42,7 @@ class ObjectShelf::Arrival final : public Intake {
   void finish() override {
     if (file_) {
       file_->close();
-      shelf_.add(key_, scope_, {.file = std::move(file_)});
+      shelf_.add(key_, scope_, kind_, {.file = std::move(file_)});
     } else {
       take_whole(memory().seal());
     }
@@ -52,7 +53,7 @@ class ObjectShelf::Arrival final : public Intake {
     if (!MemoryFile::is_sealed(source.get())) {
       throw Error(ErrorCode::invalid_argument, "an object's shared memory has to be sealed");
     }
-    shelf_.add(key_, scope_, {.memory = std::move(source)});
+    shelf_.add(key_, scope_, kind_, {.memory = std::move(source)});
   }
 
  private:
@@ -61,6 +62,7 @@ class ObjectShelf::Arrival final : public Intake {
   ObjectShelf& shelf_;
   std::string key_;
   std::string scope_;
+  Kind kind_;
   std::uint64_t size_ = 0;
   std::optional<MemoryFile> memory_;
   std::unique_ptr<TemporaryFile> file_;
@@ -70,20 +72,21 @@ ObjectShelf::ObjectShelf(Options options)
     : options_(std::move(options)), order_(options_.memory_bytes, max_objects_in_memory) {}
 
 std::unique_ptr<Intake> ObjectShelf::receive(const std::string& user, const std::string& id,
-                                             const std::string& scope) {
+                                             const std::string& scope, Kind kind) {
   check_name(id, "stored object");
   check_name(scope, "scope");
-  return std::make_unique<Arrival>(*this, key_of(user, id), scope);
+  return std::make_unique<Arrival>(*this, key_of(user, id), scope, kind);
 }
 
-void ObjectShelf::add(const std::string& key, const std::string& scope, Content content) {
+void ObjectShelf::add(const std::string& key, const std::string& scope, Kind kind,
+                      Content content) {
   const auto shared = std::make_shared<const Content>(std::move(content));
   const std::uint64_t memory_size = shared->memory ? size_of(shared->memory.get()) : 0;
   {
     // Held until the scope has been announced, so that no other object of it gets ahead.
     const std::lock_guard one_at_a_time(announcing_);
     std::unique_lock lock(mutex_);
-    if (!objects_.try_emplace(key, Object{scope, shared}).second) return;
+    if (!objects_.try_emplace(key, Object{scope, shared, kind}).second) return;
     if (shared->memory) order_.on_added(key, memory_size);
     const bool is_new_scope = !scopes_.contains(scope);
     scopes_[scope].insert(key);
@@ -141,6 +144,12 @@ net::Fd ObjectShelf::open(const std::string& user, const std::string& id) {
   net::Fd copy(fcntl(content->memory.get(), F_DUPFD_CLOEXEC, 0));
   if (const int error = errno; !copy) fail(error, "cannot open an object");
   return copy;
+}
+
+bool ObjectShelf::has_originals() {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(objects_,
+                             [](const auto& entry) { return entry.second.kind == Kind::original; });
 }
 
 void ObjectShelf::drop(const std::string& user, const std::string& id) { erase(key_of(user, id)); }

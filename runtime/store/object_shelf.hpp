@@ -26,17 +26,20 @@ class ObjectShelf {
     std::stop_token stop;
   };
 
+  enum class Kind { original, copy };
+
   explicit ObjectShelf(Options options);
 
   /// An object that is already here stays as it is.
   [[nodiscard]] std::unique_ptr<Intake> receive(const std::string& user, const std::string& id,
-                                                const std::string& scope);
+                                                const std::string& scope, Kind kind);
   /// None where it is not here.
   [[nodiscard]] net::Fd open(const std::string& user, const std::string& id);
   void drop(const std::string& user, const std::string& id);
   void drop_user(const std::string& user);
   /// Their memory and files are freed with the result, which may take a while.
   [[nodiscard]] std::shared_ptr<void> drop_scope(const std::string& scope);
+  [[nodiscard]] bool has_originals();
   [[nodiscard]] std::uint64_t memory_bytes() const { return options_.memory_bytes; }
 
  private:
@@ -50,9 +53,10 @@ class ObjectShelf {
   struct Object {
     std::string scope;
     std::shared_ptr<const Content> content;
+    Kind kind = Kind::original;
   };
 
-  void add(const std::string& key, const std::string& scope, Content content);
+  void add(const std::string& key, const std::string& scope, Kind kind, Content content);
   /// False where all fits.
   bool spill_one();
   void erase(const std::string& key);

@@ -179,6 +179,8 @@ void StoreServer::drop_scope(const std::string& scope) {
                    });
 }
 
+bool StoreServer::holds_objects() { return state_->holdings.objects.has_originals(); }
+
 store::CacheLimit& StoreServer::cache_limit() { return state_->holdings.limit; }
 
 void StoreServer::pin_files(const std::string& user, const std::string& scope,

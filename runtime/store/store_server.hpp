@@ -45,6 +45,8 @@ class StoreServer {
   std::filesystem::path scope_folder(const std::string& user, const std::string& scope);
   /// Frees that folder and the scope's objects and pins, in the background.
   void drop_scope(const std::string& scope);
+  /// Whether it has objects that were put here, and not fetched.
+  [[nodiscard]] bool holds_objects();
 
   [[nodiscard]] store::CacheLimit& cache_limit();
   /// Keeps `files` in the cache, once they are fetched, until `scope` is dropped. Throws Error.

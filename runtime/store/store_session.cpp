@@ -93,7 +93,8 @@ StoreSession::Reply StoreSession::perform(const proto::StoreRequest& request, ne
 std::unique_ptr<Intake> StoreSession::receive(const proto::StoreUpload& upload) {
   const proto::StoreItem& item = upload.item();
   if (item.has_object()) {
-    return holdings_.objects.receive(user_, item.object().id(), item.object().scope());
+    return holdings_.objects.receive(user_, item.object().id(), item.object().scope(),
+                                     ObjectShelf::Kind::original);
   }
   if (item.has_file()) {
     return holdings_.files.receive(user_, item.file(), link_->is_within_process());
@@ -124,7 +125,8 @@ net::Fd StoreSession::open_object(const proto::StoreObject& object) {
       !content && holdings_.is_elsewhere(origin)) {
     holdings_.fetcher.fetch(user_, "object " + object.id(), origin, [&](StoreClient& client) {
       if (objects.open(user_, object.id())) return;  // Another fetch has just ended.
-      const auto intake = objects.receive(user_, object.id(), object.scope());
+      const auto intake =
+          objects.receive(user_, object.id(), object.scope(), ObjectShelf::Kind::copy);
       client.read_object(object.id(), [&](std::string_view chunk) { intake->write(chunk); });
       intake->finish();
     });

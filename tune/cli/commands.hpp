@@ -15,7 +15,15 @@ struct HeadFlags {
   std::string env_hook;
   std::string node_timeout = "30s";
   std::string preempt_after = "1m";
+  std::string slurm;
   NodeFlags node;
+};
+
+struct LaunchFlags {
+  std::string file;
+  std::string timeout = "10m";
+  bool json = false;
+  std::string version;  ///< As --version prints it.
 };
 
 struct ListFlags {
@@ -39,6 +47,13 @@ constexpr int usual_top = 10;
 
 int run_search(const RunFlags& flags);
 int show_results(const std::string& dir, int top, bool json);
+/// An empty `output` stands for the experiment's own report.html.
+int report_on(const std::string& dir, const std::string& output);
+int bring_up(const LaunchFlags& flags);
+int bring_down(const LaunchFlags& flags);
+int run_in_allocation(const std::vector<std::string>& command,
+                      const std::vector<std::string>& node_flags);
+int serve_dashboard(const ListFlags& flags, int port);
 int run_head(const HeadFlags& flags);
 int run_node(const std::string& ticket_path, const NodeFlags& flags);
 int show_status(const ListFlags& flags);

@@ -6,13 +6,13 @@
 #include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/signalfd.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <fstream>
 
-#include "runtime/remote/log.hpp"
-
 #include "runtime/remote/ids.hpp"
+#include "runtime/remote/log.hpp"
 
 namespace tuned::cli {
 
@@ -33,7 +33,9 @@ void refuse_others_folders(const std::filesystem::path& state) {
 }  // namespace
 
 Daemon::Daemon(const NodeFlags& flags)
-    : drain_timeout_(parse_seconds("--drain-timeout", flags.drain_timeout)), state_(flags.state) {
+    : drain_timeout_(parse_seconds("--drain-timeout", flags.drain_timeout)),
+      state_(flags.state),
+      joins_once_(flags.once) {
   sigset_t signals;
   ::sigemptyset(&signals);
   ::sigaddset(&signals, SIGTERM);
@@ -108,12 +110,14 @@ int Daemon::serve(runtime::NodeOptions options, const std::function<void()>& on_
     });
   };
   const runtime::Amounts total = options.total;
-  const bool may_rejoin = !options.is_heads;
+  const bool may_rejoin = !options.is_heads && !joins_once_;
   runtime::NodeServer node(std::move(options));
   is_new_ = false;  // Only a daemon that never got going takes its folder away again.
   has_joined_ = true;
   runtime::log().info("node {} offers {}", node.name(), runtime::describe(total, total));
   if (on_joined) on_joined();
+  // Last, since `tuned up` takes it for the sign that all is ready.
+  if (!state_.empty()) std::ofstream(state_ / "pid") << ::getpid() << '\n';
 
   int signal = 0;
   loop.watch(signals_.get(), EPOLLIN, [&](std::uint32_t /*events*/) {

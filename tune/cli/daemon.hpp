@@ -24,9 +24,9 @@ class Daemon {
   /// joined. A node that its head has given up joins afresh. Throws where it cannot join at first,
   /// or is refused later.
   int run_node(runtime::NodeOptions options, const std::function<void()>& on_joined = {});
+  [[nodiscard]] std::string identity() const;
 
  private:
-  [[nodiscard]] std::string identity() const;
   /// Gives the signal, or 0 where there was none within `limit`.
   [[nodiscard]] int await_signal(std::chrono::milliseconds limit) const;
   /// Gives the signal that has ended it, or 0 where it should join afresh.
@@ -34,6 +34,7 @@ class Daemon {
 
   std::chrono::duration<double> drain_timeout_;
   std::filesystem::path state_;
+  bool joins_once_;
   bool is_new_ = false;
   bool has_joined_ = false;
   net::Fd lock_;

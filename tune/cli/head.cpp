@@ -1,6 +1,8 @@
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <cmath>
+#include <optional>
 #include <sstream>
 
 #include "net/address.hpp"
@@ -9,6 +11,8 @@
 #include "runtime/remote/ticket.hpp"
 #include "tune/cli/commands.hpp"
 #include "tune/cli/daemon.hpp"
+#include "tune/launch/cluster_file.hpp"
+#include "tune/launch/scaler.hpp"
 
 namespace tuned::cli {
 namespace {
@@ -59,6 +63,16 @@ std::string find_hook(const std::string& program) {
                   "executable file, with no arguments.");
 }
 
+/// It may come later, as that of `tuned up` does once the cluster has pools.
+void check_slurm_file(const std::string& file) {
+  if (file.empty()) return;
+  if (!std::filesystem::exists(file)) {
+    fmt::print(stderr, "tuned: note: no Slurm job is submitted while {} is missing.\n", file);
+  } else if (launch::read_cluster_file(file).pools.empty()) {
+    throw Error(ErrorCode::invalid_argument, "--slurm: " + file + " has no key slurm.");
+  }
+}
+
 }  // namespace
 
 int run_head(const HeadFlags& flags) {
@@ -71,6 +85,7 @@ int run_head(const HeadFlags& flags) {
   const int preempt_after_s = whole(parse_seconds("--preempt-after", flags.preempt_after));
   const std::filesystem::path state = node.state;
   if (state.empty()) throw Error(ErrorCode::invalid_argument, "--state needs a folder.");
+  check_slurm_file(flags.slurm);
   Daemon daemon(flags.node);
 
   // The head's own key and its port are kept in the format of a ticket.
@@ -102,7 +117,13 @@ int run_head(const HeadFlags& flags) {
   node.keys = nodes.keys;
   node.is_heads = true;
   node.host = net::own_host_towards(address);
+  const net::Endpoint inside = node.head;
+  std::optional<launch::Scaler> scaler;
   return daemon.run_node(std::move(node), [&] {
+    if (!flags.slurm.empty()) {
+      scaler.emplace(launch::Scaler::Options{std::filesystem::absolute(flags.slurm), state,
+                                             daemon.identity(), inside, admin.keys});
+    }
     own.write(state / "head.key");
     nodes.write(state / "node.ticket");
     admin.write(state / "admin.ticket");

@@ -32,6 +32,13 @@ proto::Reply ask(const Cluster& cluster, proto::ToHead question);
 /// For each node's id.
 [[nodiscard]] std::map<std::string, std::string> node_names(const Cluster& cluster);
 
+// What `nodes`, `jobs`, `why` and `user list` print with --json.
+
+[[nodiscard]] Json nodes_json(const std::vector<NodeInfo>& nodes);
+[[nodiscard]] Json jobs_json(const Cluster& cluster, bool with_trials);
+[[nodiscard]] Json waits_json(const Cluster& cluster);
+[[nodiscard]] Json users_json(const Cluster& cluster);
+
 void print_json(const Json& json);
 /// The first row is the heading.
 void print_table(const std::vector<Row>& rows);

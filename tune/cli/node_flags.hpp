@@ -24,6 +24,7 @@ struct NodeFlags {
   std::string user_ids;
   std::string drain_timeout = "20s";
   std::string head_timeout;
+  bool once = false;
   bool relay_only = false;
   bool tcp_only = false;
 };

@@ -27,24 +27,6 @@ using tune::TrialResult;
 using tune::detail::printable;
 using tune::detail::record_name;
 
-/// A storage folder with one experiment stands for that.
-fs::path experiment_in(const fs::path& dir) {
-  if (fs::exists(dir / record_name)) return fs::canonical(dir);
-  if (dir.filename() == record_name && fs::exists(dir)) return fs::canonical(dir).parent_path();
-  std::set<std::string> inner;
-  std::error_code unreadable;
-  for (const fs::path& entry : fs::directory_iterator(dir, unreadable)) {
-    if (std::error_code ignored; fs::exists(entry / record_name, ignored)) inner.insert(entry);
-  }
-  if (inner.size() == 1) return fs::canonical(*inner.begin());
-  std::string fault =
-      fmt::format("has no {}, so it is not the folder of an experiment.", record_name);
-  if (unreadable) fault = fmt::format("cannot be read: {}.", unreadable.message());
-  if (!inner.empty()) fault = "holds several experiments. Name one:";
-  for (const std::string& path : inner) fault += "\n  " + printable(path);
-  throw Error(ErrorCode::invalid_argument, printable(dir.native()) + ' ' + fault);
-}
-
 std::string cell(const tune::Value& value) {
   if (value.kind() != tune::Value::Kind::real) return value.text();
   return std::isnan(*value.as<double>()) ? "nan" : fmt::format("{:.6g}", *value.as<double>());
@@ -65,6 +47,23 @@ void warn_of_failed_runs(const TrialResult& trial) {
 }
 
 }  // namespace
+
+fs::path experiment_in(const fs::path& dir) {
+  if (fs::exists(dir / record_name)) return fs::canonical(dir);
+  if (dir.filename() == record_name && fs::exists(dir)) return fs::canonical(dir).parent_path();
+  std::set<std::string> inner;
+  std::error_code unreadable;
+  for (const fs::path& entry : fs::directory_iterator(dir, unreadable)) {
+    if (std::error_code ignored; fs::exists(entry / record_name, ignored)) inner.insert(entry);
+  }
+  if (inner.size() == 1) return fs::canonical(*inner.begin());
+  std::string fault =
+      fmt::format("has no {}, so it is not the folder of an experiment.", record_name);
+  if (unreadable) fault = fmt::format("cannot be read: {}.", unreadable.message());
+  if (!inner.empty()) fault = "holds several experiments. Name one:";
+  for (const std::string& path : inner) fault += "\n  " + printable(path);
+  throw Error(ErrorCode::invalid_argument, printable(dir.native()) + ' ' + fault);
+}
 
 Outcome::Outcome(const fs::path& dir) : dir_(experiment_in(dir)) {
   tune::detail::Record record(dir_, tune::detail::ReadOnly{});

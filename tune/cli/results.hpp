@@ -7,6 +7,9 @@
 
 namespace tuned::cli {
 
+/// A storage folder with one experiment stands for that. Throws where there is none, or several.
+[[nodiscard]] std::filesystem::path experiment_in(const std::filesystem::path& dir);
+
 /// An experiment's trials, as its record has them.
 class Outcome {
  public:

@@ -20,6 +20,12 @@ void keep_output_private() {
   }
 }
 
+proto::Reply list_users(const Cluster& cluster) {
+  proto::ToHead question;
+  question.mutable_list_users();
+  return ask(cluster, std::move(question));
+}
+
 }  // namespace
 
 int add_user(const ListFlags& flags, const std::string& name, double weight) {
@@ -52,18 +58,26 @@ int remove_user(const ListFlags& flags, const std::string& name) {
   return 0;
 }
 
-int show_users(const ListFlags& flags) {
-  proto::ToHead question;
-  question.mutable_list_users();
-  const proto::Reply reply = ask(cluster_of(flags), std::move(question));
+Json users_json(const Cluster& cluster) {
   Json json = Json::array();
-  std::vector<Row> rows{{"NAME", "WEIGHT", "HOLDS"}};
-  for (const proto::UserRow& user : reply.users()) {
+  for (const proto::Reply reply = list_users(cluster); const proto::UserRow& user : reply.users()) {
     json.push_back(
         {{"name", user.name()}, {"weight", user.weight()}, {"holds", to_json(user.holds())}});
+  }
+  return json;
+}
+
+int show_users(const ListFlags& flags) {
+  const Cluster cluster = cluster_of(flags);
+  if (flags.json) {
+    print_json(users_json(cluster));
+    return 0;
+  }
+  std::vector<Row> rows{{"NAME", "WEIGHT", "HOLDS"}};
+  for (const proto::Reply reply = list_users(cluster); const proto::UserRow& user : reply.users()) {
     rows.push_back({user.name(), fmt::format("{}", user.weight()), describe(user.holds())});
   }
-  flags.json ? print_json(json) : print_table(rows);
+  print_table(rows);
   return 0;
 }
 

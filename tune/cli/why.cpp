@@ -87,17 +87,27 @@ void print_entry(const Alike& alike) {
   }
 }
 
-}  // namespace
+Json json_of(const std::vector<Alike>& entries) {
+  Json json = Json::array();
+  for (const Alike& alike : entries) json.push_back(json_of(alike));
+  return json;
+}
 
-int show_why(const ListFlags& flags, const std::string& id) {
+proto::Reply ask_why(const Cluster& cluster, const std::string& id) {
   proto::ToHead question;
   question.set_why(id);
-  const proto::Reply reply = ask(cluster_of(flags), std::move(question));
+  return ask(cluster, std::move(question));
+}
+
+}  // namespace
+
+Json waits_json(const Cluster& cluster) { return json_of(sort_out(ask_why(cluster, {}))); }
+
+int show_why(const ListFlags& flags, const std::string& id) {
+  const proto::Reply reply = ask_why(cluster_of(flags), id);
   const std::vector<Alike> entries = sort_out(reply);
   if (flags.json) {
-    Json json = Json::array();
-    for (const Alike& alike : entries) json.push_back(json_of(alike));
-    print_json(json);
+    print_json(json_of(entries));
     return 0;
   }
   if (entries.empty()) print_line(id.empty() ? "Nothing waits." : "Nothing of " + id + " waits.");

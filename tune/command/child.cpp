@@ -16,6 +16,7 @@
 
 #include "net/thread.hpp"
 #include "runtime/client/environment.hpp"
+#include "runtime/process/pointers.hpp"
 #include "tune/storage/files.hpp"
 
 namespace tuned::command {
@@ -81,14 +82,6 @@ Ends open_terminal() {
   return {std::move(master), raised(slave)};
 }
 
-std::vector<char*> pointers_to(Words& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 std::string advice_on(const Child::Start& start, int error) {
   const std::string& program = start.words.front();
   const fs::path file = start.folder / program;
@@ -143,8 +136,8 @@ void Child::fork_and_execute(const Start& start, const std::array<net::Fd, 4>& o
   Words settings;
   for (const auto& [name, value] : variables) settings.emplace_back(name).append("=").append(value);
   Words words = start.words;
-  const std::vector<char*> argv = pointers_to(words);
-  const std::vector<char*> envp = pointers_to(settings);
+  const std::vector<char*> argv = runtime::pointers_to(words);
+  const std::vector<char*> envp = runtime::pointers_to(settings);
 
   Ends news = open_pipe();  // Its start, and then why it could not execute.
   const pid_t parent = ::getpid();

@@ -4,14 +4,23 @@
 #include <sys/wait.h>
 
 #include <cmath>
+#include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <thread>
+
+#include "runtime/process/signal_spread.hpp"
 
 namespace tuned::command {
 namespace {
 
 /// More than the kernel can have held when the program was halted.
 constexpr int max_reads_after_a_halt = 64;
+
+/// A shell passes on its child's death as a status.
+bool is_from_sigterm(int status) {
+  return WIFSIGNALED(status) ? WTERMSIG(status) == SIGTERM : WEXITSTATUS(status) == 128 + SIGTERM;
+}
 
 std::string fault_of(int status, const std::vector<int>& success_exit_codes) {
   if (WIFSIGNALED(status)) {
@@ -79,6 +88,9 @@ void Execution::end(Ending::Kind if_running) {
   Child::Exit exit = child_.finish(taker(is_its_own));
   Ending& ending = ending_.emplace(Ending{.kind = if_running, .metrics = std::move(exit.measured)});
   if (!is_its_own) return;
+  if (is_from_sigterm(exit.status)) {
+    std::this_thread::sleep_for(runtime::time_for_a_signal_to_spread);
+  }
   if (!WIFSIGNALED(exit.status)) reader_.finish();
   if (reader_.has_rows_in_both_streams()) {
     fmt::print(stderr,

@@ -147,7 +147,9 @@ void TrialLife::handle(const event::Ended& ended) {
     return;
   }
   result_.attempts = attempt_ + 1;
-  if (ended.end.cause == Cause::node_lost ||
+  // The signal that interrupts the experiment may have gone to its workers too.
+  const bool shares_signal = halt_ == Halt::interrupted && ended.end.cause == Cause::failed;
+  if (ended.end.cause == Cause::node_lost || shares_signal ||
       (ended.end.cause == Cause::cut_off && ++lost_links_ <= max_lost_links)) {
     conclude(state_decided()).set_node_lost(true);
   } else if (ended.end.cause != Cause::returned) {

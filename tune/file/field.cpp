@@ -181,7 +181,7 @@ void Field::allow_only(const Names& keys, const Hints& hints) const {
     const auto hint = hints.find(folded(key));
     std::string fix = hint != hints.end() ? " " + hint->second : suggestion(key, keys);
     if (key.find(':') != std::string::npos) fix = " Put a space after the colon.";
-    if (fix.empty()) fix = " The manual's page on the search file lists them.";
+    if (fix.empty()) fix = " The manual's page on this file lists them.";
     throw fault_at(*file_, entry.key_->line,
                    fmt::format("{}the key \"{}\" is unknown.{}",
                                path_.empty() ? "" : printable(path_) + ": ", shown(key), fix));

@@ -12,20 +12,6 @@
 namespace tuned::file {
 namespace {
 
-Resources read_resources(const Field& field) {
-  field.allow_only({"cpus", "gpus", "memory", "memory_bytes", "custom"});
-  Resources resources;
-  field.read("cpus", resources.cpus, &Field::amount);
-  field.read("gpus", resources.gpus, &Field::amount);
-  field.read("memory", resources.memory_bytes, &Field::bytes);
-  field.read("memory_bytes", resources.memory_bytes, &Field::bytes);
-  if (const auto custom = field.find("custom")) {
-    for (const Field& entry : custom->entries()) resources.custom[entry.key()] = entry.amount();
-  }
-  static_cast<void>(field.blamed([&] { return runtime::to_amounts(resources, 0); }));
-  return resources;
-}
-
 Placement read_placement(const Field& field) {
   field.allow_only({"node", "labels"});
   Placement placement;
@@ -102,6 +88,20 @@ void read_goal(const Field& root, tune::Options& options) {
 }
 
 }  // namespace
+
+Resources read_resources(const Field& field) {
+  field.allow_only({"cpus", "gpus", "memory", "memory_bytes", "custom"});
+  Resources resources;
+  field.read("cpus", resources.cpus, &Field::amount);
+  field.read("gpus", resources.gpus, &Field::amount);
+  field.read("memory", resources.memory_bytes, &Field::bytes);
+  field.read("memory_bytes", resources.memory_bytes, &Field::bytes);
+  if (const auto custom = field.find("custom")) {
+    for (const Field& entry : custom->entries()) resources.custom[entry.key()] = entry.amount();
+  }
+  static_cast<void>(field.blamed([&] { return runtime::to_amounts(resources, 0); }));
+  return resources;
+}
 
 tune::Options read_options(const Field& root) {
   // Each trial is a new process in any case, and a worker that is kept has its files already.

@@ -10,6 +10,8 @@ namespace tuned::file {
 /// All but `after_sync`, which is a command.
 [[nodiscard]] tune::Options read_options(const Field& root);
 
+[[nodiscard]] Resources read_resources(const Field& field);
+
 // From a name, or `{name: {its options}}`.
 
 [[nodiscard]] tune::MakeSearcher read_searcher(const Field& field);

@@ -30,7 +30,7 @@ std::string new_name() {
 /// The folder is a person's, who may have put something else there since.
 bool is_storages_own(const std::string& name) {
   return name.starts_with(record_name) || name.starts_with(partial_prefix) || name == "trials" ||
-         name == "trials.csv" || name == "best.json";
+         name == "trials.csv" || name == "best.json" || name == report_name;
 }
 
 /// A second kind of lock, which can be asked about. Gives its type, unchanged on a failure.

@@ -12,6 +12,7 @@
 namespace tuned::tune::detail {
 
 constexpr std::string_view record_name = "experiment.db";
+constexpr std::string_view report_name = "report.html";
 constexpr std::string_view checkpoint_prefix = "checkpoint_";
 
 [[nodiscard]] inline std::filesystem::path trial_dir(const std::filesystem::path& experiment_dir,

@@ -187,12 +187,21 @@ void Record::for_each_trial(const std::function<void(const proto::TrialRow&)>& t
 }
 
 void Record::for_each_iteration(int trial_id,
-                                const std::function<void(const proto::Iteration&)>& take) {
+                                const std::function<void(const proto::Iteration&)>& take,
+                                int stride) {
   auto rows = database_.query(
       "SELECT sequence, trial, iteration, metrics, seconds, timestamp FROM reports "
-      "WHERE trial = ? ORDER BY iteration",
-      trial_id);
+      "WHERE trial = ? AND iteration % ? = 0 ORDER BY iteration",
+      trial_id, stride);
   while (rows.next()) take(read_iteration(rows));
+}
+
+std::optional<proto::Iteration> Record::last_iteration(int trial_id) {
+  auto rows = database_.query(
+      "SELECT sequence, trial, iteration, metrics, seconds, timestamp FROM reports "
+      "WHERE trial = ? ORDER BY iteration DESC LIMIT 1",
+      trial_id);
+  return rows.next() ? std::optional(read_iteration(rows)) : std::nullopt;
 }
 
 proto::History Record::read_history(std::size_t max_bytes) {

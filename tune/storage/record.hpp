@@ -38,6 +38,9 @@ class Record {
   explicit Record(const std::filesystem::path& dir);
   /// Reads the one in `dir` as it is now, also while its experiment runs.
   Record(const std::filesystem::path& dir, ReadOnly read_only);
+  /// Likewise, in the process that writes it. There a look at the file's header would release the
+  /// writer's locks, as closing any descriptor of a file does.
+  [[nodiscard]] static Record beside_writer(const std::filesystem::path& dir);
 
   /// Nothing for a new record.
   [[nodiscard]] std::optional<Description> description();
@@ -68,11 +71,16 @@ class Record {
   [[nodiscard]] proto::TrialRow trial(int id);
   [[nodiscard]] std::set<std::string> scored_metric_names();
   void for_each_trial(const std::function<void(const proto::TrialRow&)>& take);
-  void for_each_iteration(int trial_id, const std::function<void(const proto::Iteration&)>& take);
+  /// Those whose number `stride` divides.
+  void for_each_iteration(int trial_id, const std::function<void(const proto::Iteration&)>& take,
+                          int stride = 1);
+  [[nodiscard]] std::optional<proto::Iteration> last_iteration(int trial_id);
   /// The next part of all that is recorded, of about `max_bytes`.
   [[nodiscard]] proto::History read_history(std::size_t max_bytes);
 
  private:
+  explicit Record(Database database) : database_(std::move(database)) {}
+
   Database database_;
   std::int64_t last_sequence_ = 0;  ///< Starts, reports and ends are numbered together.
   std::string code_version_;

@@ -144,4 +144,10 @@ Record::Record(const std::filesystem::path& dir, ReadOnly read_only)
   database_.run_script(schema);
 }
 
+Record Record::beside_writer(const std::filesystem::path& dir) {
+  Database database(dir / record_name, ReadOnly{});
+  database.freeze();
+  return Record(std::move(database));
+}
+
 }  // namespace tuned::tune::detail

@@ -14,6 +14,7 @@
 #include "tune/storage/layout.hpp"
 #include "tune/storage/log_limit.hpp"
 #include "tune/storage/mending.hpp"
+#include "tune/storage/overview.hpp"
 #include "tune/storage/summary.hpp"
 
 namespace tuned::tune::detail {
@@ -153,6 +154,7 @@ void Storage::begin_run(const proto::Code& code, bool is_new) {
   const Record::Past past = record_->begin_run(code);
   record_->commit();
   if (!is_new && (past.closed_in_boot.empty() || past.closed_in_boot != boot_id())) {
+    std::filesystem::remove(claim_->dir() / report_name);  // It may lack that run's trials.
     mend(*record_, claim_->dir());
   }
   has_begun_ = true;
@@ -204,6 +206,9 @@ void Storage::close(const proto::Close& request) {
       if (!has_failed_) record_->set_closed(boot_id());
       record_time();
       write_summary(*record_, identity_, claim_->dir());
+      if (has_started_a_trial_ || !exists(claim_->dir() / report_name)) {
+        write_report(*record_, claim_->dir(), claim_->dir() / report_name);
+      }
     });
   }
   if (mirror_ && discards) mirror_->withdraw();

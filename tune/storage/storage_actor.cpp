@@ -10,6 +10,7 @@
 #include "runtime/client/connection.hpp"
 #include "runtime/client/services.hpp"
 #include "runtime/remote/proxy.hpp"
+#include "tune/storage/overview.hpp"
 #include "tune/storage/storage.hpp"
 
 namespace tuned::tune::detail {
@@ -115,7 +116,16 @@ void serve(const Context& context, const std::shared_ptr<net::Link>& link) try {
   link->close();
 }
 
-[[maybe_unused]] const bool is_registered = (runtime::register_service(service_name, serve), true);
+std::string view(const std::string& dir) {
+  Record record = Record::beside_writer(dir);
+  return overview(record, dir, live_detail);
+}
+
+[[maybe_unused]] const bool is_registered = [] {
+  runtime::register_service(service_name, serve);
+  runtime::register_view(view);
+  return true;
+}();
 
 }  // namespace
 

@@ -100,6 +100,8 @@ void Parcel::add_trial(int trial_id, bool has_finished, const std::stop_token& s
 void Parcel::add_tables(const ChangedTrials& trials) {
   Record record(dir_);
   write_summary(record, record.description().value().identity, dir_);
+  if (fs::exists(source_ / report_name))
+    add_tree(source_ / report_name, dir_ / report_name, false, {});
   for (const auto& [id, news] : trials) {
     const proto::TrialRow trial = record.trial(id);
     const fs::path folder = trial_dir(dir_, trial.id());

@@ -1,0 +1,36 @@
+#include <fmt/core.h>
+
+#include <system_error>
+
+#include "tune/cli/commands.hpp"
+#include "tune/cli/results.hpp"
+#include "tune/space/text.hpp"
+#include "tune/storage/layout.hpp"
+#include "tune/storage/overview.hpp"
+
+namespace tuned::cli {
+
+int report_on(const std::string& dir, const std::string& output) {
+  namespace fs = std::filesystem;
+  using tune::detail::printable;
+  const fs::path experiment = experiment_in(dir);
+  fs::path file = output.empty() ? experiment : fs::absolute(output);
+  if (is_directory(file)) file /= tune::detail::report_name;
+  // It replaces the file, which might be the record, or a device.
+  if (file.extension() != ".html" && file.extension() != ".htm") {
+    throw Error(ErrorCode::invalid_argument,
+                "--output needs a folder, or a name that ends in .html.");
+  }
+  tune::detail::Record record(experiment, tune::detail::ReadOnly{});
+  try {
+    write_report(record, experiment, file);
+  } catch (const std::system_error& error) {
+    throw Error(ErrorCode::failed,
+                fmt::format("cannot write {}: {}. Give another place with --output.",
+                            printable(file.native()), error.code().message()));
+  }
+  fmt::print("{}\n", printable(file.native()));
+  return 0;
+}
+
+}  // namespace tuned::cli

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <thread>
+
+#include "net/link.hpp"
+
+namespace tuned::launch {
+
+/// Carries out Scaling's orders for the head in this process, on a thread of its own. The jobs
+/// outlive it, so that a head can restart.
+class Scaler {
+ public:
+  struct Options {
+    std::filesystem::path file;  ///< Read again when it changes. While missing, it has no pools.
+    std::filesystem::path state;
+    std::string head_id;
+    net::Endpoint head;
+    net::KeyPair admin_keys;
+  };
+
+  explicit Scaler(Options options);
+
+ private:
+  std::jthread thread_;
+};
+
+}  // namespace tuned::launch
