@@ -1,13 +1,14 @@
-"""Large clusters and large jobs. Each runs once."""
+"""Large clusters and large jobs. Each runs once, unless it says otherwise."""
 
 import sqlite3
+import statistics
 import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 from clusters import Host, can_make_hosts, cluster_on, first_line, running, two_hosts
-from harness import Row, Settings, new_folder, numbers_from
+from harness import Row, Settings, Word, new_folder, numbers_from, output_of
 
 Figures = dict[str, float]
 
@@ -89,6 +90,34 @@ def many_trials(settings: Settings) -> Figures:
     return {**figures, "reopen_s": seconds, "reopen_floor_s": floor_s, "reopen_peak_mb": peak / 1e6}
 
 
+def median_s(*command: Word) -> float:
+    times = []
+    for _ in range(5):
+        start = time.perf_counter()
+        if output_of([str(word) for word in command]) is None:
+            raise SystemExit(1)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def report(settings: Settings) -> Figures:
+    """Writing it, beside fetching its rows; and Chromium's whole run, beside that for 20 trials."""
+    figures = {}
+    with new_folder() as parent:
+        browser = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-proxy-server"]
+        browser += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={parent}/profile"]
+        browser += ["--window-size=1280,2000", f"--screenshot={parent}/page.png"]
+        for trials in (20, 10_000):
+            folder = parent / str(trials) / "load"
+            numbers_from(settings.programs / "tuned_loads", "asha_trials", trials, folder.parent)
+            tuned = settings.programs.parent / "bin" / "tuned"
+            figures[f"write_s_of_{trials}"] = median_s(tuned, "report", folder)
+            figures[f"write_floor_s_of_{trials}"] = reading_s(folder / "experiment.db")
+            figures[f"mb_of_{trials}"] = (folder / "report.html").stat().st_size / 1e6
+            figures[f"draw_s_of_{trials}"] = median_s(*browser, (folder / "report.html").as_uri())
+    return figures
+
+
 def table_of(measure: Callable[[Settings], Figures]) -> Callable[[Settings], list[Row]]:
     def rows(settings: Settings) -> list[Row]:
         settings.heading(measure.__name__, "tuned")
@@ -102,5 +131,5 @@ def table_of(measure: Callable[[Settings], Figures]) -> Callable[[Settings], lis
 
 WORKLOADS = {
     measure.__name__: table_of(measure)
-    for measure in (placing, light_nodes, daemons, shared_data, queued_tasks, many_trials)
+    for measure in (placing, light_nodes, daemons, shared_data, queued_tasks, many_trials, report)
 }

@@ -1,7 +1,9 @@
 add_subdirectory(proto)
 
 tuned_layer(tuned_tune
-  experiment/errors.cpp
+  disk/disk.cpp
+  disk/files.cpp
+  disk/log_limit.cpp
   experiment/experiment.cpp
   experiment/experiment_life.cpp
   experiment/experiment_orders.cpp
@@ -52,15 +54,12 @@ tuned_layer(tuned_tune
   storage/attempts.cpp
   storage/claim.cpp
   storage/code.cpp
-  storage/disk.cpp
   storage/distant_scratch.cpp
   storage/errands.cpp
-  storage/files.cpp
   storage/flusher.cpp
   storage/identity.cpp
   storage/json.cpp
   storage/log_copy.cpp
-  storage/log_limit.cpp
   storage/mending.cpp
   storage/overview.cpp
   storage/record.cpp
@@ -71,16 +70,17 @@ tuned_layer(tuned_tune
   storage/summary.cpp
   storage/transfer.cpp
   storage/trial_folder.cpp
+  storage/upload/folder_target.cpp
+  storage/upload/mirror.cpp
+  storage/upload/parcel.cpp
+  storage/upload/rclone_target.cpp
   storage/visible_scratch.cpp
-  storage/words.cpp
+  terms/errors.cpp
+  terms/words.cpp
   trainable/attempt.cpp
   trainable/log_trimmer.cpp
   trainable/surroundings.cpp
-  trainable/trial.cpp
-  upload/folder_target.cpp
-  upload/mirror.cpp
-  upload/parcel.cpp
-  upload/rclone_target.cpp)
+  trainable/trial.cpp)
 tuned_embed(tuned_tune chart_library ${CHART_JS_FILE})
 tuned_embed(tuned_tune page_style report/web/page.css)
 tuned_embed(tuned_tune page_script report/web/elements.js report/web/axes.js

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "net/address.hpp"
 #include "runtime/remote/ids.hpp"
 #include "runtime/remote/log.hpp"
 
@@ -71,10 +72,13 @@ Daemon::Daemon(const NodeFlags& flags)
                             "--state.",
                             state_.string()));
   }
+  std::filesystem::remove(state_ / "ready", error);
+  std::ofstream(state_ / "pid") << ::getpid() << ' ' << net::host_name() << '\n';
 }
 
 Daemon::~Daemon() {
   std::error_code ignored;
+  if (!state_.empty()) std::filesystem::remove(state_ / "pid", ignored);
   if (is_new_) std::filesystem::remove_all(state_, ignored);
 }
 
@@ -116,8 +120,8 @@ int Daemon::serve(runtime::NodeOptions options, const std::function<void()>& on_
   has_joined_ = true;
   runtime::log().info("node {} offers {}", node.name(), runtime::describe(total, total));
   if (on_joined) on_joined();
-  // Last, since `tuned up` takes it for the sign that all is ready.
-  if (!state_.empty()) std::ofstream(state_ / "pid") << ::getpid() << '\n';
+  // Last, since `tuned up` waits for it.
+  if (!state_.empty()) std::ofstream(state_ / "ready") << '\n';
 
   int signal = 0;
   loop.watch(signals_.get(), EPOLLIN, [&](std::uint32_t /*events*/) {

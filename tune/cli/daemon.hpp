@@ -14,7 +14,8 @@ namespace tuned::cli {
 /// Make it before any thread.
 class Daemon {
  public:
-  /// Makes and locks the state folder, if there is one. Throws Error.
+  /// Makes and locks the state folder, if there is one, and notes its process and host in `pid`.
+  /// Throws Error.
   explicit Daemon(const NodeFlags& flags);
   Daemon(const Daemon&) = delete;
   Daemon& operator=(const Daemon&) = delete;

@@ -2,6 +2,7 @@
 #include <httplib.h>
 #include <sodium.h>
 
+#include <cstdlib>
 #include <deque>
 
 #include "net/address.hpp"
@@ -50,7 +51,13 @@ std::string cluster_view(const Cluster& cluster, const Request& /*request*/) {
 std::string experiment_view(const Cluster& cluster, const Request& request) {
   proto::ToHead question;
   question.mutable_glance()->set_scope(request.get_param_value("id"));
-  return context_of(cluster).connection->head().ask(question, patience_with_a_program).view();
+  runtime::HeadLink& head = context_of(cluster).connection->head();
+  try {
+    return head.ask(question, patience_with_a_program).view();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::unavailable || !head.is_open()) throw;
+    throw Error(ErrorCode::unavailable, "the experiment's program does not answer.");
+  }
 }
 
 std::string logs_view(const Cluster& cluster, const Request& request) {
@@ -77,9 +84,6 @@ Server::Handler handler_for(const ListFlags& flags,
   return [&flags, view](const Request& request, Response& response) {
     try {
       const Cluster cluster = cluster_of(flags);  // Afresh, where the last link was given up.
-      if (context_of(cluster).connection->head().is_away()) {
-        return refuse(response, unavailable, "the head is out of reach.");
-      }
       response.set_content(view(cluster, request), "application/json");
     } catch (const Error& error) {
       refuse(response, error.code() == ErrorCode::not_found ? not_found : unavailable,
@@ -118,7 +122,11 @@ int bind(Server& server, int port) {
 }  // namespace
 
 int serve_dashboard(const ListFlags& flags, int port) {
-  static_cast<void>(cluster_of(flags));  // So that a bad ticket is refused here.
+  if (flags.cluster == "-") {
+    throw Error(ErrorCode::invalid_argument, "the dashboard needs its ticket in a file.");
+  }
+  ::setenv("TUNED_HEAD_TIMEOUT", "0", 1);  // The page says at once that it is out of date.
+  static_cast<void>(cluster_of(flags));    // So that a bad ticket is refused here.
   const std::string page =
       tune::detail::page(text_of({{"user", runtime::Ticket::read(flags.cluster).holder}}),
                          embedded::dashboard_script());

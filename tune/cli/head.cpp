@@ -63,12 +63,11 @@ std::string find_hook(const std::string& program) {
                   "executable file, with no arguments.");
 }
 
-/// It may come later, as that of `tuned up` does once the cluster has pools.
+/// That of `tuned up` is empty until the cluster has pools.
 void check_slurm_file(const std::string& file) {
-  if (file.empty()) return;
-  if (!std::filesystem::exists(file)) {
-    fmt::print(stderr, "tuned: note: no Slurm job is submitted while {} is missing.\n", file);
-  } else if (launch::read_cluster_file(file).pools.empty()) {
+  std::error_code missing;
+  if (file.empty() || std::filesystem::file_size(file, missing) == 0) return;
+  if (launch::read_cluster_file(file).pools.empty()) {
     throw Error(ErrorCode::invalid_argument, "--slurm: " + file + " has no key slurm.");
   }
 }

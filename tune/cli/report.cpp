@@ -4,8 +4,8 @@
 
 #include "tune/cli/commands.hpp"
 #include "tune/cli/results.hpp"
+#include "tune/disk/layout.hpp"
 #include "tune/space/text.hpp"
-#include "tune/storage/layout.hpp"
 #include "tune/storage/overview.hpp"
 
 namespace tuned::cli {

@@ -8,16 +8,16 @@
 #include <sstream>
 
 #include "tune/cli/listing.hpp"
-#include "tune/experiment/errors.hpp"
+#include "tune/disk/files.hpp"
+#include "tune/disk/layout.hpp"
 #include "tune/search/best.hpp"
 #include "tune/space/text.hpp"
 #include "tune/storage/claim.hpp"
-#include "tune/storage/files.hpp"
 #include "tune/storage/identity.hpp"
 #include "tune/storage/json.hpp"
-#include "tune/storage/layout.hpp"
 #include "tune/storage/record.hpp"
-#include "tune/storage/words.hpp"
+#include "tune/terms/errors.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::cli {
 namespace {

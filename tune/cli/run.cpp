@@ -15,7 +15,8 @@
 #include "tune/command/trainable.hpp"
 #include "tune/experiment/signal_watch.hpp"
 #include "tune/space/text.hpp"
-#include "tune/storage/words.hpp"
+#include "tune/storage/identity.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::cli {
 namespace {
@@ -53,7 +54,7 @@ tune::Results run_on(const Cluster& cluster, tune::detail::Recipe recipe, const 
   throw;
 } catch (const Error& error) {
   // The tuner knows the runs only as the trainable's data.
-  constexpr std::string_view runs = "value 2 of its shared data is not the same";
+  const std::string runs = tune::detail::changed_shared_value(1);
   std::string text = error.what();
   if (const std::size_t at = text.find(runs); at != std::string::npos) {
     text.replace(at, runs.size(), "its instances or repeats are not the same");

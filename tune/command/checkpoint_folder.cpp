@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "tune/storage/files.hpp"
+#include "tune/disk/files.hpp"
 
 namespace tuned::command {
 namespace {

@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "tune/command/trials.hpp"
-#include "tune/storage/files.hpp"
+#include "tune/disk/files.hpp"
 #include "tune/storage/json.hpp"
 
 namespace tuned::command {

@@ -6,8 +6,8 @@
 
 #include "tune/command/shell_words.hpp"
 #include "tune/command/trials.hpp"
-#include "tune/storage/disk.hpp"
-#include "tune/trainable/scratch_names.hpp"
+#include "tune/disk/disk.hpp"
+#include "tune/disk/scratch_names.hpp"
 
 namespace tuned::command {
 namespace {

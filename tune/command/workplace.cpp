@@ -4,7 +4,7 @@
 
 #include "runtime/node/originals.hpp"
 #include "tune/command/path_patterns.hpp"
-#include "tune/storage/files.hpp"
+#include "tune/disk/files.hpp"
 #include "tune/storage/json.hpp"
 
 namespace tuned::command {
@@ -67,7 +67,7 @@ void Workplace::restore(const fs::path& name) {
 void Workplace::fill_templates(const Filling& filling) const {
   for (const std::string& name : layout_.templates) {
     const fs::path original = originals_ / name;
-    const std::string text = tune::detail::read_part(original, 0, fs::file_size(original));
+    const std::string text = tune::detail::read_whole(original);
     const bool is_a_program =
         (fs::status(original).permissions() & fs::perms::owner_exec) != fs::perms::none;
     fs::create_directories((dir_ / name).parent_path());

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "runtime/client/session.hpp"
-#include "tune/experiment/rules.hpp"
 #include "tune/proto/tune.pb.h"
+#include "tune/terms/rules.hpp"
 
 namespace tuned::tune::detail {
 

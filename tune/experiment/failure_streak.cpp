@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tune/experiment/errors.hpp"
+#include "tune/terms/errors.hpp"
 
 namespace tuned::tune::detail {
 namespace {

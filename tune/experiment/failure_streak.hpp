@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "tune/experiment/rules.hpp"
+#include "tune/terms/rules.hpp"
 
 namespace tuned::tune::detail {
 

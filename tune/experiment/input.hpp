@@ -2,7 +2,7 @@
 
 #include <tuned/tune/options.hpp>
 
-#include "tune/experiment/rules.hpp"
+#include "tune/terms/rules.hpp"
 
 namespace tuned::tune::detail {
 

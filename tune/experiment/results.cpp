@@ -2,8 +2,8 @@
 
 #include <tuned/tune/setup.hpp>
 
-#include "tune/experiment/errors.hpp"
 #include "tune/search/best.hpp"
+#include "tune/terms/errors.hpp"
 
 namespace tuned::tune {
 

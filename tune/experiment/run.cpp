@@ -10,7 +10,6 @@
 #include "runtime/client/scope.hpp"
 #include "runtime/store/hash.hpp"
 #include "runtime/worker/this_worker.hpp"
-#include "tune/experiment/errors.hpp"
 #include "tune/experiment/experiment.hpp"
 #include "tune/experiment/input.hpp"
 #include "tune/experiment/signal_watch.hpp"
@@ -19,6 +18,7 @@
 #include "tune/space/draws.hpp"
 #include "tune/storage/code.hpp"
 #include "tune/storage/identity.hpp"
+#include "tune/terms/errors.hpp"
 #include "tune/trainable/attempt.hpp"
 
 namespace tuned::tune {

@@ -4,8 +4,8 @@
 #include <limits>
 #include <utility>
 
-#include "tune/experiment/rules.hpp"
 #include "tune/proto/tune.pb.h"
+#include "tune/terms/rules.hpp"
 
 namespace tuned::tune::detail {
 

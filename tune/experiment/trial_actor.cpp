@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "runtime/proto/convert.hpp"
-#include "tune/trainable/scratch_names.hpp"
+#include "tune/disk/scratch_names.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "runtime/proto/convert.hpp"
-#include "tune/experiment/errors.hpp"
+#include "tune/disk/layout.hpp"
 #include "tune/proto/convert.hpp"
-#include "tune/storage/layout.hpp"
+#include "tune/terms/errors.hpp"
 
 namespace tuned::tune::detail {
 namespace {

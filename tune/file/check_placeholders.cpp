@@ -4,9 +4,9 @@
 #include <set>
 
 #include "tune/command/placeholders.hpp"
+#include "tune/disk/files.hpp"
 #include "tune/file/search_file.hpp"
 #include "tune/space/text.hpp"
-#include "tune/storage/files.hpp"
 
 namespace tuned::file {
 namespace {
@@ -44,7 +44,7 @@ class Checker {
   }
 
   void check_template(const fs::path& source, const fs::path& name) {
-    const std::string text = tune::detail::read_part(source, 0, fs::file_size(source));
+    const std::string text = tune::detail::read_whole(source);
     std::string_view rest = text;
     for (int line = 1; !rest.empty(); ++line) {
       const std::size_t size = std::min(rest.find('\n'), rest.size() - 1) + 1;

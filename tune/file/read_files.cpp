@@ -4,11 +4,11 @@
 
 #include "runtime/node/originals.hpp"
 #include "tune/command/path_patterns.hpp"
+#include "tune/disk/files.hpp"
 #include "tune/file/quantities.hpp"
 #include "tune/file/search_file.hpp"
 #include "tune/space/draws.hpp"
 #include "tune/space/text.hpp"
-#include "tune/storage/files.hpp"
 
 namespace tuned::file {
 namespace {

@@ -4,8 +4,8 @@
 #include <glob.h>
 
 #include "tune/command/path_patterns.hpp"
-#include "tune/storage/files.hpp"
-#include "tune/storage/layout.hpp"
+#include "tune/disk/files.hpp"
+#include "tune/disk/layout.hpp"
 
 namespace tuned::file {
 namespace {
@@ -26,7 +26,7 @@ bool is_a_ticket(const fs::path& file) {
   constexpr std::size_t max_ticket_bytes = 4096;
   std::error_code unreadable;
   if (fs::file_size(file, unreadable) > max_ticket_bytes) return false;
-  const std::string text = tune::detail::read_part(file, 0, max_ticket_bytes);
+  const std::string text = tune::detail::read_whole(file);
   return text.find("tuned-ticket") != std::string::npos &&
          text.find("secret-key") != std::string::npos;
 }

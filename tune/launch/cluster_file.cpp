@@ -8,9 +8,9 @@
 #include <cmath>
 
 #include "net/address.hpp"
+#include "tune/disk/files.hpp"
 #include "tune/file/read_options.hpp"
 #include "tune/space/text.hpp"
-#include "tune/storage/files.hpp"
 
 namespace tuned::launch {
 namespace {
@@ -57,17 +57,6 @@ file::Hints hints() {
           {"cluster_name", "Write name. A file for Ray has the key provider too."},
           {"max_workers", "Write max_nodes, under slurm."},
           {"time", "Write time_limit."}};
-}
-
-/// A shell would drop a zero byte, and so change the text.
-void refuse_zero_bytes(const Field& field) {
-  if (field.is_scalar() && field.text().find('\0') != std::string::npos) {
-    field.fail("a text cannot hold a zero byte.");
-  }
-  if (field.is_scalar()) return;
-  for (const Field& part : field.is_map() ? field.entries() : field.items()) {
-    refuse_zero_bytes(part);
-  }
 }
 
 void append(const Field& owner, const std::string& key, Words& words) {
@@ -138,6 +127,9 @@ Machine read_entry(const Field& field, const fs::path& folder, Machine machine,
   read_machine(field, folder, machine);
   if (const auto host = field.find("host")) read_host(*host, machine);
   if (const auto name = field.find("name")) machine.name = read_name(*name);
+  if (machine.host.empty() && (field.find("user") || field.find("port") || field.find("key"))) {
+    field.fail("a machine with keys for ssh needs a host.");
+  }
   return machine;
 }
 
@@ -169,6 +161,12 @@ SlurmPool read_pool(const Field& field, const NodeSettings& defaults) {
   if (const auto options = field.find("options")) {
     for (const Field& option : options->items()) {
       if (!option.text().starts_with('-')) option.refuse("options such as --constraint=a100");
+      // The head could not follow such jobs.
+      for (const char* barred : {"-M", "--cluster", "-a", "--array", "--wrap"}) {
+        if (option.text().starts_with(barred)) {
+          option.fail("each node is one plain job, on the head's own Slurm cluster.");
+        }
+      }
       pool.options.push_back(option.text());
     }
   }
@@ -284,11 +282,10 @@ ClusterFile read_cluster_file(const fs::path& path) {
   const std::string name = tune::detail::printable(path.native());
   const Field root(file::read_document(path), name);
   if (!root.is_map()) root.fail("a cluster file has keys and values, such as `name: lab`.");
-  refuse_zero_bytes(root);
   const fs::path folder = fs::absolute(path).parent_path();
   ClusterFile cluster =
       root.find("provider") ? read_ray_file(root, folder) : read_own_file(root, folder);
-  if (!cluster.pools.empty()) cluster.text = tune::detail::read_part(path, 0, fs::file_size(path));
+  if (!cluster.pools.empty()) cluster.text = tune::detail::read_whole(path);
   return cluster;
 }
 

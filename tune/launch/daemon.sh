@@ -33,32 +33,63 @@ tuned_locate() {
   tuned_folder=$tuned_cluster/$3
 }
 
-# Usage: tuned_runs FOLDER. Sets tuned_pid. The id may be stale, or of a host that shares the disk.
-tuned_runs() {
-  tuned_pid=$(cat "$1/state/pid" 2>/dev/null) &&
-    { tr '\0' '\n' <"/proc/$tuned_pid/cmdline"; } 2>/dev/null | grep -Fxq -- "--state=$1/state"
+# Usage: tuned_is_daemon PID FOLDER. The id may be stale, or of a host that shares the disk.
+tuned_is_daemon() {
+  tuned_state=$({ tr '\0' '\n' <"/proc/$1/cmdline"; } 2>/dev/null | sed -n 's/^--state=//p')
+  # shellcheck disable=SC3013 # Every shell of Linux has it, and a folder has many spellings.
+  [ "$tuned_state" -ef "$2/state" ]
 }
 
-# Usage: tuned_stop FOLDER. The daemon bounds its own draining.
+# Usage: tuned_runs FOLDER. Sets tuned_pid and tuned_host.
+tuned_runs() {
+  tuned_host=
+  { read -r tuned_pid tuned_host <"$1/state/pid"; } 2>/dev/null && tuned_is_daemon "$tuned_pid" "$1"
+}
+
+# Hosts may share the folder, as the login nodes behind one name do.
+tuned_refuse_elsewhere() {
+  if ! tuned_runs "$tuned_folder" && [ -n "$tuned_host" ] && [ "$tuned_host" != "$(uname -n)" ]; then
+    tuned_fail "it was started on $tuned_host, and this is $(uname -n). Stop it there or, if it has ended, remove $tuned_folder/state/pid"
+  fi
+}
+
+# Makes the folder, and keeps another `tuned up` waiting until this script has ended.
+tuned_claim() {
+  tuned_privately mkdir -p "$tuned_folder" || tuned_fail "cannot make $tuned_folder"
+  tuned_privately touch "$tuned_folder/lock" && exec 9>>"$tuned_folder/lock"
+  flock 9 2>/dev/null # Not every host or file system has it.
+  tuned_refuse_elsewhere
+}
+
+# Usage: tuned_stop FOLDER... Each daemon bounds its own draining, which a second signal would end.
 tuned_stop() {
-  tuned_runs "$1" || return 0
-  kill -TERM "$tuned_pid" || tuned_fail "cannot stop the process $tuned_pid"
-  kill -CONT "$tuned_pid" 2>/dev/null
-  while tuned_runs "$1"; do sleep 0.1; done
-  tuned_say stopped "${1##*/}"
+  tuned_stopping=
+  for tuned_each; do
+    tuned_runs "$tuned_each" || continue
+    if mkdir "$tuned_each/stopping" 2>/dev/null || [ ! -d "$tuned_each/stopping" ]; then
+      kill -TERM "$tuned_pid" || tuned_fail "cannot stop the process $tuned_pid"
+      kill -CONT "$tuned_pid" 2>/dev/null
+    fi
+    tuned_stopping="$tuned_stopping $tuned_pid/${tuned_each##*/}"
+  done
+  for tuned_each in $tuned_stopping; do
+    while tuned_is_daemon "${tuned_each%/*}" "$tuned_cluster/${tuned_each#*/}"; do sleep 0.1; done
+    tuned_say stopped "${tuned_each#*/}"
+  done
 }
 
 # Also those that the file no longer lists for this host.
 tuned_stop_nodes() {
   for tuned_each in "$tuned_cluster"/*; do
-    [ "${tuned_each##*/}" = head ] || tuned_stop "$tuned_each"
+    [ "${tuned_each##*/}" = head ] || set -- "$@" "$tuned_each"
   done
+  tuned_stop "$@"
 }
 
-# Those of the head that has this folder, by the name that it gives them.
+# Those of the head that has this folder. Variables would narrow the choice.
 tuned_cancel_jobs() {
-  [ -d "$tuned_folder/state/slurm" ] || return 0
-  tuned_jobs=tuned-$(cut -c 1-12 "$tuned_folder/state/node.id")
+  tuned_jobs=$(cat "$tuned_folder/state/slurm/job-name" 2>/dev/null) && [ -n "$tuned_jobs" ] || return 0
+  for tuned_each in $(env | sed -n 's/^\(SCANCEL_[A-Z_]*\)=.*/\1/p'); do unset "$tuned_each"; done
   scancel --user="$(id -u)" --name="$tuned_jobs" || tuned_fail "cannot cancel the Slurm jobs $tuned_jobs"
 }
 
@@ -76,13 +107,18 @@ tuned_find() {
   exit 0
 }
 
-# Usage: tuned_start FUNCTION. That sets up and executes the daemon, which writes its id on joining.
+# Usage: tuned_start FUNCTION. That sets up and executes the daemon. One that runs is left alone.
 tuned_start() {
-  rm -f "$tuned_folder/state/pid"
+  if [ -d "$tuned_folder/stopping" ]; then
+    tuned_stop "$tuned_folder"
+    rmdir "$tuned_folder/stopping"
+  fi
+  ! tuned_runs "$tuned_folder" || return 0
+  rm -f "$tuned_folder/state/ready"
   [ ! -f "$tuned_folder/log" ] || mv -f "$tuned_folder/log" "$tuned_folder/log.1"
   tuned_write "$tuned_folder/log" ''
-  ("$1") </dev/null >>"$tuned_folder/log" 2>&1 &
-  until tuned_runs "$tuned_folder"; do
+  (exec </dev/null >>"$tuned_folder/log" 2>&1 9>&- && "$1") &
+  until [ -e "$tuned_folder/state/ready" ]; do
     kill -0 $! 2>/dev/null || tuned_fail "$(tail -n 8 "$tuned_folder/log")"
     sleep 0.1
   done
@@ -90,5 +126,6 @@ tuned_start() {
 }
 
 tuned_set_up() {
+  printf 'set-up: %s\n' "$1" >&2
   eval "$1" || tuned_fail "this set-up command exited with status $?: $1"
 }

@@ -12,7 +12,7 @@
 #include "runtime/process/command.hpp"
 #include "runtime/process/own_programs.hpp"
 #include "runtime/store/hash.hpp"
-#include "tune/storage/files.hpp"
+#include "tune/disk/files.hpp"
 
 namespace tuned::launch {
 namespace {
@@ -22,10 +22,6 @@ namespace fs = std::filesystem;
 constexpr const char* running_program = "/proc/self/exe";
 
 fs::path programs_folder() { return runtime::own_program("launcher").parent_path(); }
-
-std::string read_whole(const fs::path& file) {
-  return tune::detail::read_part(file, 0, fs::file_size(file));
-}
 
 /// With DT_RPATH in place of DT_RUNPATH, so that its libraries' own libraries are looked for in the
 /// same folder. LD_LIBRARY_PATH would do that too, but would reach users' programs.
@@ -93,7 +89,7 @@ std::string pack_kit() {
   const fs::path archive = scratch.path / "kit.tar";
   const runtime::CommandResult packed =
       runtime::run_command({{"tar", "-chf", archive, "-C", scratch.path / "kit", "."}});
-  if (packed.fault.empty()) return read_whole(archive);
+  if (packed.fault.empty()) return tune::detail::read_whole(archive);
   throw Error(ErrorCode::failed, fmt::format("tar {}: {}", packed.fault, packed.errors));
 }
 

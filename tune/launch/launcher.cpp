@@ -65,13 +65,20 @@ std::vector<Launcher::Outcome> Launcher::on_each_node(const Step& step) const {
   return outcomes;
 }
 
-Said Launcher::run_with_kit(const Machine& machine, const std::string& script) {
+Said Launcher::run_with_kit(const Machine& machine, const std::string& script) try {
   Said said = shell(machine).run(script);
   if (!said.contains("lacks")) return said;
   tell(machine, "copying tuned");
   if (const std::lock_guard lock(mutex_); kit_.empty()) kit_ = pack_kit();
   shell(machine).unpack(kit_, said.at("lacks"));
   return shell(machine).run(script);
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::timed_out) throw;
+  throw Error(error.code(), error.what() + end_of_log(machine));
+}
+
+std::string Launcher::end_of_log(const Machine& machine) const {
+  return "Its log ends:\n" + shell(machine).run(log_script(cluster_, machine))["log"];
 }
 
 std::vector<Launcher::Outcome> Launcher::up(const std::string& version) {
@@ -119,8 +126,7 @@ void Launcher::await_joining(std::vector<Outcome>& outcomes, const std::string& 
   }
   for (Outcome* outcome : absent) {
     *outcome = attempt(*outcome->machine, [this](const Machine& node) -> State {
-      throw Error(ErrorCode::unavailable, "it runs, but has not joined. Its log ends:\n" +
-                                              shell(node).run(log_script(cluster_, node))["log"]);
+      throw Error(ErrorCode::unavailable, "it runs, but has not joined. " + end_of_log(node));
     });
   }
 }

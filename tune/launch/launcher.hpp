@@ -48,6 +48,7 @@ class Launcher {
   [[nodiscard]] std::vector<Outcome> on_each_node(const Step& step) const;
   /// Copies this program there, if the script asks for that.
   [[nodiscard]] Said run_with_kit(const Machine& machine, const std::string& script);
+  [[nodiscard]] std::string end_of_log(const Machine& machine) const;
   void await_joining(std::vector<Outcome>& outcomes, const std::string& program) const;
 
   ClusterFile cluster_;

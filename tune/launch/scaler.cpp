@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "runtime/remote/log.hpp"
+#include "tune/disk/files.hpp"
 #include "tune/launch/admin_link.hpp"
 #include "tune/launch/scaling.hpp"
 #include "tune/space/text.hpp"
-#include "tune/storage/files.hpp"
 
 namespace tuned::launch {
 namespace {
@@ -52,7 +52,8 @@ class Rounds {
     std::error_code missing;
     const fs::file_time_type written = fs::last_write_time(file_, missing);
     if (std::exchange(written_, written) == written) return;
-    pools_ = missing ? std::vector<SlurmPool>() : read_cluster_file(file_).pools;
+    pools_ =
+        missing || fs::is_empty(file_) ? std::vector<SlurmPool>() : read_cluster_file(file_).pools;
   }
 
   void submit(const Scaling::Submission& order) try {

@@ -13,7 +13,7 @@ namespace tuned::launch {
 class Scaler {
  public:
   struct Options {
-    std::filesystem::path file;  ///< Read again when it changes. While missing, it has no pools.
+    std::filesystem::path file;  ///< Read again when it changes. While empty, it has no pools.
     std::filesystem::path state;
     std::string head_id;
     net::Endpoint head;

@@ -52,9 +52,7 @@ std::string script_for(const ClusterFile& cluster, const Machine& machine,
 }
 
 std::string find_program(const Release& release) {
-  return line({"tuned_find", release.version, release.kit, release.path}) +
-         R"(tuned_privately mkdir -p "$tuned_folder" || tuned_fail "cannot make $tuned_folder"
-)";
+  return line({"tuned_find", release.version, release.kit, release.path}) + "tuned_claim\n";
 }
 
 /// `arguments` are shell code.
@@ -63,7 +61,7 @@ std::string start_unless_running(const Machine& machine, const std::string& argu
 tuned_daemon() {{
 {}exec "$tuned_setsid" "$tuned_program" {} "--state=$tuned_folder/state" {}
 }}
-tuned_runs "$tuned_folder" || tuned_start tuned_daemon
+tuned_start tuned_daemon
 )sh",
                      set_up(machine.settings), arguments,
                      quoted_line(flags_of(machine.name, machine.settings)));
@@ -71,7 +69,6 @@ tuned_runs "$tuned_folder" || tuned_start tuned_daemon
 
 /// A running head reads the file again, so that a change needs no restart.
 std::string hand_over_pools(const ClusterFile& cluster) {
-  if (cluster.pools.empty()) return "rm -f \"$tuned_folder/slurm.yaml\"\n";
   std::string script;
   for (const SlurmPool& pool : cluster.pools) {
     Words trial = sbatch_for(pool);
@@ -126,12 +123,16 @@ std::string log_script(const ClusterFile& cluster, const Machine& machine) {
 }
 
 std::string stop_nodes_script(const ClusterFile& cluster, const Machine& machine) {
-  return script_for(cluster, machine, "tuned_stop_nodes\n");
+  return script_for(cluster, machine, "tuned_stop_nodes\ntuned_refuse_elsewhere\n");
 }
 
 std::string stop_head_script(const ClusterFile& cluster) {
   return script_for(cluster, cluster.head,
-                    "tuned_stop_nodes\ntuned_stop \"$tuned_folder\"\ntuned_cancel_jobs\n");
+                    R"(tuned_stop_nodes
+tuned_stop "$tuned_folder"
+tuned_refuse_elsewhere
+tuned_cancel_jobs
+)");
 }
 
 std::string job_script(const SlurmPool& pool, const std::string& node, const std::string& program,

@@ -22,13 +22,16 @@ Words ssh_to(const Machine& machine) {
   return words;
 }
 
+bool is_late(const runtime::CommandResult& result) {
+  return result.fault.starts_with("did not end");
+}
+
 std::string explain(const runtime::CommandResult& result) {
   const auto says = [&result](const char* words) {
     return result.errors.find(words) != std::string::npos;
   };
   if (!result.fault.starts_with("exited") || result.errors.empty()) {
-    const bool is_late = result.fault.starts_with("did not end");
-    return "it " + result.fault + (is_late ? " (--timeout).\n" : ".\n") + result.errors;
+    return "it " + result.fault + (is_late(result) ? " (--timeout).\n" : ".\n") + result.errors;
   }
   if (says("Host key verification failed")) {
     return result.errors + " Log in once with ssh, to check and keep its key.";
@@ -50,8 +53,8 @@ std::string Shell::call(const std::string& command, std::string input) const {
     words.push_back(line);
   }
   runtime::CommandResult result = runtime::run_command({words, std::move(input), time_limit_});
-  if (!result.fault.empty()) throw Error(ErrorCode::unavailable, explain(result));
-  return std::move(result.output);
+  if (result.fault.empty()) return std::move(result.output);
+  throw Error(is_late(result) ? ErrorCode::timed_out : ErrorCode::unavailable, explain(result));
 }
 
 Said Shell::run(const std::string& script) const {

@@ -6,7 +6,9 @@
 #include <cmath>
 #include <sstream>
 
+#include "runtime/client/environment.hpp"
 #include "runtime/process/command.hpp"
+#include "tune/disk/files.hpp"
 #include "tune/launch/kit.hpp"
 #include "tune/launch/scripts.hpp"
 
@@ -16,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::chrono::seconds patience_with_slurm{120};
-constexpr std::size_t id_digits = 12;  // As in daemon.sh.
+constexpr std::size_t id_digits = 12;
 constexpr double longest_signal_time_s = 65535;
 
 }  // namespace
@@ -46,6 +48,14 @@ Slurm::Slurm(const fs::path& state, const std::string& head_id, std::stop_token 
 
 std::string Slurm::call(Words words, std::string input) const {
   const std::string program = words.front();
+  // A person's habitual filters would hide jobs.
+  Words unsetting{"env"};
+  for (const auto& [name, value] : runtime::current_variables()) {
+    if (name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_")) {
+      unsetting.push_back("--unset=" + name);
+    }
+  }
+  words.insert(words.begin(), unsetting.begin(), unsetting.end());
   runtime::CommandResult result =
       runtime::run_command({std::move(words), std::move(input), patience_with_slurm}, stop_);
   if (result.fault.empty()) return std::move(result.output);
@@ -66,6 +76,10 @@ Job Slurm::submit(const SlurmPool& pool, const std::string& node) const {
   const fs::path log = log_of(node);
   fs::create_directories(log.parent_path());
   fs::remove(log);
+  // For `tuned down`, which also cancels the jobs of a head that has crashed.
+  tune::detail::Replacement name(log.parent_path() / "job-name");
+  name.write(job_name_);
+  name.finish();
   Words words = sbatch_for(pool);
   // The log's path is relative, since Slurm would expand a % in it.
   words.insert(words.end(),

@@ -1,6 +1,6 @@
 #include "tune/proto/convert.hpp"
 
-#include "tune/storage/layout.hpp"
+#include "tune/disk/layout.hpp"
 
 namespace tuned::tune::detail {
 

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "tune/space/text.hpp"
-#include "tune/storage/words.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {

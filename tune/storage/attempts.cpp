@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "runtime/proto/convert.hpp"
-#include "tune/experiment/rules.hpp"
+#include "tune/disk/disk.hpp"
+#include "tune/disk/layout.hpp"
 #include "tune/space/text.hpp"
-#include "tune/storage/disk.hpp"
-#include "tune/storage/layout.hpp"
+#include "tune/terms/rules.hpp"
 
 namespace tuned::tune::detail {
 

@@ -17,7 +17,7 @@
 #include "tune/storage/record.hpp"
 #include "tune/storage/transfer.hpp"
 #include "tune/storage/trial_folder.hpp"
-#include "tune/upload/mirror.hpp"
+#include "tune/storage/upload/mirror.hpp"
 
 namespace tuned::tune::detail {
 

@@ -11,8 +11,8 @@
 #include <tuned/error.hpp>
 
 #include "net/keys.hpp"
-#include "tune/storage/files.hpp"
-#include "tune/storage/layout.hpp"
+#include "tune/disk/files.hpp"
+#include "tune/disk/layout.hpp"
 
 namespace tuned::tune::detail {
 namespace {

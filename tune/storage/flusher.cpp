@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "tune/storage/disk.hpp"
-#include "tune/storage/layout.hpp"
+#include "tune/disk/disk.hpp"
+#include "tune/disk/layout.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "tune/storage/json.hpp"
-#include "tune/storage/words.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -36,13 +36,17 @@ std::string data_difference(const proto::Identity& recorded, const proto::Identi
   }
   for (int index = 0; index < wanted.shared_hashes_size(); ++index) {
     if (recorded.shared_hashes(index) != wanted.shared_hashes(index)) {
-      return fmt::format("value {} of its shared data is not the same", index + 1);
+      return changed_shared_value(index);
     }
   }
   return {};
 }
 
 }  // namespace
+
+std::string changed_shared_value(int index) {
+  return fmt::format("value {} of its shared data is not the same", index + 1);
+}
 
 proto::Identity identity_of(const Rules& rules, const std::vector<std::string>& shared_hashes) {
   proto::Identity identity;

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "tune/experiment/rules.hpp"
 #include "tune/proto/tune.pb.h"
+#include "tune/terms/rules.hpp"
 
 namespace tuned::tune::detail {
 
@@ -14,6 +14,9 @@ namespace tuned::tune::detail {
 /// The first thing in which they differ, in words; nothing where there is none.
 [[nodiscard]] std::string difference(const proto::Identity& recorded,
                                      const proto::Identity& wanted);
+
+/// How difference() words a change of the value at `index`.
+[[nodiscard]] std::string changed_shared_value(int index);
 
 /// Enough of a Setup for its cost().
 [[nodiscard]] Setup ranking_of(const proto::Identity& identity);

@@ -10,7 +10,7 @@
 
 #include "net/keys.hpp"
 #include "tune/space/text.hpp"
-#include "tune/storage/words.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "runtime/store/disk.hpp"
-#include "tune/storage/log_limit.hpp"
+#include "tune/disk/log_limit.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -4,10 +4,10 @@
 #include <fstream>
 #include <vector>
 
-#include "tune/experiment/rules.hpp"
-#include "tune/storage/files.hpp"
-#include "tune/storage/layout.hpp"
+#include "tune/disk/files.hpp"
+#include "tune/disk/layout.hpp"
 #include "tune/storage/trial_folder.hpp"
+#include "tune/terms/rules.hpp"
 
 namespace tuned::tune::detail {
 namespace {

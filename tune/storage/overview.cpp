@@ -9,12 +9,12 @@
 #include <set>
 #include <tuned/tune/setup.hpp>
 
-#include "tune/experiment/errors.hpp"
+#include "tune/disk/files.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/report/page.hpp"
-#include "tune/storage/files.hpp"
 #include "tune/storage/identity.hpp"
-#include "tune/storage/words.hpp"
+#include "tune/terms/errors.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {

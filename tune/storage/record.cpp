@@ -5,10 +5,10 @@
 #include <map>
 
 #include "net/keys.hpp"
-#include "tune/experiment/rules.hpp"
 #include "tune/space/text.hpp"
 #include "tune/storage/json.hpp"
-#include "tune/storage/words.hpp"
+#include "tune/terms/rules.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {

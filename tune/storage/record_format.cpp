@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <tuned/error.hpp>
 
-#include "tune/storage/files.hpp"
-#include "tune/storage/layout.hpp"
+#include "tune/disk/files.hpp"
+#include "tune/disk/layout.hpp"
 #include "tune/storage/record.hpp"
 
 namespace tuned::tune::detail {

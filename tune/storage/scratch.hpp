@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "runtime/store/courier.hpp"
-#include "tune/storage/files.hpp"
+#include "tune/disk/files.hpp"
 
 namespace tuned::tune::detail {
 

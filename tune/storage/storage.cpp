@@ -7,12 +7,13 @@
 #include <utility>
 
 #include "runtime/proto/convert.hpp"
+#include "runtime/remote/log.hpp"
+#include "tune/disk/disk.hpp"
+#include "tune/disk/layout.hpp"
+#include "tune/disk/log_limit.hpp"
 #include "tune/space/text.hpp"
 #include "tune/storage/code.hpp"
-#include "tune/storage/disk.hpp"
 #include "tune/storage/identity.hpp"
-#include "tune/storage/layout.hpp"
-#include "tune/storage/log_limit.hpp"
 #include "tune/storage/mending.hpp"
 #include "tune/storage/overview.hpp"
 #include "tune/storage/summary.hpp"
@@ -154,7 +155,9 @@ void Storage::begin_run(const proto::Code& code, bool is_new) {
   const Record::Past past = record_->begin_run(code);
   record_->commit();
   if (!is_new && (past.closed_in_boot.empty() || past.closed_in_boot != boot_id())) {
-    std::filesystem::remove(claim_->dir() / report_name);  // It may lack that run's trials.
+    std::error_code ignored;
+    std::filesystem::remove(claim_->dir() / report_name,
+                            ignored);  // It may lack that run's trials.
     mend(*record_, claim_->dir());
   }
   has_begun_ = true;
@@ -191,6 +194,15 @@ void Storage::read_history() {
   }
 }
 
+/// The results are whole without it, so its failure is not the experiment's.
+void Storage::refresh_report() try {
+  const std::filesystem::path file = claim_->dir() / report_name;
+  if (has_started_a_trial_ || !exists(file)) write_report(*record_, claim_->dir(), file);
+} catch (const std::system_error& error) {
+  runtime::log().warn("{} was not written: {}. Use `tuned report`.", report_name,
+                      error.code().message());
+}
+
 void Storage::close(const proto::Close& request) {
   const bool discards = (request.failed() || has_failed_) && !has_started_a_trial_;
   if (attempts_) {
@@ -206,9 +218,7 @@ void Storage::close(const proto::Close& request) {
       if (!has_failed_) record_->set_closed(boot_id());
       record_time();
       write_summary(*record_, identity_, claim_->dir());
-      if (has_started_a_trial_ || !exists(claim_->dir() / report_name)) {
-        write_report(*record_, claim_->dir(), claim_->dir() / report_name);
-      }
+      refresh_report();
     });
   }
   if (mirror_ && discards) mirror_->withdraw();

@@ -9,7 +9,7 @@
 #include "tune/storage/claim.hpp"
 #include "tune/storage/flusher.hpp"
 #include "tune/storage/record.hpp"
-#include "tune/upload/mirror.hpp"
+#include "tune/storage/upload/mirror.hpp"
 
 namespace tuned::tune::detail {
 
@@ -41,6 +41,7 @@ class Storage {
   void begin_run(const proto::Code& code, bool is_new);
   void record_time();
   void read_history();
+  void refresh_report();
   void close(const proto::Close& request);
   void run_sequels();
 

@@ -7,10 +7,10 @@
 #include <set>
 #include <tuned/tune/setup.hpp>
 
-#include "tune/storage/files.hpp"
+#include "tune/disk/files.hpp"
 #include "tune/storage/identity.hpp"
 #include "tune/storage/json.hpp"
-#include "tune/storage/words.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -10,9 +10,9 @@
 #include <utility>
 
 #include "runtime/node/output_lines.hpp"
-#include "tune/storage/disk.hpp"
-#include "tune/storage/files.hpp"
-#include "tune/storage/layout.hpp"
+#include "tune/disk/disk.hpp"
+#include "tune/disk/files.hpp"
+#include "tune/disk/layout.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "tune/disk/scratch_names.hpp"
 #include "tune/storage/log_copy.hpp"
 #include "tune/storage/scratch.hpp"
-#include "tune/trainable/scratch_names.hpp"
 
 namespace tuned::tune::detail {
 

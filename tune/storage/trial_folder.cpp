@@ -4,10 +4,10 @@
 #include <fmt/format.h>
 
 #include "runtime/store/hash.hpp"
-#include "tune/storage/files.hpp"
+#include "tune/disk/files.hpp"
+#include "tune/disk/layout.hpp"
 #include "tune/storage/json.hpp"
-#include "tune/storage/layout.hpp"
-#include "tune/storage/words.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {

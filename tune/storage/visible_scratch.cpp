@@ -25,19 +25,6 @@ bool is_protected(const fs::path& file) {
   return ::faccessat(AT_FDCWD, file.c_str(), W_OK, AT_EACCESS) != 0 && errno == EACCES;
 }
 
-void restore_tree(const fs::path& source, const fs::path& target, const std::stop_token& stop) {
-  make_real_folder(target);
-  for (const fs::directory_entry& entry : fs::directory_iterator(source)) {
-    const fs::path inner = target / entry.path().filename();
-    const fs::file_status status = entry.symlink_status();
-    if (fs::is_directory(status)) restore_tree(entry.path(), inner, stop);
-    if (!fs::is_regular_file(status)) continue;
-    // Through a link, a trial that works in place would ruin the checkpoint that it needs next.
-    if (is_protected(entry.path()) && ::link(entry.path().c_str(), inner.c_str()) == 0) continue;
-    copy_regular_file(entry.path(), inner, stop);
-  }
-}
-
 class VisibleScratch final : public Scratch {
  public:
   VisibleScratch(fs::path root, net::Fd folder)
@@ -90,7 +77,8 @@ class VisibleScratch final : public Scratch {
                     const std::stop_token& stop) override {
     check_root();
     folder_.remove(name);
-    restore_tree(source, root_ / name, stop);
+    // Through a link, a trial that works in place would ruin the checkpoint that it needs next.
+    link_tree(source, root_ / name, is_protected, stop);
   }
 
   void remove(const std::string& name, const std::stop_token& /*stop*/) override {

@@ -6,10 +6,10 @@
 #include <optional>
 
 #include "runtime/proto/convert.hpp"
+#include "tune/disk/disk.hpp"
+#include "tune/disk/files.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/space/text.hpp"
-#include "tune/storage/disk.hpp"
-#include "tune/storage/files.hpp"
 #include "tune/trainable/log_trimmer.hpp"
 #include "tune/trainable/strays.hpp"
 #include "tune/trainable/surroundings.hpp"

@@ -7,8 +7,8 @@
 #include <tuned/tune/scheduler.hpp>
 
 #include "runtime/worker/session_host.hpp"
+#include "tune/disk/scratch_names.hpp"
 #include "tune/proto/tune.pb.h"
-#include "tune/trainable/scratch_names.hpp"
 
 namespace tuned::tune::detail {
 

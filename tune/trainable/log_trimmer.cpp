@@ -13,7 +13,7 @@
 
 #include "net/fd.hpp"
 #include "net/thread.hpp"
-#include "tune/storage/log_limit.hpp"
+#include "tune/disk/log_limit.hpp"
 
 namespace tuned::tune::detail {
 namespace {

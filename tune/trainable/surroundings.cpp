@@ -11,7 +11,7 @@
 #include <tuned/error.hpp>
 
 #include "runtime/node/originals.hpp"
-#include "tune/storage/files.hpp"
+#include "tune/disk/files.hpp"
 
 namespace tuned::tune::detail {
 namespace {

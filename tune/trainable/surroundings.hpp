@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "net/fd.hpp"
-#include "tune/trainable/scratch_names.hpp"
+#include "tune/disk/scratch_names.hpp"
 
 namespace tuned::tune::detail {
 

@@ -1,5 +1,5 @@
 // How the values of a parameter or a metric lie along a line.
-/* global shown */
+/* global shown, tickLabel */
 /* exported axisOf, metricAxis, shortened */
 
 function shortened(text, length = 24) {
@@ -29,7 +29,7 @@ function numberAxis(name, values, wantsLog) {
   const ticks = [0, 0.25, 0.5, 0.75, 1].map((part) => {
     const exact = unwarp(warp(low) + part * span);
     const value = areWhole ? Math.round(exact) : exact;
-    return {at: share(value), label: shown(areWhole ? value : Number(value.toPrecision(3)))};
+    return {at: share(value), label: tickLabel(areWhole ? value : Number(value.toPrecision(3)))};
   });
   return {name, isLog, share, ticks, varies: span > 0};
 }

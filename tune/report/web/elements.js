@@ -1,5 +1,5 @@
 // The parts of a page. Users' text only ever becomes a text node.
-/* exported card, element, facts, note, shown, SortableTable */
+/* exported card, element, facts, note, shown, SortableTable, tickLabel */
 
 /** Children are nodes, strings or arrays of these. Others, such as null, are left out. */
 function element(tag, properties, ...children) {
@@ -22,6 +22,11 @@ function shown(value) {
   if (Number.isSafeInteger(value)) return String(value);
   const short = Number(value.toPrecision(5));
   return Math.abs(short) < 1e-3 ? short.toExponential() : String(short);
+}
+
+/** An axis has no room for many zeros. */
+function tickLabel(value) {
+  return Math.abs(value) < 1e6 ? shown(value) : Number(value.toPrecision(5)).toExponential().replace('+', '');
 }
 
 /** Of [name, value] pairs. */

@@ -54,7 +54,8 @@ function failuresCard({failures}) {
     ` (${trials.join(', ')}${count > trials.length ? ', …' : ''})`,
     element('pre', {}, error),
   ];
-  return card('failures', 'Failures by cause', failures.length > 0 ? failures.flatMap(cause) : note('No trial failed.'));
+  return card('failures', 'Failures by cause',
+    failures.length > 0 ? failures.flatMap(cause) : note('No trial failed.'));
 }
 
 function trialsTable({metric, parameters}) {

@@ -1,5 +1,5 @@
 // The plots of an experiment, each as a configuration for Chart.js. `ranked` is best first.
-/* global Chart, shortened, shown */
+/* global Chart, shortened, shown, tickLabel */
 /* exported bestOverTime, importanceBars, learningCurves, metricAgainst, parallelCoordinates */
 
 const ink = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
@@ -27,7 +27,7 @@ function thinned(ranked, most) {
 
 function scale(title, isLog) {
   const made = {type: isLog ? 'logarithmic' : 'linear', title: {display: true, text: shortened(title, 40)}};
-  made.ticks = {maxTicksLimit: 7, maxRotation: 0, callback: (value) => shown(value)};
+  made.ticks = {maxTicksLimit: 7, maxRotation: 0, callback: tickLabel};
   if (isLog) {
     made.afterBuildTicks = (built) => {
       const decades = built.ticks.filter(({value}) => Number.isInteger(Number(Math.log10(value).toFixed(9))));
@@ -89,7 +89,7 @@ function learningCurves(curves, metric) {
   const isLog = metric.isLog && curves.every(({points}) => points.every(([, y]) => y > 0));
   const iterations = scale('iteration');
   iterations.ticks.precision = 0;
-  return plot(datasets, {...iterations, bounds: 'data'}, scale(metric.name, isLog));
+  return plot(datasets, iterations, scale(metric.name, isLog));
 }
 
 function metricAgainst(axis, ranked, metric) {

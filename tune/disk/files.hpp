@@ -52,16 +52,21 @@ void copy_contents(int source, OutputFile& target, const std::stop_token& stop);
 void copy_regular_file(const std::filesystem::path& source, const std::filesystem::path& target,
                        const std::stop_token& stop = {});
 /// Makes the folder `target` with a hard link to each file below `source`, or else a copy.
-void link_tree(const std::filesystem::path& source, const std::filesystem::path& target);
+/// Without `may_link`, any may be linked.
+void link_tree(const std::filesystem::path& source, const std::filesystem::path& target,
+               bool (*may_link)(const std::filesystem::path&) = nullptr,
+               const std::stop_token& stop = {});
 /// Whether `path` is `folder` or lies in it, by their names alone.
 [[nodiscard]] bool is_within(const std::filesystem::path& path,
                              const std::filesystem::path& folder);
 /// Replaces a file or a link that has this name. The folder above must exist.
 void make_real_folder(const std::filesystem::path& folder);
 
-/// Up to `max_bytes` from `offset`. Nothing where the file is missing.
+/// Up to `max_bytes` from `offset`. Nothing where the file is missing. It refuses a link.
 [[nodiscard]] std::string read_part(const std::filesystem::path& path, std::uint64_t offset,
                                     std::size_t max_bytes);
+/// For files that a user names, which may be links.
+[[nodiscard]] std::string read_whole(const std::filesystem::path& path);
 
 /// Gives a file or folder back the permissions that its owner needs to take it away, and returns
 /// its status. That is `none` for a link or a special file, and for what another user keeps closed.

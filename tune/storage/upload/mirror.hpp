@@ -12,7 +12,7 @@
 #include <tuned/error.hpp>
 
 #include "tune/storage/record.hpp"
-#include "tune/upload/target.hpp"
+#include "tune/storage/upload/target.hpp"
 
 namespace tuned::tune::detail {
 

@@ -1,4 +1,4 @@
-#include "tune/experiment/errors.hpp"
+#include "tune/terms/errors.hpp"
 
 #include <fmt/format.h>
 

@@ -5,7 +5,7 @@
 #include <stop_token>
 #include <string>
 
-#include "tune/upload/parcel.hpp"
+#include "tune/storage/upload/parcel.hpp"
 
 namespace tuned::tune::detail {
 

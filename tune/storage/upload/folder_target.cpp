@@ -4,10 +4,10 @@
 #include <utility>
 #include <vector>
 
-#include "tune/storage/disk.hpp"
-#include "tune/storage/files.hpp"
-#include "tune/storage/layout.hpp"
-#include "tune/upload/target.hpp"
+#include "tune/disk/disk.hpp"
+#include "tune/disk/files.hpp"
+#include "tune/disk/layout.hpp"
+#include "tune/storage/upload/target.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "tune/storage/files.hpp"
+#include "tune/disk/files.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -110,14 +110,17 @@ void copy_regular_file(const fs::path& source, const fs::path& target,
   ::futimens(to.fd(), std::array{status.st_atim, status.st_mtim}.data());
 }
 
-void link_tree(const fs::path& source, const fs::path& target) {
-  fs::create_directory(target);
+void link_tree(const fs::path& source, const fs::path& target, bool (*may_link)(const fs::path&),
+               const std::stop_token& stop) {
+  make_real_folder(target);
   for (const fs::directory_entry& entry : fs::directory_iterator(source)) {
     const fs::path inner = target / entry.path().filename();
     const fs::file_status status = entry.symlink_status();
-    if (fs::is_directory(status)) link_tree(entry.path(), inner);
-    if (fs::is_regular_file(status) && ::link(entry.path().c_str(), inner.c_str()) != 0) {
-      copy_regular_file(entry.path(), inner);
+    if (fs::is_directory(status)) link_tree(entry.path(), inner, may_link, stop);
+    if (!fs::is_regular_file(status)) continue;
+    const bool links = may_link == nullptr || may_link(entry.path());
+    if (!links || ::link(entry.path().c_str(), inner.c_str()) != 0) {
+      copy_regular_file(entry.path(), inner, stop);
     }
   }
 }
@@ -132,6 +135,10 @@ void make_real_folder(const fs::path& folder) {
   if (fs::is_directory(status)) return;
   if (fs::exists(status)) fs::remove(folder);
   fs::create_directory(folder);
+}
+
+std::string read_whole(const fs::path& path) {
+  return read_part(fs::canonical(path), 0, fs::file_size(path));
 }
 
 std::string read_part(const fs::path& path, std::uint64_t offset, std::size_t max_bytes) {

@@ -1,10 +1,10 @@
-#include "tune/upload/parcel.hpp"
+#include "tune/storage/upload/parcel.hpp"
 
 #include <system_error>
 #include <vector>
 
-#include "tune/storage/files.hpp"
-#include "tune/storage/layout.hpp"
+#include "tune/disk/files.hpp"
+#include "tune/disk/layout.hpp"
 #include "tune/storage/record.hpp"
 #include "tune/storage/summary.hpp"
 

@@ -1,4 +1,4 @@
-#include "tune/storage/log_limit.hpp"
+#include "tune/disk/log_limit.hpp"
 
 #include <algorithm>
 #include <charconv>

@@ -1,4 +1,4 @@
-#include "tune/storage/disk.hpp"
+#include "tune/disk/disk.hpp"
 
 #include <fcntl.h>
 #include <sys/statvfs.h>

@@ -1,4 +1,4 @@
-#include "tune/upload/mirror.hpp"
+#include "tune/storage/upload/mirror.hpp"
 
 #include <fmt/core.h>
 
@@ -8,9 +8,9 @@
 
 #include "net/thread.hpp"
 #include "runtime/remote/log.hpp"
-#include "tune/experiment/rules.hpp"
+#include "tune/disk/layout.hpp"
 #include "tune/space/text.hpp"
-#include "tune/storage/layout.hpp"
+#include "tune/terms/rules.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "tune/storage/words.hpp"
+#include "tune/terms/words.hpp"
 
 #include <fmt/format.h>
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "runtime/process/command.hpp"
-#include "tune/storage/layout.hpp"
-#include "tune/upload/target.hpp"
+#include "tune/disk/layout.hpp"
+#include "tune/storage/upload/target.hpp"
 
 namespace tuned::tune::detail {
 namespace {
