@@ -41,7 +41,13 @@ function(tuned_test name)
                ${arg_PROPERTIES})
 endfunction()
 
-# The same, and each TEST runs again as NAME.on_daemons, on a head with two nodes of its own.
+# The same, for tests that only `./dev test --all` runs: those that need servers, or take minutes.
+function(tuned_second_tier_test name)
+  tuned_test(${name} ${ARGN} PROPERTIES LABELS second_tier FIXTURES_REQUIRED installed TIMEOUT 2400)
+  target_link_libraries(${name} PRIVATE tuned_test_hosts)
+endfunction()
+
+# The same as tuned_test, and each TEST runs again as NAME.on_daemons, on a head with two nodes of its own.
 function(tuned_cluster_test name)
   tuned_test(${name} ${ARGN})
   add_dependencies(${name} with_cluster)

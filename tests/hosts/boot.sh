@@ -28,6 +28,7 @@ for device in null zero random urandom; do
 done
 ln -s /proc/self/fd dev/fd
 cp /etc/ld.so.cache etc/
+[ ! -d /etc/alternatives ] || cp -a /etc/alternatives etc/ # Such as c++ and awk.
 printf 'root:x:0:0::/:/bin/sh\n%s:x:%s:%s::/home/%s:/bin/sh\n' "$name" "$user" "$user" "$name" \
   >etc/passwd
 echo "127.0.0.1 localhost $name" >etc/hosts

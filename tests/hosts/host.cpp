@@ -131,11 +131,27 @@ Finished Host::run(std::vector<std::string> argv, ProcessOptions options) {
   return finished;
 }
 
-std::string Host::as_root(const std::string& script) {
+Process& Host::start_as_root(std::vector<std::string> argv) {
   if (stand_in_) throw std::logic_error("a stand-in is this machine, which a test must not change");
-  Process& shell = start_as(root_user, {"sh", "-ec", script}, {});
-  if (shell.wait() != 0) throw std::runtime_error("on " + name_ + ": " + script + shell.err());
-  std::string output = shell.out();
+  return start_as(root_user, std::move(argv), {});
+}
+
+std::string Host::shell(const std::string& script, std::chrono::milliseconds limit) {
+  start({"bash", "-eo", "pipefail", "-c", script});
+  return output_of(script, limit);
+}
+
+std::string Host::as_root(const std::string& script) {
+  start_as_root({"sh", "-ec", script});
+  return output_of(script, 4 * patience);
+}
+
+std::string Host::output_of(const std::string& script, std::chrono::milliseconds limit) {
+  Process& process = processes_.back();
+  if (!eventually([&] { return !process.running(); }, limit) || process.wait() != 0) {
+    throw std::runtime_error("on " + name_ + ": " + script + '\n' + process.out() + process.err());
+  }
+  std::string output = process.out();
   processes_.pop_back();
   return output;
 }
@@ -162,6 +178,10 @@ fs::path Host::install(const fs::path& from, const fs::path& to) const {
   create_directories(outside(there).parent_path());
   copy_for_all(from, outside(there));
   return there;
+}
+
+fs::path Host::install_tuned(const fs::path& prefix) const {
+  return install(INSTALLED_PREFIX, prefix) / TUNED_IN_PREFIX;
 }
 
 std::uint64_t Host::received_bytes() const {

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <list>
@@ -38,6 +39,9 @@ class Host {
   /// Starts a program as the host's user, with PATH, HOME and `options.env` for variables.
   Process& start(std::vector<std::string> argv, ProcessOptions options = {});
   Finished run(std::vector<std::string> argv, ProcessOptions options = {});
+  /// Runs shell commands as the host's user, and gives their output. Throws where one fails.
+  std::string shell(const std::string& script, std::chrono::milliseconds limit = 4 * patience);
+  Process& start_as_root(std::vector<std::string> argv);
   /// Runs shell commands as root, and gives their output. Throws where one fails.
   std::string as_root(const std::string& script);
   /// Ends all of its processes with SIGKILL, and loses its disk.
@@ -53,11 +57,16 @@ class Host {
   std::filesystem::path install(const std::filesystem::path& from,
                                 const std::filesystem::path& to = {}) const;
 
+  /// Installs tuned under `prefix`, and gives the path of its program.
+  std::filesystem::path install_tuned(const std::filesystem::path& prefix) const;
+
   /// All that its link has carried to it, headers included.
   [[nodiscard]] std::uint64_t received_bytes() const;
 
  private:
   Process& start_as(uid_t user, std::vector<std::string> argv, ProcessOptions options);
+  /// Of the process that was started last.
+  std::string output_of(const std::string& script, std::chrono::milliseconds limit);
 
   std::string name_, address_;
   uid_t user_;

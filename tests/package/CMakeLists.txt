@@ -14,3 +14,7 @@ set_tests_properties(Package.StoriesBuildAgainstAnInstalledTreeThatWasMoved PROP
 tuned_test(stories_test stories_test.cpp PROPERTIES FIXTURES_REQUIRED stories)
 target_compile_definitions(stories_test PRIVATE
   INSTALLED_TUNED="${prefix}/${CMAKE_INSTALL_BINDIR}/tuned" STORIES="${stories}/")
+
+tuned_second_tier_test(installs_test installs_test.cpp)
+target_link_libraries(installs_test PRIVATE tuned_test_manual)
+target_compile_definitions(installs_test PRIVATE BUILD_FOLDER="${PROJECT_BINARY_DIR}")

@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "tests/hosts/processes.hpp"
 #include "tests/recovery/recovery.hpp"
 
 namespace tuned::testing {
@@ -144,6 +145,20 @@ TEST(Draining, TrialsCheckpointAndMoveWithNoWorkLost) {
   EXPECT_EQ(trial.state, tune::TrialState::completed) << trial.error;
   EXPECT_NE(trial.node, first);
   EXPECT_TRUE(has_no_repeat_or_gap(steps_of(search.marks / ".", 0)));
+}
+
+TEST(Draining, ASignalToAllOfANodesProcessesIsNoFailureOfItsTrial) {
+  TestCluster daemons;
+  CountingSearch search(connect(daemons.ticket()), {});
+  ASSERT_TRUE(search.advances(0));
+  Process& first = daemons.daemon(search.has_run_on(0, "a") ? "a" : "b");
+  const std::vector<ProcessRow> below = descendants_of(first.pid());
+  first.signal(SIGTERM);
+  for (const ProcessRow& process : below) ::kill(process.pid, SIGTERM);
+  first.wait();
+  ASSERT_TRUE(search.advances(0)) << daemons.logs();
+  const tune::TrialResult trial = search.finish().at(0);
+  EXPECT_EQ(trial.state, tune::TrialState::completed) << trial.error;
 }
 
 TEST(Draining, WaitsForATaskTakesNoOtherAndStopsAtASecondSignal) {

@@ -75,6 +75,18 @@ TEST_F(Commands, AStoppedExperimentThrowsAndItsJobGoesOn) {
   EXPECT_THAT(alice.submit({}, node_name).get(), Not(IsEmpty()));
 }
 
+TEST_F(Commands, AnExperimentThatIsStoppedBeforeItsFirstTrialSaysWhoStoppedIt) {
+  const tune::MakeSearcher stop_it_first = [this](const tune::Setup& setup) {
+    EXPECT_EQ(daemons.command({"stop", id_of("experiment")}).status, 0);
+    return tune::random_search()(setup);
+  };
+  EXPECT_TRUE(throws(ErrorCode::cancelled, "stopped by admin", [&] {
+    return tune::run(alice, tune::trainable(hang_once), {{"x", tune::uniform(0, 1)}},
+                     {.storage = folder / "results", .searcher = stop_it_first, .quiet = true});
+  }));
+  EXPECT_TRUE(eventually([&] { return is_idle(alice); }));
+}
+
 TEST_F(Commands, AStoppedJobsFuturesEndAndItsDetachedActorStays) {
   const auto lasting = alice.spawn<Counter>({.name = "lasting", .detached = true}, 3);
   const auto own = alice.spawn<Counter>({});
@@ -118,6 +130,16 @@ TEST_F(Commands, TheHeadKeepsOnlyTheEndOfMuchOutputAndSaysSo) {
   const Finished logs = daemons.command_as(alices, {"logs", id_of("job")});
   EXPECT_EQ(logs.out.find("the start"), std::string::npos);
   EXPECT_THAT(logs.err, HasSubstr("dropped earlier output"));
+}
+
+TEST_F(Commands, AnIdThatIsNoTextIsNotFound) {
+  for (std::vector<std::string> command :
+       {std::vector<std::string>{"logs"}, {"stop"}, {"why"}, {"env", "--of"}, {"user", "remove"}}) {
+    command.emplace_back("\xff");
+    const Finished refused = daemons.command(command);
+    EXPECT_THAT(refused.status, ::testing::AnyOf(1, 2)) << refused.err;
+    EXPECT_THAT(refused.err, Not(HasSubstr("lost")));
+  }
 }
 
 TEST_F(Commands, StopTakesOneIdAndNeverANameOrSeveral) {

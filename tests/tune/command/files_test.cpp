@@ -95,6 +95,16 @@ TEST_F(CommandFiles, WhatIsNoInputStaysBehindButEnvironmentsAndOutsidePathsWork)
   }
 }
 
+TEST_F(CommandFiles, ALinkTravelsAsItsFileAndMayBeATemplateButNoTicket) {
+  write_text(folder / "template", "loss={x}\n");
+  write_text(folder / "key", "tuned-ticket secret-key");
+  create_directories(dir);
+  fs::create_symlink(folder / "template", dir / "t.ini");
+  fs::create_symlink(folder / "key", dir / "secret");
+  trials_of("test ! -e secret && cat t.ini", "", "templates: t.ini\nspace: {x: {grid: [5]}}");
+  EXPECT_EQ(best["metrics"]["loss"], 5);
+}
+
 TEST_F(CommandFiles, AListReplacesTheFolderAndTemplatesAreFilledIn) {
   for (const char* name : {"data/a.txt", "data/b.bin", "other"}) write_text(dir / name, "");
   write_text(dir / "conf/t.ini", "loss={x}\n");

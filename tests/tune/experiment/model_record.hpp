@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "tune/experiment/rules.hpp"
 #include "tune/proto/convert.hpp"
+#include "tune/terms/rules.hpp"
 
 namespace tuned::tune::detail {
 

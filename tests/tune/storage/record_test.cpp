@@ -6,11 +6,11 @@
 
 #include "tests/support/temporary_folder.hpp"
 #include "tests/tune/checks.hpp"
+#include "tune/disk/files.hpp"
 #include "tune/storage/claim.hpp"
-#include "tune/storage/files.hpp"
 #include "tune/storage/json.hpp"
 #include "tune/storage/trial_folder.hpp"
-#include "tune/storage/words.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {

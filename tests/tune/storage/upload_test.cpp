@@ -4,7 +4,7 @@
 #include "tests/support/process.hpp"
 #include "tests/tune/run/run_test.hpp"
 #include "tune/storage/storage.hpp"
-#include "tune/upload/mirror.hpp"
+#include "tune/storage/upload/mirror.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -1,0 +1,35 @@
+add_library(tuned_test_manual STATIC blocks.cpp)
+tuned_test_code(tuned_test_manual)
+target_compile_definitions(tuned_test_manual PUBLIC SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+
+# Writes the C++ blocks of these pages to PAGE_1.inc and so on, so that they are compiled as shown.
+set(snippets ${PROJECT_BINARY_DIR}/generated/snippets)
+foreach(page results schedulers searchers tuning values)
+  set(file ${PROJECT_SOURCE_DIR}/docs/${page}.md)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} rest)
+  set(number 0)
+  while(rest MATCHES "```cpp\n([^`]*(`[^`]+)*)```(.*)")
+    math(EXPR number "${number} + 1")
+    set(code "${CMAKE_MATCH_1}")
+    set(rest "${CMAKE_MATCH_3}")
+    file(CONFIGURE OUTPUT ${snippets}/${page}_${number}.inc CONTENT "@code@" @ONLY)
+  endwhile()
+endforeach()
+
+add_executable(manual_bowl ${snippets}/tuning_1.inc)
+set_source_files_properties(${snippets}/tuning_1.inc PROPERTIES LANGUAGE CXX)
+tuned_test_code(manual_bowl)
+target_link_libraries(manual_bowl PRIVATE tuned::tuned)
+
+tuned_test(manual_test references_test.cpp snippets_test.cpp)
+target_link_libraries(manual_test PRIVATE tuned_test_manual)
+target_include_directories(manual_test SYSTEM PRIVATE ${snippets})
+target_compile_definitions(manual_test PRIVATE BOWL="$<TARGET_FILE:manual_bowl>")
+add_dependencies(manual_test manual_bowl)
+
+tuned_second_tier_test(manual_shell_test shell_test.cpp)
+target_link_libraries(manual_shell_test PRIVATE tuned_test_manual)
+target_compile_definitions(manual_shell_test PRIVATE
+  PROGRAM="$<TARGET_FILE:counter>" LIBRARIES="${TUNED_LIBRARY_DIR}")
+add_dependencies(manual_shell_test counter)
