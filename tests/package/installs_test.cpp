@@ -48,8 +48,8 @@ TEST_F(Installed, UnderAUsersPrefixPkgConfigFindsIt) {
 
 TEST_F(Installed, TheDebianPackageHasAllThatItPromises) {
   const TemporaryFolder folder;
-  deliver({"cpack", "--config", BUILD_FOLDER "/CPackConfig.cmake", "-B", folder.path()},
-          {.cwd = folder.path()});
+  const std::string settings = BUILD_FOLDER "/CPackConfig.cmake";
+  deliver({"cpack", "--config", settings, "-B", folder.path()}, {.cwd = folder.path()});
   deliver(
       {"sh", "-c", R"(cp "$0"/tuned-cluster_*.deb "$1"/)", folder.path(), host->outside("/tmp")});
   host->install("/var/lib/dpkg/status");
