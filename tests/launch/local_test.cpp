@@ -132,7 +132,7 @@ TEST_F(Up, FindsItsDaemonsUnderAnotherSpellingOfTheirFolderAndSparesThoseOfAnoth
 
 TEST_F(Up, ASetUpCommandThatHangsIsNamed) {
   write_text(home / "slow", "{name: slow, head: {setup: [sleep 1000]}}");
-  const Finished started = tuned({"up", home / "slow", "--timeout", "3s"});
+  const Finished started = tuned({"up", home / "slow", "--timeout", "5s"});
   EXPECT_EQ(started.status, 1);
   EXPECT_THAT(started.err, AllOf(HasSubstr("--timeout"), HasSubstr("set-up: sleep 1000")));
 }

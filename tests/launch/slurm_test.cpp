@@ -151,14 +151,20 @@ TEST_F(Slurm, APoolGrowsWhileWorkWaitsUpToItsMaximumAndShrinksWhenIdle) {
 
 TEST_F(Slurm, ANodeDrainsBeforeItsTimeLimitAndItsTrialGoesOnInANewJob) {
   up("s/max_nodes: 20/max_nodes: 1\\n  drain_timeout: 10m/");
+  // At its first start it counts for ever, and at the next it makes one step.
+  login->write("work/count.sh", R"sh(
+    first=$(cat "$1/step" 2>/dev/null || echo 0) step=$first
+    while [ "$first" = 0 ] || [ "$step" = "$first" ]; do
+      step=$((step + 1))
+      echo "$step" >>/home/login/steps
+      sleep 0.2
+      echo "$step" >"$1/step"; echo "loss=$step"; read -r _ <&3
+    done)sh");
   Process& search = start("tuned run work/search.yaml --num-samples 1");
-  ASSERT_TRUE(comes_to_print("wc -l <held", "1\n"));
+  ASSERT_TRUE(comes_to_print("grep -sx 2 steps || :", "2\n"));
   shell("scontrol update JobId=$(squeue -h -o %i) TimeLimit=9");
-  ASSERT_TRUE(
-      comes_to_print("grep -c draining .tuned-cluster/*/head/state/slurm/*.log || :", "1\n"));
-  shell("rm hold");
-  EXPECT_EQ(search.wait(4 * patience), 0) << search.err();
-  EXPECT_THAT(login->read("starts"), ::testing::MatchesRegex("from 0\nfrom [34]\n"));
+  EXPECT_EQ(search.wait(6 * patience), 0) << search.err();
+  EXPECT_EQ(login->read("steps"), shell("seq $(wc -l <steps)")) << "a step was lost or repeated";
   EXPECT_EQ(shell("squeue -h -t all -S i -o %T"), "COMPLETED\nRUNNING\n");
 }
 
