@@ -26,6 +26,7 @@ add_dependencies(hosts_test ${programs})
 tuned_test(chaos_test chaos_cluster.cpp chaos_plan.cpp chaos_test.cpp
   PROPERTIES FIXTURES_REQUIRED installed TIMEOUT 900)
 target_link_libraries(chaos_test PRIVATE tuned_test_hosts)
+target_compile_definitions(chaos_test PRIVATE BUILD_FOLDER="${PROJECT_BINARY_DIR}")
 add_dependencies(chaos_test hosts_climber)
 
 tuned_test(hosts_stories_test stories_test.cpp PROPERTIES FIXTURES_REQUIRED stories)

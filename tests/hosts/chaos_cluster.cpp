@@ -166,8 +166,12 @@ std::vector<std::string> ChaosCluster::leftovers() {
     for (const ProcessRow& row : descendants_of(host->pid())) left.push_back(row.command_line);
     for (const char* folder : {"/tmp", "/dev/shm"}) {
       for (const auto& entry : fs::directory_iterator(host->outside(folder))) {
-        const bool holds_reports = entry.path().filename().string().starts_with("tuned-sanitizer-");
-        if (!holds_reports) left.push_back(entry.path());
+        const std::string name = entry.path().filename();
+        const bool holds_reports = name.starts_with("tuned-sanitizer-");
+        // The desk has tuned at the build's own path, which may be in /tmp.
+        const fs::path inside = fs::path(folder) / name / "";
+        const bool holds_tuned = std::string_view(BUILD_FOLDER "/").starts_with(inside.native());
+        if (!holds_reports && !holds_tuned) left.push_back(entry.path());
       }
     }
   }
