@@ -29,6 +29,11 @@ std::size_t usable_cores() {
 }
 
 void side_by_side(std::size_t count, const std::function<void(std::size_t)>& work) {
+  side_by_side(count, std::min(usable_cores(), max_threads), work);
+}
+
+void side_by_side(std::size_t count, std::size_t threads,
+                  const std::function<void(std::size_t)>& work) {
   std::vector<std::exception_ptr> errors(count);
   std::atomic<std::size_t> next = 0;
   const auto take_turns = [&] {
@@ -41,9 +46,9 @@ void side_by_side(std::size_t count, const std::function<void(std::size_t)>& wor
     }
   };
   std::vector<std::thread> others;
-  others.reserve(max_threads);
+  others.reserve(threads);
   try {
-    while (others.size() + 1 < std::min({count, usable_cores(), max_threads})) {
+    while (others.size() + 1 < std::min(count, threads)) {
       others.push_back(start_thread("tuned-aid", take_turns));
     }
   } catch (const std::system_error&) {  // Fewer threads will do.

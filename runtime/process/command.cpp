@@ -140,6 +140,7 @@ CommandResult run_command(const Command& command, const std::stop_token& stop) {
       result.fault = "printed too much";
     } else if (command.time_limit &&
                std::chrono::steady_clock::now() - start > *command.time_limit) {
+      result.is_late = true;
       result.fault = fmt::format("did not end within {} s",
                                  std::chrono::duration<double>(*command.time_limit).count());
     }

@@ -17,7 +17,8 @@ struct Command {
 struct CommandResult {
   std::string fault;  ///< Such as "exited with status 3". Empty where it exited with 0.
   std::string output;
-  std::string errors;  ///< Only their end.
+  std::string errors;    ///< Only their end.
+  bool is_late = false;  ///< Its fault is that it reached its time limit.
 };
 
 /// Runs a program with this process's environment, and waits for it. It is killed, with its process

@@ -131,18 +131,14 @@ Finished Host::run(std::vector<std::string> argv, ProcessOptions options) {
   return finished;
 }
 
-Process& Host::start_as_root(std::vector<std::string> argv) {
-  if (stand_in_) throw std::logic_error("a stand-in is this machine, which a test must not change");
-  return start_as(root_user, std::move(argv), {});
-}
-
 std::string Host::shell(const std::string& script, std::chrono::milliseconds limit) {
   start({"bash", "-eo", "pipefail", "-c", script});
   return output_of(script, limit);
 }
 
 std::string Host::as_root(const std::string& script) {
-  start_as_root({"sh", "-ec", script});
+  if (stand_in_) throw std::logic_error("a stand-in is this machine, which a test must not change");
+  start_as(root_user, {"sh", "-ec", script}, {});
   return output_of(script, 4 * patience);
 }
 

@@ -41,7 +41,6 @@ class Host {
   Finished run(std::vector<std::string> argv, ProcessOptions options = {});
   /// Runs shell commands as the host's user, and gives their output. Throws where one fails.
   std::string shell(const std::string& script, std::chrono::milliseconds limit = 4 * patience);
-  Process& start_as_root(std::vector<std::string> argv);
   /// Runs shell commands as root, and gives their output. Throws where one fails.
   std::string as_root(const std::string& script);
   /// Ends all of its processes with SIGKILL, and loses its disk.

@@ -23,7 +23,7 @@ bool stops_cleanly(Process& daemon) {
 
 // At the desk the package lies where programs were built against it. Elsewhere it does not.
 HostCluster::HostCluster(Host& desk, Host& head, const DaemonOptions& options)
-    : desk_(desk), head_(head), tuned_(desk.install(INSTALLED_PREFIX) / TUNED_IN_PREFIX) {
+    : desk_(desk), head_(head), tuned_(desk.install_tuned(INSTALLED_PREFIX)) {
   const std::string listen = head.is_separate() ? "0.0.0.0:" + std::to_string(port) : "127.0.0.1:0";
   Process& process = start_daemon(head, {"head", "--listen", listen}, options);
   const auto ticket = [&head] { return head.read(std::filesystem::path(state) / "admin.ticket"); };
@@ -131,7 +131,7 @@ std::string HostCluster::logs() const {
 
 Process& HostCluster::start_daemon(Host& host, std::vector<std::string> argv,
                                    const DaemonOptions& options) {
-  argv.insert(argv.begin(), host.install(INSTALLED_PREFIX, "/opt/tuned") / TUNED_IN_PREFIX);
+  argv.insert(argv.begin(), host.install_tuned("/opt/tuned"));
   argv.insert(argv.end(), {"--state", state, "--cpus", std::to_string(options.cpus)});
   if (!host.is_separate()) argv.insert(argv.end(), {"--name", host.name()});
   argv.insert(argv.end(), options.flags.begin(), options.flags.end());

@@ -1,13 +1,13 @@
 #include "tune/launch/launcher.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <sstream>
 #include <thread>
 
+#include "net/cores.hpp"
 #include "runtime/remote/ticket.hpp"
 #include "tune/launch/kit.hpp"
 
@@ -52,16 +52,8 @@ Launcher::Outcome Launcher::attempt(const Machine& machine, const Step& step) tr
 std::vector<Launcher::Outcome> Launcher::on_each_node(const Step& step) const {
   const std::vector<Machine>& nodes = cluster_.nodes;
   std::vector<Outcome> outcomes(nodes.size());
-  std::atomic<std::size_t> next = 0;
-  std::vector<std::jthread> threads(std::min(max_logins, nodes.size()));
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
-      for (std::size_t i = next++; i < nodes.size(); i = next++) {
-        outcomes[i] = attempt(nodes[i], step);
-      }
-    });
-  }
-  threads.clear();
+  net::side_by_side(nodes.size(), max_logins,
+                    [&](std::size_t i) { outcomes[i] = attempt(nodes[i], step); });
   return outcomes;
 }
 

@@ -22,16 +22,12 @@ Words ssh_to(const Machine& machine) {
   return words;
 }
 
-bool is_late(const runtime::CommandResult& result) {
-  return result.fault.starts_with("did not end");
-}
-
 std::string explain(const runtime::CommandResult& result) {
   const auto says = [&result](const char* words) {
     return result.errors.find(words) != std::string::npos;
   };
   if (!result.fault.starts_with("exited") || result.errors.empty()) {
-    return "it " + result.fault + (is_late(result) ? " (--timeout).\n" : ".\n") + result.errors;
+    return "it " + result.fault + (result.is_late ? " (--timeout).\n" : ".\n") + result.errors;
   }
   if (says("Host key verification failed")) {
     return result.errors + " Log in once with ssh, to check and keep its key.";
@@ -54,7 +50,7 @@ std::string Shell::call(const std::string& command, std::string input) const {
   }
   runtime::CommandResult result = runtime::run_command({words, std::move(input), time_limit_});
   if (result.fault.empty()) return std::move(result.output);
-  throw Error(is_late(result) ? ErrorCode::timed_out : ErrorCode::unavailable, explain(result));
+  throw Error(result.is_late ? ErrorCode::timed_out : ErrorCode::unavailable, explain(result));
 }
 
 Said Shell::run(const std::string& script) const {
