@@ -1,86 +1,9 @@
 add_subdirectory(proto)
 
-tuned_layer(tuned_tune
-  disk/disk.cpp
-  disk/files.cpp
-  disk/log_limit.cpp
-  experiment/experiment.cpp
-  experiment/experiment_life.cpp
-  experiment/experiment_orders.cpp
-  experiment/failure_streak.cpp
-  experiment/input.cpp
-  experiment/results.cpp
-  experiment/run.cpp
-  experiment/setup.cpp
-  experiment/signal_watch.cpp
-  experiment/trial_actor.cpp
-  experiment/trial_life.cpp
-  proto/convert.cpp
-  report/display.cpp
-  report/page.cpp
-  report/render.cpp
-  schedule/asha.cpp
-  schedule/hyperband.cpp
-  schedule/median_rule.cpp
-  schedule/pbt.cpp
-  schedule/stop_rules.cpp
-  search/ask_tell.cpp
-  search/auto_search.cpp
-  search/cma_es.cpp
-  search/desk.cpp
-  search/gp/close_step.cpp
-  search/gp/process.cpp
-  search/gp/survey.cpp
-  search/gp/wide_step.cpp
-  search/grid_search.cpp
-  search/model/crash_map.cpp
-  search/model/descent.cpp
-  search/model/encoding.cpp
-  search/model/history.cpp
-  search/model/method_searcher.cpp
-  search/model/question.cpp
-  search/proposer.cpp
-  search/random_search.cpp
-  search/sobol.cpp
-  search/tpe.cpp
-  space/bell.cpp
-  space/check.cpp
-  space/combinations.cpp
-  space/conditions.cpp
-  space/domain.cpp
-  space/params.cpp
-  space/space.cpp
-  space/text.cpp
-  storage/attempts.cpp
-  storage/claim.cpp
-  storage/code.cpp
-  storage/distant_scratch.cpp
-  storage/errands.cpp
-  storage/flusher.cpp
-  storage/identity.cpp
-  storage/json.cpp
-  storage/log_copy.cpp
-  storage/mending.cpp
-  storage/overview.cpp
-  storage/record.cpp
-  storage/record_format.cpp
-  storage/record_runs.cpp
-  storage/storage.cpp
-  storage/storage_actor.cpp
-  storage/summary.cpp
-  storage/transfer.cpp
-  storage/trial_folder.cpp
-  storage/upload/folder_target.cpp
-  storage/upload/mirror.cpp
-  storage/upload/parcel.cpp
-  storage/upload/rclone_target.cpp
-  storage/visible_scratch.cpp
-  terms/errors.cpp
-  terms/words.cpp
-  trainable/attempt.cpp
-  trainable/log_trimmer.cpp
-  trainable/surroundings.cpp
-  trainable/trial.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  disk/*.cpp experiment/*.cpp proto/*.cpp report/*.cpp schedule/*.cpp search/*.cpp space/*.cpp
+  storage/*.cpp terms/*.cpp trainable/*.cpp)
+tuned_layer(tuned_tune ${sources})
 tuned_embed(tuned_tune chart_library ${CHART_JS_FILE})
 tuned_embed(tuned_tune page_style report/web/page.css)
 tuned_embed(tuned_tune page_script report/web/elements.js report/web/axes.js

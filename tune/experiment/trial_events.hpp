@@ -27,6 +27,7 @@ struct Decided {
   int iteration = 0;  ///< 0 where it answers no report.
   Decision decision = Decision::proceed;
   int next_decision = 0;
+  bool is_end = false;  ///< With `stop`: it has reached a target or a plateau.
 };
 struct Placed {
   int attempt = 0;

@@ -67,6 +67,7 @@ void TrialLife::handle(const event::Decided& decided) {
   if (has_finished()) return;
   // Decisions are ordered by weight: a later `proceed` does not take back a `stop`.
   verdict_.set_decision(std::max(verdict_.decision(), static_cast<int>(decided.decision)));
+  if (decided.is_end) verdict_.set_is_end(true);
   if (decided.iteration > 0) {
     verdict_.set_decided(decided.iteration);
     verdict_.set_next_decision(decided.next_decision);
@@ -336,6 +337,7 @@ proto::Conclude& TrialLife::fail(const std::string& phrase) {
 proto::Conclude& TrialLife::conclude(TrialState state, std::string error) {
   phase_ = Phase::concluding;
   result_.state = state;
+  result_.cut_short = state == TrialState::stopped && !verdict_.is_end();
   result_.error = std::move(error);
   result_.iteration = tally_.scored_iteration();
   // What a clone has inherited says nothing of its own parameters.

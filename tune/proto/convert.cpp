@@ -62,6 +62,7 @@ proto::TrialRow to_proto(const TrialResult& trial) {
   row.set_attempts(trial.attempts);
   row.set_node(trial.node);
   row.set_error(trial.error);
+  row.set_cut_short(trial.cut_short);
   if (trial.cloned_from) row.set_cloned_from(*trial.cloned_from);
   return row;
 }
@@ -75,7 +76,8 @@ TrialResult from_proto(const proto::TrialRow& row, const std::filesystem::path& 
                     .attempts = row.attempts(),
                     .node = row.node(),
                     .error = row.error(),
-                    .dir = trial_dir(experiment_dir, row.id())};
+                    .dir = trial_dir(experiment_dir, row.id()),
+                    .cut_short = row.cut_short()};
   if (row.has_scored_checkpoint()) trial.checkpoint = trial.dir / checkpoint_name(row.iteration());
   if (row.has_cloned_from()) trial.cloned_from = row.cloned_from();
   return trial;

@@ -7,60 +7,12 @@
 #include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/storage/record.hpp"
+#include "tune/storage/schema.hpp"
 
 namespace tuned::tune::detail {
 namespace {
 
 constexpr std::int64_t application_id = 0x74756e65;  // "tune"
-
-constexpr const char* schema = R"(
-CREATE TABLE experiment (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE space (name TEXT PRIMARY KEY, domain TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE shared_data (position INTEGER PRIMARY KEY, hash TEXT NOT NULL);
-CREATE TABLE code (
-  version TEXT NOT NULL,
-  kind TEXT NOT NULL,
-  name TEXT NOT NULL,
-  content TEXT NOT NULL,
-  PRIMARY KEY (version, kind, name)
-) WITHOUT ROWID;
-CREATE TABLE trials (
-  id INTEGER PRIMARY KEY,
-  state TEXT NOT NULL,
-  params TEXT NOT NULL,
-  iteration INTEGER NOT NULL DEFAULT 0,
-  metrics TEXT NOT NULL DEFAULT '{}',
-  attempts INTEGER NOT NULL DEFAULT 0,
-  failures INTEGER NOT NULL DEFAULT 0,
-  node TEXT NOT NULL DEFAULT '',
-  error TEXT NOT NULL DEFAULT '',
-  newest_checkpoint INTEGER NOT NULL DEFAULT 0,
-  has_scored_checkpoint INTEGER NOT NULL DEFAULT 0,
-  synced INTEGER NOT NULL DEFAULT 0,
-  cloned_from INTEGER,
-  code TEXT NOT NULL DEFAULT ''
-);
-CREATE TABLE starts (sequence INTEGER PRIMARY KEY, trial INTEGER NOT NULL);
-CREATE TABLE reports (
-  sequence INTEGER PRIMARY KEY,
-  trial INTEGER NOT NULL,
-  iteration INTEGER NOT NULL,
-  metrics TEXT NOT NULL,
-  seconds REAL NOT NULL,
-  timestamp REAL NOT NULL,
-  UNIQUE (trial, iteration)
-);
-CREATE TABLE dropped_reports (
-  sequence INTEGER PRIMARY KEY,
-  trial INTEGER NOT NULL,
-  iteration INTEGER NOT NULL,
-  metrics TEXT NOT NULL,
-  seconds REAL NOT NULL,
-  timestamp REAL NOT NULL,
-  UNIQUE (trial, iteration)
-);
-CREATE TABLE ends (sequence INTEGER PRIMARY KEY, trial INTEGER NOT NULL);
-)";
 
 [[noreturn]] void refuse_foreign(const std::filesystem::path& file) {
   throw Error(ErrorCode::already_exists,
@@ -123,10 +75,11 @@ Record::Record(const std::filesystem::path& dir) : database_(checked_file(dir / 
     const std::string script = fmt::format(
         "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; BEGIN; PRAGMA application_id = {}; "
         "PRAGMA user_version = {}; {} COMMIT",
-        application_id, record_format, schema);
+        application_id, record_format, record_schema());
     database_.run_script(script.c_str());
   } else {
     database_.run_script("PRAGMA journal_mode = WAL");  // An uploaded copy has no such log.
+    upgrade_record(database_, number_from(database_, "PRAGMA user_version"));
   }
   database_.run_script("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000");
   last_sequence_ = std::max({number_from(database_, "SELECT max(sequence) FROM starts"),
@@ -138,10 +91,13 @@ Record::Record(const std::filesystem::path& dir) : database_(checked_file(dir / 
 Record::Record(const std::filesystem::path& dir, ReadOnly read_only)
     : database_(checked_file(dir / record_name), read_only) {
   database_.freeze();
-  if (!check_is_blank(database_, dir / record_name)) return;
+  if (!check_is_blank(database_, dir / record_name)) {
+    view_as_current(database_, number_from(database_, "PRAGMA user_version"));
+    return;
+  }
   // A run that was cut short in its first moments has recorded nothing.
   database_ = Database(":memory:");
-  database_.run_script(schema);
+  database_.run_script(record_schema());
 }
 
 Record Record::beside_writer(const std::filesystem::path& dir) {

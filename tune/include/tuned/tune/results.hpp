@@ -30,11 +30,14 @@ struct TrialResult {
   std::filesystem::path dir;                        ///< In storage.
   std::optional<std::filesystem::path> checkpoint;  ///< That of `iteration`, in storage.
   std::optional<int> cloned_from;                   ///< The trial whose checkpoint it began with.
+  /// Stopped by a scheduler or the time budget. A target or a plateau is an end, and does not
+  /// count.
+  bool cut_short = false;
 
   template <class Archive>
   void serialize(Archive& archive) {
     archive(id, state, params, iteration, metrics, attempts, node, error, dir, checkpoint,
-            cloned_from);
+            cloned_from, cut_short);
   }
 };
 

@@ -1,0 +1,2 @@
+tuned_test(search_file_test search_file_test.cpp)
+target_link_libraries(search_file_test PRIVATE tuned_file)
