@@ -61,6 +61,9 @@ struct Options {
   std::chrono::duration<double> trial_timeout{};
   /// The experiment ends once it has run for this long, in all its runs together. Zero: no limit.
   std::chrono::duration<double> time_budget{};
+  /// Ranks the trials from before a change of code, `env` or `max_iterations` with the new ones.
+  bool accept_earlier = false;
+  bool retry_failed = false;  ///< Runs the failed trials of earlier runs again.
 };
 
 }  // namespace tuned::tune
