@@ -198,7 +198,7 @@ std::unique_lock<std::mutex> Attempts::tell_mirror(int trial_id, bool has_finish
 
 Attempts::Active& Attempts::activate(int trial_id) {
   if (const auto found = active_.find(trial_id); found != active_.end()) return found->second;
-  return active_.emplace(trial_id, Active{TrialFolder(home_.record, home_.dir, trial_id)})
+  return active_.emplace(trial_id, Active{StoredTrial(home_.record, home_.dir, trial_id)})
       .first->second;
 }
 

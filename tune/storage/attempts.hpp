@@ -15,8 +15,8 @@
 #include "tune/storage/errands.hpp"
 #include "tune/storage/flusher.hpp"
 #include "tune/storage/record.hpp"
+#include "tune/storage/stored_trial.hpp"
 #include "tune/storage/transfer.hpp"
-#include "tune/storage/trial_folder.hpp"
 #include "tune/storage/upload/mirror.hpp"
 
 namespace tuned::tune::detail {
@@ -60,7 +60,7 @@ class Attempts {
  private:
   /// A trial whose attempt has not been concluded.
   struct Active {
-    TrialFolder folder;
+    StoredTrial folder;
     std::shared_ptr<Transfer> transfer{};
     std::optional<Error> fault{};  ///< Why some of this attempt's files could not be moved.
     bool is_restoring = false;

@@ -6,7 +6,7 @@
 
 #include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
-#include "tune/storage/trial_folder.hpp"
+#include "tune/storage/stored_trial.hpp"
 #include "tune/terms/rules.hpp"
 
 namespace tuned::tune::detail {
@@ -49,7 +49,7 @@ void mend(Record& record, const fs::path& dir) {
   });
   remove_partial_files(dir);
   set_aside_from(count, dir);
-  for (const int id : with_folders) TrialFolder(record, dir, id).mend();
+  for (const int id : with_folders) StoredTrial(record, dir, id).mend();
 }
 
 }  // namespace tuned::tune::detail

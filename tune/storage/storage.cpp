@@ -190,7 +190,7 @@ void Storage::read_history() {
     if (trial.newest_checkpoint() == 0 || std::filesystem::is_directory(checkpoint)) continue;
     // A power cut may have kept its removal, and lost the commit that named the next.
     trial.set_newest_checkpoint(
-        TrialFolder(*record_, claim_->dir(), trial.id()).newest_usable_checkpoint());
+        StoredTrial(*record_, claim_->dir(), trial.id()).newest_usable_checkpoint());
   }
 }
 

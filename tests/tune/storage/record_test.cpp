@@ -9,7 +9,7 @@
 #include "tune/disk/files.hpp"
 #include "tune/storage/claim.hpp"
 #include "tune/storage/json.hpp"
-#include "tune/storage/trial_folder.hpp"
+#include "tune/storage/stored_trial.hpp"
 #include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
@@ -140,7 +140,7 @@ TEST_F(RecordTest, OneThatAPowerCutHasLeftEmptyOpensAsNew) {
 TEST_F(RecordTest, ATableHasNoRowThatIsNotCommitted) {
   Record record(folder.path());
   record.add_trial({});
-  TrialFolder trial(record, folder.path(), 0);
+  StoredTrial trial(record, folder.path(), 0);
   for (int number = 1; !std::filesystem::exists(trial.dir() / "result.json"); ++number) {
     record.add_iteration(row(0, number, {{"loss", 1}}));
     trial.add(row(0, number, {{"loss", 1}}));
@@ -168,7 +168,7 @@ TEST_F(RecordTest, DomainsAreSpelledAsFormatOneHasThem) {
 TEST_F(RecordTest, AMetricThatAppearsLateGetsAColumn) {
   Record record(folder.path());
   record.add_trial({});
-  TrialFolder trial(record, folder.path(), 0);
+  StoredTrial trial(record, folder.path(), 0);
   for (const auto& each : {row(0, 1, {{"loss", 1}}), row(0, 2, {{"auc", NAN}, {"trial_id", 9}}),
                            row(0, 3, {{"loss", 3}})}) {
     record.add_iteration(each);

@@ -12,10 +12,10 @@
 namespace tuned::tune::detail {
 
 /// What storage itself writes in one trial's folder, and the checkpoints that are there.
-class TrialFolder {
+class StoredTrial {
  public:
   /// `record` must outlive this.
-  TrialFolder(Record& record, const std::filesystem::path& experiment_dir, int trial_id);
+  StoredTrial(Record& record, const std::filesystem::path& experiment_dir, int trial_id);
 
   [[nodiscard]] const std::filesystem::path& dir() const { return dir_; }
   /// Whether it did not exist before.

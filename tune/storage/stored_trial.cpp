@@ -1,4 +1,4 @@
-#include "tune/storage/trial_folder.hpp"
+#include "tune/storage/stored_trial.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -24,7 +24,7 @@ bool holds(const fs::path& file, const std::string& hash) {
 
 }  // namespace
 
-TrialFolder::TrialFolder(Record& record, const fs::path& experiment_dir, int trial_id)
+StoredTrial::StoredTrial(Record& record, const fs::path& experiment_dir, int trial_id)
     : record_(record), trial_id_(trial_id), dir_(trial_dir(experiment_dir, trial_id)) {
   const proto::TrialRow trial = record.trial(trial_id);
   config_ = plain_json(trial.params());
@@ -38,13 +38,13 @@ TrialFolder::TrialFolder(Record& record, const fs::path& experiment_dir, int tri
   }
 }
 
-void TrialFolder::make() {
+void StoredTrial::make() {
   if (std::exchange(is_made_, true)) return;
   fs::create_directories(dir_);
   OutputFile(dir_ / "params.json", OutputFile::Keep::nothing).write(config_ + '\n');
 }
 
-void TrialFolder::add(const proto::Iteration& row) {
+void StoredTrial::add(const proto::Iteration& row) {
   if (add_columns(row) && (has_tables_ || !unwritten_csv_.empty())) is_stale_ = true;
   if (row.amends()) is_stale_ = true;
   if (is_stale_) return;
@@ -53,7 +53,7 @@ void TrialFolder::add(const proto::Iteration& row) {
   if (unwritten_json_.size() >= max_unwritten_bytes) write_tables();
 }
 
-void TrialFolder::write_tables() {
+void StoredTrial::write_tables() {
   record_.commit();
   make();
   if (is_stale_) {
@@ -69,7 +69,7 @@ void TrialFolder::write_tables() {
   unwritten_csv_.clear();
 }
 
-void TrialFolder::mend() {
+void StoredTrial::mend() {
   if (!is_new_) remove_partial_files(dir_);
   runtime::Hasher json;
   runtime::Hasher csv;
@@ -83,7 +83,7 @@ void TrialFolder::mend() {
   if (!error.empty() && read_part(dir_ / "error.txt", 0, 1).empty()) add_error(error);
 }
 
-int TrialFolder::newest_usable_checkpoint() const {
+int StoredTrial::newest_usable_checkpoint() const {
   int newest = 0;
   record_.for_each_iteration(trial_id_, [&](const proto::Iteration& row) {
     if (has_checkpoint(row.number())) newest = row.number();
@@ -91,37 +91,37 @@ int TrialFolder::newest_usable_checkpoint() const {
   return newest;
 }
 
-void TrialFolder::add_error(const std::string& error) const {
+void StoredTrial::add_error(const std::string& error) const {
   OutputFile(dir_ / "error.txt", OutputFile::Keep::contents).write(error + '\n');
 }
 
-void TrialFolder::keep_newest_checkpoint_and(int scored) {
+void StoredTrial::keep_newest_checkpoint_and(int scored) {
   const int newest = checkpoints_.empty() ? 0 : *checkpoints_.rbegin();
   drop_checkpoints([=](int iteration) { return iteration != newest && iteration != scored; });
 }
 
-void TrialFolder::drop_checkpoints_after(int iteration) {
+void StoredTrial::drop_checkpoints_after(int iteration) {
   drop_checkpoints([=](int other) { return other > iteration; });
 }
 
-bool TrialFolder::add_columns(const proto::Iteration& row) {
+bool StoredTrial::add_columns(const proto::Iteration& row) {
   const std::size_t before = metrics_.size();
   for (const proto::Metric& metric : row.metrics()) metrics_.insert(metric.name());
   return metrics_.size() > before;
 }
 
-std::string TrialFolder::csv_header() const {
+std::string StoredTrial::csv_header() const {
   std::string line;
   for (const std::string& metric : metrics_) line += csv_text(metric_column(metric)) + ',';
   return line + "training_iteration,time_total_s,timestamp,trial_id\n";
 }
 
-std::string TrialFolder::csv_line(const proto::Iteration& row) const {
+std::string StoredTrial::csv_line(const proto::Iteration& row) const {
   return csv_numbers(metrics_, from_proto(row.metrics())) +
          fmt::format("{},{},{},{}\n", row.number(), row.seconds(), row.timestamp(), trial_id_);
 }
 
-void TrialFolder::render_tables(const Write& json, const Write& csv) {
+void StoredTrial::render_tables(const Write& json, const Write& csv) {
   record_.for_each_iteration(trial_id_, [this](const proto::Iteration& row) { add_columns(row); });
   csv(csv_header());
   record_.for_each_iteration(trial_id_, [&](const proto::Iteration& row) {
@@ -130,7 +130,7 @@ void TrialFolder::render_tables(const Write& json, const Write& csv) {
   });
 }
 
-void TrialFolder::rewrite_tables() {
+void StoredTrial::rewrite_tables() {
   Replacement json(dir_ / "result.json");
   Replacement csv(dir_ / "progress.csv");
   render_tables([&](std::string_view text) { json.write(text); },
@@ -139,7 +139,7 @@ void TrialFolder::rewrite_tables() {
   csv.finish();
 }
 
-void TrialFolder::drop_checkpoints(const std::function<bool(int)>& is_unwanted) {
+void StoredTrial::drop_checkpoints(const std::function<bool(int)>& is_unwanted) {
   std::erase_if(checkpoints_, [&](int iteration) {
     if (!is_unwanted(iteration)) return false;
     // Under another name first, so that no half checkpoint ever has a whole one's.
