@@ -1,6 +1,6 @@
 target_sources(tuned_runtime PRIVATE
   cache_limit.cpp channel.cpp courier.cpp crew.cpp database.cpp disk.cpp eviction_order.cpp
   fetcher.cpp file_cache.cpp hash.cpp names.cpp object_shelf.cpp object_upload.cpp
-  recent_memory.cpp scope_folder.cpp
+  recent_memory.cpp scope_folder.cpp sparse.cpp
   scratch.cpp spill_order.cpp store_client.cpp store_server.cpp store_session.cpp system_files.cpp
   tree.cpp)

@@ -27,9 +27,9 @@ Courier::Take counting(Courier::Progress& progress, const Courier::Take& take) {
 Courier::Courier(const StoreClient& store, Options options)
     : options_(std::move(options)), store_(store, options_.stop) {}
 
-std::vector<ScratchEntry> Courier::list(const std::string& path) {
+std::vector<ScratchEntry> Courier::list(const std::string& path, bool with_links) {
   std::vector<ScratchEntry> entries;
-  persist([&] { entries = store_.list(options_.scope, path); });
+  persist([&] { entries = store_.list(options_.scope, path, with_links); });
   return entries;
 }
 

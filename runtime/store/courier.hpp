@@ -32,7 +32,7 @@ class Courier {
 
   Courier(const StoreClient& store, Options options);
 
-  [[nodiscard]] std::vector<ScratchEntry> list(const std::string& path);
+  [[nodiscard]] std::vector<ScratchEntry> list(const std::string& path, bool with_links = false);
   /// One try at what a growing file has gained, with no check. Throws `not_found`.
   void follow(const std::string& path, Progress& progress, const Take& take);
   /// The rest of the file. False where all that was taken, earlier too, is not what the node has

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <cerrno>
+#include <climits>
 #include <cstdio>
 #include <tuned/error.hpp>
 
@@ -10,6 +11,7 @@
 #include "runtime/process/remove_tree.hpp"
 #include "runtime/store/disk.hpp"
 #include "runtime/store/names.hpp"
+#include "runtime/store/sparse.hpp"
 #include "runtime/store/tree.hpp"
 
 namespace tuned::runtime::store {
@@ -24,6 +26,14 @@ void add_permissions(int folder, const std::string& name, const struct stat& see
   const struct stat status = status_of(pinned.get());
   if (status.st_uid != seen.st_uid || status.st_mode != seen.st_mode) return;
   chmod(path_of(pinned.get()).c_str(), (status.st_mode & ACCESSPERMS) | needed);
+}
+
+/// Empty where it is no longer a link.
+std::string read_link(int folder, const std::string& name) {
+  std::string target(PATH_MAX, '\0');
+  const ssize_t size = readlinkat(folder, name.c_str(), target.data(), target.size());
+  target.resize(size < 0 ? 0 : static_cast<std::size_t>(size));
+  return target;
 }
 
 ScopeFolder::Spot unless_barred(ScopeFolder::Spot spot, const std::string& path) {
@@ -61,13 +71,13 @@ void ScopeFolder::hand_over(int fd) const {
   fail(errno, "cannot give a file to its user");
 }
 
-std::vector<ScratchEntry> ScopeFolder::list(const std::string& path) const {
+std::vector<ScratchEntry> ScopeFolder::list(const std::string& path, bool with_links) const {
   std::vector<ScratchEntry> entries;
   const Spot spot = find(path);
   struct stat status {};
   if (spot.folder < 0 || !open_up(spot.folder, spot.name, status)) return entries;
   if (const net::Fd inner = enter_own(spot.folder, spot.name)) {
-    list_tree(inner.get(), "", 0, entries);
+    list_tree(inner.get(), "", 0, with_links, entries);
   }
   return entries;
 }
@@ -152,7 +162,7 @@ bool ScopeFolder::open_up(int folder, const std::string& name, struct stat& stat
 }
 
 /// False where the folder holds something, but nothing that is listed.
-bool ScopeFolder::list_tree(int folder, const std::string& prefix, int depth,
+bool ScopeFolder::list_tree(int folder, const std::string& prefix, int depth, bool with_links,
                             std::vector<ScratchEntry>& entries) const {
   if (depth > max_depth) {
     throw Error(ErrorCode::limit_exceeded, "folders are nested more than 256 levels deep");
@@ -161,15 +171,25 @@ bool ScopeFolder::list_tree(int folder, const std::string& prefix, int depth,
   const std::vector<std::string> names = names_in(folder);
   for (const std::string& name : names) {
     struct stat status {};
-    if (!open_up(folder, name, status)) continue;
+    std::string link;
+    if (!open_up(folder, name, status)) {
+      if (with_links && S_ISLNK(status.st_mode)) link = read_link(folder, name);
+      if (link.empty()) continue;
+    }
     ScratchEntry& entry = entries.emplace_back();
+    entry.link = std::move(link);
     entry.path = prefix + name;
     entry.is_folder = S_ISDIR(status.st_mode);
     if (!entry.is_folder) {
       entry.executable = (status.st_mode & S_IXUSR) != 0;
       entry.size = static_cast<std::uint64_t>(status.st_size);
+      entry.is_sparse = is_sparse(status);
+      entry.inode = status.st_ino;
+      entry.mode = status.st_mode;
+      entry.written_ns = status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
     } else if (const net::Fd inner = enter_own(folder, name);
-               !inner || !list_tree(inner.get(), prefix + name + '/', depth + 1, entries)) {
+               !inner ||
+               !list_tree(inner.get(), prefix + name + '/', depth + 1, with_links, entries)) {
       entries.pop_back();
     }
   }

@@ -35,7 +35,8 @@ class ScopeFolder {
 
   /// Folders and regular files, parents first; nothing where `path` is missing. It makes them
   /// readable, and leaves out those that it cannot, and folders whose every entry is left out.
-  [[nodiscard]] std::vector<ScratchEntry> list(const std::string& path) const;
+  [[nodiscard]] std::vector<ScratchEntry> list(const std::string& path,
+                                               bool with_links = false) const;
   /// None where it is not a regular file that may be read.
   [[nodiscard]] net::Fd open(const std::string& path) const;
   void remove(const std::string& path) const;
@@ -46,7 +47,7 @@ class ScopeFolder {
   [[nodiscard]] net::Fd enter_own(int folder, const std::string& name) const;
   void add_folder(int folder, const std::string& name, const std::filesystem::path& workshop) const;
   bool open_up(int folder, const std::string& name, struct stat& status) const;
-  bool list_tree(int folder, const std::string& prefix, int depth,
+  bool list_tree(int folder, const std::string& prefix, int depth, bool with_links,
                  std::vector<ScratchEntry>& entries) const;
 
   net::Fd folder_;

@@ -11,6 +11,7 @@
 #include "runtime/store/disk.hpp"
 #include "runtime/store/hash.hpp"
 #include "runtime/store/names.hpp"
+#include "runtime/store/sparse.hpp"
 #include "runtime/store/tree.hpp"
 
 namespace tuned::runtime::store {
@@ -51,7 +52,7 @@ class Scratch::Arrival final : public Intake {
   void write(std::string_view bytes) override {
     const auto lock = take_turn();
     try {
-      draft_->file.write(bytes);
+      write_sparse(draft_->file.fd(), bytes, [this](auto data) { draft_->file.write(data); });
     } catch (const Error&) {
       end_draft();
       throw;
@@ -81,7 +82,15 @@ class Scratch::Arrival final : public Intake {
   void take_whole(net::Fd source) override {
     try {
       const auto lock = take_turn();
-      draft_->file.copy(source.get(), scratch_.stop_);
+      TemporaryFile& file = draft_->file;
+      if (is_sparse(status_of(source.get()))) {
+        copy_sparse(source.get(), file.fd(), [&](std::string_view data) {
+          throw_if_stopped(scratch_.stop_);
+          file.write(data);
+        });
+      } else {
+        file.copy(source.get(), scratch_.stop_);
+      }
     } catch (const Error&) {
       end_draft();
       throw;
@@ -150,12 +159,17 @@ void Scratch::list(const std::string& user, const proto::StorePath& place,
   std::ignore = steps_of(place.path());
   const std::optional<ScopeFolder> folder = find(user, place.scope());
   if (!folder) return;
-  for (const ScratchEntry& found : folder->list(place.path())) {
+  for (const ScratchEntry& found : folder->list(place.path(), place.with_links())) {
     proto::StoreEntry& entry = *answer.add_entries();
     entry.set_path(found.path.native());
     entry.set_is_folder(found.is_folder);
     entry.set_executable(found.executable);
     entry.set_size(found.size);
+    entry.set_is_sparse(found.is_sparse);
+    entry.set_inode(found.inode);
+    entry.set_mode(found.mode);
+    entry.set_written_ns(found.written_ns);
+    entry.set_link(found.link.native());
   }
 }
 

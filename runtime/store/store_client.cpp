@@ -265,14 +265,17 @@ void StoreClient::read_file(const proto::File& file, const TakeChunk& take) {
 }
 
 std::vector<ScratchEntry> StoreClient::list(const std::string& scope,
-                                            const std::filesystem::path& path) {
+                                            const std::filesystem::path& path, bool with_links) {
   proto::StoreRequest request;
   *request.mutable_list() = place_of(scope, path);
+  request.mutable_list()->set_with_links(with_links);
   const proto::StoreAnswer answer = state_->exchange(request);
   std::vector<ScratchEntry> entries;
   for (const proto::StoreEntry& entry : answer.entries()) {
     std::ignore = store::steps_of(entry.path());  // The caller will join it to a folder of its own.
-    entries.push_back({entry.path(), entry.is_folder(), entry.executable(), entry.size()});
+    entries.push_back({entry.path(), entry.is_folder(), entry.executable(), entry.size(),
+                       entry.is_sparse(), entry.inode(), entry.mode(), entry.written_ns(),
+                       entry.link()});
   }
   return entries;
 }

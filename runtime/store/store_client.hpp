@@ -42,6 +42,11 @@ struct ScratchEntry {
   bool is_folder = false;
   bool executable = false;
   std::uint64_t size = 0;
+  bool is_sparse = false;
+  std::uint64_t inode = 0;
+  std::uint32_t mode = 0;
+  std::int64_t written_ns = 0;
+  std::filesystem::path link{};  ///< The target of a symbolic link.
 };
 
 /// A direct link to one node's StoreServer. Members wait for their answer on the calling thread,
@@ -88,9 +93,10 @@ class StoreClient {
   // Files under a scope's folder on that node. `path` is relative to it, and cannot leave it.
 
   /// Every folder and regular file below `path`, parents first; nothing where `path` is missing.
-  /// Symbolic links are neither listed nor followed.
+  /// Symbolic links are never followed.
   [[nodiscard]] std::vector<ScratchEntry> list(const std::string& scope,
-                                               const std::filesystem::path& path);
+                                               const std::filesystem::path& path,
+                                               bool with_links = false);
   /// Passes the file, from `offset` to its present end, to `take` in chunks. Throws `not_found`.
   void read(const std::string& scope, const std::filesystem::path& path, std::uint64_t offset,
             const std::function<void(std::string_view)>& take);

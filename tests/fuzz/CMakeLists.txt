@@ -19,11 +19,11 @@ include(${root}/cmake/Targets.cmake)
 
 file(GLOB_RECURSE parsers CONFIGURE_DEPENDS
   ${root}/net/*.cpp ${root}/tune/file/*.cpp ${root}/tune/space/*.cpp)
-foreach(name numbers pairs path_patterns placeholders reader screen shell_words)
+foreach(name numbers pairs placeholders reader screen shell_words)
   list(APPEND parsers ${root}/tune/command/${name}.cpp)
 endforeach()
 add_executable(fuzzer entry.cpp ${targets} ${parsers} ${root}/runtime/remote/ticket.cpp
-  ${root}/tests/support/temporary_folder.cpp)
+  ${root}/tune/disk/path_patterns.cpp ${root}/tests/support/temporary_folder.cpp)
 
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_options(fuzzer PRIVATE ${sanitizers} -O1 -gline-tables-only)

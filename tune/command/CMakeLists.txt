@@ -1,5 +1,3 @@
-tuned_program_part(tuned_command
-  checkpoint_folder.cpp child.cpp execution.cpp iterations.cpp many_runs.cpp numbers.cpp one_run.cpp
-  pairs.cpp path_patterns.cpp placeholders.cpp reader.cpp screen.cpp shell_words.cpp trainable.cpp
-  workplace.cpp)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+tuned_program_part(tuned_command ${sources})
 target_link_libraries(tuned_command PRIVATE nlohmann_json::nlohmann_json)

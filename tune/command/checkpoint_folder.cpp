@@ -27,7 +27,7 @@ CheckpointFolder::CheckpointFolder(fs::path dir, const std::optional<fs::path>& 
   tune::detail::remove_tree(dir_);
   std::error_code cannot_move;
   if (restored) fs::rename(*restored, dir_, cannot_move);
-  if (cannot_move) fs::copy(*restored, dir_, fs::copy_options::recursive);
+  if (cannot_move) tune::detail::copy_tree(*restored, dir_);
   fs::create_directory(dir_);
   watch(stamps());
 }
@@ -49,9 +49,7 @@ tune::Trial::Save CheckpointFolder::if_complete(bool needs_no_change) {
     return {};
   }
   watch(std::move(now));
-  return [this](const fs::path& folder) {
-    fs::copy(dir_, folder, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
-  };
+  return [this](const fs::path& folder) { tune::detail::copy_tree(dir_, folder); };
 }
 
 CheckpointFolder::Stamps CheckpointFolder::stamps() const {

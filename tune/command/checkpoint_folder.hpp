@@ -3,9 +3,11 @@
 #include <map>
 #include <tuned/tune/trial.hpp>
 
-#include "tune/command/stamp.hpp"
+#include "tune/disk/stamp.hpp"
 
 namespace tuned::command {
+
+using tune::detail::Stamp;
 
 /// The folder in which a program keeps its state: `{checkpoint_dir}`.
 class CheckpointFolder {

@@ -75,6 +75,14 @@ tune::Metrics printed_by(Execution& execution, const Spec& spec) {
   return printed;
 }
 
+/// Of the folder in storage that gets the run's files, as in 000003_a.cnf_seed1.
+std::string name_of(const Run& run, std::size_t number) {
+  constexpr std::size_t max_instance_bytes = 200;
+  const std::string instance =
+      fs::path(run.instance).filename().native().substr(0, max_instance_bytes);
+  return fmt::format("{:06}_{}{}seed{}", number, instance, instance.empty() ? "" : "_", run.seed);
+}
+
 }  // namespace
 
 void average_runs(CommandTrial& self, const std::vector<Run>& runs) {
@@ -85,7 +93,8 @@ void average_runs(CommandTrial& self, const std::vector<Run>& runs) {
     const Run& run = runs[at];
     fmt::print(stderr, "[tuned: run {} of {}: {}{}seed {}]\n", at + 1, runs.size(), run.instance,
                run.instance.empty() ? "" : ", ", run.seed);
-    const CheckpointFolder unused(self.workplace.checkpoint_dir(), std::nullopt);
+    self.folder.begin_run(name_of(run, at + 1));
+    const CheckpointFolder unused(self.folder.checkpoint_dir(), std::nullopt);
     const Child::Start start = self.prepare(run, 0);
     Execution execution(spec, start, self.time_limit_s());
     tune::Metrics printed = printed_by(execution, spec);

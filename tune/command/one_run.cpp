@@ -42,7 +42,7 @@ bool follow(CommandTrial& self, Execution& execution, CheckpointFolder& checkpoi
 void follow_one_run(CommandTrial& self) {
   tune::detail::Attempt& attempt = self.attempt;
   if (attempt.is_over()) return;  // It was restarted after its last iteration.
-  CheckpointFolder checkpoints(self.workplace.checkpoint_dir(), self.trial.checkpoint());
+  CheckpointFolder checkpoints(self.folder.checkpoint_dir(), self.trial.checkpoint());
   const Child::Start start = self.prepare({}, self.trial.iteration());
   Execution execution(self.spec, start, self.time_limit_s());
   Iterations iterations(attempt, self.spec.reading.iteration);

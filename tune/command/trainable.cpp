@@ -7,40 +7,24 @@
 #include "tune/command/shell_words.hpp"
 #include "tune/command/trials.hpp"
 #include "tune/disk/disk.hpp"
-#include "tune/disk/scratch_names.hpp"
+#include "tune/storage/json.hpp"
 
 namespace tuned::command {
 namespace {
 
-/// Where a checkpoint has filled the disk, it stays until storage has seen that. Removed now, it
-/// would leave a trial that seems to have failed by its own fault.
-void keep_disk_full(const Workplace& workplace, const tune::Trial& trial) {
-  try {
-    tune::detail::require_space(workplace.dir());
-  } catch (const std::system_error&) {
-    const std::filesystem::path saved =
-        trial.dir().parent_path() / tune::detail::ScratchNames(trial.id(), trial.attempt()).saved();
-    std::error_code taken;
-    std::filesystem::rename(workplace.checkpoint_dir(), saved, taken);
-    if (taken) std::filesystem::rename(workplace.checkpoint_dir(), saved / ".unfinished", taken);
-  }
-}
-
 void run_trial(tune::Trial& trial, const Spec& spec, const std::vector<Run>& runs) {
   tune::detail::Attempt& attempt = tune::detail::Attempt::of(trial);
-  Workplace workplace(attempt.files_folder(), spec.layout, trial.params());
-  CommandTrial self{trial, attempt, spec, workplace};
-  std::exception_ptr failure;
-  try {
-    if (runs.empty()) follow_one_run(self);
-    if (!runs.empty()) average_runs(self, runs);
-  } catch (...) {
-    failure = std::current_exception();
-  }
-  if (failure) keep_disk_full(workplace, trial);
-  workplace.gather(trial.dir());
-  if (failure) std::rethrow_exception(failure);
-  if (self.has_timed_out) attempt.time_out();
+  tune::detail::TrialFolder& folder = attempt.folder();
+  folder.furnish({.params_json = tune::detail::plain_json(tune::detail::to_proto(trial.params())),
+                  .empty_folders = spec.layout.empty_folders,
+                  .links = spec.layout.links,
+                  .keep = spec.layout.keep});
+  CommandTrial self{trial, attempt, spec, folder};
+  if (runs.empty()) follow_one_run(self);
+  if (!runs.empty()) average_runs(self, runs);
+  if (!self.has_timed_out) return;
+  folder.gather(false);  // First, since the next line has the worker killed.
+  attempt.time_out();
 }
 
 }  // namespace
@@ -57,10 +41,12 @@ tune::detail::Recipe recipe(const Spec& spec, const std::vector<Run>& runs,
 }
 
 Child::Start CommandTrial::prepare(const Run& run, int start_iteration) const {
-  const auto own = own_names(trial.id(), run, workplace.checkpoint_dir(), start_iteration);
+  const auto own = own_names(trial.id(), run, folder.checkpoint_dir(), start_iteration);
   const Filling filling(spec.spellings, trial.params(), own);
-  workplace.fill_templates(filling);
-  Child::Start start{filling.fill(spec.words), filling.variables(), workplace.dir()};
+  for (const std::string& name : spec.layout.templates) {
+    folder.fill_template(name, [&](const std::string& text) { return filling.fill_lines(text); });
+  }
+  Child::Start start{filling.fill(spec.words), filling.variables(), folder.dir()};
   if (start_iteration > 0)
     std::ranges::move(filling.fill(spec.resume_args), std::back_inserter(start.words));
   start.variables.insert({{"TUNED_TRIAL_ID", own.at("trial_id")},

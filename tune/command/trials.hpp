@@ -3,7 +3,7 @@
 
 #include "tune/command/checkpoint_folder.hpp"
 #include "tune/command/execution.hpp"
-#include "tune/command/workplace.hpp"
+#include "tune/command/placeholders.hpp"
 #include "tune/trainable/attempt.hpp"
 
 namespace tuned::command {
@@ -13,7 +13,7 @@ struct CommandTrial {
   tune::Trial& trial;
   tune::detail::Attempt& attempt;
   const Spec& spec;
-  const Workplace& workplace;
+  tune::detail::TrialFolder& folder;
   bool has_timed_out = false;
 
   /// Fills in the templates and the command. `start_iteration` is 0 where it starts afresh.

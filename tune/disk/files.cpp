@@ -12,6 +12,7 @@
 
 #include "runtime/process/remove_tree.hpp"
 #include "runtime/store/disk.hpp"
+#include "runtime/store/sparse.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -84,18 +85,20 @@ void Replacement::finish() {
 }
 
 void copy_contents(int source, OutputFile& target, const std::stop_token& stop) {
-  const auto end = static_cast<off_t>(runtime::store::size_of(source));
+  const auto write = [&](std::string_view chunk) {
+    throw_if_cancelled(stop);
+    target.write(chunk);
+  };
+  const struct stat status = runtime::store::status_of(source);
+  if (runtime::store::is_sparse(status))
+    return runtime::store::copy_sparse(source, target.fd(), write);
   off_t offset = 0;
-  while (offset < end) {
+  while (offset < status.st_size) {
     throw_if_cancelled(stop);
     if (::copy_file_range(source, &offset, target.fd(), nullptr, copy_step_bytes, 0) <= 0) break;
   }
   // Plain reads and writes work between any two file systems, or tell what is wrong.
-  runtime::store::read_chunks(source, static_cast<std::uint64_t>(offset),
-                              [&](std::string_view chunk) {
-                                throw_if_cancelled(stop);
-                                target.write(chunk);
-                              });
+  runtime::store::read_chunks(source, static_cast<std::uint64_t>(offset), write);
 }
 
 void copy_regular_file(const fs::path& source, const fs::path& target,
@@ -108,6 +111,17 @@ void copy_regular_file(const fs::path& source, const fs::path& target,
   // Not every file system has these.
   ::fchmod(to.fd(), status.st_mode & ACCESSPERMS);
   ::futimens(to.fd(), std::array{status.st_atim, status.st_mtim}.data());
+}
+
+void copy_tree(const fs::path& source, const fs::path& target) {
+  const fs::file_status status = fs::symlink_status(source);
+  if (fs::is_symlink(status)) return fs::copy_symlink(source, target);
+  if (fs::is_regular_file(status)) return copy_regular_file(source, target);
+  if (fs::is_other(status)) return;
+  make_real_folder(target);
+  for (const fs::path& entry : fs::directory_iterator(source)) {
+    copy_tree(entry, target / entry.filename());
+  }
 }
 
 void link_tree(const fs::path& source, const fs::path& target, bool (*may_link)(const fs::path&),
@@ -135,6 +149,19 @@ void make_real_folder(const fs::path& folder) {
   if (fs::is_directory(status)) return;
   if (fs::exists(status)) fs::remove(folder);
   fs::create_directory(folder);
+}
+
+fs::path make_way(const fs::path& root, const fs::path& name) {
+  fs::path path = root;
+  for (const fs::path& step : name.parent_path()) make_real_folder(path /= step);
+  path /= name.filename();
+  if (fs::is_directory(fs::symlink_status(path))) remove_tree(path);
+  return path;
+}
+
+void set_written(const fs::path& file, std::int64_t written_ns) {
+  const timespec time{written_ns / 1'000'000'000, written_ns % 1'000'000'000};
+  ::utimensat(AT_FDCWD, file.c_str(), std::array{time, time}.data(), AT_SYMLINK_NOFOLLOW);
 }
 
 std::string read_whole(const fs::path& path) {

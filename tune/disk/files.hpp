@@ -46,11 +46,13 @@ class Replacement {
   std::string unwritten_;
 };
 
-/// Into a new file. The two share their blocks where the file system can do that.
+/// Into a new file. Holes stay holes, and the two share blocks where the file system can do that.
 void copy_contents(int source, OutputFile& target, const std::stop_token& stop);
 /// With its permissions and its time.
 void copy_regular_file(const std::filesystem::path& source, const std::filesystem::path& target,
                        const std::stop_token& stop = {});
+/// Copies a file, or a folder with all that is in it. Symbolic links are copied as links.
+void copy_tree(const std::filesystem::path& source, const std::filesystem::path& target);
 /// Makes the folder `target` with a hard link to each file below `source`, or else a copy.
 /// Without `may_link`, any may be linked.
 void link_tree(const std::filesystem::path& source, const std::filesystem::path& target,
@@ -61,6 +63,12 @@ void link_tree(const std::filesystem::path& source, const std::filesystem::path&
                              const std::filesystem::path& folder);
 /// Replaces a file or a link that has this name. The folder above must exist.
 void make_real_folder(const std::filesystem::path& folder);
+/// Does so for each folder between `root` and `root / name`, and removes a folder that has that
+/// name itself. Gives `root / name`, to which a file can then be renamed.
+std::filesystem::path make_way(const std::filesystem::path& root,
+                               const std::filesystem::path& name);
+/// Where the file system keeps such times.
+void set_written(const std::filesystem::path& file, std::int64_t written_ns);
 
 /// Up to `max_bytes` from `offset`. Nothing where the file is missing. It refuses a link.
 [[nodiscard]] std::string read_part(const std::filesystem::path& path, std::uint64_t offset,

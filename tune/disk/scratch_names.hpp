@@ -11,6 +11,11 @@ class ScratchNames {
   ScratchNames(int trial_id, int attempt)
       : stem_("trial-" + std::to_string(trial_id) + "-" + std::to_string(attempt)) {}
 
+  /// Holds the folder in which the trial runs. It is left only by a worker that has died.
+  [[nodiscard]] std::string nest() const { return stem_ + ".nest"; }
+  /// The files of the attempt before, on their way into that folder.
+  [[nodiscard]] std::string earlier() const { return stem_ + ".earlier"; }
+  /// What goes home when the attempt ends.
   [[nodiscard]] const std::string& dir() const { return stem_; }
   [[nodiscard]] std::string stdout_log() const { return stem_ + ".stdout"; }
   [[nodiscard]] std::string stderr_log() const { return stem_ + ".stderr"; }

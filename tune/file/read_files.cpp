@@ -3,8 +3,8 @@
 #include <set>
 
 #include "runtime/node/originals.hpp"
-#include "tune/command/path_patterns.hpp"
 #include "tune/disk/files.hpp"
+#include "tune/disk/path_patterns.hpp"
 #include "tune/file/quantities.hpp"
 #include "tune/file/search_file.hpp"
 #include "tune/space/draws.hpp"
@@ -89,7 +89,7 @@ void read_files(const Field& root, Search& search) {
   Shipment shipment(search.folder, exclude, {search.options.storage, search.options.upload});
   if (const auto files = root.find("files")) {
     for_each_match(*files, search.folder, [&](const fs::path& path) {
-      if (!command::matches_path(exclude, path, fs::is_directory(search.folder / path)))
+      if (!tune::detail::matches_path(exclude, path, fs::is_directory(search.folder / path)))
         shipment.add(path);
     });
     shipment.link_environments();

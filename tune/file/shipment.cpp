@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 #include <glob.h>
 
-#include "tune/command/path_patterns.hpp"
 #include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
+#include "tune/disk/path_patterns.hpp"
 
 namespace tuned::file {
 namespace {
@@ -118,7 +118,7 @@ void Shipment::add_folder(const fs::path& source, const fs::path& name,
 
 const char* Shipment::why_not(const fs::path& source, const fs::path& name, bool is_folder) const {
   if (is_folder && is_an_environment(source)) return nullptr;
-  if (command::matches_path(exclude_, name, is_folder)) return "excluded";
+  if (tune::detail::matches_path(exclude_, name, is_folder)) return "excluded";
   if (!is_folder) return is_a_ticket(source) ? "a ticket" : nullptr;
   if (name.filename().native().starts_with('.')) return "its name starts with a dot";
   if (is_there(source / tune::detail::record_name) ||

@@ -41,6 +41,7 @@ void Attempts::clone(const proto::Clone& request) {
   link_tree(trial_dir(home_.dir, trial.cloned_from()) / name, partial);
   flush_tree(partial);
   std::filesystem::rename(partial, dir / name);
+  StoredFiles(trial_dir(home_.dir, trial.cloned_from())).link_into(dir);
   flush({dir, dir.parent_path()});
   home_.record.add_clone(request);
   home_.record.commit();
@@ -57,14 +58,18 @@ void Attempts::start(const proto::Start& request) {
     const auto held = tell_mirror(id, false);
     home_.record.commit();
     active.folder.drop_checkpoints_after(request.iteration());
+    if (request.iteration() == 0) StoredFiles(active.folder.dir()).start_afresh();
   }
   active.transfer =
       std::make_shared<Transfer>(scratch_at(request.place()), ScratchNames(id, request.attempt()),
                                  active.folder.dir(), active.folder.is_new(), home_.max_log_bytes);
   if (request.iteration() == 0) return;
   active.is_restoring = true;
-  const auto send = [iteration = request.iteration()](Transfer& transfer, const Effort& effort) {
-    return transfer.send_checkpoint(iteration, effort);
+  // An upload must not read a file to which the trial is writing.
+  const bool may_link = home_.mirror == nullptr;
+  const auto send = [iteration = request.iteration(), may_link](Transfer& transfer,
+                                                                const Effort& effort) {
+    return transfer.restore(iteration, may_link, effort);
   };
   move_files(id, send, [this, id, attempt = request.attempt(), &active] {
     active.is_restoring = false;
@@ -146,6 +151,9 @@ void Attempts::on_collected(const proto::Conclude& request) {
     active.folder.write_tables();  // It commits first.
     if (!trial.error().empty()) active.folder.add_error(trial.error());
     if (has_finished) active.folder.keep_newest_checkpoint_and(trial.iteration());
+    if (has_finished && (!active.folder.is_new() || active.folder.has_checkpoints())) {
+      StoredFiles(active.folder.dir()).finish();
+    }
     receipt.set_error(trial.error());
     receipt.set_has_checkpoint(trial.has_scored_checkpoint());
     ++concluded_;

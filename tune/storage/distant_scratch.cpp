@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <tuned/error.hpp>
 
+#include "runtime/store/sparse.hpp"
+#include "tune/disk/outputs.hpp"
 #include "tune/storage/scratch.hpp"
 
 namespace tuned::tune::detail {
@@ -8,15 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using runtime::Courier;
-
-bool leads_out(const runtime::ScratchEntry& entry) {
-  const auto is_odd = [](const fs::path& part) {
-    return part.empty() || part == ".." || part == ".";
-  };
-  return entry.path.empty() || entry.path.is_absolute() ||
-         entry.path.native().find('\0') != std::string::npos ||
-         std::any_of(entry.path.begin(), entry.path.end(), is_odd);
-}
 
 void send_tree(Courier& courier, const fs::path& source, const std::string& name) {
   if (fs::is_empty(source)) return courier.make_folder(name);
@@ -45,10 +38,10 @@ class DistantScratch final : public Scratch {
     }
   }
 
-  std::vector<runtime::ScratchEntry> list(const std::string& name,
+  std::vector<runtime::ScratchEntry> list(const std::string& name, bool with_links,
                                           const std::stop_token& stop) override {
-    std::vector<runtime::ScratchEntry> entries = courier(stop).list(name);
-    if (std::ranges::none_of(entries, leads_out)) return entries;
+    std::vector<runtime::ScratchEntry> entries = courier(stop).list(name, with_links);
+    if (std::ranges::all_of(entries, is_plain_name, &runtime::ScratchEntry::path)) return entries;
     throw Error(ErrorCode::permission_denied, "the node named a file outside the trial's folder.");
   }
 
@@ -71,16 +64,29 @@ class DistantScratch final : public Scratch {
     }
   }
 
-  Arrival fetch(const std::string& name, OutputFile& target, const std::stop_token& stop) override {
+  Arrival fetch(const std::string& name, bool is_sparse, OutputFile& target,
+                const std::stop_token& stop) override {
     Progress progress;
-    return fetch_rest(
-        name, progress, [&](std::string_view chunk) { target.write(chunk); }, stop);
+    const Take write = [&](std::string_view chunk) { target.write(chunk); };
+    const Take skip_zeros = [&](std::string_view chunk) {
+      runtime::store::write_sparse(target.fd(), chunk, write);
+    };
+    return fetch_rest(name, progress, is_sparse ? skip_zeros : write, stop);
   }
 
   void write_folder(const fs::path& source, const std::string& name,
                     const std::stop_token& stop) override {
     Courier sender = courier(stop);
     send_tree(sender, source, name);
+  }
+
+  void write_file(const fs::path& source, const std::string& name, bool /*may_link*/,
+                  const std::stop_token& stop) override {
+    courier(stop).send(name, source);
+  }
+
+  void make_folder(const std::string& name, const std::stop_token& stop) override {
+    courier(stop).make_folder(name);
   }
 
   void remove(const std::string& name, const std::stop_token& stop) override {

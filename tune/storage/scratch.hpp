@@ -44,6 +44,7 @@ class Scratch {
                                               const std::stop_token& stop) = 0;
   /// As ScopeFolder::list().
   [[nodiscard]] virtual std::vector<runtime::ScratchEntry> list(const std::string& name,
+                                                                bool with_links,
                                                                 const std::stop_token& stop) = 0;
   /// Passes on what a growing file has gained, if it is there.
   virtual void follow(const std::string& name, Progress& progress, const Take& take,
@@ -52,11 +53,15 @@ class Scratch {
   virtual Arrival fetch_rest(const std::string& name, Progress& progress, const Take& take,
                              const std::stop_token& stop) = 0;
   /// The same for a whole file, into a new one.
-  virtual Arrival fetch(const std::string& name, OutputFile& target,
+  virtual Arrival fetch(const std::string& name, bool is_sparse, OutputFile& target,
                         const std::stop_token& stop) = 0;
   /// Puts a folder there, with all that is in it.
   virtual void write_folder(const std::filesystem::path& source, const std::string& name,
                             const std::stop_token& stop) = 0;
+  /// These two make the folders above `name`. With `may_link`, the node may get the very file.
+  virtual void write_file(const std::filesystem::path& source, const std::string& name,
+                          bool may_link, const std::stop_token& stop) = 0;
+  virtual void make_folder(const std::string& name, const std::stop_token& stop) = 0;
   virtual void remove(const std::string& name, const std::stop_token& stop) = 0;
 
   // These give false where the file has to be read instead.

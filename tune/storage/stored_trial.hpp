@@ -37,6 +37,7 @@ class StoredTrial {
   [[nodiscard]] bool has_checkpoint(int iteration) const {
     return checkpoints_.contains(iteration);
   }
+  [[nodiscard]] bool has_checkpoints() const { return !checkpoints_.empty(); }
   /// The newest whose report the record has, or 0.
   [[nodiscard]] int newest_usable_checkpoint() const;
   void keep_newest_checkpoint_and(int scored);

@@ -5,14 +5,15 @@
 #include <algorithm>
 #include <cstdio>
 #include <limits>
-#include <set>
 #include <tuned/error.hpp>
 #include <utility>
 
+#include "runtime/node/originals.hpp"
 #include "runtime/node/output_lines.hpp"
 #include "tune/disk/disk.hpp"
 #include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
+#include "tune/disk/outputs.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -21,24 +22,17 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t max_tail_bytes = 2048;
 
-bool is_reserved(const std::string& name) {
-  return name == "params.json" || name == "result.json" || name == "progress.csv" ||
-         name == "stdout.log" || name == "stderr.log" || name == "error.txt" ||
-         name.starts_with(partial_prefix) || checkpoint_iteration(name).has_value();
-}
-
-/// The first parts of those paths that go under outputs/.
-std::set<fs::path> displaced(const std::vector<runtime::ScratchEntry>& entries) {
-  std::set<fs::path> names;
-  for (const runtime::ScratchEntry& entry : entries) {
-    if (is_reserved(*entry.path.begin())) names.insert(*entry.path.begin());
-  }
-  const auto is_in_the_way = [&names](const runtime::ScratchEntry& entry) {
-    return (entry.path == "outputs" && !entry.is_folder) ||
-           (entry.path.parent_path() == "outputs" && names.contains(entry.path.filename()));
-  };
-  if (!names.empty() && std::ranges::any_of(entries, is_in_the_way)) names.insert("outputs");
-  return names;
+/// Removes those below `folder` from `entries`, and gives them with paths that start there.
+std::vector<runtime::ScratchEntry> split_off(std::vector<runtime::ScratchEntry>& entries,
+                                             const fs::path& folder) {
+  std::vector<runtime::ScratchEntry> below;
+  std::erase_if(entries, [&](const runtime::ScratchEntry& entry) {
+    if (!is_within(entry.path, folder)) return false;
+    if (entry.path != folder)
+      below.emplace_back(entry).path = entry.path.lexically_relative(folder);
+    return true;
+  });
+  return below;
 }
 
 /// At no moment does half of either folder have the name `whole`.
@@ -56,7 +50,7 @@ void replace_folder(const fs::path& partial, const fs::path& whole) {
 }
 
 [[noreturn]] void refuse_vanished(const std::string& name) {
-  throw Error(ErrorCode::unavailable, name + " vanished from the node.");
+  throw Error(ErrorCode::not_found, name + " vanished from the node.");
 }
 
 }  // namespace
@@ -66,16 +60,41 @@ Transfer::Transfer(std::shared_ptr<Scratch> scratch, ScratchNames names, fs::pat
     : scratch_(std::move(scratch)),
       names_(std::move(names)),
       dir_(std::move(dir)),
-      is_first_(is_first),
       logs_{LogCopy(*scratch_, names_.stdout_log(), dir_ / "stdout.log", is_first, max_log_bytes),
             LogCopy(*scratch_, names_.stderr_log(), dir_ / "stderr.log", is_first, max_log_bytes)} {
 }
 
-bool Transfer::send_checkpoint(int iteration, const Effort& effort) {
+bool Transfer::restore(int iteration, bool may_link, const Effort& effort) {
   if (!effort.may_wait) return false;
   has_restored_ = true;
   scratch_->write_folder(dir_ / checkpoint_name(iteration), names_.restored(), effort.stop);
+  send_files(may_link, effort.stop);
   return true;
+}
+
+void Transfer::send_files(bool may_link, const std::stop_token& stop) {
+  const fs::path folder = names_.earlier();
+  Notes notes;
+  for (const fs::path& name : files().to_resume_with()) {
+    const fs::path source = files().place_of(name);
+    const std::optional<Stamp> stamp = Stamp::of(source);
+    if (!stamp) {
+      scratch_->make_folder(folder / name, stop);
+      continue;
+    }
+    // A file with a second name is a clone's too, which must not see what this trial writes.
+    const bool links = may_link &&
+                       std::cmp_greater_equal(stamp->size, runtime::min_uncopied_bytes) &&
+                       fs::hard_link_count(source) == 1;
+    scratch_->write_file(source, folder / name, links, stop);
+    notes.written_ns[name] = stamp->written_ns;
+  }
+  notes.links = files().links_to_resume_with();
+  if (notes.empty()) return;
+  const fs::path partial = dir_ / std::string(partial_prefix).append("file");
+  OutputFile(partial, OutputFile::Keep::nothing).write(notes.text());
+  scratch_->write_file(partial, folder / notes_name, false, stop);
+  fs::remove(partial);
 }
 
 void Transfer::fetch_checkpoint(int iteration, int files, const std::stop_token& stop) {
@@ -83,15 +102,19 @@ void Transfer::fetch_checkpoint(int iteration, int files, const std::stop_token&
   try {
     remove_tree(partial);
     fs::create_directory(partial);
-    const std::vector<runtime::ScratchEntry> entries = scratch_->list(names_.saved(), stop);
+    std::vector<runtime::ScratchEntry> entries = scratch_->list(names_.saved(), false, stop);
     if (std::ranges::count(entries, false, &runtime::ScratchEntry::is_folder) < files) {
       refuse_vanished("a part of " + checkpoint_name(iteration));
     }
+    std::vector<runtime::ScratchEntry> changes = split_off(entries, changes_name);
     for (const runtime::ScratchEntry& entry : entries) {
-      take(names_.saved(), entry, partial / entry.path);
+      take({names_.saved() + '/' + entry.path.native(), partial / entry.path, entry});
     }
     make_copies(stop);
+    take_gathered(fs::path(names_.saved()) / changes_name, std::move(changes), stop);
+    make_copies(stop);
     flush_tree(partial);
+    if (files_) files_->flush();
   } catch (...) {
     copies_.clear();
     std::error_code ignored;
@@ -111,20 +134,23 @@ bool Transfer::follow_logs(const Effort& effort) {
 
 void Transfer::adopt_scratch_folder() {
   has_adopted_ = scratch_->move_empty_folder(names_.dir(), dir_);
+  has_nest_ = !has_adopted_;
 }
 
 bool Transfer::collect(const Effort& effort) {
   if (must_wait(effort)) return false;
   try {
-    if (outputs_.empty()) {
+    if (!std::exchange(has_listed_, true)) {
       // First, so that no fault in the files costs the logs.
       bool has_logs = false;
       for (LogCopy& log : logs_) has_logs = log.finish(effort.stop) || has_logs;
       if (!has_adopted_) take_outputs(has_logs, effort.stop);
     }
-    if (!outputs_.empty() && !effort.may_wait) return false;
-    make_copies(effort.stop);
-    flush(std::exchange(outputs_, {}));
+    if (files_ && files_->needs_flush()) {
+      if (!effort.may_wait) return false;
+      make_copies(effort.stop);
+      files_->flush();
+    }
   } catch (...) {
     clear_node(effort);
     throw;
@@ -144,31 +170,69 @@ bool Transfer::must_wait(const Effort& effort) const {
   return !effort.may_wait && !scratch_->is_visible();
 }
 
+StoredFiles& Transfer::files() { return files_ ? *files_ : files_.emplace(dir_); }
+
 void Transfer::take_outputs(bool has_logs, const std::stop_token& stop) {
-  const std::vector<runtime::ScratchEntry> entries = scratch_->list(names_.dir(), stop);
-  if (entries.empty() && !has_logs) refuse_vanished(names_.dir());
+  // In this order, since a worker that is being killed may still move files out of its nest.
+  has_nest_ = salvage(stop);
+  std::vector<runtime::ScratchEntry> entries = scratch_->list(names_.dir(), false, stop);
+  if (entries.empty() && !has_logs && !has_nest_) refuse_vanished(names_.dir());
+  take_gathered(names_.dir(), std::move(entries), stop);
+}
+
+bool Transfer::salvage(const std::stop_token& stop) {
+  const std::string nest = names_.nest();
+  const std::vector<runtime::ScratchEntry> entries = scratch_->list(nest, true, stop);
+  if (entries.empty()) return false;
+  const Baseline baseline = Baseline::parse(read(fs::path(nest) / baseline_name, stop));
+  Outputs outputs = find_outputs(entries, baseline, nest);
+  Notes notes;
+  std::vector<fs::path> names;
+  std::erase_if(outputs, [&](const auto& each) {
+    const auto& [name, output] = each;
+    if (!output.is_kept) return true;
+    if (output.target) notes.links[name] = *output.target;
+    if (!output.target) names.push_back(name);
+    return output.target.has_value();
+  });
+  files().expect(names, notes);
+  for (const auto& [name, output] : outputs) {
+    const runtime::ScratchEntry& entry = output.entry;
+    take({fs::path(nest) / entry.path, files().make_place(name, entry.is_folder), entry, true});
+  }
+  return true;
+}
+
+void Transfer::take_gathered(const std::string& folder, std::vector<runtime::ScratchEntry> entries,
+                             const std::stop_token& stop) {
   if (entries.empty()) return;
-  const std::set<fs::path> moved = displaced(entries);
-  if (!moved.empty()) make_real_folder(dir_ / "outputs");
-  outputs_ = {dir_, dir_.parent_path()};
-  if (!moved.empty()) outputs_.push_back(dir_ / "outputs");
+  Notes notes;
+  if (std::erase_if(entries, [](const auto& entry) { return entry.path == notes_name; }) > 0) {
+    notes = Notes::parse(read(fs::path(folder) / notes_name, stop));
+  }
+  entries = leaves_of(std::move(entries));
+  std::vector<fs::path> names;
+  for (const runtime::ScratchEntry& entry : entries) names.push_back(entry.path);
+  files().expect(names, notes);
   for (const runtime::ScratchEntry& entry : entries) {
-    const fs::path target =
-        (moved.contains(*entry.path.begin()) ? dir_ / "outputs" : dir_) / entry.path;
-    if (!is_first_ && !entry.is_folder && fs::is_directory(fs::symlink_status(target))) {
-      remove_tree(target);
-    }
-    take(names_.dir(), entry, target);
-    outputs_.push_back(target);
+    take({fs::path(folder) / entry.path, files().make_place(entry.path, entry.is_folder), entry});
   }
 }
 
-void Transfer::take(const std::string& folder, const runtime::ScratchEntry& entry,
-                    const fs::path& target) {
-  if (entry.is_folder) return make_real_folder(target);
-  std::string name = folder + '/' + entry.path.native();
-  if (scratch_->move(name, target, std::numeric_limits<std::uint64_t>::max())) return;
-  copies_.push_back({std::move(name), target, entry.executable});
+std::string Transfer::read(const std::string& name, const std::stop_token& stop) {
+  std::string text;
+  Scratch::Progress progress;
+  const auto append = [&text](std::string_view chunk) { text += chunk; };
+  if (scratch_->fetch_rest(name, progress, append, stop) == Scratch::Arrival::differs) {
+    refuse_changing(name);
+  }
+  return text;
+}
+
+void Transfer::take(Copy file) {
+  if (file.entry.is_folder) return make_real_folder(file.target);
+  if (scratch_->move(file.name, file.target, std::numeric_limits<std::uint64_t>::max())) return;
+  copies_.push_back(std::move(file));
 }
 
 void Transfer::make_copies(const std::stop_token& stop) {
@@ -179,10 +243,15 @@ void Transfer::fetch(const Copy& copy, const std::stop_token& stop) {
   const fs::path partial = dir_ / std::string(partial_prefix).append("file");
   try {
     for (int copies = 0; copies < runtime::max_copies_of_a_file; ++copies) {
-      OutputFile file(partial, OutputFile::Keep::nothing, copy.executable);
-      const Scratch::Arrival arrival = scratch_->fetch(copy.name, file, stop);
-      if (arrival == Scratch::Arrival::whole) return fs::rename(partial, copy.target);
-      if (arrival == Scratch::Arrival::missing) refuse_vanished(copy.name);
+      OutputFile file(partial, OutputFile::Keep::nothing, copy.entry.executable);
+      const Scratch::Arrival arrival = scratch_->fetch(copy.name, copy.entry.is_sparse, file, stop);
+      if (arrival == Scratch::Arrival::whole) {
+        set_written(partial, copy.entry.written_ns);
+        return fs::rename(partial, copy.target);
+      }
+      if (arrival != Scratch::Arrival::missing) continue;
+      if (copy.may_vanish) return remove_tree(partial);
+      refuse_vanished(copy.name);
     }
     refuse_changing(copy.name);
   } catch (...) {
@@ -198,7 +267,9 @@ bool Transfer::clear_node(const Effort& effort) noexcept {
     for (const LogCopy& log : logs_) log.remove_from_node(effort.stop);
     if (!has_adopted_) scratch_->remove(names_.dir(), effort.stop);
     scratch_->remove(names_.saved(), effort.stop);
+    if (has_nest_) scratch_->remove(names_.nest(), effort.stop);
     if (has_restored_) scratch_->remove(names_.restored(), effort.stop);
+    if (has_restored_) scratch_->remove(names_.earlier(), effort.stop);
   } catch (const std::exception&) {
     return true;  // What is left goes when the experiment's scope ends.
   }

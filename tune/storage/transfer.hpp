@@ -4,12 +4,14 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "tune/disk/scratch_names.hpp"
 #include "tune/storage/log_copy.hpp"
 #include "tune/storage/scratch.hpp"
+#include "tune/storage/stored_files.hpp"
 
 namespace tuned::tune::detail {
 
@@ -23,8 +25,11 @@ class Transfer {
 
   [[nodiscard]] const Scratch& scratch() const { return *scratch_; }
 
-  [[nodiscard]] bool send_checkpoint(int iteration, const Effort& effort);
-  /// Its folder appears whole or not at all, also after a power cut. It always waits.
+  /// Sends that checkpoint and the trial's files. With `may_link`, large files are not copied where
+  /// a hard link will do.
+  [[nodiscard]] bool restore(int iteration, bool may_link, const Effort& effort);
+  /// Its folder appears whole or not at all, also after a power cut, and after the trial's files
+  /// that came with it. It always waits.
   void fetch_checkpoint(int iteration, int files, const std::stop_token& stop);
   /// Appends what the logs have gained.
   [[nodiscard]] bool follow_logs(const Effort& effort);
@@ -44,26 +49,35 @@ class Transfer {
   struct Copy {
     std::string name;
     std::filesystem::path target;
-    bool executable = false;
+    runtime::ScratchEntry entry;
+    bool may_vanish = false;
   };
 
   [[nodiscard]] bool must_wait(const Effort& effort) const;
+  [[nodiscard]] StoredFiles& files();
+  void send_files(bool may_link, const std::stop_token& stop);
   void take_outputs(bool has_logs, const std::stop_token& stop);
+  /// Takes the outputs that a worker did not live to gather. False where there is no nest.
+  bool salvage(const std::stop_token& stop);
+  /// `entries` are below `folder`, where a worker has put them with its notes.
+  void take_gathered(const std::string& folder, std::vector<runtime::ScratchEntry> entries,
+                     const std::stop_token& stop);
+  [[nodiscard]] std::string read(const std::string& name, const std::stop_token& stop);
   /// Renames it, or adds it to `copies_`.
-  void take(const std::string& folder, const runtime::ScratchEntry& entry,
-            const std::filesystem::path& target);
+  void take(Copy file);
   void make_copies(const std::stop_token& stop);
   void fetch(const Copy& copy, const std::stop_token& stop);
 
   std::shared_ptr<Scratch> scratch_;
   ScratchNames names_;
   std::filesystem::path dir_;
-  bool is_first_;
   bool has_restored_ = false;
   bool has_saved_ = false;
   bool has_adopted_ = false;
   std::array<LogCopy, 2> logs_;
-  std::vector<std::filesystem::path> outputs_;  ///< In storage, and not yet flushed.
+  bool has_nest_ = true;  ///< As far as is known.
+  bool has_listed_ = false;
+  std::optional<StoredFiles> files_;
   std::vector<Copy> copies_;
 };
 

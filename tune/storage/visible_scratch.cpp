@@ -41,9 +41,9 @@ class VisibleScratch final : public Scratch {
     return file ? store::size_of(file.get()) : 0;
   }
 
-  std::vector<runtime::ScratchEntry> list(const std::string& name,
+  std::vector<runtime::ScratchEntry> list(const std::string& name, bool with_links,
                                           const std::stop_token& /*stop*/) override {
-    std::vector<runtime::ScratchEntry> entries = folder_.list(name);
+    std::vector<runtime::ScratchEntry> entries = folder_.list(name, with_links);
     if (entries.empty()) check_root();
     return entries;
   }
@@ -66,7 +66,8 @@ class VisibleScratch final : public Scratch {
     return Arrival::whole;
   }
 
-  Arrival fetch(const std::string& name, OutputFile& target, const std::stop_token& stop) override {
+  Arrival fetch(const std::string& name, bool /*is_sparse*/, OutputFile& target,
+                const std::stop_token& stop) override {
     const net::Fd file = folder_.open(name);
     if (!file) return Arrival::missing;
     copy_contents(file.get(), target, stop);
@@ -79,6 +80,19 @@ class VisibleScratch final : public Scratch {
     folder_.remove(name);
     // Through a link, a trial that works in place would ruin the checkpoint that it needs next.
     link_tree(source, root_ / name, is_protected, stop);
+  }
+
+  void write_file(const fs::path& source, const std::string& name, bool may_link,
+                  const std::stop_token& stop) override {
+    check_root();
+    const fs::path target = make_way(root_, name);
+    if (!may_link || ::link(source.c_str(), target.c_str()) != 0)
+      copy_regular_file(source, target, stop);
+  }
+
+  void make_folder(const std::string& name, const std::stop_token& /*stop*/) override {
+    check_root();
+    make_real_folder(make_way(root_, name));
   }
 
   void remove(const std::string& name, const std::stop_token& /*stop*/) override {

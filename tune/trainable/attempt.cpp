@@ -10,9 +10,10 @@
 #include "tune/disk/files.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/space/text.hpp"
+#include "tune/trainable/checkpoint_links.hpp"
 #include "tune/trainable/log_trimmer.hpp"
+#include "tune/trainable/redirection.hpp"
 #include "tune/trainable/strays.hpp"
-#include "tune/trainable/surroundings.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -66,9 +67,8 @@ void Attempt::serve(runtime::SessionHost& host,
     throw Error(ErrorCode::invalid_argument, "the start of the trial cannot be read.");
   }
   Attempt attempt(host, std::move(begin));
-  const Surroundings surroundings(
-      host.scope_folder(), attempt.names_,
-      attempt.begin_.runs_a_command() ? std::nullopt : std::optional(host.files_folder()));
+  const Redirection out(STDOUT_FILENO, host.scope_folder() / attempt.names_.stdout_log());
+  const Redirection err(STDERR_FILENO, host.scope_folder() / attempt.names_.stderr_log());
   trim_logs({host.scope_folder() / attempt.names_.stdout_log(),
              host.scope_folder() / attempt.names_.stderr_log()},
             attempt.begin_.max_log_bytes());
@@ -84,6 +84,11 @@ void Attempt::serve(runtime::SessionHost& host,
   } catch (...) {
     last.set_thrown("it threw something that is not a std::exception.");
   }
+  try {
+    attempt.folder_.gather(attempt.is_pausing() || last.has_thrown());
+  } catch (const Error& error) {
+    if (!last.has_thrown()) last.set_thrown(error.what());
+  }
   if (last.has_thrown() && !attempt.overran_) host.send(last.SerializeAsString());
 }
 
@@ -92,7 +97,7 @@ Attempt::Attempt(runtime::SessionHost& host, proto::Begin begin)
       begin_(std::move(begin)),
       params_(from_proto(begin_.params())),
       names_(begin_.trial(), begin_.attempt()),
-      dir_(host.scope_folder() / names_.dir()),
+      folder_(host, names_, begin_.iteration() > 0),
       iteration_(begin_.iteration()) {
   verdict_.set_stored(begin_.iteration());
   verdict_.set_next_decision(begin_.next_decision());
@@ -116,7 +121,14 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
   iteration_ = number;  // `save` may ask for it.
   proto::FromWorker message;
   try {
-    if (saves) save_checkpoint(save, message);
+    if (saves) {
+      save_checkpoint(
+          [&](const auto& to) {
+            save(to);
+            folder_.copy_changes(to);
+          },
+          message);
+    }
   } catch (...) {
     iteration_ = before;
     throw;
@@ -130,6 +142,7 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
   host_.send(message.SerializeAsString());
 
   await_storage(saves ? number : number - max_unstored_reports);
+  if (saves) folder_.on_changes_stored();
   while (message.wants_decision() && verdict_.decided() < number) hear(host_.receive());
   while (const auto unasked = host_.poll()) hear(*unasked);
 

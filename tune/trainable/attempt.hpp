@@ -9,6 +9,7 @@
 #include "runtime/worker/session_host.hpp"
 #include "tune/disk/scratch_names.hpp"
 #include "tune/proto/tune.pb.h"
+#include "tune/trainable/trial_folder.hpp"
 
 namespace tuned::tune::detail {
 
@@ -47,7 +48,7 @@ class Attempt {
   [[nodiscard]] bool is_at_limit() const;
   /// Whether it has been told to return, and a later attempt will go on.
   [[nodiscard]] bool is_pausing() const;
-  [[nodiscard]] const std::filesystem::path& files_folder() const { return host_.files_folder(); }
+  [[nodiscard]] TrialFolder& folder() { return folder_; }
   /// Whether the trainable has been told to return, or had reached its end before a restart.
   [[nodiscard]] bool is_over() const { return told_ || is_at_limit(); }
   [[nodiscard]] const proto::Begin& begin() const { return begin_; }
@@ -68,7 +69,7 @@ class Attempt {
   proto::Begin begin_;
   Params params_;
   ScratchNames names_;
-  std::filesystem::path dir_;
+  TrialFolder folder_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
 
   std::mutex mutex_;  ///< Held through a report.

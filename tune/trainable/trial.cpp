@@ -6,7 +6,7 @@ const Params& Trial::params() const { return attempt_.params_; }
 int Trial::id() const { return attempt_.begin_.trial(); }
 int Trial::attempt() const { return attempt_.begin_.attempt(); }
 int Trial::iteration() const { return attempt_.iteration_; }
-const std::filesystem::path& Trial::dir() const { return attempt_.dir_; }
+const std::filesystem::path& Trial::dir() const { return attempt_.folder_.dir(); }
 
 std::optional<std::filesystem::path> Trial::checkpoint() const {
   if (attempt_.begin_.iteration() == 0) return std::nullopt;

@@ -11,11 +11,10 @@ class Instances : public CommandTest {
 };
 
 TEST_F(Instances, EveryTrialRunsThemInOneOrderAndReportsTheMeanSoFar) {
-  const Json trials =
-      trials_of(R"sh(echo "$1 $2" >> order; echo loss=9999; echo "loss=$(cat "$1")")sh",
-                "{instance} {seed}", "instances: in/*\nrepeats: 2\nnum_samples: 2");
-  const auto order = lines_of(home_of(trials[0]) / "order");
-  EXPECT_EQ(order, lines_of(home_of(trials[1]) / "order"));
+  trials_of(R"sh(echo "$1 $2" >> "$MARKS/$3"; echo loss=9999; echo "loss=$(cat "$1")")sh",
+            "{instance} {seed} {trial_id}", "instances: in/*\nrepeats: 2\nnum_samples: 2");
+  const auto order = lines_of(folder / "0");
+  EXPECT_EQ(order, lines_of(folder / "1"));
   EXPECT_EQ(std::set(order.begin(), order.end()).size(), 8U);
   std::vector<Json> means;
   for (double sum = 0; const std::string& line : order) {

@@ -1,9 +1,9 @@
 #include <random>
 
 #include "tests/tune/checks.hpp"
-#include "tune/command/path_patterns.hpp"
 #include "tune/command/placeholders.hpp"
 #include "tune/command/shell_words.hpp"
+#include "tune/disk/path_patterns.hpp"
 
 namespace tuned::command {
 namespace {
@@ -55,6 +55,7 @@ TEST(Filling, PutsEachValueInAsItWasWrittenAndLeavesOtherBracesAlone) {
 }
 
 TEST(PathPatterns, MatchAsInAnIgnoreFile) {
+  using tune::detail::matches_path;
   EXPECT_TRUE(matches_path({"*.log"}, "a/b.log", false));
   EXPECT_TRUE(matches_path({"old/"}, "a/old/b", false));
   EXPECT_FALSE(matches_path({"old/"}, "a/old", false));

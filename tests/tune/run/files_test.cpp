@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include <csignal>
+#include <fstream>
 #include <iostream>
 
 #include "tests/tune/run/run_test.hpp"
@@ -114,7 +115,7 @@ TEST_P(Files, NoLinkOfEitherKindLeadsIntoOrOutOfStorage) {
   const fs::path outside = folder / "outside";
   write_text(outside / "file", "private");
   const auto meddle = [](Trial& trial, const fs::path& home, const fs::path& other) {
-    const std::string stem = trial.dir();
+    const std::string stem = (trial.dir() / "../../../../trial-0-0").lexically_normal();
     if (trial.attempt() == 1) {
       for (const char* name : {"out/file", "model", "a\nb \xff-*:"}) write_text(name, "new");
       fs::create_hard_link(other / "file", "hard");
@@ -130,7 +131,8 @@ TEST_P(Files, NoLinkOfEitherKindLeadsIntoOrOutOfStorage) {
     fs::create_symlink(other / "file", stem + ".stdout");
     fs::remove(stem + ".stderr");
     ::mkfifo((stem + ".stderr").c_str(), 0600);
-    fs::remove(stem);
+    fs::remove(trial.dir());
+    fs::create_directory_symlink(other, trial.dir());
     fs::create_directory_symlink(other, stem);
     throw std::runtime_error("once more");
   };
@@ -242,6 +244,48 @@ TEST_P(Files, WritesAmongShippedFilesAreKeptAndReachNoOtherTrial) {
     EXPECT_EQ(text_of(trial.dir / "stdout.log"), "shippedshippedshipped0");
     EXPECT_THAT(names_in(trial.dir / "data"), ElementsAre("data.txt", "model.bin"));
     EXPECT_EQ(text_of(trial.dir / "data/data.txt"), "trial " + std::to_string(trial.id));
+  }
+}
+
+TEST_P(Files, ACrashLosesNoFileAndTheNextAttemptFindsThemAll) {
+  for (const char* name : {"data/changed", "data/read"}) write_text(folder / name, "");
+  const auto append = [](Trial& trial) {
+    for (int step = trial.iteration() + 1; step <= 4; ++step) {
+      trial.report({{"loss", 1}}, [](const fs::path& /*to*/) {});
+      for (const char* name : {"history", "data/changed", "../above"}) {
+        std::ofstream(name, std::ios::app) << step;
+      }
+      if (step % 2 == 0) std::raise(SIGKILL);
+    }
+  };
+  const tune::TrialResult trial =
+      run(trainable(append), {}, {.max_failures = 1, .env = {.files = {folder / "data"}}})
+          .trials()
+          .at(0);
+  EXPECT_EQ(trial.attempts, 2);
+  for (const char* name : {"history", "data/changed", "tuned_parent/above"}) {
+    EXPECT_EQ(text_of(trial.dir / name), "1234") << name;
+  }
+  EXPECT_THAT(names_in(trial.dir / "data"), ElementsAre("changed"));
+}
+
+TEST_P(Files, WhatIsDoneAboveTheFolderReachesNoOtherTrialOfTheWorker) {
+  const auto climb = [](Trial& trial) {
+    const bool is_clean = !fs::exists("../model") && !fs::exists("../../model");
+    for (const char* name : {"../model", "../../model"})
+      write_text(name, std::to_string(trial.id()));
+    fs::create_symlink("../model", "latest");
+    fs::permissions("..", fs::perms::none);
+    return tune::Metrics{{"loss", ::getpid()}, {"is_clean", is_clean}};
+  };
+  const tune::Results results = run(
+      trainable(climb), {}, {.num_samples = 3, .max_concurrent_trials = 1, .reuse_actors = true});
+  for (const tune::TrialResult& trial : results.trials()) {
+    EXPECT_EQ(column_of(trial, "loss"), column_of(results.best(), "loss")) << "one process";
+    EXPECT_THAT(column_of(trial, "is_clean"), ElementsAre(1));
+    for (const char* name : {"latest", "tuned_parent/model", "tuned_parent/tuned_parent/model"}) {
+      EXPECT_EQ(text_of(trial.dir / name), std::to_string(trial.id)) << name;
+    }
   }
 }
 

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <optional>
 
-namespace tuned::command {
+namespace tuned::tune::detail {
 
 /// What a write to a regular file changes.
 struct Stamp {
@@ -20,8 +20,14 @@ struct Stamp {
 
   /// Nothing for anything but a regular file.
   [[nodiscard]] static std::optional<Stamp> of(const std::filesystem::path& file) {
+    const std::optional<Stamp> stamp = of_any(file);
+    return stamp && S_ISREG(stamp->mode) ? stamp : std::nullopt;
+  }
+
+  /// Also of a symbolic link itself, or a folder.
+  [[nodiscard]] static std::optional<Stamp> of_any(const std::filesystem::path& path) {
     struct stat status {};
-    if (::lstat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+    if (::lstat(path.c_str(), &status) != 0) return std::nullopt;
     return Stamp{status.st_ino, status.st_size, status.st_mode,
                  status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
   }
@@ -37,4 +43,4 @@ struct Stamp {
   }
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::tune::detail

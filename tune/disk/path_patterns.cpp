@@ -1,12 +1,14 @@
-#include "tune/command/path_patterns.hpp"
+#include "tune/disk/path_patterns.hpp"
 
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <span>
 
-namespace tuned::command {
+namespace tuned::tune::detail {
 namespace {
 
+using Words = std::vector<std::string>;
 using Parts = std::span<const std::string>;
 
 Words parts_of(const std::filesystem::path& path) {
@@ -39,4 +41,4 @@ bool matches_path(const Words& patterns, const std::filesystem::path& path, bool
   });
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::tune::detail

@@ -1,0 +1,1 @@
+tuned_test(outputs_test outputs_test.cpp)

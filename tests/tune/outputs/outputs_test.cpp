@@ -1,0 +1,224 @@
+// What a command's trial makes: how it comes home, and how a resumed trial finds it again.
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "tests/support/test_cluster.hpp"
+#include "tests/tune/command/command_test.hpp"
+
+namespace tuned::testing {
+namespace {
+
+using ::testing::Not;
+
+/// With true, trials run on a node that is reached as if it were another host.
+class Outputs : public CommandTest, public ::testing::WithParamInterface<bool> {
+ protected:
+  void SetUp() override {
+    if (!GetParam()) return;
+    cluster.emplace(std::vector<TestNode>{{.name = "far", .flags = {"--tcp-only"}}});
+    flags = {"--cluster", cluster->add_user("ada")};
+    fs::permissions(folder.path(), fs::perms::all);
+  }
+
+  Json search(const std::string& script, const std::string& rest = "") {
+    return trials_of(script, "{checkpoint_dir} {start_iteration} {trial_id}",
+                     "max_concurrent_trials: 1\n" + rest, flags);
+  }
+
+  std::optional<TestCluster> cluster;
+  std::vector<std::string> flags;
+};
+INSTANTIATE_TEST_SUITE_P(Node, Outputs, ::testing::Bool(),
+                         [](const auto& each) { return each.param ? "far" : "private"; });
+
+/// Runs `before` in each epoch up to 6, saves, prints, and then runs `after`.
+std::string epochs(const std::string& before, const std::string& after = ":") {
+  return "set -e; e=$2\nwhile [ $e -lt 6 ]; do\ne=$((e + 1))\n" + before +
+         "\necho $e > \"$1/e\"; echo loss=$((100 - e * 10 + $3)); read -r _ <&3\n" + after +
+         "\ndone";
+}
+
+const std::string pausing =
+    "num_samples: 3\nmax_iterations: 6\nscheduler: {hyperband: {min_iterations: 2}}\n";
+const std::string whole = "1\n2\n3\n4\n5\n6\n";
+
+std::uint64_t bytes_on_disk(const fs::path& file) {
+  struct stat status {};
+  if (::stat(file.c_str(), &status) != 0) throw std::runtime_error(file.native() + " is missing");
+  return static_cast<std::uint64_t>(status.st_blocks) * S_BLKSIZE;
+}
+
+TEST_P(Outputs, APausedTrialFindsAllAsItLeftIt) {
+  write_text(dir / "shipped", "");
+  search(epochs(R"sh(
+if [ $e = 1 ]; then mkdir empty ../up; echo best > best.pt; touch -d @1000 best.pt; ln -s /dev/null out; fi
+if [ $e != 1 ]; then [ -d empty -a -L latest -a -L out ]; [ $(cat latest/n) = $((e - 1)) ]; fi
+[ $(stat -c %Y best.pt) -le 1000 ]
+for file in history shipped ../up/history outputs result.json tuned_parent; do echo $e >> $file; done
+mkdir e$e; echo $e > e$e/n; ln -sfn e$e latest; rm -rf e$((e - 1)))sh"),
+         pausing);
+  ASSERT_EQ(best["iteration"], 6) << last.err;
+  EXPECT_GT(best["attempts"], 1);
+  const fs::path home = home_of(best);
+  for (const char* name : {"history", "shipped", "tuned_parent/up/history", "outputs/outputs",
+                           "outputs/result.json", "tuned_parent_"}) {
+    EXPECT_EQ(text_of(home / name), whole) << name;
+  }
+  EXPECT_EQ(text_of(home / "best.pt"), "best\n");
+  EXPECT_EQ(text_of(home / "latest/n"), "6\n");
+  EXPECT_THAT(names_in(home, "e"), ElementsAre("e6", "empty")) << "what it removed stays away";
+}
+
+TEST_P(Outputs, WhatKeepLeavesOutLastsUntilTheTrialHasFinished) {
+  const Json trials = search(epochs("echo $e >> history; cp history kept"), pausing + "keep: kept");
+  EXPECT_GT(best["attempts"], 1);
+  EXPECT_EQ(text_of(home_of(best) / "kept"), whole);
+  for (const Json& trial : trials) {
+    EXPECT_FALSE(fs::exists(home_of(trial) / "history"));
+    EXPECT_THAT(names_in(home_of(trial), "tuned"), ElementsAre());
+  }
+}
+
+TEST_P(Outputs, ACloneFindsWhatItsSourceHadAndChangesNoneOfIt) {
+  const Json trials = search(epochs("echo $e >> history; echo $3 >> writers"),
+                             "space: {x: {uniform: [0, 1]}}\nnum_samples: 4\nmax_iterations: 6\n"
+                             "scheduler: {pbt: {interval: 2}}");
+  ASSERT_GT(trials.size(), 4U);
+  for (const Json& trial : trials) {
+    const auto count = trial["iteration"].get<std::size_t>();
+    EXPECT_EQ(text_of(home_of(trial) / "history"), whole.substr(0, 2 * count));
+    const auto writers = lines_of(home_of(trial) / "writers");
+    EXPECT_EQ(writers.back(), trial["id"].dump());
+    EXPECT_EQ(writers.front() == writers.back(), trial["cloned_from"].is_null());
+  }
+}
+
+TEST_P(Outputs, AWorkerThatDiesLosesNoFile) {
+  for (const char* name : {"changed", "unchanged"}) write_text(dir / name, "");
+  search(epochs("echo $e >> changed", R"sh(echo $e >> ../late; ln -sf "$PWD/changed" link
+if [ $e = 3 -o $e = 6 ]; then kill -9 $PPID; sleep 999; fi)sh"),
+         "max_failures: 1");
+  const fs::path home = home_of(Json::parse(last.out)["trials"][0]);
+  for (const char* name : {"changed", "tuned_parent/late", "link"}) {
+    EXPECT_EQ(text_of(home / name), whole) << name;
+  }
+  EXPECT_FALSE(fs::exists(home / "unchanged"));
+}
+
+TEST_P(Outputs, AKilledRunGoesOnWithTheFilesOfItsNewestCheckpoint) {
+  const std::string script = epochs("echo $e >> history", R"sh(
+if [ $e = 3 ]; then touch "$MARKS/stalled"; sleep 999; fi)sh");
+  write_text(dir / "run.sh", script);
+  write_text(dir / "search.yaml",
+             "command: sh run.sh {checkpoint_dir} {start_iteration} {trial_id}\nname: a");
+  std::vector<std::string> words{tuned_binary(), "run", dir / "search.yaml"};
+  words.insert(words.end(), flags.begin(), flags.end());
+  Process program(words, {.env = {{"MARKS", folder.path()}, {"TMPDIR", folder.path()}}});
+  ASSERT_TRUE(eventually([&] {
+    return fs::exists(folder / "stalled") &&
+           fs::exists(dir / "tuned_results/a/trials/000000/checkpoint_000003");
+  })) << program.err();
+  program.signal(SIGKILL);
+  program.wait();
+  search(script, "name: a");
+  EXPECT_EQ(text_of(home_of(best) / "history"), whole);
+}
+
+TEST_P(Outputs, ATrialThatStartsAfreshFindsNothingOfBeforeNotEvenAfterALaterRestart) {
+  search(R"sh(if mkdir "$MARKS/once"; then echo > done; echo old > history; exit 1; fi
+)sh" + epochs("[ ! -e done ]; echo $e >> history", "[ $e != 3 ]"),
+         "max_failures: 2");
+  EXPECT_EQ(best["attempts"], 3);
+  EXPECT_EQ(text_of(home_of(best) / "history"), whole);
+}
+
+TEST_P(Outputs, WhatIsWrittenAboveTheFolderComesHomeAndReachesNoOtherTrial) {
+  const Json trials = search(R"sh(set -e
+mkdir ../models ../../logs ../../../far; echo $3 > ../models/m; echo $3 > ../../logs/l; echo loss=1
+chmod 0 ../../.. ../.. ..)sh",
+                             "num_samples: 3");
+  for (const Json& trial : trials) {
+    EXPECT_EQ(trial["state"], "completed") << trial["error"];
+    for (const char* name : {"tuned_parent/models/m", "tuned_parent/tuned_parent/logs/l"}) {
+      EXPECT_EQ(text_of(home_of(trial) / name), trial["id"].dump() + '\n');
+    }
+  }
+}
+
+TEST_P(Outputs, LinksWorkAtHomeAndNoneLeadsOut) {
+  write_text(dir / "data/input", "w\n");
+  search(R"sh(mkdir e9 junk ../up; for file in e9/w junk/w ../up/w "$1/w"; do echo w > "$file"; done
+ln -s e9/w file.pt; ln -s e9 dir.pt; ln -s "$PWD/e9/w" absolute.pt; ln -s dir.pt/w chain.pt
+ln -s junk/w unkept.pt; ln -s data/input shipped.pt; ln -s ../up/w up.pt; ln -s "$1/w" saved.pt
+ln -s nowhere dangling.pt; ln -s loop.pt loop.pt; ln -s "$MARKS" out.pt; ln -s ../../../../.. far.pt
+echo loss=1)sh",
+         "keep: ['*.pt']");
+  const fs::path home = home_of(best);
+  for (const char* name : {"file.pt", "dir.pt/w", "absolute.pt", "chain.pt", "unkept.pt",
+                           "shipped.pt", "up.pt", "saved.pt"}) {
+    EXPECT_EQ(text_of(home / name), "w\n") << name;
+  }
+  EXPECT_EQ(fs::read_symlink(home / "dangling.pt"), "nowhere");
+  EXPECT_THAT(names_in(home), Each(AllOf(Not("out.pt"), Not("far.pt"))));
+  EXPECT_THAT(text_of(home / "outputs/tuned_index.txt"),
+              AllOf(HasSubstr("\"out.pt\" \"" + folder.path().native()), HasSubstr("far.pt")));
+}
+
+TEST_P(Outputs, ASparseFileStaysSparseAlsoInACheckpointAndOnItsWayBack) {
+  search(epochs(R"sh(
+for file in out "$1/state"; do
+  if [ $e = 1 ]; then truncate -s 32M "$file"; echo x >> "$file"; truncate -s 70M "$file"; fi
+  [ $(stat -c %b "$file") -lt 2048 ]; [ $(stat -c %s "$file") = $((70 << 20)) ]
+done)sh",
+                "[ $e != 1 ]"),
+         "max_failures: 1\nmax_iterations: 2");
+  ASSERT_EQ(best["attempts"], 2) << last.err;
+  for (const fs::path& file : {home_of(best) / "out", fs::path(best["checkpoint"]) / "state"}) {
+    EXPECT_LT(bytes_on_disk(file), 1U << 20U) << file;
+    const std::string text = text_of(file);
+    EXPECT_EQ(text.size(), 70U << 20U);
+    EXPECT_EQ(text.find('x'), 32U << 20U);
+  }
+}
+
+TEST_P(Outputs, EachRunStartsInACleanFolderAndKeepsItsOutputs) {
+  write_text(dir / "shipped", "");
+  trials_of(R"sh(echo $1 >> out; echo $1 >> shipped; echo $1 >> ../up; ln -s out link
+echo "loss=$(cat out shipped ../up | wc -l)")sh",
+            "{seed}", "repeats: 4\ncheckpoint_every: 3\nnum_samples: 3\nscheduler: hyperband",
+            flags);
+  EXPECT_THAT(column_of(best, "/loss"), ElementsAre(3, 3, 3, 3));
+  for (const std::string seed : {"1", "2", "3", "4"}) {
+    const fs::path run = home_of(best) / "tuned_runs" / ("00000" + seed + "_seed" + seed);
+    for (const char* name : {"out", "shipped", "tuned_parent/up", "link"}) {
+      EXPECT_EQ(text_of(run / name), seed + '\n') << name;
+    }
+  }
+}
+
+using NearOutputs = CommandTest;
+
+TEST_F(NearOutputs, ALargeFileIsNotCopiedForAResumedTrial) {
+  trials_of(epochs(R"sh([ $e != 1 ] || truncate -s 64M large; stat -c %i large >> inodes)sh",
+                   "[ $e != 2 -a $e != 4 ]"),
+            "{checkpoint_dir} {start_iteration} {trial_id}", "max_failures: 2");
+  struct stat status {};
+  ASSERT_EQ(::stat((home_of(best) / "large").c_str(), &status), 0);
+  const auto inodes = lines_of(home_of(best) / "inodes");
+  ASSERT_EQ(inodes.size(), 6U);
+  EXPECT_THAT(std::vector(inodes.begin() + 2, inodes.end()), Each(std::to_string(status.st_ino)));
+}
+
+TEST_F(NearOutputs, NoTrialCountsThatRanWhileAShippedFileWasGoneFromTheNode) {
+  write_text(dir / "offset", "100");
+  const Json trials = trials_of(R"sh(
+if [ $1 = 1 ] && mkdir "$MARKS/once"; then find ../../../.. -name offset -delete; fi
+echo loss=$(($1 + $(cat offset || echo 0))))sh",
+                                "{trial_id}", "num_samples: 4\nmax_concurrent_trials: 1");
+  EXPECT_THAT(each(trials, "/metrics/loss"), ElementsAre(100, 101, 102, 103));
+  EXPECT_THAT(each(trials, "/attempts"), ElementsAre(1, 2, 1, 1));
+}
+
+}  // namespace
+}  // namespace tuned::testing

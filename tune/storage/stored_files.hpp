@@ -1,0 +1,56 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <vector>
+
+#include "tune/disk/notes.hpp"
+
+namespace tuned::tune::detail {
+
+/// The files that a trial has made, in its folder in storage. Names are home names. Those that are
+/// storage's own lie under outputs/, beside an index of what the files alone do not tell. Nothing
+/// here follows a symbolic link, or makes one that leads out of the folder. Members throw.
+class StoredFiles {
+ public:
+  explicit StoredFiles(std::filesystem::path dir);
+
+  [[nodiscard]] std::filesystem::path place_of(const std::filesystem::path& name) const;
+  /// The regular files and empty folders that a resumed trial finds,
+  [[nodiscard]] std::vector<std::filesystem::path> to_resume_with() const;
+  /// and the links.
+  [[nodiscard]] Notes::Links links_to_resume_with() const;
+
+  /// Before files and empty folders with these names arrive. It carries out the worker's notes.
+  void expect(const std::vector<std::filesystem::path>& names, const Notes& notes);
+  /// Makes room for one of those, and gives its place.
+  [[nodiscard]] std::filesystem::path make_place(const std::filesystem::path& name, bool is_folder);
+  [[nodiscard]] bool needs_flush() const { return !unflushed_.empty(); }
+  /// Returns once the disk has all that has arrived.
+  void flush();
+
+  /// For a trial that starts again from its first iteration. Its files stay until later ones
+  /// replace them, but it will not find them.
+  void start_afresh();
+  /// Gives a clone, whose folder is `dir`, what the trial would resume with.
+  void link_into(const std::filesystem::path& dir) const;
+  /// Drops what only a further attempt would need.
+  void finish();
+
+ private:
+  [[nodiscard]] std::filesystem::path relative_place(const std::filesystem::path& name) const;
+  [[nodiscard]] std::vector<std::filesystem::path> names() const;
+  [[nodiscard]] bool is_current(const std::filesystem::path& name) const;
+  void remove(const std::filesystem::path& name);
+  void displace(const std::vector<std::filesystem::path>& names);
+  void displace_outputs();
+  void make_links();
+  void write_index();
+
+  std::filesystem::path dir_;
+  std::string index_text_;  ///< As the disk has it.
+  Notes index_;
+  std::set<std::filesystem::path> unflushed_;
+};
+
+}  // namespace tuned::tune::detail

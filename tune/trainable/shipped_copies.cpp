@@ -1,0 +1,94 @@
+#include "tune/trainable/shipped_copies.hpp"
+
+#include <unistd.h>
+
+#include "runtime/node/originals.hpp"
+#include "tune/disk/files.hpp"
+#include "tune/trainable/node_fault.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string in_nest(const std::string& name) { return std::string(work_in_nest) + '/' + name; }
+std::string as_shipped(const std::string& path) { return path.substr(work_in_nest.size() + 1); }
+
+}  // namespace
+
+ShippedCopies::ShippedCopies(const runtime::SessionHost& host)
+    : originals_(runtime::originals_of(host.files_folder())) {
+  const auto add_folders_above = [this](std::string path) {
+    for (std::size_t slash = 0; (slash = path.rfind('/')) != std::string::npos;) {
+      if (!folders_.insert(path.erase(slash)).second) return;
+    }
+  };
+  add_folders_above(in_nest(""));
+  for (const std::string& name : host.shipped_files()) {
+    add_folders_above(*names_.insert(in_nest(fs::path(name).lexically_normal())).first);
+  }
+}
+
+bool ShippedCopies::contains(const std::string& name) const {
+  return names_.contains(in_nest(name));
+}
+
+fs::path ShippedCopies::original(const fs::path& name) const {
+  fs::path file = originals_ / name;
+  if (Stamp::of(file)) return file;
+  throw NodeFault("the shipped file " + name.native() + " vanished from the node.");
+}
+
+std::map<std::string, Stamp> ShippedCopies::restore(const fs::path& nest) const {
+  std::map<std::string, Stamp> given;
+  for (const std::string& folder : folders_) {
+    make_real_folder(nest / folder);
+    given[folder] = {};
+  }
+  for (const std::string& name : names_) {
+    const fs::path file = nest / name;
+    if (!Stamp::of(file)) {
+      const fs::path source = original(as_shipped(name));
+      remove_tree(file);
+      if (fs::file_size(source) >= runtime::min_uncopied_bytes && ::geteuid() != 0) {
+        fs::create_symlink(source, file);
+      } else {
+        copy_regular_file(source, file);
+        fs::permissions(file, fs::perms::owner_write, fs::perm_options::add);
+      }
+    }
+    // One that cannot be written is the node's cached file, whose time all its workers see.
+    const bool can_change = ::access(file.c_str(), W_OK) == 0;
+    given[name] = (can_change ? Stamp::to_watch(file) : Stamp::of_any(file)).value_or(Stamp{});
+  }
+  return given;
+}
+
+void ShippedCopies::check(const std::vector<runtime::ScratchEntry>& entries,
+                          const Baseline& baseline) const {
+  std::set<std::string_view> intact;
+  for (const runtime::ScratchEntry& entry : entries) {
+    if (entry.link.empty() && is_as_given(entry, baseline)) intact.insert(entry.path.native());
+  }
+  for (const std::string& name : names_) {
+    if (!intact.contains(name)) std::ignore = original(as_shipped(name));
+  }
+}
+
+void ShippedCopies::remove_the_rest(const fs::path& nest, const Baseline& baseline) const {
+  remove_the_rest(nest, "", baseline);
+}
+
+void ShippedCopies::remove_the_rest(const fs::path& nest, const std::string& prefix,
+                                    const Baseline& baseline) const {
+  for (const fs::path& entry : std::vector<fs::path>(fs::directory_iterator(nest / prefix), {})) {
+    const std::string name = prefix + entry.filename().native();
+    if (folders_.contains(name) && fs::is_directory(open_up(entry))) {
+      remove_the_rest(nest, name + '/', baseline);
+    } else if (!names_.contains(name) || baseline.given.at(name) != Stamp::of(entry)) {
+      remove_tree(entry);
+    }
+  }
+}
+
+}  // namespace tuned::tune::detail

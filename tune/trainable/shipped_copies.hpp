@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "runtime/worker/session_host.hpp"
+#include "tune/disk/outputs.hpp"
+
+namespace tuned::tune::detail {
+
+/// A worker's own copies of the shipped files, in its nest. They are real files, since programs
+/// resolve links and then write beside their targets. Only those that a trial has changed or
+/// removed are copied again for the next. Members throw NodeFault where the node has lost one.
+class ShippedCopies {
+ public:
+  explicit ShippedCopies(const runtime::SessionHost& host);
+
+  [[nodiscard]] bool empty() const { return names_.empty(); }
+  [[nodiscard]] bool contains(const std::string& name) const;
+  /// The file as it was shipped.
+  [[nodiscard]] std::filesystem::path original(const std::filesystem::path& name) const;
+
+  /// Makes the working directory and the copies that are missing. Gives them as Baseline::given.
+  [[nodiscard]] std::map<std::string, Stamp> restore(const std::filesystem::path& nest) const;
+  /// Looks for a copy that is gone together with its original, which is not the trial's doing.
+  /// `entries` is a listing of the nest.
+  void check(const std::vector<runtime::ScratchEntry>& entries, const Baseline& baseline) const;
+  /// Removes all from the nest but the copies that are as they were given.
+  void remove_the_rest(const std::filesystem::path& nest, const Baseline& baseline) const;
+
+ private:
+  void remove_the_rest(const std::filesystem::path& nest, const std::string& prefix,
+                       const Baseline& baseline) const;
+
+  std::filesystem::path originals_;
+  // By their paths in the nest.
+  std::set<std::string> names_;
+  std::set<std::string> folders_;
+};
+
+}  // namespace tuned::tune::detail

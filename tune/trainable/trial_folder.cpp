@@ -1,0 +1,272 @@
+#include "tune/trainable/trial_folder.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <tuned/error.hpp>
+#include <utility>
+
+#include "runtime/store/scope_folder.hpp"
+#include "runtime/store/tree.hpp"
+#include "tune/disk/disk.hpp"
+#include "tune/disk/files.hpp"
+#include "tune/trainable/node_fault.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+namespace fs = std::filesystem;
+using runtime::ScratchEntry;
+
+/// What the worker's own folder is. A worker runs one trial at a time.
+enum class Resting { shipped_files, clean_nest, unknown };
+Resting resting = Resting::shipped_files;
+
+std::vector<ScratchEntry> list(const fs::path& folder) {
+  net::Fd above = runtime::store::enter(AT_FDCWD, folder.parent_path());
+  if (!above) throw NodeFault("the experiment's folder vanished from the node.");
+  return runtime::store::ScopeFolder(std::move(above)).list(folder.filename(), true);
+}
+
+/// A node that runs under another user than its worker passes on only what the worker owns.
+bool is_own(const fs::path& file) {
+  struct stat status {};
+  return ::lstat(file.c_str(), &status) == 0 && status.st_uid == ::geteuid();
+}
+
+/// False where the trial, which may still be running, has just removed it.
+bool put(const fs::path& source, const fs::path& target, bool moves) try {
+  if (moves && is_own(source) && ::rename(source.c_str(), target.c_str()) == 0) return true;
+  copy_regular_file(source, target);
+  return true;
+} catch (const std::system_error&) {
+  if (Stamp::of(source)) throw;
+  return false;
+}
+
+}  // namespace
+
+TrialFolder::TrialFolder(const runtime::SessionHost& host, ScratchNames names, bool resumes)
+    : scope_folder_(host.scope_folder()),
+      files_folder_(host.files_folder()),
+      names_(std::move(names)),
+      nest_(scope_folder_ / names_.nest()),
+      dir_(nest_ / work_in_nest),
+      shipped_(host),
+      has_checkpoint_(resumes) {
+  take_nest();
+  if (resumes) take_earlier_files();
+  fs::current_path(dir_);
+}
+
+// The nest has the attempt's name only with its baseline in it, or storage would take the shipped
+// files for outputs if the worker died.
+void TrialFolder::take_nest() {
+  fs::path draft = files_folder_;
+  const Resting found = std::exchange(resting, Resting::unknown);
+  if (found == Resting::unknown) remove_tree(draft);
+  if (found == Resting::shipped_files) {
+    draft += ".nest";
+    fs::create_directory(draft);
+    std::error_code missing;  // Then the copies are made anew.
+    fs::rename(files_folder_, make_way(draft, work_in_nest), missing);
+  }
+  make_real_folder(draft);
+  baseline_.given = shipped_.restore(draft);
+  if (!shipped_.empty()) {
+    OutputFile(draft / baseline_name, OutputFile::Keep::nothing).write(baseline_.text());
+  }
+  fs::rename(draft, nest_);
+  // Static initializers, and the defaults for what the trial starts, know the files by that path.
+  if (!shipped_.empty()) fs::create_directory_symlink(dir_, files_folder_);
+}
+
+void TrialFolder::take_earlier_files() {
+  const fs::path earlier = scope_folder_ / names_.earlier();
+  const std::vector<ScratchEntry> entries = leaves_of(list(earlier));
+  if (entries.empty()) return;
+  const fs::path notes_file = earlier / notes_name;
+  const Notes notes = Notes::parse(fs::exists(notes_file) ? read_whole(notes_file) : "");
+  for (const ScratchEntry& entry : entries) {
+    if (entry.path == notes_name) continue;
+    const fs::path path = path_in_nest(entry.path);
+    if (entry.is_folder) {
+      if (!fs::is_directory(nest_ / path)) make_real_folder(make_way(nest_, path));
+      stored_[entry.path] = {};
+    } else {
+      fs::rename(earlier / entry.path, make_way(nest_, path));
+    }
+  }
+  for (const auto& [name, written_ns] : notes.written_ns) {
+    const fs::path file = nest_ / path_in_nest(name);
+    set_written(file, written_ns);  // Many a program resumes from its newest file.
+    const std::optional<Stamp> stamp = Stamp::to_watch(file);
+    if (!stamp)
+      throw NodeFault("the trial's earlier file " + name.native() + " vanished from the node.");
+    stored_[name] = *stamp;
+  }
+  for (const auto& [name, target] : notes.links) {
+    const fs::path link = make_way(nest_, path_in_nest(name));
+    const bool is_inside = target == "." || is_plain_name(target);
+    fs::remove(link);
+    fs::create_symlink(
+        is_inside ? (nest_ / path_in_nest(target)).lexically_relative(link.parent_path()) : target,
+        link);
+    stored_[name] = Stamp::of_any(link).value_or(Stamp{});
+  }
+}
+
+void TrialFolder::furnish(Extras extras) {
+  baseline_.keep = std::move(extras.keep);
+  extras_ = std::move(extras);
+  add_extras();
+}
+
+void TrialFolder::add_extras() {
+  const auto give = [this](const fs::path& name, const std::optional<Stamp>& stamp) {
+    baseline_.given[(work_in_nest / name).lexically_normal()] = stamp.value_or(Stamp{});
+  };
+  const Extras& extras = extras_.value();
+  // Where a file is in the way, the trial has put it there before it was paused.
+  std::error_code in_the_way;
+  for (const std::string& name : extras.empty_folders) {
+    fs::create_directories(dir_ / name, in_the_way);
+    give(name, {});
+  }
+  for (const auto& [name, target] : extras.links) {
+    fs::create_directories((dir_ / name).parent_path(), in_the_way);
+    if (fs::exists(fs::symlink_status(dir_ / name)) || in_the_way) continue;
+    fs::create_directory_symlink(target, dir_ / name);
+    give(name, Stamp::of_any(dir_ / name));
+  }
+  if (const std::string name = "params.json"; !shipped_.contains(name)) {
+    OutputFile(dir_ / name, OutputFile::Keep::nothing).write(extras.params_json + '\n');
+    give(name, Stamp::to_watch(dir_ / name));
+  }
+  save_baseline();
+}
+
+void TrialFolder::save_baseline() const {
+  OutputFile(nest_ / baseline_name, OutputFile::Keep::nothing).write(baseline_.text());
+}
+
+void TrialFolder::fill_template(const std::string& name,
+                                const std::function<std::string(const std::string&)>& fill) const {
+  const fs::path original = shipped_.original(name);
+  const bool is_a_program =
+      (fs::status(original).permissions() & fs::perms::owner_exec) != fs::perms::none;
+  OutputFile(make_way(dir_, name), OutputFile::Keep::nothing, is_a_program)
+      .write(fill(read_whole(original)));
+}
+
+void TrialFolder::begin_run(std::string name) {
+  if (!baseline_.run.empty()) hand_over(scope_folder_ / names_.dir(), true, false);
+  if (std::exchange(baseline_.run, std::move(name)).empty()) return save_baseline();
+  open_up(nest_);
+  shipped_.remove_the_rest(nest_, baseline_);
+  baseline_.given = shipped_.restore(nest_);
+  add_extras();
+}
+
+Outputs TrialFolder::find() const {
+  const std::vector<ScratchEntry> entries = list(nest_);
+  shipped_.check(entries, baseline_);
+  return find_outputs(entries, baseline_, names_.nest());
+}
+
+std::map<fs::path, Stamp> TrialFolder::outputs() const {
+  Stamps stamps;
+  for (const auto& [name, output] : find()) {
+    const fs::path path = output.entry.path.lexically_relative(work_in_nest);
+    if (!output.is_kept || output.entry.is_folder || output.target ||
+        is_within(path, checkpoint_dir_name))
+      continue;
+    stamps[path] = stamp_of(output.entry);
+  }
+  return stamps;
+}
+
+TrialFolder::Stamps TrialFolder::hand_over(const fs::path& folder, bool moves,
+                                           bool with_unkept) const {
+  const Outputs outputs = find();
+  Stamps stamps;
+  Notes notes;
+  for (const auto& [name, stamp] : stored_) {
+    if (outputs.contains(name)) {
+      stamps[name] = stamp;
+    } else {
+      notes.gone.insert(name);
+    }
+  }
+  for (const auto& [name, output] : outputs) {
+    const fs::path source = nest_ / output.entry.path;
+    Stamp stamp = stamp_of(output.entry);
+    const auto known = stamps.find(name);
+    if ((known != stamps.end() && known->second == stamp) || !(output.is_kept || with_unkept))
+      continue;
+    if (output.target) {
+      notes.links[name] = *output.target;
+    } else if (output.entry.is_folder) {
+      fs::create_directories(folder / name);
+    } else {
+      fs::create_directories((folder / name).parent_path());
+      if (!moves && !is_as_given(output.entry, baseline_))
+        stamp = Stamp::to_watch(source).value_or(stamp);
+      if (!put(source, folder / name, moves)) continue;
+    }
+    stamps[name] = stamp;
+  }
+  if (!notes.empty()) {
+    fs::create_directories(folder);
+    OutputFile(folder / notes_name, OutputFile::Keep::contents).write(notes.text());
+  }
+  return stamps;
+}
+
+void TrialFolder::copy_changes(const fs::path& checkpoint) {
+  if (!fs::is_directory(open_up(checkpoint))) return;
+  has_checkpoint_ = true;
+  if (baseline_.run.empty()) {
+    under_way_ = hand_over(checkpoint / changes_name, false, false);
+    return;
+  }
+  // Runs that have ended have no more use for their files.
+  const fs::path home = scope_folder_ / names_.dir();
+  hand_over(home, true, false);
+  if (fs::exists(home)) fs::rename(home, checkpoint / changes_name);
+}
+
+void TrialFolder::on_changes_stored() { stored_ = std::exchange(under_way_, {}); }
+
+void TrialFolder::gather(bool may_resume) {
+  if (std::exchange(is_gathered_, true)) return;
+  if (may_resume) keep_disk_full();
+  const fs::path home = scope_folder_ / names_.dir();
+  hand_over(home, true, may_resume && has_checkpoint_);
+  fs::create_directory(home);
+  // Storage has all that it needs. After a fault from here on, the next trial builds a new nest.
+  try {
+    if (!shipped_.empty()) fs::remove(files_folder_);
+    fs::rename(nest_, files_folder_);
+    if (!fs::is_directory(open_up(files_folder_))) return;
+    shipped_.remove_the_rest(files_folder_, baseline_);
+    resting = Resting::clean_nest;
+  } catch (const std::system_error&) {
+    resting = Resting::unknown;
+  }
+}
+
+/// Where a checkpoint has filled the disk, it stays until storage has seen that. Removed now, it
+/// would leave a trial that seems to have failed by its own fault.
+void TrialFolder::keep_disk_full() const {
+  try {
+    require_space(scope_folder_);
+  } catch (const std::system_error&) {
+    const fs::path saved = scope_folder_ / names_.saved();
+    std::error_code taken;
+    fs::rename(checkpoint_dir(), saved, taken);
+    if (taken) fs::rename(checkpoint_dir(), saved / ".unfinished", taken);
+  }
+}
+
+}  // namespace tuned::tune::detail
