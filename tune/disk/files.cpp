@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <system_error>
 #include <tuned/error.hpp>
 #include <vector>
@@ -181,6 +182,14 @@ std::string read_part(const fs::path& path, std::uint64_t offset, std::size_t ma
   if (got < 0) fail("cannot read ", path);
   bytes.resize(static_cast<std::size_t>(got));
   return bytes;
+}
+
+// The kernel gives no read lease on such a file.
+bool is_being_written(const fs::path& file) {
+  const net::Fd fd(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+  if (!fd) return false;
+  ::fcntl(fd.get(), F_SETSIG, SIGURG);  // SIGIO, for a writer that comes just now, would be fatal.
+  return ::fcntl(fd.get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
 }
 
 fs::file_status open_up(const fs::path& path) {

@@ -76,6 +76,9 @@ void set_written(const std::filesystem::path& file, std::int64_t written_ns);
 /// For files that a user names, which may be links.
 [[nodiscard]] std::string read_whole(const std::filesystem::path& path);
 
+/// Whether any process has it open for writing. False where the file system cannot tell.
+[[nodiscard]] bool is_being_written(const std::filesystem::path& file);
+
 /// Gives a file or folder back the permissions that its owner needs to take it away, and returns
 /// its status. That is `none` for a link or a special file, and for what another user keeps closed.
 std::filesystem::file_status open_up(const std::filesystem::path& path);

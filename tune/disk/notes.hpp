@@ -21,7 +21,7 @@ struct Notes {
   /// Symbolic links. A target inside the trial's folder is a home name, or "." for that folder. Any
   /// other is absolute or starts with "..".
   Links links{};
-  /// What the trial has removed. In storage's index: what it left before it started afresh.
+  /// What the trial has removed. In storage's index, also what it left before it started afresh.
   Names gone{};
   /// In storage's index: the names at the top that lie under outputs/.
   Names displaced{};

@@ -28,7 +28,7 @@ constexpr std::string_view parent_name = "tuned_parent";
 constexpr std::string_view runs_name = "tuned_runs";
 /// For what `keep` leaves out, until the trial has finished.
 constexpr std::string_view unkept_name = "tuned_unkept";
-constexpr std::string_view notes_name = "tuned_notes";
+constexpr std::string_view notes_name = "tuned_notes";  ///< Holds Notes.
 
 /// A regular file, a symbolic link or an empty folder.
 struct Output {

@@ -15,7 +15,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view outputs_name = "outputs";
-constexpr std::string_view index_name = "outputs/tuned_index.txt";
+/// Where names are displaced, the index lies beside them.
+constexpr std::string_view inner_index = "outputs/tuned_notes";
 
 bool is_reserved(const std::string& name) {
   return name == "params.json" || name == "result.json" || name == "progress.csv" ||
@@ -51,8 +52,11 @@ void add_leaves(const fs::path& place, const fs::path& name, std::vector<fs::pat
 }  // namespace
 
 StoredFiles::StoredFiles(fs::path dir) : dir_(std::move(dir)) {
-  if (!is_reachable(dir_, index_name) || !Stamp::of(dir_ / index_name)) return;
-  index_text_ = read_whole(dir_ / index_name);
+  for (const std::string_view place : {notes_name, inner_index}) {
+    if (Stamp::of(dir_ / place) && is_reachable(dir_, place)) index_place_ = place;
+  }
+  if (index_place_.empty()) return;
+  index_text_ = read_whole(dir_ / index_place_);
   index_ = Notes::parse(index_text_);
 }
 
@@ -66,13 +70,13 @@ fs::path StoredFiles::relative_place(const fs::path& name) const {
 std::vector<fs::path> StoredFiles::names() const {
   std::vector<fs::path> names;
   for (const fs::path& top : names_in(dir_)) {
-    if (is_reserved(top)) continue;
-    if (top != outputs_name || index_text_.empty()) {
+    if (is_reserved(top) || top == notes_name) continue;
+    if (top != outputs_name || index_.displaced.empty()) {
       add_leaves(dir_ / top, top, names);
       continue;
     }
     for (const fs::path& inner : names_in(dir_ / top)) {
-      if (top / inner == index_name) continue;
+      if (inner == notes_name) continue;
       add_leaves(dir_ / top / inner, index_.displaced.contains(inner) ? inner : top / inner, names);
     }
   }
@@ -95,10 +99,26 @@ Notes::Links StoredFiles::links_to_resume_with() const {
   return current;
 }
 
-void StoredFiles::expect(const std::vector<fs::path>& names, const Notes& notes) {
-  for (const fs::path& name : notes.gone) remove(name);
+void StoredFiles::accept(const fs::path& folder) {
+  const fs::path notes_file = folder / notes_name;
+  const Notes notes = Notes::parse(Stamp::of(notes_file) ? read_whole(notes_file) : "");
+  remove_tree(notes_file);
+  std::vector<fs::path> names;
+  for (const fs::path& top : names_in(folder)) add_leaves(folder / top, top, names);
+  expect(names, notes.links);
+  for (const fs::path& name : names) {
+    const bool is_folder = !Stamp::of(folder / name);
+    const fs::path place = make_place(name, is_folder);
+    if (is_folder) make_real_folder(place);
+    if (!is_folder) fs::rename(folder / name, place);
+  }
+  drop(notes.gone);
+  remove_tree(folder);
+}
+
+void StoredFiles::expect(const std::vector<fs::path>& names, const Notes::Links& links) {
   std::vector<fs::path> arriving = names;
-  for (const auto& link : notes.links) arriving.push_back(link.first);
+  for (const auto& link : links) arriving.push_back(link.first);
   for (const fs::path& name : arriving) {
     for (fs::path step = name; !step.empty(); step = step.parent_path()) {
       if (index_.links.contains(step)) remove(step);
@@ -107,10 +127,8 @@ void StoredFiles::expect(const std::vector<fs::path>& names, const Notes& notes)
     auto below = index_.links.upper_bound(name);
     while (below != index_.links.end() && is_within(below->first, name)) remove((below++)->first);
   }
-  index_.links.insert(notes.links.begin(), notes.links.end());
-  displace(arriving);
-  write_index();
-  make_links();
+  index_.links.insert(links.begin(), links.end());
+  update(arriving);
 }
 
 fs::path StoredFiles::make_place(const fs::path& name, bool is_folder) {
@@ -124,6 +142,15 @@ fs::path StoredFiles::make_place(const fs::path& name, bool is_folder) {
   return stays ? dir_ / place : make_way(dir_, place);
 }
 
+void StoredFiles::drop(const Notes::Names& names) {
+  for (const fs::path& name : names) {
+    if (unflushed_.contains(place_of(name))) continue;  // A folder has just arrived in its place.
+    remove(name);
+    index_.gone.insert(name);  // An upload may still have it.
+  }
+  update({});
+}
+
 void StoredFiles::flush() {
   detail::flush({unflushed_.begin(), unflushed_.end()});
   unflushed_.clear();
@@ -133,14 +160,13 @@ void StoredFiles::start_afresh() {
   remove_tree(dir_ / unkept_name);
   for (const fs::path& name : to_resume_with()) index_.gone.insert(name);
   for (const auto& link : links_to_resume_with()) index_.gone.insert(link.first);
-  displace({});
-  write_index();
+  update({});
 }
 
 void StoredFiles::link_into(const fs::path& dir) const {
   StoredFiles clone(dir);
   const std::vector<fs::path> current = to_resume_with();
-  clone.expect(current, {.links = links_to_resume_with()});
+  clone.expect(current, links_to_resume_with());
   for (const fs::path& name : current) {
     const fs::path source = place_of(name);
     const bool is_folder = !Stamp::of(source);
@@ -160,11 +186,19 @@ void StoredFiles::finish() {
 void StoredFiles::remove(const fs::path& name) {
   const fs::path place = relative_place(name);
   index_.links.erase(fs::path(name));  // A copy, since `name` may be that very key.
-  if (place == index_name || !is_reachable(dir_, place)) return;
-  // A folder goes only once it is empty.
+  if (place == index_place_ || !is_reachable(dir_, place)) return;
+  // The folders above go too where they are empty then, unless they have just arrived.
   std::error_code stays;
   fs::path step = place;
-  while (!step.empty() && fs::remove(dir_ / step, stays)) step = step.parent_path();
+  while (!step.empty() && !unflushed_.contains(dir_ / step) && fs::remove(dir_ / step, stays)) {
+    step = step.parent_path();
+  }
+}
+
+void StoredFiles::update(const std::vector<fs::path>& arriving) {
+  displace(arriving);
+  write_index();
+  make_links();
 }
 
 void StoredFiles::displace(const std::vector<fs::path>& names) {
@@ -172,22 +206,19 @@ void StoredFiles::displace(const std::vector<fs::path>& names) {
   for (const fs::path& name : names) {
     if (is_reserved(*name.begin())) displaced.insert(*name.begin());
   }
-  const bool needs_index = !index_.empty() || !displaced.empty();
   // The trial's own outputs/ shares that folder, unless one of its names is needed there.
-  const auto is_in_the_way = [&](const fs::path& name) {
-    if (is_within(name, index_name)) return true;
-    if (!needs_index || !is_within(name, outputs_name)) return false;
+  const auto is_in_the_way = [&displaced](const fs::path& name) {
+    if (is_within(name, inner_index)) return true;
+    if (displaced.empty() || !is_within(name, outputs_name)) return false;
     return name == outputs_name || displaced.contains(*std::next(name.begin()));
   };
-  if (!displaced.contains(outputs_name)) {
-    const bool needs_more = needs_index && (index_text_.empty() || displaced != index_.displaced);
-    if (std::ranges::any_of(names, is_in_the_way) ||
-        (needs_index &&
-         std::ranges::any_of(index_.links, is_in_the_way, &Notes::Links::value_type::first)) ||
-        (needs_more && std::ranges::any_of(this->names(), is_in_the_way))) {
-      displace_outputs();
-      displaced.insert(outputs_name);
-    }
+  std::vector<fs::path> all =
+      displaced == index_.displaced ? std::vector<fs::path>() : this->names();
+  all.insert(all.end(), names.begin(), names.end());
+  for (const auto& link : index_.links) all.push_back(link.first);
+  if (!displaced.contains(outputs_name) && std::ranges::any_of(all, is_in_the_way)) {
+    displace_outputs();
+    displaced.insert(outputs_name);
   }
   index_.displaced = std::move(displaced);
 }
@@ -201,8 +232,7 @@ void StoredFiles::displace_outputs() {
   fs::create_directory(outputs);
   const fs::path inner = outputs / outputs_name;
   fs::rename(aside, inner);
-  if (index_text_.empty()) return;
-  fs::rename(outputs / index_name, dir_ / index_name);
+  if (index_place_ == inner_index) fs::rename(inner / notes_name, dir_ / inner_index);
   for (const fs::path& name : index_.displaced) {
     if (fs::exists(fs::symlink_status(inner / name))) fs::rename(inner / name, outputs / name);
   }
@@ -225,16 +255,16 @@ void StoredFiles::make_links() {
 void StoredFiles::write_index() {
   std::string text = index_.text();
   if (text == index_text_) return;
-  if (text.empty()) {
-    std::error_code holds_more;
-    fs::remove(dir_ / index_name);
-    fs::remove(dir_ / outputs_name, holds_more);
-  } else {
-    Replacement file(make_way(dir_, index_name));
+  fs::path place;
+  if (!text.empty()) {
+    place = index_.displaced.empty() ? notes_name : inner_index;
+    Replacement file(make_way(dir_, place));
     file.write(text);
     file.finish();
-    unflushed_.insert({dir_ / index_name, dir_ / outputs_name, dir_});
+    unflushed_.insert({dir_ / place, (dir_ / place).parent_path(), dir_});
   }
+  if (!index_place_.empty() && index_place_ != place) fs::remove(dir_ / index_place_);
+  index_place_ = std::move(place);
   index_text_ = std::move(text);
 }
 

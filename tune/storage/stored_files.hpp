@@ -9,8 +9,8 @@
 namespace tuned::tune::detail {
 
 /// The files that a trial has made, in its folder in storage. Names are home names. Those that are
-/// storage's own lie under outputs/, beside an index of what the files alone do not tell. Nothing
-/// here follows a symbolic link, or makes one that leads out of the folder. Members throw.
+/// storage's own lie under outputs/. An index, the file tuned_notes, has what the files alone do
+/// not tell. Nothing here follows a symbolic link, or makes one that leads out. Members throw.
 class StoredFiles {
  public:
   explicit StoredFiles(std::filesystem::path dir);
@@ -21,10 +21,14 @@ class StoredFiles {
   /// and the links.
   [[nodiscard]] Notes::Links links_to_resume_with() const;
 
-  /// Before files and empty folders with these names arrive. It carries out the worker's notes.
-  void expect(const std::vector<std::filesystem::path>& names, const Notes& notes);
+  /// Takes away a folder on storage's own file system, as a worker has filled it.
+  void accept(const std::filesystem::path& folder);
+  /// Before files and empty folders with these names arrive one by one. It makes the links.
+  void expect(const std::vector<std::filesystem::path>& names, const Notes::Links& links);
   /// Makes room for one of those, and gives its place.
   [[nodiscard]] std::filesystem::path make_place(const std::filesystem::path& name, bool is_folder);
+  /// Removes what the trial has removed.
+  void drop(const Notes::Names& names);
   [[nodiscard]] bool needs_flush() const { return !unflushed_.empty(); }
   /// Returns once the disk has all that has arrived.
   void flush();
@@ -42,13 +46,17 @@ class StoredFiles {
   [[nodiscard]] std::vector<std::filesystem::path> names() const;
   [[nodiscard]] bool is_current(const std::filesystem::path& name) const;
   void remove(const std::filesystem::path& name);
+  /// Brings the folder into line with `index_`.
+  void update(const std::vector<std::filesystem::path>& arriving);
   void displace(const std::vector<std::filesystem::path>& names);
   void displace_outputs();
   void make_links();
   void write_index();
 
   std::filesystem::path dir_;
-  std::string index_text_;  ///< As the disk has it.
+  // The index as the disk has it: where it is, if anywhere, and its text.
+  std::filesystem::path index_place_;
+  std::string index_text_;
   Notes index_;
   std::set<std::filesystem::path> unflushed_;
 };

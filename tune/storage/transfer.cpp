@@ -22,19 +22,6 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t max_tail_bytes = 2048;
 
-/// Removes those below `folder` from `entries`, and gives them with paths that start there.
-std::vector<runtime::ScratchEntry> split_off(std::vector<runtime::ScratchEntry>& entries,
-                                             const fs::path& folder) {
-  std::vector<runtime::ScratchEntry> below;
-  std::erase_if(entries, [&](const runtime::ScratchEntry& entry) {
-    if (!is_within(entry.path, folder)) return false;
-    if (entry.path != folder)
-      below.emplace_back(entry).path = entry.path.lexically_relative(folder);
-    return true;
-  });
-  return below;
-}
-
 /// At no moment does half of either folder have the name `whole`.
 void replace_folder(const fs::path& partial, const fs::path& whole) {
   if (!fs::exists(fs::symlink_status(whole))) return fs::rename(partial, whole);
@@ -97,24 +84,22 @@ void Transfer::send_files(bool may_link, const std::stop_token& stop) {
   fs::remove(partial);
 }
 
-void Transfer::fetch_checkpoint(int iteration, int files, const std::stop_token& stop) {
+void Transfer::fetch_checkpoint(int iteration, int file_count, const std::stop_token& stop) {
   const fs::path partial = dir_ / std::string(partial_prefix).append("checkpoint");
   try {
     remove_tree(partial);
     fs::create_directory(partial);
-    std::vector<runtime::ScratchEntry> entries = scratch_->list(names_.saved(), false, stop);
-    if (std::ranges::count(entries, false, &runtime::ScratchEntry::is_folder) < files) {
+    const std::vector<runtime::ScratchEntry> entries = scratch_->list(names_.saved(), false, stop);
+    if (std::ranges::count(entries, false, &runtime::ScratchEntry::is_folder) < file_count) {
       refuse_vanished("a part of " + checkpoint_name(iteration));
     }
-    std::vector<runtime::ScratchEntry> changes = split_off(entries, changes_name);
     for (const runtime::ScratchEntry& entry : entries) {
       take({names_.saved() + '/' + entry.path.native(), partial / entry.path, entry});
     }
     make_copies(stop);
-    take_gathered(fs::path(names_.saved()) / changes_name, std::move(changes), stop);
-    make_copies(stop);
     flush_tree(partial);
-    if (files_) files_->flush();
+    // Only now, so that a node that is lost midway leaves the files of the checkpoint before.
+    if (fs::is_directory(partial / changes_name)) files().accept(partial / changes_name);
   } catch (...) {
     copies_.clear();
     std::error_code ignored;
@@ -122,6 +107,7 @@ void Transfer::fetch_checkpoint(int iteration, int files, const std::stop_token&
     throw;
   }
   replace_folder(partial, dir_ / checkpoint_name(iteration));
+  if (files_) files_->flush();
   flush({dir_});
   if (!std::exchange(has_saved_, true)) flush({dir_.parent_path()});
 }
@@ -146,9 +132,10 @@ bool Transfer::collect(const Effort& effort) {
       for (LogCopy& log : logs_) has_logs = log.finish(effort.stop) || has_logs;
       if (!has_adopted_) take_outputs(has_logs, effort.stop);
     }
-    if (files_ && files_->needs_flush()) {
+    if (files_ && (files_->needs_flush() || !gone_.empty())) {
       if (!effort.may_wait) return false;
       make_copies(effort.stop);
+      files_->drop(std::exchange(gone_, {}));
       files_->flush();
     }
   } catch (...) {
@@ -177,7 +164,7 @@ void Transfer::take_outputs(bool has_logs, const std::stop_token& stop) {
   has_nest_ = salvage(stop);
   std::vector<runtime::ScratchEntry> entries = scratch_->list(names_.dir(), false, stop);
   if (entries.empty() && !has_logs && !has_nest_) refuse_vanished(names_.dir());
-  take_gathered(names_.dir(), std::move(entries), stop);
+  take_gathered(std::move(entries), stop);
 }
 
 bool Transfer::salvage(const std::stop_token& stop) {
@@ -185,37 +172,36 @@ bool Transfer::salvage(const std::stop_token& stop) {
   const std::vector<runtime::ScratchEntry> entries = scratch_->list(nest, true, stop);
   if (entries.empty()) return false;
   const Baseline baseline = Baseline::parse(read(fs::path(nest) / baseline_name, stop));
-  Outputs outputs = find_outputs(entries, baseline, nest);
-  Notes notes;
+  const Outputs outputs = find_outputs(entries, baseline, nest);
+  Notes::Links links;
   std::vector<fs::path> names;
-  std::erase_if(outputs, [&](const auto& each) {
-    const auto& [name, output] = each;
-    if (!output.is_kept) return true;
-    if (output.target) notes.links[name] = *output.target;
-    if (!output.target) names.push_back(name);
-    return output.target.has_value();
-  });
-  files().expect(names, notes);
   for (const auto& [name, output] : outputs) {
-    const runtime::ScratchEntry& entry = output.entry;
+    if (output.is_kept && output.target) links[name] = *output.target;
+    if (output.is_kept && !output.target) names.push_back(name);
+  }
+  files().expect(names, links);
+  for (const fs::path& name : names) {
+    const runtime::ScratchEntry& entry = outputs.at(name).entry;
     take({fs::path(nest) / entry.path, files().make_place(name, entry.is_folder), entry, true});
   }
   return true;
 }
 
-void Transfer::take_gathered(const std::string& folder, std::vector<runtime::ScratchEntry> entries,
+void Transfer::take_gathered(std::vector<runtime::ScratchEntry> entries,
                              const std::stop_token& stop) {
   if (entries.empty()) return;
+  const fs::path folder = names_.dir();
   Notes notes;
   if (std::erase_if(entries, [](const auto& entry) { return entry.path == notes_name; }) > 0) {
-    notes = Notes::parse(read(fs::path(folder) / notes_name, stop));
+    notes = Notes::parse(read(folder / notes_name, stop));
   }
   entries = leaves_of(std::move(entries));
   std::vector<fs::path> names;
   for (const runtime::ScratchEntry& entry : entries) names.push_back(entry.path);
-  files().expect(names, notes);
+  files().expect(names, notes.links);
+  gone_ = std::move(notes.gone);
   for (const runtime::ScratchEntry& entry : entries) {
-    take({fs::path(folder) / entry.path, files().make_place(entry.path, entry.is_folder), entry});
+    take({folder / entry.path, files().make_place(entry.path, entry.is_folder), entry});
   }
 }
 

@@ -30,7 +30,7 @@ class Transfer {
   [[nodiscard]] bool restore(int iteration, bool may_link, const Effort& effort);
   /// Its folder appears whole or not at all, also after a power cut, and after the trial's files
   /// that came with it. It always waits.
-  void fetch_checkpoint(int iteration, int files, const std::stop_token& stop);
+  void fetch_checkpoint(int iteration, int file_count, const std::stop_token& stop);
   /// Appends what the logs have gained.
   [[nodiscard]] bool follow_logs(const Effort& effort);
   /// For an attempt that has ended before the trial's folder was made: where its scratch folder is
@@ -59,9 +59,7 @@ class Transfer {
   void take_outputs(bool has_logs, const std::stop_token& stop);
   /// Takes the outputs that a worker did not live to gather. False where there is no nest.
   bool salvage(const std::stop_token& stop);
-  /// `entries` are below `folder`, where a worker has put them with its notes.
-  void take_gathered(const std::string& folder, std::vector<runtime::ScratchEntry> entries,
-                     const std::stop_token& stop);
+  void take_gathered(std::vector<runtime::ScratchEntry> entries, const std::stop_token& stop);
   [[nodiscard]] std::string read(const std::string& name, const std::stop_token& stop);
   /// Renames it, or adds it to `copies_`.
   void take(Copy file);
@@ -78,6 +76,7 @@ class Transfer {
   bool has_nest_ = true;  ///< As far as is known.
   bool has_listed_ = false;
   std::optional<StoredFiles> files_;
+  Notes::Names gone_;  ///< To be dropped once all that replaces them has arrived.
   std::vector<Copy> copies_;
 };
 

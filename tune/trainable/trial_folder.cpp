@@ -204,6 +204,10 @@ TrialFolder::Stamps TrialFolder::hand_over(const fs::path& folder, bool moves,
     const auto known = stamps.find(name);
     if ((known != stamps.end() && known->second == stamp) || !(output.is_kept || with_unkept))
       continue;
+    // Half a new model must not replace a whole one. A log that is held open only grows.
+    if (!moves && known != stamps.end() && stamp.size < known->second.size &&
+        is_being_written(source))
+      continue;
     if (output.target) {
       notes.links[name] = *output.target;
     } else if (output.entry.is_folder) {

@@ -161,7 +161,7 @@ echo loss=1)sh",
   }
   EXPECT_EQ(fs::read_symlink(home / "dangling.pt"), "nowhere");
   EXPECT_THAT(names_in(home), Each(AllOf(Not("out.pt"), Not("far.pt"))));
-  EXPECT_THAT(text_of(home / "outputs/tuned_index.txt"),
+  EXPECT_THAT(text_of(home / "outputs/tuned_notes"),
               AllOf(HasSubstr("\"out.pt\" \"" + folder.path().native()), HasSubstr("far.pt")));
 }
 
@@ -198,6 +198,32 @@ echo "loss=$(cat out shipped ../up | wc -l)")sh",
 }
 
 using NearOutputs = CommandTest;
+
+TEST_F(NearOutputs, HalfAFileDoesNotReplaceAWholeOneWhileTheTrialRuns) {
+  trials_of(epochs(R"sh(case $e in
+  1) echo whole > model; exec 5> log; echo 1 >&5;;
+  2) exec 4> model; echo h >&4; echo 2 >&5;;
+  6) (cd "$MARKS"/*/tuned_results/a/trials/000000; cat model log) > seen; echo alf >&4;;
+esac)sh"),
+            "{checkpoint_dir} {start_iteration} {trial_id}", "name: a");
+  EXPECT_EQ(text_of(home_of(best) / "seen"), "whole\n1\n2\n");
+  EXPECT_EQ(text_of(home_of(best) / "model"), "h\nalf\n");
+}
+
+TEST_F(NearOutputs, AFileALinkAndAFolderTakeEachOthersPlaceFromOneCheckpointToTheNext) {
+  trials_of(epochs(R"sh(case $e in
+  1) echo 1 > a; mkdir b c outputs; echo 1 > b/x; echo 1 > c/x; ln -s b d; echo 1 > outputs/error.txt;;
+  2) rm -r a b c/x d; mkdir a d; echo 2 > a/x; ln -s a b; echo 2 > d/x; echo 2 > error.txt;;
+  4) [ -d c -a -L b -a ! -e c/x ]; cat b/x d/x outputs/error.txt error.txt > seen; rm b; echo 4 > b;;
+esac)sh",
+                   "[ $e != 3 ]"),
+            "{checkpoint_dir} {start_iteration} {trial_id}", "max_failures: 1");
+  ASSERT_EQ(best["attempts"], 2) << last.err;
+  EXPECT_EQ(text_of(home_of(best) / "seen"), "2\n2\n1\n2\n");
+  EXPECT_EQ(text_of(home_of(best) / "b"), "4\n");
+  EXPECT_EQ(text_of(home_of(best) / "outputs/error.txt"), "2\n");
+  EXPECT_EQ(text_of(home_of(best) / "outputs/outputs/error.txt"), "1\n");
+}
 
 TEST_F(NearOutputs, ALargeFileIsNotCopiedForAResumedTrial) {
   trials_of(epochs(R"sh([ $e != 1 ] || truncate -s 64M large; stat -c %i large >> inodes)sh",

@@ -50,7 +50,8 @@ TEST_F(Limits, TheTimeoutEndsAHungTrialWithAllItStartedAndClearsItsScratchFolder
     if (!has_hung(trial)) return;
     EXPECT_TRUE(eventually([&] { return has_ended(marks / "daemon"); }));
     const fs::path dir = text_of(marks / "dir");
-    EXPECT_THAT(names_in(dir.parent_path(), "trial-"), ElementsAre()) << "while the search runs";
+    const fs::path scope = (dir / "../../../..").lexically_normal();
+    EXPECT_THAT(names_in(scope, "trial-"), ElementsAre()) << "while the search runs";
   };
   const tune::Results results = until_it_hangs([&](auto limit) {
     return run(trainable(hang, marks), {},

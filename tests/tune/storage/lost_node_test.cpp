@@ -38,7 +38,7 @@ TEST_F(StorageOfALostNode, WaitsForAFrozenOneOnlyUntilTheHeadHasLostItOnThisHost
   for (const char* name : {"a", "b"}) {
     SCOPED_TRACE(name);
     const std::shared_ptr<Scratch> scratch = scratch_on(name);
-    ASSERT_TRUE(scratch->list("trial", {}).empty());
+    ASSERT_TRUE(scratch->list("trial", false, {}).empty());
     testing::Process& node = daemons.daemon(name);
     node.signal(SIGSTOP);
     siginfo_t stopped{};
@@ -50,7 +50,7 @@ TEST_F(StorageOfALostNode, WaitsForAFrozenOneOnlyUntilTheHeadHasLostItOnThisHost
       errands.run(
           {trial, scratch.get(),
            [scratch](const Effort& effort) {
-             return effort.may_wait && scratch->list("trial", effort.stop).empty();
+             return effort.may_wait && scratch->list("trial", false, effort.stop).empty();
            },
            [&](const std::optional<Error>& fault) { faults.push_back(fault.value().code()); }});
     }

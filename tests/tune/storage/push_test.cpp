@@ -115,7 +115,7 @@ TEST_F(Push, AHeadThatIsSlowWhileALinkIsCutCostsNoAttempt) {
 
 TEST_F(Push, AFileThatDoesNotMatchItsHashComesAgain) {
   const auto work = [](Trial& trial) {
-    std::cout << trial.dir().native();
+    std::cout << (trial.dir() / "../../../../trial-0-0").lexically_normal().native();
     write_text("model", pattern(large));
     return 0;
   };
