@@ -1,17 +1,34 @@
 #include "runtime/store/crew.hpp"
 
 #include <chrono>
+#include <string>
 #include <system_error>
+#include <tuned/error.hpp>
 #include <utility>
 
 #include "net/thread.hpp"
+#include "runtime/remote/log.hpp"
 
 namespace tuned::runtime::store {
 namespace {
 
 constexpr std::chrono::seconds longest_idleness{10};
 
+std::string describe(const std::system_error& refusal) {
+  return "cannot start a thread: " + refusal.code().message() +
+         ". Raise the limit on processes (ulimit -u, or pids.max of the control group).";
+}
+
 }  // namespace
+
+Crew::Crew() {
+  const std::lock_guard lock(mutex_);
+  try {
+    hire();
+  } catch (const std::system_error& refusal) {
+    throw Error(ErrorCode::unavailable, describe(refusal));
+  }
+}
 
 Crew::~Crew() {
   {
@@ -28,7 +45,12 @@ void Crew::run(const std::shared_ptr<Lane>& lane, Task task) {
   lane->tasks_.push_back(std::move(task));
   if (std::exchange(lane->is_busy_, true)) return;
   waiting_.push_back(lane);
-  if (waiting_.size() > idle_) hire();
+  try {
+    if (waiting_.size() > idle_) hire();
+  } catch (const std::system_error& refusal) {
+    // The lane waits for the next thread that is free, or can be made.
+    if (!std::exchange(has_warned_, true)) log().error("{}", describe(refusal));
+  }
   lock.unlock();
   has_work_.notify_one();
 }
@@ -38,15 +60,19 @@ void Crew::hire() {
   try {
     *place = net::start_thread("tuned-store-io", [this, place] { work(place); });
   } catch (const std::system_error&) {
-    threads_.erase(place);  // The lane waits for the next thread that is free, or can be made.
+    threads_.erase(place);
+    throw;
   }
+  ++idle_;
 }
 
 void Crew::work(Threads::iterator self) {
   std::unique_lock lock(mutex_);
   while (true) {
-    ++idle_;
-    has_work_.wait_for(lock, longest_idleness, [this] { return is_ending_ || !waiting_.empty(); });
+    const auto has_news = [this] { return is_ending_ || !waiting_.empty(); };
+    if (!has_work_.wait_for(lock, longest_idleness, has_news) && threads_.size() == 1) {
+      has_work_.wait(lock, has_news);
+    }
     --idle_;
     if (waiting_.empty()) break;
     const std::shared_ptr<Lane> lane = std::move(waiting_.front());
@@ -59,6 +85,7 @@ void Crew::work(Threads::iterator self) {
       lock.lock();
     }
     lane->is_busy_ = false;
+    ++idle_;
   }
   if (is_ending_) return;
   // A thread cannot join itself, so each joins the one that retired before it.

@@ -12,7 +12,8 @@ namespace tuned::runtime::store {
 
 /// Threads for work that waits for disks and other nodes. They start when there is work, and end
 /// when there has been none for a while. No task waits for a thread, since two stores that fetch
-/// from each other could then deadlock; there are at most as many as there are Lanes.
+/// from each other could then deadlock; there are at most as many as there are Lanes. One thread
+/// always stays, so that work goes on where the system refuses more.
 class Crew {
  public:
   using Task = std::function<void()>;
@@ -24,7 +25,8 @@ class Crew {
     bool is_busy_ = false;
   };
 
-  Crew() = default;
+  /// Throws Error where it cannot start a thread.
+  Crew();
   Crew(const Crew&) = delete;
   Crew& operator=(const Crew&) = delete;
   /// Waits for every task.
@@ -35,6 +37,7 @@ class Crew {
  private:
   using Threads = std::list<std::thread>;
 
+  /// Throws std::system_error.
   void hire();
   void work(Threads::iterator self);
 
@@ -45,6 +48,7 @@ class Crew {
   std::thread retired_;
   std::size_t idle_ = 0;
   bool is_ending_ = false;
+  bool has_warned_ = false;
 };
 
 }  // namespace tuned::runtime::store
