@@ -10,6 +10,8 @@
 #include <system_error>
 #include <tuned/error.hpp>
 
+#include "runtime/remote/log.hpp"
+
 namespace tuned::runtime {
 namespace {
 
@@ -18,8 +20,8 @@ namespace fs = std::filesystem;
 constexpr std::uint32_t application_id = 0x746e646a;  // "tndj"
 constexpr std::chrono::milliseconds sync_delay{500};
 
-[[noreturn]] void fail(const fs::path& file) {
-  const std::string reason = std::generic_category().message(errno);
+[[noreturn]] void fail(const fs::path& file, int number = errno) {
+  const std::string reason = std::generic_category().message(number);
   throw Error(ErrorCode::unavailable, fmt::format("cannot write {}: {}.", file.native(), reason));
 }
 
@@ -53,17 +55,12 @@ const fs::path& make_or_check(const fs::path& file) {
   return file;
 }
 
-std::int64_t number_from(Database& database, const char* sql) {
-  Database::Rows rows = database.query(sql);
-  return rows.next() ? rows.integer(0) : 0;
-}
-
 }  // namespace
 
 Journal::Journal(const fs::path& file) : file_(file), database_(make_or_check(file)) {
   // With one user and no shared memory, it also works on a network file system.
   database_.run_script("PRAGMA locking_mode = EXCLUSIVE; PRAGMA secure_delete = ON");
-  if (number_from(database_, "PRAGMA page_count") == 0) {
+  if (database_.number("PRAGMA page_count") == 0) {
     database_.run_script(
         fmt::format(
             "BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {};"
@@ -72,14 +69,13 @@ Journal::Journal(const fs::path& file) : file_(file), database_(make_or_check(fi
             application_id, format)
             .c_str());
   }
-  check_format(file, number_from(database_, "PRAGMA application_id"),
-               number_from(database_, "PRAGMA user_version"));
+  check_format(file, database_.number("PRAGMA application_id"),
+               database_.number("PRAGMA user_version"));
   database_.run_script(
       "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE; COMMIT");
   log_ = net::Fd(::open((file.native() + "-wal").c_str(), O_RDONLY | O_CLOEXEC));
   const net::Fd folder(::open(absolute(file).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
-  if (!log_ || !folder) fail(file);
-  ::fsync(folder.get());
+  if (!log_ || !folder || (::fsync(folder.get()) != 0 && errno != EINVAL)) fail(file);
 }
 
 std::vector<std::string> Journal::read() {
@@ -90,6 +86,7 @@ std::vector<std::string> Journal::read() {
 }
 
 void Journal::write(const EntryChanges& changes, Others others) {
+  if (others == Others::stay) throw_if_sync_failed();
   try {
     if (others == Others::go) database_.change("DELETE FROM entries");
     for (const auto& [key, body] : changes) {
@@ -102,6 +99,11 @@ void Journal::write(const EntryChanges& changes, Others others) {
       }
     }
     database_.commit();
+    if (sync_error_ != 0) {
+      // The log on the disk may have a gap, after which nothing would be read.
+      database_.run_script("PRAGMA wal_checkpoint(TRUNCATE)");
+      sync_error_ = 0;
+    }
   } catch (const std::system_error& full) {
     database_.roll_back();
     throw Error(ErrorCode::limit_exceeded, std::string(full.what()) + '.');
@@ -113,13 +115,26 @@ void Journal::write(const EntryChanges& changes, Others others) {
   syncer_.loop().post([this] {
     syncer_.loop().after(sync_delay, [this] {
       is_sync_due_ = false;
-      ::fdatasync(log_.get());
+      sync_log();
     });
   });
 }
 
 void Journal::sync() {
-  if (::fdatasync(log_.get()) != 0) fail(file_);
+  sync_log();
+  throw_if_sync_failed();
+}
+
+void Journal::sync_log() {
+  if (::fdatasync(log_.get()) == 0) return;
+  const int number = errno;
+  if (sync_error_.exchange(number) != 0) return;
+  log().error("cannot write {}: {}. A loss of power would undo the head's latest changes.",
+              file_.native(), std::generic_category().message(number));
+}
+
+void Journal::throw_if_sync_failed() const {
+  if (const int number = sync_error_; number != 0) fail(file_, number);
 }
 
 }  // namespace tuned::runtime

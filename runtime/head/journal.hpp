@@ -26,16 +26,21 @@ class Journal {
 
   /// Each a proto::JournalEntry.
   [[nodiscard]] std::vector<std::string> read();
-  /// All or none. They then survive a kill, and within a second a loss of power.
+  /// All or none. They then survive a kill, and within a second a loss of power. Where the disk
+  /// has failed to take an earlier write, it throws until all entries are written anew.
   void write(const EntryChanges& changes, Others others = Others::stay);
   /// Returns once all that was written would survive a loss of power.
   void sync();
 
  private:
+  void sync_log();
+  void throw_if_sync_failed() const;
+
   std::filesystem::path file_;
   Database database_;
   net::Fd log_;
   std::atomic<bool> is_sync_due_ = false;
+  std::atomic<int> sync_error_ = 0;  ///< The kernel reports it once, and drops the unwritten pages.
   net::LoopThread syncer_{"tuned-journal"};  // Last, since it uses the rest.
 };
 

@@ -6,7 +6,6 @@
 
 #include <cerrno>
 #include <system_error>
-#include <tuned/error.hpp>
 
 namespace tuned::runtime {
 namespace {
@@ -15,6 +14,10 @@ namespace {
 constexpr int busy_limit_ms = 10'000;
 
 }  // namespace
+
+Database::Damaged::Damaged(const std::filesystem::path& file, const std::string& finding)
+    : Error(ErrorCode::failed, fmt::format("{} is damaged: {}.", file.native(), finding)),
+      finding_(finding) {}
 
 Database::Rows::~Rows() { sqlite3_reset(statement_); }
 
@@ -36,16 +39,17 @@ std::string Database::Rows::text(int column) const {
   return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
 }
 
-Database::Database(std::filesystem::path file)
+Database::Database(std::filesystem::path file, Locking locking)
     : file_(std::move(file)), connection_(nullptr, sqlite3_close_v2) {
-  open(file_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+  open(file_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, locking);
 }
 
-Database::Database(std::filesystem::path file, ReadOnly /*read_only*/)
+Database::Database(std::filesystem::path file, ReadOnly /*read_only*/, Locking locking)
     : file_(std::move(file)), connection_(nullptr, sqlite3_close_v2) {
   // A reader has to make a write-ahead log where there is none, and only a writer removes it again.
-  if (::access(file_.parent_path().c_str(), W_OK) == 0 && ::access(file_.c_str(), W_OK) == 0) {
-    open(file_, SQLITE_OPEN_READWRITE);
+  if (locking == Locking::normal && ::access(file_.parent_path().c_str(), W_OK) == 0 &&
+      ::access(file_.c_str(), W_OK) == 0) {
+    open(file_, SQLITE_OPEN_READWRITE, locking);
     run_script("PRAGMA query_only = ON");
     return;
   }
@@ -54,20 +58,28 @@ Database::Database(std::filesystem::path file, ReadOnly /*read_only*/)
     address += fmt::format("%{:02X}", static_cast<unsigned char>(byte));
   }
   if (!std::filesystem::exists(file_.native() + "-wal")) address += "?immutable=1";
-  open(address, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
+  open(address, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, locking);
+  leave_untouched();
 }
 
-void Database::open(const std::string& name, int flags) {
+void Database::open(const std::string& name, int flags, Locking locking) {
   sqlite3* connection = nullptr;
-  const int status =
-      sqlite3_open_v2(name.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int status = sqlite3_open_v2(name.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX,
+                                     locking == Locking::none ? "unix-none" : nullptr);
   connection_.reset(connection);
   check(status);
   sqlite3_busy_timeout(connection, busy_limit_ms);
+  // SQLite then keeps the index of the write-ahead log in its own memory.
+  if (locking == Locking::none) run_script("PRAGMA locking_mode = EXCLUSIVE");
 }
 
 void Database::run_script(const char* sql) {
   check(sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr));
+}
+
+std::int64_t Database::number(const char* sql) {
+  Rows rows = query(sql);
+  return rows.next() ? rows.integer(0) : 0;
 }
 
 void Database::begin() {
@@ -84,8 +96,23 @@ void Database::roll_back() noexcept {
   sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);  // There may be nothing.
 }
 
-void Database::leave_untouched() {
-  sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+void Database::leave_untouched(bool leaves) {
+  sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, leaves ? 1 : 0, nullptr);
+}
+
+void Database::sync_file() {
+  // Through SQLite's descriptor, since closing another would release this process's locks.
+  sqlite3_file* file = nullptr;
+  check(sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_FILE_POINTER, &file));
+  if (file->pMethods->xSync(file, SQLITE_SYNC_NORMAL) == SQLITE_OK) return;
+  const int cause = errno;
+  throw std::system_error(cause, std::generic_category(), "cannot write " + file_.native());
+}
+
+void Database::check_pages() {
+  Rows rows = query("PRAGMA quick_check(1)");
+  const std::string verdict = rows.next() ? rows.text(0) : "ok";
+  if (verdict != "ok") throw Damaged(file_, verdict.substr(verdict.rfind('\n') + 1));
 }
 
 void Database::freeze() { run_script("BEGIN; SELECT count(*) FROM sqlite_master"); }
@@ -134,6 +161,9 @@ void Database::check(int status) const {
                                 (cause == ENOSPC || cause == EDQUOT))) {
     throw std::system_error(cause == EDQUOT ? EDQUOT : ENOSPC, std::generic_category(),
                             "cannot write " + file_.native());
+  }
+  if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB) {
+    throw Damaged(file_, sqlite3_errmsg(connection_.get()));
   }
   const bool is_denied = status == SQLITE_READONLY || status == SQLITE_CANTOPEN;
   throw Error(is_denied ? ErrorCode::permission_denied : ErrorCode::failed,

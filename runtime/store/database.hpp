@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <tuned/error.hpp>
 #include <unordered_map>
 
 struct sqlite3;
@@ -14,10 +15,25 @@ namespace tuned::runtime {
 
 struct ReadOnly {};
 
+/// With `none`, a connection takes no lock and maps no shared memory, so it works on any file
+/// system. Its owner must then keep other writers away, and a reader must keep all writers away.
+enum class Locking { normal, none };
+
 /// One SQLite connection, for one thread. Members throw Error, or std::system_error for a full
 /// disk.
 class Database {
  public:
+  /// The file is corrupt.
+  class Damaged : public Error {
+   public:
+    Damaged(const std::filesystem::path& file, const std::string& finding);
+    /// In SQLite's words.
+    [[nodiscard]] const char* finding() const { return finding_.what(); }
+
+   private:
+    std::runtime_error finding_;  // Unlike a string, it is copied without throwing.
+  };
+
   /// The rows of one statement, which cannot be run again while this lives.
   class Rows {
    public:
@@ -39,8 +55,8 @@ class Database {
   };
 
   /// Creates the file where it is missing.
-  explicit Database(std::filesystem::path file);
-  Database(std::filesystem::path file, ReadOnly read_only);
+  explicit Database(std::filesystem::path file, Locking locking = Locking::normal);
+  Database(std::filesystem::path file, ReadOnly read_only, Locking locking = Locking::normal);
 
   /// Any number of statements, without parameters.
   void run_script(const char* sql);
@@ -52,6 +68,8 @@ class Database {
     (bind(statement, ++index, values), ...);
     return {*this, statement};
   }
+  /// The first value that `sql`, a literal, selects, or 0.
+  [[nodiscard]] std::int64_t number(const char* sql);
   /// Begins a transaction where none is open.
   template <class... Values>
   void change(const char* sql, const Values&... values) {
@@ -60,15 +78,19 @@ class Database {
   }
   void commit();
   void roll_back() noexcept;
-  /// Closing will not move what is in the write-ahead log to the file.
-  void leave_untouched();
+  /// Closing will not move what is in the write-ahead log to the file, nor remove the log.
+  void leave_untouched(bool leaves = true);
+  /// Returns once the disk has the file itself.
+  void sync_file();
+  /// Reads every page, and throws Damaged for the first fault.
+  void check_pages();
   /// From here on it reads the database as it is now, whatever others write.
   void freeze();
   /// Replaces all of `copy`.
   void copy_to(Database& copy);
 
  private:
-  void open(const std::string& name, int flags);
+  void open(const std::string& name, int flags, Locking locking);
   void begin();
   [[nodiscard]] sqlite3_stmt* prepared(const char* sql);
   void bind(sqlite3_stmt* statement, int index, std::int64_t value) const;
