@@ -110,7 +110,7 @@ void Database::sync_file() {
 }
 
 void Database::check_pages() {
-  Rows rows = query("PRAGMA quick_check(1)");
+  Rows rows = query("PRAGMA integrity_check(1)");
   const std::string verdict = rows.next() ? rows.text(0) : "ok";
   if (verdict != "ok") throw Damaged(file_, verdict.substr(verdict.rfind('\n') + 1));
 }

@@ -2,13 +2,14 @@
 
 #include <fcntl.h>
 #include <fmt/chrono.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cctype>
+#include <chrono>
 #include <ctime>
 #include <system_error>
-#include <tuned/error.hpp>
+#include <thread>
 
 #include "net/keys.hpp"
 #include "tune/disk/files.hpp"
@@ -21,6 +22,9 @@ namespace fs = std::filesystem;
 
 /// Another run may discard a folder above ours between two steps, but not again and again.
 constexpr int max_tries = 4;
+/// For storage that is away. In steps, so that time in which the machine sleeps does not count.
+constexpr std::chrono::milliseconds pause_between_looks{50};
+constexpr int max_looks = 200;
 
 std::string new_name() {
   return fmt::format("{:%Y-%m-%d_%H-%M-%S}_{}", fmt::localtime(std::time(nullptr)),
@@ -33,12 +37,29 @@ bool is_storages_own(const std::string& name) {
          name == "trials.csv" || name == "best.json" || name == report_name;
 }
 
-/// A second kind of lock, which can be asked about. Gives its type, unchanged on a failure.
-short sign_of_life(int folder, int command, short type) {
-  struct flock whole {};
-  whole.l_type = type;
-  ::fcntl(folder, command, &whole);
-  return whole.l_type;
+/// Lock files do not count, nor the names under which NFS and FUSE keep a removed file while open.
+bool has_files(const fs::path& folder) {
+  return std::ranges::any_of(fs::directory_iterator(folder), [](const fs::path& entry) {
+    const std::string name = entry.filename();
+    return !name.starts_with(DirectoryLock::file_name) && !name.starts_with(".nfs") &&
+           !name.starts_with(".fuse_hidden");
+  });
+}
+
+std::optional<ino_t> inode_of(const fs::path& file) {
+  struct stat status {};
+  return ::stat(file.c_str(), &status) == 0 ? std::optional(status.st_ino) : std::nullopt;
+}
+
+[[noreturn]] void refuse_without_record(const fs::path& dir) {
+  throw Error(ErrorCode::already_exists,
+              fs::exists(dir / "trials.csv") || fs::exists(trial_dir(dir, 0))
+                  ? fmt::format("{} holds trials' files but no {}: the record is missing. Nothing "
+                                "was changed. Put the record back, or choose another name.",
+                                dir.native(), record_name)
+                  : fmt::format("{} holds files but no {}, so it is not an experiment, and is left "
+                                "as it is. Choose another name or storage.",
+                                dir.native(), record_name));
 }
 
 [[noreturn]] void refuse(const fs::path& folder, int number) {
@@ -68,25 +89,52 @@ Claim::Claim(const fs::path& storage, const std::string& name) {
   }
 }
 
-Claim::~Claim() {
-  ::flock(lock_.get(), LOCK_UN);  // Closing would not do while a forked child has a copy.
-  sign_of_life(lock_.get(), F_OFD_SETLK, F_UNLCK);
+std::string Claim::with_real_paths(std::string message) const {
+  if (!lock_) return message;
+  const std::string& pinned = pinned_dir().native();
+  for (std::size_t at = 0; (at = message.find(pinned, at)) != std::string::npos;) {
+    if (std::isdigit(static_cast<unsigned char>(message[at + pinned.size()])) != 0) {
+      at += pinned.size();
+    } else {
+      message.replace(at, pinned.size(), dir_.native());
+      at += dir_.native().size();
+    }
+  }
+  return message;
 }
 
-bool Claim::is_held(const fs::path& dir) {
-  const net::Fd folder(::open(dir.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  return sign_of_life(folder.get(), F_OFD_GETLK, F_WRLCK) != F_UNLCK;
+void Claim::begin() {
+  lock_->forget_last_owner();
+  record_inode_ = inode_of(pinned_dir() / record_name);
+}
+
+void Claim::verify() {
+  if (loss_) throw Error(*loss_);
+  for (int looks = 1;; ++looks) {
+    const DirectoryLock::State state = lock_->state();
+    const std::optional<ino_t> record = inode_of(dir_ / record_name);
+    if (state == DirectoryLock::State::held && (!record_inode_ || record == record_inode_)) return;
+    if (lock_->is_removed()) lose("was removed");
+    if (state == DirectoryLock::State::taken) lose("was replaced, or taken over by another run,");
+    if (record && record_inode_ && record != record_inode_) lose("or its record was replaced");
+    if (looks == max_looks) lose("or its record was removed, renamed or out of reach");
+    std::this_thread::sleep_for(pause_between_looks);
+  }
 }
 
 void Claim::discard() {
+  if (loss_) return;
   std::error_code ignored;
-  if (is_new_) {
-    remove_tree(dir_, ignored);
-  } else if (was_empty_) {
-    for (fs::directory_iterator entry(dir_, ignored), end; entry != end; entry.increment(ignored)) {
-      if (is_storages_own(entry->path().filename())) remove_tree(entry->path(), ignored);
+  if (was_empty_) {
+    for (const fs::path& entry :
+         std::vector<fs::path>(fs::directory_iterator(pinned_dir(), ignored), {})) {
+      const std::string name = entry.filename();
+      if (name == DirectoryLock::file_name) continue;
+      if (is_new_ || is_storages_own(name)) remove_tree(entry, ignored);
     }
   }
+  lock_.reset();
+  if (is_new_) ::rmdir(dir_.c_str());
   remove_parents();
 }
 
@@ -100,26 +148,28 @@ bool Claim::make(const fs::path& folder) {
 }
 
 void Claim::lock() {
-  const int fd = ::open(dir_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (fd < 0) refuse(dir_, errno);
-  lock_ = net::Fd(fd);
-  // Any other failure is a file system without locks, which is no reason not to run.
-  if (::flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw Error(ErrorCode::already_exists,
-                fmt::format("the experiment in {} is running. Wait for it, or choose another name.",
-                            dir_.native()));
+  if (::faccessat(AT_FDCWD, (dir_ / ".").c_str(), R_OK | W_OK, AT_EACCESS) != 0) {
+    refuse(dir_, errno);
   }
-  sign_of_life(fd, F_OFD_SETLK, F_RDLCK);
-  if (::faccessat(fd, ".", W_OK, AT_EACCESS) != 0) refuse(dir_, errno);
-  was_empty_ = fs::is_empty(dir_);
+  try {
+    lock_.emplace(dir_);
+  } catch (const std::system_error&) {
+    if (is_new_) ::rmdir(dir_.c_str());
+    throw;
+  }
+  was_empty_ = !has_files(pinned_dir());
   is_new_ = is_new_ && was_empty_;  // A whole run may have come between the making and the lock.
-  if (!was_empty_ && !fs::exists(dir_ / record_name)) {
-    throw Error(
-        ErrorCode::already_exists,
-        fmt::format("{} holds files but no {}, so it is not an experiment, and is left as it "
-                    "is. Choose another name or storage.",
-                    dir_.native(), record_name));
-  }
+  if (!was_empty_ && !fs::exists(dir_ / record_name)) refuse_without_record(dir_);
+}
+
+void Claim::lose(const char* what_happened) {
+  lock_->revoke();
+  loss_.emplace(ErrorCode::failed,
+                fmt::format("the folder {} {} while its experiment ran. This run has stopped, and "
+                            "writes nothing more there. If the folder was moved, run again with "
+                            "its new storage and name to continue.",
+                            dir_.native(), what_happened));
+  throw Error(*loss_);
 }
 
 void Claim::remove_parents() const {

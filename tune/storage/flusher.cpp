@@ -1,8 +1,6 @@
 #include "tune/storage/flusher.hpp"
 
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <memory>
@@ -11,6 +9,8 @@
 
 #include "tune/disk/disk.hpp"
 #include "tune/disk/layout.hpp"
+#include "tune/storage/file_system.hpp"
+#include "tune/storage/record_file.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -30,11 +30,12 @@ bool has_grown_since(const fs::path& log, std::time_t time) {
 
 }  // namespace
 
-Flusher::Flusher(fs::path experiment_dir)
-    : dir_(std::move(experiment_dir)),
-      record_(::open((dir_ / record_name).c_str(), O_RDONLY | O_CLOEXEC)) {}
+Flusher::Flusher(fs::path experiment_dir) : dir_(std::move(experiment_dir)) {
+  if (!is_local_disk(dir_)) log_guard_.emplace(dir_);
+}
 
 void Flusher::begin_round() {
+  if (log_guard_) log_guard_->restore();
   if (round_.valid()) {
     if (round_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
     round_.get();
@@ -53,15 +54,10 @@ void Flusher::finish() {
 void Flusher::flush_record() {
   // SQLite flushes what it moves from its write-ahead log to the record itself, and all of it
   // before it removes that log.
-  const fs::path log = (dir_ / record_name) += "-wal";
-  flush({log});
+  flush({write_ahead_log_in(dir_)});
   const std::scoped_lock lock(mutex_);
   if (is_rooted_) return;
-  if (fs::exists(log)) {
-    ::fsync(record_.get());
-    flush({dir_});
-  }
-  flush({dir_.parent_path()});
+  flush({dir_, dir_ / ".."});
   is_rooted_ = true;
 }
 

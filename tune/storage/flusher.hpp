@@ -4,10 +4,11 @@
 #include <filesystem>
 #include <future>
 #include <mutex>
+#include <optional>
 #include <set>
 
-#include "net/fd.hpp"
 #include "runtime/store/crew.hpp"
+#include "tune/storage/log_guard.hpp"
 
 namespace tuned::tune::detail {
 
@@ -15,7 +16,7 @@ namespace tuned::tune::detail {
 /// to the kernel, since the record can make them again. Members throw std::system_error.
 class Flusher {
  public:
-  /// It must outlive this process's connections to the record, whose locks would end with it.
+  /// The record must be open.
   explicit Flusher(std::filesystem::path experiment_dir);
 
   /// For the next round.
@@ -31,9 +32,9 @@ class Flusher {
   void flush_round(const std::set<int>& trials);
 
   std::filesystem::path dir_;
-  net::Fd record_;
-  std::mutex mutex_;        // Guards the next.
-  bool is_rooted_ = false;  ///< The disk has the way to the record.
+  std::optional<LogGuard> log_guard_;  ///< Not on a local disk.
+  std::mutex mutex_;                   // Guards the next.
+  bool is_rooted_ = false;             ///< The disk has the way to the record.
   std::set<int> trials_;
   std::time_t last_round_at_ = 0;
   std::future<void> round_;

@@ -1,11 +1,13 @@
 #include "tune/storage/mending.hpp"
 
-#include <charconv>
+#include <algorithm>
 #include <fstream>
 #include <vector>
 
+#include "runtime/remote/log.hpp"
 #include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
+#include "tune/storage/damage.hpp"
 #include "tune/storage/stored_trial.hpp"
 #include "tune/terms/rules.hpp"
 
@@ -14,19 +16,25 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Otherwise the next trials to get these ids would take the files for their own.
-void set_aside_from(int first_id, const fs::path& dir) {
-  std::error_code none;
-  const std::vector<fs::path> folders(fs::directory_iterator(dir / "trials", none), {});
-  for (const fs::path& folder : folders) {
-    const std::string name = folder.filename();
-    int id = -1;
-    std::from_chars(name.data(), name.data() + name.size(), id);
-    if (id < first_id || folder != trial_dir(dir, id)) continue;
-    fs::create_directory(dir / "unrecorded");
-    fs::path target = dir / "unrecorded" / name;
-    while (fs::exists(fs::symlink_status(target))) target += "+";
-    fs::rename(folder, target);
+/// Otherwise the next trial or iteration of that number would take it for its own, or replace it.
+void set_aside(const fs::path& work, const fs::path& dir) {
+  fs::path target = dir / "unrecorded" / work.lexically_relative(dir / "trials");
+  fs::create_directories(target.parent_path());
+  while (fs::exists(fs::symlink_status(target))) target += "+";
+  fs::rename(work, target);
+  runtime::log().warn("the record has lost {}, whose files are now in {}.",
+                      work.lexically_relative(dir).native(),
+                      target.lexically_relative(dir).native());
+}
+
+void set_aside_later_checkpoints(Record& record, const proto::TrialRow& trial,
+                                 const fs::path& dir) {
+  const int last = std::max(record.last_iteration(trial.id()).value_or(proto::Iteration()).number(),
+                            trial.newest_checkpoint());
+  std::error_code missing;
+  for (const fs::path& entry :
+       std::vector<fs::path>(fs::directory_iterator(trial_dir(dir, trial.id()), missing), {})) {
+    if (checkpoint_iteration(entry.filename().native()) > last) set_aside(entry, dir);
   }
 }
 
@@ -43,13 +51,20 @@ void mend(Record& record, const fs::path& dir) {
   int count = 0;
   record.for_each_trial([&](const proto::TrialRow& trial) {
     ++count;
-    if (trial.attempts() > 0 || is_finished(static_cast<TrialState>(trial.state()))) {
+    const fs::path folder = trial_dir(dir, trial.id());
+    if (is_finished(static_cast<TrialState>(trial.state()))) {
       with_folders.push_back(trial.id());
+    } else if (trial.attempts() > 0 || trial.newest_checkpoint() > 0) {
+      set_aside_later_checkpoints(record, trial, dir);
+      with_folders.push_back(trial.id());
+    } else if (fs::exists(folder)) {
+      set_aside(folder, dir);  // The record has lost its start.
     }
   });
   remove_partial_files(dir);
-  set_aside_from(count, dir);
+  for (const fs::path& folder : trial_dirs_from(dir, count)) set_aside(folder, dir);
   for (const int id : with_folders) StoredTrial(record, dir, id).mend();
+  record.keep_log(false);
 }
 
 }  // namespace tuned::tune::detail

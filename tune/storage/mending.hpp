@@ -11,7 +11,7 @@ namespace tuned::tune::detail {
 [[nodiscard]] std::string boot_id();
 
 /// Makes an experiment's folder agree with its record, after a run that may have been cut short.
-/// The folders of trials that the record has lost go to `unrecorded/`. Throws.
+/// The trials and checkpoints that the record has lost go to `unrecorded/`. Throws.
 void mend(Record& record, const std::filesystem::path& dir);
 
 }  // namespace tuned::tune::detail

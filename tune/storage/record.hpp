@@ -34,19 +34,24 @@ class Record {
   };
 
   /// Opens or makes the one in `dir`. Throws, and changes nothing, where that file is something
-  /// else or has a newer format.
+  /// else, is damaged or has a newer format.
   explicit Record(const std::filesystem::path& dir);
   /// Reads the one in `dir` as it is now, also while its experiment runs.
   Record(const std::filesystem::path& dir, ReadOnly read_only);
   /// Likewise, in the process that writes it. There a look at the file's header would release the
   /// writer's locks, as closing any descriptor of a file does.
   [[nodiscard]] static Record beside_writer(const std::filesystem::path& dir);
+  /// For reading a copy of the record of this run.
+  explicit Record(Database database) : database_(std::move(database)) {}
 
   /// Nothing for a new record.
   [[nodiscard]] std::optional<Description> description();
   void describe(const Description& description);
   /// Tells this experiment from others of its name. The first call makes it up, and commits.
   [[nodiscard]] std::string id();
+  /// As Lineage::text(). Empty where no run has had an upload.
+  [[nodiscard]] std::string lineage();
+  void set_lineage(const std::string& text);
 
   /// Attempts from here on are recorded as running `code`.
   [[nodiscard]] Past begin_run(const proto::Code& code);
@@ -67,6 +72,8 @@ class Record {
   void interrupt_trials();
   void commit() { database_.commit(); }
   void roll_back() noexcept { database_.roll_back(); }
+  /// Whether closing leaves the file and its write-ahead log as they are.
+  void keep_log(bool keeps) { database_.leave_untouched(keeps); }
 
   [[nodiscard]] proto::TrialRow trial(int id);
   [[nodiscard]] std::set<std::string> scored_metric_names();
@@ -79,7 +86,7 @@ class Record {
   [[nodiscard]] proto::History read_history(std::size_t max_bytes);
 
  private:
-  explicit Record(Database database) : database_(std::move(database)) {}
+  Record(const std::filesystem::path& dir, bool lags_behind_folder);
 
   Database database_;
   std::int64_t last_sequence_ = 0;  ///< Starts, reports and ends are numbered together.

@@ -35,6 +35,7 @@ bool is_lack_of_space(const std::exception& error) {
 }  // namespace
 
 proto::FromStorage Storage::handle(const proto::ToStorage& request) {
+  verify_folder();
   for (const proto::Entry& entry : request.entries()) {
     if (entry.has_close()) {
       close(entry.close());
@@ -46,6 +47,7 @@ proto::FromStorage Storage::handle(const proto::ToStorage& request) {
 }
 
 proto::FromStorage Storage::go_on() {
+  verify_folder();
   if (attempts_) run_sequels();
   return commit();
 }
@@ -58,12 +60,13 @@ void Storage::read_ahead() {
 proto::FromStorage Storage::refresh() {
   if (!record_ || has_failed_) return {};
   guard([this] {
+    claim_->verify();
     record_time();
     attempts_->refresh();
     flusher_->begin_round();
     const Clock::time_point now = Clock::now();
     if (summarized_ == attempts_->concluded() || now < next_summary_) return;
-    write_summary(*record_, identity_, claim_->dir());
+    write_summary(*record_, identity_, claim_->pinned_dir());
     summarized_ = attempts_->concluded();
     next_summary_ = now + (Clock::now() - now) * rest_per_summary_time;
   });
@@ -84,8 +87,18 @@ void Storage::guard(const std::function<void()>& work) {
                                 error.what(), is_full ? "space freed" : "that put right",
                                 claim_ ? " in " + claim_->dir().native() : ""));
   }
+  try {
+    if (record_) claim_->verify();
+  } catch (const Error& cause) {
+    failure = cause;
+  }
+  if (claim_) failure = Error(failure->code(), claim_->with_real_paths(failure->what()));
   if (record_) record_->roll_back();  // It may hold half a change, and nobody has been told of any.
   if (!std::exchange(has_failed_, true)) *answer_.mutable_failure() = runtime::to_proto(*failure);
+}
+
+void Storage::verify_folder() {
+  if (record_) guard([this] { claim_->verify(); });
 }
 
 proto::FromStorage Storage::commit() {
@@ -93,6 +106,10 @@ proto::FromStorage Storage::commit() {
   if (has_failed_) {
     answer_.clear_receipts();
     answer_.clear_echo();
+  }
+  for (proto::Receipt& receipt : *answer_.mutable_receipts()) {
+    if (!claim_ || !receipt.has_fault()) continue;
+    receipt.mutable_fault()->set_message(claim_->with_real_paths(receipt.fault().message()));
   }
   return std::exchange(answer_, {});
 }
@@ -135,30 +152,33 @@ void Storage::open(const proto::Open& request) {
                             claim_->dir().native(), as_utf8(found)));
   }
   record.interrupt_trials();
-  Mirror::disown(claim_->dir());
+  claim_->begin();
+  Mirror::disown(claim_->pinned_dir());
   if (!request.upload().empty()) {
-    mirror_ = std::make_unique<Mirror>(request.upload(), claim_->dir(), record);
+    mirror_ = std::make_unique<Mirror>(request.upload(), *claim_, record);
+  } else {
+    Mirror::note_run_without_upload(record);
   }
-  flusher_.emplace(claim_->dir());
+  flusher_.emplace(claim_->pinned_dir());
   record_.emplace(std::move(record));
-  attempts_.emplace(
-      Attempts::Home{claim_->dir(), request.scope(), *record_, *flusher_, mirror_.get(), log_limit},
-      store_at_, wake_, answer_);
-  begin_run(request.code(), is_new);
+  attempts_.emplace(Attempts::Home{claim_->pinned_dir(), request.scope(), *record_, *flusher_,
+                                   mirror_.get(), log_limit},
+                    store_at_, wake_, answer_);
+  begin_run(request.code());
   answer_.mutable_opened()->set_dir(claim_->dir());
   answer_.mutable_opened()->set_seed(description->seed);
   answer_.mutable_opened()->set_max_log_bytes(log_limit);
   read_history();
 }
 
-void Storage::begin_run(const proto::Code& code, bool is_new) {
+void Storage::begin_run(const proto::Code& code) {
   const Record::Past past = record_->begin_run(code);
   record_->commit();
-  if (!is_new && (past.closed_in_boot.empty() || past.closed_in_boot != boot_id())) {
+  if (past.closed_in_boot.empty() || past.closed_in_boot != boot_id()) {
     std::error_code ignored;
-    std::filesystem::remove(claim_->dir() / report_name,
+    std::filesystem::remove(claim_->pinned_dir() / report_name,
                             ignored);  // It may lack that run's trials.
-    mend(*record_, claim_->dir());
+    mend(*record_, claim_->pinned_dir());
   }
   has_begun_ = true;
   opened_at_ = Clock::now();
@@ -186,17 +206,17 @@ void Storage::read_history() {
     if (!event.has_trial() || is_finished(static_cast<TrialState>(event.trial().state()))) continue;
     proto::TrialRow& trial = *event.mutable_trial();
     const auto checkpoint =
-        trial_dir(claim_->dir(), trial.id()) / checkpoint_name(trial.newest_checkpoint());
+        trial_dir(claim_->pinned_dir(), trial.id()) / checkpoint_name(trial.newest_checkpoint());
     if (trial.newest_checkpoint() == 0 || std::filesystem::is_directory(checkpoint)) continue;
     // A power cut may have kept its removal, and lost the commit that named the next.
     trial.set_newest_checkpoint(
-        StoredTrial(*record_, claim_->dir(), trial.id()).newest_usable_checkpoint());
+        StoredTrial(*record_, claim_->pinned_dir(), trial.id()).newest_usable_checkpoint());
   }
 }
 
 /// The results are whole without it, so its failure is not the experiment's.
 void Storage::refresh_report() try {
-  const std::filesystem::path file = claim_->dir() / report_name;
+  const std::filesystem::path file = claim_->pinned_dir() / report_name;
   if (has_started_a_trial_ || !exists(file)) write_report(*record_, claim_->dir(), file);
 } catch (const std::system_error& error) {
   runtime::log().warn("{} was not written: {}. Use `tuned report`.", report_name,
@@ -212,12 +232,17 @@ void Storage::close(const proto::Close& request) {
     attempts_->abandon();
     attempts_.reset();
   }
-  if (record_ && has_begun_) {
+  verify_folder();
+  if (record_ && claim_->is_lost()) {
+    record_->keep_log(true);  // Its name may be another record's by now.
+    mirror_.reset();
+    flusher_.reset();
+  } else if (record_ && has_begun_) {
     guard([this] {
       record_->interrupt_trials();
       if (!has_failed_) record_->set_closed(boot_id());
       record_time();
-      write_summary(*record_, identity_, claim_->dir());
+      write_summary(*record_, identity_, claim_->pinned_dir());
       refresh_report();
     });
   }

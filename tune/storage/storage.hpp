@@ -35,10 +35,12 @@ class Storage {
 
   /// Makes what `work` throws the answer's failure.
   void guard(const std::function<void()>& work);
+  /// Before each batch of writes. It waits for a folder that is away.
+  void verify_folder();
   [[nodiscard]] proto::FromStorage commit();
   void carry_out(const proto::Entry& entry);
   void open(const proto::Open& request);
-  void begin_run(const proto::Code& code, bool is_new);
+  void begin_run(const proto::Code& code);
   void record_time();
   void read_history();
   void refresh_report();

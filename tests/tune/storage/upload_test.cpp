@@ -128,6 +128,93 @@ TEST_P(UploadTo, AnOlderCopyOfTheExperimentCannotSetTheMirrorBack) {
   EXPECT_EQ(contents_of(mirror), before);
 }
 
+TEST_P(UploadTo, ACopyThatHasGoneItsOwnWayCannotOverwriteTheMirrorHoweverFarItIs) {
+  search(1, upload);
+  fs::copy(storage, folder / "twin", fs::copy_options::recursive);
+  search(2, upload);
+  const Contents before = contents_of(mirror);
+  const fs::path original = std::exchange(storage, folder / "twin");
+  search(3, "");
+  EXPECT_THAT(refusal(ErrorCode::already_exists, [&] { return search(4, upload); }),
+              HasSubstr("another copy of this experiment"));
+  EXPECT_EQ(contents_of(mirror), before);
+
+  storage = original;
+  search(3, "");
+  const fs::path dir = search(4, upload).dir();
+  EXPECT_EQ(contents_of(mirror), contents_of(dir));
+}
+
+TEST_P(UploadTo, OfTwoCopiesThatRunAtOnceTheFirstToUploadKeepsTheMirror) {
+  search(1, upload);
+  fs::copy(storage, folder / "twin", fs::copy_options::recursive);
+  const tune::detail::Claim claim(folder / "twin", "x");
+  tune::detail::Record record(claim.dir());
+  tune::detail::Mirror twin(upload, claim, record);
+  search(1, upload);
+  EXPECT_THAT(refusal(ErrorCode::already_exists, [&] { twin.finish(false); }),
+              HasSubstr("another copy of this experiment"));
+}
+
+TEST(Lineage, HasOnlyThePartOfARunBeforeTheCopyWasTaken) {
+  tune::detail::Lineage original("");
+  const std::string run = original.add_run(0);
+  tune::detail::Lineage copy(original.text());
+  const std::string later = copy.add_run(3);
+  EXPECT_TRUE(original.includes(run, 5));
+  EXPECT_TRUE(copy.includes(run, 3));
+  EXPECT_FALSE(copy.includes(run, 4));
+  EXPECT_FALSE(original.includes(later, 3));
+}
+
+TEST_F(Upload, AnUploadAndARunInTheMirrorsFolderKeepEachOtherOut) {
+  search(1, mirror.parent_path());
+  {
+    const auto uploading = tune::detail::folder_target(mirror.parent_path(), storage / "x")->lock();
+    const tune::Options there{.name = "x", .storage = mirror.parent_path()};
+    EXPECT_THAT(refusal(ErrorCode::already_exists,
+                        [&] { return run(trainable(save_twice, gate), {}, there); }),
+                HasSubstr("is being uploaded there"));
+  }
+  const tune::detail::Claim running(mirror.parent_path(), "x");
+  refusal(ErrorCode::already_exists, [&] { return search(2, mirror.parent_path()); });
+  EXPECT_THAT(names_in(mirror / "trials"), ElementsAre("000000"));
+}
+
+TEST_F(Upload, AMirrorWhoseTrialsAreAheadOfItsRecordGoesOnAndKeepsThem) {
+  search(1, mirror.parent_path());
+  write_text(mirror / "trials/000001/model", "arrived early");
+  storage = folder / "fetched";
+  fs::copy(mirror.parent_path(), storage, fs::copy_options::recursive);
+  search(2, "");
+  EXPECT_EQ(text_of(storage / "x/unrecorded/000001/model"), "arrived early");
+}
+
+TEST(Remotes, AreToldFromFoldersAsRcloneDoes) {
+  for (const char* remote :
+       {"s3:", "s3:a/b", ":local:/a", "gcs,service_account_file=/k.json:bucket",
+        ":s3,endpoint='http://a/b':c"}) {
+    EXPECT_TRUE(tune::detail::is_remote(remote)) << remote;
+  }
+  for (const char* path : {"backup", "a,b", "a,b/c", "./a:b", "/a,b:c", "a/b:c", "a\\b:c"}) {
+    EXPECT_FALSE(tune::detail::is_remote(path)) << path;
+  }
+}
+
+TEST(Remotes, AreNamedWithoutTheirParameters) {
+  for (const char* remote : {"r:a", "r,flag:a", "r,file=/it's.json:a", "r,k='x:''y',l=\"z,:\":a"}) {
+    EXPECT_EQ(tune::detail::rclone_target(remote, "x")->name(), "r:a/x") << remote;
+  }
+}
+
+TEST_F(Upload, AConnectionStringWithASlashIsARemote) {
+  ::setenv("RCLONE_CONFIG", (folder / "rclone.conf").c_str(), 1);
+  if (!has_rclone()) GTEST_SKIP() << "rclone is not installed";
+  write_text(folder / "rclone.conf", "[near]\ntype = alias\nremote = " + (folder / "not").native());
+  search(1, "near,remote=" + (folder / "bucket").native() + ":prefix");
+  EXPECT_TRUE(fs::exists(folder / "bucket/prefix/x/experiment.db"));
+}
+
 TEST_P(UploadTo, AnotherExperimentOfTheSameNameIsRefusedAndChangesNothing) {
   search(1, upload);
   const Contents before = contents_of(mirror);
@@ -215,9 +302,9 @@ TEST_F(Upload, ARunThatFailsBeforeAnyWorkerIsReadyLeavesThePlaceFree) {
 }
 
 TEST_F(Upload, OfTwoRunsThatFindThePlaceEmptyTheLoserLeavesTheMarkerAlone) {
-  fs::create_directories(storage / "x");
+  const tune::detail::Claim claim(storage, "x");
   tune::detail::Record record(storage / "x");
-  tune::detail::Mirror loser(mirror.parent_path(), storage / "x", record);
+  tune::detail::Mirror loser(mirror.parent_path(), claim, record);
   write_text(mirror / ".tuned-mirror", "winner\n0\n");
   loser.withdraw();
   EXPECT_EQ(text_of(mirror / ".tuned-mirror"), "winner\n0\n");
@@ -233,7 +320,7 @@ esac
   const std::string path = std::getenv("PATH");
   ::setenv("PATH", (folder / "bin").c_str(), 1);
   refusal(ErrorCode::already_exists,
-          [&] { const tune::detail::Mirror late("remote:", storage / "x", record); });
+          [&] { const tune::detail::Mirror late("remote:", claim, record); });
   ::setenv("PATH", path.c_str(), 1);
 }
 
@@ -241,8 +328,9 @@ TEST_F(Upload, OneThatFailsForGoodIsToldAndTheNextRunMakesUpForIt) {
   const fs::path dir = search(2, mirror.parent_path()).dir();
   const Contents before = contents_of(dir);
   {
+    const tune::detail::Claim claim(storage, "x");
     tune::detail::Record record(dir);
-    tune::detail::Mirror broken(mirror.parent_path(), dir, record, std::chrono::milliseconds(1));
+    tune::detail::Mirror broken(mirror.parent_path(), claim, record, std::chrono::milliseconds(1));
     broken.finish(false);
     fs::remove_all(mirror.parent_path());
     write_text(mirror.parent_path(), "in the way");

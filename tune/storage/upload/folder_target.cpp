@@ -7,6 +7,7 @@
 #include "tune/disk/disk.hpp"
 #include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
+#include "tune/storage/record_file.hpp"
 #include "tune/storage/upload/target.hpp"
 
 namespace tuned::tune::detail {
@@ -59,10 +60,23 @@ class FolderTarget final : public Target {
     if (has_made_dir_) ::rmdir(dir_.c_str());
   }
 
-  void deliver(const Parcel& parcel, const std::stop_token& stop) override {
+  std::unique_ptr<DirectoryLock> lock() override {
+    auto held = std::make_unique<DirectoryLock>(dir_);
+    held->forget_last_owner();
+    return held;
+  }
+
+  void deliver_trials(const Parcel& parcel, const std::stop_token& stop) override try {
+    put_trials(parcel, stop);
+    flush(std::exchange(unflushed_, {}));
+  } catch (...) {
+    clear_up();
+    throw;
+  }
+
+  void deliver_record(const Parcel& parcel, const std::stop_token& stop) override {
     try {
-      put_trials(parcel, stop);
-      flush(std::exchange(unflushed_, {}));  // Before the record that names them.
+      fs::remove(write_ahead_log_in(dir_));  // A run that was refused there may have left one.
       for (const fs::directory_entry& entry : fs::directory_iterator(parcel.dir())) {
         if (entry.is_directory()) continue;
         copy_regular_file(entry.path(), partial("file"), stop);
@@ -71,9 +85,7 @@ class FolderTarget final : public Target {
       }
       flush({dir_});
     } catch (...) {
-      unflushed_.clear();
-      std::error_code ignored;
-      for (const char* kind : {"file", "checkpoint"}) remove_tree(partial(kind), ignored);
+      clear_up();
       throw;
     }
     for (const auto& [id, spared] : parcel.pruning()) {
@@ -89,6 +101,12 @@ class FolderTarget final : public Target {
  private:
   [[nodiscard]] fs::path partial(const char* kind) const {
     return dir_ / (std::string(partial_prefix) + kind);
+  }
+
+  void clear_up() {
+    unflushed_.clear();
+    std::error_code ignored;
+    for (const char* kind : {"file", "checkpoint"}) remove_tree(partial(kind), ignored);
   }
 
   void put_trials(const Parcel& parcel, const std::stop_token& stop) {

@@ -3,13 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
+#include <sstream>
 #include <utility>
 
 #include "net/thread.hpp"
 #include "runtime/remote/log.hpp"
+#include "tune/disk/disk.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/space/text.hpp"
+#include "tune/storage/record_file.hpp"
 #include "tune/terms/rules.hpp"
 
 namespace tuned::tune::detail {
@@ -25,8 +27,13 @@ constexpr std::uintmax_t record_bytes_per_rest = std::uintmax_t{1} << 20U;
 constexpr int max_doublings = 7;
 constexpr int tries_at_the_end = 8;
 
-/// By rclone's own rule.
-bool is_remote(const std::string& upload) { return upload.find(':') < upload.find('/'); }
+ChangedTrials trials_in(Record& record) {
+  ChangedTrials trials;
+  record.for_each_trial([&](const proto::TrialRow& trial) {
+    trials[trial.id()].has_finished = is_finished(static_cast<TrialState>(trial.state()));
+  });
+  return trials;
+}
 
 std::size_t count_finished(const ChangedTrials& trials) {
   return static_cast<std::size_t>(
@@ -49,16 +56,21 @@ std::string sentence(const std::exception& error) {
 
 }  // namespace
 
-Mirror::Mirror(const std::string& upload, fs::path experiment_dir, Record& record,
+Mirror::Mirror(const std::string& upload, const Claim& claim, Record& record,
                std::chrono::milliseconds first_pause)
-    : dir_(std::move(experiment_dir)), id_line_(record.id() + '\n'), first_pause_(first_pause) {
-  record.for_each_trial([this](const proto::TrialRow& trial) {
-    known_[trial.id()].has_finished = is_finished(static_cast<TrialState>(trial.state()));
-  });
-  changed_ = known_;  // An earlier run may not have uploaded them.
+    : claim_(claim),
+      id_line_(record.id() + '\n'),
+      lineage_(record.lineage()),
+      first_pause_(first_pause),
+      known_(trials_in(record)),
+      changed_(known_) {  // An earlier run may not have uploaded them.
+  run_ = lineage_.add_run(count_finished(known_));
+  record.set_lineage(lineage_.text());
+  record.commit();
+  flush({write_ahead_log_in(claim.pinned_dir())});  // Before a marker names these ids.
   try {
-    target_ =
-        is_remote(upload) ? rclone_target(upload, dir_.filename()) : folder_target(upload, dir_);
+    target_ = is_remote(upload) ? rclone_target(upload, claim.dir().filename())
+                                : folder_target(upload, claim.dir());
     take_place({});
   } catch (const std::exception& error) {
     if (!target_ && code_of(error) == ErrorCode::invalid_argument) throw;
@@ -76,6 +88,14 @@ Mirror::~Mirror() {
 }
 
 void Mirror::disown(const fs::path& experiment_dir) { fs::remove(experiment_dir / marker_name); }
+
+void Mirror::note_run_without_upload(Record& record) {
+  const std::string text = record.lineage();
+  if (text.empty()) return;
+  Lineage lineage(text);
+  lineage.add_run(count_finished(trials_in(record)));
+  record.set_lineage(lineage.text());
+}
 
 void Mirror::begin() {
   if (!thread_.joinable()) thread_ = net::start_thread("tuned-upload", [this] { work(); });
@@ -103,7 +123,7 @@ void Mirror::finish(bool in_haste) {
     if (in_haste || tries == tries_at_the_end || is_taken) {
       const std::string message =
           fmt::format("the upload to {} failed: {} All results are in {}{}.",
-                      as_utf8(target_->name()), fault->what(), as_utf8(dir_.native()),
+                      as_utf8(target_->name()), fault->what(), as_utf8(claim_.dir().native()),
                       is_taken ? "" : "; a run with the same name uploads them");
       if (!in_haste) throw Error(fault->code(), message);
       return runtime::log().warn("{}", message);
@@ -162,14 +182,19 @@ std::string Mirror::take_place(const std::stop_token& stop) {
     found = target_->read_marker(stop);       // Another run may have found it empty too.
     if (found.empty()) return marker_for(0);  // Some remotes show a new file only after a while.
   }
-  if (!found.starts_with(id_line_)) {
+  check_marker(found);
+  return found;
+}
+
+void Mirror::check_marker(const std::string& marker) {
+  if (!marker.starts_with(id_line_)) {
     throw Error(ErrorCode::already_exists,
                 "it holds something other than this experiment, and is left as it is. Choose "
                 "another name or upload; or, to continue the experiment that is there, copy it "
                 "into storage.");
   }
-  std::size_t there = 0;
-  std::from_chars(found.data() + id_line_.size(), found.data() + found.size(), there);
+  const auto [there, run] = progress_in(marker);
+  if (lineage_.includes(run, there)) return;
   const std::lock_guard lock(mutex_);
   if (const std::size_t here = count_finished(known_); here < there) {
     throw Error(ErrorCode::already_exists,
@@ -178,38 +203,66 @@ std::string Mirror::take_place(const std::stop_token& stop) {
                             "storage to continue from there, or choose another upload.",
                             there, here));
   }
-  return found;
+  if (run.empty()) return;
+  throw Error(ErrorCode::already_exists,
+              "another copy of this experiment has uploaded results there that storage lacks, and "
+              "they are left as they are. Choose another upload for this copy.");
+}
+
+void Mirror::confirm(const std::string& marker, const std::stop_token& stop) {
+  const std::string found = target_->read_marker(stop);
+  if (found == marker) return;
+  if (!found.empty() || !target_->is_empty(stop)) check_marker(found);
+  throw Error(ErrorCode::unavailable, "the place has changed during the upload.");
+}
+
+Mirror::Progress Mirror::progress_in(const std::string& marker) const {
+  Progress progress;
+  std::istringstream(marker.substr(id_line_.size())) >> progress.finished_trials >> progress.run;
+  return progress;
 }
 
 std::string Mirror::marker_for(std::size_t finished_trials) const {
-  return fmt::format("{}{}\n", id_line_, finished_trials);
+  return fmt::format("{}{}\n{}\n", id_line_, finished_trials, run_);
 }
 
 std::optional<Error> Mirror::upload(const std::stop_token& stop) {
   ChangedTrials trials;
   try {
     // Each time, since the place may have been emptied or taken meanwhile.
-    const std::string found = take_place(stop);
-    std::string marker;
-    Parcel parcel(dir_);
+    std::string found = take_place(stop);
+    std::size_t finished = 0;
+    Parcel parcel(claim_.pinned_dir());
     {
       const std::lock_guard lock(mutex_);
       trials.swap(changed_);
       parcel.freeze(trials);
-      marker = marker_for(count_finished(known_));
+      finished = count_finished(known_);
     }
     parcel.fill(trials, stop);
     record_bytes_ = fs::file_size(parcel.dir() / record_name);
+    const std::unique_ptr<DirectoryLock> held = target_->lock();
+    // Before any file, so that no other copy takes this one's files for its own. The count falls
+    // where trials run again.
+    const std::string opening = marker_for(std::min(finished, progress_in(found).finished_trials));
+    if (opening != found) {
+      confirm(found, stop);
+      found = opening;
+      target_->write_marker(found, {});  // One that is cut short would lose the place.
+    }
+    confirm(found, stop);
     is_untouched_ = false;
-    target_->deliver(parcel, stop);
-    // Last, so that it never counts more than the mirror's record has. An upload can take long
-    // enough for the place to change hands, and a marker that is cut short would lose the place.
+    target_->deliver_trials(parcel, stop);
+    if (!held) confirm(found, stop);
+    target_->deliver_record(parcel, stop);
+    // Last, so that it never counts more than the mirror's record has.
+    const std::string marker = marker_for(finished);
     if (marker != found && target_->read_marker(stop) == found) target_->write_marker(marker, {});
     return std::nullopt;
   } catch (const std::exception& error) {
     const std::lock_guard lock(mutex_);
     changed_.merge(trials);
-    return Error(code_of(error), sentence(error));
+    return Error(code_of(error), claim_.with_real_paths(sentence(error)));
   }
 }
 

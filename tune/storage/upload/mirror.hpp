@@ -11,7 +11,9 @@
 #include <thread>
 #include <tuned/error.hpp>
 
+#include "tune/storage/claim.hpp"
 #include "tune/storage/record.hpp"
+#include "tune/storage/upload/lineage.hpp"
 #include "tune/storage/upload/target.hpp"
 
 namespace tuned::tune::detail {
@@ -20,9 +22,9 @@ namespace tuned::tune::detail {
 class Mirror {
  public:
   /// Takes the place `<upload>/<name>`. Throws Error where that cannot be written, or holds
-  /// anything but this experiment's mirror, or one that is further on than `record`. Pauses between
-  /// tries start at `first_pause`.
-  Mirror(const std::string& upload, std::filesystem::path experiment_dir, Record& record,
+  /// anything but an earlier state of `record`. `claim` must outlive this. Pauses between tries
+  /// start at `first_pause`.
+  Mirror(const std::string& upload, const Claim& claim, Record& record,
          std::chrono::milliseconds first_pause = std::chrono::milliseconds(250));
   Mirror(const Mirror&) = delete;
   Mirror& operator=(const Mirror&) = delete;
@@ -30,6 +32,8 @@ class Mirror {
 
   /// For a folder that was a mirror and is now run itself: no upload may overwrite it any more.
   static void disown(const std::filesystem::path& experiment_dir);
+  /// So that a later upload can tell this copy of the experiment from the others.
+  static void note_run_without_upload(Record& record);
 
   /// Nothing is uploaded before this or finish(), so that withdraw() can leave the place free.
   void begin();
@@ -44,17 +48,30 @@ class Mirror {
   void withdraw();
 
  private:
+  /// What a marker says after the experiment's id.
+  struct Progress {
+    std::size_t finished_trials = 0;
+    std::string run;  ///< Empty where an earlier release wrote the marker.
+  };
+
   void work();
   void stop_thread();
   /// Gives the place's marker.
   std::string take_place(const std::stop_token& stop);
+  /// Throws Error unless the marker is that of an earlier state of this copy.
+  void check_marker(const std::string& marker);
+  /// Throws Error where the place has changed hands since it had `marker`.
+  void confirm(const std::string& marker, const std::stop_token& stop);
+  [[nodiscard]] Progress progress_in(const std::string& marker) const;
   [[nodiscard]] std::string marker_for(std::size_t finished_trials) const;
   /// Gives the fault, if any.
   std::optional<Error> upload(const std::stop_token& stop);
   [[nodiscard]] std::chrono::milliseconds pause_after(int failures) const;
 
-  std::filesystem::path dir_;
+  const Claim& claim_;
   std::string id_line_;
+  Lineage lineage_;
+  std::string run_;
   std::chrono::milliseconds first_pause_;
   std::unique_ptr<Target> target_;
   bool is_untouched_ = false;        ///< The place holds only the marker, which this object wrote.

@@ -3,15 +3,18 @@
 #include <system_error>
 #include <vector>
 
+#include "tune/disk/disk.hpp"
 #include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/storage/record.hpp"
+#include "tune/storage/record_file.hpp"
 #include "tune/storage/summary.hpp"
 
 namespace tuned::tune::detail {
 namespace {
 
 namespace fs = std::filesystem;
+using runtime::Locking;
 
 bool grows(const std::string& name) {
   return name == "stdout.log" || name == "stderr.log" || name == "result.json" ||
@@ -62,7 +65,7 @@ Parcel::~Parcel() {
 }
 
 void Parcel::freeze(const ChangedTrials& trials) {
-  frozen_.emplace(source_ / record_name).freeze();
+  frozen_ = open_record_to_read(source_);
   for (const auto& [id, news] : trials) {
     if (news.has_finished) continue;
     for (const std::string& name : names_in(trial_dir(source_, id))) {
@@ -75,15 +78,16 @@ void Parcel::freeze(const ChangedTrials& trials) {
 
 void Parcel::fill(const ChangedTrials& trials, const std::stop_token& stop) {
   {
-    runtime::Database copy(dir_ / record_name);
+    runtime::Database copy(dir_ / record_name, Locking::none);
     copy.run_script("PRAGMA synchronous = OFF");
     frozen_->copy_to(copy);
   }
   frozen_.reset();
+  // So that it is one file, also while someone reads it.
+  runtime::Database(dir_ / record_name, Locking::none).run_script("PRAGMA journal_mode = DELETE");
+  flush({write_ahead_log_in(source_)});  // So that no power cut sets storage behind its mirror.
   for (const auto& [id, news] : trials) add_trial(id, news.has_finished, stop);
   add_tables(trials);
-  // So that it is one file, also while someone reads it.
-  runtime::Database(dir_ / record_name).run_script("PRAGMA journal_mode = DELETE");
 }
 
 void Parcel::add_trial(int trial_id, bool has_finished, const std::stop_token& stop) const {
@@ -98,7 +102,7 @@ void Parcel::add_trial(int trial_id, bool has_finished, const std::stop_token& s
 }
 
 void Parcel::add_tables(const ChangedTrials& trials) {
-  Record record(dir_);
+  Record record(runtime::Database(dir_ / record_name, ReadOnly{}, Locking::none));
   write_summary(record, record.description().value().identity, dir_);
   if (fs::exists(source_ / report_name))
     add_tree(source_ / report_name, dir_ / report_name, false, {});

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <tuned/error.hpp>
 #include <vector>
 
@@ -21,12 +22,15 @@ std::string parameters_of(const std::string& remote) {
   const std::size_t begin = remote.find_first_of(",:", 1);
   if (begin == std::string::npos || remote[begin] == ':') return {};
   std::size_t end = begin;
-  for (char quote = 0; end < remote.size() && (quote != 0 || remote[end] != ':'); ++end) {
-    if (remote[end] == quote) {
-      quote = 0;
-    } else if (quote == 0 && (remote[end] == '"' || remote[end] == '\'')) {
-      quote = remote[end];
+  while (end < remote.size() && remote[end] == ',') {
+    end = remote.find_first_of("=,:", end + 1);
+    if (end == std::string::npos || remote[end] != '=') continue;
+    // A quote counts only at the start of a value, and within that a doubled one stands for itself.
+    const char quote = remote[++end];
+    while ((quote == '"' || quote == '\'') && end < remote.size() && remote[end] == quote) {
+      end = std::min(remote.find(quote, end + 1), remote.size()) + 1;
     }
+    end = remote.find_first_of(",:", end);
   }
   return remote.substr(begin, end - begin);
 }
@@ -55,14 +59,19 @@ class RcloneTarget final : public Target {
     check(rclone({{"deletefile", "--", marker()}, {}, limit_for_a_look}, {}));
   }
 
-  void deliver(const Parcel& parcel, const std::stop_token& stop) override {
-    const std::string from = parcel.dir() / "trials";
+  void deliver_trials(const Parcel& parcel, const std::stop_token& stop) override {
+    const std::string from = canonical(parcel.dir()) / "trials";
     const std::string to = dir_ + "/trials";
     check(rclone({{"copy", "--no-traverse", "--create-empty-src-dirs", "--", from, to}}, stop));
+  }
+
+  void deliver_record(const Parcel& parcel, const std::stop_token& stop) override {
+    const std::string top = canonical(parcel.dir());  // A pinned path is only this process's.
+    const std::string from = top + "/trials";
+    const std::string to = dir_ + "/trials";
     // Some remotes keep no times, and a changed record often has the same size.
-    check(rclone(
-        {{"copy", "--no-traverse", "--ignore-times", "--max-depth", "1", "--", parcel.dir(), dir_}},
-        stop));
+    check(rclone({{"copy", "--no-traverse", "--ignore-times", "--max-depth", "1", "--", top, dir_}},
+                 stop));
     // `sync` deletes only what its rules include.
     std::string rules;
     for (std::size_t count = 0; const auto& [id, spared] : parcel.pruning()) {
@@ -135,6 +144,12 @@ class RcloneTarget final : public Target {
 };
 
 }  // namespace
+
+bool is_remote(const std::string& upload) {
+  // A remote's name ends at a colon, or at the comma before its parameters, which may hold slashes.
+  return upload.find(':') != std::string::npos &&
+         upload.find_first_of(":,") < upload.find_first_of("/\\");
+}
 
 std::unique_ptr<Target> rclone_target(const std::string& remote,
                                       const std::string& experiment_name) {

@@ -5,11 +5,13 @@
 #include <stop_token>
 #include <string>
 
+#include "tune/storage/directory_lock.hpp"
 #include "tune/storage/upload/parcel.hpp"
 
 namespace tuned::tune::detail {
 
-/// In a mirror. Its lines are the id of its experiment, and how many finished trials it has.
+/// In a mirror. Its lines are the id of its experiment, how many finished trials it has, and the id
+/// of the run that last uploaded to it.
 constexpr const char* marker_name = ".tuned-mirror";
 
 /// The place of one experiment's mirror. Members wait, and throw.
@@ -28,14 +30,19 @@ class Target {
   [[nodiscard]] virtual bool is_empty(const std::stop_token& stop) = 0;
   virtual void write_marker(const std::string& text, const std::stop_token& stop) = 0;
   virtual void remove_marker() = 0;
-  /// Adds the trials' files, then replaces the record, and then removes dropped checkpoints: so
-  /// the record never names what is not there.
-  virtual void deliver(const Parcel& parcel, const std::stop_token& stop) = 0;
+  /// Keeps runs and other uploads out of the place. Null where it has no lock.
+  [[nodiscard]] virtual std::unique_ptr<DirectoryLock> lock() { return nullptr; }
+  /// Before the record, so that the record never names what is not there.
+  virtual void deliver_trials(const Parcel& parcel, const std::stop_token& stop) = 0;
+  /// Replaces the record and its tables, and then removes dropped checkpoints.
+  virtual void deliver_record(const Parcel& parcel, const std::stop_token& stop) = 0;
 };
 
 /// Throws where it would overlap with storage.
 [[nodiscard]] std::unique_ptr<Target> folder_target(const std::filesystem::path& upload,
                                                     const std::filesystem::path& experiment_dir);
+/// Whether rclone takes `upload` for a remote, and not for a folder.
+[[nodiscard]] bool is_remote(const std::string& upload);
 [[nodiscard]] std::unique_ptr<Target> rclone_target(const std::string& remote,
                                                     const std::string& experiment_name);
 

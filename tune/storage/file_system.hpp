@@ -1,0 +1,16 @@
+// What differs between a local disk and storage that several hosts share.
+#pragma once
+
+#include <filesystem>
+
+namespace tuned::tune::detail {
+
+/// Whether `folder` is on a disk of this host's own, with locks that work. Only there do all
+/// processes see each other's locks and mapped files.
+[[nodiscard]] bool is_local_disk(const std::filesystem::path& folder);
+
+/// Has a network file system drop the size and the time that it has cached for `file`. Gives
+/// whether that exists.
+bool refresh_attributes(const std::filesystem::path& file);
+
+}  // namespace tuned::tune::detail
