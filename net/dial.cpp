@@ -22,7 +22,7 @@ class FailedLink final : public LoopLink {
 
  private:
   void begin_receiving() override {
-    loop().post([self = shared<FailedLink>()] { self->end(self->why_); });
+    loop().post([self = shared<FailedLink>()] { self->end(CloseReason::from_wire(self->why_)); });
   }
   void shut() override {}
 

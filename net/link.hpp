@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "net/close_reason.hpp"
 #include "net/fd.hpp"
 #include "net/keys.hpp"
 #include "net/loop.hpp"
@@ -40,7 +41,7 @@ class Link {
   struct Handlers {
     std::function<void(Frame)> on_frame;
     /// Once, after every frame that arrived, unless close() was called here first.
-    std::function<void(const std::string& reason)> on_close;
+    std::function<void(const CloseReason&)> on_close;
   };
 
   Link() = default;
@@ -96,9 +97,5 @@ struct DialOptions {
 
 /// A link over one end of a connected Unix stream socket, whose other end is trusted.
 [[nodiscard]] std::shared_ptr<Link> adopt(Loop& loop, Fd socket);
-
-/// The reason that on_close gives where the other side does not admit our key, or is not the holder
-/// of the key that we expect. Where that is only likely, the reason starts with this and goes on.
-constexpr std::string_view key_refused = "the key was refused";
 
 }  // namespace tuned::net

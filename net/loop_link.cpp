@@ -41,7 +41,7 @@ void LoopLink::deliver(Frame frame) {
   if (!closed_ && handlers_.on_frame) handlers_.on_frame(std::move(frame));
 }
 
-void LoopLink::end(const std::string& why) {
+void LoopLink::end(const CloseReason& why) {
   if (close_once() && handlers_.on_close) handlers_.on_close(why);
 }
 

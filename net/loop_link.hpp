@@ -30,7 +30,7 @@ class LoopLink : public Link, public std::enable_shared_from_this<LoopLink> {
   [[nodiscard]] bool is_receiving() const { return started_ && !closed_; }
   void deliver(Frame frame);
   /// Closes the link, and tells the handlers why.
-  void end(const std::string& why);
+  void end(const CloseReason& why);
 
   [[nodiscard]] bool is_closed() const { return closed_; }
   [[nodiscard]] std::size_t max_backlog() const { return max_backlog_; }

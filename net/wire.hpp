@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "net/close_reason.hpp"
+
 namespace tuned::net {
 
 /// How long a closed link goes on trying to deliver what was sent before.
@@ -47,7 +49,6 @@ bool for_each_counted(std::string_view bytes, const Take& take) {
 /// Why a link ends.
 namespace reason {
 
-constexpr std::string_view peer_closed = "the other side closed the link";
 constexpr std::string_view garbled = "the other side does not follow the protocol";
 [[nodiscard]] std::string frame_too_long(std::size_t bytes);
 [[nodiscard]] std::string other_version(std::uint32_t diallers);

@@ -40,7 +40,8 @@ class Swarm {
       ping(link);
       if (++joined_ == count_) std::cout << seconds_since(start_) << std::endl;
     };
-    link->start({on_frame, [](const std::string& reason) { throw std::runtime_error(reason); }});
+    link->start(
+        {on_frame, [](const net::CloseReason& reason) { throw std::runtime_error(reason.text); }});
     send(*link, runtime::Redial().greeting());
     proto::ToHead hello;
     hello.mutable_node_hello();

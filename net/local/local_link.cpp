@@ -254,7 +254,7 @@ void LocalLink::finish(std::string why) {
     if (why == reason::peer_closed && !fault_.empty()) why = fault_;
     break_off(why);
   }
-  end(why);
+  end(CloseReason::from_wire(why));
   attend();  // One that was closed here has waited only for its backlog.
 }
 

@@ -58,7 +58,7 @@ class FallbackLink final : public LoopLink {
                           if (const auto self = weak.lock()) self->on_met();
                         });
     } catch (const std::exception& error) {
-      direct_failure_ = error.what();
+      direct_failure_ = CloseReason{error.what()};
       use_relay();
     }
   }
@@ -103,7 +103,7 @@ class FallbackLink final : public LoopLink {
   void begin_receiving() override {
     const auto self = shared<FallbackLink>();
     inner()->start({.on_frame = [self](Frame frame) { self->on_frame(std::move(frame)); },
-                    .on_close = [self](const std::string& reason) { self->on_close(reason); }});
+                    .on_close = [self](const CloseReason& reason) { self->on_close(reason); }});
   }
 
   void on_frame(Frame frame) {
@@ -111,14 +111,15 @@ class FallbackLink final : public LoopLink {
     on_met();  // The relay's first frame only says that the listener is there.
   }
 
-  void on_close(const std::string& reason) {
+  void on_close(const CloseReason& reason) {
     if (stage_ == Stage::connected) return end(reason);
     if (stage_ == Stage::awaiting_relay) {
-      if (reason.starts_with(key_refused) || direct_failure_.starts_with(key_refused)) {
-        return end(std::string(key_refused));
+      if (reason.suggests_refused_key() ||
+          (direct_failure_ && direct_failure_->suggests_refused_key())) {
+        return end(CloseReason::from_wire(key_refused));
       }
-      return end(direct_failure_.empty() ? "the relay cannot reach it"
-                                         : direct_failure_ + "; nor can the relay reach it");
+      return end({direct_failure_ ? direct_failure_->text + "; nor can the relay reach it"
+                                  : "the relay cannot reach it"});
     }
     // A quick refusal costs nothing, and may only mean that one process has ended.
     if (Loop::Clock::now() - began_ >= patience_with_a_host / 2) {
@@ -138,7 +139,7 @@ class FallbackLink final : public LoopLink {
   const Endpoint endpoint_;
   const KeyPair self_;
   const Loop::Clock::time_point began_ = Loop::Clock::now();
-  std::string direct_failure_;
+  std::optional<CloseReason> direct_failure_;
   std::mutex mutex_;  // Guards the rest, which only the loop's thread changes once it is dialled.
   Stage stage_ = Stage::dialling;
   std::shared_ptr<Link> inner_;

@@ -37,8 +37,8 @@ std::string piece_of(PieceKind kind, std::string_view body) {
 void RelayedLink::send(std::string_view bytes, Flush flush) {
   const std::lock_guard lock(mutex_);
   if (is_closed() || is_broken_) return;
-  if (is_too_long(bytes.size())) return break_off(reason::frame_too_long(bytes.size()));
-  if (unsent_cost_ > max_backlog()) return break_off(reason::backlog_over(max_backlog()));
+  if (is_too_long(bytes.size())) return break_off({reason::frame_too_long(bytes.size())});
+  if (unsent_cost_ > max_backlog()) return break_off({reason::backlog_over(max_backlog())});
   for (bool is_last = false; !is_last;) {
     const std::string_view body = bytes.substr(0, max_piece_bytes - 1);
     bytes.remove_prefix(body.size());
@@ -51,7 +51,7 @@ void RelayedLink::send(std::string_view bytes, Flush flush) {
 
 void RelayedLink::send_with_fd(std::string_view /*bytes*/, int /*fd*/) {
   const std::lock_guard lock(mutex_);
-  break_off("a file descriptor cannot travel through the relay");
+  break_off({"a file descriptor cannot travel through the relay"});
 }
 
 void RelayedLink::send_what_fits(Flush flush) {
@@ -78,7 +78,7 @@ bool RelayedLink::drain(std::chrono::milliseconds limit) {
   return leg_->drain(limit - std::chrono::floor<milliseconds>(Loop::Clock::now() - start));
 }
 
-void RelayedLink::break_off(std::string why) {
+void RelayedLink::break_off(CloseReason why) {
   if (std::exchange(is_broken_, true)) return;
   unsent_.clear();
   has_sent_.notify_all();
@@ -99,7 +99,7 @@ void RelayedLink::begin_receiving() {
   const auto self = shared<RelayedLink>();
   leg_->start({.on_frame = [self](Frame frame) { self->on_piece(frame.bytes); },
                .on_close =
-                   [self](const std::string& why) {
+                   [self](const CloseReason& why) {
                      const std::lock_guard lock(self->mutex_);
                      self->break_off(why);
                    }});
@@ -108,7 +108,7 @@ void RelayedLink::begin_receiving() {
 void RelayedLink::on_piece(std::string_view piece) {
   const std::lock_guard lock(mutex_);
   if (is_broken_) return;
-  const auto garbled = [this] { break_off(std::string(reason::garbled)); };
+  const auto garbled = [this] { break_off({std::string(reason::garbled)}); };
   if (!std::exchange(is_joined_, true)) {
     if (!piece.empty()) return garbled();
     if (!is_closed()) loop().post([self = shared<RelayedLink>()] { self->deliver({}); });
@@ -137,7 +137,7 @@ void RelayedLink::on_piece(std::string_view piece) {
 void RelayedLink::read_piece(std::string_view piece) {
   const std::string_view body = piece.substr(1);
   if (is_too_long(frame_.size() + body.size())) {
-    return end(reason::frame_too_long(frame_.size() + body.size()));
+    return end({reason::frame_too_long(frame_.size() + body.size())});
   }
   read_cost_ += cost_of_piece(piece.size());
   if (read_cost_ >= relay_window_bytes / 4) {

@@ -46,7 +46,7 @@ class RelayedLink final : public LoopLink {
 
   // With the mutex held.
   void send_what_fits(Flush flush);
-  void break_off(std::string why);
+  void break_off(CloseReason why);
 
   Loop& leg_loop_;
   const std::shared_ptr<Link> leg_;

@@ -37,7 +37,7 @@ void Switchboard::on_caller(const std::shared_ptr<Link>& link, const Key& key) {
   calls_.insert(call);
   limit_backlog(*link);
   link->start({.on_frame = [this, call](Frame frame) { on_caller_frame(call, frame.bytes); },
-               .on_close = [this, call](const std::string& /*reason*/) { hang_up(call); }});
+               .on_close = [this, call](const CloseReason& /*reason*/) { hang_up(call); }});
 }
 
 void Switchboard::on_caller_frame(const std::shared_ptr<Call>& call, std::string_view bytes) {
@@ -91,7 +91,7 @@ void Switchboard::on_listener(const std::shared_ptr<Link>& link, const Key& pass
     call->caller->send(frame.bytes, Flush::soon);
   };
   link->start({.on_frame = on_frame,
-               .on_close = [this, call](const std::string& /*reason*/) { hang_up(call); }});
+               .on_close = [this, call](const CloseReason& /*reason*/) { hang_up(call); }});
 }
 
 void Switchboard::refuse(const Key& pass) {

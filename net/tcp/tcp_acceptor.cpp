@@ -98,7 +98,7 @@ void TcpAcceptor::on_arrival(Arrival arrival) {
   }
   if (const auto gone = gone_.find(arrival.peer); gone != gone_.end()) gone->second = arrivals_;
   if (arrival.kind() == Kind::bye) {
-    part(arrival.peer, std::string(arrival.body()));
+    part(arrival.peer, arrival.body());
   } else if (const auto link = found->second.link.lock(); link && arrival.has_frames()) {
     link->on_frame(std::move(arrival.message));
   }
@@ -131,11 +131,11 @@ void TcpAcceptor::on_turn_end(bool is_dry) {
   for (const std::string& peer : finished) part(peer, "the connection was lost");
 }
 
-void TcpAcceptor::part(const std::string& peer, std::string why) {
+void TcpAcceptor::part(const std::string& peer, std::string_view why) {
   const auto found = peers_.find(peer);
   const auto link = found != peers_.end() ? found->second.link.lock() : nullptr;
   on_release(peer);
-  if (link) link->on_end(std::move(why));
+  if (link) link->on_end(CloseReason::from_wire(why));
 }
 
 void TcpAcceptor::on_release(const std::string& peer) {

@@ -42,7 +42,7 @@ class TcpAcceptor final : public TcpSocket {
 
   void meet(Arrival hello);
   void probe(const std::string& peer, Loop::Clock::duration pause);
-  void part(const std::string& peer, std::string why);
+  void part(const std::string& peer, std::string_view why);
 
   std::function<void(std::shared_ptr<Link>, const Key&)> on_link_;
   std::optional<Gate> gate_;

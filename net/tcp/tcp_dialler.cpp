@@ -51,34 +51,35 @@ class TcpDialler final : public TcpSocket {
     if (event.what == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
       has_met_ = true;
       if (on_met_) on_met_();
-    } else if (failure_.empty()) {
+    } else if (!failure_) {
       failure_ = explain(event);
     }
   }
 
-  [[nodiscard]] std::string explain(Event event) const {
-    if (has_met_) return "the connection to " + address_.text() + " was lost";
-    if (event.what == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) return std::string(key_refused);
+  [[nodiscard]] CloseReason explain(Event event) const {
+    if (has_met_) return {"the connection to " + address_.text() + " was lost"};
+    if (event.what == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) return CloseReason::from_wire(key_refused);
     // A listener that cannot read our first words, made for another key, just hangs up.
     if (event.what == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL && event.value == EPIPE) {
-      return std::string(key_refused).append(", or nothing is behind a forwarded port");
+      return {std::string(key_refused).append(", or nothing is behind a forwarded port"),
+              CloseReason::Kind::likely_refused_key};
     }
-    return "cannot connect to " + address_.text() +
-           (event.what == ZMQ_EVENT_CONNECT_RETRIED
-                ? ": nothing listens there, or the host cannot be reached"
-                : ": what listens there does not answer as tuned does");
+    return {"cannot connect to " + address_.text() +
+            (event.what == ZMQ_EVENT_CONNECT_RETRIED
+                 ? ": nothing listens there, or the host cannot be reached"
+                 : ": what listens there does not answer as tuned does")};
   }
 
   void on_arrival(Arrival arrival) override {
     if (arrival.kind() == Kind::bye) {
-      finish(std::string(arrival.body()));
+      finish(CloseReason::from_wire(arrival.body()));
     } else if (const auto link = link_.lock(); link && arrival.has_frames()) {
       link->on_frame(std::move(arrival.message));
     }
   }
 
   void on_turn_end(bool is_dry) override {
-    if (is_dry && !failure_.empty()) finish(failure_);
+    if (is_dry && failure_) finish(*failure_);
   }
 
   /// Closing while the peer still writes would reset the connection, and lose our last frames. So
@@ -88,7 +89,7 @@ class TcpDialler final : public TcpSocket {
     linger_timer_ = loop().after(linger, [self = shared<TcpDialler>()] { self->stop(); });
   }
 
-  void finish(std::string why) {
+  void finish(CloseReason why) {
     has_finished_ = true;
     loop().cancel(linger_timer_);
     stop();
@@ -101,7 +102,7 @@ class TcpDialler final : public TcpSocket {
   std::weak_ptr<TcpLink> link_;
   bool has_met_ = false;
   bool has_finished_ = false;
-  std::string failure_;
+  std::optional<CloseReason> failure_;
   Loop::TimerId linger_timer_ = 0;
 };
 

@@ -127,7 +127,7 @@ void TcpLink::shut() {
 void TcpLink::break_off(const std::string& why) {
   const std::lock_guard lock(mutex_);
   if (said_bye_) return;
-  loop().post([self = shared<TcpLink>(), why] { self->on_end(why); });
+  loop().post([self = shared<TcpLink>(), why] { self->on_end({why}); });
   say_bye(why);
 }
 
@@ -143,7 +143,7 @@ void TcpLink::on_frame(zmq::message_t message) {
   if (early_bytes_ > max_backlog()) break_off(reason::backlog_over(max_backlog()));
 }
 
-void TcpLink::on_end(std::string why) {
+void TcpLink::on_end(CloseReason why) {
   peer_gone_ = true;
   if (!ending_) ending_ = std::move(why);
   shut();

@@ -28,7 +28,7 @@ class TcpLink final : public LoopLink {
 
   // From the socket, on the loop's thread.
   void on_frame(zmq::message_t message);
-  void on_end(std::string why);
+  void on_end(CloseReason why);
 
  private:
   void begin_receiving() override;
@@ -62,7 +62,7 @@ class TcpLink final : public LoopLink {
   // What arrived before start().
   std::deque<zmq::message_t> early_;
   std::size_t early_bytes_ = 0;
-  std::optional<std::string> ending_;
+  std::optional<CloseReason> ending_;
 };
 
 }  // namespace tuned::net

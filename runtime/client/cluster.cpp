@@ -39,7 +39,8 @@ std::vector<NodeInfo> Cluster::nodes() const {
                                     .alive = row.alive(),
                                     .total = runtime::to_resources(from_proto(row.total())),
                                     .available = runtime::to_resources(from_proto(row.available())),
-                                    .labels = from_proto(row.labels())});
+                                    .labels = from_proto(row.labels()),
+                                    .fault = row.fault()});
     for (const auto& [name, amount] : node.total.custom) node.available.custom.emplace(name, 0);
   }
   return nodes;

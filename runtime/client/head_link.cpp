@@ -53,7 +53,7 @@ void HeadLink::dial() {
   link_ = net::dial(loop_, head_, keys_, options);
   link_->start({.on_frame = [this](net::Frame frame) { on_frame(frame.bytes); },
                 .on_close =
-                    [this](const std::string& reason) {
+                    [this](const net::CloseReason& reason) {
                       loop_.post([this, reason] { on_closed(reason); });  // Behind posted messages.
                     }});
   if (may_return()) send(*link_, redial_.greeting(), net::Flush::soon);
@@ -62,7 +62,7 @@ void HeadLink::dial() {
 void HeadLink::on_frame(std::string_view bytes) {
   proto::FromHead message;
   if (!parse(bytes, message)) {
-    return close(head_failure(head_.address, "it sent a message that cannot be read", true));
+    return close(head_failure(head_.address, {"it sent a message that cannot be read"}, true));
   }
   if (!message.has_output() && posted_messages_ == 0) return on_message(message);
   // Printing may wait or raise SIGPIPE, so it is not for a thread of the user's that helps the
@@ -76,12 +76,13 @@ void HeadLink::on_frame(std::string_view bytes) {
   });
 }
 
-void HeadLink::on_closed(const std::string& reason) {
+void HeadLink::on_closed(const net::CloseReason& reason) {
   const std::lock_guard lock(mutex_);
   if (lost_) return;
   const Error error = head_failure(head_.address, reason, has_answered_);
   const bool is_first_try = timeout_ && !has_answered_;
-  if (!may_return() || is_first_try || reason == net::key_refused) return close(error);
+  if (!may_return() || is_first_try || reason.kind == net::CloseReason::Kind::refused_key)
+    return close(error);
   const auto now = net::Loop::Clock::now();
   if (timeout_ && now - away_since_.value_or(now) >= *timeout_) {
     return close({error.code(), fmt::format("{} It was not back within TUNED_HEAD_TIMEOUT ({} s).",
@@ -142,7 +143,7 @@ proto::Reply HeadLink::exchange(proto::ToHead message, std::optional<std::chrono
   if (loop_.help_until(has_come) || !limit || future.wait_for(*limit) == std::future_status::ready)
     return future.get();
   proto::Reply silence;
-  *silence.mutable_failure() = to_proto(head_failure(head_.address, "it does not answer", false));
+  *silence.mutable_failure() = to_proto(head_failure(head_.address, {"it does not answer"}, false));
   return silence;
 }
 
@@ -187,6 +188,10 @@ void HeadLink::on_message(proto::FromHead& message) {
     on_tunnel(message);
   } else if (message.has_greeted()) {
     on_greeted();
+  } else if (message.has_ping() && !link_->is_local()) {
+    proto::ToHead answer;
+    answer.mutable_pong();
+    send(*link_, answer, net::Flush::soon);
   } else if (message.has_find_object() && duties_.find_object) {
     duties_.find_object(message.find_object());
   } else if (message.has_glance() && duties_.glance) {

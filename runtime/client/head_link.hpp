@@ -69,7 +69,7 @@ class HeadLink {
 
  private:
   void dial();
-  void on_closed(const std::string& reason);
+  void on_closed(const net::CloseReason& reason);
   void on_greeted();
   void on_frame(std::string_view bytes);
   void on_message(proto::FromHead& message);

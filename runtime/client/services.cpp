@@ -129,7 +129,7 @@ class TunnelLink final : public net::Link, public std::enable_shared_from_this<T
         handlers->on_frame({.bytes = inbox_.front().frame()});
       } else {
         close();
-        handlers->on_close(inbox_.front().close());
+        handlers->on_close({inbox_.front().close()});
       }
     }
   }

@@ -7,6 +7,17 @@
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
+namespace {
+
+SessionEnd::Cause cause_of(const Lease::End& end) {
+  using Cause = SessionEnd::Cause;
+  if (end.refused) return Cause::refused;
+  if (end.cut_off) return Cause::cut_off;
+  if (end.ending.node_lost()) return Cause::node_lost;
+  return end.ending.is_machinery_fault() ? Cause::fault : Cause::failed;
+}
+
+}  // namespace
 
 struct SessionPlan {
   std::shared_ptr<detail::Connection> connection;
@@ -16,6 +27,7 @@ struct SessionPlan {
   std::optional<proto::Reserve> reserve;       ///< Unless it uses `group`.
   std::shared_ptr<detail::GroupHandle> group;  ///< Held so that it is not removed.
   bool reuse = false;
+  std::function<void()> ship_again;
 };
 
 std::shared_ptr<const SessionPlan> plan_sessions(const detail::Context& owner,
@@ -35,6 +47,10 @@ std::shared_ptr<const SessionPlan> plan_sessions(const detail::Context& owner,
   functions.insert(functions.end(), options.functions.begin(), options.functions.end());
   Runnable runnable =
       owner.connection->launches().prepare(owner, functions, options.env, options.files);
+  plan.ship_again = [owner, functions, env = options.env, files = options.files] {
+    // The connection's own Launches would remember that it has sent them.
+    std::ignore = Launches().prepare(owner, functions, env, files);
+  };
   plan.functions = std::move(runnable.functions);
   plan.demand =
       make_demand({}, options.bundles.front(), 0, options.placement, *runnable.launch, {});
@@ -51,6 +67,8 @@ std::shared_ptr<const SessionPlan> plan_sessions(const detail::Context& owner,
   return std::make_shared<const SessionPlan>(std::move(plan));
 }
 
+void ship_again(const SessionPlan& plan) { plan.ship_again(); }
+
 const std::string& launch_of(const SessionPlan& plan) { return plan.demand.launch(); }
 
 /// Members need the connection's lock.
@@ -64,12 +82,14 @@ class Session::State : public std::enable_shared_from_this<State> {
   [[nodiscard]] detail::Connection::Lock lock() { return connection_.lock(); }
 
   // The scope, the group and the lease are asked for in one write, and none waits for a reply.
-  void open(const std::string& label, const std::vector<std::string>& logs) {
+  void open(const std::string& label, const std::vector<std::string>& logs,
+            const std::vector<std::string>& faulty_nodes) {
     proto::RequestLease request;
     request.set_owner(plan_->owner);
     proto::Demand& demand = *request.mutable_demand() = plan_->demand;
     demand.set_scope(scope_);
     demand.set_label(label);
+    demand.set_needs_new_worker(!faulty_nodes.empty());
     if (plan_->reserve) demand.mutable_placement()->set_group(net::random_id());
 
     proto::ToHead message;
@@ -86,6 +106,7 @@ class Session::State : public std::enable_shared_from_this<State> {
       reserve.set_id(demand.placement().group());
       reserve.set_scope(scope_);
       reserve.set_name(label);
+      reserve.mutable_first()->mutable_avoided()->Assign(faulty_nodes.begin(), faulty_nodes.end());
       const auto on_reply = [self](const proto::Reply& reply) {
         if (reply.has_failure())
           self->end({SessionEnd::Cause::refused, from_proto(reply.failure())});
@@ -143,16 +164,13 @@ class Session::State : public std::enable_shared_from_this<State> {
   void on_answer(proto::Answer& answer) {
     if (answer.id() != call_id_) return;
     if (answer.more()) return events()->on_message(std::move(*answer.mutable_value()));
-    if (answer.has_failure()) return end({SessionEnd::Cause::failed, from_proto(answer.failure())});
-    end({});
+    if (!answer.has_failure()) return end({});
+    end({SessionEnd::Cause::fault,
+         Error(ErrorCode::unavailable, "could not run: " + answer.failure().message())});
   }
 
   void on_lease_end(const Lease::End& lost) {
-    const SessionEnd::Cause cause = lost.refused              ? SessionEnd::Cause::refused
-                                    : lost.cut_off            ? SessionEnd::Cause::cut_off
-                                    : lost.ending.node_lost() ? SessionEnd::Cause::node_lost
-                                                              : SessionEnd::Cause::failed;
-    end({cause, from_proto(lost.ending.failure())});
+    end({cause_of(lost), from_proto(lost.ending.failure()), lost.ending.node_name()});
   }
 
   void end(SessionEnd end) {
@@ -170,10 +188,10 @@ class Session::State : public std::enable_shared_from_this<State> {
 };
 
 Session::Session(std::shared_ptr<const SessionPlan> plan, const std::string& label, Events events,
-                 const std::vector<std::string>& logs)
+                 const std::vector<std::string>& logs, const std::vector<std::string>& faulty_nodes)
     : state_(std::make_shared<State>(std::move(plan), std::move(events))) {
   const detail::Connection::Lock lock = state_->lock();
-  state_->open(label, logs);
+  state_->open(label, logs, faulty_nodes);
 }
 
 Session::~Session() {

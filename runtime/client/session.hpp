@@ -37,6 +37,10 @@ struct SessionPlan;
 [[nodiscard]] std::shared_ptr<const SessionPlan> plan_sessions(const detail::Context& owner,
                                                                const SessionOptions& options);
 
+/// Sends the code and files once more, for a cluster that has lost them. One that has changed since
+/// stays lost. Waits, and throws Error.
+void ship_again(const SessionPlan& plan);
+
 /// The proto::Launch that its workers run.
 [[nodiscard]] const std::string& launch_of(const SessionPlan& plan);
 
@@ -51,15 +55,18 @@ struct SessionPlace {
 struct SessionEnd {
   enum class Cause {
     returned,   ///< `entry` returned. All that it sent has been delivered.
-    failed,     ///< `entry` threw, or the worker crashed or could not start.
+    failed,     ///< The worker crashed, or a person stopped it.
+    fault,      ///< The machinery's: the worker could not start, its node has a fault, or `entry`
+                ///< threw.
     node_lost,  ///< Through no fault of the code.
     cut_off,    ///< Likewise: the link to the worker was lost, or could not be made.
     refused,    ///< It can never be placed, or the cluster is gone. Trying again is no use.
   };
   Cause cause = Cause::returned;
-  /// Unless it returned. For a crash, a phrase such as "was killed by SIGSEGV" or "exited with
-  /// status 3", then on further lines the end of the worker's own error output.
+  /// Unless it returned. Unless it was refused, a phrase that follows the name of the work, such as
+  /// "was killed by SIGSEGV", then on further lines the end of the worker's own error output.
   std::optional<Error> error;
+  std::string node_name{};  ///< Where the worker ended, if that is why the session did.
 };
 
 /// Every member is for any thread, and none waits. The scope and the group end before on_end, or
@@ -78,9 +85,11 @@ class Session {
   };
 
   /// `label` names its group, and marks its output. `logs` are the files under the owner's scope
-  /// folder to which it sends its output and its error output, if it does.
+  /// folder to which it sends its output and its error output, if it does. With
+  /// `faulty_nodes`, it gets a new worker, and on one of these only where no other node would do.
   Session(std::shared_ptr<const SessionPlan> plan, const std::string& label, Events events,
-          const std::vector<std::string>& logs = {});
+          const std::vector<std::string>& logs = {},
+          const std::vector<std::string>& faulty_nodes = {});
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();

@@ -1,6 +1,5 @@
 #include "runtime/client/worker_link.hpp"
 
-#include "net/wire.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -26,7 +25,7 @@ std::shared_ptr<WorkerLink> WorkerLink::to(detail::Connection& connection,
     link = std::make_shared<WorkerLink>(connection, place);
     link->link_->start(
         {.on_frame = [self = link](net::Frame frame) { self->on_frame(frame.bytes); },
-         .on_close = [self = link](const std::string& reason) { self->on_close(reason); }});
+         .on_close = [self = link](const net::CloseReason& reason) { self->on_close(reason); }});
   }
   link->handlers_ = std::move(handlers);
   return link;
@@ -38,7 +37,7 @@ void WorkerLink::send(const proto::Call& call, net::Flush flush) {
 
 void WorkerLink::on_frame(std::string_view bytes) {
   proto::Answer answer;
-  if (!parse(bytes, answer)) return on_close("it sent an answer that cannot be read");
+  if (!parse(bytes, answer)) return on_close({"it sent an answer that cannot be read"});
   const detail::Connection::Lock lock = connection_.lock();
   if (const auto on_answer = handlers_.on_answer) on_answer(answer);  // It may replace itself.
 }
@@ -60,17 +59,18 @@ void WorkerLink::forget() {
   connection_.tables().workers.erase(worker_);
 }
 
-void WorkerLink::on_close(const std::string& reason) {
+void WorkerLink::on_close(const net::CloseReason& reason) {
   const detail::Connection::Lock lock = connection_.lock();
   const std::shared_ptr<WorkerLink> alive = shared_from_this();
-  has_heard_all_ = has_heard_all_ || (link_->is_local() && reason == net::reason::peer_closed);
+  has_heard_all_ = has_heard_all_ ||
+                   (link_->is_local() && reason.kind == net::CloseReason::Kind::closed_by_peer);
   forget();
   if (after_last_answer_) {
     release();
     std::exchange(after_last_answer_, {})();
   } else if (handlers_.on_cut) {
     later(wait_for_the_heads_word, [reason](WorkerLink& self) {
-      if (const auto on_cut = std::exchange(self.handlers_, {}).on_cut) on_cut(reason);
+      if (const auto on_cut = std::exchange(self.handlers_, {}).on_cut) on_cut(reason.text);
     });
   }
 }

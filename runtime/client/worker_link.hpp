@@ -43,7 +43,7 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
 
  private:
   void on_frame(std::string_view bytes);
-  void on_close(const std::string& reason);
+  void on_close(const net::CloseReason& reason);
   void forget();
   void later(std::chrono::seconds delay, std::function<void(WorkerLink&)> action);
 

@@ -114,6 +114,18 @@ std::optional<std::string> Groups::why_never(const GroupRecord& group) const {
                      unfit.empty() ? "" : "; ", unfit);
 }
 
+void Groups::relax(GroupRecord& group) const {
+  if (!group.first.avoided().empty() && why_never(group)) group.first.clear_avoided();
+}
+
+void Groups::relax_all() {
+  for (auto& [id, group] : groups_) {
+    if (group.first.avoided().empty()) continue;
+    relax(group);
+    outbox_.touch(Entry::group, id);
+  }
+}
+
 const GroupRecord& Groups::add(GroupRecord group) {
   if (group.serial == 0) group.serial = last_serial_ + 1;
   last_serial_ = std::max(last_serial_, group.serial);

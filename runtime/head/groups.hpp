@@ -55,6 +55,9 @@ class Groups {
   [[nodiscard]] GroupRecord describe(const proto::Reserve& reserve, const ScopeRecord& scope,
                                      Claimant claimant) const;
   [[nodiscard]] std::optional<std::string> why_never(const GroupRecord& group) const;
+  /// Lets it use the nodes that it avoids, where it could not be placed otherwise.
+  void relax(GroupRecord& group) const;
+  void relax_all();
   const GroupRecord& add(GroupRecord group);
   [[nodiscard]] std::vector<BundleRequest> missing(const GroupRecord& group) const;
   /// `seats` are for the missing bundles, in their order.

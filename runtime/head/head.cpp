@@ -103,6 +103,9 @@ void Head::on_user_message(Peer& peer, ToHead& message) {
     case ToHead::kUnwatchNodes:
       peer.node_watches.erase(message.unwatch_nodes());
       break;
+    case ToHead::kPong:
+      peer.silent_s = 0;
+      return;
     case ToHead::kNodeHello:
       throw Error(ErrorCode::permission_denied,
                   "this is a user's ticket. A node joins with node.ticket.");
@@ -120,6 +123,7 @@ void Head::welcome(Peer& peer, const proto::About& about, const Request& request
   scope.about = about;
   scope.opener = peer.id;
   peer.scopes.insert(job);
+  if (is_lasting(peer.id)) outbox_.to(peer.id).mutable_ping();
   proto::Welcome& welcome = *outbox_.reply(request).mutable_welcome();
   welcome.set_job(job);
   welcome.set_user_secret_key(users_.at(user).direct_keys.secret_key);

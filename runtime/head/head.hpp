@@ -63,6 +63,7 @@ class Head {
     std::optional<PoolId> node;
     std::set<std::string> node_watches;
     bool has_spoken = false;
+    std::optional<int> silent_s;  ///< Of a program that answers pings: since its last answer.
     std::vector<std::string>
         doubted_workers;  ///< Of a node that is back, and has yet to list its own.
   };
@@ -107,6 +108,7 @@ class Head {
   bool on_repeated(Peer& peer, proto::ToHead& message);
   void dismiss(PeerId peer, const Error& error);
   void lose_peer(PeerId peer);
+  void ping_programs();
 
   // head_nodes.cpp
   void on_node_message(Peer& peer, proto::ToHead& message);
@@ -120,6 +122,7 @@ class Head {
   [[nodiscard]] std::set<std::string> idle_nodes() const;
   void list_wishes(proto::Reply& reply) const;
   void retire(const std::string& node);
+  void on_ping(NodeRecord& node, const proto::Ping& ping);
   void on_output(const Peer& node, proto::Output output);
   void on_scope_used(const Peer& node, const std::string& id);
   void on_worker_ready(const Peer& node, proto::WorkerPlace place);

@@ -16,6 +16,7 @@ void Head::reserve(Peer& peer, const proto::Reserve& reserve) {
   check_unused(reserve.id(), scopes_, actors_);
   ScopeRecord& scope = scopes_.of_user(reserve.scope(), peer.identity.user);
   GroupRecord group = groups_.describe(reserve, scope, claimant_below(peer));
+  groups_.relax(group);
   placer_.vet(group);
   group.creator = peer.id;
   if (group.name.empty()) peer.unshared[group.id] = Tenant::Kind::group;

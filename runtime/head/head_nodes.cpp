@@ -27,7 +27,7 @@ void Head::on_node_message(Peer& peer, ToHead& message) {
     case ToHead::kRejoin:
       return rejoin(peer, message.rejoin());
     case ToHead::kPing:
-      if (peer.node) nodes_.at(*peer.node).holds_objects = message.ping().holds_objects();
+      if (peer.node) on_ping(nodes_.at(*peer.node), message.ping());
       outbox_.to(peer.id).mutable_pong();
       return;
     case ToHead::kDrain:
@@ -49,6 +49,13 @@ void Head::on_node_message(Peer& peer, ToHead& message) {
           ErrorCode::permission_denied,
           "this is a node's ticket, which can only join. Use a user's ticket, or admin.ticket.");
   }
+}
+
+void Head::on_ping(NodeRecord& node, const proto::Ping& ping) {
+  node.holds_objects = ping.holds_objects();
+  // A private cluster has no other node to wait for, so its work has to meet the fault, and say so.
+  if (!settings_.may_grow) return;
+  if (std::exchange(node.fault, ping.fault()) != ping.fault()) on_nodes_changed();
 }
 
 void Head::on_output(const Peer& node, proto::Output output) {
@@ -215,6 +222,7 @@ void Head::lose_node(PoolId node) {
 }
 
 void Head::on_nodes_changed() {
+  groups_.relax_all();
   placer_.on_nodes_changed();
   for (const auto& [id, peer] : peers_) {
     for (const std::string& watch : peer.node_watches) outbox_.to(id).set_nodes_changed(watch);

@@ -10,6 +10,11 @@ namespace {
 /// A process that lives dials again at once, and one that was killed should not be waited for.
 constexpr int seconds_to_dial_again = 2;
 constexpr int long_silence_s = 20;
+constexpr int seconds_between_pings = 5;
+/// How long a job is kept for a program whose machine may only be suspended.
+constexpr int patience_with_a_silent_program_s = 300;
+
+bool is_program(const Identity& identity) { return identity.role == Identity::Role::user; }
 
 }  // namespace
 
@@ -42,6 +47,7 @@ void Head::greet(PeerId link, const proto::Greeting& greeting) {
   outbox_.touch(Entry::peer, key_of(id));
   outbox_.to(id).mutable_greeted();
   if (!is_back) return;
+  if (is_program(identity)) outbox_.to(id).mutable_ping();
   leases_.on_peer_back(id);
   forwarding_.on_peer_back(id);
   if (peer.node) peer.doubted_workers = workers_.ordered_on(*peer.node);
@@ -104,7 +110,8 @@ Head::Actions Head::on_peer_lost(PeerId link) {
     lose_peer(id);
     return settle();
   }
-  int patience_s = seconds_to_dial_again;
+  const bool was_silent = std::exchange(peer->second.silent_s, {}) > long_silence_s;
+  int patience_s = was_silent ? patience_with_a_silent_program_s : seconds_to_dial_again;
   if (node != nullptr) {
     // After a long silence it is the transport that has given up, and the node may well live.
     const int left_s = presence_.seconds_left(id);
@@ -144,7 +151,15 @@ void Head::lose_peer(PeerId peer) {
   users_.on_peer_lost(peer);
 }
 
+/// The end of a link does not show whether its program was killed or had fallen silent. This does.
+void Head::ping_programs() {
+  for (auto& [id, peer] : peers_) {
+    if (peer.silent_s && ++*peer.silent_s == seconds_between_pings) outbox_.to(id).mutable_ping();
+  }
+}
+
 Head::Actions Head::on_second() {
+  ping_programs();
   for (const PeerId peer : presence_.on_second()) {
     dismiss(peer, {ErrorCode::unavailable, "the head heard nothing of it for too long."});
   }

@@ -35,6 +35,10 @@ bool is_asked_for(const proto::Placement& placement, const NodeRecord& record) {
          });
 }
 
+bool suits(const proto::Placement& placement, const NodeRecord& record) {
+  return is_asked_for(placement, record) && can_run(record.platform, placement.needs());
+}
+
 }  // namespace
 
 std::string list_names(const std::vector<std::string>& names) {
@@ -172,14 +176,23 @@ void Nodes::lose(PoolId node) {
 
 bool Nodes::allows(const proto::Placement& placement, PoolId node) const {
   const NodeRecord& record = nodes_.at(node);
-  return is_asked_for(placement, record) && can_run(record.platform, placement.needs());
+  return record.fault.empty() && std::ranges::count(placement.avoided(), record.name) == 0 &&
+         suits(placement, record);
+}
+
+bool Nodes::allows_in_bundle(const proto::Placement& placement, PoolId node) const {
+  return suits(placement, nodes_.at(node));
 }
 
 std::string Nodes::describe_unfit(const proto::Placement& placement) const {
   std::map<std::string, std::vector<std::string>> by_fault;
   for (const auto& [pool, record] : nodes_) {
-    if (!is_asked_for(placement, record) || can_run(record.platform, placement.needs())) continue;
-    by_fault[describe_mismatch(record.platform, placement.needs())].push_back(record.name);
+    if (!is_asked_for(placement, record)) continue;
+    if (!can_run(record.platform, placement.needs())) {
+      by_fault[describe_mismatch(record.platform, placement.needs())].push_back(record.name);
+    } else if (!record.fault.empty()) {
+      by_fault[record.fault].push_back(record.name);
+    }
   }
   std::string text;
   for (const auto& [fault, names] : by_fault) {
@@ -247,6 +260,7 @@ void Nodes::list(const proto::ListNodes& question, proto::Reply& reply) const {
     row.set_address(record.address);
     row.set_alive(record.alive);
     row.set_is_draining(record.alive && record.is_draining);
+    if (record.alive) row.set_fault(record.fault);
     *row.mutable_total() = to_proto(record.total);
     if (record.alive) *row.mutable_available() = to_proto(ledger_.available(pool));
     *row.mutable_labels() = to_proto(record.labels);

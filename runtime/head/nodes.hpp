@@ -30,6 +30,7 @@ struct NodeRecord {
   bool is_draining = false;      ///< Like one that is away, it gets no new work.
   bool had_work = false;         ///< When it began to drain.
   bool holds_objects = true;     ///< As of its last ping.
+  std::string fault{};           ///< Why it cannot start work. With one, it gets no new work.
   std::string identity;
   Amounts total;
   Variables labels;
@@ -64,13 +65,16 @@ class Nodes {
   /// Of all that are alive.
   [[nodiscard]] const Amounts& total() const { return total_; }
   [[nodiscard]] bool allows(const proto::Placement& placement, PoolId node) const;
+  /// The same for work in a bundle that is reserved there. A fault of the node does not keep it
+  /// out: it has no other place, and is better off hearing of the fault than waiting.
+  [[nodiscard]] bool allows_in_bundle(const proto::Placement& placement, PoolId node) const;
   [[nodiscard]] std::vector<PoolId> allowed_by(const proto::Placement& placement,
                                                std::size_t most = SIZE_MAX) const;
   /// Why no live node could hold this even when idle; nothing where one could.
   [[nodiscard]] std::optional<std::string> why_never(const Amounts& amounts,
                                                      const proto::Placement& placement) const;
-  /// Names the live nodes that `placement` would allow but for their platforms, and says what is
-  /// wrong with them. Empty where there are none.
+  /// Names the live nodes that `placement` would allow but for their platforms or faults, and says
+  /// what is wrong with them. Empty where there are none.
   [[nodiscard]] std::string describe_unfit(const proto::Placement& placement) const;
   /// Whether `placement` names a lost node by its id, which no other node will have.
   [[nodiscard]] bool is_lost(const proto::Placement& placement) const;

@@ -56,12 +56,13 @@ std::optional<std::string> Seating::why_never(const Want& want) const {
   const GroupRecord* group = group_of(want);
   if (want.is_group()) return groups_.why_never(*group);
   if (group == nullptr || want.may_leave) return nodes_.why_never(want.amounts, want.placement);
+  if (!bundles_for(want).empty()) return std::nullopt;
   if (auto why = nodes_.why_never({}, want.placement)) return why;
   // Whether its group can be placed is a question for the group's own place in the queue.
   for (std::size_t i = 0; i < group->bundles.size(); ++i) {
     const GroupRecord::Bundle& bundle = group->bundles[i];
     if (!want.may_use_bundle(i)) continue;
-    if (!bundle.pool || nodes_.allows(want.placement, bundle.node)) return std::nullopt;
+    if (!bundle.pool || nodes_.allows_in_bundle(want.placement, bundle.node)) return std::nullopt;
   }
   const std::string unfit = nodes_.describe_unfit(want.placement);
   return "its group has no bundle on a node that it may use" + (unfit.empty() ? "" : "; " + unfit);
@@ -91,7 +92,7 @@ std::vector<PoolId> Seating::bundles_for(const Want& want) const {
   for (std::size_t i = 0; group != nullptr && i < group->bundles.size(); ++i) {
     const GroupRecord::Bundle& bundle = group->bundles[i];
     if (bundle.pool && want.may_use_bundle(i) && could_hold(bundle.amounts, want.amounts) &&
-        nodes_.allows(want.placement, bundle.node)) {
+        nodes_.allows_in_bundle(want.placement, bundle.node)) {
       pools.push_back(*bundle.pool);
     }
   }

@@ -33,7 +33,8 @@ WorkerRecord& Workers::hire(const Want& want, const Seat& seat, const proto::Dem
   std::string kind = fmt::format("{} {} {}", owner, want.amounts.memory_bytes, program_key);
   std::list<std::string>& idle = idle_[seat.node];
   const auto same_kind = [&](const std::string& id) { return workers_.at(id).kind == kind; };
-  const auto reusable = actor == nullptr ? std::ranges::find_if(idle, same_kind) : idle.end();
+  const bool may_reuse = actor == nullptr && !demand.needs_new_worker();
+  const auto reusable = may_reuse ? std::ranges::find_if(idle, same_kind) : idle.end();
 
   WorkerRecord* worker = nullptr;
   if (reusable != idle.end()) {

@@ -21,6 +21,7 @@ std::string describe_signal(int signal, const std::string& cpu_level) {
         "place it by the label cpu.level.",
         cpu_level.empty() ? "" : fmt::format(" (it is {})", cpu_level));
   }
+  if (signal == SIGSTOP) return "was ended, since something kept stopping it with SIGSTOP.";
   if (signal == SIGKILL) text += " The node may have run out of memory.";
   return text;
 }
@@ -46,6 +47,7 @@ proto::Ending failed_start(const Error& error) {
   proto::Ending ending;
   *ending.mutable_failure() =
       failure(error.code(), fmt::format("could not start: {}", error.what()));
+  ending.set_is_machinery_fault(true);
   return ending;
 }
 
@@ -58,6 +60,7 @@ proto::Ending describe_exit(const Exit& exit, const std::string& error_tail,
   *ending.mutable_failure() =
       failure(exit.excess ? ErrorCode::limit_exceeded : ErrorCode::unavailable, std::move(text));
   ending.set_crashed(true);
+  ending.set_is_machinery_fault(exit.fork_server_died);
   return ending;
 }
 

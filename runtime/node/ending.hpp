@@ -12,7 +12,7 @@ namespace tuned::runtime {
 [[nodiscard]] proto::Ending describe_exit(const Exit& exit, const std::string& error_tail,
                                           const std::string& cpu_level);
 
-/// The ending of a worker that never got to work.
+/// The ending of a worker that never got to work, which is no fault of that work.
 [[nodiscard]] proto::Ending failed_start(const Error& error);
 
 }  // namespace tuned::runtime

@@ -8,6 +8,7 @@
 
 #include "runtime/code/platform.hpp"
 #include "runtime/node/ending.hpp"
+#include "runtime/node/node_health.hpp"
 #include "runtime/node/uplink.hpp"
 #include "runtime/node/worker_folder.hpp"
 #include "runtime/node/worker_process.hpp"
@@ -19,6 +20,7 @@
 #include "runtime/remote/ticket.hpp"
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::Prepared)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::FailedStart)
 
 namespace tuned::runtime {
 namespace {
@@ -34,6 +36,7 @@ struct NodeParts {
   }
 
   NodeOptions options;
+  StateFolder state;
   net::Loop* loop = nullptr;
   std::optional<UserFolders> folders;
   std::optional<Spawner> spawner;
@@ -57,14 +60,16 @@ class NodeActor final : public caf::event_based_actor {
     uplink_ = std::make_unique<Uplink>(
         *this, *parts_.loop, parts_.options,
         Uplink::Events{.describe = [this] { return describe(); },
-                       .holds_objects = [this] { return store_.holds_objects(); },
+                       .status = [this] { return status(); },
                        .on_away = [this] { on_away(); },
                        .on_lost = [this](const Error& error) { give_up(error); }});
     set_down_handler(
-        [this](const caf::down_msg& down) { uplink_->on_down(down_reason(down.reason)); });
+        [this](const caf::down_msg& down) { uplink_->on_down(close_reason(down.reason)); });
     return {[this](proto::FromHead& message) { on_order(message); },
             [this](proto::ToHead& message) { on_report(message); },
             [this](const Prepared& prepared) { on_prepared(prepared); },
+            [this](const FailedStart& failed) { on_failed_start(failed); },
+            [this](caf::tick_atom) { on_second(); },
             [this](caf::leave_atom) { drain(); }};
   }
 
@@ -128,6 +133,40 @@ class NodeActor final : public caf::event_based_actor {
     store_.cache_limit().announce_scopes();  // The head drops those that have ended meanwhile.
     parts_.options.name = joined.name();
     parts_.joined.set_value();
+    if (!parts_.options.host.empty()) on_second();  // The head of a private cluster has no choice.
+  }
+
+  [[nodiscard]] proto::Ping status() const {
+    proto::Ping ping;
+    ping.set_holds_objects(store_.holds_objects());
+    ping.set_fault(health_.fault());
+    return ping;
+  }
+
+  void on_second() {
+    health_.on_second();
+    health_.on_check(find_fault(parts_.state));
+    announce_health();
+    delayed_anon_send(this, std::chrono::seconds(1), caf::tick_atom::value);
+  }
+
+  void announce_health() {
+    const std::string fault = health_.fault();
+    if (parts_.options.host.empty() || std::exchange(announced_fault_, fault) == fault) return;
+    if (fault.empty()) log().info("this node takes work again");
+    if (!fault.empty()) log().warn("this node takes no work for now: {}.", fault);
+    uplink_->ping();
+  }
+
+  /// Before the worker's files go, and before the head can put other work in its place.
+  void examine(proto::Ending& ending) {
+    if (ending.is_machinery_fault()) preparer_.doubt_programs();
+    const std::optional<std::string> fault = find_fault(parts_.state);
+    health_.on_check(fault);
+    announce_health();
+    if (!fault) return;
+    ending.set_is_machinery_fault(true);
+    ending.mutable_failure()->mutable_message()->append("\nOn that node, " + *fault + '.');
   }
 
   void on_away() {
@@ -213,11 +252,13 @@ class NodeActor final : public caf::event_based_actor {
     return worker == workers_.end() ? nullptr : &worker->second;
   }
 
-  static proto::ToHead never_started(const std::string& id, const Error& error) {
+  void on_failed_start(const FailedStart& failed) {
     proto::ToHead message;
-    message.mutable_worker_exited()->set_id(id);
-    *message.mutable_worker_exited()->mutable_ending() = failed_start(error);
-    return message;
+    message.mutable_worker_exited()->set_id(failed.worker);
+    const proto::Ending& ending = *message.mutable_worker_exited()->mutable_ending() =
+        failed_start(failed.error);
+    if (failed.is_nodes_own()) health_.on_failed_start(ending.failure().message());
+    on_report(message);
   }
 
   void start(proto::StartWorker order) {
@@ -228,7 +269,7 @@ class NodeActor final : public caf::event_based_actor {
                         if (auto* prepared = std::get_if<Prepared>(&result)) {
                           caf::anon_send(self, std::move(*prepared));
                         } else {
-                          caf::anon_send(self, never_started(id, std::get<Error>(result)));
+                          caf::anon_send(self, FailedStart{id, std::get<Error>(result)});
                         }
                       });
   }
@@ -245,19 +286,24 @@ class NodeActor final : public caf::event_based_actor {
           [self = handle()](proto::ToHead report) { caf::anon_send(self, std::move(report)); });
     } catch (const Error& error) {
       preparer_.remove_folder(prepared.setup.files_folder());
-      send(this, never_started(id, error));
+      on_failed_start({id, error});
     }
   }
 
   void on_report(proto::ToHead& message) {
+    if (message.has_worker_ready()) health_.on_started();
     if (message.has_worker_exited()) {
       const auto worker = workers_.extract(message.worker_exited().id());
+      proto::Ending& ending = *message.mutable_worker_exited()->mutable_ending();
+      if (worker && worker.mapped().process && worker.mapped().process->was_never_forked()) {
+        health_.on_failed_start(ending.failure().message());
+      }
+      if (worker && !worker.mapped().unwanted) examine(ending);
       if (worker && worker.mapped().process)
         preparer_.remove_folder(worker.mapped().process->folder());
       // Or it would look idle for a moment, though that worker has left objects.
       if (workers_.empty() && !uplink_->is_away()) uplink_->ping();
       // Slurm ends a node by signalling all of its processes, which is no fault of theirs.
-      proto::Ending& ending = *message.mutable_worker_exited()->mutable_ending();
       if (parts_.on_drained && ending.crashed()) ending.set_node_lost(true);
     }
     if (Worker* worker = uplink_->is_away() ? find(message.output().worker()) : nullptr;
@@ -274,6 +320,8 @@ class NodeActor final : public caf::event_based_actor {
   Preparer& preparer_;
   std::unique_ptr<Uplink> uplink_;
   bool joined_ = false;
+  NodeHealth health_;
+  std::string announced_fault_;
   std::set<std::string> users_;
   std::unordered_map<std::string, Worker> workers_;
 };
@@ -318,6 +366,7 @@ NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) 
     options.object_memory_bytes =
         static_cast<std::uint64_t>(options.total.memory_bytes) / object_share_of_memory;
   }
+  parts.state = folder;
   parts.options = std::move(options);
   parts.loop = &state.thread.loop();
   std::future<void> joined = parts.joined.get_future();

@@ -43,6 +43,11 @@ Prepared Preparer::recall(const proto::StartWorker& order, const proto::Launch& 
   return prepared;
 }
 
+void Preparer::doubt_programs() {
+  const std::lock_guard lock(mutex_);
+  programs_.clear();
+}
+
 void Preparer::set_home(std::optional<net::Endpoint> store) {
   const std::lock_guard lock(mutex_);
   home_ = std::move(store);

@@ -24,6 +24,18 @@ struct Prepared {
   std::uint64_t memory_bytes = 0;
 };
 
+/// A worker that has had no process.
+struct FailedStart {
+  std::string worker;
+  Error error{ErrorCode::unavailable, ""};
+
+  /// False for a bad request, one that was called off, and files that their origin has lost.
+  [[nodiscard]] bool is_nodes_own() const {
+    return error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::cancelled &&
+           error.code() != ErrorCode::not_found;
+  }
+};
+
 /// Fetches workers' code and files, and makes and removes their folders. What may take long happens
 /// on other threads, and no user waits for another's files.
 class Preparer {
@@ -42,6 +54,8 @@ class Preparer {
   void prepare(proto::StartWorker order, Done done);
   /// The store of the head's node, which has a new one when it restarts. None while it is away.
   void set_home(std::optional<net::Endpoint> store);
+  /// Programs are checked, and installed again where they have gone from the disk.
+  void doubt_programs();
   void remove_folder(const std::filesystem::path& folder);
   /// Removes the programs and folders of a user who has been removed, in the background.
   void forget(const std::string& user);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 
 #include <cerrno>
 #include <chrono>
@@ -12,6 +13,7 @@
 #include "runtime/process/privileges.hpp"
 #include "runtime/remote/log.hpp"
 #include "runtime/store/disk.hpp"
+#include "runtime/store/disk_space.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -104,6 +106,30 @@ StateFolder choose_state_folder(const NodeOptions& options) try {
 } catch (const fs::filesystem_error& error) {
   throw Error(ErrorCode::unavailable,
               fmt::format("cannot use {}: {}.", error.path1().string(), error.code().message()));
+}
+
+std::optional<std::string> find_fault(const StateFolder& folder) {
+  const char* const move =
+      folder.is_temporary ? "set TMPDIR to another folder" : "give the node another --state";
+  if (store::is_full(folder.path)) {
+    return fmt::format("the disk of {} is full. Free some space, or {}", folder.path.string(),
+                       move);
+  }
+  if (struct statvfs status{};
+      ::statvfs(folder.path.c_str(), &status) == 0 && (status.f_flag & ST_NOEXEC) != 0) {
+    return fmt::format(
+        "no program can run in {}, which is mounted noexec. Mount it with exec, or {}",
+        folder.path.string(), move);
+  }
+  for (const char* const name : {".", "cache", "code", "pins", "scopes"}) {
+    // One that is missing is made when it is needed.
+    const fs::path inner = folder.path / name / "";
+    if (::faccessat(AT_FDCWD, inner.c_str(), W_OK, AT_EACCESS) == 0 || errno == ENOENT) continue;
+    const std::string cause = std::generic_category().message(errno);
+    return fmt::format("cannot write in {}: {}. Put that right, or {}",
+                       inner.lexically_normal().string(), cause, move);
+  }
+  return std::nullopt;
 }
 
 Leftovers claim_leftovers(const StateFolder& folder) {

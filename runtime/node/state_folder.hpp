@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <string>
 
 #include "runtime/node/node_options.hpp"
 #include "runtime/process/leftovers.hpp"
@@ -19,6 +21,9 @@ struct StateFolder {
 /// Makes a temporary one where `options` name none, or one that users' workers cannot be led to.
 /// Changes the permissions of no folder that was there before. Throws Error.
 [[nodiscard]] StateFolder choose_state_folder(const NodeOptions& options);
+
+/// What keeps workers from running in `folder` now, and what to do about it, with no full stop.
+[[nodiscard]] std::optional<std::string> find_fault(const StateFolder& folder);
 
 /// What of `folder` goes when the node does. Waits until the launcher of the node that last used it
 /// has removed that one's. Throws Error.

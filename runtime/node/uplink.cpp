@@ -90,7 +90,7 @@ void Uplink::on_greeted() {
   tell(std::move(message));
 }
 
-void Uplink::on_down(const std::string& reason) {
+void Uplink::on_down(const net::CloseReason& reason) {
   head_ = nullptr;
   const Error error = head_failure(options_.head.address, reason, has_joined_);
   if (has_given_up_ || !has_joined_ || options_.is_heads) {
@@ -120,7 +120,7 @@ void Uplink::on_second() {
 
 void Uplink::ping() {
   proto::ToHead message;
-  message.mutable_ping()->set_holds_objects(events_.holds_objects());
+  *message.mutable_ping() = events_.status();
   tell(std::move(message));
 }
 

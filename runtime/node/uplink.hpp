@@ -18,7 +18,7 @@ class Uplink {
  public:
   struct Events {
     std::function<proto::Join()> describe;
-    std::function<bool()> holds_objects;
+    std::function<proto::Ping()> status;
     std::function<void()> on_away;
     /// Once. `unavailable` where joining afresh may help.
     std::function<void(const Error&)> on_lost;
@@ -31,12 +31,12 @@ class Uplink {
 
   /// While there is no link, the head hears what matters of it later.
   void tell(proto::ToHead message);
-  /// Says whether the node holds objects, as it does every second.
+  /// Tells the head the node's status, as it does every second.
   void ping();
   void join();
   /// Before the node acts on it.
   void on_order(const proto::FromHead& message);
-  void on_down(const std::string& reason);
+  void on_down(const net::CloseReason& reason);
 
   [[nodiscard]] bool is_away() const { return is_away_; }
 

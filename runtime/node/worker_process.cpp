@@ -72,7 +72,7 @@ WorkerProcess::WorkerProcess(net::Loop& loop, Spawner& spawner, const NodeOption
 
   control_ = net::adopt(loop_, std::move(control.first));
   control_->start({.on_frame = [this](net::Frame frame) { on_frame(frame.bytes); },
-                   .on_close = [](const std::string& /*reason*/) {}});
+                   .on_close = [](const net::CloseReason& /*reason*/) {}});
   proto::ToWorker message;
   *message.mutable_setup() = prepared.setup;
   send(*control_, message);
@@ -121,6 +121,7 @@ void WorkerProcess::on_exit(const Exit& exit) {
     }
     pass_on(stream, stream.lines.finish());
   }
+  was_never_forked_ = !exit.start_error.empty() && !exit.is_from_loader;
   const auto level = options_.labels.find("cpu.level");
   proto::ToHead message;
   message.mutable_worker_exited()->set_id(id_);

@@ -31,6 +31,8 @@ class WorkerProcess {
   void on_all_output_taken();
   void answer_call(const net::Key& pass);
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
+  /// Once it has exited: whether the node could not even make a process for it.
+  [[nodiscard]] bool was_never_forked() const { return was_never_forked_; }
 
  private:
   struct Stream {
@@ -60,6 +62,7 @@ class WorkerProcess {
   net::Loop::TimerId kill_timer_ = 0;
   net::Loop::TimerId end_timer_ = 0;
   std::optional<Error> start_error_;
+  bool was_never_forked_ = false;
 };
 
 }  // namespace tuned::runtime

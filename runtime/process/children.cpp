@@ -24,6 +24,9 @@ constexpr std::size_t max_children = std::size_t{1} << 18U;  // Pages cost nothi
 constexpr std::int64_t min_sweep_gap_us = 10'000;
 constexpr std::int64_t sweep_gap_per_scan = 50;  // So scanning takes at most 2% of a core.
 constexpr std::int64_t end_limit_us = 10'000'000;
+/// Not at once: whoever suspends a whole job stops its processes one after another.
+constexpr std::int64_t longest_stop_us = 500'000;
+constexpr int max_stops = 4;
 
 std::int64_t read_clock_us(clockid_t clock = CLOCK_MONOTONIC) {
   timespec time{};
@@ -120,7 +123,8 @@ std::optional<Packet> Children::reap() {
     const auto children = known();
     const auto child = std::ranges::find(children, pid, &Child::pid);
     if (child == children.end()) continue;
-    const Packet exited{Packet::Kind::exited, status, child->id};
+    const Packet exited{Packet::Kind::exited,
+                        child->is_killed_for_stops ? W_EXITCODE(0, SIGSTOP) : status, child->id};
     *child = children.back();
     --count_;
     return exited;
@@ -150,6 +154,35 @@ int Children::sweep() {
   }
   may_have_strays_ = false;  // Until one of those just killed ends, and leaves its own children.
   return -1;
+}
+
+int Children::resume_stopped(OnRepeatedStops policy) {
+  const auto children = known();
+  const std::int64_t now_us = read_clock_us();
+  for (siginfo_t info{};
+       ::waitid(P_ALL, 0, &info, WSTOPPED | WCONTINUED | WNOHANG) == 0 && info.si_pid != 0;
+       info.si_pid = 0) {
+    const auto child = std::ranges::find(children, info.si_pid, &Child::pid);
+    if (child == children.end()) continue;
+    child->stopped_us = info.si_code == CLD_STOPPED ? now_us : 0;
+    may_have_stopped_ = true;
+  }
+  if (!may_have_stopped_) return -1;
+  int next_ms = -1;
+  for (Child& child : children) {
+    if (child.stopped_us == 0) continue;
+    if (const std::int64_t left_us = child.stopped_us + longest_stop_us - now_us; left_us > 0) {
+      next_ms = sooner(next_ms, static_cast<int>(left_us / 1000) + 1);
+      continue;
+    }
+    child.stops = child.stopped_us - child.resumed_us < longest_stop_us ? child.stops + 1 : 1;
+    child.stopped_us = 0;
+    child.resumed_us = now_us;
+    child.is_killed_for_stops = policy == OnRepeatedStops::kill && child.stops >= max_stops;
+    ::kill(child.pid, child.is_killed_for_stops ? SIGKILL : SIGCONT);
+  }
+  may_have_stopped_ = next_ms >= 0;
+  return next_ms;
 }
 
 void Children::end_all() {

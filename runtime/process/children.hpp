@@ -12,11 +12,19 @@
 
 namespace tuned::runtime {
 
+/// Of two timeouts for poll(), where -1 is for ever.
+[[nodiscard]] constexpr int sooner(int one_ms, int other_ms) {
+  return one_ms < 0 || (other_ms >= 0 && other_ms < one_ms) ? other_ms : one_ms;
+}
+
 /// The children of the launcher or of a fork server. Makes this process adopt orphans, and kills
 /// every child that it was not told of. It signals only children that it has not yet reaped, so a
 /// reused process id is never hit. Needs the C library alone, and no allocator.
 class Children {
  public:
+  /// What becomes of a child that is stopped again and again.
+  enum class OnRepeatedStops { resume, kill };
+
   Children();
   Children(const Children&) = delete;
   Children& operator=(const Children&) = delete;
@@ -32,6 +40,9 @@ class Children {
   [[nodiscard]] std::optional<Packet> reap();
   /// Kills adopted orphans, if it is time to. Gives the milliseconds to the next call, or -1.
   [[nodiscard]] int sweep();
+  /// Continues children that have been stopped for a moment, as by their own children. One that is
+  /// killed ends as by SIGSTOP. Gives the milliseconds to the next call, or -1.
+  [[nodiscard]] int resume_stopped(OnRepeatedStops policy);
   /// Kills all descendants and waits for them, but not for ever: one may be stuck in a driver.
   void end_all();
 
@@ -39,6 +50,10 @@ class Children {
   struct Child {
     pid_t pid;
     std::uint64_t id;
+    std::int64_t stopped_us = 0;  ///< 0 while it runs.
+    std::int64_t resumed_us = 0;
+    int stops = 0;  ///< In quick succession.
+    bool is_killed_for_stops = false;
   };
 
   [[nodiscard]] std::span<Child> known() const { return {table_, count_}; }
@@ -47,6 +62,7 @@ class Children {
   net::Fd signals_;
   Child* table_ = nullptr;
   std::size_t count_ = 0;
+  bool may_have_stopped_ = false;
   bool may_have_strays_ = false;
   std::int64_t next_sweep_us_ = 0;
 };

@@ -52,7 +52,8 @@ class ForkServer {
     tell({Packet::Kind::ready});
     while (true) {
       std::array<pollfd, 2> events{{{node_fd, POLLIN, 0}, {children_.fd(), POLLIN, 0}}};
-      ::poll(events.data(), events.size(), children_.sweep());
+      const int resume_ms = children_.resume_stopped(Children::OnRepeatedStops::kill);
+      ::poll(events.data(), events.size(), sooner(children_.sweep(), resume_ms));
       if (events[1].revents != 0) {
         while (const auto exited = children_.reap()) tell(*exited);
       }

@@ -116,8 +116,10 @@ class Launcher {
     while (node_lives()) {
       std::array<pollfd, 3> events{
           {{node_fd, POLLIN, 0}, {children_.fd(), POLLIN, 0}, {node_end_.get(), POLLIN, 0}}};
-      const int sweep_ms = children_.sweep();
-      ::poll(events.data(), events.size(), sweep_ms < 0 && !node_end_ ? node_check_ms : sweep_ms);
+      // Killing a fork server would also end the workers that have done nothing to it.
+      const int resume_ms = children_.resume_stopped(Children::OnRepeatedStops::resume);
+      const int due_ms = sooner(children_.sweep(), resume_ms);
+      ::poll(events.data(), events.size(), sooner(due_ms, node_end_ ? -1 : node_check_ms));
       if (events[2].revents != 0 || (events[0].revents != 0 && !take_order())) break;
       while (const auto exited = children_.reap()) tell(*exited);
     }

@@ -202,6 +202,7 @@ struct Spawner::State {
       exit = never_started("cannot start a process: " + std::generic_category().message(end.value));
     } else if (server.loader_errors) {
       exit = never_started(loader_error(server.loader_errors.get(), from_status(end.value)));
+      exit.is_from_loader = true;
     }
     while (!server.processes.empty()) finish(server, *server.processes.begin(), exit);
     remove(server);

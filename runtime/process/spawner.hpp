@@ -47,6 +47,7 @@ struct Exit {
   int signal = 0;  ///< 0 where it exited by itself.
   int status = 0;
   std::string start_error;        ///< Set where it never started, with what the loader printed.
+  bool is_from_loader = false;    ///< That error is, so other programs may well start.
   bool fork_server_died = false;  ///< That is why it was killed, and not for a fault of its own.
   std::optional<MemoryExcess> excess{};  ///< Set where it was killed for that.
 };

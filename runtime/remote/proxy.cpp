@@ -18,7 +18,7 @@ class LinkProxy final : public caf::actor_proxy {
     if (const auto bytes = encode_(what->content())) {
       link_->send(*bytes, net::Flush::soon);
     } else if (what->content().match_elements<caf::exit_msg>()) {
-      lose("it was closed");
+      lose({"it was closed"});
     }
   }
 
@@ -27,8 +27,9 @@ class LinkProxy final : public caf::actor_proxy {
     cleanup(std::move(reason), context);
   }
 
-  void lose(const std::string& reason) {
-    kill_proxy(nullptr, make_error(caf::sec::runtime_error, reason));
+  void lose(const net::CloseReason& reason) {
+    kill_proxy(nullptr,
+               make_error(caf::sec::runtime_error, reason.text, static_cast<int>(reason.kind)));
   }
 
  private:
@@ -45,12 +46,12 @@ caf::actor make_proxy(caf::actor_system& system, std::shared_ptr<net::Link> link
   auto proxy =
       caf::make_actor<LinkProxy, caf::actor>(system.next_actor_id(), system.node(), &system, config,
                                              std::move(link), std::move(codec.encode));
-  const auto lose = [proxy](const std::string& reason) {
+  const auto lose = [proxy](const net::CloseReason& reason) {
     static_cast<LinkProxy*>(caf::actor_cast<caf::abstract_actor*>(proxy))->lose(reason);
   };
   const auto deliver = [proxy, receiver, lose, decode = std::move(codec.decode)](net::Frame frame) {
     std::optional<caf::message> message = decode(frame.bytes);
-    if (!message) return lose("it sent a message that cannot be read");
+    if (!message) return lose({"it sent a message that cannot be read"});
     receiver->enqueue(caf::actor_cast<caf::strong_actor_ptr>(proxy), caf::make_message_id(),
                       std::move(*message), nullptr);
   };
@@ -58,11 +59,10 @@ caf::actor make_proxy(caf::actor_system& system, std::shared_ptr<net::Link> link
   return proxy;
 }
 
-std::string down_reason(const caf::error& reason) {
-  if (reason && reason.context().match_elements<std::string>()) {
-    return reason.context().get_as<std::string>(0);
-  }
-  return "it ended";
+net::CloseReason close_reason(const caf::error& reason) {
+  if (!reason || !reason.context().match_elements<std::string, int>()) return {"it ended"};
+  return {reason.context().get_as<std::string>(0),
+          static_cast<net::CloseReason::Kind>(reason.context().get_as<int>(1))};
 }
 
 }  // namespace tuned::runtime

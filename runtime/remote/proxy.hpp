@@ -44,6 +44,10 @@ template <class In, class Out>
 }
 
 /// Why a proxy went down, from its down_msg.
-[[nodiscard]] std::string down_reason(const caf::error& reason);
+[[nodiscard]] net::CloseReason close_reason(const caf::error& reason);
+/// The same in words.
+[[nodiscard]] inline std::string down_reason(const caf::error& reason) {
+  return close_reason(reason).text;
+}
 
 }  // namespace tuned::runtime

@@ -109,8 +109,8 @@ Ticket Ticket::read(const std::filesystem::path& path) {
 
 void Ticket::write(const std::filesystem::path& path) const { write_secret_file(path, text()); }
 
-Error head_failure(const std::string& address, const std::string& reason, bool was_connected) {
-  if (reason.find(net::key_refused) != std::string::npos) {
+Error head_failure(const std::string& address, const net::CloseReason& reason, bool was_connected) {
+  if (reason.suggests_refused_key()) {
     return {
         ErrorCode::permission_denied,
         fmt::format("the head at {} does not accept this ticket. Its user may have been removed, "
@@ -120,11 +120,11 @@ Error head_failure(const std::string& address, const std::string& reason, bool w
   const std::string where = address.empty() ? "" : " at " + address;
   if (was_connected) {
     return {ErrorCode::unavailable,
-            fmt::format("the link to the head{} was lost: {}.", where, reason)};
+            fmt::format("the link to the head{} was lost: {}.", where, reason.text)};
   }
   return {ErrorCode::unavailable,
           fmt::format("cannot reach the head{}: {}. Check that `tuned head` runs there.", where,
-                      reason)};
+                      reason.text)};
 }
 
 std::shared_ptr<const net::Endpoint> relay_at(const net::Endpoint& head) {

@@ -27,7 +27,7 @@ struct Ticket {
 };
 
 /// Why the link to the head at `address` ended, as an error for a user.
-[[nodiscard]] Error head_failure(const std::string& address, const std::string& reason,
+[[nodiscard]] Error head_failure(const std::string& address, const net::CloseReason& reason,
                                  bool was_connected);
 
 /// For net::Endpoint::relay. Null for the head of a private cluster, where all is on one host.

@@ -18,7 +18,7 @@ Channel::Channel(const net::Endpoint& store, const net::KeyPair& keys, std::stop
       // ZeroMQ's own thread answers heartbeats, and the window keeps its queue from filling up.
       link_(net::dial(loop_, store, keys, {.heartbeats = true})) {
   link_->start({.on_frame = [this](net::Frame frame) { on_frame(std::move(frame)); },
-                .on_close = [this](const std::string& reason) { ending_ = reason; }});
+                .on_close = [this](const net::CloseReason& reason) { ending_ = reason; }});
 }
 
 void Channel::on_frame(net::Frame frame) {
@@ -56,10 +56,10 @@ Channel::Reply Channel::await() {
   const std::stop_callback on_interrupt(interrupt_, wake);
   for (check_wanted(); replies_.empty() && !ending_; check_wanted()) loop_.run_once();
   if (replies_.empty()) {
-    const std::string reason = ending_.value_or("");
-    throw Error(reason.starts_with(net::key_refused) ? ErrorCode::permission_denied
-                                                     : ErrorCode::unavailable,
-                "cannot reach " + place_ + ": " + reason);
+    const net::CloseReason reason = ending_.value_or(net::CloseReason());
+    throw Error(
+        reason.suggests_refused_key() ? ErrorCode::permission_denied : ErrorCode::unavailable,
+        "cannot reach " + place_ + ": " + reason.text);
   }
   Reply reply = std::move(replies_.front());
   replies_.pop_front();

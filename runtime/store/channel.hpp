@@ -57,7 +57,7 @@ class Channel {
   std::deque<Reply> replies_;
   std::size_t unanswered_ = 0;
   bool is_uploading_ = false;
-  std::optional<std::string> ending_;
+  std::optional<net::CloseReason> ending_;
   net::Loop loop_;
   std::shared_ptr<net::Link> link_;
 };

@@ -112,8 +112,9 @@ struct StoreServer::State {
         visitor->waiting_bytes -= cost;
       });
     };
-    link->start({.on_frame = on_frame,
-                 .on_close = [this, link](const std::string& /*reason*/) { users.erase(link); }});
+    link->start(
+        {.on_frame = on_frame,
+         .on_close = [this, link](const net::CloseReason& /*reason*/) { users.erase(link); }});
   }
 };
 

@@ -33,7 +33,8 @@ class SessionHost {
   [[nodiscard]] virtual std::vector<std::string> shipped_files() const = 0;
 };
 
-/// Runs on the worker's main thread. What it throws ends the session as `failed`.
+/// Runs on the worker's main thread. What it throws ends the session as a `fault`, so it
+/// has to catch what the user's code throws.
 using SessionEntry = void (*)(SessionHost& host, std::span<const detail::AnyFunction> functions,
                               std::string_view arguments);
 

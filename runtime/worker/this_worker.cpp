@@ -25,7 +25,7 @@ ThisWorker::ThisWorker()
     if (message.has_dial_relay()) passes_.push_back(message.dial_relay());
     told_to_stop_ = told_to_stop_ || message.stop();
   };
-  node_->start({.on_frame = on_frame, .on_close = [](const std::string&) { end_worker(1); }});
+  node_->start({.on_frame = on_frame, .on_close = [](const net::CloseReason&) { end_worker(1); }});
   while (!setup_.has_identity()) loop_.run_once();
 
   scope_ = setup_.identity().scope();

@@ -173,7 +173,7 @@ class Worker final : SessionHost {
       if (call.kind() != proto::Call::SESSION_MESSAGE) return inbox_.push_back(std::move(received));
       if (call.id() == newest_session_) messages_.push_back(std::move(*call.mutable_arguments()));
     };
-    const auto on_close = [this, link](const std::string& /*reason*/) {
+    const auto on_close = [this, link](const net::CloseReason& /*reason*/) {
       if (session_ != nullptr && session_->link == link) await_kill();
     };
     link->start({.on_frame = on_frame, .on_close = on_close});

@@ -26,7 +26,7 @@ class HeldLink final : public net::Link {
   /// Also drops the handlers, which may own this link.
   void lose() {
     const Handlers handlers = std::exchange(handlers_, {});
-    if (!std::exchange(is_closed, true)) handlers.on_close("it was lost");
+    if (!std::exchange(is_closed, true)) handlers.on_close({"it was lost"});
   }
 
   std::deque<std::string> sent;

@@ -19,7 +19,7 @@ struct End {
   explicit End(RelayedLink::Side side)
       : link(std::make_shared<RelayedLink>(loop, side, loop, leg)) {
     link->start({.on_frame = [this](Frame frame) { received.emplace_back(frame.bytes); },
-                 .on_close = [this](const std::string& /*reason*/) { ++endings; }});
+                 .on_close = [this](const net::CloseReason& /*reason*/) { ++endings; }});
     read();
   }
   End(const End&) = delete;

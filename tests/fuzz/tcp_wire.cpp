@@ -60,8 +60,9 @@ struct Course {
 struct Connection {
   void take(const std::shared_ptr<Link>& link) {
     require(!std::exchange(seen.has_link, true), "a peer has one link at a time");
-    link->start({.on_frame = [this](Frame frame) { seen.frames.emplace_back(frame.bytes); },
-                 .on_close = [this](const std::string& reason) { seen.ending = reason; }});
+    link->start(
+        {.on_frame = [this](Frame frame) { seen.frames.emplace_back(frame.bytes); },
+         .on_close = [this](const net::CloseReason& reason) { seen.ending = reason.text; }});
   }
 
   Course seen;

@@ -26,9 +26,9 @@ class End : public std::enable_shared_from_this<End> {
                    self->frames_.emplace_back(frame.bytes);
                    self->fds_.push_back(std::move(frame.fd));
                  },
-                 [self](const std::string& reason) {
+                 [self](const net::CloseReason& reason) {
                    const std::lock_guard lock(self->mutex_);
-                   self->reason_ = reason;
+                   self->reason_ = reason.text;
                  }});
     return self;
   }

@@ -148,7 +148,7 @@ TEST_P(Links, NoHandlerRunsAfterACloseInAHandler) {
                 ++*calls;
                 far->close();
               },
-              [calls](const std::string&) { ++*calls; }});
+              [calls](const net::CloseReason&) { ++*calls; }});
   EXPECT_TRUE(eventually([&] { return calls.use_count() == 1; }));
   EXPECT_EQ(*calls, 1);
 }

@@ -1,6 +1,17 @@
+#include <fmt/core.h>
+
 #include "tune/cli/listing.hpp"
+#include "tune/space/text.hpp"
 
 namespace tuned::cli {
+namespace {
+
+const char* state_of(const NodeInfo& node) {
+  if (!node.alive) return "lost";
+  return node.fault.empty() ? "alive" : "unhealthy";
+}
+
+}  // namespace
 
 Json nodes_json(const std::vector<NodeInfo>& nodes) {
   Json json = Json::array();
@@ -9,6 +20,7 @@ Json nodes_json(const std::vector<NodeInfo>& nodes) {
                     {"name", node.name},
                     {"address", node.address},
                     {"alive", node.alive},
+                    {"fault", node.fault.empty() ? Json() : Json(node.fault)},
                     {"total", to_json(node.total)},
                     {"available", to_json(node.available)},
                     {"labels", node.labels}});
@@ -24,10 +36,18 @@ int show_nodes(const ListFlags& flags) {
     for (const auto& [name, value] : node.labels) {
       labels.append(labels.empty() ? "" : " ").append(name).append("=").append(value);
     }
-    rows.push_back({node.name, node.address, node.alive ? "alive" : "lost",
+    rows.push_back({node.name, node.address, state_of(node),
                     describe_free(node.available, node.total), labels});
   }
-  flags.json ? print_json(nodes_json(nodes)) : print_table(rows);
+  if (flags.json) {
+    print_json(nodes_json(nodes));
+    return 0;
+  }
+  print_table(rows);
+  for (const NodeInfo& node : nodes) {
+    if (node.fault.empty()) continue;
+    fmt::print("{}\n", tune::detail::printable(node.name + " gets no work: " + node.fault + '.'));
+  }
   return 0;
 }
 

@@ -34,24 +34,29 @@ int show_status(const ListFlags& flags) {
   for (const NodeInfo& node : nodes) {
     if (!node.alive) continue;
     add(total, node.total);
-    add(free, node.available);
+    if (node.fault.empty()) add(free, node.available);
   }
   const auto live_nodes = std::ranges::count_if(nodes, &NodeInfo::alive);
   const auto live_actors = std::ranges::count_if(actors, &ActorInfo::alive);
   const auto ready_groups = std::ranges::count_if(groups, &GroupInfo::ready);
   const auto lost_nodes = std::ssize(nodes) - live_nodes;
+  const auto unhealthy =
+      std::ranges::count_if(nodes, [](const NodeInfo& node) { return !node.fault.empty(); });
   const auto waiting_groups = std::ssize(groups) - ready_groups;
   if (flags.json) {
-    print_json({{"nodes", {{"alive", live_nodes}, {"lost", lost_nodes}}},
+    print_json({{"nodes", {{"alive", live_nodes}, {"unhealthy", unhealthy}, {"lost", lost_nodes}}},
                 {"total", to_json(total)},
                 {"available", to_json(free)},
                 {"actors", {{"alive", live_actors}}},
                 {"groups", {{"ready", ready_groups}, {"waiting", waiting_groups}}}});
   } else {
-    print_table({{"nodes", fmt::format("{} alive, {} lost", live_nodes, lost_nodes)},
-                 {"free", describe_free(free, total)},
-                 {"actors", fmt::format("{} alive", live_actors)},
-                 {"groups", fmt::format("{} ready, {} waiting", ready_groups, waiting_groups)}});
+    print_table(
+        {{"nodes",
+          fmt::format("{} alive{}, {} lost", live_nodes,
+                      unhealthy > 0 ? fmt::format(" ({} unhealthy)", unhealthy) : "", lost_nodes)},
+         {"free", describe_free(free, total)},
+         {"actors", fmt::format("{} alive", live_actors)},
+         {"groups", fmt::format("{} ready, {} waiting", ready_groups, waiting_groups)}});
   }
   return 0;
 }

@@ -6,8 +6,8 @@
 
 #include "tune/command/shell_words.hpp"
 #include "tune/command/trials.hpp"
-#include "tune/disk/disk.hpp"
 #include "tune/storage/json.hpp"
+#include "tune/trainable/disk_watch.hpp"
 
 namespace tuned::command {
 namespace {
@@ -23,6 +23,7 @@ void run_trial(tune::Trial& trial, const Spec& spec, const std::vector<Run>& run
   if (runs.empty()) follow_one_run(self);
   if (!runs.empty()) average_runs(self, runs);
   if (!self.has_timed_out) return;
+  tune::detail::require_sound_disk();
   folder.gather(false);  // First, since the next line has the worker killed.
   attempt.time_out();
 }
@@ -80,6 +81,7 @@ bool CommandTrial::has_failed(Execution& execution, bool has_the_metric, const R
     fault = execution.reader().lack();
   }
   if (fault.empty()) return false;
+  tune::detail::require_sound_disk();
   if (!run.instance.empty())
     fault += fmt::format("\nIt ran on {}, with the seed {}.", run.instance, run.seed);
   if (!spec.failure_value) throw Error(ErrorCode::failed, fault + execution.reader().tail());

@@ -1,21 +1,18 @@
 #include "tune/disk/disk.hpp"
 
 #include <fcntl.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdint>
 #include <system_error>
 
 #include "net/fd.hpp"
+#include "runtime/store/disk_space.hpp"
 
 namespace tuned::tune::detail {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::uint64_t least_free_bytes = std::uint64_t{256} << 10U;
 
 net::Fd open_to_flush(const fs::path& path) {
   net::Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
@@ -49,12 +46,7 @@ void flush_tree(const fs::path& folder) {
 }
 
 void require_space(const fs::path& folder) {
-  struct statvfs status {};
-  if (::statvfs(folder.c_str(), &status) != 0) return;
-  // A file system that has no such limit gives a total of 0.
-  const std::uint64_t free_blocks = ::geteuid() == 0 ? status.f_bfree : status.f_bavail;
-  if ((status.f_blocks > 0 && free_blocks * status.f_frsize < least_free_bytes) ||
-      (status.f_files > 0 && status.f_ffree == 0)) {
+  if (runtime::store::is_full(folder)) {
     throw std::system_error(ENOSPC, std::generic_category(), "cannot write in " + folder.native());
   }
 }

@@ -5,11 +5,15 @@
 #include <caf/send.hpp>
 #include <optional>
 
+#include "net/awake_clock.hpp"
 #include "runtime/proto/convert.hpp"
+#include "runtime/remote/log.hpp"
 #include "tune/disk/scratch_names.hpp"
 
 namespace tuned::tune::detail {
 namespace {
+
+using Seconds = std::chrono::duration<double>;
 
 /// Turns what happens to one attempt's session into messages to its trial.
 runtime::Session::Events events_for(const caf::actor& trial, int attempt) {
@@ -17,7 +21,7 @@ runtime::Session::Events events_for(const caf::actor& trial, int attempt) {
   const auto on_message = [=](const std::string& bytes) {
     event::Heard heard{attempt, {}};
     if (runtime::parse(bytes, heard.message)) return tell(std::move(heard));
-    const Error error(ErrorCode::failed, "its worker sent a message that cannot be read.");
+    const Error error(ErrorCode::failed, "failed: its worker sent a message that cannot be read.");
     tell(event::Ended{attempt, {runtime::SessionEnd::Cause::failed, error}});
   };
   return {.on_placed = [=] { tell(event::Placed{attempt}); },
@@ -42,14 +46,12 @@ class TrialActor final : public caf::event_based_actor {
         life_(std::move(life)) {}
 
   caf::behavior make_behavior() override {
-    return {[this](ToTrial& message) {
-      try {
-        carry_out(life_.on(std::move(message.event)));
-      } catch (const std::exception& error) {
-        send(experiment_,
-             FromTrial{life_.id(), {news::Refused{Error(ErrorCode::failed, error.what())}}});
-      }
-    }};
+    return {
+        [this](ToTrial& message) { guard([&] { carry_out(life_.on(std::move(message.event))); }); },
+        [this](caf::open_atom /*open*/, int attempt) { guard([&] { open_session(attempt); }); },
+        [this](caf::timeout_atom /*timeout*/, int attempt) {
+          guard([&] { watch_time(attempt); });
+        }};
   }
 
   void on_exit() override {
@@ -58,28 +60,67 @@ class TrialActor final : public caf::event_based_actor {
   }
 
  private:
+  template <class Work>
+  void guard(const Work& work) {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      send(experiment_,
+           FromTrial{life_.id(), {news::Refused{Error(ErrorCode::failed, error.what())}}});
+    }
+  }
+
+  template <class Atom>
+  void remind(Seconds delay, Atom what, int attempt) {
+    delayed_send(this, std::chrono::ceil<std::chrono::milliseconds>(delay), what, attempt);
+  }
+
+  void open_session(int attempt) {
+    if (attempt != attempt_) return;
+    if (retry_.ships_again) ship_again();
+    const std::string label =
+        brief_.rules.dir.filename().native() + "/trial-" + std::to_string(life_.id());
+    const ScratchNames names(life_.id(), attempt);
+    session_.emplace(brief_.sessions, label, events_for(this, attempt),
+                     std::vector{names.stdout_log(), names.stderr_log()}, retry_.faulty_nodes);
+  }
+
+  void ship_again() const try {
+    runtime::ship_again(*brief_.sessions);
+  } catch (const Error& error) {  // The attempt then meets its fault again, which has a bound.
+    runtime::log().warn("the cluster has lost files, which cannot be sent again: {}", error.what());
+  }
+
+  /// The timer also counts the time for which this process was suspended.
+  void watch_time(int attempt) {
+    if (attempt != attempt_) return;
+    const Seconds left = deadline_ - net::AwakeClock::now();
+    if (left > Seconds::zero()) return remind(left, caf::timeout_atom::value, attempt);
+    send(this, ToTrial{event::TimedOut{attempt}});
+  }
+
   void carry_out(TrialLife::Actions actions) {
-    if (actions.close_session) session_.reset();
+    if (actions.close_session) {
+      session_.reset();
+      attempt_.reset();
+    }
     if (actions.open_session) {
-      const std::string label =
-          brief_.rules.dir.filename().native() + "/trial-" + std::to_string(life_.id());
-      const ScratchNames names(life_.id(), *actions.open_session);
-      session_.emplace(brief_.sessions, label, events_for(this, *actions.open_session),
-                       std::vector{names.stdout_log(), names.stderr_log()});
+      attempt_ = actions.open_session;
+      retry_ = std::move(actions.retry);
+      if (retry_.pause_s == 0) open_session(*attempt_);
+      if (retry_.pause_s > 0) remind(Seconds(retry_.pause_s), caf::open_atom::value, *attempt_);
     }
     if (actions.begin) {
       actions.begin->mutable_shared()->Add(brief_.shared.begin(), brief_.shared.end());
       if (brief_.trials_end_at) {
-        const std::chrono::duration<double> left =
-            *brief_.trials_end_at - std::chrono::steady_clock::now();
+        const Seconds left = *brief_.trials_end_at - std::chrono::steady_clock::now();
         actions.begin->set_budget_left_s(left.count());
       }
       session_->begin(actions.begin->SerializeAsString());
     }
     if (actions.time_left_s && *actions.time_left_s < longest_timer_s) {
-      const std::chrono::duration<double> left(*actions.time_left_s);
-      delayed_send(this, std::chrono::ceil<std::chrono::milliseconds>(left),
-                   ToTrial{event::TimedOut{actions.begin->attempt()}});
+      deadline_ = net::AwakeClock::now() + Seconds(*actions.time_left_s);
+      watch_time(actions.begin->attempt());
     }
     if (actions.can_leave && session_) session_->offer_to_leave();
     if (actions.verdict) session_->send(actions.verdict->SerializeAsString());
@@ -90,7 +131,10 @@ class TrialActor final : public caf::event_based_actor {
   caf::actor experiment_;
   const Brief& brief_;
   TrialLife life_;
+  std::optional<int> attempt_;  ///< The one that has a session, or is about to.
+  TrialLife::Actions::Retry retry_;
   std::optional<runtime::Session> session_;
+  std::chrono::time_point<net::AwakeClock, Seconds> deadline_;
 };
 
 }  // namespace

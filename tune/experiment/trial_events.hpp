@@ -79,7 +79,7 @@ struct Settled {
 };
 /// After event::Halting: it rests, unfinished, and storage has all of it.
 struct Halted {};
-/// No trial of this experiment can ever run.
+/// The run cannot go on: no trial can ever be placed, or the machinery keeps failing.
 struct Refused {
   Error error;
 };

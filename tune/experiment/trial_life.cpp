@@ -13,9 +13,6 @@
 namespace tuned::tune::detail {
 namespace {
 
-/// A node whose worker or files cannot be reached is taken for lost, but not for ever.
-constexpr int max_lost_links = 3;
-
 std::string lacks_metric(const std::string& metric, const Metrics& reported) {
   std::string names;
   for (const auto& entry : reported) names += (names.empty() ? "" : ", ") + entry.first;
@@ -148,17 +145,18 @@ void TrialLife::handle(const event::Ended& ended) {
     return;
   }
   result_.attempts = attempt_ + 1;
+  if (!ended.end.node_name.empty()) result_.node = ended.end.node_name;
   // The signal that interrupts the experiment may have gone to its workers too.
   const bool shares_signal = halt_ == Halt::interrupted && ended.end.cause == Cause::failed;
-  if (ended.end.cause == Cause::node_lost || shares_signal ||
-      (ended.end.cause == Cause::cut_off && ++lost_links_ <= max_lost_links)) {
+  if (ended.end.cause == Cause::node_lost || shares_signal) {
     conclude(state_decided()).set_node_lost(true);
-  } else if (ended.end.cause != Cause::returned) {
-    const std::string text = error.what();
-    const bool is_phrase = text.starts_with("was ") || text.starts_with("exited ");
-    fail(is_phrase ? text : "failed: " + text).set_quote_log(true);
-  } else {
+  } else if (ended.end.cause == Cause::failed) {
+    fail(error.what()).set_quote_log(true);
+  } else if (ended.end.cause == Cause::returned) {
     on_return();
+  } else {
+    retry_.ships_again = error.code() == ErrorCode::not_found;
+    on_machinery_fault(error.what());
   }
 }
 
@@ -203,7 +201,7 @@ void TrialLife::handle(const proto::Receipt& receipt) {
   if (receipt.kind() == proto::Receipt::CONCLUDED) return on_concluded(receipt);
   if (receipt.has_fault()) {
     // Once the attempt has ended, its conclusion brings the same fault again.
-    if (phase_ != Phase::concluding) on_fault(runtime::from_proto(receipt.fault()));
+    if (phase_ != Phase::concluding) on_transfer_fault(runtime::from_proto(receipt.fault()));
     return;
   }
   if (receipt.kind() == proto::Receipt::STARTED) {
@@ -213,7 +211,7 @@ void TrialLife::handle(const proto::Receipt& receipt) {
   if (receipt.has_checkpoint()) {
     at_checkpoint_ = std::exchange(at_unsecured_checkpoint_, {});
     checkpoint_ = receipt.iteration();
-    lost_links_ = 0;
+    faults_.on_checkpoint(checkpoint_);
   }
   verdict_.set_stored(receipt.iteration());
   if (phase_ == Phase::running) actions_.verdict = verdict_;
@@ -258,6 +256,7 @@ void TrialLife::open() {
   thrown_.reset();
   at_unsecured_checkpoint_ = {};
   actions_.open_session = attempt_;
+  actions_.retry = std::exchange(retry_, {});
 }
 
 void TrialLife::begin() {
@@ -300,25 +299,57 @@ void TrialLife::on_return() {
   }
 }
 
-void TrialLife::on_fault(const Error& fault) {
-  const bool is_lost = fault.code() == ErrorCode::unavailable ||
-                       fault.code() == ErrorCode::outcome_unknown ||
-                       fault.code() == ErrorCode::timed_out;
-  if (is_lost && ++lost_links_ <= max_lost_links) {
-    conclude(state_decided()).set_node_lost(true);
-  } else {
-    fail(fmt::format("failed: its files could not be moved: {}", fault.what()));
+void TrialLife::on_transfer_fault(const Error& fault) {
+  const std::string cause = fmt::format("its files could not be moved: {}", fault.what());
+  switch (fault.code()) {
+    case ErrorCode::not_found:  // Where only the files of this trial keep vanishing, it removes
+                                // them.
+      if (requeue("was set back, since " + cause)) return;
+      [[fallthrough]];
+    case ErrorCode::failed:
+    case ErrorCode::invalid_argument:
+      fail("failed: " + cause);
+      return;
+    default:
+      on_machinery_fault("was set back, since " + cause);
   }
+}
+
+bool TrialLife::requeue(const std::string& phrase) {
+  const bool has_run = phase_ == Phase::running || phase_ == Phase::concluding;
+  const std::optional<double> pause_s = faults_.on_fault(result_.node, has_run);
+  if (!pause_s) return false;
+  retry_.pause_s = *pause_s;
+  retry_.faulty_nodes = faults_.nodes();
+  const TrialState state = state_decided();
+  // Its files are left behind, since the fault may have cut them short.
+  conclude(state, is_finished(state) ? "" : trial_error(result_, phrase)).set_node_lost(true);
+  return true;
+}
+
+void TrialLife::on_machinery_fault(const std::string& phrase) {
+  if (requeue(phrase)) return;
+  refusal_.emplace(ErrorCode::unavailable,
+                   trial_error(result_, phrase) +
+                       "\nThat is no failure of the trial, but it keeps happening. With it put "
+                       "right, the same name continues the experiment.");
+  conclude(state_decided()).set_node_lost(true);
 }
 
 void TrialLife::on_concluded(const proto::Receipt& receipt) {
   if (phase_ != Phase::concluding) return;
-  if (receipt.has_fault()) return on_fault(runtime::from_proto(receipt.fault()));
+  if (receipt.has_fault()) return on_transfer_fault(runtime::from_proto(receipt.fault()));
   if (!is_finished(result_.state) && result_.state != state_decided()) {
     conclude(state_decided());  // The scheduler has spoken in the meantime.
     return;
   }
-  if (result_.state == TrialState::pending && !halt_) return open();
+  const std::optional<Error> refusal = std::exchange(refusal_, {});
+  if (result_.state == TrialState::pending && !halt_) {
+    if (!refusal) return open();
+    phase_ = Phase::resting;
+    actions_.news.emplace_back(news::Refused{*refusal});
+    return;
+  }
   phase_ = Phase::resting;
   result_.error = is_finished(result_.state) ? receipt.error() : "";
   result_.checkpoint.reset();

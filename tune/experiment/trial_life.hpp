@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "tune/experiment/fault_budget.hpp"
 #include "tune/experiment/tally.hpp"
 #include "tune/experiment/trial_events.hpp"
 
@@ -17,8 +18,16 @@ class TrialLife {
  public:
   /// To be done in this order.
   struct Actions {
+    /// How to open a session after a fault of the machinery.
+    struct Retry {
+      double pause_s = 0;
+      std::vector<std::string> faulty_nodes{};
+      bool ships_again = false;  ///< The cluster has lost the code or the files.
+    };
+
     bool close_session = false;
     std::optional<int> open_session;  ///< The attempt.
+    Retry retry;                      ///< With `open_session`.
     std::optional<proto::Begin> begin;
     std::optional<double> time_left_s;  ///< With `begin`: when to deliver event::TimedOut.
     std::optional<proto::Verdict> verdict;
@@ -65,7 +74,11 @@ class TrialLife {
   void end_at_budget();
   void begin();
   void on_return();
-  void on_fault(const Error& fault);
+  void on_transfer_fault(const Error& fault);
+  /// Sends it back to the queue with no failure counted. False where it has met too many faults.
+  bool requeue(const std::string& phrase);
+  /// The same, and after too many the run ends, with this trial still to do.
+  void on_machinery_fault(const std::string& phrase);
   void on_concluded(const proto::Receipt& receipt);
   proto::Conclude& fail(const std::string& phrase);
   proto::Conclude& conclude(TrialState state, std::string error = {});
@@ -74,7 +87,9 @@ class TrialLife {
   const Rules* rules_;
   TrialResult result_;
   int failures_ = 0;
-  int lost_links_ = 0;
+  FaultBudget faults_;
+  Actions::Retry retry_;
+  std::optional<Error> refusal_;  ///< Ends the run once storage has the attempt.
   Tally tally_;
   int checkpoint_ = 0;  ///< The iteration of the newest one in storage.
   int inherited_ = 0;   ///< Of a clone: the iteration that is its source's.

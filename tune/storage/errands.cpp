@@ -21,7 +21,10 @@ std::optional<Error> fault_of(const std::exception_ptr& thrown) {
   } catch (const std::system_error& error) {
     const int number = error.code().value();
     if (number == ENOSPC || number == EDQUOT || number == EROFS || number == EIO) throw;
-    return Error(ErrorCode::failed, error.what());
+    // These come of what the trial has made. Any other may pass, as when storage is away.
+    const bool is_trials_own = number == ENAMETOOLONG || number == ELOOP || number == EFBIG ||
+                               number == EINVAL || number == EILSEQ || number == EISDIR;
+    return Error(is_trials_own ? ErrorCode::failed : ErrorCode::unavailable, error.what());
   }
 }
 

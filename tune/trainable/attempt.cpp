@@ -4,14 +4,15 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <system_error>
 
 #include "runtime/proto/convert.hpp"
-#include "tune/disk/disk.hpp"
 #include "tune/disk/files.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/space/text.hpp"
 #include "tune/trainable/checkpoint_links.hpp"
-#include "tune/trainable/log_trimmer.hpp"
+#include "tune/trainable/disk_watch.hpp"
+#include "tune/trainable/node_fault.hpp"
 #include "tune/trainable/redirection.hpp"
 #include "tune/trainable/strays.hpp"
 
@@ -19,6 +20,8 @@ namespace tuned::tune::detail {
 namespace {
 
 constexpr int reports_per_receipt = max_unstored_reports / 4;
+/// An answer takes longer only where the program that runs the search, or its storage, is held up.
+constexpr std::chrono::seconds longest_counted_wait{1};
 
 /// A worker serves one experiment, whose trials then share these handles and their decoded values.
 std::vector<Object> import_shared(const proto::Begin& begin) {
@@ -52,6 +55,16 @@ int count_files(const std::filesystem::path& folder) {
   return count;
 }
 
+/// `is_from_worker`: no code of the user's can have thrown it, as where the trial is a command.
+bool is_nodes_fault(const std::system_error& error, bool is_from_worker) {
+  const std::error_code code = error.code();
+  const auto is_any_of = [&code](std::initializer_list<int> numbers) {
+    return std::ranges::any_of(numbers, [&code](int number) { return code == std::errc{number}; });
+  };
+  return is_any_of({ENOSPC, EDQUOT}) ||
+         (is_from_worker && is_any_of({EAGAIN, EIO, EMFILE, ENFILE, ENOMEM, EROFS}));
+}
+
 template <class Duration>
 double in_seconds(Duration duration) {
   return std::chrono::duration<double>(duration).count();
@@ -67,11 +80,12 @@ void Attempt::serve(runtime::SessionHost& host,
     throw Error(ErrorCode::invalid_argument, "the start of the trial cannot be read.");
   }
   Attempt attempt(host, std::move(begin));
-  const Redirection out(STDOUT_FILENO, host.scope_folder() / attempt.names_.stdout_log());
-  const Redirection err(STDERR_FILENO, host.scope_folder() / attempt.names_.stderr_log());
-  trim_logs({host.scope_folder() / attempt.names_.stdout_log(),
-             host.scope_folder() / attempt.names_.stderr_log()},
-            attempt.begin_.max_log_bytes());
+  const std::filesystem::path out_log = host.scope_folder() / attempt.names_.stdout_log();
+  const std::filesystem::path err_log = host.scope_folder() / attempt.names_.stderr_log();
+  watch_disk(host.scope_folder(), {out_log, err_log}, attempt.begin_.max_log_bytes());
+  require_sound_disk();
+  const Redirection out(STDOUT_FILENO, out_log);
+  const Redirection err(STDERR_FILENO, err_log);
   proto::FromWorker last;
   try {
     std::optional<Strays> strays;
@@ -79,14 +93,23 @@ void Attempt::serve(runtime::SessionHost& host,
     Trial trial(attempt);
     // NOLINTNEXTLINE(*-reinterpret-cast): back to the type that it had in the Recipe.
     reinterpret_cast<TrialEntry>(functions[0])(trial, functions[1], import_shared(attempt.begin_));
+  } catch (const NodeFault&) {
+    throw;
+  } catch (const std::system_error& error) {
+    if (is_nodes_fault(error, attempt.begin_.runs_a_command())) throw;
+    last.set_thrown(error.what());
   } catch (const std::exception& error) {
     last.set_thrown(error.what());
   } catch (...) {
     last.set_thrown("it threw something that is not a std::exception.");
   }
+  require_sound_disk();  // Before the files that may have filled it go.
   try {
     attempt.folder_.gather(attempt.is_pausing() || last.has_thrown());
   } catch (const Error& error) {
+    if (!last.has_thrown()) last.set_thrown(error.what());
+  } catch (const std::system_error& error) {
+    if (is_nodes_fault(error, true)) throw;
     if (!last.has_thrown()) last.set_thrown(error.what());
   }
   if (last.has_thrown() && !attempt.overran_) host.send(last.SerializeAsString());
@@ -143,7 +166,7 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
 
   await_storage(saves ? number : number - max_unstored_reports);
   if (saves) folder_.on_changes_stored();
-  while (message.wants_decision() && verdict_.decided() < number) hear(host_.receive());
+  while (message.wants_decision() && verdict_.decided() < number) await_verdict();
   while (const auto unasked = host_.poll()) hear(*unasked);
 
   leaves_ = verdict_.leave() && save && !is_last;
@@ -204,7 +227,7 @@ void Attempt::time_out() {
 }
 
 double Attempt::seconds() const {
-  return begin_.seconds() + in_seconds(std::chrono::steady_clock::now() - started_);
+  return begin_.seconds() + in_seconds(net::AwakeClock::now() - started_.load());
 }
 
 proto::Iteration Attempt::make_row(const Metrics& metrics) const {
@@ -235,7 +258,7 @@ void Attempt::save_checkpoint(const Trial::Save& save, proto::FromWorker& messag
   std::filesystem::create_directory(folder);
   save(folder);
   replace_links(folder);
-  require_space(host_.scope_folder());  // Many a `save` does not notice a write that fails.
+  require_sound_disk();
   message.set_checkpoint(iteration_);
   message.set_checkpoint_files(count_files(folder));
 }
@@ -246,8 +269,15 @@ void Attempt::hear(const std::string& message) {
   }
 }
 
+void Attempt::await_verdict() {
+  const auto before = net::AwakeClock::now();
+  hear(host_.receive());
+  const auto wait = net::AwakeClock::now() - before;
+  if (wait > longest_counted_wait) started_ = started_.load() + wait;
+}
+
 void Attempt::await_storage(int iteration) {
-  while (verdict_.stored() < iteration) hear(host_.receive());
+  while (verdict_.stored() < iteration) await_verdict();
 }
 
 void Attempt::obey(const Trial::Save& save, bool has_saved) {

@@ -6,6 +6,7 @@
 #include <tuned/tune/detail/recipe.hpp>
 #include <tuned/tune/scheduler.hpp>
 
+#include "net/awake_clock.hpp"
 #include "runtime/worker/session_host.hpp"
 #include "tune/disk/scratch_names.hpp"
 #include "tune/proto/tune.pb.h"
@@ -62,6 +63,7 @@ class Attempt {
   [[nodiscard]] proto::Iteration make_row(const Metrics& metrics) const;
   void save_checkpoint(const Trial::Save& save, proto::FromWorker& message);
   void hear(const std::string& message);
+  void await_verdict();
   void await_storage(int iteration);
   void obey(const Trial::Save& save, bool has_saved);
 
@@ -70,7 +72,8 @@ class Attempt {
   Params params_;
   ScratchNames names_;
   TrialFolder folder_;
-  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  /// Moved on by each long wait for an answer, which is not the trial's time.
+  std::atomic<net::AwakeClock::time_point> started_ = net::AwakeClock::now();
 
   std::mutex mutex_;  ///< Held through a report.
   std::atomic<int> iteration_;

@@ -34,6 +34,7 @@ struct NodeInfo {
   bool alive = false;
   Resources total, available;
   Variables labels;
+  std::string fault{};  ///< Why a live node gets no work for now, such as a full disk. Or empty.
 };
 
 struct ActorInfo {

@@ -56,10 +56,10 @@ TEST_F(EnvHook, ItsFailureFailsEveryKindOfStartWithItsErrorOutput) {
   EXPECT_TRUE(throws(ErrorCode::failed, words, [&] {
     return cluster.spawn<Counter>({.max_restarts = 9}).call<&Counter::add>(1).get(patience);
   }));
-  const tune::Results results =
-      tune::run(cluster, tune::trainable([](tune::Trial&) { return 0.0; }), {},
-                {.storage = folder_ / "results", .quiet = true});
-  EXPECT_THAT(results.trials().at(0).error, HasSubstr(words));
+  EXPECT_TRUE(throws(ErrorCode::unavailable, words, [&] {
+    return tune::run(cluster, tune::trainable([](tune::Trial&) { return 0.0; }), {},
+                     {.storage = folder_ / "results", .quiet = true});
+  }));
   EXPECT_TRUE(eventually([&] { return is_idle(cluster); }));
   hook("");
   EXPECT_EQ(cluster.submit({}, node_name).get(patience), "a");

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "runtime/remote/redial.hpp"
+
 namespace tuned::runtime {
 namespace {
 
@@ -43,6 +45,28 @@ class HeadLogic : public testing::Test {
   }
 
   std::vector<FromHead> tick() { return sent(head_.on_tick()); }
+
+  /// The owner's program on a link that it may dial again. Gives the number of seconds for which
+  /// its job outlasts that link, which ends `silent_s` after its last answer to a ping.
+  int seconds_that_a_job_outlasts_its_link(int silent_s) {
+    constexpr PeerId link{9};
+    head_.on_peer(link, {.user = "owner"});
+    say(link, Redial().greeting());
+    ToHead message;
+    message.mutable_hello();
+    EXPECT_TRUE(first(say(link, message), FromHead::kPing).has_ping());
+    message.mutable_pong();
+    say(link, message);
+    for (int second = 0; second < silent_s; ++second) std::ignore = head_.on_second();
+    message.mutable_list_jobs()->set_all_users(true);
+    const int jobs = ask(admin, message).jobs_size();
+    std::ignore = head_.on_peer_lost(link);
+    int seconds = 0;
+    for (; seconds < 1000 && ask(admin, message).jobs_size() == jobs; ++seconds) {
+      std::ignore = head_.on_second();
+    }
+    return seconds;
+  }
 
   proto::Reply ask(PeerId peer, ToHead message) {
     message.set_request(1);
@@ -140,6 +164,23 @@ TEST_F(HeadLogic, AKilledWorkersCpuIsGivenOutOnlyOnceItHasExited) {
   EXPECT_FALSE(first(give_back(owner, id, true), FromHead::kStartWorker).has_start_worker());
   EXPECT_TRUE(first(say(node, exited), FromHead::kStartWorker).has_start_worker());
   EXPECT_TRUE(say(node, exited).empty());  // A late repeat changes nothing.
+}
+
+TEST_F(HeadLogic, ASuspendedProgramIsWaitedForAndAKilledOneIsNot) {
+  EXPECT_EQ(seconds_that_a_job_outlasts_its_link(4), 3);
+  EXPECT_EQ(seconds_that_a_job_outlasts_its_link(30), 301);
+}
+
+TEST_F(HeadLogic, ANodeWithAFaultGetsWorkOnlyOnceItHasRecovered) {
+  ToHead ping;
+  ping.mutable_ping()->set_fault("its disk is full");
+  say(node, ping);
+  const std::vector<FromHead> answers = say(owner, lease(owner, net::random_id()));
+  EXPECT_FALSE(first(answers, FromHead::kStartWorker).has_start_worker());
+  EXPECT_NE(first(answers, FromHead::kWarning).warning().find("its disk is full"),
+            std::string::npos);
+  ping.mutable_ping()->clear_fault();
+  EXPECT_TRUE(first(say(node, ping), FromHead::kStartWorker).has_start_worker());
 }
 
 TEST_F(HeadLogic, KnowingAnotherUsersIdsIsOfNoUse) {

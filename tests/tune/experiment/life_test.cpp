@@ -17,18 +17,23 @@ class TrialLifeTest : public ::testing::Test {
   /// Delivers `event`, and storage's answers to what follows from it.
   void deliver(TrialEvent event) {
     const TrialLife::Actions actions = life.on(std::move(event));
-    if (actions.open_session) attempt = *actions.open_session;
+    if (actions.open_session) {
+      attempt = *actions.open_session;
+      retry = actions.retry;
+    }
     if (actions.begin) begin = *actions.begin;
     if (actions.verdict) verdict = *actions.verdict;
     if (actions.can_leave) can_leave.push_back(attempt);
     for (const News& news : actions.news) {
       is_halted = is_halted || std::holds_alternative<news::Halted>(news);
       if (const auto* settled = std::get_if<news::Settled>(&news)) result = settled->result;
+      if (const auto* refused = std::get_if<news::Refused>(&news)) refusal = refused->error.what();
       const auto* entry = std::get_if<proto::Entry>(&news);
+      if (entry != nullptr && entry->has_conclude()) recorded = entry->conclude().trial();
       auto receipt = entry != nullptr ? receipt_for(*entry) : std::nullopt;
       if (!receipt) continue;
-      if (is_cut_off && (entry->has_secure() || entry->conclude().needs_files())) {
-        *receipt->mutable_fault() = runtime::failure(ErrorCode::unavailable, "no route");
+      if (transfer_fault && (entry->has_secure() || entry->conclude().needs_files())) {
+        *receipt->mutable_fault() = runtime::failure(*transfer_fault, "no route");
       }
       deliver(*receipt);
     }
@@ -42,6 +47,26 @@ class TrialLifeTest : public ::testing::Test {
     deliver(last);
     deliver(ended(current, Cause::returned));
   }
+  void fail_to_start(const std::string& node) {
+    deliver(event::Ended{attempt,
+                         {Cause::fault, Error(ErrorCode::unavailable, "could not start"), node}});
+  }
+  /// Runs whole attempts, until no other follows. Gives their number.
+  int run_attempts() {
+    int count = 0;
+    for (; count < 100 && !result && !refusal; ++count) {
+      const int current = attempt;
+      deliver(reported(current, 1, 5, count % 2 == 0));
+      deliver(ended(current, Cause::returned));
+      ready();
+    }
+    return count;
+  }
+  void expect_pending_with_no_failure() const {
+    EXPECT_FALSE(result);
+    EXPECT_EQ(static_cast<TrialState>(recorded.state()), TrialState::pending);
+    EXPECT_EQ(recorded.failures(), 0);
+  }
   void SetUp() override {
     deliver(event::Launch{});
     ready();
@@ -54,7 +79,10 @@ class TrialLifeTest : public ::testing::Test {
   std::optional<TrialResult> result;
   proto::Verdict verdict;
   std::vector<int> can_leave;  ///< The attempts for which it was said.
-  bool is_cut_off = false;
+  std::optional<ErrorCode> transfer_fault;
+  TrialLife::Actions::Retry retry;
+  std::optional<std::string> refusal;
+  proto::TrialRow recorded;
   bool is_halted = false;
 };
 
@@ -70,14 +98,44 @@ TEST_F(TrialLifeTest, LosingANodeDoesNotCountAsAFailure) {
   EXPECT_EQ(result->error, "trial 0 on gpu-2 was killed by SIGSEGV");
 }
 
-TEST_F(TrialLifeTest, ALostLinkCountsAsAFailureOnlyWhereItKeepsHappening) {
+TEST_F(TrialLifeTest, ALostLinkIsNoFailureAndEndsTheRunWhereItKeepsHappening) {
   for (int lost = 0; lost < 3; ++lost) {
     deliver(ended(attempt, Cause::cut_off));
     ready();
   }
-  ASSERT_FALSE(result);
+  ASSERT_FALSE(refusal);
   deliver(ended(attempt, Cause::cut_off));
-  EXPECT_EQ(result.value().state, TrialState::failed);
+  EXPECT_THAT(refusal.value(), HasSubstr("the same name continues"));
+  expect_pending_with_no_failure();
+}
+
+TEST_F(TrialLifeTest, AFailedStartIsTriedElsewhereAtOnceAndOnTheSameNodeAfterAPause) {
+  deliver(ended(attempt, Cause::node_lost));
+  for (int node = 0; node < 50; ++node) fail_to_start("n" + std::to_string(node));
+  EXPECT_EQ(retry.faulty_nodes.size(), 50U);
+  EXPECT_EQ(retry.pause_s, 0);
+  fail_to_start("n7");
+  EXPECT_GT(retry.pause_s, 0);
+  EXPECT_FALSE(refusal);
+  expect_pending_with_no_failure();
+  for (int more = 0; more < 2; ++more) fail_to_start("n7");
+  EXPECT_THAT(refusal.value(), HasSubstr("trial 0 on n7 could not start"));
+}
+
+TEST_F(TrialLifeTest, OnlyACheckpointOfANewIterationMakesUpForFaults) {
+  for (int iteration = 1; iteration <= 20; ++iteration) {
+    deliver(reported(attempt, iteration, 5, true));
+    deliver(ended(attempt, Cause::fault));
+    ready();
+  }
+  ASSERT_FALSE(refusal);
+  rules.restores = false;
+  for (int round = 0; round < 5; ++round) {
+    deliver(reported(attempt, 1, 5, true));
+    deliver(ended(attempt, Cause::fault));
+    ready();
+  }
+  EXPECT_TRUE(refusal);
 }
 
 TEST_F(TrialLifeTest, WhatAnEarlierAttemptSaysIsDropped) {
@@ -111,16 +169,28 @@ TEST_F(TrialLifeTest, ATrialThatWasToldToStopIsNotRestarted) {
   EXPECT_EQ(result.value().state, TrialState::stopped);
 }
 
-TEST_F(TrialLifeTest, FilesThatNeverArriveEndInAnErrorAndNotInASuccess) {
-  is_cut_off = true;
-  for (int round = 0; round < 10 && !result; ++round) {
-    const int current = attempt;
-    deliver(reported(current, 1, 5, round % 2 == 0));
-    deliver(ended(current, Cause::returned));
-    ready();
-  }
+TEST_F(TrialLifeTest, FilesThatNeverArriveEndTheRunAndNotInASuccess) {
+  transfer_fault = ErrorCode::unavailable;
+  EXPECT_EQ(run_attempts(), 4);
+  EXPECT_THAT(refusal.value(), HasSubstr("could not be moved: no route"));
+  expect_pending_with_no_failure();
+}
+
+TEST_F(TrialLifeTest, AStoreThatRefusesAKeyFailsNoTrial) {
+  transfer_fault = ErrorCode::permission_denied;
+  deliver(reported(0, 1, 5, true));
+  expect_pending_with_no_failure();
+  transfer_fault.reset();
+  ready();
+  EXPECT_EQ(run_attempts(), 1);
+  EXPECT_EQ(result.value().state, TrialState::completed);
+}
+
+TEST_F(TrialLifeTest, ATrialWhoseOwnFilesVanishEachTimeFailsAlone) {
+  transfer_fault = ErrorCode::not_found;
+  EXPECT_EQ(run_attempts(), 4);
   EXPECT_EQ(result.value().state, TrialState::failed);
-  EXPECT_THAT(result->error, HasSubstr("could not be moved: no route"));
+  EXPECT_FALSE(refusal);
 }
 
 TEST_F(TrialLifeTest, OneThatIsAskedToLeaveGoesOnFromANewCheckpointWithNoFailureCounted) {

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+namespace tuned::runtime {
+
+/// Decides whether a node is fit for new work.
+class NodeHealth {
+ public:
+  static constexpr int max_failed_starts = 3;
+  /// Only another start can show whether a fault that no check finds is over.
+  static constexpr int seconds_out_of_service = 10;
+
+  /// What a look at the node's folder has found.
+  void on_check(std::optional<std::string> fault) {
+    if (found_ && !fault) on_started();  // That fault accounts for the failed starts.
+    found_ = std::move(fault);
+  }
+  /// For a cause on the node, and not in the work.
+  void on_failed_start(const std::string& cause) {
+    if (++failed_starts_ < max_failed_starts) return;
+    last_cause_ = cause.substr(0, cause.find_last_not_of('.') + 1);
+    seconds_left_ = seconds_out_of_service;
+  }
+  void on_started() { failed_starts_ = seconds_left_ = 0; }
+  void on_second() { seconds_left_ = std::max(seconds_left_ - 1, 0); }
+
+  /// Empty where it is fit.
+  [[nodiscard]] std::string fault() const {
+    return found_.value_or(seconds_left_ > 0 ? "its last workers " + last_cause_ : "");
+  }
+
+ private:
+  std::optional<std::string> found_;
+  int failed_starts_ = 0;  ///< In a row.
+  int seconds_left_ = 0;
+  std::string last_cause_;
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,1 @@
+tuned_test(faults_test nodes_test.cpp stops_test.cpp)

@@ -1,0 +1,93 @@
+#include "tune/trainable/disk_watch.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <mutex>
+#include <thread>
+#include <tuple>
+#include <utility>
+
+#include "net/fd.hpp"
+#include "net/thread.hpp"
+#include "runtime/store/disk_space.hpp"
+#include "tune/disk/log_limit.hpp"
+#include "tune/trainable/node_fault.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+constexpr std::chrono::milliseconds period{100};
+
+struct Watched {
+  std::mutex mutex;
+  std::filesystem::path folder;
+  bool was_full = false;
+  std::vector<std::filesystem::path> logs;
+  std::uint64_t max_bytes = 0;
+};
+
+void trim(const std::filesystem::path& log, std::uint64_t max_bytes) {
+  struct stat status {};
+  if (::lstat(log.c_str(), &status) != 0 || std::cmp_less_equal(status.st_size, max_bytes)) return;
+  const net::Fd file(::open(log.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW));
+  const auto half = static_cast<off_t>(max_bytes / 2);
+  if (!file ||
+      ::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, half,
+                  status.st_size - 2 * half) == 0 ||
+      errno != EOPNOTSUPP) {
+    return;
+  }
+  // A file system without holes loses the end so far too.
+  if (::ftruncate(file.get(), half) == 0) {
+    std::ignore = ::write(file.get(), log_was_cut.data(), log_was_cut.size());
+  }
+}
+
+Watched* start_watching() {
+  auto* const state = new Watched();  // Never freed, since a trial may call exit() at any time.
+  net::start_thread("tuned-disk", [state] {
+    while (true) {
+      std::this_thread::sleep_for(period);
+      const std::scoped_lock lock(state->mutex);
+      for (const std::filesystem::path& log : state->logs) trim(log, state->max_bytes);
+      state->was_full = state->was_full || runtime::store::is_full(state->folder);
+    }
+  }).detach();
+  return state;
+}
+
+Watched& watched() {
+  static Watched* const state = start_watching();
+  return *state;
+}
+
+}  // namespace
+
+void watch_disk(std::filesystem::path folder, std::vector<std::filesystem::path> logs,
+                std::uint64_t max_log_bytes) {
+  Watched& state = watched();
+  const std::scoped_lock lock(state.mutex);
+  state.folder = std::move(folder);
+  state.logs = std::move(logs);
+  state.max_bytes = max_log_bytes;
+  state.was_full = false;
+}
+
+void require_sound_disk() {
+  Watched& state = watched();
+  const std::scoped_lock lock(state.mutex);
+  state.was_full = state.was_full || runtime::store::is_full(state.folder);
+  if (state.was_full) {
+    throw NodeFault("the node's disk is full at " + state.folder.native() +
+                    ". Free some space, or move the node's folder with TMPDIR or --state.");
+  }
+  if (::access(state.folder.c_str(), F_OK) != 0 && errno == ENOENT) {
+    throw NodeFault(state.folder.native() + " has vanished from the node.");
+  }
+}
+
+}  // namespace tuned::tune::detail
