@@ -3,5 +3,5 @@ target_sources(tuned_runtime PRIVATE
   environment.cpp group_handle.cpp head_link.cpp launches.cpp lease.cpp lending.cpp listings.cpp
   object_copies.cpp object_handle.cpp outcome.cpp pool_channel.cpp pool_handle.cpp pool_life.cpp
   pool_sizes.cpp private_cluster.cpp scope.cpp services.cpp session.cpp shipped_files.cpp
-  spawn_message.cpp standing.cpp task_queue.cpp
+  spawn_message.cpp standing.cpp steady_file.cpp task_queue.cpp
   task_shapes.cpp type_names.cpp worker_link.cpp)

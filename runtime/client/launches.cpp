@@ -64,13 +64,13 @@ Runnable Launches::prepare(const detail::Context& context,
   if (const ThisWorker* worker = ThisWorker::get()) worker->check_may_start_work();
   check(env);
   LocatedCode code = locate(functions);
-  NamedPaths paths = more_files;
+  NamedPaths paths;
   const auto add_files = [&paths](const Env& layer) {
     for (const auto& path : layer.files) paths.emplace_back(path, shipped_name(path));
   };
   if (context.defaults) add_files(*context.defaults);
   add_files(env);
-  const std::vector<ShippedFile> files = list_shipped_files(paths);
+  const std::vector<ShippedFile> files = list_shipped_files(more_files, paths);
   std::string key = fingerprint(code.shipment.get(), context, env, files);
 
   std::unique_lock lock(mutex_);

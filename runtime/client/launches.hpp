@@ -29,7 +29,8 @@ struct Runnable {
 /// Ships code and files, and takes the environment, once for as long as they stay the same.
 class Launches {
  public:
-  /// For any thread. Waits where something is new. Throws Error.
+  /// For any thread. Waits where something is new. Those of `more_files` that are gone are left
+  /// out. Throws Error.
   [[nodiscard]] Runnable prepare(const detail::Context& context,
                                  std::span<const detail::AnyFunction> functions, const Env& env,
                                  const NamedPaths& more_files = {});

@@ -10,12 +10,13 @@
 #include <cmath>
 #include <map>
 #include <mutex>
+#include <span>
 #include <tuned/error.hpp>
 #include <unordered_map>
 
 #include "runtime/client/environment.hpp"
+#include "runtime/client/steady_file.hpp"
 #include "runtime/proto/amounts.hpp"
-#include "runtime/store/hash.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -102,6 +103,69 @@ class Tally {
   std::uint64_t total_ = 0;
 };
 
+using FilesByName = std::map<fs::path, ShippedFile>;
+
+void add_tree(FilesByName& files, const fs::path& source, const fs::path& name, bool may_vanish) {
+  struct stat status {};
+  if (::stat(source.c_str(), &status) != 0) {
+    const int error = errno;
+    // A link that leads nowhere has not vanished.
+    if (error == ENOENT && may_vanish && !fs::is_symlink(source)) return;
+    throw unreadable(source, {error, std::generic_category()});
+  }
+  if (S_ISREG(status.st_mode)) {
+    files[name] = {.source = source,
+                   .name = name,
+                   .size = static_cast<std::uint64_t>(status.st_size),
+                   .executable = (status.st_mode & S_IXUSR) != 0,
+                   .version = version_of(status),
+                   .may_vanish = may_vanish};
+  }
+  if (!S_ISDIR(status.st_mode)) return;
+  std::error_code error;
+  for (fs::directory_iterator entry(source, error), end; !error && entry != end;
+       entry.increment(error)) {
+    add_tree(files, entry->path(), name / entry->path().filename(), true);
+  }
+  if (error && !(may_vanish && error == std::errc::no_such_file_or_directory))
+    throw unreadable(source, error);
+}
+
+/// Offers the files until none of them has changed while it was being read.
+void ship_some(std::span<const ShippedFile> files, StoreClient& store, const std::string& scope,
+               std::vector<proto::File>& described) {
+  std::vector<SteadyFile> contents;
+  std::vector<OpenFile> batch;
+  for (const ShippedFile& source : files) {
+    net::Fd fd(::open(source.source.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!fd && errno == ENOENT && source.may_vanish) continue;
+    if (!fd) throw unreadable(source.source, {errno, std::generic_category()});
+    contents.emplace_back(std::move(fd), source.source);
+    proto::File& file = batch.emplace_back().file;
+    file.set_name(source.name);
+    file.set_executable(source.executable);
+  }
+  const auto settle = [&contents] {
+    return std::ranges::count_if(contents,
+                                 [](SteadyFile& file) { return file.copy_if_changed(); }) > 0;
+  };
+  for (bool is_due = !batch.empty(); is_due;) {
+    for (std::size_t at = 0; at < batch.size(); ++at) {
+      batch[at].file.set_hash(contents[at].hash());
+      batch[at].file.set_size(contents[at].size());
+      batch[at].fd = contents[at].fd();
+    }
+    try {
+      store.offer(batch, scope);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::invalid_argument || !settle()) throw;
+      continue;
+    }
+    is_due = settle();
+  }
+  for (OpenFile& shipped : batch) described.push_back(std::move(shipped.file));
+}
+
 }  // namespace
 
 fs::path shipped_name(const fs::path& path) {
@@ -109,35 +173,11 @@ fs::path shipped_name(const fs::path& path) {
   return whole.has_filename() ? whole.filename() : whole.parent_path().filename();
 }
 
-std::vector<ShippedFile> list_shipped_files(const NamedPaths& paths) {
-  if (paths.empty()) return {};
-  std::map<fs::path, ShippedFile> by_name;
-  const auto add = [&by_name](const fs::path& source, const fs::path& name) {
-    struct stat status {};
-    if (::stat(source.c_str(), &status) != 0) {
-      throw unreadable(source, {errno, std::generic_category()});
-    }
-    if (!S_ISREG(status.st_mode)) return;
-    by_name[name] = {
-        .source = source,
-        .name = name,
-        .size = static_cast<std::uint64_t>(status.st_size),
-        .executable = (status.st_mode & S_IXUSR) != 0,
-        .version = fmt::format("{} {} {} {}.{}", status.st_dev, status.st_ino, status.st_size,
-                               status.st_ctim.tv_sec, status.st_ctim.tv_nsec)};
-  };
-  for (const auto& [path, name] : paths) {
-    try {
-      add(path, name);
-      if (!fs::is_directory(path)) continue;
-      for (const fs::directory_entry& entry : fs::recursive_directory_iterator(
-               path, fs::directory_options::follow_directory_symlink)) {
-        add(entry.path(), name / entry.path().lexically_relative(path));
-      }
-    } catch (const fs::filesystem_error& error) {
-      throw unreadable(path, error.code());
-    }
-  }
+std::vector<ShippedFile> list_shipped_files(const NamedPaths& found, const NamedPaths& named) {
+  if (found.empty() && named.empty()) return {};
+  FilesByName by_name;
+  for (const auto& [path, name] : found) add_tree(by_name, path, name, true);
+  for (const auto& [path, name] : named) add_tree(by_name, path, name, false);
   std::vector<ShippedFile> files;
   files.reserve(by_name.size());
   for (auto& [name, file] : by_name) files.push_back(std::move(file));
@@ -149,21 +189,9 @@ std::vector<ShippedFile> list_shipped_files(const NamedPaths& paths) {
 std::vector<proto::File> ship(const std::vector<ShippedFile>& files, StoreClient& store,
                               const std::string& scope) {
   std::vector<proto::File> described;
-  std::vector<net::Fd> open;
-  std::vector<OpenFile> batch;
-  for (const ShippedFile& source : files) {
-    const int fd = open.emplace_back(::open(source.source.c_str(), O_RDONLY | O_CLOEXEC)).get();
-    if (fd < 0) throw unreadable(source.source, {errno, std::generic_category()});
-    proto::File& file = described.emplace_back();
-    file.set_name(source.name);
-    file.set_hash(hash_file(fd));
-    file.set_size(source.size);
-    file.set_executable(source.executable);
-    batch.push_back({.file = file, .fd = fd});
-    if (batch.size() < files_open_at_once && described.size() < files.size()) continue;
-    store.offer(batch, scope);
-    batch.clear();
-    open.clear();
+  for (std::size_t done = 0; done < files.size(); done += files_open_at_once) {
+    ship_some(std::span(files).subspan(done, std::min(files_open_at_once, files.size() - done)),
+              store, scope, described);
   }
   return described;
 }

@@ -16,7 +16,8 @@ struct ShippedFile {
   std::filesystem::path name;  ///< In a worker's working directory.
   std::uint64_t size = 0;
   bool executable = false;
-  std::string version;  ///< Changes when the file does.
+  std::string version;      ///< Changes when the file does.
+  bool may_vanish = false;  ///< Nobody has named it, so it is not missed.
 };
 
 /// Files or folders: where each is, and its path in a worker's working directory.
@@ -25,11 +26,14 @@ using NamedPaths = std::vector<std::pair<std::filesystem::path, std::filesystem:
 /// The name under which a worker finds the file or folder `path`: its last part.
 [[nodiscard]] std::filesystem::path shipped_name(const std::filesystem::path& path);
 
-/// Every regular file at or below `paths`; of two with one name, the later. Throws where one is
-/// missing, or they are too large together with those that this process has listed before.
-[[nodiscard]] std::vector<ShippedFile> list_shipped_files(const NamedPaths& paths);
+/// Every regular file at or below `found` and `named`; of two with one name, the later. Throws
+/// where one of `named` is missing, or they are too large together with those that this process has
+/// listed before. Any other may have gone since it was seen.
+[[nodiscard]] std::vector<ShippedFile> list_shipped_files(const NamedPaths& found,
+                                                          const NamedPaths& named);
 
-/// Hashes `files`, and sends those that `store` lacks. It keeps them until `scope` ends.
+/// Hashes `files`, and sends those that `store` lacks. It keeps them until `scope` ends. One that
+/// is being written is sent as it was at one moment.
 [[nodiscard]] std::vector<proto::File> ship(const std::vector<ShippedFile>& files,
                                             StoreClient& store, const std::string& scope);
 

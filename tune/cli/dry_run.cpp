@@ -24,10 +24,10 @@ constexpr int commands_shown = 5;
 constexpr std::size_t files_shown = 30;
 
 std::vector<ShippedFile> files_of(const file::Search& search) try {
-  runtime::NamedPaths paths = search.files;
+  runtime::NamedPaths paths;
   for (const auto& path : search.options.env.files)
     paths.emplace_back(path, runtime::shipped_name(path));
-  return runtime::list_shipped_files(paths);
+  return runtime::list_shipped_files(search.files, paths);
 } catch (const Error& error) {
   std::string text = error.what();
   if (error.code() != ErrorCode::limit_exceeded) throw;

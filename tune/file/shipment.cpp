@@ -26,7 +26,8 @@ bool is_a_ticket(const fs::path& file) {
   constexpr std::size_t max_ticket_bytes = 4096;
   std::error_code unreadable;
   if (fs::file_size(file, unreadable) > max_ticket_bytes) return false;
-  const std::string text = tune::detail::read_whole(file);
+  const fs::path real = fs::canonical(file, unreadable);
+  const std::string text = unreadable ? "" : tune::detail::read_part(real, 0, max_ticket_bytes);
   return text.find("tuned-ticket") != std::string::npos &&
          text.find("secret-key") != std::string::npos;
 }
@@ -105,12 +106,17 @@ void Shipment::add_folder(const fs::path& source, const fs::path& name,
     std::error_code dangles;
     const bool is_folder = entry.is_directory(dangles);
     if (!is_folder && !entry.is_regular_file(dangles)) continue;
-    if (const char* reason = why_not(entry, inner, is_folder)) {
-      left_out_[inner.native() + (is_folder ? "/" : "")] = reason;
-    } else if (is_folder) {
-      add_folder(entry, inner, above);
-    } else {
-      sources_[inner] = entry;
+    try {
+      if (const char* reason = why_not(entry, inner, is_folder)) {
+        left_out_[inner.native() + (is_folder ? "/" : "")] = reason;
+      } else if (is_folder) {
+        add_folder(entry, inner, above);
+      } else {
+        sources_[inner] = entry;
+      }
+    } catch (const fs::filesystem_error& error) {
+      // Another program has just removed it.
+      if (error.code() != std::errc::no_such_file_or_directory) throw;
     }
   }
   if (sources_.size() == before && !name.empty()) layout_.empty_folders.push_back(name);
