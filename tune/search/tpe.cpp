@@ -1,7 +1,8 @@
 // Bergstra et al., "Algorithms for Hyper-Parameter Optimization", 2011, with the joint densities of
 // Falkner et al., "BOHB", 2018. The best trials make one density and the rest another, and of some
-// draws from the first, the one with the highest ratio is taken. Failed trials are among the rest,
-// and so are those that have yet to report, which keeps trials that run together apart.
+// draws from the first, the one with the highest ratio is taken. Trials that have yet to report
+// are among the rest, which keeps trials that run together apart. So are failures, unless they look
+// like chance.
 #include <algorithm>
 
 #include "tune/search/model/methods.hpp"
@@ -184,7 +185,7 @@ class Tpe final : public Method {
       points.erase(points.begin(), points.end() - static_cast<std::ptrdiff_t>(most));
     for (std::size_t at = 0; at < std::min(most, samples.size()); ++at) {
       std::swap(samples[at], samples[at + question.draws().below(samples.size() - at)]);
-      points.push_back(samples[at].point);
+      if (!question.is_chance_failure(samples[at])) points.push_back(samples[at].point);
     }
     std::vector<double> weights(points.size(), 1);
     return {question.encoding(), std::move(points), std::move(weights), floor};

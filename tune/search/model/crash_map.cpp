@@ -1,6 +1,7 @@
 #include "tune/search/model/crash_map.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "tune/search/model/descent.hpp"
 
@@ -16,6 +17,12 @@ constexpr std::size_t recent_trials = 30;
 /// From so many failures on, the trees must tell those that they have not seen from the rest.
 constexpr std::ptrdiff_t failures_to_judge_by = 6;
 constexpr double min_skill = 0.2;
+
+/// A failure may be chance, which only a further trial there can show. So a leaf with one failure
+/// is avoided for only so many trials, and three times as long for each further one.
+constexpr double wait_while_failures_are_rare = 1;
+constexpr double wait_while_failures_are_common = 15;
+constexpr double longer_for_each_failure = 3;
 
 bool has_failed(const Sample& sample) { return std::isinf(sample.cost); }
 
@@ -78,6 +85,10 @@ CrashMap::CrashMap(const Encoding& encoding, std::span<const Sample> samples, Dr
   const auto failures = std::ranges::count_if(kept, has_failed);
   if (failures == 0 || encoding.size() == 0 || std::ranges::all_of(samples, has_failed)) return;
 
+  newest_id_ = std::ranges::max(samples, {}, &Sample::trial_id).trial_id;
+  first_wait_ = failures < failures_to_judge_by ? wait_while_failures_are_rare
+                                                : wait_while_failures_are_common;
+  if (is_due_for_a_retry(kept)) return;
   if (encoding.size() <= max_slanted_axes) slant_ = slant_of(encoding, kept);
 
   struct Mean {
@@ -86,6 +97,7 @@ CrashMap::CrashMap(const Encoding& encoding, std::span<const Sample> samples, Dr
   };
   Mean unseen_failures;
   Mean unseen_others;
+  std::set<const Point*> foreseen;
   while (trees_.size() < num_trees) {
     std::vector<Sample> drawn = kept;
     const auto unseen = std::ranges::partition(
@@ -94,13 +106,22 @@ CrashMap::CrashMap(const Encoding& encoding, std::span<const Sample> samples, Dr
     grow(tree, 0, {drawn.begin(), unseen.begin()}, draws);
     for (const Sample& sample : unseen) {
       Mean& mean = has_failed(sample) ? unseen_failures : unseen_others;
-      mean.sum += risk(tree, *sample.point);
+      const double risk = tree[leaf_of(tree, *sample.point)].risk;
+      mean.sum += risk;
       ++mean.count;
+      if (risk > 0 && has_failed(sample)) foreseen.insert(sample.point);
     }
   }
   const double skill =
       unseen_failures.sum / unseen_failures.count - unseen_others.sum / unseen_others.count;
   if (failures >= failures_to_judge_by && skill < min_skill) trees_.clear();
+  if (failures >= failures_to_judge_by) {
+    // A failure that a tree has foreseen from the others belongs to their pattern, and is no
+    // chance.
+    for (Tree& tree : trees_) {
+      for (const Point* point : foreseen) tree[leaf_of(tree, *point)].is_due_for_a_retry = false;
+    }
+  }
   recent_ = static_cast<int>(
       std::ranges::count_if(samples.last(std::min(samples.size(), recent_trials)), has_failed));
   if (is_pressing()) keep_a_margin(kept);
@@ -123,7 +144,10 @@ void CrashMap::keep_a_margin(std::span<const Sample> samples) {
 double CrashMap::risk(const Point& point) const {
   if (coordinate(point, encoding_.size()) > safe_slant_) return 1;
   double sum = 0;
-  for (const Tree& tree : trees_) sum += risk(tree, point);
+  for (const Tree& tree : trees_) {
+    const Node& leaf = tree[leaf_of(tree, point)];
+    if (!leaf.is_due_for_a_retry) sum += leaf.risk;
+  }
   return sum / num_trees;
 }
 
@@ -145,10 +169,21 @@ bool CrashMap::goes_left(const Node& node, const Point& point) const {
   return is_categorical(node.axis) ? place == node.threshold : place <= node.threshold;
 }
 
-double CrashMap::risk(const Tree& tree, const Point& point) const {
-  const Node* node = tree.data();
-  while (node->first_child > 0) node = &tree[node->first_child + (goes_left(*node, point) ? 0 : 1)];
-  return node->risk;
+std::size_t CrashMap::leaf_of(const Tree& tree, const Point& point) const {
+  std::size_t at = 0;
+  while (tree[at].first_child > 0) at = tree[at].first_child + (goes_left(tree[at], point) ? 0 : 1);
+  return at;
+}
+
+bool CrashMap::is_due_for_a_retry(std::span<const Sample> samples) const {
+  int last_id = 0;
+  double trials = first_wait_ / longer_for_each_failure;
+  for (const Sample& sample : samples) {
+    if (!has_failed(sample)) continue;
+    last_id = std::max(last_id, sample.trial_id);
+    trials *= longer_for_each_failure;
+  }
+  return newest_id_ - last_id >= trials;
 }
 
 void CrashMap::grow(Tree& tree, std::size_t at, std::span<Sample> samples, Draws& draws) const {
@@ -178,6 +213,7 @@ void CrashMap::grow(Tree& tree, std::size_t at, std::span<Sample> samples, Draws
     least = after;
     best = split;
   }
+  best.is_due_for_a_retry = best.first_child == 0 && is_due_for_a_retry(samples);
   tree[at] = best;
   if (best.first_child == 0) return;
   tree.resize(tree.size() + 2);

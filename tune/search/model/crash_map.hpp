@@ -28,13 +28,15 @@ class CrashMap {
     double threshold = 0;
     std::size_t first_child = 0;  ///< 0 in a leaf.
     double risk = 0;
+    bool is_due_for_a_retry = false;  ///< Its failures are too few and too old to count.
   };
   using Tree = std::vector<Node>;
 
   [[nodiscard]] double coordinate(const Point& point, std::size_t axis) const;
   [[nodiscard]] bool is_categorical(std::size_t axis) const;
   [[nodiscard]] bool goes_left(const Node& node, const Point& point) const;
-  [[nodiscard]] double risk(const Tree& tree, const Point& point) const;
+  [[nodiscard]] std::size_t leaf_of(const Tree& tree, const Point& point) const;
+  [[nodiscard]] bool is_due_for_a_retry(std::span<const Sample> samples) const;
   void keep_a_margin(std::span<const Sample> samples);
   void grow(Tree& tree, std::size_t at, std::span<Sample> samples, Draws& draws) const;
 
@@ -42,6 +44,8 @@ class CrashMap {
   std::vector<double> slant_;  ///< The direction in which failures lie, for edges across the axes.
   double safe_slant_ = INFINITY;  ///< How far along it points may lie.
   std::vector<Tree> trees_;
+  double first_wait_ = 0;  ///< In trials.
+  int newest_id_ = 0;
   int recent_ = 0;  ///< Failures.
 };
 

@@ -107,9 +107,17 @@ std::optional<Sample> History::on_end(const TrialResult& trial) {
     thin_out();
   }
   ++num_ended_;
-  const Ended& ended = ended_.emplace_back(Ended{std::move(running.mapped().point),
-                                                 is_stopped ? curve.last() : setup_.cost(trial),
-                                                 trial.id, is_stopped ? curve.length() : 0});
+  const double last = is_stopped ? curve.last() : setup_.cost(trial);
+  const std::uint64_t key = running.mapped().key;
+  if (!std::isfinite(last)) {
+    failed_.insert(key);
+  } else if (failed_.erase(key) > 0) {  // So the point was not the cause.
+    std::erase_if(ended_, [key](const Ended& each) {
+      return !std::isfinite(each.cost) && key_of(each.point) == key;
+    });
+  }
+  const Ended& ended = ended_.emplace_back(
+      Ended{std::move(running.mapped().point), last, trial.id, is_stopped ? curve.length() : 0});
   const int longest = longest_.empty() ? 1 : longest_.front().length();
   if (std::isfinite(ended.cost) && curve.length() >= longest) {
     if (curve.length() > longest) longest_.clear();

@@ -71,6 +71,7 @@ class History {
   std::vector<Ended> ended_;
   std::deque<Curve> longest_;  ///< The newest of those that went furthest.
   std::unordered_set<std::uint64_t> started_;
+  std::unordered_set<std::uint64_t> failed_;  ///< Where no trial has succeeded since.
   std::size_t num_ended_ = 0;
 };
 

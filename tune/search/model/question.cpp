@@ -65,4 +65,9 @@ double Question::flaw(const Point& point) const {
   return risk > tolerance_ ? risk : 0;
 }
 
+bool Question::is_chance_failure(const Sample& sample) const {
+  constexpr double least_blamed_risk = 0.35;
+  return std::isinf(sample.cost) && crashes_.risk(*sample.point) < least_blamed_risk;
+}
+
 }  // namespace tuned::tune::detail

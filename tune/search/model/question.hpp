@@ -33,6 +33,8 @@ class Question {
   [[nodiscard]] bool allows(const Point& point) const { return flaw(point) == 0; }
   /// 0 where it is allowed, up to 1 for its risk, and more where it cannot be used.
   [[nodiscard]] double flaw(const Point& point) const;
+  /// Whether it has failed where a further trial is not expected to.
+  [[nodiscard]] bool is_chance_failure(const Sample& sample) const;
 
  private:
   const Setup& setup_;
