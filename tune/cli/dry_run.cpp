@@ -37,7 +37,7 @@ std::vector<ShippedFile> files_of(const file::Search& search) try {
 }
 
 struct Plan {
-  int trials = 0;
+  std::optional<int> trials;  ///< Nothing for no limit.
   std::string note;
   std::vector<command::Words> commands;
 };
@@ -48,7 +48,8 @@ Plan plan_of(const file::Search& search) {
   setup.seed = options.seed.value_or(0);
   tune::detail::Proposer proposer(
       setup, (options.searcher ? options.searcher : tune::auto_search())(setup));
-  Plan plan{proposer.trials_left(), proposer.note(), {}};
+  Plan plan{std::nullopt, proposer.note(), {}};
+  if (proposer.has_an_end()) plan.trials = proposer.trials_left();
   for (int id = 0; id < commands_shown; ++id) {
     const std::optional<tune::Params> params = proposer.propose();
     if (!params) break;
@@ -56,6 +57,18 @@ Plan plan_of(const file::Search& search) {
     plan.commands.push_back(command_of(search, id, *params));
   }
   return plan;
+}
+
+std::string describe_trials(const file::Search& search, const Plan& plan) {
+  const double budget_s = search.options.time_budget.count();
+  std::string text = "Trials";
+  if (plan.trials) {
+    text = fmt::format("{}{} trial{}", budget_s > 0 ? "Up to " : "", *plan.trials,
+                       plan.trials == 1 ? "" : "s");
+  }
+  if (search.runs.size() > 1) text += fmt::format(" of {} runs", search.runs.size());
+  if (budget_s > 0) return text + fmt::format(" within the time_budget of {} s", budget_s);
+  return plan.trials ? text : text + " without a limit";
 }
 
 void print_files(const file::Search& search, std::vector<ShippedFile> files) {
@@ -103,14 +116,13 @@ void print_plan(const file::Search& search, bool json) {
     Json listed = Json::array();
     for (const ShippedFile& file : files)
       listed.push_back({{"name", file.name}, {"bytes", file.size}});
-    return print_json({{"trials", plan.trials},
+    return print_json({{"trials", plan.trials ? Json(*plan.trials) : Json()},
                        {"runs_per_trial", runs},
                        {"files", listed},
                        {"left_out", search.left_out},
                        {"commands", plan.commands}});
   }
-  fmt::print("{} trial{}{}, for the {} {}.\n", plan.trials, plan.trials == 1 ? "" : "s",
-             runs > 1 ? fmt::format(" of {} runs", runs) : "",
+  fmt::print("{}, for the {} {}.\n", describe_trials(search, plan),
              search.options.mode == tune::Mode::max ? "highest" : "lowest",
              printable(search.options.metric));
   if (!plan.note.empty()) fmt::print("Note: {}\n", plan.note);

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <climits>
 #include <cmath>
 
+#include "runtime/node/worker_environment.hpp"
 #include "tune/search/proposer.hpp"
 #include "tune/space/check.hpp"
 #include "tune/space/text.hpp"
@@ -53,6 +56,27 @@ void check_limits(const Options& options) {
   check_time("time_budget", options.time_budget.count());
 }
 
+void check_gpus(const Options& options) {
+  if (options.resources.gpus > 0 && options.env.vars.contains(runtime::gpu_variable)) {
+    refuse(fmt::format(
+        "env sets {0}, but each trial gets its own devices there. Remove it. To keep the search "
+        "to some devices, set {0} where the search or the node is started.",
+        runtime::gpu_variable));
+  }
+}
+
+/// 0 for no limit.
+std::uint64_t samples_of(const Space& space, const Options& options) {
+  if (options.num_samples == Options::no_limit) return 0;
+  if (options.num_samples != Options::unset) {
+    check_count("num_samples", options.num_samples, 1, " -1 means no limit.");
+    return static_cast<std::uint64_t>(options.num_samples);
+  }
+  // Where the searcher has nothing to choose, one sample tries the whole space.
+  const bool has_more_to_try = options.allow_repeats || has_free_parameters(space);
+  return options.time_budget.count() > 0 && has_more_to_try ? 0 : 1;
+}
+
 }  // namespace
 
 Rules checked_rules(const Space& space, const Options& options) {
@@ -70,15 +94,16 @@ Rules checked_rules(const Space& space, const Options& options) {
         "the metric \"{}\" needs a mode. Set mode to Mode::max if more is better, or to Mode::min.",
         options.metric));
   }
-  check_count("num_samples", options.num_samples, 1, "");
   check_count("max_concurrent_trials", options.max_concurrent_trials, 0,
               " 0 means as many as fit.");
   check_count("max_iterations", options.max_iterations, 0, " 0 means no limit.");
-  check_count("max_failures", options.max_failures, 0, "");
+  const bool always_restarts = options.max_failures == Options::no_limit;
+  if (!always_restarts) check_count("max_failures", options.max_failures, 0, " -1 means no limit.");
   check_count("checkpoint_every", options.checkpoint_every, 0, " 0 means only at the end.");
   check_limits(options);
-  const std::uint64_t num_trials = saturated_product(
-      static_cast<std::uint64_t>(options.num_samples), Combinations::of_grids(space).size());
+  check_gpus(options);
+  const std::uint64_t num_trials =
+      saturated_product(samples_of(space, options), Combinations::of_grids(space).size());
   return {.setup = {.space = space,
                     .metric = options.metric,
                     .mode = options.mode.value_or(Mode::min),
@@ -87,7 +112,7 @@ Rules checked_rules(const Space& space, const Options& options) {
                     .max_concurrent_trials = options.max_concurrent_trials,
                     .allow_repeats = options.allow_repeats,
                     .score = options.score},
-          .max_failures = options.max_failures,
+          .max_failures = always_restarts ? INT_MAX : options.max_failures,
           .checkpoint_every = options.checkpoint_every,
           .trial_timeout_s = options.trial_timeout.count(),
           .time_budget_s = options.time_budget.count(),

@@ -65,6 +65,13 @@ std::uint64_t read_seed(const Field& field) {
   return static_cast<std::uint64_t>(field.count());
 }
 
+int read_count_or_no_limit(const Field& field, int least) {
+  if (field.integer() == tune::Options::no_limit) return tune::Options::no_limit;
+  if (field.integer() < least)
+    field.refuse(fmt::format("a whole number from {} up, or -1 for no limit", least));
+  return field.count(least);
+}
+
 void read_goal(const Field& root, tune::Options& options) {
   root.read("metric", options.metric, &Field::text);
   if (options.metric.empty()) root.find("metric")->refuse("a name");
@@ -110,10 +117,12 @@ tune::Options read_options(const Field& root) {
   root.read("storage", options.storage, &Field::path);
   root.read("upload", options.upload, &Field::path);
   read_goal(root, options);
-  root.read_count("num_samples", options.num_samples, 1);
+  if (const auto field = root.find("num_samples"))
+    options.num_samples = read_count_or_no_limit(*field, 1);
+  if (const auto field = root.find("max_failures"))
+    options.max_failures = read_count_or_no_limit(*field, 0);
   root.read_count("max_concurrent_trials", options.max_concurrent_trials);
   root.read_count("max_iterations", options.max_iterations);
-  root.read_count("max_failures", options.max_failures);
   root.read_count("checkpoint_every", options.checkpoint_every);
   root.read("reuse_actors", options.reuse_actors, &Field::flag);
   root.read("allow_repeats", options.allow_repeats, &Field::flag);

@@ -41,6 +41,12 @@ int checked_num_trials(std::uint64_t count) {
                           max_trials(), trials_limit.variable));
 }
 
+bool has_free_parameters(const Space& space) {
+  return std::ranges::any_of(space, [](const Space::Entry& entry) {
+    return entry.second.kind() != Domain::Kind::grid && entry.second.size() != 1U;
+  });
+}
+
 Params completed_point(const Space& space, Params params, std::string_view origin) {
   params = settled(space, std::move(params));
   const auto refuse = [&](const std::string& fault) {
@@ -69,15 +75,20 @@ Proposer::Proposer(const Setup& setup, std::unique_ptr<Searcher> searcher)
   const std::uint64_t swept = searcher_->trials_per_sample();
   std::uint64_t wanted = saturated_product(static_cast<std::uint64_t>(setup.num_trials), swept);
   if (swept > 1 && wanted <= max_trials()) wanted += firsts_.size() * grid_.size();
-  if (setup.num_trials == 0) wanted = max_trials();
+  has_an_end_ = setup.num_trials > 0;
+  if (!has_an_end_) wanted = max_trials();
 
-  const auto is_finite = [](const Space::Entry& entry) { return entry.second.size().has_value(); };
-  const auto varies = [](const Space::Entry& entry) { return entry.second.size() != 1U; };
-  unique_ = !setup.allow_repeats && grid_.num_domains() == 0 && std::ranges::any_of(space, varies);
-  if (unique_ && std::ranges::all_of(space, is_finite)) {
+  const bool is_finite = std::ranges::all_of(
+      space, [](const Space::Entry& entry) { return entry.second.size().has_value(); });
+  // Each combination of a grid runs as often as was asked for, where a number was given.
+  const bool repeats = setup.allow_repeats || (grid_.num_domains() > 0 && has_an_end_);
+  unique_ = !repeats && has_free_parameters(space);
+  if (unique_ && is_finite) {
     points_ = Combinations::of_countables(space);
-    if (points_->size() < wanted) {
-      wanted = points_->size();
+    const std::uint64_t size = saturated_product(points_->size(), grid_.size());
+    if (size < wanted) {
+      wanted = size;
+      has_an_end_ = true;
       note_ = fmt::format(
           "the space has only {} point{}, and none is tried twice. Set allow_repeats for more "
           "trials.",
@@ -91,7 +102,8 @@ Proposer::Proposer(const Setup& setup, std::unique_ptr<Searcher> searcher)
 
 std::optional<Params> Proposer::propose() {
   for (bool takes_a_first = !firsts_.empty(); !is_exhausted();) {
-    Request request{next_id_, grid_.at(static_cast<std::uint64_t>(proposed_))};
+    const std::uint64_t combination = next_combination();
+    Request request{next_id_, grid_.at(combination)};
     if (takes_a_first) {
       for (const auto& [name, value] : firsts_.front().point) request.given.set(name, value);
     }
@@ -105,7 +117,10 @@ std::optional<Params> Proposer::propose() {
     }
     if (auto params = any_usable_point(request.given)) return params;
     if (!takes_a_first) {
-      end("no point was left that is neither forbidden nor tried");
+      used_up_.insert(combination);
+      // Conditions may leave one combination with fewer points than another.
+      if (!unique_ || used_up_.size() == grid_.size())
+        end("no point was left that is neither forbidden nor tried");
     } else if (--firsts_.front().trials_left == 0) {
       firsts_.pop_front();
     }
@@ -126,6 +141,14 @@ void Proposer::on_start(const Params& params, Origin origin) {
 void Proposer::end(std::string_view reason) {
   note_ = fmt::format("{} after {} trials.", reason, proposed_);
   budget_ = proposed_;
+  has_an_end_ = true;
+}
+
+std::uint64_t Proposer::next_combination() {
+  for (;; ++skipped_) {
+    const std::uint64_t index = (static_cast<std::uint64_t>(proposed_) + skipped_) % grid_.size();
+    if (!used_up_.contains(index)) return index;
+  }
 }
 
 Params Proposer::with_given(Params params, const Params& given) const {
@@ -148,14 +171,18 @@ bool Proposer::can_use(const Params& params) const {
 
 std::optional<Params> Proposer::any_usable_point(const Params& given) {
   Draws draws(~setup_.seed, next_id_);
-  const bool can_count = points_ && given.size() == 0 && points_->size() <= max_trials();
+  const bool can_count =
+      points_ && points_->size() <= (given.size() == 0 ? max_trials() : max_draws);
   for (int tries = can_count ? max_unused_suggestions : max_draws; tries > 0; --tries) {
     Params params =
         with_given(points_ ? points_->at(draws.bits()) : draws.point(setup_.space, {}), given);
     if (can_use(params)) return params;
   }
-  for (; can_count && first_untried_ < points_->size(); ++first_untried_) {
-    Params params = settled(setup_.space, points_->at(first_untried_));
+  // Points that are of no use beside these given values may serve beside others.
+  std::uint64_t own_place = 0;
+  std::uint64_t& place = given.size() == 0 ? first_untried_ : own_place;
+  for (; can_count && place < points_->size(); ++place) {
+    Params params = with_given(points_->at(place), given);
     if (can_use(params)) return params;
   }
   return std::nullopt;

@@ -18,6 +18,9 @@ namespace tuned::tune::detail {
 /// `count` as an int. Throws where it is above max_trials().
 [[nodiscard]] int checked_num_trials(std::uint64_t count);
 
+/// Whether a searcher has anything to choose: a parameter with several values that is no grid.
+[[nodiscard]] bool has_free_parameters(const Space& space);
+
 /// `params` as a trial gets it: with the parameters that have one value, and without those that do
 /// not apply. Throws, with a message that starts with `origin`, where it is outside the space.
 [[nodiscard]] Params completed_point(const Space& space, Params params, std::string_view origin);
@@ -40,6 +43,8 @@ class Proposer {
   [[nodiscard]] Searcher& searcher() { return *searcher_; }
   /// How many more it will propose, as far as is known.
   [[nodiscard]] int trials_left() const { return std::max(budget_ - proposed_, 0); }
+  /// False where only the limit of an experiment would end it.
+  [[nodiscard]] bool has_an_end() const { return has_an_end_; }
   [[nodiscard]] bool is_exhausted() const { return trials_left() == 0; }
   /// Why there are fewer trials than were asked for, or nothing.
   [[nodiscard]] const std::string& note() const { return note_; }
@@ -51,6 +56,7 @@ class Proposer {
   };
 
   void end(std::string_view reason);
+  [[nodiscard]] std::uint64_t next_combination();
   [[nodiscard]] Params with_given(Params params, const Params& given) const;
   [[nodiscard]] bool can_use(const Params& params) const;
   [[nodiscard]] std::optional<Params> any_usable_point(const Params& given);
@@ -63,6 +69,9 @@ class Proposer {
   std::optional<Combinations> points_;  ///< All, where they are to be unique and can be counted.
   std::uint64_t first_untried_ = 0;
   std::unordered_set<std::string> tried_;
+  std::unordered_set<std::uint64_t> used_up_;  ///< Combinations of the grids with no point left.
+  std::uint64_t skipped_ = 0;                  ///< Their turns.
+  bool has_an_end_ = true;
   int budget_ = 0;
   int proposed_ = 0;
   int next_id_ = 0;

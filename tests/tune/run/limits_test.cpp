@@ -93,6 +93,35 @@ TEST_F(Limits, TheBudgetCoversAllRunsAndStopsTrialsWithWhatTheyHaveReached) {
   EXPECT_EQ(search().trials().back().state, TrialState::completed);
 }
 
+TEST_F(Limits, ABudgetAloneGoesOnUntilAFiniteSpaceHasBeenTried) {
+  const auto count = [&](const tune::Space& space) {
+    return run(trainable(just_x), space, {.reuse_actors = true, .time_budget = 1h}).trials().size();
+  };
+  EXPECT_EQ(count({{"x", tune::fixed(1)}}), 1U);
+  EXPECT_EQ(count({{"x", tune::grid({1, 2})}}), 2U);
+  EXPECT_EQ(count({{"x", tune::uniform_int(1, 5)}}), 5U);
+  EXPECT_EQ(count({{"x", tune::grid({1, 2})}, {"y", tune::choice({1, 2, 3}).when("x", 2)}}), 4U);
+}
+
+TEST_F(Limits, ABudgetAloneOrNoLimitLeavesTheEndToAnotherRule) {
+  const auto countdown = [](Trial& trial) { return 9.0 - trial.id(); };
+  tune::Options options{.max_concurrent_trials = 1, .reuse_actors = true, .stop = {.target = 0}};
+  options.time_budget = 1h;
+  EXPECT_EQ(run(trainable(countdown), {{"x", tune::uniform(0, 1)}}, options).best().id, 9);
+  options.time_budget = {};
+  options.num_samples = tune::Options::no_limit;
+  EXPECT_EQ(run(trainable(countdown), {{"x", tune::grid({1, 2})}}, options).best().id, 9);
+}
+
+TEST_F(Limits, WithNoLimitOnFailuresATrialRestartsUntilItSucceeds) {
+  const auto flaky = [](Trial& trial) {
+    if (trial.attempt() < 5) throw std::runtime_error("not yet");
+    return 1.0;
+  };
+  EXPECT_EQ(run(trainable(flaky), {}, {.max_failures = tune::Options::no_limit}).best().attempts,
+            6);
+}
+
 TEST_F(Limits, ABackgroundProcessEndsWithItsTrialAlsoWhereTheWorkerGoesOn) {
   const auto work = [](Trial& trial, const fs::path& note) {
     if (trial.id() == 0) start_daemon(note);

@@ -240,7 +240,9 @@ TEST_F(Search, BadInputGetsOneErrorAndLeavesNothing) {
   EXPECT_THAT(fault({.num_samples = 0}), HasSubstr("num_samples"));
   EXPECT_THAT(fault({.max_concurrent_trials = -1}), HasSubstr("max_concurrent_trials"));
   EXPECT_THAT(fault({.max_iterations = -1}), HasSubstr("max_iterations"));
-  EXPECT_THAT(fault({.max_failures = -1}), HasSubstr("max_failures"));
+  EXPECT_THAT(fault({.max_failures = -2}), HasSubstr("max_failures"));
+  EXPECT_THAT(fault({.resources = {.gpus = 1}, .env = {.vars = {{"CUDA_VISIBLE_DEVICES", "0"}}}}),
+              HasSubstr("each trial gets its own devices"));
   EXPECT_THAT(fault({.checkpoint_every = -1}), HasSubstr("checkpoint_every"));
   EXPECT_THAT(fault({.name = "../up"}), HasSubstr("no slash"));
   EXPECT_THAT(fault({.scheduler = tune::asha({.min_iterations = 0})}), HasSubstr("min_iterations"));

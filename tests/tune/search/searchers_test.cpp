@@ -7,6 +7,7 @@
 
 #include "tests/tune/checks.hpp"
 #include "tests/tune/search/any_space.hpp"
+#include "tune/search/desk.hpp"
 
 namespace tuned::tune {
 namespace {
@@ -188,6 +189,55 @@ TEST_P(EveryCrashAvoider, KeepsOutOfAThirdOfTheSpaceThatFails) {
       EXPECT_LT(std::count_if(points.begin() + 50, points.end(), fails), 5) << which << ' ' << seed;
     }
   }
+}
+
+TEST_P(EveryLearner, FindsABestPointThatLiesBesideAChanceFailure) {
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    // The first or the first two trials near the best point fail, in some beside real failures.
+    std::uint64_t unlucky = 1 + seed % 2;
+    const bool has_real_ones = seed >= 4;
+    AskTell search = start(plane(), {.num_samples = 90, .seed = seed});
+    finish(search, [&](const Params& p) {
+      if (has_real_ones && p.get<double>("x") < 0.25) return double{NAN};
+      if (bowl(p) > 0.1 || unlucky == 0) return bowl(p);
+      --unlucky;
+      return double{NAN};
+    });
+    EXPECT_LT(bowl(search.best().params), 3e-3) << seed;
+  }
+}
+
+TEST(GridSearch, SkipsNoCombinationForATrialThatRunsAnotherAgain) {
+  const tune::Setup setup{.space = {{"n", uniform_int(1, 4)}, {"x", uniform(0, 1)}}};
+  detail::Desk desk(setup, grid_search()(setup));
+  std::vector<detail::Desk::Event> events;
+  std::vector<int> swept;
+  for (int id = 0; const auto point = desk.handle({events, true}).point; id += 2) {
+    swept.push_back(point->get<int>("n"));
+    events = {detail::Desk::Started{id, *point, {}}, detail::Desk::Started{id + 1, *point, id}};
+  }
+  EXPECT_THAT(swept, ::testing::ElementsAre(1, 2, 3, 4));
+}
+
+TEST_P(EverySearcher, GoesOnAfterTrialsThatRepeatEarlierPoints) {
+  AskTell search = start(plane(), {.num_samples = 40, .seed = 1});
+  std::vector<Params> points;
+  while (const auto trial = search.ask()) {
+    const Params& params = points.emplace_back(trial->params);
+    search.tell(trial->trial_id, points.size() % 5 == 0 ? NAN : bowl(params));
+    search.tell(search.add(params), bowl(params) + (points.size() % 2 == 0 ? 0 : 100));
+  }
+  EXPECT_EQ(points.size(), 40U);
+  EXPECT_EQ(distinct(points), 40U);
+}
+
+TEST_P(EverySearcher, WithoutALimitTriesEachPointBesideAGridOnce) {
+  const Space space{{"kind", grid({"a", "b", "c"})},
+                    {"n", uniform_int(1, 4).when("kind", choice({"b", "c"}))},
+                    {"m", choice({1, 2}).when("kind", "c")}};
+  const std::vector<Params> points = run(space, {.seed = 1}, hashed);
+  EXPECT_EQ(points.size(), 1U + 4 + 8);
+  EXPECT_EQ(distinct(points), points.size());
 }
 
 /// The median over some seeds of the lowest value that `search_with` reaches.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 #include <tuned/tune/results.hpp>
@@ -28,12 +29,16 @@ struct StopRules {
 };
 
 struct Options {
+  static constexpr int no_limit = -1;  ///< For `num_samples` and `max_failures`.
+  static constexpr int unset = std::numeric_limits<int>::min();
+
   std::string name{};  ///< Empty: a new experiment. The name of an existing one continues it.
   std::filesystem::path storage = "tuned_results";  ///< A path of the job's program.
   std::string metric = "loss";
   std::optional<Mode> mode{};  ///< Required, unless the metric is "loss": then `min`.
   Score score = Score::last;
-  int num_samples = 1;
+  /// Unset: 1, or with a `time_budget` as many as fit into it, until a finite space has been tried.
+  int num_samples = unset;
   int max_concurrent_trials = 0;  ///< 0: as many as fit.
   int max_iterations = 0;         ///< 0: no limit.
   int max_failures = 0;           ///< Restarts of one trial; the loss of a node is not counted.
