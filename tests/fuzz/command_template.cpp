@@ -28,6 +28,10 @@ Words check_splitting(std::string_view line) {
 void check_filling(const Words& words, const std::string& value) {
   const command::Spellings parameters{{"a", {}}, {"odd name", {}}, {"idle", {}}};
   const Filling filling(parameters, {{"a", value}, {"odd name", value}}, {{"seed", value}});
+  const auto stands_for_all = [](const std::string& word) {
+    return word.find("{args}") != std::string::npos;
+  };
+  if (std::ranges::any_of(words, stands_for_all)) return;
   Words expected;
   bool has_all = true;
   for (const std::string& word : words) {

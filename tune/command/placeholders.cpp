@@ -6,6 +6,8 @@
 #include <charconv>
 #include <functional>
 
+#include "tune/command/shell_words.hpp"
+
 namespace tuned::command {
 namespace {
 
@@ -32,6 +34,14 @@ std::string name_at(std::string_view text, const Spellings& parameters) {
 }
 
 std::string joined(const Words& words) { return fmt::format("{}", fmt::join(words, " ")); }
+
+Words words_of(const tune::Value& value, const Notation& notation) {
+  const auto spelling = std::ranges::find(notation.listed, value, &Spelling::value);
+  if (spelling != notation.listed.end()) return spelling->words;
+  std::string text = plain_text(value);
+  if (notation.has_only_whole_reals && text.ends_with(".0")) text.resize(text.size() - 2);
+  return {std::move(text)};
+}
 
 }  // namespace
 
@@ -65,20 +75,43 @@ std::string plain_text(const tune::Value& value) {
   std::array<char, 400> digits{};  // The longest has 324 after its point.
   const auto end =
       std::to_chars(digits.begin(), digits.end(), *value.as<double>(), std::chars_format::fixed);
-  return {digits.data(), end.ptr};
+  const std::string text(digits.data(), end.ptr);
+  return text.find_first_not_of("-0123456789") == std::string::npos ? text + ".0" : text;
+}
+
+bool is_option(std::string_view word) {
+  return word.starts_with('-') && word.find_first_not_of('-') != std::string_view::npos &&
+         word[1] != '.' && std::isdigit(static_cast<unsigned char>(word[1])) == 0;
+}
+
+bool may_take_a_value(std::string_view word) {
+  return is_option(word) && word.find('=') == std::string_view::npos;
+}
+
+bool has_lists(const Notation& notation) {
+  return std::ranges::any_of(notation.listed, &Spelling::is_list);
 }
 
 Filling::Filling(const Spellings& spellings, const tune::Params& params,
                  const std::map<std::string, std::string>& others)
     : spellings_(spellings) {
-  for (const auto& [name, value] : params) {
-    const std::vector<Spelling>& listed = spellings.at(name);
-    const auto spelling = std::ranges::find(listed, value, &Spelling::value);
-    values_[name] = spelling != listed.end() ? spelling->words : Words{plain_text(value)};
-  }
+  for (const auto& [name, value] : params) values_[name] = words_of(value, spellings.at(name));
   for (const auto& [name, text] : others) {
     if (!spellings.contains(name)) values_[name] = {text};
   }
+}
+
+bool Filling::means_all(const std::string& name) const {
+  return name == all_parameters && !spellings_.contains(name);
+}
+
+Words Filling::as_options() const {
+  Words options;
+  for (const auto& [name, words] : values_) {
+    if (spellings_.contains(name) && !words.empty())
+      options.push_back(fmt::format("--{}={}", name, joined(words)));
+  }
+  return options;
 }
 
 Words Filling::fill(const Words& words) const {
@@ -89,13 +122,15 @@ Words Filling::fill(const Words& words) const {
     const bool is_single = pieces.size() == 1;
     if (!is_single || !pieces[0].is_name) {
       if (auto text = fill_text(word)) filled.push_back(*std::move(text));
+    } else if (means_all(pieces[0].text)) {
+      std::ranges::move(as_options(), std::back_inserter(filled));
     } else if (const auto value = values_.find(pieces[0].text); value != values_.end()) {
       filled.insert(filled.end(), value->second.begin(), value->second.end());
-    } else if (follows_an_option) {
+    } else if (const auto absent = spellings_.find(pieces[0].text);
+               follows_an_option && absent != spellings_.end() && !has_lists(absent->second)) {
       filled.pop_back();
     }
-    follows_an_option = is_single && word.starts_with('-') && word.find('=') == std::string::npos &&
-                        word.find_first_not_of('-') != std::string::npos;
+    follows_an_option = is_single && may_take_a_value(word);
   }
   return filled;
 }
@@ -113,8 +148,15 @@ std::string Filling::fill_lines(std::string_view text) const {
 std::optional<std::string> Filling::fill_text(std::string_view text) const {
   std::string filled;
   for (const Piece& piece : pieces_of(text, spellings_)) {
-    if (piece.is_name && !values_.contains(piece.text)) return std::nullopt;
-    filled += piece.is_name ? joined(values_.at(piece.text)) : piece.text;
+    if (!piece.is_name) {
+      filled += piece.text;
+    } else if (means_all(piece.text)) {
+      filled += quoted_line(as_options());  // Only a shell can take them out of one word.
+    } else if (const auto value = values_.find(piece.text); value != values_.end()) {
+      filled += joined(value->second);
+    } else {
+      return std::nullopt;
+    }
   }
   return filled;
 }

@@ -17,8 +17,17 @@ struct Piece {
 /// `{name}`; `${...}` and other braces stay as they are.
 [[nodiscard]] std::vector<Piece> pieces_of(std::string_view text, const Spellings& parameters);
 
-/// A real is the shortest plain decimal that reads back the same.
+/// A real is the shortest plain decimal that reads back the same, and has a point.
 [[nodiscard]] std::string plain_text(const tune::Value& value);
+
+/// Such as `-d` or `--rate=1`, but not `--` or `-0.5`.
+[[nodiscard]] bool is_option(std::string_view word);
+/// Whether the next word may be the value of this one: an option without `=`.
+[[nodiscard]] bool may_take_a_value(std::string_view word);
+[[nodiscard]] bool has_lists(const Notation& notation);
+
+/// Stands for all parameters, as `--name=value`, unless one of them has this name.
+inline constexpr const char* all_parameters = "args";
 
 /// What names stand for in one run.
 class Filling {
@@ -27,8 +36,8 @@ class Filling {
   Filling(const Spellings& spellings, const tune::Params& params,
           const std::map<std::string, std::string>& others);
 
-  /// A word with a parameter that does not apply is left out. Where it is nothing else, so is an
-  /// option such as `-d` before it.
+  /// A word with a parameter that does not apply is left out. Where it is nothing else, and its
+  /// values are no lists, so is an option such as `-d` before it.
   [[nodiscard]] Words fill(const Words& words) const;
   /// A line with such a parameter is left out.
   [[nodiscard]] std::string fill_lines(std::string_view text) const;
@@ -38,6 +47,9 @@ class Filling {
   [[nodiscard]] std::map<std::string, std::string> variables() const;
 
  private:
+  [[nodiscard]] bool means_all(const std::string& name) const;
+  [[nodiscard]] Words as_options() const;
+
   const Spellings& spellings_;
   std::map<std::string, Words> values_;
 };

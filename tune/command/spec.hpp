@@ -24,12 +24,21 @@ constexpr std::array<std::string_view, 3> measured_names{"wall_s", "cpu_s", "pea
 struct Spelling {
   tune::Value value;
   Words words;
+  bool is_list = false;
 
-  void serialize(auto& archive) { archive(value, words); }
+  void serialize(auto& archive) { archive(value, words, is_list); }
+};
+
+/// How the command gets one parameter's values.
+struct Notation {
+  std::vector<Spelling> listed{};
+  bool has_only_whole_reals = false;  ///< These are written without a point.
+
+  void serialize(auto& archive) { archive(listed, has_only_whole_reals); }
 };
 
 /// Has an entry for every parameter of the space.
-using Spellings = std::map<std::string, std::vector<Spelling>>;
+using Spellings = std::map<std::string, Notation>;
 
 /// How metrics are found in a program's output.
 struct Reading {

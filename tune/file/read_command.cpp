@@ -9,7 +9,6 @@
 namespace tuned::file {
 namespace {
 
-namespace fs = std::filesystem;
 using command::Words;
 
 Words read_words(const Field& field) {
@@ -26,15 +25,6 @@ Words read_program(const Field& field) {
   static const RE2 assignment(R"([A-Za-z_]\w*=(?s:.*))");
   if (RE2::FullMatch(words.front(), assignment)) words.insert(words.begin(), "env");
   return words;
-}
-
-/// A trial's folder has nothing above it, so such a path is used where it is.
-void anchor_paths_that_leave(Words& words, const fs::path& folder) {
-  for (std::string& word : words) {
-    word = with_home(word);
-    const std::size_t start = word.starts_with("../") ? 0 : word.find("=../") + 1;
-    if (word.compare(start, 3, "../") == 0) word.insert(start, folder.native() + '/');
-  }
 }
 
 command::Reading read_reading(const Field& root, const std::string& metric) {
@@ -87,12 +77,6 @@ void read_command(const Field& root, Search& search) {
   spec.words = read_program(*words);
   if (const auto resume_args = root.find("resume_args"))
     spec.resume_args = read_words(*resume_args);
-  anchor_paths_that_leave(spec.words, search.folder);
-  anchor_paths_that_leave(spec.resume_args, search.folder);
-  for (auto& entry : spec.spellings) {
-    for (command::Spelling& spelling : entry.second)
-      anchor_paths_that_leave(spelling.words, search.folder);
-  }
   if (const auto hook = root.find("after_sync")) search.after_sync = read_program(*hook);
   static_cast<void>(runtime::value_of(command::line_mib_limit));  // Or each trial would fail by it.
   spec.reading = read_reading(root, search.options.metric);

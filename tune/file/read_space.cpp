@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <re2/re2.h>
 
+#include <cmath>
+
 #include "tune/file/quantities.hpp"
 #include "tune/file/values.hpp"
 #include "tune/space/check.hpp"
@@ -17,6 +19,15 @@ using tune::Domain;
 using tune::Params;
 using Ban = std::function<bool(const Params&)>;
 
+bool has_only_whole_reals(const Domain& domain) {
+  const auto is_whole = [&domain](std::uint64_t index) {
+    const double value = domain.at(index).as<double>().value_or(0);
+    return value == std::floor(value);
+  };
+  const std::optional<std::uint64_t> size = domain.size();
+  return domain.kind() == Domain::Kind::real && size && is_whole(0) && (size == 1U || is_whole(1));
+}
+
 /// The domains without their conditions, by which those are read.
 class Parameters {
  public:
@@ -30,7 +41,8 @@ class Parameters {
 
   [[nodiscard]] command::Spellings spellings() const {
     command::Spellings spellings;
-    for (const auto& [name, listed] : listed_) spellings[name] = listed.spellings();
+    for (const auto& [name, listed] : listed_)
+      spellings[name] = {listed.spellings(), has_only_whole_reals(*domains_.at(name))};
     return spellings;
   }
 

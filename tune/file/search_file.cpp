@@ -119,6 +119,8 @@ Search read_search(const Field& root, const std::filesystem::path& folder,
   read_command(root, search);
   read_files(root, search);
   check_placeholders(root, search);
+  check_gpus(root, search);
+  anchor_paths(search);
   check_with_the_tuner(root, search);
   return search;
 }

@@ -27,6 +27,7 @@ struct Search {
   runtime::NamedPaths files;
   std::map<std::string, std::string> left_out;  ///< As in Shipment.
   std::vector<std::string> warnings;
+  bool settles_gpus = false;  ///< It has `gpus`, even 0, or its command chooses the devices.
 };
 
 /// Throws bad input with the file, the line and the likely fix.
@@ -42,7 +43,13 @@ struct Search {
 void read_command(const Field& root, Search& search);
 /// From the keys that say what travels, and from `instances` and `repeats`.
 void read_files(const Field& root, Search& search);
-/// Refuses a name in braces that stands for nothing. Needs all the rest.
+/// Refuses a name in braces that stands for nothing, or that would take more than its own with it
+/// where it does not apply. Needs all of the above.
 void check_placeholders(const Field& root, Search& search);
+/// Refuses a command that chooses other GPUs than those that its trial is given.
+void check_gpus(const Field& root, Search& search);
+/// Makes absolute those paths in the command and the variables that a trial's folder lacks. For
+/// inherited variables, it changes this process's own.
+void anchor_paths(Search& search);
 
 }  // namespace tuned::file

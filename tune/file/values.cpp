@@ -62,7 +62,7 @@ std::string word_of(const Field& field) {
 Value add_spelling(const Field& field, Listed& known) {
   if (field.is_null() && field.text().empty())
     field.refuse("a value ('' for an empty word, [] for none)");
-  Spelling spelling{{}, words_of(field)};
+  Spelling spelling{{}, words_of(field), field.is_list()};
   std::string text = fmt::format("{}", fmt::join(spelling.words, " "));
   spelling.value = field.is_scalar() && field.node().is_plain ? typed(text) : text;
   // Two spellings of one value, such as 1e3 and 1000.0, must stay two values.

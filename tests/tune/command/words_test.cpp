@@ -35,9 +35,9 @@ TEST(Filling, PutsEachValueInAsItWasWrittenAndLeavesOtherBracesAlone) {
                             {"n", {}},
                             {"t", {}},
                             {"idle", {}},
-                            {"e", {{1e3, {"1e3"}}}},
-                            {"two", {{"a b", {"a", "b"}}}},
-                            {"none", {{"", {}}}}};
+                            {"e", {{{1e3, {"1e3"}}}}},
+                            {"two", {{{"a b", {"a", "b"}}}}},
+                            {"none", {{{"", {}}}}}};
   const Filling filling(
       spellings,
       {{"x", 1.5e-7}, {"n", 3}, {"t", "{n}; rm *"}, {"e", 1e3}, {"two", "a b"}, {"none", ""}},
@@ -51,7 +51,7 @@ TEST(Filling, PutsEachValueInAsItWasWrittenAndLeavesOtherBracesAlone) {
   EXPECT_THAT(filling.fill({"p", "-d", "{idle}", "--d={idle}", "file", "{idle}", "--", "{idle}"}),
               ElementsAre("p", "file", "--"));
   EXPECT_EQ(filling.fill_lines("a={n}\r\nb={idle}\nc"), "a=3\r\nc");
-  EXPECT_EQ(plain_text(1e22), "10000000000000000000000");
+  EXPECT_EQ(plain_text(1e22), "10000000000000000000000.0");
 }
 
 TEST(PathPatterns, MatchAsInAnIgnoreFile) {
