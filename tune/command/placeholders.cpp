@@ -27,7 +27,7 @@ bool looks_like_a_name(std::string_view text) {
 /// The name of the `{name}` with which `text` starts, or nothing.
 std::string name_at(std::string_view text, const Spellings& parameters) {
   const std::size_t end =
-      text.starts_with('{') ? text.find_first_of("{}\n", 1) : std::string_view::npos;
+      text.starts_with('{') ? text.find_first_of("{}\r\n", 1) : std::string_view::npos;
   if (end == std::string_view::npos || text[end] != '}') return {};
   std::string name(text.substr(1, end - 1));
   return looks_like_a_name(name) || parameters.contains(name) ? name : "";
@@ -68,6 +68,12 @@ std::vector<Piece> pieces_of(std::string_view text, const Spellings& parameters)
     }
   }
   return pieces;
+}
+
+std::size_t first_line_size(std::string_view text) {
+  const std::size_t end = text.find_first_of("\r\n");
+  if (end == std::string_view::npos) return text.size();
+  return end + (text.substr(end).starts_with("\r\n") ? 2 : 1);
 }
 
 std::string plain_text(const tune::Value& value) {
@@ -138,7 +144,7 @@ Words Filling::fill(const Words& words) const {
 std::string Filling::fill_lines(std::string_view text) const {
   std::string filled;
   while (!text.empty()) {
-    const std::size_t size = std::min(text.find('\n'), text.size() - 1) + 1;
+    const std::size_t size = first_line_size(text);
     filled += fill_text(text.substr(0, size)).value_or("");
     text.remove_prefix(size);
   }

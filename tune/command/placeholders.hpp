@@ -17,6 +17,9 @@ struct Piece {
 /// `{name}`; `${...}` and other braces stay as they are.
 [[nodiscard]] std::vector<Piece> pieces_of(std::string_view text, const Spellings& parameters);
 
+/// With its end, which is LF, CRLF or CR.
+[[nodiscard]] std::size_t first_line_size(std::string_view text);
+
 /// A real is the shortest plain decimal that reads back the same, and has a point.
 [[nodiscard]] std::string plain_text(const tune::Value& value);
 

@@ -4,10 +4,13 @@
 
 #include <cctype>
 
+#include "tune/space/text.hpp"
+
 namespace tuned::command {
 namespace {
 
 constexpr std::size_t none = std::string_view::npos;
+constexpr std::string_view no_break_space = "\u00a0";
 
 [[noreturn]] void refuse_operator(std::string_view what) {
   throw Error(ErrorCode::invalid_argument,
@@ -49,6 +52,13 @@ std::string take_word(std::string_view& line) {
     if (std::string_view("|&;<>`").find(letter) != none)
       refuse_operator(fmt::format("`{}`", letter));
     if (line.starts_with("$(")) refuse_operator("`$(`");
+    if (line.starts_with(no_break_space)) {
+      throw Error(
+          ErrorCode::invalid_argument,
+          fmt::format("a no-break space follows \"{}\". Type a plain space in its place; to "
+                      "pass it on as text, quote it.",
+                      tune::detail::printable(word)));
+    }
     const bool escapes = letter == '\\' && line.size() > 1;
     if (!escapes || line[1] != '\n') word += line[escapes ? 1 : 0];
     line.remove_prefix(escapes ? 2 : 1);
@@ -85,7 +95,7 @@ std::string quoted_line(const Words& words) {
   std::string line;
   for (const std::string& word : words) {
     if (!line.empty()) line += ' ';
-    if (!word.empty() && std::ranges::all_of(word, is_safe)) {
+    if (!word.empty() && std::ranges::all_of(word, is_safe) && word.find(no_break_space) == none) {
       line += word;
       continue;
     }

@@ -57,9 +57,13 @@ class Checker {
 
   void check_template(const fs::path& source, const fs::path& name) {
     const std::string text = tune::detail::read_whole(source);
+    if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+      throw fault_at(tune::detail::printable(name.native()), 1,
+                     "this template is UTF-16, so no name in it is filled in. Save it as UTF-8.");
+    }
     std::string_view rest = text;
     for (int line = 1; !rest.empty(); ++line) {
-      const std::size_t size = std::min(rest.find('\n'), rest.size() - 1) + 1;
+      const std::size_t size = command::first_line_size(rest);
       std::string fault = fault_in(rest.substr(0, size));
       if (fault.empty()) fault = absent_.fault_in_line(rest.substr(0, size));
       if (!fault.empty()) throw fault_at(tune::detail::printable(name.native()), line, fault);

@@ -288,7 +288,10 @@ void check_brackets(std::string_view text, const std::string& name) {
   }
 }
 
-std::string likely_fix(const std::string& problem, std::string_view line) {
+std::string likely_fix(const std::string& problem, std::string_view line, std::string_view text) {
+  if (line.starts_with("```")) return "Remove the ``` lines, which are Markdown.";
+  if (text.find(":\u00a0") != none)
+    return "A no-break space follows a colon, here or above. Type a plain space in its place.";
   if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != none)
     return "Indent with spaces, not a tab.";
   if (problem.find("escape") != none || problem.find("hex") != none) {
@@ -327,7 +330,7 @@ Element::Pointer parse_document(std::string text, const std::string& name) {
         std::min(static_cast<std::size_t>(std::max(error.mark.line, 0)), lines.size() - 1);
     throw fault_at(name, static_cast<int>(index) + 1,
                    fmt::format("this is not YAML: {}. {}", printable(error.msg),
-                               likely_fix(error.msg, lines[index])));
+                               likely_fix(error.msg, lines[index], text)));
   }
   return builder.root() ? builder.root() : std::make_shared<const Element>();
 }

@@ -106,6 +106,22 @@ TEST_F(Arguments, ATemplatesLineIsLeftOutOnlyWhereItIsTheAbsentParametersOwn) {
   }
 }
 
+TEST_F(Arguments, AreNotMisreadAsAnEditorOrAWebPageLeavesThem) {
+  EXPECT_THAT(fault("command: p -k\u00a01"), HasSubstr("a no-break space follows \"-k\""));
+  EXPECT_EQ(line_of("command: p 'a\u00a0b'", {}), "p 'a\u00a0b'");
+  EXPECT_THAT(fault("command:\u00a0p\nseed: 1"), HasSubstr("no-break space"));
+  EXPECT_THAT(fault("```yaml\ncommand: p\n```"), HasSubstr("Markdown"));
+
+  const std::string text = std::string("command: p\ntemplates: t") + conditional_space;
+  testing::write_text(folder / "t", std::string("\xFF\xFE{\0k\0}\0", 8));
+  EXPECT_THAT(fault(text), HasSubstr("t:1: this template is UTF-16"));
+  const std::string lines = "k: {k}\rd: {d}\rd: {d}\r\nn: 1\r";
+  testing::write_text(folder / "t", lines);
+  const Search search = read(text);
+  EXPECT_EQ(command::Filling(search.spec.spellings, {{"k", 1}}, {}).fill_lines(lines),
+            "k: 1\rn: 1\r");
+}
+
 TEST_F(Arguments, ARealKeepsItsPointUnlessAllOfItsDomainIsWhole) {
   for (const auto& [domain, word] : Pairs{{"uniform: [0, 2]", "2.0"},
                                           {"uniform: [1, 2], step: 0.5", "2.0"},
