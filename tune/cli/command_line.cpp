@@ -131,6 +131,9 @@ class CommandLine {
         ->type_name("DIR");
     run.add_option("--num-samples", run_.num_samples, "How many trials")
         ->check(CLI::Range(1, INT_MAX).description(""));
+    run.add_flag("--accept-earlier", run_.accept_earlier,
+                 "Rank the trials from before a change with the new ones");
+    run.add_flag("--retry-failed", run_.retry_failed, "Run failed trials again");
     run.add_flag("--dry-run", run_.dry_run,
                  "Check the file, and print what would travel and the first commands");
     run.add_flag("--detach", run_.detach, "Go on in the background, also once the terminal closes")

@@ -36,6 +36,8 @@ struct RunFlags {
   std::optional<std::string> name;
   std::optional<std::string> storage;
   std::optional<int> num_samples;
+  bool accept_earlier = false;
+  bool retry_failed = false;
   bool dry_run = false;
   bool detach = false;
   bool quiet = false;

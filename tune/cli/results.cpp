@@ -10,6 +10,7 @@
 #include "tune/cli/listing.hpp"
 #include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
+#include "tune/report/remarks.hpp"
 #include "tune/search/best.hpp"
 #include "tune/space/text.hpp"
 #include "tune/storage/claim.hpp"
@@ -82,8 +83,8 @@ std::vector<const TrialResult*> Outcome::ranking() const {
   ranked.reserve(trials_.size());
   for (const TrialResult& trial : trials_) ranked.push_back(&trial);
   std::ranges::stable_sort(ranked, {}, [this](const TrialResult* trial) {
-    return std::pair(setup_.cost(*trial),
-                     -trial->iteration * (std::isinf(setup_.cost(*trial)) ? 1 : 0));
+    const tune::detail::Rank rank = tune::detail::rank_of(*trial, setup_);
+    return std::pair(rank, rank.lacks_value ? -trial->iteration : 0);
   });
   return ranked;
 }
@@ -114,8 +115,7 @@ void Outcome::print_table(int top) const {
   rows.front().insert(rows.front().end(), names.begin(), names.end());
   for (const TrialResult* trial : shown) {
     const auto value = trial->metrics.find(setup_.metric);
-    Row& row = rows.emplace_back(Row{std::to_string(trial->id),
-                                     std::string(tune::detail::state_name(trial->state)),
+    Row& row = rows.emplace_back(Row{std::to_string(trial->id), tune::detail::shown_state(*trial),
                                      std::to_string(trial->iteration),
                                      value != trial->metrics.end() ? cell(value->second) : ""});
     for (const std::string& name : names) {
@@ -126,12 +126,18 @@ void Outcome::print_table(int top) const {
   fmt::print("{} of {} trials in {}\n", shown.size(), trials_.size(), printable(dir_.native()));
 }
 
+void Outcome::print_remark() const {
+  const std::string remark = tune::detail::ranking_remark(trials_, setup_, true);
+  if (!remark.empty()) fmt::print(stderr, "tuned: note: {}\n", printable(remark));
+}
+
 int Outcome::status(bool with_errors) const {
   if (const std::optional<TrialResult> winner = best()) {
     if (tune::detail::has_only_failed_runs(*winner, setup_.score)) warn_of_failed_runs(*winner);
     return 0;
   }
-  fmt::print(stderr, "tuned: no trial {} a finite \"{}\".\n",
+  fmt::print(stderr, "tuned: no {}trial {} a finite \"{}\".\n",
+             std::ranges::all_of(trials_, &TrialResult::ranked) ? "" : "ranked ",
              setup_.score == tune::Score::full ? "has completed with" : "gave",
              printable(setup_.metric));
   std::istringstream errors(with_errors ? tune::detail::commonest_error(trials_) : "");
@@ -143,6 +149,7 @@ int show_results(const std::string& dir, int top, bool json) {
   const Outcome outcome(dir);
   if (json) outcome.print_json();
   if (!json) outcome.print_table(top);
+  outcome.print_remark();
   return outcome.status(true);
 }
 

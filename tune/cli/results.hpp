@@ -20,6 +20,8 @@ class Outcome {
   void print_json() const;
   /// The `top` best trials, or all for 0.
   void print_table(int top) const;
+  /// What a run's note says of the ranking, if anything.
+  void print_remark() const;
   /// 0, or 1 after saying why no trial gave a result.
   [[nodiscard]] int status(bool with_errors) const;
 

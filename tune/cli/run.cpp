@@ -10,12 +10,11 @@
 #include "tune/cli/detachment.hpp"
 #include "tune/cli/dry_run.hpp"
 #include "tune/cli/results.hpp"
+#include "tune/cli/search_recipe.hpp"
 #include "tune/command/placeholders.hpp"
 #include "tune/command/shell_words.hpp"
-#include "tune/command/trainable.hpp"
 #include "tune/experiment/signal_watch.hpp"
 #include "tune/space/text.hpp"
-#include "tune/storage/identity.hpp"
 #include "tune/terms/words.hpp"
 
 namespace tuned::cli {
@@ -47,21 +46,6 @@ void exit_on_signals() {
   tune::detail::SignalWatch::keep_signals();
 }
 
-tune::Results run_on(const Cluster& cluster, tune::detail::Recipe recipe, const tune::Space& space,
-                     const tune::Options& options) try {
-  return tune::run(cluster, tune::Trainable(std::move(recipe)), space, options);
-} catch (const tune::detail::Interrupted&) {
-  throw;
-} catch (const Error& error) {
-  // The tuner knows the runs only as the trainable's data.
-  const std::string runs = tune::detail::changed_shared_value(1);
-  std::string text = error.what();
-  if (const std::size_t at = text.find(runs); at != std::string::npos) {
-    text.replace(at, runs.size(), "its instances or repeats are not the same");
-  }
-  throw Error(error.code(), text);
-}
-
 }  // namespace
 
 int run_search(const RunFlags& flags) {
@@ -86,15 +70,17 @@ int run_search(const RunFlags& flags) {
 
   tune::Options options = search.options;
   options.quiet = options.quiet || flags.quiet;
+  options.accept_earlier = flags.accept_earlier;
+  options.retry_failed = flags.retry_failed;
   if (!search.after_sync.empty()) {
     options.after_sync = [&search](const tune::TrialResult& trial) { run_hook(search, trial); };
   }
-  tune::detail::Recipe recipe = command::recipe(search.spec, search.runs, search.files);
+  tune::detail::Recipe recipe = recipe_of(search);
   recipe.search_file = fs::path(flags.file).filename();
   if (detachment) recipe.on_opened = [&](const fs::path& dir) { detachment->leave(dir); };
   tune::Results results;
   try {
-    results = run_on(*cluster, std::move(recipe), search.space, options);
+    results = tune::run(*cluster, tune::Trainable(std::move(recipe)), search.space, options);
   } catch (const tune::detail::Interrupted& stop) {
     if (options.quiet) fmt::print(stderr, "tuned: {}\n", printable(stop.what()));
     return 128 + stop.signal();

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuned/tune/options.hpp>
 #include <tuned/tune/scheduler.hpp>
 #include <tuned/tune/searcher.hpp>
 #include <vector>
@@ -22,6 +23,7 @@ struct Brief {
   Rules rules{};
   MakeSearcher make_searcher{};
   MakeScheduler make_scheduler{};  ///< May be empty.
+  StopRules stop{};
   std::shared_ptr<const runtime::SessionPlan> sessions{};
   std::vector<std::string> shared{};  ///< Exported handles.
   proto::Open open{};

@@ -13,6 +13,7 @@
 #include "tune/experiment/experiment_life.hpp"
 #include "tune/experiment/halt_timer.hpp"
 #include "tune/experiment/trial_actor.hpp"
+#include "tune/schedule/stop_rules.hpp"
 #include "tune/storage/storage_actor.hpp"
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::detail::Desk::Answer)
@@ -96,6 +97,7 @@ class ExperimentActor final : public caf::event_based_actor {
 
   void on_storage(proto::FromStorage& message) {
     if (message.has_opened()) on_opened(message.opened());
+    if (message.has_stage()) on_stage(message.stage());
     if (message.echo() && unshown_) inbox_.put(*std::exchange(unshown_, {}));
     if (message.has_history()) carry_out(life_->on_history(message.history()));
     for (proto::Receipt& receipt : *message.mutable_receipts()) {
@@ -109,18 +111,39 @@ class ExperimentActor final : public caf::event_based_actor {
     rules.dir = opened.dir();
     rules.max_log_bytes = opened.max_log_bytes();
     rules.setup.seed = brief_.seed.value_or(opened.seed());
-    if (!opened.warning().empty()) runtime::log().warn("{}", opened.warning());
     searcher_.desk.emplace(rules.setup, make(brief_.make_searcher, rules.setup, "searcher"));
-    life_.emplace(rules, brief_.make_scheduler
-                             ? make(brief_.make_scheduler, rules.setup, "scheduler")
-                             : nullptr);
+    scheduler_ = under_stop_rules(brief_.make_scheduler);
     brief_.on_opened(rules.dir);
     opened_at_ = Clock::now();
     if (const double end_s = timer_.emplace(rules, opened.seconds()).trials_end_s();
         end_s < longest_timer_s) {
       brief_.trials_end_at = opened_at_ + std::chrono::ceil<Clock::duration>(Seconds(end_s));
     }
+  }
+
+  [[nodiscard]] std::unique_ptr<Scheduler> under_stop_rules(const MakeScheduler& inner) const {
+    const MakeScheduler maker = with_stop_rules(brief_.stop, inner);
+    return maker ? make(maker, brief_.rules.setup, "scheduler") : nullptr;
+  }
+
+  void on_stage(const proto::Stage& stage) {
+    for (const std::string& warning : stage.warnings()) runtime::log().warn("{}", warning);
+    rerun_ = stage.has_rerun() ? std::optional(stage.rerun()) : std::nullopt;
+    life_.emplace(brief_.rules,
+                  rerun_ ? under_stop_rules(stop_at(stage.stop_at())) : std::move(scheduler_),
+                  rerun_);
+    is_over_ = false;
+    if (halt_) carry_out(life_->on_halt(*halt_, false));
     halt_if_due();
+  }
+
+  /// Once the trials of a stage have ended, and the hook has seen them.
+  void end_stage() {
+    if (!rerun_ || !is_finished(life_->trials().at(static_cast<std::size_t>(*rerun_)).state)) {
+      return close();
+    }
+    unsent_.add_entries()->set_next_stage(true);
+    flush();
   }
 
   void halt_if_due() {
@@ -128,6 +151,7 @@ class ExperimentActor final : public caf::event_based_actor {
     const auto due =
         timer_->at(Seconds(Clock::now() - opened_at_).count(), brief_.count_signals() > 0);
     if (!due) return;
+    halt_ = due->why;
     outcome_.is_interrupted = due->why == Halt::interrupted;
     carry_out(life_->on_halt(due->why, due->at_once));
   }
@@ -156,7 +180,7 @@ class ExperimentActor final : public caf::event_based_actor {
   }
 
   void carry_out(ExperimentLife::Actions actions) {
-    if (is_closing_) return;
+    if (is_closing_ || is_over_) return;
     bool is_urgent = false;
     for (proto::Entry& entry : actions.entries) {
       is_urgent = is_urgent || is_awaited(entry);
@@ -184,13 +208,13 @@ class ExperimentActor final : public caf::event_based_actor {
       hooks_owed_ += actions.unsynced.size();
     }
     is_over_ = actions.is_over;
-    if (is_over_ && hooks_owed_ == 0) close();
+    if (is_over_ && hooks_owed_ == 0) end_stage();
   }
 
   void on_synced(int trial_id) {
     unsent_.add_entries()->set_synced(trial_id);
     flush();
-    if (--hooks_owed_ == 0 && is_over_) close();
+    if (--hooks_owed_ == 0 && is_over_) end_stage();
   }
 
   void tell(int trial_id, TrialEvent event) {
@@ -236,7 +260,10 @@ class ExperimentActor final : public caf::event_based_actor {
   SearcherThread& searcher_;
   caf::actor storage_;
   proto::ToStorage unsent_;
-  std::optional<ExperimentLife> life_;
+  std::unique_ptr<Scheduler> scheduler_;  ///< Until the last stage takes it.
+  std::optional<int> rerun_;              ///< As in the current proto::Stage.
+  std::optional<ExperimentLife> life_;    ///< Of the current stage.
+  std::optional<Halt> halt_;
   std::optional<HaltTimer> timer_;
   Clock::time_point opened_at_;
   std::optional<Progress> unshown_;

@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "tune/experiment/spare_samples.hpp"
 #include "tune/experiment/standings.hpp"
 #include "tune/proto/convert.hpp"
+#include "tune/report/remarks.hpp"
+#include "tune/schedule/stop_rules.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -22,10 +25,16 @@ std::optional<double> value_in(const proto::Iteration& row, const std::string& m
   return found == row.metrics().end() ? std::nullopt : std::optional(found->value());
 }
 
+/// The trial as a listener sees one that never ran.
+TrialResult without_result(const TrialResult& trial, TrialState state) {
+  return {.id = trial.id, .state = state, .params = trial.params, .ranked = trial.ranked};
+}
+
 }  // namespace
 
-ExperimentLife::ExperimentLife(const Rules& rules, std::unique_ptr<Scheduler> scheduler)
-    : rules_(rules), streak_(rules), scheduler_(std::move(scheduler)) {}
+ExperimentLife::ExperimentLife(const Rules& rules, std::unique_ptr<Scheduler> scheduler,
+                               std::optional<int> only_trial)
+    : rules_(rules), streak_(rules), scheduler_(std::move(scheduler)), only_trial_(only_trial) {}
 
 ExperimentLife::Actions ExperimentLife::on_history(const proto::History& history) {
   for (const proto::History::Event& event : history.events()) replay(event);
@@ -37,7 +46,7 @@ ExperimentLife::Actions ExperimentLife::on_answer(Desk::Answer answer) {
   if (answer.failure) std::rethrow_exception(answer.failure);
   // A clone may have taken the id that the point was meant for.
   const bool is_current = std::exchange(posted_at_, {}) == trials_.size();
-  trials_left_ = answer.trials_left;
+  trials_left_ = only_trial_ ? 0 : answer.trials_left;
   searcher_note_ = std::move(answer.note);
   if (!has_replayed_) {  // Only now, so that a slow searcher does not make the record pile up.
     actions_.entries.emplace_back().set_read_history(true);
@@ -83,8 +92,7 @@ ExperimentLife::Actions ExperimentLife::on_news(int trial_id, News news) {
 }
 
 std::string ExperimentLife::note() const {
-  const std::string& reason = note_.empty() ? searcher_note_ : note_;
-  return reason + (reason.empty() || advice_.empty() ? "" : " Also, ") + advice_;
+  return joined_notes(note_.empty() ? searcher_note_ : note_, advice_);
 }
 
 Progress ExperimentLife::progress() const {
@@ -107,7 +115,10 @@ void ExperimentLife::replay(const proto::History::Event& event) {
     const int id = trials_.emplace_back(from_proto(event.trial(), rules_.dir)).id;
     live_[id];
     if (!is_finished(trials_.back().state)) {
-      replayed_.try_emplace(id, rules_, event.trial());
+      proto::TrialRow row = event.trial();
+      // A rerun has its source's parameters, so the reports that it took over count as its own.
+      if (row.has_rerun_of()) row.clear_cloned_from();
+      if (only_trial_.value_or(id) == id) replayed_.try_emplace(id, rules_, row);
     } else if (!event.trial().synced()) {
       unsynced_.push_back(id);
     }
@@ -129,6 +140,7 @@ void ExperimentLife::end_replay() {
   streak_.begin_at(static_cast<int>(trials_.size()));
   finished_.finished_earlier = finished_.finished();
   actions_.unsynced = std::exchange(unsynced_, {});
+  std::erase_if(live_, [this](const auto& entry) { return !replayed_.contains(entry.first); });
   for (auto& [id, life] : std::exchange(replayed_, {})) {
     live_.at(id).checkpoint = life.checkpoint();
     actions_.spawn.push_back(std::move(life));
@@ -169,8 +181,8 @@ void ExperimentLife::on_report(int trial_id, news::Reported& reported) {
   const Decision before = live.decision;
   show(row, live);
   if (reported.wants_decision || live.decision != before) {
-    actions_.tell.emplace_back(
-        trial_id, event::Decided{row.number(), live.decision, next_decision(trial_id)});
+    actions_.tell.emplace_back(trial_id, event::Decided{row.number(), live.decision,
+                                                        next_decision(trial_id), live.is_end});
   }
   *actions_.entries.emplace_back().mutable_iteration() = std::move(reported.iteration);
 }
@@ -178,6 +190,7 @@ void ExperimentLife::on_report(int trial_id, news::Reported& reported) {
 void ExperimentLife::on_settled(news::Settled settled) {
   TrialResult& result = settled.result;
   const int id = result.id;
+  result.cloned_from = trials_[static_cast<std::size_t>(id)].cloned_from;
   launched_.erase(id);
   settling_.erase(id);
   searcher_waits_ = false;
@@ -212,25 +225,37 @@ void ExperimentLife::show(const proto::Iteration& row, Live& live) {
   Report report{row.trial(), row.number(), value_in(row, rules_.setup.metric),
                 from_proto(row.metrics()), row.seconds()};
   searcher_waits_ = false;
-  if (scheduler_ && live.decision != Decision::stop) {
+  if (scheduler_ && live.decision != Decision::stop && is_judged(row.trial())) {
     live.decision = std::max(live.decision, scheduler_->on_report(report));
+    live.is_end = live.decision == Decision::stop && has_reached_an_end(*scheduler_, row.trial());
   }
-  unposted_.emplace_back(std::move(report));
+  tell_searcher(std::move(report));
+}
+
+bool ExperimentLife::is_judged(int trial_id) const {
+  return only_trial_ ? trial_id == *only_trial_
+                     : trials_[static_cast<std::size_t>(trial_id)].ranked;
 }
 
 void ExperimentLife::announce_start(int trial_id) {
   const TrialResult& trial = trials_[static_cast<std::size_t>(trial_id)];
-  unposted_.emplace_back(Desk::Started{trial_id, trial.params, trial.cloned_from});
-  if (scheduler_) scheduler_->on_start(trial_id, trial.params);
-  if (scheduler_ && trial.cloned_from) scheduler_->on_clone(trial_id, *trial.cloned_from);
+  tell_searcher(
+      Desk::Started{trial_id, trial.params, trial.rerun_of ? trial.rerun_of : trial.cloned_from});
+  if (!scheduler_) return;
+  scheduler_->on_start(trial_id, trial.params);
+  if (trial.cloned_from && !trial.rerun_of) scheduler_->on_clone(trial_id, *trial.cloned_from);
 }
 
 void ExperimentLife::announce_end(int trial_id) {
   const TrialResult& trial = trials_.at(static_cast<std::size_t>(trial_id));
   live_.erase(trial_id);
-  count_finished(finished_, trial, rules_.setup);
-  unposted_.emplace_back(trial);
-  if (scheduler_) scheduler_->on_end(trial);
+  count_finished(finished_, trials_, trial_id, rules_.setup);
+  // A failure from before a change is no reason to avoid its point now.
+  const bool is_old_failure = !trial.ranked && trial.state == TrialState::failed;
+  tell_searcher(is_old_failure ? without_result(trial, TrialState::stopped) : trial);
+  if (scheduler_) {
+    scheduler_->on_end(is_judged(trial_id) ? trial : without_result(trial, trial.state));
+  }
 }
 
 int ExperimentLife::next_decision(int trial_id) const {
@@ -250,6 +275,7 @@ ExperimentLife::Actions ExperimentLife::advance() {
     return std::exchange(actions_, {});
   }
   take_orders(false);
+  use_spare_samples();
   launch();
   const bool may_get_more = can_ask() || (posted_at_ && trials_left_ != 0 && !is_ending_);
   if (!may_get_more && !paused_.empty() && paused_.size() == live_.size()) {
@@ -277,7 +303,7 @@ void ExperimentLife::post() {
 }
 
 bool ExperimentLife::can_ask() const {
-  return !is_ending_ && !searcher_waits_ && trials_left_ != 0;
+  return !is_ending_ && !only_trial_ && !searcher_waits_ && trials_left_ != 0;
 }
 
 bool ExperimentLife::has_room() const {
@@ -303,15 +329,24 @@ void ExperimentLife::launch() {
   }
 }
 
-void ExperimentLife::create(Params params) {
+void ExperimentLife::create(Params params, std::optional<int> rerun_of) {
   const int id = static_cast<int>(trials_.size());
   proto::TrialRow& row = *actions_.entries.emplace_back().mutable_create();
-  row = to_proto(trials_.emplace_back(TrialResult{.id = id, .params = std::move(params)}));
+  row = to_proto(trials_.emplace_back(
+      TrialResult{.id = id, .params = std::move(params), .rerun_of = rerun_of}));
   actions_.spawn.emplace_back(rules_, row);
   live_[id];
   announce_start(id);
   queue_.push_back(id);
-  --*trials_left_;
+  if (!rerun_of) --*trials_left_;
+}
+
+void ExperimentLife::use_spare_samples() {
+  if (trials_left_ != 0 || only_trial_ || is_ending_) return;
+  if (std::exchange(has_used_spare_samples_, true)) return;
+  for (const int id : trials_to_rerun(trials_, rules_.setup)) {
+    create(trials_[static_cast<std::size_t>(id)].params, id);
+  }
 }
 
 }  // namespace tuned::tune::detail

@@ -34,8 +34,10 @@ class ExperimentLife {
     bool is_over = false;
   };
 
-  /// `rules` must outlive it. `scheduler` may be null.
-  ExperimentLife(const Rules& rules, std::unique_ptr<Scheduler> scheduler);
+  /// `rules` must outlive it. `scheduler` may be null. With `only_trial`, an unfinished one of the
+  /// record, no other runs and the searcher hears nothing.
+  ExperimentLife(const Rules& rules, std::unique_ptr<Scheduler> scheduler,
+                 std::optional<int> only_trial = {});
 
   /// Each part of the record, an empty one included. Trials start after the last.
   [[nodiscard]] Actions on_history(const proto::History& history);
@@ -59,6 +61,7 @@ class ExperimentLife {
     Phase phase = Phase::queued;
     int seen = 0;  ///< The last iteration that the searcher and the scheduler were shown.
     Decision decision = Decision::proceed;
+    bool is_end = false;  ///< With a stop: it has reached a target or a plateau.
     bool resume_ordered = false;
     std::uint64_t paused_at = 0;
     std::optional<proto::Iteration> checkpoint;  ///< While it is paused.
@@ -69,6 +72,11 @@ class ExperimentLife {
   void on_report(int trial_id, news::Reported& reported);
   void on_settled(news::Settled settled);
   void show(const proto::Iteration& row, Live& live);
+  /// Whether the scheduler gets to know what that trial has reported.
+  [[nodiscard]] bool is_judged(int trial_id) const;
+  void tell_searcher(auto event) {
+    if (!only_trial_) unposted_.emplace_back(std::move(event));
+  }
   void announce_start(int trial_id);
   void announce_end(int trial_id);
   [[nodiscard]] int next_decision(int trial_id) const;
@@ -83,7 +91,8 @@ class ExperimentLife {
   [[nodiscard]] bool has_room() const;
   [[nodiscard]] bool can_ask() const;
   void post();
-  void create(Params params);
+  void create(Params params, std::optional<int> rerun_of = {});
+  void use_spare_samples();
   bool clone(int source_id, const Params& params);
   void pause(int trial_id);
   bool resume(int trial_id);
@@ -92,6 +101,7 @@ class ExperimentLife {
   const Rules& rules_;
   FailureStreak streak_;
   std::unique_ptr<Scheduler> scheduler_;
+  std::optional<int> only_trial_;
   std::vector<TrialResult> trials_;
   std::map<int, Live> live_;
   std::map<int, TrialLife> replayed_;
@@ -108,6 +118,7 @@ class ExperimentLife {
   std::optional<std::size_t> posted_at_;  ///< How many trials there were, until the answer comes.
   std::optional<int> trials_left_;        ///< Unknown before the first answer.
   bool searcher_waits_ = false;
+  bool has_used_spare_samples_ = false;
   std::string searcher_note_;
 
   std::optional<Halt> halt_;

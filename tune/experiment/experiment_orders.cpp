@@ -106,7 +106,8 @@ bool ExperimentLife::stop(int trial_id) {
   if (std::exchange(live.decision, Decision::stop) == Decision::stop) return false;
   if (live.phase == Phase::paused) paused_.erase(live.paused_at);
   if (live.phase != Phase::launched) live.phase = Phase::stopping;
-  actions_.tell.emplace_back(trial_id, event::Decided{.decision = Decision::stop});
+  actions_.tell.emplace_back(trial_id,
+                             event::Decided{.decision = Decision::stop, .is_end = live.is_end});
   return true;
 }
 

@@ -11,6 +11,10 @@ TrialResult Results::best() const {
   const Setup setup{.metric = metric_, .mode = mode_, .score = score_};
   if (const auto best = detail::best_of(trials_, setup)) return *best;
   std::string why = detail::commonest_error(trials_);
+  if (!std::ranges::all_of(trials_, &TrialResult::ranked)) {
+    why += why.empty() ? "" : "\n";
+    why += "The trials from before a change count only with the option accept_earlier.";
+  }
   if (why.empty() && score_ == Score::full) why = "Only a trial that has completed counts.";
   if (trials_.empty()) why = "No trial has run.";
   throw Error(ErrorCode::not_found, fmt::format("no trial gave a finite \"{}\".{}{}", metric_,

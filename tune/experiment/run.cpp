@@ -14,7 +14,7 @@
 #include "tune/experiment/input.hpp"
 #include "tune/experiment/signal_watch.hpp"
 #include "tune/report/display.hpp"
-#include "tune/schedule/stop_rules.hpp"
+#include "tune/report/remarks.hpp"
 #include "tune/space/draws.hpp"
 #include "tune/storage/code.hpp"
 #include "tune/storage/identity.hpp"
@@ -62,7 +62,8 @@ Brief make_brief(const Context& context, Rules rules, const Recipe& recipe,
                  const Options& options) {
   Brief brief{.rules = std::move(rules),
               .make_searcher = options.searcher ? options.searcher : auto_search(),
-              .make_scheduler = with_stop_rules(options.stop, options.scheduler),
+              .make_scheduler = options.scheduler,
+              .stop = options.stop,
               .sessions = runtime::plan_sessions(context, session_options(recipe, options)),
               .seed = options.seed,
               .has_hook = options.after_sync != nullptr,
@@ -71,16 +72,19 @@ Brief make_brief(const Context& context, Rules rules, const Recipe& recipe,
   brief.rules.runs_a_command = recipe.runs_a_command;
   brief.rules.reuses_workers = options.reuse_actors;
   brief.count_signals = &SignalWatch::count;
-  std::vector<std::string> hashes;
+  proto::Identity& identity = *brief.open.mutable_identity() = identity_of(brief.rules);
   for (const SharedValue& value : recipe.shared) {
     brief.shared.push_back(export_shared(context, value));
-    hashes.push_back(hash_shared(value));
+    identity.add_shared_hashes(hash_shared(value));
+    identity.add_shared_names(value.name);
   }
   brief.open.set_storage(options.storage);
   brief.open.set_upload(options.upload);
   brief.open.set_name(options.name);
-  *brief.open.mutable_identity() = identity_of(brief.rules, hashes);
-  *brief.open.mutable_code() = code_of(runtime::launch_of(*brief.sessions), recipe);
+  *brief.open.mutable_code() = code_of(runtime::launch_of(*brief.sessions), recipe, options);
+  brief.open.set_accept_earlier(options.accept_earlier);
+  brief.open.set_retry_failed(options.retry_failed);
+  brief.open.set_noise(recipe.noise);
   brief.open.set_seed(options.seed ? *options.seed : random_seed());
   brief.open.set_scope(context.scope);
   return brief;
@@ -115,6 +119,7 @@ Outcome attend(Experiment& experiment, Inbox& inbox, Display& display, const Opt
 Outcome conduct(const Context& parent, Rules rules, const Recipe& recipe, const Options& options) {
   std::optional<SignalWatch> watch;  // First, so that it ends when the workers have.
   const runtime::Scope scope(parent);
+  const Setup setup = rules.setup;
   Brief brief = make_brief(scope.context(), std::move(rules), recipe, options);
   brief.on_opened = [&](const std::filesystem::path& dir) {
     scope.describe(dir.filename(), dir);
@@ -128,6 +133,8 @@ Outcome conduct(const Context& parent, Rules rules, const Recipe& recipe, const 
   Experiment experiment(scope.context(), std::move(brief), inbox);
   Outcome outcome = attend(experiment, inbox, display, options);
   if (outcome.failure) return outcome;
+  outcome.note =
+      joined_notes(outcome.note, ranking_remark(outcome.trials, setup, recipe.runs_a_command));
   if (outcome.is_interrupted) {
     const int signal = SignalWatch::signal();
     outcome.note =

@@ -63,6 +63,8 @@ proto::TrialRow to_proto(const TrialResult& trial) {
   row.set_node(trial.node);
   row.set_error(trial.error);
   row.set_cut_short(trial.cut_short);
+  row.set_is_earlier(!trial.ranked);
+  if (trial.rerun_of) row.set_rerun_of(*trial.rerun_of);
   if (trial.cloned_from) row.set_cloned_from(*trial.cloned_from);
   return row;
 }
@@ -77,7 +79,9 @@ TrialResult from_proto(const proto::TrialRow& row, const std::filesystem::path& 
                     .node = row.node(),
                     .error = row.error(),
                     .dir = trial_dir(experiment_dir, row.id()),
-                    .cut_short = row.cut_short()};
+                    .cut_short = row.cut_short(),
+                    .ranked = !row.is_earlier()};
+  if (row.has_rerun_of()) trial.rerun_of = row.rerun_of();
   if (row.has_scored_checkpoint()) trial.checkpoint = trial.dir / checkpoint_name(row.iteration());
   if (row.has_cloned_from()) trial.cloned_from = row.cloned_from();
   return trial;

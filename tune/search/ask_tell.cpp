@@ -57,6 +57,7 @@ struct AskTell::State {
   void end(int trial_id, TrialState ending) {
     TrialResult& trial = open_trial(trial_id);
     trial.state = ending;
+    trial.cut_short = ending == TrialState::stopped;
     proposer.searcher().on_end(trial);
   }
 

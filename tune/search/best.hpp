@@ -1,19 +1,39 @@
+// The one order of trials, for all that names a best one or lists them.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
+#include <compare>
 #include <optional>
 #include <tuned/tune/setup.hpp>
 #include <vector>
 
 namespace tuned::tune::detail {
 
-/// The first of those with the lowest cost; nothing where no cost is finite.
+/// A trial's place: the lower, the better. Costs are compared only between trials that are alike.
+struct Rank {
+  bool lacks_value = true;
+  bool is_earlier = false;  ///< It ran before a change.
+  bool is_partial = false;  ///< It is scored by its last value, and was cut short.
+  double cost = INFINITY;
+
+  [[nodiscard]] bool can_win() const { return !lacks_value && !is_earlier; }
+  friend auto operator<=>(const Rank&, const Rank&) = default;
+};
+
+[[nodiscard]] inline Rank rank_of(const TrialResult& trial, const Setup& setup) {
+  const double cost = setup.cost(trial);
+  if (!std::isfinite(cost)) return {};
+  // More iterations cannot spoil a best value, so by Score::best a short trial competes with all.
+  return {false, !trial.ranked, trial.cut_short && setup.score == Score::last, cost};
+}
+
+/// The first of those with the lowest rank; nothing where none can win.
 [[nodiscard]] inline std::optional<TrialResult> best_of(const std::vector<TrialResult>& trials,
                                                         const Setup& setup) {
-  const auto cost = [&setup](const TrialResult& trial) { return setup.cost(trial); };
-  const auto best = std::ranges::min_element(trials, {}, cost);
-  return best != trials.end() && std::isfinite(cost(*best)) ? std::optional(*best) : std::nullopt;
+  const auto rank = [&setup](const TrialResult& trial) { return rank_of(trial, setup); };
+  const auto best = std::ranges::min_element(trials, {}, rank);
+  return best != trials.end() && rank(*best).can_win() ? std::optional(*best) : std::nullopt;
 }
 
 }  // namespace tuned::tune::detail

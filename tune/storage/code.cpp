@@ -1,22 +1,31 @@
 #include "tune/storage/code.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <map>
 #include <utility>
 #include <vector>
 
+#include "net/fd.hpp"
+#include "runtime/code/own_code.hpp"
 #include "runtime/proto/base.pb.h"
 #include "runtime/store/hash.hpp"
 #include "tune/space/text.hpp"
+#include "tune/storage/shipped_logs.hpp"
 
 namespace tuned::tune::detail {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr std::size_t max_changes_named = 3;
 
-/// By kind and name.
-using Parts = std::map<std::pair<std::string, std::string>, std::string>;
+/// A part's kind and name.
+using Key = std::pair<std::string, std::string>;
+using Parts = std::map<Key, std::string>;
+
+Key limit_key() { return {"setting", "max_iterations"}; }
 
 Parts parts_of(const proto::Code& code) {
   Parts parts;
@@ -26,29 +35,110 @@ Parts parts_of(const proto::Code& code) {
   return parts;
 }
 
-}  // namespace
-
-proto::Code code_of(const std::string& launch, const Recipe& recipe) {
-  tuned::proto::Launch shipped;
-  shipped.ParseFromString(launch);
-  proto::Code code;
-  const auto add = [&code](const char* kind, const std::string& name, const std::string& content) {
-    proto::Code::Part& part = *code.add_parts();
-    part.set_kind(kind);
-    part.set_name(as_utf8(name));
-    part.set_content(as_utf8(content));
-  };
-  for (const tuned::proto::File& file : shipped.code().files()) {
-    if (code.parts().empty()) {
-      add("program", "", file.hash());
+void add_program(Parts& parts, const tuned::proto::Code& code) {
+  for (const tuned::proto::File& file : code.files()) {
+    if (&file == &code.files(0)) {
+      parts[{"program", ""}] = file.hash();
     } else if (file.system_path().empty()) {
-      add("library", std::filesystem::path(file.name()).filename(), file.hash());
+      parts[{"library", fs::path(file.name()).filename()}] = file.hash();
     }
   }
-  for (const tuned::proto::File& file : shipped.files()) {
-    if (file.name() != recipe.search_file.native()) add("file", file.name(), file.hash());
+}
+
+/// One program may hold several trainables, and choose among them as it runs.
+std::string trainable_of(const Recipe& recipe) {
+  // NOLINTNEXTLINE(*-reinterpret-cast): only its address is used.
+  const auto entry = reinterpret_cast<tuned::detail::AnyFunction>(recipe.entry);
+  const tuned::detail::AnyFunction function = recipe.target != nullptr ? recipe.target : entry;
+  return std::to_string(runtime::locate({&function, 1}).functions.front().offset());
+}
+
+void add_variables(Parts& parts, const tuned::proto::Environment& environment) {
+  for (const auto* layer : {&environment.defaults(), &environment.vars()}) {
+    for (const tuned::proto::Variable& variable : *layer) {
+      parts[{"variable", variable.name()}] = runtime::hash_bytes(variable.value());
+    }
   }
-  if (!recipe.command.empty()) add("command", "", recipe.command);
+}
+
+void add_files(Parts& parts, const tuned::proto::Launch& launch, const Recipe& recipe,
+               const Options& options) {
+  std::string references = recipe.command + '\n' + recipe.arguments;
+  for (const auto& entry : options.env.vars) references += '\n' + entry.second;
+  const std::map<fs::path, fs::path> given = [&] {
+    std::map<fs::path, fs::path> sources;
+    for (const auto& [source, name] : recipe.files) sources[name] = source;
+    for (const fs::path& source : options.env.files)
+      sources[runtime::shipped_name(source)] = source;
+    return sources;
+  }();
+  runtime::NamedPaths files;
+  for (const tuned::proto::File& file : launch.files()) {
+    const fs::path name = file.name();
+    if (name == recipe.search_file) continue;
+    parts[{"file", name}] = file.hash();
+    if (const auto source = given.find(name); source != given.end()) {
+      files.emplace_back(source->second, name);
+    } else if (const auto folder = given.find(*name.begin()); folder != given.end()) {
+      files.emplace_back(folder->second / name.lexically_relative(folder->first), name);
+    }
+  }
+  for (const fs::path& log : logs_among(files, references)) {
+    parts.erase({"file", log});
+    parts[{"log", log}] = "";
+  }
+  for (const auto& [word, path] : recipe.outside_code) {
+    const net::Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (fd) parts[{"file", word}] = runtime::hash_file(fd.get());
+  }
+}
+
+/// Whether that part of the earlier code can bear on a value now.
+bool matters(const Key& key, const Parts& now) {
+  const auto& [kind, name] = key;
+  if (kind == "program" || kind == "library") {
+    return !now.contains({"command", ""}) && !name.starts_with("libtuned.so");
+  }
+  if (kind == "setting") return now.contains(key);
+  if (kind == "file") return !now.contains({"log", name}) && !is_job_output(name);
+  return kind != "log";
+}
+
+std::string name_of(const Key& key) {
+  if (key.first == "setting") return key.second;
+  return fmt::format("the {}{}{}", key.first, key.second.empty() ? "" : " ", printable(key.second));
+}
+
+}  // namespace
+
+proto::Code code_of(const std::string& launch, const Recipe& recipe, const Options& options) {
+  tuned::proto::Launch shipped;
+  shipped.ParseFromString(launch);
+  Parts parts{{limit_key(), std::to_string(options.max_iterations)}};
+  add_program(parts, shipped.code());
+  add_variables(parts, shipped.environment());
+  add_files(parts, shipped, recipe, options);
+  for (const auto& [name, text] : recipe.settings) parts[{"setting", name}] = text;
+  if (recipe.runs_a_command) {
+    parts[{"command", ""}] = recipe.command;
+  } else {
+    parts[{"setting", "the trainable"}] = trainable_of(recipe);
+  }
+  proto::Code code;
+  for (const auto& [key, content] : parts) {
+    proto::Code::Part& part = *code.add_parts();
+    part.set_kind(key.first);
+    part.set_name(as_utf8(key.second));
+    part.set_content(as_utf8(content));
+  }
+  return code;
+}
+
+proto::Code salted(proto::Code code, const std::string& salt) {
+  for (proto::Code::Part& part : *code.mutable_parts()) {
+    if (part.kind() != "variable") continue;
+    part.set_content(runtime::hash_bytes(salt + part.name() + part.content()));
+  }
   return code;
 }
 
@@ -60,23 +150,43 @@ std::string version_of(const proto::Code& code) {
   return hasher.finish().substr(0, code_version_length);
 }
 
-std::string difference(const proto::Code& before, const proto::Code& now) {
-  std::vector<std::string> changes;
-  const auto note = [&changes](const Parts::key_type& key, const char* what) {
-    changes.push_back(fmt::format("the {}{}{} {}", key.first, key.second.empty() ? "" : " ",
-                                  printable(key.second), what));
-  };
-  Parts former = parts_of(before);
-  for (const auto& [key, content] : parts_of(now)) {
-    const auto old = former.extract(key);
-    if (!old || old.mapped() != content) note(key, old ? "has changed" : "is new");
+std::optional<int> max_iterations_of(const proto::Code& code) {
+  for (const proto::Code::Part& part : code.parts()) {
+    if (Key(part.kind(), part.name()) == limit_key()) return std::stoi(part.content());
   }
-  for (const auto& entry : former) note(entry.first, "is gone");
+  return std::nullopt;
+}
+
+Change change_between(const proto::Code& before, const proto::Code& now) {
+  const Parts former = parts_of(before);
+  const Parts present = parts_of(now);
+  Change change;
+  std::vector<std::string> changes;
+  const auto note = [&](const Key& key, const char* what) {
+    changes.push_back(name_of(key) + what);
+    change.keeps_code = change.keeps_code && key == limit_key();
+  };
+  for (const auto& [key, content] : former) {
+    if (!matters(key, present)) continue;
+    const auto found = present.find(key);
+    if (found == present.end()) {
+      note(key, " is gone");
+    } else if (found->second != content) {
+      note(key, " has changed");
+    }
+  }
+  const bool has_stored_variables = former.contains(limit_key());  // Format 1 stored neither.
+  for (const auto& [key, content] : present) {
+    if (has_stored_variables && key.first == "variable" && !former.contains(key)) {
+      note(key, " is new");
+    }
+  }
   if (const std::size_t count = changes.size(); count > max_changes_named) {
     changes.resize(max_changes_named);
     changes.push_back(fmt::format("and {} more", count - max_changes_named));
   }
-  return fmt::format("{}", fmt::join(changes, ", "));
+  change.text = fmt::format("{}", fmt::join(changes, ", "));
+  return change;
 }
 
 }  // namespace tuned::tune::detail

@@ -1,8 +1,10 @@
 // What trials run, which may change while an experiment continues.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <tuned/tune/detail/recipe.hpp>
+#include <tuned/tune/options.hpp>
 
 #include "tune/proto/tune.pb.h"
 
@@ -10,11 +12,23 @@ namespace tuned::tune::detail {
 
 constexpr int code_version_length = 12;
 
-/// From the bytes of the workers' launch. The system's libraries are left out.
-[[nodiscard]] proto::Code code_of(const std::string& launch, const Recipe& recipe);
+/// From the bytes of the workers' launch. The system's libraries are left out. It reads files.
+[[nodiscard]] proto::Code code_of(const std::string& launch, const Recipe& recipe,
+                                  const Options& options);
+/// As it may be recorded: no table of known hashes gives away a variable's value.
+[[nodiscard]] proto::Code salted(proto::Code code, const std::string& salt);
 /// The start of a hash of all its parts.
 [[nodiscard]] std::string version_of(const proto::Code& code);
-/// The first few things in which they differ, in words; nothing where there is none.
-[[nodiscard]] std::string difference(const proto::Code& before, const proto::Code& now);
+/// 0 for no limit. Nothing for the code of a record that did not store it.
+[[nodiscard]] std::optional<int> max_iterations_of(const proto::Code& code);
+
+/// What may make a trial's value another. A new file, a log, tuned itself and what `before` did not
+/// store are no part of it.
+struct Change {
+  std::string text;        ///< The first few things, in words. Empty where there is no change.
+  bool keeps_code = true;  ///< Nothing but `max_iterations` differs, so checkpoints still hold.
+};
+
+[[nodiscard]] Change change_between(const proto::Code& before, const proto::Code& now);
 
 }  // namespace tuned::tune::detail

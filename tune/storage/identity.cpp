@@ -35,20 +35,17 @@ std::string data_difference(const proto::Identity& recorded, const proto::Identi
                    std::to_string(wanted.shared_hashes_size()));
   }
   for (int index = 0; index < wanted.shared_hashes_size(); ++index) {
-    if (recorded.shared_hashes(index) != wanted.shared_hashes(index)) {
-      return changed_shared_value(index);
-    }
+    if (recorded.shared_hashes(index) == wanted.shared_hashes(index)) continue;
+    const bool has_name = index < wanted.shared_names_size() && !wanted.shared_names(index).empty();
+    return has_name ? fmt::format("its {} are not the same", wanted.shared_names(index))
+                    : fmt::format("value {} of its shared data is not the same", index + 1);
   }
   return {};
 }
 
 }  // namespace
 
-std::string changed_shared_value(int index) {
-  return fmt::format("value {} of its shared data is not the same", index + 1);
-}
-
-proto::Identity identity_of(const Rules& rules, const std::vector<std::string>& shared_hashes) {
+proto::Identity identity_of(const Rules& rules) {
   proto::Identity identity;
   identity.set_metric(rules.setup.metric);
   identity.set_maximize(rules.setup.mode == Mode::max);
@@ -58,7 +55,6 @@ proto::Identity identity_of(const Rules& rules, const std::vector<std::string>& 
     added.set_name(name);
     added.set_definition(exact_json(domain));
   }
-  identity.mutable_shared_hashes()->Add(shared_hashes.begin(), shared_hashes.end());
   return identity;
 }
 
@@ -66,6 +62,11 @@ Setup ranking_of(const proto::Identity& identity) {
   return {.metric = identity.metric(),
           .mode = identity.maximize() ? Mode::max : Mode::min,
           .score = static_cast<Score>(identity.score())};
+}
+
+std::string input_difference(const proto::Identity& recorded, const proto::Identity& wanted) {
+  const std::string found = space_difference(recorded, wanted);
+  return found.empty() ? data_difference(recorded, wanted) : found;
 }
 
 std::string difference(const proto::Identity& recorded, const proto::Identity& wanted) {
@@ -76,8 +77,7 @@ std::string difference(const proto::Identity& recorded, const proto::Identity& w
   for (const std::string& found :
        {changed("its metric", recorded.metric(), wanted.metric()),
         changed("its mode", mode(recorded), mode(wanted)),
-        changed("its score", score(recorded), score(wanted)), space_difference(recorded, wanted),
-        data_difference(recorded, wanted)}) {
+        changed("its score", score(recorded), score(wanted)), input_difference(recorded, wanted)}) {
     if (!found.empty()) return found;
   }
   return {};

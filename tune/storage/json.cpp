@@ -168,7 +168,10 @@ std::string plain_json(const TrialResult& trial) {
                {"error", trial.error},
                {"dir", trial.dir.native()},
                {"checkpoint", trial.checkpoint ? Json(trial.checkpoint->native()) : Json()},
-               {"cloned_from", trial.cloned_from ? Json(*trial.cloned_from) : Json()}},
+               {"cloned_from", trial.cloned_from ? Json(*trial.cloned_from) : Json()},
+               {"cut_short", trial.cut_short},
+               {"ranked", trial.ranked},
+               {"rerun_of", trial.rerun_of ? Json(*trial.rerun_of) : Json()}},
               2);
 }
 

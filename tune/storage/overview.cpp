@@ -12,6 +12,7 @@
 #include "tune/disk/files.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/report/page.hpp"
+#include "tune/search/best.hpp"
 #include "tune/storage/identity.hpp"
 #include "tune/terms/errors.hpp"
 #include "tune/terms/words.hpp"
@@ -63,18 +64,21 @@ class Census {
       ++states_[std::string(state_name(trial.state))];
       // Those that run come first, since people watch them.
       const bool runs = trial.state == TrialState::running;
-      costs_.emplace_back(runs ? -HUGE_VAL : setup.cost(trial), trial.id);
+      ranks_.emplace_back(
+          runs ? Rank{.lacks_value = false, .cost = -HUGE_VAL} : rank_of(trial, setup), trial.id);
+      if (!trial.ranked) ++unranked_;
       if (trial.state == TrialState::failed) add_failure(trial);
     });
-    std::ranges::sort(costs_);
+    std::ranges::sort(ranks_);
   }
 
   [[nodiscard]] const std::map<std::string, int>& states() const { return states_; }
+  [[nodiscard]] int unranked() const { return unranked_; }
 
   [[nodiscard]] std::vector<int> ranking() const {
     std::vector<int> ids;
-    ids.reserve(costs_.size());
-    for (const auto& [cost, id] : costs_) ids.push_back(id);
+    ids.reserve(ranks_.size());
+    for (const auto& [rank, id] : ranks_) ids.push_back(id);
     return ids;
   }
 
@@ -106,7 +110,8 @@ class Census {
   }
 
   std::map<std::string, int> states_;
-  std::vector<std::pair<double, int>> costs_;
+  int unranked_ = 0;
+  std::vector<std::pair<Rank, int>> ranks_;
   std::map<std::string, Cause> causes_;
 };
 
@@ -152,15 +157,17 @@ Json json_of(const TrialResult& trial, const proto::Iteration& last,
   const double value = scored != trial.metrics.end() ? scored->second
                        : has_ended                   ? NAN
                                                      : value_in(last, setup.metric).value_or(NAN);
+  const Rank rank = rank_of(trial, setup);
   return {trial.id,
-          state_name(trial.state),
+          shown_state(trial),
           value,
-          std::isfinite(setup.cost(trial)),
+          rank.can_win(),
           has_ended ? trial.iteration : last.number(),
           last.seconds(),
           last.timestamp(),
           trial.node,
-          std::move(params)};
+          std::move(params),
+          rank.is_partial};
 }
 
 }  // namespace
@@ -187,6 +194,7 @@ std::string overview(Record& record, const std::filesystem::path& dir, const Det
   Json all{{"name", dir.filename().native()}, {"metric", setup.metric},
            {"maximize", identity.maximize()}, {"states", census.states()},
            {"failures", census.failures()},   {"parameters", parameters_of(identity)}};
+  all["unranked"] = census.unranked();
   all["trials"] = std::move(trials);
   all["curves"] = std::move(curves);
   return all.dump(-1, ' ', false, Json::error_handler_t::replace);

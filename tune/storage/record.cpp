@@ -15,7 +15,9 @@ namespace {
 
 constexpr const char* trials_from = R"(
 SELECT id, state, params, iteration, metrics, attempts, failures, node, error, newest_checkpoint,
-  has_scored_checkpoint, synced, coalesce(cloned_from, -1), code
+  has_scored_checkpoint, synced, coalesce(cloned_from, -1), code, cut_short, revision,
+  revision != coalesce((SELECT id FROM revisions WHERE is_current), 0), coalesce(rerun_of, -1),
+  retries
 FROM trials WHERE id >= ? ORDER BY id)";
 
 proto::TrialRow read_trial(const Database::Rows& rows) {
@@ -34,6 +36,11 @@ proto::TrialRow read_trial(const Database::Rows& rows) {
   trial.set_synced(rows.count(11) != 0);
   if (rows.count(12) >= 0) trial.set_cloned_from(rows.count(12));
   trial.set_code(rows.text(13));
+  trial.set_cut_short(rows.count(14) != 0);
+  trial.set_revision(rows.count(15));
+  trial.set_is_earlier(rows.count(16) != 0);
+  if (rows.count(17) >= 0) trial.set_rerun_of(rows.count(17));
+  trial.set_retries(rows.count(18));
   return trial;
 }
 
@@ -74,11 +81,11 @@ std::optional<Record::Description> Record::description() {
 
 void Record::describe(const Description& description) {
   const proto::Identity& identity = description.identity;
+  set_objective(identity);
   database_.change(
-      "INSERT INTO experiment VALUES ('metric', ?), ('mode', ?), ('score', ?), ('seed', ?), "
+      "INSERT INTO experiment VALUES ('seed', ?), "
       "('created', strftime('%Y-%m-%dT%H:%M:%SZ', 'now'))",
-      identity.metric(), identity.maximize() ? "max" : "min",
-      score_name(static_cast<Score>(identity.score())), std::to_string(description.seed));
+      std::to_string(description.seed));
   for (const proto::Identity::Domain& domain : identity.space()) {
     database_.change("INSERT INTO space (name, domain) VALUES (?, ?)", domain.name(),
                      domain.definition());
@@ -89,6 +96,19 @@ void Record::describe(const Description& description) {
   }
 }
 
+void Record::set_objective(const proto::Identity& identity) {
+  database_.change(
+      "INSERT OR REPLACE INTO experiment VALUES ('metric', ?), ('mode', ?), ('score', ?)",
+      identity.metric(), identity.maximize() ? "max" : "min",
+      score_name(static_cast<Score>(identity.score())));
+}
+
+std::string Record::salt() {
+  database_.change("INSERT OR IGNORE INTO experiment VALUES ('salt', ?)", net::random_id());
+  auto rows = database_.query("SELECT value FROM experiment WHERE key = 'salt'");
+  return rows.next() ? rows.text(0) : "";
+}
+
 std::string Record::id() {
   database_.change("INSERT OR IGNORE INTO experiment VALUES ('id', ?)", net::random_id());
   commit();
@@ -97,8 +117,10 @@ std::string Record::id() {
 }
 
 void Record::add_trial(const proto::TrialRow& trial) {
-  database_.change("INSERT INTO trials (id, state, params) VALUES (?, 'pending', ?)", trial.id(),
-                   exact_json(trial.params()));
+  database_.change(
+      "INSERT INTO trials (id, state, params, rerun_of, revision) VALUES (?, 'pending', ?, "
+      "nullif(?, -1), coalesce((SELECT id FROM revisions WHERE is_current), 0))",
+      trial.id(), exact_json(trial.params()), trial.has_rerun_of() ? trial.rerun_of() : -1);
   database_.change("INSERT INTO starts (sequence, trial) VALUES (?, ?)", ++last_sequence_,
                    trial.id());
 }
@@ -151,9 +173,10 @@ void Record::conclude(const proto::TrialRow& trial) {
   const auto state = static_cast<TrialState>(trial.state());
   database_.change(
       "UPDATE trials SET state = ?, iteration = ?, metrics = ?, attempts = ?, failures = ?, "
-      "error = ?, has_scored_checkpoint = ? WHERE id = ?",
+      "error = ?, has_scored_checkpoint = ?, cut_short = ? WHERE id = ?",
       state_name(state), trial.iteration(), exact_json(trial.metrics()), trial.attempts(),
-      trial.failures(), as_utf8(trial.error()), trial.has_scored_checkpoint() ? 1 : 0, trial.id());
+      trial.failures(), as_utf8(trial.error()), trial.has_scored_checkpoint() ? 1 : 0,
+      trial.cut_short() ? 1 : 0, trial.id());
   if (is_finished(state)) {
     database_.change("INSERT INTO ends (sequence, trial) VALUES (?, ?)", ++last_sequence_,
                      trial.id());

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -16,7 +17,7 @@ using runtime::Database;
 using runtime::ReadOnly;
 
 /// In `user_version`. It rises only for a change that an older release would misread.
-constexpr int record_format = 1;
+constexpr int record_format = 2;
 
 /// experiment.db, whose format docs/results.md describes. Changes last once they are committed.
 class Record {
@@ -29,8 +30,14 @@ class Record {
   /// What earlier runs have left.
   struct Past {
     double seconds = 0;
-    proto::Code code;            ///< That of the newest trial that has run.
     std::string closed_in_boot;  ///< Empty unless the last run left all its files in order.
+  };
+
+  /// Trials that can be ranked with each other: no change lies between them, or none that showed.
+  struct Revision {
+    proto::Code code;  ///< That of its latest run.
+    bool is_current = false;
+    std::optional<int> earlier_best;  ///< The trial that it began by measuring again.
   };
 
   /// Opens or makes the one in `dir`. Throws, and changes nothing, where that file is something
@@ -47,6 +54,10 @@ class Record {
   /// Nothing for a new record.
   [[nodiscard]] std::optional<Description> description();
   void describe(const Description& description);
+  /// Replaces the metric, the mode and the score.
+  void set_objective(const proto::Identity& identity);
+  /// For the hashes of variables. The first call makes it up.
+  [[nodiscard]] std::string salt();
   /// Tells this experiment from others of its name. The first call makes it up, and commits.
   [[nodiscard]] std::string id();
   /// As Lineage::text(). Empty where no run has had an upload.
@@ -59,6 +70,20 @@ class Record {
   void set_seconds(double seconds);
   void set_closed(const std::string& boot_id);
 
+  /// By id.
+  [[nodiscard]] std::map<int, Revision> revisions();
+  /// Makes it the current one, with this run's code. `earlier_best` counts only for a new one.
+  void enter_revision(int id, std::optional<int> earlier_best);
+  /// Its trials join the current one.
+  void merge_revision(int id);
+  /// Makes these trials unfinished ones of the current revision. One that starts afresh loses its
+  /// reports and its checkpoint.
+  void reopen(const std::map<int, bool>& afresh_by_id);
+  /// Gives a new trial the reports of another up to that one's newest checkpoint, and the
+  /// checkpoint.
+  void take_over(int trial_id, const proto::TrialRow& source);
+
+  /// To the current revision.
   void add_trial(const proto::TrialRow& trial);
   void add_clone(const proto::Clone& clone);
   /// Drops the trial's reports after the iteration from which it starts.
@@ -84,9 +109,12 @@ class Record {
   [[nodiscard]] std::optional<proto::Iteration> last_iteration(int trial_id);
   /// The next part of all that is recorded, of about `max_bytes`.
   [[nodiscard]] proto::History read_history(std::size_t max_bytes);
+  void rewind_history() { sequence_read_ = trials_read_ = 0; }
 
  private:
   Record(const std::filesystem::path& dir, bool lags_behind_folder);
+
+  void reopen(int trial_id, bool afresh);
 
   Database database_;
   std::int64_t last_sequence_ = 0;  ///< Starts, reports and ends are numbered together.

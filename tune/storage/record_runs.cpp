@@ -10,16 +10,6 @@ Record::Past Record::begin_run(const proto::Code& code) {
     if (rows.text(0) == "seconds") past.seconds = rows.real(1);
     if (rows.text(0) == "closed_in_boot") past.closed_in_boot = rows.text(1);
   }
-  for (auto rows = database_.query(
-           "SELECT kind, name, content FROM code WHERE version = "
-           "(SELECT substr(code, -?) FROM trials WHERE code != '' ORDER BY id DESC LIMIT 1)",
-           code_version_length);
-       rows.next();) {
-    proto::Code::Part& part = *past.code.add_parts();
-    part.set_kind(rows.text(0));
-    part.set_name(rows.text(1));
-    part.set_content(rows.text(2));
-  }
   database_.change("DELETE FROM experiment WHERE key = 'closed_in_boot'");
   code_version_ = version_of(code);
   for (const proto::Code::Part& part : code.parts()) {

@@ -11,12 +11,11 @@
 #include "tune/disk/disk.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/disk/log_limit.hpp"
-#include "tune/space/text.hpp"
 #include "tune/storage/code.hpp"
-#include "tune/storage/identity.hpp"
 #include "tune/storage/mending.hpp"
 #include "tune/storage/overview.hpp"
 #include "tune/storage/summary.hpp"
+#include "tune/terms/rules.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -105,6 +104,8 @@ proto::FromStorage Storage::commit() {
   if (record_ && !has_failed_) guard([this] { record_->commit(); });
   if (has_failed_) {
     answer_.clear_receipts();
+    answer_.clear_stage();
+    answer_.clear_history();
     answer_.clear_echo();
   }
   for (proto::Receipt& receipt : *answer_.mutable_receipts()) {
@@ -119,6 +120,7 @@ void Storage::carry_out(const proto::Entry& entry) {
     throw Error(ErrorCode::invalid_argument, "storage must be opened first, and once.");
   }
   if (entry.has_open()) open(entry.open());
+  if (entry.has_next_stage()) begin_stage();
   if (entry.has_read_history()) read_history();
   if (entry.has_create()) record_->add_trial(entry.create());
   if (entry.has_clone()) attempts_->clone(entry.clone());
@@ -134,23 +136,18 @@ void Storage::carry_out(const proto::Entry& entry) {
   if (entry.has_iteration()) attempts_->add(entry.iteration());
 }
 
-void Storage::open(const proto::Open& request) {
+void Storage::open(proto::Open request) {
   identity_ = request.identity();
   const std::uint64_t log_limit = max_log_bytes();
   claim_.emplace(request.storage(), request.name());
   require_space(claim_->dir());
   Record record(claim_->dir());
   std::optional<Record::Description> description = record.description();
-  const bool is_new = !description;
-  if (is_new) {
+  if (!description) {
     record.describe(description.emplace(Record::Description{identity_, request.seed()}));
-  } else if (const std::string found = difference(description->identity, identity_);
-             !found.empty()) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("the experiment in {} cannot be continued: {}. Choose another name for "
-                            "a new one.",
-                            claim_->dir().native(), as_utf8(found)));
   }
+  const bool has_new_objective =
+      Continuation::check(record, description->identity, identity_, claim_->dir());
   record.interrupt_trials();
   claim_->begin();
   Mirror::disown(claim_->pinned_dir());
@@ -164,11 +161,13 @@ void Storage::open(const proto::Open& request) {
   attempts_.emplace(Attempts::Home{claim_->pinned_dir(), request.scope(), *record_, *flusher_,
                                    mirror_.get(), log_limit},
                     store_at_, wake_, answer_);
+  *request.mutable_code() = salted(request.code(), record_->salt());
   begin_run(request.code());
+  continuation_.emplace(*record_, *claim_, mirror_.get(), request, has_new_objective);
   answer_.mutable_opened()->set_dir(claim_->dir());
   answer_.mutable_opened()->set_seed(description->seed);
   answer_.mutable_opened()->set_max_log_bytes(log_limit);
-  read_history();
+  begin_stage();
 }
 
 void Storage::begin_run(const proto::Code& code) {
@@ -184,12 +183,20 @@ void Storage::begin_run(const proto::Code& code) {
   opened_at_ = Clock::now();
   earlier_seconds_ = past.seconds;
   answer_.mutable_opened()->set_seconds(past.seconds);
-  const std::string changes = past.code.parts().empty() ? "" : difference(past.code, code);
-  if (changes.empty()) return;
-  answer_.mutable_opened()->set_warning(fmt::format(
-      "the experiment {} goes on with other code: {}. Trials from here on have {} under "
-      "trial_code in trials.csv.",
-      printable(claim_->dir().filename().native()), changes, version_of(code)));
+}
+
+void Storage::begin_stage() {
+  *answer_.mutable_stage() = continuation_->next_stage();
+  if (continuation_->take_has_changed()) {
+    // They would name a best trial that may no longer be it.
+    for (const std::string_view name : {report_name, std::string_view("best.json")}) {
+      std::filesystem::remove(claim_->pinned_dir() / name);
+    }
+    record_->commit();
+    write_summary(*record_, identity_, claim_->pinned_dir());
+  }
+  record_->rewind_history();
+  read_history();
 }
 
 void Storage::record_time() {
@@ -248,6 +255,7 @@ void Storage::close(const proto::Close& request) {
   }
   if (mirror_ && discards) mirror_->withdraw();
   if (mirror_ && !discards) guard([&] { mirror_->finish(request.failed() || has_failed_); });
+  continuation_.reset();
   mirror_.reset();
   record_.reset();
   if (flusher_ && !discards) guard([this] { flusher_->finish(); });

@@ -7,6 +7,7 @@
 
 #include "tune/storage/attempts.hpp"
 #include "tune/storage/claim.hpp"
+#include "tune/storage/continuation.hpp"
 #include "tune/storage/flusher.hpp"
 #include "tune/storage/record.hpp"
 #include "tune/storage/upload/mirror.hpp"
@@ -39,8 +40,9 @@ class Storage {
   void verify_folder();
   [[nodiscard]] proto::FromStorage commit();
   void carry_out(const proto::Entry& entry);
-  void open(const proto::Open& request);
+  void open(proto::Open request);
   void begin_run(const proto::Code& code);
+  void begin_stage();
   void record_time();
   void read_history();
   void refresh_report();
@@ -57,7 +59,8 @@ class Storage {
   std::optional<Flusher> flusher_;
   std::optional<Record> record_;  ///< Set only once it is known to be this experiment's.
   std::unique_ptr<Mirror> mirror_;
-  std::optional<Attempts> attempts_;  ///< Set together with the record.
+  std::optional<Attempts> attempts_;          ///< Set together with the record.
+  std::optional<Continuation> continuation_;  ///< Likewise.
   bool has_started_a_trial_ = false;
   bool has_failed_ = false;
   std::size_t summarized_ = 0;  ///< How many conclusions the summary has.

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <limits>
 #include <optional>
 #include <set>
 #include <tuned/tune/setup.hpp>
 
 #include "tune/disk/files.hpp"
+#include "tune/search/best.hpp"
 #include "tune/storage/identity.hpp"
 #include "tune/storage/json.hpp"
 #include "tune/terms/words.hpp"
@@ -21,7 +21,9 @@ std::string csv_header(const Columns& metrics, const Columns& params) {
   std::string line = "trial_id,trial_state,training_iteration,";
   for (const std::string& metric : metrics) line += csv_text(metric_column(metric)) + ',';
   for (const std::string& param : params) line += csv_text("config/" + param) + ',';
-  return line + "trial_attempts,trial_node,trial_cloned_from,trial_code,trial_error\n";
+  return line +
+         "trial_attempts,trial_node,trial_cloned_from,trial_code,trial_error,"
+         "trial_cut_short,trial_ranked\n";
 }
 
 std::string csv_line(const Columns& metrics, const Columns& params, const TrialResult& trial,
@@ -32,10 +34,10 @@ std::string csv_line(const Columns& metrics, const Columns& params, const TrialR
     const Value value = trial.params.contains(name) ? trial.params.at(name) : "";
     line += (value.kind() == Value::Kind::text ? csv_text(value.text()) : value.text()) + ',';
   }
-  return line + fmt::format("{},{},{},{},{}\n", trial.attempts, csv_text(trial.node),
+  return line + fmt::format("{},{},{},{},{},{:d},{:d}\n", trial.attempts, csv_text(trial.node),
                             trial.cloned_from ? std::to_string(*trial.cloned_from) : "",
-                            csv_text(code),
-                            csv_text(trial.error.substr(0, trial.error.find('\n'))));
+                            csv_text(code), csv_text(trial.error.substr(0, trial.error.find('\n'))),
+                            trial.cut_short, trial.ranked);
 }
 
 }  // namespace
@@ -51,12 +53,13 @@ void write_summary(Record& record, const proto::Identity& identity,
   Replacement table(dir / "trials.csv");
   table.write(csv_header(metrics, params));
   std::optional<TrialResult> best;
-  double best_cost = std::numeric_limits<double>::infinity();
+  Rank best_rank;
   record.for_each_trial([&](const proto::TrialRow& row) {
     const TrialResult trial = from_proto(row, ".");  // Relative paths survive a move of the folder.
     table.write(csv_line(metrics, params, trial, row.code()));
-    if (setup.cost(trial) >= best_cost) return;
-    best_cost = setup.cost(trial);
+    const Rank rank = rank_of(trial, setup);
+    if (!rank.can_win() || rank >= best_rank) return;
+    best_rank = rank;
     best = trial;
   });
   table.finish();

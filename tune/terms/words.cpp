@@ -34,6 +34,10 @@ std::string_view state_name(TrialState state) {
   return state_names.at(static_cast<std::size_t>(state));
 }
 
+std::string shown_state(const TrialResult& trial) {
+  return std::string(state_name(trial.state)) + (trial.ranked ? "" : " (unranked)");
+}
+
 TrialState state_named(std::string_view name) {
   const auto* found = std::ranges::find(state_names, name);
   if (found == state_names.end()) {

@@ -11,6 +11,8 @@ namespace tuned::tune::detail {
 [[nodiscard]] std::string_view score_name(Score score);
 [[nodiscard]] Score score_named(std::string_view name);
 [[nodiscard]] std::string_view state_name(TrialState state);
+/// For people: its name, with a mark where the trial is not ranked.
+[[nodiscard]] std::string shown_state(const TrialResult& trial);
 /// Throws for any other word.
 [[nodiscard]] TrialState state_named(std::string_view name);
 /// The fewest digits that read back the same; or nan, inf or -inf.

@@ -71,7 +71,7 @@ TEST_F(Killed, AProgramLeavesNoTrialRunningAndNoneThatFinishedRunsAgain) {
   storage = folder / "moved";
   EXPECT_THAT(each(finish(), "/attempts"), ElementsAre(1, 1, 2, 1));
   EXPECT_EQ(lines_of(folder / "work").size(), 17U) << "only 2.3 was begun twice";
-  EXPECT_THAT(last.err, Not(HasSubstr("other code")));
+  EXPECT_THAT(last.err, Not(HasSubstr("after a change")));
 }
 
 TEST_F(Killed, AtAnyMomentAllThatTheHookOrATableHasShownIsKeptOnce) {
@@ -213,7 +213,7 @@ TEST_F(Detached, ARunOutlivesItsTerminalAndSaysWhereItIsAndHowToStopIt) {
   finish();
 }
 
-TEST_F(Continued, OtherFilesOrAnotherCommandGiveAWarningAndAreRecordedForEachTrial) {
+TEST_F(Continued, OtherFilesOrAnotherCommandAreNamedAndRecordedForEachTrial) {
   hold("1.2");
   Process program(command(), surroundings);
   ASSERT_TRUE(reaches("1.2"));
@@ -223,18 +223,18 @@ TEST_F(Continued, OtherFilesOrAnotherCommandGiveAWarningAndAreRecordedForEachTri
   write_text(dir / "data", "");
   std::string search = text_of(dir / "search.yaml");
   write_text(dir / "search.yaml", search.replace(search.find("sh run"), 2, "sh -u"));
+  last = run(command({"--accept-earlier"}), surroundings);
+  EXPECT_THAT(last.err, HasSubstr("warning: the experiment a goes on after a change: the command "
+                                  "has changed, the file run.sh has changed."));
   finish();
-  EXPECT_THAT(last.err,
-              HasSubstr("warning: the experiment a goes on with other code: the command has "
-                        "changed, the file data is new, the file run.sh has changed."));
   EXPECT_EQ(number_of("SELECT count(*) FROM trials a, trials b, trials c WHERE a.id = 0 AND "
                       "b.id = 1 AND c.id = 2 AND b.code = a.code || ' ' || c.code"),
             1);
   EXPECT_EQ(number_of("SELECT group_concat(id, '') FROM trials JOIN code ON code = version "
                       "WHERE content LIKE 'sh -u run.sh %'"),
             23);
-  const std::string version = last.err.substr(last.err.find("on have ") + 8, 12);
-  EXPECT_THAT(lines_of(storage / "a/trials.csv").back(), HasSubstr(version));
+  EXPECT_THAT(lines_of(storage / "a/trials.csv").back(),
+              ::testing::ContainsRegex(",[0-9a-f]{12},"));
   EXPECT_EQ(number_of("SELECT count(*) FROM code WHERE kind = 'program'"), 2);
 }
 
@@ -249,7 +249,7 @@ TEST_F(Continued, FiftyTrialsBecomeEightyWithThirtyThatLearnFromThem) {
   const std::vector<Json> all = search(80);
   EXPECT_EQ(lines_of(folder / "work").size(), 80U);
   EXPECT_EQ(std::vector(all.begin(), all.begin() + 50), first);
-  EXPECT_THAT(last.err, Not(HasSubstr("other code"))) << "the search file does not count";
+  EXPECT_THAT(last.err, Not(HasSubstr("after a change"))) << "the search file does not count";
   // A searcher that began afresh would still be drawing at random, and hit one time in four.
   const auto is_near = [](const Json& trial) { return trial["metrics"]["loss"] < 25; };
   EXPECT_GE(std::count_if(all.begin() + 50, all.end(), is_near), 20);
@@ -297,11 +297,11 @@ TEST_F(Continued, ARecordOfFormatOneOpensWholeAndGoesOn) {
 TEST_F(Continued, ARecordOfANewerFormatIsRefusedByNameAndLeftAsItIs) {
   fs::copy(FIXTURES "record-1/tuned_results", storage, fs::copy_options::recursive);
   const fs::path record = storage / "a/experiment.db";
-  runtime::Database(record).run_script("PRAGMA user_version = 2");
+  runtime::Database(record).run_script("PRAGMA user_version = 3");
   const auto before = std::pair(text_of(record), names_in(storage / "a"));
   for (const Finished& refused : {run(command()), run({tuned_binary(), "results", storage})}) {
     EXPECT_EQ(refused.status, 2);
-    EXPECT_THAT(refused.err, HasSubstr("experiment.db has format 2"));
+    EXPECT_THAT(refused.err, HasSubstr("experiment.db has format 3"));
   }
   EXPECT_TRUE(std::pair(text_of(record), names_in(storage / "a")) == before);
 }

@@ -107,10 +107,10 @@ TEST_F(RecordTest, HistoryKeepsEachIterationsFirstReportWhereRestartsHaveDropped
 
 TEST_F(RecordTest, ANewerFormatIsRefusedByNameAndLeftUntouched) {
   Record(folder.path()).commit();
-  Database(file).run_script("PRAGMA user_version = 2");
+  Database(file).run_script("PRAGMA user_version = 3");
   const std::string before = text_of(file);
   EXPECT_THAT(refusal(ErrorCode::invalid_argument, [&] { return Record(folder.path()); }),
-              HasSubstr("has format 2, but this release of tuned reads up to format 1"));
+              HasSubstr("has format 3, but this release of tuned reads up to format 2"));
   EXPECT_EQ(text_of(file), before);
   EXPECT_THAT(testing::names_in(folder.path()), ElementsAre("experiment.db"));
 }
@@ -119,14 +119,14 @@ TEST_F(RecordTest, ANewerFormatThatACrashHasLeftInTheWriteAheadLogIsLeftUntouche
   Record(folder.path()).commit();
   {
     Database newer(file);
-    newer.run_script("PRAGMA user_version = 2");
+    newer.run_script("PRAGMA user_version = 3");
     newer.leave_untouched();
   }
   const auto bytes = [this] { return text_of(file) + text_of(folder / "experiment.db-wal"); };
   const std::string before = bytes();
   ASSERT_GT(before.size(), text_of(file).size());
   EXPECT_THAT(refusal(ErrorCode::invalid_argument, [&] { return Record(folder.path()); }),
-              HasSubstr("has format 2"));
+              HasSubstr("has format 3"));
   refusal(ErrorCode::invalid_argument, [&] { return Record(folder.path(), ReadOnly()); });
   EXPECT_TRUE(bytes() == before);
 }

@@ -5,10 +5,13 @@
 
 /** Adds the trials as objects, those that count by `ranked`, and an axis for what varies. */
 function analysed(overview) {
-  const trials = overview.trials.map(([id, state, value, counts, iteration, seconds, endedAt, node, params]) =>
-    ({id, state, value, counts, iteration, seconds, endedAt, node, params}));
+  const trials = overview.trials.map((
+    [id, state, value, counts, iteration, seconds, endedAt, node, params, isPartial]) =>
+    ({id, state, value, counts, iteration, seconds, endedAt, node, params, isPartial}));
   const sign = overview.maximize ? -1 : 1;
-  const ranked = trials.filter(({counts}) => counts).sort((one, other) => sign * (one.value - other.value));
+  // The order of tune/search/best.hpp.
+  const ranked = trials.filter(({counts}) => counts)
+    .sort((one, other) => one.isPartial - other.isPartial || sign * (one.value - other.value));
   ranked.forEach((trial, rank) => {
     trial.standing = rank / ranked.length;
   });
@@ -29,11 +32,12 @@ function analysed(overview) {
   return {...overview, trials, ranked, axes, curves, metric, hasImportance: shares !== null};
 }
 
-function summaryCard({name, states, trials, ranked, metric, maximize, parameters}) {
+function summaryCard({name, states, unranked, trials, ranked, metric, maximize, parameters}) {
   const maxParameters = 24;
   const total = Object.values(states).reduce((one, other) => one + other, 0);
   const counts = Object.entries(states).map(([state, count]) => `${count} ${state}`).join(', ');
   const sample = trials.length < total ? ` This page has ${trials.length}: the best, and a sample of the others.` : '';
+  const earlier = unranked > 0 ? ` ${unranked} ran before a change, and are not ranked.` : '';
   const [best] = ranked;
   const found = best && facts([
     [`${maximize ? 'highest' : 'lowest'} ${metric.name}`, best.value],
@@ -43,8 +47,9 @@ function summaryCard({name, states, trials, ranked, metric, maximize, parameters
   ]);
   return [
     element('h1', {}, name),
-    note(total === 0 ? 'No trials yet.' : `${total} trials: ${counts}.${sample}`),
-    card('best', 'Best trial', found ?? note(`No trial has ended with a finite ${metric.name}.`)),
+    note(total === 0 ? 'No trials yet.' : `${total} trials: ${counts}.${earlier}${sample}`),
+    card('best', 'Best trial',
+      found ?? note(`No ${unranked > 0 ? 'ranked ' : ''}trial has ended with a finite ${metric.name}.`)),
   ];
 }
 

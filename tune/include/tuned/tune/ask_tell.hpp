@@ -44,7 +44,7 @@ class AskTell {
   void report(int trial_id, double value);
   /// Completes the trial.
   void tell(int trial_id, double value);
-  /// Ends it early, with its last report as its value.
+  /// Cuts it short, with its last report as its value.
   void stop(int trial_id);
   void fail(int trial_id);
 

@@ -15,7 +15,8 @@ enum class Score {
   best,
   full,  ///< The last, and a trial that was stopped is never best: its value covers only a part.
 };
-/// `stopped` is by the scheduler; a trial that reaches `max_iterations` has `completed`.
+/// `stopped` is by the scheduler, a stop rule or the budget; a trial that reaches `max_iterations`
+/// has `completed`.
 enum class TrialState { pending, running, paused, completed, stopped, failed };
 
 struct TrialResult {
@@ -33,11 +34,15 @@ struct TrialResult {
   /// Stopped by a scheduler or the time budget. A target or a plateau is an end, and does not
   /// count.
   bool cut_short = false;
+  /// False where it ran before a change of code, `env` or `max_iterations`, and its result has not
+  /// been found to stand. It then guides the search, but is never best.
+  bool ranked = true;
+  std::optional<int> rerun_of{};  ///< The trial from before such a change that it measures again.
 
   template <class Archive>
   void serialize(Archive& archive) {
     archive(id, state, params, iteration, metrics, attempts, node, error, dir, checkpoint,
-            cloned_from, cut_short);
+            cloned_from, cut_short, ranked, rerun_of);
   }
 };
 
@@ -47,8 +52,9 @@ class Run;
 
 class Results {
  public:
-  /// Among completed and stopped trials with a finite metric; never a failed one. Throws
-  /// `not_found`, with the commonest error, where there is none.
+  /// Among ranked trials with a finite metric; never a failed one. By Score::last, one that was cut
+  /// short is best only where none ran to its end. Throws `not_found`, with the commonest error,
+  /// where there is none.
   [[nodiscard]] TrialResult best() const;
   /// In the order of their ids, those of earlier runs under the same name included.
   [[nodiscard]] const std::vector<TrialResult>& trials() const& { return trials_; }

@@ -24,7 +24,7 @@ struct Setup {
 
   /// `value` of the metric, turned so that lower is better. One that is not finite is +infinity.
   [[nodiscard]] double cost(double value) const;
-  /// Likewise, of a trial's scored value. +infinity where it failed, or cannot be best.
+  /// Likewise, of a trial's scored value. +infinity where it failed, or has none by `score`.
   [[nodiscard]] double cost(const TrialResult& trial) const;
 };
 
@@ -41,7 +41,8 @@ struct Report {
 /// What one of them throws ends the experiment, and run() throws it.
 ///
 /// An experiment that continues first replays its record: the starts, reports and ends, in the
-/// order in which they were recorded. So a listener has no state to save.
+/// order in which they were recorded. So a listener has no state to save. To a scheduler, a trial
+/// that is not `ranked` looks like one that never ran.
 class Listener {
  public:
   Listener() = default;
@@ -53,7 +54,8 @@ class Listener {
   /// chose them. It is pending until on_end.
   virtual void on_start(int /*trial_id*/, const Params& /*params*/) {}
   /// Follows on_start for a trial that goes on from another's checkpoint. Where there is one, its
-  /// first report is that checkpoint's iteration, with the other's metrics.
+  /// first report is that checkpoint's iteration, with the other's metrics. A searcher also hears
+  /// this of a trial that measures another again, which does not count among `num_samples` either.
   virtual void on_clone(int /*trial_id*/, int /*source_id*/) {}
   /// Once for each trial that has completed, been stopped or failed for good. One with no
   /// attempts never ran, and says nothing of its parameters.

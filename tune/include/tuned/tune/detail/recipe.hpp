@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -24,6 +25,7 @@ struct SharedValue {
   std::shared_ptr<const std::string> bytes;  ///< Null for a Ref.
   Object object;                             ///< A Ref's.
   bool is_data = true;  ///< False for a handle, which differs from one run to the next.
+  std::string name{};   ///< In messages, as a plural. Empty: it goes by its position.
 };
 
 struct Recipe {
@@ -40,6 +42,12 @@ struct Recipe {
   std::filesystem::path search_file{};
   /// Told the results folder before any trial starts, on another thread.
   std::function<void(const std::filesystem::path&)> on_opened{};
+  /// What else gives a trial's value its meaning, by the name that a user knows it under.
+  std::map<std::string, std::string> settings{};
+  /// Programs and scripts that are used where they are, by the command's word for each.
+  std::map<std::string, std::filesystem::path> outside_code{};
+  std::string arguments{};  ///< All else that `command` may be given, one on each line.
+  double noise = 0;         ///< The share by which the metric is known to vary between equal runs.
 };
 
 /// Takes what a function returned.

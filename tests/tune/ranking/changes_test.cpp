@@ -1,0 +1,291 @@
+// `tuned run` continues an experiment after something has changed.
+#include <csignal>
+#include <fstream>
+
+#include "tests/support/eventually.hpp"
+#include "tests/tune/ranking/ranking_test.hpp"
+
+namespace tuned::testing {
+namespace {
+
+using ::testing::IsEmpty;
+
+const std::string plain = "echo loss=$1";
+const std::string shifted = "echo loss=10$1";
+/// Waits at an epoch while there is a mark such as hold-2.3, for x and the epoch.
+const std::string epochs = R"sh(
+  epoch=$(cat "$2/epoch" 2>/dev/null || echo 0)
+  while [ $epoch -lt 4 ]; do
+    epoch=$((epoch + 1))
+    echo "$1.$epoch" >> "$MARKS/epochs"
+    while [ -e "$MARKS/hold-$1.$epoch" ]; do sleep 0.01; done
+    echo $epoch > "$2/epoch"
+    echo "loss=$((${SHIFT:-0} + 9 - epoch)).$1"
+    read -r _ <&3
+  done)sh";
+
+class Changed : public RankingTest {
+ protected:
+  /// Runs the search file as it is, and kills the run once it has reached `step`.
+  void kill_at(const std::string& step) {
+    fs::remove(folder / "epochs");
+    write_text(folder / ("hold-" + step), "");
+    Process program({tuned_binary(), "run", dir / "search.yaml"},
+                    {.env = {{"MARKS", folder.path()}, {"TMPDIR", folder.path()}}});
+    EXPECT_TRUE(eventually([&] { return std::ranges::count(steps(), step) > 0; })) << program.err();
+    program.signal(SIGKILL);
+    program.wait();
+    fs::remove(folder / ("hold-" + step));
+    fs::remove(folder / "epochs");
+  }
+
+  void edit(const std::string& from, const std::string& to) const {
+    std::string text = text_of(dir / "search.yaml");
+    write_text(dir / "search.yaml", text.replace(text.find(from), from.size(), to));
+  }
+
+  /// Trial 0 completes, and trial 1 is left with a checkpoint of its second epoch.
+  void leave_unfinished() {
+    domain = "{grid: [1, 2]}";
+    search(epochs);
+    fs::remove_all(home());
+    kill_at("2.3");
+  }
+
+  [[nodiscard]] std::vector<std::string> steps() const { return lines_of(folder / "epochs"); }
+};
+
+TEST_F(Changed, WhereTheBestRepeatsItsValueTheEarlierResultsStand) {
+  search(plain);
+  const Json trials = search(plain + " # Tidied.");
+  EXPECT_THAT(runs(), ElementsAre("1"));
+  EXPECT_THAT(last.err, AllOf(HasSubstr("the file run.sh has changed"), HasSubstr("stand")));
+  EXPECT_THAT(each(trials, "/ranked"), Each(true));
+  EXPECT_EQ(trials.at(3)["rerun_of"], 0);
+  expect_best(0);
+  search(plain + " # Tidied.");
+  EXPECT_THAT(runs(), IsEmpty());
+}
+
+TEST_F(Changed, OtherwiseOnlyNewTrialsAreRankedUntilTheEarlierOnesAreAccepted) {
+  search(plain);
+  search(shifted);
+  EXPECT_THAT(runs(), ElementsAre("1", "1"));
+  for (const std::string& said : {last.err, results().err}) {
+    EXPECT_THAT(said, AllOf(HasSubstr("2 of 5 trials are ranked"), HasSubstr("--accept-earlier")));
+  }
+  expect_best(3);
+  search(shifted, "num_samples: 2");
+  EXPECT_THAT(runs(), ElementsAre("1", "2", "3"));
+  expect_best(3);
+
+  search(shifted, "", {"--accept-earlier"});
+  EXPECT_THAT(runs(), IsEmpty());
+  expect_best(0);
+  EXPECT_THAT(text_of(home() / "report.html"), HasSubstr("\"unranked\":0"));
+  search(shifted);
+  expect_best(0);
+}
+
+TEST_F(Changed, UndoingItRanksTheFirstTrialsAgainWithNoRun) {
+  search(plain);
+  search(shifted);
+  EXPECT_THAT(each(search(plain), "/ranked"), ElementsAre(true, true, true, false, false));
+  EXPECT_THAT(runs(), IsEmpty());
+  expect_best(0);
+}
+
+TEST_F(Changed, AVariableCountsAndItsValueIsNotStored) {
+  search(plain, "env: {TOKEN: first-secret}");
+  for (const char* env : {"{TOKEN: second-secret}", "{TOKEN: second-secret, MORE: 1}", "{}"}) {
+    search(plain, std::string("env: ") + env);
+    EXPECT_THAT(runs(), ElementsAre("1")) << env;
+    EXPECT_THAT(last.err, AllOf(HasSubstr("the variable "), Not(HasSubstr("secret"))));
+  }
+  EXPECT_EQ(text_of(home() / "experiment.db").find("-secret"), std::string::npos);
+}
+
+TEST_F(Changed, HowOutputIsReadCounts) {
+  const std::string script = "echo took $1 or 10$1";
+  search(script, R"(parse: {loss: 'took (\d+)'})");
+  search(script, R"(parse: {loss: 'or (\d+)'})");
+  EXPECT_THAT(last.err, HasSubstr("parse has changed"));
+  EXPECT_EQ(best["metrics"]["loss"], 101);
+}
+
+TEST_F(Changed, AScriptThatIsUsedWhereItIsCounts) {
+  const std::string file = "name: a\nspace: {x: 1}\ncommand: sh ../outside.sh {x}";
+  write_text(folder / "outside.sh", plain);
+  tuned_run(file);
+  write_text(folder / "outside.sh", shifted);
+  EXPECT_EQ(Json::parse(tuned_run(file, {"--json"}).out)["best"]["metrics"]["loss"], 101);
+}
+
+TEST_F(Changed, ANewFileALogOrAnotherKeyIsNoChangeButDataThatGrowsIs) {
+  const std::string script = plain + "; wc -l requests.log data.csv > /dev/null";
+  const auto grow = [this](const char* name) { std::ofstream(dir / name, std::ios::app) << "1\n"; };
+  const auto logs = {"nohup.out", "slurm-1.out", "train.log", "logs/a.err"};
+  write_text(dir / "logs/a.err", "");
+  std::ranges::for_each(logs, grow);
+  for (const char* data : {"data.csv", "requests.log"}) grow(data);
+  search(script);
+  std::ranges::for_each(logs, grow);
+  grow("notes.txt");
+  search(script, "max_failures: 2\ntrial_timeout: 1h");
+  EXPECT_THAT(runs(), IsEmpty()) << last.err;
+  for (int round = 0; round < 2; ++round) {
+    run({"sh", "-c", R"("$0" run search.yaml >> said.txt)", tuned_binary()}, {.cwd = dir});
+  }
+  EXPECT_EQ(Json::parse(results().out)["trials"].size(), 3U);
+  for (const char* data : {"data.csv", "requests.log"}) {
+    grow(data);
+    search(script);
+    EXPECT_THAT(runs(), ElementsAre("1")) << data;
+  }
+}
+
+TEST_F(Changed, ASecondRunEstimatesTheNoise) {
+  const std::string noisy = "\nrun=$(wc -l < \"$MARKS/runs\"); echo loss=$1.$((run * 2))";
+  search("echo loss=$1.1");
+  EXPECT_THAT(each(search(noisy), "/ranked"), Each(true));
+  EXPECT_THAT(runs(), ElementsAre("1", "1"));
+  search("set -- 10$1" + noisy);
+  EXPECT_EQ(best["metrics"]["loss"], 101.2);
+}
+
+TEST_F(Changed, FailedTrialsRunAgainAndTheirOldFilesAreSetAside) {
+  search("[ $1 != 1 ] || { echo old > left; exit 3; }\n" + plain);
+  const Json trials = search(plain);
+  EXPECT_THAT(runs(), ElementsAre("2", "1"));
+  EXPECT_THAT(each(trials, "/state"), Each("completed"));
+  expect_best(0);
+  EXPECT_FALSE(fs::exists(home_of(best) / "left"));
+  EXPECT_EQ(text_of(home() / "earlier/000000/left"), "old\n");
+}
+
+TEST_F(Changed, SoDoThoseThatDivergedOrWereScoredByTheFailureValue) {
+  search("case $1 in 1) exit 3;; 2) echo loss=nan;; 3) echo loss=3;; esac", "failure_value: 99");
+  search(plain, "failure_value: 99");
+  EXPECT_THAT(runs(), ElementsAre("3", "1", "2"));
+  expect_best(0);
+}
+
+TEST_F(Changed, WithNoChangeFailedTrialsRunAgainOnlyWhenAskedAndThenOnce) {
+  const std::string script = "[ $1 = 3 ] || [ -e \"$MARKS/mended-$1\" ] || exit 3\n" + plain;
+  search(script);
+  write_text(folder / "mended-1", "");
+  search(script);
+  EXPECT_THAT(runs(), IsEmpty());
+  EXPECT_THAT(each(search(script, "", {"--retry-failed"}), "/state"),
+              ElementsAre("completed", "failed", "completed"));
+  EXPECT_THAT(runs(), ElementsAre("1", "2"));
+  expect_best(0);
+}
+
+TEST_F(Changed, MoreIterationsGoOnFromTheBestTrialsCheckpoint) {
+  search(epochs, "max_iterations: 2");
+  const std::string log = text_of(home_of(best) / "stdout.log");
+  fs::remove(folder / "epochs");
+  const Json trials = search(epochs, "max_iterations: 4");
+  EXPECT_THAT(steps(), ElementsAre("1.3", "1.4"));
+  expect_best(3);
+  EXPECT_EQ(best["cloned_from"], 0);
+  EXPECT_THAT(column_of(best, "/loss"), ElementsAre(8.1, 7.1, 6.1, 5.1));
+  EXPECT_EQ(text_of(home_of(trials[0]) / "stdout.log"), log);
+  EXPECT_EQ(text_of(home_of(trials[0]) / "checkpoint_000002/epoch"), "2\n");
+
+  search(epochs, "max_iterations: 9");  // The program has no more.
+  EXPECT_THAT(last.err, HasSubstr("stand"));
+  EXPECT_EQ(best["metrics"]["loss"], 5.1);
+}
+
+TEST_F(Changed, FewerIterationsOrNoCheckpointStartItAfresh) {
+  search(epochs, "max_iterations: 3");
+  search(epochs, "max_iterations: 1");
+  EXPECT_EQ(best["metrics"]["loss"], 8.1);
+  fs::remove_all(best["checkpoint"].get<std::string>());
+  fs::remove(folder / "epochs");
+  search(epochs, "max_iterations: 2");
+  EXPECT_EQ(steps().at(0), "1.1");
+  EXPECT_EQ(best["metrics"]["loss"], 7.1);
+}
+
+TEST_F(Changed, AKillWhileTheBestIsMeasuredAgainLeavesNoWrongBest) {
+  search(epochs, "env: {SHIFT: 0}");
+  edit("SHIFT: 0", "SHIFT: 100");
+  kill_at("1.3");
+  EXPECT_EQ(results().status, 1);
+  EXPECT_THAT(results().err, HasSubstr("--accept-earlier"));
+  EXPECT_EQ(text_of(home() / "best.json"), "null\n");
+  EXPECT_EQ(search(epochs, "env: {SHIFT: 100}").size(), 5U);
+  EXPECT_EQ(steps().front(), "1.3");
+  expect_best(3);
+}
+
+TEST_F(Changed, AnUnfinishedTrialKeepsItsCheckpointWhereTheEarlierResultsStand) {
+  leave_unfinished();
+  search(epochs, "env: {SHIFT: 0}");
+  EXPECT_THAT(steps(), ElementsAre("1.1", "1.2", "1.3", "1.4", "2.3", "2.4"));
+}
+
+TEST_F(Changed, AndStartsAfreshWhereTheyDoNot) {
+  leave_unfinished();
+  const Json trials = search(epochs, "env: {SHIFT: 100}");
+  EXPECT_THAT(column_of(trials[1], "/loss"), ElementsAre(108.2, 107.2, 106.2, 105.2));
+  EXPECT_EQ(text_of(home() / "earlier/000001/checkpoint_000002/epoch"), "2\n");
+}
+
+TEST_F(Changed, EarlierRungsAndAnEarlierTargetDoNotJudgeNewTrials) {
+  domain = "{grid: [3, 2, 1]}";
+  const std::string keys = "scheduler: asha\nstop: {target: 5.25}\n";
+  EXPECT_EQ(search(epochs, keys).size(), 2U);
+  const Json trials = search(epochs, keys + "env: {SHIFT: 100}");
+  EXPECT_EQ(trials.back()["state"], "completed");
+  EXPECT_EQ(best["metrics"]["loss"], 105.1);
+}
+
+TEST_F(Changed, SpareSamplesOfAFiniteSpaceGoToThePointsThatAreNotRanked) {
+  domain = "{choice: [1, 2, 3]}";
+  search(plain, "num_samples: 10");
+  for (const auto& expected : {std::vector<std::string>{"1", "1", "2", "3"}, {}}) {
+    search("echo loss=$((100 - $1))", "num_samples: 10");
+    EXPECT_EQ(runs(), expected);
+    EXPECT_EQ(best["params"]["x"], 3);
+  }
+}
+
+TEST_F(Changed, PopulationBasedTrainingAndHyperBandGoOn) {
+  domain = "{uniform_int: [1, 9]}";
+  for (const char* scheduler : {"{pbt: {interval: 2}}", "hyperband"}) {
+    fs::remove_all(home());
+    const std::string keys = std::string("max_iterations: 4\nscheduler: ") + scheduler;
+    search(epochs, keys + "\nnum_samples: 3");
+    search(epochs, keys + "\nnum_samples: 5\nenv: {SHIFT: 100}");
+    ASSERT_EQ(last.status, 0) << last.err;
+    EXPECT_EQ(best["iteration"], 4);
+    EXPECT_GT(best["metrics"]["loss"], 100);
+  }
+}
+
+TEST_F(Changed, AnUploadGetsTheTrialsThatRanAgain) {
+  const std::string keys = "upload: " + (folder / "mirror").native();
+  search("[ $1 != 1 ] || exit 3\n" + plain, keys);
+  search(plain, keys);
+  expect_best(0);
+  EXPECT_EQ(Json::parse(text_of(folder / "mirror/a/best.json"))["id"], 0);
+  EXPECT_THAT(text_of(folder / "mirror/a/trials/000000/stdout.log"), HasSubstr("loss=1"));
+}
+
+TEST_F(Changed, TheMetricMayChangeOnlyWhileNoTrialHasAResult) {
+  const std::string script = "echo accuracy=$1";
+  EXPECT_THAT(each(search(script), "/state"), Each("failed"));
+  EXPECT_THAT(each(search(script, "metric: accuracy\nmode: max"), "/state"), Each("completed"));
+  expect_best(2);
+  edit("mode: max", "mode: min");
+  const Finished refused = run({tuned_binary(), "run", dir / "search.yaml"});
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("its mode was max"));
+}
+
+}  // namespace
+}  // namespace tuned::testing

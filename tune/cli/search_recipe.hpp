@@ -1,0 +1,12 @@
+#pragma once
+
+#include <tuned/tune/detail/recipe.hpp>
+
+#include "tune/file/search_file.hpp"
+
+namespace tuned::cli {
+
+/// The search's command as a trainable, with all by which a later run can tell a change.
+[[nodiscard]] tune::detail::Recipe recipe_of(const file::Search& search);
+
+}  // namespace tuned::cli

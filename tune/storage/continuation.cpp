@@ -1,0 +1,219 @@
+#include "tune/storage/continuation.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuned/error.hpp>
+
+#include "tune/disk/disk.hpp"
+#include "tune/disk/files.hpp"
+#include "tune/disk/layout.hpp"
+#include "tune/proto/convert.hpp"
+#include "tune/space/text.hpp"
+#include "tune/storage/code.hpp"
+#include "tune/storage/identity.hpp"
+#include "tune/storage/stored_trial.hpp"
+#include "tune/terms/rules.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<RecordedTrial> trials_in(Record& record) {
+  std::vector<RecordedTrial> trials;
+  record.for_each_trial([&trials](const proto::TrialRow& row) {
+    trials.push_back({from_proto(row, "."), row.revision(), row.newest_checkpoint()});
+  });
+  return trials;
+}
+
+/// So that a trial that starts afresh neither finds its old files nor overwrites them.
+void set_aside(const fs::path& dir, int trial_id) {
+  const fs::path folder = trial_dir(dir, trial_id);
+  if (!fs::exists(folder)) return;
+  fs::create_directory(dir / "earlier");
+  fs::path target = dir / "earlier" / folder.filename();
+  while (fs::exists(fs::symlink_status(target))) target += "+";
+  fs::rename(folder, target);
+}
+
+/// Storage writes to its logs and tables in place, and replaces any other file.
+bool may_share(const fs::path& file) {
+  return file.extension() != ".log" && file.extension() != ".json" && file.extension() != ".csv" &&
+         file.extension() != ".txt";
+}
+
+std::string trials_text(std::ptrdiff_t count, std::string_view kind) {
+  return fmt::format("{} {} trial{}", count, kind, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+bool Continuation::check(Record& record, const proto::Identity& recorded,
+                         const proto::Identity& wanted, const fs::path& dir) {
+  std::string found = difference(recorded, wanted);
+  if (found.empty()) return false;
+  const Setup setup = ranking_of(recorded);
+  const auto counts = [&](const RecordedTrial& trial) { return has_result(trial.result, setup); };
+  if (std::ranges::none_of(trials_in(record), counts)) found = input_difference(recorded, wanted);
+  if (found.empty()) return true;
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("the experiment in {} cannot be continued: {}. Choose another name for "
+                          "a new one.",
+                          dir.native(), as_utf8(found)));
+}
+
+Continuation::Continuation(Record& record, const Claim& claim, Mirror* mirror,
+                           const proto::Open& request, bool has_new_objective)
+    : record_(record),
+      mirror_(mirror),
+      dir_(claim.pinned_dir()),
+      shown_dir_(claim.dir()),
+      input_{.setup = ranking_of(request.identity()),
+             .noise = request.noise(),
+             .accept_earlier = request.accept_earlier(),
+             .retry_failed = request.retry_failed()} {
+  input_.setup.max_iterations = max_iterations_of(request.code()).value_or(0);
+  input_.last_iteration = [&record](int id) {
+    return record.last_iteration(id).value_or(proto::Iteration()).number();
+  };
+  if (has_new_objective) record_.set_objective(request.identity());
+  choose_revision(request.code(), has_new_objective);
+  for (const auto& [id, revision] : record_.revisions()) {
+    if (revision.is_current) {
+      input_.earlier_best = revision.earlier_best;
+      continue;
+    }
+    input_.earlier[id] = {
+        !has_new_objective && change_between(revision.code, request.code()).keeps_code,
+        max_iterations_of(revision.code).value_or(input_.setup.max_iterations)};
+  }
+}
+
+void Continuation::choose_revision(const proto::Code& code, bool has_new_objective) {
+  std::map<int, Record::Revision> revisions = record_.revisions();
+  if (revisions.empty()) {
+    record_.enter_revision(0, {});
+    revisions = record_.revisions();
+  }
+  const auto& [current, last] =
+      *std::ranges::find_if(revisions, [](const auto& entry) { return entry.second.is_current; });
+  change_ = has_new_objective ? "its metric, mode or score is another"
+                              : change_between(last.code, code).text;
+  if (change_.empty()) return record_.enter_revision(current, {});
+
+  has_changed_ = true;
+  const std::vector<RecordedTrial> trials = trials_in(record_);
+  const std::map<int, int> best =
+      has_new_objective ? std::map<int, int>() : best_by_revision(trials, input_.setup);
+  for (const auto& [id, trial_id] : best) {  // The change may undo an earlier one.
+    if (change_between(revisions.at(id).code, code).text.empty()) {
+      return record_.enter_revision(id, {});
+    }
+  }
+  std::optional<int> earlier_best;
+  if (!best.empty()) {
+    const auto& [id, trial_id] = best.contains(current) ? *best.find(current) : *best.rbegin();
+    earlier_best = trial_to_measure(trials, trial_id, input_.setup,
+                                    change_between(revisions.at(id).code, code).keeps_code);
+  }
+  record_.enter_revision(revisions.rbegin()->first + 1, earlier_best);
+}
+
+proto::Stage Continuation::next_stage() {
+  proto::Stage stage;
+  if (input_.earlier.empty() && !input_.retry_failed) return stage;
+  input_.trials = trials_in(record_);
+  const StagePlan plan = plan_stage(input_);
+  carry_out(plan);
+
+  if (const std::string change = std::exchange(change_, {}); !change.empty()) {
+    stage.add_warnings(
+        fmt::format("the experiment {} goes on after a change: {}.{}",
+                    printable(shown_dir_.filename().native()), change,
+                    plan.rerun ? fmt::format(" Trial {} is measured again first, as trial {}.",
+                                             plan.rerun->source, plan.rerun->id)
+                               : ""));
+  }
+  for (const std::string& text : {printable(plan.verdict), summary_of_reopened(plan)}) {
+    if (!text.empty()) stage.add_warnings(text);
+  }
+  if (plan.rerun) {
+    stage.set_rerun(plan.rerun->id);
+    stage.set_stop_at(plan.rerun->stop_at);
+  }
+  input_.is_first = false;
+  input_.trials = {};
+  return stage;
+}
+
+void Continuation::carry_out(const StagePlan& plan) {
+  for (const int id : plan.dropped) {
+    proto::TrialRow trial = record_.trial(id);
+    trial.set_state(static_cast<int>(TrialState::stopped));
+    trial.set_cut_short(true);
+    trial.clear_metrics();
+    record_.conclude(trial);
+    StoredTrial(record_, dir_, id).make();
+  }
+  for (const auto& [id, afresh] : plan.reopened) {
+    const auto held =
+        mirror_ != nullptr ? mirror_->change(id, false) : std::unique_lock<std::mutex>();
+    if (afresh) set_aside(dir_, id);
+  }
+  if (!plan.reopened.empty()) record_.reopen(plan.reopened);
+  for (const int revision : plan.merged) {
+    record_.merge_revision(revision);
+    input_.earlier.erase(revision);
+  }
+  if (plan.rerun && plan.rerun->id == std::ssize(input_.trials)) add_rerun(*plan.rerun);
+  has_changed_ =
+      has_changed_ || !plan.dropped.empty() || !plan.reopened.empty() || !plan.merged.empty();
+}
+
+void Continuation::add_rerun(const StagePlan::Rerun& rerun) {
+  const proto::TrialRow source = record_.trial(rerun.source);
+  proto::TrialRow trial;
+  trial.set_id(rerun.id);
+  *trial.mutable_params() = source.params();
+  trial.set_rerun_of(rerun.source);
+  record_.add_trial(trial);
+  const fs::path from = trial_dir(dir_, rerun.source);
+  if (!rerun.from_checkpoint ||
+      !fs::is_directory(from / checkpoint_name(source.newest_checkpoint()))) {
+    return;
+  }
+  // All of the folder, so that it goes on as its source would have after a pause.
+  const fs::path to = trial_dir(dir_, rerun.id);
+  link_tree(from, to, may_share);
+  flush_tree(to);
+  flush({to.parent_path()});
+  record_.take_over(rerun.id, source);
+}
+
+std::string Continuation::summary_of_reopened(const StagePlan& plan) const {
+  std::ptrdiff_t failed = 0;
+  std::ptrdiff_t unfinished = 0;
+  bool has_set_aside = false;
+  for (const auto& [id, afresh] : plan.reopened) {
+    const TrialResult& trial = input_.trials.at(static_cast<std::size_t>(id)).result;
+    if (trial.attempts == 0) continue;
+    has_set_aside = has_set_aside || afresh;
+    if (is_finished(trial.state)) {
+      ++failed;
+    } else if (afresh) {
+      ++unfinished;
+    }
+  }
+  std::vector<std::string> parts;
+  if (failed > 0) parts.push_back(trials_text(failed, "failed") + " will run again");
+  if (unfinished > 0) parts.push_back(trials_text(unfinished, "unfinished") + " will start afresh");
+  if (parts.empty()) return {};
+  return fmt::format(
+      "{}.{}", fmt::join(parts, ", and "),
+      has_set_aside ? " The old files are in " + printable((shown_dir_ / "earlier").native()) + '.'
+                    : "");
+}
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <utility>
+
+#include "tune/storage/claim.hpp"
+#include "tune/storage/record.hpp"
+#include "tune/storage/stage_plan.hpp"
+#include "tune/storage/upload/mirror.hpp"
+
+namespace tuned::tune::detail {
+
+/// Takes an experiment's record and folder from what earlier runs have left to what this one is to
+/// do. Its members throw, and leave it to the caller to commit.
+class Continuation {
+ public:
+  /// Throws unless `wanted` may continue the experiment in `record`. Whether it brings another
+  /// metric, mode or score, as it may while no trial has a result.
+  [[nodiscard]] static bool check(Record& record, const proto::Identity& recorded,
+                                  const proto::Identity& wanted, const std::filesystem::path& dir);
+
+  /// Makes the revision to which this run belongs the current one. `record` must outlive it, and
+  /// has begun a run with `request.code()`. `mirror` may be null.
+  Continuation(Record& record, const Claim& claim, Mirror* mirror, const proto::Open& request,
+               bool has_new_objective);
+
+  [[nodiscard]] proto::Stage next_stage();
+  /// Whether trials or their ranks have changed since the last call.
+  [[nodiscard]] bool take_has_changed() { return std::exchange(has_changed_, false); }
+
+ private:
+  void choose_revision(const proto::Code& code, bool has_new_objective);
+  void carry_out(const StagePlan& plan);
+  void add_rerun(const StagePlan::Rerun& rerun);
+  [[nodiscard]] std::string summary_of_reopened(const StagePlan& plan) const;
+
+  Record& record_;
+  Mirror* mirror_;
+  std::filesystem::path dir_;        ///< For writes.
+  std::filesystem::path shown_dir_;  ///< For messages.
+  StageInput input_;
+  std::string change_;  ///< In words, until a stage has named it.
+  bool has_changed_ = false;
+};
+
+}  // namespace tuned::tune::detail
