@@ -197,6 +197,7 @@ void Transfer::take_gathered(std::vector<runtime::ScratchEntry> entries,
   }
   entries = leaves_of(std::move(entries));
   std::vector<fs::path> names;
+  names.reserve(entries.size());
   for (const runtime::ScratchEntry& entry : entries) names.push_back(entry.path);
   files().expect(names, notes.links);
   gone_ = std::move(notes.gone);

@@ -8,7 +8,6 @@
 
 #include "runtime/store/scope_folder.hpp"
 #include "runtime/store/tree.hpp"
-#include "tune/disk/disk.hpp"
 #include "tune/disk/files.hpp"
 #include "tune/trainable/node_fault.hpp"
 
@@ -170,6 +169,8 @@ void TrialFolder::begin_run(std::string name) {
 
 Outputs TrialFolder::find() const {
   const std::vector<ScratchEntry> entries = list(nest_);
+  // Otherwise storage would remove its copies too.
+  if (entries.empty()) throw NodeFault("the trial's folder vanished from the node.");
   shipped_.check(entries, baseline_);
   return find_outputs(entries, baseline_, names_.nest());
 }
@@ -244,7 +245,6 @@ void TrialFolder::on_changes_stored() { stored_ = std::exchange(under_way_, {});
 
 void TrialFolder::gather(bool may_resume) {
   if (std::exchange(is_gathered_, true)) return;
-  if (may_resume) keep_disk_full();
   const fs::path home = scope_folder_ / names_.dir();
   hand_over(home, true, may_resume && has_checkpoint_);
   fs::create_directory(home);
@@ -257,19 +257,6 @@ void TrialFolder::gather(bool may_resume) {
     resting = Resting::clean_nest;
   } catch (const std::system_error&) {
     resting = Resting::unknown;
-  }
-}
-
-/// Where a checkpoint has filled the disk, it stays until storage has seen that. Removed now, it
-/// would leave a trial that seems to have failed by its own fault.
-void TrialFolder::keep_disk_full() const {
-  try {
-    require_space(scope_folder_);
-  } catch (const std::system_error&) {
-    const fs::path saved = scope_folder_ / names_.saved();
-    std::error_code taken;
-    fs::rename(checkpoint_dir(), saved, taken);
-    if (taken) fs::rename(checkpoint_dir(), saved / ".unfinished", taken);
   }
 }
 

@@ -63,7 +63,6 @@ class TrialFolder {
   [[nodiscard]] Outputs find() const;
   /// Puts what storage lacks in `folder`, which is made if there is any. Gives what it will have.
   Stamps hand_over(const std::filesystem::path& folder, bool moves, bool with_unkept) const;
-  void keep_disk_full() const;
 
   std::filesystem::path scope_folder_;
   std::filesystem::path files_folder_;

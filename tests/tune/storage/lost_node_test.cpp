@@ -66,9 +66,9 @@ TEST_F(StorageOfALostNode, WaitsForAFrozenOneOnlyUntilTheHeadHasLostItOnThisHost
 
 TEST_F(StorageOfALostNode, DoesNotTakeFilesThatItHasDroppedForAnEmptyCheckpointOrNoOutput) {
   Transfer transfer(scratch_on("b"), {0, 0}, folder.path(), true, 1U << 20U);
-  testing::refusal(ErrorCode::unavailable, [&] { transfer.fetch_checkpoint(1, 1, {}); });
+  testing::refusal(ErrorCode::not_found, [&] { transfer.fetch_checkpoint(1, 1, {}); });
   EXPECT_THAT(testing::names_in(folder.path()), ::testing::IsEmpty());
-  testing::refusal(ErrorCode::unavailable, [&] { return transfer.collect({.may_wait = true}); });
+  testing::refusal(ErrorCode::not_found, [&] { return transfer.collect({.may_wait = true}); });
 }
 
 }  // namespace
