@@ -21,6 +21,9 @@ namespace tuned::tune::detail {
 namespace {
 
 constexpr std::chrono::milliseconds period{100};
+/// A program may fill what is left, fail, and remove its file, all within one usual period.
+constexpr std::chrono::milliseconds period_near_full{1};
+constexpr std::uintmax_t near_full_bytes = std::uintmax_t{256} << 20U;
 
 struct Watched {
   std::mutex mutex;
@@ -50,11 +53,14 @@ void trim(const std::filesystem::path& log, std::uint64_t max_bytes) {
 Watched* start_watching() {
   auto* const state = new Watched();  // Never freed, since a trial may call exit() at any time.
   net::start_thread("tuned-disk", [state] {
-    while (true) {
-      std::this_thread::sleep_for(period);
+    for (auto pause = period_near_full;; std::this_thread::sleep_for(pause)) {
       const std::scoped_lock lock(state->mutex);
       for (const std::filesystem::path& log : state->logs) trim(log, state->max_bytes);
+      std::error_code unknown;  // The room is then the largest number.
+      const std::filesystem::space_info space = std::filesystem::space(state->folder, unknown);
+      const bool is_near_full = space.capacity > 0 && space.available < near_full_bytes;
       state->was_full = state->was_full || runtime::store::is_full(state->folder);
+      pause = is_near_full || state->folder.empty() ? period_near_full : period;
     }
   }).detach();
   return state;

@@ -1,4 +1,4 @@
-// A thread of the worker looks at the disk of its present attempt ten times a second.
+// A thread of the worker looks at the disk of its present attempt ten times a second, or more.
 #pragma once
 
 #include <cstdint>

@@ -108,7 +108,9 @@ TEST_F(NodeDisk, OneThatKeepsFailingStartsGetsNoWorkAndTheTrialGoesElsewhere) {
 TEST_F(NodeDisk, ACommandThatFailsForItGetsNoFailureValue) {
   start_daemons();
   write_search(R"sh(
-    if [ $1 = 1 ] && [ ! -e "$MARKS/at-1" ]; then hold 1; cat /dev/zero > model || exit 1; fi
+    if [ $1 = 1 ] && [ ! -e "$MARKS/at-1" ]; then
+      hold 1; cat /dev/zero > model || { sleep 0.5; rm model; exit 1; }
+    fi
     echo loss=$1)sh",
                "failure_value: 99\n");
   start();
