@@ -115,7 +115,7 @@ std::string AbsentParameters::fault_after_option(const std::vector<Text>& words,
   const Text& word = words[at];
   const std::string& name = word.absent;
   if (command::is_option(word.shape)) return {};
-  const std::string unclear =
+  std::string unclear =
       doubt(name, fmt::format("it is not clear whether {} goes with it or stays", option),
             fmt::format("join the two in one word, as in {}=..., if they belong together. With "
                         "`otherwise: []`, {} stays",

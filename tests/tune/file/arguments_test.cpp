@@ -161,8 +161,9 @@ TEST_F(Arguments, ACommandMayChooseDevicesOnlyWhereItsTrialIsGivenNone) {
   for (const std::string command :
        {"CUDA_VISIBLE_DEVICES=0 p", "env A=1 CUDA_VISIBLE_DEVICES={seed} p",
         "sh -c 'export CUDA_VISIBLE_DEVICES=\"1\"; p'"}) {
-    EXPECT_THAT(fault("command: " + command + gpus), HasSubstr(":1: command: this sets CUDA_"));
-    EXPECT_TRUE(read("command: " + command).settles_gpus);
+    const std::string text = "command: " + command;
+    EXPECT_THAT(fault(text + gpus), HasSubstr(":1: command: this sets CUDA_"));
+    EXPECT_TRUE(read(text).settles_gpus);
   }
   EXPECT_NO_THROW(read("command: sh -c 'p -e CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES'" + gpus));
 }
