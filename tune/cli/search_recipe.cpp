@@ -55,7 +55,7 @@ std::map<std::string, fs::path> outside_code(const file::Search& search) {
 std::map<std::string, std::string> settings_of(const command::Spec& spec) {
   command::Words patterns;
   for (const auto& [name, pattern] : spec.reading.patterns)
-    patterns.push_back(name + '=' + pattern);
+    patterns.push_back(fmt::format("{}={}", name, pattern));
   return {{"parse", command::quoted_line(patterns)},
           {"iteration", spec.reading.iteration},
           {"templates", command::quoted_line(spec.layout.templates)},

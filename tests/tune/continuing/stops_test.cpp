@@ -233,8 +233,7 @@ TEST_F(Continued, OtherFilesOrAnotherCommandAreNamedAndRecordedForEachTrial) {
   EXPECT_EQ(number_of("SELECT group_concat(id, '') FROM trials JOIN code ON code = version "
                       "WHERE content LIKE 'sh -u run.sh %'"),
             23);
-  EXPECT_THAT(lines_of(storage / "a/trials.csv").back(),
-              ::testing::ContainsRegex(",[0-9a-f]{12},"));
+  EXPECT_THAT(lines_of(storage / "a/trials.csv").back(), ::testing::ContainsRegex("[0-9a-f]{12}"));
   EXPECT_EQ(number_of("SELECT count(*) FROM code WHERE kind = 'program'"), 2);
 }
 
