@@ -19,7 +19,8 @@ include(${root}/cmake/Targets.cmake)
 
 file(GLOB_RECURSE parsers CONFIGURE_DEPENDS
   ${root}/net/*.cpp ${root}/tune/file/*.cpp ${root}/tune/space/*.cpp)
-foreach(name numbers pairs placeholders reader screen shell_words)
+foreach(name documents line_joiner line_kind numbers pairs placeholders reader screen selector
+    shell_words source units)
   list(APPEND parsers ${root}/tune/command/${name}.cpp)
 endforeach()
 add_executable(fuzzer entry.cpp ${targets} ${parsers} ${root}/runtime/remote/ticket.cpp

@@ -136,6 +136,11 @@ class CommandLine {
     run.add_flag("--retry-failed", run_.retry_failed, "Run failed trials again");
     run.add_flag("--dry-run", run_.dry_run,
                  "Check the file, and print what would travel and the first commands");
+    run.add_option("--log", run_.log,
+                   "With --dry-run: show what would be read from this saved output")
+        ->type_name("FILE")
+        ->check(CLI::ExistingFile.description(""))
+        ->needs("--dry-run");
     run.add_flag("--detach", run_.detach, "Go on in the background, also once the terminal closes")
         ->excludes("--dry-run");
     run.add_flag("-q,--quiet", run_.quiet, "Show no progress");

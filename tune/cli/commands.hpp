@@ -39,6 +39,7 @@ struct RunFlags {
   bool accept_earlier = false;
   bool retry_failed = false;
   bool dry_run = false;
+  std::string log;
   bool detach = false;
   bool quiet = false;
   ListFlags list;

@@ -9,6 +9,7 @@
 #include "tune/cli/commands.hpp"
 #include "tune/cli/detachment.hpp"
 #include "tune/cli/dry_run.hpp"
+#include "tune/cli/log_preview.hpp"
 #include "tune/cli/results.hpp"
 #include "tune/cli/search_recipe.hpp"
 #include "tune/command/placeholders.hpp"
@@ -52,6 +53,7 @@ int run_search(const RunFlags& flags) {
   file::Overrides overrides{.name = flags.name, .num_samples = flags.num_samples};
   if (flags.storage) overrides.storage = *flags.storage;
   file::Search search = file::read_search(flags.file, overrides);
+  if (!flags.log.empty()) return preview_log(search, flags.log, flags.list.json);
   exit_on_signals();
   std::optional<Detachment> detachment;
   if (flags.detach && detachment.emplace().is_parent()) return detachment->see_off(flags.list.json);

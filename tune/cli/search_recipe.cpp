@@ -58,6 +58,7 @@ std::map<std::string, std::string> settings_of(const command::Spec& spec) {
     patterns.push_back(fmt::format("{}={}", name, pattern));
   return {{"parse", command::quoted_line(patterns)},
           {"iteration", spec.reading.iteration},
+          {"metrics_file", spec.reading.metrics_file},
           {"templates", command::quoted_line(spec.layout.templates)},
           {"the score of a run", spec.best_of_a_run == 0 ? "last" : "best"}};
 }

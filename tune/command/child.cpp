@@ -17,6 +17,7 @@
 #include "net/thread.hpp"
 #include "runtime/client/environment.hpp"
 #include "runtime/process/pointers.hpp"
+#include "runtime/process/process_tree.hpp"
 #include "tune/disk/files.hpp"
 
 namespace tuned::command {
@@ -77,7 +78,7 @@ Ends open_terminal() {
   ::cfmakeraw(&settings);   // So that the log has the bytes that were written.
   settings.c_cc[VMIN] = 0;  // Nobody will type.
   ::tcsetattr(slave.get(), TCSANOW, &settings);
-  const winsize size{.ws_row = 50, .ws_col = 250};
+  const winsize size{.ws_row = 50, .ws_col = terminal_columns};
   ::ioctl(slave.get(), TIOCSWINSZ, &size);
   return {std::move(master), raised(slave)};
 }
@@ -115,6 +116,7 @@ Child::Child(const Start& start) : ended_(::eventfd(0, EFD_CLOEXEC)) {
   Ends answers = open_socket();
   streams_ = {std::move(out.ours), std::move(err.ours)};
   acknowledger_ = std::move(answers.ours);
+  unread_acknowledgements_ = raised(answers.childs);
   for (const net::Fd& stream : streams_) ::fcntl(stream.get(), F_SETFL, O_NONBLOCK);
   fork_and_execute(
       start, {raised(net::Fd(::open("/dev/null", O_RDONLY | O_CLOEXEC))), std::move(out.childs),
@@ -132,6 +134,7 @@ void Child::fork_and_execute(const Start& start, const std::array<net::Fd, 4>& o
   Variables variables = runtime::current_variables();
   for (const auto& [name, value] : start.variables) variables[name] = value;
   variables["PWD"] = start.folder;
+  variables.erase("COLUMNS");  // That is the width of the user's terminal, and would cut lines.
   variables.emplace("PYTHONUNBUFFERED", "1");  // It may write to a pipe of its own.
   Words settings;
   for (const auto& [name, value] : variables) settings.emplace_back(name).append("=").append(value);
@@ -174,7 +177,7 @@ void Child::fork_and_execute(const Start& start, const std::array<net::Fd, 4>& o
 
 Child::~Child() { reap(); }
 
-bool Child::read(std::chrono::duration<double> patience, const Take& take) {
+void Child::await(std::chrono::duration<double> patience) {
   std::array<pollfd, 3> events{
       {{streams_[0].get(), POLLIN, 0}, {streams_[1].get(), POLLIN, 0}, {ended_.get(), POLLIN, 0}}};
   ::poll(events.data(), events.size(),
@@ -183,6 +186,9 @@ bool Child::read(std::chrono::duration<double> patience, const Take& take) {
     eventfd_t count = 0;
     ::eventfd_read(ended_.get(), &count);
   }
+}
+
+bool Child::read(const Take& take) {
   bool has_read = false;
   std::array<char, std::size_t{64} << 10U> buffer;
   for (const Stream stream : {Stream::out, Stream::err}) {
@@ -203,29 +209,49 @@ std::chrono::duration<double> Child::run_time() const {
          halted_for_;
 }
 
-void Child::halt() {
+bool Child::halt() {
+  if (halted_at_) return false;
   ::kill(-pid_, SIGSTOP);
   halted_at_ = Clock::now();
-  // Not for ever: a shell that is starting a program stops only after that program has begun.
-  for (siginfo_t info{}; Clock::now() < *halted_at_ + time_to_halt;
-       std::this_thread::sleep_for(50us)) {
-    ::waitid(P_PID, static_cast<id_t>(pid_), &info, WSTOPPED | WEXITED | WNOWAIT | WNOHANG);
-    if (info.si_pid != 0) return;
+  // Until no more show, since one may have started another before it stopped. Not for ever: a shell
+  // that is starting a program stops only after that program has begun.
+  for (bool is_done = false; !is_done && Clock::now() < *halted_at_ + time_to_halt;) {
+    is_done = true;
+    for (const pid_t pid : runtime::descendants_of(::getpid())) {
+      const bool is_new = halted_.insert(pid).second;
+      if (is_new) ::kill(pid, SIGSTOP);
+      is_done = is_done && !is_new && runtime::is_at_rest(pid);
+    }
+    if (!is_done) std::this_thread::sleep_for(50us);
   }
+  return true;
 }
 
 void Child::go_on() {
   if (!halted_at_) return;
   if (!has_ended()) halted_for_ += Clock::now() - *halted_at_;
   halted_at_.reset();
+  for (const pid_t pid : std::exchange(halted_, {})) ::kill(pid, SIGCONT);
   ::kill(-pid_, SIGCONT);
 }
 
-void Child::acknowledge() { ::send(acknowledger_.get(), "\n", 1, MSG_DONTWAIT | MSG_NOSIGNAL); }
+void Child::signal_all(int number) const {
+  for (const pid_t pid : runtime::descendants_of(::getpid())) ::kill(pid, number);
+}
+
+void Child::acknowledge() {
+  if (::send(acknowledger_.get(), "\n", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1) ++acknowledged_;
+}
+
+bool Child::has_read_an_acknowledgement() const {
+  int unread = 0;
+  return acknowledged_ > 0 && ::ioctl(unread_acknowledgements_.get(), FIONREAD, &unread) == 0 &&
+         unread < acknowledged_;
+}
 
 Child::Exit Child::finish(const Take& take) {
   const bool was_running = !has_ended();
-  if (was_running) ::kill(-pid_, SIGTERM);
+  if (was_running) signal_all(SIGTERM);
   go_on();
   const double until_asked_s = run_time().count();
   read_for(time_to_obey, take, [this] { return has_ended(); });
@@ -242,7 +268,10 @@ Child::Exit Child::finish(const Take& take) {
 void Child::read_for(std::chrono::duration<double> limit, const Take& take,
                      const std::function<bool()>& is_done) {
   const auto deadline = Clock::now() + limit;
-  while (!is_done() && Clock::now() < deadline) read(deadline - Clock::now(), take);
+  while (!is_done() && Clock::now() < deadline) {
+    await(deadline - Clock::now());
+    read(take);
+  }
 }
 
 void Child::reap() {

@@ -8,8 +8,10 @@
 #include <chrono>
 #include <filesystem>
 #include <functional>
+#include <set>
 #include <thread>
 
+#include "net/awake_clock.hpp"
 #include "net/fd.hpp"
 #include "runtime/process/children.hpp"
 #include "tune/command/reader.hpp"
@@ -20,7 +22,7 @@ namespace tuned::command {
 /// at once. It ends with this object, and so does all that it has started. One at a time.
 class Child {
  public:
-  using Clock = std::chrono::steady_clock;
+  using Clock = net::AwakeClock;
   using Take = std::function<void(Stream, std::string_view)>;
 
   /// The descriptor on which it can read a line for each acknowledge().
@@ -30,6 +32,7 @@ class Child {
     Words words;
     std::map<std::string, std::string> variables;  ///< On top of this process's.
     std::filesystem::path folder;
+    std::string metrics_file{};  ///< From there.
   };
 
   struct Exit {
@@ -43,15 +46,19 @@ class Child {
   Child& operator=(const Child&) = delete;
   ~Child();
 
-  /// Passes on output, after waiting up to `patience` for some or for its end. False for none.
-  bool read(std::chrono::duration<double> patience, const Take& take);
+  /// Waits up to `patience` for output, or for its end.
+  void await(std::chrono::duration<double> patience);
+  /// Passes on some of the output that has come. False for none.
+  bool read(const Take& take);
   [[nodiscard]] bool has_ended() const;
   /// How long it has run, less the time for which it was halted.
   [[nodiscard]] std::chrono::duration<double> run_time() const;
 
-  void halt();
+  /// Stops it and all that it has started. False where it is halted already.
+  bool halt();
   void go_on();
   void acknowledge();
+  [[nodiscard]] bool has_read_an_acknowledgement() const;
   /// From here on, the program waits for none.
   void stop_acknowledging() { acknowledger_ = {}; }
 
@@ -62,16 +69,20 @@ class Child {
   void fork_and_execute(const Start& start, const std::array<net::Fd, 4>& own_ends);
   void read_for(std::chrono::duration<double> limit, const Take& take,
                 const std::function<bool()>& is_done);
+  void signal_all(int number) const;
   void reap();
 
   runtime::Children strays_;
   std::array<net::Fd, 2> streams_;  ///< By Stream. Closed at their ends.
   net::Fd acknowledger_;
+  net::Fd unread_acknowledgements_;  ///< The program's end of that.
+  int acknowledged_ = 0;
   net::Fd ended_;
   pid_t pid_ = -1;
   Clock::time_point started_at_;
   std::atomic<Clock::time_point> ended_at_{};  ///< By the watcher, which is never held up.
   std::optional<Clock::time_point> halted_at_;
+  std::set<pid_t> halted_;
   Clock::duration halted_for_{};
   std::thread watcher_;
   int status_ = 0;

@@ -38,43 +38,66 @@ std::string fault_of(int status, const std::vector<int>& success_exit_codes) {
 
 }  // namespace
 
+double polling_period_s(double elapsed_s, double look_s) {
+  return std::max(std::clamp(0.02 * elapsed_s, 0.005, 0.25), 20 * look_s);
+}
+
+Execution::Execution(const Spec& spec, const Child::Start& start,
+                     std::optional<double> time_limit_s, Reader::FirstUnit first_unit,
+                     std::optional<double> restored)
+    : spec_(spec),
+      reader_(spec.reading, std::move(first_unit), restored),
+      file_(spec.reading.metrics_file.empty()
+                ? std::nullopt
+                : std::optional(MetricsFile(start.folder, start.metrics_file, spec.reading,
+                                            restored.has_value()))),
+      time_limit_s_(time_limit_s),
+      child_(start) {
+  if (is_measured(spec.reading.metric)) child_.stop_acknowledging();
+}
+
 Child::Take Execution::taker(bool reads) {
   return [this, reads](Stream stream, std::string_view bytes) {
     std::FILE* const log = stream == Stream::out ? stdout : stderr;
     std::fwrite(bytes.data(), 1, bytes.size(), log);
     std::fflush(log);
-    if (reads) reader_.add(stream, bytes);
+    if (reads) reader_.add(stream, bytes, now_s_);
   };
 }
 
-std::vector<tune::Metrics> Execution::next_rows() {
-  while (!reader_.has_rows() && !ending_) {
-    const double left_s = time_limit_s_.value_or(INFINITY) - child_.run_time().count();
-    if (child_.has_ended() || left_s <= 0) {
-      end(Ending::Kind::out_of_time);
-    } else {
-      child_.read(std::chrono::duration<double>(left_s), taker(true));
-    }
-  }
-  return reader_.take_rows();
-}
-
-void Execution::halt(std::vector<tune::Metrics>& rows) {
+void Execution::read(double patience_s) {
   if (ending_) return;
-  child_.halt();
-  for (int reads = 0; reads < max_reads_after_a_halt && child_.read({}, taker(true)); ++reads) {
+  const double before_s = child_.run_time().count();
+  const double left_s = time_limit_s_.value_or(INFINITY) - before_s;
+  if (file_) patience_s = std::min(patience_s, next_file_read_s_ - before_s);
+  if (!child_.has_ended())
+    child_.await(std::chrono::duration<double>(std::min(patience_s, left_s)));
+  const bool has_ended = child_.has_ended();
+  now_s_ = child_.run_time().count();
+  if (has_ended || left_s <= 0) return end(Ending::Kind::out_of_time);
+  child_.read(taker(true));
+  if (file_ && now_s_ >= next_file_read_s_) read_file(false);
+}
+
+void Execution::read_file(bool is_final) {
+  const auto began = std::chrono::steady_clock::now();
+  const std::vector<Entry> entries = file_->new_entries(is_final);
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
+  const double written_s = std::clamp(now_s_ - file_->age_s(), file_read_at_s_, now_s_);
+  for (const Entry& entry : entries) reader_.add(entry, written_s);
+  if (!entries.empty()) file_written_at_s_ = written_s;
+  file_read_at_s_ = now_s_;
+  next_file_read_s_ = now_s_ + polling_period_s(now_s_ - file_written_at_s_, took.count());
+}
+
+void Execution::halt() {
+  if (ending_ || !child_.halt()) return;
+  for (int reads = 0; reads < max_reads_after_a_halt && child_.read(taker(true)); ++reads) {
   }
-  std::ranges::move(reader_.take_rows(), std::back_inserter(rows));
 }
 
-void Execution::go_on(std::size_t rows) {
-  if (ending_) return;
-  for (; rows > 0; --rows) child_.acknowledge();
-  child_.go_on();
-}
-
-void Execution::hurry(double seconds) {
-  time_limit_s_ = std::min(time_limit_s_.value_or(INFINITY), child_.run_time().count() + seconds);
+void Execution::acknowledge() {
+  for (; owes_acknowledgements(); ++acknowledged_) child_.acknowledge();
 }
 
 const Execution::Ending& Execution::finish() {
@@ -91,14 +114,12 @@ void Execution::end(Ending::Kind if_running) {
   if (is_from_sigterm(exit.status)) {
     std::this_thread::sleep_for(runtime::time_for_a_signal_to_spread);
   }
-  if (!WIFSIGNALED(exit.status)) reader_.finish();
-  if (reader_.has_rows_in_both_streams()) {
-    fmt::print(stderr,
-               "[tuned: the metric came on both streams, whose lines may be read out of order]\n");
-  }
-  ending.metrics.insert(reader_.trailing().begin(), reader_.trailing().end());
   ending.fault = fault_of(exit.status, spec_.success_exit_codes);
   ending.kind = ending.fault.empty() ? Ending::Kind::succeeded : Ending::Kind::failed;
+  if (!WIFSIGNALED(exit.status)) reader_.finish();
+  if (file_) read_file(ending.fault.empty());
+  if (ending.fault.empty()) reader_.check_source();
+  ending.metrics.insert(reader_.trailing().begin(), reader_.trailing().end());
 }
 
 }  // namespace tuned::command

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "tune/command/child.hpp"
+#include "tune/command/metrics_file.hpp"
 
 namespace tuned::command {
 
 /// One run of the command: its output goes to this process's own streams, and is read for metrics.
-/// Members throw what a Reader throws.
+/// Members throw what a Reader throws. Times are the program's own, from its start.
 class Execution {
  public:
   struct Ending {
@@ -16,35 +17,54 @@ class Execution {
     tune::Metrics metrics{};  ///< Those that were measured, or printed after the last iteration.
   };
 
-  /// `spec` must outlive it.
-  Execution(const Spec& spec, const Child::Start& start, std::optional<double> time_limit_s)
-      : spec_(spec), reader_(spec.reading), time_limit_s_(time_limit_s), child_(start) {
-    if (is_measured(spec.reading.metric)) child_.stop_acknowledging();
-  }
+  /// `spec` must outlive it. The last two are as for a Reader.
+  Execution(const Spec& spec, const Child::Start& start, std::optional<double> time_limit_s,
+            Reader::FirstUnit first_unit, std::optional<double> restored = {});
 
-  /// Waits for iterations. None once the program has ended, or its time is up.
-  [[nodiscard]] std::vector<tune::Metrics> next_rows();
-  /// Halts the program until go_on(), and adds to `rows` those that it has printed meanwhile.
-  void halt(std::vector<tune::Metrics>& rows);
-  /// Also tells the program that so many iterations have been taken.
-  void go_on(std::size_t rows);
-  /// Gives it at most so long from now.
-  void hurry(double seconds);
+  /// Waits up to `patience_s` for output, for the program's end or for its time to be up.
+  void read(double patience_s);
+  /// When that returned.
+  [[nodiscard]] double now_s() const { return now_s_; }
+  [[nodiscard]] std::vector<Row> take_rows() { return reader_.take_rows(); }
+  [[nodiscard]] bool has_ended() const { return ending_.has_value(); }
+
+  /// Halts the program until go_on(), and reads what it has printed meanwhile.
+  void halt();
+  void go_on() { child_.go_on(); }
+
+  [[nodiscard]] bool owes_acknowledgements() const {
+    return acknowledged_ < reader_.lines_with_the_metric();
+  }
+  /// One for each line that has held the metric.
+  void acknowledge();
+  /// Whether the program has read one.
+  [[nodiscard]] bool waits_for_them() const { return child_.has_read_an_acknowledgement(); }
+
   /// Ends the program, if it still runs.
   [[nodiscard]] const Ending& finish();
 
-  [[nodiscard]] double run_time_s() const { return child_.run_time().count(); }
   [[nodiscard]] const Reader& reader() const { return reader_; }
 
  private:
+  void read_file(bool is_final);
   void end(Ending::Kind if_running);
   [[nodiscard]] Child::Take taker(bool reads);
 
   const Spec& spec_;
   Reader reader_;
+  std::optional<MetricsFile> file_;
   std::optional<double> time_limit_s_;
   Child child_;
+  double now_s_ = 0;
+  double file_read_at_s_ = 0;
+  double file_written_at_s_ = 0;
+  double next_file_read_s_ = 0;
+  std::size_t acknowledged_ = 0;
   std::optional<Ending> ending_;
 };
+
+/// How soon to look at files again: often enough to tell when they changed within an iteration that
+/// has lasted `elapsed_s`, and seldom enough that looks, which take `look_s`, cost little.
+[[nodiscard]] double polling_period_s(double elapsed_s, double look_s);
 
 }  // namespace tuned::command

@@ -3,20 +3,17 @@
 #include <fmt/core.h>
 
 #include <climits>
-#include <cmath>
 
 namespace tuned::command {
 
-Iterations::Iterations(tune::detail::Attempt& attempt, const std::string& name)
-    : attempt_(attempt),
-      name_(name),
-      start_(attempt.begin().iteration()),
-      newest_(start_),
-      count_(NAN),
-      offset_(NAN) {
-  for (const tune::proto::Metric& metric : attempt.begin().metrics()) {
-    if (metric.name() == name) offset_ = start_ > std::ceil(metric.value()) ? 1 : 0;
-  }
+Iterations::Iterations(std::string count, int start, const tune::Metrics& restored,
+                       std::optional<bool> repeats)
+    : name_(std::move(count)),
+      start_(start),
+      newest_(start),
+      repeats_(name_.empty() ? false : repeats) {
+  if (const auto found = restored.find(name_); found != restored.end())
+    offset_ = start_ > std::ceil(found->second) ? 1 : 0;
 }
 
 int Iterations::number_of(const tune::Metrics& row) {
@@ -31,9 +28,10 @@ int Iterations::number_of(const tune::Metrics& row) {
   return static_cast<int>(count_ + offset_);
 }
 
-bool Iterations::add(const tune::Metrics& row, const tune::Trial::Save& save) {
-  const int number = number_of(row);
-  if (number <= start_ && newest_ == start_) return true;  // It says again what it has restored.
+std::vector<Iteration> Iterations::add(Row row) {
+  if (row.amends && name_.empty()) return {{newest_, std::move(row), true}};
+  const int number = number_of(row.metrics);
+  if (number <= start_ && newest_ == start_) return {};  // It says again what it has restored.
   if (number < newest_) {
     throw Error(
         ErrorCode::failed,
@@ -43,26 +41,20 @@ bool Iterations::add(const tune::Metrics& row, const tune::Trial::Save& save) {
   }
   if (number == newest_) {
     repeats_ = true;
-    if (!held_) {
-      attempt_.amend(row);
-      owes_a_save_ = owes_a_save_ || save;
-      return true;
-    }
-    for (const auto& [name, value] : row) (*held_)[name] = value;
-    if (save) release(save);
-    return true;
+    if (!held_) return {{number, std::move(row), true}};
+    row.metrics.merge(held_->row.metrics);
+    held_->row = std::move(row);
+    return {};
   }
-  release(save);  // What is saved before a count's first line belongs to the last count.
-  if (attempt_.is_over()) return false;
+  if (!repeats_ && newest_ > start_) repeats_ = false;
   newest_ = number;
-  held_ = row;
-  owes_a_save_ = false;
-  if (!repeats_) release(save);
-  return true;
-}
-
-void Iterations::release(const tune::Trial::Save& save, bool is_last) {
-  if (held_) attempt_.report_at(newest_, *std::exchange(held_, {}), save, is_last);
+  std::vector<Iteration> complete;
+  if (held_ && !held_->row.span_s) held_->row.span_s = held_->row.time_s - held_since_s_;
+  if (held_) complete.push_back(*std::move(held_));
+  held_since_s_ = row.time_s;
+  held_ = Iteration{number, std::move(row)};
+  if (repeats_ == false) complete.push_back(*release());
+  return complete;
 }
 
 }  // namespace tuned::command

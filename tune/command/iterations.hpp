@@ -1,42 +1,49 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "tune/trainable/attempt.hpp"
+#include "tune/command/reader.hpp"
 
 namespace tuned::command {
 
-/// Reports a run's rows as iterations: one after the other, or by a count such as the epoch.
-///
-/// Once a program has printed one count twice, its first line for a count is known not to be its
-/// last. From then on a row is held until the next count comes, or a checkpoint.
+struct Iteration {
+  int number = 0;
+  Row row{};
+  bool amends = false;  ///< It corrects the one with its number, which has been given before.
+};
+
+/// Numbers a run's rows: one after the other, or by a count such as the epoch. A program may print
+/// one count on several lines, of which the last stands. So a row is held until the next count
+/// comes, unless the program is known to print each count once.
 class Iterations {
  public:
-  /// `name` is that of the count, or empty. Both must outlive it.
-  Iterations(tune::detail::Attempt& attempt, const std::string& name);
+  /// `count` is the name of the count, or empty. The run goes on after the iteration `start`, at
+  /// which its metrics were `restored`.
+  explicit Iterations(std::string count, int start = 0, const tune::Metrics& restored = {},
+                      std::optional<bool> repeats = {});
 
-  /// `save` is set where a checkpoint has been completed since the last row. False where the row
-  /// lies past the trial's end. Throws where the count is missing or goes back.
-  [[nodiscard]] bool add(const tune::Metrics& row, const tune::Trial::Save& save);
-  /// At the end of the run.
-  void finish() { release({}, true); }
-  /// Whether the newest checkpoint came too late for its iteration's report.
-  [[nodiscard]] bool owes_a_save() const { return owes_a_save_; }
+  /// Those that it completes. Throws where the count is missing or goes back.
+  [[nodiscard]] std::vector<Iteration> add(Row row);
+  /// The one that is held, when no further line is to be waited for.
+  [[nodiscard]] std::optional<Iteration> release() { return std::exchange(held_, {}); }
+  [[nodiscard]] const std::optional<Iteration>& held() const { return held_; }
+  /// Whether the program prints a count on several lines, once that is known.
+  [[nodiscard]] std::optional<bool> repeats() const { return repeats_; }
 
  private:
   [[nodiscard]] int number_of(const tune::Metrics& row);
-  void release(const tune::Trial::Save& save, bool is_last = false);
 
-  tune::detail::Attempt& attempt_;
-  const std::string& name_;
+  std::string name_;
   int start_;
   int newest_;
-  double count_;
-  double offset_;  ///< 1 where the program counts from 0. NaN until that is known.
-  bool repeats_ = false;
-  bool owes_a_save_ = false;
-  std::optional<tune::Metrics> held_;
+  double count_ = NAN;
+  double offset_ = NAN;  ///< 1 where the program counts from 0.
+  std::optional<bool> repeats_;
+  std::optional<Iteration> held_;
+  double held_since_s_ = 0;
 };
 
 }  // namespace tuned::command

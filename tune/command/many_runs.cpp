@@ -3,6 +3,7 @@
 #include <cmath>
 #include <fstream>
 
+#include "tune/command/checkpoints.hpp"
 #include "tune/command/trials.hpp"
 #include "tune/disk/files.hpp"
 #include "tune/storage/json.hpp"
@@ -59,8 +60,10 @@ class Means {
 tune::Metrics printed_by(Execution& execution, const Spec& spec) {
   const std::string& metric = spec.reading.metric;
   tune::Metrics printed;
-  for (auto rows = execution.next_rows(); !rows.empty(); rows = execution.next_rows()) {
-    for (tune::Metrics& row : rows) {
+  while (!execution.has_ended()) {
+    execution.read(INFINITY);
+    for (Row& taken : execution.take_rows()) {
+      tune::Metrics& row = taken.metrics;
       if (const auto before = printed.find(metric);
           spec.best_of_a_run != 0 && before != printed.end()) {
         const bool gains =
@@ -70,7 +73,7 @@ tune::Metrics printed_by(Execution& execution, const Spec& spec) {
       row.merge(printed);
       printed = std::move(row);
     }
-    execution.go_on(rows.size());
+    execution.acknowledge();
   }
   return printed;
 }
@@ -94,9 +97,9 @@ void average_runs(CommandTrial& self, const std::vector<Run>& runs) {
     fmt::print(stderr, "[tuned: run {} of {}: {}{}seed {}]\n", at + 1, runs.size(), run.instance,
                run.instance.empty() ? "" : ", ", run.seed);
     self.folder.begin_run(name_of(run, at + 1));
-    const CheckpointFolder unused(self.folder.checkpoint_dir(), std::nullopt);
+    make_checkpoint_folder(self.folder.checkpoint_dir(), std::nullopt);
     const Child::Start start = self.prepare(run, 0);
-    Execution execution(spec, start, self.time_limit_s());
+    Execution execution(spec, start, self.time_limit_s(), self.first_unit());
     tune::Metrics printed = printed_by(execution, spec);
     if (self.times_out(execution.finish())) return;
     const bool has_failed = self.has_failed(execution, printed.contains(spec.reading.metric), run);

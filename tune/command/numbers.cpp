@@ -7,7 +7,20 @@
 #include <cstdlib>
 #include <string>
 
+#include "tune/command/units.hpp"
+
 namespace tuned::command {
+namespace {
+
+double rounding_of(const std::string& digits) {
+  const std::size_t end = std::min(digits.find_first_of("eE"), digits.size());
+  const std::size_t point = digits.find('.');
+  if (point > end || (end - point < 3 && end < 4)) return 0;
+  const double exponent = end < digits.size() ? std::strtod(&digits[end + 1], nullptr) : 0;
+  return 0.5 * std::pow(10.0, exponent - static_cast<double>(end - point - 1));
+}
+
+}  // namespace
 
 std::optional<Number> number_at(std::string_view text) {
   // As bytes, since output need not be UTF-8. The three are the minus sign, U+2212.
@@ -24,14 +37,21 @@ std::optional<Number> number_at(std::string_view text) {
   std::ranges::replace_if(
       digits, [](char letter) { return letter == 'd' || letter == 'D'; }, 'e');
   const double size = std::strtod(digits.c_str(), nullptr);  // This program sets no locale.
-  return Number{sign.empty() || sign == "+" ? size : -size, text.size() - rest.size()};
+  Number number{size, text.size() - rest.size(), "", rounding_of(digits)};
+  if (auto quantity = with_unit(size, text.substr(number.size))) {
+    number.value = quantity->value;
+    number.size += quantity->size;
+    number.unit = std::move(quantity->unit);
+  }
+  if (!sign.empty() && sign != "+") number.value = -number.value;
+  return number;
 }
 
 bool may_go_on(std::string_view digits, std::string_view rest) {
-  static const RE2 harmless(R"((?:s|sec|secs|seconds)\b)", RE2::Latin1);
-  // The bytes are those of micro signs, narrow and no-break spaces, an apostrophe and times signs.
+  // The bytes are those of an ellipsis, micro signs, narrow and no-break spaces, an apostrophe and
+  // times signs.
   static const RE2 more(
-      R"([\w#]|[-+,.:/'*^]\d|\.#|(?:\xc2[\xb5\xa0]|\xce\xbc|\xe2\x80[\xaf\x89\x99])\w|)"
+      R"([\w#]|[-+,.:/'*^]\d|\.#|\xe2\x80\xa6|(?:\xc2[\xb5\xa0]|\xce\xbc|\xe2\x80[\xaf\x89\x99])\w|)"
       R"( ?(?:[*x]|\xc3\x97|\xc2\xb7) ?10| / \d)",
       RE2::Latin1);
   static const RE2 first_group(R"([-+]?[1-9]\d{0,2})", RE2::Latin1);
@@ -40,8 +60,7 @@ bool may_go_on(std::string_view digits, std::string_view rest) {
     re2::StringPiece text = rest;
     return RE2::Consume(&text, pattern);
   };
-  return !starts(harmless) &&
-         (starts(more) || (RE2::FullMatch(digits, first_group) && starts(next_group)));
+  return starts(more) || (RE2::FullMatch(digits, first_group) && starts(next_group));
 }
 
 }  // namespace tuned::command

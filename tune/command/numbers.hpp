@@ -3,20 +3,24 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace tuned::command {
 
 struct Number {
   double value = 0;
-  std::size_t size = 0;  ///< Of its text.
+  std::size_t size = 0;  ///< Of its text, with its unit.
+  std::string unit{};
+  /// How far rounding may have moved it. 0 for one as short as `0.8`, which may well be exact.
+  double rounding = 0;
 };
 
 /// The one with which `text` starts: also `nan`, `inf`, `.5` and Fortran's `1.0D-3`.
 [[nodiscard]] std::optional<Number> number_at(std::string_view text);
 
 /// Whether `digits` that `rest` follows may well be only a part of what is meant, as in `1,234`,
-/// `1.2.3`, `3/4`, `12:30` or `15k`. A percent sign, or the unit `s`, is no such thing.
+/// `1.2.3`, `3/4`, `12:30` or `15k`. A percent sign is no such thing.
 [[nodiscard]] bool may_go_on(std::string_view digits, std::string_view rest);
 
 }  // namespace tuned::command

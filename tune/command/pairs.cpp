@@ -3,108 +3,32 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
-#include <nlohmann/json.hpp>
-
-#include "tune/command/numbers.hpp"
 
 namespace tuned::command {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr std::size_t none = std::string_view::npos;
 constexpr std::size_t max_name_bytes = 200;
-constexpr std::size_t max_json_name_bytes = 500;
 
 bool is_letter(char byte) {
   return std::isalpha(static_cast<unsigned char>(byte)) != 0 || (byte & 0x80) != 0;
 }
 
-bool is_in_a_name(char byte) {
-  return is_letter(byte) || (byte >= '0' && byte <= '9') ||
-         std::string_view("_-./@").find(byte) != none;
+std::size_t offset_in(std::string_view line, const char* part) {
+  return static_cast<std::size_t>(part - line.data());
 }
 
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
+bool is_before_a_word(std::string_view lead) {
+  // The bytes are those of a table's lines.
+  static const RE2 border(R"(\xe2[\x94\x95].$)", RE2::Latin1);
+  return lead.empty() || !is_in_a_name(lead.back()) || lead.ends_with("..") ||
+         RE2::PartialMatch(lead.substr(lead.size() - std::min<std::size_t>(lead.size(), 3)),
+                           border);
 }
 
-/// Collects the numbers of a JSON object as they are parsed, apart from those in lists.
-class JsonNumbers final : public Json::json_sax_t {
- public:
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
-  bool number_integer(number_integer_t value) override { return add(static_cast<double>(value)); }
-  bool number_unsigned(number_unsigned_t value) override { return add(static_cast<double>(value)); }
-  bool number_float(number_float_t value, const string_t& /*text*/) override { return add(value); }
-
-  bool string(string_t& text) override {
-    const std::optional<Number> number = number_at(text);
-    return !number || number->size < text.size() || add(number->value);
-  }
-
-  bool key(string_t& key) override {
-    name_.resize(starts_.back());
-    name_ += starts_.size() > 1 ? '/' + key : key;
-    return true;
-  }
-
-  bool start_object(std::size_t /*size*/) override {
-    starts_.push_back(name_.size());
-    return true;
-  }
-
-  bool end_object() override {
-    name_.resize(starts_.back());
-    starts_.pop_back();
-    return true;
-  }
-
-  bool start_array(std::size_t /*size*/) override {
-    ++open_lists_;
-    return true;
-  }
-
-  bool end_array() override {
-    --open_lists_;
-    return true;
-  }
-
-  bool parse_error(std::size_t /*at*/, const std::string& /*token*/,
-                   const Json::exception& /*error*/) override {
-    return false;
-  }
-
-  std::vector<Pair> pairs;
-
- private:
-  bool add(double value) {
-    // Each inner name repeats the outer ones, so long ones would multiply the size of the line.
-    if (open_lists_ == 0 && name_.size() <= max_json_name_bytes) pairs.push_back({name_, value});
-    return true;
-  }
-
-  std::string name_;
-  std::vector<std::size_t> starts_;  ///< In `name_`, of the key of each open object.
-  std::size_t open_lists_ = 0;
-};
-
-/// Nothing unless the line is one object.
-std::optional<std::vector<Pair>> json_pairs(std::string_view line) {
-  if (!line.starts_with('{') || !line.ends_with('}')) return std::nullopt;
-  // Python writes NaN and Infinity, which JSON lacks.
-  static const RE2 not_finite(R"(([:,\[]\s*)(NaN|-?Infinity)\b)", RE2::Latin1);
-  std::string text(line);
-  RE2::GlobalReplace(&text, not_finite, R"(\1"\2")");
-  JsonNumbers numbers;
-  if (!Json::sax_parse(text, &numbers)) return std::nullopt;
-  return std::move(numbers.pairs);
-}
-
-/// The name with which `before` ends, or nothing.
+/// The part of `before` that is the name with which it ends, or nothing.
 std::string_view name_ending(std::string_view before, const Reading& reading) {
   if (before.ends_with('"') || before.ends_with('\'')) {
     const char quote = before.back();
@@ -115,8 +39,8 @@ std::string_view name_ending(std::string_view before, const Reading& reading) {
   for (const std::string_view wanted :
        {std::string_view(reading.metric), std::string_view(reading.iteration)}) {
     if (wanted.empty() || !before.ends_with(wanted)) continue;
-    const std::string_view lead = before.substr(0, before.size() - wanted.size());
-    if (lead.empty() || !is_in_a_name(lead.back()) || lead.ends_with("..")) return wanted;
+    const std::size_t start = before.size() - wanted.size();
+    if (is_before_a_word(before.substr(0, start))) return before.substr(start);
   }
   std::size_t start = before.size();
   while (start > 0 && is_in_a_name(before[start - 1])) --start;
@@ -141,11 +65,31 @@ bool is_a_place(std::string_view name, std::string_view from_sign) {
   return from_sign.starts_with(':') && RE2::FullMatch({name.data(), name.size()}, file);
 }
 
+/// Whether the start of a number that is captured after `before` may have been missed.
+bool lacks_its_start(std::string_view before, const std::string& pattern) {
+  static const RE2 digits(R"([\d.]$)", RE2::Latin1);
+  static const RE2 sign(R"((?:^|[\s=:(,]|\d[eE])-$)", RE2::Latin1);
+  static const RE2 meant(R"((?:-|\\\.)\()");
+  const re2::StringPiece end =
+      before.substr(before.size() - std::min<std::size_t>(before.size(), 3));
+  return !before.ends_with("..") &&
+         (RE2::PartialMatch(end, digits) || RE2::PartialMatch(end, sign)) &&
+         !RE2::PartialMatch(pattern, meant);
+}
+
 }  // namespace
 
+bool is_in_a_name(char byte) {
+  return is_letter(byte) || (byte >= '0' && byte <= '9') ||
+         std::string_view("_-./@").find(byte) != none;
+}
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
+
 std::vector<Pair> pairs_in(std::string_view line, const Reading& reading) {
-  line = trimmed(line);
-  if (auto pairs = json_pairs(line)) return *std::move(pairs);
   std::vector<Pair> pairs;
   for (std::size_t start = 0, sign = 0; (sign = line.find_first_of("=:", start)) != none;
        start = sign + 1) {
@@ -155,7 +99,9 @@ std::vector<Pair> pairs_in(std::string_view line, const Reading& reading) {
     const std::string_view text = unwrapped(line.substr(sign + 1));
     const std::optional<Number> number = name.empty() ? std::nullopt : number_at(text);
     if (!number || (name != reading.metric && is_a_place(name, line.substr(sign)))) continue;
-    Pair& pair = pairs.emplace_back(Pair{std::string(name), number->value});
+    Pair& pair =
+        pairs.emplace_back(Pair{std::string(name), *number, "", offset_in(line, name.data()),
+                                offset_in(line, text.data())});
     const std::string_view rest = text.substr(number->size);
     const bool is_one_of_many = text.data()[-1] == '[' && !rest.starts_with(']');
     const bool counts_to_a_total = name == reading.iteration && rest.starts_with('/');
@@ -165,6 +111,63 @@ std::vector<Pair> pairs_in(std::string_view line, const Reading& reading) {
     }
   }
   return pairs;
+}
+
+std::vector<Pair> unsigned_pairs_in(std::string_view line, const std::string& name) {
+  static const RE2 gap(R"((?:[ \t|]|\xe2[\x94\x95].)+)", RE2::Latin1);
+  std::vector<Pair> pairs;
+  for (std::size_t at = 0; !name.empty() && (at = line.find(name, at)) != none; at += name.size()) {
+    re2::StringPiece rest = line.substr(at + name.size());
+    if (!is_before_a_word(line.substr(0, at)) || !RE2::Consume(&rest, gap)) continue;
+    const std::size_t start = offset_in(line, rest.data());
+    if (line.substr(start).starts_with('*')) continue;  // A decoration, and no overflow.
+    if (auto number = number_at(line.substr(start)))
+      pairs.push_back({name, *number, "", at, start});
+  }
+  return pairs;
+}
+
+std::optional<Pair> bracketed_after(const Pair& pair, std::string_view line) {
+  static const RE2 opening(R"( ?%?\s*[(\[]\s*)", RE2::Latin1);
+  static const RE2 closing(R"( ?%?\s*[)\]])", RE2::Latin1);
+  re2::StringPiece rest = line.substr(pair.number_at + pair.number.size);
+  if (!RE2::Consume(&rest, opening)) return std::nullopt;
+  const std::size_t start = offset_in(line, rest.data());
+  const std::optional<Number> number = number_at(line.substr(start));
+  // With a sign it is a change, and with another unit it is something else.
+  if (!number || line[start] == '+' || (line[start] == '-' && pair.number.value >= 0) ||
+      number->unit != pair.number.unit) {
+    return std::nullopt;
+  }
+  rest.remove_prefix(number->size);
+  const bool is_a_share = rest.starts_with("%") && line[pair.number_at + pair.number.size] != '%';
+  if (is_a_share || !RE2::Consume(&rest, closing)) return std::nullopt;
+  return Pair{pair.name, *number, "", pair.name_at, start};
+}
+
+std::optional<Pair> captured(const std::string& name, const RE2& pattern, std::string_view line) {
+  std::array<re2::StringPiece, 2> parts;
+  if (!pattern.Match(line, 0, line.size(), RE2::UNANCHORED, parts.data(), parts.size()) ||
+      parts[1].data() == nullptr) {
+    return std::nullopt;
+  }
+  std::string_view group(parts[1].data(), parts[1].size());
+  group.remove_prefix(std::min(group.find_first_not_of(" \t"), group.size()));
+  group = group.substr(0, group.find_last_not_of(" \t%") + 1);
+  if (group.empty()) return Pair{name, {}, "nothing"};
+  // On past the group's end, since `[0-9.]+` would take 1.5e-3 for 1.5.
+  const std::size_t start = offset_in(line, group.data());
+  const std::optional<Number> number = number_at(line.substr(start));
+  const bool is_whole = number && number->size + (group.ends_with('.') ? 1 : 0) >= group.size();
+  if (!is_whole ||
+      (group.front() != '-' && lacks_its_start(line.substr(0, start), pattern.pattern()))) {
+    return Pair{name, {}, std::string(group)};
+  }
+  // Unless the pattern itself says what follows.
+  static const RE2 more(R"(\d+,\d|\d*\.\d*[-+]\d{3})", RE2::Latin1);
+  re2::StringPiece digits = line.substr(start + (group.front() == '-' ? 1 : 0));
+  const bool is_cut = parts[0].end() == parts[1].end() && RE2::Consume(&digits, more);
+  return Pair{name, *number, is_cut ? std::string(group) : "", start, start};
 }
 
 }  // namespace tuned::command

@@ -5,18 +5,35 @@
 #include <string_view>
 #include <vector>
 
+#include "tune/command/numbers.hpp"
 #include "tune/command/spec.hpp"
+
+namespace re2 {
+class RE2;
+}
 
 namespace tuned::command {
 
 struct Pair {
   std::string name;
-  double value = 0;
-  std::string doubt{};  ///< What stands there, where `value` may not be what it means.
+  Number number{};
+  std::string doubt{};      ///< What stands there, where `number` may not be what it means.
+  std::size_t name_at = 0;  ///< In the line.
+  std::size_t number_at = 0;
 };
 
-/// From one JSON object, where an inner name is `outer/inner`; or else from `name=value` and
-/// `name: value`. A name is one word, unless it is quoted or is one that `reading` asks for.
+[[nodiscard]] bool is_in_a_name(char byte);
+[[nodiscard]] std::string_view trimmed(std::string_view text);
+
+/// From `name=value` and `name: value`. A name is one word, unless it is quoted or is one that
+/// `reading` asks for.
 [[nodiscard]] std::vector<Pair> pairs_in(std::string_view line, const Reading& reading);
+/// Where `name` is followed directly by a number, with no sign between, as in a table.
+[[nodiscard]] std::vector<Pair> unsigned_pairs_in(std::string_view line, const std::string& name);
+/// The bare number in brackets that follows the value of `pair`, as in `0.5 (0.7)`.
+[[nodiscard]] std::optional<Pair> bracketed_after(const Pair& pair, std::string_view line);
+/// What a user's pattern captures in `line`, if it matches.
+[[nodiscard]] std::optional<Pair> captured(const std::string& name, const re2::RE2& pattern,
+                                           std::string_view line);
 
 }  // namespace tuned::command

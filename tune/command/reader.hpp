@@ -6,39 +6,56 @@
 #include <set>
 #include <tuned/tune/params.hpp>
 
-#include "tune/command/pairs.hpp"
-#include "tune/command/screen.hpp"
-
-namespace re2 {
-class RE2;
-}
+#include "tune/command/line_joiner.hpp"
+#include "tune/command/source.hpp"
 
 namespace tuned::command {
 
 enum class Stream { out, err };
 
-/// Finds the iterations in one run's output. Each has the metrics of the line that ends it, and of
-/// the lines since the last.
+/// One value of the metric from its source, with the other metrics since the last.
+struct Row {
+  tune::Metrics metrics;
+  double time_s = 0;  ///< When it was printed.
+  /// Set where it only became a row when the next epoch showed: for how long its own had shown.
+  std::optional<double> span_s{};
+  bool amends = false;  ///< It corrects the row before.
+};
+
+/// Finds the iterations in one run's output, or in the entries of its metrics file.
 class Reader {
  public:
-  /// Throws `invalid_argument` for a pattern that makes no sense.
-  explicit Reader(Reading reading);
+  /// Gives the first unit that the experiment has seen for a name, which may be this one.
+  using FirstUnit = std::function<std::string(const std::string& name, const std::string& unit)>;
+
+  /// Throws `invalid_argument` for a pattern that makes no sense. Without `first_unit`, this run's
+  /// first units stand. `restored` is the metric's value at the checkpoint that the run starts
+  /// from.
+  explicit Reader(Reading reading, FirstUnit first_unit = {}, std::optional<double> restored = {});
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
   ~Reader();
 
-  // These throw `failed` where a line leaves the metric's value in doubt.
+  // These throw Ambiguity where the metric has two sources, and `failed` where it is no number.
 
-  void add(Stream stream, std::string_view bytes);
+  void add(Stream stream, std::string_view bytes, double now_s = 0);
+  void add(const Entry& entry, double now_s);
+  /// The last line needs no end.
   void finish();
+  /// For a run that has succeeded: no later line can settle a doubt.
+  void check_source() const { source_.finish(); }
 
   [[nodiscard]] bool has_rows() const { return !rows_.empty(); }
-  [[nodiscard]] std::vector<tune::Metrics> take_rows() { return std::exchange(rows_, {}); }
-  [[nodiscard]] bool has_rows_in_both_streams() const {
-    return has_had_rows_[0] && has_had_rows_[1];
+  [[nodiscard]] std::vector<Row> take_rows() { return std::exchange(rows_, {}); }
+  /// How many passages have held the metric, iterations or not.
+  [[nodiscard]] std::size_t lines_with_the_metric() const { return lines_with_the_metric_; }
+  [[nodiscard]] bool holds_a_bar() const {
+    return streams_[0].holds_a_bar() || streams_[1].holds_a_bar();
   }
   /// What was printed after the last iteration.
   [[nodiscard]] const tune::Metrics& trailing() const { return pending_; }
+  /// That in which each name is given, where it has one.
+  [[nodiscard]] const std::map<std::string, std::string>& units() const { return units_; }
   /// For a run without iterations: what it printed instead, and what to do.
   [[nodiscard]] std::string lack() const;
   /// The last lines under a heading, each after a line break; or nothing.
@@ -49,17 +66,34 @@ class Reader {
     std::string name;
     std::unique_ptr<re2::RE2> expression;
   };
+  /// What one line or entry holds.
+  struct Findings {
+    std::vector<Pair> pairs{};
+    std::vector<Mention> mentions{};
+  };
 
-  void read_line(std::string_view line);
-  [[nodiscard]] std::vector<Pair> found_in(std::string_view line) const;
+  void read(const Passage& passage, Stream stream);
+  [[nodiscard]] bool read_document(const Passage& passage, Stream stream);
+  [[nodiscard]] Findings in_line(const std::string& line) const;
+  [[nodiscard]] Findings in_entry(const Entry& entry, std::string_view lead,
+                                  const std::string& text, bool takes_inner_names) const;
+  void apply_patterns(const std::string& line, Findings& findings) const;
+  void take(Findings findings, Stream stream, double time_s);
+  void keep(std::vector<Pair> pairs, bool is_beside_the_metric);
+  [[nodiscard]] bool convert(const std::string& name, Number& number);
 
   Reading reading_;
+  FirstUnit first_unit_;
   std::vector<Pattern> patterns_;
-  std::array<Screen, 2> screens_;
-  std::array<bool, 2> has_had_rows_{};
+  std::array<LineJoiner, 2> streams_;
+  Source source_;
   tune::Metrics pending_;
-  std::vector<tune::Metrics> rows_;
+  std::vector<Row> rows_;
+  std::size_t lines_with_the_metric_ = 0;
+  bool has_bar_given_a_row_ = false;
+  std::map<std::string, std::string> units_;
   std::set<std::string> names_;
+  std::map<std::string, std::size_t> families_;  ///< How many names differ only in their digits.
   std::deque<std::string> last_lines_;
 };
 

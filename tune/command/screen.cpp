@@ -13,13 +13,13 @@ bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc
 
 }  // namespace
 
-void Screen::add(std::string_view bytes, const Take& take) {
+void Screen::add(std::string_view bytes) {
   for (const char byte : bytes) {
     if (byte == '\n') state_ = State::text;  // A broken sequence costs no more than its line.
     if (byte == escape) {
       state_ = State::escape;
     } else if (state_ == State::text) {
-      add_text(byte, take);
+      add_text(byte);
     } else if (state_ == State::escape) {
       if (byte == '[' || byte == ']') {
         state_ = byte == '[' ? State::sequence : State::title;
@@ -34,9 +34,9 @@ void Screen::add(std::string_view bytes, const Take& take) {
   }
 }
 
-void Screen::finish(const Take& take) {
+void Screen::finish() {
   rows_up_ = 0;
-  end_line(take);
+  end_line();
 }
 
 void Screen::add_to_sequence(char byte) {
@@ -47,39 +47,45 @@ void Screen::add_to_sequence(char byte) {
   if (byte == 'A' || byte == 'F') {
     rows_up_ = std::min(rows_up_ + std::max(count_, 1), max_rows_up);
     redrawn_.clear();
-    line_.clear();
+    draw_over();
   }
   count_ = 0;
   state_ = State::text;
 }
 
-void Screen::add_text(char byte, const Take& take) {
-  if (byte == '\n') return end_line(take);
+void Screen::add_text(char byte) {
+  if (byte == '\n') return end_line();
   if (byte == '\r' || byte == '\b') {
     has_returned_ = has_returned_ || byte == '\r';
     while (byte == '\b' && !line_.empty() && is_continuation(line_.back())) line_.pop_back();
     if (byte == '\b' && !line_.empty()) line_.pop_back();
     return;
   }
-  if (std::exchange(has_returned_, false)) {
-    line_.clear();
-    is_cut_ = false;
-  }
+  if (std::exchange(has_returned_, false)) draw_over();
   is_cut_ = is_cut_ || line_.size() == max_line_bytes_;
   if (!is_cut_ && byte != '\0') line_ += byte;
 }
 
-void Screen::end_line(const Take& take) {
+void Screen::draw_over() {
+  if (!line_.empty() && !is_cut_) listener_.on_draw(line_, false);
+  line_.clear();
+  is_cut_ = false;
+  is_a_bar_ = true;
+}
+
+void Screen::end_line() {
   has_cut_a_line_ = has_cut_a_line_ || is_cut_;
   // Back to a space or a comma, or the start of a number would pass for all of it.
   if (std::exchange(is_cut_, false)) line_.erase(line_.find_last_of(" \t,") + 1);
   has_returned_ = false;
-  redrawn_.push_back(std::exchange(line_, {}));
+  if (is_a_bar_ && !line_.empty()) listener_.on_draw(line_, true);
+  redrawn_.emplace_back(std::exchange(line_, {}), std::exchange(is_a_bar_, false));
   if (rows_up_ > 0) {
     --rows_up_;
     return;
   }
-  for (const std::string& line : std::exchange(redrawn_, {})) take(line);
+  for (const auto& [line, is_a_bar] : std::exchange(redrawn_, {}))
+    listener_.on_line(line, is_a_bar);
 }
 
 }  // namespace tuned::command

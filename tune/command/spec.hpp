@@ -10,6 +10,8 @@
 #include <tuned/tune/value.hpp>
 #include <vector>
 
+#include "runtime/client/limit.hpp"
+
 namespace tuned::command {
 
 using Words = std::vector<std::string>;
@@ -19,6 +21,9 @@ constexpr std::array<std::string_view, 3> measured_names{"wall_s", "cpu_s", "pea
 [[nodiscard]] inline bool is_measured(std::string_view metric) {
   return std::ranges::find(measured_names, metric) != measured_names.end();
 }
+
+/// How many seconds a program that has reached its end gets to write its results and exit.
+constexpr runtime::Limit wrap_up_limit{"TUNED_MAX_WRAP_UP_S", 1800, 31'536'000};
 
 /// How a listed value was written, which is how the command gets it.
 struct Spelling {
@@ -45,8 +50,9 @@ struct Reading {
   std::string metric{};
   std::map<std::string, std::string> patterns{};  ///< By the name of what each finds.
   std::string iteration{};                        ///< The metric that tells progress, if any.
+  std::string metrics_file{};                     ///< Read in place of the output, if any.
 
-  void serialize(auto& archive) { archive(metric, patterns, iteration); }
+  void serialize(auto& archive) { archive(metric, patterns, iteration, metrics_file); }
 };
 
 /// What a trial's folder has besides the shipped files, and what goes home from it.
@@ -59,6 +65,9 @@ struct Layout {
   void serialize(auto& archive) { archive(empty_folders, links, templates, keep); }
 };
 
+/// What the search file says of when a program saves an iteration's state.
+enum class CheckpointOrder { unknown, save_then_print, print_then_save };
+
 struct Spec {
   Words words{};
   Words resume_args{};
@@ -70,10 +79,12 @@ struct Spec {
   std::optional<double> failure_value{};
   /// With runs: whether the lowest (-1) or the highest (1) value of each counts, or its last (0).
   int best_of_a_run = 0;
+  CheckpointOrder checkpoint_order = CheckpointOrder::unknown;
+  double wrap_up_s = 0;  ///< For how long a program that has reached its end may go on.
 
   void serialize(auto& archive) {
     archive(words, resume_args, spellings, reading, layout, success_exit_codes, run_timeout_s,
-            failure_value, best_of_a_run);
+            failure_value, best_of_a_run, checkpoint_order, wrap_up_s);
   }
 };
 

@@ -20,8 +20,12 @@ void run_trial(tune::Trial& trial, const Spec& spec, const std::vector<Run>& run
                   .links = spec.layout.links,
                   .keep = spec.layout.keep});
   CommandTrial self{trial, attempt, spec, folder};
-  if (runs.empty()) follow_one_run(self);
-  if (!runs.empty()) average_runs(self, runs);
+  try {
+    if (runs.empty()) follow_one_run(self);
+    if (!runs.empty()) average_runs(self, runs);
+  } catch (const Ambiguity& doubt) {
+    attempt.refuse(doubt.what());
+  }
   if (!self.has_timed_out) return;
   tune::detail::require_sound_disk();
   folder.gather(false);  // First, since the next line has the worker killed.
@@ -48,6 +52,7 @@ Child::Start CommandTrial::prepare(const Run& run, int start_iteration) const {
     folder.fill_template(name, [&](const std::string& text) { return filling.fill_lines(text); });
   }
   Child::Start start{filling.fill(spec.words), filling.variables(), folder.dir()};
+  start.metrics_file = filling.fill_text(spec.reading.metrics_file).value_or("");
   if (start_iteration > 0)
     std::ranges::move(filling.fill(spec.resume_args), std::back_inserter(start.words));
   start.variables.insert({{"TUNED_TRIAL_ID", own.at("trial_id")},
@@ -58,6 +63,14 @@ Child::Start CommandTrial::prepare(const Run& run, int start_iteration) const {
                           {"TERM", "dumb"},  // Which turns most displays of several lines off.
                           {"TUNED_ACK_FD", std::to_string(Child::acknowledgements)}});
   return start;
+}
+
+Reader::FirstUnit CommandTrial::first_unit() const {
+  return [this](const std::string& name, const std::string& unit) {
+    constexpr const char* bare = "1";
+    const std::string first = attempt.agree("unit:" + name, unit.empty() ? bare : unit, true);
+    return first == bare ? "" : first;
+  };
 }
 
 std::optional<double> CommandTrial::time_limit_s() const {

@@ -1,7 +1,6 @@
 // The two ways in which a trial is made of runs of the command. Both throw where it fails.
 #pragma once
 
-#include "tune/command/checkpoint_folder.hpp"
 #include "tune/command/execution.hpp"
 #include "tune/command/placeholders.hpp"
 #include "tune/trainable/attempt.hpp"
@@ -18,6 +17,7 @@ struct CommandTrial {
 
   /// Fills in the templates and the command. `start_iteration` is 0 where it starts afresh.
   [[nodiscard]] Child::Start prepare(const Run& run, int start_iteration) const;
+  [[nodiscard]] Reader::FirstUnit first_unit() const;
   /// For a run that starts now.
   [[nodiscard]] std::optional<double> time_limit_s() const;
   /// Whether a run has used up the trial's time, which it then notes.

@@ -22,6 +22,8 @@ class ScratchNames {
   [[nodiscard]] std::string restored() const { return stem_ + ".restored"; }
   /// One at a time: the worker waits until storage has taken it.
   [[nodiscard]] std::string saved() const { return stem_ + ".saved"; }
+  /// Copies of a command's files, which the worker removes again.
+  [[nodiscard]] std::string copies_of(const std::string& what) const { return stem_ + '.' + what; }
 
  private:
   std::string stem_;

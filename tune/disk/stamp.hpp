@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -17,6 +18,11 @@ struct Stamp {
   std::int64_t written_ns = 0;
 
   friend bool operator==(const Stamp&, const Stamp&) = default;
+
+  [[nodiscard]] double age_s() const {
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    return std::chrono::duration<double>(now - std::chrono::nanoseconds(written_ns)).count();
+  }
 
   /// Nothing for anything but a regular file.
   [[nodiscard]] static std::optional<Stamp> of(const std::filesystem::path& file) {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "runtime/client/session.hpp"
+#include "tune/experiment/conventions.hpp"
 #include "tune/proto/tune.pb.h"
 #include "tune/terms/rules.hpp"
 
@@ -36,6 +37,8 @@ struct Brief {
   std::function<int()> count_signals{};
   /// When trials are ended for `time_budget`. Set once storage has said how much of it is left.
   std::optional<std::chrono::steady_clock::time_point> trials_end_at{};
+  /// Changed by the trials' actors, which share one thread.
+  std::shared_ptr<Conventions> conventions = std::make_shared<Conventions>();
 };
 
 }  // namespace tuned::tune::detail

@@ -110,6 +110,7 @@ class ExperimentActor final : public caf::event_based_actor {
     Rules& rules = brief_.rules;
     rules.dir = opened.dir();
     rules.max_log_bytes = opened.max_log_bytes();
+    for (const proto::Convention& known : opened.conventions()) brief_.conventions->propose(known);
     rules.setup.seed = brief_.seed.value_or(opened.seed());
     searcher_.desk.emplace(rules.setup, make(brief_.make_searcher, rules.setup, "searcher"));
     scheduler_ = under_stop_rules(brief_.make_scheduler);

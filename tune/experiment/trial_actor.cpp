@@ -46,12 +46,11 @@ class TrialActor final : public caf::event_based_actor {
         life_(std::move(life)) {}
 
   caf::behavior make_behavior() override {
-    return {
-        [this](ToTrial& message) { guard([&] { carry_out(life_.on(std::move(message.event))); }); },
-        [this](caf::open_atom /*open*/, int attempt) { guard([&] { open_session(attempt); }); },
-        [this](caf::timeout_atom /*timeout*/, int attempt) {
-          guard([&] { watch_time(attempt); });
-        }};
+    return {[this](ToTrial& message) { guard([&] { on_event(std::move(message.event)); }); },
+            [this](caf::open_atom /*open*/, int attempt) { guard([&] { open_session(attempt); }); },
+            [this](caf::timeout_atom /*timeout*/, int attempt) {
+              guard([&] { watch_time(attempt); });
+            }};
   }
 
   void on_exit() override {
@@ -99,6 +98,23 @@ class TrialActor final : public caf::event_based_actor {
     send(this, ToTrial{event::TimedOut{attempt}});
   }
 
+  void on_event(TrialEvent event) {
+    const auto* const heard = std::get_if<event::Heard>(&event);
+    if (heard != nullptr && heard->message.has_proposal()) return agree(heard->message.proposal());
+    carry_out(life_.on(std::move(event)));
+  }
+
+  void agree(const proto::Convention& proposal) {
+    if (brief_.conventions->propose(proposal) && proposal.is_recorded()) {
+      proto::Entry entry;
+      *entry.mutable_convention() = proposal;
+      send(experiment_, FromTrial{life_.id(), {std::move(entry)}});
+    }
+    proto::Verdict answer;
+    *answer.mutable_agreed() = brief_.conventions->at(proposal.key());
+    if (session_) session_->send(answer.SerializeAsString());
+  }
+
   void carry_out(TrialLife::Actions actions) {
     if (actions.close_session) {
       session_.reset();
@@ -112,6 +128,7 @@ class TrialActor final : public caf::event_based_actor {
     }
     if (actions.begin) {
       actions.begin->mutable_shared()->Add(brief_.shared.begin(), brief_.shared.end());
+      brief_.conventions->add_to(*actions.begin);
       if (brief_.trials_end_at) {
         const Seconds left = *brief_.trials_end_at - std::chrono::steady_clock::now();
         actions.begin->set_budget_left_s(left.count());

@@ -105,6 +105,10 @@ void TrialLife::handle(event::Heard& heard) {
   if (message.over_budget()) return end_at_budget();
   if (message.timed_out()) return handle(event::TimedOut{heard.attempt});
   if (message.has_thrown()) thrown_ = message.thrown();
+  if (!message.remark().empty()) remark_ = trial_error(result_, message.remark());
+  if (!message.refusal().empty())
+    refusal_.emplace(ErrorCode::invalid_argument,
+                     trial_error(result_, "stopped the search: " + message.refusal()));
   if (message.obeyed() != 0) obeyed_ = static_cast<Decision>(message.obeyed());
   has_left_ = has_left_ || message.left();
   if (message.can_save() || message.checkpoint() > 0) note_can_leave();
@@ -212,6 +216,7 @@ void TrialLife::handle(const proto::Receipt& receipt) {
     at_checkpoint_ = std::exchange(at_unsecured_checkpoint_, {});
     checkpoint_ = receipt.iteration();
     faults_.on_checkpoint(checkpoint_);
+    verdict_.set_checkpoints(verdict_.checkpoints() + 1);
   }
   verdict_.set_stored(receipt.iteration());
   if (phase_ == Phase::running) actions_.verdict = verdict_;
@@ -253,7 +258,9 @@ void TrialLife::open() {
   obeyed_ = Decision::proceed;
   can_leave_ = has_left_ = false;
   verdict_.set_leave(false);
+  verdict_.set_checkpoints(0);
   thrown_.reset();
+  remark_.clear();
   at_unsecured_checkpoint_ = {};
   actions_.open_session = attempt_;
   actions_.retry = std::exchange(retry_, {});
@@ -287,12 +294,14 @@ void TrialLife::begin() {
 }
 
 void TrialLife::on_return() {
-  if (thrown_) {
+  if (refusal_) {
+    conclude(TrialState::pending);
+  } else if (thrown_) {
     fail("failed: " + *thrown_);
   } else if (obeyed_ != Decision::proceed || has_left_) {
-    conclude(state_decided()).set_needs_files(true);
+    conclude(state_decided(), remark_).set_needs_files(true);
   } else if (tally_.latest().contains(rules_->setup.metric)) {
-    conclude(TrialState::completed).set_needs_files(true);
+    conclude(TrialState::completed, remark_).set_needs_files(true);
   } else {  // Another attempt would do the same.
     conclude(TrialState::failed,
              trial_error(result_, lacks_metric(rules_->setup.metric, tally_.latest())));
@@ -339,7 +348,7 @@ void TrialLife::on_machinery_fault(const std::string& phrase) {
 void TrialLife::on_concluded(const proto::Receipt& receipt) {
   if (phase_ != Phase::concluding) return;
   if (receipt.has_fault()) return on_transfer_fault(runtime::from_proto(receipt.fault()));
-  if (!is_finished(result_.state) && result_.state != state_decided()) {
+  if (!refusal_ && !is_finished(result_.state) && result_.state != state_decided()) {
     conclude(state_decided());  // The scheduler has spoken in the meantime.
     return;
   }

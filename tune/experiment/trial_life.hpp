@@ -104,6 +104,7 @@ class TrialLife {
   bool has_left_ = false;
   std::optional<Halt> halt_;
   std::optional<std::string> thrown_;
+  std::string remark_;
   Actions actions_;
 };
 

@@ -44,7 +44,25 @@ command::Reading read_reading(const Field& root, const std::string& metric) {
       iteration->fail("here each run of the command is one iteration. Remove this key.");
     }
   }
+  if (const auto file = root.find("metrics_file")) {
+    const fs::path path = fs::path(file->text()).lexically_normal();
+    if (path.empty() || path.is_absolute() || *path.begin() == ".." ||
+        file->text().starts_with("~/"))
+      file->refuse("a path inside the trial's folder, which no other trial writes to");
+    if (file->text().find("{checkpoint_dir}") != std::string::npos &&
+        !file->text().starts_with("{checkpoint_dir}/"))
+      file->refuse("a path that starts with {checkpoint_dir}/, or lacks it");
+    if (root.find("parse"))
+      file->fail("with this key the output is not read. Remove it, or `parse`.");
+    reading.metrics_file = path;
+  }
   return reading;
+}
+
+command::CheckpointOrder read_order(const Field& field) {
+  return field.one_of({"save_then_print", "print_then_save"}) == 0
+             ? command::CheckpointOrder::save_then_print
+             : command::CheckpointOrder::print_then_save;
 }
 
 void read_limits(const Field& root, command::Spec& spec, const tune::Options& options) {
@@ -80,6 +98,8 @@ void read_command(const Field& root, Search& search) {
   if (const auto hook = root.find("after_sync")) search.after_sync = read_program(*hook);
   static_cast<void>(runtime::value_of(command::line_mib_limit));  // Or each trial would fail by it.
   spec.reading = read_reading(root, search.options.metric);
+  if (const auto order = root.find("checkpoint_order")) spec.checkpoint_order = read_order(*order);
+  spec.wrap_up_s = static_cast<double>(runtime::value_of(command::wrap_up_limit));
   read_limits(root, spec, search.options);
 }
 

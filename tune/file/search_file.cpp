@@ -20,6 +20,8 @@ void check_keys(const Field& root) {
                    "score",
                    "parse",
                    "iteration",
+                   "metrics_file",
+                   "checkpoint_order",
                    "success_exit_codes",
                    "resume_args",
                    "files",

@@ -69,6 +69,8 @@ class Record {
   /// For how long all runs together have run.
   void set_seconds(double seconds);
   void set_closed(const std::string& boot_id);
+  void add_convention(const proto::Convention& convention);
+  [[nodiscard]] std::vector<proto::Convention> conventions();
 
   /// By id.
   [[nodiscard]] std::map<int, Revision> revisions();

@@ -23,6 +23,24 @@ void Record::set_seconds(double seconds) {
   database_.change("INSERT OR REPLACE INTO experiment VALUES ('seconds', ?)", seconds);
 }
 
+void Record::add_convention(const proto::Convention& convention) {
+  database_.change("INSERT OR REPLACE INTO experiment VALUES (?, ?)", convention.key(),
+                   convention.value());
+}
+
+std::vector<proto::Convention> Record::conventions() {
+  std::vector<proto::Convention> conventions;
+  // Until there is a value to compare with, another unit does no harm.
+  for (auto rows = database_.query("SELECT key, value FROM experiment WHERE key LIKE 'unit:%' AND "
+                                   "EXISTS (SELECT 1 FROM trials WHERE state IN ('completed', "
+                                   "'stopped') OR newest_checkpoint > 0)");
+       rows.next();) {
+    conventions.emplace_back().set_key(rows.text(0));
+    conventions.back().set_value(rows.text(1));
+  }
+  return conventions;
+}
+
 void Record::set_closed(const std::string& boot_id) {
   database_.change("INSERT OR REPLACE INTO experiment VALUES ('closed_in_boot', ?)", boot_id);
 }

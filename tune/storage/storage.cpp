@@ -131,6 +131,7 @@ void Storage::carry_out(const proto::Entry& entry) {
   }
   if (entry.has_secure()) attempts_->secure(entry.secure());
   if (entry.has_conclude()) attempts_->conclude(entry.conclude());
+  if (entry.has_convention()) record_->add_convention(entry.convention());
   if (entry.has_echo()) answer_.set_echo(true);
   if (entry.has_synced()) record_->set_synced(entry.synced());
   if (entry.has_iteration()) attempts_->add(entry.iteration());
@@ -167,6 +168,8 @@ void Storage::open(proto::Open request) {
   answer_.mutable_opened()->set_dir(claim_->dir());
   answer_.mutable_opened()->set_seed(description->seed);
   answer_.mutable_opened()->set_max_log_bytes(log_limit);
+  for (proto::Convention& known : record_->conventions())
+    *answer_.mutable_opened()->add_conventions() = std::move(known);
   begin_stage();
 }
 

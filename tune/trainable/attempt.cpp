@@ -124,6 +124,8 @@ Attempt::Attempt(runtime::SessionHost& host, proto::Begin begin)
       iteration_(begin_.iteration()) {
   verdict_.set_stored(begin_.iteration());
   verdict_.set_next_decision(begin_.next_decision());
+  for (const proto::Convention& known : begin_.conventions())
+    conventions_[known.key()] = known.value();
 }
 
 bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& save, bool is_last) {
@@ -140,7 +142,8 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
   number = std::max(number, before + 1);
   const auto passes_a_multiple = [=](int of) { return of > 0 && number / of > before / of; };
   is_last = is_last || (begin_.max_iterations() > 0 && number >= begin_.max_iterations());
-  const bool saves = save && (is_last || passes_a_multiple(begin_.checkpoint_every()));
+  is_checkpoint_due_ = is_last || passes_a_multiple(begin_.checkpoint_every());
+  const bool saves = save && is_checkpoint_due_;
   iteration_ = number;  // `save` may ask for it.
   proto::FromWorker message;
   try {
@@ -200,15 +203,60 @@ void Attempt::score_last() {
   host_.send(message.SerializeAsString());
 }
 
-void Attempt::save_again(const Trial::Save& save) {
+void Attempt::save_late(const Trial::Save& save) {
   const std::scoped_lock lock(mutex_);
   proto::FromWorker message;
-  save_checkpoint(save, message);
+  const bool goes_on = !told_;
+  save_checkpoint(
+      [&](const auto& to) {
+        save(to);
+        if (goes_on) folder_.copy_changes(to);
+      },
+      message);
+  const int before = verdict_.checkpoints();
+  host_.send(message.SerializeAsString());
+  while (verdict_.checkpoints() == before) await_verdict();
+  if (goes_on) folder_.on_changes_stored();
+  if (!goes_on || !verdict_.leave()) return;
+  leaves_ = told_ = true;
+  obey({}, true);
+}
+
+bool Attempt::wants_a_checkpoint() const { return is_checkpoint_due_ || told_ || verdict_.leave(); }
+
+bool Attempt::may_end_at(int number) const {
+  const auto reaches = [number](int mark) { return mark > 0 && number >= mark; };
+  return reaches(begin_.max_iterations()) || reaches(verdict_.next_decision());
+}
+
+std::string Attempt::agree(const std::string& key, const std::string& proposal, bool is_recorded) {
+  const std::scoped_lock lock(mutex_);
+  if (!conventions_[key].empty()) return conventions_[key];
+  conventions_.erase(key);
+  proto::FromWorker message;
+  message.mutable_proposal()->set_key(key);
+  message.mutable_proposal()->set_value(proposal);
+  message.mutable_proposal()->set_is_recorded(is_recorded);
+  host_.send(message.SerializeAsString());
+  while (!conventions_.contains(key)) await_verdict();
+  return conventions_[key];
+}
+
+void Attempt::remark(const std::string& phrase) {
+  proto::FromWorker message;
+  message.set_remark(phrase);
+  host_.send(message.SerializeAsString());
+}
+
+void Attempt::refuse(const std::string& reason) {
+  proto::FromWorker message;
+  message.set_refusal(reason);
   host_.send(message.SerializeAsString());
 }
 
 void Attempt::offer_to_leave() {
   const std::scoped_lock lock(mutex_);
+  if (std::exchange(has_offered_to_leave_, true)) return;
   proto::FromWorker message;
   message.set_can_save(true);
   host_.send(message.SerializeAsString());
@@ -264,8 +312,14 @@ void Attempt::save_checkpoint(const Trial::Save& save, proto::FromWorker& messag
 }
 
 void Attempt::hear(const std::string& message) {
-  if (!runtime::parse(message, verdict_)) {
+  proto::Verdict heard;
+  if (!runtime::parse(message, heard)) {
     throw Error(ErrorCode::invalid_argument, "the answer to a report cannot be read.");
+  }
+  if (heard.has_agreed()) {
+    conventions_[heard.agreed().key()] = heard.agreed().value();
+  } else {
+    verdict_ = std::move(heard);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <map>
 #include <mutex>
 #include <tuned/tune/detail/recipe.hpp>
 #include <tuned/tune/scheduler.hpp>
@@ -38,8 +39,29 @@ class Attempt {
   void amend(const Metrics& metrics, bool only_new_ones = false);
   /// Makes the last iteration stand for the trial, even where an earlier one was better.
   void score_last();
-  /// One more checkpoint of the last iteration. No report may follow.
-  void save_again(const Trial::Save& save);
+  /// Gives the last iteration its checkpoint after its report, or a newer one.
+  void save_late(const Trial::Save& save);
+  /// Whether one is due for the last iteration, or the trial is to return with it.
+  [[nodiscard]] bool wants_a_checkpoint() const;
+  /// Whether the report of that iteration may well end the attempt.
+  [[nodiscard]] bool may_end_at(int number) const;
+  /// What the experiment's trials keep to under `key`: `proposal`, unless another came first. An
+  /// empty one only asks.
+  [[nodiscard]] std::string agree(const std::string& key, const std::string& proposal,
+                                  bool is_recorded = false);
+  /// Puts a phrase such as "was ended at ..." in the result of a trial that does not fail.
+  void remark(const std::string& phrase);
+  /// Ends the run, and leaves this trial pending.
+  void refuse(const std::string& reason);
+  /// A place on the node that is no part of the trial's folder.
+  [[nodiscard]] std::filesystem::path private_folder(const std::string& name) const {
+    return host_.scope_folder() / names_.copies_of(name);
+  }
+  [[nodiscard]] int iteration() const { return iteration_; }
+  /// At max_iterations, a target or a plateau.
+  [[nodiscard]] bool has_reached_its_end() const {
+    return is_at_limit() || (told_ && verdict_.is_end());
+  }
   /// Says before the first report that there will be checkpoints to be had.
   void offer_to_leave();
   /// For a trainable that keeps to the limits of time itself: how long it has left, and that it is
@@ -80,7 +102,10 @@ class Attempt {
   std::atomic<bool> told_ = false;
   std::atomic<bool> overran_ = false;  ///< It reported again after it was told to return.
   std::atomic<bool> leaves_ = false;
+  bool is_checkpoint_due_ = false;
+  bool has_offered_to_leave_ = false;
   proto::Verdict verdict_;
+  std::map<std::string, std::string> conventions_;
 };
 
 }  // namespace tuned::tune::detail

@@ -179,10 +179,9 @@ std::map<fs::path, Stamp> TrialFolder::outputs() const {
   Stamps stamps;
   for (const auto& [name, output] : find()) {
     const fs::path path = output.entry.path.lexically_relative(work_in_nest);
-    if (!output.is_kept || output.entry.is_folder || output.target ||
-        is_within(path, checkpoint_dir_name))
-      continue;
-    stamps[path] = stamp_of(output.entry);
+    if (!output.is_kept || output.entry.is_folder || is_within(path, checkpoint_dir_name)) continue;
+    const fs::path file = (dir_ / path).lexically_normal();
+    if (const auto stamp = Stamp::of_any(file)) stamps[file.relative_path()] = *stamp;
   }
   return stamps;
 }

@@ -42,7 +42,7 @@ class TrialFolder {
   /// next run makes goes home under `name`.
   void begin_run(std::string name);
 
-  /// The regular files that are new or changed and would go home, by their paths from dir().
+  /// The files and links that are new or changed and would go home, by their paths from `/`.
   [[nodiscard]] std::map<std::filesystem::path, Stamp> outputs() const;
   /// Adds to a checkpoint the outputs that storage lacks, so that they outlast the node.
   void copy_changes(const std::filesystem::path& checkpoint);

@@ -1,0 +1,113 @@
+#include "tests/tune/command/command_test.hpp"
+
+namespace tuned::testing {
+namespace {
+
+using CommandEndings = CommandTest;
+
+TEST_F(CommandEndings, AtItsLimitOrTargetAProgramIsLeftToFinish) {
+  // Longer than a program that is cut short would get.
+  const char* const script = "echo loss=1; sleep 1; echo done > model; echo test=5";
+  for (const char* end : {"max_iterations: 1", "stop: {target: 2}"}) {
+    trials_of(script, "", end);
+    EXPECT_EQ(text_of(home_of(best) / "model"), "done\n") << end;
+    EXPECT_EQ(best["metrics"]["test"], 5) << end;
+  }
+}
+
+TEST_F(CommandEndings, OneThatNeverFinishesIsEndedAtABoundThatItsResultNames) {
+  write_text(dir / "search.yaml", "command: sh -c 'echo loss=1; sleep 999'\nmax_iterations: 1");
+  const Finished finished = run({tuned_binary(), "run", dir / "search.yaml", "--json"},
+                                {.env = {{"TUNED_MAX_WRAP_UP_S", "1"}}});
+  const Json trial = Json::parse(finished.out)["best"];
+  EXPECT_EQ(trial["state"], "completed");
+  EXPECT_THAT(trial["error"], AllOf(HasSubstr("1 s after"), HasSubstr("TUNED_MAX_WRAP_UP_S")));
+}
+
+TEST_F(CommandEndings, OneThatGoesOnKeepsItsLastCountedFilesAndLaterOnesEndAtOnce) {
+  const std::string save = "echo $e > model; echo > new$e; rm -f new$((e - 1)); ";
+  const std::string print = "echo loss=$e; ";
+  for (const std::string& epoch : {save + print, print + save}) {
+    // Only the first trial would ever print a third line.
+    const Json trials =
+        trials_of("for e in 1 2 3 4; do sleep 0.3; [ $1$e = 13 ] && sleep 999; " + epoch + "done",
+                  "{trial_id}", "max_iterations: 2\nnum_samples: 2\nmax_concurrent_trials: 1");
+    for (const Json& trial : trials) {
+      EXPECT_EQ(trial["error"], "");
+      EXPECT_EQ(text_of(home_of(trial) / "model"), "2\n") << epoch;
+      EXPECT_THAT(names_in(home_of(trial)),
+                  AllOf(::testing::Contains("new2"), ::testing::Not(::testing::Contains("new3"))));
+    }
+  }
+}
+
+TEST_F(CommandEndings, OutputInDoubtStopsTheSearchWhichGoesOnWithTheLineThatItOffers) {
+  write_text(dir / "run.sh",
+             "echo >> $MARKS/runs; echo val loss: $((9 - $1)); echo train loss: $1");
+  const std::string search =
+      "command: sh run.sh {x}\nspace: {x: {grid: [1, 2, 3]}}\nname: a\nmode: min\n"
+      "max_concurrent_trials: 1\nfailure_value: 99\nmax_failures: 2\n";
+  const Finished refused = tuned_run(search, {"--json"});
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_EQ(refused.out, "");
+  EXPECT_THAT(refused.err, AllOf(HasSubstr("train loss: 1"), HasSubstr("metric: val loss")));
+  EXPECT_EQ(text_of(folder / "runs"), "\n");
+  const Finished settled = tuned_run(search + "metric: val loss", {"--json"});
+  ASSERT_EQ(settled.status, 0) << settled.err;
+  EXPECT_EQ(Json::parse(settled.out)["best"]["params"]["x"], 3);
+}
+
+TEST_F(CommandEndings, ASaveThatMayBeEitherIterationsStopsTheSearchUntilAKeySettlesIt) {
+  const char* const script =
+      "echo 0 > $1/e; for e in 1 2 3; do sleep 0.4; echo loss=$((e != 2)); sleep 0.02; echo $e > "
+      "$1/e; done";
+  write_text(dir / "run.sh", script);
+  const Finished refused = tuned_run("command: sh run.sh {checkpoint_dir}");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("checkpoint_order: print_then_save"));
+  trials_of(script, "{checkpoint_dir}", "score: best\ncheckpoint_order: print_then_save");
+  EXPECT_EQ(text_of(best["checkpoint"].get<std::string>() + "/e"), "2\n");
+}
+
+TEST_F(CommandEndings, AHaltReachesAProcessInASessionOfItsOwn) {
+  write_text(dir / "train.sh",
+             "trap 'echo > $MARKS/continued' CONT; echo 1 > $1/e; echo loss=1\n"
+             "until [ -e $MARKS/continued ]; do sleep 0.01; done");
+  trials_of("setsid -w sh train.sh $1; true", "{checkpoint_dir}", "run_timeout: 30");
+  EXPECT_EQ(best["state"], "completed");
+}
+
+TEST_F(CommandEndings, AllTrialsOfAllRunsAreInTheFirstUnit) {
+  const char* const script =
+      "case $1 in 0) echo t: 1.5 s;; 1) echo t: 250ms;; *) echo t: 2 min;; esac";
+  const std::string search = "name: a\nmetric: t\nmode: min\nmax_concurrent_trials: 1\n";
+  trials_of(script, "{trial_id}", search, {"--num-samples", "2"});
+  EXPECT_THAT(each(trials_of(script, "{trial_id}", search, {"--num-samples", "3"}), "/metrics/t"),
+              ElementsAre(1.5, 0.25, 120));
+}
+
+TEST_F(CommandEndings, AMetricsFileIsReadInPlaceOfTheOutputAndAnOldOneIsNot) {
+  write_text(dir / "out/m.jsonl", "{\"val\": {\"loss\": 0}}\n");
+  const Json trials = trials_of(
+      R"(echo val/loss=0; for v in 5 $1; do echo "{\"val\": {\"loss\": $v}}" >> out/m.jsonl; done)",
+      "{x}", "metric: val/loss\nmode: min\nmetrics_file: out/m.jsonl\nspace: {x: {grid: [2, 1]}}");
+  EXPECT_THAT(column_of(best, "/val~1loss"), ElementsAre(5, 1));
+  EXPECT_THAT(trials_of("echo loss=1", "", "metrics_file: m.csv")[0]["error"],
+              HasSubstr("wrote no \"loss\" to m.csv"));
+}
+
+TEST_F(CommandEndings, ADryRunShowsWhatItWouldTakeFromALog) {
+  write_text(folder / "log", "epoch=1 loss: 2 s\nbest loss: 2 s\nepoch=2 loss: 500 ms\n");
+  const Finished shown = tuned_run("command: a", {"--dry-run", "--log", "log", "--json"});
+  EXPECT_THAT(each(Json::parse(shown.out)["iterations"], "/metrics/loss"), ElementsAre(2, 0.5));
+  EXPECT_THAT(tuned_run("command: a", {"--dry-run", "--log", "log"}).out,
+              HasSubstr("0.5 s, from iteration 2"));
+  EXPECT_EQ(tuned_run("command: a\nmetric: acc\nmode: max", {"--dry-run", "--log", "log"}).status,
+            1);
+  write_text(folder / "log", "a loss=1\nb loss=2\n");
+  EXPECT_THAT(tuned_run("command: a", {"--dry-run", "--log", "log"}).err,
+              HasSubstr("metric: b loss"));
+}
+
+}  // namespace
+}  // namespace tuned::testing

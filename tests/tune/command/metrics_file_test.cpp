@@ -1,0 +1,69 @@
+#include "tune/command/metrics_file.hpp"
+
+#include "tests/tune/command/reading.hpp"
+
+namespace tuned::command {
+namespace {
+
+/// The values that a file gives as it goes through these states.
+Values values_in(const std::vector<std::string>& states, const std::string& metric = "loss") {
+  const Reading reading{.metric = metric, .metrics_file = "m"};
+  MetricsText text(reading);
+  Reader reader(reading);
+  const auto read = [&](const std::string& state, bool is_final) {
+    for (const Entry& entry : text.new_entries(state, is_final)) reader.add(entry, 0);
+  };
+  for (const std::string& state : states) read(state, false);
+  read(states.back(), true);
+  reader.check_source();
+  Values values;
+  for (const Row& row : reader.take_rows()) values.push_back(row.metrics.at(metric));
+  return values;
+}
+
+TEST(MetricsText, GivesEachRowOnceHoweverTheFileGrows) {
+  for (const std::string whole : {
+           "epoch,loss\n1,2.5\n2,2.5\n3,15\n",
+           "\xef\xbb\xbf\"epoch\", \"loss\",note\r\n1, 2.5,\"a, "
+           "b\"\r\n1,,\r\n\r\n2,\"2.5\",\r\n3,15,",
+           "loss\tepoch\r2.5\t1\r2.5\t2\r15\t3",
+           "loss\n2.5\n2.5\n15",
+           "{\"loss\": 2.5}\n{\"other\": 1}\n{\"loss\": 2.5}\r\n{\"loss\": 15}",
+           "{\n\"loss\": 2.5\n}\n{\n\"loss\": 2.5\n}\n{\n\"loss\": 15\n}\n",
+           "[{\"loss\": 2.5}, {\"loss\": 2.5},\n{\"loss\": 15}]",
+           "{\"loss\": [2.5, 2.5, 15], \"acc\": [1, 2, 3]}",
+           "{\"log\": [{\"step\": 1, \"loss\": 2.5}, {\"step\": 2, \"loss\": 2.5}, {\"step\": 3, "
+           "\"loss\": 15}]}",
+       }) {
+    std::vector<std::string> states;
+    for (std::size_t size = 1; size <= whole.size(); ++size)
+      states.push_back(whole.substr(0, size));
+    EXPECT_THAT(values_in(states), ElementsAre(2.5, 2.5, 15)) << whole;
+    EXPECT_THAT(values_in({whole}), ElementsAre(2.5, 2.5, 15)) << whole;
+  }
+}
+
+TEST(MetricsText, OneThatIsWrittenAnewGivesOnlyWhatIsNew) {
+  EXPECT_THAT(values_in({"loss\n3\n", "acc,loss\n", "acc,loss\n,3\n1,2\n"}), ElementsAre(3, 2));
+  EXPECT_THAT(values_in({"[{\"loss\": 3}]", "[{\"lo", "[{\"loss\": 3}, {\"loss\": 3}]"}),
+              ElementsAre(3, 3));
+  EXPECT_THAT(values_in({"{\"a\": {\"loss\": 3}}", "{\"a\": {\"loss\": 2}}",
+                         "{\"a\": {\"loss\": 2}}", "{\"a\": {\"loss\": 2}, \"test\": 1}"},
+                        "a/loss"),
+              ElementsAre(3, 2, 2));
+}
+
+TEST(MetricsText, RefusesWhatItMightMisread) {
+  EXPECT_THAT(refusal(ErrorCode::failed, [] { return values_in({"{\"loss\": 1}\n{\"loss\": 2"}); }),
+              HasSubstr("not JSON"));
+  EXPECT_THAT(refusal(ErrorCode::failed, [] { return values_in({"epoch;loss\n1;0,5\n"}); }),
+              HasSubstr("no plain number"));
+  EXPECT_THAT(refusal(ErrorCode::failed, [] { return values_in({"epoch,loss\n1,0,5\n"}); }),
+              HasSubstr("more cells"));
+  EXPECT_THAT(refusal(ErrorCode::invalid_argument,
+                      [] { return values_in({"split,loss\ntrain,1\nval,2\n"}); }),
+              AllOf(HasSubstr("train"), HasSubstr("val")));
+}
+
+}  // namespace
+}  // namespace tuned::command

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include "tests/tune/checks.hpp"
+#include "tune/command/reader.hpp"
+
+namespace tuned::command {
+
+using ::testing::AllOf;
+using ::testing::Contains;
+using ::testing::DoubleNear;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Pointwise;
+using testing::refusal;
+using ::testing::SizeIs;
+using tune::Metrics;
+using Values = std::vector<double>;
+
+inline std::vector<Metrics> metrics_of(const std::vector<Row>& rows) {
+  std::vector<Metrics> metrics;
+  metrics.reserve(rows.size());
+  for (const Row& row : rows) metrics.push_back(row.metrics);
+  return metrics;
+}
+
+/// Byte by byte, as a stream may arrive.
+inline std::vector<Metrics> rows_of(const std::string& output, const Reading& reading,
+                                    std::optional<double> restored = {}) {
+  Reader reader(reading, {}, restored);
+  for (const char byte : output) reader.add(Stream::out, {&byte, 1});
+  reader.finish();
+  reader.check_source();
+  return metrics_of(reader.take_rows());
+}
+
+inline Values values_of(const std::string& output, const Reading& reading = {"loss"},
+                        std::optional<double> restored = {}) {
+  Values values;
+  for (const Metrics& row : rows_of(output, reading, restored))
+    values.push_back(row.at(reading.metric));
+  return values;
+}
+
+/// The message that stops the search.
+inline std::string doubt_about(const std::string& output, const Reading& reading = {"loss"}) try {
+  return "no doubt about " + ::testing::PrintToString(values_of(output, reading));
+} catch (const Ambiguity& doubt) {
+  return doubt.what();
+}
+
+}  // namespace tuned::command

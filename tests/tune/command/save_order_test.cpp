@@ -1,0 +1,77 @@
+#include "tune/command/save_order.hpp"
+
+#include <sstream>
+
+#include "tests/tune/checks.hpp"
+
+namespace tuned::command {
+namespace {
+
+/// Plays a script of `p` (prints the metric), seconds of work, and names of files that are saved.
+/// For each line but the last, gives the number of the save that is its checkpoint: 0 for none, or
+/// `?` for a doubt.
+std::string checkpoints_of(const std::string& script,
+                           CheckpointOrder declared = CheckpointOrder::unknown) {
+  SaveOrder order(declared);
+  std::string chosen;
+  double now_s = 0;
+  bool has_printed = false;
+  std::istringstream words(script);
+  for (std::string word; words >> word; now_s += 0.001) {
+    if (std::isdigit(word[0]) != 0) {
+      now_s += std::stod(word);
+    } else if (word != "p") {
+      order.on_write(now_s, now_s, {word});
+      order.on_copied();
+    } else {
+      if (std::exchange(has_printed, true)) {
+        const SaveOrder::Choice choice = order.if_next_line_at(now_s);
+        chosen += choice.doubtful_file.empty() ? std::to_string(choice.save) : "?";
+      }
+      order.on_line(now_s);
+    }
+  }
+  return chosen;
+}
+
+TEST(SaveOrder, ASaveBelongsToTheLineThatNoTrainingSeparatesItFrom) {
+  EXPECT_EQ(checkpoints_of("9 a p 9 a p 9 a p"), "12");
+  EXPECT_EQ(checkpoints_of("9 p a 9 p a 9 p a"), "12");
+  EXPECT_EQ(checkpoints_of("9 p 2 a 9 p 2 a 9 p"), "12");
+  EXPECT_EQ(checkpoints_of("9 a 2 p 9 a 2 p 9 a 2 p"), "12");
+  EXPECT_EQ(checkpoints_of("9 a p b 9 a p 9 a p b 9 p"), "235");
+  EXPECT_EQ(checkpoints_of("9 p 9 a p 9 p 9 a p 9 p"), "0102");
+  EXPECT_EQ(checkpoints_of("9 p e1 9 p e2 9 p"), "12");
+}
+
+TEST(SaveOrder, WhatCameBeforeTheFirstLineDecidesASaveInTheMiddle) {
+  EXPECT_EQ(checkpoints_of("4 a 5 p 4 a 5 p 4 a 5 p"), "12");
+  EXPECT_EQ(checkpoints_of("5 p 4 a 5 p"), "?");
+  EXPECT_EQ(checkpoints_of("5 p 4 a 5 p", CheckpointOrder::print_then_save), "1");
+  EXPECT_EQ(checkpoints_of("5 p 4 a 5 p 4 a 5 p", CheckpointOrder::save_then_print), "01");
+}
+
+TEST(SaveOrder, WhatAProgramWritesAsItStartsIsNoCheckpoint) {
+  EXPECT_EQ(checkpoints_of("settings 9 p 9 a p 9 p"), "02");
+  EXPECT_EQ(checkpoints_of("settings 9 p a 9 p"), "2");
+  EXPECT_EQ(checkpoints_of("a 9 p a 9 p"), "?");
+  EXPECT_EQ(checkpoints_of("a 9 p a 9 p", CheckpointOrder::print_then_save), "2");
+}
+
+TEST(SaveOrder, AProgramTooQuickToHaltGetsNone) { EXPECT_EQ(checkpoints_of("a p a p a p"), "00"); }
+
+TEST(SaveOrder, ChoosesBeforeTheNextLineOnlyOnceASaveCanNoLongerFollow) {
+  SaveOrder order(CheckpointOrder::unknown);
+  order.on_write(9, 9, {"a"});
+  order.on_copied();
+  order.on_line(9);
+  EXPECT_EQ(order.if_settled(10).save, 0);
+  order.on_write(10, 11, {"b"});
+  EXPECT_EQ(order.at_end(11, true).save, 0);
+  order.on_copied();
+  EXPECT_EQ(order.if_settled(13).save, 0);
+  EXPECT_EQ(order.if_settled(14.5).save, 2);
+}
+
+}  // namespace
+}  // namespace tuned::command

@@ -1,0 +1,155 @@
+#include <regex>
+
+#include "tests/tune/command/reading.hpp"
+
+namespace tuned::command {
+namespace {
+
+/// What each line that the refusal offers would read.
+std::vector<Values> offered_readings(const std::string& output, const std::string& metric) {
+  const std::string message = doubt_about(output, {metric});
+  const std::regex line("\n    (metric|parse): '?([^\n]*?)'?(?=\n|$)");
+  std::vector<Values> readings;
+  for (std::sregex_iterator found(message.begin(), message.end(), line), end; found != end;
+       ++found) {
+    const std::string text = std::regex_replace((*found)[2].str(), std::regex("''"), "'");
+    readings.push_back(values_of(
+        output, (*found)[1] == "metric" ? Reading{text} : Reading{metric, {{metric, text}}}));
+  }
+  EXPECT_EQ(readings.size(), 2U) << message;
+  std::ranges::sort(readings);
+  return readings;
+}
+
+TEST(Source, ALineThatRepeatsAValueIsNoIteration) {
+  for (const char* output : {
+           "Epoch 1 loss: 0.75\nNew best loss: 0.75\nEpoch 2 loss: 0.25\nNew best loss: "
+           "0.25\nEpoch 3 loss: 0.5\nFinal loss: 0.5",
+           "New best loss: 0.75\nEpoch 1 loss: 0.75\nNew best loss: 0.25\nEpoch 2 loss: "
+           "0.25\nEpoch 3 loss: 0.5\nBest loss: 0.25",
+           "saving, loss=0.75\nepoch=1 loss=0.75\nsaving, loss=0.25\nepoch=2 loss=0.25\nepoch=3 "
+           "loss=0.5",
+           "loss=0.75 best loss=0.75\nloss=0.25 best loss=0.25\nloss=0.5 best loss=0.25",
+           "loss=0.75\nloss=0.25\nloss=0.5\nlowest loss 0.25 at epoch 2\nfinal loss: 0.50000001",
+           "epoch 1 loss=0.75\nepoch 2 (best) loss=0.25\nepoch 3 loss=0.5",
+           "epoch 1 loss=0.75\nbest epoch 2 loss=0.25\nepoch 2 loss=0.25\nepoch 3 loss=0.5\nbest "
+           "epoch 2 loss=0.25",
+           "{\"epoch\": 1, \"loss\": 0.75}\n{\"epoch\": 2, \"loss\": 0.25}\n{\"epoch\": 3, "
+           "\"loss\": 0.5}\nbest loss: 0.25",
+       }) {
+    EXPECT_THAT(values_of(output), ElementsAre(0.75, 0.25, 0.5)) << output;
+  }
+  EXPECT_THAT(values_of("e 1 loss=0.312\nFinal loss=0.31234\nBest loss: 0.31"), ElementsAre(0.312));
+  EXPECT_THAT(values_of("e 1 loss=1\nNew best loss=1\ne 2 loss=1\ne 3 loss=1"),
+              ElementsAre(1, 1, 1));
+}
+
+TEST(Source, WhatChangesFromLineToLineMakesNoOtherKind) {
+  for (const char* output : {
+           "Tue Dec 31 23:59:59 INFO loss=2\nWed Jan  1 00:00:01 WARNING loss=1",
+           "epoch=1 loss=2\nepoch=2 acc=0.9 lr=1e-05 loss=1 (saved)",
+           "Epoch 1 took 1 second, loss: 2\nEpoch 2 took 2 minutes, loss: 1 *",
+           "run 3fa9c a/b.png loss=2\nrun 77e01 c/d.png loss=1",
+           "50%|\u2588\u258f  | 1/2 [00:01<00:01, 1.1s/it, loss=2]\n100%|\u2588\u2588| 2/2 "
+           "[00:02<00:00, 9it/s, loss=1]",
+           "acc=nan loss=2\nacc=0.5 loss=1",
+           "loss: 2 (8/300)\nloss improved from 2 to 1\nloss: 1% (300/300)",
+           "loss: 2 (+0.5)\nloss: 1 (12%)",
+           "loss=2 status=better\nloss=1 status=worse",
+           "{\"loss\": 2, \"note\": \"good\"}\n{\"loss\": 1, \"note\": \"bad\", \"acc\": 3}",
+       }) {
+    EXPECT_THAT(values_of(output), ElementsAre(2, 1)) << output;
+  }
+}
+
+TEST(Source, OfTwoEachIsOfferedWithALineThatSelectsIt) {
+  for (const char* output : {
+           "validation loss: 8\ntraining loss: 1\nvalidation loss: 7\ntraining loss: 2",
+           "loss: 1\nval loss: 8\nloss: 2\nval loss: 7",
+           "train loss=1, val loss=8\ntrain loss=2, val loss=7",
+           "[train] epoch 1 loss=1\n[val] epoch 1 loss=8\n[train] epoch 2 loss=2\n[val] epoch 2 "
+           "loss=7",
+           "train | loss=1, lr=0.1\nvalid | loss 8 | bsz 8\ntrain | loss=2, lr=0.1\nvalid | loss 7 "
+           "| bsz 8",
+           "Test: [39/39] loss:  1 (   8)\nTest: [39/39] loss: 2 ( 7)",
+           "loss=1 split=train\nloss=8 split=val\nloss=2 split=train\nloss=7 split=val",
+           "loss: 1 (train)\nloss: 8 (test)\nloss: 2 (train)\nloss: 7 (test)",
+           "step=1 loss=1\nstep=2 loss=2\nepoch=1 loss=8\nepoch=2 loss=7",
+           "epoch=1 step=5 loss=1\nepoch=1 loss=8\nepoch=2 step=5 loss=2\nepoch=2 loss=7",
+           "top-1 loss: 1\ntop-5 loss: 8\ntop-1 loss: 2\ntop-5 loss: 7",
+           "50/50 1s 9ms/step - loss: 1\n50/50 1s 9ms/step - loss: 2\n9/9 0s 2ms/step - loss: "
+           "8\n9/9 0s 2ms/step - loss: 7",
+           "loss=1 loss=8\nloss=2 loss=7",
+           "loss=1\nloss=2\n\u2502 loss \u2502 8 \u2502\n\u2502 loss \u2502 7 \u2502",
+           "{\"mode\": \"train\", \"loss\": 1}\n{\"mode\": \"val\", \"loss\": 8}\n{\"mode\": "
+           "\"train\", \"loss\": 2}\n{\"mode\": \"val\", \"loss\": 7}",
+       }) {
+    EXPECT_THAT(offered_readings(output, "loss"), ElementsAre(Values{1, 2}, Values{8, 7}))
+        << output;
+  }
+  EXPECT_THAT(doubt_about("a loss=0.693\nb loss=0.693\na loss=0.5\nb loss=0.6"),
+              HasSubstr("two ways"));
+  EXPECT_THAT(doubt_about("loss=0.8\nfinal loss=0.83"), HasSubstr("two ways"));
+}
+
+TEST(Source, ALineOnBothStreamsCountsOnce) {
+  Reader reader({"loss"});
+  for (const char* line : {"loss=3\n", "loss=2\n", "loss=1\n"}) {
+    reader.add(Stream::err, line);
+    reader.add(Stream::out, line);
+  }
+  EXPECT_THAT(reader.take_rows(), SizeIs(3));
+}
+
+TEST(Source, AResumedRunMaySpeakOfEarlierValues) {
+  EXPECT_THAT(
+      values_of("Resumed at epoch 3, loss=0.5\nEpoch 4 loss=0.6\nBest loss=0.1", {"loss"}, 0.5),
+      ElementsAre(0.6));
+  EXPECT_THAT(values_of("Epoch 4 loss=0.5\n", {"loss"}, 0.5), ElementsAre(0.5));
+}
+
+TEST(Source, ABarGivesOneValueForEachEpochThatItNames) {
+  EXPECT_THAT(
+      values_of(
+          "\rEpoch 0: 1/2 loss=9\rEpoch 0: 2/2 loss=3\rEpoch 1: 1/2 loss=3\rEpoch 1: 2/2 loss=2\n"),
+      ElementsAre(3, 2));
+  EXPECT_THAT(values_of("\r 50%| 1/2 [epoch=9, loss=3]\r100%| 2/2 [epoch=10, loss=2]\n"),
+              ElementsAre(3, 2));
+  EXPECT_THAT(values_of("epoch 1 loss=3\repoch 2 loss=2\r"), ElementsAre(3, 2));
+  EXPECT_THAT(values_of("\rEpoch: 50%| loss=3\rEpoch: 100%| loss=2\n"), ElementsAre(2));
+  // A second bar below it, and its last value only after that.
+  EXPECT_THAT(
+      values_of("\rEpoch 1: 100%|#| loss=9\n\rValidation: 1/1\x1b[A\n\r     \x1b[A\rEpoch 1: "
+                "100%|#| loss=3"
+                "\rEpoch 2: 100%|#| loss=3\n\rValidation: 1/1\x1b[A\rEpoch 2: 100%|#| loss=2\n"),
+      ElementsAre(3, 2));
+  // One that is wiped out leaves the word to the line that follows.
+  EXPECT_THAT(values_of("\rEpoch 1: 9%| loss=9\r   \rEpoch 1 loss=3\n\rEpoch 2: 9%| loss=8\r   "
+                        "\rEpoch 2 loss=2\n"),
+              ElementsAre(3, 2));
+}
+
+TEST(Source, ABarThatALineOfTextInterruptsCorrectsItself) {
+  Reader reader({"loss"});
+  reader.add(Stream::out,
+             "\r1/2 loss: 9\r2/2 loss: 4\nsaving\n\r2/2 loss: 3\n\r1/2 loss: 9\r2/2 loss: 2\n");
+  const std::vector<Row> rows = reader.take_rows();
+  ASSERT_THAT(rows, SizeIs(3));
+  EXPECT_TRUE(rows[1].amends);
+  EXPECT_FALSE(rows[2].amends);
+}
+
+TEST(Source, ABarsEpochIsOverAsSoonAsTheNextShowsAndHasTheTimeOfItsLastState) {
+  Reader reader({"loss"});
+  reader.add(Stream::err, "\rEpoch 1: loss=3", 1);
+  reader.add(Stream::err, "\rEpoch 1: loss=2", 2);
+  reader.add(Stream::err, "\rEpoch 1", 3);
+  EXPECT_FALSE(reader.has_rows());
+  reader.add(Stream::err, "0: loss=1", 3);
+  const std::vector<Row> rows = reader.take_rows();
+  ASSERT_THAT(rows, SizeIs(1));
+  EXPECT_EQ(rows[0].time_s, 2);
+}
+
+}  // namespace
+}  // namespace tuned::command

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "tune/command/save_watch.hpp"
+#include "tune/trainable/attempt.hpp"
+
+namespace tuned::command {
+
+/// Makes `dir` anew, with what is in `restored`, which it takes away.
+void make_checkpoint_folder(const std::filesystem::path& dir,
+                            const std::optional<std::filesystem::path>& restored);
+
+/// Turns what a program saves in `{checkpoint_dir}` into its trial's checkpoints.
+class Checkpoints {
+ public:
+  /// `dir` is as the program will find it.
+  Checkpoints(tune::detail::Attempt& attempt, const std::filesystem::path& dir,
+              CheckpointOrder declared);
+
+  [[nodiscard]] SaveOrder& order() { return order_; }
+  [[nodiscard]] SaveWatch& watch() { return watch_; }
+
+  [[nodiscard]] bool is_empty() const { return watch_.is_empty(); }
+  /// As SaveOrder's.
+  void on_line(double time_s);
+
+  /// Whether `choice` is one that storage should get, and lacks.
+  [[nodiscard]] bool wants(const SaveOrder::Choice& choice) const;
+  /// Makes that the checkpoint of the trial's newest iteration. Throws Ambiguity for one in doubt.
+  void store(const SaveOrder::Choice& choice);
+  /// What a program leaves when it succeeds is the state of its last iteration.
+  void store_what_is_left(double now_s);
+  /// Whether the trial's newest iteration has its checkpoint.
+  [[nodiscard]] bool is_current() const {
+    return stored_iteration_ == attempt_.iteration() && stored_ > 0;
+  }
+
+ private:
+  tune::detail::Attempt& attempt_;
+  SaveOrder order_;
+  SaveWatch watch_;
+  int stored_ = 0;  ///< The save's number.
+  int stored_iteration_ = 0;
+  std::filesystem::path open_file_;  ///< At the last line.
+  bool has_warned_ = false;
+};
+
+}  // namespace tuned::command

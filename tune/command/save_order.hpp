@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cmath>
+#include <deque>
+#include <map>
+#include <set>
+#include <string>
+
+#include "tune/command/spec.hpp"
+
+namespace tuned::command {
+
+/// Writes that are less far apart than this are one save.
+constexpr double save_gap_s = 0.01;
+/// A line may be seen this much later than a write that followed it.
+constexpr double latency_s = 5 * save_gap_s;
+
+/// Decides which iteration's state each save of a program holds. Training takes time, so a save
+/// belongs to the line of the metric that it is near: the one just before it, or the one just
+/// after. A program that waits for each line's acknowledgement needs no timing. All times are its
+/// own.
+class SaveOrder {
+ public:
+  /// The save that holds the state of the current line's iteration.
+  struct Choice {
+    int save = 0;                 ///< As from on_copied(); 0 for none.
+    std::string doubtful_file{};  ///< Set where it could as well be another save.
+    double trailed_s = 0;  ///< For how long after the line the program was saving that state.
+  };
+
+  explicit SaveOrder(CheckpointOrder declared) : declared_(declared) {}
+
+  /// Begins a save, or goes on with the one that has no copy yet.
+  void on_write(double first_s, double last_s, const std::set<std::string>& files);
+  /// That save is whole. Gives its number.
+  int on_copied();
+  /// Files that were there well before the first line, where no write was seen.
+  void know(const std::set<std::string>& files);
+
+  /// Ends the current line's iteration, if any, and makes this the current line.
+  void on_line(double time_s);
+  /// For a watch that began in mid-run: makes this the current line, with the saves before it its
+  /// own.
+  void begin_at(double time_s, double iteration_s);
+  /// The next iteration showed at `now_s`, and its line is due at `next_line_s`.
+  void on_gone_on(double now_s, double next_line_s);
+  void on_acknowledged(double time_s) { saved_by_s_ = std::min(saved_by_s_, time_s); }
+  /// The program has read an acknowledgement.
+  void on_waiting() { waits_ = true; }
+
+  [[nodiscard]] Choice if_next_line_at(double time_s) const;
+  /// Before the next line: a choice once the program has been quiet for long enough.
+  [[nodiscard]] Choice if_settled(double now_s) const;
+  /// Where no next line will come.
+  [[nodiscard]] Choice at_end(double now_s, bool has_crashed) const;
+
+  [[nodiscard]] bool is_saving() const { return !saves_.empty() && saves_.back().number == 0; }
+  /// Since the current line or the last write; 0 during a save.
+  [[nodiscard]] double quiet_s(double now_s) const;
+  /// After this much quiet, a save would be nearer to the next line.
+  [[nodiscard]] double time_to_settle_s() const;
+  /// Whether a whole iteration has shown how the program saves, or it needs no showing.
+  [[nodiscard]] bool knows_the_order() const;
+  [[nodiscard]] int copies() const { return copies_; }
+  /// Whether the copy with this number may still be chosen.
+  [[nodiscard]] bool needs(int number) const;
+
+ private:
+  enum class Side { after_its_line, before_its_line };
+
+  struct Save {
+    double first_s = 0;
+    double last_s = 0;
+    std::set<std::string> files{};  ///< Without their digits, which count epochs.
+    std::string name{};             ///< Of one of them.
+    int number = 0;
+    bool is_spent = false;  ///< It began in an earlier iteration, so its state is unknown.
+  };
+  struct Split {
+    std::size_t own = 0;  ///< How many of the saves are the current line's.
+    Choice choice{};
+    std::map<std::string, Side> sides{};
+  };
+  /// Where a save lies between two lines, not counting the time for which saves took.
+  struct Place {
+    double before_s = 0;
+    double after_s = 0;
+
+    [[nodiscard]] double share() const { return before_s / std::max(before_s + after_s, 1e-9); }
+  };
+
+  [[nodiscard]] bool has_a_late_save(const Split& split) const;
+  [[nodiscard]] Split split_at(double next_line_s) const;
+  [[nodiscard]] Place place_of(std::size_t index, double next_line_s) const;
+  [[nodiscard]] bool is_own(std::size_t index, double next_line_s, Split& split) const;
+  [[nodiscard]] bool was_saved_first(const Save& save) const;
+  [[nodiscard]] bool is_more_than_a_start(const Split& split, double next_line_s) const;
+  [[nodiscard]] bool has_side(const Save& save, Side side) const;
+  [[nodiscard]] bool ever_trails() const;
+
+  CheckpointOrder declared_;
+  std::deque<Save> saves_;
+  int copies_ = 0;
+  int lines_ = 0;
+  double line_s_ = 0;
+  double iteration_s_ = 0;        ///< That of the last one; of the first, with the program's start.
+  double saved_by_s_ = INFINITY;  ///< By a program that waits.
+  double gone_on_s_ = INFINITY;
+  bool waits_ = false;
+  bool was_first_save_late_ = false;  ///< It came after the first acknowledgement.
+  std::set<std::string> before_the_first_line_;
+  std::map<std::string, Side> sides_;
+};
+
+}  // namespace tuned::command

@@ -1,0 +1,225 @@
+#include "tune/command/save_watch.hpp"
+
+#include <re2/re2.h>
+
+#include <csignal>
+
+#include "tune/disk/files.hpp"
+
+namespace tuned::command {
+namespace {
+
+namespace fs = std::filesystem;
+using tune::detail::remove_tree;
+using tune::detail::Stamp;
+
+/// A file that is appended to this often in one iteration is a log.
+constexpr int appends_of_a_log = 5;
+
+/// The kernel gives no read lease on such a file. Where it has no leases at all, none is.
+bool is_being_written(const fs::path& file) {
+  const net::Fd fd(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+  if (!fd) return false;
+  ::fcntl(fd.get(), F_SETSIG, SIGURG);  // SIGIO, for a writer that comes just now, would be fatal.
+  return ::fcntl(fd.get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
+}
+
+/// A write in the same tick of the file system's clock would not show otherwise.
+void watch_closely(const fs::path& file, Stamp& stamp) {
+  constexpr double longest_tick_s = 2;
+  if (stamp.age_s() < longest_tick_s) stamp = Stamp::to_watch(file).value_or(stamp);
+}
+
+/// Such as epoch_3.pt beside epoch_2.pt: a program writes those once, so a link is as good as a
+/// copy.
+bool is_one_of_a_series(const SaveWatch::Stamps& files, SaveWatch::Stamps::const_iterator file) {
+  const auto family = [](auto entry) {
+    std::string name = entry->first;
+    std::erase_if(name, [](char byte) { return byte >= '0' && byte <= '9'; });
+    return name;
+  };
+  const auto is_newer = [&](auto other) {
+    constexpr std::int64_t apart_ns = 1'000'000'000;
+    return family(other) == family(file) &&
+           other->second.written_ns > file->second.written_ns + apart_ns;
+  };
+  constexpr off_t large_bytes = off_t{64} << 20U;
+  return file->second.size >= large_bytes && std::next(file) != files.end() &&
+         is_newer(std::next(file));
+}
+
+}  // namespace
+
+SaveWatch::SaveWatch(fs::path dir, std::function<Stamps()> list, fs::path store,
+                     OpenFiles open_files, SaveOrder& order)
+    : dir_(std::move(dir)),
+      list_(std::move(list)),
+      store_(std::move(store)),
+      open_files_(open_files),
+      order_(order),
+      files_(list_()) {
+  for (auto& [file, stamp] : files_) {
+    if (!S_ISREG(stamp.mode)) continue;
+    if (is_being_written(dir_ / file)) {
+      if (!is_a_log(file)) open_[file] = 0;
+    } else {
+      watch_closely(dir_ / file, stamp);
+    }
+  }
+}
+
+SaveWatch::~SaveWatch() {
+  std::error_code ignored;
+  remove_tree(store_, ignored);
+}
+
+void SaveWatch::look(double now_s) {
+  Stamps files = list_();
+  std::set<std::string> written;
+  bool has_removed = false;
+  double first_s = now_s;
+  double last_s = looked_at_s_;
+  for (const auto& [file, stamp] : files) {
+    const auto known = files_.find(file);
+    const bool has_changed = known == files_.end() || known->second != stamp;
+    if (S_ISDIR(stamp.mode) || (!has_changed && !open_.contains(file))) continue;
+    const bool is_open = S_ISREG(stamp.mode) && is_being_written(dir_ / file);
+    const bool is_a_table = file.extension() == ".csv" || file.extension() == ".jsonl";
+    if (!is_open && !open_.contains(file) && has_only_grown(file, stamp) &&
+        ++appends_[file] >= appends_of_a_log) {
+      logs_.insert(file);
+    }
+    // A table that is kept open, as a CSV logger's is, must not stand in a checkpoint's way.
+    if (is_a_log(file) || (is_open && is_a_table && open_files_ == OpenFiles::wait_for)) {
+      open_.erase(file);
+      continue;
+    }
+    // The file's own time is the better one where this look has come late.
+    const double stamped_s = now_s - stamp.age_s();
+    const double time_s = stamped_s > looked_at_s_ - save_gap_s && has_changed
+                              ? std::clamp(stamped_s, std::min(looked_at_s_ + 1e-6, now_s), now_s)
+                              : now_s;
+    const double began_s = is_open                ? open_.try_emplace(file, time_s).first->second
+                           : open_.contains(file) ? open_.extract(file).mapped()
+                                                  : time_s;
+    if (has_changed) changed_at_s_ = std::max(changed_at_s_, time_s);
+    if (is_open && open_files_ == OpenFiles::pass_over) continue;
+    written.insert(file);
+    first_s = std::min(first_s, began_s);
+    last_s = std::max(last_s, is_open ? now_s : time_s);
+  }
+  for (const auto& [file, stamp] : files_) {
+    if (files.contains(file) || S_ISDIR(stamp.mode) || is_a_log(file)) continue;
+    open_.erase(file);
+    if (written.empty()) changed_at_s_ = last_s = now_s;
+    has_removed = true;
+  }
+  files_ = std::move(files);
+  looked_at_s_ = now_s;
+  if (has_removed || !written.empty()) order_.on_write(first_s, last_s, written);
+}
+
+bool SaveWatch::has_a_save(double now_s, bool is_at_a_line) const {
+  const bool passes_over = open_files_ == OpenFiles::pass_over;
+  return order_.is_saving() && (open_.empty() || passes_over) &&
+         (is_at_a_line || now_s - changed_at_s_ >= save_gap_s || (passes_over && !open_.empty()));
+}
+
+int SaveWatch::copy() {
+  const fs::path unfinished = store_ / "new";
+  fs::create_directories(unfinished);
+  Stamps copied;
+  for (const auto& entry : files_) copy_entry(entry.first, unfinished, copied);
+  const int save = order_.on_copied();
+  fs::rename(unfinished, folder_of(save));
+  copies_[save] = std::move(copied);
+  std::erase_if(copies_, [this](const auto& entry) {
+    if (!order_.needs(entry.first)) remove_tree(folder_of(entry.first));
+    return !order_.needs(entry.first);
+  });
+  return save;
+}
+
+void SaveWatch::copy_entry(const fs::path& file, const fs::path& folder, Stamps& copied) {
+  Stamp& stamp = files_.at(file);
+  const bool is_an_output = open_files_ == OpenFiles::pass_over;
+  if (is_an_output && is_a_log(file)) return;
+  fs::create_directories(S_ISDIR(stamp.mode) ? folder / file : (folder / file).parent_path());
+  if (S_ISLNK(stamp.mode)) {
+    // The folder has another place in the next attempt.
+    const fs::path target = fs::read_symlink(dir_ / file);
+    const bool is_inside =
+        !is_an_output && target.is_absolute() && tune::detail::is_within(target, dir_);
+    fs::create_symlink(is_inside ? target.lexically_relative((dir_ / file).parent_path()) : target,
+                       folder / file);
+    copied[file] = stamp;
+  }
+  if (!S_ISREG(stamp.mode)) return;
+  const auto newest = copies_.rbegin();
+  const bool has_a_copy = newest != copies_.rend() && newest->second.contains(file) &&
+                          fs::exists(folder_of(newest->first) / file);
+  std::error_code cannot_link;
+  if (has_a_copy && (newest->second.at(file) == stamp || open_.contains(file))) {
+    fs::create_hard_link(folder_of(newest->first) / file, folder / file, cannot_link);
+    if (cannot_link)
+      tune::detail::copy_regular_file(folder_of(newest->first) / file, folder / file);
+    copied[file] = newest->second.at(file);
+    return;
+  }
+  if (!open_.contains(file)) {
+    const bool links = is_an_output && is_one_of_a_series(files_, files_.find(file));
+    if (links) fs::create_hard_link(dir_ / file, folder / file, cannot_link);
+    if (!links || cannot_link) tune::detail::copy_regular_file(dir_ / file, folder / file);
+    if (!is_a_log(file)) watch_closely(dir_ / file, stamp);
+  }
+  copied[file] = stamp;
+}
+
+void SaveWatch::on_line() { appends_.clear(); }
+
+void SaveWatch::hand_over(int save, const fs::path& folder) {
+  fs::rename(folder_of(save), folder);
+  copies_.erase(save);
+}
+
+void SaveWatch::restore(int save) {
+  const Stamps& then = copies_.at(save);
+  const Stamps now = list_();
+  for (const auto& entry : now) {
+    if (!then.contains(entry.first) && !is_a_log(entry.first)) remove_tree(dir_ / entry.first);
+  }
+  for (const auto& [file, stamp] : then) {
+    const fs::path copy = folder_of(save) / file;
+    // One that was open has no copy, and stays as it has ended.
+    if (Stamp::of_any(dir_ / file) == stamp || is_a_log(file) || !Stamp::of_any(copy)) continue;
+    fs::create_directories((dir_ / file).parent_path());
+    remove_tree(dir_ / file);
+    fs::rename(copy, dir_ / file);
+  }
+}
+
+bool SaveWatch::is_a_log(const fs::path& file) const {
+  static const RE2 name(
+      R"((?i).*\.(?:log|err|wandb)|.*tfevents.*|(?:.*[-_.])?logs?(?:[-_.].*)?\.txt|nohup\.out)",
+      RE2::Latin1);
+  return logs_.contains(file) || RE2::FullMatch(file.filename().native(), name);
+}
+
+bool SaveWatch::has_only_grown(const fs::path& file, const Stamp& stamp) const {
+  const auto known = files_.find(file);
+  return known != files_.end() && known->second.inode == stamp.inode &&
+         known->second.size < stamp.size;
+}
+
+SaveWatch::Stamps entries_below(const fs::path& dir) {
+  SaveWatch::Stamps stamps;
+  std::error_code gone;  // The program may be removing an older checkpoint just now.
+  for (fs::recursive_directory_iterator entry(dir, gone); entry != end(entry);
+       entry.increment(gone)) {
+    if (const auto stamp = Stamp::of_any(entry->path()))
+      stamps[entry->path().lexically_relative(dir)] = *stamp;
+  }
+  return stamps;
+}
+
+}  // namespace tuned::command

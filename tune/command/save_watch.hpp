@@ -1,0 +1,79 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <set>
+
+#include "tune/command/save_order.hpp"
+#include "tune/disk/stamp.hpp"
+
+namespace tuned::command {
+
+/// Watches files that a running program writes, tells a SaveOrder of each save, and keeps a copy of
+/// each for as long as that may choose it.
+class SaveWatch {
+ public:
+  /// By their paths from the folder.
+  using Stamps = std::map<std::filesystem::path, tune::detail::Stamp>;
+
+  /// What to do while a file other than a log is open for writing.
+  enum class OpenFiles { wait_for, pass_over };
+
+  /// `store` is a folder for the copies, which is made when needed and removed with this object.
+  SaveWatch(std::filesystem::path dir, std::function<Stamps()> list, std::filesystem::path store,
+            OpenFiles open_files, SaveOrder& order);
+  SaveWatch(const SaveWatch&) = delete;
+  SaveWatch& operator=(const SaveWatch&) = delete;
+  ~SaveWatch();
+
+  /// Notes what has changed since the last look. `now_s` is the program's time.
+  void look(double now_s);
+  /// Whether a save seems whole, and has no copy yet.
+  [[nodiscard]] bool has_a_save(double now_s, bool is_at_a_line) const;
+  /// While the program is halted or gone: copies the files as the last look saw them, and drops the
+  /// copies that can no longer be chosen. Gives the save's number.
+  int copy();
+  void on_line();
+
+  /// Makes the empty `folder` that copy, which is then gone.
+  void hand_over(int save, const std::filesystem::path& folder);
+  /// Once the program has ended: puts the files back as they were at that save. Logs stay.
+  void restore(int save);
+
+  [[nodiscard]] bool is_empty() const { return files_.empty(); }
+  /// When a file last changed that is no log, in the program's time.
+  [[nodiscard]] double changed_at_s() const { return changed_at_s_; }
+  /// A file whose being open has kept a save from being whole, or nothing.
+  [[nodiscard]] std::filesystem::path open_file() const {
+    return open_.empty() ? "" : open_.begin()->first;
+  }
+
+ private:
+  [[nodiscard]] bool is_a_log(const std::filesystem::path& file) const;
+  [[nodiscard]] bool has_only_grown(const std::filesystem::path& file,
+                                    const tune::detail::Stamp& stamp) const;
+  void copy_entry(const std::filesystem::path& file, const std::filesystem::path& folder,
+                  Stamps& copied);
+  [[nodiscard]] std::filesystem::path folder_of(int save) const {
+    return store_ / std::to_string(save);
+  }
+
+  std::filesystem::path dir_;
+  std::function<Stamps()> list_;
+  std::filesystem::path store_;
+  OpenFiles open_files_;
+  SaveOrder& order_;
+  Stamps files_;
+  std::map<std::filesystem::path, double> open_;  ///< For writing, each since when.
+  std::map<std::filesystem::path, int> appends_;  ///< Since the last line.
+  std::set<std::filesystem::path> logs_;          ///< Known by how they grow.
+  std::map<int, Stamps> copies_;
+  double looked_at_s_ = 0;
+  double changed_at_s_ = 0;
+};
+
+/// Everything below a checkpoint's folder. Nothing where that is missing.
+[[nodiscard]] SaveWatch::Stamps entries_below(const std::filesystem::path& dir);
+
+}  // namespace tuned::command

@@ -1,0 +1,111 @@
+#include "tune/command/source.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tune/command/selector.hpp"
+
+namespace tuned::command {
+namespace {
+
+/// A traceback may quote a line or two of source code that look like a pair.
+constexpr std::size_t max_unmatched = 3;
+constexpr std::size_t max_values = 100'000;
+constexpr std::size_t max_kinds = 100;
+
+bool agree(const Number& one, const Number& other) {
+  // A little more, since one of them may have been a float.
+  const double slack = 1.01 * std::max(one.rounding, other.rounding) + 1e-7 * std::abs(one.value);
+  return one.value == other.value || (std::isnan(one.value) && std::isnan(other.value)) ||
+         (std::isfinite(one.value) && std::abs(one.value - other.value) <= slack);
+}
+
+}  // namespace
+
+bool Source::add(Mention mention) {
+  const Number& number = mention.pair.number;
+  const std::pair key(mention.kind, mention.stream);
+  const bool repeats_newest = newest_ && agree(number, newest_->pair.number);
+  if (is_from_before(mention)) return false;
+  if (mention.is_read && (!newest_ || key == std::pair(kind_, stream_) || takes_over(mention))) {
+    // One line of an epoch had a remark, and came first.
+    if (repeats_newest && mention.kind != newest_->kind && mention.epoch &&
+        mention.epoch == newest_->epoch) {
+      return false;
+    }
+    accept(std::move(mention));
+    return true;
+  }
+  if (repeats_newest && mention.is_read && count_ == 1 && looks_back(kind_) &&
+      !looks_back(mention.kind)) {
+    kind_ = mention.kind;  // "New best" has come before the first epoch's own line.
+    stream_ = mention.stream;
+    newest_ = std::move(mention);
+    return false;
+  }
+  if (repeats_newest && (repeats_.size() < max_kinds || repeats_.contains(key))) {
+    if (std::size_t& repeats = repeats_[key]; repeats + 1 == count_) ++repeats;
+  }
+  // The best value so far starts as infinity.
+  if (repeats_newest || repeats_any(number) || (newest_ && std::isinf(number.value))) return false;
+  if (unmatched_.size() < max_unmatched) unmatched_.push_back(std::move(mention));
+  if (unmatched_.size() == max_unmatched) finish();
+  return false;
+}
+
+bool Source::is_from_before(const Mention& mention) const {
+  if (!restored_ || !looks_back(mention.kind) || (newest_ && mention.kind == kind_)) return false;
+  return newest_ || agree(mention.pair.number, {*restored_});
+}
+
+bool Source::takes_over(const Mention& mention) const {
+  const bool is_next_epoch = mention.epoch && newest_->epoch && *mention.epoch > *newest_->epoch;
+  // It has said all that the source has, and now says more: a line such as "saving" had come first.
+  const auto repeats = repeats_.find({mention.kind, mention.stream});
+  if (repeats != repeats_.end() && repeats->second == count_ && !looks_back(mention.kind) &&
+      (is_next_epoch || !repeats_any(mention.pair.number))) {
+    return true;
+  }
+  if (mention.kind == kind_) return !repeats_any(mention.pair.number);  // On the other stream.
+  return is_next_epoch && !(looks_back(mention.kind) && repeats_any(mention.pair.number)) &&
+         (only_adds_a_remark(mention.kind, kind_) || only_adds_a_remark(kind_, mention.kind));
+}
+
+bool Source::repeats_any(const Number& number) const {
+  if (std::isnan(number.value)) return false;
+  const auto agrees = [&](auto entry) {
+    return agree(number, {entry->first, 0, "", entry->second});
+  };
+  const auto above = values_.lower_bound(number.value);
+  return (above != values_.end() && agrees(above)) ||
+         (above != values_.begin() && agrees(std::prev(above)));
+}
+
+void Source::accept(Mention mention) {
+  const Number& number = mention.pair.number;
+  for (const Mention& other : std::exchange(unmatched_, {})) {
+    if (agree(number, other.pair.number)) continue;
+    const bool shares_a_line = newest_ && newest_->line == other.line;
+    throw Ambiguity(two_readings(metric_, shares_a_line ? *newest_ : mention, other));
+  }
+  if (!newest_ || !only_adds_a_remark(mention.kind, kind_) || mention.kind == kind_) {
+    kind_ = mention.kind;
+    stream_ = mention.stream;
+  }
+  if (!std::isnan(number.value)) values_[number.value] = number.rounding;
+  if (values_.size() > max_values) {  // The best is at one of the ends.
+    const auto inner = std::next(values_.begin());
+    values_.erase(inner->first == number.value ? std::next(inner) : inner);
+  }
+  ++count_;
+  newest_ = std::move(mention);
+}
+
+void Source::finish() const {
+  if (newest_ && !unmatched_.empty())
+    throw Ambiguity(two_readings(metric_, *newest_, unmatched_.front()));
+}
+
+const Mention* Source::unread() const { return unmatched_.empty() ? nullptr : &unmatched_.front(); }
+
+}  // namespace tuned::command

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tune/command/line_kind.hpp"
+
+namespace tuned::command {
+
+/// One place in the output where the metric has a value.
+struct Mention {
+  Pair pair;  ///< Its name is the whole path, where that only ends in the metric's.
+  std::string line{};
+  LineKind kind{};
+  std::optional<double> epoch{};
+  int stream = 0;
+  bool is_read = true;  ///< False for a number that follows the name with no sign between.
+};
+
+/// Stops the search: output or checkpoints can be understood in two ways, and the user must say
+/// which is meant.
+class Ambiguity : public Error {
+ public:
+  explicit Ambiguity(const std::string& text) : Error(ErrorCode::invalid_argument, text) {}
+};
+
+/// Decides which mentions are iterations. The metric has one source, a label on one kind of line.
+/// Any other mention must repeat one of its values, and members throw Ambiguity where it does not.
+class Source {
+ public:
+  /// `restored` is the value at the checkpoint from which the run goes on.
+  Source(std::string metric, std::optional<double> restored)
+      : metric_(std::move(metric)), restored_(restored) {}
+
+  /// Whether it is an iteration.
+  [[nodiscard]] bool add(Mention mention);
+  /// For a run that has ended by itself.
+  void finish() const;
+  /// Where there is no source: a mention that is not read, if any.
+  [[nodiscard]] const Mention* unread() const;
+
+ private:
+  [[nodiscard]] bool takes_over(const Mention& mention) const;
+  [[nodiscard]] bool is_from_before(const Mention& mention) const;
+  [[nodiscard]] bool repeats_any(const Number& number) const;
+  void accept(Mention mention);
+
+  std::string metric_;
+  std::optional<double> restored_;
+  LineKind kind_;
+  int stream_ = 0;
+  std::optional<Mention> newest_;
+  std::size_t count_ = 0;
+  std::map<double, double> values_;  ///< Each with its rounding.
+  /// For each other kind and stream: how many of the source's values it has repeated, one by one.
+  std::map<std::pair<LineKind, int>, std::size_t> repeats_;
+  std::vector<Mention> unmatched_;  ///< The source's next value may still be theirs.
+};
+
+}  // namespace tuned::command
