@@ -100,13 +100,14 @@ pid_t spawn(const Command& command, pid_t group, const std::array<net::Fd, 3>& s
 }
 
 /// Nothing while it runs.
-std::optional<std::string> fault_of(pid_t child) {
+std::optional<std::string> fault_of(pid_t child, int& exit_status) {
   int status = 0;
   const pid_t ended = ::waitpid(child, &status, WNOHANG);
   if (ended == 0) return std::nullopt;
   if (ended < 0) return "ended in a way that is not known, since this program ignores SIGCHLD";
   if (WIFSIGNALED(status)) return fmt::format("was killed by signal {}", WTERMSIG(status));
-  return WEXITSTATUS(status) == 0 ? "" : fmt::format("exited with status {}", WEXITSTATUS(status));
+  exit_status = WEXITSTATUS(status);
+  return exit_status == 0 ? "" : fmt::format("exited with status {}", exit_status);
 }
 
 }  // namespace
@@ -128,7 +129,7 @@ CommandResult run_command(const Command& command, const std::stop_token& stop) {
     return has_output || has_errors;
   };
   std::optional<std::string> fault;
-  while (!(fault = fault_of(child))) {
+  while (!(fault = fault_of(child, result.exit_status))) {
     std::array<pollfd, 3> events{
         {{output.reader(), POLLIN, 0}, {errors.reader(), POLLIN, 0}, {child_end.get(), POLLIN, 0}}};
     ::poll(events.data(), events.size(), poll_period_ms);

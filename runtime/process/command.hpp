@@ -19,6 +19,7 @@ struct CommandResult {
   std::string output;
   std::string errors;    ///< Only their end.
   bool is_late = false;  ///< Its fault is that it reached its time limit.
+  int exit_status = -1;  ///< Where it has exited.
 };
 
 /// Runs a program with this process's environment, and waits for it. It is killed, with its process

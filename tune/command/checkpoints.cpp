@@ -14,7 +14,7 @@ void make_checkpoint_folder(const fs::path& dir, const std::optional<fs::path>& 
   tune::detail::remove_tree(dir);
   std::error_code cannot_move;
   if (restored) fs::rename(*restored, dir, cannot_move);
-  if (cannot_move) fs::copy(*restored, dir, fs::copy_options::recursive);
+  if (cannot_move) tune::detail::copy_tree(*restored, dir);
   fs::create_directory(dir);
 }
 

@@ -144,6 +144,7 @@ void Child::fork_and_execute(const Start& start, const std::array<net::Fd, 4>& o
 
   Ends news = open_pipe();  // Its start, and then why it could not execute.
   const pid_t parent = ::getpid();
+  started_at_ = Clock::now();  // Before the fork, since the first call starts a thread.
   pid_ = ::fork();
   if (pid_ < 0) fail("cannot start the command");
   if (pid_ == 0) {
@@ -164,7 +165,6 @@ void Child::fork_and_execute(const Start& start, const std::array<net::Fd, 4>& o
   }
   news.childs = {};
   int error = 0;
-  started_at_ = Clock::now();
   if (::read(news.ours.get(), &started_at_, sizeof started_at_) <= 0 ||
       ::read(news.ours.get(), &error, sizeof error) <= 0) {
     return;

@@ -2,27 +2,18 @@
 
 #include <re2/re2.h>
 
-#include <csignal>
-
 #include "tune/disk/files.hpp"
 
 namespace tuned::command {
 namespace {
 
 namespace fs = std::filesystem;
+using tune::detail::is_being_written;
 using tune::detail::remove_tree;
 using tune::detail::Stamp;
 
 /// A file that is appended to this often in one iteration is a log.
 constexpr int appends_of_a_log = 5;
-
-/// The kernel gives no read lease on such a file. Where it has no leases at all, none is.
-bool is_being_written(const fs::path& file) {
-  const net::Fd fd(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
-  if (!fd) return false;
-  ::fcntl(fd.get(), F_SETSIG, SIGURG);  // SIGIO, for a writer that comes just now, would be fatal.
-  return ::fcntl(fd.get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
-}
 
 /// A write in the same tick of the file system's clock would not show otherwise.
 void watch_closely(const fs::path& file, Stamp& stamp) {

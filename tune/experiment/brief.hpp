@@ -12,6 +12,7 @@
 #include <tuned/tune/searcher.hpp>
 #include <vector>
 
+#include "net/awake_clock.hpp"
 #include "runtime/client/session.hpp"
 #include "tune/experiment/conventions.hpp"
 #include "tune/proto/tune.pb.h"
@@ -36,7 +37,7 @@ struct Brief {
   /// How many signals to stop have come.
   std::function<int()> count_signals{};
   /// When trials are ended for `time_budget`. Set once storage has said how much of it is left.
-  std::optional<std::chrono::steady_clock::time_point> trials_end_at{};
+  std::optional<net::AwakeClock::time_point> trials_end_at{};
   /// Changed by the trials' actors, which share one thread.
   std::shared_ptr<Conventions> conventions = std::make_shared<Conventions>();
 };

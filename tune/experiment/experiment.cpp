@@ -21,7 +21,7 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::detail::Desk::Answer)
 namespace tuned::tune::detail {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using Clock = net::AwakeClock;
 using Seconds = std::chrono::duration<double>;
 
 /// Entries that nobody waits for go to storage together: at this size, or at the next tick.

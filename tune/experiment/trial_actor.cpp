@@ -130,7 +130,7 @@ class TrialActor final : public caf::event_based_actor {
       actions.begin->mutable_shared()->Add(brief_.shared.begin(), brief_.shared.end());
       brief_.conventions->add_to(*actions.begin);
       if (brief_.trials_end_at) {
-        const Seconds left = *brief_.trials_end_at - std::chrono::steady_clock::now();
+        const Seconds left = *brief_.trials_end_at - net::AwakeClock::now();
         actions.begin->set_budget_left_s(left.count());
       }
       session_->begin(actions.begin->SerializeAsString());

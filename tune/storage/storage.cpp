@@ -124,11 +124,11 @@ void Storage::carry_out(const proto::Entry& entry) {
   if (entry.has_read_history()) read_history();
   if (entry.has_create()) record_->add_trial(entry.create());
   if (entry.has_clone()) attempts_->clone(entry.clone());
-  if (entry.has_start()) {
+  if (entry.has_start() || entry.has_conclude()) {  // An attempt may end with no worker.
     has_started_a_trial_ = true;
     if (mirror_) mirror_->begin();  // From here on, no failure discards the experiment.
-    attempts_->start(entry.start());
   }
+  if (entry.has_start()) attempts_->start(entry.start());
   if (entry.has_secure()) attempts_->secure(entry.secure());
   if (entry.has_conclude()) attempts_->conclude(entry.conclude());
   if (entry.has_convention()) record_->add_convention(entry.convention());
@@ -183,7 +183,7 @@ void Storage::begin_run(const proto::Code& code) {
     mend(*record_, claim_->pinned_dir());
   }
   has_begun_ = true;
-  opened_at_ = Clock::now();
+  opened_at_ = net::AwakeClock::now();
   earlier_seconds_ = past.seconds;
   answer_.mutable_opened()->set_seconds(past.seconds);
 }
@@ -203,7 +203,7 @@ void Storage::begin_stage() {
 }
 
 void Storage::record_time() {
-  const std::chrono::duration<double> run = Clock::now() - opened_at_;
+  const std::chrono::duration<double> run = net::AwakeClock::now() - opened_at_;
   record_->set_seconds(earlier_seconds_ + run.count());
   record_->commit();
 }

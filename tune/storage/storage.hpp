@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "net/awake_clock.hpp"
 #include "tune/storage/attempts.hpp"
 #include "tune/storage/claim.hpp"
 #include "tune/storage/continuation.hpp"
@@ -65,7 +66,7 @@ class Storage {
   bool has_failed_ = false;
   std::size_t summarized_ = 0;  ///< How many conclusions the summary has.
   Clock::time_point next_summary_;
-  Clock::time_point opened_at_;
+  net::AwakeClock::time_point opened_at_;
   double earlier_seconds_ = 0;
   bool has_begun_ = false;  ///< The folder agrees with the record.
 };

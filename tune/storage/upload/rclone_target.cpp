@@ -121,7 +121,7 @@ class RcloneTarget final : public Target {
   /// Nothing where the folder or file is missing, for which rclone exits with 3 or 4.
   [[nodiscard]] std::string look(Words words, const std::stop_token& stop) const {
     const runtime::CommandResult result = rclone({std::move(words), {}, limit_for_a_look}, stop);
-    if (result.fault.ends_with("status 3") || result.fault.ends_with("status 4")) return {};
+    if (result.exit_status == 3 || result.exit_status == 4) return {};
     check(result);
     return result.output;
   }
