@@ -45,7 +45,7 @@ command::Reading read_reading(const Field& root, const std::string& metric) {
     }
   }
   if (const auto file = root.find("metrics_file")) {
-    const fs::path path = fs::path(file->text()).lexically_normal();
+    const std::filesystem::path path = std::filesystem::path(file->text()).lexically_normal();
     if (path.empty() || path.is_absolute() || *path.begin() == ".." ||
         file->text().starts_with("~/"))
       file->refuse("a path inside the trial's folder, which no other trial writes to");

@@ -26,7 +26,7 @@ std::string explain(const runtime::CommandResult& result) {
   const auto says = [&result](const char* words) {
     return result.errors.find(words) != std::string::npos;
   };
-  if (!result.fault.starts_with("exited") || result.errors.empty()) {
+  if (result.exit_status < 0 || result.errors.empty()) {
     return "it " + result.fault + (result.is_late ? " (--timeout).\n" : ".\n") + result.errors;
   }
   if (says("Host key verification failed")) {
