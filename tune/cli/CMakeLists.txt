@@ -1,8 +1,8 @@
 add_executable(tuned_cli
   actors.cpp command_line.cpp daemon.cpp dashboard.cpp detachment.cpp dry_run.cpp env.cpp groups.cpp
   head.cpp jobs.cpp listing.cpp log_preview.cpp log_reader.cpp logs.cpp main.cpp manual.cpp node.cpp
-  node_flags.cpp nodes.cpp report.cpp results.cpp run.cpp search_recipe.cpp slurm.cpp status.cpp
-  stop.cpp up.cpp user.cpp why.cpp)
+  node_flags.cpp nodes.cpp offered_gpus.cpp report.cpp results.cpp run.cpp search_recipe.cpp slurm.cpp
+  status.cpp stop.cpp up.cpp user.cpp why.cpp)
 tuned_product_code(tuned_cli)
 tuned_embed(tuned_cli dashboard_script dashboard.js)
 target_precompile_headers(tuned_cli PRIVATE ${tuned_slow_headers} ${tuned_protobuf_headers})

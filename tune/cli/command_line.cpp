@@ -130,7 +130,7 @@ class CommandLine {
                    "Where results go (default: tuned_results, beside FILE)")
         ->type_name("DIR");
     run.add_option("--num-samples", run_.num_samples, "How many trials")
-        ->check(CLI::Range(1, INT_MAX).description(""));
+        ->check((CLI::Range(1, INT_MAX) | CLI::IsMember({-1})).description(""));
     run.add_flag("--accept-earlier", run_.accept_earlier,
                  "Rank the trials from before a change with the new ones");
     run.add_flag("--retry-failed", run_.retry_failed, "Run failed trials again");

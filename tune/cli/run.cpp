@@ -10,6 +10,7 @@
 #include "tune/cli/detachment.hpp"
 #include "tune/cli/dry_run.hpp"
 #include "tune/cli/log_preview.hpp"
+#include "tune/cli/offered_gpus.hpp"
 #include "tune/cli/results.hpp"
 #include "tune/cli/search_recipe.hpp"
 #include "tune/command/placeholders.hpp"
@@ -63,6 +64,7 @@ int run_search(const RunFlags& flags) {
       flags.dry_run ? std::nullopt : std::optional(ticket.empty() ? connect() : connect(ticket));
   fs::current_path(search.folder);
   std::ranges::move(check_sizes(search), std::back_inserter(search.warnings));
+  std::ranges::move(check_offered_gpus(search, cluster), std::back_inserter(search.warnings));
   for (const std::string& warning : search.warnings)
     fmt::print(stderr, "tuned: note: {}\n", warning);
   if (!cluster) {

@@ -48,6 +48,7 @@ ExperimentLife::Actions ExperimentLife::on_answer(Desk::Answer answer) {
   const bool is_current = std::exchange(posted_at_, {}) == trials_.size();
   trials_left_ = only_trial_ ? 0 : answer.trials_left;
   searcher_note_ = std::move(answer.note);
+  finished_.has_a_total = answer.has_an_end;
   if (!has_replayed_) {  // Only now, so that a slow searcher does not make the record pile up.
     actions_.entries.emplace_back().set_read_history(true);
     return std::exchange(actions_, {});
@@ -158,7 +159,9 @@ void ExperimentLife::end_replay() {
 }
 
 void ExperimentLife::begin_halt() {
-  const bool has_work = !live_.empty() || std::ssize(trials_) < rules_.setup.num_trials;
+  const int wanted = rules_.setup.num_trials;
+  const bool has_work =
+      !live_.empty() || (wanted == 0 ? trials_left_ != 0 : std::ssize(trials_) < wanted);
   if (!std::exchange(is_ending_, true) && halt_ == Halt::over_budget && has_work) {
     note_ = fmt::format("the time_budget of {} s is used up. A larger one goes on from here.",
                         rules_.time_budget_s);

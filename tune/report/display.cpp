@@ -115,8 +115,11 @@ void Display::introduce(const Progress& progress) {
   is_live_ = is_terminal(fd_) && !runtime::table_is_up().exchange(true);
   finished_at_last_line_ = progress.finished_earlier;
   const std::string earlier = fmt::format(", {} of them done earlier", progress.finished_earlier);
-  say(fmt::format("{} trial{}{}; results in {}", progress.total, progress.total == 1 ? "" : "s",
-                  progress.finished_earlier > 0 ? earlier : "", progress.dir.native()));
+  const std::string planned = progress.has_a_total ? fmt::format("{} trial{}", progress.total,
+                                                                 progress.total == 1 ? "" : "s")
+                                                   : "no set number of trials";
+  say(fmt::format("{}{}; results in {}", planned, progress.finished_earlier > 0 ? earlier : "",
+                  progress.dir.native()));
 }
 
 void Display::draw(const Progress& progress) {

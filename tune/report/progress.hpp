@@ -29,6 +29,7 @@ struct Progress {
   std::vector<Row> best{};   ///< A few finished trials, the best first.
   std::vector<Row> live{};   ///< Some of those that are running or waiting.
   std::string last_error{};
+  bool has_a_total = true;   ///< False where only time or a stop rule ends the experiment.
   bool is_stopping = false;  ///< After a signal.
 
   [[nodiscard]] int finished() const { return completed + stopped + failed; }

@@ -53,7 +53,7 @@ std::string short_text(const Value& value) {
 std::string times(const Progress& progress, double seconds) {
   const int done = progress.finished() - progress.finished_earlier;
   const int left = progress.total - progress.finished();
-  if (done <= 0 || left <= 0) return duration_text(seconds);
+  if (done <= 0 || left <= 0 || !progress.has_a_total) return duration_text(seconds);
   return fmt::format("{}, {} left", duration_text(seconds), duration_text(seconds / done * left));
 }
 
@@ -70,9 +70,14 @@ std::string counts(const Progress& progress) {
   return text.empty() ? "waiting for resources" : text;
 }
 
+std::string trials_done(const Progress& progress) {
+  return progress.has_a_total ? fmt::format("{}/{} trials", progress.finished(), progress.total)
+                              : fmt::format("{} trials", progress.finished());
+}
+
 std::string bar_line(const Progress& progress, double seconds, std::size_t columns) {
-  const std::string words = fmt::format("{}/{} trials  {}", progress.finished(), progress.total,
-                                        times(progress, seconds));
+  std::string words = fmt::format("{}  {}", trials_done(progress), times(progress, seconds));
+  if (!progress.has_a_total) return words;
   const std::size_t width = std::min(max_bar_columns, columns / 3);
   const double share = progress.total > 0 ? 1.0 * progress.finished() / progress.total : 1;
   const auto filled = static_cast<std::size_t>(std::min(share, 1.0) * static_cast<double>(width));
@@ -170,8 +175,8 @@ std::vector<std::string> render_table(const Progress& progress, double seconds, 
 }
 
 std::string render_line(const Progress& progress, double seconds) {
-  std::string line = fmt::format("{}/{} trials in {} ({})", progress.finished(), progress.total,
-                                 times(progress, seconds), counts(progress));
+  std::string line = fmt::format("{} in {} ({})", trials_done(progress), times(progress, seconds),
+                                 counts(progress));
   if (!progress.best.empty()) {
     const Progress::Row& best = progress.best.front();
     line += fmt::format("; best {} {} by trial {}", progress.metric,

@@ -158,6 +158,10 @@ class Pbt final : public Scheduler {
 
 MakeScheduler pbt(PbtOptions options) {
   return [options = std::move(options)](const Setup& setup) {
+    if (setup.num_trials == 0) {  // It selects only once no further trial can start.
+      throw Error(ErrorCode::invalid_argument,
+                  "pbt: its population is num_samples. Set that to a number, such as 8.");
+    }
     detail::check_setting("pbt", "interval", options.interval, 1);
     detail::check_setting("pbt", "quantile", options.quantile, 0.01, 0.5);
     detail::check_setting("pbt", "resample", options.resample, 0, 1);

@@ -9,6 +9,7 @@ Desk::Answer Desk::handle(const Post& post) noexcept {
     if (post.asks) answer.point = proposer_.propose();
     answer.waits = post.asks && !answer.point && !proposer_.is_exhausted();
     answer.trials_left = proposer_.trials_left();
+    answer.has_an_end = proposer_.has_an_end();
     answer.note = proposer_.note();
   } catch (...) {
     answer.failure = std::current_exception();

@@ -27,8 +27,9 @@ class Desk {
 
   struct Answer {
     std::optional<Params> point;
-    bool waits = false;   ///< It was asked, and has no point before the next event.
-    int trials_left = 0;  ///< With `point`.
+    bool waits = false;      ///< It was asked, and has no point before the next event.
+    int trials_left = 0;     ///< With `point`.
+    bool has_an_end = true;  ///< Otherwise `trials_left` is only the limit of an experiment.
     std::string note;
     std::exception_ptr failure;  ///< What the searcher threw.
   };

@@ -75,5 +75,30 @@ TEST_F(Program, IsPlannedWithoutANumberOfTrialsWhereOnlyTimeLimitsThem) {
   EXPECT_THAT(plan("space: {x: {choice: [1, 2]}}\ntime_budget: 1m"), HasSubstr("Up to 2 trials"));
 }
 
+TEST_F(Program, RunsUntilTheBudgetIsUsedUpAndShowsNoTotal) {
+  const std::string keys = "name: n\nspace: {x: {uniform: [0, 1]}}\ntime_budget: 300ms";
+  for (int round = 0; round < 2; ++round) {
+    trials_of("echo loss=$1", "{x}", keys);
+    EXPECT_THAT(last.err, AllOf(Not(HasSubstr("10000000")), HasSubstr("is used up")));
+  }
+}
+
+TEST_F(Program, IsToldOfGpusThatItsTrialsWillNotSee) {
+  const auto errors = [&](const std::string& keys, const char* gpus, const char* flag) {
+    write_text(dir / "search.yaml", "command: echo loss=1\n" + keys);
+    return run({tuned_binary(), "run", dir / "search.yaml", flag}, {.env = {{"TUNED_GPUS", gpus}}})
+        .err;
+  };
+  const auto has_the_key = HasSubstr("resources: {gpus: 1}");
+  for (const char* flag : {"--dry-run", "--quiet"}) {
+    EXPECT_THAT(errors("", "2", flag), AllOf(HasSubstr("note: "), has_the_key));
+    EXPECT_THAT(errors("", "0", flag), Not(has_the_key));
+    EXPECT_THAT(errors("resources: {gpus: 0}", "2", flag), Not(has_the_key));
+    EXPECT_THAT(errors("env: {CUDA_VISIBLE_DEVICES: ''}", "2", flag), Not(has_the_key));
+    EXPECT_THAT(errors("env: {CUDA_VISIBLE_DEVICES: 1}", "2", flag),
+                AllOf(HasSubstr("would be dropped"), has_the_key));
+  }
+}
+
 }  // namespace
 }  // namespace tuned::testing

@@ -89,6 +89,8 @@ TEST_F(SearchFile, AFaultHasItsLineAndItsLikelyFix) {
       {"resources: {memory: 512}", "needs a size with its unit"},
       {"trial_timeout: 1:30", "needs a time"},
       {"num_samples: 0", ":2: num_samples: needs a whole number from 1 up, or -1 for no limit"},
+      {"space: {x: {uniform: [0, 1]}}\ntime_budget: 1h\nscheduler: pbt",
+       ":4: scheduler: pbt: its population is num_samples."},
       {"max_failures: -2", "or -1 for no limit"},
       {"resume_args: ${args}", ":2: resume_args: ${args} is not filled in. Write {args}"},
       {"after_sync: [sh, -c, 'p ${args_no_hyphens}']", "Write {args}"},

@@ -1,0 +1,46 @@
+#include "tune/cli/offered_gpus.hpp"
+
+#include <fmt/core.h>
+
+#include "runtime/client/environment.hpp"
+#include "runtime/node/gpus.hpp"
+#include "runtime/node/node_options.hpp"
+#include "runtime/node/worker_environment.hpp"
+
+namespace tuned::cli {
+namespace {
+
+bool has_gpus(const std::optional<Cluster>& cluster) {
+  if (cluster) {
+    return std::ranges::any_of(cluster->nodes(),
+                               [](const NodeInfo& node) { return node.total.gpus > 0; });
+  }
+  const char* const declared = std::getenv("TUNED_GPUS");
+  runtime::NodeOptions node;
+  runtime::offer_gpus(node, runtime::parse_count(declared != nullptr ? declared : ""),
+                      runtime::current_variables());
+  return node.total.gpus > 0;
+}
+
+}  // namespace
+
+std::vector<std::string> check_offered_gpus(const file::Search& search,
+                                            const std::optional<Cluster>& cluster) {
+  const Variables& vars = search.options.env.vars;
+  const auto chosen = vars.find(runtime::gpu_variable);
+  const bool is_chosen = chosen != vars.end();
+  const bool names_none = is_chosen && runtime::choose_declared(1, chosen->second).devices.empty();
+  if ((is_chosen ? names_none : search.settles_gpus) || !has_gpus(cluster)) return {};
+  if (is_chosen) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("env: the value of {0} would be dropped, since a trial sees only the "
+                            "GPUs that it asks for. Write `resources: {{gpus: 1}}` in its place. "
+                            "To keep the search to some devices, write: {0}=0,1 tuned run ...",
+                            runtime::gpu_variable));
+  }
+  return {
+      "there are GPUs, but the trials ask for none and will see none. Add `resources: {gpus: 1}`, "
+      "or `gpus: 0` to end this note."};
+}
+
+}  // namespace tuned::cli
