@@ -4,7 +4,6 @@ namespace tuned::command {
 
 void follow_one_run(CommandTrial& self) {
   tune::detail::Attempt& attempt = self.attempt;
-  if (attempt.is_over()) return;  // It was restarted after its last iteration.
   make_checkpoint_folder(self.folder.checkpoint_dir(), self.trial.checkpoint());
   RunFollower follower(self);
   const RunFollower::End end = follower.follow();

@@ -226,7 +226,8 @@ void Reader::take(Findings findings, Stream stream, double time_s) {
     } else if (require_plain(mention.pair, mention.line); !convert(metric, number)) {
       throw Ambiguity(fmt::format(
           "\"{}\" was first given {}, and cannot be compared with its value in\n    {}\nLet the "
-          "command print one kind of unit, or choose its lines with `parse`.",
+          "command print one kind of unit, choose its lines with `parse`, or start anew "
+          "under another name.",
           printable(metric),
           units_[metric].empty() ? "without a unit" : "in " + printable(units_[metric]),
           excerpt(mention.line)));

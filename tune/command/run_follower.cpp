@@ -63,6 +63,7 @@ RunFollower::RunFollower(CommandTrial& trial)
       names_the_checkpoint_(names_the_checkpoint(trial.spec)) {}
 
 RunFollower::End RunFollower::follow() {
+  if (attempt_.is_over()) watch_outputs();
   while (true) {
     read();
     for (const Iteration& iteration : take_iterations()) {
@@ -265,6 +266,8 @@ RunFollower::End RunFollower::stop(std::optional<double> next_line_s) {
         "went on too quickly to be halted, so its files may be of a later iteration. "
         "Let the command end by itself, or read a line from descriptor 3 after each.");
   }
+  // It was restarted after its last iteration, only to write its results.
+  if (!has_reported_) return End::stopped;
   const SaveOrder::Choice checkpoint = choose(checkpoints_.order());
   if (next_line_s || checkpoint.doubtful_file.empty()) checkpoints_.store(checkpoint);
   if (next_line_s && attempt_.is_at_limit() && !saves_for_s_) {

@@ -330,9 +330,8 @@ bool TrialLife::requeue(const std::string& phrase) {
   if (!pause_s) return false;
   retry_.pause_s = *pause_s;
   retry_.faulty_nodes = faults_.nodes();
-  const TrialState state = state_decided();
   // Its files are left behind, since the fault may have cut them short.
-  conclude(state, is_finished(state) ? "" : trial_error(result_, phrase)).set_node_lost(true);
+  conclude(state_decided(), trial_error(result_, phrase)).set_node_lost(true);
   return true;
 }
 

@@ -61,6 +61,8 @@ std::string AbsentParameters::fault_in_line(std::string_view line) const {
   static const RE2 separators(R"([,;]|\s((?:--?[A-Za-z]|[\w.-]+=)))", RE2::Latin1);
   static const RE2 setting(
       R"([\w"']\s*[=:]\s*[^\s{(\[]|[\w"']\s*[=:]\s*[{(\[]\s*\S|^\s*--?[A-Za-z])", RE2::Latin1);
+  static const RE2 bare_value(R"((?:^|[\s,;])[-+.]?\d[\w.+-]*[\s,;]+\x01|\x01[\s,;]+[-+.]?\d)",
+                              RE2::Latin1);
   Text text = parse(line);
   if (text.absent.empty()) return {};
   RE2::Replace(&text.shape, comment, "");
@@ -68,7 +70,9 @@ std::string AbsentParameters::fault_in_line(std::string_view line) const {
   if (outside_comments == 0) return {};
   text.names.resize(std::min(outside_comments, text.names.size()));
   if (std::string fault = fault_in_names(text, "line"); !fault.empty()) return fault;
-  if (!has_a_plain_part(text.shape, separators, setting)) return {};
+  if (!has_a_plain_part(text.shape, separators, setting) &&
+      !RE2::PartialMatch(text.shape, bare_value))
+    return {};
   return doubt(text.absent, "this line would be left out with the other settings in it",
                "put it in a line of its own");
 }

@@ -15,6 +15,13 @@ TEST_F(CommandEndings, AtItsLimitOrTargetAProgramIsLeftToFinish) {
   }
 }
 
+TEST_F(CommandEndings, OneThatIsRestartedAfterItsLastIterationStillWritesItsResults) {
+  trials_of(
+      "if [ $2 = 0 ]; then echo 1 > $1/e; echo loss=1; read -r _ <&3; exit 1; fi; echo $2 > model",
+      "{checkpoint_dir} {start_iteration}", "max_iterations: 1\nmax_failures: 1");
+  EXPECT_EQ(text_of(home_of(best) / "model"), "1\n");
+}
+
 TEST_F(CommandEndings, OneThatNeverFinishesIsEndedAtABoundThatItsResultNames) {
   write_text(dir / "search.yaml", "command: sh -c 'echo loss=1; sleep 999'\nmax_iterations: 1");
   const Finished finished = run({tuned_binary(), "run", dir / "search.yaml", "--json"},

@@ -69,7 +69,8 @@ TEST_F(Failures, StrayBytesBreakNoFile) {
   EXPECT_EQ(text_of(best.dir / "params.json"), "{\"word\":\"=\uFFFD\"}\n");
   EXPECT_THAT(lines_of(results.dir() / "trials.csv"),
               ElementsAre("trial_id,trial_state,training_iteration,loss,m\uFFFD,config/word,"
-                          "trial_attempts,trial_node,trial_cloned_from,trial_code,trial_error",
+                          "trial_attempts,trial_node,trial_cloned_from,trial_code,trial_error,"
+                          "trial_cut_short,trial_ranked",
                           HasSubstr("0,completed,1,1,2,'=\uFFFD,1,"),
                           HasSubstr("failed: bad, \"\"\uFFFD\"\"\"")));
 }

@@ -30,7 +30,9 @@ constexpr int tries_at_the_end = 8;
 ChangedTrials trials_in(Record& record) {
   ChangedTrials trials;
   record.for_each_trial([&](const proto::TrialRow& trial) {
-    trials[trial.id()].has_finished = is_finished(static_cast<TrialState>(trial.state()));
+    // One that runs again had finished before, and a mirror that counts it is no further on.
+    trials[trial.id()].has_finished =
+        is_finished(static_cast<TrialState>(trial.state())) || trial.retries() > 0;
   });
   return trials;
 }
