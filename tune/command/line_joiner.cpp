@@ -38,8 +38,8 @@ void LineJoiner::add(std::string_view bytes, double now_s) {
   screen_.add(bytes);
   if (bytes.find_first_not_of('\r') != std::string_view::npos) drawn_at_s_ = now_s;
   // The epoch before is over as soon as the next one shows, long before that state is drawn over.
-  const std::optional<double> epoch = bar_ ? epoch_in(screen_.bar(), count_, false) : std::nullopt;
-  if (epoch && *epoch != bar_->epoch) release_bar(true);
+  shown_epoch_ = epoch_in(screen_.bar(), count_, false);
+  if (bar_ && shown_epoch_ && *shown_epoch_ != bar_->epoch) release_bar(true);
 }
 
 void LineJoiner::finish() {

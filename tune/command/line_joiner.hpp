@@ -33,7 +33,7 @@ class LineJoiner {
   void finish();
   [[nodiscard]] bool has_cut_a_line() const { return screen_.has_cut_a_line(); }
   /// Whether a bar is in an epoch that is not over yet.
-  [[nodiscard]] bool holds_a_bar() const { return bar_.has_value(); }
+  [[nodiscard]] bool holds_a_bar() const { return bar_ || shown_epoch_; }
 
  private:
   struct Bar {
@@ -55,8 +55,9 @@ class LineJoiner {
   double now_s_ = 0;
   double drawn_at_s_ = 0;  ///< When the row under the cursor got its text.
   std::optional<Bar> bar_;
-  int draws_ = 0;          ///< Of the row under the cursor.
-  std::string bar_count_;  ///< Such as "50/50", with which the last bar was left.
+  std::optional<double> shown_epoch_;  ///< In the row under the cursor.
+  int draws_ = 0;                      ///< Of the row under the cursor.
+  std::string bar_count_;              ///< Such as "50/50", with which the last bar was left.
   std::vector<std::string> document_;
   std::size_t document_bytes_ = 0;
   int depth_ = 0;

@@ -169,7 +169,8 @@ TEST_F(Command, RunsUnderEverySearcherAndTheSameNameContinues) {
       trials_of("echo loss=1", "", search, {"--num-samples", "2", "--storage", "here"});
   const Json more =
       trials_of("echo loss=2", "now", search, {"--num-samples", "3", "--storage", "here"});
-  EXPECT_THAT(each(more, "/metrics/loss"), ElementsAre(1, 1, 2));
+  EXPECT_THAT(each(more, "/metrics/loss"),
+              ElementsAre(1, 1, 2, 2, 2));  // Two measure the best again.
   EXPECT_EQ(home_of(more[0]), fs::canonical(folder / "here/a/trials/000000"));
 }
 

@@ -99,8 +99,9 @@ TEST_F(Arguments, ATemplatesLineIsLeftOutOnlyWhereItIsTheAbsentParametersOwn) {
     testing::write_text(folder / "t", line);
     EXPECT_NO_THROW(read(search)) << line;
   }
-  for (const char* line : {"svm: {k: {k}, d: {d}}", "svm: {c: 1, d: {d}}", "{d} {f}",
-                           "train --c 1 --d {d}", R"(<svm c="1" d="{d}"/>)", "c=1; d={d}"}) {
+  for (const char* line :
+       {"svm: {k: {k}, d: {d}}", "svm: {c: 1, d: {d}}", "{d} {f}", "train --c 1 --d {d}",
+        R"(<svm c="1" d="{d}"/>)", "c=1; d={d}", "1.0 2.0 {d}"}) {
     testing::write_text(folder / "t", std::string("\n") + line);
     EXPECT_THAT(fault(search), AllOf(HasSubstr("t:2: where "), HasSubstr("`otherwise`"))) << line;
   }

@@ -30,16 +30,16 @@ constexpr int tries_at_the_end = 8;
 ChangedTrials trials_in(Record& record) {
   ChangedTrials trials;
   record.for_each_trial([&](const proto::TrialRow& trial) {
-    // One that runs again had finished before, and a mirror that counts it is no further on.
-    trials[trial.id()].has_finished =
-        is_finished(static_cast<TrialState>(trial.state())) || trial.retries() > 0;
+    auto& known = trials[trial.id()];
+    known.has_finished = is_finished(static_cast<TrialState>(trial.state()));
+    known.has_ever_finished = known.has_finished || trial.retries() > 0;
   });
   return trials;
 }
 
 std::size_t count_finished(const ChangedTrials& trials) {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(trials, [](const auto& trial) { return trial.second.has_finished; }));
+  return static_cast<std::size_t>(std::ranges::count_if(
+      trials, [](const auto& trial) { return trial.second.has_ever_finished; }));
 }
 
 std::chrono::milliseconds rest_after(std::uintmax_t record_bytes) {
@@ -112,6 +112,7 @@ std::unique_lock<std::mutex> Mirror::change(int trial_id, bool has_finished) {
   std::unique_lock lock(mutex_);
   if (changed_.empty()) has_news_.notify_one();
   known_[trial_id].has_finished = has_finished;
+  known_[trial_id].has_ever_finished |= has_finished;
   changed_[trial_id] = known_[trial_id];
   return lock;
 }

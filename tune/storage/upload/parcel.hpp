@@ -11,8 +11,9 @@
 namespace tuned::tune::detail {
 
 struct TrialNews {
-  bool has_finished = false;   ///< Its folder changes no more.
-  bool has_restarted = false;  ///< In this run, so it may have saved one iteration twice.
+  bool has_finished = false;       ///< Its folder changes no more.
+  bool has_ever_finished = false;  ///< A failed one may run again.
+  bool has_restarted = false;      ///< In this run, so it may have saved one iteration twice.
 };
 /// By id.
 using ChangedTrials = std::map<int, TrialNews>;
