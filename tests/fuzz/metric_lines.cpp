@@ -24,7 +24,7 @@ Outcome read_in_pieces(const Reading& reading, std::string_view output, std::siz
     for (Input rest(output); !rest.empty();)
       reader.add(command::Stream::out, rest.take(piece_bytes));
     reader.finish();
-    reader.check_source();
+    reader.conclude();
     outcome.words = reader.lack() + reader.tail();
   } catch (const Error& error) {
     require(error.code() == ErrorCode::failed ||

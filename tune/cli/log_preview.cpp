@@ -86,7 +86,7 @@ int preview_log(const file::Search& search, const std::filesystem::path& log, bo
       reader.add(entry, 0);
   }
   reader.finish();
-  reader.check_source();
+  reader.conclude();
   const std::vector<Iteration> iterations = iterations_of(reader, search);
   if (iterations.empty()) throw Error(ErrorCode::failed, reader.lack());
   const Iteration& scored = scored_of(iterations, search.options);

@@ -134,6 +134,8 @@ void Outcome::print_remark() const {
 int Outcome::status(bool with_errors) const {
   if (const std::optional<TrialResult> winner = best()) {
     if (tune::detail::has_only_failed_runs(*winner, setup_.score)) warn_of_failed_runs(*winner);
+    if (!winner->error.empty())
+      fmt::print(stderr, "tuned: warning: the best, {}\n", printable(winner->error));
     return 0;
   }
   fmt::print(stderr, "tuned: no {}trial {} a finite \"{}\".\n",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "net/fd.hpp"
 #include "tune/command/save_watch.hpp"
 #include "tune/trainable/attempt.hpp"
 
@@ -20,6 +21,8 @@ class Checkpoints {
   [[nodiscard]] SaveWatch& watch() { return watch_; }
 
   [[nodiscard]] bool is_empty() const { return watch_.is_empty(); }
+  /// Whether the program has left the restored files unread. Asked before the first copy.
+  [[nodiscard]] bool are_unread();
   /// As SaveOrder's.
   void on_line(double time_s);
 
@@ -35,7 +38,11 @@ class Checkpoints {
   }
 
  private:
+  void hand_over(int save);
+
   tune::detail::Attempt& attempt_;
+  std::vector<net::Fd> restored_;  ///< Open, since the program may replace them.
+  std::optional<bool> are_unread_;
   SaveOrder order_;
   SaveWatch watch_;
   int stored_ = 0;  ///< The save's number.

@@ -50,6 +50,17 @@ bool is_a_history(const Json& list, const Reading& reading) {
          std::ranges::any_of(list, has_the_metric);
 }
 
+/// As in Google Benchmark's {"real_time": 1.5, "time_unit": "ms"}, or {"value": 3, "unit": "MB"}.
+std::string unit_beside(const std::string& key, const Json& object) {
+  for (const std::string& name :
+       {key + "_unit", std::string(key.ends_with("time") ? "time_unit" : ""),
+        std::string(key == "value" ? "unit" : "")}) {
+    const auto unit = object.find(name);
+    if (!name.empty() && unit != object.end() && unit->is_string()) return *unit;
+  }
+  return {};
+}
+
 class Flattener {
  public:
   Flattener(const Reading& reading, Lists lists) : reading_(reading), lists_(lists) {}
@@ -90,12 +101,16 @@ class Flattener {
       return;
     }
     for (const auto& item : value.items()) {
+      const std::size_t before = entry.pairs.size();
       add(name.empty() && !item.key().empty() ? item.key() : name + '/' + item.key(), item.value(),
           entry);
+      if (item.value().is_number() && entry.pairs.size() > before)
+        entry.pairs.back().number.unit = unit_beside(item.key(), value);
     }
   }
 
   static void add_value(const std::string& name, const Json& value, Entry& entry) {
+    if (value.is_null()) entry.blanks.push_back(name);
     if (!value.is_number() && !value.is_string()) return;
     const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
     if (const auto number = number_at(text); number && number->size == text.size()) {

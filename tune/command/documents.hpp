@@ -13,6 +13,7 @@ namespace tuned::command {
 struct Entry {
   std::vector<Pair> pairs{};
   std::string tags{};  ///< The texts in it that say what it is about, such as its "split".
+  Words blanks{};      ///< The names that have `null`, or an empty cell.
 };
 
 enum class Lists {

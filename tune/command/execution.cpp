@@ -118,7 +118,7 @@ void Execution::end(Ending::Kind if_running) {
   ending.kind = ending.fault.empty() ? Ending::Kind::succeeded : Ending::Kind::failed;
   if (!WIFSIGNALED(exit.status)) reader_.finish();
   if (file_) read_file(ending.fault.empty());
-  if (ending.fault.empty()) reader_.check_source();
+  if (ending.fault.empty()) reader_.conclude();
   ending.metrics.insert(reader_.trailing().begin(), reader_.trailing().end());
 }
 

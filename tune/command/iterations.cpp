@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <climits>
 
 namespace tuned::command {
@@ -9,6 +10,7 @@ namespace tuned::command {
 Iterations::Iterations(std::string count, int start, const tune::Metrics& restored,
                        std::optional<bool> repeats)
     : name_(std::move(count)),
+      restored_(restored),
       start_(start),
       newest_(start),
       repeats_(name_.empty() ? false : repeats) {
@@ -28,7 +30,28 @@ int Iterations::number_of(const tune::Metrics& row) {
   return static_cast<int>(count_ + offset_);
 }
 
+/// Whether a resumed program says again what it has restored, or has gone back to an earlier epoch.
+bool Iterations::is_done_again(const tune::Metrics& row) {
+  for (const char* count : {"epoch", "step"}) {
+    if (!row.contains(count) || !restored_.contains(count)) continue;
+    const double now = row.at(count);
+    const double then = restored_.at(count);
+    // One that reads its checkpoint may count from the start again, and steps within an epoch.
+    const bool counts_anew = now <= 1 || count == std::string_view("step");
+    if (has_started_afresh_ ? now <= then : now < then && !counts_anew) is_catching_up_ = true;
+    if (is_catching_up_) return now <= then;
+    return now == then && std::ranges::all_of(row, [this](const auto& metric) {
+             return !restored_.contains(metric.first) ||
+                    restored_.at(metric.first) == metric.second ||
+                    (metric.first != "epoch" && restored_.contains("step") &&
+                     metric.first != "step");
+           });
+  }
+  return false;
+}
+
 std::vector<Iteration> Iterations::add(Row row) {
+  if (name_.empty() && start_ > 0 && newest_ == start_ && is_done_again(row.metrics)) return {};
   if (row.amends && name_.empty()) return {{newest_, std::move(row), true}};
   const int number = number_of(row.metrics);
   if (number <= start_ && newest_ == start_) return {};  // It says again what it has restored.

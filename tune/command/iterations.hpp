@@ -25,6 +25,8 @@ class Iterations {
   explicit Iterations(std::string count, int start = 0, const tune::Metrics& restored = {},
                       std::optional<bool> repeats = {});
 
+  /// Before the first row of a resumed run: the program has not read its checkpoint.
+  void note_fresh_start() { has_started_afresh_ = true; }
   /// Those that it completes. Throws where the count is missing or goes back.
   [[nodiscard]] std::vector<Iteration> add(Row row);
   /// The one that is held, when no further line is to be waited for.
@@ -35,8 +37,12 @@ class Iterations {
 
  private:
   [[nodiscard]] int number_of(const tune::Metrics& row);
+  [[nodiscard]] bool is_done_again(const tune::Metrics& row);
 
   std::string name_;
+  tune::Metrics restored_;
+  bool has_started_afresh_ = false;
+  bool is_catching_up_ = false;
   int start_;
   int newest_;
   double count_ = NAN;

@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "tune/command/units.hpp"
@@ -43,7 +44,7 @@ void add_words(std::string_view lead, bool counts_steps, LineKind& kind) {
       RE2::Latin1);
   // Here a number is a part of the label, as in "top-5 accuracy".
   static const RE2 numbered(
-      R"((?i)\b((?:top|class|layer|task|rank|gpu|head)[-_ ]?\d+|f\d|l\d)\W*$)");
+      R"((?i)\b((?:top|class|layer|task|rank|gpu|head)[-_ ]?\d+|[fl]\d|p\d[\d.]*|\d+th(?: percentile)?)\W*$)");
   lead = lead.substr(0, max_lead_bytes);
   re2::StringPiece rest = lead;
   std::string word;
@@ -73,6 +74,16 @@ LineKind kind_of(std::string_view line, const Pair& pair, bool counts_steps) {
   static const RE2 total(R"(^\s*\d+(/\d+) .*/step)", RE2::Latin1);
   if (std::string batches; RE2::PartialMatch(line.substr(0, pair.name_at), total, &batches))
     kind.insert(batches);
+  // Such as `val_acc: 0.9 loss: 0.3`, `test.csv loss: 0.3`, `[rank1] ...` and `0.3 (EMA)`.
+  static const RE2 subject(R"((?i)^\W*(?:()" + splits + R"()[_./]|(rank ?\d+)))", RE2::Latin1);
+  static const RE2 variant(R"((?i)^[^:=]*\([^():=]*\b(ema|swa|including|excluding|across)\b)",
+                           RE2::Latin1);
+  std::array<std::string, 3> words;
+  RE2::PartialMatch(line.substr(0, pair.name_at), subject, words.data(), &words[1]);
+  RE2::PartialMatch(line.substr(pair.number_at, max_lead_bytes), variant, &words[2]);
+  for (const std::string& word : words) {
+    if (!word.empty()) kind.insert(word);
+  }
   std::string split;
   if (RE2::PartialMatch(line.substr(pair.number_at, max_lead_bytes), split_after, &split))
     add_words(split, false, kind);
@@ -93,6 +104,13 @@ bool only_adds_a_remark(const LineKind& more, const LineKind& fewer) {
   return std::ranges::includes(more, fewer) && std::ranges::none_of(more, [&](const auto& word) {
            return !fewer.contains(word) && (is_a_split(word) || is_a_step(word));
          });
+}
+
+bool sums_up(const LineKind& kind, const LineKind& parts) {
+  static const RE2 pattern("mean|avg|average|median|overall|total");
+  return !looks_back(kind) && std::ranges::any_of(kind, [&](const auto& word) {
+    return !parts.contains(word) && RE2::FullMatch(word, pattern);
+  });
 }
 
 bool looks_back(const LineKind& kind) {
@@ -118,6 +136,33 @@ std::optional<double> epoch_in(std::string_view line, std::string_view count, bo
     if (const auto epoch = number_in(rest)) return epoch;
   }
   return std::nullopt;
+}
+
+std::optional<double> step_in(std::string_view line) {
+  static const RE2 pattern("(?i)\\b(?:" + steps + R"()["']?[\s:=]+(\d+))", RE2::Latin1);
+  double step = 0;
+  return RE2::PartialMatch(line, pattern, &step) ? std::optional(step) : std::nullopt;
+}
+
+std::optional<double> round_in(std::string_view line) {
+  static const RE2 pattern(R"(^\s*\[(\d+)\]\s)", RE2::Latin1);
+  double round = 0;
+  return RE2::PartialMatch(line, pattern, &round) ? std::optional(round) : std::nullopt;
+}
+
+std::optional<double> epoch_heading(std::string_view line) {
+  static const RE2 pattern(R"((?i)\W*epoch\W+(\d+)(?:\s*(?:/|of)\s*\d+)?\W*)", RE2::Latin1);
+  double epoch = 0;
+  return RE2::FullMatch(line, pattern, &epoch) ? std::optional(epoch) : std::nullopt;
+}
+
+std::string split_heading(std::string_view line) {
+  static const RE2 pattern(
+      R"((?i)\W*()" + splits + R"()(?: (?:set|results?|metrics))?\s*(?::|[-=*#\]]+)\W*)",
+      RE2::Latin1);
+  std::string split;
+  RE2::FullMatch(line, pattern, &split);
+  return split;
 }
 
 bool is_a_count(std::string_view name) { return name == "epoch" || is_a_step(name); }

@@ -20,6 +20,8 @@ using LineKind = std::set<std::string>;
 
 /// Whether `more` is `fewer` with some remark, such as "(best)", that says nothing of the data.
 [[nodiscard]] bool only_adds_a_remark(const LineKind& more, const LineKind& fewer);
+/// Whether `kind` speaks of a mean or a total, and `parts` does not.
+[[nodiscard]] bool sums_up(const LineKind& kind, const LineKind& parts);
 /// Whether it speaks of a value from earlier, as "best" or "resumed" do.
 [[nodiscard]] bool looks_back(const LineKind& kind);
 
@@ -27,6 +29,13 @@ using LineKind = std::set<std::string>;
 /// still being written, a number at its very end does not count.
 [[nodiscard]] std::optional<double> epoch_in(std::string_view line, std::string_view count,
                                              bool is_whole = true);
+
+/// The step that a line names, or the round with which it starts, as in `[12]`.
+[[nodiscard]] std::optional<double> step_in(std::string_view line);
+[[nodiscard]] std::optional<double> round_in(std::string_view line);
+/// Of a line that is nothing but a heading: "Epoch 3/10" gives 3, and "Validation:" that word.
+[[nodiscard]] std::optional<double> epoch_heading(std::string_view line);
+[[nodiscard]] std::string split_heading(std::string_view line);
 
 /// Such as `epoch` or `step`.
 [[nodiscard]] bool is_a_count(std::string_view name);

@@ -131,6 +131,8 @@ MetricsText::Parsed MetricsText::parse_csv(std::string_view text, std::size_t st
       const std::vector<Pair> pairs = pairs_in("cell=" + cells[column], {});
       if (!pairs.empty() && pairs.front().name == "cell") {
         entry.pairs.push_back({names[column], pairs.front().number, pairs.front().doubt});
+      } else if (cells[column].empty()) {
+        entry.blanks.push_back(names[column]);
       } else if (cells != names && is_a_tag(names[column], cells[column])) {
         entry.tags += cells[column] + ' ';
       }

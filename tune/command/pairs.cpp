@@ -6,6 +6,8 @@
 #include <array>
 #include <cctype>
 
+#include "tune/command/units.hpp"
+
 namespace tuned::command {
 namespace {
 
@@ -65,6 +67,17 @@ bool is_a_place(std::string_view name, std::string_view from_sign) {
   return from_sign.starts_with(':') && RE2::FullMatch({name.data(), name.size()}, file);
 }
 
+/// As in `clat (msec): min=1, avg=12.5`.
+void take_unit_of_label(std::string_view line, std::size_t number_at, Number& number) {
+  static const RE2 label(R"(^[^:=]*[(\[]([^()\[\]\s]+)[)\]]\s*[:=])", RE2::Latin1);
+  std::string unit;
+  if (!number.unit.empty() ||
+      !RE2::PartialMatch(line.substr(0, std::min(number_at, max_name_bytes)), label, &unit))
+    return;
+  if (const auto quantity = with_unit(1, unit); quantity && quantity->size == unit.size())
+    number.unit = unit;
+}
+
 /// Whether the start of a number that is captured after `before` may have been missed.
 bool lacks_its_start(std::string_view before, const std::string& pattern) {
   static const RE2 digits(R"([\d.]$)", RE2::Latin1);
@@ -110,6 +123,7 @@ std::vector<Pair> pairs_in(std::string_view line, const Reading& reading) {
       pair.doubt = shown.substr(0, shown.find_first_of(" \t", number->size + 3));
     }
   }
+  for (Pair& pair : pairs) take_unit_of_label(line, pair.number_at, pair.number);
   return pairs;
 }
 
@@ -127,13 +141,16 @@ std::vector<Pair> unsigned_pairs_in(std::string_view line, const std::string& na
   return pairs;
 }
 
-std::optional<Pair> bracketed_after(const Pair& pair, std::string_view line) {
+std::optional<Pair> second_value_after(const Pair& pair, std::string_view line) {
   static const RE2 opening(R"( ?%?\s*[(\[]\s*)", RE2::Latin1);
   static const RE2 closing(R"( ?%?\s*[)\]])", RE2::Latin1);
   re2::StringPiece rest = line.substr(pair.number_at + pair.number.size);
-  if (!RE2::Consume(&rest, opening)) return std::nullopt;
+  static const RE2 arrow(R"( ?%?\s*(?:[-=]+>|\xe2\x86\x92)\s*)", RE2::Latin1);
+  const bool has_an_arrow = RE2::Consume(&rest, arrow);
+  if (!has_an_arrow && !RE2::Consume(&rest, opening)) return std::nullopt;
   const std::size_t start = offset_in(line, rest.data());
   const std::optional<Number> number = number_at(line.substr(start));
+  if (number && has_an_arrow) return Pair{pair.name, *number, "", pair.name_at, start};
   // With a sign it is a change, and with another unit it is something else.
   if (!number || line[start] == '+' || (line[start] == '-' && pair.number.value >= 0) ||
       number->unit != pair.number.unit) {
@@ -167,7 +184,9 @@ std::optional<Pair> captured(const std::string& name, const RE2& pattern, std::s
   static const RE2 more(R"(\d+,\d|\d*\.\d*[-+]\d{3})", RE2::Latin1);
   re2::StringPiece digits = line.substr(start + (group.front() == '-' ? 1 : 0));
   const bool is_cut = parts[0].end() == parts[1].end() && RE2::Consume(&digits, more);
-  return Pair{name, *number, is_cut ? std::string(group) : "", start, start};
+  Pair pair{name, *number, is_cut ? std::string(group) : "", start, start};
+  take_unit_of_label(line, start, pair.number);
+  return pair;
 }
 
 }  // namespace tuned::command

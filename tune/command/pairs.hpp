@@ -30,8 +30,8 @@ struct Pair {
 [[nodiscard]] std::vector<Pair> pairs_in(std::string_view line, const Reading& reading);
 /// Where `name` is followed directly by a number, with no sign between, as in a table.
 [[nodiscard]] std::vector<Pair> unsigned_pairs_in(std::string_view line, const std::string& name);
-/// The bare number in brackets that follows the value of `pair`, as in `0.5 (0.7)`.
-[[nodiscard]] std::optional<Pair> bracketed_after(const Pair& pair, std::string_view line);
+/// A bare number that follows the value of `pair`, as in `0.5 (0.7)` or `0.5 -> 0.4`.
+[[nodiscard]] std::optional<Pair> second_value_after(const Pair& pair, std::string_view line);
 /// What a user's pattern captures in `line`, if it matches.
 [[nodiscard]] std::optional<Pair> captured(const std::string& name, const re2::RE2& pattern,
                                            std::string_view line);

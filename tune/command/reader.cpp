@@ -33,6 +33,15 @@ void require_plain(const Pair& pair, std::string_view line) {
                           pair.name, printable(pair.doubt), excerpt(line)));
 }
 
+/// The epoch or step that a line names in words, and not as a pair.
+tune::Metrics counts_in(const Mention& mention, std::optional<double> heading) {
+  const std::optional<double> epoch = epoch_in(mention.line, "");
+  tune::Metrics counts;
+  if (epoch || heading) counts["epoch"] = epoch ? *epoch : *heading;
+  if (const auto step = step_in(mention.line); step && counts.empty()) counts["step"] = *step;
+  return counts;
+}
+
 /// Whether a program that fits its line to the terminal may have cut the number short.
 bool ends_at_the_margin(const Mention& mention) {
   const auto columns = static_cast<std::size_t>(std::ranges::count_if(
@@ -81,11 +90,30 @@ void Reader::add(const Entry& entry, double now_s) {
   Findings findings = in_entry(entry, "", text, true);
   for (Mention& mention : findings.mentions)
     mention.pair.number_at = 0;  // No pattern reads a file.
+  note_blank(entry, now_s);
   take(std::move(findings), Stream::out, now_s);
 }
 
 void Reader::finish() {
   for (LineJoiner& stream : streams_) stream.finish();
+}
+
+void Reader::conclude() {
+  source_.finish();
+  // JavaScript and pandas write NaN as a blank, so the run has diverged.
+  if (!blank_at_s_ || skips_epochs_ || row_count_ < 2) return;
+  pending_[reading_.metric] = NAN;
+  rows_.push_back({std::exchange(pending_, {}), *blank_at_s_});
+}
+
+void Reader::note_blank(const Entry& entry, double time_s) {
+  if (std::ranges::count(entry.blanks, reading_.metric) == 0) return;
+  const auto epoch = std::ranges::find(entry.pairs, "epoch", &Pair::name);
+  if (epoch != entry.pairs.end() && epoch->number.value > row_epoch_) {
+    blank_at_s_ = time_s;
+  } else {
+    skips_epochs_ = true;
+  }
 }
 
 void Reader::read(const Passage& passage, Stream stream) {
@@ -96,8 +124,11 @@ void Reader::read(const Passage& passage, Stream stream) {
   }
   if (!reading_.metrics_file.empty() || read_document(passage, stream)) return;
   for (const std::string& line : passage.lines) {
+    if (const auto epoch = epoch_heading(line)) heading_ = {epoch, true};
+    if (const std::string split = split_heading(line); !split.empty()) section_ = split + '/';
     Findings findings = in_line(line);
     apply_patterns(line, findings);
+    if (passage.amends) heading_.is_new = true;
     if (stream == Stream::out && std::ranges::any_of(findings.mentions, ends_at_the_margin)) {
       throw Ambiguity(fmt::format(
           "\"{}\" ends a line that is as wide as the terminal, {} columns, so digits may be "
@@ -138,6 +169,7 @@ bool Reader::read_document(const Passage& passage, Stream stream) {
   keep(in_line(lead).pairs, false);
   for (const Entry& entry : *entries) {
     Findings findings = in_entry(entry, lead, text, takes_inner_names);
+    note_blank(entry, passage.time_s);
     if (&entry == &entries->back()) apply_patterns(text, findings);
     take(std::move(findings), stream, passage.time_s);
   }
@@ -149,20 +181,24 @@ Reader::Findings Reader::in_line(const std::string& line) const {
   if (is_measured(reading_.metric) || reading_.patterns.contains(reading_.metric)) return findings;
   const auto mention = [&](const Pair& pair, bool is_read) {
     if (findings.mentions.size() == max_mentions_in_a_line) return;
-    Mention added{pair,
-                  line,
-                  kind_of(line, pair, reading_.iteration.empty()),
-                  epoch_in(line, reading_.iteration),
-                  0,
-                  is_read};
+    Mention added{.pair = pair, .line = line, .is_read = is_read};
+    added.kind = kind_of(line, pair, reading_.iteration.empty());
+    added.epoch = epoch_in(line, reading_.iteration);
+    if (added.epoch && reading_.iteration.empty()) added.kind.insert("epoch");
+    if (added.kind.empty() && !section_.empty() && !pair.name.starts_with(section_)) {
+      added.kind.insert(section_);
+      added.section = section_;
+    }
+    if (!added.epoch) added.epoch = round_in(line);
     // So that two on one line are never one source.
     if (!findings.mentions.empty()) added.kind.insert(std::to_string(findings.mentions.size()));
     findings.mentions.push_back(std::move(added));
   };
-  for (const Pair& pair : findings.pairs) {
+  for (Pair& pair : findings.pairs) {
+    if (!section_.empty() && section_ + pair.name == reading_.metric) pair.name = reading_.metric;
     if (pair.name != reading_.metric) continue;
     mention(pair, true);
-    if (const auto other = bracketed_after(pair, line)) mention(*other, false);
+    if (const auto other = second_value_after(pair, line)) mention(*other, false);
   }
   for (const Pair& pair : unsigned_pairs_in(line, reading_.metric)) mention(pair, false);
   return findings;
@@ -190,6 +226,7 @@ Reader::Findings Reader::in_entry(const Entry& entry, std::string_view lead,
                     kind_of(lead, entry, reading_.iteration.empty())};
     if (pair.name != reading_.metric) mention.kind.insert(pair.name);
     if (counts.size() == 1) mention.epoch = counts[0].number.value;
+    if (mention.epoch && reading_.iteration.empty()) mention.kind.insert("epoch");
     // Its place in the text, for a message.
     for (const Pair& flat : pairs_in(mention.line, reading_)) {
       if (!pair.name.ends_with(flat.name) || flat.number.value != pair.number.value) continue;
@@ -219,6 +256,7 @@ void Reader::apply_patterns(const std::string& line, Findings& findings) const {
 void Reader::take(Findings findings, Stream stream, double time_s) {
   const std::string& metric = reading_.metric;
   std::optional<double> value;
+  tune::Metrics counts;
   for (Mention& mention : findings.mentions) {
     Number& number = mention.pair.number;
     if (!mention.is_read) {
@@ -234,7 +272,11 @@ void Reader::take(Findings findings, Stream stream, double time_s) {
     }
     mention.stream = static_cast<int>(stream);
     const double given = number.value;
-    if (source_.add(std::move(mention))) value = given;
+    mention.is_headed = heading_.is_new;
+    const tune::Metrics named = counts_in(mention, heading_.epoch);
+    if (!source_.add(std::move(mention))) continue;
+    value = given;
+    counts = named;
   }
   for (const Pair& pair : findings.pairs) {
     if (pair.name == reading_.iteration)
@@ -244,6 +286,11 @@ void Reader::take(Findings findings, Stream stream, double time_s) {
   if (!findings.mentions.empty()) ++lines_with_the_metric_;
   if (!value) return;
   pending_[metric] = *value;
+  pending_.merge(counts);
+  heading_.is_new = false;
+  skips_epochs_ = std::exchange(blank_at_s_, {}) || skips_epochs_;
+  row_epoch_ = pending_.contains("epoch") ? pending_["epoch"] : HUGE_VAL;
+  ++row_count_;
   rows_.push_back({std::exchange(pending_, {}), time_s});
 }
 

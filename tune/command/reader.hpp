@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <deque>
 #include <memory>
 #include <set>
@@ -43,7 +44,7 @@ class Reader {
   /// The last line needs no end.
   void finish();
   /// For a run that has succeeded: no later line can settle a doubt.
-  void check_source() const { source_.finish(); }
+  void conclude();
 
   [[nodiscard]] bool has_rows() const { return !rows_.empty(); }
   [[nodiscard]] std::vector<Row> take_rows() { return std::exchange(rows_, {}); }
@@ -77,6 +78,7 @@ class Reader {
   [[nodiscard]] Findings in_line(const std::string& line) const;
   [[nodiscard]] Findings in_entry(const Entry& entry, std::string_view lead,
                                   const std::string& text, bool takes_inner_names) const;
+  void note_blank(const Entry& entry, double time_s);
   void apply_patterns(const std::string& line, Findings& findings) const;
   void take(Findings findings, Stream stream, double time_s);
   void keep(std::vector<Pair> pairs, bool is_beside_the_metric);
@@ -87,6 +89,15 @@ class Reader {
   std::vector<Pattern> patterns_;
   std::array<LineJoiner, 2> streams_;
   Source source_;
+  struct {
+    std::optional<double> epoch;
+    bool is_new = false;  ///< No row has followed it yet.
+  } heading_;
+  std::string section_;               ///< Such as "Validation/", after a heading of that name.
+  std::optional<double> blank_at_s_;  ///< Of a later epoch than the last row's, without the metric.
+  bool skips_epochs_ = false;
+  std::size_t row_count_ = 0;
+  double row_epoch_ = HUGE_VAL;
   tune::Metrics pending_;
   std::vector<Row> rows_;
   std::size_t lines_with_the_metric_ = 0;

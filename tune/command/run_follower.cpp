@@ -44,12 +44,12 @@ bool names_the_checkpoint(const Spec& spec) {
 
 }  // namespace
 
-RunFollower::Outputs::Outputs(CommandTrial& trial, const std::set<std::string>& saved_first)
+RunFollower::Outputs::Outputs(CommandTrial& trial, const std::map<std::string, double>& saved_first)
     : order(trial.spec.checkpoint_order),
       watch(
           "/", [&folder = trial.folder] { return folder.outputs(); },
           trial.attempt.private_folder("outputs"), SaveWatch::OpenFiles::pass_over, order) {
-  order.know(saved_first);
+  for (const auto& [file, lead_s] : saved_first) order.know({file}, lead_s);
 }
 
 RunFollower::RunFollower(CommandTrial& trial)
@@ -129,12 +129,15 @@ void RunFollower::look(bool is_at_a_line) {
     if (!watch->has_a_save(now_s, is_at_a_line)) continue;
     execution_.halt();
     watch->look(now_s);
+    std::ignore = checkpoints_.are_unread();  // A copy reads them.
     if (watch->has_a_save(now_s, is_at_a_line)) watch->copy();
   }
 }
 
 std::vector<Iteration> RunFollower::take_iterations() {
   std::vector<Iteration> complete;
+  if (!has_reported_ && execution_.reader().has_rows() && checkpoints_.are_unread())
+    iterations_.note_fresh_start();
   const bool knew = iterations_.repeats().has_value();
   for (Row& row : execution_.take_rows())
     std::ranges::move(iterations_.add(std::move(row)), std::back_inserter(complete));
@@ -188,8 +191,7 @@ void RunFollower::note_first_outputs() {
   if (execution_.has_ended() || (begin.max_iterations() == 0 && begin.next_decision() == 0)) return;
   for (const auto& [file, stamp] : trial_.folder.outputs()) {
     const double written_s = execution_.now_s() - stamp.age_s();
-    if (written_s > -save_gap_s && written_s < execution_.now_s() - latency_s)
-      outputs_saved_first_.insert(file);
+    if (written_s > -save_gap_s) outputs_saved_first_[file] = execution_.now_s() - written_s;
   }
 }
 
@@ -263,8 +265,9 @@ RunFollower::End RunFollower::stop(std::optional<double> next_line_s) {
     outputs_->watch.restore(files.save);
   } else if (next_line_s && !trial_.folder.outputs().empty()) {
     attempt_.remark(
-        "went on too quickly to be halted, so its files may be of a later iteration. "
-        "Let the command end by itself, or read a line from descriptor 3 after each.");
+        "had gone on before it could be halted, so its files may be of a later iteration. Let the "
+        "command end by itself, "
+        "or flush each line with the metric and then read a line from descriptor 3.");
   }
   // It was restarted after its last iteration, only to write its results.
   if (!has_reported_) return End::stopped;

@@ -25,7 +25,7 @@ class RunFollower {
  private:
   /// The files outside the checkpoint, which are watched only around what may be the last line.
   struct Outputs {
-    Outputs(CommandTrial& trial, const std::set<std::string>& saved_first);
+    Outputs(CommandTrial& trial, const std::map<std::string, double>& saved_first);
 
     SaveOrder order;
     SaveWatch watch;
@@ -53,7 +53,7 @@ class RunFollower {
   Iterations iterations_;
   Execution execution_;
   std::optional<Outputs> outputs_;
-  std::set<std::string> outputs_saved_first_;
+  std::map<std::string, double> outputs_saved_first_;  ///< Each by how long before the line.
   bool names_the_checkpoint_;
   bool has_printed_ = false;
   bool has_reported_ = false;

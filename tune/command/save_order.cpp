@@ -40,19 +40,25 @@ int SaveOrder::on_copied() {
   return copies_;
 }
 
-void SaveOrder::know(const std::set<std::string>& files) {
-  for (const std::string& file : files) before_the_first_line_.insert(without_digits(file));
+void SaveOrder::know(const std::set<std::string>& files, double lead_s) {
+  for (const std::string& file : files) {
+    by_the_first_line_.insert(without_digits(file));
+    if (lead_s > latency_s) before_the_first_line_.insert(without_digits(file));
+  }
 }
 
 void SaveOrder::on_line(double time_s) {
   Split split;
   if (lines_ == 0) {
     for (const Save& save : saves_) {
-      if (save.first_s < time_s - latency_s) know(save.files);
+      if (save.first_s <= time_s) know(save.files, time_s - save.first_s);
     }
   } else {
     split = split_at(time_s);
     for (const auto& [file, side] : split.sides) sides_.emplace(file, side);
+    leads_ = leads_ || (split.own < saves_.size() && saves_[split.own].first_s <= time_s);
+    if (lines_ == 1 && split.own > 0 && saves_.front().first_s > line_s_ + latency_s && !waits_)
+      first_distant_save_ = saves_.front().name;
     if (lines_ == 1) was_first_save_late_ = split.own == 0 && has_a_late_save(split);
   }
   for (; split.own > 0 && saves_.front().number != 0; --split.own) saves_.pop_front();
@@ -82,6 +88,11 @@ SaveOrder::Choice SaveOrder::if_next_line_at(double time_s) const {
   if (lines_ == 2 && was_first_save_late_ && has_a_late_save(split) &&
       declared_ == CheckpointOrder::unknown)
     split.choice.doubtful_file = saves_.back().name;
+  // Not in the second iteration: it may be that it saves in every other one, well before it prints.
+  const auto is_new = [this](const Save& save) { return save.first_s > line_s_; };
+  if (lines_ == 2 && !first_distant_save_.empty() && declared_ == CheckpointOrder::unknown &&
+      std::ranges::none_of(saves_, is_new))
+    split.choice.doubtful_file = first_distant_save_;
   return split.choice;
 }
 
@@ -184,7 +195,10 @@ bool SaveOrder::is_own(std::size_t index, double next_line_s, Split& split) cons
   if (has_side(save, Side::before_its_line)) return false;
   const bool is_first = was_saved_first(save);
   if (waits_ && (is_first || is_at_the_next_line)) return false;
-  if (place.share() >= 1 - near) return !is_at_the_next_line && learn(Side::before_its_line);
+  const bool is_expected =
+      is_first || is_at_the_next_line || overlap(save.files, by_the_first_line_);
+  if (place.share() >= 1 - (is_expected ? near : next_to))
+    return !is_at_the_next_line && learn(Side::before_its_line);
   if (!is_first)
     return place.share() <= near ? learn(Side::after_its_line) : !waits_ && guess(true);
   // A long save of several files may have paused.

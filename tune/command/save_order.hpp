@@ -34,8 +34,8 @@ class SaveOrder {
   void on_write(double first_s, double last_s, const std::set<std::string>& files);
   /// That save is whole. Gives its number.
   int on_copied();
-  /// Files that were there well before the first line, where no write was seen.
-  void know(const std::set<std::string>& files);
+  /// Files that were written `lead_s` before the first line.
+  void know(const std::set<std::string>& files, double lead_s);
 
   /// Ends the current line's iteration, if any, and makes this the current line.
   void on_line(double time_s);
@@ -61,6 +61,8 @@ class SaveOrder {
   [[nodiscard]] double time_to_settle_s() const;
   /// Whether a whole iteration has shown how the program saves, or it needs no showing.
   [[nodiscard]] bool knows_the_order() const;
+  /// Whether all that it has been seen to save came after its line.
+  [[nodiscard]] bool only_trails() const { return ever_trails() && !waits_ && !leads_; }
   [[nodiscard]] int copies() const { return copies_; }
   /// Whether the copy with this number may still be chosen.
   [[nodiscard]] bool needs(int number) const;
@@ -108,7 +110,10 @@ class SaveOrder {
   double gone_on_s_ = INFINITY;
   bool waits_ = false;
   bool was_first_save_late_ = false;  ///< It came after the first acknowledgement.
-  std::set<std::string> before_the_first_line_;
+  std::string first_distant_save_;  ///< A file that came well after the first line, and is its own.
+  bool leads_ = false;
+  std::set<std::string> by_the_first_line_;
+  std::set<std::string> before_the_first_line_;  ///< By more than latency_s.
   std::map<std::string, Side> sides_;
 };
 

@@ -12,7 +12,7 @@ using tune::detail::printable;
 
 constexpr std::size_t max_quoted_bytes = 300;
 constexpr std::size_t max_words_tried = 30;
-constexpr const char* value = R"(([-+.\w]+))";
+constexpr const char* value = R"(([-+]?[.\d]+|nan|inf))";
 
 std::string in_yaml(std::string text) {
   static const RE2 plain(R"(\pL[\pL\d _./@-]*)");
@@ -67,7 +67,7 @@ std::string longer_name(const Mention& wanted, const Mention& other) {
 }
 
 /// From the plainest to the strictest.
-Words patterns_for(const Mention& mention) {
+Words patterns_for(const Mention& mention, const Mention& other) {
   const Pair& pair = mention.pair;
   const std::string_view line = mention.line;
   const std::size_t name_end = pair.name_at + pair.name.size();
@@ -77,9 +77,12 @@ Words patterns_for(const Mention& mention) {
                            value;
   static const RE2 doubled(R"((?:\\s\*){2,})");
   const std::string bounded = (is_in_a_name(pair.name.front()) ? R"(\b)" : "") + core;
-  Words patterns{bounded};
-  for (const std::string& word : words_in(lead))
-    patterns.push_back(R"(\b)" + word + R"(\b.*?)" + bounded);
+  Words patterns;
+  for (const std::string& word : words_in(lead)) {
+    // On one line, only the sign or the place tells the two apart.
+    if (mention.line != other.line) patterns.push_back(R"(\b)" + word + R"(\b.*?)" + bounded);
+  }
+  patterns.push_back(bounded);
   for (const std::string& word : mention.kind) {
     if (word.starts_with('/')) patterns.push_back(literal(word) + R"(\b.*?)" + bounded);
   }
@@ -106,10 +109,12 @@ std::string excerpt(const Mention& mention) {
 std::string selector(const std::string& metric, const Mention& wanted, const Mention& other) {
   if (wanted.pair.name != other.pair.name && wanted.pair.name != metric)
     return "metric: " + in_yaml(wanted.pair.name);
+  if (!wanted.section.empty() && wanted.section != other.section)
+    return "metric: " + in_yaml(wanted.section + metric);
   if (wanted.pair.number_at == 0) return {};  // It has no place in a line.
   const std::string name = wanted.is_read ? longer_name(wanted, other) : "";
   if (!name.empty()) return "metric: " + in_yaml(name);
-  for (const std::string& text : patterns_for(wanted)) {
+  for (const std::string& text : patterns_for(wanted, other)) {
     const RE2 pattern(text, RE2::Quiet);
     if (!pattern.ok()) continue;
     const std::optional<Pair> own = captured(metric, pattern, wanted.line);

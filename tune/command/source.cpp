@@ -24,6 +24,9 @@ bool agree(const Number& one, const Number& other) {
 
 bool Source::add(Mention mention) {
   const Number& number = mention.pair.number;
+  // Keras prints its test's loss as it does an epoch's, but under no heading.
+  if (count_ > 1 && is_always_headed_ && !mention.is_headed) mention.kind.insert("no heading");
+  if (is_a_summary(mention)) return false;
   const std::pair key(mention.kind, mention.stream);
   const bool repeats_newest = newest_ && agree(number, newest_->pair.number);
   if (is_from_before(mention)) return false;
@@ -47,10 +50,18 @@ bool Source::add(Mention mention) {
     if (std::size_t& repeats = repeats_[key]; repeats + 1 == count_) ++repeats;
   }
   // The best value so far starts as infinity.
-  if (repeats_newest || repeats_any(number) || (newest_ && std::isinf(number.value))) return false;
+  if (newest_ && std::isinf(number.value)) return false;
+  // A mean equals one of its parts only by chance.
+  if (repeats_newest || (repeats_any(number) && !sums_up(mention.kind, kind_))) return false;
   if (unmatched_.size() < max_unmatched) unmatched_.push_back(std::move(mention));
   if (unmatched_.size() == max_unmatched) finish();
   return false;
+}
+
+/// Such as LightGBM's best round, which it prints once more in the same form.
+bool Source::is_a_summary(const Mention& mention) const {
+  return count_ > 1 && has_one_an_epoch_ && mention.epoch && mention.epoch <= newest_->epoch &&
+         mention.kind == kind_ && mention.stream == stream_ && repeats_any(mention.pair.number);
 }
 
 bool Source::is_from_before(const Mention& mention) const {
@@ -97,6 +108,8 @@ void Source::accept(Mention mention) {
     const auto inner = std::next(values_.begin());
     values_.erase(inner->first == number.value ? std::next(inner) : inner);
   }
+  has_one_an_epoch_ = has_one_an_epoch_ && (!newest_ || mention.epoch > newest_->epoch);
+  is_always_headed_ = is_always_headed_ && mention.is_headed;
   ++count_;
   newest_ = std::move(mention);
 }

@@ -15,8 +15,10 @@ struct Mention {
   std::string line{};
   LineKind kind{};
   std::optional<double> epoch{};
+  std::string section{};  ///< The heading, such as "Validation/", that alone tells its kind.
   int stream = 0;
-  bool is_read = true;  ///< False for a number that follows the name with no sign between.
+  bool is_headed = false;  ///< The first since a line such as "Epoch 3/10".
+  bool is_read = true;     ///< False for a number that follows the name with no sign between.
 };
 
 /// Stops the search: output or checkpoints can be understood in two ways, and the user must say
@@ -43,6 +45,7 @@ class Source {
 
  private:
   [[nodiscard]] bool takes_over(const Mention& mention) const;
+  [[nodiscard]] bool is_a_summary(const Mention& mention) const;
   [[nodiscard]] bool is_from_before(const Mention& mention) const;
   [[nodiscard]] bool repeats_any(const Number& number) const;
   void accept(Mention mention);
@@ -53,6 +56,8 @@ class Source {
   int stream_ = 0;
   std::optional<Mention> newest_;
   std::size_t count_ = 0;
+  bool has_one_an_epoch_ = true;
+  bool is_always_headed_ = true;
   std::map<double, double> values_;  ///< Each with its rounding.
   /// For each other kind and stream: how many of the source's values it has repeated, one by one.
   std::map<std::pair<LineKind, int>, std::size_t> repeats_;

@@ -127,6 +127,12 @@ std::optional<Quantity> with_unit(double value, std::string_view rest) {
   static const RE2 before_a_number(R"( +[-+]?\.?\d)", RE2::Latin1);
   if (auto sum = time_in_parts(value, rest)) return sum;
   re2::StringPiece text = rest;
+  static const RE2 bracketed(R"( ?[(\[]([^()\[\]\s]+)[)\]])", RE2::Latin1);
+  if (std::string inner; RE2::Consume(&text, bracketed, &inner)) {
+    const bool is_a_unit = unit_of(inner) && (inner.size() > 1 || inner == "s");
+    return is_a_unit ? std::optional(Quantity{value, inner, rest.size() - text.size()})
+                     : std::nullopt;
+  }
   std::string space;
   std::string name;
   if (!RE2::Consume(&text, pattern, &space, &name) || !unit_of(name)) return std::nullopt;

@@ -51,6 +51,13 @@ std::string AbsentParameters::fault_in_words(const command::Words& words) const 
       fault = follows_an_option ? fault_after_option(parsed, at, words[at - 1])
                                 : fault_in_position(parsed, at);
     }
+    static const RE2 number(R"([-+]?\.?\d[\d.eE+-]*)");
+    if (fault.empty() && parsed[at].shape == mark && at + 1 < words.size() &&
+        RE2::FullMatch(words[at + 1], number) &&
+        !command::has_lists(spellings_.at(parsed[at].absent))) {
+      fault = doubt(parsed[at].absent, words[at + 1] + " would lose its option or its place",
+                    "put it last");
+    }
     if (!fault.empty()) return fault;
   }
   return {};

@@ -71,6 +71,26 @@ done)sh",
   EXPECT_EQ(text_of(best["checkpoint"].get<std::string>() + "/next"), "4\n");
 }
 
+TEST_F(CommandCheckpoints, AResumedProgramThatGoesBackOrRepeatsItselfKeepsItsEpochsNumbers) {
+  const std::string epochs = R"sh(
+while [ $e -lt 4 ]; do e=$((e + 1)); echo $e > $1/e; echo "Epoch $e/4 loss: 0.$e"; read -r _ <&3
+  [ $e$TUNED_START_ITERATION = 30 ] && exit 1; done; true)sh";
+  for (const char* start :
+       {"e=0", "e=$(cat $1/e || echo 0); [ $e = 3 ] && e=1",
+        "e=$(cat $1/e || echo 0); [ $e = 3 ] && echo 'Epoch 3/4 loss: 0.3' && read -r _ <&3"}) {
+    trials_of(start + epochs, "{checkpoint_dir}", "max_failures: 1");
+    EXPECT_THAT(column_of(best, "/loss"), ElementsAre(0.1, 0.2, 0.3, 0.4)) << start;
+    EXPECT_EQ(text_of(best["checkpoint"].get<std::string>() + "/e"), "4\n");
+  }
+}
+
+TEST_F(CommandCheckpoints, LightningsLastOneKeepsItsNameAfterARestart) {
+  trials_of(R"sh(if [ $2 = 0 ]; then echo 1 > $1/last.ckpt; echo loss=1; read -r _ <&3; exit 1; fi
+echo 2 > $1/last-v1.ckpt; echo loss=0)sh",
+            "{checkpoint_dir} {start_iteration}", "max_failures: 1");
+  EXPECT_EQ(text_of(best["checkpoint"].get<std::string>() + "/last.ckpt"), "2\n");
+}
+
 TEST_F(CommandCheckpoints, WhatASuccessfulProgramSavesAtItsEndCounts) {
   trials_of(R"(echo loss=1; read -r _ <&3; echo model > "$1/final")", "{checkpoint_dir}", "");
   EXPECT_EQ(text_of(best["checkpoint"].get<std::string>() + "/final"), "model\n");

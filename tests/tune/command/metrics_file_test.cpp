@@ -15,7 +15,7 @@ Values values_in(const std::vector<std::string>& states, const std::string& metr
   };
   for (const std::string& state : states) read(state, false);
   read(states.back(), true);
-  reader.check_source();
+  reader.conclude();
   Values values;
   for (const Row& row : reader.take_rows()) values.push_back(row.metrics.at(metric));
   return values;

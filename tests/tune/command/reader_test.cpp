@@ -145,6 +145,12 @@ TEST(Reader, ConvertsToTheFirstUnit) {
   EXPECT_THAT(rows_of("t=1s loss=1\nt=5ms loss=1\nt=3MB loss=1", {"loss"}),
               ElementsAre(Contains(::testing::Pair("t", 1)), Contains(::testing::Pair("t", 0.005)),
                           SizeIs(1)));
+  for (const char* output : {"loss: 2 [ms]\nloss: 500 [us]", "t (msec): loss=2\nt (usec): loss=500",
+                             R"({"loss": 2, "loss_unit": "ms"})"
+                             "\n"
+                             R"({"loss": 500, "loss_unit": "us"})"}) {
+    EXPECT_THAT(values_of(output), ElementsAre(2, 0.5)) << output;
+  }
   EXPECT_THAT(doubt_about("loss: 1 s\nloss: 2 MB"),
               AllOf(HasSubstr("given in s"), HasSubstr("2 MB")));
 }

@@ -31,7 +31,7 @@ inline std::vector<Metrics> rows_of(const std::string& output, const Reading& re
   Reader reader(reading, {}, restored);
   for (const char byte : output) reader.add(Stream::out, {&byte, 1});
   reader.finish();
-  reader.check_source();
+  reader.conclude();
   return metrics_of(reader.take_rows());
 }
 

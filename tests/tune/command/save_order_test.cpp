@@ -47,6 +47,8 @@ TEST(SaveOrder, ASaveBelongsToTheLineThatNoTrainingSeparatesItFrom) {
 TEST(SaveOrder, WhatCameBeforeTheFirstLineDecidesASaveInTheMiddle) {
   EXPECT_EQ(checkpoints_of("4 a 5 p 4 a 5 p 4 a 5 p"), "12");
   EXPECT_EQ(checkpoints_of("5 p 4 a 5 p"), "?");
+  EXPECT_EQ(checkpoints_of("1 p 3 a 1 p"), "?");
+  EXPECT_EQ(checkpoints_of("9 p 2 a 7 p 9 p"), "1?");
   EXPECT_EQ(checkpoints_of("5 p 4 a 5 p", CheckpointOrder::print_then_save), "1");
   EXPECT_EQ(checkpoints_of("5 p 4 a 5 p 4 a 5 p", CheckpointOrder::save_then_print), "01");
 }

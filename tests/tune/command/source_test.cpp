@@ -79,6 +79,11 @@ TEST(Source, OfTwoEachIsOfferedWithALineThatSelectsIt) {
            "top-1 loss: 1\ntop-5 loss: 8\ntop-1 loss: 2\ntop-5 loss: 7",
            "50/50 1s 9ms/step - loss: 1\n50/50 1s 9ms/step - loss: 2\n9/9 0s 2ms/step - loss: "
            "8\n9/9 0s 2ms/step - loss: 7",
+           "Training:\n  loss: 1\nValidation:\n  loss: 8\nTraining:\n  loss: 2\nValidation:\n  "
+           "loss: 7",
+           "p50 loss: 1\np99 loss: 8\np50 loss: 2\np99 loss: 7",
+           "train_acc: 1 loss: 1\nval_acc: 1 loss: 8\ntrain_acc: 1 loss: 2\nval_acc: 1 loss: 7",
+           "loss: 1 -> 8\nloss: 2 -> 7",
            "loss=1 loss=8\nloss=2 loss=7",
            "loss=1\nloss=2\n\u2502 loss \u2502 8 \u2502\n\u2502 loss \u2502 7 \u2502",
            "{\"mode\": \"train\", \"loss\": 1}\n{\"mode\": \"val\", \"loss\": 8}\n{\"mode\": "
@@ -90,6 +95,25 @@ TEST(Source, OfTwoEachIsOfferedWithALineThatSelectsIt) {
   EXPECT_THAT(doubt_about("a loss=0.693\nb loss=0.693\na loss=0.5\nb loss=0.6"),
               HasSubstr("two ways"));
   EXPECT_THAT(doubt_about("loss=0.8\nfinal loss=0.83"), HasSubstr("two ways"));
+}
+
+TEST(Source, AClosingLineInTheSourcesFormIsNoFurtherIteration) {
+  for (const char* output : {"[1]\tloss: 2\n[2]\tloss: 1\nBest iteration is:\n[2]\tloss: 1",
+                             "{'loss': 2, 'epoch': 1.0}\n{'loss': 1, 'epoch': 2.0}\n{'loss': 1, "
+                             "'epoch': 2.0}\n  loss = 1"}) {
+    EXPECT_THAT(values_of(output), ElementsAre(2, 1)) << output;
+  }
+  EXPECT_THAT(doubt_about("Epoch 1/2\n1s - loss: 2\nEpoch 2/2\n1s - loss: 1\n0s - loss: 3"),
+              HasSubstr("two ways"));
+  EXPECT_THAT(doubt_about("fold 1 loss: 2\nfold 2 loss: 1\nfold 3 loss: 3\nmean loss: 2"),
+              HasSubstr("metric: mean loss"));
+}
+
+TEST(Source, ABlankAfterAValueInEachEpochIsNaN) {
+  const std::string two = "{\"epoch\": 1, \"loss\": 2}\n{\"epoch\": 3, \"loss\": 1}\n";
+  const std::string blank = "{\"epoch\": 4, \"loss\": null}\n";
+  EXPECT_THAT(values_of(two + blank), ElementsAre(2, 1, ::testing::IsNan()));
+  EXPECT_THAT(values_of(blank + two + blank), ElementsAre(2, 1));
 }
 
 TEST(Source, ALineOnBothStreamsCountsOnce) {
