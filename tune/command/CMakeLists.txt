@@ -1,3 +1,6 @@
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-tuned_program_part(tuned_command ${sources})
+tuned_program_part(tuned_command
+  checkpoints.cpp child.cpp documents.cpp execution.cpp iterations.cpp line_joiner.cpp
+  line_kind.cpp many_runs.cpp metrics_file.cpp numbers.cpp one_run.cpp pairs.cpp placeholders.cpp
+  reader.cpp run_follower.cpp save_order.cpp save_watch.cpp screen.cpp selector.cpp shell_words.cpp
+  source.cpp trainable.cpp units.cpp)
 target_link_libraries(tuned_command PRIVATE Boost::headers nlohmann_json::nlohmann_json)

@@ -17,14 +17,15 @@ torch.manual_seed(0)
 torch.set_num_threads(1)
 turn = torch.rand(6000) * 9
 labels = torch.arange(6000) % 2
-points = torch.stack([turn * torch.cos(turn + labels * 3.14), turn * torch.sin(turn + labels * 3.14)], 1)
+angle = turn + labels * 3.14
+points = torch.stack([turn * torch.cos(angle), turn * torch.sin(angle)], 1)
 model = nn.Sequential(nn.Linear(2, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 2))
 optimizer = torch.optim.SGD(model.parameters(), lr=args.lr, momentum=0.9)
 
 
 def validate() -> float:
     with torch.no_grad():
-        return nn.functional.cross_entropy(model(points[5000:]), labels[5000:]).item()
+        return float(nn.functional.cross_entropy(model(points[5000:]), labels[5000:]))
 
 
 history = []
