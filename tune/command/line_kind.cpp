@@ -75,7 +75,8 @@ LineKind kind_of(std::string_view line, const Pair& pair, bool counts_steps) {
   if (std::string batches; RE2::PartialMatch(line.substr(0, pair.name_at), total, &batches))
     kind.insert(batches);
   // Such as `val_acc: 0.9 loss: 0.3`, `test.csv loss: 0.3`, `[rank1] ...` and `0.3 (EMA)`.
-  static const RE2 subject(R"((?i)^\W*(?:()" + splits + R"()[_./]|(rank ?\d+)))", RE2::Latin1);
+  static const RE2 subject(
+      R"((?i)^\W*(?:epoch\W*\d+\W*)?(?:((?:)" + splits + R"()[_./])|(rank ?\d+)))", RE2::Latin1);
   static const RE2 variant(R"((?i)^[^:=]*\([^():=]*\b(ema|swa|including|excluding|across)\b)",
                            RE2::Latin1);
   std::array<std::string, 3> words;
@@ -161,7 +162,9 @@ std::string split_heading(std::string_view line) {
       R"((?i)\W*()" + splits + R"()(?: (?:set|results?|metrics))?\s*(?::|[-=*#\]]+)\W*)",
       RE2::Latin1);
   std::string split;
-  RE2::FullMatch(line, pattern, &split);
+  static const RE2 banner(R"((?i)\s*[-=*#]{2,} .*?\b()" + splits + R"()\b.* [-=*#]{2,}\s*)",
+                          RE2::Latin1);
+  if (!RE2::FullMatch(line, pattern, &split)) RE2::FullMatch(line, banner, &split);
   return split;
 }
 

@@ -39,7 +39,7 @@ std::string skeleton(std::string_view text) {
 }
 
 Words words_in(std::string_view text) {
-  static const RE2 word(R"(\b([A-Za-z][A-Za-z_]+)\b)", RE2::Latin1);
+  static const RE2 word(R"(\b([A-Za-z]\w+)\b)", RE2::Latin1);
   Words words;
   re2::StringPiece rest = text;
   for (std::string found;
@@ -78,14 +78,19 @@ Words patterns_for(const Mention& mention, const Mention& other) {
   static const RE2 doubled(R"((?:\\s\*){2,})");
   const std::string bounded = (is_in_a_name(pair.name.front()) ? R"(\b)" : "") + core;
   Words patterns;
-  for (const std::string& word : words_in(lead)) {
+  // A word that tells the two kinds apart is likelier to keep out a third.
+  Words words = words_in(lead);
+  std::ranges::stable_partition(words, [&](const std::string& word) {
+    return !RE2::PartialMatch(other.line, R"(\b)" + word + R"(\b)");
+  });
+  for (const std::string& word : words) {
     // On one line, only the sign or the place tells the two apart.
     if (mention.line != other.line) patterns.push_back(R"(\b)" + word + R"(\b.*?)" + bounded);
   }
   patterns.push_back(bounded);
-  for (const std::string& word : mention.kind) {
-    if (word.starts_with('/')) patterns.push_back(literal(word) + R"(\b.*?)" + bounded);
-  }
+  static const RE2 total(R"(^\s*\d+(/\d+) )", RE2::Latin1);
+  if (std::string batches; RE2::PartialMatch(lead, total, &batches))
+    patterns.push_back(batches + R"(\b.*?)" + bounded);
   patterns.push_back(R"(^\W*)" + core);
   patterns.push_back('^' + skeleton(lead) + core);
   for (const std::string& word : words_in(line.substr(pair.number_at)))

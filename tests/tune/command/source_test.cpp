@@ -84,6 +84,13 @@ TEST(Source, OfTwoEachIsOfferedWithALineThatSelectsIt) {
            "p50 loss: 1\np99 loss: 8\np50 loss: 2\np99 loss: 7",
            "train_acc: 1 loss: 1\nval_acc: 1 loss: 8\ntrain_acc: 1 loss: 2\nval_acc: 1 loss: 7",
            "loss: 1 -> 8\nloss: 2 -> 7",
+           "[rank0] epoch 1 loss: 1\n[rank1] epoch 1 loss: 8\n[rank0] epoch 2 loss: 2\n[rank1] "
+           "epoch 2 loss: 7",
+           "== On training data ==\nloss=1\nloss=2\n== On test data ==\nloss=8\nloss=7",
+           "epoch 1 train.csv loss=1\nepoch 1 test.csv loss=8\nepoch 2 train.csv loss=2\nepoch 2 "
+           "test.csv loss=7",
+           "INFO inner | loss=1\nINFO valid | loss 8\nINFO inner | loss=2\nINFO valid | loss "
+           "7\nINFO train | loss 2",
            "loss=1 loss=8\nloss=2 loss=7",
            "loss=1\nloss=2\n\u2502 loss \u2502 8 \u2502\n\u2502 loss \u2502 7 \u2502",
            "{\"mode\": \"train\", \"loss\": 1}\n{\"mode\": \"val\", \"loss\": 8}\n{\"mode\": "
