@@ -112,6 +112,7 @@ MetricsText::Parsed MetricsText::parse_csv(std::string_view text, std::size_t st
   const std::string_view header =
       text.substr(text.find_first_not_of(blanks), body - text.find_first_not_of(blanks));
   const char separator = header[std::min(header.find_first_of(",\t;"), header.size() - 1)];
+  static const RE2 blank("(?i)|-|n/?a|none|null");
   const Words names = cells_of(header, separator);
   Parsed parsed{.size = std::max(start, body)};
   while (parsed.size < text.size() && (is_final || line_end(text, parsed.size) != none)) {
@@ -131,8 +132,10 @@ MetricsText::Parsed MetricsText::parse_csv(std::string_view text, std::size_t st
       const std::vector<Pair> pairs = pairs_in("cell=" + cells[column], {});
       if (!pairs.empty() && pairs.front().name == "cell") {
         entry.pairs.push_back({names[column], pairs.front().number, pairs.front().doubt});
-      } else if (cells[column].empty()) {
+      } else if (RE2::FullMatch(cells[column], blank)) {
         entry.blanks.push_back(names[column]);
+      } else if (names[column] == reading_.metric && cells != names) {
+        entry.pairs.push_back({names[column], {}, cells[column]});
       } else if (cells != names && is_a_tag(names[column], cells[column])) {
         entry.tags += cells[column] + ' ';
       }

@@ -54,6 +54,8 @@ TEST(MetricsText, OneThatIsWrittenAnewGivesOnlyWhatIsNew) {
 }
 
 TEST(MetricsText, RefusesWhatItMightMisread) {
+  EXPECT_THAT(refusal(ErrorCode::failed, [] { return values_in({"loss\n1\nabout 2\n"}); }),
+              HasSubstr("about 2"));
   EXPECT_THAT(refusal(ErrorCode::failed, [] { return values_in({"{\"loss\": 1}\n{\"loss\": 2"}); }),
               HasSubstr("not JSON"));
   EXPECT_THAT(refusal(ErrorCode::failed, [] { return values_in({"epoch;loss\n1;0,5\n"}); }),
