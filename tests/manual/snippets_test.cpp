@@ -110,7 +110,7 @@ TEST_F(Snippets, TheUploadGoesToTheRemoteOfThatName) {
 TEST_F(Snippets, TheSearchFilesSpaceIsRead) {
   write_text("search.yaml", block("docs/search-file.md", "yaml", 1) +
                                 "command: echo loss={rate} {share} {layers} {batch} {shift} {drop} "
-                                "{solver} {momentum} {skip} {fold} {data}\nmetric: loss\n");
+                                "{solver} {skip} {fold} {data} {momentum}\nmetric: loss\n");
   const Finished dry = run({tuned_binary(), "run", "search.yaml", "--dry-run"});
   EXPECT_EQ(dry.status, 0) << dry.err;
   EXPECT_THAT(dry.out, ::testing::HasSubstr("echo loss=0.001 "));

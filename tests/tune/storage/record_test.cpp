@@ -213,7 +213,7 @@ TEST(Claim, ARefusedRunLeavesAnEmptyFolderEmptyAndAnExperimentWhole) {
     return testing::names_in(storage / "a").size();
   };
   EXPECT_EQ(run(true), 0U);
-  EXPECT_EQ(run(false), 4U);
+  EXPECT_EQ(run(false), 5U) << "with the lock file";
   EXPECT_EQ(run(true), 4U);
 }
 
