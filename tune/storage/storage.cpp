@@ -124,7 +124,10 @@ void Storage::carry_out(const proto::Entry& entry) {
   if (entry.has_read_history()) read_history();
   if (entry.has_create()) record_->add_trial(entry.create());
   if (entry.has_clone()) attempts_->clone(entry.clone());
-  if (entry.has_start() || entry.has_conclude()) {  // An attempt may end with no worker.
+  // A trial whose worker could not start is pending, and the same name is to continue it.
+  const bool is_set_back = entry.has_conclude() &&
+                           !is_finished(static_cast<TrialState>(entry.conclude().trial().state()));
+  if (entry.has_start() || is_set_back) {
     has_started_a_trial_ = true;
     if (mirror_) mirror_->begin();  // From here on, no failure discards the experiment.
   }

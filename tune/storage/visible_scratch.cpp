@@ -20,11 +20,6 @@ bool is_file(int folder, const char* name, struct stat& status) {
   return ::fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode);
 }
 
-/// Whether the trial would have to change the file's mode before it could write to it.
-bool is_protected(const fs::path& file) {
-  return ::faccessat(AT_FDCWD, file.c_str(), W_OK, AT_EACCESS) != 0 && errno == EACCES;
-}
-
 class VisibleScratch final : public Scratch {
  public:
   VisibleScratch(fs::path root, net::Fd folder)
@@ -79,7 +74,8 @@ class VisibleScratch final : public Scratch {
     check_root();
     folder_.remove(name);
     // Through a link, a trial that works in place would ruin the checkpoint that it needs next.
-    link_tree(source, root_ / name, is_protected, stop);
+    link_tree(
+        source, root_ / name, [](const fs::path& /*file*/) { return false; }, stop);
   }
 
   void write_file(const fs::path& source, const std::string& name, bool may_link,

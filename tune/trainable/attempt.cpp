@@ -106,6 +106,9 @@ void Attempt::serve(runtime::SessionHost& host,
   require_sound_disk();  // Before the files that may have filled it go.
   try {
     attempt.folder_.gather(attempt.is_pausing() || last.has_thrown());
+    if (const std::string lost = attempt.folder_.unreadable(); !lost.empty())
+      attempt.remark("could not keep " + printable(lost) +
+                     ": another user owns it, and keeps it unreadable.");
   } catch (const Error& error) {
     if (!last.has_thrown()) last.set_thrown(error.what());
   } catch (const std::system_error& error) {

@@ -75,20 +75,35 @@ void ShippedCopies::check(const std::vector<runtime::ScratchEntry>& entries,
   }
 }
 
-void ShippedCopies::remove_the_rest(const fs::path& nest, const Baseline& baseline) const {
-  remove_the_rest(nest, "", baseline);
+fs::path ShippedCopies::remove_the_rest(const fs::path& nest, const Baseline& baseline) const {
+  fs::path unreadable;
+  remove_the_rest(nest, "", baseline, unreadable);
+  return unreadable;
 }
 
 void ShippedCopies::remove_the_rest(const fs::path& nest, const std::string& prefix,
-                                    const Baseline& baseline) const {
+                                    const Baseline& baseline, fs::path& unreadable) const {
   for (const fs::path& entry : std::vector<fs::path>(fs::directory_iterator(nest / prefix), {})) {
     const std::string name = prefix + entry.filename().native();
     if (folders_.contains(name) && fs::is_directory(open_up(entry))) {
-      remove_the_rest(nest, name + '/', baseline);
+      remove_the_rest(nest, name + '/', baseline, unreadable);
     } else if (!names_.contains(name) || baseline.given.at(name) != Stamp::of(entry)) {
+      if (unreadable.empty())
+        unreadable = unreadable_in(entry).lexically_relative(nest / work_in_nest);
       remove_tree(entry);
     }
   }
+}
+
+fs::path unreadable_in(const fs::path& path) {
+  const fs::file_status status = fs::symlink_status(path);
+  if (!fs::is_directory(status) && !fs::is_regular_file(status)) return {};
+  if (!fs::exists(open_up(path))) return path;
+  if (!fs::is_directory(status)) return {};
+  for (const fs::path& entry : fs::directory_iterator(path)) {
+    if (fs::path found = unreadable_in(entry); !found.empty()) return found;
+  }
+  return {};
 }
 
 }  // namespace tuned::tune::detail

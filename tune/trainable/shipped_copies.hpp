@@ -27,17 +27,22 @@ class ShippedCopies {
   /// Looks for a copy that is gone together with its original, which is not the trial's doing.
   /// `entries` is a listing of the nest.
   void check(const std::vector<runtime::ScratchEntry>& entries, const Baseline& baseline) const;
-  /// Removes all from the nest but the copies that are as they were given.
-  void remove_the_rest(const std::filesystem::path& nest, const Baseline& baseline) const;
+  /// Removes all from the nest but the copies that are as they were given. Gives something among
+  /// that which another user keeps unreadable, or nothing.
+  std::filesystem::path remove_the_rest(const std::filesystem::path& nest,
+                                        const Baseline& baseline) const;
 
  private:
   void remove_the_rest(const std::filesystem::path& nest, const std::string& prefix,
-                       const Baseline& baseline) const;
+                       const Baseline& baseline, std::filesystem::path& unreadable) const;
 
   std::filesystem::path originals_;
   // By their paths in the nest.
   std::set<std::string> names_;
   std::set<std::string> folders_;
 };
+
+/// The first file or folder at or below `path` that another user owns and keeps unreadable, if any.
+[[nodiscard]] std::filesystem::path unreadable_in(const std::filesystem::path& path);
 
 }  // namespace tuned::tune::detail

@@ -252,7 +252,7 @@ void TrialFolder::gather(bool may_resume) {
     if (!shipped_.empty()) fs::remove(files_folder_);
     fs::rename(nest_, files_folder_);
     if (!fs::is_directory(open_up(files_folder_))) return;
-    shipped_.remove_the_rest(files_folder_, baseline_);
+    unreadable_ = shipped_.remove_the_rest(files_folder_, baseline_);
     resting = Resting::clean_nest;
   } catch (const std::system_error&) {
     resting = Resting::unknown;

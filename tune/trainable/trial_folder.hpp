@@ -52,6 +52,8 @@ class TrialFolder {
   /// for the worker's next trial. `may_resume` adds what `keep` leaves out. Only the first call
   /// does anything.
   void gather(bool may_resume);
+  /// After that: an output that another user keeps unreadable, or nothing.
+  [[nodiscard]] const std::filesystem::path& unreadable() const { return unreadable_; }
 
  private:
   using Stamps = std::map<std::filesystem::path, Stamp>;
@@ -74,6 +76,7 @@ class TrialFolder {
   Baseline baseline_;
   Stamps stored_;  ///< By home name, the outputs as they were when storage got them.
   Stamps under_way_;
+  std::filesystem::path unreadable_;
   bool has_checkpoint_;
   bool is_gathered_ = false;
 };

@@ -207,8 +207,7 @@ TEST_F(SameDisk, NothingIsCopiedOnTheWayHome) {
   }
 }
 
-TEST_F(SameDisk, AReadOnlyFileIsRestoredWithoutACopy) {
-  if (::geteuid() == 0) GTEST_SKIP() << "no file is read-only for root";
+TEST_F(SameDisk, EvenAReadOnlyFileIsRestoredAsACopy) {
   const auto work = [](Trial& trial) {
     if (trial.checkpoint()) return inode_of(*trial.checkpoint() / "w");
     trial.report({{"loss", 1}}, [](const fs::path& to) {
@@ -219,7 +218,7 @@ TEST_F(SameDisk, AReadOnlyFileIsRestoredWithoutACopy) {
   };
   const auto trial =
       run(trainable(work), {}, {.max_failures = 1, .placement = {.node = near_node()}}).best();
-  EXPECT_EQ(trial.metrics.at("loss"), inode_of(trial.dir / "checkpoint_000001/w"));
+  EXPECT_NE(trial.metrics.at("loss"), inode_of(trial.dir / "checkpoint_000001/w"));
 }
 
 TEST_P(Files, WritesAmongShippedFilesAreKeptAndReachNoOtherTrial) {

@@ -11,6 +11,7 @@
 #include "tune/storage/json.hpp"
 #include "tune/storage/stored_trial.hpp"
 #include "tune/terms/words.hpp"
+#include "tune/trainable/shipped_copies.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -215,6 +216,20 @@ TEST(Claim, ARefusedRunLeavesAnEmptyFolderEmptyAndAnExperimentWhole) {
   EXPECT_EQ(run(true), 0U);
   EXPECT_EQ(run(false), 5U) << "with the lock file";
   EXPECT_EQ(run(true), 4U);
+}
+
+TEST(Outputs, OneThatAnotherUserKeepsUnreadableIsFound) {
+  if (::geteuid() != 0) GTEST_SKIP() << "only root can be two users";
+  namespace fs = std::filesystem;
+  const testing::TemporaryFolder folder;
+  testing::write_text(folder / "open/file", "");
+  testing::write_text(folder / "out/model", "");
+  fs::permissions(folder.path(), fs::perms::all);
+  fs::permissions(folder / "out/model", fs::perms::owner_read);
+  ASSERT_EQ(::seteuid(65534), 0);
+  EXPECT_EQ(unreadable_in(folder / "open"), "");
+  EXPECT_EQ(unreadable_in(folder.path()), folder / "out/model");
+  ASSERT_EQ(::seteuid(0), 0);
 }
 
 TEST(RemoveTree, ClosedFoldersGoAndWhatALinkNamesStays) {

@@ -236,7 +236,9 @@ TEST_F(Upload, AMirrorCanBeRunFromItsCheckpointAndIsThenNoMirror) {
     trial.report({{"loss", static_cast<double>(text_of(*trial.checkpoint() / "w/-a: b*").size())}});
   };
   const tune::TrialResult trial =
-      run(trainable(go_on, gate), {}, {.name = "x", .storage = mirror.parent_path()}).best();
+      run(trainable(go_on, gate), {},
+          {.name = "x", .storage = mirror.parent_path(), .accept_earlier = true})
+          .best();
   EXPECT_THAT(column_of(trial, "loss"), ElementsAre(2, 7));
 
   write_text(gate + "0", "");
