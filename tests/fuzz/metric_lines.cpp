@@ -72,9 +72,8 @@ Target metric_lines() {
        "01{\"loss\": NaN, \"in\": {\"a\": \"1.5\", \"b\": [1, {\"c\": 2}]}, \"d\": -Infinity}\n",
        "12epoch: 3/10 val loss = 1.0D-3 n=1,234 x=*** y=\xe2\x88\x92.2 z=1 000 w=3x10\n",
        "03\x1b[32mloss=1\x1b[0m\rloss=22\b\n\x1b[2Aloss=3\n\x1b]title\a\x1b[Gloss=4\n",
-       "05\rEpoch 1: 10%| loss=2\rEpoch 2: 10%| loss=1\nBest loss: 1\n{\n\"a\": {\"t\": \"3 "
-       "ms\"}\n}\n",
-       "24t 1.5e3 loss=-inf\nat -2.5 loss=7%\n"}};
+       "05\rEpoch 1: 10%| loss=2\rEpoch 2: 10%| loss=1\nBest loss: 1\n",
+       "06{\n\"a\": {\"t\": \"3 ms\"}\n}\n", "24t 1.5e3 loss=-inf\nat -2.5 loss=7%\n"}};
 }
 
 }  // namespace tuned::fuzz

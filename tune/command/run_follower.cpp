@@ -266,8 +266,8 @@ RunFollower::End RunFollower::stop(std::optional<double> next_line_s) {
   } else if (next_line_s && !trial_.folder.outputs().empty()) {
     attempt_.remark(
         "had gone on before it could be halted, so its files may be of a later iteration. Let the "
-        "command end by itself, "
-        "or flush each line with the metric and then read a line from descriptor 3.");
+        "command end by itself, or flush each line with the metric and then read a line from "
+        "descriptor 3.");
   }
   // It was restarted after its last iteration, only to write its results.
   if (!has_reported_) return End::stopped;

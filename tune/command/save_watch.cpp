@@ -75,21 +75,11 @@ void SaveWatch::look(double now_s) {
     const bool has_changed = known == files_.end() || known->second != stamp;
     if (S_ISDIR(stamp.mode) || (!has_changed && !open_.contains(file))) continue;
     const bool is_open = S_ISREG(stamp.mode) && is_being_written(dir_ / file);
-    const bool is_a_table = file.extension() == ".csv" || file.extension() == ".jsonl";
-    if (!is_open && !open_.contains(file) && has_only_grown(file, stamp) &&
-        ++appends_[file] >= appends_of_a_log) {
-      logs_.insert(file);
-    }
-    // A table that is kept open, as a CSV logger's is, must not stand in a checkpoint's way.
-    if (is_a_log(file) || (is_open && is_a_table && open_files_ == OpenFiles::wait_for)) {
+    if (turns_out_a_log(file, stamp, is_open)) {
       open_.erase(file);
       continue;
     }
-    // The file's own time is the better one where this look has come late.
-    const double stamped_s = now_s - stamp.age_s();
-    const double time_s = stamped_s > looked_at_s_ - save_gap_s && has_changed
-                              ? std::clamp(stamped_s, std::min(looked_at_s_ + 1e-6, now_s), now_s)
-                              : now_s;
+    const double time_s = has_changed ? time_of(stamp, now_s) : now_s;
     const double began_s = is_open                ? open_.try_emplace(file, time_s).first->second
                            : open_.contains(file) ? open_.extract(file).mapped()
                                                   : time_s;
@@ -108,6 +98,23 @@ void SaveWatch::look(double now_s) {
   files_ = std::move(files);
   looked_at_s_ = now_s;
   if (has_removed || !written.empty()) order_.on_write(first_s, last_s, written);
+}
+
+bool SaveWatch::turns_out_a_log(const fs::path& file, const Stamp& stamp, bool is_open) {
+  if (!is_open && !open_.contains(file) && has_only_grown(file, stamp) &&
+      ++appends_[file] >= appends_of_a_log) {
+    logs_.insert(file);
+  }
+  // A table that is kept open, as a CSV logger's is, must not stand in a checkpoint's way.
+  const bool is_a_table = file.extension() == ".csv" || file.extension() == ".jsonl";
+  return is_a_log(file) || (is_open && is_a_table && open_files_ == OpenFiles::wait_for);
+}
+
+/// The file's own time is the better one where this look has come late.
+double SaveWatch::time_of(const Stamp& stamp, double now_s) const {
+  const double stamped_s = now_s - stamp.age_s();
+  if (stamped_s <= looked_at_s_ - save_gap_s) return now_s;
+  return std::clamp(stamped_s, std::min(looked_at_s_ + 1e-6, now_s), now_s);
 }
 
 bool SaveWatch::has_a_save(double now_s, bool is_at_a_line) const {

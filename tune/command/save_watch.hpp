@@ -50,6 +50,9 @@ class SaveWatch {
   }
 
  private:
+  [[nodiscard]] bool turns_out_a_log(const std::filesystem::path& file,
+                                     const tune::detail::Stamp& stamp, bool is_open);
+  [[nodiscard]] double time_of(const tune::detail::Stamp& stamp, double now_s) const;
   [[nodiscard]] bool is_a_log(const std::filesystem::path& file) const;
   [[nodiscard]] bool has_only_grown(const std::filesystem::path& file,
                                     const tune::detail::Stamp& stamp) const;

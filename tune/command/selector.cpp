@@ -85,7 +85,8 @@ Words patterns_for(const Mention& mention, const Mention& other) {
   });
   for (const std::string& word : words) {
     // On one line, only the sign or the place tells the two apart.
-    if (mention.line != other.line) patterns.push_back(R"(\b)" + word + R"(\b.*?)" + bounded);
+    if (mention.line != other.line)
+      patterns.push_back(fmt::format(R"(\b{}\b.*?{})", word, bounded));
   }
   patterns.push_back(bounded);
   static const RE2 total(R"(^\s*\d+(/\d+) )", RE2::Latin1);
@@ -94,7 +95,7 @@ Words patterns_for(const Mention& mention, const Mention& other) {
   patterns.push_back(R"(^\W*)" + core);
   patterns.push_back('^' + skeleton(lead) + core);
   for (const std::string& word : words_in(line.substr(pair.number_at)))
-    patterns.push_back(bounded + R"(.*\b)" + word + R"(\b)");
+    patterns.push_back(fmt::format(R"({}.*\b{}\b)", bounded, word));
   patterns.push_back(".*" + bounded);
   patterns.push_back(bounded + R"(\W*$)");
   for (std::string& pattern : patterns) RE2::GlobalReplace(&pattern, doubled, R"(\\s*)");

@@ -17,7 +17,8 @@ std::string checkpoints_of(const std::string& script,
   double now_s = 0;
   bool has_printed = false;
   std::istringstream words(script);
-  for (std::string word; words >> word; now_s += 0.001) {
+  for (std::string word; words >> word;) {
+    now_s += 0.001;
     if (std::isdigit(word[0]) != 0) {
       now_s += std::stod(word);
     } else if (word != "p") {

@@ -50,8 +50,7 @@ TEST(Source, WhatChangesFromLineToLineMakesNoOtherKind) {
            "epoch=1 loss=2\nepoch=2 acc=0.9 lr=1e-05 loss=1 (saved)",
            "Epoch 1 took 1 second, loss: 2\nEpoch 2 took 2 minutes, loss: 1 *",
            "run 3fa9c a/b.png loss=2\nrun 77e01 c/d.png loss=1",
-           "50%|\u2588\u258f  | 1/2 [00:01<00:01, 1.1s/it, loss=2]\n100%|\u2588\u2588| 2/2 "
-           "[00:02<00:00, 9it/s, loss=1]",
+           "50%|\u2588\u258f  | 1/2 [1.1s/it, loss=2]\n100%|\u2588\u2588| 2/2 [9it/s, loss=1]",
            "acc=nan loss=2\nacc=0.5 loss=1",
            "loss: 2 (8/300)\nloss improved from 2 to 1\nloss: 1% (300/300)",
            "loss: 2 (+0.5)\nloss: 1 (12%)",

@@ -190,7 +190,8 @@ echo "loss=$(cat out shipped ../up | wc -l)")sh",
             flags);
   EXPECT_THAT(column_of(best, "/loss"), ElementsAre(3, 3, 3, 3));
   for (const std::string seed : {"1", "2", "3", "4"}) {
-    const fs::path run = home_of(best) / "tuned_runs" / ("00000" + seed + "_seed" + seed);
+    const fs::path run =
+        home_of(best) / "tuned_runs" / ("00000" + seed).append("_seed").append(seed);
     for (const char* name : {"out", "shipped", "tuned_parent/up", "link"}) {
       EXPECT_EQ(text_of(run / name), seed + '\n') << name;
     }
