@@ -301,8 +301,7 @@ void Reader::keep(std::vector<Pair> pairs, bool is_beside_the_metric) {
     if (pair.name == reading_.metric && !is_measured(pair.name)) continue;
     if (!names_.contains(pair.name) && pair.name != reading_.iteration) {
       if (names_.size() >= (is_beside_the_metric ? 2 : 1) * max_names) continue;
-      std::string family = pair.name;
-      std::erase_if(family, [](char byte) { return byte >= '0' && byte <= '9'; });
+      const std::string family = tune::detail::without_digits(pair.name);
       if (families_[family] == max_numbered_names) continue;
       ++families_[family];
       names_.insert(pair.name);

@@ -70,4 +70,9 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string without_digits(std::string text) {
+  std::erase_if(text, [](char byte) { return byte >= '0' && byte <= '9'; });
+  return text;
+}
+
 }  // namespace tuned::tune::detail

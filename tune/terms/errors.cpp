@@ -4,6 +4,8 @@
 
 #include <unordered_map>
 
+#include "tune/space/text.hpp"
+
 namespace tuned::tune::detail {
 
 std::string kind_of_error(const TrialResult& trial) {
@@ -11,9 +13,7 @@ std::string kind_of_error(const TrialResult& trial) {
   if (const std::string start = trial_error(trial, ""); text.starts_with(start)) {
     text.remove_prefix(start.size());
   }
-  std::string kind(text.substr(0, text.find('\n')));
-  std::erase_if(kind, [](char letter) { return letter >= '0' && letter <= '9'; });
-  return kind;
+  return without_digits(std::string(text.substr(0, text.find('\n'))));
 }
 
 bool has_only_failed_runs(const TrialResult& trial, Score score) {
