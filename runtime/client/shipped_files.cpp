@@ -83,11 +83,10 @@ class Tally {
     });
   }
 
-  [[nodiscard]] Error refusal(Sizes all, std::uint64_t limit) const {
-    std::string message = fmt::format(
-        "Env::files: this program would ship {}, and the limit is {}. Leave files out, or raise "
-        "{}. The largest:",
-        describe_bytes(total_with(all)), describe_bytes(limit), shipped_limit_variable);
+  [[nodiscard]] TooMuchToShip refusal(Sizes all, std::uint64_t limit) const {
+    std::string message =
+        fmt::format("{}, and the limit is {}. Leave files out, or raise {}. The largest:",
+                    describe_bytes(total_with(all)), describe_bytes(limit), shipped_limit_variable);
     all.insert(sizes_.begin(), sizes_.end());
     std::vector<std::pair<std::string, std::uint64_t>> largest(std::min(all.size(), files_named));
     std::partial_sort_copy(all.begin(), all.end(), largest.begin(), largest.end(),
@@ -95,7 +94,7 @@ class Tally {
     for (const auto& [path, size] : largest) {
       message += fmt::format("\n  {} ({})", path, describe_bytes(size));
     }
-    return {ErrorCode::limit_exceeded, message};
+    return TooMuchToShip(message);
   }
 
   std::mutex mutex_;

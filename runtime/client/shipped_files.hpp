@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <tuned/error.hpp>
 #include <utility>
 #include <vector>
 
@@ -18,6 +19,20 @@ struct ShippedFile {
   bool executable = false;
   std::string version;      ///< Changes when the file does.
   bool may_vanish = false;  ///< Nobody has named it, so it is not missed.
+};
+
+/// The files are larger together than the limit allows.
+class TooMuchToShip : public Error {
+ public:
+  explicit TooMuchToShip(const std::string& details)
+      : Error(ErrorCode::limit_exceeded, "Env::files: this program would ship " + details),
+        details_(details) {}
+
+  /// The size, the limit and the largest files, as they follow the words "would ship".
+  [[nodiscard]] const char* details() const { return details_.what(); }
+
+ private:
+  std::runtime_error details_;  ///< Not a string, whose copy could throw.
 };
 
 /// Files or folders: where each is, and its path in a worker's working directory.

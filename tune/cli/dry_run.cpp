@@ -28,12 +28,10 @@ std::vector<ShippedFile> files_of(const file::Search& search) try {
   for (const auto& path : search.options.env.files)
     paths.emplace_back(path, runtime::shipped_name(path));
   return runtime::list_shipped_files(search.files, paths);
-} catch (const Error& error) {
-  std::string text = error.what();
-  if (error.code() != ErrorCode::limit_exceeded) throw;
-  throw Error(error.code(),
-              "the search " + text.substr(text.find("would")) +
-                  "\nAdd such a file to `exclude`, and give the command its absolute path.");
+} catch (const runtime::TooMuchToShip& error) {
+  throw Error(error.code(), fmt::format("the search would ship {}\nAdd such a file to `exclude`, "
+                                        "and give the command its absolute path.",
+                                        error.details()));
 }
 
 struct Plan {
