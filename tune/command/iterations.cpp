@@ -14,20 +14,34 @@ Iterations::Iterations(std::string count, int start, const tune::Metrics& restor
       start_(start),
       newest_(start),
       repeats_(name_.empty() ? false : repeats) {
-  if (const auto found = restored.find(name_); found != restored.end())
-    offset_ = start_ > std::ceil(found->second) ? 1 : 0;
+  if (const auto found = restored.find(name_); found != restored.end() && start_ > 0) {
+    highest_ = found->second;
+    offset_ = start_ > std::ceil(highest_) ? 1 : 0;
+  }
+}
+
+/// The counts 0, 1, 2 name the iteration that has just ended. Others, such as 0, 0.5, 1 and 0, 1,
+/// 100, say how much is done.
+void Iterations::settle_offset() {
+  if (count_ <= highest_) return;
+  if (highest_ == 0) {
+    offset_ = count_ == 1 ? 1 : 0;
+  } else if (count_ != std::floor(count_) || (highest_ == 1 && count_ > 2)) {
+    offset_ = 0;
+  }
+  highest_ = count_;
 }
 
 int Iterations::number_of(const tune::Metrics& row) {
   if (name_.empty()) return newest_ + 1;
-  if (const auto found = row.find(name_); found != row.end()) count_ = std::ceil(found->second);
-  if (std::isnan(count_) || count_ < 0 || count_ >= INT_MAX - 1) {
+  if (const auto found = row.find(name_); found != row.end()) count_ = found->second;
+  if (std::isnan(count_) || count_ < 0 || count_ >= INT_MAX - 2) {
     throw Error(ErrorCode::failed, fmt::format("`iteration` names \"{}\", but the command had "
                                                "printed no such count by the time of the metric.",
                                                name_));
   }
-  if (std::isnan(offset_)) offset_ = count_ == 0 ? 1 : 0;
-  return static_cast<int>(count_ + offset_);
+  settle_offset();
+  return std::max(1, static_cast<int>(std::ceil(count_)) + offset_);
 }
 
 /// Whether a resumed program says again what it has restored, or has gone back to an earlier epoch.

@@ -36,6 +36,7 @@ class Iterations {
   [[nodiscard]] std::optional<bool> repeats() const { return repeats_; }
 
  private:
+  void settle_offset();
   [[nodiscard]] int number_of(const tune::Metrics& row);
   [[nodiscard]] bool is_done_again(const tune::Metrics& row);
 
@@ -46,7 +47,8 @@ class Iterations {
   int start_;
   int newest_;
   double count_ = NAN;
-  double offset_ = NAN;  ///< 1 where the program counts from 0.
+  double highest_ = -1;  ///< Of the counts so far, also before a resume.
+  int offset_ = 0;       ///< 1 where the program numbers its iterations 0, 1, 2.
   std::optional<bool> repeats_;
   std::optional<Iteration> held_;
   double held_since_s_ = 0;
