@@ -107,6 +107,12 @@ bool only_adds_a_remark(const LineKind& more, const LineKind& fewer) {
          });
 }
 
+bool names_a_split(const LineKind& kind, std::string_view name) {
+  static const RE2 split("(?i)(?:^|[^a-z])(?:" + splits + ")(?:$|[^a-z])", RE2::Latin1);
+  const auto has_one = [](std::string_view word) { return RE2::PartialMatch(word, split); };
+  return has_one(name) || std::ranges::any_of(kind, has_one);
+}
+
 bool sums_up(const LineKind& kind, const LineKind& parts) {
   static const RE2 pattern("mean|avg|average|median|overall|total");
   return !looks_back(kind) && std::ranges::any_of(kind, [&](const auto& word) {

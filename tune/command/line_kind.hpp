@@ -20,6 +20,8 @@ using LineKind = std::set<std::string>;
 
 /// Whether `more` is `fewer` with some remark, such as "(best)", that says nothing of the data.
 [[nodiscard]] bool only_adds_a_remark(const LineKind& more, const LineKind& fewer);
+/// Whether a word of the line, or the `name` in it, has a data split.
+[[nodiscard]] bool names_a_split(const LineKind& kind, std::string_view name);
 /// Whether `kind` speaks of a mean or a total, and `parts` does not.
 [[nodiscard]] bool sums_up(const LineKind& kind, const LineKind& parts);
 /// Whether it speaks of a value from earlier, as "best" or "resumed" do.

@@ -162,11 +162,19 @@ std::optional<Pair> second_value_after(const Pair& pair, std::string_view line) 
   return Pair{pair.name, *number, "", pair.name_at, start};
 }
 
-std::optional<Pair> captured(const std::string& name, const RE2& pattern, std::string_view line) {
+std::optional<Pair> captured(const std::string& name, const RE2& pattern, std::string_view line,
+                             std::string_view heading) {
   std::array<re2::StringPiece, 2> parts;
-  if (!pattern.Match(line, 0, line.size(), RE2::UNANCHORED, parts.data(), parts.size()) ||
-      parts[1].data() == nullptr) {
-    return std::nullopt;
+  const auto matches = [&](std::string_view text) {
+    return pattern.Match(text, 0, text.size(), RE2::UNANCHORED, parts.data(), parts.size()) &&
+           parts[1].data() != nullptr;
+  };
+  std::string both;
+  if (!matches(line)) {
+    if (pattern.pattern().find(R"(\n)") == std::string::npos) return std::nullopt;
+    both.append(heading).append("\n").append(line);
+    line = std::string_view(both).substr(heading.size() + 1);
+    if (!matches(both) || parts[1].data() < line.data()) return std::nullopt;
   }
   std::string_view group(parts[1].data(), parts[1].size());
   group.remove_prefix(std::min(group.find_first_not_of(" \t"), group.size()));

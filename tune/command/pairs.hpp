@@ -32,8 +32,9 @@ struct Pair {
 [[nodiscard]] std::vector<Pair> unsigned_pairs_in(std::string_view line, const std::string& name);
 /// A bare number that follows the value of `pair`, as in `0.5 (0.7)` or `0.5 -> 0.4`.
 [[nodiscard]] std::optional<Pair> second_value_after(const Pair& pair, std::string_view line);
-/// What a user's pattern captures in `line`, if it matches.
+/// What a user's pattern captures in `line`, if it matches. One with `\n` also sees `heading`,
+/// as the line before.
 [[nodiscard]] std::optional<Pair> captured(const std::string& name, const re2::RE2& pattern,
-                                           std::string_view line);
+                                           std::string_view line, std::string_view heading = {});
 
 }  // namespace tuned::command

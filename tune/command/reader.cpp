@@ -1,12 +1,10 @@
 #include "tune/command/reader.hpp"
 
 #include <fmt/format.h>
-#include <re2/re2.h>
 
 #include <cmath>
 #include <span>
 
-#include "tune/command/selector.hpp"
 #include "tune/command/units.hpp"
 #include "tune/space/text.hpp"
 
@@ -20,7 +18,6 @@ constexpr std::size_t max_quoted_bytes = 300;
 /// A program that prints a new name on each line, such as `item17: 3`, must not fill the record.
 constexpr std::size_t max_numbered_names = 1000;
 constexpr std::size_t max_names = 10'000;
-constexpr std::size_t max_mentions_in_a_line = 16;
 constexpr std::size_t names_listed = 30;
 
 std::string excerpt(std::string_view line) { return printable(line.substr(0, max_quoted_bytes)); }
@@ -31,15 +28,6 @@ void require_plain(const Pair& pair, std::string_view line) {
               fmt::format("the value of \"{}\" is no plain number. Print one, or say with `parse` "
                           "which part is meant: {}\n  {}",
                           pair.name, printable(pair.doubt), excerpt(line)));
-}
-
-/// The epoch or step that a line names in words, and not as a pair.
-tune::Metrics counts_in(const Mention& mention, std::optional<double> heading) {
-  const std::optional<double> epoch = epoch_in(mention.line, "");
-  tune::Metrics counts;
-  if (epoch || heading) counts["epoch"] = epoch ? *epoch : *heading;
-  if (const auto step = step_in(mention.line); step && counts.empty()) counts["step"] = *step;
-  return counts;
 }
 
 /// Whether a program that fits its line to the terminal may have cut the number short.
@@ -55,43 +43,20 @@ bool ends_at_the_margin(const Mention& mention) {
 Reader::Reader(Reading reading, FirstUnit first_unit, std::optional<double> restored)
     : reading_(std::move(reading)),
       first_unit_(std::move(first_unit)),
+      headings_(reading_.metric),
+      scanner_(reading_, headings_),
       streams_{
           LineJoiner(reading_.iteration, [this](const auto& each) { read(each, Stream::out); }),
           LineJoiner(reading_.iteration, [this](const auto& each) { read(each, Stream::err); })},
-      source_(reading_.metric, restored) {
-  for (const auto& [name, text] : reading_.patterns) {
-    const RE2& expression =
-        *patterns_.emplace_back(Pattern{name, std::make_unique<RE2>(text, RE2::Quiet)}).expression;
-    if (!expression.ok()) {
-      throw Error(ErrorCode::invalid_argument,
-                  fmt::format("the pattern cannot be read: {}. Its syntax is RE2's.",
-                              printable(expression.error())));
-    }
-    if (expression.NumberOfCapturingGroups() != 1) {
-      throw Error(ErrorCode::invalid_argument,
-                  "the pattern needs one pair of brackets, around the number, as in "
-                  "'loss = (\\S+)'. Write any other as (?:...).");
-    }
-  }
-}
-
-Reader::~Reader() = default;
+      source_(reading_.metric, restored) {}
 
 void Reader::add(Stream stream, std::string_view bytes, double now_s) {
   streams_.at(static_cast<std::size_t>(stream)).add(bytes, now_s);
 }
 
 void Reader::add(const Entry& entry, double now_s) {
-  std::string text = entry.tags;
-  for (const Pair& pair : entry.pairs) {
-    if (pair.name.ends_with(reading_.metric) || is_a_count(pair.name))
-      text += fmt::format("{}={} ", pair.name, pair.number.value);
-  }
-  Findings findings = in_entry(entry, "", text, true);
-  for (Mention& mention : findings.mentions)
-    mention.pair.number_at = 0;  // No pattern reads a file.
-  note_blank(entry, now_s);
-  take(std::move(findings), Stream::out, now_s);
+  blanks_.on_entry(entry, reading_.metric, now_s);
+  take(scanner_.in_row(entry), Stream::out, now_s);
 }
 
 void Reader::finish() {
@@ -100,20 +65,10 @@ void Reader::finish() {
 
 void Reader::conclude() {
   source_.finish();
-  // JavaScript and pandas write NaN as a blank, so the run has diverged.
-  if (!blank_at_s_ || skips_epochs_ || row_count_ < 2) return;
+  const std::optional<double> diverged_at_s = blanks_.diverged_at_s();
+  if (!diverged_at_s) return;
   pending_[reading_.metric] = NAN;
-  rows_.push_back({std::exchange(pending_, {}), *blank_at_s_});
-}
-
-void Reader::note_blank(const Entry& entry, double time_s) {
-  if (std::ranges::count(entry.blanks, reading_.metric) == 0) return;
-  const auto epoch = std::ranges::find(entry.pairs, "epoch", &Pair::name);
-  if (epoch != entry.pairs.end() && epoch->number.value > row_epoch_) {
-    blank_at_s_ = time_s;
-  } else {
-    skips_epochs_ = true;
-  }
+  rows_.push_back({std::exchange(pending_, {}), *diverged_at_s});
 }
 
 void Reader::read(const Passage& passage, Stream stream) {
@@ -122,13 +77,12 @@ void Reader::read(const Passage& passage, Stream stream) {
     if (last_lines_.size() == lines_quoted) last_lines_.pop_front();
     last_lines_.push_back(line.substr(0, max_quoted_bytes));
   }
-  if (!reading_.metrics_file.empty() || read_document(passage, stream)) return;
+  if (!reading_.metrics_file.empty()) return;
+  headings_.on_line(passage.lines.front(), passage.amends);
+  if (read_document(passage, stream)) return;
   for (const std::string& line : passage.lines) {
-    if (const auto epoch = epoch_heading(line)) heading_ = {epoch, true};
-    if (const std::string split = split_heading(line); !split.empty()) section_ = split + '/';
-    Findings findings = in_line(line);
-    apply_patterns(line, findings);
-    if (passage.amends) heading_.is_new = true;
+    Findings findings = scanner_.in_line(line);
+    scanner_.apply_patterns(line, findings);
     if (stream == Stream::out && std::ranges::any_of(findings.mentions, ends_at_the_margin)) {
       throw Ambiguity(fmt::format(
           "\"{}\" ends a line that is as wide as the terminal, {} columns, so digits may be "
@@ -154,109 +108,32 @@ bool Reader::read_document(const Passage& passage, Stream stream) {
   const auto entries =
       entries_of(std::string_view(text).substr(*start), reading_, Lists::of_output);
   if (!entries) return false;
-  const std::string lead = text.substr(0, *start);
+  Document document{text, text.substr(0, *start)};
   // On a line of JSON Lines, each name is known in full.
-  const bool takes_inner_names =
-      passage.lines.size() > 1 || !trimmed(lead).empty() || text.find('"') == std::string::npos;
-  if (reading_.patterns.contains(reading_.metric) || !in_line(lead).mentions.empty()) {
+  document.takes_inner_names = passage.lines.size() > 1 || !trimmed(document.lead).empty() ||
+                               text.find('"') == std::string::npos;
+  Findings in_lead = scanner_.in_line(document.lead);
+  if (reading_.patterns.contains(reading_.metric) || !in_lead.mentions.empty()) {
     const auto matches = [this](const std::string& line) {
-      Findings findings = in_line(line);
-      apply_patterns(line, findings);
+      Findings findings = scanner_.in_line(line);
+      scanner_.apply_patterns(line, findings);
       return !findings.mentions.empty();
     };
     if (std::ranges::any_of(passage.lines, matches)) return false;
   }
-  keep(in_line(lead).pairs, false);
+  keep(std::move(in_lead.pairs), false);
   for (const Entry& entry : *entries) {
-    Findings findings = in_entry(entry, lead, text, takes_inner_names);
-    note_blank(entry, passage.time_s);
-    if (&entry == &entries->back()) apply_patterns(text, findings);
+    Findings findings = scanner_.in_entry(entry, document);
+    blanks_.on_entry(entry, reading_.metric, passage.time_s);
+    if (&entry == &entries->back()) scanner_.apply_patterns(text, findings);
     take(std::move(findings), stream, passage.time_s);
   }
   return true;
 }
 
-Reader::Findings Reader::in_line(const std::string& line) const {
-  Findings findings{pairs_in(line, reading_)};
-  if (is_measured(reading_.metric) || reading_.patterns.contains(reading_.metric)) return findings;
-  const auto mention = [&](const Pair& pair, bool is_read) {
-    if (findings.mentions.size() == max_mentions_in_a_line) return;
-    Mention added{.pair = pair, .line = line, .is_read = is_read};
-    added.kind = kind_of(line, pair, reading_.iteration.empty());
-    added.epoch = epoch_in(line, reading_.iteration);
-    if (added.epoch && reading_.iteration.empty()) added.kind.insert("epoch");
-    if (added.kind.empty() && !section_.empty() && !pair.name.starts_with(section_)) {
-      added.kind.insert(section_);
-      added.section = section_;
-    }
-    if (!added.epoch) added.epoch = round_in(line);
-    // So that two on one line are never one source.
-    if (!findings.mentions.empty()) added.kind.insert(std::to_string(findings.mentions.size()));
-    findings.mentions.push_back(std::move(added));
-  };
-  for (Pair& pair : findings.pairs) {
-    if (!section_.empty() && section_ + pair.name == reading_.metric) pair.name = reading_.metric;
-    if (pair.name != reading_.metric) continue;
-    mention(pair, true);
-    if (const auto other = second_value_after(pair, line)) mention(*other, false);
-  }
-  for (const Pair& pair : unsigned_pairs_in(line, reading_.metric)) mention(pair, false);
-  return findings;
-}
-
-Reader::Findings Reader::in_entry(const Entry& entry, std::string_view lead,
-                                  const std::string& text, bool takes_inner_names) const {
-  Findings findings{entry.pairs};
-  const auto named = [&](const std::string& name) {
-    const bool is_inner =
-        takes_inner_names && std::ranges::find(entry.pairs, name, &Pair::name) == entry.pairs.end();
-    std::vector<Pair> pairs;
-    std::ranges::copy_if(entry.pairs, std::back_inserter(pairs), [&](const Pair& pair) {
-      return is_inner ? pair.name.ends_with('/' + name) : pair.name == name;
-    });
-    pairs.resize(std::min(pairs.size(), max_mentions_in_a_line));
-    return pairs;
-  };
-  const std::vector<Pair> counts = named(reading_.iteration.empty() ? "epoch" : reading_.iteration);
-  if (counts.size() == 1 && counts[0].name != reading_.iteration && !reading_.iteration.empty())
-    findings.pairs.push_back({reading_.iteration, counts[0].number});
-  if (is_measured(reading_.metric) || reading_.patterns.contains(reading_.metric)) return findings;
-  for (Pair& pair : named(reading_.metric)) {
-    Mention mention{pair, text.substr(0, 100 * max_quoted_bytes),
-                    kind_of(lead, entry, reading_.iteration.empty())};
-    if (pair.name != reading_.metric) mention.kind.insert(pair.name);
-    if (counts.size() == 1) mention.epoch = counts[0].number.value;
-    if (mention.epoch && reading_.iteration.empty()) mention.kind.insert("epoch");
-    // Its place in the text, for a message.
-    for (const Pair& flat : pairs_in(mention.line, reading_)) {
-      if (!pair.name.ends_with(flat.name) || flat.number.value != pair.number.value) continue;
-      mention.pair.name_at = flat.name_at;
-      mention.pair.number_at = flat.number_at;
-    }
-    findings.mentions.push_back(std::move(mention));
-  }
-  return findings;
-}
-
-void Reader::apply_patterns(const std::string& line, Findings& findings) const {
-  // A pattern for the metric is a sign that the output is not made of pairs.
-  const bool keeps_pairs = !reading_.patterns.contains(reading_.metric);
-  std::erase_if(findings.pairs, [&](const Pair& pair) {
-    return reading_.patterns.contains(pair.name) ||
-           !(keeps_pairs || pair.name == reading_.iteration);
-  });
-  for (const auto& [name, expression] : patterns_) {
-    std::optional<Pair> pair = captured(name, *expression, line);
-    // The user has chosen the source, so all that the pattern matches is of one kind.
-    if (pair && name == reading_.metric) findings.mentions.push_back({*pair, line});
-    if (pair) findings.pairs.push_back(*std::move(pair));
-  }
-}
-
 void Reader::take(Findings findings, Stream stream, double time_s) {
   const std::string& metric = reading_.metric;
   std::optional<double> value;
-  tune::Metrics counts;
   for (Mention& mention : findings.mentions) {
     Number& number = mention.pair.number;
     if (!mention.is_read) {
@@ -272,11 +149,8 @@ void Reader::take(Findings findings, Stream stream, double time_s) {
     }
     mention.stream = static_cast<int>(stream);
     const double given = number.value;
-    mention.is_headed = heading_.is_new;
-    const tune::Metrics named = counts_in(mention, heading_.epoch);
-    if (!source_.add(std::move(mention))) continue;
-    value = given;
-    counts = named;
+    mention.is_headed = headings_.is_epoch_new();
+    if (source_.add(std::move(mention))) value = given;
   }
   for (const Pair& pair : findings.pairs) {
     if (pair.name == reading_.iteration)
@@ -286,11 +160,13 @@ void Reader::take(Findings findings, Stream stream, double time_s) {
   if (!findings.mentions.empty()) ++lines_with_the_metric_;
   if (!value) return;
   pending_[metric] = *value;
-  pending_.merge(counts);
-  heading_.is_new = false;
-  skips_epochs_ = std::exchange(blank_at_s_, {}) || skips_epochs_;
-  row_epoch_ = pending_.contains("epoch") ? pending_["epoch"] : HUGE_VAL;
-  ++row_count_;
+  if (const auto epoch = findings.epoch ? findings.epoch : headings_.epoch()) {
+    pending_.emplace("epoch", *epoch);
+  } else if (findings.step) {
+    pending_.emplace("step", *findings.step);
+  }
+  headings_.on_row();
+  blanks_.on_row(pending_);
   rows_.push_back({std::exchange(pending_, {}), time_s});
 }
 
@@ -341,10 +217,9 @@ std::string Reader::lack() const {
                                 ? fmt::format("the command wrote no \"{}\" to {}.", reading_.metric,
                                               reading_.metrics_file)
                                 : fmt::format("the command never printed \"{}\".", reading_.metric);
-  if (const Mention* unread = source_.unread()) {
-    return printable(fmt::format("{} To read the number that follows that name, write {}", never,
-                                 selector(reading_.metric, *unread, {unread->pair})));
-  }
+  if (const std::string line = source_.selector_of_unread(); !line.empty())
+    return printable(
+        fmt::format("{} To read the number that follows that name, write {}", never, line));
   if (names_.empty()) {
     return printable(is_a_file ? never + " Check `metrics_file`."
                                : fmt::format("{} Let it print a line such as {}=0.5, or say with "

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <array>
-#include <cmath>
 #include <deque>
-#include <memory>
 #include <set>
 #include <tuned/tune/params.hpp>
 
+#include "tune/command/blanks.hpp"
 #include "tune/command/line_joiner.hpp"
-#include "tune/command/source.hpp"
+#include "tune/command/scanner.hpp"
 
 namespace tuned::command {
 
@@ -35,7 +34,7 @@ class Reader {
   explicit Reader(Reading reading, FirstUnit first_unit = {}, std::optional<double> restored = {});
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
-  ~Reader();
+  ~Reader() = default;
 
   // These throw Ambiguity where the metric has two sources, and `failed` where it is no number.
 
@@ -63,41 +62,19 @@ class Reader {
   [[nodiscard]] std::string tail() const;
 
  private:
-  struct Pattern {
-    std::string name;
-    std::unique_ptr<re2::RE2> expression;
-  };
-  /// What one line or entry holds.
-  struct Findings {
-    std::vector<Pair> pairs{};
-    std::vector<Mention> mentions{};
-  };
-
   void read(const Passage& passage, Stream stream);
   [[nodiscard]] bool read_document(const Passage& passage, Stream stream);
-  [[nodiscard]] Findings in_line(const std::string& line) const;
-  [[nodiscard]] Findings in_entry(const Entry& entry, std::string_view lead,
-                                  const std::string& text, bool takes_inner_names) const;
-  void note_blank(const Entry& entry, double time_s);
-  void apply_patterns(const std::string& line, Findings& findings) const;
   void take(Findings findings, Stream stream, double time_s);
   void keep(std::vector<Pair> pairs, bool is_beside_the_metric);
   [[nodiscard]] bool convert(const std::string& name, Number& number);
 
   Reading reading_;
   FirstUnit first_unit_;
-  std::vector<Pattern> patterns_;
+  Headings headings_;
+  Scanner scanner_;
   std::array<LineJoiner, 2> streams_;
   Source source_;
-  struct {
-    std::optional<double> epoch;
-    bool is_new = false;  ///< No row has followed it yet.
-  } heading_;
-  std::string section_;               ///< Such as "Validation/", after a heading of that name.
-  std::optional<double> blank_at_s_;  ///< Of a later epoch than the last row's, without the metric.
-  bool skips_epochs_ = false;
-  std::size_t row_count_ = 0;
-  double row_epoch_ = HUGE_VAL;
+  Blanks blanks_;
   tune::Metrics pending_;
   std::vector<Row> rows_;
   std::size_t lines_with_the_metric_ = 0;

@@ -3,49 +3,22 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include "tune/command/patterns.hpp"
 #include "tune/space/text.hpp"
 
 namespace tuned::command {
 namespace {
 
 using tune::detail::printable;
+using tune::detail::without_digits;
 
 constexpr std::size_t max_quoted_bytes = 300;
-constexpr std::size_t max_words_tried = 30;
-constexpr const char* value = R"(([-+]?[.\d]+|nan|inf))";
 
 std::string in_yaml(std::string text) {
   static const RE2 plain(R"(\pL[\pL\d _./@-]*)");
   if (RE2::FullMatch(text, plain)) return text;
   RE2::GlobalReplace(&text, "'", "''");
   return '\'' + text + '\'';
-}
-
-std::string literal(std::string_view text) {
-  static const RE2 special(R"([\\.^$|?*+()\[\]{}])", RE2::Latin1);
-  std::string pattern(text);
-  RE2::GlobalReplace(&pattern, special, R"(\\\0)");
-  return pattern;
-}
-
-/// A pattern for `text`, with any other numbers and spaces.
-std::string skeleton(std::string_view text) {
-  static const RE2 number(R"((?:\s*-?\d+(?:\\\.\d*)?(?:e\\?[-+]\d+)?)+)", RE2::Latin1);
-  static const RE2 spaces(R"([ \t]+)", RE2::Latin1);
-  std::string pattern = literal(text);
-  RE2::GlobalReplace(&pattern, number, R"(\\s*[-+.\\w]+)");
-  RE2::GlobalReplace(&pattern, spaces, R"(\\s*)");
-  return pattern;
-}
-
-Words words_in(std::string_view text) {
-  static const RE2 word(R"(\b([A-Za-z]\w+)\b)", RE2::Latin1);
-  Words words;
-  re2::StringPiece rest = text;
-  for (std::string found;
-       words.size() < max_words_tried && RE2::FindAndConsume(&rest, word, &found);)
-    words.push_back(found);
-  return words;
 }
 
 /// The name with as few of the words just before it as `other` lacks.
@@ -66,40 +39,29 @@ std::string longer_name(const Mention& wanted, const Mention& other) {
   return {};
 }
 
-/// From the plainest to the strictest.
-Words patterns_for(const Mention& mention, const Mention& other) {
-  const Pair& pair = mention.pair;
-  const std::string_view line = mention.line;
-  const std::size_t name_end = pair.name_at + pair.name.size();
-  const std::string_view lead = line.substr(0, pair.name_at);
-  const std::string core = literal(pair.name) +
-                           skeleton(line.substr(name_end, pair.number_at - name_end)) + R"(\s*)" +
-                           value;
-  static const RE2 doubled(R"((?:\\s\*){2,})");
-  const std::string bounded = (is_in_a_name(pair.name.front()) ? R"(\b)" : "") + core;
-  Words patterns;
-  // A word that tells the two kinds apart is likelier to keep out a third.
-  Words words = words_in(lead);
-  std::ranges::stable_partition(words, [&](const std::string& word) {
-    return !RE2::PartialMatch(other.line, R"(\b)" + word + R"(\b)");
-  });
-  for (const std::string& word : words) {
-    // On one line, only the sign or the place tells the two apart.
-    if (mention.line != other.line)
-      patterns.push_back(fmt::format(R"(\b{}\b.*?{})", word, bounded));
+bool reads(const RE2& pattern, const Mention& mention) {
+  const std::optional<Pair> pair = captured("", pattern, mention.line, mention.heading);
+  return pair && pair->number_at == mention.pair.number_at;
+}
+
+/// The plainest of those that read the fewest examples wrongly.
+std::string best_pattern(const Mention& wanted, const Mention& other,
+                         std::span<const Mention> examples) {
+  std::string best;
+  std::size_t fewest = examples.size() + 1;
+  for (const std::string& text : patterns_for(wanted, other)) {
+    // The lack of a heading is the last resort: a section may only seem to go on.
+    if (!best.empty() && wanted.heading.empty() && text.find(R"(\n)") != std::string::npos) break;
+    const RE2 pattern(text, RE2::Quiet);
+    if (!pattern.ok() || !reads(pattern, wanted) || reads(pattern, other)) continue;
+    const auto wrong =
+        static_cast<std::size_t>(std::ranges::count_if(examples, [&](const Mention& example) {
+          return reads(pattern, example) != (example.kind == wanted.kind);
+        }));
+    if (wrong < fewest) std::tie(best, fewest) = std::pair(text, wrong);
+    if (fewest == 0) break;
   }
-  patterns.push_back(bounded);
-  static const RE2 total(R"(^\s*\d+(/\d+) )", RE2::Latin1);
-  if (std::string batches; RE2::PartialMatch(lead, total, &batches))
-    patterns.push_back(batches + R"(\b.*?)" + bounded);
-  patterns.push_back(R"(^\W*)" + core);
-  patterns.push_back('^' + skeleton(lead) + core);
-  for (const std::string& word : words_in(line.substr(pair.number_at)))
-    patterns.push_back(fmt::format(R"({}.*\b{}\b)", bounded, word));
-  patterns.push_back(".*" + bounded);
-  patterns.push_back(bounded + R"(\W*$)");
-  for (std::string& pattern : patterns) RE2::GlobalReplace(&pattern, doubled, R"(\\s*)");
-  return patterns;
+  return best;
 }
 
 std::string excerpt(const Mention& mention) {
@@ -112,35 +74,34 @@ std::string excerpt(const Mention& mention) {
 
 }  // namespace
 
-std::string selector(const std::string& metric, const Mention& wanted, const Mention& other) {
+std::string selector(const std::string& metric, const Mention& wanted, const Mention& other,
+                     std::span<const Mention> examples) {
   if (wanted.pair.name != other.pair.name && wanted.pair.name != metric)
     return "metric: " + in_yaml(wanted.pair.name);
-  if (!wanted.section.empty() && wanted.section != other.section)
-    return "metric: " + in_yaml(wanted.section + metric);
   if (wanted.pair.number_at == 0) return {};  // It has no place in a line.
-  const std::string name = wanted.is_read ? longer_name(wanted, other) : "";
-  if (!name.empty()) return "metric: " + in_yaml(name);
-  for (const std::string& text : patterns_for(wanted, other)) {
-    const RE2 pattern(text, RE2::Quiet);
-    if (!pattern.ok()) continue;
-    const std::optional<Pair> own = captured(metric, pattern, wanted.line);
-    if (own && own->number_at == wanted.pair.number_at &&
-        (wanted.line == other.line || !captured(metric, pattern, other.line))) {
-      return "parse: " + in_yaml(text);
-    }
+  if (wanted.is_read && !wanted.is_an_entry && label_of(wanted) == metric) {
+    if (!wanted.section.empty() && wanted.section != other.section)
+      return "metric: " + in_yaml(wanted.section + metric);
+    if (const std::string name = longer_name(wanted, other); !name.empty())
+      return "metric: " + in_yaml(name);
   }
-  return {};
+  const std::string pattern = best_pattern(wanted, other, examples);
+  return pattern.empty() ? "" : "parse: " + in_yaml(pattern);
 }
 
-std::string two_readings(const std::string& metric, const Mention& first, const Mention& second) {
+std::string two_readings(const std::string& metric, const Mention& first, const Mention& second,
+                         std::span<const Mention> examples) {
   std::string text = fmt::format("\"{}\" can be read in two ways.", printable(metric));
   bool renames = false;
   for (const auto& [wanted, other] : {std::pair(&first, &second), std::pair(&second, &first)}) {
-    const std::string line = selector(metric, *wanted, *other);
+    const std::string line = selector(metric, *wanted, *other, examples);
+    const bool shows_heading = !wanted->heading.empty() &&
+                               without_digits(wanted->heading) != without_digits(other->heading);
     renames = renames || line.starts_with("metric");
     text += fmt::format(
-        "\n  As {}{} in\n    {}\n  {}", wanted->pair.number.value,
+        "\n  As {}{} in\n    {}{}\n  {}", wanted->pair.number.value,
         wanted->pair.number.unit.empty() ? "" : ' ' + printable(wanted->pair.number.unit),
+        shows_heading ? printable(wanted->heading.substr(0, max_quoted_bytes)) + "\n    " : "",
         excerpt(*wanted),
         line.empty() ? "To choose that, let the command give it a name of its own."
                      : "To choose that, write in the search file:\n    " + printable(line));

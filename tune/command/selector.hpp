@@ -1,18 +1,20 @@
 // The line of a search file that selects one reading of the output.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "tune/command/source.hpp"
 
 namespace tuned::command {
 
-/// A `metric` or `parse` line that reads `wanted`, and not `other`. Empty where none is found.
+/// A `metric` or `parse` line that reads `wanted`, and not `other`. Of the `examples` from the same
+/// output, it reads those of the same kind and as few others as can be. Empty where none is found.
 [[nodiscard]] std::string selector(const std::string& metric, const Mention& wanted,
-                                   const Mention& other);
+                                   const Mention& other, std::span<const Mention> examples);
 
 /// Quotes both, each with its selector.
 [[nodiscard]] std::string two_readings(const std::string& metric, const Mention& first,
-                                       const Mention& second);
+                                       const Mention& second, std::span<const Mention> examples);
 
 }  // namespace tuned::command

@@ -12,6 +12,7 @@ namespace {
 constexpr std::size_t max_unmatched = 3;
 constexpr std::size_t max_values = 100'000;
 constexpr std::size_t max_kinds = 100;
+constexpr std::size_t max_example_bytes = 4000;
 
 bool agree(const Number& one, const Number& other) {
   // A little more, since one of them may have been a float.
@@ -27,6 +28,7 @@ bool Source::add(Mention mention) {
   // Keras prints its test's loss as it does an epoch's, but under no heading.
   if (count_ > 1 && is_always_headed_ && !mention.is_headed) mention.kind.insert("no heading");
   if (is_a_summary(mention)) return false;
+  keep_as_example(mention);
   const std::pair key(mention.kind, mention.stream);
   const bool repeats_newest = newest_ && agree(number, newest_->pair.number);
   if (is_from_before(mention)) return false;
@@ -97,7 +99,7 @@ void Source::accept(Mention mention) {
   for (const Mention& other : std::exchange(unmatched_, {})) {
     if (agree(number, other.pair.number)) continue;
     const bool shares_a_line = newest_ && newest_->line == other.line;
-    throw Ambiguity(two_readings(metric_, shares_a_line ? *newest_ : mention, other));
+    throw Ambiguity(two_readings(metric_, shares_a_line ? *newest_ : mention, other, examples_));
   }
   if (!newest_ || !only_adds_a_remark(mention.kind, kind_) || mention.kind == kind_) {
     kind_ = mention.kind;
@@ -114,11 +116,25 @@ void Source::accept(Mention mention) {
   newest_ = std::move(mention);
 }
 
-void Source::finish() const {
-  if (newest_ && !unmatched_.empty())
-    throw Ambiguity(two_readings(metric_, *newest_, unmatched_.front()));
+void Source::keep_as_example(const Mention& mention) {
+  if (examples_.size() == max_kinds || mention.line.size() > max_example_bytes) return;
+  // A further epoch with a remark belongs to the source, so a selector may well read it.
+  if (mention.is_read && newest_ && mention.kind != kind_ && takes_over(mention) &&
+      only_adds_a_remark(mention.kind, kind_))
+    return;
+  if (std::ranges::count(examples_, mention.kind, &Mention::kind) == 0)
+    examples_.push_back(mention);
 }
 
-const Mention* Source::unread() const { return unmatched_.empty() ? nullptr : &unmatched_.front(); }
+void Source::finish() const {
+  if (newest_ && !unmatched_.empty())
+    throw Ambiguity(two_readings(metric_, *newest_, unmatched_.front(), examples_));
+}
+
+std::string Source::selector_of_unread() const {
+  return unmatched_.empty()
+             ? ""
+             : selector(metric_, unmatched_.front(), {unmatched_.front().pair}, examples_);
+}
 
 }  // namespace tuned::command

@@ -15,10 +15,12 @@ struct Mention {
   std::string line{};
   LineKind kind{};
   std::optional<double> epoch{};
-  std::string section{};  ///< The heading, such as "Validation/", that alone tells its kind.
+  std::string heading{};  ///< As a pattern sees it.
+  std::string section{};  ///< Such as "Validation/", where its line does not say what it is about.
   int stream = 0;
-  bool is_headed = false;  ///< The first since a line such as "Epoch 3/10".
-  bool is_read = true;     ///< False for a number that follows the name with no sign between.
+  bool is_headed = false;    ///< The first since a line such as "Epoch 3/10".
+  bool is_an_entry = false;  ///< Of a document or a file, where no word can lengthen its name.
+  bool is_read = true;       ///< False for a number that follows the name with no sign between.
 };
 
 /// Stops the search: output or checkpoints can be understood in two ways, and the user must say
@@ -40,8 +42,8 @@ class Source {
   [[nodiscard]] bool add(Mention mention);
   /// For a run that has ended by itself.
   void finish() const;
-  /// Where there is no source: a mention that is not read, if any.
-  [[nodiscard]] const Mention* unread() const;
+  /// Where there is no source: the line of a search file that reads a mention, or nothing.
+  [[nodiscard]] std::string selector_of_unread() const;
 
  private:
   [[nodiscard]] bool takes_over(const Mention& mention) const;
@@ -49,6 +51,7 @@ class Source {
   [[nodiscard]] bool is_from_before(const Mention& mention) const;
   [[nodiscard]] bool repeats_any(const Number& number) const;
   void accept(Mention mention);
+  void keep_as_example(const Mention& mention);
 
   std::string metric_;
   std::optional<double> restored_;
@@ -62,6 +65,7 @@ class Source {
   /// For each other kind and stream: how many of the source's values it has repeated, one by one.
   std::map<std::pair<LineKind, int>, std::size_t> repeats_;
   std::vector<Mention> unmatched_;  ///< The source's next value may still be theirs.
+  std::vector<Mention> examples_;   ///< The first of each kind, to check a selector against.
 };
 
 }  // namespace tuned::command

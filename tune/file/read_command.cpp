@@ -52,8 +52,10 @@ command::Reading read_reading(const Field& root, const std::string& metric) {
     if (file->text().find("{checkpoint_dir}") != std::string::npos &&
         !file->text().starts_with("{checkpoint_dir}/"))
       file->refuse("a path that starts with {checkpoint_dir}/, or lacks it");
-    if (root.find("parse"))
-      file->fail("with this key the output is not read. Remove it, or `parse`.");
+    if (reading.patterns.size() > reading.patterns.count(metric))
+      file->fail(
+          "with this key the output is not read, so `parse` can only choose the metric's rows. "
+          "Remove its other names.");
     reading.metrics_file = path;
   }
   return reading;

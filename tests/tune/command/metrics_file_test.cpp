@@ -6,8 +6,8 @@ namespace tuned::command {
 namespace {
 
 /// The values that a file gives as it goes through these states.
-Values values_in(const std::vector<std::string>& states, const std::string& metric = "loss") {
-  const Reading reading{.metric = metric, .metrics_file = "m"};
+Values values_in(const std::vector<std::string>& states, Reading reading = {"loss"}) {
+  reading.metrics_file = "m";
   MetricsText text(reading);
   Reader reader(reading);
   const auto read = [&](const std::string& state, bool is_final) {
@@ -17,7 +17,7 @@ Values values_in(const std::vector<std::string>& states, const std::string& metr
   read(states.back(), true);
   reader.conclude();
   Values values;
-  for (const Row& row : reader.take_rows()) values.push_back(row.metrics.at(metric));
+  for (const Row& row : reader.take_rows()) values.push_back(row.metrics.at(reading.metric));
   return values;
 }
 
@@ -49,8 +49,25 @@ TEST(MetricsText, OneThatIsWrittenAnewGivesOnlyWhatIsNew) {
               ElementsAre(3, 3));
   EXPECT_THAT(values_in({"{\"a\": {\"loss\": 3}}", "{\"a\": {\"loss\": 2}}",
                          "{\"a\": {\"loss\": 2}}", "{\"a\": {\"loss\": 2}, \"test\": 1}"},
-                        "a/loss"),
+                        {"a/loss"}),
               ElementsAre(3, 2, 2));
+}
+
+TEST(MetricsText, OfTwoKindsOfRowEachIsOfferedWithALineThatSelectsIt) {
+  for (const std::string text : {
+           "split,loss\ntrain,1\nval,8\ntrain,2\nval,7\n",
+           "epoch,loss,split\n1,1 s,train\n1,8 s,val\n2,2000 ms,train\n2,7 s,val\n",
+           "epoch,step,loss\n1,5,1\n1,,8\n2,10,2\n2,,7\n",
+           "{\"epoch\": 1, \"loss\": 1, \"step\": 5}\n{\"epoch\": 1, \"loss\": 8}\n{\"epoch\": 2, "
+           "\"loss\": 2, \"step\": 10}\n{\"epoch\": 2, \"loss\": 7}",
+       }) {
+    const std::string message =
+        refusal(ErrorCode::invalid_argument, [&] { return values_in({text}); });
+    std::vector<Values> readings;
+    for (const Reading& reading : offered_in(message, "loss"))
+      readings.push_back(values_in({text}, reading));
+    EXPECT_THAT(readings, ::testing::UnorderedElementsAre(Values{1, 2}, Values{8, 7})) << message;
+  }
 }
 
 TEST(MetricsText, RefusesWhatItMightMisread) {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <regex>
+
 #include "tests/tune/checks.hpp"
 #include "tune/command/reader.hpp"
 
@@ -48,6 +50,18 @@ inline std::string doubt_about(const std::string& output, const Reading& reading
   return "no doubt about " + ::testing::PrintToString(values_of(output, reading));
 } catch (const Ambiguity& doubt) {
   return doubt.what();
+}
+
+/// What the search file says with each line that such a message offers.
+inline std::vector<Reading> offered_in(const std::string& message, const std::string& metric) {
+  const std::regex line("search file:\n    (metric|parse): '?([^\n]*?)'?(?=\n|$)");
+  std::vector<Reading> readings;
+  for (std::sregex_iterator found(message.begin(), message.end(), line), end; found != end;
+       ++found) {
+    const std::string text = std::regex_replace((*found)[2].str(), std::regex("''"), "'");
+    readings.push_back((*found)[1] == "metric" ? Reading{text} : Reading{metric, {{metric, text}}});
+  }
+  return readings;
 }
 
 }  // namespace tuned::command

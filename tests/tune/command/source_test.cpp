@@ -1,5 +1,3 @@
-#include <regex>
-
 #include "tests/tune/command/reading.hpp"
 
 namespace tuned::command {
@@ -8,14 +6,9 @@ namespace {
 /// What each line that the refusal offers would read.
 std::vector<Values> offered_readings(const std::string& output, const std::string& metric) {
   const std::string message = doubt_about(output, {metric});
-  const std::regex line("\n    (metric|parse): '?([^\n]*?)'?(?=\n|$)");
   std::vector<Values> readings;
-  for (std::sregex_iterator found(message.begin(), message.end(), line), end; found != end;
-       ++found) {
-    const std::string text = std::regex_replace((*found)[2].str(), std::regex("''"), "'");
-    readings.push_back(values_of(
-        output, (*found)[1] == "metric" ? Reading{text} : Reading{metric, {{metric, text}}}));
-  }
+  for (const Reading& reading : offered_in(message, metric))
+    readings.push_back(values_of(output, reading));
   EXPECT_EQ(readings.size(), 2U) << message;
   std::ranges::sort(readings);
   return readings;
@@ -59,6 +52,8 @@ TEST(Source, WhatChangesFromLineToLineMakesNoOtherKind) {
        }) {
     EXPECT_THAT(values_of(output), ElementsAre(2, 1)) << output;
   }
+  EXPECT_THAT(values_of("val_loss=2\nTest:\nacc=1\nval_loss=1", {"val_loss"}), ElementsAre(2, 1));
+  EXPECT_THAT(values_of("loss=2\nTest:\n  acc=1\nloss=1"), ElementsAre(2, 1));
 }
 
 TEST(Source, OfTwoEachIsOfferedWithALineThatSelectsIt) {
@@ -91,6 +86,30 @@ TEST(Source, OfTwoEachIsOfferedWithALineThatSelectsIt) {
            "INFO inner | loss=1\nINFO valid | loss 8\nINFO inner | loss=2\nINFO valid | loss "
            "7\nINFO train | loss 2",
            "loss=1 loss=8\nloss=2 loss=7",
+           "loss: 1 [ms] (mean)\nloss: 8 [ms] (mean, across all)\nloss: 2000 [us] (mean)\nloss: 7 "
+           "[ms] (mean, across all)",
+           "loss: 1 ms\nloss: 8 ms (EMA)\nloss: 2e3 us\nloss: 7 ms (EMA)",
+           "loss: 1\nloss: 8 (EMA)\nloss: 0.2e1\nloss: 7 (EMA)",
+           "rank 0: loss=1\nrank 1: loss=8\nrank 0: loss=2\nrank 1: loss=7",
+           "Mon [\u8bad\u7ec3] loss=1\nMon [\u9a8c\u8bc1] loss=8\nTue [\u8bad\u7ec3] loss=2\nTue "
+           "[\u9a8c\u8bc1] loss=7",
+           "Mon [a] loss=1\nMon [b] loss=8\nTue [a] loss=2\nTue [b] loss=7",
+           "[a] loss=1\nbest [a] loss=1\n[b] loss=8\n[a] loss=2\n[b] loss=7",
+           "loss: 1\nTest:\n  loss: 8\nloss: 2\nTest:\n  loss: 7",
+           "epoch 1 loss: 1\nTest:\nloss: 8\nepoch 2 loss: 2\nTest:\nloss: 7",
+           "val loss: 1\nTest:\nloss: 8\nval loss: 2\nTest:\nloss: 7",
+           "Train:\n epoch 1 loss: 1\nTest:\n epoch 1 loss: 8\nTrain:\n epoch 2 loss: 2\nTest:\n "
+           "epoch 2 loss: 7",
+           "Train:\nEpoch 1\nloss: 1\nEpoch 2\nloss: 2\nTest:\nEpoch 1\nloss: 8\nEpoch 2\nloss: 7",
+           "loss: 1\nloss: 2\nTest:\nloss: 8\nloss: 7",
+           "Epoch 1\nloss: 1\nValidation:\nloss: 8\nEpoch 2\nloss: 2\nValidation:\nloss: 7",
+           "Epoch 1/2\n1s - loss: 1\nEpoch 2/2\n1s - loss: 2\n1s - loss: 8\n1s - loss: 7",
+           "Train:\nAverage loss: 1\nTest:\nAverage loss: 8\nTrain:\nAverage loss: "
+           "2\nTest:\nAverage loss: 7",
+           "{\n\"mode\": \"train\",\n\"loss\": 1\n}\n{\n\"mode\": \"val\",\n\"loss\": "
+           "8\n}\n{\n\"mode\": \"train\",\n\"loss\": 2\n}\n{\n\"mode\": \"val\",\n\"loss\": 7\n}",
+           "{'mode': 'train', 'm': {'loss': 1}}\n{'mode': 'val', 'm': {'loss': 8}}\n{'mode': "
+           "'train', 'm': {'loss': 2}}\n{'mode': 'val', 'm': {'loss': 7}}",
            "loss=1\nloss=2\n\u2502 loss \u2502 8 \u2502\n\u2502 loss \u2502 7 \u2502",
            "{\"mode\": \"train\", \"loss\": 1}\n{\"mode\": \"val\", \"loss\": 8}\n{\"mode\": "
            "\"train\", \"loss\": 2}\n{\"mode\": \"val\", \"loss\": 7}",
@@ -101,6 +120,15 @@ TEST(Source, OfTwoEachIsOfferedWithALineThatSelectsIt) {
   EXPECT_THAT(doubt_about("a loss=0.693\nb loss=0.693\na loss=0.5\nb loss=0.6"),
               HasSubstr("two ways"));
   EXPECT_THAT(doubt_about("loss=0.8\nfinal loss=0.83"), HasSubstr("two ways"));
+}
+
+TEST(Source, AnOfferedPatternKeepsToItsPlaceAndItsSectionAndReadsNaN) {
+  EXPECT_THAT(offered_readings("loss=1 loss=8 loss=5\nloss=2 loss=7 loss=6", "loss"),
+              ElementsAre(Values{1, 2}, Values{8, 7}));
+  EXPECT_THAT(offered_readings("Train:\nloss: 3 (4)\nTest:\nloss: 1 (8)\nloss: 2 (7)", "Test/loss"),
+              ElementsAre(Values{1, 2}, Values{8, 7}));
+  EXPECT_THAT(offered_readings("[a] loss=1\n[b] loss=8\n[a] loss=NaN\n[b] loss=7", "loss"),
+              Contains(ElementsAre(1, ::testing::IsNan())));
 }
 
 TEST(Source, AClosingLineInTheSourcesFormIsNoFurtherIteration) {
