@@ -109,12 +109,18 @@ class Flattener {
     }
   }
 
-  static void add_value(const std::string& name, const Json& value, Entry& entry) {
+  void add_value(const std::string& name, const Json& value, Entry& entry) const {
     if (value.is_null()) entry.blanks.push_back(name);
     if (!value.is_number() && !value.is_string()) return;
     const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
-    if (const auto number = number_at(text); number && number->size == text.size()) {
+    const std::optional<Number> number = number_at(text);
+    const std::string_view rest = std::string_view(text).substr(number ? number->size : 0);
+    if (number && (rest.empty() || trimmed(rest) == "%")) {
       entry.pairs.push_back({name, *number});
+    } else if (number && name == reading_.metric && lists_ == Lists::of_a_file) {
+      entry.pairs.push_back({name, *number, text});  // Passed over, it would leave an older value.
+    } else if (is_a_blank(text)) {
+      entry.blanks.push_back(name);
     } else if (is_a_tag(name, text)) {
       entry.tags += text + ' ';
     }
@@ -135,6 +141,11 @@ std::optional<std::vector<Entry>> entries_of(std::string_view text, const Readin
   if (document.is_discarded()) document = Json::parse(as_json(text), nullptr, false);
   if (!document.is_structured()) return std::nullopt;
   return Flattener(reading, lists).entries_of(document);
+}
+
+bool is_a_blank(std::string_view text) {
+  static const RE2 blank("(?i)|-|n/?a|none|null");
+  return RE2::FullMatch(text, blank);
 }
 
 std::optional<std::size_t> document_start(std::string_view line) {

@@ -25,6 +25,9 @@ enum class Lists {
 [[nodiscard]] std::optional<std::vector<Entry>> entries_of(std::string_view text,
                                                            const Reading& reading, Lists lists);
 
+/// Whether a cell or a JSON string stands for no value, as `n/a` does.
+[[nodiscard]] bool is_a_blank(std::string_view text);
+
 /// Where the document starts with which `line` may end, or which it may open.
 [[nodiscard]] std::optional<std::size_t> document_start(std::string_view line);
 /// Whether `line` has nothing but JSON's tokens.

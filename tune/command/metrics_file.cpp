@@ -34,10 +34,24 @@ std::size_t line_end(std::string_view text, std::size_t start) {
   return end == none ? none : end + 1;
 }
 
+/// Past the comments at the top, but for the last where that is the header, as NumPy writes it.
+std::string_view without_comments(std::string_view text) {
+  static const RE2 comments(R"((?:\s*#[^\r\n]*[\r\n]+)*)", RE2::Latin1);
+  static const RE2 header(R"(#([^\r\n]*[\r\n]+)$)", RE2::Latin1);
+  re2::StringPiece rest = text;
+  RE2::Consume(&rest, comments);
+  re2::StringPiece names;
+  if (number_at(rest) &&
+      RE2::PartialMatch(text.substr(0, text.size() - rest.size()), header, &names))
+    return text.substr(text.size() - rest.size() - names.size());
+  return rest;
+}
+
 }  // namespace
 
 std::vector<Entry> MetricsText::new_entries(std::string_view text, bool is_final) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  text = without_comments(text);
   const std::size_t first = text.find_first_not_of(blanks);
   if (first == none) return {};
   const bool is_json = text[first] == '{' || text[first] == '[';
@@ -112,14 +126,13 @@ MetricsText::Parsed MetricsText::parse_csv(std::string_view text, std::size_t st
   const std::string_view header =
       text.substr(text.find_first_not_of(blanks), body - text.find_first_not_of(blanks));
   const char separator = header[std::min(header.find_first_of(",\t;"), header.size() - 1)];
-  static const RE2 blank("(?i)|-|n/?a|none|null");
   const Words names = cells_of(header, separator);
   Parsed parsed{.size = std::max(start, body)};
   while (parsed.size < text.size() && (is_final || line_end(text, parsed.size) != none)) {
     const std::size_t end = std::min(line_end(text, parsed.size), text.size());
     const std::string_view line = text.substr(std::exchange(parsed.size, end));
     const Words cells = cells_of(line.substr(0, line_end(line, 0)), separator);
-    if (cells.empty()) continue;
+    if (cells.empty() || line.starts_with('#')) continue;
     if (cells.size() > names.size() && !cells.back().empty()) {
       throw Error(
           ErrorCode::failed,
@@ -132,7 +145,7 @@ MetricsText::Parsed MetricsText::parse_csv(std::string_view text, std::size_t st
       const std::vector<Pair> pairs = pairs_in("cell=" + cells[column], {});
       if (!pairs.empty() && pairs.front().name == "cell") {
         entry.pairs.push_back({names[column], pairs.front().number, pairs.front().doubt});
-      } else if (RE2::FullMatch(cells[column], blank)) {
+      } else if (is_a_blank(cells[column])) {
         entry.blanks.push_back(names[column]);
       } else if (names[column] == reading_.metric && cells != names) {
         entry.pairs.push_back({names[column], {}, cells[column]});

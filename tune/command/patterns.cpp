@@ -92,7 +92,7 @@ Words patterns_in_the_line(const Mention& wanted, const Mention& other) {
   const Words words = words_in(lead, wanted.kind, other.line);
   Words patterns;
   const auto add_words_before = [&] {
-    for (const std::string& word : words) patterns.push_back(word + ".*?" + bounded);
+    for (const std::string& word : words) patterns.push_back(fmt::format("{}.*?{}", word, bounded));
   };
   // On one line, the sign or the place is likelier to tell the two apart.
   if (line != other.line) add_words_before();
@@ -109,7 +109,7 @@ Words patterns_in_the_line(const Mention& wanted, const Mention& other) {
   patterns.push_back('^' + skeleton(lead) + core);
   // Only now, since some lines of a kind may lack a later pair.
   for (const std::string& word : words_in(tail, wanted.kind, other.line))
-    patterns.push_back(bounded + ".*" + word);
+    patterns.push_back(fmt::format("{}.*{}", bounded, word));
   patterns.push_back(".*" + bounded);
   const RE2 labelled(edge + start + R"([-+.\w])", RE2::Quiet);
   int before = 0;

@@ -27,6 +27,9 @@ TEST(MetricsText, GivesEachRowOnceHoweverTheFileGrows) {
            "\xef\xbb\xbf\"epoch\", \"loss\",note\r\n1, 2.5,\"a, "
            "b\"\r\n1,,\r\n\r\n2,\"2.5\",\r\n3,15,",
            "loss\tepoch\r2.5\t1\r2.5\t2\r15\t3",
+           "# seed = 1\n# a, b\nloss,epoch\n2.5,1\n# warm, now, 1\n2.5,2\n15,3\n# done\n",
+           "# by savetxt\n# loss,epoch\n2.5,1\n2.5,2\n15,3\n",
+           "# run 1\n{\"loss\": \"2.5%\"}\n{\"loss\": \"n/a\"}\n{\"loss\": 2.5}\n{\"loss\": 15}",
            "loss\n2.5\n2.5\n15",
            "{\"loss\": 2.5}\n{\"other\": 1}\n{\"loss\": 2.5}\r\n{\"loss\": 15}",
            "{\n\"loss\": 2.5\n}\n{\n\"loss\": 2.5\n}\n{\n\"loss\": 15\n}\n",
@@ -77,6 +80,9 @@ TEST(MetricsText, RefusesWhatItMightMisread) {
               HasSubstr("not JSON"));
   EXPECT_THAT(refusal(ErrorCode::failed, [] { return values_in({"epoch;loss\n1;0,5\n"}); }),
               HasSubstr("no plain number"));
+  EXPECT_THAT(
+      refusal(ErrorCode::failed, [] { return values_in({"{\"loss\": 1}\n{\"loss\": \"0,5\"}"}); }),
+      HasSubstr("no plain number"));
   EXPECT_THAT(refusal(ErrorCode::failed, [] { return values_in({"epoch,loss\n1,0,5\n"}); }),
               HasSubstr("more cells"));
   EXPECT_THAT(refusal(ErrorCode::invalid_argument,
