@@ -56,9 +56,13 @@ std::map<std::string, std::string> settings_of(const command::Spec& spec) {
   command::Words patterns;
   for (const auto& [name, pattern] : spec.reading.patterns)
     patterns.push_back(fmt::format("{}={}", name, pattern));
+  const bool has_order = spec.checkpoint_order != command::CheckpointOrder::unknown;
+  const std::string order =
+      has_order ? std::to_string(static_cast<int>(spec.checkpoint_order)) : "";
   return {{"parse", command::quoted_line(patterns)},
           {"iteration", spec.reading.iteration},
           {"metrics_file", spec.reading.metrics_file},
+          {"checkpoint_order", order},
           {"templates", command::quoted_line(spec.layout.templates)},
           {"the score of a run", spec.best_of_a_run == 0 ? "last" : "best"}};
 }

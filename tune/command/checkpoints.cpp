@@ -48,6 +48,17 @@ CheckpointOrder order_of(tune::detail::Attempt& attempt, CheckpointOrder declare
 
 }  // namespace
 
+void require_certain(const std::string& doubtful_file, std::string_view where) {
+  if (doubtful_file.empty()) return;
+  throw Ambiguity(fmt::format(
+      "the command wrote {}{} between two lines with the metric, at a time that does not show "
+      "whose state it is. Write one of these in the search file:\n"
+      "  checkpoint_order: print_then_save   # That of the line before it.\n"
+      "  checkpoint_order: save_then_print   # That of the line after it.\n"
+      "  checkpoint_order: by_steps          # Neither's: only a save right at a line counts.",
+      tune::detail::printable(doubtful_file), where));
+}
+
 void make_checkpoint_folder(const fs::path& dir, const std::optional<fs::path>& restored) {
   tune::detail::remove_tree(dir);
   std::error_code cannot_move;
@@ -99,16 +110,7 @@ bool Checkpoints::wants(const SaveOrder::Choice& choice) const {
 }
 
 void Checkpoints::store(const SaveOrder::Choice& choice) {
-  if (!choice.doubtful_file.empty()) {
-    throw Ambiguity(fmt::format(
-        "the command wrote {} in {{checkpoint_dir}} between two lines with the metric, at a time "
-        "that "
-        "does not show whose state it is. Write one of these in the search file:\n"
-        "  checkpoint_order: print_then_save   # That of the line before it.\n"
-        "  checkpoint_order: save_then_print   # That of the line after it.\n"
-        "If it trains between saving and printing, let it save whenever it prints the metric.",
-        tune::detail::printable(choice.doubtful_file)));
-  }
+  require_certain(choice.doubtful_file);
   if (!wants(choice)) return;
   hand_over(choice.save);
   stored_ = choice.save;
@@ -117,6 +119,8 @@ void Checkpoints::store(const SaveOrder::Choice& choice) {
 
 void Checkpoints::store_what_is_left(double now_s) {
   watch_.look(now_s);
+  require_certain(order_.misjudged_file());
+  if (order_.has_trained_since_saving()) return;
   // A copy that an earlier iteration has had is that iteration's state.
   if (watch_.is_empty() || (!order_.is_saving() && order_.copies() == stored_)) return;
   hand_over(watch_.copy());

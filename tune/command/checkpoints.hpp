@@ -6,6 +6,10 @@
 
 namespace tuned::command {
 
+/// Throws Ambiguity for a file, unless it is empty, of which SaveOrder cannot tell the iteration.
+void require_certain(const std::string& doubtful_file,
+                     std::string_view where = " in {checkpoint_dir}");
+
 /// Makes `dir` anew, with what is in `restored`, which it takes away.
 void make_checkpoint_folder(const std::filesystem::path& dir,
                             const std::optional<std::filesystem::path>& restored);

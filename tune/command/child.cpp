@@ -30,6 +30,7 @@ constexpr std::chrono::seconds time_to_obey{2};
 /// For a `tee` or the like, which may still have output when the program has ended.
 constexpr std::chrono::milliseconds time_to_flush{500};
 constexpr std::chrono::milliseconds time_to_halt{50};
+constexpr std::size_t max_halts_kept = 256;
 
 [[noreturn]] void fail(const char* what) {
   throw std::system_error(errno, std::generic_category(), what);
@@ -209,6 +210,14 @@ std::chrono::duration<double> Child::run_time() const {
          halted_for_;
 }
 
+std::chrono::duration<double> Child::run_time_ago(std::chrono::duration<double> age) const {
+  const auto then = std::min(Clock::now() - std::chrono::duration_cast<Clock::duration>(age),
+                             halted_at_.value_or(Clock::time_point::max()));
+  Clock::duration halted_since{};
+  for (const auto& [from, to] : halts_) halted_since += std::max(to, then) - std::max(from, then);
+  return then - started_at_ - (halted_for_ - halted_since);
+}
+
 bool Child::halt() {
   if (halted_at_) return false;
   ::kill(-pid_, SIGSTOP);
@@ -229,7 +238,10 @@ bool Child::halt() {
 
 void Child::go_on() {
   if (!halted_at_) return;
-  if (!has_ended()) halted_for_ += Clock::now() - *halted_at_;
+  if (!has_ended()) {
+    halted_for_ += halts_.emplace_back(*halted_at_, Clock::now()).second - *halted_at_;
+    if (halts_.size() > max_halts_kept) halts_.pop_front();
+  }
   halted_at_.reset();
   for (const pid_t pid : std::exchange(halted_, {})) ::kill(pid, SIGCONT);
   ::kill(-pid_, SIGCONT);

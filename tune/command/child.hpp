@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <deque>
 #include <filesystem>
 #include <functional>
 #include <set>
@@ -53,6 +54,8 @@ class Child {
   [[nodiscard]] bool has_ended() const;
   /// How long it has run, less the time for which it was halted.
   [[nodiscard]] std::chrono::duration<double> run_time() const;
+  /// What that was `age` ago.
+  [[nodiscard]] std::chrono::duration<double> run_time_ago(std::chrono::duration<double> age) const;
 
   /// Stops it and all that it has started. False where it is halted already.
   bool halt();
@@ -84,6 +87,7 @@ class Child {
   std::optional<Clock::time_point> halted_at_;
   std::set<pid_t> halted_;
   Clock::duration halted_for_{};
+  std::deque<std::pair<Clock::time_point, Clock::time_point>> halts_;  ///< The latest ones.
   std::thread watcher_;
   int status_ = 0;
   rusage usage_{};

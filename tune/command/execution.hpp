@@ -25,6 +25,10 @@ class Execution {
   void read(double patience_s);
   /// When that returned.
   [[nodiscard]] double now_s() const { return now_s_; }
+  /// The program's time `age_s` ago.
+  [[nodiscard]] double time_ago_s(double age_s) const {
+    return child_.run_time_ago(std::chrono::duration<double>(age_s)).count();
+  }
   [[nodiscard]] std::vector<Row> take_rows() { return reader_.take_rows(); }
   [[nodiscard]] bool has_ended() const { return ending_.has_value(); }
 

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "tune/proto/convert.hpp"
+#include "tune/space/text.hpp"
+#include "tune/terms/rules.hpp"
 
 namespace tuned::command {
 namespace {
@@ -44,13 +46,11 @@ bool names_the_checkpoint(const Spec& spec) {
 
 }  // namespace
 
-RunFollower::Outputs::Outputs(CommandTrial& trial, const std::map<std::string, double>& saved_first)
+RunFollower::Outputs::Outputs(CommandTrial& trial)
     : order(trial.spec.checkpoint_order),
       watch(
           "/", [&folder = trial.folder] { return folder.outputs(); },
-          trial.attempt.private_folder("outputs"), SaveWatch::OpenFiles::pass_over, order) {
-  for (const auto& [file, lead_s] : saved_first) order.know({file}, lead_s);
-}
+          trial.attempt.private_folder("outputs"), SaveWatch::OpenFiles::pass_over, order) {}
 
 RunFollower::RunFollower(CommandTrial& trial)
     : trial_(trial),
@@ -96,7 +96,7 @@ bool RunFollower::uses_checkpoints() const {
 
 double RunFollower::patience_s() const {
   const bool has_work = uses_checkpoints() || outputs_ || iterations_.held();
-  return has_work ? next_look_s_ - execution_.now_s() : 0.25;
+  return has_work ? next_look_s_ - execution_.now_s() : note_period_s;
 }
 
 void RunFollower::read() {
@@ -106,8 +106,11 @@ void RunFollower::read() {
       (uses_checkpoints() || outputs_ || attempt_.may_end_at(attempt_.iteration() + 1)))
     execution_.halt();
   lines_seen_ = execution_.reader().lines_with_the_metric();
-  if ((lines_seen_ > 0 || execution_.reader().holds_a_bar()) && !std::exchange(has_printed_, true))
-    note_first_outputs();
+  const bool is_at_the_first_line =
+      (lines_seen_ > 0 || execution_.reader().holds_a_bar()) && !std::exchange(has_printed_, true);
+  const bool may_be_ended =
+      attempt_.begin().max_iterations() > 0 || attempt_.begin().next_decision() > 0;
+  if (may_be_ended && (is_at_the_first_line || execution_.now_s() >= next_note_s_)) note_outputs();
   if (!waits_ && execution_.waits_for_them()) {
     waits_ = true;
     checkpoints_.order().on_waiting();
@@ -160,6 +163,7 @@ void RunFollower::report(const Iteration& iteration) {
   // The next epoch's last line will be as far from its first as this one's was.
   next_line_s_ = row.span_s ? std::optional(now_s + *row.span_s) : std::nullopt;
   checkpoints_.on_line(line_s_);
+  output_history_.on_line(line_s_);
   if (next_line_s_) checkpoints_.order().on_gone_on(now_s, *next_line_s_);
   has_reported_ = true;
   if (attempt_.may_end_at(iteration.number)) execution_.halt();
@@ -170,7 +174,8 @@ void RunFollower::report(const Iteration& iteration) {
   // Files that are first seen now may be the next iteration's already.
   const bool is_too_late = execution_.has_ended() || (next_line_s_ && now_s - line_s_ > latency_s);
   if (!is_too_late) watch_outputs();
-  if (outputs_) outputs_->order.begin_at(line_s_, iteration_s_);
+  note_outputs();
+  if (outputs_) outputs_->order.begin_after(output_history_.history());
   if (outputs_ && next_line_s_) outputs_->order.on_gone_on(now_s, *next_line_s_);
   if (!attempt_.is_at_limit()) return;
   if (const std::string known = attempt_.agree(goes_on_key, ""); !known.empty())
@@ -180,19 +185,19 @@ void RunFollower::report(const Iteration& iteration) {
 void RunFollower::watch_outputs() {
   if (outputs_) return;
   execution_.halt();
-  outputs_.emplace(trial_, outputs_saved_first_);
+  outputs_.emplace(trial_);
   if (waits_) outputs_->order.on_waiting();
   outputs_->watch.copy();
-  if (attempt_.is_over()) outputs_->order.begin_at(line_s_, iteration_s_);
+  if (attempt_.is_over()) outputs_->order.begin_after(output_history_.history());
 }
 
-void RunFollower::note_first_outputs() {
-  const auto& begin = attempt_.begin();
-  if (execution_.has_ended() || (begin.max_iterations() == 0 && begin.next_decision() == 0)) return;
-  for (const auto& [file, stamp] : trial_.folder.outputs()) {
-    const double written_s = execution_.now_s() - stamp.age_s();
-    if (written_s > -save_gap_s) outputs_saved_first_[file] = execution_.now_s() - written_s;
-  }
+void RunFollower::note_outputs() {
+  const auto began = std::chrono::steady_clock::now();
+  output_history_.look(trial_.folder.outputs(),
+                       [this](double age_s) { return execution_.time_ago_s(age_s); });
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
+  constexpr double times_its_cost = 100;
+  next_note_s_ = execution_.now_s() + std::max(note_period_s, times_its_cost * took.count());
 }
 
 void RunFollower::store_if_settled() {
@@ -230,15 +235,22 @@ bool RunFollower::has_settled(double most_s) {
          quiet_s >= (is_held_up ? later_hold_s : std::min(order.time_to_settle_s(), most_s));
 }
 
+bool RunFollower::is_a_line_overdue(double line_s) const {
+  return execution_.now_s() - line_s > 1 + 2 * iteration_s_;
+}
+
 bool RunFollower::is_time_to_stop() {
   const double since_s = execution_.now_s() - line_s_;
+  if (checkpoints_.order().at_end(execution_.now_s(), false).is_tentative &&
+      !is_a_line_overdue(line_s_))
+    return false;
   if (attempt_.is_pausing()) {
     // Without its checkpoint, the iteration would be lost. So it may run on to show when it saves.
     const bool has_nothing_to_show =
         checkpoints_.order().knows_the_order() && !checkpoints_.order().is_saving() &&
         trial_.spec.checkpoint_order != CheckpointOrder::print_then_save;
     return has_settled(INFINITY) &&
-           (checkpoints_.is_current() || has_nothing_to_show || since_s > 1 + 2 * iteration_s_);
+           (checkpoints_.is_current() || has_nothing_to_show || is_a_line_overdue(line_s_));
   }
   if (!attempt_.has_reached_its_end())
     return has_settled(quiet_when_cut_short_s) &&
@@ -256,28 +268,85 @@ bool RunFollower::is_time_to_stop() {
 
 RunFollower::End RunFollower::stop(std::optional<double> next_line_s) {
   const double now_s = execution_.now_s();
-  std::ignore = execution_.finish();
   const auto choose = [&](const SaveOrder& order) {
     return next_line_s ? order.if_next_line_at(*next_line_s) : order.at_end(now_s, false);
   };
   const SaveOrder::Choice files = outputs_ ? choose(outputs_->order) : SaveOrder::Choice{};
-  if (files.save > 0) {
-    outputs_->watch.restore(files.save);
-  } else if (next_line_s && !trial_.folder.outputs().empty()) {
-    attempt_.remark(
-        "had gone on before it could be halted, so its files may be of a later iteration. Let the "
-        "command end by itself, or flush each line with the metric and then read a line from "
-        "descriptor 3.");
+  // It has none where it was restarted after its last iteration, only to write its results.
+  const SaveOrder::Choice checkpoint =
+      has_reported_ ? choose(checkpoints_.order()) : SaveOrder::Choice{};
+  if (next_line_s || checkpoint.doubtful_file.empty()) {
+    execution_.halt();
+    checkpoints_.store(checkpoint);
   }
-  // It was restarted after its last iteration, only to write its results.
-  if (!has_reported_) return End::stopped;
-  const SaveOrder::Choice checkpoint = choose(checkpoints_.order());
-  if (next_line_s || checkpoint.doubtful_file.empty()) checkpoints_.store(checkpoint);
-  if (next_line_s && attempt_.is_at_limit() && !saves_for_s_) {
+  if (next_line_s && checkpoint.is_tentative) {
+    confirm_order(*next_line_s);
+  } else if (checkpoint.save > 0 && checkpoint.doubtful_file.empty() &&
+             checkpoints_.order().knows_the_order()) {
+    // So that later trials learn what this last iteration has shown.
+    checkpoints_.on_line(next_line_s.value_or(std::max(line_s_ + iteration_s_, now_s)));
+  }
+  std::ignore = execution_.finish();
+  keep_outputs(files, next_line_s.has_value());
+  if (has_reported_ && next_line_s && attempt_.is_at_limit() && !saves_for_s_) {
     std::ignore = attempt_.agree(goes_on_key,
                                  std::to_string(std::max(files.trailed_s, checkpoint.trailed_s)));
   }
   return End::stopped;
+}
+
+void RunFollower::confirm_order(double line_s) {
+  checkpoints_.on_line(line_s);
+  while (!execution_.has_ended() && !is_a_line_overdue(line_s)) {
+    execution_.acknowledge();
+    execution_.go_on();
+    execution_.read(polling_period_s(iteration_s_, 0));
+    SaveWatch& watch = checkpoints_.watch();
+    watch.look(execution_.now_s());
+    if (watch.has_a_save(execution_.now_s(), false)) checkpoints_.order().on_copied();
+    for (const Iteration& next : take_iterations()) {
+      if (next.amends) continue;
+      require_certain(checkpoints_.order().if_next_line_at(next.row.time_s).doubtful_file);
+      return checkpoints_.on_line(next.row.time_s);
+    }
+  }
+}
+
+void RunFollower::keep_outputs(const SaveOrder::Choice& choice, bool has_gone_on) {
+  const bool may_win = attempt_.has_reached_its_end();
+  if (choice.save > 0) {
+    outputs_->watch.restore(choice.save);
+    if (!choice.doubtful_file.empty()) {
+      const std::string name = std::filesystem::path(choice.doubtful_file).filename();
+      if (may_win) require_certain(name, "");
+      attempt_.remark(fmt::format(
+          "wrote {} at a time that does not show whether it is of its last iteration or the next. "
+          "Set checkpoint_order.",
+          tune::detail::printable(name)));
+    }
+  } else if (has_gone_on && !trial_.folder.outputs().empty()) {
+    constexpr const char* advice =
+        "Let the command end by itself, or flush each line with the metric and then read a line "
+        "from descriptor 3.";
+    note_outputs();
+    if (may_win && !output_history_.resaved_file().empty()) {
+      throw Ambiguity(fmt::format(
+          "the command had gone on past its last iteration before that showed, and the {} of that "
+          "iteration is lost. It holds its output back, or is too quick to halt. {}",
+          tune::detail::printable(output_history_.resaved_file().filename().native()), advice));
+    }
+    attempt_.remark(fmt::format(
+        "had gone on before it could be halted, so its files may be of a later iteration. {}",
+        advice));
+  }
+  if (may_win && checkpoints_.is_empty() &&
+      std::ranges::all_of(trial_.folder.outputs(),
+                          [](const auto& output) { return is_named_as_a_log(output.first); })) {
+    std::ignore = attempt_.agree(
+        tune::detail::note_key,
+        "the command had saved nothing when it was ended at its last iteration. If it saves a "
+        "model at its own end, give it the number of epochs in its arguments.");
+  }
 }
 
 RunFollower::End RunFollower::on_exit() {

@@ -2,6 +2,7 @@
 
 #include "tune/command/checkpoints.hpp"
 #include "tune/command/iterations.hpp"
+#include "tune/command/output_history.hpp"
 #include "tune/command/trials.hpp"
 
 namespace tuned::command {
@@ -23,9 +24,11 @@ class RunFollower {
   [[nodiscard]] Checkpoints& checkpoints() { return checkpoints_; }
 
  private:
+  static constexpr double note_period_s = 0.25;
+
   /// The files outside the checkpoint, which are watched only around what may be the last line.
   struct Outputs {
-    Outputs(CommandTrial& trial, const std::map<std::string, double>& saved_first);
+    explicit Outputs(CommandTrial& trial);
 
     SaveOrder order;
     SaveWatch watch;
@@ -38,13 +41,17 @@ class RunFollower {
   [[nodiscard]] std::vector<Iteration> take_iterations();
   void report(const Iteration& iteration);
   void watch_outputs();
-  void note_first_outputs();
+  void note_outputs();
   void store_if_settled();
   void acknowledge_if_due();
+  [[nodiscard]] bool is_a_line_overdue(double line_s) const;
   [[nodiscard]] bool is_time_to_stop();
   [[nodiscard]] bool has_settled(double most_s);
   /// `next_line_s`: when it has printed an iteration that does not count, if it has.
   End stop(std::optional<double> next_line_s);
+  /// Runs it on to the next line or its end, which must bear out a tentative checkpoint.
+  void confirm_order(double line_s);
+  void keep_outputs(const SaveOrder::Choice& choice, bool has_gone_on);
   End on_exit();
 
   CommandTrial& trial_;
@@ -53,7 +60,7 @@ class RunFollower {
   Iterations iterations_;
   Execution execution_;
   std::optional<Outputs> outputs_;
-  std::map<std::string, double> outputs_saved_first_;  ///< Each by how long before the line.
+  OutputHistory output_history_;
   bool names_the_checkpoint_;
   bool has_printed_ = false;
   bool has_reported_ = false;
@@ -64,6 +71,7 @@ class RunFollower {
   double iteration_s_ = 0;             ///< How long that took.
   std::optional<double> next_line_s_;  ///< Foreseen, where the next iteration has shown.
   double next_look_s_ = 0;
+  double next_note_s_ = note_period_s;
   /// Where an earlier trial has gone on past max_iterations: for how long it saved after its line.
   std::optional<double> saves_for_s_;
 };

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "tune/command/save_history.hpp"
 #include "tune/command/spec.hpp"
 
 namespace tuned::command {
@@ -25,7 +26,8 @@ class SaveOrder {
   struct Choice {
     int save = 0;                 ///< As from on_copied(); 0 for none.
     std::string doubtful_file{};  ///< Set where it could as well be another save.
-    double trailed_s = 0;  ///< For how long after the line the program was saving that state.
+    double trailed_s = 0;       ///< For how long after the line the program was saving that state.
+    bool is_tentative = false;  ///< It is far from the line, and the next iteration must agree.
   };
 
   explicit SaveOrder(CheckpointOrder declared) : declared_(declared) {}
@@ -34,14 +36,11 @@ class SaveOrder {
   void on_write(double first_s, double last_s, const std::set<std::string>& files);
   /// That save is whole. Gives its number.
   int on_copied();
-  /// Files that were written `lead_s` before the first line.
-  void know(const std::set<std::string>& files, double lead_s);
 
   /// Ends the current line's iteration, if any, and makes this the current line.
   void on_line(double time_s);
-  /// For a watch that began in mid-run: makes this the current line, with the saves before it its
-  /// own.
-  void begin_at(double time_s, double iteration_s);
+  /// For a watch that began in mid-run. The saves before the last line of `history` are its own.
+  void begin_after(SaveHistory history);
   /// The next iteration showed at `now_s`, and its line is due at `next_line_s`.
   void on_gone_on(double now_s, double next_line_s);
   void on_acknowledged(double time_s) { saved_by_s_ = std::min(saved_by_s_, time_s); }
@@ -53,6 +52,11 @@ class SaveOrder {
   [[nodiscard]] Choice if_settled(double now_s) const;
   /// Where no next line will come.
   [[nodiscard]] Choice at_end(double now_s, bool has_crashed) const;
+  /// Once the program has succeeded: a file whose last save shows that its earlier ones, too,
+  /// followed their lines, though they were taken to lead them. Otherwise nothing.
+  [[nodiscard]] std::string misjudged_file() const;
+  /// Whether it saves by steps, and last did so well before the current line.
+  [[nodiscard]] bool has_trained_since_saving() const;
 
   [[nodiscard]] bool is_saving() const { return !saves_.empty() && saves_.back().number == 0; }
   /// Since the current line or the last write; 0 during a save.
@@ -82,6 +86,7 @@ class SaveOrder {
     std::size_t own = 0;  ///< How many of the saves are the current line's.
     Choice choice{};
     std::map<std::string, Side> sides{};
+    double training_s = 0;  ///< From the line to a save that is far ahead of the next one.
   };
   /// Where a save lies between two lines, not counting the time for which saves took.
   struct Place {
@@ -89,31 +94,36 @@ class SaveOrder {
     double after_s = 0;
 
     [[nodiscard]] double share() const { return before_s / std::max(before_s + after_s, 1e-9); }
+    [[nodiscard]] bool is_far(double gap_s) const;
   };
 
   [[nodiscard]] bool has_a_late_save(const Split& split) const;
   [[nodiscard]] Split split_at(double next_line_s) const;
   [[nodiscard]] Place place_of(std::size_t index, double next_line_s) const;
   [[nodiscard]] bool is_own(std::size_t index, double next_line_s, Split& split) const;
+  [[nodiscard]] bool trails_steadily(const Save& save, const Place& place) const;
+  [[nodiscard]] bool leads_steadily(const Save& save, const Place& place) const;
   [[nodiscard]] bool was_saved_first(const Save& save) const;
   [[nodiscard]] bool is_more_than_a_start(const Split& split, double next_line_s) const;
+  [[nodiscard]] bool is_steps_behind(const Save& save) const;
   [[nodiscard]] bool has_side(const Save& save, Side side) const;
   [[nodiscard]] bool ever_trails() const;
+  [[nodiscard]] int lines() const { return history_.lines(); }
+  [[nodiscard]] double line_s() const { return history_.line_s(); }
 
   CheckpointOrder declared_;
   std::deque<Save> saves_;
   int copies_ = 0;
-  int lines_ = 0;
-  double line_s_ = 0;
+  SaveHistory history_;
   double iteration_s_ = 0;        ///< That of the last one; of the first, with the program's start.
   double saved_by_s_ = INFINITY;  ///< By a program that waits.
   double gone_on_s_ = INFINITY;
   bool waits_ = false;
   bool was_first_save_late_ = false;  ///< It came after the first acknowledgement.
-  std::string first_distant_save_;  ///< A file that came well after the first line, and is its own.
+  std::string tentative_file_;  ///< It came well after the first line, and was taken for its own.
+  double training_s_ = 0;
   bool leads_ = false;
-  std::set<std::string> by_the_first_line_;
-  std::set<std::string> before_the_first_line_;  ///< By more than latency_s.
+  bool began_in_mid_run_ = false;  ///< Then it is asked for files as they were, not for a state.
   std::map<std::string, Side> sides_;
 };
 

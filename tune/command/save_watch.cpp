@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include "tune/disk/files.hpp"
+#include "tune/space/text.hpp"
 
 namespace tuned::command {
 namespace {
@@ -24,11 +25,7 @@ void watch_closely(const fs::path& file, Stamp& stamp) {
 /// Such as epoch_3.pt beside epoch_2.pt: a program writes those once, so a link is as good as a
 /// copy.
 bool is_one_of_a_series(const SaveWatch::Stamps& files, SaveWatch::Stamps::const_iterator file) {
-  const auto family = [](auto entry) {
-    std::string name = entry->first;
-    std::erase_if(name, [](char byte) { return byte >= '0' && byte <= '9'; });
-    return name;
-  };
+  const auto family = [](auto entry) { return tune::detail::without_digits(entry->first); };
   const auto is_newer = [&](auto other) {
     constexpr std::int64_t apart_ns = 1'000'000'000;
     return family(other) == family(file) &&
@@ -197,10 +194,14 @@ void SaveWatch::restore(int save) {
 }
 
 bool SaveWatch::is_a_log(const fs::path& file) const {
+  return logs_.contains(file) || is_named_as_a_log(file);
+}
+
+bool is_named_as_a_log(const fs::path& file) {
   static const RE2 name(
       R"((?i).*\.(?:log|err|wandb)|.*tfevents.*|(?:.*[-_.])?logs?(?:[-_.].*)?\.txt|nohup\.out)",
       RE2::Latin1);
-  return logs_.contains(file) || RE2::FullMatch(file.filename().native(), name);
+  return RE2::FullMatch(file.filename().native(), name);
 }
 
 bool SaveWatch::has_only_grown(const fs::path& file, const Stamp& stamp) const {

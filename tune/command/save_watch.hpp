@@ -76,6 +76,8 @@ class SaveWatch {
   double changed_at_s_ = 0;
 };
 
+[[nodiscard]] bool is_named_as_a_log(const std::filesystem::path& file);
+
 /// Everything below a checkpoint's folder. Nothing where that is missing.
 [[nodiscard]] SaveWatch::Stamps entries_below(const std::filesystem::path& dir);
 

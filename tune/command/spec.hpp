@@ -66,7 +66,7 @@ struct Layout {
 };
 
 /// What the search file says of when a program saves an iteration's state.
-enum class CheckpointOrder { unknown, save_then_print, print_then_save };
+enum class CheckpointOrder { unknown, save_then_print, print_then_save, by_steps };
 
 struct Spec {
   Words words{};

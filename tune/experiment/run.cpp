@@ -130,11 +130,13 @@ Outcome conduct(const Context& parent, Rules rules, const Recipe& recipe, const 
   const runtime::Lending lending(*parent.connection);
   Display display(STDERR_FILENO);
   Inbox inbox;
+  const std::shared_ptr<const Conventions> conventions = brief.conventions;
   Experiment experiment(scope.context(), std::move(brief), inbox);
   Outcome outcome = attend(experiment, inbox, display, options);
   if (outcome.failure) return outcome;
   outcome.note =
       joined_notes(outcome.note, ranking_remark(outcome.trials, setup, recipe.runs_a_command));
+  outcome.note = joined_notes(outcome.note, conventions->at(note_key).value());
   if (outcome.is_interrupted) {
     const int signal = SignalWatch::signal();
     outcome.note =

@@ -62,9 +62,9 @@ command::Reading read_reading(const Field& root, const std::string& metric) {
 }
 
 command::CheckpointOrder read_order(const Field& field) {
-  return field.one_of({"save_then_print", "print_then_save"}) == 0
-             ? command::CheckpointOrder::save_then_print
-             : command::CheckpointOrder::print_then_save;
+  using enum command::CheckpointOrder;
+  return std::array{save_then_print, print_then_save, by_steps}.at(
+      field.one_of({"save_then_print", "print_then_save", "by_steps"}));
 }
 
 void read_limits(const Field& root, command::Spec& spec, const tune::Options& options) {

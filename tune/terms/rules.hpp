@@ -20,6 +20,9 @@ struct Rules {
   bool reuses_workers = false;
 };
 
+/// The convention whose value a trial wants the user told, once, at the end of the run.
+constexpr const char* note_key = "note";
+
 [[nodiscard]] constexpr bool is_finished(TrialState state) {
   return state == TrialState::completed || state == TrialState::stopped ||
          state == TrialState::failed;

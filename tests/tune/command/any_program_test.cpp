@@ -32,6 +32,7 @@ class AnyProgram : public CommandTest, public ::testing::WithParamInterface<int>
     // Each line with the metric is acknowledged, and this program reads one an epoch.
     drawn["waits"] =
         one_of({false, true}) && drawn["remarks"] == "" && (form == "pairs" || form == "json");
+    drawn["untrained"] = one_of({false, false, false, true});
     return drawn;
   }
 
@@ -87,8 +88,9 @@ TEST_P(AnyProgram, GetsTheRightAnswerOrARefusal) {
     EXPECT_THAT(finished.err, HasSubstr(style["form"] == "two sources" ? "metric: val loss"
                                                                        : "checkpoint_order"));
     // Only a busy machine can move a save that far from its line, and only one that was apart.
+    // An untrained state looks like the save of an iteration.
     EXPECT_TRUE(style["form"] == "two sources" || style["order"] == "save, validate, print" ||
-                style["order"] == "print, evaluate, save")
+                style["order"] == "print, evaluate, save" || style["untrained"])
         << finished.err;
     return;
   }

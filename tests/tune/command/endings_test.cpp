@@ -76,6 +76,52 @@ TEST_F(CommandEndings, ASaveThatMayBeEitherIterationsStopsTheSearchUntilAKeySett
   EXPECT_EQ(text_of(best["checkpoint"].get<std::string>() + "/e"), "2\n");
 }
 
+TEST_F(CommandEndings, ASaveAfterTheLastLineShowsThatTheEarlierOnesFollowedTheirsToo) {
+  write_text(dir / "run.sh",
+             "sleep 0.5; echo 0 > $1/e\n"
+             "for e in 1 2; do sleep 0.3; echo loss=$e; sleep 0.5; echo $e > $1/e; done");
+  const Finished refused = tuned_run("command: sh run.sh {checkpoint_dir}");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("checkpoint_order: print_then_save"));
+}
+
+TEST_F(CommandEndings, ASaveInEveryOtherEpochBeforeALongValidationIsNotTakenForTheEarlierLines) {
+  write_text(dir / "run.sh",
+             "for e in 1 2 3 4 5; do sleep 0.15; [ $((e % 2)) = 0 ] && echo $e > $1/e\n"
+             "sleep 0.5; echo loss=$e; done");
+  for (const char* search : {"{checkpoint_dir}\nmax_iterations: 1", ".\nmax_iterations: 3"}) {
+    const Finished refused = tuned_run(std::string("command: sh run.sh ") + search);
+    EXPECT_EQ(refused.status, 2) << search;
+    EXPECT_THAT(refused.err, HasSubstr("checkpoint_order: save_then_print"));
+  }
+  trials_of(text_of(dir / "run.sh"), ".", "max_iterations: 3\ncheckpoint_order: save_then_print");
+  EXPECT_EQ(text_of(home_of(best) / "e"), "2\n");
+}
+
+TEST_F(CommandEndings, OfSavesByStepsOnlyOneAtALineIsACheckpoint) {
+  const char* const script =
+      "for s in 1 2 3 4 5 6 7 8 9; do sleep 0.2; [ $((s % 2)) = 0 ] && echo $s > $1/step\n"
+      "[ $((s % 3)) = 0 ] && echo loss=$s; done";
+  trials_of(script, "{checkpoint_dir}", "checkpoint_order: by_steps");
+  EXPECT_THAT(names_in(home_of(best)),
+              ::testing::Contains(::testing::StartsWith("checkpoint_")).Times(1));
+  EXPECT_EQ(text_of(home_of(best) / "checkpoint_000002/step"), "6\n");
+}
+
+TEST_F(CommandEndings, AModelThatHeldBackOutputHasLostStopsTheSearch) {
+  write_text(dir / "run.sh",
+             "for e in 1 2 3 4; do sleep 0.3; echo $e > model; echo loss=$e; done | tac | tac");
+  const Finished refused = tuned_run("command: sh run.sh\nmax_iterations: 2");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, AllOf(HasSubstr("the model of that iteration"), HasSubstr("flush")));
+}
+
+TEST_F(CommandEndings, ARunSaysWhereItsCommandWasEndedBeforeItHadSaved) {
+  write_text(dir / "run.sh",
+             "for e in 1 2 3; do sleep 0.1; echo loss=$e; done; sleep 9; echo > model");
+  EXPECT_THAT(tuned_run("command: sh run.sh\nmax_iterations: 2").err, HasSubstr("saved nothing"));
+}
+
 TEST_F(CommandEndings, AHaltReachesAProcessInASessionOfItsOwn) {
   write_text(dir / "train.sh",
              "trap 'echo > $MARKS/continued' CONT; echo 1 > $1/e; echo loss=1\n"

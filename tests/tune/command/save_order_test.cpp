@@ -61,6 +61,39 @@ TEST(SaveOrder, WhatAProgramWritesAsItStartsIsNoCheckpoint) {
   EXPECT_EQ(checkpoints_of("a 9 p a 9 p", CheckpointOrder::print_then_save), "2");
 }
 
+TEST(SaveOrder, ASaveTooEarlyToBeTrainedPutsLaterOnesInDoubt) {
+  EXPECT_EQ(checkpoints_of("0.1 a 4 p 5 a 4 p"), "?");
+  EXPECT_EQ(checkpoints_of("0.1 a 1 p 5 a 1 p"), "?");
+  EXPECT_EQ(checkpoints_of("20 a 4 p 5 a 4 p"), "?");  // The long start hides it.
+  EXPECT_EQ(checkpoints_of("20 a 1 p 5 a 1 p"), "1");
+  EXPECT_EQ(checkpoints_of("0.1 a 5 a 4 p 5 a 4 p"), "2");
+}
+
+TEST(SaveOrder, AFarSaveInOnlySomeIterationsIsInDoubt) {
+  EXPECT_EQ(checkpoints_of("9 p 9 p 2 a 7 p"), "0?");
+  EXPECT_EQ(checkpoints_of("9 p 2 a 7 p 2 a 7 p 9 p 2 a 7 p"), "1203");
+  EXPECT_EQ(checkpoints_of("9 p 9 p a 9 p"), "01");
+}
+
+/// A line comes every 10 steps.
+std::string by_steps(int steps_a_save, int steps) {
+  std::string script;
+  for (int step = 1; step <= steps; ++step)
+    script +=
+        std::string("1 ") + (step % 10 == 0 ? "p " : "") + (step % steps_a_save == 0 ? "a " : "");
+  return script;
+}
+
+TEST(SaveOrder, SavesByStepsAreInDoubtAndThenCountOnlyAtALine) {
+  for (int steps = 2; steps < 30; ++steps) {
+    if (steps % 10 != 0) {
+      EXPECT_THAT(checkpoints_of(by_steps(steps, 70)), ::testing::HasSubstr("?")) << steps;
+    }
+  }
+  EXPECT_EQ(checkpoints_of(by_steps(4, 40), CheckpointOrder::by_steps), "050");
+  EXPECT_EQ(checkpoints_of(by_steps(15, 40), CheckpointOrder::by_steps), "002");
+}
+
 TEST(SaveOrder, AProgramTooQuickToHaltGetsNone) { EXPECT_EQ(checkpoints_of("a p a p a p"), "00"); }
 
 TEST(SaveOrder, ChoosesBeforeTheNextLineOnlyOnceASaveCanNoLongerFollow) {
@@ -68,8 +101,8 @@ TEST(SaveOrder, ChoosesBeforeTheNextLineOnlyOnceASaveCanNoLongerFollow) {
   order.on_write(9, 9, {"a"});
   order.on_copied();
   order.on_line(9);
-  EXPECT_EQ(order.if_settled(10).save, 0);
-  order.on_write(10, 11, {"b"});
+  EXPECT_EQ(order.if_settled(9.1).save, 0);
+  order.on_write(9.2, 11, {"b"});
   EXPECT_EQ(order.at_end(11, true).save, 0);
   order.on_copied();
   EXPECT_EQ(order.if_settled(13).save, 0);

@@ -64,6 +64,8 @@ def report(epoch: int) -> None:
 if style["settings"]:
     (folder / "settings.json").write_text("{}")
 state = folder / "state"
+if style["untrained"] and not state.exists():
+    write(state, 0)
 for epoch in range(int(state.read_text()) + 1 if state.exists() else 1, style["epochs"] + 1):
     time.sleep(work_s)
     if style["order"].startswith("save"):
