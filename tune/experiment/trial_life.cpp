@@ -13,6 +13,8 @@
 namespace tuned::tune::detail {
 namespace {
 
+constexpr std::size_t max_remarks = 4;
+
 std::string lacks_metric(const std::string& metric, const Metrics& reported) {
   std::string names;
   for (const auto& entry : reported) names += (names.empty() ? "" : ", ") + entry.first;
@@ -62,6 +64,7 @@ void TrialLife::handle(const event::Launch& launch) {
 
 void TrialLife::handle(const event::Decided& decided) {
   if (has_finished()) return;
+  const bool was_stopped = verdict_.decision() == static_cast<int>(Decision::stop);
   // Decisions are ordered by weight: a later `proceed` does not take back a `stop`.
   verdict_.set_decision(std::max(verdict_.decision(), static_cast<int>(decided.decision)));
   if (decided.is_end) verdict_.set_is_end(true);
@@ -71,8 +74,10 @@ void TrialLife::handle(const event::Decided& decided) {
   }
   if (phase_ == Phase::running) {
     send_verdict();
-  } else if (phase_ != Phase::concluding && decided.decision == Decision::stop) {
-    conclude(TrialState::stopped);
+  } else if (decided.decision == Decision::stop) {
+    // An order for a trial that waits, as at the experiment's end, starts no attempt.
+    if (decided.iteration == 0 && !was_stopped) is_ordered_off_ = true;
+    if (phase_ != Phase::concluding && !redoes()) conclude(TrialState::stopped);
   }
 }
 
@@ -105,7 +110,7 @@ void TrialLife::handle(event::Heard& heard) {
   if (message.over_budget()) return end_at_budget();
   if (message.timed_out()) return handle(event::TimedOut{heard.attempt});
   if (message.has_thrown()) thrown_ = message.thrown();
-  if (!message.remark().empty()) remark_ = trial_error(result_, message.remark());
+  if (!message.remark().empty()) note_remark(message.remark());
   if (!message.refusal().empty())
     refusal_.emplace(ErrorCode::invalid_argument,
                      trial_error(result_, "stopped the search: " + message.refusal()));
@@ -153,7 +158,7 @@ void TrialLife::handle(const event::Ended& ended) {
   // The signal that interrupts the experiment may have gone to its workers too.
   const bool shares_signal = halt_ == Halt::interrupted && ended.end.cause == Cause::failed;
   if (ended.end.cause == Cause::node_lost || shares_signal) {
-    conclude(state_decided()).set_node_lost(true);
+    abandon();
   } else if (ended.end.cause == Cause::failed) {
     fail(error.what()).set_quote_log(true);
   } else if (ended.end.cause == Cause::returned) {
@@ -219,7 +224,7 @@ void TrialLife::handle(const proto::Receipt& receipt) {
     verdict_.set_checkpoints(verdict_.checkpoints() + 1);
   }
   verdict_.set_stored(receipt.iteration());
-  if (phase_ == Phase::running) actions_.verdict = verdict_;
+  if (phase_ == Phase::running) actions_.verdict = verdict();
 }
 
 bool TrialLife::is_current(int attempt) const {
@@ -229,7 +234,7 @@ bool TrialLife::is_current(int attempt) const {
 TrialState TrialLife::state_decided() const {
   if (halt_ == Halt::over_budget && has_result()) return TrialState::stopped;
   const auto decision = static_cast<Decision>(verdict_.decision());
-  if (decision == Decision::proceed) return TrialState::pending;
+  if (decision == Decision::proceed || redoes()) return TrialState::pending;
   return decision == Decision::pause ? TrialState::paused : TrialState::stopped;
 }
 
@@ -237,9 +242,39 @@ bool TrialLife::has_result() const {
   return tally_.iteration() != inherited_ && tally_.latest().contains(rules_->setup.metric);
 }
 
+bool TrialLife::redoes() const {
+  return lost_until_ > 0 && verdict_.decision() == static_cast<int>(Decision::stop) &&
+         !is_ordered_off_ && !halt_;
+}
+
+proto::Verdict TrialLife::verdict() const {
+  proto::Verdict told = verdict_;
+  if (redoes() && tally_.iteration() < lost_until_) {
+    told.set_decision(static_cast<int>(Decision::proceed));
+    told.set_next_decision(lost_until_);
+  }
+  return told;
+}
+
+std::string TrialLife::remarks() const {
+  return remarks_.empty() ? "" : trial_error(result_, fmt::to_string(fmt::join(remarks_, " It ")));
+}
+
+void TrialLife::note_remark(const std::string& phrase) {
+  if (remarks_.size() == max_remarks) remarks_.erase(remarks_.begin());
+  if (std::ranges::find(remarks_, phrase) == remarks_.end()) remarks_.push_back(phrase);
+}
+
+void TrialLife::abandon(std::string error) {
+  if (phase_ == Phase::running || phase_ == Phase::concluding) {
+    lost_until_ = std::max(lost_until_, tally_.iteration());
+  }
+  conclude(state_decided(), std::move(error)).set_node_lost(true);
+}
+
 void TrialLife::send_verdict() {
   // A worker that waits for its checkpoint hears this together with the receipt.
-  if (at_unsecured_checkpoint_.iteration() == 0) actions_.verdict = verdict_;
+  if (at_unsecured_checkpoint_.iteration() == 0) actions_.verdict = verdict();
 }
 
 void TrialLife::note_can_leave() {
@@ -260,7 +295,6 @@ void TrialLife::open() {
   verdict_.set_leave(false);
   verdict_.set_checkpoints(0);
   thrown_.reset();
-  remark_.clear();
   at_unsecured_checkpoint_ = {};
   actions_.open_session = attempt_;
   actions_.retry = std::exchange(retry_, {});
@@ -271,18 +305,20 @@ void TrialLife::begin() {
   verdict_.set_decided(checkpoint_);
   verdict_.set_stored(checkpoint_);
   if (checkpoint_ > 0) note_can_leave();
+  if (!redoes()) lost_until_ = 0;
   proto::Begin& begin = actions_.begin.emplace();
   begin.set_trial(id());
   begin.set_attempt(attempt_);
   *begin.mutable_params() = to_proto(result_.params);
   begin.set_metric(rules_->setup.metric);
-  begin.set_max_iterations(rules_->setup.max_iterations);
+  const bool only_writes_files = redoes() && checkpoint_ >= lost_until_;
+  begin.set_max_iterations(only_writes_files ? checkpoint_ : rules_->setup.max_iterations);
   begin.set_checkpoint_every(rules_->checkpoint_every);
   begin.set_iteration(checkpoint_);
   begin.set_seconds(tally_.seconds());
   const auto done = tally_.latest().find("done");
   begin.set_done(done != tally_.latest().end() && done->second != 0);
-  begin.set_next_decision(verdict_.next_decision());
+  begin.set_next_decision(verdict().next_decision());
   begin.set_max_log_bytes(rules_->max_log_bytes);
   begin.set_is_reused(rules_->reuses_workers);
   begin.set_runs_a_command(rules_->runs_a_command);
@@ -294,14 +330,16 @@ void TrialLife::begin() {
 }
 
 void TrialLife::on_return() {
+  const bool was_stopped = lost_until_ > 0 && tally_.iteration() != rules_->setup.max_iterations;
+  if (!has_left_ || tally_.iteration() >= lost_until_) lost_until_ = 0;
   if (refusal_) {
     conclude(TrialState::pending);
   } else if (thrown_) {
     fail("failed: " + *thrown_);
-  } else if (obeyed_ != Decision::proceed || has_left_) {
-    conclude(state_decided(), remark_).set_needs_files(true);
+  } else if (obeyed_ != Decision::proceed || has_left_ || was_stopped) {
+    conclude(state_decided(), remarks()).set_needs_files(true);
   } else if (tally_.latest().contains(rules_->setup.metric)) {
-    conclude(TrialState::completed, remark_).set_needs_files(true);
+    conclude(TrialState::completed, remarks()).set_needs_files(true);
   } else {  // Another attempt would do the same.
     conclude(TrialState::failed,
              trial_error(result_, lacks_metric(rules_->setup.metric, tally_.latest())));
@@ -331,7 +369,7 @@ bool TrialLife::requeue(const std::string& phrase) {
   retry_.pause_s = *pause_s;
   retry_.faulty_nodes = faults_.nodes();
   // Its files are left behind, since the fault may have cut them short.
-  conclude(state_decided(), trial_error(result_, phrase)).set_node_lost(true);
+  abandon(trial_error(result_, phrase));
   return true;
 }
 
@@ -341,7 +379,7 @@ void TrialLife::on_machinery_fault(const std::string& phrase) {
                    trial_error(result_, phrase) +
                        "\nThat is no failure of the trial, but it keeps happening. With it put "
                        "right, the same name continues the experiment.");
-  conclude(state_decided()).set_node_lost(true);
+  abandon();
 }
 
 void TrialLife::on_concluded(const proto::Receipt& receipt) {
@@ -369,6 +407,7 @@ void TrialLife::on_concluded(const proto::Receipt& receipt) {
 }
 
 proto::Conclude& TrialLife::fail(const std::string& phrase) {
+  lost_until_ = 0;
   const bool gives_up = ++failures_ > rules_->max_failures;
   return conclude(gives_up ? TrialState::failed : state_decided(), trial_error(result_, phrase));
 }
@@ -377,6 +416,15 @@ proto::Conclude& TrialLife::conclude(TrialState state, std::string error) {
   phase_ = Phase::concluding;
   result_.state = state;
   result_.cut_short = state == TrialState::stopped && !verdict_.is_end();
+  if (state == TrialState::stopped && error.empty()) {
+    if (lost_until_ > 0) {
+      note_remark(checkpoint_ == 0
+                      ? "lost its files on that node."
+                      : fmt::format("lost what it wrote after its checkpoint of iteration {}.",
+                                    checkpoint_));
+    }
+    error = remarks();
+  }
   result_.error = std::move(error);
   result_.iteration = tally_.scored_iteration();
   // What a clone has inherited says nothing of its own parameters.

@@ -68,6 +68,13 @@ class TrialLife {
   /// The state of a trial that has not ended by itself, and has no worker.
   [[nodiscard]] TrialState state_decided() const;
   [[nodiscard]] bool has_result() const;
+  /// Whether it has been stopped, and runs up to that iteration again for the sake of its files.
+  [[nodiscard]] bool redoes() const;
+  [[nodiscard]] proto::Verdict verdict() const;
+  [[nodiscard]] std::string remarks() const;
+  void note_remark(const std::string& phrase);
+  /// Concludes an attempt whose files are left behind.
+  void abandon(std::string error = {});
   void open();
   void send_verdict();
   void note_can_leave();
@@ -104,7 +111,10 @@ class TrialLife {
   bool has_left_ = false;
   std::optional<Halt> halt_;
   std::optional<std::string> thrown_;
-  std::string remark_;
+  std::vector<std::string> remarks_;  ///< Of all attempts, since a pause undoes no loss.
+  /// The last iteration of an attempt whose files did not come home, until another's have.
+  int lost_until_ = 0;
+  bool is_ordered_off_ = false;  ///< It was stopped while it had no worker.
   Actions actions_;
 };
 

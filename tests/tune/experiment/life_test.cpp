@@ -162,11 +162,52 @@ TEST_F(TrialLifeTest, ARestartForgetsWhatCameAfterTheCheckpoint) {
   EXPECT_EQ(result.value().iteration, 1);
 }
 
-TEST_F(TrialLifeTest, ATrialThatWasToldToStopIsNotRestarted) {
+TEST_F(TrialLifeTest, AStoppedTrialThatCrashesIsNotRestarted) {
+  rules.max_failures = 1;
   deliver(reported(0, 1, 5));
   deliver(event::Decided{1, Decision::stop});
-  deliver(ended(0, Cause::node_lost));
+  deliver(ended(0, Cause::failed));
   EXPECT_EQ(result.value().state, TrialState::stopped);
+}
+
+TEST_F(TrialLifeTest, AStoppedTrialWhoseFilesAreLostRunsUpToThatIterationAgain) {
+  deliver(reported(0, 1, 5, true));
+  for (const int number : {2, 3}) deliver(reported(0, number, 5));
+  deliver(event::Decided{3, Decision::stop});
+  deliver(ended(0, Cause::node_lost));
+  expect_pending_with_no_failure();
+  ready();
+  EXPECT_EQ(begin.iteration(), 1);
+  EXPECT_EQ(begin.next_decision(), 3);
+  deliver(reported(1, 2, 5, true));
+  EXPECT_EQ(static_cast<Decision>(verdict.decision()), Decision::proceed);
+  deliver(reported(1, 3, 5));
+  deliver(event::Decided{3, Decision::stop});
+  EXPECT_EQ(static_cast<Decision>(verdict.decision()), Decision::stop);
+  deliver(ended(1, Cause::returned));
+  EXPECT_EQ(result.value().state, TrialState::stopped);
+  EXPECT_EQ(result->iteration, 3);
+  EXPECT_EQ(result->error, "");
+}
+
+TEST_F(TrialLifeTest, OneThatWasStoppedAtItsCheckpointRunsAgainOnlyToWriteItsFiles) {
+  deliver(reported(0, 2, 5, true));
+  deliver(event::Decided{2, Decision::stop, 0, true});
+  deliver(ended(0, Cause::fault));
+  ready();
+  EXPECT_EQ(begin.max_iterations(), 2);
+  deliver(ended(1, Cause::returned));
+  EXPECT_EQ(result.value().state, TrialState::stopped);
+  EXPECT_FALSE(result->cut_short);
+}
+
+TEST_F(TrialLifeTest, OneThatIsStoppedWhileItWaitsSaysWhatItHasLost) {
+  deliver(reported(0, 1, 5, true));
+  deliver(reported(0, 2, 5));
+  deliver(ended(0, Cause::node_lost));
+  deliver(event::Decided{0, Decision::stop});
+  EXPECT_EQ(result.value().state, TrialState::stopped);
+  EXPECT_THAT(result->error, HasSubstr("lost what it wrote after its checkpoint of iteration 1"));
 }
 
 TEST_F(TrialLifeTest, FilesThatNeverArriveEndTheRunAndNotInASuccess) {
