@@ -98,7 +98,7 @@ tuned_layer(tuned_tune
   trainable/attempt.cpp
   trainable/checkpoint_links.cpp
   trainable/disk_watch.cpp
-  trainable/redirection.cpp
+  trainable/parent_folders.cpp trainable/redirection.cpp
   trainable/shipped_copies.cpp
   trainable/trial.cpp
   trainable/trial_folder.cpp)

@@ -1,13 +1,10 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 
-namespace tuned::runtime {
+#include "runtime/store/seal.hpp"
 
-/// A shipped file of this size is not copied for each worker, but shown read-only. Root can write
-/// to any file, so its workers get copies all the same.
-constexpr std::uint64_t min_uncopied_bytes = std::uint64_t{64} << 20U;
+namespace tuned::runtime {
 
 /// Beside a worker's copies of Env::files lie the same files as they were shipped. These are the
 /// node's cached files under another name, and must only be read. Missing where there are no files.

@@ -27,7 +27,10 @@ void place_file(const fs::path& cached, const proto::File& file, const fs::path&
   fs::create_directories(original.parent_path());
   std::error_code refused;
   fs::create_hard_link(cached, original, refused);
-  if (refused) fs::copy_file(cached, original);
+  if (refused) {
+    fs::copy_file(cached, original);
+    fs::last_write_time(original, fs::last_write_time(cached));  // With its seal, whole or broken.
+  }
   if (file.size() >= min_uncopied_bytes && !is_for_root) {
     fs::create_hard_link(original, folder / name, refused);
     if (!refused) return;

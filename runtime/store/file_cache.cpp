@@ -11,6 +11,7 @@
 #include "runtime/store/disk.hpp"
 #include "runtime/store/hash.hpp"
 #include "runtime/store/names.hpp"
+#include "runtime/store/seal.hpp"
 
 namespace tuned::runtime::store {
 namespace {
@@ -20,11 +21,6 @@ constexpr mode_t runnable = readable | S_IXUSR | S_IXGRP | S_IXOTH;
 constexpr int max_waits_for_writers = 50;
 constexpr std::chrono::milliseconds wait_for_writers{2};
 constexpr int max_rewrites = 10;
-
-bool has_size(const std::filesystem::path& path, std::uint64_t size) {
-  std::error_code error;
-  return std::filesystem::file_size(path, error) == size && !error;
-}
 
 /// A program cannot run while it is open for writing, and any child that this process forked in
 /// the meantime holds a copy of the descriptor. A lock lasts exactly as long as those copies.
@@ -96,6 +92,7 @@ class FileCache::Arrival final : public Intake {
     make_private_folder(path.parent_path());
     // Whatever the umask: workers of another Unix user read it under other names.
     ::chmod(draft().path().c_str(), file_.executable() ? runnable : readable);
+    seal(draft().path(), file_.size());
     draft().move_to(AT_FDCWD, path);
     if (cache_.on_stored_) cache_.on_stored_(path);
   }
@@ -136,11 +133,11 @@ std::optional<std::filesystem::path> FileCache::find(const std::string& user,
                                                      const proto::File& file) {
   // The size gives away a file that a loss of power cut short.
   std::filesystem::path path = path_of(user, file.hash(), file.executable());
-  if (has_size(path, file.size())) return path;
+  if (is_intact(path, file.size())) return path;
   if (auto identical = system_.find(user, file)) return identical;
   const std::filesystem::path twin = path_of(user, file.hash(), !file.executable());
   const net::Fd content(::open(twin.c_str(), O_RDONLY | O_CLOEXEC));  // It may be evicted any time.
-  if (!content || size_of(content.get()) != file.size()) return std::nullopt;
+  if (!content || !is_intact(twin, file.size())) return std::nullopt;
   Arrival(*this, user, file, true).copy_unchecked(content.get());
   return path;
 }

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <tuned/detail/bridge.hpp>
-#include <vector>
 
 namespace tuned::runtime {
 
@@ -29,8 +30,8 @@ class SessionHost {
   [[nodiscard]] virtual const std::filesystem::path& scope_folder() const = 0;
   /// The worker's first working directory, which holds Env::files and nothing else.
   [[nodiscard]] virtual const std::filesystem::path& files_folder() const = 0;
-  /// The names of those files in that folder, whatever has become of them.
-  [[nodiscard]] virtual std::vector<std::string> shipped_files() const = 0;
+  /// The names and sizes of those files as they were shipped, whatever has become of them.
+  [[nodiscard]] virtual std::map<std::string, std::uint64_t> shipped_files() const = 0;
 };
 
 /// Runs on the worker's main thread. What it throws ends the session as a `fault`, so it

@@ -236,10 +236,10 @@ class Worker final : SessionHost {
 
   [[nodiscard]] const std::filesystem::path& scope_folder() const override { return scope_folder_; }
   [[nodiscard]] const std::filesystem::path& files_folder() const override { return files_folder_; }
-  [[nodiscard]] std::vector<std::string> shipped_files() const override {
-    std::vector<std::string> names;
-    for (const proto::File& file : self_.setup().launch().files()) names.push_back(file.name());
-    return names;
+  [[nodiscard]] std::map<std::string, std::uint64_t> shipped_files() const override {
+    std::map<std::string, std::uint64_t> sizes;
+    for (const proto::File& file : self_.setup().launch().files()) sizes[file.name()] = file.size();
+    return sizes;
   }
 
   ThisWorker& self_;

@@ -64,9 +64,12 @@ std::vector<const ScratchEntry*> needed_for(const fs::path& target, const Entrie
   return needed;
 }
 
-/// Adds to `kept` what its links lead to, but no large input: the user has that already.
-void add_targets(std::set<const ScratchEntry*>& kept, const std::vector<ScratchEntry>& entries,
-                 const Baseline& baseline, std::string_view nest) {
+/// Adds to `kept` what its links lead to, but no large input: the user has that already, and each
+/// trial would bring a copy. Gives the links that lead to such inputs.
+std::set<const ScratchEntry*> add_targets(std::set<const ScratchEntry*>& kept,
+                                          const std::vector<ScratchEntry>& entries,
+                                          const Baseline& baseline, std::string_view nest) {
+  std::set<const ScratchEntry*> broken;
   std::vector<const ScratchEntry*> open(kept.begin(), kept.end());
   Entries leaves;
   while (!open.empty()) {
@@ -86,8 +89,10 @@ void add_targets(std::set<const ScratchEntry*>& kept, const std::vector<ScratchE
       const bool stays = is_as_given(*entry, baseline) &&
                          (input_bytes >= runtime::min_uncopied_bytes || !entry->link.empty());
       if (!stays && kept.insert(entry).second) open.push_back(entry);
+      if (stays) broken.insert(&link);
     }
   }
+  return broken;
 }
 
 }  // namespace
@@ -108,7 +113,7 @@ Outputs find_outputs(const std::vector<ScratchEntry>& entries, const Baseline& b
       unkept.insert(&entry);
     }
   }
-  add_targets(kept, leaves, baseline, nest);
+  const std::set<const ScratchEntry*> broken = add_targets(kept, leaves, baseline, nest);
 
   Outputs outputs;
   for (const ScratchEntry& entry : leaves) {
@@ -118,6 +123,7 @@ Outputs find_outputs(const std::vector<ScratchEntry>& entries, const Baseline& b
     if (!entry.link.empty()) {
       const std::optional<fs::path> target = inner_target(entry, nest);
       output.target = target ? home_name(*target, baseline) : entry.link.lexically_normal();
+      output.breaks = output.is_kept && (!target || broken.contains(&entry));
     }
     const fs::path name = home_name(entry.path, baseline);
     outputs.emplace(output.is_kept ? name : unkept_name / name, std::move(output));

@@ -16,7 +16,8 @@
 namespace tuned::tune::detail {
 
 // In the nest.
-constexpr std::string_view work_in_nest = "_/_/_";
+/// As many levels as a path can climb by hand, in all but the deepest of projects.
+constexpr std::string_view work_in_nest = "_/_/_/_/_/_/_/_/_/_/_/_";
 constexpr std::string_view baseline_name = ".tuned-baseline";
 /// In the working directory: a command's `{checkpoint_dir}`.
 constexpr std::string_view checkpoint_dir_name = ".tuned-checkpoint";
@@ -35,6 +36,8 @@ struct Output {
   runtime::ScratchEntry entry;                    ///< With its path in the nest.
   std::optional<std::filesystem::path> target{};  ///< Of a link, as in Notes.
   bool is_kept = true;
+  /// A link that will not work at home: it leads out, or to an input that stays on the node.
+  bool breaks = false;
 };
 /// By home name.
 using Outputs = std::map<std::filesystem::path, Output>;

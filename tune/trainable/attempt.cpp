@@ -83,7 +83,7 @@ void Attempt::serve(runtime::SessionHost& host,
   const std::filesystem::path out_log = host.scope_folder() / attempt.names_.stdout_log();
   const std::filesystem::path err_log = host.scope_folder() / attempt.names_.stderr_log();
   watch_disk(host.scope_folder(), {out_log, err_log}, attempt.begin_.max_log_bytes());
-  require_sound_disk();
+  require_sound_disk(Quota::ignore);
   const Redirection out(STDOUT_FILENO, out_log);
   const Redirection err(STDERR_FILENO, err_log);
   proto::FromWorker last;
@@ -103,12 +103,12 @@ void Attempt::serve(runtime::SessionHost& host,
   } catch (...) {
     last.set_thrown("it threw something that is not a std::exception.");
   }
-  require_sound_disk();  // Before the files that may have filled it go.
+  const bool is_empty = attempt.folder_.is_empty();
+  // Before the files that may have filled it go.
+  require_sound_disk(is_empty && !last.has_thrown() ? Quota::ignore : Quota::probe);
   try {
+    if (is_empty) attempt.folder_.gather_nothing();
     attempt.folder_.gather(attempt.is_pausing() || last.has_thrown());
-    if (const std::string lost = attempt.folder_.unreadable(); !lost.empty())
-      attempt.remark("could not keep " + printable(lost) +
-                     ": another user owns it, and keeps it unreadable.");
   } catch (const Error& error) {
     if (!last.has_thrown()) last.set_thrown(error.what());
   } catch (const std::system_error& error) {
@@ -123,7 +123,8 @@ Attempt::Attempt(runtime::SessionHost& host, proto::Begin begin)
       begin_(std::move(begin)),
       params_(from_proto(begin_.params())),
       names_(begin_.trial(), begin_.attempt()),
-      folder_(host, names_, begin_.iteration() > 0),
+      folder_(host, names_, begin_.iteration() > 0,
+              [this](const std::string& phrase) { remark(phrase); }),
       iteration_(begin_.iteration()) {
   verdict_.set_stored(begin_.iteration());
   verdict_.set_next_decision(begin_.next_decision());
@@ -139,6 +140,11 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
   }
   if (is_at_limit()) {  // It was restarted after its last iteration.
     told_ = true;
+    if (!begin_.runs_a_command()) {
+      remark(
+          "was restarted after its last iteration, and ran one more. What it wrote then may be "
+          "of that one; its checkpoint is not. Test iteration() before the first round.");
+    }
     return false;
   }
   const int before = iteration_;
@@ -310,6 +316,7 @@ void Attempt::save_checkpoint(const Trial::Save& save, proto::FromWorker& messag
   save(folder);
   replace_links(folder);
   require_sound_disk();
+  folder_.check_inputs();
   message.set_checkpoint(iteration_);
   message.set_checkpoint_files(count_files(folder));
 }

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <chrono>
+#include <cstdlib>
 #include <mutex>
 #include <thread>
 #include <tuple>
@@ -50,6 +51,18 @@ void trim(const std::filesystem::path& log, std::uint64_t max_bytes) {
   }
 }
 
+bool is_over_quota(const std::filesystem::path& folder) {
+  constexpr off_t least_room_bytes = off_t{256} << 10U;
+  std::string name = folder / ".quota-XXXXXX";
+  const net::Fd file(::mkostemp(name.data(), O_CLOEXEC));
+  if (!file) return errno == EDQUOT;
+  // NFS tells of a write that has failed only when a descriptor is closed.
+  const bool is_over = ::posix_fallocate(file.get(), 0, least_room_bytes) == EDQUOT ||
+                       (::close(::fcntl(file.get(), F_DUPFD_CLOEXEC, 0)) != 0 && errno == EDQUOT);
+  ::unlink(name.c_str());
+  return is_over;
+}
+
 Watched* start_watching() {
   auto* const state = new Watched();  // Never freed, since a trial may call exit() at any time.
   net::start_thread("tuned-disk", [state] {
@@ -83,12 +96,16 @@ void watch_disk(std::filesystem::path folder, std::vector<std::filesystem::path>
   state.was_full = false;
 }
 
-void require_sound_disk() {
+void require_sound_disk(Quota quota) {
   Watched& state = watched();
   const std::scoped_lock lock(state.mutex);
   state.was_full = state.was_full || runtime::store::is_full(state.folder);
   if (state.was_full) {
     throw NodeFault("the node's disk is full at " + state.folder.native() +
+                    ". Free some space, or move the node's folder with TMPDIR or --state.");
+  }
+  if (quota == Quota::probe && is_over_quota(state.folder)) {
+    throw NodeFault("the user's disk quota is used up at " + state.folder.native() +
                     ". Free some space, or move the node's folder with TMPDIR or --state.");
   }
   if (::access(state.folder.c_str(), F_OK) != 0 && errno == ENOENT) {

@@ -13,8 +13,11 @@ namespace tuned::tune::detail {
 void watch_disk(std::filesystem::path folder, std::vector<std::filesystem::path> logs,
                 std::uint64_t max_log_bytes);
 
+/// The free space does not show a user's quota. Only a write does, which takes longer.
+enum class Quota { probe, ignore };
+
 /// Throws NodeFault where that disk is full, or has been since watch_disk(), or the folder is gone.
 /// Many a program does not notice a write that fails, so nothing that it made can then be trusted.
-void require_sound_disk();
+void require_sound_disk(Quota quota = Quota::probe);
 
 }  // namespace tuned::tune::detail

@@ -17,15 +17,18 @@ std::string as_shipped(const std::string& path) { return path.substr(work_in_nes
 }  // namespace
 
 ShippedCopies::ShippedCopies(const runtime::SessionHost& host)
-    : originals_(runtime::originals_of(host.files_folder())) {
+    : originals_(runtime::originals_of(host.files_folder())),
+      no_sharing_mark_(host.scope_folder() / ".copies-large-files") {
   const auto add_folders_above = [this](std::string path) {
     for (std::size_t slash = 0; (slash = path.rfind('/')) != std::string::npos;) {
       if (!folders_.insert(path.erase(slash)).second) return;
     }
   };
   add_folders_above(in_nest(""));
-  for (const std::string& name : host.shipped_files()) {
-    add_folders_above(*names_.insert(in_nest(fs::path(name).lexically_normal())).first);
+  for (const auto& [name, size] : host.shipped_files()) {
+    const std::string& path = *names_.insert(in_nest(fs::path(name).lexically_normal())).first;
+    add_folders_above(path);
+    if (size >= runtime::min_uncopied_bytes) large_sizes_[path] = size;
   }
 }
 
@@ -40,26 +43,30 @@ fs::path ShippedCopies::original(const fs::path& name) const {
 }
 
 std::map<std::string, Stamp> ShippedCopies::restore(const fs::path& nest) const {
+  check_shared();
+  const bool shares = !large_sizes_.empty() && ::geteuid() != 0 && !fs::exists(no_sharing_mark_);
   std::map<std::string, Stamp> given;
   for (const std::string& folder : folders_) {
-    make_real_folder(nest / folder);
+    if (folder.size() > work_in_nest.size()) make_real_folder(nest / folder);
     given[folder] = {};
   }
   for (const std::string& name : names_) {
     const fs::path file = nest / name;
-    if (!Stamp::of(file)) {
+    const bool is_large = large_sizes_.contains(name);
+    if (!Stamp::of(file) ||
+        (is_large && !shares && fs::equivalent(file, original(as_shipped(name))))) {
       const fs::path source = original(as_shipped(name));
       remove_tree(file);
-      if (fs::file_size(source) >= runtime::min_uncopied_bytes && ::geteuid() != 0) {
+      if (is_large && shares) {
         fs::create_symlink(source, file);
       } else {
         copy_regular_file(source, file);
         fs::permissions(file, fs::perms::owner_write, fs::perm_options::add);
       }
     }
-    // One that cannot be written is the node's cached file, whose time all its workers see.
-    const bool can_change = ::access(file.c_str(), W_OK) == 0;
-    given[name] = (can_change ? Stamp::to_watch(file) : Stamp::of_any(file)).value_or(Stamp{});
+    // The time of a shared file is its seal.
+    given[name] =
+        (is_large && shares ? Stamp::of_any(file) : Stamp::to_watch(file)).value_or(Stamp{});
   }
   return given;
 }
@@ -75,9 +82,20 @@ void ShippedCopies::check(const std::vector<runtime::ScratchEntry>& entries,
   }
 }
 
-fs::path ShippedCopies::remove_the_rest(const fs::path& nest, const Baseline& baseline) const {
+void ShippedCopies::check_shared() const {
+  for (const auto& [name, size] : large_sizes_) {
+    if (runtime::store::is_intact(original(as_shipped(name)), size)) continue;
+    const OutputFile mark(no_sharing_mark_, OutputFile::Keep::contents);
+    throw NodeFault("a trial has changed the node's shared copy of " + as_shipped(name) +
+                    ". Trials on this node now get copies of their own.");
+  }
+}
+
+fs::path ShippedCopies::remove_the_rest(const fs::path& nest, const fs::path& top,
+                                        const Baseline& baseline) const {
   fs::path unreadable;
-  remove_the_rest(nest, "", baseline, unreadable);
+  open_up(nest / top);
+  remove_the_rest(nest, top / "", baseline, unreadable);
   return unreadable;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -22,24 +23,30 @@ class ShippedCopies {
   /// The file as it was shipped.
   [[nodiscard]] std::filesystem::path original(const std::filesystem::path& name) const;
 
-  /// Makes the working directory and the copies that are missing. Gives them as Baseline::given.
+  /// Makes the copies that are missing from the working directory. Gives all as Baseline::given.
   [[nodiscard]] std::map<std::string, Stamp> restore(const std::filesystem::path& nest) const;
   /// Looks for a copy that is gone together with its original, which is not the trial's doing.
   /// `entries` is a listing of the nest.
   void check(const std::vector<runtime::ScratchEntry>& entries, const Baseline& baseline) const;
-  /// Removes all from the nest but the copies that are as they were given. Gives something among
-  /// that which another user keeps unreadable, or nothing.
-  std::filesystem::path remove_the_rest(const std::filesystem::path& nest,
-                                        const Baseline& baseline) const;
+  /// Looks for a change to a large file that the node's workers share. Nothing tells which trial
+  /// made it, so none counts, and the experiment's later workers on this node make copies.
+  void check_shared() const;
+  /// Removes all from `top`, a folder in the nest, but the copies that are as they were given.
+  /// Gives something among that which another user keeps unreadable, or nothing.
+  [[nodiscard]] std::filesystem::path remove_the_rest(const std::filesystem::path& nest,
+                                                      const std::filesystem::path& top,
+                                                      const Baseline& baseline) const;
 
  private:
   void remove_the_rest(const std::filesystem::path& nest, const std::string& prefix,
                        const Baseline& baseline, std::filesystem::path& unreadable) const;
 
   std::filesystem::path originals_;
+  std::filesystem::path no_sharing_mark_;
   // By their paths in the nest.
   std::set<std::string> names_;
   std::set<std::string> folders_;
+  std::map<std::string, std::uint64_t> large_sizes_;
 };
 
 /// The first file or folder at or below `path` that another user owns and keeps unreadable, if any.

@@ -9,7 +9,9 @@
 #include "runtime/store/scope_folder.hpp"
 #include "runtime/store/tree.hpp"
 #include "tune/disk/files.hpp"
+#include "tune/space/text.hpp"
 #include "tune/trainable/node_fault.hpp"
+#include "tune/trainable/parent_folders.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -18,7 +20,7 @@ namespace fs = std::filesystem;
 using runtime::ScratchEntry;
 
 /// What the worker's own folder is. A worker runs one trial at a time.
-enum class Resting { shipped_files, clean_nest, unknown };
+enum class Resting { shipped_files, clean_nest, marked_nest, unknown };
 Resting resting = Resting::shipped_files;
 
 std::vector<ScratchEntry> list(const fs::path& folder) {
@@ -43,15 +45,32 @@ bool put(const fs::path& source, const fs::path& target, bool moves) try {
   return false;
 }
 
+void save_baseline(const fs::path& nest, const Baseline& baseline) {
+  const bool was_untouched = is_untouched(nest);
+  OutputFile(nest / baseline_name, OutputFile::Keep::nothing).write(baseline.text());
+  if (was_untouched) mark_untouched(nest);
+}
+
+std::string broken_link(const Output& link) {
+  const bool is_inside = is_plain_name(link.target.value());
+  return "could not keep what its link " +
+         printable(link.entry.path.lexically_relative(work_in_nest).native()) +
+         " leads to: " + printable(link.target->native()) +
+         (is_inside ? " is an input that is too large to copy for each trial, or an environment."
+                    : " is outside its folder.");
+}
+
 }  // namespace
 
-TrialFolder::TrialFolder(const runtime::SessionHost& host, ScratchNames names, bool resumes)
+TrialFolder::TrialFolder(const runtime::SessionHost& host, ScratchNames names, bool resumes,
+                         OnLoss on_loss)
     : scope_folder_(host.scope_folder()),
       files_folder_(host.files_folder()),
       names_(std::move(names)),
       nest_(scope_folder_ / names_.nest()),
       dir_(nest_ / work_in_nest),
       shipped_(host),
+      on_loss_(std::move(on_loss)),
       has_checkpoint_(resumes) {
   take_nest();
   if (resumes) take_earlier_files();
@@ -70,11 +89,9 @@ void TrialFolder::take_nest() {
     std::error_code missing;  // Then the copies are made anew.
     fs::rename(files_folder_, make_way(draft, work_in_nest), missing);
   }
-  make_real_folder(draft);
+  if (found != Resting::marked_nest) make_parent_folders(draft);
   baseline_.given = shipped_.restore(draft);
-  if (!shipped_.empty()) {
-    OutputFile(draft / baseline_name, OutputFile::Keep::nothing).write(baseline_.text());
-  }
+  if (!shipped_.empty()) save_baseline(draft, baseline_);
   fs::rename(draft, nest_);
   // Static initializers, and the defaults for what the trial starts, know the files by that path.
   if (!shipped_.empty()) fs::create_directory_symlink(dir_, files_folder_);
@@ -142,11 +159,7 @@ void TrialFolder::add_extras() {
     OutputFile(dir_ / name, OutputFile::Keep::nothing).write(extras.params_json + '\n');
     give(name, Stamp::to_watch(dir_ / name));
   }
-  save_baseline();
-}
-
-void TrialFolder::save_baseline() const {
-  OutputFile(nest_ / baseline_name, OutputFile::Keep::nothing).write(baseline_.text());
+  save_baseline(nest_, baseline_);
 }
 
 void TrialFolder::fill_template(const std::string& name,
@@ -160,19 +173,36 @@ void TrialFolder::fill_template(const std::string& name,
 
 void TrialFolder::begin_run(std::string name) {
   if (!baseline_.run.empty()) hand_over(scope_folder_ / names_.dir(), true, false);
-  if (std::exchange(baseline_.run, std::move(name)).empty()) return save_baseline();
-  open_up(nest_);
-  shipped_.remove_the_rest(nest_, baseline_);
+  if (std::exchange(baseline_.run, std::move(name)).empty()) return save_baseline(nest_, baseline_);
+  if (!clean(nest_)) make_parent_folders(nest_);
   baseline_.given = shipped_.restore(nest_);
   add_extras();
 }
 
 Outputs TrialFolder::find() const {
-  const std::vector<ScratchEntry> entries = list(nest_);
+  const fs::path top = highest_touched(nest_);
+  std::vector<ScratchEntry> entries = list(top.empty() ? nest_ : nest_ / top);
   // Otherwise storage would remove its copies too.
-  if (entries.empty()) throw NodeFault("the trial's folder vanished from the node.");
+  if (top.empty() && entries.empty()) throw NodeFault("the trial's folder vanished from the node.");
+  for (ScratchEntry& entry : entries) entry.path = top / entry.path;
   shipped_.check(entries, baseline_);
   return find_outputs(entries, baseline_, names_.nest());
+}
+
+bool TrialFolder::clean(const fs::path& nest) {
+  const fs::path top = highest_touched(nest);
+  const std::string lost = shipped_.remove_the_rest(nest, top, baseline_);
+  if (!lost.empty() && !std::exchange(has_named_unreadable_, true)) {
+    on_loss_("could not keep " + printable(lost) +
+             ": another user owns it, and keeps it unreadable.");
+  }
+  return top == work_in_nest;
+}
+
+bool TrialFolder::is_empty() const {
+  std::error_code closed;
+  return shipped_.empty() && !extras_ && stored_.empty() &&
+         highest_touched(nest_) == work_in_nest && fs::is_empty(dir_, closed) && !closed;
 }
 
 std::map<fs::path, Stamp> TrialFolder::outputs() const {
@@ -186,8 +216,8 @@ std::map<fs::path, Stamp> TrialFolder::outputs() const {
   return stamps;
 }
 
-TrialFolder::Stamps TrialFolder::hand_over(const fs::path& folder, bool moves,
-                                           bool with_unkept) const {
+TrialFolder::Stamps TrialFolder::hand_over(const fs::path& folder, bool moves, bool with_unkept) {
+  check_inputs();
   const Outputs outputs = find();
   Stamps stamps;
   Notes notes;
@@ -200,6 +230,8 @@ TrialFolder::Stamps TrialFolder::hand_over(const fs::path& folder, bool moves,
   }
   for (const auto& [name, output] : outputs) {
     const fs::path source = nest_ / output.entry.path;
+    if (moves && output.breaks && !std::exchange(has_named_link_, true))
+      on_loss_(broken_link(output));
     Stamp stamp = stamp_of(output.entry);
     const auto known = stamps.find(name);
     if ((known != stamps.end() && known->second == stamp) || !(output.is_kept || with_unkept))
@@ -246,14 +278,21 @@ void TrialFolder::gather(bool may_resume) {
   if (std::exchange(is_gathered_, true)) return;
   const fs::path home = scope_folder_ / names_.dir();
   hand_over(home, true, may_resume && has_checkpoint_);
-  fs::create_directory(home);
+  put_to_rest(false);
+}
+
+void TrialFolder::gather_nothing() {
+  if (!std::exchange(is_gathered_, true)) put_to_rest(true);
+}
+
+void TrialFolder::put_to_rest(bool is_clean) {
+  fs::create_directory(scope_folder_ / names_.dir());
   // Storage has all that it needs. After a fault from here on, the next trial builds a new nest.
   try {
     if (!shipped_.empty()) fs::remove(files_folder_);
     fs::rename(nest_, files_folder_);
-    if (!fs::is_directory(open_up(files_folder_))) return;
-    unreadable_ = shipped_.remove_the_rest(files_folder_, baseline_);
-    resting = Resting::clean_nest;
+    if (!is_clean && !fs::is_directory(open_up(files_folder_))) return;
+    resting = is_clean || clean(files_folder_) ? Resting::marked_nest : Resting::clean_nest;
   } catch (const std::system_error&) {
     resting = Resting::unknown;
   }

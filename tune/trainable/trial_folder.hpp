@@ -16,7 +16,7 @@ namespace tuned::tune::detail {
 
 /// The folder in which one attempt of a trial runs, be it C++ or a command. It starts with the
 /// shipped files, and with the trial's earlier files where it resumes. For one thread at a time.
-/// Members throw NodeFault where the node has lost a shipped file.
+/// Members throw NodeFault where the node has lost a shipped file, or a shared one has changed.
 class TrialFolder {
  public:
   /// What a command's folder has besides, and what goes home from it.
@@ -27,8 +27,11 @@ class TrialFolder {
     std::optional<std::vector<std::string>> keep;
   };
 
+  /// Takes a phrase such as "could not keep ...", for an output that does not come home as it is.
+  using OnLoss = std::function<void(const std::string&)>;
+
   /// Builds it, and makes it the process's working directory.
-  TrialFolder(const runtime::SessionHost& host, ScratchNames names, bool resumes);
+  TrialFolder(const runtime::SessionHost& host, ScratchNames names, bool resumes, OnLoss on_loss);
 
   [[nodiscard]] const std::filesystem::path& dir() const { return dir_; }
   /// Not among the outputs.
@@ -52,8 +55,12 @@ class TrialFolder {
   /// for the worker's next trial. `may_resume` adds what `keep` leaves out. Only the first call
   /// does anything.
   void gather(bool may_resume);
-  /// After that: an output that another user keeps unreadable, or nothing.
-  [[nodiscard]] const std::filesystem::path& unreadable() const { return unreadable_; }
+  /// The same, for a folder that is_empty().
+  void gather_nothing();
+  /// Whether it was given nothing, and the trial has made nothing.
+  [[nodiscard]] bool is_empty() const;
+  /// Throws NodeFault where the trial may have read a shipped file that a trial had changed.
+  void check_inputs() const { shipped_.check_shared(); }
 
  private:
   using Stamps = std::map<std::filesystem::path, Stamp>;
@@ -61,10 +68,13 @@ class TrialFolder {
   void take_nest();
   void take_earlier_files();
   void add_extras();
-  void save_baseline() const;
   [[nodiscard]] Outputs find() const;
+  /// Leaves only the shipped files in `nest`. False where its upper folders have to be made again.
+  bool clean(const std::filesystem::path& nest);
+  /// Gives the nest the name that it has between two trials.
+  void put_to_rest(bool is_clean);
   /// Puts what storage lacks in `folder`, which is made if there is any. Gives what it will have.
-  Stamps hand_over(const std::filesystem::path& folder, bool moves, bool with_unkept) const;
+  Stamps hand_over(const std::filesystem::path& folder, bool moves, bool with_unkept);
 
   std::filesystem::path scope_folder_;
   std::filesystem::path files_folder_;
@@ -76,7 +86,10 @@ class TrialFolder {
   Baseline baseline_;
   Stamps stored_;  ///< By home name, the outputs as they were when storage got them.
   Stamps under_way_;
-  std::filesystem::path unreadable_;
+  OnLoss on_loss_;
+  // One of each kind is named, or many runs would give many lines.
+  bool has_named_unreadable_ = false;
+  bool has_named_link_ = false;
   bool has_checkpoint_;
   bool is_gathered_ = false;
 };

@@ -44,7 +44,8 @@ echo "loss=$(cat same_size gone sub/replaced | tr -d '\n')$(ls -A | grep -c new)
 echo 2 > same_size; rm gone; rm -r sub; ln -s "$MARKS" sub; mkdir new; echo > new/file; chmod 0 new)sh",
                                 "", "num_samples: 4\nmax_concurrent_trials: 1");
   EXPECT_THAT(each(trials, "/metrics/loss"), AllOf(::testing::SizeIs(4), Each(1110)));
-  EXPECT_THAT(own_files(trials[3]), ElementsAre("new", "new/file", "same_size", "tuned_notes"));
+  EXPECT_THAT(own_files(trials[3]),
+              ElementsAre("error.txt", "new", "new/file", "same_size", "tuned_notes"));
   EXPECT_EQ(text_of(dir / "same_size"), "1\n");
 }
 

@@ -1,5 +1,6 @@
 // Preloaded, it makes calls to the system fail as these variables say:
 //   FAIL_LOCKS    All file locks, as on a file system without them.
+//   FAIL_QUOTA    Each posix_fallocate(), as over a quota, while the file of this name exists.
 //   FAIL_SYNCS    Each sync of a write-ahead log, while the file of this name exists.
 //   FAIL_THREADS  Each start of a thread in a process that has so many.
 #include <dlfcn.h>
@@ -63,6 +64,12 @@ int fcntl64(int fd, int command, ...) {
 }
 
 int fcntl(int fd, int command, ...) __attribute__((alias("fcntl64")));
+
+int posix_fallocate(int fd, off_t offset, off_t size) {
+  const char* const trigger = std::getenv("FAIL_QUOTA");
+  if (trigger != nullptr && ::access(trigger, F_OK) == 0) return EDQUOT;
+  return real<int(int, off_t, off_t)>("posix_fallocate")(fd, offset, size);
+}
 
 int fsync(int fd) { return sync_file("fsync", fd); }
 int fdatasync(int fd) { return sync_file("fdatasync", fd); }

@@ -103,8 +103,9 @@ TEST_P(Files, ATrialCanNeitherReplaceStoragesFilesNorLinkOutOfItsFolder) {
     return 1;
   };
   const tune::TrialResult trial = run(trainable(meddle), {}, {}).best();
-  EXPECT_THAT(names_in(trial.dir), ElementsAre("outputs", "params.json", "progress.csv",
-                                               "result.json", "stderr.log", "stdout.log"));
+  EXPECT_THAT(names_in(trial.dir),
+              ElementsAre("error.txt", "outputs", "params.json", "progress.csv", "result.json",
+                          "stderr.log", "stdout.log"));
   EXPECT_THAT(column_of(trial, "loss"), ElementsAre(1));
   for (const char* name : {"result.json", "checkpoint_000001/a", "outputs/result.json"}) {
     EXPECT_EQ(text_of(trial.dir / "outputs" / name), name);
@@ -115,7 +116,7 @@ TEST_P(Files, NoLinkOfEitherKindLeadsIntoOrOutOfStorage) {
   const fs::path outside = folder / "outside";
   write_text(outside / "file", "private");
   const auto meddle = [](Trial& trial, const fs::path& home, const fs::path& other) {
-    const std::string stem = (trial.dir() / "../../../../trial-0-0").lexically_normal();
+    const std::string stem = (scope_above(trial.dir()) / "trial-0-0");
     if (trial.attempt() == 1) {
       for (const char* name : {"out/file", "model", "a\nb \xff-*:"}) write_text(name, "new");
       fs::create_hard_link(other / "file", "hard");

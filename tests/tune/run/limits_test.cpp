@@ -50,7 +50,7 @@ TEST_F(Limits, TheTimeoutEndsAHungTrialWithAllItStartedAndClearsItsScratchFolder
     if (!has_hung(trial)) return;
     EXPECT_TRUE(eventually([&] { return has_ended(marks / "daemon"); }));
     const fs::path dir = text_of(marks / "dir");
-    const fs::path scope = (dir / "../../../..").lexically_normal();
+    const fs::path scope = scope_above(dir);
     EXPECT_THAT(names_in(scope, "trial-"), ElementsAre()) << "while the search runs";
   };
   const tune::Results results = until_it_hangs([&](auto limit) {

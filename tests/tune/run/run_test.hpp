@@ -34,6 +34,11 @@ class RunTest : public ::testing::Test {
   fs::path marks = folder / "marks";
 };
 
+/// The experiment's folder on the node, from a trial's working directory.
+inline fs::path scope_above(const fs::path& dir) {
+  return dir.native().substr(0, dir.native().rfind("/trial-"));
+}
+
 inline double just_x(Trial& trial) { return trial.param<double>("x"); }
 
 /// Counts up for ever, and goes on from its checkpoint. The loss is x plus 1 / iteration.

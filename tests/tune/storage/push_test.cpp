@@ -115,7 +115,7 @@ TEST_F(Push, AHeadThatIsSlowWhileALinkIsCutCostsNoAttempt) {
 
 TEST_F(Push, AFileThatDoesNotMatchItsHashComesAgain) {
   const auto work = [](Trial& trial) {
-    std::cout << (trial.dir() / "../../../../trial-0-0").lexically_normal().native();
+    std::cout << (scope_above(trial.dir()) / "trial-0-0").native();
     write_text("model", pattern(large));
     return 0;
   };
