@@ -59,7 +59,14 @@ std::map<std::string, std::string> settings_of(const command::Spec& spec) {
   const bool has_order = spec.checkpoint_order != command::CheckpointOrder::unknown;
   const std::string order =
       has_order ? std::to_string(static_cast<int>(spec.checkpoint_order)) : "";
-  return {{"parse", command::quoted_line(patterns)},
+  const auto text = [](std::optional<double> number) {
+    return number ? fmt::to_string(*number) : "";
+  };
+  const std::set<int> exit_codes(spec.success_exit_codes.begin(), spec.success_exit_codes.end());
+  return {{"run_timeout", text(spec.run_timeout_s)},
+          {"failure_value", text(spec.failure_value)},
+          {"success_exit_codes", fmt::to_string(fmt::join(exit_codes, " "))},
+          {"parse", command::quoted_line(patterns)},
           {"iteration", spec.reading.iteration},
           {"metrics_file", spec.reading.metrics_file},
           {"checkpoint_order", order},

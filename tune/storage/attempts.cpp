@@ -65,11 +65,8 @@ void Attempts::start(const proto::Start& request) {
                                  active.folder.dir(), active.folder.is_new(), home_.max_log_bytes);
   if (request.iteration() == 0) return;
   active.is_restoring = true;
-  // An upload must not read a file to which the trial is writing.
-  const bool may_link = home_.mirror == nullptr;
-  const auto send = [iteration = request.iteration(), may_link](Transfer& transfer,
-                                                                const Effort& effort) {
-    return transfer.restore(iteration, may_link, effort);
+  const auto send = [iteration = request.iteration()](Transfer& transfer, const Effort& effort) {
+    return transfer.restore(iteration, effort);
   };
   move_files(id, send, [this, id, attempt = request.attempt(), &active] {
     active.is_restoring = false;
@@ -152,7 +149,7 @@ void Attempts::on_collected(const proto::Conclude& request) {
     if (!trial.error().empty()) active.folder.add_error(trial.error());
     if (has_finished) active.folder.keep_newest_checkpoint_and(trial.iteration());
     if (has_finished && (!active.folder.is_new() || active.folder.has_checkpoints())) {
-      StoredFiles(active.folder.dir()).finish();
+      StoredFiles(active.folder.dir()).finish(home_.mirror != nullptr);
     }
     receipt.set_error(trial.error());
     receipt.set_has_checkpoint(trial.has_scored_checkpoint());

@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <map>
 #include <utility>
 #include <vector>
@@ -26,6 +29,20 @@ using Key = std::pair<std::string, std::string>;
 using Parts = std::map<Key, std::string>;
 
 Key limit_key() { return {"setting", "max_iterations"}; }
+
+/// These settings bear only on trials and runs that fail. Their text is empty where they are unset.
+bool is_about_failures(const Key& key) {
+  return key.first == "setting" && (key.second == "trial_timeout" || key.second == "run_timeout" ||
+                                    key.second == "failure_value");
+}
+
+double number_at(const Parts& parts, const char* setting) {
+  const auto found = parts.find({"setting", setting});
+  double number = HUGE_VAL;
+  if (found != parts.end())
+    std::from_chars(found->second.data(), found->second.data() + found->second.size(), number);
+  return number;
+}
 
 Parts parts_of(const proto::Code& code) {
   Parts parts;
@@ -99,7 +116,7 @@ bool matters(const Key& key, const Parts& now) {
   if (kind == "program" || kind == "library") {
     return !now.contains({"command", ""}) && !name.starts_with("libtuned.so");
   }
-  if (kind == "setting") return now.contains(key);
+  if (kind == "setting") return now.contains(key) && !is_about_failures(key);
   if (kind == "file") return !now.contains({"log", name}) && !is_job_output(name);
   return kind != "log";
 }
@@ -115,6 +132,8 @@ proto::Code code_of(const std::string& launch, const Recipe& recipe, const Optio
   tuned::proto::Launch shipped;
   shipped.ParseFromString(launch);
   Parts parts{{limit_key(), std::to_string(options.max_iterations)}};
+  const double timeout_s = options.trial_timeout.count();
+  parts[{"setting", "trial_timeout"}] = timeout_s > 0 ? fmt::to_string(timeout_s) : "";
   add_program(parts, shipped.code());
   add_variables(parts, shipped.environment());
   add_files(parts, shipped, recipe, options);
@@ -175,6 +194,12 @@ Change change_between(const proto::Code& before, const proto::Code& now) {
       note(key, " has changed");
     }
   }
+  // Earlier runs would have had the failure_value where new ones get it.
+  if (const Key key{"setting", "run_timeout"};
+      former.contains(key) && number_at(present, "failure_value") != HUGE_VAL &&
+      number_at(present, "run_timeout") < number_at(former, "run_timeout")) {
+    note(key, " is shorter");
+  }
   const bool has_stored_variables = former.contains(limit_key());  // Format 1 stored neither.
   for (const auto& [key, content] : present) {
     if (has_stored_variables && key.first == "variable" && !former.contains(key)) {
@@ -187,6 +212,16 @@ Change change_between(const proto::Code& before, const proto::Code& now) {
   }
   change.text = fmt::format("{}", fmt::join(changes, ", "));
   return change;
+}
+
+bool fails_otherwise(const proto::Code& before, const proto::Code& now) {
+  const Parts present = parts_of(now);
+  return std::ranges::any_of(parts_of(before), [&present](const auto& part) {
+    const auto& [key, content] = part;
+    const auto found = present.find(key);
+    return (is_about_failures(key) || key == Key("setting", "success_exit_codes")) &&
+           found != present.end() && found->second != content;
+  });
 }
 
 }  // namespace tuned::tune::detail

@@ -31,4 +31,8 @@ struct Change {
 
 [[nodiscard]] Change change_between(const proto::Code& before, const proto::Code& now);
 
+/// Whether a trial that failed under `before`, or got a `failure_value`, may now fare otherwise,
+/// since a timeout or a rule for failed runs differs.
+[[nodiscard]] bool fails_otherwise(const proto::Code& before, const proto::Code& now);
+
 }  // namespace tuned::tune::detail

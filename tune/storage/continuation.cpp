@@ -12,6 +12,7 @@
 #include "tune/space/text.hpp"
 #include "tune/storage/code.hpp"
 #include "tune/storage/identity.hpp"
+#include "tune/storage/stored_files.hpp"
 #include "tune/storage/stored_trial.hpp"
 #include "tune/terms/rules.hpp"
 
@@ -29,13 +30,14 @@ std::vector<RecordedTrial> trials_in(Record& record) {
 }
 
 /// So that a trial that starts afresh neither finds its old files nor overwrites them.
-void set_aside(const fs::path& dir, int trial_id) {
+void set_aside(const fs::path& dir, int trial_id, bool has_mirror) {
   const fs::path folder = trial_dir(dir, trial_id);
   if (!fs::exists(folder)) return;
   fs::create_directory(dir / "earlier");
   fs::path target = dir / "earlier" / folder.filename();
   while (fs::exists(fs::symlink_status(target))) target += "+";
   fs::rename(folder, target);
+  if (has_mirror) StoredFiles(folder).succeed(StoredFiles(target));
 }
 
 /// Storage writes to its logs and tables in place, and replaces any other file.
@@ -80,6 +82,9 @@ Continuation::Continuation(Record& record, const Claim& claim, Mirror* mirror,
   };
   if (has_new_objective) record_.set_objective(request.identity());
   choose_revision(request.code(), has_new_objective);
+  for (const auto& [version, settings] : record_.settings_by_version()) {
+    if (fails_otherwise(settings, request.code())) other_limits_.insert(version);
+  }
   for (const auto& [id, revision] : record_.revisions()) {
     if (revision.is_current) {
       input_.earlier_best = revision.earlier_best;
@@ -123,8 +128,9 @@ void Continuation::choose_revision(const proto::Code& code, bool has_new_objecti
 
 proto::Stage Continuation::next_stage() {
   proto::Stage stage;
-  if (input_.earlier.empty() && !input_.retry_failed) return stage;
+  if (input_.earlier.empty() && !input_.retry_failed && other_limits_.empty()) return stage;
   input_.trials = trials_in(record_);
+  if (!other_limits_.empty()) note_other_limits();
   const StagePlan plan = plan_stage(input_);
   carry_out(plan);
 
@@ -148,6 +154,17 @@ proto::Stage Continuation::next_stage() {
   return stage;
 }
 
+void Continuation::note_other_limits() {
+  for (RecordedTrial& trial : input_.trials) {
+    const std::string versions = record_.trial(trial.result.id).code();
+    trial.had_other_limits = other_limits_.contains(versions.substr(versions.rfind(' ') + 1));
+    if (!trial.had_other_limits) continue;
+    const Metrics last =
+        from_proto(record_.last_iteration(trial.result.id).value_or(proto::Iteration()).metrics());
+    trial.has_failed_runs = last.contains("failed_runs") && last.at("failed_runs") > 0;
+  }
+}
+
 void Continuation::carry_out(const StagePlan& plan) {
   for (const int id : plan.dropped) {
     proto::TrialRow trial = record_.trial(id);
@@ -160,7 +177,7 @@ void Continuation::carry_out(const StagePlan& plan) {
   for (const auto& [id, afresh] : plan.reopened) {
     const auto held =
         mirror_ != nullptr ? mirror_->change(id, false) : std::unique_lock<std::mutex>();
-    if (afresh) set_aside(dir_, id);
+    if (afresh) set_aside(dir_, id, mirror_ != nullptr);
   }
   if (!plan.reopened.empty()) record_.reopen(plan.reopened);
   for (const int revision : plan.merged) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -31,6 +32,7 @@ class Continuation {
 
  private:
   void choose_revision(const proto::Code& code, bool has_new_objective);
+  void note_other_limits();
   void carry_out(const StagePlan& plan);
   void add_rerun(const StagePlan::Rerun& rerun);
   [[nodiscard]] std::string summary_of_reopened(const StagePlan& plan) const;
@@ -40,7 +42,8 @@ class Continuation {
   std::filesystem::path dir_;        ///< For writes.
   std::filesystem::path shown_dir_;  ///< For messages.
   StageInput input_;
-  std::string change_;  ///< In words, until a stage has named it.
+  std::set<std::string> other_limits_;  ///< The versions under which runs failed otherwise.
+  std::string change_;                  ///< In words, until a stage has named it.
   bool has_changed_ = false;
 };
 

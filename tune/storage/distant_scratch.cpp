@@ -80,7 +80,7 @@ class DistantScratch final : public Scratch {
     send_tree(sender, source, name);
   }
 
-  void write_file(const fs::path& source, const std::string& name, bool /*may_link*/,
+  void write_file(const fs::path& source, const std::string& name,
                   const std::stop_token& stop) override {
     courier(stop).send(name, source);
   }

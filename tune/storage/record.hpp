@@ -72,6 +72,8 @@ class Record {
   void add_convention(const proto::Convention& convention);
   [[nodiscard]] std::vector<proto::Convention> conventions();
 
+  /// Only the parts of the kind "setting", for each version that a run has had.
+  [[nodiscard]] std::map<std::string, proto::Code> settings_by_version();
   /// By id.
   [[nodiscard]] std::map<int, Revision> revisions();
   /// Makes it the current one, with this run's code. `earlier_best` counts only for a new one.

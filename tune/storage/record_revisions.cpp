@@ -23,6 +23,18 @@ std::map<int, Record::Revision> Record::revisions() {
   return all;
 }
 
+std::map<std::string, proto::Code> Record::settings_by_version() {
+  std::map<std::string, proto::Code> all;
+  auto rows = database_.query("SELECT version, name, content FROM code WHERE kind = 'setting'");
+  while (rows.next()) {
+    proto::Code::Part& part = *all[rows.text(0)].add_parts();
+    part.set_kind("setting");
+    part.set_name(rows.text(1));
+    part.set_content(rows.text(2));
+  }
+  return all;
+}
+
 void Record::enter_revision(int id, std::optional<int> earlier_best) {
   database_.change("INSERT OR IGNORE INTO revisions VALUES (?, '', 0, nullif(?, -1))", id,
                    earlier_best.value_or(-1));

@@ -58,9 +58,9 @@ class Scratch {
   /// Puts a folder there, with all that is in it.
   virtual void write_folder(const std::filesystem::path& source, const std::string& name,
                             const std::stop_token& stop) = 0;
-  /// These two make the folders above `name`. With `may_link`, the node may get the very file.
+  /// These two make the folders above `name`.
   virtual void write_file(const std::filesystem::path& source, const std::string& name,
-                          bool may_link, const std::stop_token& stop) = 0;
+                          const std::stop_token& stop) = 0;
   virtual void make_folder(const std::string& name, const std::stop_token& stop) = 0;
   virtual void remove(const std::string& name, const std::stop_token& stop) = 0;
 

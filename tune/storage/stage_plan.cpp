@@ -127,7 +127,14 @@ class Planner {
 
   void reopen_if_due(const RecordedTrial& trial) {
     const TrialResult& result = trial.result;
-    if (result.ranked ? !input_.retry_failed : result.rerun_of.has_value()) return;
+    if (!result.ranked && result.rerun_of) return;
+    if (trial.has_failed_runs) {  // Its checkpoint has their failure_value too.
+      plan_.reopened[result.id] = true;
+      return;
+    }
+    const bool retries =
+        input_.retry_failed || (trial.had_other_limits && result.state == TrialState::failed);
+    if (result.ranked && !retries) return;
     const bool has_finished = is_finished(result.state);
     if (has_finished ? !lacks_a_run(result) && !had_diverged(result) : result.ranked) return;
     if (result.rerun_of && result.rerun_of == input_.earlier_best) return;

@@ -15,6 +15,9 @@ struct RecordedTrial {
   TrialResult result;
   int revision = 0;
   int checkpoint = 0;  ///< The iteration of its newest, or 0.
+  /// Its last attempt had other timeouts, or other rules for what a failed run is and counts as.
+  bool had_other_limits = false;
+  bool has_failed_runs = false;  ///< Set only with that.
 };
 
 /// How another revision differs from the current one.

@@ -157,7 +157,7 @@ void StoredFiles::flush() {
 }
 
 void StoredFiles::start_afresh() {
-  remove_tree(dir_ / unkept_name);
+  drop_unkept();
   for (const fs::path& name : to_resume_with()) index_.gone.insert(name);
   for (const auto& link : links_to_resume_with()) index_.gone.insert(link.first);
   update({});
@@ -176,11 +176,61 @@ void StoredFiles::link_into(const fs::path& dir) const {
   clone.flush();
 }
 
-void StoredFiles::finish() {
-  remove_tree(dir_ / unkept_name);
-  std::erase_if(index_.links, [](const auto& link) { return is_within(link.first, unkept_name); });
-  index_.gone.clear();
+void StoredFiles::finish(bool has_mirror) {
+  drop_unkept();
+  std::erase_if(index_.gone, [&](const fs::path& name) { return !has_mirror || has(name); });
   write_index();
+}
+
+std::vector<fs::path> StoredFiles::removed_places() const {
+  std::vector<fs::path> places;
+  for (const fs::path& name : index_.gone) {
+    if (!has(name)) places.push_back(relative_place(name));
+  }
+  return places;
+}
+
+std::vector<fs::path> StoredFiles::link_places() const {
+  std::vector<fs::path> places;
+  for (const auto& [name, target] : index_.links) {
+    const fs::path place = relative_place(name);
+    if (is_reachable(dir_, place) && fs::is_symlink(dir_ / place)) places.push_back(place);
+  }
+  return places;
+}
+
+std::vector<fs::path> StoredFiles::former_index_places() const {
+  std::vector<fs::path> places;
+  for (const std::string_view place : {notes_name, inner_index}) {
+    if (!fs::exists(fs::symlink_status(dir_ / place))) places.emplace_back(place);
+  }
+  return places;
+}
+
+void StoredFiles::succeed(const StoredFiles& old) {
+  index_.gone = old.index_.gone;
+  index_.displaced = old.index_.displaced;
+  for (const fs::path& name : old.names()) index_.gone.insert(name);
+  for (const auto& link : old.index_.links) index_.gone.insert(link.first);
+  fs::create_directory(dir_);
+  write_index();
+}
+
+bool StoredFiles::has(const fs::path& name) const {
+  return fs::exists(fs::symlink_status(place_of(name)));
+}
+
+void StoredFiles::drop_unkept() {
+  std::vector<fs::path> unkept;
+  add_leaves(dir_ / unkept_name, unkept_name, unkept);
+  for (const auto& link : index_.links) {
+    if (is_within(link.first, unkept_name)) unkept.push_back(link.first);
+  }
+  for (const fs::path& name : unkept) {
+    index_.links.erase(name);
+    index_.gone.insert(name);
+  }
+  remove_tree(dir_ / unkept_name);
 }
 
 void StoredFiles::remove(const fs::path& name) {

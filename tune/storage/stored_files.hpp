@@ -38,13 +38,28 @@ class StoredFiles {
   void start_afresh();
   /// Gives a clone, whose folder is `dir`, what the trial would resume with.
   void link_into(const std::filesystem::path& dir) const;
-  /// Drops what only a further attempt would need.
-  void finish();
+  /// Drops what only a further attempt would need. `has_mirror` keeps the list for
+  /// removed_places().
+  void finish(bool has_mirror);
+
+  // For a mirror. Places are relative to the folder.
+
+  /// Where the files and links were that the trial has removed.
+  [[nodiscard]] std::vector<std::filesystem::path> removed_places() const;
+  /// Where its links are.
+  [[nodiscard]] std::vector<std::filesystem::path> link_places() const;
+  /// Where the index is not, but may once have been.
+  [[nodiscard]] std::vector<std::filesystem::path> former_index_places() const;
+  /// For a new folder, in the place of `old`: all that is in that one counts as removed.
+  void succeed(const StoredFiles& old);
 
  private:
   [[nodiscard]] std::filesystem::path relative_place(const std::filesystem::path& name) const;
   [[nodiscard]] std::vector<std::filesystem::path> names() const;
   [[nodiscard]] bool is_current(const std::filesystem::path& name) const;
+  [[nodiscard]] bool has(const std::filesystem::path& name) const;
+  /// For a finished trial, or one that starts afresh.
+  void drop_unkept();
   void remove(const std::filesystem::path& name);
   /// Brings the folder into line with `index_`.
   void update(const std::vector<std::filesystem::path>& arriving);

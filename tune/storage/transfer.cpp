@@ -8,7 +8,6 @@
 #include <tuned/error.hpp>
 #include <utility>
 
-#include "runtime/node/originals.hpp"
 #include "runtime/node/output_lines.hpp"
 #include "tune/disk/disk.hpp"
 #include "tune/disk/files.hpp"
@@ -51,15 +50,15 @@ Transfer::Transfer(std::shared_ptr<Scratch> scratch, ScratchNames names, fs::pat
             LogCopy(*scratch_, names_.stderr_log(), dir_ / "stderr.log", is_first, max_log_bytes)} {
 }
 
-bool Transfer::restore(int iteration, bool may_link, const Effort& effort) {
+bool Transfer::restore(int iteration, const Effort& effort) {
   if (!effort.may_wait) return false;
   has_restored_ = true;
   scratch_->write_folder(dir_ / checkpoint_name(iteration), names_.restored(), effort.stop);
-  send_files(may_link, effort.stop);
+  send_files(effort.stop);
   return true;
 }
 
-void Transfer::send_files(bool may_link, const std::stop_token& stop) {
+void Transfer::send_files(const std::stop_token& stop) {
   const fs::path folder = names_.earlier();
   Notes notes;
   for (const fs::path& name : files().to_resume_with()) {
@@ -69,18 +68,14 @@ void Transfer::send_files(bool may_link, const std::stop_token& stop) {
       scratch_->make_folder(folder / name, stop);
       continue;
     }
-    // A file with a second name is a clone's too, which must not see what this trial writes.
-    const bool links = may_link &&
-                       std::cmp_greater_equal(stamp->size, runtime::min_uncopied_bytes) &&
-                       fs::hard_link_count(source) == 1;
-    scratch_->write_file(source, folder / name, links, stop);
+    scratch_->write_file(source, folder / name, stop);
     notes.written_ns[name] = stamp->written_ns;
   }
   notes.links = files().links_to_resume_with();
   if (notes.empty()) return;
   const fs::path partial = dir_ / std::string(partial_prefix).append("file");
   OutputFile(partial, OutputFile::Keep::nothing).write(notes.text());
-  scratch_->write_file(partial, folder / notes_name, false, stop);
+  scratch_->write_file(partial, folder / notes_name, stop);
   fs::remove(partial);
 }
 

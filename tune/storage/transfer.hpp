@@ -25,9 +25,8 @@ class Transfer {
 
   [[nodiscard]] const Scratch& scratch() const { return *scratch_; }
 
-  /// Sends that checkpoint and the trial's files. With `may_link`, large files are not copied where
-  /// a hard link will do.
-  [[nodiscard]] bool restore(int iteration, bool may_link, const Effort& effort);
+  /// Sends that checkpoint and the trial's files.
+  [[nodiscard]] bool restore(int iteration, const Effort& effort);
   /// Its folder appears whole or not at all, also after a power cut, and after the trial's files
   /// that came with it. It always waits.
   void fetch_checkpoint(int iteration, int file_count, const std::stop_token& stop);
@@ -55,7 +54,7 @@ class Transfer {
 
   [[nodiscard]] bool must_wait(const Effort& effort) const;
   [[nodiscard]] StoredFiles& files();
-  void send_files(bool may_link, const std::stop_token& stop);
+  void send_files(const std::stop_token& stop);
   void take_outputs(bool has_logs, const std::stop_token& stop);
   /// Takes the outputs that a worker did not live to gather. False where there is no nest.
   bool salvage(const std::stop_token& stop);

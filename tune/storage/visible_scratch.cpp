@@ -78,12 +78,10 @@ class VisibleScratch final : public Scratch {
         source, root_ / name, [](const fs::path& /*file*/) { return false; }, stop);
   }
 
-  void write_file(const fs::path& source, const std::string& name, bool may_link,
+  void write_file(const fs::path& source, const std::string& name,
                   const std::stop_token& stop) override {
     check_root();
-    const fs::path target = make_way(root_, name);
-    if (!may_link || ::link(source.c_str(), target.c_str()) != 0)
-      copy_regular_file(source, target, stop);
+    copy_regular_file(source, make_way(root_, name), stop);
   }
 
   void make_folder(const std::string& name, const std::stop_token& /*stop*/) override {

@@ -67,7 +67,9 @@ mkdir e$e; echo $e > e$e/n; ln -sfn e$e latest; rm -rf e$((e - 1)))sh"),
   }
   EXPECT_EQ(text_of(home / "best.pt"), "best\n");
   EXPECT_EQ(text_of(home / "latest/n"), "6\n");
-  EXPECT_THAT(names_in(home, "e"), ElementsAre("e6", "empty")) << "what it removed stays away";
+  EXPECT_THAT(names_in(home, "e"), ElementsAre("e6", "empty", "error.txt"))
+      << "what it removed stays away";
+  EXPECT_THAT(best["error"].get<std::string>(), HasSubstr("its link out"));
 }
 
 TEST_P(Outputs, WhatKeepLeavesOutLastsUntilTheTrialHasFinished) {
@@ -146,12 +148,44 @@ chmod 0 ../../.. ../.. ..)sh",
   }
 }
 
+TEST_P(Outputs, EachOfTheTwelveFoldersAboveIsTheTrialsOwn) {
+  const Json trials = search(R"sh(set -e; up=.
+for level in $(seq 12); do
+  up=$up/..; [ ! -e $up/x ]; if [ $level = $(($3 / 2 + 1)) -a $(($3 % 2)) = 1 ]; then echo $3 > $up/x; fi
+done; echo loss=1)sh",
+                             "num_samples: 25");
+  fs::path above;
+  for (std::size_t id = 1; id < 24; id += 2) {
+    above /= "tuned_parent";
+    EXPECT_EQ(text_of(home_of(trials[id]) / above / "x"), std::to_string(id) + '\n');
+    EXPECT_THAT(names_in(home_of(trials[id + 1]), "tuned"), ElementsAre());
+  }
+  EXPECT_THAT(each(trials, "/state"), Each("completed"));
+}
+
+TEST_P(Outputs, ALinkThatCannotWorkAtHomeIsNamedInTheResult) {
+  write_text(dir / "large", "");
+  fs::resize_file(dir / "large", 64 << 20);
+  const Json trials = search(R"sh(case $3 in
+  0) ln -s large model;;
+  1) ln -s "$MARKS" model;;
+  2) ln -s run.sh model;;
+esac; echo loss=$3)sh",
+                             "num_samples: 3");
+  EXPECT_THAT(trials[0]["error"].get<std::string>(),
+              HasSubstr("its link model leads to: large is an input"));
+  EXPECT_THAT(trials[1]["error"].get<std::string>(), HasSubstr("is outside its folder"));
+  EXPECT_EQ(trials[2]["error"], "");
+  EXPECT_THAT(last.err, HasSubstr("warning: the best, trial 0"));
+}
+
 TEST_P(Outputs, LinksWorkAtHomeAndNoneLeadsOut) {
   write_text(dir / "data/input", "w\n");
   search(R"sh(mkdir e9 junk ../up; for file in e9/w junk/w ../up/w "$1/w"; do echo w > "$file"; done
 ln -s e9/w file.pt; ln -s e9 dir.pt; ln -s "$PWD/e9/w" absolute.pt; ln -s dir.pt/w chain.pt
 ln -s junk/w unkept.pt; ln -s data/input shipped.pt; ln -s ../up/w up.pt; ln -s "$1/w" saved.pt
-ln -s nowhere dangling.pt; ln -s loop.pt loop.pt; ln -s "$MARKS" out.pt; ln -s ../../../../.. far.pt
+ln -s nowhere dangling.pt; ln -s loop.pt loop.pt; ln -s "$MARKS" out.pt
+ln -s ../../../../../../../../../../../../../.. far.pt
 echo loss=1)sh",
          "keep: ['*.pt']");
   const fs::path home = home_of(best);
@@ -226,25 +260,96 @@ esac)sh",
   EXPECT_EQ(text_of(home_of(best) / "outputs/outputs/error.txt"), "1\n");
 }
 
-TEST_F(NearOutputs, ALargeFileIsNotCopiedForAResumedTrial) {
-  trials_of(epochs(R"sh([ $e != 1 ] || truncate -s 64M large; stat -c %i large >> inodes)sh",
-                   "[ $e != 2 -a $e != 4 ]"),
-            "{checkpoint_dir} {start_iteration} {trial_id}", "max_failures: 2");
-  struct stat status {};
-  ASSERT_EQ(::stat((home_of(best) / "large").c_str(), &status), 0);
-  const auto inodes = lines_of(home_of(best) / "inodes");
-  ASSERT_EQ(inodes.size(), 6U);
-  EXPECT_THAT(std::vector(inodes.begin() + 2, inodes.end()), Each(std::to_string(status.st_ino)));
+TEST_F(NearOutputs, AResumedTrialThatRewritesALargeFileLeavesStoragesCopyWhole) {
+  trials_of(epochs(R"sh(case $e in
+  1) truncate -s 64M large;;
+  3) echo half > large; stat -c %s "$MARKS"/*/tuned_results/a/trials/000000/large > seen;;
+esac)sh",
+                   "[ $e != 2 ]"),
+            "{checkpoint_dir} {start_iteration} {trial_id}", "max_failures: 1\nname: a");
+  EXPECT_EQ(text_of(home_of(best) / "seen"), std::to_string(64 << 20) + '\n');
 }
 
 TEST_F(NearOutputs, NoTrialCountsThatRanWhileAShippedFileWasGoneFromTheNode) {
   write_text(dir / "offset", "100");
   const Json trials = trials_of(R"sh(
-if [ $1 = 1 ] && mkdir "$MARKS/once"; then find ../../../.. -name offset -delete; fi
+if [ $1 = 1 ] && mkdir "$MARKS/once"; then find "${PWD%%/trial-*}" -name offset -delete; fi
 echo loss=$(($1 + $(cat offset || echo 0))))sh",
                                 "{trial_id}", "num_samples: 4\nmax_concurrent_trials: 1");
   EXPECT_THAT(each(trials, "/metrics/loss"), ElementsAre(100, 101, 102, 103));
   EXPECT_THAT(each(trials, "/attempts"), ElementsAre(1, 2, 1, 1));
+}
+
+/// Root gets copies of all shipped files, and reads any output.
+class UnprivilegedOutputs : public CommandTest {
+ protected:
+  Json search(const std::string& script, const std::string& rest) {
+    write_text(dir / "run.sh", script);
+    write_text(dir / "search.yaml", "command: sh run.sh {trial_id} {seed}\n" + rest);
+    std::vector<std::string> words{tuned_binary(), "run", dir / "search.yaml", "--json"};
+    if (::geteuid() == 0) {
+      words.insert(words.begin(), {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+                                   "--pdeathsig=keep"});
+    }
+    for (const fs::path& open : {folder.path(), dir}) fs::permissions(open, fs::perms::all);
+    last = run(words,
+               {.env = {{"MARKS", folder.path()}, {"HOME", folder.path()}}, .cwd = folder.path()});
+    if (last.status != 0) throw std::runtime_error(last.err);
+    return Json::parse(last.out).at("trials");
+  }
+};
+
+TEST_F(UnprivilegedOutputs, NoTrialCountsThatRanWhileAnotherChangedASharedFile) {
+  write_text(dir / "large", "1");
+  fs::resize_file(dir / "large", 64 << 20);
+  const Json trials = search(R"sh(await() { until [ -e "$MARKS/$1" ]; do sleep 0.01; done; }
+case $1 in
+  0) await started; chmod u+w large; printf 9 | dd of=large conv=notrunc; : > "$MARKS/changed";;
+  1) : > "$MARKS/started"; await changed;;
+esac
+echo loss=$(head -c1 large))sh",
+                             "num_samples: 5\nresources: {cpus: 0.5}\nmax_concurrent_trials: 2");
+  EXPECT_THAT(each(trials, "/metrics/loss"), ElementsAre(9, 1, 1, 1, 1));
+  EXPECT_THAT(text_of(home_of(trials[1]) / "error.txt"), HasSubstr("shared copy of large"));
+  EXPECT_EQ(text_of(home_of(trials[0]) / "large").front(), '9');
+  EXPECT_FALSE(fs::exists(home_of(trials[1]) / "large"));
+  EXPECT_EQ(text_of(dir / "large").front(), '1');
+}
+
+TEST_F(UnprivilegedOutputs, AnUnreadableOutputOfAnEarlierRunIsNamed) {
+  if (::geteuid() != 0) GTEST_SKIP() << "only root can be two users";
+  write_text(folder / "model", "");
+  fs::permissions(folder / "model", fs::perms::owner_read);
+  const Json trials = search(R"([ $2 != 1 ] || mv "$MARKS/model" .; echo loss=1)", "repeats: 3");
+  EXPECT_THAT(trials[0]["error"].get<std::string>(), HasSubstr("could not keep model"));
+}
+
+TEST_F(NearOutputs, ATrialThatMeetsTheUsersQuotaGoesBackToTheQueue) {
+  // The quota is used up for as long as the mark is there, and the next attempt removes that.
+  const Json trials =
+      trials_of(R"sh(rm -f "$MARKS/quota"
+if mkdir "$MARKS/once"; then : > "$MARKS/quota"; exit 1; fi; echo loss=1)sh",
+                "",
+                "failure_value: 9\nenv: {LD_PRELOAD: " FAILING_CALLS ", FAIL_QUOTA: " +
+                    (folder / "quota").native() + "}");
+  EXPECT_THAT(each(trials, "/metrics/loss"), ElementsAre(1));
+  EXPECT_THAT(text_of(home_of(best) / "error.txt"), HasSubstr("quota is used up"));
+}
+
+TEST_F(NearOutputs, AStoppedTrialThatMeetsAFaultRunsAgainForItsFiles) {
+  write_text(dir / "shipped", "");
+  const Json trials = trials_of(R"sh(for e in 1 2 3 4; do
+  echo $e > model
+  if [ $1$e = 12 ] && mkdir "$MARKS/once"; then find "${PWD%%/trial-*}" -name shipped -delete; fi
+  echo loss=$1; read -r _ <&3
+done)sh",
+                                "{trial_id}",
+                                "num_samples: 2\nmax_concurrent_trials: 1\nscheduler: "
+                                "{median_rule: {min_iterations: 2, min_trials: 1}}");
+  EXPECT_EQ(trials[1]["state"], "stopped");
+  EXPECT_EQ(trials[1]["iteration"], 2);
+  EXPECT_EQ(trials[1]["attempts"], 2);
+  EXPECT_EQ(text_of(home_of(trials[1]) / "model"), "2\n");
 }
 
 }  // namespace

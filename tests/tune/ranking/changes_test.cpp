@@ -287,5 +287,33 @@ TEST_F(Changed, TheMetricMayChangeOnlyWhileNoTrialHasAResult) {
   EXPECT_THAT(refused.err, HasSubstr("its mode was max"));
 }
 
+TEST_F(Changed, ALongerTimeoutRunsAgainOnlyTheTrialsThatFailed) {
+  const std::string slow = R"([ $1 != 1 -o -e "$MARKS/quick" ] || sleep 999; echo loss=$1)";
+  for (const std::string key :
+       {"trial_timeout: ", "run_timeout: ", "failure_value: 9\nrun_timeout: "}) {
+    fs::remove_all(home());
+    fs::remove(folder / "quick");
+    search(slow, key + "1s");
+    ASSERT_NE(best["metrics"]["loss"], 1) << key;
+    write_text(folder / "quick", "");
+    const Json trials = search(slow, key + "1h");
+    EXPECT_THAT(runs(), ElementsAre("1")) << key;
+    EXPECT_THAT(each(trials, "/metrics/loss"), ElementsAre(1, 2, 3)) << key;
+    expect_best(0);
+  }
+}
+
+TEST_F(Changed, AnotherFailureValueRunsAgainEachTrialWithAFailedRun) {
+  const std::string fails_once = "[ $1.$TUNED_SEED != 1.2 ] && echo loss=$1";
+  search(fails_once, "repeats: 2\nfailure_value: 9");
+  const Json trials = search(fails_once, "repeats: 2\nfailure_value: 2");
+  EXPECT_THAT(runs(), ElementsAre("1", "1"));
+  EXPECT_THAT(each(trials, "/metrics/loss"), ElementsAre(1.5, 2, 3));
+  search(fails_once, "repeats: 2\nfailure_value: 2");
+  EXPECT_THAT(runs(), IsEmpty());
+  search(fails_once, "repeats: 2\nfailure_value: 2\nrun_timeout: 1h");
+  EXPECT_THAT(last.err, HasSubstr("run_timeout is shorter"));
+}
+
 }  // namespace
 }  // namespace tuned::testing

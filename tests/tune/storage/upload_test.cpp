@@ -91,6 +91,47 @@ TEST_P(UploadTo, TheMirrorFollowsTheRunAndSparesWhatIsNotItsOwn) {
   EXPECT_TRUE(fs::exists(mirror / "trials/000000/checkpoint_000002/w"));
 }
 
+TEST_P(UploadTo, TheMirrorHasATrialsLinksAndLosesWhatTheTrialRemoves) {
+  const auto work = [](Trial& trial, const fs::path& there) {
+    for (const char* name : {"e1/[w] *", "spared"}) write_text(name, "1");
+    fs::create_symlink("e1/[w] *", "best");
+    fs::create_symlink("spared", "gone");
+    trial.report({{"loss", 2}}, [](const fs::path& to) { write_text(to / "w", ""); });
+    if (!eventually([&] { return text_of(there / "best") == "1" && fs::exists(there / "gone"); })) {
+      throw std::runtime_error("no link was uploaded");
+    }
+    write_text(there / "mine", "");
+    for (const char* name : {"e1", "best", "gone"}) fs::remove_all(name);
+    write_text("e2/w", "second");
+    fs::create_symlink("e2/w", "best");
+    fs::create_directory_symlink("e2", "latest");
+  };
+  const fs::path there = mirror / "trials/000000";
+  const auto search = [&] {
+    return run(trainable(work, there), {}, {.name = "x", .upload = upload});
+  };
+  fs::remove(search().best().dir / "spared");  // To save space.
+  search();
+  EXPECT_EQ(text_of(there / "best"), "second");
+  EXPECT_EQ(fs::is_symlink(there / "best"), !GetParam());
+  EXPECT_EQ(fs::exists(there / "latest/w"), !GetParam());
+  for (const char* name : {"e1/[w] *", "gone"}) EXPECT_FALSE(fs::exists(there / name)) << name;
+  for (const char* name : {"mine", "spared"}) EXPECT_TRUE(fs::exists(there / name)) << name;
+}
+
+TEST_P(UploadTo, ATrialThatStartsAfreshLeavesNoOldFileInTheMirror) {
+  const auto work = [](Trial& trial) {
+    write_text(trial.attempt() == 0 ? "old" : "new", "");
+    return trial.attempt() == 0 ? throw std::runtime_error("once") : 1.0;
+  };
+  const tune::Trainable what = trainable(work);
+  run(what, {}, {.name = "x", .upload = upload});
+  ASSERT_TRUE(fs::exists(mirror / "trials/000000/old"));
+  const fs::path dir =
+      run(what, {}, {.name = "x", .upload = upload, .retry_failed = true}).best().dir;
+  EXPECT_EQ(contents_of(mirror / "trials/000000"), contents_of(dir));
+}
+
 TEST_P(UploadTo, AFileThatIsDeletedFromACheckpointToSaveSpaceStaysInTheMirror) {
   const fs::path dir = search(1, upload).dir();
   const Contents before = contents_of(mirror);

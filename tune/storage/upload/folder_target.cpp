@@ -21,6 +21,7 @@ constexpr std::size_t max_marker_bytes = 256;
 bool is_same(const fs::path& source, const fs::path& target) {
   const fs::file_status status = fs::symlink_status(source);
   if (status.type() != fs::symlink_status(target).type()) return false;
+  if (fs::is_symlink(status)) return fs::read_symlink(source) == fs::read_symlink(target);
   if (!fs::is_directory(status)) {
     return fs::file_size(source) == fs::file_size(target) &&
            fs::last_write_time(source) == fs::last_write_time(target);
@@ -66,6 +67,8 @@ class FolderTarget final : public Target {
     return held;
   }
 
+  bool has_links() override { return true; }
+
   void deliver_trials(const Parcel& parcel, const std::stop_token& stop) override try {
     put_trials(parcel, stop);
     flush(std::exchange(unflushed_, {}));
@@ -96,6 +99,7 @@ class FolderTarget final : public Target {
         if (!fs::exists(trial_dir(parcel.dir(), id) / entry.filename())) drop(entry);
       }
     }
+    for (const fs::path& name : parcel.removed()) remove_file(parcel, name);
   }
 
  private:
@@ -141,6 +145,7 @@ class FolderTarget final : public Target {
   }
 
   void put(const fs::path& source, const fs::path& target, const std::stop_token& stop) {
+    if (fs::is_symlink(source)) return put_link(source, target);
     if (!fs::is_directory(source)) {
       if (is_same(source, target)) return;
       copy_regular_file(source, partial("file"), stop);
@@ -152,6 +157,30 @@ class FolderTarget final : public Target {
     make_real_folder(target);
     for (const fs::directory_entry& entry : fs::directory_iterator(source)) {
       put(entry.path(), target / entry.path().filename(), stop);
+    }
+  }
+
+  void put_link(const fs::path& source, const fs::path& target) {
+    if (is_same(source, target)) return;
+    remove_tree(partial("file"));
+    std::error_code refused;  // Where the file system has no links, tuned_notes alone has them.
+    fs::copy_symlink(source, partial("file"), refused);
+    if (!refused) place_file(target);
+  }
+
+  /// With the folders above it that are then empty, and that storage lacks too.
+  void remove_file(const Parcel& parcel, const fs::path& name) const {
+    const fs::path trials = dir_ / "trials";
+    fs::path above = trials;
+    for (const fs::path& step : name.parent_path()) {
+      if (!fs::is_directory(fs::symlink_status(above /= step))) return;
+    }
+    for (fs::path step = name; step.has_parent_path(); step = step.parent_path()) {
+      if (fs::exists(fs::symlink_status(parcel.dir() / "trials" / step))) return;
+      std::error_code error;
+      if (fs::remove(trials / step, error)) continue;
+      if (!error || error == std::errc::directory_not_empty) return;
+      throw std::system_error(error, "cannot remove " + (trials / step).native());
     }
   }
 

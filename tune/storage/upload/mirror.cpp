@@ -113,6 +113,7 @@ std::unique_lock<std::mutex> Mirror::change(int trial_id, bool has_finished) {
   if (changed_.empty()) has_news_.notify_one();
   known_[trial_id].has_finished = has_finished;
   known_[trial_id].has_ever_finished |= has_finished;
+  known_[trial_id].has_changed = true;
   changed_[trial_id] = known_[trial_id];
   return lock;
 }
@@ -235,7 +236,7 @@ std::optional<Error> Mirror::upload(const std::stop_token& stop) {
     // Each time, since the place may have been emptied or taken meanwhile.
     std::string found = take_place(stop);
     std::size_t finished = 0;
-    Parcel parcel(claim_.pinned_dir());
+    Parcel parcel(claim_.pinned_dir(), target_->has_links());
     {
       const std::lock_guard lock(mutex_);
       trials.swap(changed_);

@@ -1,5 +1,6 @@
 #include "tune/storage/upload/parcel.hpp"
 
+#include <algorithm>
 #include <system_error>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "tune/disk/layout.hpp"
 #include "tune/storage/record.hpp"
 #include "tune/storage/record_file.hpp"
+#include "tune/storage/stored_files.hpp"
 #include "tune/storage/summary.hpp"
 
 namespace tuned::tune::detail {
@@ -20,6 +22,8 @@ bool grows(const std::string& name) {
   return name == "stdout.log" || name == "stderr.log" || name == "result.json" ||
          name == "progress.csv" || name == "error.txt";
 }
+
+bool is_checkpoint(const std::string& name) { return checkpoint_iteration(name).has_value(); }
 
 /// Leaves out links and special files, and what a new attempt replaces meanwhile.
 void add_tree(const fs::path& source, const fs::path& target, bool copies,
@@ -52,8 +56,10 @@ std::vector<std::string> names_in(const fs::path& folder) {
 
 }  // namespace
 
-Parcel::Parcel(const fs::path& experiment_dir)
-    : source_(experiment_dir), dir_(experiment_dir / std::string(partial_prefix).append("upload")) {
+Parcel::Parcel(const fs::path& experiment_dir, bool has_links)
+    : source_(experiment_dir),
+      dir_(experiment_dir / std::string(partial_prefix).append("upload")),
+      has_links_(has_links) {
   remove_tree(dir_);
   fs::create_directory(dir_);
   fs::create_directory(dir_ / "trials");
@@ -86,11 +92,12 @@ void Parcel::fill(const ChangedTrials& trials, const std::stop_token& stop) {
   // So that it is one file, also while someone reads it.
   runtime::Database(dir_ / record_name, Locking::none).run_script("PRAGMA journal_mode = DELETE");
   flush({write_ahead_log_in(source_)});  // So that no power cut sets storage behind its mirror.
-  for (const auto& [id, news] : trials) add_trial(id, news.has_finished, stop);
+  for (const auto& [id, news] : trials) add_trial(id, news, stop);
   add_tables(trials);
 }
 
-void Parcel::add_trial(int trial_id, bool has_finished, const std::stop_token& stop) const {
+void Parcel::add_trial(int trial_id, const TrialNews& news, const std::stop_token& stop) {
+  const bool has_finished = news.has_finished;
   const fs::path source = trial_dir(source_, trial_id);
   const fs::path target = trial_dir(dir_, trial_id);
   const std::vector<std::string> names = names_in(source);
@@ -98,6 +105,38 @@ void Parcel::add_trial(int trial_id, bool has_finished, const std::stop_token& s
   for (const std::string& name : names) {
     if (!has_finished && checkpoint_iteration(name)) continue;
     add_tree(source / name, target / name, !has_finished && grows(name), stop);
+  }
+  if (names.empty()) return;
+  const StoredFiles files(source);
+  std::vector<fs::path> places = files.removed_places();
+  for (const fs::path& place : files.link_places()) {
+    add_link(trial_id, place, stop);
+    // One that is left out may have led to a file before.
+    if (!has_links_ && news.has_changed) places.push_back(place);
+  }
+  // Only a trial that has saved or restarted can have been uploaded before.
+  if (news.has_changed && (news.has_restarted || std::ranges::any_of(names, is_checkpoint))) {
+    std::ranges::move(files.former_index_places(), std::back_inserter(places));
+    places.emplace_back("error.txt");
+  }
+  for (const fs::path& place : places) {
+    if (!fs::exists(fs::symlink_status(target / place)))
+      removed_.push_back(target.filename() / place);
+  }
+}
+
+void Parcel::add_link(int trial_id, const fs::path& place, const std::stop_token& stop) const {
+  const fs::path source = trial_dir(source_, trial_id);
+  std::error_code broken;  // It dangles, or the trial has just replaced it.
+  const fs::path file = fs::canonical(source / place, broken);
+  const fs::path text = fs::read_symlink(source / place, broken);
+  if (text.empty()) return;
+  const fs::path link = make_way(trial_dir(dir_, trial_id), place);
+  fs::remove(link);
+  if (has_links_) {
+    fs::create_symlink(text, link);
+  } else if (fs::is_regular_file(file, broken) && is_within(file, fs::canonical(source))) {
+    add_tree(file, link, grows(file.filename()), stop);
   }
 }
 

@@ -86,6 +86,12 @@ class RcloneTarget final : public Target {
       check(rclone({{"sync", "--filter-from", "-", "--", from, to}, rules + "- **\n"}, stop));
       rules.clear();
     }
+    std::string names;
+    for (const std::filesystem::path& path : parcel.removed()) {
+      const std::string& name = path.native();
+      if (name.find_first_of("\r\n") == std::string::npos) names += name + '\n';
+    }
+    if (!names.empty()) check(rclone({{"delete", "--files-from-raw", "-", "--", to}, names}, stop));
   }
 
  private:

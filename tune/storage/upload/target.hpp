@@ -32,9 +32,11 @@ class Target {
   virtual void remove_marker() = 0;
   /// Keeps runs and other uploads out of the place. Null where it has no lock.
   [[nodiscard]] virtual std::unique_ptr<DirectoryLock> lock() { return nullptr; }
+  /// Whether it can hold symbolic links.
+  [[nodiscard]] virtual bool has_links() { return false; }
   /// Before the record, so that the record never names what is not there.
   virtual void deliver_trials(const Parcel& parcel, const std::stop_token& stop) = 0;
-  /// Replaces the record and its tables, and then removes dropped checkpoints.
+  /// Replaces the record and its tables, and then removes dropped checkpoints and files.
   virtual void deliver_record(const Parcel& parcel, const std::stop_token& stop) = 0;
 };
 
