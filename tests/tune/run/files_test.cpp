@@ -377,5 +377,17 @@ TEST_F(Checkpoints, AClassThatCannotLoadStartsAfresh) {
   EXPECT_EQ(text_of(trial.checkpoint.value() / "deep/steps"), "7");
 }
 
+TEST_P(Files, AFunctionThatRunsOneMoreRoundAfterItsLastSaysSo) {
+  const auto work = [](Trial& trial) {
+    while (trial.report({{"loss", 1}}, [](const fs::path& to) { write_text(to / "w", ""); })) {
+    }
+    if (trial.attempt() == 0) throw std::runtime_error("once");
+  };
+  const tune::TrialResult trial =
+      run(trainable(work), {}, {.max_iterations = 2, .max_failures = 1}).best();
+  EXPECT_EQ(trial.iteration, 2);
+  EXPECT_THAT(trial.error, HasSubstr("ran one more"));
+}
+
 }  // namespace
 }  // namespace tuned::testing

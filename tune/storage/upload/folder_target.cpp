@@ -173,7 +173,8 @@ class FolderTarget final : public Target {
     const fs::path trials = dir_ / "trials";
     fs::path above = trials;
     for (const fs::path& step : name.parent_path()) {
-      if (!fs::is_directory(fs::symlink_status(above /= step))) return;
+      above /= step;
+      if (!fs::is_directory(fs::symlink_status(above))) return;
     }
     for (fs::path step = name; step.has_parent_path(); step = step.parent_path()) {
       if (fs::exists(fs::symlink_status(parcel.dir() / "trials" / step))) return;
