@@ -35,6 +35,7 @@ struct NodeInfo {
   Resources total, available;
   Variables labels;
   std::string fault{};  ///< Why a live node gets no work for now, such as a full disk. Or empty.
+  std::string admin_only{};  ///< Why it runs only the admin's work. Empty where it runs anyone's.
 };
 
 struct ActorInfo {
@@ -93,7 +94,8 @@ class Cluster {
   [[nodiscard]] Cluster in_namespace(std::string name, Env defaults = {}) const;
 
   [[nodiscard]] std::vector<NodeInfo> nodes() const;
-  /// For each live node's id, those of `names` that it declares, or has and does not hide.
+  /// For each live node's id, those of `names` that it declares or that describe its host. The
+  /// admin also gets any other that it has and does not hide.
   [[nodiscard]] std::map<std::string, Variables> node_env(
       const std::vector<std::string>& names) const;
   /// In an actor, a task or a trial: which layer gave each variable that its process started with.
