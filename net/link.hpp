@@ -64,6 +64,8 @@ class Link {
   [[nodiscard]] virtual bool is_local() const = 0;
   /// Whether the other end is known to be in this very process.
   [[nodiscard]] virtual bool is_within_process() { return false; }
+  /// The memory that its backlog takes, and the frame that is arriving. For the loop's thread.
+  [[nodiscard]] virtual std::size_t buffered_bytes() { return 0; }
 };
 
 /// Where a Listener is, and how to know it.
