@@ -5,3 +5,4 @@ target_sources(tuned_runtime PRIVATE
   pool_sizes.cpp private_cluster.cpp scope.cpp services.cpp session.cpp shipped_files.cpp
   spawn_message.cpp standing.cpp steady_file.cpp task_queue.cpp
   task_shapes.cpp type_names.cpp worker_link.cpp)
+target_sources(tuned_runtime PRIVATE forks.cpp)

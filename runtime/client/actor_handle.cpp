@@ -67,8 +67,8 @@ std::shared_ptr<ActorHandle> find_actor(const Context& context, std::string_view
   return std::make_shared<ActorHandle>(connection, id, runtime::actor_label(type, name));
 }
 
-std::shared_ptr<Outcome> call_actor(ActorHandle& actor, std::uint64_t method,
-                                    std::string arguments) {
+std::shared_ptr<Outcome> call_actor(ActorHandle& actor, std::uint64_t method, std::string arguments,
+                                    std::uint64_t /*build*/, ShapeFunction /*shape*/) {
   runtime::check_arguments(arguments);
   Connection::Lock lock = actor.lock();
   while (const std::shared_ptr<Outcome> oldest = actor.channel().congestion()) {

@@ -5,9 +5,19 @@
 #include <cstdlib>
 #include <memory>
 
+#include "runtime/code/loaded_object.hpp"
 #include "runtime/store/hash.hpp"
 
 namespace tuned {
+namespace {
+
+std::uint64_t short_hash(std::string_view bytes) {
+  constexpr int hexadecimal = 16;
+  const std::string hash = runtime::hash_bytes(bytes);
+  return std::stoull(hash.substr(0, 2 * sizeof(std::uint64_t)), nullptr, hexadecimal);
+}
+
+}  // namespace
 
 std::string runtime::demangle(const char* name) {
   const std::unique_ptr<char, void (*)(void*)> plain(
@@ -29,9 +39,18 @@ std::string runtime::describe(const detail::MethodName& method) {
 }
 
 std::uint64_t detail::method_id(const MethodName& name) {
-  constexpr int hexadecimal = 16;
-  const std::string hash = runtime::hash_bytes(std::string(name.member) + ' ' + name.type);
-  return std::stoull(hash.substr(0, 2 * sizeof(std::uint64_t)), nullptr, hexadecimal);
+  return short_hash(std::string(name.member) + ' ' + name.type);
+}
+
+std::uint64_t detail::shape_id(std::string_view shape) { return short_hash(shape) | 1U; }
+
+std::uint64_t detail::build_id(const void* address) {
+  for (const runtime::LoadedObject& object : runtime::loaded_objects()) {
+    if (!object.holds(reinterpret_cast<std::uintptr_t>(address))) continue;
+    const std::string_view note = object.build_id_note();
+    return note.empty() ? 0 : short_hash(note);
+  }
+  return 0;
 }
 
 }  // namespace tuned

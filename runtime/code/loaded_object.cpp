@@ -101,6 +101,21 @@ bool LoadedObject::has_code_at(std::uintptr_t address) const {
   });
 }
 
+bool LoadedObject::holds(std::uintptr_t address) const {
+  return std::ranges::any_of(segments, [&](const Segment& segment) {
+    return segment.p_type == PT_LOAD && address - base - segment.p_vaddr < segment.p_memsz;
+  });
+}
+
+std::string_view LoadedObject::build_id_note() const {
+  for (const Segment& segment : segments) {
+    if (segment.p_type == PT_NOTE && holds_build_id(memory_of(*this, segment))) {
+      return memory_of(*this, segment);
+    }
+  }
+  return {};
+}
+
 std::vector<LoadedObject> loaded_objects() {
   std::vector<LoadedObject> objects;
   ::dl_iterate_phdr(

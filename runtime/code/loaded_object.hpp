@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "net/fd.hpp"
@@ -19,6 +20,9 @@ struct LoadedObject {
   /// The last part of its path; for the program, that of its file.
   [[nodiscard]] std::string name() const;
   [[nodiscard]] bool has_code_at(std::uintptr_t address) const;
+  [[nodiscard]] bool holds(std::uintptr_t address) const;
+  /// The segment of notes that has its build id. Empty where it has none.
+  [[nodiscard]] std::string_view build_id_note() const;
 };
 
 /// In the order of loading, the program first.

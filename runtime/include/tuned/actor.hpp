@@ -55,10 +55,10 @@ class Actor {
   Future<detail::MethodResult<Method>> call(Args&&... args) const {
     if constexpr (detail::check_call<T, Method, Args...>()) {
       detail::ActorHandle& actor = detail::use(handle_, "Actor");
-      return Future<detail::MethodResult<Method>>(
-          detail::call_actor(actor, detail::id_of<Method>(),
-                             detail::encode_arguments(detail::MethodParameters<Method>{},
-                                                      std::forward<Args>(args)...)));
+      return Future<detail::MethodResult<Method>>(detail::call_actor(
+          actor, detail::id_of<Method>(),
+          detail::encode_arguments(detail::MethodParameters<Method>{}, std::forward<Args>(args)...),
+          detail::this_build(), &detail::method_shape<Method>));
     } else {
       detail::refused();
     }

@@ -44,6 +44,7 @@ struct ActorInfo {
   int restarts = 0;  ///< So far.
   bool detached = false;
   std::string user{};
+  int pid = 0;  ///< Of its process on its node, while it is alive.
 };
 
 struct GroupInfo {

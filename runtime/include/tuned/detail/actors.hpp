@@ -153,6 +153,23 @@ template <auto Member>
   return id;
 }
 
+template <class Result, class... Parameters>
+[[gnu::visibility("hidden")]] std::uint64_t shape_of(List<Parameters...> /*parameters*/) {
+  static const std::uint64_t id =
+      shape_id(shape_of_all(List<typename SlotFor<Parameters>::Stored..., Result>{}));
+  return id;
+}
+
+template <auto Member>
+[[gnu::visibility("hidden")]] std::uint64_t method_shape() {
+  return shape_of<MethodResult<Member>>(MethodParameters<Member>{});
+}
+
+[[gnu::visibility("hidden")]] inline std::uint64_t this_build() {
+  static const std::uint64_t id = build_id(&id);
+  return id;
+}
+
 template <class T, auto Member>
 [[gnu::visibility("hidden")]] void method_entry(void* self, std::string_view arguments,
                                                 Sink& result) {
@@ -169,7 +186,7 @@ template <class T, auto Member>
 
 template <class T, auto... Members>
 [[gnu::visibility("hidden")]] std::vector<Method> methods_of(Methods<Members...> /*methods*/) {
-  return {Method{name_of<Members>(), &method_entry<T, Members>}...};
+  return {Method{name_of<Members>(), &method_entry<T, Members>, &method_shape<Members>}...};
 }
 
 template <class T, class Parameters>

@@ -117,6 +117,19 @@ class Writer : public cereal::OutputArchive<Writer> {
   std::map<std::pair<std::shared_ptr<const void>, std::type_index>, std::uint64_t> shared_;
 };
 
+/// Describes, in a text, what a type consists of once it is encoded. See shapes.hpp.
+struct Shape {
+  /// The next bool or length of the made-up input. All other numbers in it are 0.
+  bool next_flag() { return flags_to_set > 0 && flags_to_set-- > 0; }
+
+  std::string text;
+  std::vector<std::type_index> enclosing;
+  int flags_to_set = 0;
+};
+
+template <class T>
+void add_shape(Shape& shape);
+
 /// Never reads past its bytes, and believes no count that they could not hold.
 class Reader : public cereal::InputArchive<Reader> {
  public:
@@ -127,6 +140,8 @@ class Reader : public cereal::InputArchive<Reader> {
 
   Reader(std::string_view bytes, Connection* connection)
       : InputArchive(this), rest_(bytes), connection_(connection) {}
+  /// Reads made-up input, and adds to `shape` what it is asked for.
+  explicit Reader(Shape& shape) : InputArchive(this), connection_(nullptr), shape_(&shape) {}
 
   template <class... Values>
   Reader& operator()(Values&&... values) {
@@ -173,6 +188,8 @@ class Reader : public cereal::InputArchive<Reader> {
 
   [[nodiscard]] std::size_t bytes_left() const { return rest_.size(); }
   [[nodiscard]] Connection* connection() const { return connection_; }
+  /// Null unless the input is made up.
+  [[nodiscard]] Shape* shape() const { return shape_; }
   /// The shared objects so far, in the order in which the Writer numbered them.
   [[nodiscard]] std::vector<Shared>& shared() { return shared_; }
 
@@ -183,15 +200,33 @@ class Reader : public cereal::InputArchive<Reader> {
       InputArchive::operator()(value);
     } else if constexpr (check_use<T, Use::read>()) {
       if constexpr (HasCodec<T>) {
+        if (shape_ != nullptr) [[unlikely]] {
+          return make_up(value);
+        }
         Codec<T>::read(*this, value);
       } else {
+        if constexpr (requires { cereal::detail::Version<T>::registerVersion(); }) {
+          if (shape_ != nullptr)
+            shape_->text += std::to_string(cereal::detail::Version<T>::version);
+        }
         InputArchive::operator()(value);
       }
     }
   }
 
+  template <class T>
+  void make_up([[maybe_unused]] T& value) {
+    add_shape<T>(*shape_);
+    if constexpr (std::is_same_v<T, bool>) {
+      value = shape_->next_flag();
+    } else if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
+      value = T();
+    }
+  }
+
   std::string_view rest_;
   Connection* connection_;
+  Shape* shape_ = nullptr;
   std::vector<Shared> shared_;
 };
 
@@ -206,7 +241,7 @@ void CEREAL_SAVE_FUNCTION_NAME(Writer& writer, const T& number) {
 template <class T>
   requires std::is_arithmetic_v<T>
 void CEREAL_LOAD_FUNCTION_NAME(Reader& reader, T& number) {
-  Codec<T>::read(reader, number);
+  reader(number);
 }
 
 template <class Char, class Traits, class Allocator>
@@ -234,7 +269,10 @@ void CEREAL_SAVE_FUNCTION_NAME(Writer& writer, const cereal::SizeTag<T>& tag) {
 }
 template <class T>
 void CEREAL_LOAD_FUNCTION_NAME(Reader& reader, cereal::SizeTag<T>& tag) {
-  tag.size = static_cast<std::remove_reference_t<T>>(reader.read_count());
+  Shape* shape = reader.shape();
+  if (shape != nullptr) shape->text += "count ";
+  tag.size = static_cast<std::remove_reference_t<T>>(
+      shape != nullptr ? static_cast<std::size_t>(shape->next_flag()) : reader.read_count());
 }
 
 template <class T>
@@ -243,7 +281,9 @@ void CEREAL_SAVE_FUNCTION_NAME(Writer& writer, const cereal::BinaryData<T>& bloc
 }
 template <class T>
 void CEREAL_LOAD_FUNCTION_NAME(Reader& reader, cereal::BinaryData<T>& block) {
-  reader.read_bytes(block.data, block.size);
+  if (reader.shape() == nullptr) return reader.read_bytes(block.data, block.size);
+  reader.shape()->text.append(std::to_string(block.size)).append(" bytes ");
+  if (block.size != 0) std::memset(static_cast<void*>(block.data), 0, block.size);
 }
 
 }  // namespace tuned::detail

@@ -59,9 +59,13 @@ struct MethodName {
   const char* type;    ///< typeid(M).name(), which adds the result.
 };
 
+/// Equal in two builds where a method's arguments and result are encoded alike. Never 0.
+using ShapeFunction = std::uint64_t (*)();
+
 struct Method {
   MethodName name;
   MethodEntry entry;
+  ShapeFunction shape;
 };
 
 struct ActorInstance {
@@ -72,6 +76,9 @@ using ActorEntry = ActorInstance (*)(std::string_view arguments);
 
 /// The same in every program with the same declaration.
 [[nodiscard]] std::uint64_t method_id(const MethodName& name);
+[[nodiscard]] std::uint64_t shape_id(std::string_view shape);
+/// Stands for the build of the program or library that holds `address`. 0 where that is unknown.
+[[nodiscard]] std::uint64_t build_id(const void* address);
 
 // Starting work. `type` is typeid(T).name().
 
@@ -86,8 +93,10 @@ using ActorEntry = ActorInstance (*)(std::string_view arguments);
 [[nodiscard]] std::shared_ptr<ActorHandle> find_actor(const Context& context, std::string_view name,
                                                       const char* type,
                                                       std::span<const MethodName> methods);
+/// Where `build` is not the actor's, the actor compares `shape` with its own.
 [[nodiscard]] std::shared_ptr<Outcome> call_actor(ActorHandle& actor, std::uint64_t method,
-                                                  std::string arguments);
+                                                  std::string arguments, std::uint64_t build,
+                                                  ShapeFunction shape);
 void kill_actor(ActorHandle& actor);
 
 // Outcomes.

@@ -34,10 +34,14 @@ struct Access {
                   " is empty: it was default-constructed or moved from. Assign one to it first.");
 }
 
-/// What a handle of the public class `type` points to. Throws for an empty one.
+/// Throws in a forked child, which shares its parent's links and lacks its threads.
+void check_not_forked();
+
+/// What a handle of the public class `type` points to. Throws for an empty or an inherited one.
 template <class State>
 State& use(const std::shared_ptr<State>& state, const char* type) {
   if (state == nullptr) throw_empty(type);
+  check_not_forked();
   return *state;
 }
 

@@ -57,15 +57,18 @@ struct StructCodec {
     } else if constexpr (members == 7) {
       auto& [a, b, c, d, e, f, g] = value;
       archive(a, b, c, d, e, f, g);
-    } else {
-      static_assert(members == 8);
+    } else if constexpr (members == 8) {
       auto& [a, b, c, d, e, f, g, h] = value;
       archive(a, b, c, d, e, f, g, h);
+    } else {
+      static_assert(members == 9);
+      auto& [a, b, c, d, e, f, g, h, i] = value;
+      archive(a, b, c, d, e, f, g, h, i);
     }
   }
 };
 template <>
-struct Codec<ActorInfo> : StructCodec<ActorInfo, 8> {};
+struct Codec<ActorInfo> : StructCodec<ActorInfo, 9> {};
 template <>
 struct Codec<ActorOptions> : StructCodec<ActorOptions, 7> {};
 template <>

@@ -10,6 +10,7 @@
 #include <tuned/detail/bridge.hpp>
 #include <tuned/detail/container_codecs.hpp>
 #include <tuned/detail/own_codecs.hpp>
+#include <tuned/detail/shapes.hpp>
 #include <tuned/detail/value_codecs.hpp>
 
 namespace tuned::detail {

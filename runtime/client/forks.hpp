@@ -1,0 +1,11 @@
+#pragma once
+
+namespace tuned::runtime {
+
+/// Marks this process as the one that its links belong to. Not for a forked child of such a one.
+void claim_links();
+
+/// True in a child that was forked after claim_links(). It costs no system call.
+[[nodiscard]] bool is_forked_child();
+
+}  // namespace tuned::runtime
