@@ -20,6 +20,8 @@ struct CloseReason {
     refused_key,
     /// The other side hung up in the handshake: so does a forwarded port with nothing behind it.
     likely_refused_key,
+    /// The direct way has fallen silent, though both hosts reach the relay. A new link goes there.
+    cut,
     /// The other side has as many links of our user as it allows.
     over_limit,
   };

@@ -76,6 +76,8 @@ struct Endpoint {
   Key public_key;
   /// The Listener of a Switchboard, through which to reach it where no direct link can be made.
   std::shared_ptr<const Endpoint> relay{};
+  /// The key of a listener on its host that answers the relay at once, where it may itself be busy.
+  Key witness{};
 };
 
 /// So many frames through a socket cost about as much as setting up shared memory.

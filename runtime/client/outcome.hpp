@@ -11,6 +11,10 @@
 
 #include "runtime/proto/worker.pb.h"
 
+namespace tuned::proto {
+class Blocked;
+}
+
 namespace tuned::runtime {
 
 class Waiter;
@@ -29,6 +33,8 @@ class Source {
   [[nodiscard]] virtual bool is_in_doubt(const detail::Outcome& /*outcome*/) { return false; }
   /// The id of the actor that does the work, if one does.
   [[nodiscard]] virtual std::string actor() const { return {}; }
+  /// Adds what has to make progress for its outcomes to end. False where that is not known.
+  [[nodiscard]] virtual bool add_awaited(proto::Blocked& /*blocked*/) const { return false; }
 };
 
 }  // namespace tuned::runtime
