@@ -32,12 +32,12 @@ class ActorHandle {
 
 std::shared_ptr<ActorHandle> spawn_actor(const Context& context, const ActorOptions& options,
                                          const char* type, std::span<const MethodName> methods,
-                                         ActorEntry entry, std::string arguments) {
+                                         ActorEntry entry, Encoded arguments) {
   Connection& connection = *context.connection;
   const std::string id = net::random_id();
   proto::ToHead message;
   proto::Spawn& spawn = *message.mutable_spawn() =
-      runtime::spawn_message(context, options, type, methods, entry, std::move(arguments));
+      runtime::spawn_message(context, options, type, methods, entry, std::move(arguments.bytes));
   spawn.set_id(id);
   if (options.detached) runtime::keep_for_detached(connection, spawn);
   const std::string label = spawn.demand().label();
@@ -67,16 +67,16 @@ std::shared_ptr<ActorHandle> find_actor(const Context& context, std::string_view
   return std::make_shared<ActorHandle>(connection, id, runtime::actor_label(type, name));
 }
 
-std::shared_ptr<Outcome> call_actor(ActorHandle& actor, std::uint64_t method, std::string arguments,
+std::shared_ptr<Outcome> call_actor(ActorHandle& actor, std::uint64_t method, Encoded arguments,
                                     std::uint64_t /*build*/, ShapeFunction /*shape*/) {
-  runtime::check_arguments(arguments);
+  runtime::check_arguments(arguments.bytes);
   Connection::Lock lock = actor.lock();
   while (const std::shared_ptr<Outcome> oldest = actor.channel().congestion()) {
     lock.unlock();
     await_all(std::array{oldest.get()}, {});
     lock.lock();
   }
-  std::shared_ptr<Outcome> outcome = actor.channel().call(method, std::move(arguments));
+  std::shared_ptr<Outcome> outcome = actor.channel().call(method, std::move(arguments.bytes));
   lock.unlock();
   actor.channel().connection().keep_up();
   return outcome;
@@ -87,6 +87,8 @@ void kill_actor(ActorHandle& actor) {
   message.mutable_kill_actor()->set_id(actor.channel().actor());
   actor.channel().connection().head().ask(std::move(message));
 }
+
+void hold_handle(ActorHandle& /*handle*/, Holds& /*holds*/) {}
 
 std::string export_handle(ActorHandle& actor) {
   const Connection::Lock lock = actor.lock();

@@ -37,6 +37,8 @@ void GroupHandle::remove() {
   connection_.head().tell(message);
 }
 
+void hold_handle(GroupHandle& /*handle*/, Holds& /*holds*/) {}
+
 std::string export_handle(GroupHandle& group) {
   group.disown();
   return group.id();

@@ -169,6 +169,8 @@ const void* object_value(ObjectHandle& object,
   return object.value(decode);
 }
 
+void hold_handle(ObjectHandle& /*handle*/, Holds& /*holds*/) {}
+
 std::string export_handle(ObjectHandle& object) { return object.exported(); }
 
 std::shared_ptr<ObjectHandle> import_object(Connection* connection, std::string_view bytes) {

@@ -28,12 +28,12 @@ class PoolHandle {
 
 std::shared_ptr<PoolHandle> spawn_pool(const Context& context, const PoolOptions& options,
                                        const char* type, std::span<const MethodName> methods,
-                                       ActorEntry entry, std::string arguments) {
+                                       ActorEntry entry, Encoded arguments) {
   runtime::PoolSizes sizes(options);
   const ActorOptions each{.resources = options.resources, .env = options.env};
   auto handle = std::make_shared<PoolHandle>(std::make_shared<runtime::PoolChannel>(
       *context.connection, options, std::move(sizes),
-      runtime::spawn_message(context, each, type, methods, entry, std::move(arguments))));
+      runtime::spawn_message(context, each, type, methods, entry, std::move(arguments.bytes))));
   Connection::Lock lock = handle->lock();
   const std::shared_ptr<Outcome> opening = handle->channel().open();
   lock.unlock();
@@ -41,15 +41,15 @@ std::shared_ptr<PoolHandle> spawn_pool(const Context& context, const PoolOptions
   return handle;
 }
 
-std::shared_ptr<Outcome> call_pool(PoolHandle& pool, std::uint64_t method, std::string arguments) {
-  runtime::check_arguments(arguments);
+std::shared_ptr<Outcome> call_pool(PoolHandle& pool, std::uint64_t method, Encoded arguments) {
+  runtime::check_arguments(arguments.bytes);
   Connection::Lock lock = pool.lock();
   while (const std::shared_ptr<Outcome> room = pool.channel().congestion()) {
     lock.unlock();
     await(*room, {});
     lock.lock();
   }
-  return pool.channel().call(method, std::move(arguments));
+  return pool.channel().call(method, std::move(arguments.bytes));
 }
 
 std::vector<PoolNode> nodes_of(PoolHandle& pool) {

@@ -235,12 +235,12 @@ void TaskQueue::give_back_idle() {
 
 std::shared_ptr<detail::Outcome> detail::submit_task(const Context& context,
                                                      const TaskOptions& options, TaskEntry entry,
-                                                     AnyFunction target, std::string arguments) {
+                                                     AnyFunction target, Encoded arguments) {
   if (options.max_retries < 0) {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("max_retries must be 0 or more, but is {}.", options.max_retries));
   }
-  runtime::check_arguments(arguments);
+  runtime::check_arguments(arguments.bytes);
   Connection& connection = *context.connection;
   std::shared_ptr<const runtime::TaskShape> shape =
       connection.task_shapes().of(context, options, entry, target);
@@ -253,7 +253,7 @@ std::shared_ptr<detail::Outcome> detail::submit_task(const Context& context,
     const std::shared_ptr<runtime::TaskQueue> queue = listed;
     const std::shared_ptr<Outcome> oldest = queue->congestion();
     if (!oldest) {
-      return queue->submit({std::move(shape), std::move(arguments), options.max_retries,
+      return queue->submit({std::move(shape), std::move(arguments.bytes), options.max_retries,
                             runtime::group_of(options.placement)});
     }
     lock.unlock();

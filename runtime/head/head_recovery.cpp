@@ -106,6 +106,7 @@ void Head::recover(JournalEntry& entry) {
     case JournalEntry::kTunnel:
       return forwarding_.recover(entry.tunnel().id(), recovered_peer(entry.tunnel().dialler()).id,
                                  recovered_peer(entry.tunnel().listener()).id);
+    case JournalEntry::kReference:
     case JournalEntry::KIND_NOT_SET:
       throw std::runtime_error("an entry is of no known kind");
   }

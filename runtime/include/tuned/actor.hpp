@@ -36,8 +36,8 @@ struct Methods {};
 /// A handle to an object of class `T` in a process of its own, from Cluster::spawn() or find().
 /// Cheap to copy, and safe to use from any thread. It can be an argument, a result or part of one.
 ///
-/// An actor ends with kill() or with the scope that made it. One that has no name and was never
-/// sent to another process also ends once its last handle is gone and its calls are done.
+/// An actor ends with kill() or with the scope that made it. One that has no name also ends once
+/// its last handle, in any process, is gone and its calls are done.
 template <class T>
 class Actor {
  public:

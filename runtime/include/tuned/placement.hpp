@@ -30,8 +30,8 @@ struct GroupOptions {
 /// Bundles of resources, reserved all together or not at all, by Cluster::reserve(). Work uses them
 /// by naming the group in its Placement. Cheap to copy, and safe to use from any thread.
 ///
-/// A group ends with remove() or with the scope that made it. One that has no name and was never
-/// sent to another process also ends with its last handle.
+/// A group ends with remove() or with the scope that made it. One that has no name also ends once
+/// its last handle, in any process, is gone and nothing runs in it.
 class PlacementGroup {
  public:
   /// An empty handle. It can travel, but using it throws `invalid_argument`.

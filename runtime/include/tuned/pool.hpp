@@ -61,9 +61,9 @@ class PoolHandle;  ///< What a Pool is.
 [[nodiscard]] std::shared_ptr<PoolHandle> spawn_pool(const Context& context,
                                                      const PoolOptions& options, const char* type,
                                                      std::span<const MethodName> methods,
-                                                     ActorEntry entry, std::string arguments);
+                                                     ActorEntry entry, Encoded arguments);
 [[nodiscard]] std::shared_ptr<Outcome> call_pool(PoolHandle& pool, std::uint64_t method,
-                                                 std::string arguments);
+                                                 Encoded arguments);
 [[nodiscard]] std::vector<PoolNode> nodes_of(PoolHandle& pool);
 void kill_pool(PoolHandle& pool);
 

@@ -14,8 +14,7 @@ namespace tuned {
 /// it. Pass it where a remote function takes `const T&` or `T`, and the worker gets the value;
 /// where it takes `Ref<T>`, it gets the handle. Cheap to copy, and safe to use from any thread.
 ///
-/// The value is freed with its last handle or, once a handle has been sent to another process, when
-/// the scope that made it ends.
+/// The value is freed with its last handle, in whichever process or other value that is.
 template <class T>
 class Ref {
  public:

@@ -39,7 +39,7 @@ detail::ActorInstance construct(Args&&... args) {
 template <auto Member, class... Args>
 auto call(const detail::ActorInstance& actor, Args&&... args) {
   detail::StringSink sink;
-  const std::string arguments =
+  const detail::Encoded arguments =
       detail::encode_arguments(detail::MethodParameters<Member>{}, std::forward<Args>(args)...);
   for (const detail::Method& method : actor.methods) {
     if (detail::method_id(method.name) == detail::id_of<Member>()) {

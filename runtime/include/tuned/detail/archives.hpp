@@ -83,6 +83,12 @@ class Writer : public cereal::OutputArchive<Writer> {
     write_bytes(text.data(), text.size());
   }
 
+  template <class Handle>
+  void write_handle(Handle& handle) {
+    hold_handle(handle, sink_->holds());
+    write_text(export_handle(handle));
+  }
+
   /// One of a counted sequence. Each takes at least a byte, so that a count can be checked.
   template <class... Values>
   void write_element(const Values&... values) {

@@ -138,14 +138,14 @@ constexpr void explain_no_fit() {
 }
 
 template <class... Parameters, class... Args>
-std::string encode_arguments(List<Parameters...> /*parameters*/, Args&&... arguments) {
+Encoded encode_arguments(List<Parameters...> /*parameters*/, Args&&... arguments) {
   if constexpr (sizeof...(Parameters) == 0) {
     return {};
   } else {
     StringSink sink;
     Writer writer(sink);
     (write_argument<Parameters>(writer, std::forward<Args>(arguments)), ...);
-    return sink.take();
+    return sink.take_all();
   }
 }
 

@@ -25,6 +25,17 @@ class Outcome;       ///< What a Future waits for.
 class ActorHandle;   ///< What an Actor is.
 class ObjectHandle;  ///< What a Ref is.
 class GroupHandle;   ///< What a PlacementGroup is.
+class Hold;          ///< Keeps an object, an actor or a group from being freed.
+
+using Holds = std::vector<std::shared_ptr<const Hold>>;
+
+/// Values as bytes, with what keeps the handles in those bytes good.
+struct Encoded {
+  operator std::string_view() const { return bytes; }  // NOLINT(*-explicit-*)
+
+  std::string bytes;
+  Holds holds{};
+};
 
 /// Takes the bytes of values as they are encoded.
 class Sink {
@@ -34,6 +45,11 @@ class Sink {
   Sink& operator=(const Sink&) = delete;
   virtual ~Sink() = default;
   virtual void write(const void* data, std::size_t size) = 0;
+  /// For the handles among those bytes.
+  [[nodiscard]] Holds& holds() { return holds_; }
+
+ private:
+  Holds holds_;
 };
 
 class StringSink final : public Sink {
@@ -42,6 +58,7 @@ class StringSink final : public Sink {
     bytes_.append(static_cast<const char*>(data), size);
   }
   [[nodiscard]] std::string take() { return std::move(bytes_); }
+  [[nodiscard]] Encoded take_all() { return {take(), std::move(holds())}; }
 
  private:
   std::string bytes_;
@@ -84,18 +101,18 @@ using ActorEntry = ActorInstance (*)(std::string_view arguments);
 
 [[nodiscard]] std::shared_ptr<Outcome> submit_task(const Context& context,
                                                    const TaskOptions& options, TaskEntry entry,
-                                                   AnyFunction target, std::string arguments);
+                                                   AnyFunction target, Encoded arguments);
 [[nodiscard]] std::shared_ptr<ActorHandle> spawn_actor(const Context& context,
                                                        const ActorOptions& options,
                                                        const char* type,
                                                        std::span<const MethodName> methods,
-                                                       ActorEntry entry, std::string arguments);
+                                                       ActorEntry entry, Encoded arguments);
 [[nodiscard]] std::shared_ptr<ActorHandle> find_actor(const Context& context, std::string_view name,
                                                       const char* type,
                                                       std::span<const MethodName> methods);
 /// Where `build` is not the actor's, the actor compares `shape` with its own.
 [[nodiscard]] std::shared_ptr<Outcome> call_actor(ActorHandle& actor, std::uint64_t method,
-                                                  std::string arguments, std::uint64_t build,
+                                                  Encoded arguments, std::uint64_t build,
                                                   ShapeFunction shape);
 void kill_actor(ActorHandle& actor);
 
@@ -125,12 +142,15 @@ bool cancel(Outcome& outcome);
                                        std::shared_ptr<const void> (*decode)(std::string_view,
                                                                              Connection*));
 
-// Handles inside values. An exported thing lives until its scope ends. A null connection stands
-// for the cluster that this process belongs to.
+// Handles inside values. The bytes of one stay good while it lives, or what hold_handle() has
+// added. A null connection stands for the cluster that this process belongs to.
 
 [[nodiscard]] std::string export_handle(ActorHandle& actor);
 [[nodiscard]] std::string export_handle(ObjectHandle& object);
 [[nodiscard]] std::string export_handle(GroupHandle& group);
+void hold_handle(ActorHandle& actor, Holds& holds);
+void hold_handle(ObjectHandle& object, Holds& holds);
+void hold_handle(GroupHandle& group, Holds& holds);
 [[nodiscard]] std::shared_ptr<ActorHandle> import_actor(Connection*, std::string_view bytes);
 [[nodiscard]] std::shared_ptr<ObjectHandle> import_object(Connection*, std::string_view bytes);
 [[nodiscard]] std::shared_ptr<GroupHandle> import_group(Connection*, std::string_view bytes);

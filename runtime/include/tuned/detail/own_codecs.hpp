@@ -23,7 +23,7 @@ struct HandleCodec {
   static void write(Writer& writer, const Handle& handle) {
     const auto& state = Access::of(handle);
     writer(state != nullptr);
-    if (state != nullptr) writer.write_text(export_handle(*state));
+    if (state != nullptr) writer.write_handle(*state);
   }
   static void read(Reader& reader, Handle& handle) {
     handle = read_flag(reader) ? Handle(import_handle(reader.connection(), reader.read_text()))

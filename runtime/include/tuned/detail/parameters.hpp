@@ -172,7 +172,7 @@ void write_argument(Writer& writer, Arg&& argument) {
   using Value = std::remove_cvref_t<Parameter>;
   if constexpr (StandsFor<Arg, Parameter>) {
     writer(true);
-    writer.write_text(export_handle(use(Access::of(argument), "Ref")));
+    writer.write_handle(use(Access::of(argument), "Ref"));
   } else if constexpr (IsRef<Arg> && !Converts<Arg, Parameter>) {
     write_argument<Parameter>(writer, argument.get());
   } else if constexpr (std::is_arithmetic_v<Value>) {

@@ -24,8 +24,9 @@ using TrialEntry = void (*)(Trial& trial, tuned::detail::AnyFunction target,
 struct SharedValue {
   std::shared_ptr<const std::string> bytes;  ///< Null for a Ref.
   Object object;                             ///< A Ref's.
-  bool is_data = true;  ///< False for a handle, which differs from one run to the next.
-  std::string name{};   ///< In messages, as a plural. Empty: it goes by its position.
+  bool is_data = true;           ///< False for a handle, which differs from one run to the next.
+  std::string name{};            ///< In messages, as a plural. Empty: it goes by its position.
+  tuned::detail::Holds holds{};  ///< For the handles in `bytes`.
 };
 
 struct Recipe {

@@ -47,7 +47,10 @@ SharedValue share(const Shared& shared) {
   } else if constexpr (std::same_as<Stored<Shared>, Shared>) {
     tuned::detail::StringSink sink;
     tuned::detail::encode(sink, shared);
-    return {std::make_shared<const std::string>(sink.take()), nullptr, !is_handle<Shared>};
+    return {.bytes = std::make_shared<const std::string>(sink.take()),
+            .object = nullptr,
+            .is_data = !is_handle<Shared>,
+            .holds = std::move(sink.holds())};
   } else if constexpr (std::is_class_v<Shared>) {
     return detail::share(Stored<Shared>(shared.begin(), shared.end()));
   } else {
