@@ -44,19 +44,21 @@ void ActorChannel::disown() {
   if (group_) static_cast<void>(detail::export_handle(*std::exchange(group_, {})));
 }
 
-std::shared_ptr<detail::Outcome> ActorChannel::call(std::uint64_t method, std::string arguments) {
+std::shared_ptr<detail::Outcome> ActorChannel::call(std::uint64_t method, std::string arguments,
+                                                    std::uint64_t shape) {
   auto outcome = std::make_shared<detail::Outcome>(connection_, weak_from_this());
-  call(method, std::move(arguments), outcome);
+  call(method, std::move(arguments), outcome, shape);
   return outcome;
 }
 
 void ActorChannel::call(std::uint64_t method, std::string arguments,
-                        std::shared_ptr<detail::Outcome> outcome) {
+                        std::shared_ptr<detail::Outcome> outcome, std::uint64_t shape) {
   if (dead_) return outcome->fail(*dead_);
   open_bytes_ += arguments.size();
   proto::Call& call = unsent_.emplace_back(Unsent{.outcome = std::move(outcome)}).call;
   call.set_id(connection_.next_call_id());
   call.set_method(method);
+  call.set_shape(shape);
   call.set_arguments(std::move(arguments));
   send_unsent();
 }

@@ -31,9 +31,12 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   /// Leaves it to its scope, since others may use it.
   void disown();
 
-  [[nodiscard]] std::shared_ptr<detail::Outcome> call(std::uint64_t method, std::string arguments);
+  /// `shape` is as in proto::Call.
+  [[nodiscard]] std::shared_ptr<detail::Outcome> call(std::uint64_t method, std::string arguments,
+                                                      std::uint64_t shape);
   /// The same, for a call that has its outcome already.
-  void call(std::uint64_t method, std::string arguments, std::shared_ptr<detail::Outcome> outcome);
+  void call(std::uint64_t method, std::string arguments, std::shared_ptr<detail::Outcome> outcome,
+            std::uint64_t shape = 0);
   /// Whether a call would be sent at once. Once that is false, `reachable` says when it is true.
   [[nodiscard]] bool can_send() const { return place_ && (!line_ || line_->link->is_open()); }
   void follow(Follower follower) { follower_ = std::move(follower); }

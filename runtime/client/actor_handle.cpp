@@ -11,7 +11,8 @@ namespace tuned::detail {
 
 class ActorHandle {
  public:
-  ActorHandle(Connection& connection, const std::string& id, std::string label) {
+  ActorHandle(Connection& connection, const std::string& id, std::string label, std::uint64_t build)
+      : build_(build) {
     const Connection::Lock lock = connection.lock();
     channel_ = runtime::ActorChannel::open(connection, id, std::move(label));
   }
@@ -25,8 +26,11 @@ class ActorHandle {
 
   [[nodiscard]] Connection::Lock lock() const { return channel_->connection().lock(); }
   [[nodiscard]] runtime::ActorChannel& channel() const { return *channel_; }
+  /// As in proto::Spawn.
+  [[nodiscard]] std::uint64_t build() const { return build_; }
 
  private:
+  std::uint64_t build_;
   std::shared_ptr<runtime::ActorChannel> channel_;
 };
 
@@ -41,9 +45,10 @@ std::shared_ptr<ActorHandle> spawn_actor(const Context& context, const ActorOpti
   spawn.set_id(id);
   if (options.detached) runtime::keep_for_detached(connection, spawn);
   const std::string label = spawn.demand().label();
+  const std::uint64_t build = spawn.build();
 
   connection.head().ask(std::move(message));
-  auto handle = std::make_shared<ActorHandle>(connection, id, label);
+  auto handle = std::make_shared<ActorHandle>(connection, id, label, build);
   const Connection::Lock lock = handle->lock();
   handle->channel().own(runtime::group_of(options.placement));
   if (!options.name.empty()) handle->channel().disown();
@@ -63,12 +68,15 @@ std::shared_ptr<ActorHandle> find_actor(const Context& context, std::string_view
     wanted.set_id(method_id(method));
     wanted.set_text(runtime::describe(method));
   }
-  const std::string id = connection.head().ask(std::move(message)).actor();
-  return std::make_shared<ActorHandle>(connection, id, runtime::actor_label(type, name));
+  const proto::Reply reply = connection.head().ask(std::move(message));
+  return std::make_shared<ActorHandle>(connection, reply.actor(), runtime::actor_label(type, name),
+                                       reply.actor_build());
 }
 
 std::shared_ptr<Outcome> call_actor(ActorHandle& actor, std::uint64_t method, Encoded arguments,
-                                    std::uint64_t /*build*/, ShapeFunction /*shape*/) {
+                                    std::uint64_t build, ShapeFunction shape) {
+  // Finding a shape runs the user's functions on made-up input, so one build does without.
+  const std::uint64_t to_compare = build != 0 && build == actor.build() ? 0 : shape();
   runtime::check_arguments(arguments.bytes);
   Connection::Lock lock = actor.lock();
   while (const std::shared_ptr<Outcome> oldest = actor.channel().congestion()) {
@@ -76,7 +84,8 @@ std::shared_ptr<Outcome> call_actor(ActorHandle& actor, std::uint64_t method, En
     await_all(std::array{oldest.get()}, {});
     lock.lock();
   }
-  std::shared_ptr<Outcome> outcome = actor.channel().call(method, std::move(arguments.bytes));
+  std::shared_ptr<Outcome> outcome =
+      actor.channel().call(method, std::move(arguments.bytes), to_compare);
   lock.unlock();
   actor.channel().connection().keep_up();
   return outcome;
@@ -96,6 +105,7 @@ std::string export_handle(ActorHandle& actor) {
   proto::ActorRef ref;
   ref.set_id(actor.channel().actor());
   ref.set_label(actor.channel().label());
+  ref.set_build(actor.build());
   return ref.SerializeAsString();
 }
 
@@ -104,7 +114,7 @@ std::shared_ptr<ActorHandle> import_actor(Connection* connection, std::string_vi
   if (!runtime::parse(bytes, ref)) {
     throw Error(ErrorCode::invalid_argument, "an actor's handle cannot be read.");
   }
-  return std::make_shared<ActorHandle>(or_own(connection), ref.id(), ref.label());
+  return std::make_shared<ActorHandle>(or_own(connection), ref.id(), ref.label(), ref.build());
 }
 
 }  // namespace tuned::detail

@@ -4,9 +4,11 @@
 #include <tuned/cluster.hpp>
 
 #include "runtime/client/actor_channel.hpp"
+#include "runtime/client/forks.hpp"
 #include "runtime/client/open_work.hpp"
 #include "runtime/client/pool_channel.hpp"
 #include "runtime/client/private_cluster.hpp"
+#include "runtime/client/task_queue.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/remote/ticket.hpp"
 
@@ -36,8 +38,8 @@ class Memberships {
   }
 
   std::shared_ptr<const Context> own() {
+    detail::check_not_forked();
     const std::lock_guard lock(mutex_);
-    check_not_forked();
     if (runtime::ThisWorker* worker = runtime::ThisWorker::get()) {
       if (!as_worker_) {
         as_worker_ = std::make_shared<const Context>(Context{
@@ -56,8 +58,8 @@ class Memberships {
 
   std::shared_ptr<const Context> by_ticket(const std::filesystem::path& path) {
     const runtime::Ticket ticket = runtime::Ticket::read(path);
+    detail::check_not_forked();
     const std::lock_guard lock(mutex_);
-    check_not_forked();
     for (const Job& job : jobs_) {
       if (job.key == ticket.keys.public_key && job.context->connection->head().is_open()) {
         return job.context;
@@ -73,6 +75,8 @@ class Memberships {
   }
 
  private:
+  Memberships() { runtime::claim_links(); }
+
   struct Job {
     net::Key key;
     std::shared_ptr<const Context> context;
@@ -88,21 +92,13 @@ class Memberships {
   }
 
   void leave_all() {
-    if (::getpid() != process_) return;
+    if (runtime::is_forked_child()) return;
     const std::lock_guard lock(mutex_);
     ended_ = true;
     for (const Job& job : jobs_) job.context->connection->leave();
     private_.reset();
   }
 
-  void check_not_forked() const {
-    if (::getpid() == process_) return;
-    throw Error(ErrorCode::invalid_argument,
-                "this process was forked from one that had connected, and lacks its threads. Fork "
-                "before connect(), or use a task.");
-  }
-
-  const pid_t process_ = ::getpid();
   std::recursive_mutex mutex_;
   std::shared_ptr<const Context> as_worker_;
   std::vector<Job> jobs_;
@@ -127,6 +123,10 @@ bool runtime::has_open_work() {
   return !tables.task_queues.empty() || std::ranges::any_of(tables.actors, [](const auto& actor) {
     return actor.second->has_open_calls();
   });
+}
+
+void runtime::return_idle_workers() {
+  if (Connection* connection = Memberships::get().as_worker()) return_idle_workers(*connection);
 }
 
 Connection& detail::or_own(Connection* connection) {

@@ -5,6 +5,7 @@
 #include "net/address.hpp"
 #include "runtime/client/scope.hpp"
 #include "runtime/client/services.hpp"
+#include "runtime/client/task_queue.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/remote/file_limit.hpp"
 #include "runtime/remote/log.hpp"
@@ -14,7 +15,7 @@ namespace tuned::detail {
 namespace {
 
 constexpr std::chrono::seconds patience_at_hello{30};
-constexpr std::chrono::seconds patience_at_leaving{5};
+constexpr std::chrono::seconds patience_at_leaving{10};  // Workers end in order meanwhile.
 
 }  // namespace
 
@@ -62,6 +63,7 @@ void Connection::leave() {
   // Where the head is gone or slow, losing the link ends the job just as well.
   // So too where a signal's handler calls exit() in a thread that is helping the loop.
   if (!head_.is_away() && !loop().is_current()) {
+    runtime::return_idle_workers(*this);
     static_cast<void>(head_.exchange(std::move(close), patience_at_leaving));
   }
   head_.close({ErrorCode::unavailable, "the program is ending, and has left its cluster."});

@@ -36,6 +36,10 @@ bool runtime::is_forked_child() {
   return process != 0 && process != ::getpid();
 }
 
+void runtime::end_if_forked(bool has_failed) {
+  if (is_forked_child()) ::_exit(has_failed ? 1 : 0);
+}
+
 void detail::check_not_forked() {
   if (!runtime::is_forked_child()) return;
   throw Error(ErrorCode::invalid_argument,

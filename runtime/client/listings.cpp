@@ -17,7 +17,8 @@ std::vector<ActorInfo> list_actors(const detail::Context& context, Whose whose) 
                       .alive = row.alive(),
                       .restarts = row.restarts(),
                       .detached = row.detached(),
-                      .user = row.user()});
+                      .user = row.user(),
+                      .pid = row.pid()});
   }
   return actors;
 }

@@ -130,6 +130,7 @@ class Session::State : public std::enable_shared_from_this<State> {
     if (kind == proto::Call::SESSION) {
       call_id_ = connection_.next_call_id();
       call.set_scope(scope_);
+      call.set_is_last(!plan_->reuse);
       call.mutable_functions()->Assign(plan_->functions.begin(), plan_->functions.end());
     }
     call.set_id(call_id_);
@@ -163,6 +164,10 @@ class Session::State : public std::enable_shared_from_this<State> {
 
   void on_answer(proto::Answer& answer) {
     if (answer.id() != call_id_) return;
+    if (answer.is_ending()) {
+      has_returned_ = true;
+      return;
+    }
     if (answer.more()) return events()->on_message(std::move(*answer.mutable_value()));
     if (!answer.has_failure()) return end({});
     end({SessionEnd::Cause::fault,
@@ -170,7 +175,11 @@ class Session::State : public std::enable_shared_from_this<State> {
   }
 
   void on_lease_end(const Lease::End& lost) {
-    end({cause_of(lost), from_proto(lost.ending.failure()), lost.ending.node_name()});
+    SessionEnd::Cause cause = cause_of(lost);
+    if (has_returned_ && cause == SessionEnd::Cause::failed && lost.ending.crashed()) {
+      cause = SessionEnd::Cause::returned;
+    }
+    end({cause, from_proto(lost.ending.failure()), lost.ending.node_name()});
   }
 
   void end(SessionEnd end) {
@@ -185,6 +194,7 @@ class Session::State : public std::enable_shared_from_this<State> {
   std::string scope_ = net::random_id();
   std::shared_ptr<Lease> lease_;
   std::uint64_t call_id_ = 0;
+  bool has_returned_ = false;  ///< And its worker is running its exit handlers.
 };
 
 Session::Session(std::shared_ptr<const SessionPlan> plan, const std::string& label, Events events,

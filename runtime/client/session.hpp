@@ -63,8 +63,9 @@ struct SessionEnd {
     refused,    ///< It can never be placed, or the cluster is gone. Trying again is no use.
   };
   Cause cause = Cause::returned;
-  /// Unless it returned. Unless it was refused, a phrase that follows the name of the work, such as
-  /// "was killed by SIGSEGV", then on further lines the end of the worker's own error output.
+  /// Where it returned, set only if the worker then died in its exit handlers. Unless it was
+  /// refused, a phrase that follows the name of the work, such as "was killed by SIGSEGV", then on
+  /// further lines the end of the worker's own error output.
   std::optional<Error> error;
   std::string node_name{};  ///< Where the worker ended, if that is why the session did.
 };

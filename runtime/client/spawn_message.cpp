@@ -55,6 +55,7 @@ proto::Spawn spawn_message(const detail::Context& context, const ActorOptions& o
   *spawn.mutable_body()->mutable_entry() = runnable.functions.front();
   spawn.mutable_body()->set_arguments(std::move(arguments));
   spawn.mutable_body()->set_max_concurrency(static_cast<std::uint32_t>(options.max_concurrency));
+  spawn.set_build(detail::build_id(reinterpret_cast<const void*>(entry)));
   spawn.set_max_restarts(options.max_restarts);
   spawn.set_detached(options.detached);
   return spawn;

@@ -135,7 +135,7 @@ void TaskQueue::on_answer(Slots::iterator slot, proto::Answer& answer) {
     put_back(slot->tasks);
   }
   // First, so that the worker is busy again while this thread goes on.
-  if (slot->tasks.empty()) feed(slot);
+  if (slot->tasks.empty()) answer.is_unfit() ? drop(slot, true) : feed(slot);
   if (task) task->outcome->settle(answer, demand_.label(), lease->place().node_name());
   adjust();
 }
@@ -229,6 +229,19 @@ void TaskQueue::give_back_idle() {
   for (Slot& slot : slots_) slot.was_fed = false;
   if (!std::exchange(has_lacked_workers_, false) && waiting_.empty()) drop_ungranted();
   adjust();
+}
+
+void TaskQueue::return_idle_workers() {
+  if (!waiting_.empty()) return;
+  while (!idle_.empty()) drop(idle_.back(), false);
+  drop_ungranted();
+  adjust();
+}
+
+void return_idle_workers(detail::Connection& connection) {
+  const detail::Connection::Lock lock = connection.lock();
+  const auto queues = connection.tables().task_queues;  // A queue may remove itself.
+  for (const auto& [key, queue] : queues) queue->return_idle_workers();
 }
 
 }  // namespace runtime

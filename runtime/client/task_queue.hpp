@@ -34,6 +34,8 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion() const;
   bool withdraw(const detail::Outcome& outcome) override;
   [[nodiscard]] bool is_in_doubt(const detail::Outcome& outcome) override;
+  /// Gives back at once the workers that it has no task for.
+  void return_idle_workers();
 
  private:
   struct Slot {
@@ -74,5 +76,9 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
   bool timer_set_ = false;
   bool has_lacked_workers_ = false;  ///< Since the timer last looked.
 };
+
+/// For all of a connection's queues, before a scope ends. The head kills the workers that are still
+/// leased then, and lets the others end in order.
+void return_idle_workers(detail::Connection& connection);
 
 }  // namespace tuned::runtime

@@ -132,6 +132,12 @@ std::vector<std::string> ElfFile::exported_functions() const {
   return names;
 }
 
+bool ElfFile::names(const std::string& symbol) const {
+  if (value_of(DT_STRTAB) == 0) return false;
+  const std::string strings = read(offset_of(value_of(DT_STRTAB)), value_of(DT_STRSZ));
+  return ::memmem(strings.data(), strings.size(), symbol.c_str(), symbol.size() + 1) != nullptr;
+}
+
 std::vector<ElfFile::Edit> ElfFile::search_path_edits() const {
   std::vector<Edit> edits;
   std::uint64_t offset = dynamic_offset_;

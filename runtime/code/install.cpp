@@ -11,6 +11,8 @@
 #include "runtime/code/code_folder.hpp"
 #include "runtime/code/elf_file.hpp"
 #include "runtime/code/host_libraries.hpp"
+#include "runtime/process/crash_handler.hpp"
+#include "runtime/process/own_programs.hpp"
 #include "runtime/store/hash.hpp"
 
 namespace tuned::runtime {
@@ -100,6 +102,12 @@ void fill(const fs::path& folder, const proto::Code& code, const FetchFile& fetc
   }
 }
 
+/// Beside the program, since a worker may be unable to reach the place where tuned is installed.
+void show_backtrace_program(const fs::path& folder) {
+  const fs::path source = own_program("backtrace");
+  if (fs::exists(source)) show(source, folder / backtrace_program_name, true);
+}
+
 /// A folder that no other thread or process uses, removed at the end.
 class Draft {
  public:
@@ -125,6 +133,7 @@ void make_folder(const fs::path& folder, const proto::Code& code, const FetchFil
   const fs::path files = draft.path() / "files";
   make_shown_folder(files);
   fill(files, code, fetch);
+  show_backtrace_program(files);
   if (::rename(files.c_str(), folder.c_str()) == 0) return;
   if (errno != ENOTEMPTY && errno != EEXIST) fail("cannot make", folder);
   if (is_complete(code, folder)) return;  // Another thread was faster.

@@ -11,6 +11,7 @@
 #include "net/cores.hpp"
 #include "runtime/code/code_folder.hpp"
 #include "runtime/code/host_libraries.hpp"
+#include "runtime/code/library_folders.hpp"
 #include "runtime/code/platform.hpp"
 #include "runtime/process/entry.hpp"
 #include "runtime/process/own_programs.hpp"
@@ -136,6 +137,11 @@ void PackingList::add(const std::string& name, OpenFile file, const std::string&
   file.file.set_executable(is_program);
   if (!is_program && is_system_path(loaded_path)) {
     file.file.set_system_path(fs::path(loaded_path).lexically_normal().string());
+  }
+  std::error_code unknown;
+  if (const fs::path home = fs::absolute(loaded_path, unknown);
+      !is_program && may_load_from_its_folder(file.fd, home)) {
+    file.file.set_home(fs::weakly_canonical(home.parent_path(), unknown) / home.filename());
   }
   *shipment_.code.add_files() = file.file;
   shipment_.files.push_back(std::move(file));

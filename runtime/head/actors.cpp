@@ -257,6 +257,7 @@ void Actors::list(const Viewer& viewer, proto::Reply& reply) const {
     row.set_type(actor.spawn.type());
     row.set_node_id(actor.node_id);
     row.set_alive(actor.state.has_started());
+    row.set_pid(actor.state.started().pid());
     row.set_restarts(static_cast<int>(actor.state.incarnation()));
     row.set_detached(actor.spawn.detached());
   }

@@ -42,6 +42,9 @@ class Actors {
   void spawn(proto::Spawn spawn, PeerId creator, const std::string& user, const Claimant& claimant);
   /// Gives the actor's id, or throws.
   [[nodiscard]] std::string find(const proto::FindActor& find, const std::string& user);
+  [[nodiscard]] std::uint64_t build_of(const std::string& id) const {
+    return actors_.at(id).spawn.build();
+  }
   void watch(const std::string& id, PeerId peer, const std::string& user, bool is_repeated = false);
   void kill(const proto::KillActor& kill, const std::string& user);
   /// Ends it for good, and tells its callers `why`. Unless `forget`, it stays listed as dead.

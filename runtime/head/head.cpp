@@ -52,7 +52,9 @@ void Head::on_user_message(Peer& peer, ToHead& message) {
       break;
     case ToHead::kFindActor: {
       const std::string actor = actors_.find(message.find_actor(), user);
-      return outbox_.reply(request).set_actor(actor);
+      proto::Reply& reply = outbox_.reply(request);
+      reply.set_actor_build(actors_.build_of(actor));
+      return reply.set_actor(actor);
     }
     case ToHead::kWatchActor:
       return actors_.watch(message.watch_actor(), peer.id, user);
@@ -188,8 +190,11 @@ void Head::close_scope(const std::string& id, std::optional<Request> request, co
     }
     for (const Tenant& tenant : scope.tenants) evict(tenant, cause, true);
     for (const std::string& worker : scope.workers) {
-      if (workers_.find(worker)->stopping == proto::StopWorker::GENTLY) continue;
-      workers_.stop(worker, proto::StopWorker::KILL);
+      // Those with a lease have just been killed. The rest are idle, or actors that are ending.
+      const WorkerRecord& record = *workers_.find(worker);
+      const bool is_in_order = record.place || record.stopping == proto::StopWorker::GENTLY;
+      workers_.stop(worker, is_in_order && !record.tenant ? proto::StopWorker::GENTLY
+                                                          : proto::StopWorker::KILL);
     }
     closing.workers.insert(scope.workers.begin(), scope.workers.end());
     for (const PoolId node : scope.nodes) closing.folders.emplace_back(node, scope.id);

@@ -38,6 +38,9 @@ struct HeadParts {
 
 caf::behavior placement_group(caf::event_based_actor* self, const std::string& id,
                               const caf::actor& head) {
+  self->attach_functor([head](const caf::error& reason) {
+    if (handler_failure(reason)) caf::anon_send_exit(head, caf::exit_reason::user_shutdown);
+  });
   return {[self, id, head, life = GroupLife()](const GroupLife::Event& event) mutable {
     for (GroupLife::Action& action : life.on_event(event)) self->send(head, id, std::move(action));
     if (life.has_ended()) self->quit();

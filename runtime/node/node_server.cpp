@@ -74,6 +74,7 @@ class NodeActor final : public caf::event_based_actor {
   }
 
   void on_exit() override {
+    if (const std::optional<Error> failure = handler_failure(fail_state())) give_up(*failure);
     workers_.clear();
     parts_.close();
     uplink_.reset();
@@ -88,6 +89,7 @@ class NodeActor final : public caf::event_based_actor {
   caf::actor handle() { return caf::actor_cast<caf::actor>(this); }
 
   void give_up(const Error& error) {
+    if (std::exchange(has_given_up_, true)) return;
     if (!joined_) {
       parts_.joined.set_exception(std::make_exception_ptr(error));
     } else if (parts_.options.on_lost) {
@@ -298,6 +300,10 @@ class NodeActor final : public caf::event_based_actor {
       if (worker && worker.mapped().process && worker.mapped().process->was_never_forked()) {
         health_.on_failed_start(ending.failure().message());
       }
+      // The folder may be there by the next start.
+      if (worker && worker.mapped().process && worker.mapped().process->lacks_folders()) {
+        preparer_.doubt_programs();
+      }
       if (worker && !worker.mapped().unwanted) examine(ending);
       if (worker && worker.mapped().process)
         preparer_.remove_folder(worker.mapped().process->folder());
@@ -320,6 +326,7 @@ class NodeActor final : public caf::event_based_actor {
   Preparer& preparer_;
   std::unique_ptr<Uplink> uplink_;
   bool joined_ = false;
+  bool has_given_up_ = false;
   NodeHealth health_;
   std::string announced_fault_;
   std::set<std::string> users_;

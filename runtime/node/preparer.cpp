@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "runtime/code/install.hpp"
+#include "runtime/code/library_folders.hpp"
 #include "runtime/node/originals.hpp"
 #include "runtime/node/worker_environment.hpp"
 #include "runtime/node/worker_folder.hpp"
@@ -91,6 +92,8 @@ Prepared Preparer::prepare(proto::StartWorker& order, proto::Launch launch, Prep
     store_.pin_files(identity.user(), identity.scope(), launch.code().files());
     Program program = install(launch.code(), environment(order, launch, account.has_value()),
                               folders_.code(identity.user()), fetch);
+    program.missing_folders =
+        link_library_folders(launch, program.loader_folder, identity.user_number() == 0);
     store_.cache_limit().on_stored(program.loader_folder);
     program.account = account;
     program.user = identity.user();
@@ -113,6 +116,7 @@ Prepared Preparer::prepare(proto::StartWorker& order, proto::Launch launch, Prep
   setup.set_listen(options_.listen());
   setup.set_scope_folder(scope_folder);
   setup.set_files_folder(folder);
+  setup.set_missing_folders(prepared.program->missing_folders);
   return prepared;
 }
 

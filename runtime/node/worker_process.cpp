@@ -7,7 +7,6 @@
 #include <csignal>
 #include <system_error>
 
-#include "runtime/node/ending.hpp"
 #include "runtime/process/signal_spread.hpp"
 #include "runtime/proto/convert.hpp"
 
@@ -20,6 +19,7 @@ constexpr int max_untaken_outputs = 4;
 constexpr std::size_t read_bytes = std::size_t{64} << 10U;
 // Enough for the largest pipe; what a worker left behind may write for ever.
 constexpr int max_last_reads = 16;
+constexpr std::size_t max_backtrace_bytes = 8192;
 
 using FdPair = std::pair<net::Fd, net::Fd>;
 
@@ -53,7 +53,8 @@ WorkerProcess::WorkerProcess(net::Loop& loop, Spawner& spawner, const NodeOption
       report_(std::move(report)),
       id_(prepared.setup.identity().id()),
       scope_folder_(prepared.setup.scope_folder()),
-      folder_(prepared.setup.files_folder()) {
+      folder_(prepared.setup.files_folder()),
+      evidence_{.missing_folders = prepared.setup.missing_folders()} {
   FdPair control = open_pair(
       [](int* ends) { return ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends); });
   FdPair output = open_pipe(prepared.program->account);
@@ -87,6 +88,7 @@ WorkerProcess::~WorkerProcess() {
 
 void WorkerProcess::stop(proto::StopWorker::Manner manner) {
   if (manner == proto::StopWorker::KILL) return spawner_.kill(process_);
+  is_told_to_stop_ = true;
   proto::ToWorker message;
   message.set_stop(true);
   send(*control_, message);
@@ -102,17 +104,37 @@ void WorkerProcess::answer_call(const net::Key& pass) {
 
 void WorkerProcess::on_frame(std::string_view bytes) {
   proto::FromWorker message;
-  if (!parse(bytes, message) || !message.has_ready()) {
+  if (!parse(bytes, message)) return spawner_.kill(process_);
+  if (message.has_ending()) return time_exit_handlers(message.ending());
+  if (message.has_backtrace()) {
+    evidence_.backtrace = message.backtrace().substr(0, max_backtrace_bytes);
+    if (evidence_.backtrace.ends_with('\n')) evidence_.backtrace.pop_back();
+    return;
+  }
+  if (!message.has_ready()) {
     if (message.has_failure()) start_error_ = from_proto(message.failure());
     return spawner_.kill(process_);
   }
   proto::ToHead ready;
   proto::WorkerPlace& place = *ready.mutable_worker_ready();
   place.set_id(id_);
+  place.set_pid(message.pid());
   place.set_scope_folder(scope_folder_);
   *place.mutable_endpoint() = message.ready();
   if (options_.tcp_only) place.mutable_endpoint()->clear_local_name();
   report_(std::move(ready));
+}
+
+void WorkerProcess::time_exit_handlers(bool have_begun) {
+  // Once, and not after an order to stop, so that no worker can put off its end for ever.
+  if (have_begun ? std::exchange(has_begun_to_exit_, true) : is_told_to_stop_) return;
+  loop_.cancel(std::exchange(kill_timer_, 0));
+  if (!have_begun) return;
+  kill_timer_ = loop_.after(time_for_exit_handlers, [this] {
+    evidence_.was_late = true;
+    pass_on(streams_[1], "tuned: its exit handlers took too long, so it is killed.\n");
+    spawner_.kill(process_);
+  });
 }
 
 void WorkerProcess::on_exit(const Exit& exit) {
@@ -128,7 +150,7 @@ void WorkerProcess::on_exit(const Exit& exit) {
   *message.mutable_worker_exited()->mutable_ending() =
       start_error_ ? failed_start(*start_error_)
                    : describe_exit(exit, streams_[1].lines.tail(),
-                                   level == options_.labels.end() ? "" : level->second);
+                                   level == options_.labels.end() ? "" : level->second, evidence_);
   if (exit.signal != SIGTERM && !exit.fork_server_died) return report_(std::move(message));
   end_timer_ = loop_.after(time_for_a_signal_to_spread, [this, message] { report_(message); });
 }

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "net/link.hpp"
+#include "runtime/node/ending.hpp"
 #include "runtime/node/output_lines.hpp"
 #include "runtime/node/preparer.hpp"
 
@@ -33,6 +34,7 @@ class WorkerProcess {
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
   /// Once it has exited: whether the node could not even make a process for it.
   [[nodiscard]] bool was_never_forked() const { return was_never_forked_; }
+  [[nodiscard]] bool lacks_folders() const { return !evidence_.missing_folders.empty(); }
 
  private:
   struct Stream {
@@ -42,6 +44,7 @@ class WorkerProcess {
   };
 
   void on_frame(std::string_view bytes);
+  void time_exit_handlers(bool have_begun);
   void on_exit(const Exit& exit);
   void watch_streams(bool watch);
   /// False where there was nothing to read.
@@ -62,6 +65,9 @@ class WorkerProcess {
   net::Loop::TimerId kill_timer_ = 0;
   net::Loop::TimerId end_timer_ = 0;
   std::optional<Error> start_error_;
+  Evidence evidence_;
+  bool is_told_to_stop_ = false;
+  bool has_begun_to_exit_ = false;
   bool was_never_forked_ = false;
 };
 

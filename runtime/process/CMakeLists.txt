@@ -16,11 +16,24 @@ add_executable(tuned_guard guard.cpp)
 target_link_options(tuned_guard PRIVATE LINKER:--as-needed)
 add_dependencies(tuned_runtime tuned_guard)
 
+target_sources(tuned_runtime PRIVATE crash_handler.cpp orderly_exit.cpp)
+add_executable(tuned_backtrace backtrace.cpp)
+# Static where that can be had, since it also runs on hosts to which tuned was only copied.
+find_library(DW_ARCHIVE libdw.a)
+if(DW_ARCHIVE)
+  target_link_libraries(tuned_backtrace PRIVATE
+    -Wl,-Bstatic dw elf z lzma bz2 -Wl,-Bdynamic Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_options(tuned_backtrace PRIVATE -static-libstdc++ -static-libgcc -s)
+else()
+  target_link_libraries(tuned_backtrace PRIVATE dw)
+endif()
+add_dependencies(tuned_runtime tuned_backtrace)
+
 add_executable(tuned_worker generic_worker.cpp)
 target_link_libraries(tuned_worker PRIVATE tuned_entry tuned_library)
 target_link_options(tuned_worker PRIVATE LINKER:--wrap=main LINKER:--as-needed)
 
-foreach(program guard launcher worker)
+foreach(program backtrace guard launcher worker)
   tuned_own_target(tuned_${program})
   set_target_properties(tuned_${program} PROPERTIES
     OUTPUT_NAME ${program}

@@ -5,7 +5,9 @@
 
 #include <string_view>
 
+#include "runtime/process/crash_handler.hpp"
 #include "runtime/process/fork_server.hpp"
+#include "runtime/process/orderly_exit.hpp"
 #include "runtime/process/packet.hpp"
 
 namespace tuned::runtime {
@@ -40,6 +42,9 @@ void before_initializers(int argc, char** argv, char** envp) {
     settle_worker(argv[3], argv[2], envp);
     role().is_worker = true;
   }
+  if (!role().is_worker) return;
+  handle_crashes();
+  register_last_exit_handler();
 }
 
 bool program_has_entry() { return role().has_entry; }

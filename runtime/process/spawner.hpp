@@ -36,6 +36,7 @@ struct Program {
   Variables environment;
   std::optional<Account> account{};  ///< None: it runs as the node does.
   std::string user{};
+  std::string missing_folders{};  ///< For its errors, from link_library_folders().
 };
 
 struct MemoryExcess {

@@ -8,9 +8,32 @@
 #include <caf/scheduler/abstract_coordinator.hpp>
 #include <deque>
 #include <mutex>
+#include <stdexcept>
+
+#include "runtime/remote/log.hpp"
 
 namespace tuned::runtime {
 namespace {
+
+caf::error on_exception(caf::scheduled_actor* /*actor*/, std::exception_ptr& thrown) {
+  std::string text = "tuned met an internal error: ";
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const std::exception& error) {
+    text += error.what();
+  } catch (...) {
+    text += "an exception of an unknown type";
+  }
+  log().error("{}", text);
+  caf::error reason = caf::exit_reason::unhandled_exception;
+  reason.context() = caf::make_message(std::move(text));
+  return reason;
+}
+
+caf::result<caf::message> on_unexpected(caf::scheduled_actor* /*actor*/,
+                                        caf::message_view& /*message*/) {
+  throw std::logic_error("an actor got a message for which it has no handler");
+}
 
 /// Runs CAF's actors and timers as callbacks of a loop.
 class LoopScheduler final : public caf::scheduler::abstract_coordinator, caf::execution_unit {
@@ -54,6 +77,9 @@ class LoopScheduler final : public caf::scheduler::abstract_coordinator, caf::ex
       run_posted_ = false;
     }
     for (caf::resumable* job : jobs) {
+      // CAF's own handlers write to its printer, which this scheduler does not start.
+      static_cast<caf::scheduled_actor*>(job)->set_exception_handler(on_exception);
+      static_cast<caf::scheduled_actor*>(job)->set_default_handler(on_unexpected);
       if (job->resume(this, messages_a_turn) == caf::resumable::resume_later) {
         enqueue(job);
       } else {
@@ -85,6 +111,11 @@ class LoopScheduler final : public caf::scheduler::abstract_coordinator, caf::ex
 };
 
 }  // namespace
+
+std::optional<Error> handler_failure(const caf::error& reason) {
+  if (reason != caf::exit_reason::unhandled_exception) return std::nullopt;
+  return Error(ErrorCode::failed, reason.context().get_as<std::string>(0));
+}
 
 struct ActorThread::System {
   explicit System(net::Loop& loop) {

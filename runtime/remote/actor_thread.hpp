@@ -3,11 +3,17 @@
 #include <caf/actor.hpp>
 #include <caf/actor_system.hpp>
 #include <memory>
+#include <optional>
 #include <string>
+#include <tuned/error.hpp>
 
 #include "net/loop.hpp"
 
 namespace tuned::runtime {
+
+/// An exception that leaves a handler is logged, and ends its actor. Given that actor's exit
+/// reason, this is the error for those who depend on it. Nothing where it has ended in another way.
+[[nodiscard]] std::optional<Error> handler_failure(const caf::error& reason);
 
 /// A CAF system whose actors all run on one net::Loop, so that a frame reaches its actor, and one
 /// actor the next, without a hand-off between threads. A handler that waits holds up the rest.

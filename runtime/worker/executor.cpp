@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "runtime/client/call_limit.hpp"
+#include "runtime/client/forks.hpp"
 #include "runtime/client/type_names.hpp"
 #include "runtime/code/own_code.hpp"
 #include "runtime/proto/convert.hpp"
@@ -25,6 +26,8 @@ std::optional<proto::Failure> attempt(const Work& work) {
     result = failure(ErrorCode::failed, "an exception of type " + demangle(type->name()));
   }
   static_cast<void>(std::fflush(stdout));
+  end_if_forked(result.has_value());
+  if (result) result->mutable_message()->append(ThisWorker::get()->setup().missing_folders());
   return result;
 }
 
@@ -38,11 +41,16 @@ std::optional<proto::Failure> Executor::construct_actor() {
     detail::ActorInstance instance = entry(worker_.take_constructor_arguments());
     actor_ = std::move(instance.self);
     for (const detail::Method& method : instance.methods) {
-      methods_[detail::method_id(method.name)] = method.entry;
+      methods_[detail::method_id(method.name)] = method;
     }
   });
   if (failed) failed->set_message("its constructor threw: " + failed->message());
   return failed;
+}
+
+void Executor::load_modules() const {
+  // A failure comes again with the call.
+  static_cast<void>(attempt([this] { return resolve(worker_.setup().launch().code(), {}); }));
 }
 
 std::vector<detail::AnyFunction> Executor::functions_of(const proto::Call& call) const {
@@ -62,10 +70,19 @@ proto::Answer Executor::run(const proto::Call& call, std::string_view arguments)
         failure(ErrorCode::invalid_argument, "the actor was built without that method.");
     return answer;
   }
+  if (call.shape() != 0 && call.kind() == proto::Call::METHOD &&
+      call.shape() != method->second.shape()) {
+    *answer.mutable_failure() = failure(
+        ErrorCode::invalid_argument,
+        describe(method->second.name) +
+            ", was not run: the actor is of another build, in which an argument or the result has "
+            "other members. Build both with the same types, or start the actor anew.");
+    return answer;
+  }
   detail::StringSink result;
   std::optional<proto::Failure> failed = attempt([&] {
     if (call.kind() == proto::Call::METHOD) {
-      return method->second(actor_.get(), arguments, result);
+      return method->second.entry(actor_.get(), arguments, result);
     }
     const std::vector<detail::AnyFunction> functions = functions_of(call);
     reinterpret_cast<detail::TaskEntry>(functions.at(0))(functions.at(1), arguments, result);
@@ -81,18 +98,16 @@ proto::Answer Executor::run(const proto::Call& call, std::string_view arguments)
   return answer;
 }
 
-proto::Answer Executor::run_session(const proto::Call& call, SessionHost& host) {
-  proto::Answer answer;
-  answer.set_id(call.id());
-  worker_.enter_scope(call.scope());
-  std::optional<proto::Failure> failed = attempt([&] {
+std::optional<proto::Failure> Executor::run_session(const proto::Call& call, SessionHost& host) {
+  return attempt([&] {
     const std::vector<detail::AnyFunction> functions = functions_of(call);
     const auto entry = reinterpret_cast<SessionEntry>(functions.at(0));
     entry(host, std::span(functions).subspan(1), call.arguments());
   });
-  worker_.enter_scope(worker_.setup().identity().scope());
-  if (failed) *answer.mutable_failure() = std::move(*failed);
-  return answer;
+}
+
+std::optional<proto::Failure> Executor::run_step(const std::function<void()>& step) {
+  return attempt(step);
 }
 
 }  // namespace tuned::runtime

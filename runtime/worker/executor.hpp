@@ -17,17 +17,21 @@ class Executor {
 
   [[nodiscard]] std::optional<proto::Failure> construct_actor();
   void destroy_actor() { actor_.reset(); }
+  /// Runs their static initializers, as the first call would.
+  void load_modules() const;
 
   /// A method or a task. Methods may run on several threads.
   [[nodiscard]] proto::Answer run(const proto::Call& call, std::string_view arguments) const;
-  [[nodiscard]] proto::Answer run_session(const proto::Call& call, SessionHost& host);
+  [[nodiscard]] std::optional<proto::Failure> run_session(const proto::Call& call,
+                                                          SessionHost& host);
+  [[nodiscard]] static std::optional<proto::Failure> run_step(const std::function<void()>& step);
 
  private:
   [[nodiscard]] std::vector<detail::AnyFunction> functions_of(const proto::Call& call) const;
 
   ThisWorker& worker_;
   std::shared_ptr<void> actor_;
-  std::unordered_map<std::uint64_t, detail::MethodEntry> methods_;
+  std::unordered_map<std::uint64_t, detail::Method> methods_;
 };
 
 }  // namespace tuned::runtime

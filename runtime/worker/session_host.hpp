@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -25,6 +26,9 @@ class SessionHost {
   [[nodiscard]] virtual std::optional<std::string> poll() = 0;
   /// Waits for the next message. Where the other side is gone, the worker ends.
   [[nodiscard]] virtual std::string receive() = 0;
+  /// Makes `step` the last part of the session. It runs once the entry has returned and stdio is
+  /// flushed, and in a worker that is not reused, after the program's exit handlers.
+  virtual void finish_with(std::function<void()> step) = 0;
 
   /// The folder of the scope that owns this worker, on this node.
   [[nodiscard]] virtual const std::filesystem::path& scope_folder() const = 0;

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "runtime/client/environment.hpp"
+#include "runtime/client/forks.hpp"
 #include "runtime/code/own_code.hpp"
 #include "runtime/process/entry.hpp"
 #include "runtime/proto/convert.hpp"
@@ -18,6 +19,7 @@ ThisWorker* ThisWorker::get() {
 ThisWorker::ThisWorker()
     : node_(net::adopt(loop_, net::Fd(worker_control_fd()))),
       variables_at_start_(current_variables()) {
+  claim_links();
   const auto on_frame = [this](net::Frame frame) {
     proto::ToWorker message;
     if (!parse(frame.bytes, message)) end_worker(1);

@@ -59,8 +59,7 @@ class ThisWorker {
   std::string scope_;
 };
 
-/// Flushes the standard streams and ends the process, without running static destructors: the
-/// program's `main` never ran here.
+/// Flushes the standard streams and ends the process at once, without its exit handlers.
 [[noreturn]] void end_worker(int status);
 
 }  // namespace tuned::runtime

@@ -7,14 +7,19 @@
 #include <deque>
 #include <iostream>
 #include <thread>
+#include <tuned/detail/handles.hpp>
 
 #include "net/listener.hpp"
 #include "net/relay/switchboard.hpp"
 #include "runtime/client/open_work.hpp"
+#include "runtime/process/crash_handler.hpp"
 #include "runtime/process/entry.hpp"
+#include "runtime/process/orderly_exit.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/worker/executor.hpp"
 #include "runtime/worker/followers.hpp"
+#include "runtime/worker/saved_variables.hpp"
+#include "runtime/worker/task_folder.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -38,6 +43,7 @@ struct Received {
 constexpr std::size_t small_answer_bytes = std::size_t{64} << 10U;
 
 void answer(const Received& received, const proto::Answer& message) {
+  halt_if_crashing();
   net::Link& link = *received.link;
   send(link, message);
   if (link.is_local() || message.more() || message.value().size() > small_answer_bytes) {
@@ -60,6 +66,7 @@ class CallPool {
   CallPool(const Executor& executor, std::uint32_t threads) {
     for (std::uint32_t i = 0; i < threads; ++i) {
       threads_.emplace_back([this, &executor] {
+        const SignalStack stack;
         while (std::optional<Received> next = take())
           answer(*next, executor.run(next->call, next->call.arguments()));
       });
@@ -121,6 +128,7 @@ class Worker final : SessionHost {
       for (;;) self_.loop().run_once();  // The node ends the process once it has read why.
     }
     *report.mutable_ready() = to_proto(listener_->endpoint());
+    report.set_pid(::getpid());
     self_.tell_node(report);
 
     while (!self_.told_to_stop()) {
@@ -133,10 +141,17 @@ class Worker final : SessionHost {
     pool_.reset();
     executor_.destroy_actor();
     while (has_open_work()) self_.loop().run_once(open_work_poll_period);
-    end_worker(0);
+    tell_of_exit_handlers(true);
+    exit_in_order([] {});
   }
 
  private:
+  void tell_of_exit_handlers(bool are_running) {
+    proto::FromWorker message;
+    message.set_ending(are_running);
+    self_.tell_node(message);
+  }
+
   std::optional<proto::Failure> start() {
     const proto::WorkerSetup& setup = self_.setup();
     if (setup.has_actor()) {
@@ -183,12 +198,52 @@ class Worker final : SessionHost {
     if (pool_) return pool_->add(std::move(received));
     const proto::Call& call = received.call;
     if (call.kind() == proto::Call::TASK) return serve_tasks(received);
-    session_ = call.kind() == proto::Call::SESSION ? &received : nullptr;
-    const proto::Answer result = session_ != nullptr ? executor_.run_session(call, *this)
-                                                     : executor_.run(call, call.arguments());
-    session_ = nullptr;
+    if (call.kind() == proto::Call::SESSION) return serve_session(received);
+    const proto::Answer result = executor_.run(call, call.arguments());
     std::cout.flush();
     answer(received, result);
+  }
+
+  /// To what they were before the first task or session.
+  void restore_variables() {
+    if (variables_) return variables_->restore();
+    executor_.load_modules();
+    variables_.emplace();
+  }
+
+  void serve_session(const Received& received) {
+    restore_variables();
+    session_ = &received;
+    self_.enter_scope(received.call.scope());
+    std::optional<proto::Failure> failed = executor_.run_session(received.call, *this);
+    return_idle_workers();
+    if (failed || !received.call.is_last()) return finish_session(std::move(failed));
+
+    proto::Answer notice;
+    notice.set_id(received.call.id());
+    notice.set_more(true);
+    notice.set_is_ending(true);
+    answer(received, notice);
+    tell_of_exit_handlers(true);
+    static_cast<void>(std::fflush(nullptr));  // An exit handler may crash.
+    exit_in_order([this] {
+      tell_of_exit_handlers(false);
+      finish_session({});
+      for (;;) self_.loop().run_once();  // Its caller has it killed, once the answer has come.
+    });
+  }
+
+  void finish_session(std::optional<proto::Failure> failed) {
+    std::cout.flush();
+    static_cast<void>(std::fflush(nullptr));
+    halt_if_crashing();
+    if (!failed && last_step_) failed = Executor::run_step(last_step_);
+    last_step_ = {};
+    self_.enter_scope(self_.setup().identity().scope());
+    proto::Answer result;
+    result.set_id(session_->call.id());
+    if (failed) *result.mutable_failure() = std::move(*failed);
+    answer(*std::exchange(session_, nullptr), result);
   }
 
   void serve_tasks(const Received& received) {
@@ -196,24 +251,45 @@ class Worker final : SessionHost {
     if (const auto count = static_cast<std::uint32_t>(call.followers_size()); count > 0) {
       followers_.begin(received.link, call.id(), count);
     }
-    serve_task(received, call.arguments());
+    if (!serve_task(received, call.arguments())) return;
     for (const std::string& arguments : call.followers()) {
       // After a crash the caller takes those behind the first missing answer for not begun.
       if (*received.is_behind) followers_.hand_back();
-      if (!followers_.take_one()) return;
-      serve_task(received, arguments);
+      if (!followers_.take_one() || !serve_task(received, arguments)) return;
     }
   }
 
-  void serve_task(const Received& received, std::string_view arguments) {
+  /// Leaves the task that is next, and those behind it, to another worker.
+  void give_up_tasks(const Received& received) {
+    followers_.hand_back();
+    proto::Answer refusal;
+    refusal.set_id(received.call.id());
+    refusal.set_handed_back(1);
+    refusal.set_is_unfit(true);
+    answer(received, refusal);
+  }
+
+  /// False where an earlier task has done damage that cannot be undone.
+  bool serve_task(const Received& received, std::string_view arguments) {
+    restore_variables();
+    if (!task_folder_) {
+      task_folder_.emplace(files_folder_, shipped_files());
+    } else if (!task_folder_->restore()) {
+      give_up_tasks(received);
+      return false;
+    }
     const auto start = std::chrono::steady_clock::now();
     proto::Answer result = executor_.run(received.call, arguments);
     result.set_was_quick(std::chrono::steady_clock::now() - start < longest_quick_task);
     std::cout.flush();
     answer(received, result);
+    return true;
   }
 
+  void finish_with(std::function<void()> step) override { last_step_ = std::move(step); }
+
   void send(std::string message) override {
+    detail::check_not_forked();
     proto::Answer part;
     part.set_id(session_->call.id());
     part.set_more(true);
@@ -249,6 +325,9 @@ class Worker final : SessionHost {
   std::unique_ptr<net::Listener> listener_;
   std::unique_ptr<CallPool> pool_;
   Followers followers_;
+  std::optional<SavedVariables> variables_;
+  std::optional<TaskFolder> task_folder_;
+  std::function<void()> last_step_;  ///< Of the session.
   std::deque<Received> inbox_;
   std::deque<std::string> messages_;  ///< For the newest session.
   std::uint64_t newest_session_ = 0;

@@ -79,6 +79,11 @@ TEST_F(StoryOnHosts, LateHost) {
   expect_ok(start({install("late_host"), install("liblate_module.so")}));
 }
 
+TEST_F(StoryOnHosts, NoSurprises) {
+  start_with_cpus_only_where_closed();
+  expect_ok(start({install("no_surprises")}));
+}
+
 TEST_F(StoryOnHosts, ParallelRuns) {
   start_daemons({}, {});
   expect_ok(start({install("parallel_runs")}));

@@ -65,6 +65,8 @@ TEST_P(StoryAnywhere, FirstActor) {
 
 TEST_P(StoryAnywhere, ParallelRuns) { expect_ok(start({"parallel_runs"})); }
 
+TEST_P(StoryAnywhere, NoSurprises) { expect_ok(start({"no_surprises"})); }
+
 TEST_P(StoryAnywhere, OwnDataInThreeCopiesAtOnce) {
   Process& red = start({"own_data", "red"});
   Process& green = start({"own_data", "green"});

@@ -75,6 +75,13 @@ class ExperimentActor final : public caf::event_based_actor {
     };
   }
 
+  void on_exit() override {
+    const std::optional<Error> failure = runtime::handler_failure(fail_state());
+    if (!failure) return;
+    fail(*failure);
+    finish();
+  }
+
  private:
   void start(const caf::actor& storage) {
     storage_ = storage;

@@ -7,6 +7,7 @@
 
 #include "net/awake_clock.hpp"
 #include "runtime/proto/convert.hpp"
+#include "runtime/remote/actor_thread.hpp"
 #include "runtime/remote/log.hpp"
 #include "tune/disk/scratch_names.hpp"
 
@@ -54,6 +55,9 @@ class TrialActor final : public caf::event_based_actor {
   }
 
   void on_exit() override {
+    if (const std::optional<Error> failure = runtime::handler_failure(fail_state())) {
+      caf::anon_send(experiment_, FromTrial{life_.id(), {news::Refused{*failure}}});
+    }
     session_.reset();
     experiment_ = nullptr;
   }

@@ -162,6 +162,8 @@ void TrialLife::handle(const event::Ended& ended) {
   } else if (ended.end.cause == Cause::failed) {
     fail(error.what()).set_quote_log(true);
   } else if (ended.end.cause == Cause::returned) {
+    if (ended.end.error)
+      note_remark(fmt::format("returned, but in its exit handlers it {}", error.what()));
     on_return();
   } else {
     retry_.ships_again = error.code() == ErrorCode::not_found;

@@ -79,6 +79,12 @@ class StorageActor final : public caf::event_based_actor {
   }
 
   void on_exit() override {
+    if (const std::optional<Error> failure = runtime::handler_failure(fail_state())) {
+      proto::FromStorage last;
+      *last.mutable_failure() = runtime::to_proto(*failure);
+      last.set_closed(true);
+      caf::anon_send(experiment_, std::move(last));
+    }
     experiment_ = nullptr;
     if (on_closed_) on_closed_();
   }

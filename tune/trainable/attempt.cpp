@@ -5,8 +5,11 @@
 #include <map>
 #include <optional>
 #include <system_error>
+#include <tuned/detail/handles.hpp>
 
+#include "runtime/client/forks.hpp"
 #include "runtime/proto/convert.hpp"
+#include "runtime/worker/this_worker.hpp"
 #include "tune/disk/files.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/space/text.hpp"
@@ -79,43 +82,61 @@ void Attempt::serve(runtime::SessionHost& host,
   if (!runtime::parse(arguments, begin) || functions.size() != 2) {
     throw Error(ErrorCode::invalid_argument, "the start of the trial cannot be read.");
   }
-  Attempt attempt(host, std::move(begin));
-  const std::filesystem::path out_log = host.scope_folder() / attempt.names_.stdout_log();
-  const std::filesystem::path err_log = host.scope_folder() / attempt.names_.stderr_log();
-  watch_disk(host.scope_folder(), {out_log, err_log}, attempt.begin_.max_log_bytes());
+  const std::shared_ptr<Attempt> attempt(new Attempt(host, std::move(begin)));
+  const std::filesystem::path out_log = host.scope_folder() / attempt->names_.stdout_log();
+  const std::filesystem::path err_log = host.scope_folder() / attempt->names_.stderr_log();
+  watch_disk(host.scope_folder(), {out_log, err_log}, attempt->begin_.max_log_bytes());
   require_sound_disk(Quota::ignore);
-  const Redirection out(STDOUT_FILENO, out_log);
-  const Redirection err(STDERR_FILENO, err_log);
-  proto::FromWorker last;
-  try {
-    std::optional<Strays> strays;
-    if (attempt.begin_.is_reused()) strays.emplace();
-    Trial trial(attempt);
-    // NOLINTNEXTLINE(*-reinterpret-cast): back to the type that it had in the Recipe.
-    reinterpret_cast<TrialEntry>(functions[0])(trial, functions[1], import_shared(attempt.begin_));
-  } catch (const NodeFault&) {
-    throw;
-  } catch (const std::system_error& error) {
-    if (is_nodes_fault(error, attempt.begin_.runs_a_command())) throw;
-    last.set_thrown(error.what());
-  } catch (const std::exception& error) {
-    last.set_thrown(error.what());
-  } catch (...) {
-    last.set_thrown("it threw something that is not a std::exception.");
-  }
-  const bool is_empty = attempt.folder_.is_empty();
+  const auto out = std::make_shared<Redirection>(STDOUT_FILENO, out_log);
+  const auto err = std::make_shared<Redirection>(STDERR_FILENO, err_log);
+  const std::optional<std::string> thrown = attempt->run(functions[0], functions[1]);
+  runtime::end_if_forked(thrown.has_value());
+  // Now, since the worker may not get through its exit handlers.
+  if (thrown)
+    attempt->tell_of_failure(*thrown + runtime::ThisWorker::get()->setup().missing_folders());
+  host.finish_with(
+      [attempt, out, err, has_thrown = thrown.has_value()] { attempt->gather(has_thrown); });
+}
+
+std::optional<std::string> Attempt::run(tuned::detail::AnyFunction entry,
+                                        tuned::detail::AnyFunction target) try {
+  std::optional<Strays> strays;
+  if (begin_.is_reused()) strays.emplace();
+  Trial trial(*this);
+  // NOLINTNEXTLINE(*-reinterpret-cast): back to the type that it had in the Recipe.
+  reinterpret_cast<TrialEntry>(entry)(trial, target, import_shared(begin_));
+  return std::nullopt;
+} catch (const NodeFault&) {
+  throw;
+} catch (const std::system_error& error) {
+  if (is_nodes_fault(error, begin_.runs_a_command())) throw;
+  return error.what();
+} catch (const std::exception& error) {
+  return error.what();
+} catch (...) {
+  return "it threw something that is not a std::exception.";
+}
+
+void Attempt::gather(bool has_thrown) {
+  const bool is_empty = folder_.is_empty();
   // Before the files that may have filled it go.
-  require_sound_disk(is_empty && !last.has_thrown() ? Quota::ignore : Quota::probe);
+  require_sound_disk(is_empty && !has_thrown ? Quota::ignore : Quota::probe);
   try {
-    if (is_empty) attempt.folder_.gather_nothing();
-    attempt.folder_.gather(attempt.is_pausing() || last.has_thrown());
+    if (is_empty) folder_.gather_nothing();
+    folder_.gather(is_pausing() || has_thrown);
   } catch (const Error& error) {
-    if (!last.has_thrown()) last.set_thrown(error.what());
+    if (!has_thrown) tell_of_failure(error.what());
   } catch (const std::system_error& error) {
     if (is_nodes_fault(error, true)) throw;
-    if (!last.has_thrown()) last.set_thrown(error.what());
+    if (!has_thrown) tell_of_failure(error.what());
   }
-  if (last.has_thrown() && !attempt.overran_) host.send(last.SerializeAsString());
+}
+
+void Attempt::tell_of_failure(const std::string& what) {
+  if (overran_) return;
+  proto::FromWorker message;
+  message.set_thrown(what);
+  host_.send(message.SerializeAsString());
 }
 
 Attempt::Attempt(runtime::SessionHost& host, proto::Begin begin)
@@ -133,6 +154,7 @@ Attempt::Attempt(runtime::SessionHost& host, proto::Begin begin)
 }
 
 bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& save, bool is_last) {
+  tuned::detail::check_not_forked();
   const std::scoped_lock lock(mutex_);
   if (told_.load()) {
     overran_ = true;

@@ -81,6 +81,11 @@ class Attempt {
 
   Attempt(runtime::SessionHost& host, proto::Begin begin);
 
+  /// Gives what the trainable threw, unless that is the node's fault.
+  [[nodiscard]] std::optional<std::string> run(tuned::detail::AnyFunction entry,
+                                               tuned::detail::AnyFunction target);
+  void gather(bool has_thrown);
+  void tell_of_failure(const std::string& what);
   [[nodiscard]] double seconds() const;
   [[nodiscard]] proto::Iteration make_row(const Metrics& metrics) const;
   void save_checkpoint(const Trial::Save& save, proto::FromWorker& message);

@@ -1,0 +1,42 @@
+// Runs a task and an actor, and returns at once. Its argument says what else they do.
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+#include <tuned/tuned.hpp>
+
+namespace {
+
+struct Farewell {
+  Farewell() = default;
+  Farewell(const Farewell&) = delete;
+  Farewell& operator=(const Farewell&) = delete;
+  ~Farewell() {
+    if (!name.empty()) std::cout << "static destructor of " << name << '\n';
+  }
+  std::string name;
+} farewell;
+
+void work(const std::string& name, const std::string& mode) {
+  farewell.name = name;
+  if (mode == "hang") static_cast<void>(std::atexit([] { ::pause(); }));
+  if (mode == "crash") static_cast<void>(std::raise(SIGSEGV));
+  // NOLINTNEXTLINE(*-owning-memory,*NewDeleteLeaks): for the leak checker to find.
+  for (int i = 0; mode == "leak" && i < 10; ++i) *(new char[1234]) = 1;
+}
+
+struct Helper {
+  void run(const std::string& mode) const { work("the actor", mode); }
+  using Methods = tuned::Methods<&Helper::run>;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::string mode = argc > 1 ? argv[1] : "";
+  const tuned::Cluster cluster = tuned::connect();
+  cluster.spawn<Helper>({.name = "helper"}).call<&Helper::run>(mode).get();
+  cluster.submit({}, work, "the task", mode).get();
+} catch (const std::exception& error) {
+  std::cout << error.what();
+}

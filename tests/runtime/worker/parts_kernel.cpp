@@ -1,0 +1,1 @@
+extern "C" int kernel_answer() { return 42; }
