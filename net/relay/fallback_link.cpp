@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "net/loop_link.hpp"
+#include "net/relay/cut_watch.hpp"
 #include "net/relay/relayed_link.hpp"
 #include "net/tcp/tcp_dialler.hpp"
 
@@ -52,11 +53,17 @@ class FallbackLink final : public LoopLink {
     const std::lock_guard lock(mutex_);
     if (endpoint_.address.empty() || SilentHosts::get().has(endpoint_.address)) return use_relay();
     options.patience = std::min(options.patience, patience_with_a_host);
+    const std::weak_ptr weak = shared<FallbackLink>();
+    watch_ = std::make_shared<CutWatch>(loop(), endpoint_, self_, [weak] {
+      if (const auto self = weak.lock()) self->on_cut();
+    });
     try {
-      inner_ = dial_tcp(loop(), endpoint_, self_, options,
-                        [weak = std::weak_ptr(shared<FallbackLink>())] {
-                          if (const auto self = weak.lock()) self->on_met();
-                        });
+      inner_ = dial_tcp(loop(), endpoint_, self_, options, [weak](int socket) {
+        const auto self = weak.lock();
+        if (!self) return;
+        self->on_met();
+        self->watch_->start(socket);
+      });
     } catch (const std::exception& error) {
       direct_failure_ = CloseReason{error.what()};
       use_relay();
@@ -100,6 +107,12 @@ class FallbackLink final : public LoopLink {
     unconfirmed_ = {};
   }
 
+  void on_cut() {
+    SilentHosts::get().add(endpoint_.address);
+    end({"the link to " + endpoint_.address + " is cut, though both hosts reach the head",
+         CloseReason::Kind::cut});
+  }
+
   void begin_receiving() override {
     const auto self = shared<FallbackLink>();
     inner()->start({.on_frame = [self](Frame frame) { self->on_frame(std::move(frame)); },
@@ -134,12 +147,16 @@ class FallbackLink final : public LoopLink {
     begin_receiving();
   }
 
-  void shut() override { inner()->close(); }
+  void shut() override {
+    if (watch_) watch_->stop();
+    inner()->close();
+  }
 
   const Endpoint endpoint_;
   const KeyPair self_;
   const Loop::Clock::time_point began_ = Loop::Clock::now();
   std::optional<CloseReason> direct_failure_;
+  std::shared_ptr<CutWatch> watch_;
   std::mutex mutex_;  // Guards the rest, which only the loop's thread changes once it is dialled.
   Stage stage_ = Stage::dialling;
   std::shared_ptr<Link> inner_;

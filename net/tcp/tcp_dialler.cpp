@@ -19,7 +19,8 @@ constexpr int never_ms = std::numeric_limits<int>::max() / 2;
 /// A DEALER socket that lasts for one connection.
 class TcpDialler final : public TcpSocket {
  public:
-  TcpDialler(Loop& loop, Address address, const DialOptions& options, std::function<void()> on_met)
+  TcpDialler(Loop& loop, Address address, const DialOptions& options,
+             std::function<void(int)> on_met)
       : TcpSocket(loop, zmq::socket_type::dealer, options.heartbeats),
         address_(std::move(address)),
         options_(options),
@@ -48,9 +49,11 @@ class TcpDialler final : public TcpSocket {
 
  private:
   void on_event(Event event) override {
-    if (event.what == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
+    if (event.what == ZMQ_EVENT_CONNECTED) {
+      fd_ = static_cast<int>(event.value);
+    } else if (event.what == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
       has_met_ = true;
-      if (on_met_) on_met_();
+      if (on_met_) on_met_(fd_);
     } else if (!failure_) {
       failure_ = explain(event);
     }
@@ -98,8 +101,9 @@ class TcpDialler final : public TcpSocket {
 
   Address address_;
   DialOptions options_;
-  std::function<void()> on_met_;
+  std::function<void(int)> on_met_;
   std::weak_ptr<TcpLink> link_;
+  int fd_ = -1;
   bool has_met_ = false;
   bool has_finished_ = false;
   std::optional<CloseReason> failure_;
@@ -109,7 +113,7 @@ class TcpDialler final : public TcpSocket {
 }  // namespace
 
 std::shared_ptr<Link> dial_tcp(Loop& loop, const Endpoint& endpoint, const KeyPair& self,
-                               const DialOptions& options, std::function<void()> on_met) {
+                               const DialOptions& options, std::function<void(int)> on_met) {
   try {
     return std::make_shared<TcpDialler>(loop, Address::parse(endpoint.address), options,
                                         std::move(on_met))

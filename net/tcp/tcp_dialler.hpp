@@ -11,6 +11,6 @@ namespace tuned::net {
 /// loop once the keys are agreed; until then the listener has seen no frame.
 [[nodiscard]] std::shared_ptr<Link> dial_tcp(Loop& loop, const Endpoint& endpoint,
                                              const KeyPair& self, const DialOptions& options,
-                                             std::function<void()> on_met = {});
+                                             std::function<void(int socket)> on_met = {});
 
 }  // namespace tuned::net

@@ -8,6 +8,7 @@
 
 #include "net/link_limits.hpp"
 #include "net/tcp/context.hpp"
+#include "net/tcp/tcp_activity.hpp"
 #include "net/wire.hpp"
 
 namespace tuned::net {
@@ -21,12 +22,10 @@ constexpr int long_queue_messages = 1'000'000;
 constexpr std::int64_t envelope_bytes = 64;  // The Kind, and what CURVE adds.
 constexpr int heartbeat_interval_ms = 5'000;
 constexpr int heartbeat_timeout_ms = 30'000;
-constexpr int keepalive_idle_s = 30;
-constexpr int keepalive_interval_s = 10;
-constexpr int keepalive_probes = 3;
 constexpr int unbind_patience_ms = 1'000;
-constexpr int watched_events = ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED |
-                               ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
+constexpr int watched_events = ZMQ_EVENT_CONNECTED | ZMQ_EVENT_DISCONNECTED |
+                               ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVENT_HANDSHAKE_SUCCEEDED |
+                               ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
                                ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL;
 
 zmq::socket_t make_monitor(zmq::socket_t& subject, int events) {
@@ -83,8 +82,8 @@ TcpSocket::TcpSocket(Loop& loop, zmq::socket_type type, bool heartbeats)
     socket_.set(zmq::sockopt::heartbeat_timeout, heartbeat_timeout_ms);
   } else {
     socket_.set(zmq::sockopt::tcp_keepalive, 1);
-    socket_.set(zmq::sockopt::tcp_keepalive_idle, keepalive_idle_s);
-    socket_.set(zmq::sockopt::tcp_keepalive_intvl, keepalive_interval_s);
+    socket_.set(zmq::sockopt::tcp_keepalive_idle, keepalive_period_s);
+    socket_.set(zmq::sockopt::tcp_keepalive_intvl, keepalive_period_s);
     socket_.set(zmq::sockopt::tcp_keepalive_cnt, keepalive_probes);
   }
   monitor_ = make_monitor(socket_, watched_events);

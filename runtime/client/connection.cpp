@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "net/address.hpp"
+#include "net/relay/cut_watch.hpp"
 #include "runtime/client/scope.hpp"
 #include "runtime/client/services.hpp"
 #include "runtime/client/task_queue.hpp"
@@ -37,6 +38,8 @@ Connection::Connection(net::Endpoint head, net::KeyPair keys)
   try {
     const proto::Welcome welcome = head_.ask(std::move(hello), patience_at_hello).welcome();
     job_ = welcome.job();
+    if (relay_)
+      net::set_node_timeout(relay_->public_key, std::chrono::seconds(welcome.node_timeout_s()));
     user_keys_ = net::KeyPair::from_secret(welcome.user_secret_key());
   } catch (const Error& error) {
     head_.close(error);
@@ -52,6 +55,8 @@ Connection::Connection(runtime::ThisWorker& worker)
       worker_(&worker),
       user_keys_(net::KeyPair::from_secret(worker.setup().identity().user_secret_key())),
       home_store_(runtime::from_proto(worker.setup().store())) {
+  const std::chrono::seconds node_timeout(worker.setup().node_timeout_s());
+  if (relay_) net::set_node_timeout(relay_->public_key, node_timeout);
   head_.take_on({.glance = [this](const proto::Glance& glance) { give_view(glance); }});
 }
 

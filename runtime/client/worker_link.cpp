@@ -1,21 +1,41 @@
 #include "runtime/client/worker_link.hpp"
 
+#include <algorithm>
+
+#include "net/relay/cut_watch.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
 namespace {
 
-constexpr std::chrono::seconds wait_for_the_heads_word{10};
+// The head takes up to 3 s to give up a node that was killed.
+constexpr std::chrono::seconds shortest_wait_for_the_head{4};
+constexpr std::chrono::seconds longest_wait_for_the_head{10};
 // A link to a host that has vanished does not close by itself.
 constexpr std::chrono::seconds wait_for_last_answers{2};
+
+net::Endpoint route_to(const detail::Connection& connection, const proto::WorkerPlace& place) {
+  net::Endpoint route = connection.route_to(from_proto(place.endpoint()));
+  route.witness = place.store().public_key();
+  return route;
+}
+
+/// How long the head gets to say that the worker is gone, after its link has closed so.
+std::chrono::seconds wait_for_the_head(const detail::Connection& connection, const net::Link& link,
+                                       const net::CloseReason& reason) {
+  if (reason.kind == net::CloseReason::Kind::cut) return {};
+  const std::shared_ptr<const net::Endpoint> relay = connection.route_to({}).relay;
+  if (!relay || link.is_local()) return longest_wait_for_the_head;
+  return std::clamp(net::node_timeout(relay->public_key) - std::chrono::seconds(1),
+                    shortest_wait_for_the_head, longest_wait_for_the_head);
+}
 
 }  // namespace
 
 WorkerLink::WorkerLink(detail::Connection& connection, const proto::WorkerPlace& place)
     : connection_(connection),
       worker_(place.id()),
-      link_(net::dial(connection.loop(), connection.route_to(from_proto(place.endpoint())),
-                      connection.user_keys(),
+      link_(net::dial(connection.loop(), route_to(connection, place), connection.user_keys(),
                       {.shares_memory_after = net::frames_of_a_busy_link})) {}
 
 std::shared_ptr<WorkerLink> WorkerLink::to(detail::Connection& connection,
@@ -69,7 +89,7 @@ void WorkerLink::on_close(const net::CloseReason& reason) {
     release();
     std::exchange(after_last_answer_, {})();
   } else if (handlers_.on_cut) {
-    later(wait_for_the_heads_word, [reason](WorkerLink& self) {
+    later(wait_for_the_head(connection_, *link_, reason), [reason](WorkerLink& self) {
       if (const auto on_cut = std::exchange(self.handlers_, {}).on_cut) on_cut(reason.text);
     });
   }

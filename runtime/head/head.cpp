@@ -128,6 +128,7 @@ void Head::welcome(Peer& peer, const proto::About& about, const Request& request
   if (is_lasting(peer.id)) outbox_.to(peer.id).mutable_ping();
   proto::Welcome& welcome = *outbox_.reply(request).mutable_welcome();
   welcome.set_job(job);
+  welcome.set_node_timeout_s(static_cast<std::uint32_t>(settings_.node_timeout_s));
   welcome.set_user_secret_key(users_.at(user).direct_keys.secret_key);
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "net/relay/cut_watch.hpp"
 #include "runtime/code/platform.hpp"
 #include "runtime/node/ending.hpp"
 #include "runtime/node/node_health.hpp"
@@ -130,6 +131,7 @@ class NodeActor final : public caf::event_based_actor {
   }
 
   void on_joined(const proto::Joined& joined) {
+    net::set_node_timeout(parts_.options.head.public_key, std::chrono::seconds(joined.timeout_s()));
     preparer_.set_home(from_proto(joined.home_store()));
     if (std::exchange(joined_, true)) return;
     store_.cache_limit().announce_scopes();  // The head drops those that have ended meanwhile.

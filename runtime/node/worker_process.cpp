@@ -7,6 +7,7 @@
 #include <csignal>
 #include <system_error>
 
+#include "net/relay/cut_watch.hpp"
 #include "runtime/process/signal_spread.hpp"
 #include "runtime/proto/convert.hpp"
 
@@ -76,6 +77,8 @@ WorkerProcess::WorkerProcess(net::Loop& loop, Spawner& spawner, const NodeOption
                    .on_close = [](const net::CloseReason& /*reason*/) {}});
   proto::ToWorker message;
   *message.mutable_setup() = prepared.setup;
+  message.mutable_setup()->set_node_timeout_s(
+      static_cast<std::uint32_t>(net::node_timeout(options_.head.public_key).count()));
   send(*control_, message);
 }
 

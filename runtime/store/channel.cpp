@@ -110,6 +110,7 @@ ChannelPool::Lease ChannelPool::lease(const std::stop_token& interrupt) {
 void ChannelPool::GiveBack::operator()(Channel* channel) const {
   std::unique_ptr<Channel> owned(channel);
   const std::lock_guard lock(pool->mutex_);
+  if (owned->was_cut()) pool->idle_.clear();  // Each would take as long to find that out.
   if (owned->is_reusable() && pool->idle_.size() < max_idle_channels) {
     pool->idle_.push_back(std::move(owned));
   }

@@ -46,6 +46,10 @@ class Channel {
   [[nodiscard]] std::size_t unanswered() const { return unanswered_; }
   /// Whether the link is known to have ended, after a look without waiting.
   [[nodiscard]] bool has_ended();
+  /// Then a new channel would go through the relay.
+  [[nodiscard]] bool was_cut() const {
+    return ending_ && ending_->kind == net::CloseReason::Kind::cut;
+  }
   [[nodiscard]] bool is_reusable() const { return unanswered_ == 0 && !is_uploading_ && !ending_; }
 
  private:

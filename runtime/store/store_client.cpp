@@ -171,15 +171,34 @@ struct StoreClient::State {
   std::shared_ptr<store::ChannelPool> channels;
   std::stop_token stop{};
 
+  /// Runs `transfer` on a channel, and where that is cut, once more through the relay.
+  template <class Transfer>
+  auto with_channel(const Transfer& transfer) const {
+    for (bool is_first = true;; is_first = false) {
+      const auto channel = channels->lease(stop);
+      try {
+        return transfer(*channel);
+      } catch (const Error&) {
+        if (!is_first || !channel->was_cut()) throw;
+      }
+    }
+  }
+
   void download(const proto::StoreItem& item, std::uint64_t offset, const TakeChunk& take) const {
-    const auto channel = channels->lease(stop);
-    end_download(*channel, begin_download(*channel, item, offset), offset, take);
+    with_channel([&](Channel& channel) {
+      end_download(channel, begin_download(channel, item, offset), offset,
+                   [&](std::string_view chunk) {
+                     take(chunk);
+                     offset += chunk.size();
+                   });
+    });
   }
 
   [[nodiscard]] proto::StoreAnswer exchange(const proto::StoreRequest& request) const {
-    const auto channel = channels->lease(stop);
-    channel->ask(request);
-    return channel->await().answer;
+    return with_channel([&request](Channel& channel) {
+      channel.ask(request);
+      return channel.await().answer;
+    });
   }
 };
 
@@ -207,12 +226,13 @@ ObjectBytes StoreClient::get(const ObjectName& name) {
   item.mutable_object()->set_id(name.id);
   item.mutable_object()->set_scope(name.scope);
   *item.mutable_object()->mutable_origin() = to_proto(name.origin);
-  const auto channel = state_->channels->lease();
-  const Channel::Reply first = begin_download(*channel, item, 0);
-  if (first.fd && first.answer.size() >= min_mapped_bytes) {
-    return map_object(first.fd.get(), first.answer.size());
-  }
-  return copy_object(*channel, first);
+  return state_->with_channel([&item](Channel& channel) {
+    const Channel::Reply first = begin_download(channel, item, 0);
+    if (first.fd && first.answer.size() >= min_mapped_bytes) {
+      return map_object(first.fd.get(), first.answer.size());
+    }
+    return copy_object(channel, first);
+  });
 }
 
 void StoreClient::drop(const std::string& id) noexcept {
@@ -226,20 +246,21 @@ void StoreClient::drop(const std::string& id) noexcept {
 }
 
 void StoreClient::offer(std::span<const OpenFile> files, const std::string& scope) {
-  const auto channel = state_->channels->lease();
-  if (!scope.empty()) ask_to_pin(*channel, files, scope);
-  if (channel->is_local()) {
-    // Passing a descriptor costs no more than asking whether it is needed.
-    for (const OpenFile& file : files) {
-      upload_file(*channel, file);
-      channel->settle(max_fds_under_way);
+  state_->with_channel([&](Channel& channel) {
+    if (!scope.empty()) ask_to_pin(channel, files, scope);
+    if (channel.is_local()) {
+      // Passing a descriptor costs no more than asking whether it is needed.
+      for (const OpenFile& file : files) {
+        upload_file(channel, file);
+        channel.settle(max_fds_under_way);
+      }
+      channel.settle();
+      return;
     }
-    channel->settle();
-    return;
-  }
-  for (std::size_t done = 0; done < files.size(); done += max_files_per_offer) {
-    offer_some(*channel, files.subspan(done, std::min(max_files_per_offer, files.size() - done)));
-  }
+    for (std::size_t done = 0; done < files.size(); done += max_files_per_offer) {
+      offer_some(channel, files.subspan(done, std::min(max_files_per_offer, files.size() - done)));
+    }
+  });
 }
 
 void StoreClient::pin(const proto::Launch& launch, const std::string& scope,
@@ -247,9 +268,10 @@ void StoreClient::pin(const proto::Launch& launch, const std::string& scope,
   std::vector<OpenFile> files;
   for (const proto::File& file : launch.code().files()) files.push_back({file});
   for (const proto::File& file : launch.files()) files.push_back({file});
-  const auto channel = state_->channels->lease();
-  ask_to_pin(*channel, files, scope, creator);
-  channel->settle();
+  state_->with_channel([&](Channel& channel) {
+    ask_to_pin(channel, files, scope, creator);
+    channel.settle();
+  });
 }
 
 void StoreClient::read_object(const std::string& id, const TakeChunk& take) {
