@@ -6,3 +6,4 @@ target_sources(tuned_runtime PRIVATE
   spawn_message.cpp standing.cpp steady_file.cpp task_queue.cpp
   task_shapes.cpp type_names.cpp worker_link.cpp)
 target_sources(tuned_runtime PRIVATE forks.cpp)
+target_sources(tuned_runtime PRIVATE delivery.cpp)

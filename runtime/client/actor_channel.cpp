@@ -4,6 +4,7 @@
 
 #include "runtime/client/call_limit.hpp"
 #include "runtime/proto/convert.hpp"
+#include "runtime/remote/log.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -53,7 +54,14 @@ std::shared_ptr<detail::Outcome> ActorChannel::call(std::uint64_t method, std::s
 
 void ActorChannel::call(std::uint64_t method, std::string arguments,
                         std::shared_ptr<detail::Outcome> outcome, std::uint64_t shape) {
+  if (connection_.has_left() && !owned_ && !std::exchange(has_reported_late_call_, true)) {
+    log().warn(
+        "a call to {} could not be delivered, since the program has left its cluster. A static "
+        "object that calls actors in its destructor has to be made after connect().",
+        label_);
+  }
   if (dead_) return outcome->fail(*dead_);
+  is_delivered_ = false;
   open_bytes_ += arguments.size();
   proto::Call& call = unsent_.emplace_back(Unsent{.outcome = std::move(outcome)}).call;
   call.set_id(connection_.next_call_id());
@@ -61,6 +69,20 @@ void ActorChannel::call(std::uint64_t method, std::string arguments,
   call.set_shape(shape);
   call.set_arguments(std::move(arguments));
   send_unsent();
+}
+
+std::shared_ptr<detail::Outcome> ActorChannel::request_receipt() {
+  auto outcome = std::make_shared<detail::Outcome>(connection_, weak_from_this());
+  proto::Call& call = unsent_.emplace_back(Unsent{.outcome = outcome}).call;
+  call.set_id(connection_.next_call_id());
+  call.set_kind(proto::Call::RECEIPT);
+  send_unsent();
+  return outcome;
+}
+
+bool ActorChannel::add_awaited(proto::Blocked& blocked) const {
+  blocked.add_actors(id_);
+  return true;
 }
 
 void ActorChannel::tell(Event event, const Error* why) const {
@@ -126,6 +148,21 @@ void ActorChannel::on_state(const proto::ActorState& state) {
     if (place_ || !state.is_repeated()) on_restarting(from_proto(state.restarting()));
   } else if (state.has_dead()) {
     on_dead(from_proto(state.dead()));
+  } else if (state.has_deadlocked()) {
+    on_deadlocked(from_proto(state.deadlocked()));
+  }
+}
+
+void ActorChannel::on_deadlocked(const Error& why) {
+  if (follower_) return on_dead(why);  // A pool keeps its calls until a member is there or dead.
+  fail_unsent(why);
+  close_if_unused();
+}
+
+void ActorChannel::fail_unsent(const Error& why) {
+  for (const Unsent& unsent : std::exchange(unsent_, {})) {
+    open_bytes_ -= unsent.call.arguments().size();
+    unsent.outcome->fail(why);
   }
 }
 
@@ -137,10 +174,7 @@ void ActorChannel::on_restarting(const Error& why) {
 void ActorChannel::on_dead(const Error& why) {
   if (dead_) return;
   dead_ = why;
-  for (const Unsent& unsent : std::exchange(unsent_, {})) {
-    open_bytes_ -= unsent.call.arguments().size();
-    unsent.outcome->fail(why);
-  }
+  fail_unsent(why);
   retire_line(why);
   tell(Event::dead, &why);
   close_if_unused();

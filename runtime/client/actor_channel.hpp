@@ -47,7 +47,24 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
     return !unsent_.empty() || (line_ && !line_->calls.empty());
   }
 
+  [[nodiscard]] std::size_t open_calls() const {
+    return unsent_.size() + (line_ ? line_->calls.size() : 0);
+  }
+  [[nodiscard]] bool has_started() const { return place_.has_value(); }
+
+  // For a process that is ending.
+
+  /// Whether it has calls that would be lost now, though the actor may live on.
+  [[nodiscard]] bool has_calls_to_deliver() const {
+    return !owned_ && !is_delivered_ && has_open_calls();
+  }
+  /// Ends once the actor has read all calls so far, which it then runs whatever becomes of us.
+  [[nodiscard]] std::shared_ptr<detail::Outcome> request_receipt();
+  void on_delivered() { is_delivered_ = true; }
+  [[nodiscard]] bool is_delivered() const { return is_delivered_; }
+
   bool withdraw(const detail::Outcome& outcome) override;
+  [[nodiscard]] bool add_awaited(proto::Blocked& blocked) const override;
   [[nodiscard]] std::string actor() const override { return id_; }
   [[nodiscard]] const std::string& label() const { return label_; }
   [[nodiscard]] detail::Connection& connection() const { return connection_; }
@@ -72,6 +89,8 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   void on_answer(Line& line, proto::Answer& answer);
   void on_restarting(const Error& why);
   void on_dead(const Error& why);
+  void on_deadlocked(const Error& why);
+  void fail_unsent(const Error& why);
   void send_unsent();
   void retire_line(const Error& why);
   void fail_line(Line& line, const Error& why);
@@ -83,6 +102,8 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   std::string label_;
   int handles_ = 0;
   bool owned_ = false;
+  bool is_delivered_ = false;  ///< No call has followed the last receipt.
+  bool has_reported_late_call_ = false;
   std::shared_ptr<detail::GroupHandle> group_;
   std::optional<proto::WorkerPlace> place_;
   std::optional<Error> dead_;

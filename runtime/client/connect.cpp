@@ -4,6 +4,7 @@
 #include <tuned/cluster.hpp>
 
 #include "runtime/client/actor_channel.hpp"
+#include "runtime/client/delivery.hpp"
 #include "runtime/client/forks.hpp"
 #include "runtime/client/open_work.hpp"
 #include "runtime/client/pool_channel.hpp"
@@ -44,6 +45,7 @@ class Memberships {
       if (!as_worker_) {
         as_worker_ = std::make_shared<const Context>(Context{
             .connection = std::make_shared<Connection>(*worker), .defaults = defaults_of(*worker)});
+        static_cast<void>(std::atexit(runtime::deliver_open_calls));
       }
       return as_worker_;
     }
@@ -114,6 +116,12 @@ Cluster connect(const std::filesystem::path& ticket) {
   return Cluster(Memberships::get().by_ticket(ticket));
 }
 
+void runtime::deliver_open_calls() {
+  if (is_forked_child()) return;
+  Connection* connection = Memberships::get().as_worker();
+  if (connection != nullptr) deliver_calls(*connection);
+}
+
 bool runtime::has_open_work() {
   Connection* connection = Memberships::get().as_worker();
   if (connection == nullptr) return false;
@@ -121,7 +129,7 @@ bool runtime::has_open_work() {
   const Connection::Tables& tables = connection->tables();
   if (PoolChannel::any_call_waits()) return true;
   return !tables.task_queues.empty() || std::ranges::any_of(tables.actors, [](const auto& actor) {
-    return actor.second->has_open_calls();
+    return actor.second->has_open_calls() && !actor.second->is_delivered();
   });
 }
 

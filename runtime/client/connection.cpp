@@ -4,6 +4,7 @@
 
 #include "net/address.hpp"
 #include "net/relay/cut_watch.hpp"
+#include "runtime/client/delivery.hpp"
 #include "runtime/client/scope.hpp"
 #include "runtime/client/services.hpp"
 #include "runtime/client/task_queue.hpp"
@@ -63,6 +64,8 @@ Connection::Connection(runtime::ThisWorker& worker)
 Connection::~Connection() { thread_.join(); }
 
 void Connection::leave() {
+  runtime::deliver_calls(*this);
+  has_left_ = head_.may_return();
   proto::ToHead close;
   close.set_close_scope(job_);
   // Where the head is gone or slow, losing the link ends the job just as well.

@@ -42,7 +42,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::unordered_map<std::string, std::shared_ptr<runtime::WorkerLink>> workers;
     std::unordered_map<std::string, std::weak_ptr<ObjectHandle>> objects;
     std::deque<std::shared_ptr<ObjectHandle>> recent_objects;
-    std::multiset<std::string> waits;  ///< One for each Lending: its actor, or "".
+    std::multiset<std::string> waits;               ///< One for each Lending: its actor, or "".
+    std::map<const void*, proto::Blocked> blocked;  ///< By Lending.
+    std::set<std::string> polled;                   ///< Those of `waits` that stand for polling.
   };
 
   /// Starts a job. Throws where the head cannot be reached, or refuses.
@@ -53,8 +55,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection& operator=(const Connection&) = delete;
   ~Connection();
 
-  /// Ends the job, and waits briefly for its workers' last output.
+  /// Delivers its calls, ends the job, and waits briefly for its workers' last output.
   void leave();
+  /// Whether leave() has ended the job on a cluster that goes on.
+  [[nodiscard]] bool has_left() const { return has_left_; }
 
   [[nodiscard]] Lock lock() { return Lock(mutex_); }
   [[nodiscard]] net::Loop& loop() { return thread_.loop(); }
@@ -112,6 +116,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Tables tables_;
   std::uint64_t last_call_id_ = 0;
   std::atomic<unsigned> calls_ = 0;
+  std::atomic<bool> has_left_ = false;
   std::shared_ptr<runtime::store::Crew::Lane> errands_ =
       std::make_shared<runtime::store::Crew::Lane>();
   std::shared_ptr<runtime::store::Crew::Lane> glances_ =

@@ -9,6 +9,24 @@
 #include "runtime/proto/convert.hpp"
 
 namespace tuned {
+namespace {
+
+class GroupWait final : public runtime::Source {
+ public:
+  explicit GroupWait(std::string group) : group_(std::move(group)) {}
+
+  bool withdraw(const detail::Outcome& /*outcome*/) override { return false; }
+  [[nodiscard]] bool add_awaited(proto::Blocked& blocked) const override {
+    blocked.add_groups(group_);
+    return true;
+  }
+
+ private:
+  std::string group_;
+};
+
+}  // namespace
+
 namespace detail {
 
 GroupHandle::~GroupHandle() {
@@ -20,10 +38,11 @@ void GroupHandle::disown() {
 }
 
 std::shared_ptr<Outcome> GroupHandle::ready() {
-  auto outcome = std::make_shared<Outcome>(connection_, std::weak_ptr<runtime::Source>());
+  const auto source = std::make_shared<GroupWait>(id_);
+  auto outcome = std::make_shared<Outcome>(connection_, source);
   proto::ToHead message;
   message.set_await_group(id_);
-  connection_.head().request(std::move(message), [outcome](const proto::Reply& reply) {
+  connection_.head().request(std::move(message), [outcome, source](const proto::Reply& reply) {
     if (reply.has_failure()) return outcome->fail(runtime::from_proto(reply.failure()));
     outcome->succeed({});
   });

@@ -3,6 +3,10 @@
 #include <string>
 #include <tuned/detail/bridge.hpp>
 
+namespace tuned::proto {
+class Blocked;
+}
+
 namespace tuned::runtime {
 
 /// While one lives, a worker lends its CPUs. In a program that a person started it does nothing.
@@ -13,6 +17,14 @@ class Lending {
   Lending(const Lending&) = delete;
   Lending& operator=(const Lending&) = delete;
   ~Lending();
+
+  /// Tells the head that the calling thread does nothing but wait, without a time limit, so that it
+  /// can find deadlocks.
+  void block(proto::Blocked awaited) const;
+  void block_on_search(const std::string& scope) const;
+
+  /// Lends for a moment, for a worker that polls and does not wait. With the connection's lock.
+  static void lend_briefly(detail::Connection& connection, const std::string& actor);
 
  private:
   detail::Connection& connection_;

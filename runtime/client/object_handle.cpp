@@ -64,6 +64,7 @@ class ObjectHandle {
         if (!is_lost) throw;
         const std::optional<net::Endpoint> again = tries < max_tries ? ask_creator() : std::nullopt;
         if (!again) {
+          if (std::optional<runtime::ObjectBytes> moved = fetch_moved()) return std::move(*moved);
           throw Error(ErrorCode::unavailable,
                       "the object " + ref_.id() + " was lost with its node: " + error.what());
         }
@@ -73,6 +74,22 @@ class ObjectHandle {
         origin = *again;
       }
     }
+  }
+
+  /// From a store to which its node may have moved it as it drained.
+  std::optional<runtime::ObjectBytes> fetch_moved() {
+    proto::ToHead question;
+    question.mutable_list_stores();
+    const proto::Reply reply = connection_.head().exchange(std::move(question), {});
+    for (const proto::Endpoint& store : reply.stores()) {
+      try {
+        return connection_.store(connection_.home_store())
+            ->get({ref_.id(), ref_.scope(), runtime::from_proto(store)});
+      } catch (const Error& error) {
+        if (error.code() == ErrorCode::limit_exceeded) throw;
+      }
+    }
+    return std::nullopt;
   }
 
   /// Where its creator has put it again. Waits while the head is away.

@@ -8,4 +8,7 @@ namespace tuned::runtime {
 /// In a worker: gives back the workers that it has leased and has no task for.
 void return_idle_workers();
 
+/// As deliver_calls(), for this worker, which is ending.
+void deliver_open_calls();
+
 }  // namespace tuned::runtime

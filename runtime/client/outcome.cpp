@@ -22,6 +22,7 @@ using Outcomes = std::span<detail::Outcome* const>;
 // Most calls end sooner, and a loan costs two messages to the head.
 constexpr std::chrono::microseconds wait_before_lending{500};
 constexpr std::chrono::milliseconds shortest_wait_to_help{2};
+constexpr std::chrono::milliseconds wait_before_blocked{500};
 // A worker that is frozen never settles a doubt.
 constexpr std::chrono::seconds longest_doubt{5};
 constexpr std::chrono::microseconds pause_in_doubt{200};
@@ -71,6 +72,29 @@ class runtime::Waiter {
 
 namespace {
 
+/// A worker that asks again and again is waiting all the same.
+void on_poll(const detail::Outcome& outcome) {
+  detail::Connection& connection = outcome.connection();
+  if (connection.worker() == nullptr || !outcome.note_poll()) return;
+  const detail::Connection::Lock lock = connection.lock();
+  const std::shared_ptr<runtime::Source> source = outcome.source();
+  runtime::Lending::lend_briefly(connection, source ? source->actor() : "");
+}
+
+/// Nothing where one of them may end for a reason that the worker's head does not see.
+std::optional<proto::Blocked> awaited_by(Outcomes outcomes) {
+  detail::Connection& connection = outcomes.front()->connection();
+  const detail::Connection::Lock lock = connection.lock();
+  proto::Blocked awaited;
+  std::set<std::shared_ptr<runtime::Source>> sources;
+  for (const detail::Outcome* outcome : outcomes) {
+    if (&outcome->connection() != &connection) return std::nullopt;
+    const auto [source, is_new] = sources.insert(outcome->source());
+    if (is_new && (!*source || !(*source)->add_awaited(awaited))) return std::nullopt;
+  }
+  return awaited;
+}
+
 void wait_for_first(Outcomes outcomes, Clock::time_point deadline) {
   net::Loop& loop = outcomes.front()->connection().loop();
   const auto has_one_ended = [outcomes] {
@@ -92,6 +116,12 @@ void wait_for_first(Outcomes outcomes, Clock::time_point deadline) {
       awaited.emplace(&outcome->connection(), source ? source->actor() : "");
     }
     for (const auto& [connection, actor] : awaited) loans.emplace_back(*connection, actor);
+    if (deadline == Clock::time_point::max()) {
+      if (waiter.wait_until(now + wait_before_blocked)) return;
+      if (std::optional<proto::Blocked> blocked = awaited_by(outcomes)) {
+        loans.front().block(std::move(*blocked));
+      }
+    }
   }
   if (!waiter.wait_until(deadline)) {
     throw Error(ErrorCode::timed_out, "the result did not come in time. The work goes on.");
@@ -154,7 +184,10 @@ void await_all(Outcomes outcomes, Limit limit) {
   }
 }
 
-bool has_ended(const Outcome& outcome) { return outcome.has_ended(); }
+bool has_ended(const Outcome& outcome) {
+  if (!outcome.has_ended()) on_poll(outcome);
+  return outcome.has_ended();
+}
 
 bool cancel(Outcome& outcome) {
   Connection::Lock lock = outcome.connection().lock();

@@ -58,6 +58,9 @@ class Outcome {
   [[nodiscard]] Connection& connection() const { return connection_; }
   [[nodiscard]] std::shared_ptr<runtime::Source> source() const { return source_.lock(); }
 
+  /// Whether it has been found unended before.
+  [[nodiscard]] bool note_poll() const { return was_polled_.exchange(true); }
+
   void add_waiter(runtime::Waiter& waiter);
   void remove_waiter(runtime::Waiter& waiter);
 
@@ -67,6 +70,7 @@ class Outcome {
   Connection& connection_;
   std::weak_ptr<runtime::Source> source_;
   std::atomic<bool> ended_ = false;
+  mutable std::atomic<bool> was_polled_ = false;
   std::string value_;
   std::optional<Error> error_;
   std::mutex mutex_;

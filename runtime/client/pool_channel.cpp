@@ -205,6 +205,11 @@ bool PoolChannel::withdraw(const detail::Outcome& outcome) {
   return true;
 }
 
+bool PoolChannel::add_awaited(proto::Blocked& blocked) const {
+  for (const auto& [member, actor] : actors_) blocked.add_actors(actor->actor());
+  return !actors_.empty();
+}
+
 std::vector<PoolNode> PoolChannel::nodes() const {
   return closed_ ? std::vector<PoolNode>() : life_.nodes();
 }

@@ -29,6 +29,7 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
   [[nodiscard]] std::vector<PoolNode> nodes() const;
 
   bool withdraw(const detail::Outcome& outcome) override;
+  [[nodiscard]] bool add_awaited(proto::Blocked& blocked) const override;
   [[nodiscard]] detail::Connection& connection() const { return connection_; }
 
   /// In any pool of this process. Needs no lock.

@@ -189,6 +189,11 @@ bool TaskQueue::is_in_doubt(const detail::Outcome& outcome) {
       slots_, [&](const Slot& slot) { return slot.tasks.size() > 1 && slot.has(outcome); });
 }
 
+bool TaskQueue::add_awaited(proto::Blocked& blocked) const {
+  blocked.add_shapes(shape_);
+  return true;
+}
+
 void TaskQueue::drop_ungranted() {
   for (auto slot = slots_.begin(); ungranted_ > 0;) {
     if (const auto current = slot++; !current->granted) drop(current, false);

@@ -36,6 +36,7 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
   [[nodiscard]] bool is_in_doubt(const detail::Outcome& outcome) override;
   /// Gives back at once the workers that it has no task for.
   void return_idle_workers();
+  [[nodiscard]] bool add_awaited(proto::Blocked& blocked) const override;
 
  private:
   struct Slot {

@@ -5,3 +5,5 @@ target_sources(tuned_runtime PRIVATE
   journal.cpp leases.cpp ledger.cpp ledger_loans.cpp nodes.cpp placer.cpp preemption.cpp
   presence.cpp recalls.cpp recent_output.cpp scopes.cpp seating.cpp shares.cpp users.cpp vetting.cpp
   wait_queue.cpp wishes.cpp workers.cpp)
+target_sources(tuned_runtime PRIVATE
+  deadlocks.cpp head_deadlocks.cpp head_handover.cpp wait_graph.cpp)

@@ -5,6 +5,7 @@
 namespace tuned::runtime {
 
 std::vector<GroupLife::Action> GroupLife::on_event(const Event& event) {
+  if (const auto* deadlock = std::get_if<Deadlocked>(&event)) return refuse(*deadlock);
   if (const auto* awaited = std::get_if<Awaited>(&event)) {
     waiters_.push_back(awaited->request);
   } else if (has_ended()) {
@@ -17,6 +18,15 @@ std::vector<GroupLife::Action> GroupLife::on_event(const Event& event) {
     return {Acquire{}};  // One place in the queue serves for every bundle that is missing.
   }
   return state_ == State::ready || has_ended() ? answer_waiters() : std::vector<Action>{};
+}
+
+std::vector<GroupLife::Action> GroupLife::refuse(const Deadlocked& deadlock) {
+  std::vector<Action> answers;
+  std::erase_if(waiters_, [&](const Request& request) {
+    if (request.peer == deadlock.waiter) answers.emplace_back(Answer{request, deadlock.error});
+    return request.peer == deadlock.waiter;
+  });
+  return answers;
 }
 
 std::vector<GroupLife::Action> GroupLife::answer_waiters() {

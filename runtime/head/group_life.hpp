@@ -19,7 +19,12 @@ class GroupLife {
   struct Placed {};
   struct BundlesLost {};
   struct Removed {};
-  using Event = std::variant<Opened, Awaited, Placed, BundlesLost, Removed>;
+  /// It cannot be placed while that peer waits for it.
+  struct Deadlocked {
+    PeerId waiter{};
+    Error error;
+  };
+  using Event = std::variant<Opened, Awaited, Placed, BundlesLost, Removed, Deadlocked>;
 
   /// Queue for the bundles that the group lacks, to be granted all together.
   struct Acquire {};
@@ -36,6 +41,7 @@ class GroupLife {
   enum class State { unqueued, waiting, ready, removed };
 
   [[nodiscard]] std::vector<Action> answer_waiters();
+  [[nodiscard]] std::vector<Action> refuse(const Deadlocked& deadlock);
 
   State state_ = State::unqueued;
   std::vector<Request> waiters_;

@@ -78,6 +78,10 @@ void Head::on_user_message(Peer& peer, ToHead& message) {
       return actors_.on_caught_up(peer.id);
     case ToHead::kFindObject:
       return find_object(peer, message.find_object(), request);
+    case ToHead::kListStores:
+      return list_stores(request);
+    case ToHead::kDeliverTo:
+      return deliver_to(peer, message.deliver_to(), request);
     case ToHead::kObjectFound:
       return forwarding_.on_object_found(message.object_found(), peer.id);
     case ToHead::kGlanceTaken:
@@ -162,6 +166,7 @@ void Head::find_object(const Peer& peer, const proto::LostObject& object, const 
 void Head::on_waiting(const Peer& peer, const proto::Waiting& waiting) {
   const WorkerRecord* worker = workers_.find(peer.identity.worker);
   if (worker == nullptr || !worker->grant) return;
+  deadlocks_.on_waiting(*worker, peer.id, waiting);
   if (!waiting.waiting()) return ledger_.resume(*worker->grant);
   ledger_.lend(*worker->grant, {waiting.actors().begin(), waiting.actors().end()});
   placer_.reconsider();

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "runtime/head/deadlocks.hpp"
 #include "runtime/head/directory.hpp"
 #include "runtime/head/forwarding.hpp"
 #include "runtime/head/presence.hpp"
@@ -47,7 +48,6 @@ class Head {
                                       const net::Key& pass);
   /// Every few seconds.
   [[nodiscard]] Actions on_tick();
-  /// Only on a cluster that may grow.
   [[nodiscard]] Actions on_second();
 
   /// What the journal holds, once every Save so far is in it.
@@ -131,6 +131,16 @@ class Head {
   void lose_node(PoolId node);
   void on_nodes_changed();
 
+  // head_handover.cpp
+  void deliver_to(const Peer& peer, const proto::ActorIds& actors, const Request& request);
+  void move_objects(const Peer& node);
+  void list_stores(const Request& request);
+
+  // head_deadlocks.cpp
+  /// The worker that alone has handles to this actor or group. Null where there is none.
+  [[nodiscard]] const WorkerRecord* sole_holder(const Tenant& tenant) const;
+  void break_deadlocks();
+
   // head_groups.cpp
   void reserve(Peer& peer, const proto::Reserve& reserve);
   void remove_group(const std::string& id);
@@ -180,6 +190,9 @@ class Head {
                    settings_.chance, users_,  settings_.has_env_hook};
   Actors actors_{nodes_, scopes_, placer_, workers_, outbox_};
   Leases leases_{scopes_, placer_, workers_, outbox_};
+  Deadlocks deadlocks_{{ledger_, nodes_, scopes_, groups_, placer_, workers_, leases_,
+                        [this](const Tenant& tenant) { return sole_holder(tenant); }},
+                       outbox_};
   Forwarding forwarding_{outbox_};
   RecentOutput output_;
   Directory directory_{

@@ -74,6 +74,7 @@ bool Head::on_command(Peer& peer, const ToHead& message) {
     case ToHead::kListWishes:
       check_admin(peer.identity, "see what all users wait for");
       list_wishes(reply);
+      deadlocks_.on_wishes_listed();
       break;
     case ToHead::kRetireNode:
       check_admin(peer.identity, "retire a node");

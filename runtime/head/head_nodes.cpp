@@ -33,6 +33,8 @@ void Head::on_node_message(Peer& peer, ToHead& message) {
     case ToHead::kDrain:
       if (peer.node) drain(*peer.node);
       return;
+    case ToHead::kMoveObjects:
+      return move_objects(peer);
     case ToHead::kWorkerReady:
       return on_worker_ready(peer, std::move(*message.mutable_worker_ready()));
     case ToHead::kWorkerExited:

@@ -159,6 +159,8 @@ void Head::ping_programs() {
 }
 
 Head::Actions Head::on_second() {
+  break_deadlocks();
+  if (!settings_.may_grow) return settle();
   ping_programs();
   for (const PeerId peer : presence_.on_second()) {
     dismiss(peer, {ErrorCode::unavailable, "the head heard nothing of it for too long."});

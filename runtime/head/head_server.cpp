@@ -66,7 +66,7 @@ class HeadActor final : public caf::event_based_actor {
       perform(head_.on_peer_lost(peer));
     });
     delayed_send(this, tick_period, caf::tick_atom::value);
-    if (parts_.is_shared) delayed_send(this, std::chrono::seconds(1), caf::update_atom::value);
+    delayed_send(this, std::chrono::seconds(1), caf::update_atom::value);
     return {
         [this](const std::shared_ptr<net::Link>& link, const net::Key& key) { accept(link, key); },
         [this](proto::ToHead& message) {

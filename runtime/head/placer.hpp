@@ -81,6 +81,10 @@ class Placer {
   /// Adds all that waits and that a new node could serve.
   void list_wishes(proto::Reply& reply) const;
 
+  [[nodiscard]] const WaitQueue& queue() const { return queue_; }
+  [[nodiscard]] const Seating& seating() const { return seating_; }
+  [[nodiscard]] const Holders& holders() const { return holders_; }
+
  private:
   [[nodiscard]] Work work_of(const Want& want) const;
   Line& join_line(Want want);

@@ -9,6 +9,7 @@
 #include "net/relay/cut_watch.hpp"
 #include "runtime/code/platform.hpp"
 #include "runtime/node/ending.hpp"
+#include "runtime/node/node_drain.hpp"
 #include "runtime/node/node_health.hpp"
 #include "runtime/node/uplink.hpp"
 #include "runtime/node/worker_folder.hpp"
@@ -71,6 +72,7 @@ class NodeActor final : public caf::event_based_actor {
             [this](const Prepared& prepared) { on_prepared(prepared); },
             [this](const FailedStart& failed) { on_failed_start(failed); },
             [this](caf::tick_atom) { on_second(); },
+            [this](caf::put_atom, bool moved) { perform(drain_.on_objects_moved(moved)); },
             [this](caf::leave_atom) { drain(); }};
   }
 
@@ -110,6 +112,13 @@ class NodeActor final : public caf::event_based_actor {
         return;
       case proto::FromHead::kDrained:
         return on_drained(message.drained());
+      case proto::FromHead::kMoveObjects:
+        return move_objects(message.move_objects());
+      case proto::FromHead::kTakeCalls:
+        if (Worker* worker = find(message.take_calls()); worker != nullptr && worker->process) {
+          worker->process->take_calls();
+        }
+        return;
       case proto::FromHead::kStartWorker:
         return start(std::move(*message.mutable_start_worker()));
       case proto::FromHead::kStopWorker:
@@ -151,6 +160,7 @@ class NodeActor final : public caf::event_based_actor {
     health_.on_second();
     health_.on_check(find_fault(parts_.state));
     announce_health();
+    perform(drain_.on_second());
     delayed_anon_send(this, std::chrono::seconds(1), caf::tick_atom::value);
   }
 
@@ -186,12 +196,40 @@ class NodeActor final : public caf::event_based_actor {
     proto::ToHead message;
     message.mutable_drain();
     uplink_->tell(std::move(message));
+    perform(drain_.on_begin());
   }
 
   /// The head says so every second. Trials' last files are fetched after their workers have ended.
   void on_drained(bool had_work) {
     if (had_work && has_files_to_collect(parts_.options.state / "scopes")) return;
-    if (parts_.on_drained) parts_.on_drained();
+    perform(drain_.on_leases_gone());
+  }
+
+  void perform(const NodeDrain::Actions& actions) {
+    for (const std::string& id : actions.ask_to_finish) {
+      workers_.at(id).process->finish_calls([this, id] { perform(drain_.on_calls_done(id)); });
+    }
+    for (const std::string& id : actions.retire) {
+      workers_.at(id).unwanted = true;
+      workers_.at(id).process->stop(proto::StopWorker::RETIRE);
+    }
+    if (actions.moves_objects) ask_where_to_move();
+    if (actions.is_done) parts_.on_drained();
+  }
+
+  void ask_where_to_move() {
+    if (!store_.holds_objects()) return move_objects({});
+    proto::ToHead message;
+    message.mutable_move_objects();
+    uplink_->tell(std::move(message));
+  }
+
+  void move_objects(const proto::ObjectMove& order) {
+    std::vector<net::Endpoint> stores;
+    for (const proto::Endpoint& store : order.stores()) stores.push_back(from_proto(store));
+    store_.move_objects(std::move(stores), [self = handle()](bool moved) {
+      caf::anon_send(self, caf::put_atom::value, moved);
+    });
   }
 
   void on_users(const proto::UserKeys& keys) {
@@ -288,6 +326,7 @@ class NodeActor final : public caf::event_based_actor {
       worker.process = std::make_unique<WorkerProcess>(
           *parts_.loop, spawner_, parts_.options, prepared,
           [self = handle()](proto::ToHead report) { caf::anon_send(self, std::move(report)); });
+      if (prepared.setup.has_actor()) drain_.on_actor_started(id);
     } catch (const Error& error) {
       preparer_.remove_folder(prepared.setup.files_folder());
       on_failed_start({id, error});
@@ -313,12 +352,19 @@ class NodeActor final : public caf::event_based_actor {
       if (workers_.empty() && !uplink_->is_away()) uplink_->ping();
       // Slurm ends a node by signalling all of its processes, which is no fault of theirs.
       if (parts_.on_drained && ending.crashed()) ending.set_node_lost(true);
+      if (drain_.has_retired(message.worker_exited().id())) {
+        ending.set_node_lost(true);
+        *ending.mutable_failure() =
+            failure(ErrorCode::unavailable, "has ended with its node, which drained.");
+      }
     }
     if (Worker* worker = uplink_->is_away() ? find(message.output().worker()) : nullptr;
         worker != nullptr && worker->process) {
       worker->process->on_output_taken();
     }
+    const std::string exited = message.worker_exited().id();
     uplink_->tell(std::move(message));
+    if (!exited.empty()) perform(drain_.on_exit(exited));
   }
 
   NodeParts& parts_;
@@ -330,6 +376,7 @@ class NodeActor final : public caf::event_based_actor {
   bool joined_ = false;
   bool has_given_up_ = false;
   NodeHealth health_;
+  NodeDrain drain_;
   std::string announced_fault_;
   std::set<std::string> users_;
   std::unordered_map<std::string, Worker> workers_;

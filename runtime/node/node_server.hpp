@@ -15,8 +15,9 @@ class NodeServer {
   NodeServer& operator=(const NodeServer&) = delete;
   ~NodeServer();
 
-  /// It gets no new work, and its tasks and trials are asked to leave. `on_drained` runs on its
-  /// thread, perhaps more than once, when they have, or when there is no head to ask them.
+  /// It gets no new work, its tasks and trials are asked to leave, its actors finish their calls,
+  /// and its objects move. `on_drained` runs on its thread, perhaps more than once, when all that
+  /// is done, or when there is no head.
   void drain(std::function<void()> on_drained);
 
   /// As the head knows it.

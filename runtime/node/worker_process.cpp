@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <csignal>
 #include <system_error>
 
@@ -15,6 +16,7 @@ namespace tuned::runtime {
 namespace {
 
 constexpr std::chrono::seconds time_for_a_destructor{2};
+constexpr std::chrono::seconds longest_delivery{60};
 // Past this the node stops reading, the pipe fills, and the worker waits for its reader.
 constexpr int max_untaken_outputs = 4;
 constexpr std::size_t read_bytes = std::size_t{64} << 10U;
@@ -95,8 +97,33 @@ void WorkerProcess::stop(proto::StopWorker::Manner manner) {
   proto::ToWorker message;
   message.set_stop(true);
   send(*control_, message);
-  if (manner == proto::StopWorker::RETIRE || kill_timer_ != 0) return;
-  kill_timer_ = loop_.after(time_for_a_destructor, [this] { spawner_.kill(process_); });
+  if (manner != proto::StopWorker::RETIRE && kill_timer_ == 0) kill_later();
+}
+
+void WorkerProcess::kill_later() {
+  loop_.cancel(kill_timer_);
+  kill_timer_ =
+      loop_.after(time_for_a_destructor + time_to_deliver_, [this] { spawner_.kill(process_); });
+}
+
+void WorkerProcess::take_calls() {
+  proto::ToWorker message;
+  message.set_take_calls(true);
+  send(*control_, message);
+}
+
+void WorkerProcess::finish_calls(std::function<void()> on_done) {
+  on_calls_done_ = std::move(on_done);
+  proto::ToWorker message;
+  message.set_drain(true);
+  send(*control_, message);
+}
+
+void WorkerProcess::allow_delivery(std::chrono::seconds time) {
+  // Only once, or a worker could keep its resources for ever.
+  if (time_to_deliver_.count() > 0) return;
+  time_to_deliver_ = std::clamp(time, std::chrono::seconds(1), longest_delivery);
+  if (kill_timer_ != 0) kill_later();
 }
 
 void WorkerProcess::answer_call(const net::Key& pass) {
@@ -112,6 +139,13 @@ void WorkerProcess::on_frame(std::string_view bytes) {
   if (message.has_backtrace()) {
     evidence_.backtrace = message.backtrace().substr(0, max_backtrace_bytes);
     if (evidence_.backtrace.ends_with('\n')) evidence_.backtrace.pop_back();
+    return;
+  }
+  if (message.has_delivering_s()) {
+    return allow_delivery(std::chrono::seconds(message.delivering_s()));
+  }
+  if (message.has_calls_done()) {
+    if (on_calls_done_) std::exchange(on_calls_done_, {})();
     return;
   }
   if (!message.has_ready()) {

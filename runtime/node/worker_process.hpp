@@ -31,6 +31,10 @@ class WorkerProcess {
   /// No word will come of what has been passed on so far.
   void on_all_output_taken();
   void answer_call(const net::Key& pass);
+  /// Has an actor read its callers' links, even during a call.
+  void take_calls();
+  /// `on_done` runs once an actor has ended the calls that it has now.
+  void finish_calls(std::function<void()> on_done);
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
   /// Once it has exited: whether the node could not even make a process for it.
   [[nodiscard]] bool was_never_forked() const { return was_never_forked_; }
@@ -46,6 +50,8 @@ class WorkerProcess {
   void on_frame(std::string_view bytes);
   void time_exit_handlers(bool have_begun);
   void on_exit(const Exit& exit);
+  void kill_later();
+  void allow_delivery(std::chrono::seconds time);
   void watch_streams(bool watch);
   /// False where there was nothing to read.
   bool read(Stream& stream);
@@ -64,6 +70,8 @@ class WorkerProcess {
   int untaken_outputs_ = 0;
   net::Loop::TimerId kill_timer_ = 0;
   net::Loop::TimerId end_timer_ = 0;
+  std::chrono::seconds time_to_deliver_{};
+  std::function<void()> on_calls_done_;
   std::optional<Error> start_error_;
   Evidence evidence_;
   bool is_told_to_stop_ = false;

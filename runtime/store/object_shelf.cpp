@@ -86,7 +86,9 @@ void ObjectShelf::add(const std::string& key, const std::string& scope, Kind kin
     // Held until the scope has been announced, so that no other object of it gets ahead.
     const std::lock_guard one_at_a_time(announcing_);
     std::unique_lock lock(mutex_);
-    if (!objects_.try_emplace(key, Object{scope, shared, kind}).second) return;
+    const auto [object, is_new] = objects_.try_emplace(key, Object{scope, shared, kind});
+    if (kind == Kind::original) object->second.kind = kind;
+    if (!is_new) return;
     if (shared->memory) order_.on_added(key, memory_size);
     const bool is_new_scope = !scopes_.contains(scope);
     scopes_[scope].insert(key);
@@ -150,6 +152,17 @@ bool ObjectShelf::has_originals() {
   const std::lock_guard lock(mutex_);
   return std::ranges::any_of(objects_,
                              [](const auto& entry) { return entry.second.kind == Kind::original; });
+}
+
+std::vector<StoredObject> ObjectShelf::originals() {
+  std::vector<StoredObject> found;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [key, object] : objects_) {
+    if (object.kind != Kind::original) continue;
+    const std::size_t slash = key.find('/');
+    found.push_back({key.substr(0, slash), key.substr(slash + 1), object.scope});
+  }
+  return found;
 }
 
 void ObjectShelf::drop(const std::string& user, const std::string& id) { erase(key_of(user, id)); }

@@ -9,10 +9,12 @@
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
+#include <vector>
 
 #include "runtime/store/disk.hpp"
 #include "runtime/store/intake.hpp"
 #include "runtime/store/spill_order.hpp"
+#include "runtime/store/stored_object.hpp"
 
 namespace tuned::runtime::store {
 
@@ -30,7 +32,7 @@ class ObjectShelf {
 
   explicit ObjectShelf(Options options);
 
-  /// An object that is already here stays as it is.
+  /// An object that is already here stays as it is, but a copy may become the original.
   [[nodiscard]] std::unique_ptr<Intake> receive(const std::string& user, const std::string& id,
                                                 const std::string& scope, Kind kind);
   /// None where it is not here.
@@ -40,6 +42,7 @@ class ObjectShelf {
   /// Their memory and files are freed with the result, which may take a while.
   [[nodiscard]] std::shared_ptr<void> drop_scope(const std::string& scope);
   [[nodiscard]] bool has_originals();
+  [[nodiscard]] std::vector<StoredObject> originals();
   [[nodiscard]] std::uint64_t memory_bytes() const { return options_.memory_bytes; }
 
  private:

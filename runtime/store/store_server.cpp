@@ -11,6 +11,7 @@
 #include "net/listener.hpp"
 #include "net/relay/switchboard.hpp"
 #include "runtime/store/crew.hpp"
+#include "runtime/store/object_mover.hpp"
 #include "runtime/store/store_session.hpp"
 
 namespace tuned::runtime {
@@ -44,6 +45,8 @@ struct StoreServer::State {
       users;  ///< Of each link. For the loop's thread.
   std::shared_ptr<const net::Endpoint> relay;
   std::shared_ptr<Crew::Lane> cleaning = std::make_shared<Crew::Lane>();
+  store::ObjectMover mover{holdings.objects, holdings.fetcher};
+  std::shared_ptr<Crew::Lane> moving = std::make_shared<Crew::Lane>();
   std::mutex forgotten_mutex;
   std::set<std::string> forgotten;
   Crew crew;  // Last, since its tasks use the rest.
@@ -181,6 +184,12 @@ void StoreServer::drop_scope(const std::string& scope) {
 }
 
 bool StoreServer::holds_objects() { return state_->holdings.objects.has_originals(); }
+
+void StoreServer::move_objects(std::vector<net::Endpoint> stores,
+                               std::function<void(bool)> on_end) {
+  state_->crew.run(state_->moving, [&mover = state_->mover, where = std::move(stores),
+                                    tell = std::move(on_end)] { tell(mover.move(where)); });
+}
 
 store::CacheLimit& StoreServer::cache_limit() { return state_->holdings.limit; }
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "net/link.hpp"
 #include "runtime/proto/base.pb.h"
@@ -47,6 +48,9 @@ class StoreServer {
   void drop_scope(const std::string& scope);
   /// Whether it has objects that were put here, and not fetched.
   [[nodiscard]] bool holds_objects();
+  /// Puts each of those into one of `stores`, unless that has been done, in the background.
+  /// `on_end` learns whether it is no use to try again.
+  void move_objects(std::vector<net::Endpoint> stores, std::function<void(bool)> on_end);
 
   [[nodiscard]] store::CacheLimit& cache_limit();
   /// Keeps `files` in the cache, once they are fetched, until `scope` is dropped. Throws Error.

@@ -25,6 +25,8 @@ ThisWorker::ThisWorker()
     if (!parse(frame.bytes, message)) end_worker(1);
     if (message.has_setup()) setup_ = std::move(*message.mutable_setup());
     if (message.has_dial_relay()) passes_.push_back(message.dial_relay());
+    told_to_read_ = told_to_read_ || message.take_calls() || message.drain();
+    told_to_drain_ = told_to_drain_ || message.drain();
     told_to_stop_ = told_to_stop_ || message.stop();
   };
   node_->start({.on_frame = on_frame, .on_close = [](const net::CloseReason&) { end_worker(1); }});

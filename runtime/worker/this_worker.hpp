@@ -41,6 +41,9 @@ class ThisWorker {
   [[nodiscard]] bool told_to_stop() const { return told_to_stop_; }
   /// The passes with which callers await it at the head, since the last call.
   [[nodiscard]] std::vector<net::Key> take_passes() { return std::exchange(passes_, {}); }
+  /// Whether, since the last call, the node has asked that all calls in its links be read.
+  [[nodiscard]] bool take_order_to_read() { return std::exchange(told_to_read_, false); }
+  [[nodiscard]] bool told_to_drain() const { return told_to_drain_; }
   [[nodiscard]] std::string take_constructor_arguments() { return std::move(arguments_); }
 
  private:
@@ -54,6 +57,8 @@ class ThisWorker {
   Variables given_variables_;
   std::vector<net::Key> passes_;
   bool told_to_stop_ = false;
+  bool told_to_read_ = false;
+  bool told_to_drain_ = false;
   std::atomic<bool> serving_ = false;
   mutable std::mutex mutex_;
   std::string scope_;

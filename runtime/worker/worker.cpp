@@ -16,6 +16,7 @@
 #include "runtime/process/entry.hpp"
 #include "runtime/process/orderly_exit.hpp"
 #include "runtime/proto/convert.hpp"
+#include "runtime/worker/busy_reader.hpp"
 #include "runtime/worker/executor.hpp"
 #include "runtime/worker/followers.hpp"
 #include "runtime/worker/saved_variables.hpp"
@@ -36,6 +37,7 @@ struct Received {
   std::shared_ptr<std::atomic<bool>>
       is_behind;  ///< Whether that link's caller has stopped reading.
   proto::Call call;
+  std::shared_ptr<void> delays_drain{};
 };
 
 // Over TCP another thread writes, and waiting for it would cost more than the call. A small answer
@@ -131,15 +133,16 @@ class Worker final : SessionHost {
     report.set_pid(::getpid());
     self_.tell_node(report);
 
+    if (self_.setup().has_actor()) start_reader();
     while (!self_.told_to_stop()) {
       self_.loop().run_once();
-      for (; !inbox_.empty(); inbox_.pop_front()) serve(inbox_.front());
-      for (const net::Key& pass : self_.take_passes()) {
-        accept(net::answer_call(self_.loop(), from_proto(self_.setup().head()), pass));
-      }
+      answer_relay();
+      for (; !inbox_.empty(); inbox_.pop_front()) serve_next(inbox_.front());
+      if (self_.told_to_drain()) delays_drain_.reset();
     }
     pool_.reset();
     executor_.destroy_actor();
+    deliver_open_calls();
     while (has_open_work()) self_.loop().run_once(open_work_poll_period);
     tell_of_exit_handlers(true);
     exit_in_order([] {});
@@ -175,12 +178,35 @@ class Worker final : SessionHost {
     return std::nullopt;
   }
 
+  void start_reader() {
+    delays_drain_ = std::shared_ptr<void>(nullptr, [this](void* /*nothing*/) {
+      proto::FromWorker report;
+      report.set_calls_done(true);
+      self_.tell_node(report);
+    });
+    reader_.start(worker_control_fd(), [this] {
+      answer_relay();
+      return self_.take_order_to_read();
+    });
+  }
+
+  void answer_relay() {
+    for (const net::Key& pass : self_.take_passes()) {
+      accept(net::answer_call(self_.loop(), from_proto(self_.setup().head()), pass));
+    }
+  }
+
   void accept(const std::shared_ptr<net::Link>& link) {
     const auto is_behind = std::make_shared<std::atomic<bool>>(false);
     const auto on_frame = [this, link, is_behind](net::Frame frame) {
       Received received{.link = link, .is_behind = is_behind};
       if (!parse(frame.bytes, received.call)) return link->close();
       proto::Call& call = received.call;
+      if (call.kind() == proto::Call::RECEIPT) {
+        proto::Answer receipt;
+        receipt.set_id(call.id());
+        return runtime::send(*link, receipt);
+      }
       if (call.kind() == proto::Call::SESSION) {
         newest_session_ = call.id();
         messages_.clear();
@@ -192,6 +218,12 @@ class Worker final : SessionHost {
       if (session_ != nullptr && session_->link == link) await_kill();
     };
     link->start({.on_frame = on_frame, .on_close = on_close});
+  }
+
+  void serve_next(Received& received) {
+    if (pool_) received.delays_drain = delays_drain_;
+    const BusyReader::InCall in_call(reader_);
+    serve(received);
   }
 
   void serve(Received& received) {
@@ -328,6 +360,9 @@ class Worker final : SessionHost {
   std::optional<SavedVariables> variables_;
   std::optional<TaskFolder> task_folder_;
   std::function<void()> last_step_;  ///< Of the session.
+  BusyReader reader_{self_.loop()};
+  /// The node hears when the last copy is gone. Each call that runs on another thread has one.
+  std::shared_ptr<void> delays_drain_;
   std::deque<Received> inbox_;
   std::deque<std::string> messages_;  ///< For the newest session.
   std::uint64_t newest_session_ = 0;

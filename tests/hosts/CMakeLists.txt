@@ -1,5 +1,5 @@
 # Users' programs, which the tests copy to one host.
-foreach(program climber confidant courier tenant)
+foreach(program caller climber confidant courier leaver tenant)
   add_executable(hosts_${program} programs/${program}.cpp)
   tuned_test_code(hosts_${program})
   target_link_libraries(hosts_${program} PRIVATE tuned::tuned)
@@ -22,6 +22,10 @@ tuned_test(hosts_test links_test.cpp network_test.cpp secret_test.cpp soak_test.
   PROPERTIES FIXTURES_REQUIRED installed TIMEOUT 300)
 target_link_libraries(hosts_test PRIVATE tuned_test_hosts)
 add_dependencies(hosts_test ${programs})
+
+tuned_test(cuts_test cuts_test.cpp PROPERTIES FIXTURES_REQUIRED installed TIMEOUT 300)
+target_link_libraries(cuts_test PRIVATE tuned_test_hosts)
+add_dependencies(cuts_test hosts_caller hosts_leaver)
 
 tuned_test(chaos_test chaos_cluster.cpp chaos_plan.cpp chaos_test.cpp
   PROPERTIES FIXTURES_REQUIRED installed TIMEOUT 900)

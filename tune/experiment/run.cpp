@@ -128,6 +128,7 @@ Outcome conduct(const Context& parent, Rules rules, const Recipe& recipe, const 
   // To a worker, a signal is a crash like any other.
   if (runtime::ThisWorker::get() == nullptr) watch.emplace();
   const runtime::Lending lending(*parent.connection);
+  lending.block_on_search(scope.context().scope);
   Display display(STDERR_FILENO);
   Inbox inbox;
   const std::shared_ptr<const Conventions> conventions = brief.conventions;
