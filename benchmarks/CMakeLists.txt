@@ -17,6 +17,7 @@ tuned_benchmark(tuned_search
   search/main.cpp search/other_objectives.cpp search/shared_objectives.cpp LINKS tuned::tuned)
 
 tuned_benchmark(tuned_job growth/job.cpp LINKS tuned::tuned)
+tuned_benchmark(tuned_passing growth/passing.cpp LINKS tuned::tuned)
 tuned_benchmark(tuned_usage growth/usage.cpp)
 
 tuned_benchmark(tuned_calls floor/calls.cpp LINKS tuned::tuned)

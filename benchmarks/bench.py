@@ -6,6 +6,7 @@ from pathlib import Path
 
 import floors
 import growing
+import passing
 import scaling
 import searching
 import speed
@@ -16,6 +17,7 @@ MEASURES = {
     **scaling.WORKLOADS,
     **searching.WORKLOADS,
     "growth": growing.measure,
+    "passing": passing.measure,
 }
 WORKLOADS = [*speed.UNITS, *MEASURES]
 GROUPS = {"speed": list(speed.UNITS), "scale": list(scaling.WORKLOADS)}

@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import Settings, Word, new_folder, numbers_from, output_of
@@ -85,6 +85,7 @@ def two_hosts() -> Iterator[tuple[Host, Host]]:
 class Cluster:
     state: Path
     head: int  # Its process.
+    nodes: list[int] = field(default_factory=list)  # Likewise.
 
     @property
     def ticket(self) -> Path:
@@ -106,7 +107,8 @@ def cluster_on(host: Host, settings: Settings, nodes: int) -> Iterator[Cluster]:
         await_that(lambda: cluster.ticket.exists() and (state / "node.ticket").exists(), "the head")
         for number in range(nodes):
             flags = ["--cpus=1", "--tcp-only", f"--name=node-{number}"]
-            daemons.enter_context(running(*tuned, "node", "--join", state / "node.ticket", *flags))
+            node = running(*tuned, "node", "--join", state / "node.ticket", *flags)
+            cluster.nodes.append(daemons.enter_context(node).pid)
 
         def have_joined() -> bool:
             listing = [str(word) for word in cluster.program(*tuned, "nodes", "--json")]

@@ -7,3 +7,4 @@ target_sources(tuned_runtime PRIVATE
   task_shapes.cpp type_names.cpp worker_link.cpp)
 target_sources(tuned_runtime PRIVATE forks.cpp)
 target_sources(tuned_runtime PRIVATE delivery.cpp)
+target_sources(tuned_runtime PRIVATE reference_counter.cpp reference_counts.cpp)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "runtime/client/call_limit.hpp"
+#include "runtime/client/group_handle.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/remote/log.hpp"
 
@@ -40,19 +41,40 @@ void ActorChannel::own(std::shared_ptr<detail::GroupHandle> group) {
   group_ = std::move(group);
 }
 
-void ActorChannel::disown() {
-  if (std::exchange(owned_, false)) connection_.share(id_);
-  if (group_) static_cast<void>(detail::export_handle(*std::exchange(group_, {})));
+void ActorChannel::on_named() {
+  is_named_ = true;
+  owned_ = false;
+  share_group();
 }
 
-std::shared_ptr<detail::Outcome> ActorChannel::call(std::uint64_t method, std::string arguments,
+void ActorChannel::borrow() {
+  if (hold_ || is_named_) return;
+  proto::Reference actor;
+  actor.set_id(id_);
+  actor.set_kind(proto::Reference::ACTOR);
+  hold_ = connection_.references().hold(std::move(actor));
+}
+
+std::shared_ptr<const detail::Hold> ActorChannel::share() {
+  borrow();
+  if (std::exchange(owned_, false)) connection_.references().announce(*hold_);
+  share_group();
+  return hold_;
+}
+
+/// The head keeps a shared group while anything runs in it.
+void ActorChannel::share_group() {
+  if (group_) static_cast<void>(std::exchange(group_, {})->share());
+}
+
+std::shared_ptr<detail::Outcome> ActorChannel::call(std::uint64_t method, detail::Encoded arguments,
                                                     std::uint64_t shape) {
   auto outcome = std::make_shared<detail::Outcome>(connection_, weak_from_this());
   call(method, std::move(arguments), outcome, shape);
   return outcome;
 }
 
-void ActorChannel::call(std::uint64_t method, std::string arguments,
+void ActorChannel::call(std::uint64_t method, detail::Encoded arguments,
                         std::shared_ptr<detail::Outcome> outcome, std::uint64_t shape) {
   if (connection_.has_left() && !owned_ && !std::exchange(has_reported_late_call_, true)) {
     log().warn(
@@ -62,12 +84,16 @@ void ActorChannel::call(std::uint64_t method, std::string arguments,
   }
   if (dead_) return outcome->fail(*dead_);
   is_delivered_ = false;
-  open_bytes_ += arguments.size();
+  open_bytes_ += arguments.bytes.size();
   proto::Call& call = unsent_.emplace_back(Unsent{.outcome = std::move(outcome)}).call;
   call.set_id(connection_.next_call_id());
   call.set_method(method);
   call.set_shape(shape);
-  call.set_arguments(std::move(arguments));
+  call.set_arguments(std::move(arguments.bytes));
+  if (!arguments.holds.empty()) {
+    list_handles(arguments.holds, *call.mutable_handles());
+    unsent_.back().holds = std::move(arguments.holds);
+  }
   send_unsent();
 }
 
@@ -117,6 +143,7 @@ void ActorChannel::send_unsent() {
   // Calls kept back from a closed link surely never ran, so the next incarnation can have them.
   for (; !unsent_.empty() && line_->link->is_open(); unsent_.pop_front()) {
     Unsent& next = unsent_.front();
+    if (!next.holds.empty()) line_->link->lend(next.call.id(), std::move(next.holds));
     // While the worker is busy anyway, many calls can share one write.
     line_->link->send(next.call, line_->calls.empty() ? net::Flush::now : net::Flush::soon);
     line_->calls.emplace_hint(line_->calls.end(), next.call.id(),
@@ -217,6 +244,7 @@ void ActorChannel::close_if_unused() {
   channels.erase(listed);
   connection_.head().unsubscribe(id_);
   if (line_) std::exchange(line_, {})->link->close();
+  hold_.reset();
   if (!owned_) return;
   proto::ToHead free;
   free.mutable_kill_actor()->set_id(id_);

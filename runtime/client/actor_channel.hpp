@@ -28,15 +28,21 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   /// Makes this process its owner, which frees it when it is no longer used, and until then holds
   /// the group that it is in.
   void own(std::shared_ptr<detail::GroupHandle> group);
-  /// Leaves it to its scope, since others may use it.
-  void disown();
+  /// Handles do not keep it, so they are not counted.
+  void on_named();
+  /// For a handle from another process.
+  void borrow();
+  /// From now on the head decides when it is no longer used. Null for a named actor.
+  [[nodiscard]] std::shared_ptr<const detail::Hold> share();
+  [[nodiscard]] bool is_named() const { return is_named_; }
 
   /// `shape` is as in proto::Call.
-  [[nodiscard]] std::shared_ptr<detail::Outcome> call(std::uint64_t method, std::string arguments,
+  [[nodiscard]] std::shared_ptr<detail::Outcome> call(std::uint64_t method,
+                                                      detail::Encoded arguments,
                                                       std::uint64_t shape);
   /// The same, for a call that has its outcome already.
-  void call(std::uint64_t method, std::string arguments, std::shared_ptr<detail::Outcome> outcome,
-            std::uint64_t shape = 0);
+  void call(std::uint64_t method, detail::Encoded arguments,
+            std::shared_ptr<detail::Outcome> outcome, std::uint64_t shape = 0);
   /// Whether a call would be sent at once. Once that is false, `reachable` says when it is true.
   [[nodiscard]] bool can_send() const { return place_ && (!line_ || line_->link->is_open()); }
   void follow(Follower follower) { follower_ = std::move(follower); }
@@ -73,6 +79,7 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   struct Unsent {
     proto::Call call;
     std::shared_ptr<detail::Outcome> outcome;
+    detail::Holds holds{};
   };
   struct Sent {
     std::size_t bytes = 0;
@@ -92,6 +99,7 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   void on_deadlocked(const Error& why);
   void fail_unsent(const Error& why);
   void send_unsent();
+  void share_group();
   void retire_line(const Error& why);
   void fail_line(Line& line, const Error& why);
   void close_if_unused();
@@ -104,6 +112,8 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   bool owned_ = false;
   bool is_delivered_ = false;  ///< No call has followed the last receipt.
   bool has_reported_late_call_ = false;
+  bool is_named_ = false;
+  std::shared_ptr<const detail::Hold> hold_;
   std::shared_ptr<detail::GroupHandle> group_;
   std::optional<proto::WorkerPlace> place_;
   std::optional<Error> dead_;

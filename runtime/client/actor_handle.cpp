@@ -43,6 +43,7 @@ std::shared_ptr<ActorHandle> spawn_actor(const Context& context, const ActorOpti
   proto::Spawn& spawn = *message.mutable_spawn() =
       runtime::spawn_message(context, options, type, methods, entry, std::move(arguments.bytes));
   spawn.set_id(id);
+  runtime::list_handles(arguments.holds, *spawn.mutable_body()->mutable_handles());
   if (options.detached) runtime::keep_for_detached(connection, spawn);
   const std::string label = spawn.demand().label();
   const std::uint64_t build = spawn.build();
@@ -51,7 +52,7 @@ std::shared_ptr<ActorHandle> spawn_actor(const Context& context, const ActorOpti
   auto handle = std::make_shared<ActorHandle>(connection, id, label, build);
   const Connection::Lock lock = handle->lock();
   handle->channel().own(runtime::group_of(options.placement));
-  if (!options.name.empty()) handle->channel().disown();
+  if (!options.name.empty()) handle->channel().on_named();
   return handle;
 }
 
@@ -69,8 +70,11 @@ std::shared_ptr<ActorHandle> find_actor(const Context& context, std::string_view
     wanted.set_text(runtime::describe(method));
   }
   const proto::Reply reply = connection.head().ask(std::move(message));
-  return std::make_shared<ActorHandle>(connection, reply.actor(), runtime::actor_label(type, name),
-                                       reply.actor_build());
+  auto handle = std::make_shared<ActorHandle>(
+      connection, reply.actor(), runtime::actor_label(type, name), reply.actor_build());
+  const Connection::Lock lock = handle->lock();
+  handle->channel().on_named();
+  return handle;
 }
 
 std::shared_ptr<Outcome> call_actor(ActorHandle& actor, std::uint64_t method, Encoded arguments,
@@ -84,8 +88,7 @@ std::shared_ptr<Outcome> call_actor(ActorHandle& actor, std::uint64_t method, En
     await_all(std::array{oldest.get()}, {});
     lock.lock();
   }
-  std::shared_ptr<Outcome> outcome =
-      actor.channel().call(method, std::move(arguments.bytes), to_compare);
+  std::shared_ptr<Outcome> outcome = actor.channel().call(method, std::move(arguments), to_compare);
   lock.unlock();
   actor.channel().connection().keep_up();
   return outcome;
@@ -97,12 +100,15 @@ void kill_actor(ActorHandle& actor) {
   actor.channel().connection().head().ask(std::move(message));
 }
 
-void hold_handle(ActorHandle& /*handle*/, Holds& /*holds*/) {}
+void hold_handle(ActorHandle& actor, Holds& holds) {
+  const Connection::Lock lock = actor.lock();
+  if (auto hold = actor.channel().share()) holds.push_back(std::move(hold));
+}
 
 std::string export_handle(ActorHandle& actor) {
   const Connection::Lock lock = actor.lock();
-  actor.channel().disown();
   proto::ActorRef ref;
+  ref.set_is_named(actor.channel().is_named());
   ref.set_id(actor.channel().actor());
   ref.set_label(actor.channel().label());
   ref.set_build(actor.build());
@@ -114,7 +120,11 @@ std::shared_ptr<ActorHandle> import_actor(Connection* connection, std::string_vi
   if (!runtime::parse(bytes, ref)) {
     throw Error(ErrorCode::invalid_argument, "an actor's handle cannot be read.");
   }
-  return std::make_shared<ActorHandle>(or_own(connection), ref.id(), ref.label(), ref.build());
+  auto handle =
+      std::make_shared<ActorHandle>(or_own(connection), ref.id(), ref.label(), ref.build());
+  const Connection::Lock lock = handle->lock();
+  ref.is_named() ? handle->channel().on_named() : handle->channel().borrow();
+  return handle;
 }
 
 }  // namespace tuned::detail

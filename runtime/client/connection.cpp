@@ -5,6 +5,7 @@
 #include "net/address.hpp"
 #include "net/relay/cut_watch.hpp"
 #include "runtime/client/delivery.hpp"
+#include "runtime/client/object_handle.hpp"
 #include "runtime/client/scope.hpp"
 #include "runtime/client/services.hpp"
 #include "runtime/client/task_queue.hpp"
@@ -41,6 +42,7 @@ Connection::Connection(net::Endpoint head, net::KeyPair keys)
     job_ = welcome.job();
     if (relay_)
       net::set_node_timeout(relay_->public_key, std::chrono::seconds(welcome.node_timeout_s()));
+    count_references_as(job_);
     user_keys_ = net::KeyPair::from_secret(welcome.user_secret_key());
   } catch (const Error& error) {
     head_.close(error);
@@ -59,6 +61,8 @@ Connection::Connection(runtime::ThisWorker& worker)
   const std::chrono::seconds node_timeout(worker.setup().node_timeout_s());
   if (relay_) net::set_node_timeout(relay_->public_key, node_timeout);
   head_.take_on({.glance = [this](const proto::Glance& glance) { give_view(glance); }});
+  count_references_as(worker.setup().identity().id());
+  worker.handles().on_connected(references_);
 }
 
 Connection::~Connection() { thread_.join(); }
@@ -72,6 +76,7 @@ void Connection::leave() {
   // So too where a signal's handler calls exit() in a thread that is helping the loop.
   if (!head_.is_away() && !loop().is_current()) {
     runtime::return_idle_workers(*this);
+    references_.leave();
     static_cast<void>(head_.exchange(std::move(close), patience_at_leaving));
   }
   head_.close({ErrorCode::unavailable, "the program is ending, and has left its cluster."});
@@ -116,10 +121,10 @@ void Connection::keep_up() {
   if (++calls_ % calls_for_each_look == 0) loop().help_once();
 }
 
-void Connection::share(const std::string& id) {
-  proto::ToHead message;
-  message.set_share(id);
-  head_.tell(message);
+void Connection::count_references_as(const std::string& process) {
+  references_.start(process, [this](const std::string& id) {
+    crew_.run(errands_, [this, id] { runtime::forget_object(*this, id); });
+  });
 }
 
 std::string Connection::scope_of(const Context& context) const {

@@ -12,6 +12,7 @@
 #include "runtime/client/head_link.hpp"
 #include "runtime/client/launches.hpp"
 #include "runtime/client/object_copies.hpp"
+#include "runtime/client/reference_counter.hpp"
 #include "runtime/client/task_shapes.hpp"
 #include "runtime/store/crew.hpp"
 #include "runtime/store/recent_memory.hpp"
@@ -63,6 +64,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] Lock lock() { return Lock(mutex_); }
   [[nodiscard]] net::Loop& loop() { return thread_.loop(); }
   [[nodiscard]] runtime::HeadLink& head() { return head_; }
+  [[nodiscard]] runtime::ReferenceCounter& references() { return references_; }
   [[nodiscard]] Tables& tables() { return tables_; }
   [[nodiscard]] runtime::Launches& launches() { return launches_; }
   [[nodiscard]] runtime::TaskShapes& task_shapes() { return task_shapes_; }
@@ -82,8 +84,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void keep_up();
   /// True in a process that was forked after connecting, whose handles must free nothing.
   [[nodiscard]] bool is_inherited() const { return ::getpid() != process_; }
-  /// Tells the head that an actor or a group is no longer this process's alone.
-  void share(const std::string& id);
 
   /// The scope that owns what `context` makes now.
   [[nodiscard]] std::string scope_of(const Context& context) const;
@@ -97,6 +97,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
  private:
   /// Puts it again, if its store is gone, and tells the head where it is.
   void find_object(const proto::LostObject& lost);
+  void count_references_as(const std::string& process);
   void give_view(const proto::Glance& glance);
 
   const pid_t process_ = ::getpid();
@@ -104,6 +105,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   net::LoopThread thread_{"tuned-client"};
   std::shared_ptr<const net::Endpoint> relay_;
   runtime::HeadLink head_;
+  runtime::ReferenceCounter references_{*this};
   runtime::ThisWorker* worker_ = nullptr;
   std::string job_;
   net::KeyPair user_keys_;

@@ -33,8 +33,15 @@ GroupHandle::~GroupHandle() {
   if (owned_ && !connection_.is_inherited()) remove();
 }
 
-void GroupHandle::disown() {
-  if (owned_.exchange(false)) connection_.share(id_);
+std::shared_ptr<const Hold> GroupHandle::share() {
+  const Connection::Lock lock = connection_.lock();
+  if (hold_) return hold_;
+  proto::Reference group;
+  group.set_id(id_);
+  group.set_kind(proto::Reference::GROUP);
+  hold_ = connection_.references().hold(std::move(group));
+  if (owned_.exchange(false)) connection_.references().announce(*hold_);
+  return hold_;
 }
 
 std::shared_ptr<Outcome> GroupHandle::ready() {
@@ -56,15 +63,14 @@ void GroupHandle::remove() {
   connection_.head().tell(message);
 }
 
-void hold_handle(GroupHandle& /*handle*/, Holds& /*holds*/) {}
+void hold_handle(GroupHandle& group, Holds& holds) { holds.push_back(group.share()); }
 
-std::string export_handle(GroupHandle& group) {
-  group.disown();
-  return group.id();
-}
+std::string export_handle(GroupHandle& group) { return group.id(); }
 
 std::shared_ptr<GroupHandle> import_group(Connection* connection, std::string_view bytes) {
-  return std::make_shared<GroupHandle>(or_own(connection), std::string(bytes), false);
+  auto group = std::make_shared<GroupHandle>(or_own(connection), std::string(bytes), false);
+  static_cast<void>(group->share());
+  return group;
 }
 
 }  // namespace detail

@@ -19,12 +19,14 @@ class GroupHandle : public std::enable_shared_from_this<GroupHandle> {
   [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] std::shared_ptr<Outcome> ready();
   void remove();
-  void disown();
+  /// From now on the head decides when it is no longer used.
+  [[nodiscard]] std::shared_ptr<const Hold> share();
 
  private:
   Connection& connection_;
   std::string id_;
   std::atomic<bool> owned_;
+  std::shared_ptr<const Hold> hold_;  ///< Under the connection's lock.
 };
 
 }  // namespace tuned::detail

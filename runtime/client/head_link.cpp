@@ -186,6 +186,8 @@ void HeadLink::on_message(proto::FromHead& message) {
     notify(message.lease_state().id(), message);
   } else if (message.has_tunnel()) {
     on_tunnel(message);
+  } else if (message.has_references()) {
+    notify(references, message);
   } else if (message.has_greeted()) {
     on_greeted();
   } else if (message.has_ping() && !link_->is_local()) {

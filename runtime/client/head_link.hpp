@@ -23,6 +23,9 @@ class HeadLink {
  public:
   using OnReply = std::function<void(proto::Reply&)>;
 
+  /// The id under which to subscribe to proto::ReferenceNews.
+  static constexpr const char* references = "references";
+
   /// Follows one actor, lease or tunnel, or the nodes.
   struct Subscriber {
     std::function<void(proto::FromHead&)> on_message;

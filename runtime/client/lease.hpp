@@ -37,6 +37,10 @@ class Lease : public std::enable_shared_from_this<Lease> {
   [[nodiscard]] const proto::WorkerPlace& place() const { return place_; }
   [[nodiscard]] bool is_local() const { return link_->is_local(); }
   void send(const proto::Call& call) { link_->send(call, net::Flush::now); }
+  /// As WorkerLink::lend().
+  void lend(std::uint64_t call, detail::Holds holds, std::size_t answers) {
+    link_->lend(call, std::move(holds), answers);
+  }
   /// Tells the head that its session can checkpoint, and so may be recalled for others.
   void offer_to_leave();
   /// Unless `kill`, the worker must be idle. The message waits for `flush`.

@@ -1,3 +1,6 @@
+#include "runtime/client/object_handle.hpp"
+
+#include <algorithm>
 #include <atomic>
 #include <thread>
 
@@ -6,11 +9,24 @@
 
 namespace tuned::detail {
 
+namespace {
+
+proto::Reference reference_to(const proto::ObjectRef& ref) {
+  proto::Reference object;
+  object.set_id(ref.id());
+  object.set_scope(ref.scope());
+  *object.mutable_made() = ref.made();
+  return object;
+}
+
+}  // namespace
+
 class ObjectHandle {
  public:
-  /// Where `owned`, the object is freed with this handle.
-  ObjectHandle(Connection& connection, proto::ObjectRef ref, bool owned)
-      : connection_(connection), ref_(std::move(ref)), owned_(owned) {
+  /// Where `owned`, the object is freed with this handle, unless that is sent. `holds` are those
+  /// for the handles inside a small value, or the one for an object that was put here.
+  ObjectHandle(Connection& connection, proto::ObjectRef ref, bool owned, Holds holds = {})
+      : connection_(connection), ref_(std::move(ref)), owned_(owned), holds_(std::move(holds)) {
     // A short string keeps its bytes inside itself, where they are not aligned.
     if (ref_.has_value()) ref_.mutable_value()->reserve(sizeof(std::string));
   }
@@ -45,10 +61,18 @@ class ObjectHandle {
     return value_.get();
   }
 
-  std::string exported() {
-    if (owned_.exchange(false)) connection_.recent_memory().on_exported(ref_.id());
-    return ref_.SerializeAsString();
+  void share(Holds& holds) {
+    holds.insert(holds.end(), holds_.begin(), holds_.end());
+    if (ref_.has_value()) return;
+    runtime::ReferenceCounter& references = connection_.references();
+    if (holds_.empty()) return holds.push_back(references.hold(reference_to(ref_)));
+    if (!owned_.exchange(false)) return;
+    connection_.recent_memory().on_exported(ref_.id());
+    if (ref_.has_copy()) references.follow(holds_.front()->thing());
+    references.announce(*holds_.front());
   }
+
+  [[nodiscard]] const proto::ObjectRef& ref() const { return ref_; }
 
  private:
   runtime::ObjectBytes fetch() {
@@ -105,6 +129,7 @@ class ObjectHandle {
   Connection& connection_;
   proto::ObjectRef ref_;
   std::atomic<bool> owned_;
+  Holds holds_;
   std::recursive_mutex mutex_;
   std::optional<runtime::ObjectBytes> stored_;
   std::shared_ptr<const void> value_;
@@ -170,33 +195,9 @@ class ObjectSink final : public Sink {
   std::shared_ptr<runtime::ObjectCopies::Copy> copy_;
 };
 
-}  // namespace
-
-std::shared_ptr<ObjectHandle> put_object(const Context& context,
-                                         const std::function<void(Sink&)>& encode) {
-  ObjectSink sink(context);
-  encode(sink);
-  return std::make_shared<ObjectHandle>(*context.connection, sink.finish(), true);
-}
-
-std::string_view object_bytes(ObjectHandle& object) { return object.bytes(); }
-
-const void* object_value(ObjectHandle& object,
-                         std::shared_ptr<const void> (*decode)(std::string_view, Connection*)) {
-  return object.value(decode);
-}
-
-void hold_handle(ObjectHandle& /*handle*/, Holds& /*holds*/) {}
-
-std::string export_handle(ObjectHandle& object) { return object.exported(); }
-
-std::shared_ptr<ObjectHandle> import_object(Connection* connection, std::string_view bytes) {
-  Connection& own = or_own(connection);
-  proto::ObjectRef ref;
-  if (!runtime::parse(bytes, ref))
-    throw Error(ErrorCode::invalid_argument, "a Ref cannot be read.");
-  if (ref.has_value()) return std::make_shared<ObjectHandle>(own, std::move(ref), false);
-
+/// The handle that this process has for that object, or a new one. It holds nothing, so that a
+/// worker's recent objects keep none from being freed.
+std::shared_ptr<ObjectHandle> look_up(Connection& own, proto::ObjectRef ref) {
   std::shared_ptr<ObjectHandle> evicted;  // Its value's destructor must not run under the lock.
   const Connection::Lock lock = own.lock();
   std::weak_ptr<ObjectHandle>& listed = own.tables().objects[ref.id()];
@@ -206,12 +207,74 @@ std::shared_ptr<ObjectHandle> import_object(Connection* connection, std::string_
   if (own.worker() != nullptr && !own.worker()->setup().has_actor()) {
     auto& recent = own.tables().recent_objects;
     recent.push_back(object);
+    own.references().follow(reference_to(object->ref()));
     if (recent.size() > objects_kept_between_tasks) {
       evicted = std::move(recent.front());
       recent.pop_front();
+      own.references().unfollow(evicted->ref().id());
     }
   }
   return object;
 }
 
+}  // namespace
+
+std::shared_ptr<ObjectHandle> put_object(const Context& context,
+                                         const std::function<void(Sink&)>& encode) {
+  ObjectSink sink(context);
+  encode(sink);
+  Connection& connection = *context.connection;
+  proto::ObjectRef ref = sink.finish();
+  Holds holds = std::move(sink.holds());
+  if (ref.has_value()) {
+    runtime::list_handles(holds, *ref.mutable_handles());
+  } else {
+    holds = {connection.references().make(reference_to(ref), holds)};
+    *ref.mutable_made() = holds.front()->thing().made();
+  }
+  return std::make_shared<ObjectHandle>(connection, std::move(ref), true, std::move(holds));
+}
+
+std::string_view object_bytes(ObjectHandle& object) { return object.bytes(); }
+
+const void* object_value(ObjectHandle& object,
+                         std::shared_ptr<const void> (*decode)(std::string_view, Connection*)) {
+  return object.value(decode);
+}
+
+void hold_handle(ObjectHandle& object, Holds& holds) { object.share(holds); }
+
+std::string export_handle(ObjectHandle& object) { return object.ref().SerializeAsString(); }
+
+std::shared_ptr<ObjectHandle> import_object(Connection* connection, std::string_view bytes) {
+  Connection& own = or_own(connection);
+  proto::ObjectRef ref;
+  if (!runtime::parse(bytes, ref))
+    throw Error(ErrorCode::invalid_argument, "a Ref cannot be read.");
+  if (ref.has_value()) {
+    Holds holds = ref.handles().empty() ? Holds() : own.references().hold(ref.handles());
+    return std::make_shared<ObjectHandle>(own, std::move(ref), false, std::move(holds));
+  }
+  struct Held {
+    std::shared_ptr<const Hold> hold;
+    std::shared_ptr<ObjectHandle> object;
+  };
+  const auto held = std::make_shared<Held>();
+  held->hold = own.references().hold(reference_to(ref));
+  held->object = look_up(own, std::move(ref));
+  return {held, held->object.get()};
+}
+
 }  // namespace tuned::detail
+
+void tuned::runtime::forget_object(detail::Connection& connection, const std::string& id) {
+  if (ObjectCopies* copies = connection.copies()) copies->drop(id);
+  std::shared_ptr<detail::ObjectHandle> evicted;  // As in look_up().
+  const detail::Connection::Lock lock = connection.lock();
+  auto& recent = connection.tables().recent_objects;
+  const auto object =
+      std::ranges::find_if(recent, [&id](const auto& kept) { return kept->ref().id() == id; });
+  if (object == recent.end()) return;
+  evicted = std::move(*object);
+  recent.erase(object);
+}

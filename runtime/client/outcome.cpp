@@ -132,17 +132,22 @@ void wait_for_first(Outcomes outcomes, Clock::time_point deadline) {
 
 namespace detail {
 
-void Outcome::end(std::string value, std::optional<Error> error) {
+void Outcome::end(std::string value, std::optional<Error> error, Holds holds) {
   const std::lock_guard lock(mutex_);
   if (has_ended()) return;
   value_ = std::move(value);
+  holds_ = std::move(holds);
   error_ = std::move(error);
   ended_.store(true, std::memory_order_release);
   for (runtime::Waiter* waiter : waiters_) waiter->wake();
 }
 
 void Outcome::settle(proto::Answer& answer, const std::string& who, const std::string& node) {
-  if (!answer.has_failure()) return succeed(std::move(*answer.mutable_value()));
+  if (!answer.has_failure()) {
+    return end(
+        std::move(*answer.mutable_value()), std::nullopt,
+        answer.handles().empty() ? Holds() : connection_.references().hold(answer.handles()));
+  }
   const Error error = runtime::from_proto(answer.failure());
   fail(
       {error.code(), fmt::format("{} on {}{}: {}", who, node,

@@ -65,13 +65,14 @@ class Outcome {
   void remove_waiter(runtime::Waiter& waiter);
 
  private:
-  void end(std::string value, std::optional<Error> error);
+  void end(std::string value, std::optional<Error> error, Holds holds = {});
 
   Connection& connection_;
   std::weak_ptr<runtime::Source> source_;
   std::atomic<bool> ended_ = false;
   mutable std::atomic<bool> was_polled_ = false;
   std::string value_;
+  Holds holds_;  ///< For the handles in the value, which may be decoded at any time, and again.
   std::optional<Error> error_;
   std::mutex mutex_;
   std::vector<runtime::Waiter*> waiters_;

@@ -22,9 +22,10 @@ std::atomic<std::size_t> waiting_in_process = 0;
 }  // namespace
 
 PoolChannel::PoolChannel(detail::Connection& connection, const PoolOptions& options,
-                         PoolSizes sizes, proto::Spawn spawn)
+                         PoolSizes sizes, proto::Spawn spawn, detail::Holds holds)
     : connection_(connection),
       spawn_(std::move(spawn)),
+      holds_(std::move(holds)),
       label_("the pool of " + spawn_.demand().label()),
       wanted_node_(options.placement.node),
       life_(std::move(sizes), options.max_restarts),
@@ -32,6 +33,7 @@ PoolChannel::PoolChannel(detail::Connection& connection, const PoolOptions& opti
       opening_(std::make_shared<detail::Outcome>(connection, std::weak_ptr<Source>())) {
   // The head knows which endings are crashes, and the pool knows when they come in a row.
   spawn_.set_max_restarts(options.max_restarts > 0 ? without_limit : 0);
+  list_handles(holds_, *spawn_.mutable_body()->mutable_handles());
   if (is_private()) own_variables_ = current_variables();
 }
 
@@ -159,14 +161,15 @@ void PoolChannel::dispatch() {
   close({ErrorCode::unavailable, label_ + " has no handle left."});
 }
 
-std::shared_ptr<detail::Outcome> PoolChannel::call(std::uint64_t method, std::string arguments) {
+std::shared_ptr<detail::Outcome> PoolChannel::call(std::uint64_t method,
+                                                   detail::Encoded arguments) {
   auto outcome = std::make_shared<detail::Outcome>(connection_, weak_from_this());
   if (closed_) {
     outcome->fail(*closed_);
     return outcome;
   }
   ++waiting_in_process;
-  waiting_bytes_ += arguments.size();
+  waiting_bytes_ += arguments.bytes.size();
   waiting_.push_back({method, std::move(arguments), outcome});
   dispatch();
   return outcome;
@@ -175,7 +178,7 @@ std::shared_ptr<detail::Outcome> PoolChannel::call(std::uint64_t method, std::st
 PoolChannel::Waiting PoolChannel::take(const std::deque<Waiting>::iterator& call) {
   Waiting taken = std::move(*call);
   waiting_.erase(call);
-  waiting_bytes_ -= taken.arguments.size();
+  waiting_bytes_ -= taken.arguments.bytes.size();
   --waiting_in_process;
   if (room_ && !is_full()) std::exchange(room_, {})->succeed({});
   return taken;
@@ -233,6 +236,7 @@ void PoolChannel::close(const Error& why) {
   closed_ = why;
   opening_->fail(why);
   fail_waiting(why);
+  holds_.clear();
   // Each channel stays until its running calls are done, and then frees its actor.
   for (const auto& [member, actor] : std::exchange(actors_, {})) actor->drop_handle();
   proto::ToHead unwatch;

@@ -13,9 +13,10 @@ namespace tuned::runtime {
 /// the pool's last handle until the calls are done. Members need the connection's lock.
 class PoolChannel final : public Source, public std::enable_shared_from_this<PoolChannel> {
  public:
-  /// `spawn` describes each actor, but for its id, its node and its threads.
+  /// `spawn` describes each actor, but for its id, its node and its threads. `holds` are for the
+  /// handles in its arguments.
   PoolChannel(detail::Connection& connection, const PoolOptions& options, PoolSizes sizes,
-              proto::Spawn spawn);
+              proto::Spawn spawn, detail::Holds holds);
 
   /// Starts to follow the nodes. The result ends once it has seen them, and fails where it has no
   /// actor and no node can join.
@@ -23,7 +24,8 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
   void drop_handle();
   void kill();
 
-  [[nodiscard]] std::shared_ptr<detail::Outcome> call(std::uint64_t method, std::string arguments);
+  [[nodiscard]] std::shared_ptr<detail::Outcome> call(std::uint64_t method,
+                                                      detail::Encoded arguments);
   /// Where too many calls wait, what a caller should wait for before adding more.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion();
   [[nodiscard]] std::vector<PoolNode> nodes() const;
@@ -40,7 +42,7 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
 
   struct Waiting {
     std::uint64_t method = 0;
-    std::string arguments;
+    detail::Encoded arguments;
     std::shared_ptr<detail::Outcome> outcome;
   };
 
@@ -62,6 +64,7 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
   detail::Connection& connection_;
   std::string id_ = net::random_id();
   proto::Spawn spawn_;
+  detail::Holds holds_;
   std::string label_;
   std::string wanted_node_;
   PoolLife life_;

@@ -33,7 +33,8 @@ std::shared_ptr<PoolHandle> spawn_pool(const Context& context, const PoolOptions
   const ActorOptions each{.resources = options.resources, .env = options.env};
   auto handle = std::make_shared<PoolHandle>(std::make_shared<runtime::PoolChannel>(
       *context.connection, options, std::move(sizes),
-      runtime::spawn_message(context, each, type, methods, entry, std::move(arguments.bytes))));
+      runtime::spawn_message(context, each, type, methods, entry, std::move(arguments.bytes)),
+      std::move(arguments.holds)));
   Connection::Lock lock = handle->lock();
   const std::shared_ptr<Outcome> opening = handle->channel().open();
   lock.unlock();
@@ -49,7 +50,7 @@ std::shared_ptr<Outcome> call_pool(PoolHandle& pool, std::uint64_t method, Encod
     await(*room, {});
     lock.lock();
   }
-  return pool.channel().call(method, std::move(arguments.bytes));
+  return pool.channel().call(method, std::move(arguments));
 }
 
 std::vector<PoolNode> nodes_of(PoolHandle& pool) {

@@ -10,8 +10,7 @@ using proto::ToHead;
 constexpr std::size_t max_releases = 8192;
 
 bool is_release(const ToHead& message) {
-  return message.has_close_scope() || message.has_remove_group() || message.has_kill_actor() ||
-         message.has_share();
+  return message.has_close_scope() || message.has_remove_group() || message.has_kill_actor();
 }
 
 }  // namespace
@@ -24,7 +23,6 @@ bool Standing::must_arrive(const ToHead& message) {
     case ToHead::kKillActor:
     case ToHead::kReturnLease:
     case ToHead::kRemoveGroup:
-    case ToHead::kShare:
       return true;
     case ToHead::kTunnel:
       return message.tunnel().has_open() || message.tunnel().has_close();

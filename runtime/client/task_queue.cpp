@@ -110,6 +110,11 @@ void TaskQueue::feed(Slots::iterator slot) {
          call.arguments().size() <= max_follower_bytes) {
     call.add_followers(slot->tasks.emplace_back(take_next()).arguments);
   }
+  detail::Holds holds;
+  for (const Task& task : slot->tasks) {
+    if (!task.holds.empty()) holds.insert(holds.end(), task.holds.begin(), task.holds.end());
+  }
+  if (!holds.empty()) slot->lease->lend(call.id(), std::move(holds), slot->tasks.size());
   slot->was_fed = true;
   slot->lease->send(call);
   first.arguments = std::move(*call.mutable_arguments());
@@ -272,7 +277,7 @@ std::shared_ptr<detail::Outcome> detail::submit_task(const Context& context,
     const std::shared_ptr<Outcome> oldest = queue->congestion();
     if (!oldest) {
       return queue->submit({std::move(shape), std::move(arguments.bytes), options.max_retries,
-                            runtime::group_of(options.placement)});
+                            runtime::group_of(options.placement), std::move(arguments.holds)});
     }
     lock.unlock();
     await_all(std::array{oldest.get()}, {});

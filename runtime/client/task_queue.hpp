@@ -23,6 +23,7 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
     std::string arguments;
     int retries_left = 0;
     std::shared_ptr<detail::GroupHandle> group;  ///< Held until it has ended.
+    detail::Holds holds{};                       ///< Likewise, for the handles in its arguments.
     std::shared_ptr<detail::Outcome> outcome{};
     std::uint64_t serial = 0;
   };

@@ -46,6 +46,10 @@ std::shared_ptr<WorkerLink> WorkerLink::to(detail::Connection& connection,
     link->link_->start(
         {.on_frame = [self = link](net::Frame frame) { self->on_frame(frame.bytes); },
          .on_close = [self = link](const net::CloseReason& reason) { self->on_close(reason); }});
+    proto::Call greeting;
+    greeting.set_kind(proto::Call::HANDLES_TAKEN);
+    greeting.set_caller(connection.references().process());
+    link->send(greeting, net::Flush::soon);
   }
   link->handlers_ = std::move(handlers);
   return link;
@@ -59,7 +63,36 @@ void WorkerLink::on_frame(std::string_view bytes) {
   proto::Answer answer;
   if (!parse(bytes, answer)) return on_close({"it sent an answer that cannot be read"});
   const detail::Connection::Lock lock = connection_.lock();
+  if (!loans_.empty()) settle_loan(answer);
+  const detail::Holds holds = answer.loan() != 0 ? take_handles(answer) : detail::Holds();
   if (const auto on_answer = handlers_.on_answer) on_answer(answer);  // It may replace itself.
+}
+
+void WorkerLink::lend(std::uint64_t call, detail::Holds holds, std::size_t answers) {
+  loans_[call] = {std::move(holds), answers};
+}
+
+void WorkerLink::settle_loan(const proto::Answer& answer) {
+  const auto entry = loans_.find(answer.id());
+  if (entry == loans_.end()) return;
+  Loan& loan = entry->second;
+  if (answer.report() != 0) {
+    connection_.references().hand_over(loan.holds, worker_, ReferenceCounts::Await::REPORT,
+                                       answer.report());
+  }
+  const std::size_t answered = std::max<std::size_t>(1, answer.handed_back());
+  loan.answers_left -= std::min(answered, loan.answers_left);
+  if (loan.answers_left == 0) loans_.erase(entry);
+}
+
+detail::Holds WorkerLink::take_handles(const proto::Answer& answer) {
+  detail::Holds holds = connection_.references().hold(answer.handles());
+  proto::Call taken;
+  taken.set_kind(proto::Call::HANDLES_TAKEN);
+  taken.set_id(answer.loan());
+  taken.set_report(connection_.references().stamp());
+  send(taken, net::Flush::now);
+  return holds;
 }
 
 void WorkerLink::later(std::chrono::seconds delay, std::function<void(WorkerLink&)> action) {
@@ -76,6 +109,9 @@ void WorkerLink::later(std::chrono::seconds delay, std::function<void(WorkerLink
 void WorkerLink::forget() {
   if (!std::exchange(open_, false)) return;
   link_->close();
+  for (const auto& [call, loan] : std::exchange(loans_, {})) {
+    connection_.references().hand_over(loan.holds, worker_, ReferenceCounts::Await::CALLS);
+  }
   connection_.tables().workers.erase(worker_);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 
 #include "runtime/client/connection.hpp"
@@ -35,6 +36,11 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
   /// Whether the worker's end has closed, and no answer that it wrote can be missing.
   [[nodiscard]] bool has_heard_all() const { return has_heard_all_; }
   void send(const proto::Call& call, net::Flush flush);
+  /// Keeps the handles in a call's arguments until the worker is known to hold them, or not to need
+  /// them. A batch of tasks has several `answers`.
+  void lend(std::uint64_t call, detail::Holds holds, std::size_t answers = 1);
+  [[nodiscard]] bool has_handles_under_way() const { return !loans_.empty(); }
+  [[nodiscard]] bool awaits_last_answers() const { return after_last_answer_ != nullptr; }
   /// The worker is gone: runs `then`, perhaps at once, when its last answers have been read.
   void after_last_answer(std::function<void()> then);
   /// Drops the handlers, and keeps the link for the next lease of that worker.
@@ -42,7 +48,15 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
   void close();
 
  private:
+  struct Loan {
+    detail::Holds holds;
+    std::size_t answers_left = 0;
+  };
+
   void on_frame(std::string_view bytes);
+  void settle_loan(const proto::Answer& answer);
+  /// Tells the worker that it need not hold the answer's handles while the result lives.
+  [[nodiscard]] detail::Holds take_handles(const proto::Answer& answer);
   void on_close(const net::CloseReason& reason);
   void forget();
   void later(std::chrono::seconds delay, std::function<void(WorkerLink&)> action);
@@ -52,6 +66,7 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
   std::shared_ptr<net::Link> link_;
   Handlers handlers_;
   std::function<void()> after_last_answer_;
+  std::map<std::uint64_t, Loan> loans_;  ///< By call.
   bool open_ = true;
   bool has_heard_all_ = false;
 };

@@ -7,3 +7,5 @@ target_sources(tuned_runtime PRIVATE
   wait_queue.cpp wishes.cpp workers.cpp)
 target_sources(tuned_runtime PRIVATE
   deadlocks.cpp head_deadlocks.cpp head_handover.cpp wait_graph.cpp)
+target_sources(tuned_runtime PRIVATE
+  handovers.cpp head_references.cpp object_places.cpp references.cpp)

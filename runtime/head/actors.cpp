@@ -194,10 +194,15 @@ void Actors::bury(Record& actor, proto::Failure failure) {
   if (actor.name) names_.erase(*actor.name);
   if (actor.spawn.detached()) ended_scopes_.push_back(actor.scope);
   actor.worker.clear();
-  actor.spawn.clear_body();
+  drop_body(actor);
   actor.spawn.mutable_demand()->clear_launch();
   *actor.state.mutable_dead() = std::move(failure);
   publish(actor);
+}
+
+void Actors::drop_body(Record& actor) {
+  actor.spawn.clear_body();
+  unrestartable_.emplace_back(actor.user, actor.spawn.id());
 }
 
 void Actors::publish(const Record& actor) {
@@ -215,7 +220,7 @@ void Actors::on_placed(const std::string& id, const Seat& seat) {
 
 void Actors::on_worker_ready(const WorkerRecord& worker) {
   Record& actor = actors_.at(worker.tenant.value().id);
-  if (!actor.may_restart()) actor.spawn.clear_body();
+  if (!actor.may_restart()) drop_body(actor);
   *actor.state.mutable_started() = worker.place.value();
   publish(actor);
 }

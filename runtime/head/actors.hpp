@@ -68,12 +68,17 @@ class Actors {
 
   /// The scopes of the detached actors that have died since the last call, to be closed.
   [[nodiscard]] std::vector<std::string> take_ended_scopes();
+  /// Likewise the users and ids of the actors whose constructors will not run again.
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> take_unrestartable() {
+    return std::exchange(unrestartable_, {});
+  }
   [[nodiscard]] const std::unordered_map<std::string, Record>& all() const { return actors_; }
   void list(const Viewer& viewer, proto::Reply& reply) const;
 
  private:
   void seek_seat(Record& actor);
   void bury(Record& actor, proto::Failure failure);
+  void drop_body(Record& actor);
   void publish(const Record& actor);
 
   const Nodes& nodes_;
@@ -86,6 +91,7 @@ class Actors {
   std::map<PeerId, std::set<std::string>> watched_;
   std::map<PeerId, std::set<std::string>> awaited_launches_;  ///< By creator.
   std::vector<std::string> ended_scopes_;
+  std::vector<std::pair<std::string, std::string>> unrestartable_;
 };
 
 }  // namespace tuned::runtime

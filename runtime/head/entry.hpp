@@ -8,7 +8,7 @@
 namespace tuned::runtime {
 
 /// What the journal has an entry for. The numbers are stored.
-enum class Entry { users = 1, peer, node, scope, group, actor, worker, tunnel };
+enum class Entry { users = 1, peer, node, scope, group, actor, worker, tunnel, reference = 100 };
 
 using EntryKey = std::pair<Entry, std::string>;
 /// Each a proto::JournalEntry, or nothing where the entry is to go.

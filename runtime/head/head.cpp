@@ -62,8 +62,8 @@ void Head::on_user_message(Peer& peer, ToHead& message) {
       peer.unshared.erase(message.kill_actor().id());
       actors_.kill(message.kill_actor(), user);
       break;
-    case ToHead::kShare:
-      if (peer.unshared.erase(message.share()) > 0) touch_tenant(message.share());
+    case ToHead::kReferences:
+      on_references(peer, message.references());
       break;
     case ToHead::kRequestLease:
       return leases_.request(std::move(*message.mutable_request_lease()), peer.id, user,
@@ -129,6 +129,7 @@ void Head::welcome(Peer& peer, const proto::About& about, const Request& request
   scope.about = about;
   scope.opener = peer.id;
   peer.scopes.insert(job);
+  if (peer.process().empty()) peer.job = job;
   if (is_lasting(peer.id)) outbox_.to(peer.id).mutable_ping();
   proto::Welcome& welcome = *outbox_.reply(request).mutable_welcome();
   welcome.set_job(job);
@@ -155,6 +156,8 @@ void Head::spawn(Peer& peer, proto::Spawn spawn) {
   const bool has_name = !spawn.name().empty();
   actors_.spawn(std::move(spawn), peer.id, peer.identity.user, claimant_below(peer));
   if (!has_name) peer.unshared[id] = Tenant::Kind::actor;
+  const References::Handles& handles = actors_.all().at(id).spawn.body().handles();
+  if (!handles.empty()) references_of(peer.identity.user).on_spawned(id, handles);
 }
 
 void Head::find_object(const Peer& peer, const proto::LostObject& object, const Request& request) {
@@ -203,7 +206,11 @@ void Head::close_scope(const std::string& id, std::optional<Request> request, co
                                                           : proto::StopWorker::KILL);
     }
     closing.workers.insert(scope.workers.begin(), scope.workers.end());
-    for (const PoolId node : scope.nodes) closing.folders.emplace_back(node, scope.id);
+    for (const PoolId node : scope.nodes) {
+      closing.folders.emplace_back(node, scope.id);
+      object_places_.keep(scope.id, node);
+    }
+    if (scope.parent.empty()) on_process_lost(scope.id, scope.user);
   }
   closings_.push_back(std::move(closing));
 }
@@ -213,7 +220,7 @@ void Head::finish_closings() {
     if (!closing.workers.empty()) return false;
     for (const auto& [pool, scope] : closing.folders) {
       const auto node = nodes_.all().find(pool);
-      if (node != nodes_.all().end()) outbox_.to(node->second.peer).set_drop_scope(scope);
+      if (node != nodes_.all().end()) outbox_.to(node->second.peer).set_drop_files(scope);
     }
     if (closing.request) outbox_.reply(*closing.request);
     return true;
@@ -224,6 +231,7 @@ Head::Actions Head::on_tick() {
   users_.on_tick();
   workers_.on_tick();
   placer_.on_tick();
+  tick_references();
   return settle();
 }
 
@@ -250,12 +258,12 @@ Head::Actions Head::settle() {
     for (const auto& [worker, ending] : unstarted) on_worker_exit(worker, ending);
     const std::vector<std::string> ended = actors_.take_ended_scopes();
     for (const std::string& scope : ended) close_scope(scope);
-    has_more = !unstarted.empty() || !ended.empty();
+    has_more = settle_references() || !unstarted.empty() || !ended.empty();
   }
   finish_closings();
   for (std::vector<Placer::Placed> placed; !(placed = placer_.place()).empty();) {
     for (const auto& [tenant, seat] : placed) {
-      if (tenant.kind == Tenant::Kind::actor) actors_.on_placed(tenant.id, seat);
+      if (tenant.kind == Tenant::Kind::actor) place_actor(tenant.id, seat);
       if (tenant.kind == Tenant::Kind::lease) leases_.on_placed(tenant.id, seat);
       if (tenant.kind == Tenant::Kind::group)
         outbox_.add(TellGroup{tenant.id, GroupLife::Placed{}});
@@ -264,6 +272,7 @@ Head::Actions Head::settle() {
   leases_.recall();
 
   Actions actions = outbox_.take();
+  note_introductions(actions);
   presence_.route(actions);
   Save save;
   for (const EntryKey& key : outbox_.take_touched()) save.changes[key] = entry_for(key);

@@ -11,7 +11,9 @@
 #include "runtime/head/deadlocks.hpp"
 #include "runtime/head/directory.hpp"
 #include "runtime/head/forwarding.hpp"
+#include "runtime/head/object_places.hpp"
 #include "runtime/head/presence.hpp"
+#include "runtime/head/references.hpp"
 
 namespace tuned::runtime {
 
@@ -66,6 +68,10 @@ class Head {
     std::optional<int> silent_s;  ///< Of a program that answers pings: since its last answer.
     std::vector<std::string>
         doubted_workers;  ///< Of a node that is back, and has yet to list its own.
+    std::string job;      ///< Of a program.
+
+    /// Its name in a proto::Stamp.
+    [[nodiscard]] const std::string& process() const { return job.empty() ? identity.worker : job; }
   };
 
   /// Closed scopes whose workers have yet to exit.
@@ -156,6 +162,29 @@ class Head {
   void settle_broken_groups();
   void displace(const std::string& id);
 
+  // head_references.cpp
+  [[nodiscard]] References& references_of(const std::string& user);
+  /// For References::Facts. From then on, an actor or a group no longer ends with its creator.
+  [[nodiscard]] std::optional<proto::Stamp> origin_of(const std::string& user,
+                                                      const proto::Reference& thing);
+  /// Nothing unless it is an unnamed actor or group of that user's.
+  [[nodiscard]] std::optional<PeerId> creator_of_unnamed(const std::string& user,
+                                                         const proto::Reference& thing);
+  void on_references(const Peer& peer, const proto::ReferenceReport& report);
+  void place_actor(const std::string& id, const Seat& seat);
+  void on_process_lost(const std::string& process, const std::string& user);
+  /// A process can have a link to a worker only where one of these has told it the way.
+  void note_introductions(const Actions& actions);
+  /// These two give whether an actor or a group has ended.
+  [[nodiscard]] bool settle_references(bool is_tick = false);
+  [[nodiscard]] bool free_things(const std::string& user,
+                                 const std::vector<proto::Reference>& things);
+  void send_news(References::Actions& actions);
+  void tick_references();
+  void recover_references();
+  /// `key` is USER/ID.
+  [[nodiscard]] std::optional<proto::SavedReference> saved_reference(const std::string& key) const;
+
   // head_saving.cpp
   /// Of an actor or a group.
   void touch_tenant(const std::string& id);
@@ -200,6 +229,12 @@ class Head {
   std::map<PeerId, Peer> peers_;
   std::unordered_map<std::string, PeerId> worker_peers_;  ///< The lasting ones, by worker.
   std::list<Closing> closings_;
+  std::map<std::string, References> references_;  ///< By user.
+  std::set<std::string> changed_references_;
+  std::unordered_map<std::string, PeerId> reporting_workers_;
+  std::set<std::string> unheld_groups_;  ///< Each goes with its last member.
+  ObjectPlaces object_places_{nodes_, scopes_, outbox_};
+  std::uint64_t first_fence_ = 1;
 };
 
 }  // namespace tuned::runtime

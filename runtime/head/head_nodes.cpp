@@ -44,6 +44,11 @@ void Head::on_node_message(Peer& peer, ToHead& message) {
       return;
     case ToHead::kOutput:
       return on_output(peer, std::move(*message.mutable_output()));
+    case ToHead::kFencePassed:
+      if (const WorkerRecord* worker = worker_of(peer, message.fence_passed().worker())) {
+        references_of(worker->user).on_fence_passed(message.fence_passed());
+      }
+      return;
     case ToHead::kScopeUsed:
       return on_scope_used(peer, message.scope_used());
     default:
@@ -73,9 +78,13 @@ void Head::on_output(const Peer& node, proto::Output output) {
 void Head::on_scope_used(const Peer& node, const std::string& id) {
   if (ScopeRecord* scope = scopes_.find(id); scope != nullptr && node.node) {
     scope->nodes.insert(*node.node);
+  } else if (node.node) {
+    object_places_.keep(id, *node.node);
+    outbox_.to(node.id).set_drop_files(id);
   } else {
     outbox_.to(node.id).set_drop_scope(id);
   }
+  object_places_.repeat_drops(id, node.id);
 }
 
 void Head::join(Peer& peer, const proto::Join& join) {
@@ -185,6 +194,7 @@ void Head::on_worker_exit(const std::string& id, proto::Ending ending, bool was_
   } else {
     tell_tenant(worker, std::move(ending));
   }
+  on_process_lost(worker.id, worker.user);
   // Its link may have closed first.
   if (const auto peer = worker_peers_.extract(worker.id)) lose_peer(peer.mapped());
 }

@@ -77,6 +77,9 @@ bool Head::on_repeated(Peer& peer, proto::ToHead& message) {
     case ToHead::kWatchActor:
       actors_.watch(message.watch_actor(), peer.id, user, true);
       return true;
+    case ToHead::kReferences:
+      is_done = true;  // Reports before it may be lost, and a whole one follows.
+      break;
     case ToHead::kWatchNodes:
       outbox_.to(peer.id).set_nodes_changed(message.watch_nodes());
       break;

@@ -55,8 +55,11 @@ Head::Actions Head::on_start(const std::vector<std::string>& journal) {
   // All that was on links that cannot return is given to one peer, which is then lost.
   constexpr PeerId nobody{};
   peers_[nobody] = {};
+  // An answer to an earlier head's fence must not pass for one to this head's.
+  if (!journal.empty()) first_fence_ += std::hash<std::string>()(settings_.chance.id()) / 2;
   try {
     for (JournalEntry& entry : in_order(journal)) recover(entry);
+    recover_references();
   } catch (const std::exception& error) {
     throw Error(ErrorCode::invalid_argument,
                 std::string("the head's journal is damaged: ") + error.what());
@@ -107,6 +110,7 @@ void Head::recover(JournalEntry& entry) {
       return forwarding_.recover(entry.tunnel().id(), recovered_peer(entry.tunnel().dialler()).id,
                                  recovered_peer(entry.tunnel().listener()).id);
     case JournalEntry::kReference:
+      return references_of(entry.reference().user()).recover(entry.reference());
     case JournalEntry::KIND_NOT_SET:
       throw std::runtime_error("an entry is of no known kind");
   }
@@ -139,6 +143,7 @@ void Head::recover(const proto::SavedScope& row) {
   Peer& opener = recovered_peer(row.opener());
   scope.opener = opener.id;
   opener.scopes.insert(scope.id);
+  if (scope.parent.empty() && opener.process().empty()) opener.job = scope.id;
 }
 
 void Head::recover(const proto::SavedGroup& row) {

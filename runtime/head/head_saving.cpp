@@ -173,6 +173,9 @@ std::optional<std::string> Head::entry_for(const EntryKey& key) const {
     case Entry::worker:
       if (const auto* worker = workers_.find(id)) save_worker(*worker, *entry.mutable_worker());
       break;
+    case Entry::reference:
+      if (auto row = saved_reference(id)) *entry.mutable_reference() = std::move(*row);
+      break;
     case Entry::tunnel:
       if (const auto* ends = look_up(forwarding_.tunnels(), id)) {
         entry.mutable_tunnel()->set_id(id);
@@ -199,6 +202,11 @@ EntryChanges Head::whole_state() const {
   add(Entry::actor, actors_.all());
   add(Entry::worker, workers_.all());
   add(Entry::tunnel, forwarding_.tunnels());
+  for (const auto& [user, references] : references_) {
+    for (const std::string& id : references.ids()) {
+      keys.emplace_back(Entry::reference, std::string(user).append("/").append(id));
+    }
+  }
   EntryChanges state;
   for (const EntryKey& key : keys) state[key] = entry_for(key);
   return state;

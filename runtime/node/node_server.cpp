@@ -134,6 +134,12 @@ class NodeActor final : public caf::event_based_actor {
         return;
       case proto::FromHead::kDropScope:
         return store_.drop_scope(message.drop_scope());
+      case proto::FromHead::kDropFiles:
+        return store_.drop_files(message.drop_files());
+      case proto::FromHead::kDropObjects:
+        return store_.drop_objects(message.drop_objects().user(), message.drop_objects().ids());
+      case proto::FromHead::kFence:
+        return pass_on(message.fence());
       default:
         return;
     }
@@ -262,6 +268,12 @@ class NodeActor final : public caf::event_based_actor {
       folders_.open(key.user(), key.number());
     } catch (const std::runtime_error& error) {
       log().warn("no worker of {} can start: {}", key.user(), error.what());
+    }
+  }
+
+  void pass_on(const proto::Fence& fence) {
+    if (Worker* worker = find(fence.worker()); worker != nullptr && worker->process) {
+      worker->process->pass_on(fence);
     }
   }
 

@@ -132,6 +132,12 @@ void WorkerProcess::answer_call(const net::Key& pass) {
   send(*control_, message);
 }
 
+void WorkerProcess::pass_on(const proto::Fence& fence) {
+  proto::ToWorker message;
+  *message.mutable_fence() = fence;
+  send(*control_, message);
+}
+
 void WorkerProcess::on_frame(std::string_view bytes) {
   proto::FromWorker message;
   if (!parse(bytes, message)) return spawner_.kill(process_);
@@ -147,6 +153,11 @@ void WorkerProcess::on_frame(std::string_view bytes) {
   if (message.has_calls_done()) {
     if (on_calls_done_) std::exchange(on_calls_done_, {})();
     return;
+  }
+  if (message.has_fence_passed()) {
+    proto::ToHead passed;
+    (*passed.mutable_fence_passed() = message.fence_passed()).set_worker(id_);
+    return report_(std::move(passed));
   }
   if (!message.has_ready()) {
     if (message.has_failure()) start_error_ = from_proto(message.failure());

@@ -35,6 +35,8 @@ class WorkerProcess {
   void take_calls();
   /// `on_done` runs once an actor has ended the calls that it has now.
   void finish_calls(std::function<void()> on_done);
+  /// It reports `fence_passed`.
+  void pass_on(const proto::Fence& fence);
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
   /// Once it has exited: whether the node could not even make a process for it.
   [[nodiscard]] bool was_never_forked() const { return was_never_forked_; }

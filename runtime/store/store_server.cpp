@@ -47,6 +47,8 @@ struct StoreServer::State {
   std::shared_ptr<Crew::Lane> cleaning = std::make_shared<Crew::Lane>();
   store::ObjectMover mover{holdings.objects, holdings.fetcher};
   std::shared_ptr<Crew::Lane> moving = std::make_shared<Crew::Lane>();
+  /// For objects, whose memory should not wait for the removal of a large folder.
+  std::shared_ptr<Crew::Lane> freeing = std::make_shared<Crew::Lane>();
   std::mutex forgotten_mutex;
   std::set<std::string> forgotten;
   Crew crew;  // Last, since its tasks use the rest.
@@ -174,13 +176,24 @@ std::filesystem::path StoreServer::scope_folder(const std::string& user, const s
 }
 
 void StoreServer::drop_scope(const std::string& scope) {
-  store::Holdings& holdings = state_->holdings;
-  state_->crew.run(state_->cleaning,
-                   [&holdings, scope, objects = holdings.objects.drop_scope(scope)]() mutable {
-                     objects.reset();
-                     holdings.scratch.remove_scope(scope);
-                     holdings.limit.release(scope);
-                   });
+  state_->crew.run(
+      state_->cleaning,
+      [objects = state_->holdings.objects.drop_scope(scope)]() mutable { objects.reset(); });
+  drop_files(scope);
+}
+
+void StoreServer::drop_files(const std::string& scope) {
+  state_->crew.run(state_->cleaning, [&holdings = state_->holdings, scope] {
+    holdings.scratch.remove_scope(scope);
+    holdings.limit.release(scope);
+  });
+}
+
+void StoreServer::drop_objects(const std::string& user,
+                               const google::protobuf::RepeatedPtrField<std::string>& ids) {
+  state_->crew.run(state_->freeing, [&objects = state_->holdings.objects, user, ids] {
+    for (const std::string& id : ids) objects.drop(user, id);
+  });
 }
 
 bool StoreServer::holds_objects() { return state_->holdings.objects.has_originals(); }

@@ -46,6 +46,10 @@ class StoreServer {
   std::filesystem::path scope_folder(const std::string& user, const std::string& scope);
   /// Frees that folder and the scope's objects and pins, in the background.
   void drop_scope(const std::string& scope);
+  /// The same, but its objects stay.
+  void drop_files(const std::string& scope);
+  void drop_objects(const std::string& user,
+                    const google::protobuf::RepeatedPtrField<std::string>& ids);
   /// Whether it has objects that were put here, and not fetched.
   [[nodiscard]] bool holds_objects();
   /// Puts each of those into one of `stores`, unless that has been done, in the background.

@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "runtime/client/call_limit.hpp"
+#include "runtime/client/connection.hpp"
 #include "runtime/client/forks.hpp"
 #include "runtime/client/type_names.hpp"
 #include "runtime/code/own_code.hpp"
@@ -31,11 +32,21 @@ std::optional<proto::Failure> attempt(const Work& work) {
   return result;
 }
 
+/// The head has counted this worker as a holder of these since before its start.
+detail::Holds take_over(const HandleList& handles) {
+  if (handles.empty()) return {};
+  ReferenceCounter& references = detail::or_own(nullptr).references();
+  detail::Holds holds = references.hold(handles);
+  for (const auto& hold : holds) references.announce(*hold);
+  return holds;
+}
+
 }  // namespace
 
 std::optional<proto::Failure> Executor::construct_actor() {
   const proto::WorkerSetup& setup = worker_.setup();
   auto failed = attempt([&] {
+    const detail::Holds arguments = take_over(setup.actor().handles());
     const auto entry =
         reinterpret_cast<detail::ActorEntry>(resolve(setup.launch().code(), setup.actor().entry()));
     detail::ActorInstance instance = entry(worker_.take_constructor_arguments());
@@ -95,6 +106,7 @@ proto::Answer Executor::run(const proto::Call& call, std::string_view arguments)
   } else {
     answer.set_value(std::move(value));
   }
+  worker_.handles().complete(answer, std::move(result.holds()));
   return answer;
 }
 

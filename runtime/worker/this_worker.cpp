@@ -27,6 +27,7 @@ ThisWorker::ThisWorker()
     if (message.has_dial_relay()) passes_.push_back(message.dial_relay());
     told_to_read_ = told_to_read_ || message.take_calls() || message.drain();
     told_to_drain_ = told_to_drain_ || message.drain();
+    if (message.has_fence()) handles_.on_fence(message.fence());
     told_to_stop_ = told_to_stop_ || message.stop();
   };
   node_->start({.on_frame = on_frame, .on_close = [](const net::CloseReason&) { end_worker(1); }});

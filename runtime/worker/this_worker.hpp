@@ -10,6 +10,7 @@
 
 #include "net/link.hpp"
 #include "runtime/proto/worker.pb.h"
+#include "runtime/worker/handle_exchange.hpp"
 
 namespace tuned::runtime {
 
@@ -28,6 +29,8 @@ class ThisWorker {
   /// Owns what the worker makes: its own scope, or that of the session that it serves.
   [[nodiscard]] std::string scope() const;
   void enter_scope(std::string scope);
+
+  [[nodiscard]] HandleExchange& handles() { return handles_; }
 
   /// Throws on the main thread while static initializers run. They run in every worker, so each
   /// would wait for yet another.
@@ -49,6 +52,7 @@ class ThisWorker {
  private:
   ThisWorker();
 
+  HandleExchange handles_;
   net::Loop loop_;
   std::shared_ptr<net::Link> node_;
   proto::WorkerSetup setup_;

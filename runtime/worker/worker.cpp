@@ -11,6 +11,7 @@
 
 #include "net/listener.hpp"
 #include "net/relay/switchboard.hpp"
+#include "runtime/client/connection.hpp"
 #include "runtime/client/open_work.hpp"
 #include "runtime/process/crash_handler.hpp"
 #include "runtime/process/entry.hpp"
@@ -38,6 +39,7 @@ struct Received {
       is_behind;  ///< Whether that link's caller has stopped reading.
   proto::Call call;
   std::shared_ptr<void> delays_drain{};
+  detail::Holds holds{};  ///< Only in a CallPool, where it may wait beyond a fence.
 };
 
 // Over TCP another thread writes, and waiting for it would cost more than the call. A small answer
@@ -47,6 +49,7 @@ constexpr std::size_t small_answer_bytes = std::size_t{64} << 10U;
 void answer(const Received& received, const proto::Answer& message) {
   halt_if_crashing();
   net::Link& link = *received.link;
+  if (message.loan() != 0) ThisWorker::get()->handles().on_sending(link, message);
   send(link, message);
   if (link.is_local() || message.more() || message.value().size() > small_answer_bytes) {
     // Once, and not for each of its calls. A session has no other caller to hold up.
@@ -135,10 +138,14 @@ class Worker final : SessionHost {
 
     if (self_.setup().has_actor()) start_reader();
     while (!self_.told_to_stop()) {
-      self_.loop().run_once();
+      self_.loop().run_once(self_.handles().patience());
       answer_relay();
       for (; !inbox_.empty(); inbox_.pop_front()) serve_next(inbox_.front());
       if (self_.told_to_drain()) delays_drain_.reset();
+      if (std::optional<proto::Fence> fence = self_.handles().on_turn()) {
+        *report.mutable_fence_passed() = std::move(*fence);
+        self_.tell_node(report);
+      }
     }
     pool_.reset();
     executor_.destroy_actor();
@@ -197,11 +204,16 @@ class Worker final : SessionHost {
   }
 
   void accept(const std::shared_ptr<net::Link>& link) {
+    self_.handles().on_link(*link);
     const auto is_behind = std::make_shared<std::atomic<bool>>(false);
     const auto on_frame = [this, link, is_behind](net::Frame frame) {
       Received received{.link = link, .is_behind = is_behind};
-      if (!parse(frame.bytes, received.call)) return link->close();
+      if (!parse(frame.bytes, received.call)) {
+        self_.handles().on_closed(*link);
+        return link->close();
+      }
       proto::Call& call = received.call;
+      if (self_.handles().take(*link, call)) return;
       if (call.kind() == proto::Call::RECEIPT) {
         proto::Answer receipt;
         receipt.set_id(call.id());
@@ -215,6 +227,7 @@ class Worker final : SessionHost {
       if (call.id() == newest_session_) messages_.push_back(std::move(*call.mutable_arguments()));
     };
     const auto on_close = [this, link](const net::CloseReason& /*reason*/) {
+      self_.handles().on_closed(*link);
       if (session_ != nullptr && session_->link == link) await_kill();
     };
     link->start({.on_frame = on_frame, .on_close = on_close});
@@ -227,6 +240,9 @@ class Worker final : SessionHost {
   }
 
   void serve(Received& received) {
+    if (pool_ && !received.call.handles().empty()) {
+      received.holds = detail::or_own(nullptr).references().hold(received.call.handles());
+    }
     if (pool_) return pool_->add(std::move(received));
     const proto::Call& call = received.call;
     if (call.kind() == proto::Call::TASK) return serve_tasks(received);

@@ -69,6 +69,11 @@ TEST_F(StoryOnHosts, FirstActor) {
   EXPECT_EQ(story.out(), "main runs once\nok\n");
 }
 
+TEST_F(StoryOnHosts, FreedObjects) {
+  start_with_cpus_only_where_closed();
+  expect_ok(start({install("freed_objects")}));
+}
+
 TEST_F(StoryOnHosts, InheritedEnv) {
   start_with_cpus_only_where_closed();
   expect_ok(start({install("inherited_env")}));

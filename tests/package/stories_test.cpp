@@ -74,6 +74,8 @@ TEST_P(StoryAnywhere, OwnDataInThreeCopiesAtOnce) {
   for (Process* copy : {&red, &green, &blue}) expect_ok(*copy);
 }
 
+TEST_P(StoryAnywhere, FreedObjects) { expect_ok(start({"freed_objects"})); }
+
 TEST_P(StoryAnywhere, InheritedEnv) { expect_ok(start({"inherited_env"})); }
 
 TEST_P(StoryAnywhere, LateHost) { expect_ok(start({"late_host", STORIES "liblate_module.so"})); }

@@ -1,5 +1,6 @@
 add_library(simulation_parts OBJECT
-  node.cpp program.cpp search.cpp simulation_test.cpp story.cpp tenant.cpp world.cpp)
+  giver.cpp holder.cpp keeper.cpp node.cpp program.cpp search.cpp simulation_test.cpp story.cpp
+  tenant.cpp world.cpp)
 tuned_test_code(simulation_parts)
 target_compile_options(simulation_parts PRIVATE -fPIC)
 target_precompile_headers(simulation_parts REUSE_FROM tuned_test_headers)
@@ -32,3 +33,6 @@ planted_bug(CatchesAHeadThatLetsAnyoneCloseAScope runtime/head/head.cpp
 planted_bug(CatchesATrialThatKeepsRowsBeyondItsCheckpoint tune/experiment/trial_life.cpp
   "start.set_iteration(checkpoint_)" "start.set_iteration(checkpoint_ + (checkpoint_ > 0))"
   "each result is there once")
+planted_bug(CatchesAHeadThatForgetsTheCallsOfALostSender runtime/head/handovers.cpp
+  "require_for_loss(lost, {callee, Await::CALLS}, {})" "static_cast<void>(callee)"
+  "no object is freed while it is held")

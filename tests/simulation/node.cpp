@@ -1,6 +1,9 @@
 #include "tests/simulation/node.hpp"
 
+#include <algorithm>
+
 #include "runtime/proto/convert.hpp"
+#include "tests/simulation/keeper.hpp"
 
 namespace tuned::simulation {
 
@@ -12,11 +15,13 @@ Node::Node(World& world, std::string name, const runtime::Amounts& total, bool i
       life_(world.new_id()),
       redial_(world.number()) {
   world.capacities()[life_] = total;
+  world.nodes()[life_] = this;
 }
 
 Node::~Node() {
   for (const std::string& id : workers_) world().workers().erase(id);
   world().capacities().erase(life_);
+  world().nodes().erase(life_);
 }
 
 proto::Join Node::describe() const {
@@ -30,7 +35,27 @@ proto::Join Node::describe() const {
   return join;
 }
 
-bool Node::is_empty() const { return workers_.empty() && inventory_.restate().scopes().empty(); }
+bool Node::is_empty() const {
+  return workers_.empty() && objects_.empty() && inventory_.restate().scopes().empty();
+}
+
+void Node::store(const proto::Reference& object) {
+  objects_[object.id()] = object.scope();
+  if (!scopes_.insert(object.scope()).second) return;
+  ToHead report;
+  report.set_scope_used(object.scope());
+  tell(report);
+}
+
+void Node::drop_objects(const proto::FromHead& order) {
+  scopes_.erase(order.drop_scope());
+  std::erase_if(objects_, [&](const auto& object) {
+    const bool goes = object.second == order.drop_scope() ||
+                      std::ranges::count(order.drop_objects().ids(), object.first) > 0;
+    if (goes) world().on_dropped(object.first);
+    return goes;
+  });
+}
 
 void Node::tell(const ToHead& report) {
   inventory_.on_report(report);
@@ -60,6 +85,10 @@ void Node::on_message(proto::FromHead& message) {
   silent_s_ = 0;
   inventory_.on_order(message);
   if (message.has_greeted()) on_greeted();
+  if (message.has_drop_scope() || message.has_drop_objects()) drop_objects(message);
+  if (workers_.contains(message.fence().worker())) {
+    world().worker(message.fence().worker())->fence = message.fence();
+  }
   if (message.has_joined()) has_joined_ = true;
   if (message.has_dismissed() || message.joined().has_failure()) {
     world().count("a node is given up");
@@ -100,6 +129,17 @@ void Node::on_second() {
 }
 
 void Node::work() {
+  if (was_long_cut()) world().excuse_lost_objects();
+  for (const std::string& id : workers_) {
+    Worker& worker = *world().worker(id);
+    if (!worker.is_ready) continue;
+    if (worker.keeper && worker.keeper->has_ended()) worker.is_ending = true;  // It was given up.
+    if (!worker.keeper && worker.fence) worker.passed_fence = std::exchange(worker.fence, {});
+    if (!worker.passed_fence) continue;
+    ToHead report;
+    *report.mutable_fence_passed() = std::exchange(worker.passed_fence, {}).value();
+    tell(report);
+  }
   for (const std::string& id : std::set(workers_)) {
     Worker& worker = *world().worker(id);
     if ((worker.is_ready && !worker.is_ending) || !world().one_in(3)) continue;
@@ -117,6 +157,9 @@ void Node::work() {
       if (worker.order.has_actor()) {
         ++world().constructions()[worker.order.actor().arguments()];
         world().occupy(worker, {.cpus = worker.order.cpus()});
+      }
+      if (worker.order.actor().arguments().starts_with(Keeper::mark)) {
+        worker.keeper = std::make_shared<Keeper>(world(), worker);
       }
       report.mutable_worker_ready()->set_id(id);
     }

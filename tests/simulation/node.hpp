@@ -22,7 +22,12 @@ class Node final : public Process {
   void drain();
   void crash_a_worker();
   [[nodiscard]] bool has_joined() const { return has_joined_; }
-  /// No worker and no scope's files.
+  void store(const proto::Reference& object);
+  void drop(const std::string& object) { objects_.erase(object); }
+  [[nodiscard]] const std::string& life() const { return life_; }
+  /// Each with its scope.
+  [[nodiscard]] const std::map<std::string, std::string>& objects() const { return objects_; }
+  /// No worker, no object and no scope's files.
   [[nodiscard]] bool is_empty() const;
 
  private:
@@ -32,6 +37,7 @@ class Node final : public Process {
   void on_closed() override;
 
   void on_greeted();
+  void drop_objects(const proto::FromHead& order);
   void tell(const proto::ToHead& report);
   [[nodiscard]] proto::Join describe() const;
 
@@ -40,6 +46,8 @@ class Node final : public Process {
   runtime::Redial redial_;
   runtime::Inventory inventory_;
   std::set<std::string> workers_;
+  std::map<std::string, std::string> objects_;
+  std::set<std::string> scopes_;  ///< Of which it has told, for their objects.
   bool has_joined_ = false;
   bool is_away_ = false;
   bool is_draining_ = false;

@@ -7,6 +7,22 @@ using proto::ToHead;
 Program::Program(World& world, const std::string& user)
     : Process(world, {.user = user}), redial_(world.number()) {}
 
+Program::Program(World& world, const proto::WorkerIdentity& worker)
+    : Process(world, {.role = runtime::Identity::Role::worker,
+                      .user = worker.user().substr(0, worker.user().find_first_of(".-")),
+                      .worker = worker.id()}),
+      redial_(world.number()),
+      job_(worker.scope()),
+      is_away_(true) {}
+
+void Program::on_news(const proto::ReferenceNews& news) {
+  if (news.fence() == 0) return;
+  ToHead message;
+  message.mutable_references()->set_number(++last_report_);
+  message.mutable_references()->set_fence(news.fence());
+  tell(message);
+}
+
 std::string Program::new_id() {
   std::string id = world().new_id();
   own_ids_.insert(id);
@@ -56,7 +72,7 @@ void Program::on_second() {
 
 void Program::on_dialled() {
   send(redial_.greeting());
-  if (last_request_ > 0) return;
+  if (last_request_ > 0 || !job_.empty()) return;
   ToHead hello;
   hello.mutable_hello();
   tell(hello, [this](const proto::Reply& reply) { job_ = reply.welcome().job(); });
@@ -74,6 +90,9 @@ void Program::on_message(proto::FromHead& message) {
     if (!std::exchange(is_away_, false)) return;
     world().count("a program is back");
     for (ToHead& again : standing_.restate()) send(std::move(again));
+    on_back();
+  } else if (message.has_references()) {
+    on_news(message.references());
   } else if (message.has_dismissed()) {
     require(is_excused(), "a program that is back keeps its job", message.dismissed().message());
     world().count("a program is given up");

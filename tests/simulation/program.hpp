@@ -15,6 +15,8 @@ namespace tuned::simulation {
 class Program : public Process {
  public:
   Program(World& world, const std::string& user);
+  /// The connection of a worker, which is part of a job that it has not made.
+  Program(World& world, const proto::WorkerIdentity& worker);
 
   void on_second() override;
   /// It has done its work, had an answer to every request, and closed its job.
@@ -26,6 +28,9 @@ class Program : public Process {
   /// Once it has a job.
   virtual void act() = 0;
   virtual void on_state(const proto::FromHead& message) = 0;
+  /// One without handles has only fences to pass.
+  virtual void on_news(const proto::ReferenceNews& news);
+  virtual void on_back() {}
 
   void tell(proto::ToHead message, OnReply on_reply = {});
   /// Sends the request that makes `id`, which must then be in the journal until let_go().
@@ -37,7 +42,13 @@ class Program : public Process {
                                      const runtime::Amounts& amounts) const;
   [[nodiscard]] const std::string& job() const { return job_; }
   /// Whether the head may have ended its things without being asked.
-  [[nodiscard]] bool is_excused() const { return was_long_cut() || world().has_lost_power(); }
+  [[nodiscard]] bool is_excused() const {
+    return was_long_cut() || world().has_lost_power() ||
+           (!identity().worker.empty() && world().may_lose_work());
+  }
+  [[nodiscard]] bool is_away() const { return is_away_; }
+  /// It may hear of that actor or lease, and no other program is to meddle with it.
+  void adopt(const std::string& id) { own_ids_.insert(id); }
   [[nodiscard]] bool owns(const std::string& id) const { return own_ids_.contains(id); }
   [[nodiscard]] std::string new_id();
 
@@ -51,6 +62,7 @@ class Program : public Process {
   runtime::Standing standing_;
   std::map<std::uint64_t, OnReply> requests_;
   std::uint64_t last_request_ = 0;
+  std::uint64_t last_report_ = 0;
   std::string job_;
   std::set<std::string> own_ids_;
   std::set<std::string> wanted_;

@@ -4,6 +4,8 @@
 #include <array>
 #include <list>
 
+#include "tests/simulation/giver.hpp"
+#include "tests/simulation/keeper.hpp"
 #include "tests/simulation/node.hpp"
 #include "tests/simulation/search.hpp"
 #include "tests/simulation/tenant.hpp"
@@ -14,6 +16,7 @@ namespace {
 using runtime::Amounts;
 
 constexpr int seconds_of_faults = 15;
+constexpr int seconds_to_calm_down = 12;
 constexpr int seconds_to_finish = 300;
 constexpr int seconds_to_clean_up = 30;
 
@@ -59,6 +62,12 @@ class Story {
       desks_.push_back({.user = user, .starts_in = world_.below(4 * rounds_a_second)});
     }
     if (world_.one_in(2)) add_search("first");
+    desks_.push_back(
+        {.user = "first", .starts_in = world_.below(8 * rounds_a_second), .gives = true});
+    if (world_.one_in(4)) {
+      const int calm = (seconds_of_faults + seconds_to_calm_down) * rounds_a_second;
+      desks_.push_back({.user = "second", .starts_in = calm, .gives = true, .is_calm = true});
+    }
   }
 
   std::uint64_t run() {
@@ -81,8 +90,10 @@ class Story {
   };
   struct Desk {
     std::string user;
-    Folder* folder = nullptr;  ///< Null for a tenant.
+    Folder* folder = nullptr;  ///< Null for a tenant or a giver.
     int starts_in = 0;
+    bool gives = false;
+    bool is_calm = false;
     std::unique_ptr<Program> program{};
     bool is_done = false;
   };
@@ -112,6 +123,7 @@ class Story {
       if (!world_.has_head() && --machines_.front().starts_in <= 0) start_head();
       world_.on_round();
       for (Machine& machine : machines_) run(machine);
+      for (Keeper* keeper : keepers()) keeper->on_round();
       for (Desk& desk : desks_) run(desk);
     }
     world_.on_second();
@@ -130,6 +142,14 @@ class Story {
     machine.node = std::make_unique<Node>(world_, machine.name, machine.total, false);
   }
 
+  [[nodiscard]] std::vector<Keeper*> keepers() {
+    std::vector<Keeper*> running;
+    for (const auto& [id, worker] : world_.workers()) {
+      if (worker.keeper && !worker.keeper->has_ended()) running.push_back(worker.keeper.get());
+    }
+    return running;
+  }
+
   void stop(Machine& machine, int longest_s) {
     machine.node.reset();
     machine.starts_in = world_.below(longest_s * rounds_a_second);
@@ -144,6 +164,8 @@ class Story {
     if (desk.program || desk.is_done || --desk.starts_in > 0) return;
     if (desk.folder != nullptr) {
       desk.program = std::make_unique<Search>(world_, desk.user, *desk.folder);
+    } else if (desk.gives) {
+      desk.program = std::make_unique<Giver>(world_, desk.user, desk.is_calm);
     } else {
       desk.program = std::make_unique<Tenant>(world_, desk.user, 10 + world_.below(40));
     }
@@ -163,6 +185,11 @@ class Story {
     if (machine.node) strike(fault, machine);
     Desk& desk = desks_.at(world_.index(desks_.size()));
     if (desk.program) strike(fault, desk);
+    const std::vector<Keeper*> running = keepers();
+    if (running.empty()) return;
+    Keeper& keeper = *running.at(world_.index(running.size()));
+    if (fault == Fault::delay) keeper.cut(world_.below(rounds_a_second / 2));
+    if (fault == Fault::program_reset) keeper.reset();
   }
 
   void strike(Fault fault, Machine& machine) {

@@ -6,6 +6,8 @@
 #include <set>
 #include <stdexcept>
 
+#include "tests/simulation/node.hpp"
+
 namespace tuned::simulation {
 
 using runtime::Head;
@@ -204,6 +206,27 @@ void World::on_second() {
 Worker* World::worker(const std::string& id) {
   const auto found = workers_.find(id);
   return found == workers_.end() ? nullptr : &found->second;
+}
+
+Node* World::any_node() {
+  if (nodes_.empty()) return nullptr;
+  Node* node = std::next(nodes_.begin(), below(static_cast<int>(nodes_.size())))->second;
+  return node->has_joined() ? node : nullptr;
+}
+
+void World::on_dropped(const std::string& object) {
+  count("an object is dropped");
+  require(objects_.at(object).expired() || may_lose_objects_ || has_lost_power_,
+          "no object is freed while it is held", object);
+}
+
+bool World::has_unheld_objects(const std::string& scope) const {
+  for (const auto& [life, node] : nodes_) {
+    for (const auto& [id, owner] : node->objects()) {
+      if (owner == scope && objects_.at(id).expired()) return true;
+    }
+  }
+  return false;
 }
 
 void World::occupy(Worker& worker, const runtime::Amounts& amounts) {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "runtime/head/head.hpp"
+#include "tests/simulation/objects.hpp"
 
 namespace tuned::simulation {
 
@@ -23,6 +24,8 @@ constexpr int node_timeout_s = 3;
 
 /// Throws std::logic_error with `promise` unless it `holds`.
 void require(bool holds, std::string_view promise, std::string_view detail = {});
+
+class Keeper;
 
 struct Wire {
   PeerId id{};
@@ -39,11 +42,16 @@ struct Worker {
   bool is_ending = false;
   bool has_crashed = false;
   std::optional<runtime::Amounts> uses{};  ///< While it runs an actor, a task or a trial.
+  std::vector<std::shared_ptr<DirectLink>> links{};
+  std::shared_ptr<Keeper> keeper{};  ///< Once it is ready, for such an actor.
+  std::optional<proto::Fence> fence{};
+  std::optional<proto::Fence> passed_fence{};
 };
 
+class Node;
 class World;
 
-/// A node or a program.
+/// A node, a program or a worker.
 class Process {
  public:
   Process(World& world, runtime::Identity identity)
@@ -125,6 +133,20 @@ class World {
   /// Checks that its node has room for it.
   void occupy(Worker& worker, const runtime::Amounts& amounts);
 
+  /// By the id of a node's life, likewise.
+  [[nodiscard]] std::map<std::string, Node*>& nodes() { return nodes_; }
+  /// Null where the one that was drawn has not joined.
+  [[nodiscard]] Node* any_node();
+
+  /// All that were ever put, by id.
+  [[nodiscard]] std::map<std::string, std::weak_ptr<const Object>>& objects() { return objects_; }
+  /// Checks that it is not held.
+  void on_dropped(const std::string& object);
+  /// Whether a node has an object of that scope which is not held.
+  [[nodiscard]] bool has_unheld_objects(const std::string& scope) const;
+  /// The head may give up a process that still lives, and free what it holds.
+  void excuse_lost_objects() { may_lose_objects_ = true; }
+
   /// Ids that programs have made, which others try to use, each with its user.
   [[nodiscard]] std::vector<std::pair<std::string, std::string>>& ids() { return ids_; }
   /// By actor.
@@ -157,6 +179,9 @@ class World {
   std::map<std::string, runtime::Amounts> capacities_;
   std::vector<std::pair<std::string, std::string>> ids_;
   std::map<std::string, int> constructions_;
+  std::map<std::string, Node*> nodes_;
+  std::map<std::string, std::weak_ptr<const Object>> objects_;
+  bool may_lose_objects_ = false;
   bool may_lose_work_ = false;
   bool has_lost_power_ = false;
 };

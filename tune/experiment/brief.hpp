@@ -28,6 +28,7 @@ struct Brief {
   StopRules stop{};
   std::shared_ptr<const runtime::SessionPlan> sessions{};
   std::vector<std::string> shared{};  ///< Exported handles.
+  tuned::detail::Holds holds{};       ///< For those.
   proto::Open open{};
   std::optional<std::uint64_t> seed{};  ///< The user's, which goes before the record's.
   bool has_hook = false;

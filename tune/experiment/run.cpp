@@ -44,12 +44,15 @@ runtime::SessionOptions session_options(const Recipe& recipe, const Options& opt
 }
 
 /// Puts the value in the experiment's scope, unless it is in the cluster already.
-std::string export_shared(const Context& context, const SharedValue& value) {
-  if (value.object) return tuned::detail::export_handle(*value.object);
+std::string export_shared(const Context& context, const SharedValue& value,
+                          tuned::detail::Holds& holds) {
   const auto write = [&value](tuned::detail::Sink& sink) {
     sink.write(value.bytes->data(), value.bytes->size());
+    sink.holds() = value.holds;
   };
-  return tuned::detail::export_handle(*tuned::detail::put_object(context, write));
+  const Object object = value.object ? value.object : tuned::detail::put_object(context, write);
+  tuned::detail::hold_handle(*object, holds);
+  return tuned::detail::export_handle(*object);
 }
 
 std::string hash_shared(const SharedValue& value) {
@@ -74,7 +77,7 @@ Brief make_brief(const Context& context, Rules rules, const Recipe& recipe,
   brief.count_signals = &SignalWatch::count;
   proto::Identity& identity = *brief.open.mutable_identity() = identity_of(brief.rules);
   for (const SharedValue& value : recipe.shared) {
-    brief.shared.push_back(export_shared(context, value));
+    brief.shared.push_back(export_shared(context, value, brief.holds));
     identity.add_shared_hashes(hash_shared(value));
     identity.add_shared_names(value.name);
   }

@@ -56,7 +56,7 @@ TEST(Actors, TasksThatHoldEveryCpuLendThemToWhatTheAwaitedActorNeeds) {
   EXPECT_THAT(get_all(tasks, patience), ::testing::Each(2));
 }
 
-TEST(Actors, WhatOnlyACrashedWorkerHeldIsFreedAndWhatItPassedOnIsNot) {
+TEST(Actors, WhatOnlyACrashedWorkerHeldIsFreedThoughItHadPassedItOn) {
   const Cluster cluster = connect();
   const auto hold_and_crash = [] {
     const auto group = connect().reserve({.bundles = {{.cpus = 0.5}}});
@@ -67,9 +67,8 @@ TEST(Actors, WhatOnlyACrashedWorkerHeldIsFreedAndWhatItPassedOnIsNot) {
     std::abort();
   };
   wait_all(std::vector{cluster.submit({.resources = {.cpus = 0}}, hold_and_crash)});
-  EXPECT_TRUE(eventually([&] {
-    return is_idle(cluster) && cluster.groups().empty() && cluster.actors().size() == 1;
-  }));
+  EXPECT_TRUE(eventually(
+      [&] { return is_idle(cluster) && cluster.groups().empty() && cluster.actors().empty(); }));
 }
 
 TEST(Actors, AForkedChildsHandlesFreeNothing) {
@@ -198,7 +197,7 @@ TEST(Actors, TheLastHandleFreesOneAfterItsCallsAndItsDestructor) {
   }));
 }
 
-TEST(Actors, OneThatWasSentToAnotherProcessOutlivesItsHandles) {
+TEST(Actors, OneThatWasSentToAnotherProcessOutlivesItsMakersHandles) {
   const auto make = [] { return connect().spawn<Counter>({}, 41); };
   const Actor<Counter> counter = connect().submit({}, make).get();
   EXPECT_EQ(counter.call<&Counter::add>(1).get(), 42);
