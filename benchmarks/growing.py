@@ -1,10 +1,14 @@
 """How CPU time and memory grow when one dimension of a job is ten times as large."""
 
+import ctypes
 import statistics
+import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import Row, Settings, Word, new_folder, numbers_from
+from clusters import Host, cluster_on
+from harness import Row, Settings, Word, new_folder, numbers_from, output_of
 
 Command = list[Word]
 Job = Callable[[Path, Path, int], Command]  # From the programs, an empty folder and a size.
@@ -64,6 +68,8 @@ JOBS: dict[str, tuple[Job, int]] = {
     "lines of output": (of_search_file(many_lines), 100_000),
     "lines with the metric": (of_search_file(many_metric_lines), 10_000),
 }
+USERS = 50
+USERS_FOR_A_TRIAL = 25
 
 
 def usage_of(job: Job, size: int, settings: Settings) -> tuple[float, float]:
@@ -78,15 +84,50 @@ def usage_of(job: Job, size: int, settings: Settings) -> tuple[float, float]:
     return cpu_s, statistics.median(run[1] for run in runs) / 1e6
 
 
+def daemon_usage(process: int) -> tuple[float, float]:
+    """CPU seconds so far, without its children's, and its peak in megabytes."""
+    clock = ctypes.c_int()
+    ctypes.CDLL(None).clock_getcpuclockid(process, ctypes.byref(clock))
+    status = Path(f"/proc/{process}/status").read_text()
+    return time.clock_gettime(clock.value), int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+def usage_of_users(count: int, settings: Settings) -> list[tuple[float, float]]:
+    """Of the head and of a node, while so many users are added, and some run a trial."""
+    tuned = settings.programs.parent / "bin" / "tuned"
+
+    def must(*words: Word) -> str:
+        return output_of([str(word) for word in (tuned, *words)]) or sys.exit(1)
+
+    with cluster_on(Host(), settings, nodes=1) as cluster, new_folder() as folder:
+        daemons = [cluster.head, *cluster.nodes]
+        before = [daemon_usage(daemon)[0] for daemon in daemons]
+        (folder / "search").mkdir()
+        (search := folder / "search" / "search.yaml").write_text("command: echo loss=1\n")
+        for user in range(count):
+            ticket = must("user", "add", f"user{user}", "--cluster", cluster.ticket)
+            (folder / f"{user}.ticket").write_text(ticket)
+        for user in range(0, count, USERS_FOR_A_TRIAL):
+            must("run", search, "--cluster", folder / f"{user}.ticket")
+        after = [daemon_usage(daemon) for daemon in daemons]
+    return [(cpu_s - start_s, peak_mb) for start_s, (cpu_s, peak_mb) in zip(before, after)]
+
+
 def measure(settings: Settings) -> list[Row]:
     """A ratio of 10 is growth in line with the job."""
     columns = ["size", "cpu_s", "cpu_s_10x", "cpu_ratio", "peak_mb", "peak_mb_10x", "peak_ratio"]
     settings.heading("growth", *columns)
     rows: list[Row] = []
-    for name, (job, size) in JOBS.items():
-        cpu_s, peak_mb = usage_of(job, size, settings)
-        more_s, more_mb = usage_of(job, 10 * size, settings)
+
+    def add(name: str, size: int, usual: tuple[float, float], more: tuple[float, float]) -> None:
+        (cpu_s, peak_mb), (more_s, more_mb) = usual, more
         figures = [size, cpu_s, more_s, more_s / cpu_s, peak_mb, more_mb, more_mb / peak_mb]
         rows.append({"dimension": name, **dict(zip(columns, figures))})
         settings.show(name, *figures)
+
+    for name, (job, size) in JOBS.items():
+        add(name, size, usage_of(job, size, settings), usage_of(job, 10 * size, settings))
+    few, many = usage_of_users(USERS, settings), usage_of_users(10 * USERS, settings)
+    for daemon, usual, more in zip(("the head", "a node"), few, many):
+        add(f"users, on {daemon}", USERS, usual, more)
     return rows

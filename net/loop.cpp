@@ -20,6 +20,7 @@
 #include "net/fd.hpp"
 #include "net/polling.hpp"
 #include "net/spin.hpp"
+#include "net/system_limits.hpp"
 #include "net/thread.hpp"
 
 namespace tuned::net {
@@ -38,7 +39,7 @@ constexpr std::size_t max_events_per_turn = 64;
 constexpr std::uint64_t wake_tag = std::numeric_limits<std::uint64_t>::max();
 
 int checked(int result, const char* what) {
-  if (result < 0) throw std::system_error(errno, std::generic_category(), what);
+  if (result < 0) throw system_failure(errno, what);
   return result;
 }
 

@@ -4,6 +4,8 @@
 
 #include <csignal>
 
+#include "net/system_limits.hpp"
+
 namespace tuned::net {
 namespace {
 
@@ -36,12 +38,14 @@ unsigned forks_so_far() {
   return forks;
 }
 
-std::thread start_thread(const std::string& name, std::function<void()> work) {
+std::thread start_thread(const std::string& name, std::function<void()> work) try {
   const SignalsBlocked blocked;
   return std::thread([label = name.substr(0, max_name_bytes), body = std::move(work)] {
     pthread_setname_np(pthread_self(), label.c_str());
     body();
   });
+} catch (const std::system_error& error) {
+  throw system_failure(error.code().value(), "cannot start a thread");
 }
 
 }  // namespace tuned::net

@@ -8,6 +8,6 @@ target_link_libraries(tuned_runtime
          ${CMAKE_DL_LIBS}
   PRIVATE nlohmann_json::nlohmann_json SQLite::SQLite3)
 
-foreach(part client code head node process remote store worker)
+foreach(part client code head node process quota remote store worker)
   add_subdirectory(${part})
 endforeach()

@@ -8,7 +8,7 @@
 #include "benchmarks/scale/light_node.hpp"
 #include "benchmarks/timing.hpp"
 #include "runtime/proto/convert.hpp"
-#include "runtime/remote/file_limit.hpp"
+#include "runtime/remote/process_limits.hpp"
 #include "runtime/remote/redial.hpp"
 #include "runtime/remote/ticket.hpp"
 
@@ -68,7 +68,7 @@ class Swarm {
 
 int main(int argc, char** argv) try {
   if (argc != 3) throw std::invalid_argument("expected NODE_TICKET COUNT");
-  tuned::runtime::allow_many_files();
+  tuned::runtime::prepare_process({});
   tuned::benchmarks::Swarm(tuned::runtime::Ticket::read(argv[1]), std::stoi(argv[2])).run();
 } catch (const std::exception& error) {
   std::cerr << "tuned_light_nodes: " << error.what() << '\n';

@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "net/sodium.hpp"
+#include "net/system_limits.hpp"
 #include "net/wire.hpp"
 
 namespace tuned::net {
@@ -30,7 +31,7 @@ std::string nonce_for(std::string_view salt, std::string_view local_name) {
 
 Fd make_socket() {
   Fd made(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (!made) throw std::system_error(errno, std::generic_category(), "cannot open a Unix socket");
+  if (!made) throw system_failure(errno, "cannot open a Unix socket");
   return made;
 }
 

@@ -23,6 +23,7 @@ class Inbox {
   [[nodiscard]] std::optional<Frame> next();
   /// Whether that one holds a Signal.
   [[nodiscard]] bool gave_signal() const { return gave_signal_; }
+  [[nodiscard]] std::size_t bytes() const { return end_ - begin_; }
   /// Why no more frames will come. Final once next() has given none.
   [[nodiscard]] const std::optional<std::string>& ending() const { return ending_; }
 

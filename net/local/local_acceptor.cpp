@@ -1,5 +1,6 @@
 #include "net/local/local_acceptor.hpp"
 
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -8,6 +9,7 @@
 
 #include "net/local/framing.hpp"
 #include "net/local/hello.hpp"
+#include "net/system_limits.hpp"
 #include "net/wire.hpp"
 
 namespace tuned::net {
@@ -17,6 +19,8 @@ using namespace std::chrono_literals;
 
 constexpr auto hello_patience = 30s;
 constexpr auto pause_without_fds = 50ms;
+/// A dialler in this very process may hold what is lacking, and would then wait for ever.
+constexpr int max_pauses = 40;
 constexpr std::size_t max_strangers = 256;
 constexpr std::size_t greeting_bytes = word_bytes + hello_bytes;
 
@@ -26,13 +30,16 @@ void refuse(const Fd& socket, std::string_view why) {
   send(socket.get(), frame.data(), frame.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+Fd copy_of(const Fd& fd) { return Fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)); }
+
 }  // namespace
 
 LocalAcceptor::LocalAcceptor(Loop& loop, Listener::Options options)
     : loop_(loop),
       options_(std::move(options)),
       name_("tuned-" + random_id()),
-      socket_(listen_local(name_)) {}
+      socket_(listen_local(name_)),
+      spare_(copy_of(socket_)) {}
 
 void LocalAcceptor::start() {
   loop_.watch(socket_.get(), EPOLLIN,
@@ -43,6 +50,7 @@ void LocalAcceptor::stop() {
   loop_.cancel(pause_timer_);
   loop_.unwatch(socket_.get());
   socket_ = {};
+  spare_ = {};
   for (const auto& [fd, stranger] : std::exchange(strangers_, {})) {
     loop_.cancel(stranger.timer);
     loop_.unwatch(fd);
@@ -52,12 +60,22 @@ void LocalAcceptor::stop() {
 void LocalAcceptor::accept_one() {
   Stranger stranger{.socket = Fd(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC))};
   if (stranger.socket) {
+    pauses_ = 0;
     if (!settle(stranger)) await_hello(std::move(stranger));
   } else if (errno != EAGAIN && errno != ECONNABORTED) {
+    if (++pauses_ >= max_pauses) refuse_waiting(errno);
     // The dialler stays in the queue, which would wake the loop without end.
     loop_.unwatch(socket_.get());
     pause_timer_ = loop_.after(pause_without_fds, [self = shared_from_this()] { self->start(); });
   }
+}
+
+void LocalAcceptor::refuse_waiting(int error) {
+  spare_ = {};
+  while (const Fd socket{accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
+    refuse(socket, system_failure(error, "it cannot accept a link").what());
+  }
+  spare_ = copy_of(socket_);
 }
 
 void LocalAcceptor::await_hello(Stranger stranger) {

@@ -26,6 +26,7 @@ class LocalAcceptor : public std::enable_shared_from_this<LocalAcceptor> {
   };
 
   void accept_one();
+  void refuse_waiting(int error);
   void await_hello(Stranger stranger);
   void resume(int fd, bool is_last_chance);
   /// False where more has to arrive. Otherwise the stranger has been admitted or refused.
@@ -35,7 +36,9 @@ class LocalAcceptor : public std::enable_shared_from_this<LocalAcceptor> {
   Listener::Options options_;
   std::string name_;
   Fd socket_;
+  Fd spare_;  ///< Given up for a moment, to tell diallers that there is no other descriptor.
   Loop::TimerId pause_timer_ = 0;
+  int pauses_ = 0;  ///< In a row.
   std::unordered_map<int, Stranger> strangers_;
 };
 

@@ -47,6 +47,11 @@ void LocalLink::write(std::string_view bytes, Flush flush, int fd) {
   leave_backlog(std::move(lock));
 }
 
+std::size_t LocalLink::buffered_bytes() {
+  const std::lock_guard lock(mutex_);
+  return outbox_.bytes() + ring_outbox_.bytes() + inbox_.bytes() + ring_inbox_.bytes();
+}
+
 void LocalLink::leave_backlog(std::unique_lock<std::mutex> lock) {
   // For a ring's, the reader's bell brings the loop back.
   if (outbox_.empty() || std::exchange(attended_, true)) return;

@@ -22,6 +22,7 @@ class LocalLink final : public LoopLink, public Polled {
   bool drain(std::chrono::milliseconds limit) override;
   [[nodiscard]] bool is_local() const override { return true; }
   [[nodiscard]] bool is_within_process() override;
+  [[nodiscard]] std::size_t buffered_bytes() override;
 
   /// Offers the peer shared memory once so many more frames have passed, in either direction.
   void share_memory_after(std::uint32_t frames);

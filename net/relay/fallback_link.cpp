@@ -126,6 +126,7 @@ class FallbackLink final : public LoopLink {
 
   void on_close(const CloseReason& reason) {
     if (stage_ == Stage::connected) return end(reason);
+    if (reason.kind == CloseReason::Kind::over_limit) return end(reason);
     if (stage_ == Stage::awaiting_relay) {
       if (reason.suggests_refused_key() ||
           (direct_failure_ && direct_failure_->suggests_refused_key())) {

@@ -110,7 +110,7 @@ void RelayedLink::on_piece(std::string_view piece) {
   if (is_broken_) return;
   const auto garbled = [this] { break_off({std::string(reason::garbled)}); };
   if (!std::exchange(is_joined_, true)) {
-    if (!piece.empty()) return garbled();
+    if (!piece.empty()) return break_off({std::string(piece), CloseReason::Kind::over_limit});
     if (!is_closed()) loop().post([self = shared<RelayedLink>()] { self->deliver({}); });
     return;
   }

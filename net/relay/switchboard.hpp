@@ -31,6 +31,11 @@ class Switchboard {
   Switchboard& operator=(const Switchboard&) = delete;
 
   void on_caller(const std::shared_ptr<Link>& link, const Key& key);
+  /// In place of that: `why` is the caller's first frame, and its link ends as `over_limit`.
+  static void turn_away(Link& link, std::string_view why) {
+    link.send(why, Flush::now);
+    link.close();
+  }
   /// Whether `key` is the public key of a pass that has not been used.
   [[nodiscard]] bool expects(const Key& key) const;
   void on_listener(const std::shared_ptr<Link>& link, const Key& pass);

@@ -51,6 +51,11 @@ void TcpLink::send(std::string_view bytes, Flush flush) {
                                       : reason::backlog_over(max_backlog()));
 }
 
+std::size_t TcpLink::buffered_bytes() {
+  const std::lock_guard lock(mutex_);
+  return sent_bytes_ - *taken_bytes_;
+}
+
 void TcpLink::send_with_fd(std::string_view /*bytes*/, int /*fd*/) {
   break_off("a file descriptor cannot travel over TCP");
 }

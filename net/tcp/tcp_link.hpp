@@ -25,6 +25,7 @@ class TcpLink final : public LoopLink {
   void send_with_fd(std::string_view bytes, int fd) override;
   bool drain(std::chrono::milliseconds limit) override;
   [[nodiscard]] bool is_local() const override { return false; }
+  [[nodiscard]] std::size_t buffered_bytes() override;
 
   // From the socket, on the loop's thread.
   void on_frame(zmq::message_t message);

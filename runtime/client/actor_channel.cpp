@@ -126,11 +126,10 @@ void ActorChannel::send_unsent() {
   if (!place_ || unsent_.empty()) return;
   if (!line_) {
     line_ = std::make_shared<Line>(Line{.node = place_->node_name()});
-    const auto on_cut = [self = shared_from_this()](const std::string& reason) {
+    const auto on_cut = [self = shared_from_this()](ErrorCode code, const std::string& reason) {
       const std::shared_ptr<Line> line = std::exchange(self->line_, {});
-      self->fail_line(*line,
-                      {ErrorCode::unavailable, fmt::format("{} on {} cannot be reached: {}.",
-                                                           self->label_, line->node, reason)});
+      self->fail_line(*line, {code, fmt::format("{} on {} cannot be reached: {}.", self->label_,
+                                                line->node, reason)});
       self->send_unsent();
       self->tell(Event::reachable);
     };

@@ -11,6 +11,7 @@
 #include "runtime/client/private_cluster.hpp"
 #include "runtime/client/task_queue.hpp"
 #include "runtime/proto/convert.hpp"
+#include "runtime/remote/process_limits.hpp"
 #include "runtime/remote/ticket.hpp"
 
 namespace tuned {
@@ -54,7 +55,10 @@ class Memberships {
     }
     const char* ticket = std::getenv("TUNED_CLUSTER");
     if (ticket != nullptr && *ticket != '\0') return by_ticket(ticket);
-    if (!private_) private_ = std::make_unique<runtime::PrivateCluster>();
+    if (!private_) {
+      runtime::prepare_process(runtime::needs_of_a_node);
+      private_ = std::make_unique<runtime::PrivateCluster>();
+    }
     return join(private_->head(), private_->admin_keys());
   }
 
@@ -85,6 +89,7 @@ class Memberships {
   };
 
   std::shared_ptr<const Context> join(const net::Endpoint& head, const net::KeyPair& keys) {
+    runtime::prepare_process(runtime::needs_of_a_connection);
     auto context = std::make_shared<const Context>(
         Context{.connection = std::make_shared<Connection>(head, keys)});
     // After connecting, so that this runs before the destructors of the statics made on the way.

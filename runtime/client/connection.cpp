@@ -10,7 +10,6 @@
 #include "runtime/client/services.hpp"
 #include "runtime/client/task_queue.hpp"
 #include "runtime/proto/convert.hpp"
-#include "runtime/remote/file_limit.hpp"
 #include "runtime/remote/log.hpp"
 #include "runtime/remote/ticket.hpp"
 
@@ -25,7 +24,6 @@ constexpr std::chrono::seconds patience_at_leaving{10};  // Workers end in order
 Connection::Connection(net::Endpoint head, net::KeyPair keys)
     : relay_(runtime::relay_at(head)),
       head_(thread_.loop(), mutex_, std::move(head), std::move(keys), false) {
-  runtime::allow_many_files();
   head_.take_on(
       {.accept_tunnel = [this](const proto::Tunnel& open) { runtime::serve_tunnel(*this, open); },
        .find_object =

@@ -51,15 +51,14 @@ void Lease::on_granted() {
   const auto on_answer = [self = shared_from_this()](proto::Answer& answer) {
     if (const std::shared_ptr<const Events> events = self->events_) events->on_answer(answer);
   };
-  const auto on_cut = [self = shared_from_this(),
-                       absences = connection_.head().absences()](const std::string& reason) {
+  const auto on_cut = [self = shared_from_this(), absences = connection_.head().absences()](
+                          ErrorCode code, const std::string& reason) {
     // A head that ends takes its own node and its relay along, and is not there to say so.
     End cut{.cut_off = self->connection_.head().absences() == absences};
     cut.ending.set_node_lost(!cut.cut_off);
     cut.ending.set_crashed(true);
     cut.ending.set_node_name(self->place_.node_name());
-    *cut.ending.mutable_failure() =
-        failure(ErrorCode::unavailable, "cannot be reached: " + reason + '.');
+    *cut.ending.mutable_failure() = failure(code, "cannot be reached: " + reason + '.');
     self->end(cut);
   };
   link_ = WorkerLink::to(connection_, place_, {.on_answer = on_answer, .on_cut = on_cut});

@@ -24,6 +24,7 @@ net::Endpoint route_to(const detail::Connection& connection, const proto::Worker
 std::chrono::seconds wait_for_the_head(const detail::Connection& connection, const net::Link& link,
                                        const net::CloseReason& reason) {
   if (reason.kind == net::CloseReason::Kind::cut) return {};
+  if (reason.kind == net::CloseReason::Kind::over_limit) return {};
   const std::shared_ptr<const net::Endpoint> relay = connection.route_to({}).relay;
   if (!relay || link.is_local()) return longest_wait_for_the_head;
   return std::clamp(net::node_timeout(relay->public_key) - std::chrono::seconds(1),
@@ -126,7 +127,10 @@ void WorkerLink::on_close(const net::CloseReason& reason) {
     std::exchange(after_last_answer_, {})();
   } else if (handlers_.on_cut) {
     later(wait_for_the_head(connection_, *link_, reason), [reason](WorkerLink& self) {
-      if (const auto on_cut = std::exchange(self.handlers_, {}).on_cut) on_cut(reason.text);
+      if (const auto on_cut = std::exchange(self.handlers_, {}).on_cut) {
+        const bool is_refused = reason.kind == net::CloseReason::Kind::over_limit;
+        on_cut(is_refused ? ErrorCode::limit_exceeded : ErrorCode::unavailable, reason.text);
+      }
     });
   }
 }

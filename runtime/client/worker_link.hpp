@@ -22,7 +22,7 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
   struct Handlers {
     std::function<void(proto::Answer&)> on_answer;
     /// The link closed a while ago, and the head has not said that the worker is gone.
-    std::function<void(const std::string& reason)> on_cut;
+    std::function<void(ErrorCode code, const std::string& reason)> on_cut;
   };
 
   /// Gives the link that this process has to that worker, or dials it.

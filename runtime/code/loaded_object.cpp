@@ -4,12 +4,14 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 #include <fstream>
 #include <map>
 #include <sstream>
 #include <tuned/error.hpp>
 
+#include "net/system_limits.hpp"
 #include "runtime/code/host_libraries.hpp"
 #include "runtime/process/entry.hpp"
 
@@ -155,6 +157,10 @@ net::Fd open_running(const LoadedObject& object) {
     if (net::Fd fd = duplicate(held->second); is_running(fd, object)) return fd;
   }
   net::Fd fd = open_to_keep(object.path.empty() ? own_executable : object.path);
+  if (!fd && (errno == EMFILE || errno == ENFILE)) {
+    throw Error(ErrorCode::limit_exceeded,
+                net::system_failure(errno, "cannot open the code that workers need").what());
+  }
   if (is_running(fd, object)) return fd;
   fd = open_to_keep(mapped_path(object));
   if (is_running(fd, object)) return fd;

@@ -27,6 +27,8 @@ class Accounts {
   void subtract(const Claimant& claimant, const Amounts& amounts);
   [[nodiscard]] const Amounts& of_user(const std::string& user) const;
   [[nodiscard]] const Amounts& of_owner(const std::string& owner) const;
+  /// Those that have anything.
+  [[nodiscard]] const std::unordered_map<std::string, Amounts>& users() const { return users_; }
 
  private:
   std::unordered_map<std::string, Amounts> users_;

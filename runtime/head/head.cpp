@@ -20,7 +20,7 @@ Head::Actions Head::on_message(PeerId link, ToHead message) {
     if (peer.identity.role == Identity::Role::node) {
       on_node_message(peer, message);
     } else if (!message.is_repeated() || !on_repeated(peer, message)) {
-      on_user_message(peer, message);
+      if (admit(peer, message)) on_user_message(peer, message);
     }
   } catch (const Error& error) {
     if (message.request() != 0) {

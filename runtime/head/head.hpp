@@ -27,7 +27,8 @@ class Head {
     bool has_env_hook = false;
     bool keeps_journal = false;
     int node_timeout_s = 30;
-    int preempt_after_s = 60;  ///< 0: never.
+    int preempt_after_s = 60;             ///< 0: never.
+    std::uint64_t user_memory_bytes = 0;  ///< 0: the default.
     Chance chance;
   };
 
@@ -54,6 +55,9 @@ class Head {
 
   /// What the journal holds, once every Save so far is in it.
   [[nodiscard]] EntryChanges whole_state() const;
+  [[nodiscard]] std::string name_on_nodes(const std::string& user) const;
+  /// For what the head keeps for one user, and again for what waits on their links.
+  [[nodiscard]] std::uint64_t user_memory_bound() const;
 
  private:
   struct Peer {
@@ -185,6 +189,11 @@ class Head {
   /// `key` is USER/ID.
   [[nodiscard]] std::optional<proto::SavedReference> saved_reference(const std::string& key) const;
 
+  // head_memory.cpp
+  /// False where it has refused the message, which would take its user past their bound.
+  bool admit(const Peer& peer, const proto::ToHead& message);
+  [[nodiscard]] std::uint64_t memory_of(const std::string& user) const;
+
   // head_saving.cpp
   /// Of an actor or a group.
   void touch_tenant(const std::string& id);
@@ -235,6 +244,8 @@ class Head {
   std::set<std::string> unheld_groups_;  ///< Each goes with its last member.
   ObjectPlaces object_places_{nodes_, scopes_, outbox_};
   std::uint64_t first_fence_ = 1;
+  /// By user: their memory when it was last counted, and all that they have asked for since.
+  std::unordered_map<std::string, std::uint64_t> memory_estimates_;
 };
 
 }  // namespace tuned::runtime

@@ -163,6 +163,7 @@ void Head::remove_user(const std::string& name, std::optional<Request> request) 
   }
   workers_.kill_all_of(name);
   output_.forget(name);
+  memory_estimates_.erase(name);
 }
 
 Head::Actions Head::on_users_saved(std::uint64_t version, const std::optional<Error>& error) {

@@ -62,7 +62,7 @@ Head::Actions Head::on_start(const std::vector<std::string>& journal) {
     recover_references();
   } catch (const std::exception& error) {
     throw Error(ErrorCode::invalid_argument,
-                std::string("the head's journal is damaged: ") + error.what());
+                std::string("the head cannot recover from its journal: ") + error.what());
   }
   users_.on_start();
   for (const auto& [name, user] : users_.all()) placer_.set_weight(name, user.weight);

@@ -145,7 +145,7 @@ std::optional<std::string> Head::entry_for(const EntryKey& key) const {
   proto::JournalEntry entry;
   switch (kind) {
     case Entry::users:
-      *entry.mutable_users() = users_.saved();
+      if (auto user = users_.saved(id)) *entry.mutable_users() = std::move(*user);
       break;
     case Entry::peer:
       if (const Peer* peer = look_up(peers_, PeerId{std::stoull(id)})) {
@@ -189,7 +189,9 @@ std::optional<std::string> Head::entry_for(const EntryKey& key) const {
 }
 
 EntryChanges Head::whole_state() const {
-  std::vector<EntryKey> keys{{Entry::users, ""}};
+  std::vector<EntryKey> keys;
+  for (const auto& [name, user] : users_.all())
+    keys.emplace_back(Entry::users, Users::entry_of(name));
   const auto add = [&keys](Entry kind, const auto& table) {
     for (const auto& entry : table) keys.emplace_back(kind, entry.first);
   };

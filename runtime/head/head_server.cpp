@@ -9,6 +9,7 @@
 #include "runtime/head/head.hpp"
 #include "runtime/head/journal.hpp"
 #include "runtime/head/keyring.hpp"
+#include "runtime/head/user_links.hpp"
 #include "runtime/remote/actor_thread.hpp"
 #include "runtime/remote/control_messages.hpp"
 #include "runtime/remote/log.hpp"
@@ -63,6 +64,7 @@ class HeadActor final : public caf::event_based_actor {
       const PeerId peer{down.source.id()};
       log().debug("peer {} left: {}", down.source.id(), down_reason(down.reason));
       if (const auto gone = peers_.extract(peer)) by_key_.erase({gone.mapped().key, peer});
+      user_links_.remove(peer);
       perform(head_.on_peer_lost(peer));
     });
     delayed_send(this, tick_period, caf::tick_atom::value);
@@ -84,6 +86,9 @@ class HeadActor final : public caf::event_based_actor {
         [this](caf::update_atom) {
           if (!parts_.awaits_own_node) perform(head_.on_second());
           if (journal_failure_) write_journal();
+          for (const PeerId peer : user_links_.overfull(head_.user_memory_bound())) {
+            perform(Disconnect{peer, "more than --user-head-memory waited on its user's links"});
+          }
           delayed_send(this, std::chrono::seconds(1), caf::update_atom::value);
         },
         [this](caf::tick_atom) {
@@ -100,6 +105,7 @@ class HeadActor final : public caf::event_based_actor {
     groups_.clear();
     peers_.clear();
     by_key_.clear();
+    user_links_ = {};
     parts_.hook.reset();
     parts_.switchboard->close();
   }
@@ -110,7 +116,7 @@ class HeadActor final : public caf::event_based_actor {
     net::Key key;
   };
 
-  void accept(const std::shared_ptr<net::Link>& link, const net::Key& key) {
+  void accept(std::shared_ptr<net::Link> link, const net::Key& key) {
     std::optional<Identity> identity = parts_.keyring.find(key);
     if (!identity) return link->close();
     identity->is_own_node = identity->role == Identity::Role::node && link->is_within_process();
@@ -118,11 +124,16 @@ class HeadActor final : public caf::event_based_actor {
       parked_.emplace_back(link, key);
       return;
     }
+    const bool is_a_users = identity->role != Identity::Role::node;
+    if (is_a_users)
+      link = UserLinks::admit(link, identity->role, head_.name_on_nodes(identity->user));
+    if (!link) return;
     if (identity->role == Identity::Role::caller) return parts_.switchboard->on_caller(link, key);
     const caf::actor proxy = make_proxy<proto::ToHead, proto::FromHead>(
         system(), link, caf::actor_cast<caf::actor>(this));
     monitor(proxy);
     peers_[PeerId{proxy.id()}] = {proxy, key};
+    if (is_a_users) user_links_.add(PeerId{proxy.id()}, identity->user, link);
     by_key_.emplace(key, PeerId{proxy.id()});
     head_.on_peer(PeerId{proxy.id()}, *identity);
   }
@@ -241,6 +252,7 @@ class HeadActor final : public caf::event_based_actor {
   std::set<std::pair<net::Key, PeerId>> by_key_;
   std::unordered_map<std::string, caf::actor> groups_;
   std::vector<std::pair<std::shared_ptr<net::Link>, net::Key>> parked_;
+  UserLinks user_links_;
   EntryChanges unsaved_;
   Head::Actions held_;
   bool is_flush_due_ = false;
@@ -285,9 +297,15 @@ HeadServer::HeadServer(const Options& options) : state_(std::make_unique<State>(
                                                  .has_env_hook = parts.hook.has_value(),
                                                  .keeps_journal = parts.journal.has_value(),
                                                  .node_timeout_s = options.node_timeout_s,
-                                                 .preempt_after_s = options.preempt_after_s});
-  Head::Actions first =
-      head.on_start(parts.journal ? parts.journal->read() : std::vector<std::string>());
+                                                 .preempt_after_s = options.preempt_after_s,
+                                                 .user_memory_bytes = options.user_memory_bytes});
+  const auto entries = parts.journal ? parts.journal->read() : std::vector<std::string>();
+  Head::Actions first = head.on_start(entries);
+  if (parts.journal && entries.empty()) {
+    // Before the head's key is written, after which an empty journal is a damaged one.
+    parts.journal->write(head.whole_state());
+    parts.journal->sync();
+  }
   parts.keyring.admit({options.admin_ticket, {Identity::Role::user, std::string(admin_name)}});
   parts.keyring.admit({options.node_ticket, {Identity::Role::node}});
 

@@ -20,7 +20,8 @@ class HeadServer {
     std::filesystem::path journal{};  ///< Empty: it keeps none, and cannot restart.
     std::string env_hook{};           ///< A program, or empty.
     int node_timeout_s = 30;
-    int preempt_after_s = 60;  ///< 0: never.
+    int preempt_after_s = 60;             ///< 0: never.
+    std::uint64_t user_memory_bytes = 0;  ///< 0: the default.
     /// Others then wait until a node in this process has joined, since they all need its store.
     bool awaits_own_node = false;
   };

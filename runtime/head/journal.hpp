@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <filesystem>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,10 @@ class Journal {
   /// is.
   explicit Journal(const std::filesystem::path& file);
 
+  /// The entries of a journal that a head has used. Changes no file. Throws Database::Damaged where
+  /// it is gone or damaged, or has lost writes that had reached the disk.
+  [[nodiscard]] static std::vector<std::string> inspect(const std::filesystem::path& file);
+
   /// Each a proto::JournalEntry.
   [[nodiscard]] std::vector<std::string> read();
   /// All or none. They then survive a kill, and within a second a loss of power. Where the disk
@@ -39,6 +44,11 @@ class Journal {
   std::filesystem::path file_;
   Database database_;
   net::Fd log_;
+  // SQLite cannot tell a log that is lost or cut short from one that was never written. So writes
+  // are numbered, and a file of its own holds a number that is known to have reached the disk.
+  net::Fd synced_serial_;
+  std::atomic<std::int64_t> serial_ = 0;
+  std::mutex syncing_;
   std::atomic<bool> is_sync_due_ = false;
   std::atomic<int> sync_error_ = 0;  ///< The kernel reports it once, and drops the unwritten pages.
   net::LoopThread syncer_{"tuned-journal"};  // Last, since it uses the rest.

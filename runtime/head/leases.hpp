@@ -33,6 +33,7 @@ class Leases {
   /// Likewise, but as a failure of its work, which its holder may try again.
   void fail(const std::string& id, const std::string& why);
   [[nodiscard]] const Record& at(const std::string& id) const { return leases_.at(id); }
+  [[nodiscard]] const std::unordered_map<std::string, Record>& all() const { return leases_; }
 
   void on_placed(const std::string& id, const Seat& seat);
   void on_worker_ready(const WorkerRecord& worker);

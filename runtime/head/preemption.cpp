@@ -28,8 +28,8 @@ Amounts Preemption::taken_by(const GroupRecord& group) const {
 std::vector<const Want*> Preemption::overdue(const WaitQueue& queue, int patience_s) {
   const Accounts& accounts = ledger_.accounts();
   double highest = 0;
-  for (const std::string& user : shares_.users()) {
-    highest = std::max(highest, shares_.level(user, accounts.of_user(user)));
+  for (const auto& [user, held] : accounts.users()) {
+    highest = std::max(highest, shares_.level(user, held));
   }
   std::map<std::string, int> below_for_s;
   std::vector<const Want*> wants;
@@ -93,8 +93,7 @@ std::vector<std::string> Preemption::on_second(const WaitQueue& queue, int patie
   if (wants.empty() || trials_.empty()) return recalled;
 
   Forecast forecast(ledger_, nodes_);
-  Holdings held;
-  for (const std::string& user : shares_.users()) held[user] = ledger_.accounts().of_user(user);
+  Holdings held(ledger_.accounts().users().begin(), ledger_.accounts().users().end());
   for (const auto& [id, trial] : trials_) {
     if (!trial.is_leaving) continue;
     const GroupRecord& group = groups_.all().at(id);

@@ -65,6 +65,7 @@ class References {
   }
   [[nodiscard]] bool is_recovering() const { return handovers_.is_recovering(); }
   [[nodiscard]] bool is_empty() const { return things_.empty() && handovers_.is_empty(); }
+  [[nodiscard]] std::size_t size() const { return things_.size(); }
   /// Without its user.
   [[nodiscard]] std::optional<proto::SavedReference> saved(const std::string& id) const;
   [[nodiscard]] std::vector<std::string> ids() const;

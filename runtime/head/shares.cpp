@@ -44,13 +44,6 @@ void Shares::forget_owners(const std::function<bool(const std::string&)>& is_gon
   std::erase_if(owners_next_turns_, [&](const auto& owner) { return is_gone(owner.first); });
 }
 
-std::vector<std::string> Shares::users() const {
-  std::vector<std::string> names;
-  names.reserve(users_.size());
-  for (const auto& entry : users_) names.push_back(entry.first);
-  return names;
-}
-
 double Shares::level(const std::string& name, const Amounts& amounts) const {
   return rounded(size_of(amounts) / user(name).weight);
 }

@@ -4,7 +4,6 @@
 #include <functional>
 #include <string>
 #include <unordered_map>
-#include <vector>
 
 #include "runtime/head/accounts.hpp"
 
@@ -33,7 +32,6 @@ class Shares {
   /// What is being held back for someone counts as theirs.
   [[nodiscard]] Accounts& promised() { return promised_; }
 
-  [[nodiscard]] std::vector<std::string> users() const;
   /// As Rank::user_level, for a user who holds `amounts`.
   [[nodiscard]] double level(const std::string& name, const Amounts& amounts) const;
   /// As if it did not hold `less`.

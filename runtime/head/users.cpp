@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -38,6 +40,13 @@ void check(const UserRecord& user) {
   if (user.ticket.size() != net::key_bytes) refuse(fmt::format("{} has no valid key.", name));
 }
 
+void add_key(const UserRecord& user, proto::UserKeys& keys) {
+  proto::UserKey& key = *keys.add_keys();
+  key.set_user(user.name_on_nodes());
+  key.set_secret_key(user.direct_keys.secret_key);
+  key.set_number(user.number);
+}
+
 }  // namespace
 
 std::string UserRecord::name_on_nodes() const {
@@ -45,8 +54,9 @@ std::string UserRecord::name_on_nodes() const {
 }
 
 void Users::recover(const proto::SavedUsers& saved) {
-  last_number_ = saved.last_number();
+  last_number_ = std::max(last_number_, saved.last_number());
   for (const proto::SavedUsers::User& user : saved.users()) {
+    if (saved.users_size() > 1) outbox_.touch(Entry::users, entry_of(user.name()));
     admit({user.name(),
            user.number(),
            user.weight(),
@@ -61,18 +71,21 @@ void Users::on_start() {
   outbox_.touch(Entry::users, "");
 }
 
-proto::SavedUsers Users::saved() const {
+std::string Users::entry_of(const std::string& name) { return name == admin_name ? "" : name; }
+
+std::optional<proto::SavedUsers> Users::saved(const std::string& entry) const {
+  const auto found = users_.find(entry.empty() ? std::string(admin_name) : entry);
+  if (found == users_.end()) return std::nullopt;
+  const UserRecord& user = found->second;
   proto::SavedUsers saved;
-  saved.set_last_number(last_number_);
-  for (const auto& [name, user] : users_) {
-    proto::SavedUsers::User& row = *saved.add_users();
-    row.set_name(name);
-    row.set_number(user.number);
-    row.set_weight(user.weight);
-    row.set_ticket(user.ticket);
-    row.set_direct_public_key(user.direct_keys.public_key);
-    row.set_direct_secret_key(user.direct_keys.secret_key);
-  }
+  if (entry.empty()) saved.set_last_number(last_number_);
+  proto::SavedUsers::User& row = *saved.add_users();
+  row.set_name(user.name);
+  row.set_number(user.number);
+  row.set_weight(user.weight);
+  row.set_ticket(user.ticket);
+  row.set_direct_public_key(user.direct_keys.public_key);
+  row.set_direct_secret_key(user.direct_keys.secret_key);
   return saved;
 }
 
@@ -98,7 +111,10 @@ const UserRecord& Users::add(const proto::UserRow& row, const Request& request) 
   }
   ++last_number_;
   const UserRecord& record = admit(user);
-  announce(request, user.name);
+  outbox_.touch(Entry::users, "");
+  proto::UserKeys change;
+  add_key(record, change);
+  announce(user.name, std::move(change), request);
   return record;
 }
 
@@ -111,26 +127,21 @@ void Users::remove(const std::string& name, std::optional<Request> request) {
   }
   outbox_.add(Revoke{user.mapped().ticket});
   outbox_.add(Revoke{user.mapped().direct_keys.public_key});
-  announce(request, {});
+  proto::UserKeys change;
+  change.add_removed(user.mapped().name_on_nodes());
+  announce(name, std::move(change), request);
 }
 
-void Users::announce(std::optional<Request> request, std::optional<std::string> added) {
-  ++version_;
-  for (const PeerId node : nodes_) tell(node);
-  outbox_.touch(Entry::users, "");
+void Users::announce(const std::string& name, proto::UserKeys change,
+                     std::optional<Request> request) {
+  change.set_version(++version_);
+  change.set_is_change(true);
+  for (const PeerId node : nodes_) *outbox_.to(node).mutable_user_keys() = change;
+  outbox_.touch(Entry::users, name);
   outbox_.add(SaveUsers{version_});  // Last, since its failure brings the next version at once.
-  if (request) changes_[version_] = {*request, std::move(added), nodes_};
-}
-
-void Users::tell(PeerId node) {
-  proto::UserKeys& keys = *outbox_.to(node).mutable_user_keys();
-  keys.set_version(version_);
-  for (const auto& [name, user] : users_) {
-    proto::UserKey& key = *keys.add_keys();
-    key.set_user(user.name_on_nodes());
-    key.set_secret_key(user.direct_keys.secret_key);
-    key.set_number(user.number);
-  }
+  if (!request) return;
+  const auto added = change.keys().empty() ? std::nullopt : std::optional(name);
+  changes_[version_] = {*request, added, nodes_};
 }
 
 std::optional<std::string> Users::on_saved(std::uint64_t version,
@@ -153,7 +164,9 @@ std::optional<std::string> Users::on_saved(std::uint64_t version,
 
 void Users::on_node(PeerId node) {
   nodes_.insert(node);
-  tell(node);
+  proto::UserKeys& keys = *outbox_.to(node).mutable_user_keys();
+  keys.set_version(version_);
+  for (const auto& [name, user] : users_) add_key(user, keys);
 }
 
 void Users::on_node_knows(PeerId node, std::uint64_t version) {

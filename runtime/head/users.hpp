@@ -31,7 +31,10 @@ class Users {
   void recover(const proto::SavedUsers& saved);
   /// After that, or in its place.
   void on_start();
-  [[nodiscard]] proto::SavedUsers saved() const;
+  /// Each user has an entry in the journal, so that a change costs the same however many there are.
+  [[nodiscard]] static std::string entry_of(const std::string& name);
+  /// None where that user has been removed.
+  [[nodiscard]] std::optional<proto::SavedUsers> saved(const std::string& entry) const;
 
   /// Both throw, and then have changed nothing.
   const UserRecord& add(const proto::UserRow& row, const Request& request);
@@ -57,8 +60,7 @@ class Users {
   };
 
   UserRecord& admit(const UserRecord& user);
-  void announce(std::optional<Request> request, std::optional<std::string> added);
-  void tell(PeerId node);
+  void announce(const std::string& name, proto::UserKeys change, std::optional<Request> request);
   void acknowledge();
 
   Outbox& outbox_;

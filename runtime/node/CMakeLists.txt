@@ -1,4 +1,5 @@
 target_sources(tuned_runtime PRIVATE
+  abandoned_folders.cpp user_bounds.cpp writer_watch.cpp writers.cpp
   ending.cpp gpus.cpp hardware.cpp inventory.cpp node_server.cpp output_lines.cpp preparer.cpp
   state_folder.cpp uplink.cpp user_folders.cpp user_ids.cpp worker_environment.cpp worker_folder.cpp
   worker_process.cpp)

@@ -28,6 +28,11 @@ struct NodeOptions {
   Amounts total;
   std::uint64_t object_memory_bytes = 0;  ///< 0: a share of its memory.
   std::uint64_t cache_bytes = 0;          ///< 0: the default.
+  // One user's bounds, where the cluster has several. 0: the default.
+  std::uint64_t user_object_memory_bytes = 0;
+  std::uint64_t user_disk_bytes = 0;
+  std::uint64_t user_descriptors = 0;
+  std::uint64_t user_workers = 0;
   Variables labels;
   Variables environment;  ///< What its workers start from.
   Variables declared;

@@ -1,5 +1,7 @@
 #include "runtime/node/node_server.hpp"
 
+#include <fcntl.h>
+
 #include <caf/event_based_actor.hpp>
 #include <caf/send.hpp>
 #include <future>
@@ -12,12 +14,14 @@
 #include "runtime/node/node_drain.hpp"
 #include "runtime/node/node_health.hpp"
 #include "runtime/node/uplink.hpp"
+#include "runtime/node/user_bounds.hpp"
 #include "runtime/node/worker_folder.hpp"
 #include "runtime/node/worker_process.hpp"
+#include "runtime/process/remove_tree.hpp"
 #include "runtime/remote/actor_thread.hpp"
 #include "runtime/remote/control_messages.hpp"
-#include "runtime/remote/file_limit.hpp"
 #include "runtime/remote/log.hpp"
+#include "runtime/remote/process_limits.hpp"
 #include "runtime/remote/proxy.hpp"
 #include "runtime/remote/ticket.hpp"
 
@@ -32,6 +36,7 @@ struct NodeParts {
   /// The launcher goes last, since it may remove the folder in which the others write.
   void close() {
     if (store) store->cancel_fetches();
+    if (bounds) bounds->close();
     preparer.reset();
     store.reset();
     spawner.reset();
@@ -43,6 +48,7 @@ struct NodeParts {
   std::optional<UserFolders> folders;
   std::optional<Spawner> spawner;
   std::optional<StoreServer> store;
+  std::optional<UserBounds> bounds;
   std::optional<Preparer> preparer;
   std::promise<void> joined;
   std::function<void()> on_drained;
@@ -56,6 +62,7 @@ class NodeActor final : public caf::event_based_actor {
         folders_(parts->folders.value()),
         spawner_(parts->spawner.value()),
         store_(parts->store.value()),
+        bounds_(parts->bounds.value()),
         preparer_(parts->preparer.value()) {}
 
   caf::behavior make_behavior() override {
@@ -70,7 +77,10 @@ class NodeActor final : public caf::event_based_actor {
     return {[this](proto::FromHead& message) { on_order(message); },
             [this](proto::ToHead& message) { on_report(message); },
             [this](const Prepared& prepared) { on_prepared(prepared); },
-            [this](const FailedStart& failed) { on_failed_start(failed); },
+            [this](const FailedStart& failed) {
+              on_failed_start(failed, bounds_.is_at_bound(failed.error));
+            },
+            [this](caf::delete_atom, const std::string& id) { kill(id); },
             [this](caf::tick_atom) { on_second(); },
             [this](caf::put_atom, bool moved) { perform(drain_.on_objects_moved(moved)); },
             [this](caf::leave_atom) { drain(); }};
@@ -87,6 +97,7 @@ class NodeActor final : public caf::event_based_actor {
   struct Worker {
     std::unique_ptr<WorkerProcess> process;  ///< Null while it is being prepared.
     bool unwanted = false;
+    UserBounds::Admission admission;
   };
 
   caf::actor handle() { return caf::actor_cast<caf::actor>(this); }
@@ -164,7 +175,7 @@ class NodeActor final : public caf::event_based_actor {
 
   void on_second() {
     health_.on_second();
-    health_.on_check(find_fault(parts_.state));
+    if (!bounds_.is_clearing_disk()) health_.on_check(find_fault(parts_.state));
     announce_health();
     perform(drain_.on_second());
     delayed_anon_send(this, std::chrono::seconds(1), caf::tick_atom::value);
@@ -180,9 +191,12 @@ class NodeActor final : public caf::event_based_actor {
 
   /// Before the worker's files go, and before the head can put other work in its place.
   void examine(proto::Ending& ending) {
+    // It was killed at a limit of its own, whatever state that has left the node in.
+    if (ending.crashed() && from_proto(ending.failure()).code() == ErrorCode::limit_exceeded)
+      return;
     if (ending.is_machinery_fault()) preparer_.doubt_programs();
     const std::optional<std::string> fault = find_fault(parts_.state);
-    health_.on_check(fault);
+    if (!bounds_.is_clearing_disk()) health_.on_check(fault);
     announce_health();
     if (!fault) return;
     ending.set_is_machinery_fault(true);
@@ -240,22 +254,26 @@ class NodeActor final : public caf::event_based_actor {
 
   void on_users(const proto::UserKeys& keys) {
     const bool is_first = users_.empty();
-    const std::set<std::string> known = std::exchange(users_, {});
+    std::set<std::string> removed(keys.removed().begin(), keys.removed().end());
     // Some may have been removed while the node was down.
-    std::set<std::string> removed = is_first ? folders_.present() : known;
+    if (!keys.is_change()) removed = is_first ? folders_.present() : users_;
     for (const proto::UserKey& key : keys.keys()) {
-      if (!known.contains(key.user())) make_folders(key);
-      store_.admit(key.user(), net::KeyPair::from_secret(key.secret_key()));
-      users_.insert(key.user());
       removed.erase(key.user());
+      if (!users_.insert(key.user()).second) continue;
+      make_folders(key);
+      store_.admit(key.user(), net::KeyPair::from_secret(key.secret_key()));
     }
     for (const std::string& user : removed) {
+      users_.erase(user);
       spawner_.kill_all_of(user);
       store_.forget(user);
       preparer_.forget(user);
     }
+    bounds_.set_shared(users_.size() > 1);
+    // A change was lost with a link, so the whole list follows.
+    if (keys.is_change() && keys.version() != users_version_ + 1) return;
     proto::ToHead answer;
-    answer.set_users_known(keys.version());
+    answer.set_users_known(users_version_ = keys.version());
     uplink_->tell(std::move(answer));
     // Only now, so that no user learns of the store before it knows them.
     if (is_first) uplink_->join();
@@ -306,18 +324,32 @@ class NodeActor final : public caf::event_based_actor {
     return worker == workers_.end() ? nullptr : &worker->second;
   }
 
-  void on_failed_start(const FailedStart& failed) {
+  void kill(const std::string& id) {
+    if (Worker* worker = find(id); worker != nullptr && worker->process) {
+      worker->process->stop(proto::StopWorker::KILL);
+    }
+  }
+
+  /// `is_at_bound`: its user's failure, and no fault of the node's.
+  void on_failed_start(const FailedStart& failed, bool is_at_bound = false) {
     proto::ToHead message;
     message.mutable_worker_exited()->set_id(failed.worker);
-    const proto::Ending& ending = *message.mutable_worker_exited()->mutable_ending() =
+    proto::Ending& ending = *message.mutable_worker_exited()->mutable_ending() =
         failed_start(failed.error);
-    if (failed.is_nodes_own()) health_.on_failed_start(ending.failure().message());
+    ending.set_is_machinery_fault(!is_at_bound);
+    if (failed.is_nodes_own() && !is_at_bound && !bounds_.is_clearing_disk()) {
+      health_.on_failed_start(ending.failure().message());
+    }
     on_report(message);
   }
 
   void start(proto::StartWorker order) {
     const std::string id = order.identity().id();
-    workers_.try_emplace(id);
+    try {
+      workers_[id].admission = bounds_.admit_worker(order.identity().user());
+    } catch (const Error& refusal) {
+      return on_failed_start({id, refusal}, true);
+    }
     preparer_.prepare(std::move(order),
                       [self = handle(), id](std::variant<Prepared, Error> result) {
                         if (auto* prepared = std::get_if<Prepared>(&result)) {
@@ -337,7 +369,12 @@ class NodeActor final : public caf::event_based_actor {
       }
       worker.process = std::make_unique<WorkerProcess>(
           *parts_.loop, spawner_, parts_.options, prepared,
-          [self = handle()](proto::ToHead report) { caf::anon_send(self, std::move(report)); });
+          [&bounds = bounds_, self = handle()](proto::ToHead report) {
+            bounds.on_report(std::move(report), [self](proto::ToHead checked) {
+              caf::anon_send(self, std::move(checked));
+            });
+          });
+      bounds_.on_started(prepared.setup);
       if (prepared.setup.has_actor()) drain_.on_actor_started(id);
     } catch (const Error& error) {
       preparer_.remove_folder(prepared.setup.files_folder());
@@ -383,6 +420,7 @@ class NodeActor final : public caf::event_based_actor {
   UserFolders& folders_;
   Spawner& spawner_;
   StoreServer& store_;
+  UserBounds& bounds_;
   Preparer& preparer_;
   std::unique_ptr<Uplink> uplink_;
   bool joined_ = false;
@@ -391,6 +429,7 @@ class NodeActor final : public caf::event_based_actor {
   NodeDrain drain_;
   std::string announced_fault_;
   std::set<std::string> users_;
+  std::uint64_t users_version_ = 0;
   std::unordered_map<std::string, Worker> workers_;
 };
 
@@ -420,7 +459,7 @@ struct NodeServer::State {
 
 NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) {
   constexpr std::uint64_t object_share_of_memory = 3;
-  allow_many_files();
+  prepare_process({});
   State& state = *state_;
   NodeParts& parts = state.parts;
   std::optional<UserIds> ids;
@@ -443,21 +482,28 @@ NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) 
     const NodeOptions& own = parts.options;
     try {
       parts.spawner.emplace(*parts.loop, claim_leftovers(folder));
-      parts.store.emplace(StoreServer::Options{.state = own.state,
-                                               .memory_bytes = own.object_memory_bytes,
-                                               .listen = own.listen(),
-                                               .on_scope_used =
-                                                   [&state](const std::string& scope) {
-                                                     proto::ToHead message;
-                                                     message.set_scope_used(scope);
-                                                     caf::anon_send(state.node, std::move(message));
-                                                   },
-                                               .relay = relay_at(own.head),
-                                               .cache_bytes = own.cache_bytes});
+      parts.store.emplace(
+          StoreServer::Options{.state = own.state,
+                               .memory_bytes = own.object_memory_bytes,
+                               .listen = own.listen(),
+                               .on_scope_used =
+                                   [&state](const std::string& scope) {
+                                     proto::ToHead message;
+                                     message.set_scope_used(scope);
+                                     caf::anon_send(state.node, std::move(message));
+                                   },
+                               .relay = relay_at(own.head),
+                               .cache_bytes = own.cache_bytes,
+                               .user_memory_bytes = own.user_object_memory_bytes,
+                               .user_disk_bytes = own.user_disk_bytes,
+                               .node_name = own.name.empty() ? net::host_name() : own.name});
     } catch (const std::exception& error) {
-      if (is_temporary) ::rmdir(own.state.c_str());
+      if (is_temporary) remove_tree(AT_FDCWD, own.state.c_str());
       throw Error(ErrorCode::unavailable, error.what());
     }
+    parts.bounds.emplace(own, *parts.store, [&state](const std::string& worker) {
+      caf::anon_send(state.node, caf::delete_atom::value, worker);
+    });
     parts.preparer.emplace(own, *parts.store, *parts.folders);
     state.node = state.thread.system().spawn<NodeActor>(&parts);
   });

@@ -20,6 +20,15 @@ constexpr std::size_t max_remembered_programs = 256;
 /// By then the processes of a removed user, which may have been writing, are gone.
 constexpr std::chrono::seconds time_to_die{2};
 
+/// Of the shipped files of which each worker gets a copy.
+std::uint64_t copied_bytes(const proto::Launch& launch) {
+  std::uint64_t bytes = 0;
+  for (const proto::File& file : launch.files()) {
+    if (file.size() < min_uncopied_bytes) bytes += file.size();
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Variables Preparer::environment(const proto::StartWorker& order, const proto::Launch& launch,
@@ -104,7 +113,12 @@ Prepared Preparer::prepare(proto::StartWorker& order, proto::Launch launch, Prep
   }
   const fs::path scope_folder = store_.scope_folder(identity.user(), identity.scope());
   const fs::path folder = scope_folder / ("worker-" + identity.id());
+  // Without files this is the node's own thread, which must not wait for a user to be measured.
+  std::optional<store::DiskQuota::Room> copies;
+  if (!launch.files().empty())
+    copies = store_.disk_quota().take_to_start_work(identity.user(), copied_bytes(launch));
   make_worker_folder(folder, launch, fetch, account ? std::optional(account->id) : std::nullopt);
+  if (copies) store_.disk_quota().keep(std::move(*copies));
 
   proto::WorkerSetup& setup = prepared.setup;
   *setup.mutable_identity() = identity;

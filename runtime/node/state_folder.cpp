@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "runtime/node/abandoned_folders.hpp"
 #include "runtime/process/privileges.hpp"
 #include "runtime/remote/log.hpp"
 #include "runtime/store/disk.hpp"
@@ -133,7 +134,7 @@ std::optional<std::string> find_fault(const StateFolder& folder) {
 }
 
 Leftovers claim_leftovers(const StateFolder& folder) {
-  if (folder.is_temporary) return {.folders = {folder.path}};
+  if (folder.is_temporary) return claim_temporary_folder(folder.path);
   const fs::path scopes = folder.path / "scopes";
   store::make_private_folder(scopes);
   net::Fd lock = store::open_to_read(scopes);

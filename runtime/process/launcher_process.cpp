@@ -13,6 +13,7 @@
 #include <tuned/error.hpp>
 #include <vector>
 
+#include "net/system_limits.hpp"
 #include "runtime/process/own_programs.hpp"
 #include "runtime/process/pointers.hpp"
 
@@ -56,6 +57,7 @@ pid_t spawn_launcher(int socket, const Leftovers& leftovers) {
   throw Error(
       ErrorCode::unavailable,
       "cannot start " + program.string() + ": " + std::generic_category().message(error) +
+          net::name_limit(error) +
           (error == ENOENT ? ". Keep that folder beside the library, as it was installed." : "."));
 }
 
@@ -95,7 +97,8 @@ LauncherProcess::LauncherProcess(net::Loop& loop, const Leftovers& leftovers,
     : queue_(loop, std::move(on_readable)),
       pid_(spawn_launcher(queue_.take_other_end().get(), leftovers)) {
 } catch (const std::system_error& error) {
-  throw Error(ErrorCode::unavailable, std::string("cannot start the launcher: ") + error.what());
+  throw Error(ErrorCode::unavailable, std::string("cannot start the launcher: ") + error.what() +
+                                          net::name_limit(error.code().value()));
 }
 
 LauncherProcess::~LauncherProcess() {

@@ -12,6 +12,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "net/system_limits.hpp"
 #include "runtime/process/launcher_process.hpp"
 #include "runtime/process/memory_watch.hpp"
 #include "runtime/process/order_queue.hpp"
@@ -27,6 +28,10 @@ using ServerId = std::uint64_t;
 constexpr std::size_t max_loader_error_bytes = 4096;
 
 Exit never_started(std::string reason) { return {.start_error = std::move(reason)}; }
+
+std::string describe_error(int error) {
+  return std::generic_category().message(error) + net::name_limit(error);
+}
 
 Exit from_status(int status) {
   if (WIFSIGNALED(status)) return {.signal = WTERMSIG(status)};
@@ -76,6 +81,9 @@ struct Spawner::State {
       server.processes.insert(id);
       processes_[id] = {server.id, order.text, std::move(request.on_exit), request.memory_bytes};
       server.queue->send(std::move(order));
+    } catch (const std::system_error& error) {
+      report(std::move(request.on_exit),
+             never_started("cannot start a process: " + describe_error(error.code().value())));
     } catch (const std::runtime_error& error) {
       report(std::move(request.on_exit),
              never_started(std::string("cannot start a process: ") + error.what()));
@@ -166,7 +174,7 @@ struct Spawner::State {
       } else if (packet.kind == Packet::Kind::not_started) {
         finish(server, packet.id,
                never_started("cannot start a process in " + processes_.at(packet.id).folder + ": " +
-                             std::generic_category().message(packet.value)));
+                             describe_error(packet.value)));
       }
     }
     return !reports.closed;
@@ -199,7 +207,7 @@ struct Spawner::State {
     read_reports(server);
     Exit exit{.signal = SIGKILL, .fork_server_died = true};
     if (end.kind == Packet::Kind::not_started) {
-      exit = never_started("cannot start a process: " + std::generic_category().message(end.value));
+      exit = never_started("cannot start a process: " + describe_error(end.value));
     } else if (server.loader_errors) {
       exit = never_started(loader_error(server.loader_errors.get(), from_status(end.value)));
       exit.is_from_loader = true;

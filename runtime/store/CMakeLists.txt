@@ -3,5 +3,5 @@ target_sources(tuned_runtime PRIVATE
   fetcher.cpp file_cache.cpp hash.cpp names.cpp object_shelf.cpp object_upload.cpp
   recent_memory.cpp scope_folder.cpp sparse.cpp
   scratch.cpp spill_order.cpp store_client.cpp store_server.cpp store_session.cpp system_files.cpp
-  tree.cpp)
+  disk_quota.cpp folder_walk.cpp tree.cpp)
 target_sources(tuned_runtime PRIVATE object_mover.cpp)

@@ -190,13 +190,27 @@ void CacheLimit::evict() {
     std::unique_lock lock(mutex_);
     const std::optional<std::string> name = order_.take_next();
     if (!name) return;
-    // Its name goes before anyone can pin it. Freeing its space takes longer.
-    const fs::path entry = state_ / *name;
-    const fs::path aside = entry.parent_path() / (".evicted-" + net::random_id());
-    if (::rename(entry.c_str(), aside.c_str()) != 0) remove_tree(AT_FDCWD, entry.c_str());
-    lock.unlock();
-    remove_tree(AT_FDCWD, aside.c_str());
+    remove(*name, lock);
   }
+}
+
+void CacheLimit::evict_unused(const std::optional<std::string>& user) {
+  std::unique_lock lock(mutex_);
+  for (const std::string& name : order_.unpinned()) {
+    if (user && fs::path(name).parent_path().filename() != *user) continue;
+    if (!order_.take(name)) continue;
+    remove(name, lock);
+    lock.lock();
+  }
+}
+
+void CacheLimit::remove(const std::string& name, std::unique_lock<std::mutex>& lock) {
+  // Its name goes before anyone can pin it. Freeing its space takes longer.
+  const fs::path entry = state_ / name;
+  const fs::path aside = entry.parent_path() / (".evicted-" + net::random_id());
+  if (::rename(entry.c_str(), aside.c_str()) != 0) remove_tree(AT_FDCWD, entry.c_str());
+  lock.unlock();
+  remove_tree(AT_FDCWD, aside.c_str());
 }
 
 }  // namespace tuned::runtime::store

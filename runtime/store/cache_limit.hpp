@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -40,12 +41,16 @@ class CacheLimit {
 
   void on_stored(const std::filesystem::path& entry);
   void release(const std::string& scope);
+  /// All that is not pinned: one user's, or everyone's.
+  void evict_unused(const std::optional<std::string>& user);
 
  private:
   [[nodiscard]] std::string name_of(const std::filesystem::path& entry) const;
   void read_pins(const std::filesystem::path& list);
   void count(const std::filesystem::path& entry);
   void evict();
+  /// Unlocks.
+  void remove(const std::string& name, std::unique_lock<std::mutex>& lock);
 
   std::filesystem::path state_;
   OnScopeUsed on_scope_used_;

@@ -14,11 +14,6 @@ namespace {
 
 constexpr std::chrono::seconds longest_idleness{10};
 
-std::string describe(const std::system_error& refusal) {
-  return "cannot start a thread: " + refusal.code().message() +
-         ". Raise the limit on processes (ulimit -u, or pids.max of the control group).";
-}
-
 }  // namespace
 
 Crew::Crew() {
@@ -26,7 +21,7 @@ Crew::Crew() {
   try {
     hire();
   } catch (const std::system_error& refusal) {
-    throw Error(ErrorCode::unavailable, describe(refusal));
+    throw Error(ErrorCode::unavailable, refusal.what());
   }
 }
 
@@ -49,7 +44,7 @@ void Crew::run(const std::shared_ptr<Lane>& lane, Task task) {
     if (waiting_.size() > idle_) hire();
   } catch (const std::system_error& refusal) {
     // The lane waits for the next thread that is free, or can be made.
-    if (!std::exchange(has_warned_, true)) log().error("{}", describe(refusal));
+    if (!std::exchange(has_warned_, true)) log().error("{}", refusal.what());
   }
   lock.unlock();
   has_work_.notify_one();

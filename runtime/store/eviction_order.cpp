@@ -79,4 +79,18 @@ std::optional<std::string> EvictionOrder::take_next() {
   return name;
 }
 
+std::vector<std::string> EvictionOrder::unpinned() const {
+  std::vector<std::string> names;
+  names.reserve(unpinned_.size());
+  for (const auto& [used, name] : unpinned_) names.push_back(name);
+  return names;
+}
+
+bool EvictionOrder::take(const std::string& name) {
+  const auto entry = entries_.find(name);
+  if (entry == entries_.end() || entry->second.pins > 0) return false;
+  on_stored(name, {}, {});
+  return true;
+}
+
 }  // namespace tuned::runtime::store

@@ -38,6 +38,10 @@ class EvictionOrder {
 
   /// The entry to remove now, which it forgets. None where all fits, or all is pinned.
   [[nodiscard]] std::optional<std::string> take_next();
+  /// Those that could be removed, whatever the size of the cache.
+  [[nodiscard]] std::vector<std::string> unpinned() const;
+  /// Forgets it, unless it is pinned or unknown: then false.
+  [[nodiscard]] bool take(const std::string& name);
 
  private:
   struct Entry {

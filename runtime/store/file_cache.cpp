@@ -74,6 +74,8 @@ class FileCache::Arrival final : public Intake {
  private:
   TemporaryFile& draft() {
     if (!draft_) {
+      if (cache_.disk_ != nullptr && !room_)
+        room_ = cache_.disk_->take_to_start_work(user_, file_.size());
       make_private_folder(cache_.folder_);
       draft_ = std::make_unique<TemporaryFile>(cache_.incoming_,
                                                file_.executable() ? runnable : readable);
@@ -94,6 +96,7 @@ class FileCache::Arrival final : public Intake {
     ::chmod(draft().path().c_str(), file_.executable() ? runnable : readable);
     seal(draft().path(), file_.size());
     draft().move_to(AT_FDCWD, path);
+    if (room_) cache_.disk_->keep(std::move(*room_));
     if (cache_.on_stored_) cache_.on_stored_(path);
   }
 
@@ -109,14 +112,17 @@ class FileCache::Arrival final : public Intake {
   bool is_trusted_;
   Hasher hasher_;
   std::uint64_t size_ = 0;
+  std::optional<DiskQuota::Room> room_;
   std::unique_ptr<TemporaryFile> draft_;
 };
 
-FileCache::FileCache(std::filesystem::path folder, const std::stop_token& stop, OnStored on_stored)
+FileCache::FileCache(std::filesystem::path folder, const std::stop_token& stop, OnStored on_stored,
+                     DiskQuota* disk)
     : folder_(std::move(folder)),
       incoming_(folder_ / ".incoming"),
       stop_(stop),
       on_stored_(std::move(on_stored)),
+      disk_(disk),
       system_(stop) {
   std::error_code ignored;
   std::filesystem::remove_all(incoming_, ignored);

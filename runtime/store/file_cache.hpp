@@ -8,6 +8,7 @@
 #include <string>
 
 #include "runtime/proto/base.pb.h"
+#include "runtime/store/disk_quota.hpp"
 #include "runtime/store/intake.hpp"
 #include "runtime/store/system_files.hpp"
 
@@ -19,7 +20,8 @@ class FileCache {
   using OnStored = std::function<void(const std::filesystem::path&)>;
 
   /// Removes what an earlier run left half written.
-  FileCache(std::filesystem::path folder, const std::stop_token& stop, OnStored on_stored = {});
+  FileCache(std::filesystem::path folder, const std::stop_token& stop, OnStored on_stored = {},
+            DiskQuota* disk = nullptr);
 
   /// Its path in the cache, or that of an identical system library.
   [[nodiscard]] std::optional<std::filesystem::path> find(const std::string& user,
@@ -40,6 +42,7 @@ class FileCache {
   std::filesystem::path incoming_;
   std::stop_token stop_;
   OnStored on_stored_;
+  DiskQuota* disk_;
   SystemFiles system_;
 };
 

@@ -8,31 +8,38 @@
 #include <tuned/error.hpp>
 #include <vector>
 
+#include "runtime/quota/descriptors.hpp"
 #include "runtime/store/names.hpp"
 
 namespace tuned::runtime::store {
 namespace {
 
-/// Each holds a file descriptor, of which a process usually has 1,024.
-constexpr std::size_t max_objects_in_memory = 256;
-
 std::string key_of(const std::string& user, const std::string& id) { return user + '/' + id; }
+
+std::string user_of(const std::string& key) { return key.substr(0, key.find('/')); }
 
 }  // namespace
 
 class ObjectShelf::Arrival final : public Intake {
  public:
   Arrival(ObjectShelf& shelf, std::string key, std::string scope, Kind kind)
-      : shelf_(shelf), key_(std::move(key)), scope_(std::move(scope)), kind_(kind) {}
+      : shelf_(shelf),
+        key_(std::move(key)),
+        scope_(std::move(scope)),
+        kind_(kind),
+        in_memory_(shelf.arriving_, user_of(key_)) {}
 
   void write(std::string_view bytes) override {
     size_ += bytes.size();
-    if (!file_ && size_ > shelf_.options_.memory_bytes) {
+    if (!file_ && (size_ > shelf_.memory_bytes() || !in_memory_.try_add(bytes.size()))) {
+      room_ = shelf_.disk_.take(user_of(key_), size_ - bytes.size());
       file_ = std::make_unique<TemporaryFile>(shelf_.options_.spill_folder);
       if (memory_) file_->copy(memory_->fd(), shelf_.options_.stop);
       memory_.reset();
+      in_memory_.set(0);
     }
     if (file_) {
+      shelf_.disk_.extend(room_, bytes.size());
       file_->write(bytes);
     } else {
       memory().write(bytes);
@@ -42,7 +49,7 @@ class ObjectShelf::Arrival final : public Intake {
   void finish() override {
     if (file_) {
       file_->close();
-      shelf_.add(key_, scope_, kind_, {.file = std::move(file_)});
+      shelf_.add(key_, scope_, kind_, {.room = std::move(room_), .file = std::move(file_)});
     } else {
       take_whole(memory().seal());
     }
@@ -64,12 +71,23 @@ class ObjectShelf::Arrival final : public Intake {
   std::string scope_;
   Kind kind_;
   std::uint64_t size_ = 0;
+  Charge in_memory_;
+  DiskQuota::Room room_;
   std::optional<MemoryFile> memory_;
   std::unique_ptr<TemporaryFile> file_;
 };
 
-ObjectShelf::ObjectShelf(Options options)
-    : options_(std::move(options)), order_(options_.memory_bytes, max_objects_in_memory) {}
+ObjectShelf::ObjectShelf(Options options, DiskQuota& disk)
+    : options_(std::move(options)),
+      disk_(disk),
+      order_(options_.memory_bytes, max_objects_in_memory) {
+  arriving_.set_terms({.bound = options_.user_memory_bytes});
+  arriving_.set_capacity(options_.memory_bytes);
+}
+
+std::uint64_t ObjectShelf::memory_bytes() const {
+  return std::min(options_.memory_bytes, arriving_.bound());
+}
 
 std::unique_ptr<Intake> ObjectShelf::receive(const std::string& user, const std::string& id,
                                              const std::string& scope, Kind kind) {
@@ -89,7 +107,7 @@ void ObjectShelf::add(const std::string& key, const std::string& scope, Kind kin
     const auto [object, is_new] = objects_.try_emplace(key, Object{scope, shared, kind});
     if (kind == Kind::original) object->second.kind = kind;
     if (!is_new) return;
-    if (shared->memory) order_.on_added(key, memory_size);
+    if (shared->memory) order_.on_added(key, memory_size, user_of(key));
     const bool is_new_scope = !scopes_.contains(scope);
     scopes_[scope].insert(key);
     lock.unlock();
@@ -97,41 +115,53 @@ void ObjectShelf::add(const std::string& key, const std::string& scope, Kind kin
   }
   // The sender waits for this, so that it cannot fill memory faster than the disk empties it.
   try {
-    while (spill_one()) {
-    }
+    make_room(user_of(key));
   } catch (const Error&) {
     erase(key);
     throw;
   }
 }
 
-bool ObjectShelf::spill_one() {
-  std::unique_lock lock(mutex_);
-  const std::optional<std::string> key = order_.take_next();
-  if (!key) return false;
-  const std::shared_ptr<const Content> content = objects_.at(*key).content;
+void ObjectShelf::make_room(const std::string& user) {
+  // Where another user's objects cannot move, as at that user's bound, this user's own do.
+  for (bool may_move_others = true;;) {
+    std::unique_lock lock(mutex_);
+    std::optional<std::string> key = order_.take_beyond(user, memory_bytes());
+    if (!key) key = may_move_others ? order_.take_next() : order_.take_next_of(user);
+    if (!key) return;
+    try {
+      spill(*key, lock);
+    } catch (const Error&) {
+      if (user_of(*key) == user) throw;
+      may_move_others = false;
+    }
+  }
+}
+
+void ObjectShelf::spill(const std::string& key, std::unique_lock<std::mutex>& lock) {
+  const std::shared_ptr<const Content> content = objects_.at(key).content;
   lock.unlock();
 
   const auto is_still_here = [&] {
-    const auto found = objects_.find(*key);
+    const auto found = objects_.find(key);
     return found != objects_.end() && found->second.content == content;
   };
-  std::unique_ptr<TemporaryFile> file;
+  const std::uint64_t size = size_of(content->memory.get());
+  const auto on_disk = std::make_shared<Content>();
   try {
-    file = std::make_unique<TemporaryFile>(options_.spill_folder);
-    file->copy(content->memory.get(), options_.stop);
-    file->close();
+    on_disk->room = disk_.take(user_of(key), size);
+    on_disk->file = std::make_unique<TemporaryFile>(options_.spill_folder);
+    on_disk->file->copy(content->memory.get(), options_.stop);
+    on_disk->file->close();
   } catch (const Error& error) {
-    lock.lock();
-    if (is_still_here()) order_.on_added(*key, size_of(content->memory.get()));
-    throw Error(error.code(),
-                std::string("the node's memory for objects is used up, and it ") + error.what());
+    const std::lock_guard again(mutex_);
+    if (is_still_here()) order_.on_added(key, size, user_of(key));
+    const bool had_room = on_disk->room.files.amount() > 0;
+    throw Error(error.code(), std::string("the node's memory for objects is used up, and ") +
+                                  (had_room ? "it " : "") + error.what());
   }
-  const auto on_disk = std::make_shared<const Content>(Content{.file = std::move(file)});
-  lock.lock();
-  if (is_still_here()) objects_.at(*key).content = on_disk;
-  lock.unlock();
-  return true;
+  const std::lock_guard again(mutex_);
+  if (is_still_here()) objects_.at(key).content = on_disk;
 }
 
 net::Fd ObjectShelf::open(const std::string& user, const std::string& id) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "runtime/store/disk.hpp"
+#include "runtime/store/disk_quota.hpp"
 #include "runtime/store/intake.hpp"
 #include "runtime/store/spill_order.hpp"
 #include "runtime/store/stored_object.hpp"
@@ -24,13 +25,17 @@ class ObjectShelf {
   struct Options {
     std::filesystem::path spill_folder;
     std::uint64_t memory_bytes = 0;
+    std::uint64_t user_memory_bytes = 0;  ///< 0: the default.
     std::function<void(const std::string& scope)> on_scope_used;
     std::stop_token stop;
   };
 
   enum class Kind { original, copy };
 
-  explicit ObjectShelf(Options options);
+  ObjectShelf(Options options, DiskQuota& disk);
+
+  /// From then on, a user's objects beyond their bound move to the disk.
+  void set_shared(bool is_shared) { arriving_.set_shared(is_shared); }
 
   /// An object that is already here stays as it is, but a copy may become the original.
   [[nodiscard]] std::unique_ptr<Intake> receive(const std::string& user, const std::string& id,
@@ -43,7 +48,8 @@ class ObjectShelf {
   [[nodiscard]] std::shared_ptr<void> drop_scope(const std::string& scope);
   [[nodiscard]] bool has_originals();
   [[nodiscard]] std::vector<StoredObject> originals();
-  [[nodiscard]] std::uint64_t memory_bytes() const { return options_.memory_bytes; }
+  /// The most that one user has in memory.
+  [[nodiscard]] std::uint64_t memory_bytes() const;
 
  private:
   class Arrival;
@@ -51,6 +57,7 @@ class ObjectShelf {
   /// In one of two places.
   struct Content {
     net::Fd memory;
+    DiskQuota::Room room{};
     std::unique_ptr<TemporaryFile> file;
   };
   struct Object {
@@ -60,11 +67,15 @@ class ObjectShelf {
   };
 
   void add(const std::string& key, const std::string& scope, Kind kind, Content content);
-  /// False where all fits.
-  bool spill_one();
+  /// After an object of `user`'s was added.
+  void make_room(const std::string& user);
+  /// Takes an object that has left `order_`, and unlocks. Where it throws, that is back.
+  void spill(const std::string& key, std::unique_lock<std::mutex>& lock);
   void erase(const std::string& key);
 
   Options options_;
+  DiskQuota& disk_;
+  Quota arriving_;  ///< The memory of objects that are not yet whole.
   std::mutex announcing_;
   std::mutex mutex_;  // Guards the rest.
   std::unordered_map<std::string, Object> objects_;

@@ -8,6 +8,7 @@
 #include <tuned/error.hpp>
 
 #include "runtime/process/remove_tree.hpp"
+#include "runtime/quota/descriptors.hpp"
 #include "runtime/store/disk.hpp"
 #include "runtime/store/hash.hpp"
 #include "runtime/store/names.hpp"
@@ -25,11 +26,15 @@ constexpr mode_t plain_mode = open_mode & ~mode_t{S_IXUSR | S_IXGRP | S_IXOTH};
 
 /// A file that is written out of sight, so that it appears whole.
 struct Scratch::Draft {
-  Draft(const std::filesystem::path& folder, bool executable)
-      : file(folder, executable ? open_mode : plain_mode) {}
+  Draft(const std::filesystem::path& folder, bool executable, DiskQuota::Room first_room)
+      : descriptor(take_descriptors(first_room.user, 1, DescriptorUse::link)),
+        room(std::move(first_room)),
+        file(folder, executable ? open_mode : plain_mode) {}
 
   std::atomic<int> turn = 0;  ///< Of the one Arrival that may write.
   std::mutex mutex;           // Guards the rest.
+  Charge descriptor;
+  DiskQuota::Room room;
   TemporaryFile file;
   Hasher hasher;
   std::uint64_t size = 0;
@@ -52,7 +57,7 @@ class Scratch::Arrival final : public Intake {
   void write(std::string_view bytes) override {
     const auto lock = take_turn();
     try {
-      write_sparse(draft_->file.fd(), bytes, [this](auto data) { draft_->file.write(data); });
+      write_sparse(draft_->file.fd(), bytes, [this](auto data) { append(data); });
     } catch (const Error&) {
       end_draft();
       throw;
@@ -77,6 +82,7 @@ class Scratch::Arrival final : public Intake {
       folder.hand_over(draft_->file.fd());
       draft_->file.move_to(spot.folder, spot.name);
     });
+    scratch_.disk_.keep(std::move(draft_->room));
   }
 
   void take_whole(net::Fd source) override {
@@ -86,9 +92,10 @@ class Scratch::Arrival final : public Intake {
       if (is_sparse(status_of(source.get()))) {
         copy_sparse(source.get(), file.fd(), [&](std::string_view data) {
           throw_if_stopped(scratch_.stop_);
-          file.write(data);
+          append(data);
         });
       } else {
+        scratch_.disk_.extend(draft_->room, size_of(source.get()));
         file.copy(source.get(), scratch_.stop_);
       }
     } catch (const Error&) {
@@ -105,6 +112,11 @@ class Scratch::Arrival final : public Intake {
     throw Error(ErrorCode::unavailable, "the upload of " + std::get<2>(name_) + " was ended");
   }
 
+  void append(std::string_view data) {
+    scratch_.disk_.extend(draft_->room, data.size());
+    draft_->file.write(data);
+  }
+
   void end_draft() {
     const std::lock_guard lock(scratch_.mutex_);
     ++draft_->turn;
@@ -118,11 +130,13 @@ class Scratch::Arrival final : public Intake {
   int turn_;
 };
 
-Scratch::Scratch(std::filesystem::path root, std::stop_token stop, OnScopeUsed on_scope_used)
+Scratch::Scratch(std::filesystem::path root, std::stop_token stop, OnScopeUsed on_scope_used,
+                 DiskQuota& disk)
     : root_(std::move(root)),
       workshop_(root_ / ".incoming"),
       stop_(std::move(stop)),
-      on_scope_used_(std::move(on_scope_used)) {
+      on_scope_used_(std::move(on_scope_used)),
+      disk_(disk) {
   make_private_folder(root_);
   const net::Fd folder = open_to_read(root_);
   // What a worker left behind must not keep a node from starting.
@@ -136,15 +150,25 @@ std::filesystem::path Scratch::make_folder(const std::string& user, const std::s
   check_name(scope, "scope");
   std::filesystem::path folder = root_ / user / scope;
   make_private_folder(folder);
+  note_folder(user, scope);
   return folder;
+}
+
+void Scratch::note_folder(const std::string& user, const std::string& scope) {
+  const std::lock_guard lock(mutex_);
+  users_[scope].insert(user);
 }
 
 void Scratch::remove_scope(const std::string& scope) {
   if (!is_name(scope)) return;
   drop_drafts([&](const DraftName& name) { return std::get<0>(name) == scope; });
+  std::unique_lock lock(mutex_);
+  const auto users = users_.extract(scope);
+  lock.unlock();
+  if (!users) return;
   try {
     const net::Fd root = open_to_read(root_);
-    for (const std::string& user : names_in(root.get())) {
+    for (const std::string& user : users.mapped()) {
       if (!is_name(user)) continue;
       const net::Fd folder = enter(root.get(), user);
       if (folder) remove_tree(folder.get(), scope.c_str());
@@ -189,7 +213,7 @@ std::unique_ptr<Intake> Scratch::receive(const std::string& user,
   if (steps_of(place.path()).empty()) {
     throw Error(ErrorCode::invalid_argument, "a file needs a name inside its scope's folder");
   }
-  auto draft = std::make_shared<Draft>(workshop_, upload.executable());
+  auto draft = std::make_shared<Draft>(workshop_, upload.executable(), disk_.take(user, 0));
   DraftName name{place.scope(), user, place.path()};
   const std::lock_guard lock(mutex_);
   std::shared_ptr<Draft>& kept = drafts_[name];
@@ -199,8 +223,11 @@ std::unique_ptr<Intake> Scratch::receive(const std::string& user,
 }
 
 void Scratch::add_folder(const std::string& user, const proto::StorePath& place) {
+  check_name(user, "user");
+  DiskQuota::Room room = disk_.take(user, 0);
   write_in(user, place.scope(),
            [&](const ScopeFolder& folder) { folder.make_folder(place.path(), workshop_); });
+  disk_.keep(std::move(room));
 }
 
 void Scratch::remove(const std::string& user, const proto::StorePath& place) {
@@ -250,6 +277,7 @@ void Scratch::write_in(const std::string& user, const std::string& scope,
   } catch (const Error&) {
     failure = std::current_exception();
   }
+  note_folder(user, scope);
   if (on_scope_used_) on_scope_used_(scope);
   if (failure) std::rethrow_exception(failure);
 }

@@ -6,11 +6,13 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <tuple>
 
 #include "runtime/proto/store.pb.h"
+#include "runtime/store/disk_quota.hpp"
 #include "runtime/store/intake.hpp"
 #include "runtime/store/scope_folder.hpp"
 
@@ -24,7 +26,8 @@ class Scratch {
 
   /// Empties `root`. `on_scope_used` hears of each write once it has ended, since one that comes
   /// late brings back the folder of a scope that is gone.
-  Scratch(std::filesystem::path root, std::stop_token stop, OnScopeUsed on_scope_used);
+  Scratch(std::filesystem::path root, std::stop_token stop, OnScopeUsed on_scope_used,
+          DiskQuota& disk);
 
   std::filesystem::path make_folder(const std::string& user, const std::string& scope);
   /// Whichever user's it is. Never throws Error.
@@ -49,14 +52,17 @@ class Scratch {
   [[nodiscard]] ScopeFolder find_or_make(const std::string& user, const std::string& scope);
   void write_in(const std::string& user, const std::string& scope,
                 const std::function<void(const ScopeFolder&)>& write);
+  void note_folder(const std::string& user, const std::string& scope);
   void drop_drafts(const std::function<bool(const DraftName&)>& is_unwanted);
 
   std::filesystem::path root_;
   std::filesystem::path workshop_;
   std::stop_token stop_;
   OnScopeUsed on_scope_used_;
+  DiskQuota& disk_;
   std::mutex mutex_;
   std::map<DraftName, std::shared_ptr<Draft>> drafts_;
+  std::map<std::string, std::set<std::string>> users_;  ///< By scope: who has a folder for it.
 };
 
 }  // namespace tuned::runtime::store

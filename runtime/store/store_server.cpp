@@ -10,6 +10,7 @@
 
 #include "net/listener.hpp"
 #include "net/relay/switchboard.hpp"
+#include "runtime/quota/descriptors.hpp"
 #include "runtime/store/crew.hpp"
 #include "runtime/store/object_mover.hpp"
 #include "runtime/store/store_session.hpp"
@@ -22,15 +23,34 @@ using store::Crew;
 /// Far more than a StoreClient ever has under way.
 constexpr std::size_t max_waiting_bytes = 64 * store::chunk_bytes;
 constexpr std::size_t request_overhead_bytes = 128;
+/// The link's own, and that of the object or file that it carries.
+constexpr unsigned descriptors_of_a_link = 2;
 
 /// One link's requests on their way from the loop to the crew.
 struct Visitor {
   std::string user;
+  Charge descriptors;
   store::StoreSession session;
   std::atomic<std::size_t> waiting_bytes = 0;
 
   Visitor(store::Holdings& holdings, std::string name, std::shared_ptr<net::Link> link)
       : user(std::move(name)), session(holdings, user, std::move(link)) {}
+};
+
+/// A descriptor that came with a request, while that waits for its turn.
+struct Enclosure {
+  Enclosure(net::Fd received, const std::string& user) {
+    try {
+      if (received) charge = take_descriptors(user, 1, DescriptorUse::link);
+      fd = std::move(received);
+    } catch (const Error& error) {
+      refusal = error;
+    }
+  }
+
+  net::Fd fd;
+  Charge charge;
+  std::optional<Error> refusal;
 };
 
 }  // namespace
@@ -55,16 +75,22 @@ struct StoreServer::State {
 
   State(const std::filesystem::path& folder, Options& options)
       : holdings{.own_key = keys.public_key,
-                 .scratch{folder / "scopes", stop.get_token(), options.on_scope_used},
+                 .disk{folder, options.node_name, options.user_disk_bytes,
+                       [this](const auto& user) { holdings.limit.evict_unused(user); }},
+                 .scratch{folder / "scopes", stop.get_token(), options.on_scope_used,
+                          holdings.disk},
                  .limit{folder,
                         options.cache_bytes > 0 ? options.cache_bytes : store::default_cache_bytes,
                         options.on_scope_used},
                  .files{folder / "cache", stop.get_token(),
-                        [this](const auto& file) { holdings.limit.on_stored(file); }},
+                        [this](const auto& file) { holdings.limit.on_stored(file); },
+                        &holdings.disk},
                  .objects = store::ObjectShelf({.spill_folder = folder / "scopes" / ".objects",
                                                 .memory_bytes = options.memory_bytes,
+                                                .user_memory_bytes = options.user_memory_bytes,
                                                 .on_scope_used = std::move(options.on_scope_used),
-                                                .stop = stop.get_token()}),
+                                                .stop = stop.get_token()},
+                                               holdings.disk),
                  .fetcher = store::Fetcher(options.relay)},
         relay(options.relay) {}
 
@@ -93,12 +119,19 @@ struct StoreServer::State {
     holdings.files.remove_user(user);
     holdings.limit.on_user_removed(user);
     holdings.objects.drop_user(user);
+    holdings.disk.forget(user);
   }
 
   void welcome(const std::shared_ptr<net::Link>& link, const std::string& user) {
     if (is_forgotten(user)) return link->close();
-    users[link] = user;
     const auto visitor = std::make_shared<Visitor>(holdings, user, link);
+    try {
+      visitor->descriptors = take_descriptors(user, descriptors_of_a_link, DescriptorUse::link);
+    } catch (const Error& refusal) {
+      visitor->session.decline(refusal);  // As the answer to its first request.
+      return link->close();
+    }
+    users[link] = user;
     const auto lane = std::make_shared<Crew::Lane>();
     const auto on_frame = [this, link, visitor, lane](net::Frame frame) {
       const std::size_t cost = frame.bytes.size() + request_overhead_bytes;
@@ -109,9 +142,11 @@ struct StoreServer::State {
         return;
       }
       crew.run(lane, [this, visitor, cost, bytes = std::string(frame.bytes),
-                      fd = std::make_shared<net::Fd>(std::move(frame.fd))] {
-        if (!stop.stop_requested() && !is_forgotten(visitor->user)) {
-          visitor->session.serve(bytes, std::move(*fd));
+                      enclosed = std::make_shared<Enclosure>(std::move(frame.fd), visitor->user)] {
+        if (enclosed->refusal) {
+          visitor->session.decline(*enclosed->refusal);
+        } else if (!stop.stop_requested() && !is_forgotten(visitor->user)) {
+          visitor->session.serve(bytes, std::move(enclosed->fd));
           clear_if_forgotten(visitor->user);
         }
         visitor->waiting_bytes -= cost;
@@ -205,6 +240,13 @@ void StoreServer::move_objects(std::vector<net::Endpoint> stores,
 }
 
 store::CacheLimit& StoreServer::cache_limit() { return state_->holdings.limit; }
+
+store::DiskQuota& StoreServer::disk_quota() { return state_->holdings.disk; }
+
+void StoreServer::set_shared(bool is_shared) {
+  state_->holdings.disk.set_shared(is_shared);
+  state_->holdings.objects.set_shared(is_shared);
+}
 
 void StoreServer::pin_files(const std::string& user, const std::string& scope,
                             const google::protobuf::RepeatedPtrField<proto::File>& files) {

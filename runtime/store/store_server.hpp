@@ -10,6 +10,7 @@
 #include "net/link.hpp"
 #include "runtime/proto/base.pb.h"
 #include "runtime/store/cache_limit.hpp"
+#include "runtime/store/disk_quota.hpp"
 
 namespace tuned::runtime {
 
@@ -27,6 +28,10 @@ class StoreServer {
     /// Where it reaches other stores that it cannot dial, and meets callers who cannot dial it.
     std::shared_ptr<const net::Endpoint> relay{};
     std::uint64_t cache_bytes = 0;  ///< For cached files and installed code. 0: the default.
+    // One user's bounds, once the store is shared. 0: the default.
+    std::uint64_t user_memory_bytes = 0;
+    std::uint64_t user_disk_bytes = 0;
+    std::string node_name = "the node";  ///< For refusals.
   };
 
   explicit StoreServer(Options options);
@@ -57,6 +62,9 @@ class StoreServer {
   void move_objects(std::vector<net::Endpoint> stores, std::function<void(bool)> on_end);
 
   [[nodiscard]] store::CacheLimit& cache_limit();
+  [[nodiscard]] store::DiskQuota& disk_quota();
+  /// Whether the cluster has more than one user, so that each has bounds.
+  void set_shared(bool is_shared);
   /// Keeps `files` in the cache, once they are fetched, until `scope` is dropped. Throws Error.
   void pin_files(const std::string& user, const std::string& scope,
                  const google::protobuf::RepeatedPtrField<proto::File>& files);

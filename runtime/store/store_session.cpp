@@ -45,6 +45,13 @@ void StoreSession::serve(std::string_view bytes, net::Fd fd) {
   }
 }
 
+void StoreSession::decline(const Error& error) {
+  upload_.reset();
+  proto::StoreAnswer answer;
+  *answer.mutable_failure() = to_proto(error);
+  send(*link_, answer);
+}
+
 StoreSession::Reply StoreSession::perform(const proto::StoreRequest& request, net::Fd fd) {
   using Request = proto::StoreRequest;
   if (!request.has_next_chunk()) download_ = {};

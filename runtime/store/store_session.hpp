@@ -18,6 +18,7 @@ namespace tuned::runtime::store {
 /// All that one store holds.
 struct Holdings {
   net::Key own_key;
+  DiskQuota disk;
   Scratch scratch;
   CacheLimit limit;
   FileCache files;
@@ -41,6 +42,8 @@ class StoreSession {
       : holdings_(holdings), user_(std::move(user)), link_(std::move(link)) {}
 
   void serve(std::string_view bytes, net::Fd fd);
+  /// In place of serving a request.
+  void decline(const Error& error);
 
  private:
   struct Reply {

@@ -10,6 +10,7 @@
 #include "runtime/client/type_names.hpp"
 #include "runtime/code/own_code.hpp"
 #include "runtime/proto/convert.hpp"
+#include "runtime/worker/full_disk.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -98,6 +99,7 @@ proto::Answer Executor::run(const proto::Call& call, std::string_view arguments)
     const std::vector<detail::AnyFunction> functions = functions_of(call);
     reinterpret_cast<detail::TaskEntry>(functions.at(0))(functions.at(1), arguments, result);
   });
+  if (failed) await_room_on_disk(worker_.setup());
   std::string value = result.take();
   if (const auto refusal = too_large("result", value.size()); refusal && !failed)
     failed = to_proto(*refusal);

@@ -20,6 +20,7 @@
 #include "runtime/worker/busy_reader.hpp"
 #include "runtime/worker/executor.hpp"
 #include "runtime/worker/followers.hpp"
+#include "runtime/worker/full_disk.hpp"
 #include "runtime/worker/saved_variables.hpp"
 #include "runtime/worker/task_folder.hpp"
 
@@ -287,6 +288,7 @@ class Worker final : SessionHost {
     halt_if_crashing();
     if (!failed && last_step_) failed = Executor::run_step(last_step_);
     last_step_ = {};
+    if (failed) await_room_on_disk(self_.setup());
     self_.enter_scope(self_.setup().identity().scope());
     proto::Answer result;
     result.set_id(session_->call.id());

@@ -23,7 +23,7 @@ TEST(Journal, OfFormat1OpensWhole) {
   static_cast<void>(head.on_start(entries));
   std::map<Entry, int> kinds;
   for (const auto& [key, body] : head.whole_state()) ++kinds[key.first];
-  EXPECT_EQ(kinds, (std::map<Entry, int>{{Entry::users, 1},
+  EXPECT_EQ(kinds, (std::map<Entry, int>{{Entry::users, 2},
                                          {Entry::peer, 3},
                                          {Entry::node, 1},
                                          {Entry::scope, 3},

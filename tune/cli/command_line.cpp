@@ -62,6 +62,22 @@ void add_node_flags(CLI::App& command, NodeFlags& flags) {
       .add_option("--cache-size", flags.cache_size,
                   "Unused code and files beyond this are removed (default: 10G)")
       ->type_name("SIZE");
+  command
+      .add_option("--user-object-memory", flags.user_object_memory,
+                  "One user's objects beyond this move to disk (default: half of --object-memory)")
+      ->type_name("SIZE");
+  command
+      .add_option("--user-disk", flags.user_disk,
+                  "The most that one user has in --state (default: half of the room there)")
+      ->type_name("SIZE");
+  command
+      .add_option("--user-descriptors", flags.user_descriptors,
+                  "The most for one user's workers and links (default: under half of ulimit -n)")
+      ->type_name("N");
+  command
+      .add_option("--user-workers", flags.user_workers,
+                  "The most that one user has (default: by the memory, and ulimit -u)")
+      ->type_name("N");
   repeatable("--resource", flags.resources, "NAME=AMOUNT", "A custom resource to offer");
   repeatable("--label", flags.labels, "NAME=VALUE", "A label to place work by");
   repeatable("--env", flags.env, "NAME[=VALUE]",
@@ -221,6 +237,9 @@ class CommandLine {
                     "Others' trials make way for a user who is below their share for so long; "
                     "0 for never (default: 1m)")
         ->type_name("TIME");
+    head.add_option("--user-head-memory", head_.user_memory,
+                    "The most that the head keeps in memory for one user (default: 1G)")
+        ->type_name("SIZE");
     head.add_option("--slurm", head_.slurm,
                     "A cluster file, whose Slurm jobs it submits while work waits")
         ->type_name("FILE");

@@ -15,6 +15,7 @@ struct HeadFlags {
   std::string env_hook;
   std::string node_timeout = "30s";
   std::string preempt_after = "1m";
+  std::string user_memory;
   std::string slurm;
   NodeFlags node;
 };

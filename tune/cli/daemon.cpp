@@ -14,6 +14,7 @@
 #include "net/address.hpp"
 #include "runtime/remote/ids.hpp"
 #include "runtime/remote/log.hpp"
+#include "runtime/remote/process_limits.hpp"
 
 namespace tuned::cli {
 
@@ -33,10 +34,11 @@ void refuse_others_folders(const std::filesystem::path& state) {
 
 }  // namespace
 
-Daemon::Daemon(const NodeFlags& flags)
+Daemon::Daemon(const NodeFlags& flags, const std::function<void()>& check)
     : drain_timeout_(parse_seconds("--drain-timeout", flags.drain_timeout)),
       state_(flags.state),
       joins_once_(flags.once) {
+  runtime::prepare_process(runtime::needs_of_a_node);
   sigset_t signals;
   ::sigemptyset(&signals);
   ::sigaddset(&signals, SIGTERM);
@@ -72,6 +74,7 @@ Daemon::Daemon(const NodeFlags& flags)
                             "--state.",
                             state_.string()));
   }
+  if (check) check();
   std::filesystem::remove(state_ / "ready", error);
   std::ofstream(state_ / "pid") << ::getpid() << ' ' << net::host_name() << '\n';
 }

@@ -15,8 +15,8 @@ namespace tuned::cli {
 class Daemon {
  public:
   /// Makes and locks the state folder, if there is one, and notes its process and host in `pid`.
-  /// Throws Error.
-  explicit Daemon(const NodeFlags& flags);
+  /// Before that note, `check` may refuse the folder. Throws Error.
+  explicit Daemon(const NodeFlags& flags, const std::function<void()>& check = {});
   Daemon(const Daemon&) = delete;
   Daemon& operator=(const Daemon&) = delete;
   ~Daemon();

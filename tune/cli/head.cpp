@@ -7,6 +7,7 @@
 
 #include "net/address.hpp"
 #include "runtime/head/head_server.hpp"
+#include "runtime/head/journal_check.hpp"
 #include "runtime/remote/log.hpp"
 #include "runtime/remote/ticket.hpp"
 #include "tune/cli/commands.hpp"
@@ -82,10 +83,12 @@ int run_head(const HeadFlags& flags) {
   const auto whole = [](double seconds) { return static_cast<int>(std::ceil(seconds)); };
   const int node_timeout_s = whole(parse_seconds("--node-timeout", flags.node_timeout, 2));
   const int preempt_after_s = whole(parse_seconds("--preempt-after", flags.preempt_after));
+  const std::uint64_t user_memory = parse_size_bound("--user-head-memory", flags.user_memory);
   const std::filesystem::path state = node.state;
   if (state.empty()) throw Error(ErrorCode::invalid_argument, "--state needs a folder.");
   check_slurm_file(flags.slurm);
-  Daemon daemon(flags.node);
+  Daemon daemon(flags.node,
+                [&] { runtime::check_journal(state / "journal.db", state / "head.key"); });
 
   // The head's own key and its port are kept in the format of a ticket.
   Ticket own = read_or_make(state / "head.key", "head");
@@ -102,6 +105,7 @@ int run_head(const HeadFlags& flags) {
                                   .env_hook = hook,
                                   .node_timeout_s = node_timeout_s,
                                   .preempt_after_s = preempt_after_s,
+                                  .user_memory_bytes = user_memory,
                                   .awaits_own_node = true});
 
   address.port = net::Address::parse(head.endpoint().address).port;

@@ -26,6 +26,12 @@ std::uint64_t parse_size(std::string_view flag, const std::string& given) {
   return bytes;
 }
 
+std::uint64_t parse_count_bound(std::string_view flag, const std::string& given) {
+  const unsigned count = runtime::parse_count(given).value_or(0);
+  if (count == 0 && !given.empty()) throw refusal(flag, "a whole number above 0", given);
+  return count;
+}
+
 std::pair<std::string, std::string> split(std::string_view flag, const std::string& given) {
   const std::size_t sign = given.find('=');
   if (sign == 0 || sign == std::string::npos) throw refusal(flag, "NAME=VALUE", given);
@@ -88,6 +94,10 @@ bool is_plain_name(const std::string& name) {
 
 }  // namespace
 
+std::uint64_t parse_size_bound(std::string_view flag, const std::string& given) {
+  return given.empty() ? 0 : parse_size(flag, given);
+}
+
 double parse_seconds(std::string_view flag, const std::string& given, int least) {
   constexpr double a_year_s = 365 * 24 * 3600;
   const double seconds = file::parse_duration(given).value_or(-1);
@@ -126,6 +136,11 @@ runtime::NodeOptions to_options(const NodeFlags& flags) {
     options.object_memory_bytes = parse_size("--object-memory", flags.object_memory);
   }
   if (!flags.cache_size.empty()) options.cache_bytes = parse_size("--cache-size", flags.cache_size);
+  options.user_object_memory_bytes =
+      parse_size_bound("--user-object-memory", flags.user_object_memory);
+  options.user_disk_bytes = parse_size_bound("--user-disk", flags.user_disk);
+  options.user_descriptors = parse_count_bound("--user-descriptors", flags.user_descriptors);
+  options.user_workers = parse_count_bound("--user-workers", flags.user_workers);
   for (const std::string& given : flags.labels) {
     auto [name, value] = split("--label", given);
     options.labels[name] = std::move(value);

@@ -17,6 +17,10 @@ struct NodeFlags {
   std::string memory;
   std::string object_memory;
   std::string cache_size;
+  std::string user_object_memory;
+  std::string user_disk;
+  std::string user_descriptors;
+  std::string user_workers;
   std::vector<std::string> resources;
   std::vector<std::string> labels;
   std::vector<std::string> env;
@@ -28,6 +32,9 @@ struct NodeFlags {
   bool relay_only = false;
   bool tcp_only = false;
 };
+
+/// 0 where it is not given. Throws `invalid_argument`, naming the flag.
+[[nodiscard]] std::uint64_t parse_size_bound(std::string_view flag, const std::string& given);
 
 /// In seconds, at least `least` and at most a year. Throws `invalid_argument`, naming the flag.
 [[nodiscard]] double parse_seconds(std::string_view flag, const std::string& given, int least = 0);

@@ -14,6 +14,7 @@
 #include <csignal>
 #include <system_error>
 
+#include "net/system_limits.hpp"
 #include "net/thread.hpp"
 #include "runtime/client/environment.hpp"
 #include "runtime/process/pointers.hpp"
@@ -32,9 +33,7 @@ constexpr std::chrono::milliseconds time_to_flush{500};
 constexpr std::chrono::milliseconds time_to_halt{50};
 constexpr std::size_t max_halts_kept = 256;
 
-[[noreturn]] void fail(const char* what) {
-  throw std::system_error(errno, std::generic_category(), what);
-}
+[[noreturn]] void fail(const char* what) { throw net::system_failure(errno, what); }
 
 /// Under a number that none of the child's own streams will have.
 net::Fd raised(const net::Fd& fd) {

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <tuple>
+
+#include "runtime/node/node_options.hpp"
+#include "runtime/node/writer_watch.hpp"
+#include "runtime/proto/control.pb.h"
+#include "runtime/store/store_server.hpp"
+
+namespace tuned::runtime {
+
+/// Keeps each user's workers within that user's bounds on a node. For the node's thread.
+class UserBounds {
+ public:
+  /// What a worker counts for, as long as this lives.
+  struct Admission {
+    Charge worker;
+    Charge descriptors;
+  };
+  using Report = std::function<void(proto::ToHead)>;
+
+  /// `store` must outlive it. `kill` is given a worker's id, on any thread.
+  UserBounds(const NodeOptions& options, StoreServer& store, WriterWatch::OnOverrun kill);
+
+  /// Whether the cluster has more than one user. Otherwise there are no bounds.
+  void set_shared(bool is_shared);
+  /// Throws `limit_exceeded`.
+  [[nodiscard]] Admission admit_worker(const std::string& user);
+  void on_started(const proto::WorkerSetup& setup);
+  /// Passes on what a WorkerProcess reports, perhaps later and on another thread. The ending of a
+  /// worker that has overrun its user's disk then says so.
+  void on_report(proto::ToHead report, const Report& pass_on);
+
+  /// Whether a full disk is one user's doing, and so no reason to close the node.
+  [[nodiscard]] bool is_clearing_disk() { return watch_ && watch_->is_clearing_disk(); }
+  /// Whether a worker's code or files were refused for one of its user's bounds.
+  [[nodiscard]] bool is_at_bound(const Error& error);
+  /// Before the store goes.
+  void close() { watch_.reset(); }
+
+ private:
+  std::filesystem::path state_;
+  StoreServer& store_;
+  WriterWatch::OnOverrun kill_;
+  Quota workers_;
+  /// Workers that were started before there was a watch.
+  std::map<std::string, std::tuple<std::string, std::filesystem::path, pid_t>> unwatched_;
+  std::optional<WriterWatch> watch_;  ///< Only once the node has been shared.
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <chrono>
+#include <thread>
+
+#include "runtime/proto/worker.pb.h"
+#include "runtime/store/disk_space.hpp"
+
+namespace tuned::runtime {
+
+/// After a failure. Where this worker has filled the node's disk, the node is about to end it and
+/// name its user's bound, which an earlier answer would hide. Room comes back only after that end.
+inline void await_room_on_disk(const proto::WorkerSetup& setup) {
+  constexpr int max_pauses = 500;
+  constexpr std::chrono::milliseconds pause{10};
+  if (setup.identity().user_number() == 0) return;  // The admin may well be the only user.
+  for (int pauses = 0; pauses < max_pauses && store::is_full(setup.scope_folder()); ++pauses) {
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+}  // namespace tuned::runtime
