@@ -47,20 +47,31 @@ function(tuned_second_tier_test name)
   target_link_libraries(${name} PRIVATE tuned_test_hosts)
 endfunction()
 
+# Each TEST of the program NAME runs again as TEST.SUFFIX, with the command in WRAPPER before it.
+function(tuned_test_again name suffix wrapper)
+  # The list is made by hand: gtest_discover_tests cannot put a program before a test's.
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/${name}_${suffix}.cmake)
+  file(GENERATE OUTPUT ${script} CONTENT "
+    foreach(test IN LISTS ${name}_TESTS)
+      add_test(\${test}.${suffix} ${wrapper} [[$<TARGET_FILE:${name}>]] --gtest_filter=\${test})
+      set_tests_properties(\${test}.${suffix} PROPERTIES TIMEOUT ${test_timeout_s}
+        FAIL_REGULAR_EXPRESSION [[Running 0 tests]] SKIP_REGULAR_EXPRESSION [=[\\[  SKIPPED \\]]=])
+    endforeach()\n")
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${script})
+endfunction()
+
 # The same as tuned_test, and each TEST runs again as NAME.on_daemons, on a head with two nodes of its own.
 function(tuned_cluster_test name)
   tuned_test(${name} ${ARGN})
   add_dependencies(${name} with_cluster)
-  # The second list is made by hand: gtest_discover_tests cannot put a program before a test's.
-  set(script ${CMAKE_CURRENT_BINARY_DIR}/${name}_on_daemons.cmake)
-  file(GENERATE OUTPUT ${script} CONTENT "
-    foreach(test IN LISTS ${name}_TESTS)
-      add_test(\${test}.on_daemons [[$<TARGET_FILE:with_cluster>]] [[$<TARGET_FILE:${name}>]]
-        --gtest_filter=\${test})
-      set_tests_properties(\${test}.on_daemons PROPERTIES TIMEOUT ${test_timeout_s}
-        FAIL_REGULAR_EXPRESSION [[Running 0 tests]] SKIP_REGULAR_EXPRESSION [=[\\[  SKIPPED \\]]=])
-    endforeach()\n")
-  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${script})
+  tuned_test_again(${name} on_daemons "[[$<TARGET_FILE:with_cluster>]]")
+endfunction()
+
+# The same as tuned_test, and each TEST runs again as NAME.without_root, on an ordinary user's daemons.
+function(tuned_users_test name)
+  tuned_test(${name} ${ARGN})
+  tuned_test_again(${name} without_root "[[${PROJECT_SOURCE_DIR}/tests/support/without_root.sh]]
+    [[$<TARGET_FILE:tuned_cli>]] [[${TUNED_LIBRARY_DIR}]]")
 endfunction()
 
 # Every folder with a CMakeLists.txt is added from here, so none adds another.

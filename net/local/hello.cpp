@@ -1,6 +1,7 @@
 #include "net/local/hello.hpp"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <algorithm>
@@ -44,7 +45,31 @@ bool attach(int (*call)(int, const sockaddr*, socklen_t), const Fd& socket,
   return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), size) == 0;
 }
 
+/// From Linux 6.9 on, no other process has the same in any namespace, or will have.
+std::string mark_of(const Fd& process) {
+  struct stat status {};
+  return fstat(process.get(), &status) == 0 ? '#' + std::to_string(status.st_ino) : "";
+}
+
+/// Anyone can take the name of a listener that has ended, and confined users have the same id.
+bool is_from_its_maker(const Fd& socket, const std::string& name) {
+  constexpr int peer_pidfd = 77;
+  if (name.find('#') == std::string::npos) return true;
+  int process = -1;
+  socklen_t size = sizeof process;
+  if (getsockopt(socket.get(), SOL_SOCKET, peer_pidfd, &process, &size) == 0) {
+    return name.substr(name.find('#')) == mark_of(Fd(process));
+  }
+  if (errno != EMFILE && errno != ENFILE) return errno == ENOPROTOOPT;
+  throw std::system_error(errno, std::generic_category(), "cannot open a Unix socket");
+}
+
 }  // namespace
+
+std::string new_local_name() {
+  constexpr long pidfd_open = 434;
+  return "tuned-" + random_id() + mark_of(Fd(static_cast<int>(syscall(pidfd_open, getpid(), 0))));
+}
 
 std::string make_hello(const Endpoint& listener, const KeyPair& self, std::uint32_t version) {
   const std::string salt = random_bytes(crypto_box_NONCEBYTES);
@@ -77,7 +102,7 @@ Fd connect_local(const Endpoint& endpoint) {
   socklen_t size = sizeof listener;
   if (!attach(&connect, socket, endpoint.local_name) ||
       getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &listener, &size) != 0 ||
-      listener.uid != endpoint.uid) {
+      listener.uid != endpoint.uid || !is_from_its_maker(socket, endpoint.local_name)) {
     return {};
   }
   return socket;

@@ -21,8 +21,10 @@ constexpr std::size_t hello_bytes = 4 + key_bytes + 24 + 16;
 [[nodiscard]] std::optional<Key> check_hello(std::string_view hello, const std::string& local_name,
                                              const KeyPair& self);
 
-/// None unless the right user listens under that name. Throws std::system_error for lack of a
-/// socket.
+/// For this process to listen under. It names the process, where the kernel can vouch for that.
+[[nodiscard]] std::string new_local_name();
+/// None unless the right user and process listen under that name. Throws std::system_error for lack
+/// of a socket.
 [[nodiscard]] Fd connect_local(const Endpoint& endpoint);
 /// Throws std::system_error.
 [[nodiscard]] Fd listen_local(const std::string& name);

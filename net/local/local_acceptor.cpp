@@ -37,7 +37,7 @@ Fd copy_of(const Fd& fd) { return Fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)); }
 LocalAcceptor::LocalAcceptor(Loop& loop, Listener::Options options)
     : loop_(loop),
       options_(std::move(options)),
-      name_("tuned-" + random_id()),
+      name_(new_local_name()),
       socket_(listen_local(name_)),
       spare_(copy_of(socket_)) {}
 

@@ -40,7 +40,8 @@ std::vector<NodeInfo> Cluster::nodes() const {
                                     .total = runtime::to_resources(from_proto(row.total())),
                                     .available = runtime::to_resources(from_proto(row.available())),
                                     .labels = from_proto(row.labels()),
-                                    .fault = row.fault()});
+                                    .fault = row.fault(),
+                                    .admin_only = row.admin_only()});
     for (const auto& [name, amount] : node.total.custom) node.available.custom.emplace(name, 0);
   }
   return nodes;

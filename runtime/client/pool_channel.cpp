@@ -70,8 +70,13 @@ void PoolChannel::on_nodes(const proto::Reply& reply) {
   std::vector<NodeOffer> offers;
   for (const proto::NodeRow& row : reply.nodes()) {
     if (row.alive()) {
-      offers.push_back({row.id(), row.name(), row.address(), from_proto(row.total()),
-                        from_proto(row.labels()), from_proto(row.variables())});
+      offers.push_back({row.id(),
+                        row.name(),
+                        row.address(),
+                        from_proto(row.total()),
+                        from_proto(row.labels()),
+                        from_proto(row.variables()),
+                        {row.undeclared().begin(), row.undeclared().end()}});
       offers.back().variables.merge(Variables(own_variables_));
     }
   }

@@ -43,6 +43,11 @@ struct Reading {
 
 Reading read_variable(const NodeVariable& variable, const NodeOffer& node) {
   const auto entry = node.variables.find(variable.name);
+  if (entry == node.variables.end() && node.undeclared.contains(variable.name)) {
+    return {.problem = fmt::format("{0} on {1} is not declared, so only the admin can read it. "
+                                   "Start that node with --env {0}.",
+                                   variable.name, node.name)};
+  }
   if (entry == node.variables.end()) return {.count = variable.otherwise.value_or(0)};
   const std::optional<unsigned> count = parse_count(entry->second);
   if (count && *count <= max_count) return {.count = static_cast<int>(*count), .is_stated = true};
@@ -121,7 +126,7 @@ NodeShare PoolSizes::share_of(const NodeOffer& node) const {
   const Reading calls = read_number(options_.max_concurrency, node);
   share.problem = calls.problem;
   const auto* variable = std::get_if<NodeVariable>(&options_.max_concurrency);
-  if (actors.is_stated && variable != nullptr && !variable->otherwise &&
+  if (actors.is_stated && variable != nullptr && !variable->otherwise && share.problem.empty() &&
       !node.variables.contains(variable->name)) {
     share.problem =
         fmt::format("{} on {} is not set, or is hidden. Start that node with --env {}=N.",
@@ -147,7 +152,7 @@ std::string PoolSizes::describe_needs() const {
   }
   for (const PerNode& number : {options_.actors.value_or(1), options_.max_concurrency}) {
     if (const auto* variable = std::get_if<NodeVariable>(&number)) {
-      needs.push_back(fmt::format("shows a variable {} above 0", variable->name));
+      needs.push_back(fmt::format("shows a variable {0} above 0 (--env {0}=N)", variable->name));
     } else if (const auto* resource = std::get_if<NodeResource>(&number)) {
       needs.push_back(fmt::format("has 1 or more of \"{}\"", resource->name));
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <tuned/pool.hpp>
 #include <vector>
@@ -15,7 +16,8 @@ struct NodeOffer {
   std::string id, name, address;
   Amounts total;
   Variables labels;
-  Variables variables;  ///< Those of PoolSizes::variables() that it has.
+  Variables variables;                 ///< Those of PoolSizes::variables() that it has.
+  std::set<std::string> undeclared{};  ///< Those that it has, and gives only the admin.
 };
 
 /// A pool's part on one node.

@@ -206,7 +206,7 @@ void Directory::list_layers(const WorkerRecord* worker, proto::Reply& reply) con
                 "layers of its variables.");
   }
   EnvironmentLayers layers =
-      layers_of(in_.nodes.at(worker->node).environment, launch.environment(), {});
+      layers_of(in_.nodes.at(worker->node).environment_of(worker->user), launch.environment(), {});
   for (const std::string& name : worker->hook_names) layers.hook[name];
   for (const auto& [name, layer] : origins(layers)) {
     proto::LayerRow& row = *reply.add_layers();

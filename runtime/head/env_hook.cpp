@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "net/thread.hpp"
+#include "runtime/client/environment.hpp"
+#include "runtime/node/worker_environment.hpp"
 #include "runtime/process/command.hpp"
 
 namespace tuned::runtime {
@@ -17,6 +19,35 @@ constexpr std::chrono::seconds time_limit{30};
 Error hook_error(const std::string& fault, const std::string& errors = {}) {
   return {ErrorCode::failed,
           "the head's --env-hook " + fault + (errors.empty() ? "." : ":\n" + errors)};
+}
+
+/// The hook runs with all of the head's variables, and its errors reach the user and the journal.
+/// So they keep only the values that the worker gets anyway.
+std::string without_own_values(const std::string& errors, const Variables& given) {
+  constexpr std::size_t shortest_secret = 4;
+  std::vector<bool> is_hidden(errors.size());
+  for (const auto& [name, value] : current_variables()) {
+    const auto known = given.find(name);
+    if (value.size() < shortest_secret || is_public_variable(name) ||
+        (known != given.end() && known->second == value)) {
+      continue;
+    }
+    for (std::size_t at = 0; (at = errors.find(value, at)) != errors.npos; ++at) {
+      std::fill_n(is_hidden.begin() + static_cast<std::ptrdiff_t>(at), value.size(), true);
+    }
+    // Only the end of the errors is kept, which may start inside a value.
+    for (std::size_t size = shortest_secret; size < value.size() && size <= errors.size(); ++size) {
+      if (value.ends_with(std::string_view(errors).substr(0, size))) {
+        std::fill_n(is_hidden.begin(), size, true);
+      }
+    }
+  }
+  std::string shown;
+  for (std::size_t i = 0; i < errors.size(); ++i) {
+    if (!is_hidden[i]) shown += errors[i];
+    if (is_hidden[i] && (i == 0 || !is_hidden[i - 1])) shown += "(hidden)";
+  }
+  return shown;
 }
 
 /// Errors never quote the output, which may hold secrets.
@@ -100,7 +131,9 @@ HookResult EnvHook::execute(const HookInput& input) const {
                      .input = question.dump(-1, ' ', false, json::error_handler_t::replace) + '\n',
                      .time_limit = time_limit},
                     stop_.get_token());
-    if (!result.fault.empty()) return hook_error(result.fault, result.errors);
+    if (!result.fault.empty()) {
+      return hook_error(result.fault, without_own_values(result.errors, input.variables));
+    }
     return read_output(result.output);
   } catch (const Error& error) {
     return hook_error("did not start", error.what());

@@ -46,6 +46,8 @@ GroupRecord Groups::describe(const proto::Reserve& reserve, const ScopeRecord& s
                     .is_of_trial = scope.group == reserve.id(),
                     .claimant = std::move(claimant),
                     .program = scope.program};
+  group.first.set_needs_confinement(scope.user != admin_name);
+  group.others.set_needs_confinement(scope.user != admin_name);
   *group.others.mutable_needs() = group.first.needs();
   group.claimant.job = scope.job;
   group.claimant.user = scope.user;

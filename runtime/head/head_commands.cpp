@@ -40,7 +40,7 @@ bool Head::on_command(Peer& peer, const ToHead& message) {
   proto::Reply reply;
   switch (message.kind_case()) {
     case ToHead::kListNodes:
-      nodes_.list(message.list_nodes(), reply);
+      nodes_.list(message.list_nodes(), viewer.user, reply);
       break;
     case ToHead::kListActors:
       actors_.list(viewer_for(message.list_actors()), reply);

@@ -163,7 +163,7 @@ std::set<std::string> Head::idle_nodes() const {
 
 void Head::list_wishes(proto::Reply& reply) const {
   placer_.list_wishes(reply);
-  nodes_.list({}, reply);
+  nodes_.list({}, admin_name, reply);
   const std::set<std::string> idle = idle_nodes();
   for (proto::NodeRow& row : *reply.mutable_nodes()) row.set_is_idle(idle.contains(row.id()));
 }

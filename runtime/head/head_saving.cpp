@@ -30,6 +30,7 @@ void save(const NodeRecord& node, proto::SavedNode& row) {
   join.set_name(node.name);
   join.set_address(node.address);
   join.set_identity(node.identity);
+  join.set_admin_only(node.admin_only);
   *join.mutable_total() = to_proto(node.total);
   *join.mutable_labels() = to_proto(node.labels);
   *join.mutable_store() = node.store;

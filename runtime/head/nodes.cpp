@@ -35,11 +35,45 @@ bool is_asked_for(const proto::Placement& placement, const NodeRecord& record) {
          });
 }
 
+bool serves(const proto::Placement& placement, const NodeRecord& record) {
+  return !placement.needs_confinement() || record.admin_only.empty();
+}
+
 bool suits(const proto::Placement& placement, const NodeRecord& record) {
-  return is_asked_for(placement, record) && can_run(record.platform, placement.needs());
+  return is_asked_for(placement, record) && serves(placement, record) &&
+         can_run(record.platform, placement.needs());
+}
+
+void list_variables(const NodeRecord& node, const proto::ListNodes& question, std::string_view user,
+                    proto::NodeRow& row) {
+  const auto find = [&node](const std::string& name) -> const std::string* {
+    for (const Variables* layer : {&node.environment.own, &node.withheld}) {
+      if (const auto variable = layer->find(name); variable != layer->end())
+        return &variable->second;
+    }
+    return nullptr;
+  };
+  const Variables& declared = node.environment.declared;
+  Variables asked = question.declared() ? declared : Variables();
+  for (const std::string& name : question.variables()) {
+    const std::string* const own = find(name);
+    if (declared.contains(name)) {
+      asked[name] = declared.at(name);
+    } else if (own != nullptr && (user == admin_name || is_public_variable(name))) {
+      asked[name] = *own;
+    } else if (own != nullptr) {
+      row.add_undeclared(name);
+    }
+  }
+  *row.mutable_variables() = to_proto(asked);
 }
 
 }  // namespace
+
+NodeEnvironment NodeRecord::environment_of(std::string_view user) const {
+  if (user == admin_name) return environment;
+  return {environment.name, public_variables(environment.own), environment.declared};
+}
 
 std::string list_names(const std::vector<std::string>& names) {
   constexpr std::size_t most = 4;
@@ -106,7 +140,9 @@ NodeRecord& Nodes::add(std::string id, const std::string& name, PeerId peer,
                                          .own = from_proto(join.variables()),
                                          .declared = from_proto(join.declared())},
                          .store = join.store(),
-                         .platform = join.platform()};
+                         .platform = join.platform(),
+                         .withheld = from_proto(join.withheld()),
+                         .admin_only = join.admin_only()};
 }
 
 const NodeRecord& Nodes::recover(const proto::SavedNode& saved, PeerId peer) {
@@ -124,6 +160,7 @@ void Nodes::on_back(PoolId node, const proto::Join& join) {
   record.is_away = record.is_from_journal = false;
   record.environment.own = from_proto(join.variables());
   record.environment.declared = from_proto(join.declared());
+  record.withheld = from_proto(join.withheld());
 }
 
 const NodeRecord* Nodes::replaced_by(const proto::Join& join) const {
@@ -188,7 +225,9 @@ std::string Nodes::describe_unfit(const proto::Placement& placement) const {
   std::map<std::string, std::vector<std::string>> by_fault;
   for (const auto& [pool, record] : nodes_) {
     if (!is_asked_for(placement, record)) continue;
-    if (!can_run(record.platform, placement.needs())) {
+    if (!serves(placement, record)) {
+      by_fault[record.admin_only].push_back(record.name);
+    } else if (!can_run(record.platform, placement.needs())) {
       by_fault[describe_mismatch(record.platform, placement.needs())].push_back(record.name);
     } else if (!record.fault.empty()) {
       by_fault[record.fault].push_back(record.name);
@@ -252,7 +291,8 @@ bool Nodes::is_lost(const proto::Placement& placement) const {
          });
 }
 
-void Nodes::list(const proto::ListNodes& question, proto::Reply& reply) const {
+void Nodes::list(const proto::ListNodes& question, std::string_view user,
+                 proto::Reply& reply) const {
   for (const auto& [pool, record] : nodes_) {
     proto::NodeRow& row = *reply.add_nodes();
     row.set_id(record.id);
@@ -265,15 +305,8 @@ void Nodes::list(const proto::ListNodes& question, proto::Reply& reply) const {
     if (record.alive) *row.mutable_available() = to_proto(ledger_.available(pool));
     *row.mutable_labels() = to_proto(record.labels);
     *row.mutable_store() = record.store;
-    const NodeEnvironment& environment = record.environment;
-    Variables asked = question.declared() ? environment.declared : Variables();
-    for (const std::string& name : question.variables()) {
-      for (const Variables* layer : {&environment.declared, &environment.own}) {
-        if (const auto variable = layer->find(name); variable != layer->end())
-          asked.insert(*variable);
-      }
-    }
-    *row.mutable_variables() = to_proto(asked);
+    row.set_admin_only(record.admin_only);
+    list_variables(record, question, user, row);
     auto& rows = *reply.mutable_nodes();
     if (record.is_home)
       std::rotate(rows.pointer_begin(), rows.pointer_end() - 1, rows.pointer_end());

@@ -37,6 +37,11 @@ struct NodeRecord {
   NodeEnvironment environment;
   proto::Endpoint store;
   proto::Platform platform;
+  Variables withheld{};      ///< As in proto::Join.
+  std::string admin_only{};  ///< Likewise.
+
+  /// As the workers of `user` get it.
+  [[nodiscard]] NodeEnvironment environment_of(std::string_view user) const;
 };
 
 /// The nodes that have joined, in that order. A lost one stays until another takes its name.
@@ -73,13 +78,13 @@ class Nodes {
   /// Why no live node could hold this even when idle; nothing where one could.
   [[nodiscard]] std::optional<std::string> why_never(const Amounts& amounts,
                                                      const proto::Placement& placement) const;
-  /// Names the live nodes that `placement` would allow but for their platforms or faults, and says
-  /// what is wrong with them. Empty where there are none.
+  /// Names the live nodes that `placement` would allow but for their platforms, faults or users,
+  /// and says what is wrong with them. Empty where there are none.
   [[nodiscard]] std::string describe_unfit(const proto::Placement& placement) const;
   /// Whether `placement` names a lost node by its id, which no other node will have.
   [[nodiscard]] bool is_lost(const proto::Placement& placement) const;
-  /// The head's own comes first.
-  void list(const proto::ListNodes& question, proto::Reply& reply) const;
+  /// The head's own comes first. They have only the variables that `user` may read.
+  void list(const proto::ListNodes& question, std::string_view user, proto::Reply& reply) const;
 
  private:
   NodeRecord& add(std::string id, const std::string& name, PeerId peer, const proto::Join& join);

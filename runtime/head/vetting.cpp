@@ -44,6 +44,7 @@ Want Placer::vet(Tenant tenant, const proto::Demand& demand, const ScopeRecord& 
             .label = demand.label(),
             .scope = scope.id,
             .program = scope.program};
+  want.placement.set_needs_confinement(scope.user != admin_name);
   if (!is_valid(want.amounts)) {
     throw refusal(ErrorCode::invalid_argument, "its resources are out of range");
   }

@@ -109,12 +109,12 @@ void Workers::ask_hook(const WorkerRecord& worker, proto::StartWorker order) {
   const NodeRecord& node = nodes_.at(worker.node);
   proto::Launch launch;
   static_cast<void>(parse(order.launch(), launch));  // The node refuses one that cannot be read.
-  outbox_.add(
-      RunHook{worker.id,
-              {.user = worker.user,
-               .name_space = launch.name_space().empty() ? "default" : launch.name_space(),
-               .node = node.name,
-               .variables = compose(layers_of(node.environment, launch.environment(), order))}});
+  outbox_.add(RunHook{worker.id,
+                      {.user = worker.user,
+                       .name_space = launch.name_space().empty() ? "default" : launch.name_space(),
+                       .node = node.name,
+                       .variables = compose(layers_of(node.environment_of(worker.user),
+                                                      launch.environment(), order))}});
   awaiting_hook_[worker.id] = std::move(order);
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <tuned/env.hpp>
 #include <tuned/error.hpp>
+#include <vector>
 
 #include "net/address.hpp"
 #include "net/link.hpp"
@@ -14,6 +15,12 @@
 #include "runtime/proto/amounts.hpp"
 
 namespace tuned::runtime {
+
+/// Opened to confined workers, with all beneath it, whatever its mode says.
+struct AllowedPath {
+  std::filesystem::path path;
+  bool is_writable = false;
+};
 
 struct NodeOptions {
   net::Endpoint head;
@@ -34,7 +41,7 @@ struct NodeOptions {
   std::uint64_t user_descriptors = 0;
   std::uint64_t user_workers = 0;
   Variables labels;
-  Variables environment;  ///< What its workers start from.
+  Variables environment;  ///< What the admin's workers start from. Others get a part of it.
   Variables declared;
   bool is_heads = false;  ///< It is in the head's process, so neither outlasts the other.
   std::string identity;   ///< As in proto::Join.
@@ -47,6 +54,12 @@ struct NodeOptions {
   /// Whether each user's workers, but the admin's, get a Unix id of their own. Needs root.
   bool separates_users = false;
   std::optional<IdRange> user_ids{};  ///< None: it chooses them.
+  /// Whether each user's workers, but the admin's, are confined under the node's own id.
+  bool confines_users = false;
+  std::vector<AllowedPath> allowed_paths{};
+  std::filesystem::path ticket{};  ///< The file that `keys` are from, if there is one.
+  std::string admin_only{};        ///< As in proto::Join.
+  Variables withheld{};            ///< Likewise.
 
   /// Where its store and its workers listen: HOST:0, or empty for no TCP.
   [[nodiscard]] std::string listen() const {

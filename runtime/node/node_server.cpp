@@ -46,6 +46,7 @@ struct NodeParts {
   StateFolder state;
   net::Loop* loop = nullptr;
   std::optional<UserFolders> folders;
+  std::unique_ptr<Confinements> confinements;
   std::optional<Spawner> spawner;
   std::optional<StoreServer> store;
   std::optional<UserBounds> bounds;
@@ -53,6 +54,12 @@ struct NodeParts {
   std::promise<void> joined;
   std::function<void()> on_drained;
 };
+
+Leftovers leftovers_of(const NodeParts& parts) {
+  Leftovers leftovers = claim_leftovers(parts.state);
+  if (parts.confinements) leftovers.folders.push_back(parts.confinements->shared_memory());
+  return leftovers;
+}
 
 class NodeActor final : public caf::event_based_actor {
  public:
@@ -312,6 +319,8 @@ class NodeActor final : public caf::event_based_actor {
     *join.mutable_total() = to_proto(options.total);
     *join.mutable_labels() = to_proto(options.labels);
     *join.mutable_variables() = to_proto(options.environment);
+    *join.mutable_withheld() = to_proto(options.withheld);
+    join.set_admin_only(options.admin_only);
     *join.mutable_declared() = to_proto(options.declared);
     *join.mutable_platform() = own_platform();
     *join.mutable_store() = to_proto(store_.endpoint());
@@ -468,7 +477,15 @@ NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) 
   const StateFolder folder = choose_state_folder(options);
   const bool is_temporary = folder.is_temporary;
   options.state = folder.path;
-  parts.folders.emplace(folder, std::move(ids));
+  parts.folders.emplace(folder, std::move(ids), options.head.public_key);
+  try {
+    if (options.confines_users) {
+      parts.confinements = std::make_unique<Confinements>(options, *parts.folders);
+    }
+  } catch (const Error&) {
+    if (is_temporary) ::rmdir(folder.path.c_str());
+    throw;
+  }
   if (options.object_memory_bytes == 0) {
     options.object_memory_bytes =
         static_cast<std::uint64_t>(options.total.memory_bytes) / object_share_of_memory;
@@ -481,7 +498,7 @@ NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) 
   state.thread.call([&] {
     const NodeOptions& own = parts.options;
     try {
-      parts.spawner.emplace(*parts.loop, claim_leftovers(folder));
+      parts.spawner.emplace(*parts.loop, leftovers_of(parts));
       parts.store.emplace(
           StoreServer::Options{.state = own.state,
                                .memory_bytes = own.object_memory_bytes,
@@ -504,7 +521,7 @@ NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) 
     parts.bounds.emplace(own, *parts.store, [&state](const std::string& worker) {
       caf::anon_send(state.node, caf::delete_atom::value, worker);
     });
-    parts.preparer.emplace(own, *parts.store, *parts.folders);
+    parts.preparer.emplace(own, *parts.store, *parts.folders, parts.confinements.get());
     state.node = state.thread.system().spawn<NodeActor>(&parts);
   });
   while (joined.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {

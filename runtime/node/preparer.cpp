@@ -1,5 +1,6 @@
 #include "runtime/node/preparer.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <thread>
@@ -32,14 +33,18 @@ std::uint64_t copied_bytes(const proto::Launch& launch) {
 }  // namespace
 
 Variables Preparer::environment(const proto::StartWorker& order, const proto::Launch& launch,
-                                bool has_own_id) const {
+                                bool has_own_home) const {
   NodeEnvironment node{
       .name = options_.name, .own = options_.environment, .declared = options_.declared};
-  if (has_own_id) folders_.adapt(node.own, order.identity().user());
+  if (order.identity().user_number() != 0) node.own = public_variables(node.own);
+  if (has_own_home) folders_.adapt(node.own, order.identity().user());
   return compose(layers_of(node, launch.environment(), order));
 }
 
 Prepared Preparer::recall(const proto::StartWorker& order, const proto::Launch& launch) {
+  if (!options_.admin_only.empty() && order.identity().user_number() != 0) {
+    throw Error(ErrorCode::invalid_argument, options_.admin_only + '.');
+  }
   const fs::path folder = folder_of(launch.code(), folders_.code(order.identity().user()));
   store::CacheLimit& limit = store_.cache_limit();
   limit.pin(order.identity().scope(), {&folder, 1});
@@ -47,6 +52,13 @@ Prepared Preparer::recall(const proto::StartWorker& order, const proto::Launch& 
   Prepared prepared{
       .program_key = order.program_key() + ' ' + std::to_string(limit.edition(folder)),
       .memory_bytes = static_cast<std::uint64_t>(order.memory_bytes())};
+  if (is_confined(order.identity())) {
+    // Its fork server has this very folder mounted, and sees the host as the scope first found it.
+    const fs::path scope = store_.scope_folder(order.identity().user(), order.identity().scope());
+    struct stat status {};
+    ::stat(scope.c_str(), &status);
+    prepared.program_key += ' ' + order.identity().scope() + ' ' + std::to_string(status.st_ino);
+  }
   const std::lock_guard lock(mutex_);
   const auto known = programs_.find(prepared.program_key);
   if (known != programs_.end()) prepared.program = known->second;
@@ -97,21 +109,24 @@ Prepared Preparer::prepare(proto::StartWorker& order, proto::Launch launch, Prep
   };
   const std::optional<Account> account = folders_.open(identity.user(), identity.user_number());
   store_.pin_files(identity.user(), identity.scope(), launch.files());
+  const fs::path scope_folder = store_.scope_folder(identity.user(), identity.scope());
   if (!prepared.program) {
+    const bool has_own_home = account || is_confined(identity);
     store_.pin_files(identity.user(), identity.scope(), launch.code().files());
-    Program program = install(launch.code(), environment(order, launch, account.has_value()),
+    Program program = install(launch.code(), environment(order, launch, has_own_home),
                               folders_.code(identity.user()), fetch);
     program.missing_folders =
         link_library_folders(launch, program.loader_folder, identity.user_number() == 0);
     store_.cache_limit().on_stored(program.loader_folder);
     program.account = account;
     program.user = identity.user();
+    if (is_confined(identity))
+      program.confinement = confinements_->make(program.user, scope_folder);
     prepared.program = std::make_shared<const Program>(std::move(program));
     const std::lock_guard lock(mutex_);
     if (programs_.size() >= max_remembered_programs) programs_.clear();
     programs_[prepared.program_key] = prepared.program;
   }
-  const fs::path scope_folder = store_.scope_folder(identity.user(), identity.scope());
   const fs::path folder = scope_folder / ("worker-" + identity.id());
   // Without files this is the node's own thread, which must not wait for a user to be measured.
   std::optional<store::DiskQuota::Room> copies;
@@ -180,7 +195,10 @@ void Preparer::forget(const std::string& user) {
       const std::lock_guard lock(mutex_);
       std::erase_if(programs_, [&user](const auto& entry) { return entry.second->user == user; });
     }
-    const auto remove = [this, user, id = folders_.id_of(user)] { folders_.remove(user, id); };
+    const auto remove = [this, user, id = folders_.id_of(user)] {
+      folders_.remove(user, id);
+      if (confinements_ != nullptr) confinements_->forget(user);
+    };
     remove();
     thread_.loop().after(time_to_die, remove);
   };

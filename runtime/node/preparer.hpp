@@ -7,6 +7,7 @@
 #include <mutex>
 #include <variant>
 
+#include "runtime/node/confinements.hpp"
 #include "runtime/node/node_options.hpp"
 #include "runtime/node/user_folders.hpp"
 #include "runtime/process/spawner.hpp"
@@ -42,9 +43,10 @@ class Preparer {
  public:
   using Done = std::function<void(std::variant<Prepared, Error>)>;
 
-  /// All three must outlive it.
-  Preparer(const NodeOptions& options, StoreServer& store, UserFolders& folders)
-      : options_(options), store_(store), folders_(folders) {}
+  /// All must outlive it. `confinements` is null where the node confines nobody.
+  Preparer(const NodeOptions& options, StoreServer& store, UserFolders& folders,
+           Confinements* confinements)
+      : options_(options), store_(store), folders_(folders), confinements_(confinements) {}
   Preparer(const Preparer&) = delete;
   Preparer& operator=(const Preparer&) = delete;
   /// Waits for what is under way, and drops the rest.
@@ -70,11 +72,15 @@ class Preparer {
   [[nodiscard]] std::filesystem::path fetch_file(const std::string& user, const proto::File& file,
                                                  const net::Endpoint& origin);
   [[nodiscard]] Variables environment(const proto::StartWorker& order, const proto::Launch& launch,
-                                      bool has_own_id) const;
+                                      bool has_own_home) const;
+  [[nodiscard]] bool is_confined(const proto::WorkerIdentity& worker) const {
+    return confinements_ != nullptr && worker.user_number() != 0;
+  }
 
   const NodeOptions& options_;
   StoreServer& store_;
   UserFolders& folders_;
+  Confinements* confinements_;
   std::mutex mutex_;
   std::optional<net::Endpoint> home_;
   std::map<std::string, std::shared_ptr<const Program>> programs_;

@@ -89,8 +89,11 @@ StateFolder temporary_for_users() {
 
 StateFolder choose_state_folder(const NodeOptions& options) try {
   if (!options.separates_users) {
-    if (!options.state.empty()) return {.path = fs::absolute(options.state)};
-    return {.path = make_temporary_folder(temporary_parent()), .is_temporary = true};
+    const bool is_temporary = options.state.empty();
+    const fs::path path = is_temporary ? make_temporary_folder(temporary_parent()) : options.state;
+    // A link on the way may lie where a confined worker cannot see it.
+    return {.path = options.confines_users ? fs::canonical(path) : fs::absolute(path),
+            .is_temporary = is_temporary};
   }
   if (options.state.empty()) return temporary_for_users();
 

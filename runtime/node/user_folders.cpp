@@ -8,6 +8,7 @@
 #include "runtime/process/entries.hpp"
 #include "runtime/process/remove_tree.hpp"
 #include "runtime/store/disk.hpp"
+#include "runtime/store/hash.hpp"
 #include "runtime/store/names.hpp"
 
 namespace tuned::runtime {
@@ -20,6 +21,7 @@ constexpr const char* homes_name = "user-homes";
 constexpr std::array kinds{"code", "scopes", homes_name};
 constexpr mode_t only_owner = S_IRWXU;
 constexpr mode_t open_to_group = only_owner | S_IXGRP;
+constexpr auto unchanged = static_cast<uid_t>(-1);
 
 /// Whatever the umask, and whatever an earlier run left.
 void make_folder(const fs::path& folder, mode_t mode, uid_t owner, gid_t group) {
@@ -70,10 +72,20 @@ Account UserFolders::open_for(const std::string& user, uid_t id) const {
 void UserFolders::close(const std::string& user, std::uint32_t number) const {
   store::check_name(user, "user");
   if (number != 0) store::make_private_folder(state_.path / homes_name / user);
-  if (!ids_) return;
+  if (number != 0 && !ids_) claim_home(user);
   for (const char* kind : {"code", "scopes"}) {
-    make_folder(state_.path / kind / user, only_owner, 0, 0);
+    make_folder(state_.path / kind / user, only_owner, ids_ ? 0 : unchanged, ids_ ? 0 : unchanged);
   }
+}
+
+/// The home may be from another cluster, in which this name was someone else's.
+void UserFolders::claim_home(const std::string& user) const {
+  remove_tree(AT_FDCWD, temporary(user).c_str());
+  const fs::path mark = home(user).parent_path() / ("of-" + hash_bytes(cluster_));
+  if (fs::exists(mark)) return;
+  remove_tree(AT_FDCWD, mark.parent_path().c_str());
+  store::make_private_folder(mark.parent_path());
+  store::make_private_folder(mark);
 }
 
 std::set<std::string> UserFolders::present() const {
@@ -104,25 +116,32 @@ void UserFolders::remove(const std::string& user, std::optional<uid_t> id) {
 
 fs::path UserFolders::code(const std::string& user) const { return state_.path / "code" / user; }
 
+fs::path UserFolders::home(const std::string& user) const {
+  return state_.path / homes_name / user / "home";
+}
+
+fs::path UserFolders::temporary(const std::string& user) const {
+  return state_.path / homes_name / user / "tmp";
+}
+
 void UserFolders::adapt(Variables& node, const std::string& user) const {
   const std::string name = user.substr(0, user.rfind('-'));
-  const fs::path home = state_.path / homes_name / user / "home";
-  const fs::path temporary = home.parent_path() / "tmp";
   const Variables own{{"USER", name},
                       {"USERNAME", name},
                       {"LOGNAME", name},
-                      {"TMPDIR", temporary},
-                      {"TMP", temporary},
-                      {"TEMP", temporary},
-                      {"XDG_RUNTIME_DIR", temporary},
-                      {"XDG_CACHE_HOME", home / ".cache"},
-                      {"XDG_CONFIG_HOME", home / ".config"},
-                      {"XDG_DATA_HOME", home / ".local/share"},
-                      {"XDG_STATE_HOME", home / ".local/state"}};
+                      {"TMPDIR", temporary(user)},
+                      {"TMP", temporary(user)},
+                      {"TEMP", temporary(user)},
+                      {"XDG_RUNTIME_DIR", temporary(user)},
+                      {"XDG_CACHE_HOME", home(user) / ".cache"},
+                      {"XDG_CONFIG_HOME", home(user) / ".config"},
+                      {"XDG_DATA_HOME", home(user) / ".local/share"},
+                      {"XDG_STATE_HOME", home(user) / ".local/state"}};
   for (const auto& [variable, value] : own) {
     if (node.contains(variable)) node[variable] = value;
   }
-  node["HOME"] = home;  // Programs cannot look it up, since the id has no account.
+  node["HOME"] = home(user);  // Programs would look up none, or that of the node's owner.
+  if (!ids_) node["TMPDIR"] = temporary(user);  // A confined worker's /tmp is in memory.
 }
 
 }  // namespace tuned::runtime

@@ -19,9 +19,9 @@ namespace tuned::runtime {
 /// directly. For any thread.
 class UserFolders {
  public:
-  /// Without `ids`, all workers are the node's Unix user.
-  UserFolders(StateFolder state, std::optional<UserIds> ids)
-      : state_(std::move(state)), ids_(std::move(ids)) {}
+  /// Without `ids`, all workers are the node's Unix user. `cluster` is the head's public key.
+  UserFolders(StateFolder state, std::optional<UserIds> ids, std::string cluster)
+      : state_(std::move(state)), ids_(std::move(ids)), cluster_(std::move(cluster)) {}
 
   /// Makes the folders, unless it has. Gives none where the user's workers keep the node's own id.
   /// Throws Error.
@@ -37,14 +37,18 @@ class UserFolders {
   void remove(const std::string& user, std::optional<uid_t> id);
 
   [[nodiscard]] std::filesystem::path code(const std::string& user) const;
-  /// Points the variables that describe root's login at `user`'s own name and folders.
+  [[nodiscard]] std::filesystem::path home(const std::string& user) const;
+  [[nodiscard]] std::filesystem::path temporary(const std::string& user) const;
+  /// Points the variables that describe the node's login at `user`'s own name and folders.
   void adapt(Variables& node, const std::string& user) const;
 
  private:
   [[nodiscard]] Account open_for(const std::string& user, uid_t id) const;
+  void claim_home(const std::string& user) const;
 
   StateFolder state_;
   std::optional<UserIds> ids_;
+  std::string cluster_;
   std::mutex mutex_;
   std::map<std::string, Account> accounts_;
 };

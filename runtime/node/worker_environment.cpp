@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <set>
 #include <sstream>
@@ -15,6 +16,25 @@ namespace tuned::runtime {
 namespace {
 
 constexpr const char* threads_variable = "OMP_NUM_THREADS";
+
+/// By whole names, since a site's own may start like any of them. SLURM_JWT is a password.
+constexpr auto public_names = std::to_array<std::string_view>(
+    {// The host and the login, where a user's own folders take the place of the owner's.
+     "HOST", "HOSTNAME", "HOSTTYPE", "MACHTYPE", "OSTYPE", "SHELL", "TERM", "TZ", "HOME", "USER",
+     "USERNAME", "LOGNAME", "TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR", "XDG_CACHE_HOME",
+     "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "LANG", "LANGUAGE", "LC_ALL",
+     "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME",
+     // Its devices.
+     offered_gpus_variable, gpu_variable, "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES",
+     "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL",
+     // Its Slurm job.
+     "SLURM_CLUSTER_NAME", "SLURM_CPUS_ON_NODE", "SLURM_GPUS_ON_NODE", "SLURM_JOB_ID",
+     "SLURM_JOB_NODELIST", "SLURM_JOB_PARTITION", "SLURM_MEM_PER_NODE", "SLURMD_NODENAME",
+     // Search paths.
+     "PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH",
+     "CMAKE_PREFIX_PATH", "PKG_CONFIG_PATH", "MANPATH", "MODULEPATH", "XDG_DATA_DIRS", "PYTHONPATH",
+     "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH", "ROCM_PATH",
+     "CLASSPATH", "JAVA_HOME", "PERL5LIB", "R_LIBS"});
 
 bool is_ours(const std::string& name) { return name.starts_with("TUNED_"); }
 
@@ -57,6 +77,16 @@ Variables visible_variables(const Variables& node, const std::vector<std::string
     return is_ours(variable.first) || matches(variable.first, hide_patterns);
   });
   return visible;
+}
+
+bool is_public_variable(std::string_view name) {
+  return std::ranges::find(public_names, name) != public_names.end();
+}
+
+Variables public_variables(const Variables& node) {
+  Variables kept = node;
+  std::erase_if(kept, [](const auto& variable) { return !is_public_variable(variable.first); });
+  return kept;
 }
 
 std::vector<std::string> default_hidden() {

@@ -19,6 +19,11 @@ inline constexpr const char* offered_gpus_variable = "TUNED_NODE_GPUS";
 [[nodiscard]] Variables visible_variables(const Variables& node,
                                           const std::vector<std::string>& hide_patterns);
 
+/// Whether users other than the admin get it of a node's own: it describes the host, or is a search
+/// path.
+[[nodiscard]] bool is_public_variable(std::string_view name);
+[[nodiscard]] Variables public_variables(const Variables& node);
+
 /// Patterns for the names that usually hold secrets, in either case.
 [[nodiscard]] std::vector<std::string> default_hidden();
 
@@ -40,7 +45,7 @@ struct EnvironmentLayers {
 /// A node's part in it.
 struct NodeEnvironment {
   std::string name;
-  Variables own;  ///< Less what it hides.
+  Variables own;  ///< Those that workers start from.
   Variables declared;
 };
 

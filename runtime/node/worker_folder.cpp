@@ -26,8 +26,10 @@ void place_file(const fs::path& cached, const proto::File& file, const fs::path&
   const fs::path original = originals_of(folder) / name;
   fs::create_directories(original.parent_path());
   std::error_code refused;
-  fs::create_hard_link(cached, original, refused);
-  if (refused) {
+  // A worker with the node's id could write through a link, so only its user's cache gets one.
+  const bool is_the_hosts = cached.stem() != file.hash();
+  if (!is_the_hosts) fs::create_hard_link(cached, original, refused);
+  if (is_the_hosts || refused) {
     fs::copy_file(cached, original);
     fs::last_write_time(original, fs::last_write_time(cached));  // With its seal, whole or broken.
   }
@@ -60,21 +62,27 @@ void open_to_reading(const fs::path& originals) {
   }
 }
 
-/// The owner's other workers could turn any name in the scope's folder into a link. So root works
-/// where they cannot enter, and then only renames, which follows no link.
-void fill_for(uid_t owner, const fs::path& folder, const fs::path& draft,
-              const proto::Launch& launch, const FetchFile& fetch) {
-  const fs::path files = draft / "files";
-  store::make_private_folder(draft);
-  fill(files, launch, fetch, owner);
+void give_all(const fs::path& files, uid_t owner) {
   for (const fs::path& path : fs::recursive_directory_iterator(files)) {
     // One with a second name is the cache's own, and stays root's.
     if (fs::is_directory(path) || fs::hard_link_count(path) == 1) give(path, owner);
   }
   give(files, owner);
-  give(folder.parent_path(), owner);
+}
+
+/// The user's other workers could turn any name in the scope's folder into a link. So the node
+/// works where they cannot enter, and then only renames, which follows no link.
+void fill_for(std::optional<uid_t> owner, const fs::path& folder, const fs::path& draft,
+              const proto::Launch& launch, const FetchFile& fetch) {
+  const fs::path files = draft / "files";
+  store::make_private_folder(draft);
+  fill(files, launch, fetch, owner.value_or(::geteuid()));
+  if (owner) {
+    give_all(files, *owner);
+    give(folder.parent_path(), *owner);
+  }
   if (!launch.files().empty()) {
-    open_to_reading(originals_of(files));
+    if (owner) open_to_reading(originals_of(files));
     fs::rename(originals_of(files), originals_of(folder));
   }
   fs::rename(files, folder);
@@ -84,10 +92,10 @@ void fill_for(uid_t owner, const fs::path& folder, const fs::path& draft,
 
 void make_worker_folder(const fs::path& folder, const proto::Launch& launch, const FetchFile& fetch,
                         std::optional<uid_t> owner) {
-  if (!owner) return fill(folder, launch, fetch, ::geteuid());
+  if (!owner && launch.files().empty()) return fill(folder, launch, fetch, ::geteuid());
   const fs::path draft = (folder.parent_path().parent_path() / ".") += folder.filename();
   try {
-    fill_for(*owner, folder, draft, launch, fetch);
+    fill_for(owner, folder, draft, launch, fetch);
   } catch (...) {
     remove_tree(AT_FDCWD, draft.c_str());
     throw;

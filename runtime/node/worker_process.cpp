@@ -166,7 +166,7 @@ void WorkerProcess::on_frame(std::string_view bytes) {
   proto::ToHead ready;
   proto::WorkerPlace& place = *ready.mutable_worker_ready();
   place.set_id(id_);
-  place.set_pid(message.pid());
+  place.set_pid(spawner_.id_on_host(process_).value_or(message.pid()));
   place.set_scope_folder(scope_folder_);
   *place.mutable_endpoint() = message.ready();
   if (options_.tcp_only) place.mutable_endpoint()->clear_local_name();

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <ctime>
 #include <tuple>
+#include <utility>
 
 #include "runtime/process/entries.hpp"
+#include "runtime/process/path_rule.hpp"
 #include "runtime/process/process_tree.hpp"
 #include "runtime/store/disk_space.hpp"
 #include "runtime/store/folder_walk.hpp"
@@ -36,14 +38,20 @@ timespec file_time_now() {
   return time;
 }
 
+/// The file that a link in /proc stands for, as the host names it.
+fs::path target_of(const fs::path& link) {
+  std::error_code gone;
+  const std::string target = fs::read_symlink(link, gone);
+  const std::string moved = std::string(moved_folders) + '/';
+  return target.starts_with(moved) ? target.substr(moved.size() - 1) : target;
+}
+
 /// Adds where the worker and its descendants work, and what they have open to write.
 void add_places(Writer& writer, pid_t pid, const fs::path& state) {
   std::set<ino_t> unnamed;
   for (const TreeMember& member : tree_of(pid)) {
     const fs::path process = "/proc/" + std::to_string(member.pid);
-    std::error_code gone;
-    const fs::path inside =
-        fs::read_symlink(process / "cwd", gone).lexically_relative(writer.scope_folder);
+    const fs::path inside = target_of(process / "cwd").lexically_relative(writer.scope_folder);
     if (!inside.empty() && *inside.begin() != "." && *inside.begin() != "..") {
       writer.places.push_back(writer.scope_folder / *inside.begin());
     }
@@ -51,7 +59,7 @@ void add_places(Writer& writer, pid_t pid, const fs::path& state) {
       struct stat link {};
       struct stat file {};
       // By its name first, since a look at a file on a network file system may hang.
-      fs::path name = fs::read_symlink(fd, gone);
+      fs::path name = target_of(fd);
       if (!name.native().starts_with(state.native()) || ::lstat(fd.c_str(), &link) != 0 ||
           (link.st_mode & S_IWUSR) == 0 || ::stat(fd.c_str(), &file) != 0) {
         continue;

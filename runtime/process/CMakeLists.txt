@@ -8,7 +8,9 @@ add_library(tuned_entry STATIC wrap_main.cpp)
 tuned_own_target(tuned_entry)
 
 # These programs start often, so they load no library that they can do without.
-add_executable(tuned_launcher launcher.cpp children.cpp packet.cpp privileges.cpp remove_tree.cpp)
+add_executable(tuned_launcher
+  launcher.cpp children.cpp confine.cpp landlock.cpp mount_view.cpp packet.cpp privileges.cpp
+  remove_tree.cpp)
 target_compile_options(tuned_launcher PRIVATE -fno-exceptions)
 target_link_options(tuned_launcher PRIVATE LINKER:--as-needed)
 

@@ -87,17 +87,20 @@ Children::~Children() {
   if (table_ != nullptr) ::munmap(table_, max_children * sizeof(Child));
 }
 
-pid_t Children::fork(std::uint64_t id) {
+pid_t Children::fork(std::uint64_t id, int namespaces) {
   if (table_ == nullptr || !signals_ || count_ == max_children) {
     errno = ENOMEM;
     return -1;
   }
   const pid_t parent = ::getpid();
-  const pid_t pid = ::fork();
+  const pid_t pid =
+      namespaces == 0 ? ::fork()
+                      : static_cast<pid_t>(::syscall(SYS_clone, namespaces | SIGCHLD, 0, 0, 0, 0));
   if (pid > 0) table_[count_++] = {pid, id};
   if (pid == 0) {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (::getppid() != parent) ::_exit(1);
+    // From a new PID namespace the parent cannot be seen.
+    if (::getppid() != parent && ::getppid() != 0) ::_exit(1);
     ::setsid();
   }
   return pid;

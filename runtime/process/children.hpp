@@ -31,7 +31,8 @@ class Children {
   ~Children();
 
   /// As fork(). The child has a session of its own, and is killed when this process ends.
-  [[nodiscard]] pid_t fork(std::uint64_t id);
+  /// With `namespaces`, which are flags of clone(), it must soon execute a program or exit.
+  [[nodiscard]] pid_t fork(std::uint64_t id, int namespaces = 0);
   void kill(std::uint64_t id);
 
   /// Readable when a child has ended.

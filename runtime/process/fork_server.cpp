@@ -83,9 +83,9 @@ class ForkServer {
     const bool can_start = order.fds.back() && ::access(order.text.data(), X_OK) == 0;
     const pid_t pid = can_start ? children_.fork(order.packet.id) : -1;
     if (pid < 0) tell({Packet::Kind::not_started, errno, order.packet.id});
-    if (pid > 0 && order.packet.value == 1) tell({Packet::Kind::started, pid, order.packet.id});
     if (pid != 0) return Side::server;
 
+    if (order.packet.value == 1) tell({Packet::Kind::started, 0, order.packet.id});
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     ::dup2(order.fds[0].get(), node_fd);
     ::dup2(order.fds[1].get(), STDOUT_FILENO);

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
@@ -17,6 +18,7 @@
 #include <string_view>
 
 #include "runtime/process/children.hpp"
+#include "runtime/process/confine.hpp"
 #include "runtime/process/packet.hpp"
 #include "runtime/process/privileges.hpp"
 #include "runtime/process/remove_tree.hpp"
@@ -68,6 +70,39 @@ char** read_command(int fd) {
   return words;
 }
 
+unsigned to_id(const char* word) { return static_cast<unsigned>(std::strtoul(word, nullptr, 10)); }
+
+void confine_or_give_up(const ConfinementWords& words) {
+  const char* const step = confine(words);
+  if (step == nullptr) return;
+  ::dprintf(STDERR_FILENO, "it cannot %s: %s", step, std::strerror(errno));
+  ::_exit(127);
+}
+
+/// Acts on the confinement at the front of `words`, and gives the rest.
+char** take_confinement(char** words) {
+  if (**words == '\0') return words + 1;
+  char** const rules = words + 3;
+  char** end = rules;
+  while (**end != '\0') ++end;
+  confine_or_give_up({to_id(words[0]), to_id(words[1]), words[2], {rules, end}});
+  return end + 1;
+}
+
+int try_confinement() {
+  const ConfinementWords words{.user = ::geteuid(), .group = ::getegid()};
+  Children children;
+  const pid_t child = children.fork(0, confining_namespaces);
+  if (child == 0) {
+    confine_or_give_up(words);
+    ::_exit(0);
+  }
+  if (child < 0)
+    ::dprintf(STDERR_FILENO, "it cannot make user namespaces: %s", std::strerror(errno));
+  int status = 0;
+  return child > 0 && ::waitpid(child, &status, 0) == child && status == 0 ? 0 : 1;
+}
+
 /// Acts on the account at the front of `words`, and gives the rest.
 char** take_account(char** words) {
   const char* id = *words++;
@@ -76,14 +111,15 @@ char** take_account(char** words) {
   char** const shown = words;
   while (**words != '\0') ++words;
   if (*closed != '\0' && !show_only(closed, {shown, words})) give_up("mount a view of", closed);
-  if (!become(static_cast<uid_t>(std::strtoul(id, nullptr, 10)))) give_up("become Unix user", id);
+  hide_others_processes();
+  if (!become(to_id(id))) give_up("become Unix user", id);
   return words + 1;
 }
 
 [[noreturn]] void execute_fork_server(const PacketFds& fds) {
   ::dup2(fds[0].get(), node_fd);
   ::dup2(fds[2].get(), STDERR_FILENO);
-  char** command = take_account(read_command(fds[1].get()));
+  char** command = take_confinement(take_account(read_command(fds[1].get())));
   const char* executable = command[0];
   if (::chdir(command[1]) != 0) give_up("enter", command[1]);
 
@@ -144,7 +180,8 @@ class Launcher {
       return true;
     }
     errno = EMFILE;
-    const pid_t pid = order.fds.back() ? children_.fork(order.packet.id) : -1;
+    const int namespaces = order.packet.value == 1 ? confining_namespaces : 0;
+    const pid_t pid = order.fds.back() ? children_.fork(order.packet.id, namespaces) : -1;
     if (pid == 0) execute_fork_server(order.fds);
     if (pid < 0) tell({Packet::Kind::not_started, errno, order.packet.id});
     return true;
@@ -166,6 +203,7 @@ int main(int argc, char** argv) {
   }
   close_inherited_files();
   reset_signal_actions();
+  if (std::string_view(argv[1]) == try_confinement_flag) return try_confinement();
   Launcher(static_cast<pid_t>(std::strtol(argv[1], nullptr, 10))).run();
   for (int word = 2; word < argc; ++word) remove_tree(AT_FDCWD, argv[word]);
   return 0;

@@ -73,6 +73,17 @@ net::Fd write_command(const Program& program) {
     for (const fs::path& folder : account->folders) add(folder);
   }
   add("");
+  if (const auto& confinement = program.confinement) {
+    add(std::to_string(::geteuid()));
+    add(std::to_string(::getegid()));
+    add(confinement->shared_memory);
+    for (const auto* rules : {confinement->public_paths.get(), &confinement->own_paths}) {
+      for (const PathRule& rule : *rules) {
+        add(std::string{static_cast<char>(rule.mount), static_cast<char>(rule.right)} + rule.path);
+      }
+    }
+  }
+  add("");
   add(fs::absolute(program.executable));
   add(program.loader_folder.empty() ? "/" : fs::absolute(program.loader_folder));
   add(std::to_string(program.loader.size()));
@@ -114,7 +125,7 @@ net::Fd LauncherProcess::start_fork_server(std::uint64_t id, const Program& prog
   net::Fd command = write_command(program);
   net::Fd errors = own_result(::memfd_create("tuned-loader-errors", MFD_CLOEXEC));
   net::Fd copy = own_result(::fcntl(errors.get(), F_DUPFD_CLOEXEC, 0));
-  queue_.send({.packet = {Packet::Kind::start, 0, id},
+  queue_.send({.packet = {Packet::Kind::start, program.confinement ? 1 : 0, id},
                .fds = {std::move(socket), std::move(command), std::move(copy)}});
   return errors;
 }

@@ -31,6 +31,8 @@ OrderQueue::OrderQueue(net::Loop& loop, std::function<void()> on_readable)
   socket_ = own_result(ends[0]);
   other_end_ = own_result(other_end_.release());
   ::fcntl(socket_.get(), F_SETFL, O_NONBLOCK);
+  const int wanted = 1;
+  ::setsockopt(socket_.get(), SOL_SOCKET, SO_PASSCRED, &wanted, sizeof wanted);
   watch(false);
 }
 

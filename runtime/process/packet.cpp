@@ -9,13 +9,27 @@ namespace tuned::runtime {
 namespace {
 
 struct alignas(cmsghdr) FdBuffer {
-  std::array<char, CMSG_SPACE(std::tuple_size_v<PacketFds> * sizeof(int))> bytes{};
+  std::array<char, CMSG_SPACE(sizeof(ucred)) + CMSG_SPACE(sizeof(PacketFds))> bytes{};
 };
 
+const cmsghdr* find_header(msghdr& message, int type) {
+  cmsghdr* header = CMSG_FIRSTHDR(&message);
+  while (header != nullptr && header->cmsg_type != type) header = CMSG_NXTHDR(&message, header);
+  return header;
+}
+
+/// As the receiver knows it, which has set SO_PASSCRED. A confined sender has another for itself.
+pid_t sender_of(msghdr& message) {
+  ucred sender{};
+  if (const cmsghdr* header = find_header(message, SCM_CREDENTIALS)) {
+    std::memcpy(&sender, CMSG_DATA(header), sizeof sender);
+  }
+  return sender.pid;
+}
+
 void take_fds(msghdr& message, PacketFds& fds) {
-  const cmsghdr* header = CMSG_FIRSTHDR(&message);
-  const bool has_fds = header != nullptr && header->cmsg_type == SCM_RIGHTS;
-  const std::size_t count = has_fds ? (header->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
+  const cmsghdr* header = find_header(message, SCM_RIGHTS);
+  const std::size_t count = header != nullptr ? (header->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
   std::size_t index = 0;
   for (auto& fd : fds) {
     int number = -1;
@@ -70,6 +84,7 @@ Arrival receive_packet(int socket, ReceivedPacket& received) {
   }
   take_fds(message, received.fds);
   if (static_cast<std::size_t>(size) < sizeof(Packet)) return Arrival::closed;
+  if (received.packet.kind == Packet::Kind::started) received.packet.value = sender_of(message);
   *(received.text.data() + (static_cast<std::size_t>(size) - sizeof(Packet))) = '\0';
   return Arrival::packet;
 }

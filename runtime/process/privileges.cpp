@@ -58,6 +58,14 @@ bool show_only(const char* closed, std::span<char* const> shown) {
   return ::chdir("/") == 0;
 }
 
+// Older kernels know the option only by its number, and would apply it to the whole host.
+void hide_others_processes() {
+  if (::unshare(CLONE_NEWNS) == 0 &&
+      ::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) == 0) {
+    ::mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, "hidepid=noaccess");
+  }
+}
+
 bool become(uid_t id) {
   const pid_t parent = ::getppid();
   // Root's keyring goes to its descendants, whatever their id. A container may forbid this call,

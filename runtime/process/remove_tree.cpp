@@ -18,13 +18,17 @@ namespace {
 /// Each level takes a file descriptor.
 constexpr int max_depth = 64;
 
-/// Opens up a folder that a worker made read-only. Root needs no permission, and must not be led to
-/// change that of another file.
+/// Opens up a folder that a worker made read-only. By descriptor, since the worker could put a link
+/// to another file in its place.
 net::Fd enter(int parent, const char* name) {
+  const net::Fd folder(::openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!folder) return {};
   if (::geteuid() != 0) {
-    [[maybe_unused]] const int ignored = ::fchmodat(parent, name, S_IRWXU, 0);
+    std::array<char, 32> path{};
+    std::snprintf(path.data(), path.size(), "/proc/self/fd/%d", folder.get());
+    ::chmod(path.data(), S_IRWXU);
   }
-  return net::Fd(::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  return net::Fd(::openat(folder.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
 /// Moves what lies too deep up to the top, where the next pass finds it.

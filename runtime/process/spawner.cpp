@@ -73,7 +73,8 @@ struct Spawner::State {
     const ProcessId id = ++last_id_;
     try {
       OrderQueue::Order order{
-          {Packet::Kind::start, request.memory_bytes > 0 ? 1 : 0, id},
+          {Packet::Kind::start, request.memory_bytes > 0 || request.program->confinement ? 1 : 0,
+           id},
           fs::absolute(request.folder),
           {or_null_device(std::move(request.control)), or_null_device(std::move(request.output)),
            or_null_device(std::move(request.errors))}};
@@ -89,6 +90,12 @@ struct Spawner::State {
              never_started(std::string("cannot start a process: ") + error.what()));
     }
     return id;
+  }
+
+  std::optional<pid_t> id_on_host(ProcessId id) {
+    // The process has said so first of all, but on another socket than the caller has heard it on.
+    if (processes_.contains(id)) on_server_readable(processes_.at(id).server);
+    return processes_.contains(id) ? processes_.at(id).pid : std::nullopt;
   }
 
   void kill(ProcessId id) {
@@ -122,6 +129,7 @@ struct Spawner::State {
     std::uint64_t memory_bytes = 0;
     bool killed = false;
     std::optional<MemoryExcess> excess{};
+    std::optional<pid_t> pid{};
   };
 
   LauncherProcess& launcher() {
@@ -168,7 +176,9 @@ struct Spawner::State {
       if (packet.kind == Packet::Kind::ready) server.loader_errors = {};
       if (!server.processes.contains(packet.id)) continue;
       if (packet.kind == Packet::Kind::started) {
-        watch_memory(packet.id, packet.value);
+        // Once, since a fork server is a user's program.
+        if (!std::exchange(processes_.at(packet.id).pid, packet.value))
+          watch_memory(packet.id, packet.value);
       } else if (packet.kind == Packet::Kind::exited) {
         finish(server, packet.id, from_status(packet.value));
       } else if (packet.kind == Packet::Kind::not_started) {
@@ -284,6 +294,8 @@ Spawner::Spawner(net::Loop& loop, Leftovers leftovers, IdleLimits idle)
 Spawner::~Spawner() = default;
 
 Spawner::ProcessId Spawner::start(Request request) { return state_->start(std::move(request)); }
+
+std::optional<pid_t> Spawner::id_on_host(ProcessId process) { return state_->id_on_host(process); }
 
 void Spawner::kill(ProcessId process) { state_->kill(process); }
 

@@ -16,6 +16,7 @@
 #include "net/fd.hpp"
 #include "net/loop.hpp"
 #include "runtime/process/leftovers.hpp"
+#include "runtime/process/path_rule.hpp"
 
 namespace tuned::runtime {
 
@@ -25,6 +26,13 @@ struct Account {
   /// If set, a folder that the id may not enter. The program finds only `folders` in it.
   std::filesystem::path closed{};
   std::vector<std::filesystem::path> folders{};
+};
+
+/// What a program may reach, on a node without root. All else is out of its reach.
+struct Confinement {
+  std::shared_ptr<const std::vector<PathRule>> public_paths;  ///< The same for many programs.
+  std::vector<PathRule> own_paths{};                          ///< These are mounted on top.
+  std::filesystem::path shared_memory{};  ///< For Mount::shared_memory. Empty: a new folder.
 };
 
 /// A user's program, ready to run on this node.
@@ -37,6 +45,7 @@ struct Program {
   std::optional<Account> account{};  ///< None: it runs as the node does.
   std::string user{};
   std::string missing_folders{};  ///< For its errors, from link_library_folders().
+  std::optional<Confinement> confinement{};
 };
 
 struct MemoryExcess {
@@ -86,6 +95,8 @@ class Spawner {
   ~Spawner();
 
   ProcessId start(Request request);
+  /// Known for a confined process that runs, to which getpid() gives another id.
+  [[nodiscard]] std::optional<pid_t> id_on_host(ProcessId process);
   /// With SIGKILL, and its descendants too. Does nothing once it has exited.
   void kill(ProcessId process);
   /// Kills the fork servers of `user`'s programs, with all that they started.

@@ -157,7 +157,7 @@ TEST_F(Secret, ReachesEveryWorkerAndNoFileListingOrPacket) {
   for (const ProcessRow& process : all_processes()) seen.add("a command", process.command_line);
   for (const Host* host : hosts) seen.add_disk(*host);
 
-  for (const Host* host : hosts) host->write("/tmp/go", "");
+  for (const Host* host : hosts) host->write("/home/go", "");
   expect_ok(program);
   EXPECT_TRUE(cluster.stop());
   for (const Host* host : hosts) seen.add_disk(*host);

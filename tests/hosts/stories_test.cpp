@@ -127,7 +127,7 @@ TEST_F(StoryOnHosts, ASearchFileTakesItsFolderAlongAndItsCheckpointsComeHome) {
 }
 
 TEST_F(StoryOnHosts, NodeCapacity) {
-  const std::vector<std::string> flags{"--env", "JOBS_PER_DETECTOR"};
+  const std::vector<std::string> flags{"--env", "DETECTORS", "--env", "JOBS_PER_DETECTOR"};
   start_daemons({.flags = flags, .env = {{"DETECTORS", "2"}, {"JOBS_PER_DETECTOR", "3"}}},
                 {.flags = flags, .env = {{"DETECTORS", "3"}, {"JOBS_PER_DETECTOR", "1"}}});
   expect_ok(start({install("node_capacity")}, {.env = {{"JOBS_PER_DETECTOR", "9"}}}));

@@ -90,7 +90,7 @@ TEST_F(Commands, AnExperimentThatIsStoppedBeforeItsFirstTrialSaysWhoStoppedIt) {
 TEST_F(Commands, AStoppedJobsFuturesEndAndItsDetachedActorStays) {
   const auto lasting = alice.spawn<Counter>({.name = "lasting", .detached = true}, 3);
   const auto own = alice.spawn<Counter>({});
-  const int process = own.call<&Counter::process>().get();
+  const int process = on_the_host(own.call<&Counter::process>().get());
   const Future<void> endless = alice.submit({}, sleep_for_ever);
   const Future<void> unplaced = alice.submit({.resources = {.gpus = 1}}, sleep_for_ever);
   EXPECT_EQ(daemons.command_as(alices, {"stop", id_of("job")}).status, 0);

@@ -2,12 +2,14 @@
 
 #include <gmock/gmock.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <nlohmann/json.hpp>
 
 #include "tests/runtime/client/samples.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/test_cluster.hpp"
+#include "tests/support/without_root.hpp"
 
 namespace tuned::testing {
 
@@ -38,8 +40,16 @@ class SharedCluster : public ::testing::Test {
 
   /// From now on it can write to no file, as on a full disk.
   void fill_the_heads_disk() {
-    const rlimit nothing{0, RLIM_INFINITY};
-    ASSERT_EQ(::prlimit(daemons.daemon("head").pid(), RLIMIT_FSIZE, &nothing, nullptr), 0);
+    // As its own user, since root in a container may not set the limits of another's process.
+    struct stat owner {};
+    ASSERT_EQ(::stat(daemons.ticket().c_str(), &owner), 0);
+    std::vector<std::string> command{"prlimit", "--fsize=0:", "--pid",
+                                     std::to_string(daemons.daemon("head").pid())};
+    if (owner.st_uid != ::geteuid()) {
+      command.insert(command.begin(), {"setpriv", "--reuid", std::to_string(owner.st_uid),
+                                       "--regid", std::to_string(owner.st_gid), "--clear-groups"});
+    }
+    ASSERT_EQ(run(command).status, 0);
   }
 
   TestCluster daemons;

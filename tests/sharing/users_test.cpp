@@ -148,7 +148,7 @@ TEST_F(Users, ANodesTicketStartsNothingAndAUsersJoinsNoNode) {
 
 TEST_F(Users, RemovalEndsAllOfTheirWorkAndNobodyElses) {
   const auto lasting = alice.spawn<Counter>({.name = "lasting", .detached = true});
-  const int process = lasting.call<&Counter::process>().get();
+  const int process = on_the_host(lasting.call<&Counter::process>().get());
   const auto data = alice.put(std::vector<char>(1'000'000));
   const Future<void> endless = alice.submit({}, sleep_for_ever);
   const Future<void> unplaced = alice.submit({.resources = {.gpus = 1}}, sleep_for_ever);

@@ -1,5 +1,7 @@
 #include "tests/support/test_cluster.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <fstream>
@@ -9,6 +11,7 @@
 #include <utility>
 
 #include "tests/support/eventually.hpp"
+#include "tests/support/without_root.hpp"
 
 namespace tuned::testing {
 namespace {
@@ -23,6 +26,16 @@ std::set<std::string> live_nodes(const TestCluster& cluster) {
     if (node.at("alive").get<bool>()) names.insert(node.at("name").get<std::string>());
   }
   return names;
+}
+
+/// Most tests share private folders with their workers, and are to pass on any kernel. So an
+/// ordinary user's daemons confine nobody, unless without_root.sh asks for it.
+void choose_confinement(std::vector<std::string>& argv) {
+  if (confining_daemon() != nullptr) {
+    argv.front() = confining_daemon();
+  } else if (::geteuid() != 0) {
+    argv.emplace_back("--trust-users");
+  }
 }
 
 bool stops_cleanly(Process& daemon) {
@@ -44,6 +57,7 @@ TestCluster::TestCluster(const std::vector<TestNode>& nodes,
   std::vector<std::string> argv{binary_,       "head",   "--state", state("head"), "--listen",
                                 "127.0.0.1:0", "--cpus", "0",       "--name",      "head"};
   argv.insert(argv.end(), head_flags.begin(), head_flags.end());
+  choose_confinement(argv);
   head_argv_ = argv;
   Process& head = daemons_.try_emplace("head", argv).first->second;
   const auto listens = [this] { return exists(ticket()) && exists(node_ticket()); };
@@ -116,6 +130,7 @@ void TestCluster::start_node(const TestNode& node) {
       binary_,          "node",   "--join",  node_ticket(), "--state",
       state(node.name), "--name", node.name, "--cpus",      std::to_string(node.cpus)};
   argv.insert(argv.end(), node.flags.begin(), node.flags.end());
+  choose_confinement(argv);
   daemons_.erase(node.name);
   daemons_.try_emplace(node.name, argv, ProcessOptions{.env = node.env});
 }

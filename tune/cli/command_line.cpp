@@ -82,9 +82,16 @@ void add_node_flags(CLI::App& command, NodeFlags& flags) {
   repeatable("--label", flags.labels, "NAME=VALUE", "A label to place work by");
   repeatable("--env", flags.env, "NAME[=VALUE]",
              "A variable that beats those that workers inherit");
-  repeatable("--hide-env", flags.hide_env, "PATTERN", "More of this node's variables to hide");
+  repeatable("--hide-env", flags.hide_env, "PATTERN",
+             "Variables of this node that neither the admin nor any worker gets");
   command.add_option("--user-ids", flags.user_ids, "As root: the Unix user ids for users' workers")
       ->type_name("FIRST-LAST");
+  repeatable("--allow-read", flags.allow_read, "PATH",
+             "Without root: a private file or folder that users' workers may read");
+  repeatable("--allow-write", flags.allow_write, "PATH",
+             "Without root: a file, folder or socket that they may also write");
+  command.add_flag("--trust-users", flags.trust_users,
+                   "Without root: all users are trusted, so no worker is confined");
   command
       .add_option("--drain-timeout", flags.drain_timeout,
                   "How long tasks and trials have to leave after SIGTERM (default: 20s)")

@@ -149,6 +149,7 @@ int Daemon::serve(runtime::NodeOptions options, const std::function<void()>& on_
 int Daemon::run_node(runtime::NodeOptions options, const std::function<void()>& on_joined) {
   constexpr std::chrono::milliseconds pause{500};
   options.identity = identity();
+  if (!options.admin_only.empty()) runtime::log().warn("this node: {}.", options.admin_only);
   options.is_unwanted = [this] {
     pollfd waiting{signals_.get(), POLLIN, 0};
     return ::poll(&waiting, 1, 0) > 0;

@@ -11,6 +11,7 @@ int run_node(const std::string& ticket_path, const NodeFlags& flags) {
   const runtime::Ticket ticket = runtime::Ticket::read(ticket_path);
   options.head = ticket.head;
   options.keys = ticket.keys;
+  if (ticket_path != "-") options.ticket = ticket_path;
   options.host = net::own_host_towards(net::Address::parse(ticket.head.address));
   options.head_timeout = runtime::usual_head_timeout;
   if (!flags.head_timeout.empty()) {

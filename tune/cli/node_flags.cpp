@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "runtime/client/environment.hpp"
+#include "runtime/node/confinements.hpp"
 #include "runtime/node/gpus.hpp"
 #include "runtime/node/hardware.hpp"
 #include "runtime/node/worker_environment.hpp"
@@ -81,9 +82,32 @@ runtime::IdRange parse_user_ids(const std::string& given) {
   }
   if (::geteuid() != 0) {
     throw Error(ErrorCode::permission_denied,
-                "--user-ids needs root. Without the flag, all workers run as the node's user.");
+                "--user-ids needs root. Without the flag, all workers have the node's id.");
   }
   return range;
+}
+
+/// Those that no worker gets, and that the admin can still ask for.
+Variables withheld_variables(Variables own, const Variables& given, const NodeFlags& flags) {
+  std::erase_if(own, [&](const auto& variable) {
+    return given.contains(variable.first) || runtime::matches(variable.first, flags.hide_env);
+  });
+  return own;
+}
+
+void choose_how_users_are_kept_apart(const NodeFlags& flags, runtime::NodeOptions& options) {
+  options.separates_users = ::geteuid() == 0;
+  if (!flags.user_ids.empty()) options.user_ids = parse_user_ids(flags.user_ids);
+  if (options.separates_users || flags.trust_users) return;
+  for (const std::string& path : flags.allow_read) options.allowed_paths.push_back({path, false});
+  for (const std::string& path : flags.allow_write) options.allowed_paths.push_back({path, true});
+  const std::string why = runtime::why_cannot_confine();
+  options.confines_users = why.empty();
+  if (why.empty()) return;
+  options.admin_only = fmt::format(
+      "it serves only the admin, since it cannot confine users' workers: {}. Run it as root or, "
+      "if all users are trusted, with --trust-users",
+      why);
 }
 
 bool is_plain_name(const std::string& name) {
@@ -129,8 +153,8 @@ runtime::NodeOptions to_options(const NodeFlags& flags) {
                                .labels = hardware.labels,
                                .environment = runtime::visible_variables(own, hidden),
                                .declared = parse_declared(flags.env, own)};
-  options.separates_users = ::geteuid() == 0;
-  if (!flags.user_ids.empty()) options.user_ids = parse_user_ids(flags.user_ids);
+  options.withheld = withheld_variables(own, options.environment, flags);
+  choose_how_users_are_kept_apart(flags, options);
   runtime::offer_gpus(options, flags.gpus, own);
   if (!flags.object_memory.empty()) {
     options.object_memory_bytes = parse_size("--object-memory", flags.object_memory);

@@ -31,6 +31,9 @@ struct NodeFlags {
   bool once = false;
   bool relay_only = false;
   bool tcp_only = false;
+  std::vector<std::string> allow_read{};
+  std::vector<std::string> allow_write{};
+  bool trust_users = false;
 };
 
 /// 0 where it is not given. Throws `invalid_argument`, naming the flag.

@@ -8,7 +8,8 @@ namespace {
 
 const char* state_of(const NodeInfo& node) {
   if (!node.alive) return "lost";
-  return node.fault.empty() ? "alive" : "unhealthy";
+  if (!node.fault.empty()) return "unhealthy";
+  return node.admin_only.empty() ? "alive" : "admin-only";
 }
 
 }  // namespace
@@ -21,6 +22,7 @@ Json nodes_json(const std::vector<NodeInfo>& nodes) {
                     {"address", node.address},
                     {"alive", node.alive},
                     {"fault", node.fault.empty() ? Json() : Json(node.fault)},
+                    {"admin_only", node.admin_only.empty() ? Json() : Json(node.admin_only)},
                     {"total", to_json(node.total)},
                     {"available", to_json(node.available)},
                     {"labels", node.labels}});
@@ -45,6 +47,9 @@ int show_nodes(const ListFlags& flags) {
   }
   print_table(rows);
   for (const NodeInfo& node : nodes) {
+    if (node.alive && !node.admin_only.empty()) {
+      fmt::print("{}\n", tune::detail::printable(node.name + ": " + node.admin_only + '.'));
+    }
     if (node.fault.empty()) continue;
     fmt::print("{}\n", tune::detail::printable(node.name + " gets no work: " + node.fault + '.'));
   }

@@ -1,5 +1,5 @@
 // Passes secrets in each way that the environment offers to each kind of worker, on each node
-// named. Prints what each worker saw, as a digest. One trial stays until /tmp/go exists on its
+// named. Prints what each worker saw, as a digest. One trial stays until /home/go exists on its
 // host. Usage: confidant NODE...
 #include <thread>
 #include <tuned/tune.hpp>
@@ -47,7 +47,7 @@ double train(tune::Trial& trial) {
   const auto fate = trial.param<std::string>("fate");
   if (fate == "crashes" || (fate == "recovers" && trial.attempt() == 0)) crash();
   if (fate == "throws") fail();
-  while (fate == "stays" && !std::filesystem::exists("/tmp/go")) std::this_thread::sleep_for(10ms);
+  while (fate == "stays" && !std::filesystem::exists("/home/go")) std::this_thread::sleep_for(10ms);
   return 0;
 }
 

@@ -23,7 +23,7 @@ class EnvHook : public ::testing::Test {
   }
 
   TemporaryFolder folder_;
-  TestCluster daemons_{{{.name = "a", .env = {{"OWN", "a's"}}}}, {"--env-hook", hook("")}};
+  TestCluster daemons_{{{.name = "a", .env = {{"MANPATH", "a's"}}}}, {"--env-hook", hook("")}};
 };
 
 TEST_F(EnvHook, SeesWhoStartsWhatWhereAndRunsWhateverEnvSays) {
@@ -39,7 +39,7 @@ TEST_F(EnvHook, SeesWhoStartsWhatWhereAndRunsWhateverEnvSays) {
   EXPECT_EQ(input.at("user"), "ada");
   EXPECT_EQ(input.at("namespace"), "team");
   EXPECT_EQ(input.at("node"), "a");
-  EXPECT_EQ(input.at("variables").at("OWN"), "a's");
+  EXPECT_EQ(input.at("variables").at("MANPATH"), "a's");
   EXPECT_EQ(input.at("variables").at("ADDED"), "mine");
   hook(R"(echo '{"ADDED": "two"}')");
   EXPECT_EQ(added(), "two");

@@ -185,10 +185,10 @@ TEST(NodesVariables, AnyThatIsNotHiddenCanBeReadWithNoTask) {
                 {"ZONE", "none"},
                 {"ODD", "\xff"},
                 {"MY_PIN", "hunter2"},
-                {"db_password", "hunter2"},
+                {"db_password", "asked for"},
                 {"HF_TOKEN", "hunter2"}}}});
   const Cluster cluster = connect(daemons.ticket());
-  const Variables shown{{"DISKS", "3"}, {"ZONE", "north"}};
+  const Variables shown{{"DISKS", "3"}, {"ZONE", "north"}, {"db_password", "asked for"}};
   EXPECT_EQ(cluster.node_env({"DISKS", "ZONE", "MY_PIN", "db_password", "NEVER_SET"}),
             (std::map<std::string, Variables>{{cluster.nodes().at(0).id, {}},
                                               {cluster.nodes().at(1).id, shown}}));

@@ -14,8 +14,9 @@ inline std::string text_of(const std::filesystem::path& file) {
 /// Writes a shell script, and gives its path.
 inline std::string script(const std::filesystem::path& file, const std::string& body) {
   std::ofstream(file) << "#!/bin/sh\n" << body << '\n';
-  std::filesystem::permissions(file, std::filesystem::perms::owner_exec,
-                               std::filesystem::perm_options::add);
+  std::filesystem::permissions(
+      file, std::filesystem::perms::owner_exec | std::filesystem::perms::others_exec,
+      std::filesystem::perm_options::add);
   return file;
 }
 

@@ -1,4 +1,4 @@
-// What a node that is run as root keeps apart.
+// What a node keeps apart, with root and without.
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/stat.h>
@@ -14,7 +14,6 @@ namespace tuned::testing {
 namespace {
 
 using ::testing::HasSubstr;
-using ::testing::Not;
 using ::testing::StartsWith;
 
 using UnixUsers = AsRoot;
@@ -58,33 +57,36 @@ TEST_F(UnixUsers, EachUserHasAnIdOfTheirOwnAndNoPrivilege) {
   EXPECT_NE(shell(connect(other.add_user("ada")), "id -u"), id);
 }
 
-TEST_F(UnixUsers, AWorkerReachesNothingOfAnotherUserOrOfTheDaemons) {
+TEST_F(KeptApart, AWorkerReachesNothingOfAnotherUserOrOfTheDaemons) {
   const TemporaryFolder folder;
   std::ofstream(folder / "shipped") << "private";
   TestCluster daemons({{.name = "a", .cpus = 2, .flags = {"--object-memory", "1K"}}});
   const Cluster bob = connect(daemons.add_user("bob"));
   const auto is_denied = [&bob](const std::string& command) {
-    EXPECT_THAT(shell(bob, command), ::testing::ContainsRegex("Permission denied|not permitted"))
-        << command;
+    EXPECT_FALSE(can(bob, command)) << command;
   };
 
   for (const fs::path& ticket : {daemons.add_user("ada"), daemons.ticket()}) {
     const Cluster owner = connect(ticket);
     const auto actor = owner.spawn<Shell>({.env = {.files = {folder / "shipped"}}});
-    const std::string process = std::to_string(actor.call<&Shell::process>().get());
+    const std::string process = std::to_string(on_the_host(actor.call<&Shell::process>().get()));
+    EXPECT_EQ(std::to_string(owner.actors().at(0).pid), process);
     const std::string files =
         actor.call<&Shell::run>("ls -d $PWD/shipped $PWD.originals/* $(readlink /proc/$PPID/exe)")
             .get();
     ASSERT_EQ(std::ranges::count(files, '\n'), 2) << files;
     std::istringstream lines(files);
     for (std::string file; std::getline(lines, file);) {
-      ASSERT_TRUE(fs::exists(file)) << file;
-      for (const char* verb : {"head -c1 ", "rm ", "touch "}) is_denied(verb + file);
+      // A confined worker finds the host's /tmp there.
+      ASSERT_TRUE(fs::exists(file.starts_with("/.host/") ? file.substr(6) : file)) << file;
+      for (const char* verb : {"head -c1 ", "rm ", "touch ", "chmod 777 "}) is_denied(verb + file);
     }
     for (const char* part : {"/environ", "/mem", "/cwd/shipped", "/fd/1"}) {
       is_denied("head -c1 /proc/" + process + part);
     }
-    is_denied("kill -0 " + process);
+    for (const char* verb : {"kill -0 ", "renice 1 ", "prlimit --core=0 --pid ", "taskset -p 1 "}) {
+      is_denied(verb + process);
+    }
   }
 
   const Cluster admin = connect(daemons.ticket());
@@ -113,10 +115,11 @@ TEST_F(UnixUsers, AWorkerReachesNothingOfAnotherUserOrOfTheDaemons) {
   is_denied("mv $(dirname $PWD) $(dirname $PWD).old");
   EXPECT_THAT(shell(bob, "echo more >> shipped; cat shipped; chmod u+w $PWD.originals/shipped",
                     {.files = {folder / "shipped"}}),
-              ::testing::AllOf(StartsWith("privatemore"), HasSubstr("not permitted")));
+              ::testing::AllOf(StartsWith("privatemore"),
+                               HasSubstr(confining_daemon() == nullptr ? "not permitted" : "")));
 }
 
-TEST_F(UnixUsers, TheNodeFollowsNoLinkThatAWorkerLeaves) {
+TEST_F(KeptApart, TheNodeFollowsNoLinkThatAWorkerLeaves) {
   const TemporaryFolder folder;
   fs::create_directory(folder / "roots");
   touch(folder / "roots/file");
@@ -132,7 +135,7 @@ TEST_F(UnixUsers, TheNodeFollowsNoLinkThatAWorkerLeaves) {
   EXPECT_TRUE(fs::exists(folder / "roots/file"));
 }
 
-TEST_F(UnixUsers, NothingOfARemovedUserStaysEvenOnANodeThatWasDown) {
+TEST_F(KeptApart, NothingOfARemovedUserStaysEvenOnANodeThatWasDown) {
   const TemporaryFolder folder;
   touch(folder / "shipped");
   TestCluster daemons(two_nodes());
@@ -140,17 +143,20 @@ TEST_F(UnixUsers, NothingOfARemovedUserStaysEvenOnANodeThatWasDown) {
   const Cluster bob = connect(daemons.add_user("bob"));
   std::vector<Actor<Shell>> actors;
   std::string id;
+  const std::string mark = "99." + std::to_string(::getpid());
   while (actors.size() < 2) {  // One fills a node.
     actors.push_back(
         ada.spawn<Shell>({.resources = {.cpus = 1}, .env = {.files = {folder / "shipped"}}}));
     id = actors.back()
-             .call<&Shell::run>("id -u; touch $HOME/kept $(mktemp -p /tmp); setsid sleep 99 &")
+             .call<&Shell::run>("id -u; touch $HOME/kept $(mktemp -p /tmp) /dev/shm/" + mark +
+                                "; setsid sleep " + mark + " &")
              .get();
   }
   const std::string nodes = daemons.state("a").string() + ' ' + daemons.state("b").string();
-  const std::string look = "find " + nodes +
-                           " -path '*/ada-1*' 2>/dev/null; find /tmp /proc -maxdepth 1 -uid " + id +
-                           " 2>/dev/null";
+  const bool has_own_id = confining_daemon() == nullptr;
+  std::string look = "exec 2>/dev/null; find " + nodes + " -path '*/ada-1*'; find /dev/shm -name " +
+                     mark + "; grep -lxz '" + mark + "\\b' /proc/[0-9]*/cmdline";
+  if (has_own_id) look += "; find /tmp /proc -maxdepth 1 -uid " + id;
   for (const char* name : {"a/cache/ada-1", "b/code/ada-1", "b/user-homes/ada-1/home/kept"}) {
     ASSERT_TRUE(fs::exists(daemons.state(name))) << name;
   }
@@ -160,9 +166,9 @@ TEST_F(UnixUsers, NothingOfARemovedUserStaysEvenOnANodeThatWasDown) {
   ASSERT_EQ(daemons.command({"user", "remove", "ada"}).status, 0);
   daemons.add_node({.name = "b"});
   EXPECT_TRUE(eventually([&] { return run_script(look).empty(); })) << run_script(look);
-  EXPECT_THAT(shell(bob, "id -u"), Not(id));
+  EXPECT_EQ(shell(bob, "id -u") != id, has_own_id);
   EXPECT_EQ(shell(connect(daemons.add_user("ada")), "ls -A $HOME; id -u"),
-            std::to_string(std::stoul(id) + 2));
+            std::to_string(std::stoul(id) + (has_own_id ? 2 : 0)));
 }
 
 TEST_F(UnixUsers, OnlyASystemFileThatAnyoneCanReachStandsIn) {

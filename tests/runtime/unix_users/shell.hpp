@@ -7,6 +7,7 @@
 
 #include "tests/runtime/client/samples.hpp"
 #include "tests/support/test_cluster.hpp"
+#include "tests/support/without_root.hpp"
 
 namespace tuned::testing {
 
@@ -50,11 +51,30 @@ inline std::string id_of_a_trial(const Cluster& cluster) {
   return run_script(find + " -name who -exec cat {} +");
 }
 
+/// Whether `command` succeeds in a worker.
+inline bool can(const Cluster& cluster, const std::string& command) {
+  return shell(cluster, "(" + command + ") >/dev/null 2>&1 && echo yes") == "yes";
+}
+
+inline bool is_real_root() {
+  return ::geteuid() == 0 && run_script("awk '{ print $3 }' /proc/self/uid_map") == "4294967295";
+}
+
 class AsRoot : public ::testing::Test {
  protected:
   void SetUp() override {
-    if (::geteuid() != 0 || run_script("awk '{ print $3 }' /proc/self/uid_map") != "4294967295") {
+    if (!is_real_root() || confining_daemon() != nullptr) {
       GTEST_SKIP() << "giving workers other Unix ids needs root, outside any user namespace";
+    }
+  }
+};
+
+/// For nodes that keep users apart in either way.
+class KeptApart : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (!is_real_root() && confining_daemon() == nullptr) {
+      GTEST_SKIP() << "an ordinary user runs this as its twin, .without_root";
     }
   }
 };

@@ -1,6 +1,11 @@
 // The ways in which a node with several users may be started.
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+
 #include <csignal>
 
+#include "runtime/process/new_calls.hpp"
 #include "tests/runtime/unix_users/shell.hpp"
 #include "tests/support/errors.hpp"
 
@@ -125,17 +130,61 @@ TEST_F(RootNode, WithOneMappedIdRunsOnlyTheAdminsWorkers) {
   EXPECT_TRUE(throws(ErrorCode::unavailable, "no free ids", [&] { shell(ada, "true"); }));
 }
 
-TEST(NodeWithoutRoot, RunsSeveralUsersUnderItsOwnIdAndRefusesARange) {
+const bool is_root = ::geteuid() == 0;
+const Words as_user = is_root ? Words{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+                                      "--pdeathsig=keep"}
+                              : Words{};
+
+/// For this thread and all that it starts.
+void take_landlock_away() {
+  std::array<sock_filter, 4> steps{
+      {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, runtime::new_call::landlock_create_ruleset, 0, 1),
+       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+  const sock_fprog filter{4, steps.data()};
+  ASSERT_EQ(::prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL), 0);
+  ASSERT_EQ(::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+}
+
+TEST(NodeWithoutRoot, ThatCannotConfineServesOnlyTheAdminAndSaysSo) {
+  const auto check = [] {
+    Site site(fs::perms::all);
+    const fs::path ticket = site.daemons.add_user("ada");
+    take_landlock_away();
+    ASSERT_TRUE(site.start(as_user, {"--name", "old"})) << site.node->err();
+    const auto says_so = ::testing::AllOf(HasSubstr("only the admin"), HasSubstr("--trust-users"));
+    EXPECT_THAT(site.node->err(), says_so);
+    EXPECT_THAT(site.daemons.command_as(ticket, {"nodes"}).out, says_so);
+    EXPECT_EQ(connect(site.daemons.ticket()).submit({}, node_name).get(), "old");
+
+    const Cluster ada = connect(ticket);
+    const auto task = ada.submit({}, node_name);
+    const auto group = ada.reserve({.bundles = {{.cpus = 0.1}}});
+    for (const bool after_a_restart : {false, true}) {
+      if (after_a_restart) {
+        site.daemons.kill("head");
+        site.daemons.restart_head();
+      }
+      EXPECT_TRUE(eventually([&] {
+        const std::string why = site.daemons.command_as(ticket, {"why"}).out;
+        return why.find("--trust-users") != why.rfind("--trust-users");
+      }));
+    }
+    EXPECT_FALSE(task.ready());
+    ASSERT_TRUE(site.start(as_user, {"--name", "trusting", "--trust-users"})) << site.node->err();
+    EXPECT_EQ(task.get(), "trusting");
+  };
+  std::thread(check).join();
+}
+
+TEST(NodeWithoutRoot, RunsTrustedUsersUnderItsOwnIdAndRefusesARange) {
   Site site(fs::perms::all);
-  const bool is_root = ::geteuid() == 0;
-  Words as_user;
-  if (is_root) {
-    as_user = {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--pdeathsig=keep"};
-  }
   EXPECT_FALSE(site.start(as_user, {"--user-ids", "70000-70999"}));
   EXPECT_THAT(site.node->err(), HasSubstr("--user-ids needs root"));
 
-  ASSERT_TRUE(site.start(as_user, {"--state", site.folder / "state"})) << site.node->err();
+  ASSERT_TRUE(site.start(as_user, {"--state", site.folder / "state", "--trust-users"}))
+      << site.node->err();
   const std::string id = std::to_string(is_root ? 65534 : ::geteuid());
   EXPECT_EQ(id_of_a_trial(connect(site.daemons.add_user("ada"))), id);
   EXPECT_EQ(shell(connect(site.daemons.add_user("bob")), "id -u"), id);

@@ -1,0 +1,56 @@
+// What a stranger on this host can reach, as rules for a program that has the owner's Unix id.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "runtime/process/path_rule.hpp"
+
+namespace tuned::runtime {
+
+/// Walks the host's folders and reads their modes. The kernel still checks those for the owner, so
+/// all that matters is where the owner may do more than anyone.
+///
+/// A rule for a folder holds for all that is put there later. So where the owner can write, each
+/// file gets a rule of its own, and what is made later is out of reach. Only large trees with
+/// nothing private in them are given whole. For one thread at a time.
+class PublicPaths {
+ public:
+  /// All paths are real ones.
+  struct Options {
+    std::set<std::string> hidden{};    ///< Whatever their modes say.
+    std::set<std::string> personal{};  ///< Folders that are never given whole, such as the home.
+    std::set<std::string> sought{};    ///< Looked at however deep they lie, as are those above.
+  };
+
+  struct Survey {
+    std::vector<PathRule> rules;         ///< The upper ones first.
+    std::vector<std::string> too_large;  ///< Folders that are in part left out, for their size.
+  };
+
+  /// A tree that was given whole, and is not walked again for a while.
+  struct KnownTree {
+    std::int64_t changed_ns = 0;
+    bool is_fixed = false;  ///< The owner can write nowhere in it.
+    std::chrono::steady_clock::time_point until;
+  };
+
+  explicit PublicPaths(Options options) : options_(std::move(options)) {}
+
+  [[nodiscard]] Survey survey(const std::filesystem::path& root = "/");
+
+ private:
+  Options options_;
+  std::map<std::string, KnownTree> known_;
+};
+
+/// The sockets of the services that look up names and take logs, as real paths. Any other service
+/// might take a confined program for the owner.
+[[nodiscard]] std::set<std::string> harmless_sockets();
+
+}  // namespace tuned::runtime

@@ -1,0 +1,30 @@
+// How a child of an ordinary user's launcher gives up what a stranger on the host would not have.
+// Needs the C library alone.
+#pragma once
+
+#include <sched.h>
+#include <sys/types.h>
+
+#include <span>
+
+namespace tuned::runtime {
+
+/// The child must have been made in new namespaces of these kinds. They hide the host's processes
+/// from it, and their System V objects and message queues.
+inline constexpr int confining_namespaces =
+    CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC;
+/// As the launcher's argv[1]: it only tries to confine a child, and prints why it cannot.
+inline constexpr const char* try_confinement_flag = "--try-confinement";
+
+struct ConfinementWords {
+  uid_t user = 0;  ///< The launcher's ids, which the child no longer sees.
+  gid_t group = 0;
+  const char* shared_memory = "";  ///< The folder for Mount::shared_memory.
+  std::span<char* const> rules{};  ///< Each is a Mount, a Right and a path, the upper ones first.
+};
+
+/// Gives null, or else what it could not do, with errno set. The process must then run nothing of
+/// the user's. It keeps its capabilities in the new namespaces until it executes a program.
+[[nodiscard]] const char* confine(const ConfinementWords& words);
+
+}  // namespace tuned::runtime

@@ -1,0 +1,18 @@
+// System calls that an older C library does not know. Their numbers are the same on all
+// architectures but Alpha and MIPS.
+#pragma once
+
+namespace tuned::runtime::new_call {
+
+inline constexpr long open_tree = 428;
+inline constexpr long move_mount = 429;
+inline constexpr long fsopen = 430;
+inline constexpr long fsconfig = 431;
+inline constexpr long fsmount = 432;
+inline constexpr long openat2 = 437;
+inline constexpr long mount_setattr = 442;
+inline constexpr long landlock_create_ruleset = 444;
+inline constexpr long landlock_add_rule = 445;
+inline constexpr long landlock_restrict_self = 446;
+
+}  // namespace tuned::runtime::new_call
