@@ -197,9 +197,15 @@ void Head::close_scope(const std::string& id, std::optional<Request> request, co
     if (cause.code == ErrorCode::cancelled) {
       scopes_.mark_stopped(scope, {cause.code, "the experiment " + cause.why + '.'});
     }
-    for (const Tenant& tenant : scope.tenants) evict(tenant, cause, true);
+    for (const Tenant& tenant : scope.tenants) {
+      if (request && scope.id == scope.job && cause.code != ErrorCode::cancelled &&
+          tenant.kind == Tenant::Kind::lease) {
+        leases_.spare_worker(tenant.id, scope.program);
+      }
+      evict(tenant, cause, true);
+    }
     for (const std::string& worker : scope.workers) {
-      // Those with a lease have just been killed. The rest are idle, or actors that are ending.
+      // Those that are busy have just been told how to end, which this does not soften.
       const WorkerRecord& record = *workers_.find(worker);
       const bool is_in_order = record.place || record.stopping == proto::StopWorker::GENTLY;
       workers_.stop(worker, is_in_order && !record.tenant ? proto::StopWorker::GENTLY

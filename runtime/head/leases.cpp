@@ -59,6 +59,14 @@ void Leases::end(const std::string& id, const std::string& why, ErrorCode code) 
   remove(id);
 }
 
+void Leases::spare_worker(const std::string& id, PeerId program) {
+  const auto entry = leases_.find(id);
+  if (entry == leases_.end()) return;
+  Record& lease = entry->second;
+  if (lease.holder == program || lease.want.shape.empty()) return;
+  workers_.stop(std::exchange(lease.worker, {}), proto::StopWorker::GENTLY);
+}
+
 void Leases::fail(const std::string& id, const std::string& why) {
   const Record& lease = leases_.at(id);
   workers_.stop(lease.worker, proto::StopWorker::KILL);

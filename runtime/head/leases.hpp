@@ -37,6 +37,9 @@ class Leases {
 
   void on_placed(const std::string& id, const Seat& seat);
   void on_worker_ready(const WorkerRecord& worker);
+  /// Before end(): lets a task's worker end in order, unless `program` holds it, which has given
+  /// back its idle ones. Another holder keeps an idle worker for a moment after its last task.
+  void spare_worker(const std::string& id, PeerId program);
   void on_worker_exit(const WorkerRecord& worker, const proto::Ending& ending);
   void on_peer_lost(PeerId peer);
   /// Asks back those of the tasks' leases that the placer wants for others.

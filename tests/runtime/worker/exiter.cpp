@@ -1,4 +1,4 @@
-// Runs a task and an actor, and returns at once. Its argument says what else they do.
+// Runs an actor and two tasks, and returns at once. Its argument says what else they do.
 #include <unistd.h>
 
 #include <csignal>
@@ -36,7 +36,11 @@ int main(int argc, char** argv) try {
   const std::string mode = argc > 1 ? argv[1] : "";
   const tuned::Cluster cluster = tuned::connect();
   cluster.spawn<Helper>({.name = "helper"}).call<&Helper::run>(mode).get();
-  cluster.submit({}, work, "the task", mode).get();
+  const auto nest = [](const std::string& how) {
+    work("the task", how);
+    tuned::connect().submit({}, work, "its child", how).get();
+  };
+  cluster.submit({}, nest, mode).get();
 } catch (const std::exception& error) {
   std::cout << error.what();
 }

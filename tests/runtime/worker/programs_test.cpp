@@ -23,7 +23,8 @@ TEST(WorkerExit, StaticDestructorsRunWhenTheProgramReturns) {
   for (const ProcessOptions& options : {ProcessOptions(), on(cluster)}) {
     const Finished program = run({PROGRAMS "worker_exiter"}, options);
     EXPECT_THAT(program.out, AllOf(HasSubstr("static destructor of the actor"),
-                                   HasSubstr("static destructor of the task")));
+                                   HasSubstr("static destructor of the task"),
+                                   HasSubstr("static destructor of its child")));
     EXPECT_EQ(program.err, "");
   }
 }
