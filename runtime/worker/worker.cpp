@@ -22,6 +22,7 @@
 #include "runtime/worker/followers.hpp"
 #include "runtime/worker/full_disk.hpp"
 #include "runtime/worker/saved_variables.hpp"
+#include "runtime/worker/system_call_time.hpp"
 #include "runtime/worker/task_folder.hpp"
 
 namespace tuned::runtime {
@@ -300,12 +301,14 @@ class Worker final : SessionHost {
     const proto::Call& call = received.call;
     if (const auto count = static_cast<std::uint32_t>(call.followers_size()); count > 0) {
       followers_.begin(received.link, call.id(), count);
+      system_call_time_.measure();
     }
-    if (!serve_task(received, call.arguments())) return;
+    if (!serve_task(received, call.arguments(), true)) return;
     for (const std::string& arguments : call.followers()) {
       // After a crash the caller takes those behind the first missing answer for not begun.
       if (*received.is_behind) followers_.hand_back();
-      if (!followers_.take_one() || !serve_task(received, arguments)) return;
+      const bool checks_folder = !system_call_time_.is_too_short_for_one(last_task_time_);
+      if (!followers_.take_one() || !serve_task(received, arguments, checks_folder)) return;
     }
   }
 
@@ -320,17 +323,18 @@ class Worker final : SessionHost {
   }
 
   /// False where an earlier task has done damage that cannot be undone.
-  bool serve_task(const Received& received, std::string_view arguments) {
+  bool serve_task(const Received& received, std::string_view arguments, bool checks_folder) {
     restore_variables();
     if (!task_folder_) {
       task_folder_.emplace(files_folder_, shipped_files());
-    } else if (!task_folder_->restore()) {
+    } else if (checks_folder && !task_folder_->restore()) {
       give_up_tasks(received);
       return false;
     }
     const auto start = std::chrono::steady_clock::now();
     proto::Answer result = executor_.run(received.call, arguments);
-    result.set_was_quick(std::chrono::steady_clock::now() - start < longest_quick_task);
+    last_task_time_ = std::chrono::steady_clock::now() - start;
+    result.set_was_quick(last_task_time_ < longest_quick_task);
     std::cout.flush();
     answer(received, result);
     return true;
@@ -377,6 +381,8 @@ class Worker final : SessionHost {
   Followers followers_;
   std::optional<SavedVariables> variables_;
   std::optional<TaskFolder> task_folder_;
+  SystemCallTime system_call_time_;
+  std::chrono::steady_clock::duration last_task_time_{};
   std::function<void()> last_step_;  ///< Of the session.
   BusyReader reader_{self_.loop()};
   /// The node hears when the last copy is gone. Each call that runs on another thread has one.

@@ -76,6 +76,18 @@ TEST_F(ReusedWorker, ATaskGetsWhatWasAskedForWhateverAnEarlierOneDid) {
   EXPECT_LT(workers.size(), damages().size());
 }
 
+TEST(TasksInABatch, EachStartInTheirOwnFolder) {
+  const auto step = [](int number) {
+    if (number % 16 == 0) return ::chdir("/") == 0;
+    return number % 16 < 8 || fs::current_path() != "/";
+  };
+  std::vector<Future<bool>> tasks;
+  for (int number = 0; number < 20'000; ++number) {
+    tasks.push_back(connect().submit({}, step, number));
+  }
+  EXPECT_EQ(std::ranges::count(get_all(tasks), false), 0);
+}
+
 TEST_F(ReusedWorker, ThatCannotBeRestoredLeavesItsTasksToAnother) {
   const auto look_and_remove = [] {
     std::string seen = surroundings();
