@@ -33,6 +33,6 @@ planted_bug(CatchesAHeadThatLetsAnyoneCloseAScope runtime/head/head.cpp
 planted_bug(CatchesATrialThatKeepsRowsBeyondItsCheckpoint tune/experiment/trial_life.cpp
   "start.set_iteration(checkpoint_)" "start.set_iteration(checkpoint_ + (checkpoint_ > 0))"
   "each result is there once")
-planted_bug(CatchesAHeadThatForgetsTheCallsOfALostSender runtime/head/handovers.cpp
-  "require_for_loss(lost, {callee, Await::CALLS}, {})" "static_cast<void>(callee)"
+planted_bug(CatchesAHeadThatForgetsTheCallsOfALostSender runtime/head/head.cpp
+  "note_introductions(actions)" "static_cast<void>(actions)"
   "no object is freed while it is held")

@@ -245,8 +245,8 @@ class Story {
     const auto is_empty = [](const Machine& machine) {
       return machine.node && machine.node->is_empty();
     };
-    // The users, each node, and each but the head's own as a peer.
-    return world_.journal().size() == 2 * machines_.size() &&
+    // Three users, each node, and each but the head's own as a peer.
+    return world_.journal().size() == 3 + 2 * machines_.size() - 1 &&
            std::ranges::all_of(nodes.nodes(), is_free) && std::ranges::all_of(machines_, is_empty);
   }
 
