@@ -122,6 +122,21 @@ TEST(Deadlock, AnActorThatHoldsTheGpuOfItsTaskGetsAnErrorAndLives) {
   }
 }
 
+TEST(Deadlock, ATrialThatHoldsTheGpuOfItsOwnWorkFails) {
+  const TestCluster daemons(with_gpus(1));
+  const TemporaryFolder folder;
+  const auto train = [](tune::Trial& trial, const fs::path& place) -> double {
+    return need_a_gpu(trial.id() == 0 ? "task" : "search", place);
+  };
+  const tune::Results results = tune::run(
+      connect(daemons.ticket()), tune::trainable(train, folder / "."), {{"x", tune::uniform(0, 1)}},
+      {.storage = folder / "outer", .num_samples = 2, .resources = one_gpu, .quiet = true});
+  ASSERT_EQ(results.trials().size(), 2U);
+  for (const tune::TrialResult& trial : results.trials()) {
+    EXPECT_THAT(trial.error, HasSubstr("waits in a circle"));
+  }
+}
+
 TEST(Deadlock, MemoryMakesOneOnAPrivateCluster) {
   const Resources most{.memory_bytes = connect().nodes().front().total.memory_bytes / 3 * 2};
   const auto parent = [](std::uint64_t bytes) {

@@ -78,6 +78,16 @@ TEST_F(DrainingActors, ARunningCallEndsAndItsObjectsMove) { expect_a_running_cal
 
 TEST_F(DrainingActors, SoDoesOneOnAnotherThread) { expect_a_running_call_to_end(2); }
 
+TEST_F(DrainingActors, AMovedObjectIsFreedWithItsLastHandle) {
+  const auto make = [] { return Maker().make('m'); };
+  std::optional<Ref<std::string>> object = cluster.submit({.placement = on_a}, make).get(patience);
+  daemons.daemon("a").signal(SIGTERM);
+  EXPECT_EQ(daemons.daemon("a").wait(), 0);
+  EXPECT_EQ(objects_at_head(), 1);
+  object.reset();
+  EXPECT_TRUE(eventually([&] { return objects_at_head() == 0; }));
+}
+
 TEST_F(DrainingActors, AnIdleOneRestartsElsewhereOrEnds) {
   const auto fixed = cluster.spawn<Maker>({.placement = on_a});
   daemons.kill("b");

@@ -62,6 +62,8 @@ TEST_F(AtExit, TheCallsOfAnActorsDestructorRun) {
   expect_all_to_run("destructor", "a", 1000, 1000);
 }
 
+TEST_F(AtExit, ThoseThatATaskHasLeftOpenRun) { expect_all_to_run("task", "a", 3000, 10'000); }
+
 TEST_F(AtExit, ThoseOfAWorkerThatCallsExitRun) {
   expect_all_to_run("worker_exit", "b", 3000, 10'000);
 }

@@ -43,6 +43,8 @@ void leave(const std::string& how, const std::string& node, int calls, std::size
   }
   if (how == "destructor") {
     connect().spawn<Sender>({}, tally, calls, bytes).call<&Sender::greet>().get();
+  } else if (how == "task") {
+    connect().submit({}, send_calls, tally, calls, bytes).get();
   } else if (how == "worker_exit") {
     const auto sender = connect().spawn<Sender>({}, tally, calls, bytes);
     wait_all(std::vector{sender.call<&Sender::send_and_exit>()});
