@@ -33,12 +33,26 @@ bool is_code(const fs::path& file) {
          std::ranges::count(script_extensions, file.extension().native()) > 0;
 }
 
+/// What a script may import from its own folder: scripts of its kind there, and in Python packages.
+void add_modules(const fs::path& script, std::map<std::string, fs::path>& code) {
+  if (std::ranges::count(script_extensions, script.extension().native()) == 0) return;
+  std::error_code unreadable;
+  for (fs::recursive_directory_iterator entry(script.parent_path(), unreadable);
+       entry != end(entry); entry.increment(unreadable)) {
+    const fs::path& path = entry->path();
+    if (!fs::exists(path / "__init__.py", unreadable)) entry.disable_recursion_pending();
+    if (path.extension() == script.extension() && is_code(path)) code[path] = path;
+  }
+}
+
 /// The program on PATH, and those that the command names by an absolute path. Other files there may
 /// be its outputs.
 std::map<std::string, fs::path> outside_code(const file::Search& search) {
   std::map<std::string, fs::path> code;
   for (const std::string& word : search.spec.words) {
-    if (word.starts_with('/') && is_code(word)) code[word] = word;
+    if (!word.starts_with('/') || !is_code(word)) continue;
+    code[word] = word;
+    add_modules(word, code);
   }
   const std::string& program = search.spec.words.at(0);
   if (program.find('/') != std::string::npos) return code;

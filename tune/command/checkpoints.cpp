@@ -74,7 +74,7 @@ Checkpoints::Checkpoints(tune::detail::Attempt& attempt, const fs::path& dir,
       order_(order_of(attempt, declared)),
       watch_(
           dir, [dir] { return entries_below(dir); }, attempt.private_folder("checkpoints"),
-          SaveWatch::OpenFiles::wait_for, order_) {}
+          SaveWatch::Role::checkpoint, order_) {}
 
 bool Checkpoints::are_unread() {
   if (!are_unread_) {
@@ -97,12 +97,7 @@ void Checkpoints::hand_over(int save) {
 void Checkpoints::on_line(double time_s) {
   order_.on_line(time_s);
   if (order_.only_trails()) std::ignore = attempt_.agree(order_key, "yes");
-  watch_.on_line();
-  const fs::path former = std::exchange(open_file_, watch_.open_file());
-  if (former.empty() || former != open_file_ || is_current() || std::exchange(has_warned_, true))
-    return;
-  fmt::print(stderr, "[tuned: no checkpoint is taken while {} is open for writing]\n",
-             former.native());
+  watch_.on_line(time_s);
 }
 
 bool Checkpoints::wants(const SaveOrder::Choice& choice) const {

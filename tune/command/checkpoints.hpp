@@ -51,8 +51,6 @@ class Checkpoints {
   SaveWatch watch_;
   int stored_ = 0;  ///< The save's number.
   int stored_iteration_ = 0;
-  std::filesystem::path open_file_;  ///< At the last line.
-  bool has_warned_ = false;
 };
 
 }  // namespace tuned::command

@@ -18,6 +18,7 @@
 #include "runtime/client/environment.hpp"
 #include "runtime/process/pointers.hpp"
 #include "runtime/process/process_tree.hpp"
+#include "tune/command/termination.hpp"
 #include "tune/disk/files.hpp"
 
 namespace tuned::command {
@@ -108,7 +109,7 @@ double in_seconds(const timeval& time) {
 
 }  // namespace
 
-Child::Child(const Start& start) : ended_(::eventfd(0, EFD_CLOEXEC)) {
+Child::Child(const Start& start) : folder_(start.folder), ended_(::eventfd(0, EFD_CLOEXEC)) {
   if (start.words.empty())
     throw Error(ErrorCode::invalid_argument, "no word of the command is left.");
   if (!ended_) fail("cannot watch the command");
@@ -247,10 +248,6 @@ void Child::go_on() {
   ::kill(-pid_, SIGCONT);
 }
 
-void Child::signal_all(int number) const {
-  for (const pid_t pid : runtime::descendants_of(::getpid())) ::kill(pid, number);
-}
-
 void Child::acknowledge() {
   if (::send(acknowledger_.get(), "\n", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1) ++acknowledged_;
 }
@@ -263,7 +260,8 @@ bool Child::has_read_an_acknowledgement() const {
 
 Child::Exit Child::finish(const Take& take) {
   const bool was_running = !has_ended();
-  if (was_running) signal_all(SIGTERM);
+  std::vector<fs::path> unflushed =
+      was_running ? ask_descendants_to_end(folder_) : std::vector<fs::path>();
   go_on();
   const double until_asked_s = run_time().count();
   read_for(time_to_obey, take, [this] { return has_ended(); });
@@ -271,10 +269,12 @@ Child::Exit Child::finish(const Take& take) {
   if (!was_running) read_for(time_to_flush, take, is_drained);
   reap();
   read_for(time_to_flush, take, is_drained);
+  std::erase_if(unflushed, [](const fs::path& file) { return !ends_with_a_buffer(file); });
   return {status_,
           {{"wall_s", until_asked_s},
            {"cpu_s", in_seconds(usage_.ru_utime) + in_seconds(usage_.ru_stime)},
-           {"peak_memory_bytes", 1024.0 * static_cast<double>(usage_.ru_maxrss)}}};
+           {"peak_memory_bytes", 1024.0 * static_cast<double>(usage_.ru_maxrss)}},
+          std::move(unflushed)};
 }
 
 void Child::read_for(std::chrono::duration<double> limit, const Take& take,

@@ -39,6 +39,7 @@ class Child {
   struct Exit {
     int status = 0;  ///< As from wait().
     tune::Metrics measured;
+    std::vector<std::filesystem::path> unflushed;  ///< Files that it seems to have left so.
   };
 
   /// Throws Error, with what to do about it, where the program cannot be started.
@@ -72,9 +73,9 @@ class Child {
   void fork_and_execute(const Start& start, const std::array<net::Fd, 4>& own_ends);
   void read_for(std::chrono::duration<double> limit, const Take& take,
                 const std::function<bool()>& is_done);
-  void signal_all(int number) const;
   void reap();
 
+  std::filesystem::path folder_;
   runtime::Children strays_;
   std::array<net::Fd, 2> streams_;  ///< By Stream. Closed at their ends.
   net::Fd acknowledger_;

@@ -109,7 +109,9 @@ void Execution::end(Ending::Kind if_running) {
   // What a program prints as it is being ended may be cut short, and is only logged.
   const bool is_its_own = child_.has_ended() && if_running != Ending::Kind::dismissed;
   Child::Exit exit = child_.finish(taker(is_its_own));
-  Ending& ending = ending_.emplace(Ending{.kind = if_running, .metrics = std::move(exit.measured)});
+  Ending& ending = ending_.emplace(Ending{.kind = if_running,
+                                          .metrics = std::move(exit.measured),
+                                          .unflushed = std::move(exit.unflushed)});
   if (!is_its_own) return;
   if (is_from_sigterm(exit.status)) {
     std::this_thread::sleep_for(runtime::time_for_a_signal_to_spread);

@@ -15,6 +15,7 @@ class Execution {
     Kind kind = Kind::succeeded;
     std::string fault{};      ///< Where it has failed, such as "the command exited with status 3."
     tune::Metrics metrics{};  ///< Those that were measured, or printed after the last iteration.
+    std::vector<std::filesystem::path> unflushed{};  ///< As in Child::Exit.
   };
 
   /// `spec` must outlive it. The last two are as for a Reader.

@@ -50,7 +50,7 @@ RunFollower::Outputs::Outputs(CommandTrial& trial)
     : order(trial.spec.checkpoint_order),
       watch(
           "/", [&folder = trial.folder] { return folder.outputs(); },
-          trial.attempt.private_folder("outputs"), SaveWatch::OpenFiles::pass_over, order) {}
+          trial.attempt.private_folder("outputs"), SaveWatch::Role::outputs, order) {}
 
 RunFollower::RunFollower(CommandTrial& trial)
     : trial_(trial),
@@ -126,6 +126,7 @@ void RunFollower::look(bool is_at_a_line) {
   std::vector<SaveWatch*> watches{&checkpoints_.watch()};
   if (outputs_) watches.push_back(&outputs_->watch);
   for (SaveWatch* watch : watches) watch->look(now_s);
+  checkpoints_.watch().note_files_kept_open(now_s, is_at_a_line);
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
   next_look_s_ = now_s + polling_period_s(now_s - line_s_, took.count());
   for (SaveWatch* watch : watches) {
@@ -286,7 +287,12 @@ RunFollower::End RunFollower::stop(std::optional<double> next_line_s) {
     // So that later trials learn what this last iteration has shown.
     checkpoints_.on_line(next_line_s.value_or(std::max(line_s_ + iteration_s_, now_s)));
   }
-  std::ignore = execution_.finish();
+  for (const std::filesystem::path& file : execution_.finish().unflushed) {
+    attempt_.remark(
+        fmt::format("was ended with {} open, which may lack what it had buffered. Flush that in "
+                    "each iteration.",
+                    tune::detail::printable(file.filename().native())));
+  }
   keep_outputs(files, next_line_s.has_value());
   if (has_reported_ && next_line_s && attempt_.is_at_limit() && !saves_for_s_) {
     std::ignore = attempt_.agree(goes_on_key,
@@ -316,7 +322,7 @@ void RunFollower::keep_outputs(const SaveOrder::Choice& choice, bool has_gone_on
   const bool may_win = attempt_.has_reached_its_end();
   if (choice.save > 0) {
     outputs_->watch.restore(choice.save);
-    if (!choice.doubtful_file.empty()) {
+    if (!choice.doubtful_file.empty() && !outputs_->watch.is_a_log(choice.doubtful_file)) {
       const std::string name = std::filesystem::path(choice.doubtful_file).filename();
       if (may_win) require_certain(name, "");
       attempt_.remark(fmt::format(

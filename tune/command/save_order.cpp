@@ -34,12 +34,20 @@ bool SaveOrder::Place::is_far(double gap_s) const {
   return gap_s > latency_s && gap_s > at * (before_s + after_s);
 }
 
-void SaveOrder::on_write(double first_s, double last_s, const std::set<std::string>& files) {
+void SaveOrder::on_write(double first_s, double last_s, const std::set<std::string>& files,
+                         const std::string& state_file) {
   if (!is_saving()) saves_.push_back({first_s});
   saves_.back().last_s = last_s;
-  if (!files.empty()) saves_.back().name = *files.begin();
+  if (!state_file.empty()) saves_.back().name = state_file;
   for (const std::string& file : files)
     saves_.back().files.insert(tune::detail::without_digits(file));
+}
+
+void SaveOrder::redate(double time_s) {
+  if (!is_saving()) return;
+  Save& save = saves_.back();
+  save.first_s = save.last_s = time_s;
+  save.is_spent = lines() > 1 && time_s <= history_.previous_line_s();
 }
 
 int SaveOrder::on_copied() {
@@ -66,7 +74,7 @@ void SaveOrder::on_line(double time_s) {
   iteration_s_ = time_s - line_s();
   history_.on_line(time_s);
   for (const Save& save : saves_) {
-    if (save.first_s > time_s) break;
+    if (save.first_s > time_s || save.number == 0) break;
     for (const std::string& file : save.files) history_.on_save(file, {save.first_s, save.last_s});
   }
   for (; split.own > 0 && saves_.front().number != 0; --split.own) saves_.pop_front();
@@ -203,7 +211,7 @@ bool SaveOrder::is_own(std::size_t index, double next_line_s, Split& split) cons
     return side == Side::after_its_line;
   };
   const auto guess = [&](bool is_its_own) {
-    split.choice.doubtful_file = save.name;
+    if (!save.name.empty()) split.choice.doubtful_file = save.name;
     return is_its_own;
   };
   const bool is_at_the_next_line = place.after_s <= latency_s;

@@ -32,8 +32,12 @@ class SaveOrder {
 
   explicit SaveOrder(CheckpointOrder declared) : declared_(declared) {}
 
-  /// Begins a save, or goes on with the one that has no copy yet.
-  void on_write(double first_s, double last_s, const std::set<std::string>& files);
+  /// Begins a save, or goes on with the one that has no copy yet. A doubt about it names
+  /// `state_file`, and there is none where that is empty.
+  void on_write(double first_s, double last_s, const std::set<std::string>& files,
+                const std::string& state_file);
+  /// The save that has no copy yet seemed to go on, but had ended at `time_s`.
+  void redate(double time_s);
   /// That save is whole. Gives its number.
   int on_copied();
 
@@ -78,7 +82,7 @@ class SaveOrder {
     double first_s = 0;
     double last_s = 0;
     std::set<std::string> files{};  ///< Without their digits, which count epochs.
-    std::string name{};             ///< Of one of them.
+    std::string name{};             ///< As for on_write().
     int number = 0;
     bool is_spent = false;  ///< It began in an earlier iteration, so its state is unknown.
   };

@@ -38,18 +38,18 @@ bool is_one_of_a_series(const SaveWatch::Stamps& files, SaveWatch::Stamps::const
 
 }  // namespace
 
-SaveWatch::SaveWatch(fs::path dir, std::function<Stamps()> list, fs::path store,
-                     OpenFiles open_files, SaveOrder& order)
+SaveWatch::SaveWatch(fs::path dir, std::function<Stamps()> list, fs::path store, Role role,
+                     SaveOrder& order)
     : dir_(std::move(dir)),
       list_(std::move(list)),
       store_(std::move(store)),
-      open_files_(open_files),
+      role_(role),
       order_(order),
       files_(list_()) {
   for (auto& [file, stamp] : files_) {
     if (!S_ISREG(stamp.mode)) continue;
     if (is_being_written(dir_ / file)) {
-      if (!is_a_log(file)) open_[file] = 0;
+      if (!is_a_log(file)) kept_open_.insert(file);
     } else {
       watch_closely(dir_ / file, stamp);
     }
@@ -64,14 +64,22 @@ SaveWatch::~SaveWatch() {
 void SaveWatch::look(double now_s) {
   Stamps files = list_();
   std::set<std::string> written;
+  std::string state_file;
   bool has_removed = false;
   double first_s = now_s;
   double last_s = looked_at_s_;
   for (const auto& [file, stamp] : files) {
     const auto known = files_.find(file);
     const bool has_changed = known == files_.end() || known->second != stamp;
-    if (S_ISDIR(stamp.mode) || (!has_changed && !open_.contains(file))) continue;
-    const bool is_open = S_ISREG(stamp.mode) && is_being_written(dir_ / file);
+    const bool was_open = open_.contains(file) || kept_open_.contains(file);
+    if (S_ISDIR(stamp.mode) || (!has_changed && !was_open)) continue;
+    bool is_open = S_ISREG(stamp.mode) && is_being_written(dir_ / file);
+    if (!is_open) kept_open_.erase(file);
+    if (kept_open_.contains(file)) {
+      // Of the outputs, one that grows may have been caught in mid-save, or is a log.
+      if (!has_changed || (role_ == Role::outputs && is_an_append(file, stamp))) continue;
+      is_open = false;
+    }
     if (turns_out_a_log(file, stamp, is_open)) {
       open_.erase(file);
       continue;
@@ -81,30 +89,55 @@ void SaveWatch::look(double now_s) {
                            : open_.contains(file) ? open_.extract(file).mapped()
                                                   : time_s;
     if (has_changed) changed_at_s_ = std::max(changed_at_s_, time_s);
-    if (is_open && open_files_ == OpenFiles::pass_over) continue;
+    if (is_open && role_ == Role::outputs) continue;
     written.insert(file);
+    // A row more or less in a history is not worth stopping a search for.
+    if (role_ == Role::checkpoint || was_open || !has_only_grown(file, stamp)) state_file = file;
     first_s = std::min(first_s, began_s);
     last_s = std::max(last_s, is_open ? now_s : time_s);
   }
   for (const auto& [file, stamp] : files_) {
     if (files.contains(file) || S_ISDIR(stamp.mode) || is_a_log(file)) continue;
     open_.erase(file);
+    kept_open_.erase(file);
     if (written.empty()) changed_at_s_ = last_s = now_s;
     has_removed = true;
   }
   files_ = std::move(files);
   looked_at_s_ = now_s;
-  if (has_removed || !written.empty()) order_.on_write(first_s, last_s, written);
+  if (has_removed || !written.empty()) order_.on_write(first_s, last_s, written, state_file);
+}
+
+void SaveWatch::note_files_kept_open(double now_s, bool is_at_a_line) {
+  std::erase_if(open_at_the_line_, [this](const fs::path& file) { return !open_.contains(file); });
+  const double quiet_s = now_s - std::max(changed_at_s_, line_s_);
+  if (open_at_the_line_.empty() || (!is_at_a_line && quiet_s < order_.time_to_settle_s())) return;
+  for (const fs::path& file : std::exchange(open_at_the_line_, {})) {
+    open_.erase(file);
+    (appends_[file] >= appends_of_a_log ? logs_ : kept_open_).insert(file);
+  }
+  if (open_.empty()) order_.redate(changed_at_s_);
 }
 
 bool SaveWatch::turns_out_a_log(const fs::path& file, const Stamp& stamp, bool is_open) {
-  if (!is_open && !open_.contains(file) && has_only_grown(file, stamp) &&
-      ++appends_[file] >= appends_of_a_log) {
+  const bool is_a_write = kept_open_.contains(file) || has_only_grown(file, stamp);
+  if (is_a_write && ++appends_[file] >= appends_of_a_log && !is_open && !open_.contains(file))
     logs_.insert(file);
-  }
   // A table that is kept open, as a CSV logger's is, must not stand in a checkpoint's way.
   const bool is_a_table = file.extension() == ".csv" || file.extension() == ".jsonl";
-  return is_a_log(file) || (is_open && is_a_table && open_files_ == OpenFiles::wait_for);
+  return is_a_log(file) || (is_open && is_a_table && role_ == Role::checkpoint);
+}
+
+/// Whether it has grown, and still starts as its first copy does. Never for SQLite's log, which is
+/// the database's state.
+bool SaveWatch::is_an_append(const fs::path& file, const Stamp& stamp) const {
+  if (copies_.empty() || file.native().ends_with("-wal")) return false;
+  const auto& [save, then] = *copies_.begin();
+  if (!then.contains(file) || then.at(file).size >= stamp.size) return false;
+  constexpr std::size_t compared_bytes = std::size_t{64} << 10U;
+  const fs::path copy = folder_of(save) / file;
+  return !Stamp::of(copy) || tune::detail::read_part(dir_ / file, 0, compared_bytes)
+                                 .starts_with(tune::detail::read_part(copy, 0, compared_bytes));
 }
 
 /// The file's own time is the better one where this look has come late.
@@ -115,7 +148,7 @@ double SaveWatch::time_of(const Stamp& stamp, double now_s) const {
 }
 
 bool SaveWatch::has_a_save(double now_s, bool is_at_a_line) const {
-  const bool passes_over = open_files_ == OpenFiles::pass_over;
+  const bool passes_over = role_ == Role::outputs;
   return order_.is_saving() && (open_.empty() || passes_over) &&
          (is_at_a_line || now_s - changed_at_s_ >= save_gap_s || (passes_over && !open_.empty()));
 }
@@ -137,7 +170,7 @@ int SaveWatch::copy() {
 
 void SaveWatch::copy_entry(const fs::path& file, const fs::path& folder, Stamps& copied) {
   Stamp& stamp = files_.at(file);
-  const bool is_an_output = open_files_ == OpenFiles::pass_over;
+  const bool is_an_output = role_ == Role::outputs;
   if (is_an_output && is_a_log(file)) return;
   fs::create_directories(S_ISDIR(stamp.mode) ? folder / file : (folder / file).parent_path());
   if (S_ISLNK(stamp.mode)) {
@@ -154,7 +187,9 @@ void SaveWatch::copy_entry(const fs::path& file, const fs::path& folder, Stamps&
   const bool has_a_copy = newest != copies_.rend() && newest->second.contains(file) &&
                           fs::exists(folder_of(newest->first) / file);
   std::error_code cannot_link;
-  if (has_a_copy && (newest->second.at(file) == stamp || open_.contains(file))) {
+  // A write to mapped memory need not change the stamp.
+  if (has_a_copy && !kept_open_.contains(file) &&
+      (newest->second.at(file) == stamp || open_.contains(file))) {
     fs::create_hard_link(folder_of(newest->first) / file, folder / file, cannot_link);
     if (cannot_link)
       tune::detail::copy_regular_file(folder_of(newest->first) / file, folder / file);
@@ -162,7 +197,8 @@ void SaveWatch::copy_entry(const fs::path& file, const fs::path& folder, Stamps&
     return;
   }
   if (!open_.contains(file)) {
-    const bool links = is_an_output && is_one_of_a_series(files_, files_.find(file));
+    const bool links =
+        is_an_output && !kept_open_.contains(file) && is_one_of_a_series(files_, files_.find(file));
     if (links) fs::create_hard_link(dir_ / file, folder / file, cannot_link);
     if (!links || cannot_link) tune::detail::copy_regular_file(dir_ / file, folder / file);
     if (!is_a_log(file)) watch_closely(dir_ / file, stamp);
@@ -170,7 +206,12 @@ void SaveWatch::copy_entry(const fs::path& file, const fs::path& folder, Stamps&
   copied[file] = stamp;
 }
 
-void SaveWatch::on_line() { appends_.clear(); }
+void SaveWatch::on_line(double time_s) {
+  line_s_ = time_s;
+  appends_.clear();
+  open_at_the_line_.clear();
+  for (const auto& entry : open_) open_at_the_line_.insert(entry.first);
+}
 
 void SaveWatch::hand_over(int save, const fs::path& folder) {
   fs::rename(folder_of(save), folder);
@@ -185,8 +226,11 @@ void SaveWatch::restore(int save) {
   }
   for (const auto& [file, stamp] : then) {
     const fs::path copy = folder_of(save) / file;
-    // One that was open has no copy, and stays as it has ended.
-    if (Stamp::of_any(dir_ / file) == stamp || is_a_log(file) || !Stamp::of_any(copy)) continue;
+    const std::optional<Stamp> last = Stamp::of_any(dir_ / file);
+    const bool is_as_it_should_be =
+        kept_open_.contains(file) ? last && is_an_append(file, *last) : last == stamp;
+    // One that was being written has no copy, and stays as it has ended.
+    if (is_as_it_should_be || is_a_log(file) || !Stamp::of_any(copy)) continue;
     fs::create_directories((dir_ / file).parent_path());
     remove_tree(dir_ / file);
     fs::rename(copy, dir_ / file);

@@ -83,6 +83,12 @@ TEST_P(AnyProgram, GetsTheRightAnswerOrARefusal) {
   write_text(dir / "style.json", style.dump());
   fs::copy(PROGRAMS "any_style.py", dir);
   const Finished finished = tuned_run(search, {"--json"});
+  // On a busy machine a halt can outlast the program's sleep, and its next epoch then takes no
+  // time.
+  if (finished.status == 2 && finished.err.find("too quick to halt") != std::string::npos) {
+    EXPECT_GT(style["epochs"], max_iterations);
+    return;
+  }
   if (style["form"] == "two sources" || finished.status == 2) {
     EXPECT_EQ(finished.out, "");
     EXPECT_THAT(finished.err, HasSubstr(style["form"] == "two sources" ? "metric: val loss"

@@ -22,7 +22,7 @@ std::string checkpoints_of(const std::string& script,
     if (std::isdigit(word[0]) != 0) {
       now_s += std::stod(word);
     } else if (word != "p") {
-      order.on_write(now_s, now_s, {word});
+      order.on_write(now_s, now_s, {word}, word);
       order.on_copied();
     } else {
       if (std::exchange(has_printed, true)) {
@@ -98,11 +98,11 @@ TEST(SaveOrder, AProgramTooQuickToHaltGetsNone) { EXPECT_EQ(checkpoints_of("a p 
 
 TEST(SaveOrder, ChoosesBeforeTheNextLineOnlyOnceASaveCanNoLongerFollow) {
   SaveOrder order(CheckpointOrder::unknown);
-  order.on_write(9, 9, {"a"});
+  order.on_write(9, 9, {"a"}, "a");
   order.on_copied();
   order.on_line(9);
   EXPECT_EQ(order.if_settled(9.1).save, 0);
-  order.on_write(9.2, 11, {"b"});
+  order.on_write(9.2, 11, {"b"}, "b");
   EXPECT_EQ(order.at_end(11, true).save, 0);
   order.on_copied();
   EXPECT_EQ(order.if_settled(13).save, 0);

@@ -121,6 +121,15 @@ TEST_F(Changed, AScriptThatIsUsedWhereItIsCounts) {
   EXPECT_EQ(Json::parse(tuned_run(file, {"--json"}).out)["best"]["metrics"]["loss"], 101);
 }
 
+TEST_F(Changed, SoDoesWhatThatScriptTakesFromItsFolder) {
+  const std::string file = "name: a\nspace: {x: 1}\ncommand: sh ../src/main.sh {x}";
+  write_text(folder / "src/main.sh", R"(. "${0%/*}/lib.sh")");
+  write_text(folder / "src/lib.sh", plain);
+  tuned_run(file);
+  write_text(folder / "src/lib.sh", shifted);
+  EXPECT_EQ(Json::parse(tuned_run(file, {"--json"}).out)["best"]["metrics"]["loss"], 101);
+}
+
 TEST_F(Changed, ANewFileALogOrAnotherKeyIsNoChangeButDataThatGrowsIs) {
   const std::string script = plain + "; wc -l requests.log data.csv > /dev/null";
   const auto grow = [this](const char* name) { std::ofstream(dir / name, std::ios::app) << "1\n"; };
