@@ -17,7 +17,12 @@ class Blanks {
   void on_entry(const Entry& entry, const std::string& metric, double time_s) {
     if (std::ranges::count(entry.blanks, metric) == 0) return;
     const auto epoch = std::ranges::find(entry.pairs, "epoch", &Pair::name);
-    if (epoch != entry.pairs.end() && epoch->number.value > row_epoch_) {
+    on_blank(epoch != entry.pairs.end() && epoch->number.value > row_epoch_, time_s);
+  }
+
+  /// `is_later` says that it has an iteration of its own, after the last row's.
+  void on_blank(bool is_later, double time_s) {
+    if (is_later) {
       blank_at_s_ = time_s;
     } else {
       skips_epochs_ = true;
@@ -32,7 +37,7 @@ class Blanks {
 
   /// For a run that has ended: when it gave its last blank, if that stands for NaN.
   [[nodiscard]] std::optional<double> diverged_at_s() const {
-    return skips_epochs_ || row_count_ < 2 ? std::nullopt : blank_at_s_;
+    return skips_epochs_ || row_count_ == 0 ? std::nullopt : blank_at_s_;
   }
 
  private:

@@ -97,7 +97,13 @@ class Flattener {
     if (!value.is_structured()) return add_value(name, value, entry);
     if (&entry == &whole_ && is_a_history(value, reading_)) return add_rows(value);
     if (value.is_array() && !value.empty() && !value.front().is_structured()) {
-      if (lists_ == Lists::of_a_file && &entry == &whole_) columns_[name] = &value;
+      if (lists_ == Lists::of_a_file && &entry == &whole_) {
+        columns_[name] = &value;
+      } else if (name == reading_.metric && value.size() == 1) {
+        add_value(name, value.front(), entry);
+      } else if (name == reading_.metric) {
+        entry.unreadable = "a list";
+      }
       return;
     }
     for (const auto& item : value.items()) {
@@ -121,6 +127,8 @@ class Flattener {
       entry.pairs.push_back({name, *number, text});  // Passed over, it would leave an older value.
     } else if (is_a_blank(text)) {
       entry.blanks.push_back(name);
+    } else if (name == reading_.metric) {
+      entry.unreadable = text;
     } else if (is_a_tag(name, text)) {
       entry.tags += text + ' ';
     }

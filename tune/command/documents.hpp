@@ -12,8 +12,9 @@ namespace tuned::command {
 /// The numbers of one object or table row. An inner name is `outer/inner`, or `list/0/inner`.
 struct Entry {
   std::vector<Pair> pairs{};
-  std::string tags{};  ///< The texts in it that say what it is about, such as its "split".
-  Words blanks{};      ///< The names that have `null`, or an empty cell.
+  std::string tags{};        ///< The texts in it that say what it is about, such as its "split".
+  Words blanks{};            ///< The names that have `null`, or an empty cell.
+  std::string unreadable{};  ///< What the metric has, where that is no number and no blank.
 };
 
 enum class Lists {

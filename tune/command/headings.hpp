@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace tuned::command {
 
@@ -13,17 +14,36 @@ class Headings {
 
   /// Before `line` is read. With `amends`, it takes the place of the last line with the metric.
   void on_line(std::string_view line, bool amends);
-  void on_row() { is_epoch_new_ = false; }
+  /// With `is_by_heading`, the line may have been taken only for the section that it seems to be
+  /// in.
+  void on_row(bool is_by_heading) {
+    is_epoch_new_ = false;
+    if (is_by_heading) ++section_.row_count;
+  }
+
+  /// A section that has several lines with the label, and that only its own heading's return ends.
+  struct Unended {
+    std::string heading;
+    bool is_all_read = false;
+    bool is_none_read = false;
+  };
+  /// The one that the line has ended.
+  [[nodiscard]] const std::optional<Unended>& unended() const { return unended_; }
+  [[nodiscard]] const std::string& label() const { return label_; }
 
   [[nodiscard]] std::optional<double> epoch() const { return epoch_; }
   /// Whether no row has followed the epoch's heading yet.
   [[nodiscard]] bool is_epoch_new() const { return is_epoch_new_; }
   /// Such as "Validation/", or empty.
   [[nodiscard]] const std::string& section() const { return section_.name; }
-  /// Whether the line shows by its indentation that it belongs to the section.
-  [[nodiscard]] bool is_indented() const { return section_.is_indented; }
+  /// False for a line that is not indented and has a count, where the section's first had none.
+  [[nodiscard]] bool is_in_section() const {
+    return section_.is_indented || !has_a_count_ || section_.has_counts;
+  }
+  /// Whether even lines with a count are of another kind in this section than outside it.
+  [[nodiscard]] bool sets_counts_apart() const { return section_.is_indented || section_.is_apart; }
   /// What a pattern sees above the line: the epoch's heading, up to the first line that names the
-  /// metric, and the section's.
+  /// metric, and the section's. That ends in " ..." after such a line, unless it is indented.
   [[nodiscard]] std::string text() const;
 
  private:
@@ -36,9 +56,16 @@ class Headings {
     bool has_lines = false;
     bool is_indented = false;
     std::optional<bool> is_in_an_epoch{};  ///< The metric has come in it before any epoch.
+    std::size_t label_count = 0;           ///< Of its lines with the label, up to this one.
+    std::size_t row_count = 0;
+    bool has_counts = false;
+    bool is_apart = false;
+    std::optional<double> only_epoch{};  ///< It has named the epoch before it once more.
   };
+  using Counts = std::pair<std::optional<double>, std::optional<double>>;  ///< Epoch and step.
 
   void follow_section(std::string_view line);
+  void on_label(std::string_view line, bool is_first_line);
 
   std::string label_;  ///< The metric's name, as a line has it.
   std::optional<double> epoch_;
@@ -46,7 +73,10 @@ class Headings {
   bool is_epoch_new_ = false;
   bool is_epoch_used_ = false;  ///< An earlier line under its heading has the label.
   bool has_the_label_ = false;
+  bool has_a_count_ = false;
+  Counts counts_;  ///< Of the last line with the label.
   Section section_;
+  std::optional<Unended> unended_;
 };
 
 }  // namespace tuned::command

@@ -22,6 +22,23 @@ bool is_a_split(const std::string& word) {
   return RE2::FullMatch(word, pattern);
 }
 
+/// Marks a split that only a file's name has. A logger's name looks alike, so a heading still
+/// counts.
+constexpr std::string_view file_mark = "file ";
+
+/// As in `data/valid.csv` or `train2017`.
+void add_splits_of_a_file(std::string word, LineKind& kind) {
+  static const RE2 file(R"(.*(?:\.[a-z]|/).*|[a-z]+\d+)", RE2::Latin1);
+  static const RE2 letters("([a-z]+)", RE2::Latin1);
+  static const RE2 split("(" + splits + "|holdout|heldout)(?:set|data)?", RE2::Latin1);
+  std::ranges::transform(word, word.begin(), [](unsigned char byte) { return std::tolower(byte); });
+  if (!RE2::FullMatch(word, file)) return;
+  std::string part;
+  for (re2::StringPiece rest = word; RE2::FindAndConsume(&rest, letters, &part);) {
+    if (RE2::FullMatch(part, split)) kind.insert(std::string(file_mark) + part);
+  }
+}
+
 bool is_a_step(std::string_view word) {
   static const RE2 pattern("(?i)" + steps);
   return RE2::FullMatch(word, pattern);
@@ -57,7 +74,11 @@ void add_words(std::string_view lead, bool counts_steps, LineKind& kind) {
       if (std::isdigit(static_cast<unsigned char>(rest[0])) == 0) rest.remove_prefix(1);
       if (!is_a_split(word) && !is_a_step(word)) continue;
     }
-    if (is_a_step(word) ? counts_steps : !varies(word)) kind.insert(word);
+    if (is_a_step(word) ? counts_steps : !varies(word)) {
+      kind.insert(word);
+    } else {
+      add_splits_of_a_file(word, kind);
+    }
   }
   if (RE2::PartialMatch(lead, numbered, &word)) kind.insert(word);
 }
@@ -88,6 +109,11 @@ LineKind kind_of(std::string_view line, const Pair& pair, bool counts_steps) {
   std::string split;
   if (RE2::PartialMatch(line.substr(pair.number_at, max_lead_bytes), split_after, &split))
     add_words(split, false, kind);
+  static const RE2 file_after(
+      R"((?i)(?:[(\[]|\b(?:on|for|file|data|dataset|input|split)[\s:=]+)["']?([\w./-]*\.[a-z]\w*))",
+      RE2::Latin1);
+  if (RE2::PartialMatch(line.substr(pair.number_at, max_lead_bytes), file_after, &split))
+    add_splits_of_a_file(split, kind);
   return kind;
 }
 
@@ -103,13 +129,16 @@ LineKind kind_of(std::string_view lead, const Entry& entry, bool counts_steps) {
 
 bool only_adds_a_remark(const LineKind& more, const LineKind& fewer) {
   return std::ranges::includes(more, fewer) && std::ranges::none_of(more, [&](const auto& word) {
-           return !fewer.contains(word) && (is_a_split(word) || is_a_step(word));
+           return !fewer.contains(word) &&
+                  (is_a_split(word) || is_a_step(word) || word.starts_with(file_mark));
          });
 }
 
 bool names_a_split(const LineKind& kind, std::string_view name) {
   static const RE2 split("(?i)(?:^|[^a-z])(?:" + splits + ")(?:$|[^a-z])", RE2::Latin1);
-  const auto has_one = [](std::string_view word) { return RE2::PartialMatch(word, split); };
+  const auto has_one = [](std::string_view word) {
+    return !word.starts_with(file_mark) && RE2::PartialMatch(word, split);
+  };
   return has_one(name) || std::ranges::any_of(kind, has_one);
 }
 
@@ -178,7 +207,10 @@ bool is_a_count(std::string_view name) { return name == "epoch" || is_a_step(nam
 
 bool is_a_tag(std::string_view name, std::string_view text) {
   static const RE2 key("(?i)split|phase|mode|stage|set|dataset|type|event|kind|name|tag|prefix");
-  return RE2::FullMatch(name, key) || is_a_split(std::string(text));
+  static const RE2 file_key("(?i)file|data|input");
+  LineKind of_a_file;
+  if (RE2::FullMatch(name, file_key)) add_splits_of_a_file(std::string(text), of_a_file);
+  return RE2::FullMatch(name, key) || is_a_split(std::string(text)) || !of_a_file.empty();
 }
 
 }  // namespace tuned::command

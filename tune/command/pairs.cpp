@@ -53,11 +53,19 @@ std::string_view name_ending(std::string_view before, const Reading& reading) {
 
 /// Past what libraries put around a number, as in `tensor(0.5)` or `"0.5"`.
 std::string_view unwrapped(std::string_view text) {
-  static const RE2 wrapper(R"([ \t]*(?:["']|(?:tensor|[aA]rray|(?:np|numpy)\.\w+)\(\[*)?)",
-                           RE2::Latin1);
+  static const RE2 wrapper(
+      R"([ \t]*(?:["']|(?:(?:tf\.)?[tT]ensor|(?:Device)?[aA]rray|(?:np|numpy)\.\w+)\(\[*)?)",
+      RE2::Latin1);
   re2::StringPiece rest(text.data(), text.size());
   RE2::Consume(&rest, wrapper);
   return {rest.data(), rest.size()};
+}
+
+/// Past the brackets of a list that has one number.
+std::string_view in_a_list(std::string_view text) {
+  static const RE2 list(R"(\[+ *([^\s,\[\]/:]+ *\].*))", RE2::Latin1);
+  re2::StringPiece inner;
+  return RE2::FullMatch(text, list, &inner) ? std::string_view(inner) : text;
 }
 
 /// Such as `learner.cc:767`.
@@ -109,14 +117,15 @@ std::vector<Pair> pairs_in(std::string_view line, const Reading& reading) {
     std::string_view before = line.substr(0, sign);
     before = trimmed(before.substr(sign - std::min(sign, max_name_bytes)));
     const std::string_view name = name_ending(before, reading);
-    const std::string_view text = unwrapped(line.substr(sign + 1));
+    std::string_view text = unwrapped(line.substr(sign + 1));
+    if (name == reading.metric && text.starts_with('[')) text = in_a_list(text);
     const std::optional<Number> number = name.empty() ? std::nullopt : number_at(text);
     if (!number || (name != reading.metric && is_a_place(name, line.substr(sign)))) continue;
     Pair& pair =
         pairs.emplace_back(Pair{std::string(name), *number, "", offset_in(line, name.data()),
                                 offset_in(line, text.data())});
     const std::string_view rest = text.substr(number->size);
-    const bool is_one_of_many = text.data()[-1] == '[' && !rest.starts_with(']');
+    const bool is_one_of_many = text.data()[-1] == '[' && !trimmed(rest).starts_with(']');
     const bool counts_to_a_total = name == reading.iteration && rest.starts_with('/');
     if (may_go_on(text.substr(0, number->size), rest) ? !counts_to_a_total : is_one_of_many) {
       const std::string_view shown = text.substr(0, number->size + 24);
@@ -125,6 +134,23 @@ std::vector<Pair> pairs_in(std::string_view line, const Reading& reading) {
   }
   for (Pair& pair : pairs) take_unit_of_label(line, pair.number_at, pair.number);
   return pairs;
+}
+
+std::optional<Pair> pair_without_a_number(std::string_view line, const std::string& name) {
+  static const RE2 value(R"(["']?[ \t]*[:=](?:$|[ \t]+|\b|["'(\[<{?-]))", RE2::Latin1);
+  for (std::size_t at = 0; !name.empty() && (at = line.find(name, at)) != none; at += name.size()) {
+    re2::StringPiece rest = line.substr(at + name.size());
+    if (!is_before_a_word(line.substr(0, at)) || !RE2::Consume(&rest, value)) continue;
+    const std::string_view text =
+        unwrapped(line.substr(line.find_first_of(":=", at + name.size()) + 1));
+    if (number_at(in_a_list(text))) continue;
+    return Pair{name,
+                {},
+                std::string(text.substr(0, text.find_first_of(" \t,;|\"']})"))),
+                at,
+                offset_in(line, text.data())};
+  }
+  return std::nullopt;
 }
 
 std::vector<Pair> unsigned_pairs_in(std::string_view line, const std::string& name) {
@@ -191,7 +217,10 @@ std::optional<Pair> captured(const std::string& name, const RE2& pattern, std::s
   // Unless the pattern itself says what follows.
   static const RE2 more(R"(\d+,\d|\d*\.\d*[-+]\d{3})", RE2::Latin1);
   re2::StringPiece digits = line.substr(start + (group.front() == '-' ? 1 : 0));
-  const bool is_cut = parts[0].end() == parts[1].end() && RE2::Consume(&digits, more);
+  const bool is_cut =
+      parts[0].end() == parts[1].end() &&
+      (RE2::Consume(&digits, more) ||
+       has_a_further_part(line.substr(start, number->size), line.substr(start + number->size)));
   Pair pair{name, *number, is_cut ? std::string(group) : "", start, start};
   take_unit_of_label(line, start, pair.number);
   return pair;

@@ -28,6 +28,9 @@ struct Pair {
 /// From `name=value` and `name: value`. A name is one word, unless it is quoted or is one that
 /// `reading` asks for.
 [[nodiscard]] std::vector<Pair> pairs_in(std::string_view line, const Reading& reading);
+/// Where `name` has a sign and then no number. Its `doubt` is the word that stands there.
+[[nodiscard]] std::optional<Pair> pair_without_a_number(std::string_view line,
+                                                        const std::string& name);
 /// Where `name` is followed directly by a number, with no sign between, as in a table.
 [[nodiscard]] std::vector<Pair> unsigned_pairs_in(std::string_view line, const std::string& name);
 /// A bare number that follows the value of `pair`, as in `0.5 (0.7)` or `0.5 -> 0.4`.

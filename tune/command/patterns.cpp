@@ -137,6 +137,11 @@ std::string_view label_of(const Mention& mention) {
   return name;
 }
 
+std::string pattern_below(std::string_view heading, std::string_view label) {
+  return fmt::format(R"({}\n.*?{}\s*[:=]\s*{})",
+                     heading.empty() ? R"((?:^|\.\.\.))" : skeleton(heading), whole(label), value);
+}
+
 Words patterns_for(const Mention& wanted, const Mention& other) {
   const Words in_the_line = patterns_in_the_line(wanted, other);
   // Lines in other sections are no mentions then, and so no check could see that they match.

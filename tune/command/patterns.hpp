@@ -11,4 +11,7 @@ namespace tuned::command {
 /// The name as the line has it, without the section or the outer names.
 [[nodiscard]] std::string_view label_of(const Mention& mention);
 
+/// Reads `label` in the first line that has it below `heading`; without a heading, in all others.
+[[nodiscard]] std::string pattern_below(std::string_view heading, std::string_view label);
+
 }  // namespace tuned::command

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <span>
 
+#include "tune/command/selector.hpp"
 #include "tune/command/units.hpp"
 #include "tune/space/text.hpp"
 
@@ -18,16 +19,17 @@ constexpr std::size_t max_quoted_bytes = 300;
 /// A program that prints a new name on each line, such as `item17: 3`, must not fill the record.
 constexpr std::size_t max_numbered_names = 1000;
 constexpr std::size_t max_names = 10'000;
+constexpr std::size_t max_early_blanks = 100;
 constexpr std::size_t names_listed = 30;
 
-std::string excerpt(std::string_view line) { return printable(line.substr(0, max_quoted_bytes)); }
+std::string start_of(std::string_view line) { return printable(line.substr(0, max_quoted_bytes)); }
 
 void require_plain(const Pair& pair, std::string_view line) {
   if (pair.doubt.empty()) return;
   throw Error(ErrorCode::failed,
               fmt::format("the value of \"{}\" is no plain number. Print one, or say with `parse` "
                           "which part is meant: {}\n  {}",
-                          pair.name, printable(pair.doubt), excerpt(line)));
+                          pair.name, printable(pair.doubt), start_of(line)));
 }
 
 /// Whether a program that fits its line to the terminal may have cut the number short.
@@ -65,6 +67,8 @@ void Reader::finish() {
 
 void Reader::conclude() {
   source_.finish();
+  if (unreadable_) require_plain(unreadable_->pair, unreadable_->line);
+  folds_.finish(reading_.metric, source_.examples());
   const std::optional<double> diverged_at_s = blanks_.diverged_at_s();
   if (!diverged_at_s) return;
   pending_[reading_.metric] = NAN;
@@ -79,6 +83,8 @@ void Reader::read(const Passage& passage, Stream stream) {
   }
   if (!reading_.metrics_file.empty()) return;
   headings_.on_line(passage.lines.front(), passage.amends);
+  require_an_end();
+  folds_.on_line(passage.lines.front());
   if (read_document(passage, stream)) return;
   for (const std::string& line : passage.lines) {
     Findings findings = scanner_.in_line(line);
@@ -145,12 +151,16 @@ void Reader::take(Findings findings, Stream stream, double time_s) {
           "under another name.",
           printable(metric),
           units_[metric].empty() ? "without a unit" : "in " + printable(units_[metric]),
-          excerpt(mention.line)));
+          start_of(mention.line)));
     }
     mention.stream = static_cast<int>(stream);
     const double given = number.value;
     mention.is_headed = headings_.is_epoch_new();
     if (source_.add(std::move(mention))) value = given;
+  }
+  if (findings.gap) {
+    findings.gap->stream = static_cast<int>(stream);
+    take_gap(*std::move(findings.gap), time_s);
   }
   for (const Pair& pair : findings.pairs) {
     if (pair.name == reading_.iteration)
@@ -165,9 +175,51 @@ void Reader::take(Findings findings, Stream stream, double time_s) {
   } else if (findings.step) {
     pending_.emplace("step", *findings.step);
   }
-  headings_.on_row();
+  const Mention& newest = source_.newest().value();
+  const bool is_of_a_section = !newest.section.empty() && (newest.kind.contains(newest.section) ||
+                                                           metric.starts_with(newest.section));
+  headings_.on_row(is_of_a_section || has_a_pattern_for_headings());
+  // With a pattern, the user has said which lines are iterations.
+  if (!reading_.patterns.contains(metric)) folds_.on_row(newest, pending_, reading_.iteration);
+  settle_gaps();
   blanks_.on_row(pending_);
   rows_.push_back({std::exchange(pending_, {}), time_s});
+}
+
+void Reader::take_gap(Mention gap, double time_s) {
+  const bool is_blank = is_a_blank(gap.pair.doubt);
+  const std::optional<Mention>& newest = source_.newest();
+  if (!newest && is_blank && early_blanks_.size() < max_early_blanks)
+    early_blanks_.insert(gap.kind);
+  if (!newest || !source_.owns(gap)) return;
+  const bool is_later =
+      !gap.epoch || gap.epoch != newest->epoch || step_in(gap.line) > step_in(newest->line);
+  if (is_blank) {
+    blanks_.on_blank(is_later, time_s);
+  } else if (is_later && !unreadable_) {
+    unreadable_ = std::move(gap);
+  }
+}
+
+/// When a row has come.
+void Reader::settle_gaps() {
+  const Mention& newest = source_.newest().value();
+  if (std::exchange(early_blanks_, {}).contains(newest.kind)) blanks_.on_blank(false, 0);
+  // Its epoch may have had a value after all, as where "computing" came first.
+  const std::optional<Mention> gap = std::exchange(unreadable_, {});
+  if (gap && gap->epoch != newest.epoch) require_plain(gap->pair, gap->line);
+}
+
+bool Reader::has_a_pattern_for_headings() const {
+  const auto pattern = reading_.patterns.find(reading_.metric);
+  return pattern != reading_.patterns.end() && pattern->second.find(R"(\n)") != std::string::npos;
+}
+
+/// Between two headings "Test:", some lines may be those of the training that went on.
+void Reader::require_an_end() const {
+  const std::optional<Headings::Unended>& section = headings_.unended();
+  if (section && (section->is_all_read || (section->is_none_read && has_a_pattern_for_headings())))
+    throw Ambiguity(unended_section(section->heading, headings_.label()));
 }
 
 void Reader::keep(std::vector<Pair> pairs, bool is_beside_the_metric) {

@@ -6,6 +6,7 @@
 #include <tuned/tune/params.hpp>
 
 #include "tune/command/blanks.hpp"
+#include "tune/command/folds.hpp"
 #include "tune/command/line_joiner.hpp"
 #include "tune/command/scanner.hpp"
 
@@ -65,6 +66,10 @@ class Reader {
   void read(const Passage& passage, Stream stream);
   [[nodiscard]] bool read_document(const Passage& passage, Stream stream);
   void take(Findings findings, Stream stream, double time_s);
+  void take_gap(Mention gap, double time_s);
+  void settle_gaps();
+  void require_an_end() const;
+  [[nodiscard]] bool has_a_pattern_for_headings() const;
   void keep(std::vector<Pair> pairs, bool is_beside_the_metric);
   [[nodiscard]] bool convert(const std::string& name, Number& number);
 
@@ -75,6 +80,9 @@ class Reader {
   std::array<LineJoiner, 2> streams_;
   Source source_;
   Blanks blanks_;
+  Folds folds_;
+  std::set<LineKind> early_blanks_;  ///< The kinds of line that had one before there was a source.
+  std::optional<Mention> unreadable_;  ///< On the source's kind of line, since the last row.
   tune::Metrics pending_;
   std::vector<Row> rows_;
   std::size_t lines_with_the_metric_ = 0;

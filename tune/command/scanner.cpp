@@ -95,16 +95,25 @@ Findings Scanner::in_line(const std::string& line) const {
   if (!seeks_the_name()) return findings;
   const std::string& section = headings_.section();
   std::vector<std::pair<Pair, bool>> found;  // Each with whether it is read.
+  const auto is_named_by_its_section = [&](const Pair& pair) {
+    return !section.empty() && section + pair.name == reading_.metric &&
+           headings_.is_in_section() && !names_a_split(kind_of(line, pair, false), pair.name);
+  };
   for (Pair& pair : findings.pairs) {
-    if (!section.empty() && section + pair.name == reading_.metric &&
-        !names_a_split(kind_of(line, pair, false), pair.name))
-      pair.name = reading_.metric;
+    if (is_named_by_its_section(pair)) pair.name = reading_.metric;
     if (pair.name != reading_.metric) continue;
     found.emplace_back(pair, true);
     if (const auto other = second_value_after(pair, line)) found.emplace_back(*other, false);
   }
   for (const Pair& pair : unsigned_pairs_in(line, reading_.metric)) found.emplace_back(pair, false);
-  if (found.empty()) return findings;
+  const bool is_a_gap = found.empty();
+  if (is_a_gap) {
+    std::optional<Pair> pair = pair_without_a_number(line, reading_.metric);
+    if (!pair && !section.empty()) pair = pair_without_a_number(line, headings_.label());
+    if (pair && is_named_by_its_section(*pair)) pair->name = reading_.metric;
+    if (!pair || pair->name != reading_.metric) return findings;
+    found.emplace_back(*pair, false);
+  }
   found.resize(std::min(found.size(), max_mentions_in_a_line));
 
   note_counts(line, findings);
@@ -118,15 +127,17 @@ Findings Scanner::in_line(const std::string& line) const {
     mention.epoch = round;
     if (!section.empty() && pair.name.starts_with(section)) {
       mention.section = section;
-    } else if (!section.empty() && !names_a_split(mention.kind, pair.name) &&
-               (headings_.is_indented() || std::ranges::none_of(mention.kind, is_a_count))) {
-      mention.section = section;
-      mention.kind.insert(section);
+    } else if (!section.empty() && !names_a_split(mention.kind, pair.name)) {
+      const bool is_apart =
+          headings_.sets_counts_apart() || std::ranges::none_of(mention.kind, is_a_count);
+      if (is_apart || headings_.is_in_section()) mention.section = section;
+      if (is_apart) mention.kind.insert(section);
     }
     // So that two on one line are never one source.
     if (!findings.mentions.empty()) mention.kind.insert(std::to_string(findings.mentions.size()));
     findings.mentions.push_back(std::move(mention));
   }
+  if (is_a_gap) findings.gap = std::exchange(findings.mentions, {}).front();
   return findings;
 }
 
@@ -158,6 +169,11 @@ Findings Scanner::in_entry(const Entry& entry, Document& document) const {
       findings.pairs.push_back({name, *count});
   }
   if (seeks_the_name()) findings.mentions = mentions_in(entry, document);
+  if (seeks_the_name() && findings.mentions.empty() && !entry.unreadable.empty()) {
+    Entry with_a_pair = entry;
+    with_a_pair.pairs.push_back({reading_.metric, {}, entry.unreadable});
+    findings.gap = mentions_in(with_a_pair, document).front();
+  }
   if (findings.mentions.empty()) return findings;
   findings.epoch = document.as_a_line->epoch;
   findings.step = document.as_a_line->step;

@@ -14,6 +14,7 @@ namespace tuned::command {
 struct Findings {
   std::vector<Pair> pairs{};
   std::vector<Mention> mentions{};
+  std::optional<Mention> gap{};  ///< Where the metric has no mention, but its name and no number.
   /// The counts that a text with a mention names in words, as in "Epoch 3".
   std::optional<double> epoch{};
   std::optional<double> step{};

@@ -64,6 +64,8 @@ std::string best_pattern(const Mention& wanted, const Mention& other,
   return best;
 }
 
+}  // namespace
+
 std::string excerpt(const Mention& mention) {
   const std::size_t end = mention.pair.number_at + max_quoted_bytes / 3;
   const std::size_t start = end - std::min(end, max_quoted_bytes);
@@ -72,7 +74,24 @@ std::string excerpt(const Mention& mention) {
       std::string(trimmed(std::string_view(mention.line).substr(start, max_quoted_bytes))));
 }
 
-}  // namespace
+std::string pattern_selector(const Mention& wanted, const Mention& other,
+                             std::span<const Mention> examples) {
+  if (wanted.pair.number_at == 0) return {};  // It has no place in a line.
+  const std::string pattern = best_pattern(wanted, other, examples);
+  return pattern.empty() ? "" : "parse: " + in_yaml(pattern);
+}
+
+std::string unended_section(const std::string& heading, const std::string& label) {
+  const auto line = [&label](const std::string& above) {
+    return printable("parse: " + in_yaml(pattern_below(above, label)));
+  };
+  return fmt::format(
+      "nothing shows where the lines under \"{}\" end, and several have \"{}\". Let the command "
+      "indent them, or give each value a name of its own.\n  To choose the first under each such "
+      "heading, write in the search file:\n    {}\n  To choose all others, write in the search "
+      "file:\n    {}",
+      printable(heading.substr(0, max_quoted_bytes)), printable(label), line(heading), line(""));
+}
 
 std::string selector(const std::string& metric, const Mention& wanted, const Mention& other,
                      std::span<const Mention> examples) {
@@ -85,8 +104,7 @@ std::string selector(const std::string& metric, const Mention& wanted, const Men
     if (const std::string name = longer_name(wanted, other); !name.empty())
       return "metric: " + in_yaml(name);
   }
-  const std::string pattern = best_pattern(wanted, other, examples);
-  return pattern.empty() ? "" : "parse: " + in_yaml(pattern);
+  return pattern_selector(wanted, other, examples);
 }
 
 std::string two_readings(const std::string& metric, const Mention& first, const Mention& second,

@@ -13,6 +13,16 @@ namespace tuned::command {
 [[nodiscard]] std::string selector(const std::string& metric, const Mention& wanted,
                                    const Mention& other, std::span<const Mention> examples);
 
+/// The same, but always a `parse` line.
+[[nodiscard]] std::string pattern_selector(const Mention& wanted, const Mention& other,
+                                           std::span<const Mention> examples);
+
+/// The part of its line that a message quotes.
+[[nodiscard]] std::string excerpt(const Mention& mention);
+
+/// Says that any of the lines with `label` below `heading` may belong to it, with two selectors.
+[[nodiscard]] std::string unended_section(const std::string& heading, const std::string& label);
+
 /// Quotes both, each with its selector.
 [[nodiscard]] std::string two_readings(const std::string& metric, const Mention& first,
                                        const Mention& second, std::span<const Mention> examples);

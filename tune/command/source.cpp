@@ -60,6 +60,13 @@ bool Source::add(Mention mention) {
   return false;
 }
 
+bool Source::owns(const Mention& gap) const {
+  if (!newest_ || gap.stream != stream_) return false;
+  return gap.kind == kind_ ||
+         (newest_->epoch && gap.epoch > newest_->epoch && !looks_back(gap.kind) &&
+          (only_adds_a_remark(gap.kind, kind_) || only_adds_a_remark(kind_, gap.kind)));
+}
+
 /// Such as LightGBM's best round, which it prints once more in the same form.
 bool Source::is_a_summary(const Mention& mention) const {
   return count_ > 1 && has_one_an_epoch_ && mention.epoch && mention.epoch <= newest_->epoch &&

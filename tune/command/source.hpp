@@ -40,6 +40,11 @@ class Source {
 
   /// Whether it is an iteration.
   [[nodiscard]] bool add(Mention mention);
+  /// Whether a place where the metric has no number is on the source's kind of line.
+  [[nodiscard]] bool owns(const Mention& gap) const;
+  /// The newest iteration, if any.
+  [[nodiscard]] const std::optional<Mention>& newest() const { return newest_; }
+  [[nodiscard]] const std::vector<Mention>& examples() const { return examples_; }
   /// For a run that has ended by itself.
   void finish() const;
   /// Where there is no source: the line of a search file that reads a mention, or nothing.

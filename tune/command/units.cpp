@@ -38,6 +38,9 @@ Table make_table() {
   add_time(60, 1, {"min", "minute"});
   add_time(3600, 1, {"h", "hr", "hour"});
   add_time(86400, 1, {"day"});
+  add_time(7 * 86400, 1, {"week"});
+  add_time(365.25 * 86400, 12, {"month"});
+  add_time(365.25 * 86400, 1, {"year"});
   const Term second = table["s"].above;
   double decimal = 1;
   double binary = 1;
@@ -90,7 +93,7 @@ std::optional<Unit> unit_of(std::string_view name) {
 
 /// Such as `1m30s`, `0m1.5s` or `1 h 5 min`, in the unit of its last part.
 std::optional<Quantity> time_in_parts(double value, std::string_view rest) {
-  static const RE2 part(R"( ?([a-z]+),? ?(\d+\.?\d*)?)", RE2::Latin1);
+  static const RE2 part(R"( ?([a-z]+),?(?: and)? ?(\d+\.?\d*)?)", RE2::Latin1);
   re2::StringPiece text = rest;
   std::optional<Quantity> sum;
   double seconds = 0;

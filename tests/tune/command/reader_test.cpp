@@ -70,10 +70,29 @@ TEST(Reader, ReadsANumberInEachFormThatLeavesNoDoubt) {
 }
 
 TEST(Reader, RefusesANumberThatItMightMisread) {
-  for (const char* text : {"0,5",  "1,234.5", "1 234",      "1_000",         "1.2.3",
-                           "9/10", "9 / 10",  "1:30",       "15k",           "15m",
-                           "0x1F", "1.0-100", "1e",         "2x10^3",        "1.#INF",
-                           "2G",   "1'000",   "1\u2019000", "1.5\u00b710^3", "tensor([1., 2.])"}) {
+  for (const char* text : {"0,5",
+                           "1,234.5",
+                           "1 234",
+                           "1_000",
+                           "1.2.3",
+                           "9/10",
+                           "9 / 10",
+                           "1:30",
+                           "15k",
+                           "15m",
+                           "0x1F",
+                           "1.0-100",
+                           "1e",
+                           "2x10^3",
+                           "1.#INF",
+                           "2G",
+                           "1'000",
+                           "1\u2019000",
+                           "1.5\u00b710^3",
+                           "tensor([1., 2.])",
+                           "1 day, 2:03:04",
+                           "1 s 200 ms",
+                           "1 million 200 thousand"}) {
     EXPECT_THAT(refusal(ErrorCode::failed, [&] { return values_of(std::string("loss=") + text); }),
                 HasSubstr("no plain number"))
         << text;
@@ -131,6 +150,10 @@ TEST(Reader, ConvertsToTheFirstUnit) {
       {"1 GFLOPS", "2 TFLOPS", 2000},
       {"900 MHz", "1 GHz", 1000},
       {"900", "1.5 K", 1500},
+      {"900 thousand", "1.2 million", 1.2e6},
+      {"900 thousand ops/s", "2 Billion ops/s", 2e9},
+      {"1 min", "1 hour and 5 minutes", 65},
+      {"1 day", "2 weeks", 14},
       {"1 ms", "0", 0},
       {"1 s, more", "2 ms \u00b1 1 ms", 0.002},
       {"1 min: 3", "2 max: 4", 2},

@@ -150,6 +150,81 @@ TEST(Source, ABlankAfterAValueInEachEpochIsNaN) {
   EXPECT_THAT(values_of(blank + two + blank), ElementsAre(2, 1));
 }
 
+TEST(Source, ASplitInTheNameOfAFileMakesAnotherKind) {
+  for (const char* form :
+       {"Evaluating on {}.csv loss: {}\n", "Results for data/{}.txt: loss={}\n",
+        "on X_{}2.npy loss={}\n", "loss: {1} ({0}.csv)\n", "loss={1} file=a/{0}.csv\n",
+        "{{\"file\": \"{}.csv\", \"loss\": {}}}\n"}) {
+    std::string output;
+    for (const auto& [split, value] :
+         {std::pair("valid", 8), {"train", 1}, {"valid", 7}, {"train", 2}})
+      output += fmt::format(fmt::runtime(form), split, value);
+    EXPECT_THAT(offered_readings(output, "loss"), ElementsAre(Values{1, 2}, Values{8, 7}))
+        << output;
+  }
+  EXPECT_THAT(values_of("on train_1.csv loss=2\non train_2.csv loss=1"), ElementsAre(2, 1));
+}
+
+TEST(Source, FoldsAndSeedsAreNoProgress) {
+  for (const char* output :
+       {"Fold 1 loss: 1\nFold 2 loss: 5\nMean time: 4\nMean: 3.000",
+        "seed 7 loss: 1\nseed 9 loss: 5\naverage over 2 seeds: 3",
+        "[CV 1/2] END C=1;, loss=1 total time= 0.1s\n[CV 2/2] END C=1;, loss=5 total time= "
+        "0.1s\nCV score 3",
+        "--- Fold 1/2 ---\nloss: 1\n--- Fold 2/2 ---\nloss: 5\nmean=3 +/- 2",
+        "{\"fold\": 0, \"loss\": 1}\n{\"fold\": 1, \"loss\": 5}\n{\"mean\": 3}"}) {
+    EXPECT_THAT(offered_readings(output, "loss"), ElementsAre(Values{1, 5}, Values{3})) << output;
+  }
+  const std::string folds = "fold=1 loss=1\nfold=2 loss=5\nmean time: 4";
+  EXPECT_THAT(doubt_about(folds), HasSubstr("`repeats`"));
+  EXPECT_THAT(values_of(folds, offered_in(doubt_about(folds), "loss").at(0)), ElementsAre(1, 5));
+  EXPECT_THAT(values_of(folds, {"loss", {}, "fold"}), ElementsAre(1, 5));
+  EXPECT_THAT(doubt_about("fold 1 epoch 1 loss=2\nfold 1 epoch 2 loss=1\nfold 2 epoch 1 loss=3"),
+              HasSubstr("2 folds"));
+  for (const char* output :
+       {"fold 3 loss=2\nfold 3 loss=1", "epoch=1 seed=5 loss=2\nepoch=2 seed=6 loss=1"})
+    EXPECT_THAT(values_of(output), ElementsAre(2, 1)) << output;
+}
+
+TEST(Source, AnEpochWithoutANumberNeverLeavesAnEarlierValue) {
+  const std::string first = "epoch 1 loss: 2\nepoch 2 loss: ";
+  for (const char* text : {"[0.5]", "[[ 0.5 ]]", "tf.Tensor(0.5, shape=(), dtype=float32)"})
+    EXPECT_THAT(values_of(first + text), ElementsAre(2, 0.5)) << text;
+  for (const char* text : {"None", "N/A", "null, acc: 1", "-", ""})
+    EXPECT_THAT(values_of(first + text), ElementsAre(2, ::testing::IsNan())) << text;
+  for (const char* text : {"[0.5, 0.4]", "diverged", "<Future>", "?\nepoch 3 loss: 1"}) {
+    EXPECT_THAT(refusal(ErrorCode::failed, [&] { return values_of(first + text); }),
+                HasSubstr("epoch 2 loss: "))
+        << text;
+  }
+  refusal(ErrorCode::failed, [] { return values_of("{\"loss\": 2}\n{\"loss\": \"error\"}"); });
+  for (const char* output :
+       {"loss: mse\nloss: 2\nloss: 1\nhistory of loss: [2, 1]\nbest loss: None",
+        "epoch 1 loss: N/A\nepoch 2 loss: 2\nepoch 3 loss: N/A\nepoch 4 loss: 1\nepoch 5 loss: N/A",
+        "epoch 1 loss: 2\nepoch 2 loss: computing\nepoch 2 loss: 1\nepoch 2 loss: improved",
+        "{\"loss\": [2]}\n{\"loss\": [1]}"}) {
+    EXPECT_THAT(values_of(output), ElementsAre(2, 1)) << output;
+  }
+}
+
+TEST(Source, AHeadingWhoseLinesAreNotIndentedTakesOnlyItsOwn) {
+  EXPECT_THAT(offered_readings("loss: 1\nTest:\nloss: 8\nloss: 2\nTest:\nloss: 7", "Test/loss"),
+              ElementsAre(Values{1, 2}, Values{8, 7}));
+  EXPECT_THAT(
+      values_of("step 1 loss: 1\nTest:\nloss: 8\nstep 2 loss: 2\nTest:\nloss: 7", {"Test/loss"}),
+      ElementsAre(8, 7));
+  for (const char* output : {"Training:\nepoch 1 loss: 1\nValidation:\nepoch 1 loss: "
+                             "8\nTraining:\nepoch 2 loss: 2\nValidation:\nepoch 2 loss: 7",
+                             "epoch 1 loss: 1\nValidation:\nepoch 1 loss: 8\nepoch 2 loss: "
+                             "2\nValidation:\nepoch 2 loss: 7"}) {
+    EXPECT_THAT(offered_readings(output, "loss"), ElementsAre(Values{1, 2}, Values{8, 7}))
+        << output;
+  }
+  EXPECT_THAT(values_of("Training:\nstep 1 loss: 3\nTest:\nacc: 1\nstep 2 loss: 2\nstep 3 loss: "
+                        "1\nTest:\nacc: 1"),
+              ElementsAre(3, 2, 1));
+}
+
 TEST(Source, ALineOnBothStreamsCountsOnce) {
   Reader reader({"loss"});
   for (const char* line : {"loss=3\n", "loss=2\n", "loss=1\n"}) {
