@@ -17,7 +17,7 @@
 namespace tuned::net {
 
 /// Peers state this when they meet, and part with both numbers named where it differs.
-constexpr std::uint32_t protocol_version = 1;
+constexpr std::uint32_t protocol_version = 2;
 /// A call's 256 MiB, and room for what wraps them. A longer frame costs its sender the link.
 constexpr std::size_t max_frame_bytes = std::size_t{272} << 20U;
 /// A peer that lets this much pile up unread loses its link.

@@ -234,7 +234,7 @@ bool SaveOrder::is_own(std::size_t index, double next_line_s, Split& split) cons
       is_first || is_at_the_next_line || history_.before_the_first_line(save.files);
   if (place.share() >= 1 - (is_expected ? near : next_to)) return leads();
   if (!is_first) {
-    if (place.share() > near) return !waits_ && guess(true);
+    if (place.share() > near) return !waits_ && guess(!is_expected);
     if (!place.is_far(place.before_s) || waits_) return learn(Side::after_its_line);
     if (lines() > 1)
       return trails_steadily(save, place) ? learn(Side::after_its_line) : guess(true);

@@ -65,7 +65,9 @@ class AnyProgram : public CommandTest, public ::testing::WithParamInterface<int>
             << file;
       }
     }
-    if (numbers.empty()) return;
+    // Only for a trial that cannot win is a doubt about its files no refusal.
+    const std::string error = trial["error"];
+    if (numbers.empty() || (trial["state"] == "stopped" && !error.empty())) return;
     EXPECT_EQ(text_of(home_of(trial) / "model"), numbers.back().dump() + '\n');
     Words history;
     for (int epoch = 1; epoch <= numbers.back(); ++epoch) history.push_back(std::to_string(epoch));

@@ -78,7 +78,7 @@ struct Codec<GroupInfo> : StructCodec<GroupInfo, 6> {};
 template <>
 struct Codec<GroupOptions> : StructCodec<GroupOptions, 3> {};
 template <>
-struct Codec<NodeInfo> : StructCodec<NodeInfo, 8> {};
+struct Codec<NodeInfo> : StructCodec<NodeInfo, 9> {};
 template <>
 struct Codec<Placement> : StructCodec<Placement, 4> {};
 template <>
