@@ -17,7 +17,7 @@ def measure(settings: Settings) -> list[Row]:
         *megabytes, rate = numbers_from(*command, repeat=TIME_LIMITS)
     settings.heading(f"passing, {calls:,} calls", "mb_before", "mb_after")
     rows: list[Row] = []
-    for part, before, after in zip(PARTS, megabytes, megabytes[len(PARTS) :]):
+    for part, before, after in zip(PARTS, megabytes, megabytes[len(PARTS):]):
         rows.append({"part": part, "mb_before": before, "mb_after": after})
         settings.show(part, before, after)
     settings.show("calls a second", rate)

@@ -61,7 +61,7 @@ bool is_from_its_maker(const Fd& socket, const std::string& name) {
     return name.substr(name.find('#')) == mark_of(Fd(process));
   }
   if (errno != EMFILE && errno != ENFILE) return errno == ENOPROTOOPT;
-  throw std::system_error(errno, std::generic_category(), "cannot open a Unix socket");
+  throw system_failure(errno, "cannot open a Unix socket");
 }
 
 }  // namespace

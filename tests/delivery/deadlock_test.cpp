@@ -41,6 +41,7 @@ TEST(Polling, TasksThatFillTheCpusAndPollAChildEnd) {
   for (int way = 0; way < 4; ++way) {
     const TemporaryFolder folder;
     std::vector<Future<int>> parents;
+    parents.reserve(static_cast<std::size_t>(count));
     for (int i = 0; i < count; ++i) {
       parents.push_back(cluster.submit({}, poll_child, folder / ".", count, way));
     }

@@ -88,10 +88,11 @@ void add_listings(HostCluster& cluster, Haystack& seen) {
     return listed.out;
   };
   add_both("admin", {"user", "list"});
+  add_both("alice", {"env", "HOOK_TOKEN"});  // The admin may ask a node for any variable.
   for (const char* user : {"alice", "admin"}) {
     for (const char* name : {"status", "nodes", "groups", "env"}) add_both(user, {name});
     EXPECT_THAT(add_both(user, {"why"}), HasSubstr("absent"));
-    add_both(user, {"env", "INHERITED", "GIVEN", "DEFAULT", "HOOKED", "HOOK_TOKEN"});
+    add_both(user, {"env", "INHERITED", "GIVEN", "DEFAULT", "HOOKED"});
     for (const auto& actor : nlohmann::json::parse(add_both(user, {"actors"}))) {
       EXPECT_THAT(add_both(user, {"env", "--of", actor.at("id")}), HasSubstr("GIVEN"));
     }

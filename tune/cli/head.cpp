@@ -87,8 +87,11 @@ int run_head(const HeadFlags& flags) {
   const std::filesystem::path state = node.state;
   if (state.empty()) throw Error(ErrorCode::invalid_argument, "--state needs a folder.");
   check_slurm_file(flags.slurm);
-  Daemon daemon(flags.node,
-                [&] { runtime::check_journal(state / "journal.db", state / "head.key"); });
+  Daemon daemon(flags.node, [&] {
+    // A later release's key is named first, since its journal may be elsewhere.
+    if (std::filesystem::exists(state / "head.key")) std::ignore = Ticket::read(state / "head.key");
+    runtime::check_journal(state / "journal.db", state / "head.key");
+  });
 
   // The head's own key and its port are kept in the format of a ticket.
   Ticket own = read_or_make(state / "head.key", "head");

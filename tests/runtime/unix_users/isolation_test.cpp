@@ -148,8 +148,11 @@ TEST_F(KeptApart, NothingOfARemovedUserStaysEvenOnANodeThatWasDown) {
     actors.push_back(
         ada.spawn<Shell>({.resources = {.cpus = 1}, .env = {.files = {folder / "shipped"}}}));
     id = actors.back()
-             .call<&Shell::run>("id -u; touch $HOME/kept $(mktemp -p /tmp) /dev/shm/" + mark +
-                                "; setsid sleep " + mark + " &")
+             .call<&Shell::run>(std::string("id -u; touch $HOME/kept $(mktemp -p /tmp) /dev/shm/")
+                                    .append(mark)
+                                    .append("; setsid sleep ")
+                                    .append(mark)
+                                    .append(" &"))
              .get();
   }
   const std::string nodes = daemons.state("a").string() + ' ' + daemons.state("b").string();

@@ -82,6 +82,7 @@ TEST(TasksInABatch, EachStartInTheirOwnFolder) {
     return number % 16 < 8 || fs::current_path() != "/";
   };
   std::vector<Future<bool>> tasks;
+  tasks.reserve(20'000);
   for (int number = 0; number < 20'000; ++number) {
     tasks.push_back(connect().submit({}, step, number));
   }

@@ -22,6 +22,7 @@ inline event::Heard reported(int attempt, int number, double loss, bool saves = 
 }
 
 inline event::Ended ended(int attempt, Cause cause) {
+  if (cause == Cause::returned) return {attempt, {cause}};
   return {attempt, {cause, Error(ErrorCode::failed, "was killed by SIGSEGV")}};
 }
 
