@@ -56,7 +56,7 @@ std::uint64_t Head::memory_of(const std::string& user) const {
   for (const auto& [id, scope] : scopes_.all()) {
     if (scope.user != user) continue;
     bytes += record_bytes + scope.about.ByteSizeLong() + scope.group.size();
-    for (const std::string& log : scope.logs) bytes += sizeof log + log.size();
+    for (const std::string& log : scope.logs) bytes += sizeof(std::string) + log.size();
   }
   for (const auto& [id, actor] : actors_.all()) {
     if (actor.user == user) bytes += record_bytes + actor.spawn.ByteSizeLong();

@@ -38,7 +38,9 @@ std::vector<PeerId> UserLinks::overfull(std::uint64_t bound_bytes) const {
   std::map<std::string, std::uint64_t> sums;
   std::vector<PeerId> peers;
   for (const auto& [bytes, peer] : sizes) {
-    if ((sums[links_.at(peer).first] += bytes) > bound_bytes) peers.push_back(peer);
+    std::uint64_t& sum = sums[links_.at(peer).first];
+    sum += bytes;
+    if (sum > bound_bytes) peers.push_back(peer);
   }
   return peers;
 }

@@ -10,6 +10,7 @@
 #include <array>
 #include <climits>
 #include <iterator>
+#include <optional>
 #include <tuned/error.hpp>
 
 #include "net/fd.hpp"

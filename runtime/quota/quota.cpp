@@ -80,7 +80,8 @@ bool Quota::try_add(const std::string& user, std::uint64_t amount) {
 void Quota::replace(const std::string& user, std::uint64_t before, std::uint64_t after) {
   const std::lock_guard lock(mutex_);
   total_ += after - before;
-  if ((held_[user] += after - before) == 0) held_.erase(user);
+  held_[user] += after - before;
+  if (held_[user] == 0) held_.erase(user);
 }
 
 Charge& Charge::operator=(Charge&& other) noexcept {

@@ -143,6 +143,7 @@ DiskUse DiskQuota::measure(const std::string& user) {
 void DiskQuota::measure_all() {
   std::vector<std::string> users;
   std::unique_lock lock(mutex_);
+  users.reserve(measured_.size());
   for (const auto& entry : measured_) users.push_back(entry.first);
   lock.unlock();
   for (const std::string& user : users) measure(user);

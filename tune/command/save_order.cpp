@@ -206,6 +206,23 @@ SaveOrder::Place SaveOrder::place_of(std::size_t index, double next_line_s) cons
 bool SaveOrder::is_own(std::size_t index, double next_line_s, Split& split) const {
   const Save& save = saves_[index];
   const Place place = place_of(index, next_line_s);
+  const bool is_at_the_next_line = place.after_s <= latency_s;
+  if (declared_ == CheckpointOrder::save_then_print) return false;
+  if (waits_ && save.first_s <= saved_by_s_) {
+    for (const std::string& file : save.files) split.sides.emplace(file, Side::after_its_line);
+    return true;
+  }
+  if (declared_ == CheckpointOrder::by_steps) return !place.is_far(place.before_s);
+  if (declared_ == CheckpointOrder::print_then_save)
+    return (waits_ && split.own == 0 && !ever_trails()) || place.share() < 1 - next_to;
+  if (has_side(save, Side::after_its_line)) return !is_at_the_next_line || place.share() < 1 - near;
+  return !has_side(save, Side::before_its_line) && seems_own(index, next_line_s, split);
+}
+
+/// For files of which the order is not known yet.
+bool SaveOrder::seems_own(std::size_t index, double next_line_s, Split& split) const {
+  const Save& save = saves_[index];
+  const Place place = place_of(index, next_line_s);
   const auto learn = [&](Side side) {
     for (const std::string& file : save.files) split.sides.emplace(file, side);
     return side == Side::after_its_line;
@@ -215,13 +232,6 @@ bool SaveOrder::is_own(std::size_t index, double next_line_s, Split& split) cons
     return is_its_own;
   };
   const bool is_at_the_next_line = place.after_s <= latency_s;
-  if (declared_ == CheckpointOrder::save_then_print) return false;
-  if (waits_ && save.first_s <= saved_by_s_) return learn(Side::after_its_line);
-  if (declared_ == CheckpointOrder::by_steps) return !place.is_far(place.before_s);
-  if (declared_ == CheckpointOrder::print_then_save)
-    return (waits_ && split.own == 0 && !ever_trails()) || place.share() < 1 - next_to;
-  if (has_side(save, Side::after_its_line)) return !is_at_the_next_line || place.share() < 1 - near;
-  if (has_side(save, Side::before_its_line)) return false;
   const bool is_first = was_saved_first(save);
   if (waits_ && (is_first || is_at_the_next_line)) return false;
   const auto leads = [&] {

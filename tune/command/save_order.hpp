@@ -105,6 +105,7 @@ class SaveOrder {
   [[nodiscard]] Split split_at(double next_line_s) const;
   [[nodiscard]] Place place_of(std::size_t index, double next_line_s) const;
   [[nodiscard]] bool is_own(std::size_t index, double next_line_s, Split& split) const;
+  [[nodiscard]] bool seems_own(std::size_t index, double next_line_s, Split& split) const;
   [[nodiscard]] bool trails_steadily(const Save& save, const Place& place) const;
   [[nodiscard]] bool leads_steadily(const Save& save, const Place& place) const;
   [[nodiscard]] bool was_saved_first(const Save& save) const;

@@ -61,51 +61,59 @@ SaveWatch::~SaveWatch() {
   remove_tree(store_, ignored);
 }
 
+struct SaveWatch::Writes {
+  double first_s = 0;
+  double last_s = 0;
+  std::set<std::string> files{};
+  std::string state_file{};
+};
+
 void SaveWatch::look(double now_s) {
   Stamps files = list_();
-  std::set<std::string> written;
-  std::string state_file;
+  Writes writes{.first_s = now_s, .last_s = looked_at_s_};
+  for (const auto& [file, stamp] : files) look_at(file, stamp, now_s, writes);
   bool has_removed = false;
-  double first_s = now_s;
-  double last_s = looked_at_s_;
-  for (const auto& [file, stamp] : files) {
-    const auto known = files_.find(file);
-    const bool has_changed = known == files_.end() || known->second != stamp;
-    const bool was_open = open_.contains(file) || kept_open_.contains(file);
-    if (S_ISDIR(stamp.mode) || (!has_changed && !was_open)) continue;
-    bool is_open = S_ISREG(stamp.mode) && is_being_written(dir_ / file);
-    if (!is_open) kept_open_.erase(file);
-    if (kept_open_.contains(file)) {
-      // Of the outputs, one that grows may have been caught in mid-save, or is a log.
-      if (!has_changed || (role_ == Role::outputs && is_an_append(file, stamp))) continue;
-      is_open = false;
-    }
-    if (turns_out_a_log(file, stamp, is_open)) {
-      open_.erase(file);
-      continue;
-    }
-    const double time_s = has_changed ? time_of(stamp, now_s) : now_s;
-    const double began_s = is_open                ? open_.try_emplace(file, time_s).first->second
-                           : open_.contains(file) ? open_.extract(file).mapped()
-                                                  : time_s;
-    if (has_changed) changed_at_s_ = std::max(changed_at_s_, time_s);
-    if (is_open && role_ == Role::outputs) continue;
-    written.insert(file);
-    // A row more or less in a history is not worth stopping a search for.
-    if (role_ == Role::checkpoint || was_open || !has_only_grown(file, stamp)) state_file = file;
-    first_s = std::min(first_s, began_s);
-    last_s = std::max(last_s, is_open ? now_s : time_s);
-  }
   for (const auto& [file, stamp] : files_) {
     if (files.contains(file) || S_ISDIR(stamp.mode) || is_a_log(file)) continue;
     open_.erase(file);
     kept_open_.erase(file);
-    if (written.empty()) changed_at_s_ = last_s = now_s;
+    if (writes.files.empty()) changed_at_s_ = writes.last_s = now_s;
     has_removed = true;
   }
   files_ = std::move(files);
   looked_at_s_ = now_s;
-  if (has_removed || !written.empty()) order_.on_write(first_s, last_s, written, state_file);
+  if (has_removed || !writes.files.empty())
+    order_.on_write(writes.first_s, writes.last_s, writes.files, writes.state_file);
+}
+
+void SaveWatch::look_at(const fs::path& file, const Stamp& stamp, double now_s, Writes& writes) {
+  const auto known = files_.find(file);
+  const bool has_changed = known == files_.end() || known->second != stamp;
+  const bool was_open = open_.contains(file) || kept_open_.contains(file);
+  if (S_ISDIR(stamp.mode) || (!has_changed && !was_open)) return;
+  bool is_open = S_ISREG(stamp.mode) && is_being_written(dir_ / file);
+  if (!is_open) kept_open_.erase(file);
+  if (kept_open_.contains(file)) {
+    // Of the outputs, one that grows may have been caught in mid-save, or is a log.
+    if (!has_changed || (role_ == Role::outputs && is_an_append(file, stamp))) return;
+    is_open = false;
+  }
+  if (turns_out_a_log(file, stamp, is_open)) {
+    open_.erase(file);
+    return;
+  }
+  const double time_s = has_changed ? time_of(stamp, now_s) : now_s;
+  const double began_s = is_open                ? open_.try_emplace(file, time_s).first->second
+                         : open_.contains(file) ? open_.extract(file).mapped()
+                                                : time_s;
+  if (has_changed) changed_at_s_ = std::max(changed_at_s_, time_s);
+  if (is_open && role_ == Role::outputs) return;
+  writes.files.insert(file);
+  // A row more or less in a history is not worth stopping a search for.
+  if (role_ == Role::checkpoint || was_open || !has_only_grown(file, stamp))
+    writes.state_file = file;
+  writes.first_s = std::min(writes.first_s, began_s);
+  writes.last_s = std::max(writes.last_s, is_open ? now_s : time_s);
 }
 
 void SaveWatch::note_files_kept_open(double now_s, bool is_at_a_line) {

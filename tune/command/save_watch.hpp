@@ -50,6 +50,10 @@ class SaveWatch {
   [[nodiscard]] bool is_a_log(const std::filesystem::path& file) const;
 
  private:
+  struct Writes;
+
+  void look_at(const std::filesystem::path& file, const tune::detail::Stamp& stamp, double now_s,
+               Writes& writes);
   [[nodiscard]] bool turns_out_a_log(const std::filesystem::path& file,
                                      const tune::detail::Stamp& stamp, bool is_open);
   [[nodiscard]] double time_of(const tune::detail::Stamp& stamp, double now_s) const;

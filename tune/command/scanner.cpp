@@ -48,6 +48,18 @@ void locate(Pair& pair, const std::vector<Pair>& flat) {
   }
 }
 
+void add_section(Mention& mention, const std::string& name, const Headings& headings) {
+  const std::string& section = headings.section();
+  if (name.starts_with(section)) {
+    mention.section = section;
+  } else if (!names_a_split(mention.kind, name)) {
+    const bool is_apart =
+        headings.sets_counts_apart() || std::ranges::none_of(mention.kind, is_a_count);
+    if (is_apart || headings.is_in_section()) mention.section = section;
+    if (is_apart) mention.kind.insert(section);
+  }
+}
+
 /// A row of a metrics file as a pattern sees it, such as `val epoch=3 loss=0.5`.
 std::string line_of(const Entry& row, const Reading& reading) {
   std::string line = row.tags;
@@ -125,14 +137,7 @@ Findings Scanner::in_line(const std::string& line) const {
     Mention mention = mention_of(pair, line, kind_of(line, pair, has_no_count), epoch);
     mention.is_read = is_read;
     mention.epoch = round;
-    if (!section.empty() && pair.name.starts_with(section)) {
-      mention.section = section;
-    } else if (!section.empty() && !names_a_split(mention.kind, pair.name)) {
-      const bool is_apart =
-          headings_.sets_counts_apart() || std::ranges::none_of(mention.kind, is_a_count);
-      if (is_apart || headings_.is_in_section()) mention.section = section;
-      if (is_apart) mention.kind.insert(section);
-    }
+    if (!section.empty()) add_section(mention, pair.name, headings_);
     // So that two on one line are never one source.
     if (!findings.mentions.empty()) mention.kind.insert(std::to_string(findings.mentions.size()));
     findings.mentions.push_back(std::move(mention));

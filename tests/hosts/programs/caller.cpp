@@ -65,6 +65,7 @@ void use_link(const std::string& way) {
     // More than the worker's queue and the sockets hold, so that the link stands still.
     const Future<int> first = far.call<&Far::wait>();
     std::vector<Future<std::size_t>> rest;
+    rest.reserve(4000);
     for (int i = 0; i < 4000; ++i)
       rest.push_back(far.call<&Far::size_of>(std::string(10'000, 'x')));
     expect(first.get() == 1 && get_all(rest).back() == 10'000, "all calls end with their values");

@@ -24,8 +24,8 @@ Values values_in(const std::vector<std::string>& states, Reading reading = {"los
 TEST(MetricsText, GivesEachRowOnceHoweverTheFileGrows) {
   for (const std::string whole : {
            "epoch,loss\n1,2.5\n2,2.5\n3,15\n",
-           "\xef\xbb\xbf\"epoch\", \"loss\",note\r\n1, 2.5,\"a, "
-           "b\"\r\n1,,\r\n\r\n2,\"2.5\",\r\n3,15,",
+           ("\xef\xbb\xbf\"epoch\", \"loss\",note\r\n1, 2.5,\"a, "
+            "b\"\r\n1,,\r\n\r\n2,\"2.5\",\r\n3,15,"),
            "loss\tepoch\r2.5\t1\r2.5\t2\r15\t3",
            "# seed = 1\n# a, b\nloss,epoch\n2.5,1\n# warm, now, 1\n2.5,2\n15,3\n# done\n",
            "# by savetxt\n# loss,epoch\n2.5,1\n2.5,2\n15,3\n",
@@ -35,8 +35,8 @@ TEST(MetricsText, GivesEachRowOnceHoweverTheFileGrows) {
            "{\n\"loss\": 2.5\n}\n{\n\"loss\": 2.5\n}\n{\n\"loss\": 15\n}\n",
            "[{\"loss\": 2.5}, {\"loss\": 2.5},\n{\"loss\": 15}]",
            "{\"loss\": [2.5, 2.5, 15], \"acc\": [1, 2, 3]}",
-           "{\"log\": [{\"step\": 1, \"loss\": 2.5}, {\"step\": 2, \"loss\": 2.5}, {\"step\": 3, "
-           "\"loss\": 15}]}",
+           ("{\"log\": [{\"step\": 1, \"loss\": 2.5}, {\"step\": 2, \"loss\": 2.5}, {\"step\": 3, "
+            "\"loss\": 15}]}"),
        }) {
     std::vector<std::string> states;
     for (std::size_t size = 1; size <= whole.size(); ++size)

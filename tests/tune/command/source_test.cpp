@@ -169,8 +169,8 @@ TEST(Source, FoldsAndSeedsAreNoProgress) {
   for (const char* output :
        {"Fold 1 loss: 1\nFold 2 loss: 5\nMean time: 4\nMean: 3.000",
         "seed 7 loss: 1\nseed 9 loss: 5\naverage over 2 seeds: 3",
-        "[CV 1/2] END C=1;, loss=1 total time= 0.1s\n[CV 2/2] END C=1;, loss=5 total time= "
-        "0.1s\nCV score 3",
+        ("[CV 1/2] END C=1;, loss=1 total time= 0.1s\n[CV 2/2] END C=1;, loss=5 total time= "
+         "0.1s\nCV score 3"),
         "--- Fold 1/2 ---\nloss: 1\n--- Fold 2/2 ---\nloss: 5\nmean=3 +/- 2",
         "{\"fold\": 0, \"loss\": 1}\n{\"fold\": 1, \"loss\": 5}\n{\"mean\": 3}"}) {
     EXPECT_THAT(offered_readings(output, "loss"), ElementsAre(Values{1, 5}, Values{3})) << output;
