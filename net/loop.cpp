@@ -35,6 +35,9 @@ constexpr auto helpers_spin_time = 100us;
 constexpr auto longest_help = 400us;
 /// How long polled input may lie once the helpers have stopped coming.
 constexpr Loop::Clock::duration nap_time = 1ms;
+/// Asking the kernel for events costs a quarter of a call through shared memory. So while such
+/// input keeps coming, it is asked only this often.
+constexpr auto watch_period = 20us;
 constexpr std::size_t max_events_per_turn = 64;
 constexpr std::uint64_t wake_tag = std::numeric_limits<std::uint64_t>::max();
 
@@ -99,6 +102,7 @@ struct Loop::State {
   std::vector<Callback> running;
   std::unordered_map<int, Watch> watches;
   std::uint32_t last_serial = 0;
+  Clock::time_point next_watch;
   std::map<std::pair<Clock::time_point, TimerId>, Callback> timers;
   std::unordered_map<TimerId, Clock::time_point> deadlines;
   TimerId last_timer = 0;
@@ -189,6 +193,11 @@ struct Loop::State {
   }
 
   void run_watches(int timeout_ms) {
+    if (timeout_ms == 0 && polling.has_input()) {
+      const Clock::time_point now = Clock::now();
+      if (now < next_watch) return;
+      next_watch = now + watch_period;
+    }
     std::array<epoll_event, max_events_per_turn> events;
     const auto wait = [&] {
       return epoll_wait(epoll.get(), events.data(), events.size(), timeout_ms);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "runtime/client/call_limit.hpp"
 #include "runtime/client/group_handle.hpp"
 #include "runtime/proto/convert.hpp"
@@ -85,23 +87,18 @@ void ActorChannel::call(std::uint64_t method, detail::Encoded arguments,
   if (dead_) return outcome->fail(*dead_);
   is_delivered_ = false;
   open_bytes_ += arguments.bytes.size();
-  proto::Call& call = unsent_.emplace_back(Unsent{.outcome = std::move(outcome)}).call;
-  call.set_id(connection_.next_call_id());
-  call.set_method(method);
-  call.set_shape(shape);
-  call.set_arguments(std::move(arguments.bytes));
-  if (!arguments.holds.empty()) {
-    list_handles(arguments.holds, *call.mutable_handles());
-    unsent_.back().holds = std::move(arguments.holds);
-  }
+  unsent_.push_back({.id = connection_.next_call_id(),
+                     .method = method,
+                     .shape = shape,
+                     .arguments = std::move(arguments),
+                     .outcome = std::move(outcome)});
   send_unsent();
 }
 
 std::shared_ptr<detail::Outcome> ActorChannel::request_receipt() {
   auto outcome = std::make_shared<detail::Outcome>(connection_, weak_from_this());
-  proto::Call& call = unsent_.emplace_back(Unsent{.outcome = outcome}).call;
-  call.set_id(connection_.next_call_id());
-  call.set_kind(proto::Call::RECEIPT);
+  unsent_.push_back(
+      {.id = connection_.next_call_id(), .kind = proto::Call::RECEIPT, .outcome = outcome});
   send_unsent();
   return outcome;
 }
@@ -118,7 +115,7 @@ void ActorChannel::tell(Event event, const Error* why) const {
 std::shared_ptr<detail::Outcome> ActorChannel::congestion() const {
   const std::size_t sent = line_ ? line_->calls.size() : 0;
   if (sent + unsent_.size() < max_open_calls && open_bytes_ < max_call_bytes) return nullptr;
-  if (sent > 0) return line_->calls.begin()->second.outcome;
+  if (sent > 0) return line_->calls.front().outcome;
   return unsent_.empty() ? nullptr : unsent_.front().outcome;
 }
 
@@ -140,22 +137,38 @@ void ActorChannel::send_unsent() {
     line_->link = WorkerLink::to(connection_, *place_, {.on_answer = on_answer, .on_cut = on_cut});
   }
   // Calls kept back from a closed link surely never ran, so the next incarnation can have them.
-  for (; !unsent_.empty() && line_->link->is_open(); unsent_.pop_front()) {
-    Unsent& next = unsent_.front();
-    if (!next.holds.empty()) line_->link->lend(next.call.id(), std::move(next.holds));
-    // While the worker is busy anyway, many calls can share one write.
-    line_->link->send(next.call, line_->calls.empty() ? net::Flush::now : net::Flush::soon);
-    line_->calls.emplace_hint(line_->calls.end(), next.call.id(),
-                              Sent{next.call.arguments().size(), std::move(next.outcome)});
+  for (; !unsent_.empty() && line_->link->is_open(); unsent_.pop_front()) send(unsent_.front());
+}
+
+void ActorChannel::send(Unsent& call) {
+  message_.Clear();
+  message_.set_id(call.id);
+  message_.set_kind(call.kind);
+  message_.set_method(call.method);
+  message_.set_shape(call.shape);
+  if (!call.arguments.holds.empty()) {
+    list_handles(call.arguments.holds, *message_.mutable_handles());
+    line_->link->lend(call.id, std::move(call.arguments.holds));
   }
+  // Swapped in and out again, so that the message keeps no large arguments alive.
+  message_.mutable_arguments()->swap(call.arguments.bytes);
+  // While the worker is busy anyway, many calls can share one write.
+  line_->link->send(message_, line_->calls.empty() ? net::Flush::now : net::Flush::soon);
+  message_.mutable_arguments()->swap(call.arguments.bytes);
+  line_->calls.push_back({call.id, call.arguments.bytes.size(), std::move(call.outcome)});
 }
 
 void ActorChannel::on_answer(Line& line, proto::Answer& answer) {
-  const auto sent = line.calls.extract(answer.id());
-  if (!sent) return;
-  open_bytes_ -= sent.mapped().bytes;
+  std::deque<Sent>& calls = line.calls;
+  const auto sent = !calls.empty() && calls.front().id == answer.id()
+                        ? calls.begin()
+                        : std::ranges::lower_bound(calls, answer.id(), {}, &Sent::id);
+  if (sent == calls.end() || sent->id != answer.id()) return;
+  open_bytes_ -= sent->bytes;
+  const std::shared_ptr<detail::Outcome> outcome = std::move(sent->outcome);
+  calls.erase(sent);
   const std::shared_ptr<ActorChannel> alive = follower_ ? shared_from_this() : nullptr;
-  sent.mapped().outcome->settle(answer, label_, line.node);
+  outcome->settle(answer, label_, line.node);
   tell(Event::answered);
   close_if_unused();
 }
@@ -187,7 +200,7 @@ void ActorChannel::on_deadlocked(const Error& why) {
 
 void ActorChannel::fail_unsent(const Error& why) {
   for (const Unsent& unsent : std::exchange(unsent_, {})) {
-    open_bytes_ -= unsent.call.arguments().size();
+    open_bytes_ -= unsent.arguments.bytes.size();
     unsent.outcome->fail(why);
   }
 }
@@ -216,7 +229,7 @@ void ActorChannel::retire_line(const Error& why) {
 }
 
 void ActorChannel::fail_line(Line& line, const Error& why) {
-  for (const auto& [id, sent] : std::exchange(line.calls, {})) {
+  for (const Sent& sent : std::exchange(line.calls, {})) {
     open_bytes_ -= sent.bytes;
     sent.outcome->fail(lost_call(why));
     tell(Event::call_lost);
@@ -228,7 +241,7 @@ bool ActorChannel::withdraw(const detail::Outcome& outcome) {
   const auto unsent = std::ranges::find_if(
       unsent_, [&outcome](const Unsent& call) { return call.outcome.get() == &outcome; });
   if (unsent == unsent_.end()) return false;
-  open_bytes_ -= unsent->call.arguments().size();
+  open_bytes_ -= unsent->arguments.bytes.size();
   unsent_.erase(unsent);
   close_if_unused();
   return true;

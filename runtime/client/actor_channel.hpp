@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <functional>
-#include <map>
 #include <memory>
 
 #include "runtime/client/outcome.hpp"
@@ -77,11 +76,15 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
 
  private:
   struct Unsent {
-    proto::Call call;
+    std::uint64_t id = 0;
+    proto::Call::Kind kind = proto::Call::METHOD;
+    std::uint64_t method = 0;
+    std::uint64_t shape = 0;
+    detail::Encoded arguments{};
     std::shared_ptr<detail::Outcome> outcome;
-    detail::Holds holds{};
   };
   struct Sent {
+    std::uint64_t id = 0;
     std::size_t bytes = 0;
     std::shared_ptr<detail::Outcome> outcome;
   };
@@ -89,7 +92,7 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   struct Line {
     std::string node;
     std::shared_ptr<WorkerLink> link;
-    std::map<std::uint64_t, Sent> calls;
+    std::deque<Sent> calls;  ///< In the order of their ids.
   };
 
   void on_state(const proto::ActorState& state);
@@ -99,6 +102,7 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   void on_deadlocked(const Error& why);
   void fail_unsent(const Error& why);
   void send_unsent();
+  void send(Unsent& call);
   void share_group();
   void retire_line(const Error& why);
   void fail_line(Line& line, const Error& why);
@@ -119,6 +123,7 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   std::optional<Error> dead_;
   std::shared_ptr<Line> line_;
   std::deque<Unsent> unsent_;
+  proto::Call message_;  ///< Kept for its memory.
   std::size_t open_bytes_ = 0;
   Follower follower_;
 };

@@ -35,12 +35,16 @@ class Fingerprint {
     }
   }
 
-  /// What a new worker's variables depend on. Add it last.
+  /// What a new worker's variables depend on, besides this process's own.
   void add_environment(const detail::Context& context, const Env& env) {
     add(context.name_space);
     add_number(context.defaults.has_value());
     if (context.defaults) add_layer(*context.defaults);
     add_layer(env);
+  }
+
+  /// Add them last.
+  void add_own_variables() {
     for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
       bytes_.append(*variable, std::strlen(*variable) + 1);
     }

@@ -25,6 +25,7 @@ std::string fingerprint(const Shipment* shipment, const detail::Context& context
     print.add(file.version);
   }
   print.add_environment(context, env);
+  print.add_own_variables();
   return key;
 }
 

@@ -145,7 +145,7 @@ void Outcome::end(std::string value, std::optional<Error> error, Holds holds) {
 void Outcome::settle(proto::Answer& answer, const std::string& who, const std::string& node) {
   if (!answer.has_failure()) {
     return end(
-        std::move(*answer.mutable_value()), std::nullopt,
+        answer.value().empty() ? std::string() : std::move(*answer.mutable_value()), std::nullopt,
         answer.handles().empty() ? Holds() : connection_.references().hold(answer.handles()));
   }
   const Error error = runtime::from_proto(answer.failure());

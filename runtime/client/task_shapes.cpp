@@ -45,7 +45,12 @@ std::shared_ptr<const TaskShape> TaskShapes::of(const detail::Context& context,
   if (may_repeat) {
     const std::uint64_t unloads = unload_count();
     const std::lock_guard lock(mutex_);
+    if (variables_.has_changed()) {
+      variables_.reset();
+      ++variable_changes_;
+    }
     Fingerprint print(fingerprint_);
+    print.add_number(variable_changes_);
     print.add_number(entry);
     print.add_number(target);
     print.add_number(unloads);

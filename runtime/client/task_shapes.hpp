@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/client/launches.hpp"
+#include "runtime/client/variable_watch.hpp"
 
 namespace tuned::runtime {
 
@@ -29,6 +30,8 @@ class TaskShapes {
 
  private:
   std::mutex mutex_;
+  VariableWatch variables_;
+  std::uint64_t variable_changes_ = 0;
   std::string fingerprint_;  ///< Kept for its memory.
   std::deque<std::pair<std::string, std::shared_ptr<const TaskShape>>> recent_;
 };

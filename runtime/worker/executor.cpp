@@ -1,6 +1,7 @@
 #include "runtime/worker/executor.hpp"
 
 #include <cxxabi.h>
+#include <stdio_ext.h>
 
 #include <cstdio>
 
@@ -27,7 +28,7 @@ std::optional<proto::Failure> attempt(const Work& work) {
     if (type == nullptr) throw;  // The thread is being ended, which must go on.
     result = failure(ErrorCode::failed, "an exception of type " + demangle(type->name()));
   }
-  static_cast<void>(std::fflush(stdout));
+  if (::__fpending(stdout) > 0) static_cast<void>(std::fflush(stdout));  // It takes a lock.
   end_if_forked(result.has_value());
   if (result) result->mutable_message()->append(ThisWorker::get()->setup().missing_folders());
   return result;
@@ -105,7 +106,7 @@ proto::Answer Executor::run(const proto::Call& call, std::string_view arguments)
     failed = to_proto(*refusal);
   if (failed) {
     *answer.mutable_failure() = std::move(*failed);
-  } else {
+  } else if (!value.empty()) {
     answer.set_value(std::move(value));
   }
   worker_.handles().complete(answer, std::move(result.holds()));

@@ -35,11 +35,16 @@ constexpr std::chrono::seconds patience_with_a_reader{5};
 constexpr std::chrono::milliseconds open_work_poll_period{20};
 constexpr std::chrono::microseconds longest_quick_task{50};
 
-struct Received {
+struct Caller {
+  explicit Caller(std::shared_ptr<net::Link> its_link) : link(std::move(its_link)) {}
+
   std::shared_ptr<net::Link> link;
-  std::shared_ptr<std::atomic<bool>>
-      is_behind;  ///< Whether that link's caller has stopped reading.
-  proto::Call call;
+  std::atomic<bool> is_behind = false;  ///< It has stopped reading.
+};
+
+struct Received {
+  std::shared_ptr<Caller> caller;
+  proto::Call call{};
   std::shared_ptr<void> delays_drain{};
   detail::Holds holds{};  ///< Only in a CallPool, where it may wait beyond a fence.
 };
@@ -50,13 +55,14 @@ constexpr std::size_t small_answer_bytes = std::size_t{64} << 10U;
 
 void answer(const Received& received, const proto::Answer& message) {
   halt_if_crashing();
-  net::Link& link = *received.link;
+  net::Link& link = *received.caller->link;
   if (message.loan() != 0) ThisWorker::get()->handles().on_sending(link, message);
   send(link, message);
   if (link.is_local() || message.more() || message.value().size() > small_answer_bytes) {
     // Once, and not for each of its calls. A session has no other caller to hold up.
-    const bool waits = message.more() || !*received.is_behind;
-    *received.is_behind = !link.drain(waits ? patience_with_a_reader : std::chrono::seconds(0));
+    const bool waits = message.more() || !received.caller->is_behind;
+    received.caller->is_behind =
+        !link.drain(waits ? patience_with_a_reader : std::chrono::seconds(0));
   }
 }
 
@@ -207,32 +213,39 @@ class Worker final : SessionHost {
 
   void accept(const std::shared_ptr<net::Link>& link) {
     self_.handles().on_link(*link);
-    const auto is_behind = std::make_shared<std::atomic<bool>>(false);
-    const auto on_frame = [this, link, is_behind](net::Frame frame) {
-      Received received{.link = link, .is_behind = is_behind};
-      if (!parse(frame.bytes, received.call)) {
-        self_.handles().on_closed(*link);
-        return link->close();
-      }
-      proto::Call& call = received.call;
-      if (self_.handles().take(*link, call)) return;
-      if (call.kind() == proto::Call::RECEIPT) {
-        proto::Answer receipt;
-        receipt.set_id(call.id());
-        return runtime::send(*link, receipt);
-      }
-      if (call.kind() == proto::Call::SESSION) {
-        newest_session_ = call.id();
-        messages_.clear();
-      }
-      if (call.kind() != proto::Call::SESSION_MESSAGE) return inbox_.push_back(std::move(received));
-      if (call.id() == newest_session_) messages_.push_back(std::move(*call.mutable_arguments()));
+    const auto on_frame = [this, caller = std::make_shared<Caller>(link)](net::Frame frame) {
+      Received& received = inbox_.emplace_back();  // Parsed in place, since moving it costs more.
+      received.caller = caller;
+      if (!read_call(*caller->link, frame.bytes, received.call)) inbox_.pop_back();
     };
     const auto on_close = [this, link](const net::CloseReason& /*reason*/) {
       self_.handles().on_closed(*link);
-      if (session_ != nullptr && session_->link == link) await_kill();
+      if (session_ != nullptr && session_->caller->link == link) await_kill();
     };
     link->start({.on_frame = on_frame, .on_close = on_close});
+  }
+
+  /// Whether the frame is a call that has to be served. Any other is dealt with here.
+  bool read_call(net::Link& link, std::string_view frame, proto::Call& call) {
+    if (!parse(frame, call)) {
+      self_.handles().on_closed(link);
+      link.close();
+      return false;
+    }
+    if (self_.handles().take(link, call)) return false;
+    if (call.kind() == proto::Call::RECEIPT) {
+      proto::Answer receipt;
+      receipt.set_id(call.id());
+      runtime::send(link, receipt);
+      return false;
+    }
+    if (call.kind() == proto::Call::SESSION) {
+      newest_session_ = call.id();
+      messages_.clear();
+    }
+    if (call.kind() != proto::Call::SESSION_MESSAGE) return true;
+    if (call.id() == newest_session_) messages_.push_back(std::move(*call.mutable_arguments()));
+    return false;
   }
 
   void serve_next(Received& received) {
@@ -300,13 +313,13 @@ class Worker final : SessionHost {
   void serve_tasks(const Received& received) {
     const proto::Call& call = received.call;
     if (const auto count = static_cast<std::uint32_t>(call.followers_size()); count > 0) {
-      followers_.begin(received.link, call.id(), count);
+      followers_.begin(received.caller->link, call.id(), count);
       system_call_time_.measure();
     }
     if (!serve_task(received, call.arguments(), true)) return;
     for (const std::string& arguments : call.followers()) {
       // After a crash the caller takes those behind the first missing answer for not begun.
-      if (*received.is_behind) followers_.hand_back();
+      if (received.caller->is_behind) followers_.hand_back();
       const bool checks_folder = !system_call_time_.is_too_short_for_one(last_task_time_);
       if (!followers_.take_one() || !serve_task(received, arguments, checks_folder)) return;
     }
