@@ -10,12 +10,15 @@ constexpr std::size_t max_exits = 1024;
 
 void Inventory::on_order(const proto::FromHead& order) {
   if (order.has_drop_scope()) scopes_.erase(order.drop_scope());
+  if (order.has_move_objects()) asks_where_to_move_ = false;
   if (!order.has_start_worker()) return;
   workers_[order.start_worker().identity().id()];
   scopes_.insert(order.start_worker().identity().scope());
 }
 
 void Inventory::on_report(const proto::ToHead& report) {
+  is_draining_ = is_draining_ || report.has_drain();
+  asks_where_to_move_ = asks_where_to_move_ || report.has_move_objects();
   if (report.has_scope_used()) scopes_.insert(report.scope_used());
   if (const auto worker = workers_.find(report.worker_ready().id()); worker != workers_.end()) {
     worker->second = report.worker_ready();
@@ -35,6 +38,13 @@ proto::Rejoin Inventory::restate() const {
   rejoin.mutable_exited()->Assign(exits_.begin(), exits_.end());
   rejoin.mutable_scopes()->Assign(scopes_.begin(), scopes_.end());
   return rejoin;
+}
+
+std::vector<proto::ToHead> Inventory::open_requests() const {
+  std::vector<proto::ToHead> requests;
+  if (is_draining_) requests.emplace_back().mutable_drain();
+  if (asks_where_to_move_) requests.emplace_back().mutable_move_objects();
+  return requests;
 }
 
 }  // namespace tuned::runtime

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "runtime/proto/control.pb.h"
 
@@ -18,11 +19,15 @@ class Inventory {
   void on_report(const proto::ToHead& report);
   /// All but its `join`.
   [[nodiscard]] proto::Rejoin restate() const;
+  /// Those of a node that drains. They follow the Rejoin.
+  [[nodiscard]] std::vector<proto::ToHead> open_requests() const;
 
  private:
   std::map<std::string, std::optional<proto::WorkerPlace>> workers_;
   std::deque<proto::WorkerExited> exits_;
   std::set<std::string> scopes_;
+  bool is_draining_ = false;
+  bool asks_where_to_move_ = false;
 };
 
 }  // namespace tuned::runtime

@@ -185,6 +185,7 @@ class NodeActor final : public caf::event_based_actor {
     if (!bounds_.is_clearing_disk()) health_.on_check(find_fault(parts_.state));
     announce_health();
     perform(drain_.on_second());
+    drain_without_head();
     delayed_anon_send(this, std::chrono::seconds(1), caf::tick_atom::value);
   }
 
@@ -215,15 +216,20 @@ class NodeActor final : public caf::event_based_actor {
     for (auto& [id, worker] : workers_) {
       if (worker.process) worker.process->on_all_output_taken();
     }
-    if (parts_.on_drained) parts_.on_drained();
+    drain_without_head();
+  }
+
+  /// A node without workers needs no word from the head that its leases are gone.
+  void drain_without_head() {
+    if (parts_.on_drained && uplink_->is_away() && workers_.empty()) on_drained(true);
   }
 
   void drain() {
-    if (uplink_->is_away()) return parts_.on_drained();
     proto::ToHead message;
     message.mutable_drain();
     uplink_->tell(std::move(message));
     perform(drain_.on_begin());
+    drain_without_head();
   }
 
   /// The head says so every second. Trials' last files are fetched after their workers have ended.

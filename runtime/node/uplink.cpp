@@ -88,6 +88,7 @@ void Uplink::on_greeted() {
   *message.mutable_rejoin() = inventory_.restate();
   *message.mutable_rejoin()->mutable_join() = events_.describe();
   tell(std::move(message));
+  for (proto::ToHead& request : inventory_.open_requests()) tell(std::move(request));
 }
 
 void Uplink::on_down(const net::CloseReason& reason) {

@@ -78,6 +78,28 @@ TEST_F(DrainingActors, ARunningCallEndsAndItsObjectsMove) { expect_a_running_cal
 
 TEST_F(DrainingActors, SoDoesOneOnAnotherThread) { expect_a_running_call_to_end(2); }
 
+TEST_F(DrainingActors, ARunningCallEndsAndItsObjectMovesThroughARestartOfTheHead) {
+  const auto maker = cluster.spawn<Maker>({.placement = on_a});
+  const auto other = cluster.spawn<Maker>({.placement = on_a});
+  ASSERT_EQ(other.call<&Maker::where>().get(patience), "a");
+  const auto late = maker.call<&Maker::make_late>(other, folder / "started", folder / "go");
+  ASSERT_TRUE(appears(folder / "started"));
+  daemons.daemon("a").signal(SIGTERM);
+  daemons.kill("head");
+  ASSERT_TRUE(eventually([&] { return daemons.logs().find("dials again") != std::string::npos; }));
+  daemons.restart_head();
+  touch(folder / "go");
+  const Ref<std::string> object = late.get(patience);
+  EXPECT_EQ(daemons.daemon("a").wait(), 0);
+  EXPECT_TRUE(object.get() == content('z'));
+}
+
+TEST_F(DrainingActors, ANodeWithoutWorkDoesNotWaitForAHeadThatIsAway) {
+  daemons.kill("head");
+  daemons.daemon("a").signal(SIGTERM);
+  EXPECT_EQ(daemons.daemon("a").wait(), 0);
+}
+
 TEST_F(DrainingActors, AMovedObjectIsFreedWithItsLastHandle) {
   const auto make = [] { return Maker().make('m'); };
   std::optional<Ref<std::string>> object = cluster.submit({.placement = on_a}, make).get(patience);
@@ -91,6 +113,9 @@ TEST_F(DrainingActors, AMovedObjectIsFreedWithItsLastHandle) {
 TEST_F(DrainingActors, AnIdleOneRestartsElsewhereOrEnds) {
   const auto fixed = cluster.spawn<Maker>({.placement = on_a});
   daemons.kill("b");
+  // Or the actor might use up its restart there.
+  ASSERT_TRUE(
+      eventually([&] { return std::ranges::count(cluster.nodes(), true, &NodeInfo::alive) == 2; }));
   const auto movable = cluster.spawn<Maker>({.resources = {.cpus = 1}, .max_restarts = 1});
   ASSERT_EQ(fixed.call<&Maker::where>().get(patience), "a");
   ASSERT_EQ(movable.call<&Maker::where>().get(patience), "a");
