@@ -1,4 +1,5 @@
 // A worker's main thread: it reads calls from its links, and runs them itself.
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -272,10 +273,12 @@ class Worker final : SessionHost {
     if (variables_) return variables_->restore();
     executor_.load_modules();
     variables_.emplace();
+    ::umask(umask_ = ::umask(S_IRWXG | S_IRWXO));
   }
 
   void serve_session(const Received& received) {
     restore_variables();
+    ::umask(umask_);
     session_ = &received;
     self_.enter_scope(received.call.scope());
     std::optional<proto::Failure> failed = executor_.run_session(received.call, *this);
@@ -338,6 +341,7 @@ class Worker final : SessionHost {
   /// False where an earlier task has done damage that cannot be undone.
   bool serve_task(const Received& received, std::string_view arguments, bool checks_folder) {
     restore_variables();
+    if (checks_folder) ::umask(umask_);
     if (!task_folder_) {
       task_folder_.emplace(files_folder_, shipped_files());
     } else if (checks_folder && !task_folder_->restore()) {
@@ -393,6 +397,7 @@ class Worker final : SessionHost {
   std::unique_ptr<CallPool> pool_;
   Followers followers_;
   std::optional<SavedVariables> variables_;
+  mode_t umask_ = 0;  ///< Saved with the variables.
   std::optional<TaskFolder> task_folder_;
   SystemCallTime system_call_time_;
   std::chrono::steady_clock::duration last_task_time_{};

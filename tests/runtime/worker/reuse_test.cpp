@@ -1,5 +1,6 @@
 // What one task or trial does to its worker must not reach the next.
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -20,6 +21,9 @@ std::string variable(const char* name) {
 
 std::string surroundings() {
   std::set<std::string> seen{variable("MODE"), variable("ADDED")};
+  const mode_t mask = ::umask(0);
+  ::umask(mask);
+  if ((mask & S_IRWXU) != 0) seen.insert("another umask");
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(".")) {
     std::string text;
     if (entry.is_regular_file()) std::ifstream(entry.path()) >> text;
@@ -40,6 +44,7 @@ const std::vector<void (*)()>& damages() {
       [] { fs::create_directories("added/deep"); },
       [] { fs::current_path("data"); },
       [] { fs::permissions(".", fs::perms::none); },
+      [] { ::umask(0777); },
       [] { ::setenv("MODE", "spoilt", 1); },
       [] { ::unsetenv("MODE"); },
       [] { ::setenv("ADDED", "added", 1); },
