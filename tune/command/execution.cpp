@@ -112,7 +112,7 @@ void Execution::end(Ending::Kind if_running) {
   Ending& ending = ending_.emplace(Ending{.kind = if_running,
                                           .metrics = std::move(exit.measured),
                                           .unflushed = std::move(exit.unflushed)});
-  if (!is_its_own) return;
+  if (!is_its_own) return reader_.cut_short();
   if (is_from_sigterm(exit.status)) {
     std::this_thread::sleep_for(runtime::time_for_a_signal_to_spread);
   }

@@ -15,12 +15,14 @@ namespace tuned::command {
 namespace {
 
 constexpr std::size_t max_folds = 10'000;
+/// A program that goes on for ever may have a seed on each line.
+constexpr std::size_t max_folds_awaited = 30;
 constexpr std::size_t max_line_bytes = 1000;
 
 /// Such as `Fold 2`, `seed_3` and `[CV 1/3]`. With a sign, `run` is likelier to name a duration.
 void note_counts(std::string_view line, std::map<std::string, double>& counts) {
   static const RE2 pattern(
-      R"((?i)\b(?:(fold|seed)["'\s:=#_\[-]*|(cv|split|run|repeat|repetition|replicate) #?))"
+      R"((?i)\b(?:(fold|seed|subject|class)["'\s:=#_\[-]*|(cv|split|run|repeat|repetition|replicate) #?))"
       R"((\d+)(?:$|[^\w.%]|\.\D|\.$))",
       RE2::Latin1);
   std::string word;
@@ -38,6 +40,12 @@ std::optional<double> progress_in(const tune::Metrics& row, const std::string& i
   return std::nullopt;
 }
 
+std::string offer(const Mention& wanted, const Mention& other, std::span<const Mention> examples) {
+  const std::string line = pattern_selector(wanted, other, examples);
+  return line.empty() ? "say with `parse` where the number is."
+                      : "write in the search file:\n    " + tune::detail::printable(line);
+}
+
 }  // namespace
 
 void Folds::on_line(std::string_view line) {
@@ -45,12 +53,15 @@ void Folds::on_line(std::string_view line) {
                            RE2::Latin1);
   if (line.size() > max_line_bytes) return;
   if (RE2::FullMatch(line, heading)) note_counts(line, headed_);
+  static const RE2 first(R"((?i)\b((?:fold|cv)\W{0,3}[01] ?(?:/|of) ?(?:[2-9]|[1-9]\d+))\b)",
+                         RE2::Latin1);
+  if (first_of_several_.empty()) RE2::PartialMatch(line, first, &first_of_several_);
   if (values_.size() > 1 && !mean_) mean_ = mean_in(line);
 }
 
 void Folds::on_row(const Mention& mention, const tune::Metrics& row, const std::string& iteration) {
   std::map<std::string, double> counts = std::exchange(headed_, {});
-  for (const char* name : {"fold", "seed"}) {
+  for (const char* name : {"fold", "seed", "threshold"}) {
     if (row.contains(name)) counts[name] = row.at(name);
   }
   note_counts(mention.line, counts);
@@ -67,6 +78,7 @@ void Folds::on_row(const Mention& mention, const tune::Metrics& row, const std::
   if (is_another && values_.size() < max_folds) values_.emplace_back();
   values_.back() = mention.pair.number;
   if (values_.size() > 1) newest_ = mention;
+  if (!first_ && !first_of_several_.empty()) first_ = mention;
   mean_.reset();
 }
 
@@ -101,22 +113,30 @@ std::optional<Mention> Folds::mean_in(std::string_view line) const {
   return std::nullopt;
 }
 
+bool Folds::awaits_their_mean() const { return newest_ && values_.size() <= max_folds_awaited; }
+
 void Folds::finish(const std::string& metric, std::span<const Mention> examples) const {
   if (!newest_) return;
-  const auto offer = [&](const Mention& wanted, const Mention& other) {
-    const std::string line = pattern_selector(wanted, other, examples);
-    return line.empty() ? "say with `parse` where the number is."
-                        : "write in the search file:\n    " + tune::detail::printable(line);
-  };
   throw Ambiguity(fmt::format(
-      "\"{}\" has a value for each of {} folds or seeds, so the last is not the result:\n    {}\n  "
+      "\"{}\" has a value for each of {} folds, seeds or the like, so the last is not the "
+      "result:\n    {}\n  "
       "{}\n  To read them as iterations all the same, {}",
       tune::detail::printable(metric), values_.size(), excerpt(*newest_),
       mean_ ? fmt::format("Their mean is in\n    {}\n  To choose that, {}", excerpt(*mean_),
-                          offer(*mean_, *newest_))
+                          offer(*mean_, *newest_, examples))
             : "Let the command print their mean under a name of its own, or run one at a time "
               "with `repeats`.",
-      offer(*newest_, mean_.value_or(Mention{}))));
+      offer(*newest_, mean_.value_or(Mention{}), examples)));
+}
+
+void Folds::require_no_more(const std::string& metric, std::span<const Mention> examples) const {
+  if (!first_) return;
+  throw Ambiguity(fmt::format(
+      "the command reached max_iterations or the target in \"{}\", so \"{}\" would be that of one "
+      "fold:\n    {}\n  To run all folds, leave that limit out, and give the command its number of "
+      "epochs.\n  To use the first fold all the same, {}",
+      tune::detail::printable(first_of_several_), tune::detail::printable(metric), excerpt(*first_),
+      offer(*first_, {}, examples)));
 }
 
 }  // namespace tuned::command

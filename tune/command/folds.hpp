@@ -19,8 +19,12 @@ class Folds {
   void on_line(std::string_view line);
   /// `row` is the iteration that `mention` has given. `iteration` is the user's count, or empty.
   void on_row(const Mention& mention, const tune::Metrics& row, const std::string& iteration);
+  /// Whether there are several, and the run is worth following to its end to see their mean.
+  [[nodiscard]] bool awaits_their_mean() const;
   /// Throws Ambiguity where there were several. Its patterns are checked against `examples`.
   void finish(const std::string& metric, std::span<const Mention> examples) const;
+  /// For a run that tuned has ended at its limit: throws Ambiguity if that was in "Fold 1/5".
+  void require_no_more(const std::string& metric, std::span<const Mention> examples) const;
 
  private:
   [[nodiscard]] std::optional<Mention> mean_in(std::string_view line) const;
@@ -31,6 +35,8 @@ class Folds {
   std::vector<Number> values_;  ///< The last of each fold.
   std::optional<Mention> newest_;
   std::optional<Mention> mean_;
+  std::string first_of_several_;  ///< Such as "Fold 1/5", where a line has said so.
+  std::optional<Mention> first_;  ///< The first value after that.
 };
 
 }  // namespace tuned::command

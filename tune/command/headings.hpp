@@ -5,6 +5,8 @@
 #include <string_view>
 #include <utility>
 
+#include "tune/command/line_kind.hpp"
+
 namespace tuned::command {
 
 /// Follows the lines that speak of those below them, such as "Epoch 3/10" and "Validation:".
@@ -21,14 +23,23 @@ class Headings {
     if (is_by_heading) ++section_.row_count;
   }
 
-  /// A section that has several lines with the label, and that only its own heading's return ends.
+  /// A section with several lines with the label, of which the later may be the training's: they
+  /// are not indented, and neither an epoch nor the training's own heading follows them.
   struct Unended {
     std::string heading;
+    Words lines;  ///< The first, and a later one.
     bool is_all_read = false;
     bool is_none_read = false;
+    bool has_lines_outside = false;
+    /// False where the heading may speak of something else, as "--- Loading test data ---" does.
+    bool is_about_the_metric = true;
   };
   /// The one that the line has ended.
   [[nodiscard]] const std::optional<Unended>& unended() const { return unended_; }
+  /// The present section, if it would be one were nothing to follow.
+  [[nodiscard]] std::optional<Unended> unended_so_far() const;
+  /// Any heading that has no count, up to the first line with the label in the block below it.
+  [[nodiscard]] const std::string& title() const { return title_.line; }
   [[nodiscard]] const std::string& label() const { return label_; }
 
   [[nodiscard]] std::optional<double> epoch() const { return epoch_; }
@@ -61,10 +72,22 @@ class Headings {
     bool has_counts = false;
     bool is_apart = false;
     std::optional<double> only_epoch{};  ///< It has named the epoch before it once more.
+    bool starts_with_a_value = false;
+    Words values{};                  ///< Its first line with a value, and its last.
+    bool may_have_training = false;  ///< A later one looks as the training's do, or may do.
+  };
+  struct Title {
+    std::string line{};
+    std::size_t indent = 0;
+    bool is_indented = false;
+    bool is_used = false;
   };
   using Counts = std::pair<std::optional<double>, std::optional<double>>;  ///< Epoch and step.
 
   void follow_section(std::string_view line);
+  void follow_title(std::string_view line);
+  void on_value(std::string_view line, std::size_t label_at, bool is_first_line);
+  [[nodiscard]] std::optional<Unended> ended_by(const std::string& split) const;
   void on_label(std::string_view line, bool is_first_line);
 
   std::string label_;  ///< The metric's name, as a line has it.
@@ -76,6 +99,9 @@ class Headings {
   bool has_a_count_ = false;
   Counts counts_;  ///< Of the last line with the label.
   Section section_;
+  Title title_;
+  std::set<LineKind> kinds_outside_;  ///< Of the lines with a value, no count and no heading.
+  bool has_shown_training_ = false;   ///< A value has come under no heading, or the training's.
   std::optional<Unended> unended_;
 };
 

@@ -25,6 +25,13 @@ std::string count_in(std::string_view bar) {
   return count;
 }
 
+/// Whether a bar that was left at `former`, such as "57/63", ends with `count`.
+bool completes(const std::string& count, const std::string& former) {
+  if (count.empty() || former.empty()) return false;
+  const std::string total = former.substr(former.find('/') + 1);
+  return count == former || count == total + '/' + total;
+}
+
 }  // namespace
 
 LineJoiner::LineJoiner(std::string count, Take take)
@@ -72,8 +79,11 @@ void LineJoiner::on_line(std::string_view line, bool is_a_bar) {
   if (is_a_bar && epoch_in(line, count_)) return;
   if (is_a_bar) {
     const std::string count = count_in(line);
-    const std::string former = std::exchange(bar_count_, draws > 1 ? count : "");
-    if (draws == 1 && !count.empty() && count == former)
+    // Keras's may be interrupted after its first step.
+    const bool may_go_on = draws > 1 || (count.starts_with("1/") && count != "1/1" &&
+                                         line.find("/step") != std::string_view::npos);
+    const std::string former = std::exchange(bar_count_, may_go_on ? count : "");
+    if (draws == 1 && completes(count, former))
       return take_({{std::string(line)}, now_s_, {}, true, true});
   }
   if (depth_ > 0 && (!may_be_in_a_document(line) || document_bytes_ > max_document_bytes))

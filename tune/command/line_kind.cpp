@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 
+#include "tune/command/subjects.hpp"
 #include "tune/command/units.hpp"
 
 namespace tuned::command {
@@ -57,7 +58,7 @@ void add_words(std::string_view lead, bool counts_steps, LineKind& kind) {
   // Bytes from 0xe2 on start the symbols that bars and spinners are drawn with, and 0xf0 an emoji.
   static const RE2 token(
       R"((?s)(?:\xe2..|\xf0...|[^\w\x80-\xff])*([\w\x80-\xe1\xe3-\xef](?:[-./@]?[\w\x80-\xe1\xe3-\xef])*))"
-      R"((["']?\s*[:=]\s*["']?(?:[-+]?\.?\d|(?i:nan|inf|none)\b))?)",
+      R"((["']?\s*[:=]\s*["']?(?:[-+]?\.?\d|(?i:nan|inf|none|null|n/a)\b))?)",
       RE2::Latin1);
   // Here a number is a part of the label, as in "top-5 accuracy".
   static const RE2 numbered(
@@ -98,8 +99,8 @@ LineKind kind_of(std::string_view line, const Pair& pair, bool counts_steps) {
   // Such as `val_acc: 0.9 loss: 0.3`, `test.csv loss: 0.3`, `[rank1] ...` and `0.3 (EMA)`.
   static const RE2 subject(
       R"((?i)^\W*(?:epoch\W*\d+\W*)?(?:((?:)" + splits + R"()[_./])|(rank ?\d+)))", RE2::Latin1);
-  static const RE2 variant(R"((?i)^[^:=]*\([^():=]*\b(ema|swa|including|excluding|across)\b)",
-                           RE2::Latin1);
+  static const RE2 variant(
+      R"((?i)^[^:=]*\([^():=]*\b(ema|swa|baseline|including|excluding|across)\b)", RE2::Latin1);
   std::array<std::string, 3> words;
   RE2::PartialMatch(line.substr(0, pair.name_at), subject, words.data(), &words[1]);
   RE2::PartialMatch(line.substr(pair.number_at, max_lead_bytes), variant, &words[2]);
@@ -132,6 +133,11 @@ bool only_adds_a_remark(const LineKind& more, const LineKind& fewer) {
            return !fewer.contains(word) &&
                   (is_a_split(word) || is_a_step(word) || word.starts_with(file_mark));
          });
+}
+
+bool differs_by_a_remark(const LineKind& kind, const LineKind& source) {
+  return !looks_back(kind) &&
+         (only_adds_a_remark(kind, source) || only_adds_a_remark(source, kind));
 }
 
 bool names_a_split(const LineKind& kind, std::string_view name) {
@@ -203,14 +209,23 @@ std::string split_heading(std::string_view line) {
   return split;
 }
 
+bool is_a_title(std::string_view line) {
+  static const RE2 pattern(
+      R"(\s*(?:[A-Za-z][^:=]{0,60}:|[-=*#]{2,}\s*[A-Za-z][^=]{0,60}[-=*#]{2,})\s*)", RE2::Latin1);
+  return RE2::FullMatch(line, pattern) && !epoch_in(line, "") && !step_in(line);
+}
+
 bool is_a_count(std::string_view name) { return name == "epoch" || is_a_step(name); }
 
 bool is_a_tag(std::string_view name, std::string_view text) {
   static const RE2 key("(?i)split|phase|mode|stage|set|dataset|type|event|kind|name|tag|prefix");
   static const RE2 file_key("(?i)file|data|input");
   LineKind of_a_file;
-  if (RE2::FullMatch(name, file_key)) add_splits_of_a_file(std::string(text), of_a_file);
-  return RE2::FullMatch(name, key) || is_a_split(std::string(text)) || !of_a_file.empty();
+  if (RE2::FullMatch(name, file_key)) {
+    add_splits_of_a_file(std::string(text), of_a_file);
+    if (!of_a_file.empty() || !subjects_in(text).empty()) return true;
+  }
+  return RE2::FullMatch(name, key) || is_a_split(std::string(text));
 }
 
 }  // namespace tuned::command

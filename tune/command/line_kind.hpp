@@ -20,6 +20,8 @@ using LineKind = std::set<std::string>;
 
 /// Whether `more` is `fewer` with some remark, such as "(best)", that says nothing of the data.
 [[nodiscard]] bool only_adds_a_remark(const LineKind& more, const LineKind& fewer);
+/// Whether either only adds a remark to the other, and `kind` does not look back.
+[[nodiscard]] bool differs_by_a_remark(const LineKind& kind, const LineKind& source);
 /// Whether a word of the line, or the `name` in it, has a data split.
 [[nodiscard]] bool names_a_split(const LineKind& kind, std::string_view name);
 /// Whether `kind` speaks of a mean or a total, and `parts` does not.
@@ -38,6 +40,8 @@ using LineKind = std::set<std::string>;
 /// Of a line that is nothing but a heading: "Epoch 3/10" gives 3, and "Validation:" that word.
 [[nodiscard]] std::optional<double> epoch_heading(std::string_view line);
 [[nodiscard]] std::string split_heading(std::string_view line);
+/// Any other heading that has no count, such as "Random forest:" or "=== Baseline ===".
+[[nodiscard]] bool is_a_title(std::string_view line);
 
 /// Such as `epoch` or `step`.
 [[nodiscard]] bool is_a_count(std::string_view name);

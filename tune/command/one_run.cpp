@@ -10,6 +10,7 @@ void follow_one_run(CommandTrial& self) {
   Execution& execution = follower.execution();
   Execution::Ending ending = execution.finish();
   if (end == RunFollower::End::stopped) {
+    if (attempt.has_reached_its_end()) execution.reader().require_all_folds();
     std::erase_if(ending.metrics, [](const auto& metric) { return !is_measured(metric.first); });
     return attempt.finish(ending.metrics);
   }

@@ -4,6 +4,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 #include <boost/algorithm/string/case_conv.hpp>
 
 namespace tuned::command {
@@ -41,7 +42,8 @@ std::string whole(std::string_view text) {
 
 /// Patterns for the words of `text`, and for its labels with a number, such as "rank 0". Those that
 /// `other` lacks come first, since they are likelier to keep out a third kind of line too.
-Words words_in(std::string_view text, const LineKind& kind, std::string_view other) {
+Words words_in(std::string_view text, const LineKind& kind, std::string_view other,
+               const Subjects& subjects = {}) {
   static const RE2 word(R"((\pL[\pL\d_]+))");
   static const RE2 numbered(R"(\D\d|\d\D)", RE2::Latin1);
   Words words;
@@ -56,6 +58,11 @@ Words words_in(std::string_view text, const LineKind& kind, std::string_view oth
   std::ranges::stable_partition(words, [&kind](const std::string& each) {
     return kind.contains(each) || kind.contains(boost::to_lower_copy(each));
   });
+  for (const std::string& subject : subjects) {
+    if (text.find(subject) != std::string_view::npos &&
+        other.find(subject) == std::string_view::npos)
+      words.insert(words.begin(), subject);
+  }
   for (std::string& each : words) each = whole(each);
   std::ranges::stable_partition(words, [&](const std::string& pattern) {
     return !RE2::PartialMatch(other, RE2(pattern, RE2::Quiet));
@@ -75,6 +82,15 @@ std::vector<std::string_view> ends_of(std::string_view text) {
   return ends;
 }
 
+bool differ_only_in_subjects(const Mention& one, const Mention& other) {
+  const auto rest_of = [](const Mention& mention) {
+    LineKind kind = mention.kind;
+    std::erase_if(kind, [&](const std::string& word) { return mention.subjects.contains(word); });
+    return kind;
+  };
+  return one.kind != other.kind && rest_of(one) == rest_of(other);
+}
+
 /// Each without an anchor at its start, unless that is `^`.
 Words patterns_in_the_line(const Mention& wanted, const Mention& other) {
   const Pair& pair = wanted.pair;
@@ -89,7 +105,9 @@ Words patterns_in_the_line(const Mention& wanted, const Mention& other) {
   const std::string core = start + value;
   const std::string edge = whole(label).starts_with(R"(\b)") ? R"(\b)" : "";
   const std::string bounded = edge + core;
-  const Words words = words_in(lead, wanted.kind, other.line);
+  // Where the kinds differ in more, a subject may be one that changes with the epoch.
+  const Subjects rivalled = differ_only_in_subjects(wanted, other) ? wanted.subjects : Subjects{};
+  const Words words = words_in(lead, wanted.kind, other.line, rivalled);
   Words patterns;
   const auto add_words_before = [&] {
     for (const std::string& word : words) patterns.push_back(fmt::format("{}.*?{}", word, bounded));
@@ -108,7 +126,7 @@ Words patterns_in_the_line(const Mention& wanted, const Mention& other) {
   }
   patterns.push_back('^' + skeleton(lead) + core);
   // Only now, since some lines of a kind may lack a later pair.
-  for (const std::string& word : words_in(tail, wanted.kind, other.line))
+  for (const std::string& word : words_in(tail, wanted.kind, other.line, rivalled))
     patterns.push_back(fmt::format("{}.*{}", bounded, word));
   patterns.push_back(".*" + bounded);
   const RE2 labelled(edge + start + R"([-+.\w])", RE2::Quiet);
@@ -137,9 +155,15 @@ std::string_view label_of(const Mention& mention) {
   return name;
 }
 
-std::string pattern_below(std::string_view heading, std::string_view label) {
-  return fmt::format(R"({}\n.*?{}\s*[:=]\s*{})",
-                     heading.empty() ? R"((?:^|\.\.\.))" : skeleton(heading), whole(label), value);
+std::string pattern_below(std::string_view heading, std::string_view label, Below lines) {
+  const std::array<std::string, 4> above{skeleton(heading), R"((?:^|\.\.\.))",
+                                         skeleton(heading) + R"((?: \.\.\.)?)", "^"};
+  return fmt::format(R"({}\n.*?{}\s*[:=]\s*{})", above.at(static_cast<std::size_t>(lines)),
+                     whole(label), value);
+}
+
+bool says_where_a_section_ends(std::string_view pattern) {
+  return pattern.starts_with(R"(^\n)") || pattern.find(R"(\.\.\.)") != std::string_view::npos;
 }
 
 Words patterns_for(const Mention& wanted, const Mention& other) {
@@ -153,6 +177,8 @@ Words patterns_for(const Mention& wanted, const Mention& other) {
   // An epoch's heading stands above its first line only.
   if (wanted.heading.empty()) headings.emplace_back(R"(^(?i:\W*epoch[\W\d]*)?)");
   headings.push_back('^' + skeleton(wanted.heading));
+  if (!wanted.title.empty() && differ_only_in_subjects(wanted, other))
+    headings.push_back('^' + literal(wanted.title));
   for (const std::string& heading : headings) {
     for (const std::string& pattern : in_the_line) {
       patterns.push_back(heading + R"(\n)" +

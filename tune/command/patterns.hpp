@@ -11,7 +11,13 @@ namespace tuned::command {
 /// The name as the line has it, without the section or the outer names.
 [[nodiscard]] std::string_view label_of(const Mention& mention);
 
-/// Reads `label` in the first line that has it below `heading`; without a heading, in all others.
-[[nodiscard]] std::string pattern_below(std::string_view heading, std::string_view label);
+/// Which of the lines below a heading. The second and the last include those under no heading.
+enum class Below { first, all_but_the_first, all, none };
+
+/// Reads `label` in those lines.
+[[nodiscard]] std::string pattern_below(std::string_view heading, std::string_view label,
+                                        Below lines);
+/// Whether a user's pattern has made that choice for the lines after the first.
+[[nodiscard]] bool says_where_a_section_ends(std::string_view pattern);
 
 }  // namespace tuned::command

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <span>
 
+#include "tune/command/patterns.hpp"
 #include "tune/command/selector.hpp"
 #include "tune/command/units.hpp"
 #include "tune/space/text.hpp"
@@ -47,6 +48,7 @@ Reader::Reader(Reading reading, FirstUnit first_unit, std::optional<double> rest
       first_unit_(std::move(first_unit)),
       headings_(reading_.metric),
       scanner_(reading_, headings_),
+      missed_(reading_, headings_),
       streams_{
           LineJoiner(reading_.iteration, [this](const auto& each) { read(each, Stream::out); }),
           LineJoiner(reading_.iteration, [this](const auto& each) { read(each, Stream::err); })},
@@ -65,7 +67,14 @@ void Reader::finish() {
   for (LineJoiner& stream : streams_) stream.finish();
 }
 
+void Reader::cut_short() const {
+  require_an_end(headings_.unended_so_far());
+  source_.finish(true);
+  folds_.finish(reading_.metric, source_.examples());
+}
+
 void Reader::conclude() {
+  require_an_end(headings_.unended_so_far());
   source_.finish();
   if (unreadable_) require_plain(unreadable_->pair, unreadable_->line);
   folds_.finish(reading_.metric, source_.examples());
@@ -82,13 +91,14 @@ void Reader::read(const Passage& passage, Stream stream) {
     last_lines_.push_back(line.substr(0, max_quoted_bytes));
   }
   if (!reading_.metrics_file.empty()) return;
+  // A bar below a new "Epoch 3/10" is another bar, even if it is drawn only once.
+  const bool amends = passage.amends && !headings_.is_epoch_new();
   headings_.on_line(passage.lines.front(), passage.amends);
-  require_an_end();
+  require_an_end(headings_.unended());
   folds_.on_line(passage.lines.front());
   if (read_document(passage, stream)) return;
   for (const std::string& line : passage.lines) {
-    Findings findings = scanner_.in_line(line);
-    scanner_.apply_patterns(line, findings);
+    Findings findings = findings_in(line);
     if (stream == Stream::out && std::ranges::any_of(findings.mentions, ends_at_the_margin)) {
       throw Ambiguity(fmt::format(
           "\"{}\" ends a line that is as wide as the terminal, {} columns, so digits may be "
@@ -98,11 +108,19 @@ void Reader::read(const Passage& passage, Stream stream) {
     const std::size_t before = rows_.size();
     take(std::move(findings), stream, passage.time_s);
     if (rows_.size() > before) {
-      rows_.back().amends = passage.amends && has_bar_given_a_row_;
+      rows_.back().amends = amends && has_bar_given_a_row_;
       rows_.back().span_s = passage.span_s;
     }
     if (passage.is_a_bar) has_bar_given_a_row_ = rows_.size() > before;
   }
+}
+
+Findings Reader::findings_in(const std::string& line) {
+  Findings findings = scanner_.in_line(line);
+  scanner_.apply_patterns(line, findings);
+  missed_.complete(line, findings);
+  if (findings.follows_a_gap) blanks_.on_blank(false, 0);
+  return findings;
 }
 
 bool Reader::read_document(const Passage& passage, Stream stream) {
@@ -121,9 +139,9 @@ bool Reader::read_document(const Passage& passage, Stream stream) {
   Findings in_lead = scanner_.in_line(document.lead);
   if (reading_.patterns.contains(reading_.metric) || !in_lead.mentions.empty()) {
     const auto matches = [this](const std::string& line) {
-      Findings findings = scanner_.in_line(line);
-      scanner_.apply_patterns(line, findings);
-      return !findings.mentions.empty();
+      const Findings findings = findings_in(line);
+      return !findings.mentions.empty() ||
+             (findings.gap && reading_.patterns.contains(reading_.metric));
     };
     if (std::ranges::any_of(passage.lines, matches)) return false;
   }
@@ -158,6 +176,7 @@ void Reader::take(Findings findings, Stream stream, double time_s) {
     mention.is_headed = headings_.is_epoch_new();
     if (source_.add(std::move(mention))) value = given;
   }
+  if (source_.has_a_rival()) require_an_end(headings_.unended_so_far());
   if (findings.gap) {
     findings.gap->stream = static_cast<int>(stream);
     take_gap(*std::move(findings.gap), time_s);
@@ -183,7 +202,9 @@ void Reader::take(Findings findings, Stream stream, double time_s) {
   if (!reading_.patterns.contains(metric)) folds_.on_row(newest, pending_, reading_.iteration);
   settle_gaps();
   blanks_.on_row(pending_);
-  rows_.push_back({std::exchange(pending_, {}), time_s});
+  Row row{std::exchange(pending_, {}), time_s};
+  // Further folds are no iterations, and so no limit ends the program before it prints their mean.
+  if (!folds_.awaits_their_mean()) rows_.push_back(std::move(row));
 }
 
 void Reader::take_gap(Mention gap, double time_s) {
@@ -192,11 +213,15 @@ void Reader::take_gap(Mention gap, double time_s) {
   if (!newest && is_blank && early_blanks_.size() < max_early_blanks)
     early_blanks_.insert(gap.kind);
   if (!newest || !source_.owns(gap)) return;
+  const bool has_a_pattern = reading_.patterns.contains(reading_.metric);
+  const auto epoch_of = [&](const Mention& each) {
+    return has_a_pattern ? epoch_in(each.line, reading_.iteration) : each.epoch;
+  };
   const bool is_later =
-      !gap.epoch || gap.epoch != newest->epoch || step_in(gap.line) > step_in(newest->line);
+      !epoch_of(gap) || epoch_of(gap) != epoch_of(*newest) || names_a_later_count(gap, *newest);
   if (is_blank) {
     blanks_.on_blank(is_later, time_s);
-  } else if (is_later && !unreadable_) {
+  } else if (is_later && !unreadable_ && !(has_a_pattern && blanks_.skips_epochs())) {
     unreadable_ = std::move(gap);
   }
 }
@@ -208,6 +233,8 @@ void Reader::settle_gaps() {
   // Its epoch may have had a value after all, as where "computing" came first.
   const std::optional<Mention> gap = std::exchange(unreadable_, {});
   if (gap && gap->epoch != newest.epoch) require_plain(gap->pair, gap->line);
+  // A pattern is the user's way to pass over such lines between two values.
+  if (gap && reading_.patterns.contains(reading_.metric)) blanks_.on_blank(false, 0);
 }
 
 bool Reader::has_a_pattern_for_headings() const {
@@ -215,11 +242,19 @@ bool Reader::has_a_pattern_for_headings() const {
   return pattern != reading_.patterns.end() && pattern->second.find(R"(\n)") != std::string::npos;
 }
 
-/// Between two headings "Test:", some lines may be those of the training that went on.
-void Reader::require_an_end() const {
-  const std::optional<Headings::Unended>& section = headings_.unended();
-  if (section && (section->is_all_read || (section->is_none_read && has_a_pattern_for_headings())))
-    throw Ambiguity(unended_section(section->heading, headings_.label()));
+/// Below a heading "Test:", some lines may be those of the training that went on.
+void Reader::require_an_end(const std::optional<Headings::Unended>& section) const {
+  if (!section) return;
+  bool matters = false;
+  if (has_a_pattern_for_headings()) {
+    matters = (section->is_all_read || section->is_none_read) &&
+              !says_where_a_section_ends(reading_.patterns.at(reading_.metric));
+  } else if (headings_.label() != reading_.metric) {  // It is named by its section.
+    matters = section->is_all_read;
+  } else if (section->is_about_the_metric) {
+    matters = section->is_all_read || (section->has_lines_outside && source_.has_a_rival());
+  }
+  if (matters) throw Ambiguity(unended_section(*section, headings_.label()));
 }
 
 void Reader::keep(std::vector<Pair> pairs, bool is_beside_the_metric) {

@@ -8,6 +8,7 @@
 #include "tune/command/blanks.hpp"
 #include "tune/command/folds.hpp"
 #include "tune/command/line_joiner.hpp"
+#include "tune/command/missed_values.hpp"
 #include "tune/command/scanner.hpp"
 
 namespace tuned::command {
@@ -45,6 +46,10 @@ class Reader {
   void finish();
   /// For a run that has succeeded: no later line can settle a doubt.
   void conclude();
+  /// For a run that tuned has ended: a doubt about what it has printed stands all the same.
+  void cut_short() const;
+  /// For one that it has ended at max_iterations or a target, whose last value is then its result.
+  void require_all_folds() const { folds_.require_no_more(reading_.metric, source_.examples()); }
 
   [[nodiscard]] bool has_rows() const { return !rows_.empty(); }
   [[nodiscard]] std::vector<Row> take_rows() { return std::exchange(rows_, {}); }
@@ -68,7 +73,8 @@ class Reader {
   void take(Findings findings, Stream stream, double time_s);
   void take_gap(Mention gap, double time_s);
   void settle_gaps();
-  void require_an_end() const;
+  void require_an_end(const std::optional<Headings::Unended>& section) const;
+  [[nodiscard]] Findings findings_in(const std::string& line);
   [[nodiscard]] bool has_a_pattern_for_headings() const;
   void keep(std::vector<Pair> pairs, bool is_beside_the_metric);
   [[nodiscard]] bool convert(const std::string& name, Number& number);
@@ -77,6 +83,7 @@ class Reader {
   FirstUnit first_unit_;
   Headings headings_;
   Scanner scanner_;
+  MissedValues missed_;
   std::array<LineJoiner, 2> streams_;
   Source source_;
   Blanks blanks_;

@@ -14,11 +14,6 @@ constexpr std::size_t max_mentions_in_a_line = 16;
 /// Each mention has a copy of its text, and a document may have thousands.
 constexpr std::size_t max_document_bytes_kept = 30'000;
 
-void note_counts(std::string_view text, Findings& findings) {
-  findings.epoch = epoch_in(text, "");
-  if (!findings.epoch) findings.step = step_in(text);
-}
-
 /// Those with that name; where there is none, those that have it as their inner name.
 std::vector<Pair> pairs_named(const std::string& name, const Entry& entry, bool takes_inner_names) {
   const bool is_inner =
@@ -72,6 +67,11 @@ std::string line_of(const Entry& row, const Reading& reading) {
 
 }  // namespace
 
+void Findings::note_counts(std::string_view text) {
+  epoch = epoch_in(text, "");
+  if (!epoch) step = step_in(text);
+}
+
 Scanner::Scanner(const Reading& reading, const Headings& headings)
     : reading_(reading), headings_(headings) {
   for (const auto& [name, text] : reading_.patterns) {
@@ -99,7 +99,10 @@ bool Scanner::seeks_the_name() const {
 Mention Scanner::mention_of(Pair pair, std::string line, LineKind kind,
                             std::optional<double> epoch) const {
   if (epoch && reading_.iteration.empty()) kind.insert("epoch");
-  return {std::move(pair), std::move(line), std::move(kind), epoch, headings_.text()};
+  Mention mention{std::move(pair), std::move(line), std::move(kind), epoch, headings_.text()};
+  mention.title = headings_.title();
+  if (!mention.title.empty()) mention.subjects.insert(mention.title);
+  return mention;
 }
 
 Findings Scanner::in_line(const std::string& line) const {
@@ -128,7 +131,7 @@ Findings Scanner::in_line(const std::string& line) const {
   }
   found.resize(std::min(found.size(), max_mentions_in_a_line));
 
-  note_counts(line, findings);
+  findings.note_counts(line);
   const bool has_no_count = reading_.iteration.empty();
   const std::optional<double> epoch =
       has_no_count ? findings.epoch : epoch_in(line, reading_.iteration);
@@ -137,6 +140,7 @@ Findings Scanner::in_line(const std::string& line) const {
     Mention mention = mention_of(pair, line, kind_of(line, pair, has_no_count), epoch);
     mention.is_read = is_read;
     mention.epoch = round;
+    mention.subjects.merge(subjects_of(line, pair));
     if (!section.empty()) add_section(mention, pair.name, headings_);
     // So that two on one line are never one source.
     if (!findings.mentions.empty()) mention.kind.insert(std::to_string(findings.mentions.size()));
@@ -151,7 +155,7 @@ std::vector<Mention> Scanner::mentions_in(const Entry& entry, Document& document
   if (pairs.empty()) return {};
   const std::string text = document.text.substr(0, max_document_bytes_kept);
   if (!document.as_a_line)
-    note_counts(text, document.as_a_line.emplace(Findings{pairs_in(text, reading_)}));
+    document.as_a_line.emplace(Findings{pairs_in(text, reading_)}).note_counts(text);
   const bool has_no_count = reading_.iteration.empty();
   const LineKind kind = kind_of(document.lead, entry, has_no_count);
   const auto count = count_in(entry, has_no_count ? "epoch" : reading_.iteration, document);
@@ -161,6 +165,7 @@ std::vector<Mention> Scanner::mentions_in(const Entry& entry, Document& document
     Mention& mention = mentions.emplace_back(
         mention_of(pair, text, kind, count ? std::optional(count->value) : std::nullopt));
     mention.is_an_entry = true;
+    mention.subjects.merge(subjects_in(document.lead + ' ' + entry.tags));
     if (pair.name != reading_.metric) mention.kind.insert(pair.name);
   }
   return mentions;
@@ -192,13 +197,16 @@ void Scanner::apply_patterns(const std::string& line, Findings& findings) const 
     return reading_.patterns.contains(pair.name) ||
            !(keeps_pairs || pair.name == reading_.iteration);
   });
+  if (patterns_.empty()) return;
+  const Mention place{
+      .pair = {}, .line = line, .heading = headings_.text(), .title = headings_.title()};
   for (const auto& [name, expression] : patterns_) {
-    std::optional<Pair> pair = captured(name, *expression, line, headings_.text());
+    std::optional<Pair> pair = captured(name, *expression, place);
     if (!pair) continue;
     if (name == reading_.metric) {
       // The user has chosen the source, so all that the pattern matches is of one kind.
       findings.mentions.push_back({*pair, line});
-      note_counts(line, findings);
+      findings.note_counts(line);
     }
     findings.pairs.push_back(*std::move(pair));
   }

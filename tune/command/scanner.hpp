@@ -18,6 +18,9 @@ struct Findings {
   /// The counts that a text with a mention names in words, as in "Epoch 3".
   std::optional<double> epoch{};
   std::optional<double> step{};
+  bool follows_a_gap = false;  ///< Its mention is the first, and an earlier line had none.
+
+  void note_counts(std::string_view text);
 };
 
 /// The text in which entries stand.

@@ -21,7 +21,7 @@ constexpr std::size_t terminal_columns = 1000;
 class Screen {
  public:
   struct Listener {
-    /// `is_a_bar`: it was drawn after a carriage return, and `on_draw` has had it too.
+    /// `is_a_bar`: it was drawn after the cursor went back, and `on_draw` has had it too.
     std::function<void(std::string_view line, bool is_a_bar)> on_line;
     /// `is_left`: the cursor moves on to the next row, and does not draw over it.
     std::function<void(std::string_view state, bool is_left)> on_draw;
@@ -41,7 +41,10 @@ class Screen {
  private:
   enum class State { text, escape, sequence, title };
 
+  void add_to_escape(char byte);
   void add_to_sequence(char byte);
+  /// `command` is the last byte of an ANSI sequence.
+  void move(char command, std::size_t count);
   void add_text(char byte);
   void draw_over();
   void end_line();
@@ -50,8 +53,11 @@ class Screen {
   std::size_t max_line_bytes_ = runtime::value_of(line_mib_limit) << 20U;
   State state_ = State::text;
   std::string line_;
-  int count_ = 0;  ///< In an escape sequence.
-  int rows_up_ = 0;
+  std::size_t columns_ = 0;  ///< The characters in `line_`.
+  std::size_t cursor_ = 0;
+  std::size_t saved_cursor_ = 0;
+  std::size_t count_ = 0;  ///< In an escape sequence.
+  std::size_t rows_up_ = 0;
   /// Lines above the lowest, which may be drawn yet again, and whether each is a bar.
   std::vector<std::pair<std::string, bool>> redrawn_;
   bool has_returned_ = false;

@@ -40,7 +40,7 @@ std::string longer_name(const Mention& wanted, const Mention& other) {
 }
 
 bool reads(const RE2& pattern, const Mention& mention) {
-  const std::optional<Pair> pair = captured("", pattern, mention.line, mention.heading);
+  const std::optional<Pair> pair = captured("", pattern, mention);
   return pair && pair->number_at == mention.pair.number_at;
 }
 
@@ -64,6 +64,11 @@ std::string best_pattern(const Mention& wanted, const Mention& other,
   return best;
 }
 
+std::string heading_to_quote(const Mention& wanted, const Mention& other) {
+  if (without_digits(wanted.heading) != without_digits(other.heading)) return wanted.heading;
+  return wanted.title != other.title ? wanted.title : "";
+}
+
 }  // namespace
 
 std::string excerpt(const Mention& mention) {
@@ -81,16 +86,23 @@ std::string pattern_selector(const Mention& wanted, const Mention& other,
   return pattern.empty() ? "" : "parse: " + in_yaml(pattern);
 }
 
-std::string unended_section(const std::string& heading, const std::string& label) {
-  const auto line = [&label](const std::string& above) {
-    return printable("parse: " + in_yaml(pattern_below(above, label)));
+std::string unended_section(const Headings::Unended& section, const std::string& label) {
+  const auto quoted = [](const std::string& line) {
+    return printable(line.substr(0, max_quoted_bytes));
   };
-  return fmt::format(
-      "nothing shows where the lines under \"{}\" end, and several have \"{}\". Let the command "
-      "indent them, or give each value a name of its own.\n  To choose the first under each such "
-      "heading, write in the search file:\n    {}\n  To choose all others, write in the search "
-      "file:\n    {}",
-      printable(heading.substr(0, max_quoted_bytes)), printable(label), line(heading), line(""));
+  std::string text =
+      fmt::format(R"(nothing shows where the lines under "{}" end, and several have "{}":)",
+                  quoted(section.heading), printable(label));
+  for (const std::string& line : section.lines) text += "\n    " + quoted(line);
+  const auto offer = [&](const char* choice, Below lines) {
+    text += fmt::format("\n  To choose {}, write in the search file:\n    parse: {}", choice,
+                        printable(in_yaml(pattern_below(section.heading, label, lines))));
+  };
+  offer("the first under each such heading", Below::first);
+  offer("all others", Below::all_but_the_first);
+  offer("all under it", Below::all);
+  if (section.has_lines_outside) offer("only those under no heading", Below::none);
+  return text + "\nOr let the command indent them, or give each value a name of its own.";
 }
 
 std::string selector(const std::string& metric, const Mention& wanted, const Mention& other,
@@ -113,13 +125,12 @@ std::string two_readings(const std::string& metric, const Mention& first, const 
   bool renames = false;
   for (const auto& [wanted, other] : {std::pair(&first, &second), std::pair(&second, &first)}) {
     const std::string line = selector(metric, *wanted, *other, examples);
-    const bool shows_heading = !wanted->heading.empty() &&
-                               without_digits(wanted->heading) != without_digits(other->heading);
+    const std::string above = heading_to_quote(*wanted, *other);
     renames = renames || line.starts_with("metric");
     text += fmt::format(
         "\n  As {}{} in\n    {}{}\n  {}", wanted->pair.number.value,
         wanted->pair.number.unit.empty() ? "" : ' ' + printable(wanted->pair.number.unit),
-        shows_heading ? printable(wanted->heading.substr(0, max_quoted_bytes)) + "\n    " : "",
+        above.empty() ? "" : printable(above.substr(0, max_quoted_bytes)) + "\n    ",
         excerpt(*wanted),
         line.empty() ? "To choose that, let the command give it a name of its own."
                      : "To choose that, write in the search file:\n    " + printable(line));

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "tune/command/headings.hpp"
 #include "tune/command/source.hpp"
 
 namespace tuned::command {
@@ -20,8 +21,10 @@ namespace tuned::command {
 /// The part of its line that a message quotes.
 [[nodiscard]] std::string excerpt(const Mention& mention);
 
-/// Says that any of the lines with `label` below `heading` may belong to it, with two selectors.
-[[nodiscard]] std::string unended_section(const std::string& heading, const std::string& label);
+/// Says that any of the lines with `label` may belong to `section`, with a selector for each
+/// choice.
+[[nodiscard]] std::string unended_section(const Headings::Unended& section,
+                                          const std::string& label);
 
 /// Quotes both, each with its selector.
 [[nodiscard]] std::string two_readings(const std::string& metric, const Mention& first,

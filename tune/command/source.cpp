@@ -23,10 +23,29 @@ bool agree(const Number& one, const Number& other) {
 
 }  // namespace
 
+std::optional<Pair> captured(const std::string& name, const re2::RE2& pattern,
+                             const Mention& place) {
+  std::optional<Pair> pair = captured(name, pattern, place.line, place.heading);
+  return pair || place.title.empty() ? pair : captured(name, pattern, place.line, place.title);
+}
+
+bool names_a_later_count(const Mention& mention, const Mention& before) {
+  const auto epoch_of = [](const Mention& each) {
+    return each.epoch ? each.epoch : epoch_in(each.line, "");
+  };
+  const auto rises = [](std::optional<double> now, std::optional<double> then) {
+    return then && now > then;
+  };
+  return rises(epoch_of(mention), epoch_of(before)) ||
+         rises(step_in(mention.line), step_in(before.line));
+}
+
 bool Source::add(Mention mention) {
   const Number& number = mention.pair.number;
   // Keras prints its test's loss as it does an epoch's, but under no heading.
   if (count_ > 1 && is_always_headed_ && !mention.is_headed) mention.kind.insert("no heading");
+  if (has_another_subject(mention))
+    mention.kind.insert(mention.subjects.begin(), mention.subjects.end());
   if (is_a_summary(mention)) return false;
   keep_as_example(mention);
   const std::pair key(mention.kind, mention.stream);
@@ -61,10 +80,16 @@ bool Source::add(Mention mention) {
 }
 
 bool Source::owns(const Mention& gap) const {
-  if (!newest_ || gap.stream != stream_) return false;
+  if (!newest_ || gap.stream != stream_ || has_another_subject(gap)) return false;
   return gap.kind == kind_ ||
-         (newest_->epoch && gap.epoch > newest_->epoch && !looks_back(gap.kind) &&
-          (only_adds_a_remark(gap.kind, kind_) || only_adds_a_remark(kind_, gap.kind)));
+         (newest_->epoch && gap.epoch > newest_->epoch && differs_by_a_remark(gap.kind, kind_));
+}
+
+/// A subject may change from one epoch to the next, as a checkpoint's name does, but not in one.
+bool Source::has_another_subject(const Mention& mention) const {
+  return newest_ && mention.kind == kind_ && !mention.is_headed &&
+         are_different(mention.subjects, newest_->subjects, subjects_.contains(mention.subjects)) &&
+         !names_a_later_count(mention, *newest_);
 }
 
 /// Such as LightGBM's best round, which it prints once more in the same form.
@@ -104,7 +129,10 @@ bool Source::repeats_any(const Number& number) const {
 void Source::accept(Mention mention) {
   const Number& number = mention.pair.number;
   for (const Mention& other : std::exchange(unmatched_, {})) {
-    if (agree(number, other.pair.number)) continue;
+    if (agree(number, other.pair.number)) {
+      if (announcers_.size() < max_kinds) announcers_.insert(other.kind);
+      continue;
+    }
     const bool shares_a_line = newest_ && newest_->line == other.line;
     throw Ambiguity(two_readings(metric_, shares_a_line ? *newest_ : mention, other, examples_));
   }
@@ -119,6 +147,7 @@ void Source::accept(Mention mention) {
   }
   has_one_an_epoch_ = has_one_an_epoch_ && (!newest_ || mention.epoch > newest_->epoch);
   is_always_headed_ = is_always_headed_ && mention.is_headed;
+  if (subjects_.size() < max_kinds) subjects_.insert(mention.subjects);
   ++count_;
   newest_ = std::move(mention);
 }
@@ -133,9 +162,14 @@ void Source::keep_as_example(const Mention& mention) {
     examples_.push_back(mention);
 }
 
-void Source::finish() const {
-  if (newest_ && !unmatched_.empty())
-    throw Ambiguity(two_readings(metric_, *newest_, unmatched_.front(), examples_));
+void Source::finish(bool is_cut_short) const {
+  if (!newest_) return;
+  for (const Mention& other : unmatched_) {
+    // A line such as "New best" may come before the source's own.
+    const bool may_announce = looks_back(other.kind) || announcers_.contains(other.kind);
+    if (!is_cut_short || !may_announce)
+      throw Ambiguity(two_readings(metric_, *newest_, other, examples_));
+  }
 }
 
 std::string Source::selector_of_unread() const {

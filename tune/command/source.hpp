@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tune/command/line_kind.hpp"
+#include "tune/command/subjects.hpp"
 
 namespace tuned::command {
 
@@ -17,11 +18,19 @@ struct Mention {
   std::optional<double> epoch{};
   std::string heading{};  ///< As a pattern sees it.
   std::string section{};  ///< Such as "Validation/", where its line does not say what it is about.
+  std::string title{};
+  Subjects subjects{};
   int stream = 0;
   bool is_headed = false;    ///< The first since a line such as "Epoch 3/10".
   bool is_an_entry = false;  ///< Of a document or a file, where no word can lengthen its name.
   bool is_read = true;       ///< False for a number that follows the name with no sign between.
 };
+
+/// What a user's pattern captures in the line of `place`, below its heading or its title.
+[[nodiscard]] std::optional<Pair> captured(const std::string& name, const re2::RE2& pattern,
+                                           const Mention& place);
+/// Whether `mention` names a later epoch than `before`, or a later step.
+[[nodiscard]] bool names_a_later_count(const Mention& mention, const Mention& before);
 
 /// Stops the search: output or checkpoints can be understood in two ways, and the user must say
 /// which is meant.
@@ -45,12 +54,15 @@ class Source {
   /// The newest iteration, if any.
   [[nodiscard]] const std::optional<Mention>& newest() const { return newest_; }
   [[nodiscard]] const std::vector<Mention>& examples() const { return examples_; }
-  /// For a run that has ended by itself.
-  void finish() const;
+  /// Whether a mention has a value that the source has not had so far.
+  [[nodiscard]] bool has_a_rival() const { return newest_ && !unmatched_.empty(); }
+  /// For a run that has ended. With `is_cut_short`, its next value may have been about to come.
+  void finish(bool is_cut_short = false) const;
   /// Where there is no source: the line of a search file that reads a mention, or nothing.
   [[nodiscard]] std::string selector_of_unread() const;
 
  private:
+  [[nodiscard]] bool has_another_subject(const Mention& mention) const;
   [[nodiscard]] bool takes_over(const Mention& mention) const;
   [[nodiscard]] bool is_a_summary(const Mention& mention) const;
   [[nodiscard]] bool is_from_before(const Mention& mention) const;
@@ -69,6 +81,8 @@ class Source {
   std::map<double, double> values_;  ///< Each with its rounding.
   /// For each other kind and stream: how many of the source's values it has repeated, one by one.
   std::map<std::pair<LineKind, int>, std::size_t> repeats_;
+  std::set<LineKind> announcers_;   ///< The kinds that have had a value just before the source.
+  std::set<Subjects> subjects_;     ///< Of its values.
   std::vector<Mention> unmatched_;  ///< The source's next value may still be theirs.
   std::vector<Mention> examples_;   ///< The first of each kind, to check a selector against.
 };

@@ -64,6 +64,25 @@ TEST_F(CommandEndings, OutputInDoubtStopsTheSearchWhichGoesOnWithTheLineThatItOf
   EXPECT_EQ(Json::parse(settled.out)["best"]["params"]["x"], 3);
 }
 
+TEST_F(CommandEndings, FoldsStopTheSearchAlsoWhereALimitWouldEndTheRunFirst) {
+  write_text(dir / "run.sh",
+             "for f in 1 2 3 4 5; do echo Fold $f loss: $f; read -r _ <&3; done; echo Mean: 3");
+  for (const char* end : {"max_iterations: 1", "max_iterations: 3", "stop: {target: 1.5}",
+                          "max_iterations: 3\nscheduler: asha\nnum_samples: 4"}) {
+    const Finished refused = tuned_run(std::string("command: sh run.sh\n") + end);
+    EXPECT_EQ(refused.status, 2) << end;
+    EXPECT_THAT(refused.err, AllOf(HasSubstr("Fold 5 loss: 5"), HasSubstr("Mean: 3"))) << end;
+  }
+  write_text(dir / "run.sh", "while :; do echo seed $((s += 1)) loss: 1; read -r _ <&3; done");
+  EXPECT_EQ(tuned_run("command: sh run.sh\nmax_iterations: 3").status, 2);
+
+  write_text(dir / "run.sh", "echo Fold $1; for e in 3 2 1; do echo loss: $e; read -r _ <&3; done");
+  const Finished refused = tuned_run("command: sh run.sh 1/5\nmax_iterations: 2");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, AllOf(HasSubstr("\"Fold 1/5\""), HasSubstr("parse: ")));
+  EXPECT_EQ(tuned_run("command: sh run.sh 3/5\nmax_iterations: 2").status, 0);
+}
+
 TEST_F(CommandEndings, ASaveThatMayBeEitherIterationsStopsTheSearchUntilAKeySettlesIt) {
   const char* const script =
       "echo 0 > $1/e; for e in 1 2 3; do sleep 0.4; echo loss=$((e != 2)); sleep 0.02; echo $e > "

@@ -4,12 +4,13 @@ namespace tuned::command {
 namespace {
 
 /// What each line that the refusal offers would read.
-std::vector<Values> offered_readings(const std::string& output, const std::string& metric) {
+std::vector<Values> offered_readings(const std::string& output, const std::string& metric,
+                                     std::size_t count = 2) {
   const std::string message = doubt_about(output, {metric});
   std::vector<Values> readings;
   for (const Reading& reading : offered_in(message, metric))
     readings.push_back(values_of(output, reading));
-  EXPECT_EQ(readings.size(), 2U) << message;
+  EXPECT_EQ(readings.size(), count) << message;
   std::ranges::sort(readings);
   return readings;
 }
@@ -101,7 +102,7 @@ TEST(Source, OfTwoEachIsOfferedWithALineThatSelectsIt) {
            "Train:\n epoch 1 loss: 1\nTest:\n epoch 1 loss: 8\nTrain:\n epoch 2 loss: 2\nTest:\n "
            "epoch 2 loss: 7",
            "Train:\nEpoch 1\nloss: 1\nEpoch 2\nloss: 2\nTest:\nEpoch 1\nloss: 8\nEpoch 2\nloss: 7",
-           "loss: 1\nloss: 2\nTest:\nloss: 8\nloss: 7",
+           "step 1 loss: 1\nstep 2 loss: 2\nTest:\nloss: 8\nloss: 7",
            "Epoch 1\nloss: 1\nValidation:\nloss: 8\nEpoch 2\nloss: 2\nValidation:\nloss: 7",
            "Epoch 1/2\n1s - loss: 1\nEpoch 2/2\n1s - loss: 2\n1s - loss: 8\n1s - loss: 7",
            "Train:\nAverage loss: 1\nTest:\nAverage loss: 8\nTrain:\nAverage loss: "
@@ -208,8 +209,8 @@ TEST(Source, AnEpochWithoutANumberNeverLeavesAnEarlierValue) {
 }
 
 TEST(Source, AHeadingWhoseLinesAreNotIndentedTakesOnlyItsOwn) {
-  EXPECT_THAT(offered_readings("loss: 1\nTest:\nloss: 8\nloss: 2\nTest:\nloss: 7", "Test/loss"),
-              ElementsAre(Values{1, 2}, Values{8, 7}));
+  EXPECT_THAT(offered_readings("loss: 1\nTest:\nloss: 8\nloss: 2\nTest:\nloss: 7", "Test/loss", 4),
+              ElementsAre(Values{1}, Values{1, 2}, Values{8, 2, 7}, Values{8, 7}));
   EXPECT_THAT(
       values_of("step 1 loss: 1\nTest:\nloss: 8\nstep 2 loss: 2\nTest:\nloss: 7", {"Test/loss"}),
       ElementsAre(8, 7));
@@ -223,6 +224,179 @@ TEST(Source, AHeadingWhoseLinesAreNotIndentedTakesOnlyItsOwn) {
   EXPECT_THAT(values_of("Training:\nstep 1 loss: 3\nTest:\nacc: 1\nstep 2 loss: 2\nstep 3 loss: "
                         "1\nTest:\nacc: 1"),
               ElementsAre(3, 2, 1));
+}
+
+TEST(Source, TheLinesAfterALoneHeadingMayBeTheTrainings) {
+  const std::string output = "loss: 1\nTest:\nloss: 8\nloss: 2\nloss: 3\nloss: 4";
+  for (const char* metric : {"loss", "Test/loss"}) {
+    EXPECT_THAT(offered_readings(output, metric, 4),
+                ElementsAre(Values{1}, Values{1, 2, 3, 4}, Values{8}, Values{8, 2, 3, 4}));
+    EXPECT_THAT(offered_readings("Test:\nloss: 8\nloss: 2", metric, 3),
+                ElementsAre(Values{2}, Values{8}, Values{8, 2}));
+  }
+  EXPECT_THAT(doubt_about(output, {"loss", {{"loss", R"(Test.*\nloss: (\S+))"}}}),
+              AllOf(HasSubstr("loss: 8"), HasSubstr("loss: 4")));
+  EXPECT_THAT(doubt_about("Val:\nloss: 8\nloss: 2\nTest:\nloss: 7", {"Val/loss"}),
+              HasSubstr("nothing shows"));
+  for (const char* clear :
+       {"loss: 1\nTest:\n  loss: 8\n  loss: 7", "step 1 loss: 1\nTest:\nloss: 8\nloss: 7",
+        "Train:\nloss: 1\nTest:\nloss: 8\nloss: 7",
+        "Test:\nloss: 8\nloss: 7\nTraining:\nloss: 1"}) {
+    EXPECT_THAT(values_of(clear, {"Test/loss"}), ElementsAre(8, 7)) << clear;
+  }
+  EXPECT_THAT(values_of("--- Loading test data ---\nloss: 2\nloss: 1"), ElementsAre(2, 1));
+}
+
+TEST(Source, TwoSubjectsInOneEpochAreTwoSources) {
+  for (const char* form :
+       {"{0}.csv loss: {1}\n", "epoch {2} data/{0}.npy: loss={1}\n", "loss: {1} ({0}.txt)\n",
+        "loss={1} file={0}.h5\n", "{{\"file\": \"{0}.csv\", \"loss\": {1}}}\n",
+        "set{3}.csv loss={1}\n", "epoch {2} cifar{3} loss={1}\n", "loss: {1} (model {0})\n",
+        "loss: {1} on set_{0}\n", "Model {0}:\n  acc: 3\n  loss: {1}\n",
+        "=== Model {0} ===\nloss: {1}\n"}) {
+    std::string output;
+    for (const auto& [name, value, epoch, size] :
+         {std::tuple("a", 8, 1, 10), {"ba", 1, 1, 100}, {"a", 7, 2, 10}, {"ba", 2, 2, 100}})
+      output += fmt::format(fmt::runtime(form), name, value, epoch, size);
+    EXPECT_THAT(offered_readings(output, "loss"), ElementsAre(Values{1, 2}, Values{8, 7}))
+        << output;
+  }
+  for (const char* output : {"a.csv loss: 1\nb.csv loss: 8", "loss: 1\nloss: 8 (baseline)"})
+    EXPECT_THAT(offered_readings(output, "loss"), ElementsAre(Values{1}, Values{8})) << output;
+  for (const char* output :
+       {"ckpt_3.pt loss: 2\nckpt_4.pt loss: 1", "m-3fa9c.pt loss: 2\nm-77e01.pt loss: 1",
+        "epoch 1 best.pt loss: 2\nepoch 2 last.pt loss: 1",
+        "step 1 a.csv loss=2\nstep 2 b.csv loss=1", "Epoch 1\na.pt loss: 2\nEpoch 2\nb.pt loss: 1",
+        "loss: 2 (improved)\nloss: 1 (no change)",
+        "Config:\n  lr: 1\nloss: 2\nSamples:\nsome text\nloss: 1",
+        "Round 1:\nloss: 2\nRound 2:\nloss: 1"}) {
+    EXPECT_THAT(values_of(output), ElementsAre(2, 1)) << output;
+  }
+  for (const char* output :
+       {"class=0 loss=2\nclass=1 loss=1", "subject 1 loss: 2\nsubject 2 loss: 1",
+        "threshold=0.3 loss=2\nthreshold=0.5 loss=1"})
+    EXPECT_THAT(doubt_about(output), HasSubstr("the last is not the result")) << output;
+}
+
+TEST(Source, ALineThatAPatternMissesForItsValueNeverLeavesAnEarlierValue) {
+  const auto values = [](const char* pattern, const std::string& output) {
+    return values_of(output, {"loss", {{"loss", pattern}}});
+  };
+  for (const auto& [pattern, form, unit] :
+       {std::tuple("loss: ([0-9.]+)", "epoch {0} loss: {1}\n", ""),
+        {"loss=([0-9.]+)%", "loss={1}, lr=3\n", "%"},
+        {"took ([0-9.]+) s$", "took {1}\n", " s"},
+        {"\"loss\": ([0-9.]+)", "{{\"loss\": {1}}}\n", ""},
+        {R"(^\d+ +[0-9.]+ +([0-9.]+))", "{0} 0.5 {1}\n", ""},
+        {R"(Test.*\n *loss: ([0-9.]+))", "loss: None\nTest:\n  loss: {1}\n", ""}}) {
+    const auto line = [&](int epoch, const std::string& text) {
+      return fmt::format(fmt::runtime(form), epoch, text);
+    };
+    const std::string two = line(2, std::string("2") + unit);
+    const std::string one = line(4, std::string("1") + unit);
+    for (const char* blank : {"None", "N/A", "null", "nan"}) {
+      SCOPED_TRACE(line(5, blank));
+      EXPECT_THAT(values(pattern, two + one + line(5, blank)),
+                  ElementsAre(2, 1, ::testing::IsNan()));
+      EXPECT_THAT(values(pattern, two + line(3, blank) + one + line(5, blank)), ElementsAre(2, 1));
+      EXPECT_THAT(values(pattern, line(1, blank) + two + line(3, blank)), ElementsAre(2));
+    }
+  }
+  EXPECT_THAT(values("loss.*?([0-9.]+)", "loss: 2 lr: 3\nloss: None lr: 3"),
+              ElementsAre(2, ::testing::IsNan()));
+  const char* const plain = R"(loss:? (\d+\.\d+))";
+  EXPECT_THAT(values(plain, "loss: 0.5\nloss: -0.5\nloss: 1e-05\nloss: 0"),
+              ElementsAre(0.5, -0.5, 1e-5, 0));
+  EXPECT_THAT(values(plain, "loss: 0.5\nloss:"), ElementsAre(0.5, ::testing::IsNan()));
+  EXPECT_THAT(
+      refusal(ErrorCode::failed, [&] { return values(plain, "loss: 0.5\nloss: diverged"); }),
+      HasSubstr("loss: diverged"));
+  for (const char* output :
+       {"loss: 2.0\nloss: 1.0\nbest loss: None", "loss 2.0\nloss 1.0\nloss fell",
+        "loss: 2.0\nloss: better\nloss: 1.0\nloss: better",
+        "loss: -1\nloss: 2.0\nloss: -1\nloss: 1.0\nloss: -1"})
+    EXPECT_THAT(values(plain, output), ElementsAre(2, 1)) << output;
+  EXPECT_THAT(values("^([0-9.]+)$", "2\n1\nNone"), ElementsAre(2, 1));
+}
+
+TEST(Source, ABlankIsNaNAlsoWithoutAnEpochAndAfterAWarmUp) {
+  for (const char* output : {"{\"loss\": 3}\n{\"loss\": 2}\n{\"loss\": 1}\n{\"loss\": null}",
+                             "{\"step\": 1, \"loss\": 3}\n{\"step\": 2, \"loss\": 2}\n{\"step\": "
+                             "3, \"loss\": 1}\n{\"step\": 4, \"loss\": null}",
+                             "loss: None\nloss: 3\nloss: 2\nloss: 1\nloss: None"}) {
+    EXPECT_THAT(values_of(output), ElementsAre(3, 2, 1, ::testing::IsNan())) << output;
+  }
+  for (const char* output :
+       {"{\"loss\": 2}\n{\"loss\": null, \"total_s\": 9}",
+        "{\"epoch\": 1, \"loss\": 2}\n{\"epoch\": 2, \"loss\": null, \"test_loss\": 9}"})
+    EXPECT_THAT(values_of(output), ElementsAre(2)) << output;
+}
+
+TEST(Source, ADoubtStandsWhereTheRunIsCutShort) {
+  const auto cut_short = [](const char* output) {
+    Reader reader({"loss"});
+    reader.add(Stream::out, output);
+    reader.cut_short();
+    return reader.take_rows().size();
+  };
+  for (const char* output : {"Fold 1 loss: 1\nFold 2 loss: 2\n", "train loss: 1\nval loss: 2\n",
+                             "Test:\nloss: 8\nloss: 2\n"})
+    EXPECT_THROW(cut_short(output), Ambiguity) << output;
+  for (const char* output : {"loss: 3\nloss: 2\nNew best loss: 1\n",
+                             "loss: 3\nsaving, loss: 2\nloss: 2\nsaving, loss: 1\n"})
+    EXPECT_EQ(cut_short(output), 2U) << output;
+}
+
+/// The values of the iterations, with each correction in its place.
+Values amended_values(const std::string& output, const std::string& metric = "loss") {
+  Reader reader({metric});
+  reader.add(Stream::out, output);
+  reader.finish();
+  reader.conclude();
+  Values values;
+  for (const Row& row : reader.take_rows()) {
+    if (row.amends) values.pop_back();
+    values.push_back(row.metrics.at(metric));
+  }
+  return values;
+}
+
+TEST(Source, EachOfKerassBarsIsOneEpochHoweverItIsDrawnOrInterrupted) {
+  const auto state = [](int step, const std::string& rest) {
+    return std::string(70, '\b') +
+           fmt::format("\r\x1b[1m{:2}/63\x1b[0m \u2501\u2501 0s 9ms/step - loss: {}", step, rest);
+  };
+  const Words starts{"", state(1, "9"), state(1, "9") + state(57, "8 "),
+                     state(1, "9") + state(63, "8")};
+  for (const std::string& first : starts) {
+    for (const std::string& second : starts) {
+      for (const std::string remark : {"", "\nEpoch 1: saving model to a.keras\n"}) {
+        const std::string output = "Epoch 1/3\n" + first + remark + state(63, "3 - val_loss: 6\n") +
+                                   "Epoch 2/3\n" + second + remark +
+                                   state(63, "2 - val_loss: 5\n") + "Epoch 3/3\n" + first + remark +
+                                   state(63, "1 - val_loss: 4\n");
+        EXPECT_THAT(amended_values(output), ElementsAre(3, 2, 1)) << output;
+        EXPECT_THAT(amended_values(output, "val_loss"), ElementsAre(6, 5, 4)) << output;
+      }
+    }
+  }
+}
+
+TEST(Source, TheCursorMayGoBackInAnyWay) {
+  EXPECT_THAT(amended_values("fit: \x1b[sEpoch 1 loss: 3\x1b[uEpoch 2 loss: 2\n"),
+              ElementsAre(3, 2));
+  for (const std::string& back :
+       Words{"\r", std::string(40, '\b'), std::string(40, '\b') + '\r', "\x1b[1000D",
+             "\x1b[2K\x1b[1G", "\x1b[u", "\0338", "\x1b[H"}) {
+    EXPECT_THAT(
+        amended_values("Epoch 1 loss: 9" + back + "Epoch 1 loss: 3" + back + "Epoch 2 loss: 2\n"),
+        ElementsAre(3, 2))
+        << back;
+  }
+  for (const char* line :
+       {"loss: \x1b[s9.5\x1b[u2", "loss: 9.5\x1b[3D2", "loss: 9.5\x1b[7G2", "loss: 9.5\r\x1b[6C2",
+        "loss: 2\b\b", "loss: 2\x1b[20G5 left", "bar\n\x1b[Abar\x1b[Bloss: 2"})
+    EXPECT_THAT(amended_values(std::string("loss: 3\n") + line + '\n'), ElementsAre(3, 2)) << line;
 }
 
 TEST(Source, ALineOnBothStreamsCountsOnce) {
