@@ -4,8 +4,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
+#include <fstream>
 #include <tuned/error.hpp>
 
+#include "runtime/node/file_times.hpp"
 #include "runtime/node/originals.hpp"
 #include "runtime/process/remove_tree.hpp"
 #include "runtime/store/disk.hpp"
@@ -15,8 +18,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void place_file(const fs::path& cached, const proto::File& file, const fs::path& folder,
-                bool is_for_root) {
+void place_file(const fs::path& cached, const proto::File& file, const FileTime& time,
+                const fs::path& folder) {
   const fs::path name = file.name();
   if (name.empty() || name.is_absolute() || std::ranges::find(name, "..") != name.end() ||
       file.name().find('\0') != std::string::npos) {
@@ -33,18 +36,44 @@ void place_file(const fs::path& cached, const proto::File& file, const fs::path&
     fs::copy_file(cached, original);
     fs::last_write_time(original, fs::last_write_time(cached));  // With its seal, whole or broken.
   }
-  if (file.size() >= min_uncopied_bytes && !is_for_root) {
+  if (time.is_shared) {
     fs::create_hard_link(original, folder / name, refused);
     if (!refused) return;
   }
   // A copy, so that a worker that changes its file changes nobody else's.
   fs::copy_file(cached, folder / name);
   fs::permissions(folder / name, fs::perms::owner_write, fs::perm_options::add);
+  set_file_time(folder / name, time.written_ns);
+}
+
+/// Of the files before the launch's last, which lists them.
+std::vector<FileTime> times_of(const proto::Launch& launch, const FetchFile& fetch,
+                               const fs::path& new_folder, bool is_for_root) {
+  std::vector<FileTime> times;
+  std::ifstream list;
+  const proto::File& last = *launch.files().rbegin();
+  if (last.name() == times_file_name) list.open(fetch(last));
+  for (const proto::File& file : launch.files()) {
+    if (&file == &last && list.is_open()) break;
+    FileTime& time = times.emplace_back();
+    time.is_shared = file.size() >= min_uncopied_bytes && !is_for_root;
+    if (!(list >> time.written_ns))
+      throw Error(ErrorCode::invalid_argument, "the times of its files cannot be read.");
+  }
+  // By the clock of the file system, which may be coarse, or another host's.
+  const auto now = std::chrono::file_clock::to_sys(fs::last_write_time(new_folder));
+  fit_times(times, std::chrono::nanoseconds(now.time_since_epoch()).count());
+  return times;
 }
 
 void fill(const fs::path& folder, const proto::Launch& launch, const FetchFile& fetch, uid_t user) {
   fs::create_directory(folder);
-  for (const proto::File& file : launch.files()) place_file(fetch(file), file, folder, user == 0);
+  if (launch.files().empty()) return;
+  int index = 0;
+  for (const FileTime& time : times_of(launch, fetch, folder, user == 0)) {
+    const proto::File& file = launch.files(index++);
+    place_file(fetch(file), file, time, folder);
+  }
 }
 
 void give(const fs::path& path, uid_t owner) {

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 
+#include "runtime/node/file_times.hpp"
 #include "runtime/node/originals.hpp"
 #include "runtime/process/entries.hpp"
 #include "runtime/process/remove_tree.hpp"
@@ -39,13 +39,11 @@ TaskFolder::Stamp TaskFolder::Entry::look() const {
           status.st_size, in_ns(status.st_mtim), is_shared ? 0 : in_ns(status.st_ctim)};
 }
 
-/// Sets the time back a little, or a write in the same tick of the kernel's clock would not show.
+/// Sets a new time back a little, or a write in the same tick of the kernel's clock would not show.
 void TaskFolder::Entry::watch() {
-  std::error_code missing;
-  const auto written = fs::last_write_time(path, missing);
-  if (!missing && !is_shared) {
-    fs::last_write_time(path, written - std::chrono::microseconds(1), missing);
-  }
+  stamp = look();
+  if (is_shared || stamp == Stamp() || stamp.written_ns < stamp.changed_ns) return;
+  set_file_time(path, stamp.written_ns - 1000);
   stamp = look();
 }
 
@@ -110,6 +108,7 @@ void TaskFolder::restore_file(const Entry& entry) const {
   if (entry.is_shared) return fs::create_hard_link(original, entry.path);
   fs::copy_file(original, entry.path);
   fs::permissions(entry.path, permissions_of(entry.stamp.mode));
+  set_file_time(entry.path, entry.stamp.written_ns);
 }
 
 }  // namespace tuned::runtime

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <glob.h>
 
+#include "tune/disk/file_kinds.hpp"
 #include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/disk/path_patterns.hpp"
@@ -11,14 +12,11 @@ namespace tuned::file {
 namespace {
 
 namespace fs = std::filesystem;
+using tune::detail::is_an_environment;
 
 bool is_there(const fs::path& path) {
   std::error_code ignored;
   return fs::exists(path, ignored);
-}
-
-bool is_an_environment(const fs::path& folder) {
-  return is_there(folder / "pyvenv.cfg") || is_there(folder / "conda-meta");
 }
 
 /// By what it holds, whatever its name.

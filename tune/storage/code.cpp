@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <charconv>
@@ -12,8 +13,11 @@
 
 #include "net/fd.hpp"
 #include "runtime/code/own_code.hpp"
+#include "runtime/node/file_times.hpp"
 #include "runtime/proto/base.pb.h"
+#include "runtime/store/disk.hpp"
 #include "runtime/store/hash.hpp"
+#include "tune/disk/file_kinds.hpp"
 #include "tune/space/text.hpp"
 #include "tune/storage/shipped_logs.hpp"
 
@@ -23,6 +27,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t max_changes_named = 3;
+constexpr std::uint64_t max_hashed_data_bytes = std::uint64_t{16} << 20U;
 
 /// A part's kind and name.
 using Key = std::pair<std::string, std::string>;
@@ -92,7 +97,7 @@ void add_files(Parts& parts, const tuned::proto::Launch& launch, const Recipe& r
   runtime::NamedPaths files;
   for (const tuned::proto::File& file : launch.files()) {
     const fs::path name = file.name();
-    if (name == recipe.search_file) continue;
+    if (name == recipe.search_file || file.name() == runtime::times_file_name) continue;
     parts[{"file", name}] = file.hash();
     if (const auto source = given.find(name); source != given.end()) {
       files.emplace_back(source->second, name);
@@ -104,10 +109,27 @@ void add_files(Parts& parts, const tuned::proto::Launch& launch, const Recipe& r
     parts.erase({"file", log});
     parts[{"log", log}] = "";
   }
+}
+
+void add_outside_files(Parts& parts, const Recipe& recipe) {
   for (const auto& [word, path] : recipe.outside_code) {
     const net::Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (fd) parts[{"file", word}] = runtime::hash_file(fd.get());
+    if (!fd) continue;
+    const std::uint64_t size = runtime::store::size_of(fd.get());
+    const bool is_large = size > max_hashed_data_bytes;
+    const bool is_data = !is_code(path) && (is_large || !is_named_like_settings(path));
+    parts[{is_data ? "data" : "file", word}] =
+        is_data && is_large ? fmt::format("{} bytes", size) : runtime::hash_file(fd.get());
   }
+}
+
+/// By the time of its last change of any kind, since a copy may keep an old file's time.
+bool is_unchanged_since(const std::string& path, double time_s) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 &&
+         static_cast<double>(status.st_ctim.tv_sec) +
+                 static_cast<double>(status.st_ctim.tv_nsec) / 1e9 <=
+             time_s;
 }
 
 /// Whether that part of the earlier code can bear on a value now.
@@ -118,6 +140,7 @@ bool matters(const Key& key, const Parts& now) {
   }
   if (kind == "setting") return now.contains(key) && !is_about_failures(key);
   if (kind == "file") return !now.contains({"log", name}) && !is_job_output(name);
+  if (kind == "data") return now.contains(key);  // One that is gone may have been an output.
   return kind != "log";
 }
 
@@ -137,6 +160,7 @@ proto::Code code_of(const std::string& launch, const Recipe& recipe, const Optio
   add_program(parts, shipped.code());
   add_variables(parts, shipped.environment());
   add_files(parts, shipped, recipe, options);
+  add_outside_files(parts, recipe);
   for (const auto& [name, text] : recipe.settings) parts[{"setting", name}] = text;
   if (recipe.runs_a_command) {
     parts[{"command", ""}] = recipe.command;
@@ -159,6 +183,19 @@ proto::Code salted(proto::Code code, const std::string& salt) {
     part.set_content(runtime::hash_bytes(salt + part.name() + part.content()));
   }
   return code;
+}
+
+proto::Code without_outputs(const proto::Code& now, const proto::Code& last, double last_active_s) {
+  const Parts former = parts_of(last);
+  proto::Code inputs;
+  for (const proto::Code::Part& part : now.parts()) {
+    const auto found = former.find({part.kind(), part.name()});
+    const bool is_an_output = part.kind() == "data" && found != former.end() &&
+                              found->second != part.content() &&
+                              is_unchanged_since(part.name(), last_active_s);
+    if (!is_an_output) *inputs.add_parts() = part;
+  }
+  return inputs;
 }
 
 std::string version_of(const proto::Code& code) {

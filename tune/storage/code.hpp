@@ -17,6 +17,10 @@ constexpr int code_version_length = 12;
                                   const Options& options);
 /// As it may be recorded: no table of known hashes gives away a variable's value.
 [[nodiscard]] proto::Code salted(proto::Code code, const std::string& salt);
+/// Less the data outside the folder that the run with the code `last` wrote: it differs from what
+/// that run found, and has not changed since that run was last active. It looks at the files.
+[[nodiscard]] proto::Code without_outputs(const proto::Code& now, const proto::Code& last,
+                                          double last_active_s);
 /// The start of a hash of all its parts.
 [[nodiscard]] std::string version_of(const proto::Code& code);
 /// 0 for no limit. Nothing for the code of a record that did not store it.

@@ -81,7 +81,11 @@ Continuation::Continuation(Record& record, const Claim& claim, Mirror* mirror,
     return record.last_iteration(id).value_or(proto::Iteration()).number();
   };
   if (has_new_objective) record_.set_objective(request.identity());
-  choose_revision(request.code(), has_new_objective);
+  proto::Code code = request.code();
+  for (const auto& [id, revision] : record_.revisions()) {
+    if (revision.is_current) code = without_outputs(code, revision.code, record_.last_active_s());
+  }
+  choose_revision(code, has_new_objective);
   for (const auto& [version, settings] : record_.settings_by_version()) {
     if (fails_otherwise(settings, request.code())) other_limits_.insert(version);
   }
@@ -90,9 +94,8 @@ Continuation::Continuation(Record& record, const Claim& claim, Mirror* mirror,
       input_.earlier_best = revision.earlier_best;
       continue;
     }
-    input_.earlier[id] = {
-        !has_new_objective && change_between(revision.code, request.code()).keeps_code,
-        max_iterations_of(revision.code).value_or(input_.setup.max_iterations)};
+    input_.earlier[id] = {!has_new_objective && change_between(revision.code, code).keeps_code,
+                          max_iterations_of(revision.code).value_or(input_.setup.max_iterations)};
   }
 }
 

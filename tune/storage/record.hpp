@@ -66,8 +66,10 @@ class Record {
 
   /// Attempts from here on are recorded as running `code`.
   [[nodiscard]] Past begin_run(const proto::Code& code);
-  /// For how long all runs together have run.
+  /// For how long all runs together have run, up to now.
   void set_seconds(double seconds);
+  /// When that was last set, in seconds since 1970, or 0.
+  [[nodiscard]] double last_active_s();
   void set_closed(const std::string& boot_id);
   void add_convention(const proto::Convention& convention);
   [[nodiscard]] std::vector<proto::Convention> conventions();

@@ -1,4 +1,6 @@
 // The part of Record that one run leaves for the next.
+#include <chrono>
+
 #include "tune/storage/code.hpp"
 #include "tune/storage/record.hpp"
 
@@ -20,7 +22,14 @@ Record::Past Record::begin_run(const proto::Code& code) {
 }
 
 void Record::set_seconds(double seconds) {
-  database_.change("INSERT OR REPLACE INTO experiment VALUES ('seconds', ?)", seconds);
+  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
+  database_.change("INSERT OR REPLACE INTO experiment VALUES ('seconds', ?), ('last_active', ?)",
+                   seconds, now.count());
+}
+
+double Record::last_active_s() {
+  auto rows = database_.query("SELECT value FROM experiment WHERE key = 'last_active'");
+  return rows.next() ? rows.real(0) : 0;
 }
 
 void Record::add_convention(const proto::Convention& convention) {

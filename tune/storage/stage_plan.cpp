@@ -122,7 +122,9 @@ class Planner {
         "trial {} had {} {:.6g}, and its parameters now give {}. So the earlier results {}.",
         shown->id, input_.setup.metric, value_of(*shown),
         values.empty() ? "no result" : fmt::format("{:.6g}", fmt::join(values, " and ")),
-        plan_.merged.empty() ? "only guide the search" : "stand");
+        plan_.merged.empty() ? "only guide the search"
+                             : "stand. The other trials were not measured again: if the change "
+                               "bears on some of them, run the search under another name");
   }
 
   void reopen_if_due(const RecordedTrial& trial) {

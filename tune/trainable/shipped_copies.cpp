@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "runtime/node/file_times.hpp"
 #include "runtime/node/originals.hpp"
 #include "tune/disk/files.hpp"
 #include "tune/trainable/node_fault.hpp"
@@ -13,6 +14,13 @@ namespace fs = std::filesystem;
 
 std::string in_nest(const std::string& name) { return std::string(work_in_nest) + '/' + name; }
 std::string as_shipped(const std::string& path) { return path.substr(work_in_nest.size() + 1); }
+
+/// The times that the node gave this worker's files. An original may stand for several, so it has
+/// none of theirs. They lie in the past, so that any write shows.
+std::map<std::string, std::int64_t>& given_times() {
+  static auto* const times = new std::map<std::string, std::int64_t>();  // Also used during exit.
+  return *times;
+}
 
 }  // namespace
 
@@ -53,8 +61,9 @@ std::map<std::string, Stamp> ShippedCopies::restore(const fs::path& nest) const 
   for (const std::string& name : names_) {
     const fs::path file = nest / name;
     const bool is_large = large_sizes_.contains(name);
-    if (!Stamp::of(file) ||
-        (is_large && !shares && fs::equivalent(file, original(as_shipped(name))))) {
+    const std::optional<Stamp> found = Stamp::of(file);
+    if (found) given_times().try_emplace(name, found->written_ns);
+    if (!found || (is_large && !shares && fs::equivalent(file, original(as_shipped(name))))) {
       const fs::path source = original(as_shipped(name));
       remove_tree(file);
       if (is_large && shares) {
@@ -62,11 +71,10 @@ std::map<std::string, Stamp> ShippedCopies::restore(const fs::path& nest) const 
       } else {
         copy_regular_file(source, file);
         fs::permissions(file, fs::perms::owner_write, fs::perm_options::add);
+        if (given_times().contains(name)) runtime::set_file_time(file, given_times().at(name));
       }
     }
-    // The time of a shared file is its seal.
-    given[name] =
-        (is_large && shares ? Stamp::of_any(file) : Stamp::to_watch(file)).value_or(Stamp{});
+    given[name] = Stamp::of_any(file).value_or(Stamp{});
   }
   return given;
 }

@@ -81,6 +81,20 @@ TEST_F(ReusedWorker, ATaskGetsWhatWasAskedForWhateverAnEarlierOneDid) {
   EXPECT_LT(workers.size(), damages().size());
 }
 
+TEST_F(ReusedWorker, EachTaskSeesTheTimeOfAShippedFile) {
+  const auto look_and_spoil = [] {
+    const auto time = fs::last_write_time("data/input.txt");
+    damages().front()();
+    return std::int64_t{time.time_since_epoch().count()};
+  };
+  for (const int hours : {1, 1, 1, 2}) {
+    const auto time = fs::last_write_time(folder_ / "data") - std::chrono::hours(hours);
+    fs::last_write_time(folder_ / "data/input.txt", time);
+    EXPECT_EQ(connect().submit({.env = env_}, look_and_spoil).get(),
+              time.time_since_epoch().count());
+  }
+}
+
 TEST(TasksInABatch, EachStartInTheirOwnFolder) {
   const auto step = [](int number) {
     if (number % 16 == 0) return ::chdir("/") == 0;

@@ -2,6 +2,8 @@
 #include <csignal>
 #include <fstream>
 
+#include "runtime/node/file_times.hpp"
+#include "runtime/store/seal.hpp"
 #include "tests/support/eventually.hpp"
 #include "tests/tune/ranking/ranking_test.hpp"
 
@@ -59,7 +61,8 @@ TEST_F(Changed, WhereTheBestRepeatsItsValueTheEarlierResultsStand) {
   search(plain);
   const Json trials = search(plain + " # Tidied.");
   EXPECT_THAT(runs(), ElementsAre("1"));
-  EXPECT_THAT(last.err, AllOf(HasSubstr("the file run.sh has changed"), HasSubstr("stand")));
+  EXPECT_THAT(last.err, AllOf(HasSubstr("the file run.sh has changed"), HasSubstr("stand"),
+                              HasSubstr("were not measured again"), HasSubstr("another name")));
   EXPECT_THAT(each(trials, "/ranked"), Each(true));
   EXPECT_EQ(trials.at(3)["rerun_of"], 0);
   expect_best(0);
@@ -151,6 +154,113 @@ TEST_F(Changed, ANewFileALogOrAnotherKeyIsNoChangeButDataThatGrowsIs) {
     search(script);
     EXPECT_THAT(runs(), ElementsAre("1")) << data;
   }
+}
+
+class ChangedOutside : public Changed {
+ protected:
+  /// Whether a run of that search has found a change.
+  bool notices(const std::string& keys) {
+    last = tuned_run("name: a\nmetric: loss\n" + keys);
+    EXPECT_EQ(last.status, 0) << last.err;
+    return last.err.find("after a change") != std::string::npos;
+  }
+
+  /// For a new experiment, to which `file` is an input.
+  void expect_only_an_edit_counts(const std::string& keys, const std::string& file) {
+    fs::remove_all(home());
+    write_text(dir / "run.sh", "echo loss=1");
+    write_text(folder / file, "1");
+    notices(keys);
+    write_text(folder / file, "1");
+    EXPECT_FALSE(notices(keys)) << keys << last.err;
+    write_text(folder / file, "2");
+    EXPECT_TRUE(notices(keys)) << keys;
+    EXPECT_THAT(last.err, HasSubstr(file + " has changed")) << keys;
+  }
+};
+
+TEST_F(ChangedOutside, ModulesAndLibrariesOnASearchPathCount) {
+  expect_only_an_edit_counts("command: PYTHONPATH=../lib sh run.sh", "lib/m.py");
+  expect_only_an_edit_counts("command: sh run.sh\nenv: {PYTHONPATH: '/no:..'}", "lib/nets/m.py");
+  expect_only_an_edit_counts("command: LD_LIBRARY_PATH=../lib sh run.sh", "lib/libm2.so.1");
+  expect_only_an_edit_counts("command: PATH=../bin:/usr/bin sh run.sh", "bin/step.sh");
+}
+
+TEST_F(ChangedOutside, SoDoesAFileThatTheCommandOrAVariableNames) {
+  for (const char* keys :
+       {"../common/base.yaml", "--config=../common/base.yaml", "--log ../common/base.yaml",
+        "--config-dir ../common", "\nenv: {SETTINGS: ../common/base.yaml}",
+        "../common/{x}.yaml\nspace: {x: {choice: [base]}}",
+        "{x}\nspace: {x: {choice: [../common/base.yaml]}}"}) {
+    expect_only_an_edit_counts(std::string("command: sh run.sh ") + keys, "common/base.yaml");
+  }
+  expect_only_an_edit_counts("command: sh run.sh --table ../common/a.csv", "common/a.csv");
+}
+
+TEST_F(ChangedOutside, WhatTrialsWriteThereDoesNot) {
+  write_text(dir / "run.sh", R"(for to in "$1" "$2" "$3" "$5"; do echo $$ >> "$to"; done
+echo loss=1)");
+  const std::string keys = "command: sh run.sh ../a.log ../a.csv ../scores.json --out ../a.yaml\n";
+  for (const char* samples : {"1", "2", "3", "3"}) {
+    EXPECT_FALSE(notices(keys + "num_samples: " + samples)) << last.err;
+    for (const char* by_hand : {"a.log", "a.yaml"}) write_text(folder / by_hand, samples);
+  }
+  fs::remove(folder / "a.csv");
+  EXPECT_FALSE(notices(keys + "num_samples: 3")) << last.err;
+}
+
+TEST_F(ChangedOutside, SettingsThatAreEditedDuringARunCount) {
+  write_text(dir / "run.sh", R"(echo 2 > "$1"; echo loss=1)");
+  write_text(folder / "base.json", "1");
+  notices("command: sh run.sh ../base.json");
+  EXPECT_TRUE(notices("command: sh run.sh ../base.json"));
+}
+
+TEST_F(ChangedOutside, AnEnvironmentIsNotReadAndOfLargeDataOnlyTheSize) {
+  const std::string keys = "command: PYTHONPATH=..:../venv/lib sh run.sh ../data.bin";
+  write_text(dir / "run.sh", "echo loss=1");
+  write_text(folder / "venv/pyvenv.cfg", "");
+  write_text(folder / "venv/lib/m.py", "1");
+  write_text(folder / "data.bin", "");
+  fs::resize_file(folder / "data.bin", 1ULL << 40U);
+  notices(keys);
+  write_text(folder / "venv/lib/m.py", "2");
+  EXPECT_FALSE(notices(keys)) << last.err;
+  fs::resize_file(folder / "data.bin", 1ULL << 39U);
+  EXPECT_TRUE(notices(keys));
+}
+
+TEST_F(Changed, ATouchIsNoChange) {
+  search(plain);
+  fs::last_write_time(dir / "run.sh", fs::last_write_time(dir / "run.sh") - std::chrono::hours(1));
+  fs::remove(folder / "runs");
+  EXPECT_EQ(tuned_run(text_of(dir / "search.yaml")).status, 0);
+  EXPECT_THAT(runs(), IsEmpty());
+}
+
+TEST_F(Changed, EachTrialSeesTheTimesOfShippedFiles) {
+  const auto now = fs::file_time_type::clock::now();
+  // Equal bytes, so the node's cache has one file for all. The last two lie in the node's future.
+  const std::map<std::string, int> hours{{"a", -1}, {"b", -2}, {"c", -2}, {"d", 2}, {"e", 1}};
+  for (const auto& [name, offset] : hours) {
+    write_text(dir / name, "1");
+    fs::last_write_time(dir / name, now + std::chrono::hours(offset));
+  }
+  const std::string own = run({"stat", "-c", "%.9Y", dir / "a", dir / "b", dir / "c"}).out;
+  const Json trials = search(R"sh(stat -c %.9Y a b c > times
+[ d -nt e ] && [ e -nt a ] && [ times -nt d ] && echo 2 > a && rm d && echo loss=1)sh");
+  EXPECT_THAT(each(trials, "/state"), ElementsAre("completed", "completed", "completed"));
+  for (const Json& trial : trials) EXPECT_EQ(text_of(home_of(trial) / "times"), own);
+}
+
+TEST(FitTimes, FilesKeepTheirOrderAroundALargeOnesSeal) {
+  constexpr std::int64_t sealed = runtime::store::sealed_time_s * 1'000'000'000;
+  std::vector<runtime::FileTime> files{
+      {sealed + 1}, {sealed + 2}, {sealed + 3, true}, {sealed + 4}};
+  runtime::fit_times(files, 2 * sealed);
+  EXPECT_LT(files[0].written_ns, files[1].written_ns);
+  EXPECT_LT(files[1].written_ns, sealed);
+  EXPECT_EQ(files[3].written_ns, sealed + 4);
 }
 
 TEST_F(Changed, ASecondRunEstimatesTheNoise) {
