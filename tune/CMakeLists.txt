@@ -101,6 +101,7 @@ tuned_layer(tuned_tune
   trainable/disk_watch.cpp
   trainable/parent_folders.cpp trainable/redirection.cpp
   trainable/shipped_copies.cpp
+  trainable/stray_files.cpp
   trainable/trial.cpp
   trainable/trial_folder.cpp)
 tuned_embed(tuned_tune chart_library ${CHART_JS_FILE})

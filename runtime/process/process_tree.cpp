@@ -84,12 +84,12 @@ bool is_at_rest(pid_t pid) {
 
 std::string process_file(pid_t pid, const char* name) { return text_of(folder_of(pid) / name); }
 
-std::uint64_t number_after(std::string_view label, std::string_view text) {
+std::uint64_t number_after(std::string_view label, std::string_view text, int base) {
   const std::size_t at = text.find(label);
   if (at == std::string_view::npos) return 0;
   text.remove_prefix(std::min(text.find_first_not_of(" \t", at + label.size()), text.size()));
   std::uint64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
+  std::from_chars(text.data(), text.data() + text.size(), number, base);
   return number;
 }
 

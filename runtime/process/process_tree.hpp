@@ -24,6 +24,7 @@ struct TreeMember {
 /// Empty where the process has ended, or is not ours to read.
 [[nodiscard]] std::string process_file(pid_t pid, const char* name);
 /// 0 where `label` is missing.
-[[nodiscard]] std::uint64_t number_after(std::string_view label, std::string_view text);
+[[nodiscard]] std::uint64_t number_after(std::string_view label, std::string_view text,
+                                         int base = 10);
 
 }  // namespace tuned::runtime

@@ -131,6 +131,17 @@ void Outcome::print_remark() const {
   if (!remark.empty()) fmt::print(stderr, "tuned: note: {}\n", printable(remark));
 }
 
+void Outcome::require_certain() const {
+  const std::optional<TrialResult> winner = best();
+  if (!winner || !winner->cut_short) return;
+  const fs::path doubt = winner->dir / tune::detail::doubt_name;
+  if (!fs::exists(doubt)) return;
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("trial {} has the best value, but it was cut short, and its files are in "
+                          "doubt: {}After such a change, the same name runs that trial again.",
+                          winner->id, tune::detail::read_whole(doubt)));
+}
+
 int Outcome::status(bool with_errors) const {
   if (const std::optional<TrialResult> winner = best()) {
     if (tune::detail::has_only_failed_runs(*winner, setup_.score)) warn_of_failed_runs(*winner);
@@ -152,6 +163,7 @@ int show_results(const std::string& dir, int top, bool json) {
   if (json) outcome.print_json();
   if (!json) outcome.print_table(top);
   outcome.print_remark();
+  outcome.require_certain();
   return outcome.status(true);
 }
 

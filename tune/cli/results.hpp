@@ -22,6 +22,8 @@ class Outcome {
   void print_table(int top) const;
   /// What a run's note says of the ranking, if anything.
   void print_remark() const;
+  /// Throws where the files of the best trial may not be those of its last iteration.
+  void require_certain() const;
   /// 0, or 1 after saying why no trial gave a result.
   [[nodiscard]] int status(bool with_errors) const;
 

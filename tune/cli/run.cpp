@@ -93,6 +93,7 @@ int run_search(const RunFlags& flags) {
     fmt::print(stderr, "tuned: note: {}\n", results.note());
 
   const Outcome outcome(results.dir());
+  outcome.require_certain();
   const std::optional<tune::TrialResult> best = outcome.best();
   if (flags.list.json) {
     outcome.print_json();

@@ -48,15 +48,18 @@ CheckpointOrder order_of(tune::detail::Attempt& attempt, CheckpointOrder declare
 
 }  // namespace
 
-void require_certain(const std::string& doubtful_file, std::string_view where) {
-  if (doubtful_file.empty()) return;
-  throw Ambiguity(fmt::format(
-      "the command wrote {}{} between two lines with the metric, at a time that does not show "
+std::string doubt_about(const std::string& file) {
+  return fmt::format(
+      "the command wrote {} between two lines with the metric, at a time that does not show "
       "whose state it is. Write one of these in the search file:\n"
       "  checkpoint_order: print_then_save   # That of the line before it.\n"
       "  checkpoint_order: save_then_print   # That of the line after it.\n"
       "  checkpoint_order: by_steps          # Neither's: only a save right at a line counts.",
-      tune::detail::printable(doubtful_file), where));
+      tune::detail::printable(file));
+}
+
+void require_certain(const std::string& doubtful_file) {
+  if (!doubtful_file.empty()) throw Ambiguity(doubt_about(doubtful_file + " in {checkpoint_dir}"));
 }
 
 void make_checkpoint_folder(const fs::path& dir, const std::optional<fs::path>& restored) {

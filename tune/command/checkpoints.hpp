@@ -6,9 +6,10 @@
 
 namespace tuned::command {
 
-/// Throws Ambiguity for a file, unless it is empty, of which SaveOrder cannot tell the iteration.
-void require_certain(const std::string& doubtful_file,
-                     std::string_view where = " in {checkpoint_dir}");
+/// What to tell the user of a file whose iteration SaveOrder cannot tell.
+[[nodiscard]] std::string doubt_about(const std::string& file);
+/// Throws that as an Ambiguity for a checkpoint's file, unless the name is empty.
+void require_certain(const std::string& doubtful_file);
 
 /// Makes `dir` anew, with what is in `restored`, which it takes away.
 void make_checkpoint_folder(const std::filesystem::path& dir,

@@ -9,12 +9,11 @@ void OutputHistory::look(SaveWatch::Stamps files, const Clock& time_of) {
     const double time_s = time_of(stamp.age_s());
     if (time_s < -save_gap_s || is_named_as_a_log(file)) continue;  // From an earlier attempt.
     const auto known = files_.find(file);
-    if (known != files_.end() && known->second == stamp) continue;
+    if (known != files_.end() && !stamp.is_written_since(known->second)) continue;
     history_.on_save(file, {time_s, time_s});
     const double first_s =
         first_saved_s_.try_emplace(tune::detail::without_digits(file), time_s).first->second;
-    const bool has_grown = known != files_.end() && known->second.inode == stamp.inode &&
-                           known->second.size < stamp.size;
+    const bool has_grown = known != files_.end() && stamp.has_grown_from(known->second);
     if (!has_grown && std::abs(time_s - first_s) > latency_s) resaved_file_ = file;
   }
   files_ = std::move(files);

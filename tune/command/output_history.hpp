@@ -18,6 +18,8 @@ class OutputHistory {
   void on_line(double time_s) { history_.on_line(time_s); }
 
   [[nodiscard]] const SaveHistory& history() const { return history_; }
+  /// As the last look saw them.
+  [[nodiscard]] const SaveWatch::Stamps& files() const { return files_; }
   /// A file that it has saved anew as it went on, or nothing. A file that only grows is none.
   [[nodiscard]] const std::filesystem::path& resaved_file() const { return resaved_file_; }
 

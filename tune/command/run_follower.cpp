@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "tune/disk/files.hpp"
+#include "tune/disk/layout.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/space/text.hpp"
 #include "tune/terms/rules.hpp"
@@ -11,6 +13,7 @@ namespace {
 
 using Kind = Execution::Ending::Kind;
 using tune::detail::Attempt;
+using tune::detail::doubt_name;
 
 // What one trial finds out for the later ones.
 constexpr const char* goes_on_key = "seconds of saving before it goes on";
@@ -23,6 +26,8 @@ constexpr double later_hold_s = 0.03;
 /// one that is known to go on past max_iterations.
 constexpr double quiet_when_cut_short_s = 5;
 constexpr double quiet_when_it_goes_on_s = 0.25;
+/// With time for fewer iterations than this, any may be the last, since their lengths vary.
+constexpr double iterations_of_margin = 3;
 
 std::optional<double> restored_value(const Attempt& attempt) {
   if (attempt.begin().iteration() == 0) return std::nullopt;
@@ -81,8 +86,8 @@ RunFollower::End RunFollower::follow() {
     store_if_settled();
     const bool is_row_late = execution_.reader().holds_a_bar() || iterations_.held();
     if (attempt_.is_over() ||
-        (is_row_late && attempt_.may_end_at(iterations_.held() ? iterations_.held()->number
-                                                               : attempt_.iteration() + 1)))
+        (is_row_late &&
+         may_end_at(iterations_.held() ? iterations_.held()->number : attempt_.iteration() + 1)))
       watch_outputs();
     if (attempt_.is_over() && is_time_to_stop()) return stop(std::nullopt);
     acknowledge_if_due();
@@ -94,6 +99,16 @@ bool RunFollower::uses_checkpoints() const {
   return names_the_checkpoint_ || !checkpoints_.is_empty();
 }
 
+bool RunFollower::is_budget_near() const {
+  const double iteration_s = std::max(iteration_s_, execution_.now_s() - line_s_);
+  return attempt_.begin().has_budget_left_s() &&
+         attempt_.time_left_s().value_or(INFINITY) < iterations_of_margin * iteration_s;
+}
+
+bool RunFollower::may_end_at(int number) const {
+  return attempt_.may_end_at(number) || is_budget_near();
+}
+
 double RunFollower::patience_s() const {
   const bool has_work = uses_checkpoints() || outputs_ || iterations_.held();
   return has_work ? next_look_s_ - execution_.now_s() : note_period_s;
@@ -102,14 +117,14 @@ double RunFollower::patience_s() const {
 void RunFollower::read() {
   execution_.read(patience_s());
   const bool is_at_a_line = execution_.reader().lines_with_the_metric() != lines_seen_;
-  if (is_at_a_line &&
-      (uses_checkpoints() || outputs_ || attempt_.may_end_at(attempt_.iteration() + 1)))
+  if (is_at_a_line && (uses_checkpoints() || outputs_ || may_end_at(attempt_.iteration() + 1)))
     execution_.halt();
   lines_seen_ = execution_.reader().lines_with_the_metric();
   const bool is_at_the_first_line =
       (lines_seen_ > 0 || execution_.reader().holds_a_bar()) && !std::exchange(has_printed_, true);
-  const bool may_be_ended =
-      attempt_.begin().max_iterations() > 0 || attempt_.begin().next_decision() > 0;
+  const bool may_be_ended = attempt_.begin().max_iterations() > 0 ||
+                            attempt_.begin().next_decision() > 0 ||
+                            attempt_.begin().has_budget_left_s();
   if (may_be_ended && (is_at_the_first_line || execution_.now_s() >= next_note_s_)) note_outputs();
   if (!waits_ && execution_.waits_for_them()) {
     waits_ = true;
@@ -166,17 +181,19 @@ void RunFollower::report(const Iteration& iteration) {
   checkpoints_.on_line(line_s_);
   output_history_.on_line(line_s_);
   if (next_line_s_) checkpoints_.order().on_gone_on(now_s, *next_line_s_);
-  has_reported_ = true;
-  if (attempt_.may_end_at(iteration.number)) execution_.halt();
+  // A doubt from before a pause is about files that have now had their iteration.
+  if (std::error_code closed; !std::exchange(has_reported_, true))
+    std::filesystem::remove(trial_.folder.dir() / doubt_name, closed);
+  if (may_end_at(iteration.number)) execution_.halt();
   attempt_.report_at(iteration.number, row.metrics, {}, false);
-  holds_acknowledgements_ = !next_line_s_ && (uses_checkpoints() || attempt_.is_over());
+  const bool may_be_the_last = attempt_.is_over() || is_budget_near();
+  holds_acknowledgements_ = !next_line_s_ && (uses_checkpoints() || may_be_the_last);
   next_look_s_ = now_s + polling_period_s(0, 0);
-  if (!attempt_.is_over()) return outputs_.reset();
+  if (!may_be_the_last) return outputs_.reset();
   // Files that are first seen now may be the next iteration's already.
   const bool is_too_late = execution_.has_ended() || (next_line_s_ && now_s - line_s_ > latency_s);
   if (!is_too_late) watch_outputs();
-  note_outputs();
-  if (outputs_) outputs_->order.begin_after(output_history_.history());
+  if (outputs_) date_outputs();
   if (outputs_ && next_line_s_) outputs_->order.on_gone_on(now_s, *next_line_s_);
   if (!attempt_.is_at_limit()) return;
   if (const std::string known = attempt_.agree(goes_on_key, ""); !known.empty())
@@ -189,13 +206,22 @@ void RunFollower::watch_outputs() {
   outputs_.emplace(trial_);
   if (waits_) outputs_->order.on_waiting();
   outputs_->watch.copy();
-  if (attempt_.is_over()) outputs_->order.begin_after(output_history_.history());
+  if (attempt_.is_over()) date_outputs();
+}
+
+void RunFollower::date_outputs() {
+  note_outputs(outputs_->watch.files());
+  outputs_->order.begin_after(output_history_.history());
+}
+
+void RunFollower::note_outputs(SaveWatch::Stamps files) {
+  output_history_.look(std::move(files),
+                       [this](double age_s) { return execution_.time_ago_s(age_s); });
 }
 
 void RunFollower::note_outputs() {
   const auto began = std::chrono::steady_clock::now();
-  output_history_.look(trial_.folder.outputs(),
-                       [this](double age_s) { return execution_.time_ago_s(age_s); });
+  note_outputs(trial_.folder.outputs());
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
   constexpr double times_its_cost = 100;
   next_note_s_ = execution_.now_s() + std::max(note_period_s, times_its_cost * took.count());
@@ -306,10 +332,7 @@ void RunFollower::confirm_order(double line_s) {
   while (!execution_.has_ended() && !is_a_line_overdue(line_s)) {
     execution_.acknowledge();
     execution_.go_on();
-    execution_.read(polling_period_s(iteration_s_, 0));
-    SaveWatch& watch = checkpoints_.watch();
-    watch.look(execution_.now_s());
-    if (watch.has_a_save(execution_.now_s(), false)) checkpoints_.order().on_copied();
+    read();
     for (const Iteration& next : take_iterations()) {
       if (next.amends) continue;
       require_certain(checkpoints_.order().if_next_line_at(next.row.time_s).doubtful_file);
@@ -319,40 +342,45 @@ void RunFollower::confirm_order(double line_s) {
 }
 
 void RunFollower::keep_outputs(const SaveOrder::Choice& choice, bool has_gone_on) {
-  const bool may_win = attempt_.has_reached_its_end();
+  if (choice.save > 0) outputs_->watch.restore(choice.save);
+  note_outputs();
+  const SaveWatch::Stamps& files = output_history_.files();
   if (choice.save > 0) {
-    outputs_->watch.restore(choice.save);
-    if (!choice.doubtful_file.empty() && !outputs_->watch.is_a_log(choice.doubtful_file)) {
-      const std::string name = std::filesystem::path(choice.doubtful_file).filename();
-      if (may_win) require_certain(name, "");
-      attempt_.remark(fmt::format(
-          "wrote {} at a time that does not show whether it is of its last iteration or the next. "
-          "Set checkpoint_order.",
-          tune::detail::printable(name)));
-    }
-  } else if (has_gone_on && !trial_.folder.outputs().empty()) {
+    if (!choice.doubtful_file.empty() && !outputs_->watch.is_a_log(choice.doubtful_file))
+      doubt_outputs(doubt_about(std::filesystem::path(choice.doubtful_file).filename()));
+  } else if (has_gone_on && !files.empty()) {
     constexpr const char* advice =
         "Let the command end by itself, or flush each line with the metric and then read a line "
         "from descriptor 3.";
-    note_outputs();
-    if (may_win && !output_history_.resaved_file().empty()) {
-      throw Ambiguity(fmt::format(
+    if (const std::filesystem::path& lost = output_history_.resaved_file(); !lost.empty()) {
+      return doubt_outputs(fmt::format(
           "the command had gone on past its last iteration before that showed, and the {} of that "
           "iteration is lost. It holds its output back, or is too quick to halt. {}",
-          tune::detail::printable(output_history_.resaved_file().filename().native()), advice));
+          tune::detail::printable(lost.filename().native()), advice));
     }
     attempt_.remark(fmt::format(
         "had gone on before it could be halted, so its files may be of a later iteration. {}",
         advice));
   }
-  if (may_win && checkpoints_.is_empty() &&
-      std::ranges::all_of(trial_.folder.outputs(),
-                          [](const auto& output) { return is_named_as_a_log(output.first); })) {
+  if (attempt_.has_reached_its_end() && checkpoints_.is_empty() &&
+      std::ranges::all_of(files, [](const auto& file) { return is_named_as_a_log(file.first); })) {
     std::ignore = attempt_.agree(
         tune::detail::note_key,
         "the command had saved nothing when it was ended at its last iteration. If it saves a "
         "model at its own end, give it the number of epochs in its arguments.");
   }
+}
+
+void RunFollower::doubt_outputs(const std::string& why) {
+  if (attempt_.has_reached_its_end()) throw Ambiguity(why);
+  // Few trials that are cut short win, and only the search's end shows which.
+  tune::detail::OutputFile(trial_.folder.dir() / doubt_name,
+                           tune::detail::OutputFile::Keep::nothing)
+      .write(why + '\n');
+  attempt_.remark(
+      fmt::format("was ended with files that may be of a later iteration. {} says why, unless it "
+                  "has gone on since.",
+                  doubt_name));
 }
 
 RunFollower::End RunFollower::on_exit() {
@@ -368,8 +396,11 @@ RunFollower::End RunFollower::on_exit() {
   }
   const SaveOrder::Choice choice = checkpoints_.order().at_end(execution_.now_s(), true);
   if (choice.doubtful_file.empty()) checkpoints_.store(choice);
-  if (const std::optional<Iteration> held = iterations_.release(); held && !attempt_.is_over())
+  if (const std::optional<Iteration> held = iterations_.release(); held && !attempt_.is_over()) {
     attempt_.report_at(held->number, held->row.metrics, {}, false);
+  } else if (kind == Kind::out_of_time && outputs_) {
+    keep_outputs(outputs_->order.at_end(execution_.now_s(), false), false);
+  }
   return End::its_own;
 }
 

@@ -36,12 +36,18 @@ class RunFollower {
 
   [[nodiscard]] double patience_s() const;
   [[nodiscard]] bool uses_checkpoints() const;
+  /// Whether the time_budget may end the program before its next line or soon after.
+  [[nodiscard]] bool is_budget_near() const;
+  [[nodiscard]] bool may_end_at(int number) const;
   void read();
   void look(bool is_at_a_line);
   [[nodiscard]] std::vector<Iteration> take_iterations();
   void report(const Iteration& iteration);
   void watch_outputs();
+  /// Makes what the watch has seen up to the newest line that line's.
+  void date_outputs();
   void note_outputs();
+  void note_outputs(SaveWatch::Stamps files);
   void store_if_settled();
   void acknowledge_if_due();
   [[nodiscard]] bool is_a_line_overdue(double line_s) const;
@@ -52,6 +58,8 @@ class RunFollower {
   /// Runs it on to the next line or its end, which must bear out a tentative checkpoint.
   void confirm_order(double line_s);
   void keep_outputs(const SaveOrder::Choice& choice, bool has_gone_on);
+  /// Its files may be of a later iteration. Throws Ambiguity where the trial has reached its end.
+  void doubt_outputs(const std::string& why);
   End on_exit();
 
   CommandTrial& trial_;

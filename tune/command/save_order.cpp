@@ -85,6 +85,7 @@ void SaveOrder::on_line(double time_s) {
 void SaveOrder::begin_after(SaveHistory history) {
   history_ = std::move(history);
   began_in_mid_run_ = true;
+  saved_by_s_ = gone_on_s_ = INFINITY;
   iteration_s_ = line_s() - history_.previous_line_s();
 }
 

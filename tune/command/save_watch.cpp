@@ -258,8 +258,7 @@ bool is_named_as_a_log(const fs::path& file) {
 
 bool SaveWatch::has_only_grown(const fs::path& file, const Stamp& stamp) const {
   const auto known = files_.find(file);
-  return known != files_.end() && known->second.inode == stamp.inode &&
-         known->second.size < stamp.size;
+  return known != files_.end() && stamp.has_grown_from(known->second);
 }
 
 SaveWatch::Stamps entries_below(const fs::path& dir) {

@@ -44,6 +44,8 @@ class SaveWatch {
   /// Once the program has ended: puts the files back as they were at that save. Logs stay.
   void restore(int save);
 
+  /// As the last look saw them.
+  [[nodiscard]] const Stamps& files() const { return files_; }
   [[nodiscard]] bool is_empty() const { return files_.empty(); }
   /// When a file last changed that is no log, in the program's time.
   [[nodiscard]] double changed_at_s() const { return changed_at_s_; }

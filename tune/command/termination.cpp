@@ -16,11 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::uint64_t field_of(const std::string& text, std::string_view label, int base) {
-  const std::size_t at = text.find(label);
-  return at == std::string::npos ? 0 : std::stoull(text.substr(at + label.size()), nullptr, base);
-}
-
 /// Less those without a buffer: its error output, and what it also reads, such as a database.
 std::vector<fs::path> files_written_by(pid_t pid, const fs::path& folder) {
   std::vector<fs::path> files;
@@ -29,7 +24,7 @@ std::vector<fs::path> files_written_by(pid_t pid, const fs::path& folder) {
     const fs::path file = fs::read_symlink(link, closed);
     if (closed || link.filename() == "2" || !tune::detail::is_within(file, folder)) continue;
     const std::string info = runtime::process_file(pid, ("fdinfo" / link.filename()).c_str());
-    if ((field_of(info, "flags:", 8) & O_ACCMODE) == O_WRONLY) files.push_back(file);
+    if ((runtime::number_after("flags:", info, 8) & O_ACCMODE) == O_WRONLY) files.push_back(file);
   }
   return files;
 }
@@ -42,7 +37,7 @@ std::vector<fs::path> ask_descendants_to_end(const fs::path& folder) {
   std::vector<fs::path> at_risk;
   for (const pid_t pid : runtime::descendants_of(::getpid())) {
     const std::string status = runtime::process_file(pid, "status");
-    const std::uint64_t caught = field_of(status, "\nSigCgt:", 16);
+    const std::uint64_t caught = runtime::number_after("\nSigCgt:", status, 16);
     const auto handles = [caught](unsigned number) { return (caught >> (number - 1) & 1U) != 0; };
     std::vector<fs::path> files;
     // A shell has no buffers, and after SIGINT it may go on with its script.

@@ -19,6 +19,15 @@ struct Stamp {
 
   friend bool operator==(const Stamp&, const Stamp&) = default;
 
+  [[nodiscard]] bool has_grown_from(const Stamp& earlier) const {
+    return inode == earlier.inode && size > earlier.size;
+  }
+
+  /// Unlike `!=`, it passes over what to_watch() does.
+  [[nodiscard]] bool is_written_since(const Stamp& earlier) const {
+    return inode != earlier.inode || size != earlier.size || written_ns > earlier.written_ns;
+  }
+
   [[nodiscard]] double age_s() const {
     const auto now = std::chrono::system_clock::now().time_since_epoch();
     return std::chrono::duration<double>(now - std::chrono::nanoseconds(written_ns)).count();

@@ -133,6 +133,10 @@ proto::Stage Continuation::next_stage() {
   proto::Stage stage;
   if (input_.earlier.empty() && !input_.retry_failed && other_limits_.empty()) return stage;
   input_.trials = trials_in(record_);
+  for (RecordedTrial& trial : input_.trials) {
+    trial.has_files_in_doubt =
+        trial.result.cut_short && fs::exists(trial_dir(dir_, trial.result.id) / doubt_name);
+  }
   if (!other_limits_.empty()) note_other_limits();
   const StagePlan plan = plan_stage(input_);
   carry_out(plan);

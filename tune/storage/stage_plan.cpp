@@ -138,7 +138,9 @@ class Planner {
         input_.retry_failed || (trial.had_other_limits && result.state == TrialState::failed);
     if (result.ranked && !retries) return;
     const bool has_finished = is_finished(result.state);
-    if (has_finished ? !lacks_a_run(result) && !had_diverged(result) : result.ranked) return;
+    const bool is_sound =
+        !lacks_a_run(result) && !had_diverged(result) && !trial.has_files_in_doubt;
+    if (has_finished ? is_sound : result.ranked) return;
     if (result.rerun_of && result.rerun_of == input_.earlier_best) return;
 
     const bool has_same_code = result.ranked || input_.earlier.at(trial.revision).has_same_code;

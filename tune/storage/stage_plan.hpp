@@ -18,6 +18,7 @@ struct RecordedTrial {
   /// Its last attempt had other timeouts, or other rules for what a failed run is and counts as.
   bool had_other_limits = false;
   bool has_failed_runs = false;  ///< Set only with that.
+  bool has_files_in_doubt = false;
 };
 
 /// How another revision differs from the current one.

@@ -158,6 +158,7 @@ void StoredFiles::flush() {
 
 void StoredFiles::start_afresh() {
   drop_unkept();
+  if (has(doubt_name)) drop({doubt_name});
   for (const fs::path& name : to_resume_with()) index_.gone.insert(name);
   for (const auto& link : links_to_resume_with()) index_.gone.insert(link.first);
   update({});

@@ -171,8 +171,9 @@ bool Transfer::salvage(const std::stop_token& stop) {
   Notes::Links links;
   std::vector<fs::path> names;
   for (const auto& [name, output] : outputs) {
-    if (output.is_kept && output.target) links[name] = *output.target;
-    if (output.is_kept && !output.target) names.push_back(name);
+    if (!output.is_kept && !has_restored_ && !has_saved_) continue;  // It cannot resume.
+    if (output.target) links[name] = *output.target;
+    if (!output.target) names.push_back(name);
   }
   files().expect(names, links);
   for (const fs::path& name : names) {

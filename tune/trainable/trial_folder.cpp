@@ -9,6 +9,7 @@
 #include "runtime/store/scope_folder.hpp"
 #include "runtime/store/tree.hpp"
 #include "tune/disk/files.hpp"
+#include "tune/disk/layout.hpp"
 #include "tune/space/text.hpp"
 #include "tune/trainable/node_fault.hpp"
 #include "tune/trainable/parent_folders.hpp"
@@ -134,6 +135,7 @@ void TrialFolder::take_earlier_files() {
 
 void TrialFolder::furnish(Extras extras) {
   baseline_.keep = std::move(extras.keep);
+  if (baseline_.keep) baseline_.keep->emplace_back(doubt_name);
   extras_ = std::move(extras);
   add_extras();
 }
@@ -263,7 +265,7 @@ void TrialFolder::copy_changes(const fs::path& checkpoint) {
   if (!fs::is_directory(open_up(checkpoint))) return;
   has_checkpoint_ = true;
   if (baseline_.run.empty()) {
-    under_way_ = hand_over(checkpoint / changes_name, false, false);
+    under_way_ = hand_over(checkpoint / changes_name, false, true);
     return;
   }
   // Runs that have ended have no more use for their files.
@@ -286,6 +288,11 @@ void TrialFolder::gather_nothing() {
 }
 
 void TrialFolder::put_to_rest(bool is_clean) {
+  if (const fs::path stray = stray_files_.find(scope_folder_); !stray.empty()) {
+    on_loss_("could not keep " + printable(stray.lexically_relative(dir_).native()) +
+             ", which it or a trial beside it wrote: that is too far up to be collected, and the "
+             "node may remove it. Write to a nearer folder, or to an absolute path.");
+  }
   fs::create_directory(scope_folder_ / names_.dir());
   // Storage has all that it needs. After a fault from here on, the next trial builds a new nest.
   try {

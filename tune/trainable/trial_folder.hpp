@@ -11,6 +11,7 @@
 #include "tune/disk/outputs.hpp"
 #include "tune/disk/scratch_names.hpp"
 #include "tune/trainable/shipped_copies.hpp"
+#include "tune/trainable/stray_files.hpp"
 
 namespace tuned::tune::detail {
 
@@ -82,6 +83,7 @@ class TrialFolder {
   std::filesystem::path nest_;
   std::filesystem::path dir_;
   ShippedCopies shipped_;
+  StrayFiles stray_files_;
   std::optional<Extras> extras_;
   Baseline baseline_;
   Stamps stored_;  ///< By home name, the outputs as they were when storage got them.

@@ -135,6 +135,50 @@ TEST_F(CommandEndings, AModelThatHeldBackOutputHasLostStopsTheSearch) {
   EXPECT_THAT(refused.err, AllOf(HasSubstr("the model of that iteration"), HasSubstr("flush")));
 }
 
+/// The scheduler stops trial 1 at its second iteration. `end` follows trial 0's last.
+std::string stopped_at_two(const std::string& pipe, const std::string& end) {
+  return "for e in 1 2 3 4; do sleep 0.3; echo $e > model\n"
+         "case $1$e in 0?) echo loss=5;; ?1) echo loss=1;; *) echo loss=9;; esac; done" +
+         pipe + "\n[ $1 != 0 ] || " + end;
+}
+const std::string two_under_asha =
+    "num_samples: 2\nmax_concurrent_trials: 1\nkeep: model\n"
+    "scheduler: {asha: {min_iterations: 2, reduction_factor: 2}}\n";
+
+TEST_F(CommandEndings, AWinnerThatWasCutShortIsRefusedUntilItsFilesAreCertain) {
+  for (const auto& [score, end] : {std::pair{"best", "true"}, {"last", "false"}}) {
+    const std::string keys = two_under_asha + "name: " + score + "\nscore: " + score;
+    write_text(dir / "run.sh", stopped_at_two(" | tac | tac", end));
+    for (int run = 0; run < 2; ++run) {
+      const Finished refused = tuned_run("command: sh run.sh {trial_id}\n" + keys, {"--json"});
+      EXPECT_EQ(refused.status, 2) << score;
+      EXPECT_EQ(refused.out, "");
+      EXPECT_THAT(refused.err, AllOf(HasSubstr("trial 1 has the best value"), HasSubstr("flush")));
+    }
+    EXPECT_EQ(run({tuned_binary(), "results", dir / "tuned_results" / score}).status, 2);
+    trials_of(stopped_at_two("", end), "{trial_id}", keys);
+    EXPECT_EQ(last.status, 0) << last.err;
+    EXPECT_EQ(best["id"], 1);
+    EXPECT_EQ(text_of(home_of(best) / "model"), "2\n") << score;
+  }
+}
+
+TEST_F(CommandEndings, ADoubtAboutALosersFilesStopsNothing) {
+  const Json trials =
+      trials_of(stopped_at_two(" | tac | tac", "true"), "{trial_id}", two_under_asha);
+  EXPECT_EQ(last.status, 0);
+  EXPECT_EQ(best["id"], 0);
+  EXPECT_THAT(trials[1]["error"], HasSubstr("tuned_doubt.txt"));
+  EXPECT_THAT(text_of(home_of(trials[1]) / "tuned_doubt.txt"), HasSubstr("the model of that"));
+}
+
+TEST_F(CommandEndings, OneThatTheBudgetEndsInMidIterationKeepsItsLastCountedFiles) {
+  trials_of(
+      "for e in 1 2 3; do sleep 1.5; echo $e > model; [ $e = 3 ] && sleep 999; echo loss=$e; done",
+      "", "num_samples: 1\ntime_budget: 6\ncheckpoint_order: save_then_print");
+  EXPECT_EQ(text_of(home_of(best) / "model"), best["iteration"].dump() + '\n');
+}
+
 TEST_F(CommandEndings, ARunSaysWhereItsCommandWasEndedBeforeItHadSaved) {
   write_text(dir / "run.sh",
              "for e in 1 2 3; do sleep 0.1; echo loss=$e; done; sleep 9; echo > model");

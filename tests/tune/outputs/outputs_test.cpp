@@ -108,12 +108,21 @@ if [ $e = 3 -o $e = 6 ]; then kill -9 $PPID; sleep 999; fi)sh"),
   EXPECT_FALSE(fs::exists(home / "unchanged"));
 }
 
+TEST_P(Outputs, AWorkerThatDiesLeavesTheNextWhatKeepLeavesOut) {
+  search(epochs("cat unkept > kept || :", R"sh(echo $e >> unkept
+if [ $e = 3 ]; then kill -9 $PPID; sleep 999; fi)sh"),
+         "max_failures: 1\nkeep: kept");
+  EXPECT_EQ(text_of(home_of(best) / "kept"), "1\n2\n3\n4\n5\n");
+  EXPECT_THAT(names_in(home_of(best), "tuned"), ElementsAre());
+}
+
 TEST_P(Outputs, AKilledRunGoesOnWithTheFilesOfItsNewestCheckpoint) {
-  const std::string script = epochs("echo $e >> history", R"sh(
+  const std::string script = epochs("echo $e >> history; echo $e >> unkept; cp unkept copy", R"sh(
 if [ $e = 3 ]; then touch "$MARKS/stalled"; sleep 999; fi)sh");
+  const std::string keys = "name: a\nkeep: [history, copy]";
   write_text(dir / "run.sh", script);
   write_text(dir / "search.yaml",
-             "command: sh run.sh {checkpoint_dir} {start_iteration} {trial_id}\nname: a");
+             "command: sh run.sh {checkpoint_dir} {start_iteration} {trial_id}\n" + keys);
   std::vector<std::string> words{tuned_binary(), "run", dir / "search.yaml"};
   words.insert(words.end(), flags.begin(), flags.end());
   Process program(words, {.env = {{"MARKS", folder.path()}, {"TMPDIR", folder.path()}}});
@@ -123,8 +132,10 @@ if [ $e = 3 ]; then touch "$MARKS/stalled"; sleep 999; fi)sh");
   })) << program.err();
   program.signal(SIGKILL);
   program.wait();
-  search(script, "name: a");
-  EXPECT_EQ(text_of(home_of(best) / "history"), whole);
+  search(script, keys);
+  for (const char* name : {"history", "copy"})
+    EXPECT_EQ(text_of(home_of(best) / name), whole) << name;
+  EXPECT_THAT(names_in(home_of(best), "tuned"), ElementsAre());
 }
 
 TEST_P(Outputs, ATrialThatStartsAfreshFindsNothingOfBeforeNotEvenAfterALaterRestart) {
@@ -161,6 +172,25 @@ done; echo loss=1)sh",
     EXPECT_THAT(names_in(home_of(trials[id + 1]), "tuned"), ElementsAre());
   }
   EXPECT_THAT(each(trials, "/state"), Each("completed"));
+}
+
+TEST_P(Outputs, AWriteAmongTheNodesOwnFoldersFailsOrIsNamed) {
+  // The sixteenth folder up is the node's state, which only a private cluster removes.
+  const int levels = GetParam() ? 3 : 4;
+  const Json trials = search(R"sh(set -e; up=.
+for level in $(seq $((13 + $3 / 3))); do up=$up/..; done
+if [ $(($3 % 3)) != 2 ]; then mkdir -p $up/models; echo $3 > $up/models/m; sleep 0.05; fi
+echo loss=1)sh",
+                             "num_samples: " + std::to_string(3 * levels));
+  for (const Json& trial : trials) {
+    if (trial["id"].get<int>() % 3 == 2) {
+      EXPECT_EQ(trial["error"], "");
+    } else {
+      EXPECT_THAT(
+          trial["error"].get<std::string>(),
+          HasSubstr(trial["state"] == "failed" ? "Permission denied" : "../../models, which"));
+    }
+  }
 }
 
 TEST_P(Outputs, ALinkThatCannotWorkAtHomeIsNamedInTheResult) {
