@@ -3,7 +3,8 @@ target_sources(tuned_runtime PRIVATE
   ending.cpp gpus.cpp hardware.cpp inventory.cpp node_server.cpp output_lines.cpp preparer.cpp
   state_folder.cpp uplink.cpp user_folders.cpp user_ids.cpp worker_environment.cpp worker_folder.cpp
   worker_process.cpp)
-target_sources(tuned_runtime PRIVATE confinements.cpp file_times.cpp node_drain.cpp public_paths.cpp)
+target_sources(tuned_runtime PRIVATE
+  confinements.cpp file_times.cpp listed_files.cpp node_drain.cpp public_paths.cpp)
 
 # NVML is started in a program of its own, which lies beside the launcher.
 add_executable(tuned_gpus gpu_finder.cpp)

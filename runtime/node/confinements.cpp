@@ -6,12 +6,15 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <deque>
 #include <sstream>
+#include <thread>
 
 #include "runtime/client/environment.hpp"
 #include "runtime/process/command.hpp"
 #include "runtime/process/confine.hpp"
 #include "runtime/process/own_programs.hpp"
+#include "runtime/process/privileges.hpp"
 #include "runtime/process/remove_tree.hpp"
 #include "runtime/remote/log.hpp"
 #include "runtime/store/disk.hpp"
@@ -22,9 +25,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A survey that takes longer serves later jobs too, for ten times as long as it took.
 constexpr std::chrono::seconds slow_survey{5};
-constexpr int use_per_survey_time = 10;
+constexpr std::size_t max_names_of_an_allowed_tree = 100'000;
 
 /// Empty where it does not exist.
 fs::path real(const fs::path& path) {
@@ -36,24 +38,14 @@ bool holds(const fs::path& folder, const fs::path& path) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
-std::vector<PathRule> temporary_folders() {
-  std::vector<PathRule> rules;
-  for (const std::string_view name : {"/tmp", "/var/tmp", "/dev/shm"}) {
-    const std::string path = real(name);
-    if (path.empty() || std::ranges::count(rules, path, &PathRule::path) > 0) continue;
-    rules.push_back(
-        {path, name == "/dev/shm" ? Mount::shared_memory : Mount::temporary, Right::write});
-  }
-  return rules;
-}
-
 PublicPaths::Options landmarks(const NodeOptions& node) {
   Variables own = current_variables();
   PublicPaths::Options options{.hidden = {real(node.state), real(node.ticket)},
                                .personal = {real(own["HOME"]), real(".")}};
   if (const passwd* account = ::getpwuid(::geteuid()))
     options.personal.insert(real(account->pw_dir));
-  for (const PathRule& folder : temporary_folders()) options.personal.insert(folder.path);
+  for (const fs::path& folder : temporary_folders()) options.personal.insert(folder);
+  for (const AllowedPath& allowed : node.allowed_paths) options.skipped.insert(real(allowed.path));
   std::istringstream folders(own["PATH"] + ':' + own["LD_LIBRARY_PATH"]);
   for (std::string folder; std::getline(folders, folder, ':');) options.sought.insert(real(folder));
   for (auto* paths : {&options.hidden, &options.personal, &options.sought}) paths->erase("");
@@ -84,6 +76,29 @@ void allow(const AllowedPath& allowed, const NodeOptions& node, std::vector<Path
                                       : PathRule{path, Mount::read_only, Right::read});
 }
 
+/// Covers the tickets and state folders in a tree that the admin allows. It may be huge, so this
+/// reads only names, the upper ones first.
+void cover_secrets(const fs::path& root, std::vector<PathRule>& rules) {
+  std::size_t names = 0;
+  for (std::deque<fs::path> folders{root}; !folders.empty(); folders.pop_front()) {
+    std::error_code failed;
+    for (fs::directory_iterator entry(folders.front(), failed), end; !failed && entry != end;
+         entry.increment(failed)) {
+      if (++names > max_names_of_an_allowed_tree) return;
+      std::error_code gone;
+      const std::string& path = entry->path().native();
+      if (entry->is_symlink(gone)) continue;
+      if (entry->is_directory(gone)) {
+        folders.emplace_back(path);
+      } else if (path.ends_with(".ticket")) {
+        rules.push_back({path, Mount::closed});
+      } else if (path.ends_with("/node.id")) {
+        rules.push_back({folders.front(), Mount::closed});
+      }
+    }
+  }
+}
+
 /// False where someone else has taken the name, or the host has no shared memory.
 bool make_own_folder(const fs::path& folder) {
   ::mkdir(folder.c_str(), S_IRWXU);
@@ -102,6 +117,14 @@ std::string why_cannot_confine() try {
   return error.what();
 }
 
+std::string why_cannot_hide_processes() {
+  int error = 0;
+  std::thread([&] {
+    error = hide_others_processes() ? 0 : errno;
+  }).join();  // Its mounts end with it.
+  return error == 0 ? "" : "it cannot mount a new /proc: " + std::generic_category().message(error);
+}
+
 Confinements::Confinements(const NodeOptions& options, const UserFolders& folders)
     : folders_(folders),
       shared_memory_(fs::weakly_canonical("/dev/shm") / ("tuned-" + net::random_id())),
@@ -114,8 +137,11 @@ Confinement Confinements::make(const std::string& user, const fs::path& scope_fo
   for (const PathRule& rule : allowed_) {
     static_cast<void>(::access((rule.path + "/.").c_str(), F_OK));  // It may be mounted on demand.
   }
-  Confinement confinement{.public_paths = public_paths(), .own_paths = allowed_};
-  std::vector<PathRule>& own = confinement.own_paths;
+  Confinement confinement = survey_host();
+  std::vector<PathRule>& own = confinement.own_paths = allowed_;
+  for (const PathRule& rule : allowed_) {
+    if (rule.right != Right::none) cover_secrets(rule.path, own);
+  }
   for (const std::string& socket : harmless_sockets()) {
     own.push_back({socket, Mount::none, Right::all});
   }
@@ -124,9 +150,14 @@ Confinement Confinements::make(const std::string& user, const fs::path& scope_fo
     store::make_private_folder(folder);
     own.push_back({folder, Mount::writable, Right::all});
   }
-  for (PathRule& folder : temporary_folders()) own.push_back(std::move(folder));
-  if (make_own_folder(shared_memory_) && make_own_folder(shared_memory_ / user)) {
-    confinement.shared_memory = shared_memory_ / user;
+  for (const fs::path& path : temporary_folders()) {
+    fs::path folder = shared_memory_ / user;
+    if (path != shared_memory_.parent_path() || !make_own_folder(shared_memory_) ||
+        !make_own_folder(folder)) {
+      folder = scope_folder / (".temporary-" + std::to_string(confinement.temporary.size()));
+      make_own_folder(folder);
+    }
+    confinement.temporary.push_back({path, folder});
   }
   return confinement;
 }
@@ -135,25 +166,34 @@ void Confinements::forget(const std::string& user) const {
   if (store::is_name(user)) remove_tree(AT_FDCWD, (shared_memory_ / user).c_str());
 }
 
-Confinements::Rules Confinements::public_paths() {
+Confinement Confinements::survey_host() {
   const Clock::time_point asked = Clock::now();
   const std::lock_guard lock(mutex_);
-  if (last_rules_ && asked < good_until_) return last_rules_;
+  ListedFiles::Ruleset listed = listed_.last();
+  if (asked < last_start_ && (listed || !has_listed_)) return {last_rules_, listed};
   const Clock::time_point start = Clock::now();
   PublicPaths::Survey survey = host_.survey();
-  const Clock::duration took = Clock::now() - start;
-  good_until_ = took < slow_survey ? start : start + use_per_survey_time * took;
+  // The first also walks trees that are then remembered.
+  if (last_rules_ && Clock::now() - start > slow_survey && warned_of_.insert("/").second) {
+    log().warn(
+        "each job waits over {} s while this node checks its host's files. --allow-read spares a "
+        "large public tree that check.",
+        slow_survey.count());
+  }
+  listed = listed_.ruleset_for(survey);
+  has_listed_ = listed != nullptr;
+  last_start_ = start;
   for (const std::string& folder : survey.too_large) {
     if (!warned_of_.insert(folder).second) continue;
     log().warn(
-        "{} holds too many files to check, so users' workers do not see them all. Name what "
-        "they need with --allow-read.",
+        "{} holds too many files to check, so it is closed to users' workers. Name what they need "
+        "with --allow-read.",
         folder);
   }
   if (!last_rules_ || *last_rules_ != survey.rules) {
     last_rules_ = std::make_shared<const std::vector<PathRule>>(std::move(survey.rules));
   }
-  return last_rules_;
+  return {last_rules_, listed};
 }
 
 }  // namespace tuned::runtime

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/node/listed_files.hpp"
 #include "runtime/node/node_options.hpp"
 #include "runtime/node/public_paths.hpp"
 #include "runtime/node/user_folders.hpp"
@@ -17,6 +18,8 @@ namespace tuned::runtime {
 
 /// Why this process could not confine a worker, with no full stop. Empty where it could.
 [[nodiscard]] std::string why_cannot_confine();
+/// Likewise for root, who has to keep users from seeing each other's command lines.
+[[nodiscard]] std::string why_cannot_hide_processes();
 
 /// Decides what users' workers may reach on a node without root. For any thread.
 class Confinements {
@@ -36,17 +39,19 @@ class Confinements {
 
  private:
   using Clock = std::chrono::steady_clock;
-  using Rules = std::shared_ptr<const std::vector<PathRule>>;
 
-  [[nodiscard]] Rules public_paths();
+  /// With what all users may reach, and nothing of their own.
+  [[nodiscard]] Confinement survey_host();
 
   const UserFolders& folders_;
   std::filesystem::path shared_memory_;
   std::vector<PathRule> allowed_;
   std::mutex mutex_;  // Guards the rest.
   PublicPaths host_;
-  Rules last_rules_;
-  Clock::time_point good_until_;  ///< For those who asked before this, `last_rules_` will do.
+  ListedFiles listed_;
+  std::shared_ptr<const std::vector<PathRule>> last_rules_;
+  bool has_listed_ = false;
+  Clock::time_point last_start_;  ///< For those who asked before this, `last_rules_` will do.
   std::set<std::string> warned_of_;
 };
 

@@ -53,6 +53,11 @@ proto::Ending failed_start(const Error& error) {
 
 proto::Ending describe_exit(const Exit& exit, const std::string& error_tail,
                             const std::string& cpu_level, const Evidence& evidence) {
+  if (exit.is_at_bound) {
+    proto::Ending refusal = failed_start({ErrorCode::limit_exceeded, exit.start_error});
+    refusal.set_is_machinery_fault(false);
+    return refusal;
+  }
   if (!exit.start_error.empty()) return failed_start({ErrorCode::unavailable, exit.start_error});
   std::string text = evidence.was_late
                          ? fmt::format("was killed after {} s.", time_for_exit_handlers.count())

@@ -54,6 +54,7 @@ struct NodeOptions {
   /// Whether each user's workers, but the admin's, get a Unix id of their own. Needs root.
   bool separates_users = false;
   std::optional<IdRange> user_ids{};  ///< None: it chooses them.
+  bool hides_processes = false;       ///< With those ids, as in Account.
   /// Whether each user's workers, but the admin's, are confined under the node's own id.
   bool confines_users = false;
   std::vector<AllowedPath> allowed_paths{};

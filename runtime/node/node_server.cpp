@@ -151,6 +151,7 @@ class NodeActor final : public caf::event_based_actor {
         }
         return;
       case proto::FromHead::kDropScope:
+        preparer_.drop_programs(message.drop_scope());
         return store_.drop_scope(message.drop_scope());
       case proto::FromHead::kDropFiles:
         return store_.drop_files(message.drop_files());
@@ -389,7 +390,7 @@ class NodeActor final : public caf::event_based_actor {
               caf::anon_send(self, std::move(checked));
             });
           });
-      bounds_.on_started(prepared.setup);
+      bounds_.on_started(prepared.setup, *prepared.program);
       if (prepared.setup.has_actor()) drain_.on_actor_started(id);
     } catch (const Error& error) {
       preparer_.remove_folder(prepared.setup.files_folder());

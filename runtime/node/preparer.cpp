@@ -8,6 +8,7 @@
 #include "runtime/code/install.hpp"
 #include "runtime/code/library_folders.hpp"
 #include "runtime/node/originals.hpp"
+#include "runtime/node/user_bounds.hpp"
 #include "runtime/node/worker_environment.hpp"
 #include "runtime/node/worker_folder.hpp"
 #include "runtime/proto/convert.hpp"
@@ -20,6 +21,8 @@ namespace fs = std::filesystem;
 constexpr std::size_t max_remembered_programs = 256;
 /// By then the processes of a removed user, which may have been writing, are gone.
 constexpr std::chrono::seconds time_to_die{2};
+/// So long a job's list of public files is kept for the next.
+constexpr std::chrono::minutes time_to_keep_list{5};
 
 /// Of the shipped files of which each worker gets a copy.
 std::uint64_t copied_bytes(const proto::Launch& launch) {
@@ -68,6 +71,19 @@ Prepared Preparer::recall(const proto::StartWorker& order, const proto::Launch& 
 void Preparer::doubt_programs() {
   const std::lock_guard lock(mutex_);
   programs_.clear();
+}
+
+void Preparer::drop_programs(const std::string& scope) {
+  if (confinements_ == nullptr) return;
+  const std::lock_guard lock(mutex_);
+  std::erase_if(programs_, [&](const auto& entry) {
+    const auto& [key, program] = entry;
+    if (!program->confinement || key.find(' ' + scope + ' ') == key.npos) return false;
+    thread_.loop().post([this, list = program->confinement->listed_files] {
+      if (list) thread_.loop().after(time_to_keep_list, [list] {});
+    });
+    return true;
+  });
 }
 
 void Preparer::set_home(std::optional<net::Endpoint> store) {
@@ -119,6 +135,8 @@ Prepared Preparer::prepare(proto::StartWorker& order, proto::Launch launch, Prep
         link_library_folders(launch, program.loader_folder, identity.user_number() == 0);
     store_.cache_limit().on_stored(program.loader_folder);
     program.account = account;
+    if (program.account) program.account->hides_processes = options_.hides_processes;
+    if (has_own_home) program.max_processes = max_processes_of_a_user();
     program.user = identity.user();
     if (is_confined(identity))
       program.confinement = confinements_->make(program.user, scope_folder);

@@ -59,6 +59,8 @@ class Preparer {
   /// Programs are checked, and installed again where they have gone from the disk.
   void doubt_programs();
   void remove_folder(const std::filesystem::path& folder);
+  /// The scope has ended.
+  void drop_programs(const std::string& scope);
   /// Removes the programs and folders of a user who has been removed, in the background.
   void forget(const std::string& user);
 

@@ -5,6 +5,7 @@
 #include <mntent.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -23,19 +24,14 @@ namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 using KnownTree = PublicPaths::KnownTree;
 
-/// Of the public trees in one folder. Past it, the largest are given whole.
+/// Of the public trees in one folder. Past it, the largest get Right::read_listed.
 constexpr std::size_t max_rules = 4096;
 /// A folder with more entries is not covered, since each would be a mount.
 constexpr std::size_t max_mounts = 4096;
 constexpr std::size_t max_rules_of_a_small_tree = 16;
 constexpr int max_depth = 100;
-/// So many levels of folders in which the owner cannot write are searched for one of theirs.
-constexpr int max_foreign_depth = 5;
-/// In such a folder, further files get their modes checked only where they need rules.
-constexpr std::size_t max_foreign_files = 1024;
-// Of the entries that are looked at. Each tree beside the sought paths has its own bound.
+/// Once so many entries have been looked at, further trees must be small.
 constexpr std::size_t max_entries = 2'000'000;
-constexpr std::size_t max_entries_of_a_tree = 500'000;
 constexpr std::size_t max_entries_of_a_late_tree = 10'000;
 constexpr std::size_t min_entries_to_remember = 256;
 constexpr std::chrono::minutes least_time_to_remember{1};
@@ -68,6 +64,11 @@ void add_with_parents(const std::set<std::string>& paths, std::set<std::string>&
   }
 }
 
+void append(std::vector<PathRule>& more, std::vector<PathRule>& all) {
+  if (all.empty()) return all.swap(more);
+  all.insert(all.end(), std::move_iterator(more.begin()), std::move_iterator(more.end()));
+}
+
 struct Entry {
   int parent = AT_FDCWD;
   std::string name;
@@ -91,18 +92,15 @@ struct Entry {
 /// What is known of a folder and all beneath it.
 struct Tree {
   std::vector<PathRule> rules{};  ///< The first is the folder's own. None: it is out of reach.
-  bool is_public = true;          ///< One rule to read it would give nothing away.
-  bool is_fixed = true;
-  bool is_common = false;  ///< Anyone may replace all that the owner may.
+  std::vector<PathRule> listed{};
+  bool is_public = true;  ///< One rule to read it would give nothing away now.
+  bool is_fixed = true;   ///< Nothing that is made in it later is the owner's or their groups'.
   bool has_sockets = false;
-  std::int64_t changed_ns = 0;
-  Clock::duration took{};
 };
 
 /// What a folder takes over from the one above.
 struct Place {
   int depth = 0;
-  int foreign_depth = 0;
   dev_t device = 0;
   bool is_automounted = false;
   std::size_t last_entry = SIZE_MAX;  ///< The count of entries at which the walk leaves this tree.
@@ -123,12 +121,12 @@ class Walk {
     const std::string& path = folder.path;
     if (path == "/proc" || path == "/dev/pts") return {.is_public = false};  // It gets new ones.
     if (options_.hidden.contains(path)) return closed(path);
+    if (options_.skipped.contains(path)) return {.rules = {{path}}, .is_public = false};
     if (!folder.anyone_may(S_IXOTH)) {
       return folder.owner_may(R_OK) || folder.owner_may(X_OK) ? closed(path) : Tree();
     }
     const bool is_own = folder.owner_may_write();
     const bool is_on_another_disk = folder.status.st_dev != place.device;
-    place.foreign_depth = is_own || is_on_another_disk ? 0 : place.foreign_depth + 1;
     if (std::optional<Tree> tree = without_a_walk(folder, is_own, place)) return std::move(*tree);
 
     // With O_PATH, so that nothing is mounted on demand.
@@ -142,12 +140,9 @@ class Walk {
     const std::size_t entries_before = entries_;
     const Clock::time_point start = Clock::now();
     Tree tree = look_into(folder, opened, is_own, place);
-    tree.changed_ns = folder.changed_ns();
-    tree.took = Clock::now() - start;
-    if (tree.is_public && tree.is_fixed) {
-      give_whole(tree, entries_ - entries_before >= min_entries_to_remember);
-    }
-    return tree;
+    if (!tree.is_public || !tree.is_fixed) return tree;
+    if (entries_ - entries_before >= min_entries_to_remember) remember(folder, start, false);
+    return whole(path);
   }
 
   std::vector<std::string> too_large;
@@ -157,22 +152,20 @@ class Walk {
     return {.rules = {{path, Mount::closed}}, .is_public = false};
   }
 
+  static Tree whole(const std::string& path) {
+    return {.rules = {{path, Mount::none, Right::read_public_tree}}};
+  }
+
   std::optional<Tree> without_a_walk(const Entry& folder, bool is_own, const Place& place) {
     const std::string& path = folder.path;
     if (above_hidden_.contains(path)) return std::nullopt;
-    const auto whole = [&](bool is_fixed) {
-      return Tree{.rules = {{path, Mount::none, Right::read_if_public}},
-                  .is_fixed = is_fixed,
-                  .changed_ns = folder.changed_ns()};
-    };
     const auto known = known_.find(path);
     if (known != known_.end() && known->second.changed_ns == folder.changed_ns()) {
-      return whole(known->second.is_fixed);
+      return known->second.is_too_large ? closed(path) : whole(path);
     }
-    if (!is_own && std::ranges::count(system_folders, path) > 0) return whole(true);
+    if (!is_own && std::ranges::count(system_folders, path) > 0) return whole(path);
     if (sought_.contains(path)) return std::nullopt;
-    if (place.foreign_depth > max_foreign_depth) return whole(true);
-    if (entries_ > place.last_entry || place.depth > max_depth) return Tree{.is_public = false};
+    if (place.depth > max_depth) return closed(path);
     return std::nullopt;
   }
 
@@ -205,9 +198,10 @@ class Walk {
     Tree tree{.rules = {{path}},
               .is_public = is_listed && folder.anyone_may(S_IROTH) && !place.is_automounted &&
                            !(is_own && (is_sticky || options_.personal.contains(path))),
-              .is_fixed = !is_own};
+              .is_fixed = !is_own && ::group_member(folder.status.st_gid) == 0};
     std::vector<Tree> inner;
-    for (std::size_t files = 0; std::string & name : names) {
+    for (std::string& name : names) {
+      if (entries_ > place.last_entry && !sought_.contains(path)) return closed(path);
       Entry entry{.parent = opened.get(), .path = prefix + name};
       entry.name = std::move(name);
       ++entries_;
@@ -218,29 +212,28 @@ class Walk {
         inner.push_back(sought_.contains(path) ? visit_apart(entry, place) : visit(entry, place));
       } else {
         add_file(entry, tree);
-        // With two links, a folder holds no other.
-        if (++files == max_foreign_files && !is_own && tree.is_public &&
-            folder.status.st_nlink == 2 && !above_hidden_.contains(path)) {
-          break;
-        }
       }
     }
-    tree.is_common = tree.is_public && folder.anyone_may(S_IWOTH);
     join(inner, tree);
     choose_mounts(folder, tree, inner);
-    for (Tree& each : inner) std::ranges::move(each.rules, std::back_inserter(tree.rules));
+    for (Tree& each : inner) {
+      append(each.rules, tree.rules);
+      append(each.listed, tree.listed);
+    }
     return tree;
   }
 
   /// With a bound of its own, so that one huge tree does not keep the walk from the others.
   Tree visit_apart(const Entry& folder, Place place) {
+    const bool is_late = entries_ >= max_entries;
     place.last_entry =
-        entries_ + (entries_ < max_entries ? max_entries_of_a_tree : max_entries_of_a_late_tree);
+        entries_ + (is_late ? max_entries_of_a_late_tree : options_.max_entries_of_a_tree);
+    const Clock::time_point start = Clock::now();
     Tree tree = visit(folder, place);
-    if (entries_ > place.last_entry && !tree.is_public && !sought_.contains(folder.path)) {
-      too_large.push_back(folder.path);
-    }
-    return tree;
+    if (entries_ <= place.last_entry || sought_.contains(folder.path)) return tree;
+    too_large.push_back(folder.path);
+    if (!is_late) remember(folder, start, true);
+    return closed(folder.path);
   }
 
   void add_file(const Entry& file, Tree& tree) const {
@@ -258,28 +251,36 @@ class Walk {
       tree.rules.push_back({file.path, Mount::none, Right::write});
       tree.is_public = false;
     } else if (file.anyone_may(S_IROTH) && !is_secret && !S_ISFIFO(mode)) {
-      tree.rules.push_back({file.path, Mount::none, Right::read_if_public});
+      tree.rules.push_back({file.path, Mount::none, Right::read_public_file, file.status.st_ino});
     } else if (file.owner_may(R_OK)) {
       tree.is_public = false;
     }
   }
 
-  void give_whole(Tree& tree, bool remembers) {
-    tree.rules = {{tree.rules.front().path, Mount::none, Right::read_if_public}};
-    if (!remembers) return;
+  void remember(const Entry& folder, Clock::time_point start, bool is_too_large) {
+    const Clock::time_point now = Clock::now();
     const Clock::duration time = std::max<Clock::duration>(
-        least_time_to_remember, remembered_time_per_walking_time * tree.took);
-    known_[tree.rules.front().path] = {tree.changed_ns, tree.is_fixed, Clock::now() + time};
+        least_time_to_remember, remembered_time_per_walking_time * (now - start));
+    known_[folder.path] = {folder.changed_ns(), is_too_large, now + time};
+  }
+
+  /// Leaves one rule for each program to apply, and lists the others.
+  static void list_files(Tree& tree) {
+    PathRule own{tree.rules.front().path, Mount::none, Right::read_listed};
+    std::erase_if(tree.rules, [](const PathRule& rule) {
+      return rule.right == Right::none || rule.right == Right::read_listed;
+    });
+    append(tree.rules, tree.listed);
+    tree.rules = {std::move(own)};
   }
 
   /// Takes the facts of the `inner` trees into `tree`, and bounds their rules.
-  void join(std::vector<Tree>& inner, Tree& tree) {
+  static void join(std::vector<Tree>& inner, Tree& tree) {
     std::vector<Tree*> open;
     std::size_t rules = 0;
     for (Tree& each : inner) {
       tree.is_public = tree.is_public && each.is_public;
       tree.is_fixed = tree.is_fixed && each.is_fixed;
-      tree.is_common = tree.is_common && (each.is_common || (each.is_public && each.is_fixed));
       if (!each.is_public) continue;
       open.push_back(&each);
       rules += each.rules.size();
@@ -288,7 +289,7 @@ class Walk {
     for (Tree* each : open) {
       if (rules <= max_rules || each->rules.size() <= max_rules_of_a_small_tree) break;
       rules -= each->rules.size();
-      give_whole(*each, true);
+      list_files(*each);
     }
   }
 
@@ -296,11 +297,6 @@ class Walk {
   /// others: their names, and sockets before Linux 7.1.
   static void choose_mounts(const Entry& folder, Tree& tree, std::vector<Tree>& inner) {
     const std::string& path = folder.path;
-    if (tree.is_common) {
-      tree.rules = {{path, Mount::writable, Right::write}};
-      tree.is_public = false;
-      return inner.clear();
-    }
     const bool can_be_listed = folder.anyone_may(S_IROTH);
     const bool has_to_hide =
         tree.has_sockets || path == "/run" || (!can_be_listed && folder.owner_may(R_OK));
@@ -342,7 +338,8 @@ PublicPaths::Survey PublicPaths::survey(const fs::path& root) {
   Entry folder{.name = root, .path = root};
   ::stat(root.c_str(), &folder.status);
   Walk walk(options_, known_);
-  Survey survey{walk.visit(folder, {}).rules, std::move(walk.too_large)};
+  Tree tree = walk.visit(folder, {});
+  Survey survey{std::move(tree.rules), std::move(tree.listed), std::move(walk.too_large)};
   std::erase_if(survey.rules, [](const PathRule& rule) {
     return rule.mount == Mount::none && rule.right == Right::none;
   });

@@ -17,8 +17,7 @@ namespace tuned::runtime {
 /// all that matters is where the owner may do more than anyone.
 ///
 /// A rule for a folder holds for all that is put there later. So where the owner can write, each
-/// file gets a rule of its own, and what is made later is out of reach. Only large trees with
-/// nothing private in them are given whole. For one thread at a time.
+/// file gets a rule of its own, and what is made later is out of reach. For one thread at a time.
 class PublicPaths {
  public:
   /// All paths are real ones.
@@ -26,17 +25,22 @@ class PublicPaths {
     std::set<std::string> hidden{};    ///< Whatever their modes say.
     std::set<std::string> personal{};  ///< Folders that are never given whole, such as the home.
     std::set<std::string> sought{};    ///< Looked at however deep they lie, as are those above.
+    std::set<std::string> skipped{};   ///< They get their rules elsewhere.
+    /// Of the entries that are looked at. Each tree beside the sought paths has its own bound.
+    std::size_t max_entries_of_a_tree = 500'000;
   };
 
   struct Survey {
     std::vector<PathRule> rules;         ///< The upper ones first.
-    std::vector<std::string> too_large;  ///< Folders that are in part left out, for their size.
+    std::vector<PathRule> listed;        ///< For what lies under each Right::read_listed.
+    std::vector<std::string> too_large;  ///< Folders that are closed for their size.
   };
 
-  /// A tree that was given whole, and is not walked again for a while.
+  /// A tree that is too large, or in which the owner can write nowhere. It is not walked again for
+  /// a while.
   struct KnownTree {
     std::int64_t changed_ns = 0;
-    bool is_fixed = false;  ///< The owner can write nowhere in it.
+    bool is_too_large = false;
     std::chrono::steady_clock::time_point until;
   };
 

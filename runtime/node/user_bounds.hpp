@@ -4,13 +4,18 @@
 #include <map>
 #include <optional>
 #include <tuple>
+#include <vector>
 
 #include "runtime/node/node_options.hpp"
 #include "runtime/node/writer_watch.hpp"
+#include "runtime/process/spawner.hpp"
 #include "runtime/proto/control.pb.h"
 #include "runtime/store/store_server.hpp"
 
 namespace tuned::runtime {
+
+/// With their threads: half of what this process could start.
+[[nodiscard]] std::uint64_t max_processes_of_a_user();
 
 /// Keeps each user's workers within that user's bounds on a node. For the node's thread.
 class UserBounds {
@@ -29,7 +34,7 @@ class UserBounds {
   void set_shared(bool is_shared);
   /// Throws `limit_exceeded`.
   [[nodiscard]] Admission admit_worker(const std::string& user);
-  void on_started(const proto::WorkerSetup& setup);
+  void on_started(const proto::WorkerSetup& setup, const Program& program);
   /// Passes on what a WorkerProcess reports, perhaps later and on another thread. The ending of a
   /// worker that has overrun its user's disk then says so.
   void on_report(proto::ToHead report, const Report& pass_on);
@@ -39,16 +44,31 @@ class UserBounds {
   /// Whether a worker's code or files were refused for one of its user's bounds.
   [[nodiscard]] bool is_at_bound(const Error& error);
   /// Before the store goes.
-  void close() { watch_.reset(); }
+  void close();
 
  private:
+  /// A file system with temporary folders, other than the state's.
+  struct OtherDisk {
+    OtherDisk(const std::filesystem::path& folder, const std::string& node,
+              WriterWatch::OnOverrun kill);
+
+    store::DiskQuota quota;
+    WriterWatch watch;
+  };
+
+  /// Has `folder` count as `user`'s. `name` is its path for workers.
+  void count(const std::string& user, const store::WritableFolder& folder, const std::string& name);
+  [[nodiscard]] std::vector<WriterWatch*> watches();
+
   std::filesystem::path state_;
+  std::string node_;
   StoreServer& store_;
   WriterWatch::OnOverrun kill_;
   Quota workers_;
   /// Workers that were started before there was a watch.
   std::map<std::string, std::tuple<std::string, std::filesystem::path, pid_t>> unwatched_;
   std::optional<WriterWatch> watch_;  ///< Only once the node has been shared.
+  std::map<dev_t, OtherDisk> other_disks_;
 };
 
 }  // namespace tuned::runtime

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 
 #include "runtime/process/entries.hpp"
@@ -39,6 +40,16 @@ std::optional<uid_t> owner_of(const fs::path& path) {
 }
 
 }  // namespace
+
+std::vector<fs::path> temporary_folders() {
+  std::vector<fs::path> folders;
+  for (const char* name : {"/tmp", "/var/tmp", "/dev/shm"}) {
+    std::error_code missing;
+    const fs::path real = fs::canonical(name, missing);
+    if (!missing && std::ranges::count(folders, real) == 0) folders.push_back(real);
+  }
+  return folders;
+}
 
 std::optional<Account> UserFolders::open(const std::string& user, std::uint32_t number) {
   if (!ids_ || number == 0) return std::nullopt;
@@ -107,7 +118,7 @@ void UserFolders::remove(const std::string& user, std::optional<uid_t> id) {
   }
   for (const char* kind : kinds) remove_tree(AT_FDCWD, (state_.path / kind / user).c_str());
   if (!id) return;
-  for (const char* shared : {"/tmp", "/var/tmp", "/dev/shm"}) {
+  for (const fs::path& shared : temporary_folders()) {
     for (const fs::path& entry : entries_of(shared)) {
       if (owner_of(entry) == id) remove_tree(AT_FDCWD, entry.c_str());
     }
@@ -126,9 +137,7 @@ fs::path UserFolders::temporary(const std::string& user) const {
 
 void UserFolders::adapt(Variables& node, const std::string& user) const {
   const std::string name = user.substr(0, user.rfind('-'));
-  const Variables own{{"USER", name},
-                      {"USERNAME", name},
-                      {"LOGNAME", name},
+  const Variables own{{"USERNAME", name},
                       {"TMPDIR", temporary(user)},
                       {"TMP", temporary(user)},
                       {"TEMP", temporary(user)},
@@ -140,8 +149,9 @@ void UserFolders::adapt(Variables& node, const std::string& user) const {
   for (const auto& [variable, value] : own) {
     if (node.contains(variable)) node[variable] = value;
   }
-  node["HOME"] = home(user);  // Programs would look up none, or that of the node's owner.
-  if (!ids_) node["TMPDIR"] = temporary(user);  // A confined worker's /tmp is in memory.
+  // Without these, programs would look up no account, or that of the node's owner.
+  node["HOME"] = home(user);
+  node["USER"] = node["LOGNAME"] = name;
 }
 
 }  // namespace tuned::runtime

@@ -7,12 +7,16 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "runtime/node/state_folder.hpp"
 #include "runtime/node/user_ids.hpp"
 #include "runtime/process/spawner.hpp"
 
 namespace tuned::runtime {
+
+/// The host's /tmp, /var/tmp and /dev/shm, as distinct real paths.
+[[nodiscard]] std::vector<std::filesystem::path> temporary_folders();
 
 /// Each user's folders on a node: code/USER, scopes/USER and user-homes/USER. The node owns them,
 /// and of the other ids only the user's may enter, so no worker can replace what they hold

@@ -191,7 +191,7 @@ void WorkerProcess::on_exit(const Exit& exit) {
     }
     pass_on(stream, stream.lines.finish());
   }
-  was_never_forked_ = !exit.start_error.empty() && !exit.is_from_loader;
+  was_never_forked_ = !exit.start_error.empty() && !exit.is_from_loader && !exit.is_at_bound;
   const auto level = options_.labels.find("cpu.level");
   proto::ToHead message;
   message.mutable_worker_exited()->set_id(id_);

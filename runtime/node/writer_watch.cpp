@@ -1,12 +1,13 @@
 #include "runtime/node/writer_watch.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <ctime>
+#include <iterator>
 #include <tuple>
 #include <utility>
 
 #include "runtime/process/entries.hpp"
-#include "runtime/process/path_rule.hpp"
 #include "runtime/process/process_tree.hpp"
 #include "runtime/store/disk_space.hpp"
 #include "runtime/store/folder_walk.hpp"
@@ -39,19 +40,51 @@ timespec file_time_now() {
 }
 
 /// The file that a link in /proc stands for, as the host names it.
-fs::path target_of(const fs::path& link) {
+fs::path target_of(const fs::path& link, const fs::path& state,
+                   const std::vector<TemporaryMount>& mounts) {
   std::error_code gone;
-  const std::string target = fs::read_symlink(link, gone);
-  const std::string moved = std::string(moved_folders) + '/';
-  return target.starts_with(moved) ? target.substr(moved.size() - 1) : target;
+  std::string target = fs::read_symlink(link, gone);
+  if (is_within(target, moved_folders)) return target.substr(std::strlen(moved_folders));
+  if (is_within(target, state)) return target;  // It may be mounted inside a temporary folder.
+  for (const TemporaryMount& mount : mounts) {
+    if (is_within(target, mount.path)) return mount.folder + target.substr(mount.path.size());
+  }
+  return target;
 }
 
-/// Adds where the worker and its descendants work, and what they have open to write.
-void add_places(Writer& writer, pid_t pid, const fs::path& state) {
+/// With the folders that hold nothing else.
+std::vector<WrittenFile> written_since(const store::WritableFolder& root, const timespec& time) {
+  std::vector<WrittenFile> files;
+  std::set<fs::path> kept_folders;
+  const auto note = [&](const std::string& path, const struct stat& file) {
+    const bool is_folder = S_ISDIR(file.st_mode);
+    const bool is_the_nodes = is_folder && std::ranges::count(path, '/') < root.levels_of_the_node;
+    // A file that cannot be written, and has a second name, is the cache's.
+    const bool is_shipped = !is_folder && file.st_nlink > 1 && (file.st_mode & S_IWUSR) == 0;
+    if (!is_the_nodes && !is_shipped &&
+        std::tie(file.st_ctim.tv_sec, file.st_ctim.tv_nsec) >=
+            std::tie(time.tv_sec, time.tv_nsec)) {
+      files.push_back({root.path, path, DiskUse::of(file), root.holds_scopes, is_folder});
+      return;
+    }
+    fs::path above = fs::path(path).parent_path();
+    while (kept_folders.insert(above).second) above = above.parent_path();
+  };
+  store::walk_folder(root.path, note, root.owner);
+  std::erase_if(files, [&](const WrittenFile& file) { return kept_folders.contains(file.path); });
+  return files;
+}
+
+}  // namespace
+
+void WriterWatch::add_places(Writer& writer, const Worker& worker) const {
+  const fs::path state = writer.scope_folder.parent_path().parent_path().parent_path();
+  const std::vector<store::WritableFolder> counted = disk_.writable_folders(worker.user);
   std::set<ino_t> unnamed;
-  for (const TreeMember& member : tree_of(pid)) {
+  for (const TreeMember& member : tree_of(worker.pid)) {
     const fs::path process = "/proc/" + std::to_string(member.pid);
-    const fs::path inside = target_of(process / "cwd").lexically_relative(writer.scope_folder);
+    const fs::path inside =
+        target_of(process / "cwd", state, worker.mounts).lexically_relative(writer.scope_folder);
     if (!inside.empty() && *inside.begin() != "." && *inside.begin() != "..") {
       writer.places.push_back(writer.scope_folder / *inside.begin());
     }
@@ -59,8 +92,11 @@ void add_places(Writer& writer, pid_t pid, const fs::path& state) {
       struct stat link {};
       struct stat file {};
       // By its name first, since a look at a file on a network file system may hang.
-      fs::path name = target_of(fd);
-      if (!name.native().starts_with(state.native()) || ::lstat(fd.c_str(), &link) != 0 ||
+      fs::path name = target_of(fd, state, worker.mounts);
+      const auto holds_it = [&](const auto& folder) {
+        return is_within(name, folder.path) && !(folder.owner && is_within(name, state));
+      };
+      if (std::ranges::none_of(counted, holds_it) || ::lstat(fd.c_str(), &link) != 0 ||
           (link.st_mode & S_IWUSR) == 0 || ::stat(fd.c_str(), &file) != 0) {
         continue;
       }
@@ -73,16 +109,15 @@ void add_places(Writer& writer, pid_t pid, const fs::path& state) {
   }
 }
 
-}  // namespace
-
-WriterWatch::WriterWatch(fs::path state, store::DiskQuota& disk, OnOverrun on_overrun)
-    : state_(std::move(state)), disk_(disk), on_overrun_(std::move(on_overrun)) {
+WriterWatch::WriterWatch(fs::path folder, store::DiskQuota& disk, OnOverrun on_overrun)
+    : folder_(std::move(folder)), disk_(disk), on_overrun_(std::move(on_overrun)) {
   thread_.loop().post([this] { look(); });
 }
 
-void WriterWatch::add(const std::string& worker, const std::string& user, const fs::path& folder) {
+void WriterWatch::add(const std::string& worker, const std::string& user, const fs::path& folder,
+                      std::vector<TemporaryMount> mounts) {
   const std::lock_guard lock(mutex_);
-  workers_[worker] = {.user = user, .folder = folder};
+  workers_[worker] = {.user = user, .folder = folder, .mounts = std::move(mounts)};
   thread_.loop().post([this, user, time = file_time_now()] {
     if (!baselines_.try_emplace(user, Baseline{{.capacity = disk_.capacity()}, time, false}).second)
       return;
@@ -97,7 +132,7 @@ void WriterWatch::on_ready(const std::string& worker, pid_t pid) {
 }
 
 void WriterWatch::remove(const std::string& worker, OnVerdict done) {
-  const bool is_full = store::is_full(state_);
+  const bool is_full = store::is_full(folder_);
   std::unique_lock lock(mutex_);
   const auto found = workers_.find(worker);
   if (found == workers_.end() || (!found->second.verdict && !is_full)) {
@@ -119,7 +154,7 @@ void WriterWatch::remove(const std::string& worker, OnVerdict done) {
 }
 
 bool WriterWatch::is_clearing_disk() {
-  const bool is_unexplained = store::is_full(state_) && !is_full_for_all_;
+  const bool is_unexplained = store::is_full(folder_) && !is_full_for_all_;
   const std::lock_guard lock(mutex_);
   return is_unexplained || open_verdicts_ > 0 || Clock::now() < last_cleared_ + aftermath;
 }
@@ -130,7 +165,7 @@ void WriterWatch::look() {
   const DiskUse notable = disk_.capacity() / parts_worth_a_walk;
   const bool is_busy = !baselines_.empty();
   const bool is_due =
-      store::is_full(state_) != is_full_for_all_ || (DiskUse() - change).exceeds(notable) ||
+      store::is_full(folder_) != is_full_for_all_ || (DiskUse() - change).exceeds(notable) ||
       change.exceeds(is_busy ? headroom_ : notable) || (is_busy && now >= latest_survey_);
   if (is_due && now >= earliest_survey_) survey();
   const std::int64_t pause_ms =
@@ -147,7 +182,7 @@ void WriterWatch::look() {
 void WriterWatch::survey() {
   const Clock::time_point began = Clock::now();
   const timespec time = file_time_now();
-  const bool was_full = store::is_full(state_);
+  const bool was_full = store::is_full(folder_);
   std::unique_lock lock(mutex_);
   const std::map<std::string, Worker> workers = workers_;
   lock.unlock();
@@ -157,7 +192,7 @@ void WriterWatch::survey() {
   for (const auto& [id, worker] : workers) {
     Writer& writer = writers[worker.user].emplace_back(
         Writer{.id = id, .scope_folder = worker.folder.parent_path(), .places = {worker.folder}});
-    if (worker.pid > 0) add_places(writer, worker.pid, state_);
+    if (worker.pid > 0) add_places(writer, worker);
     if (worker.verdict) condemned.insert(worker.user);
   }
   std::map<std::string, DiskUse> written;
@@ -204,12 +239,21 @@ void WriterWatch::judge(const std::string& user, const std::vector<Writer>& writ
     for (const WrittenFile& file : files_since(user, baseline.time)) before = before - file.use;
   }
   if (has_overrun(baseline.reading, read())) disk_.reclaim(user);
-  const DiskReading now = read();
+  DiskReading now = read();
   if (has_overrun(baseline.reading, now)) {
-    const Blame blame = find_writers(writers, files_since(user, baseline.time),
-                                     DiskUse() - headroom(now), store::is_full(state_));
+    std::vector<WrittenFile> files = files_since(user, baseline.time);
+    if (!explains(now.written - baseline.reading.written, writers, files)) {
+      // A file in memory grows through a mapping with no change of its times.
+      files = files_since(user, baseline.time, true);
+    }
+    const Blame blame =
+        find_writers(writers, std::move(files), DiskUse() - headroom(now), store::is_full(folder_));
     condemn(user, blame, now.held);
     if (!blame.files.empty()) return;
+    // These go with their writers, and must not hide what the next one writes.
+    for (const Writer& writer : writers) {
+      if (blame.workers.contains(writer.id)) now.written = now.written - writer.unnamed;
+    }
   }
   baseline = {now, time};
   const DiskUse least = now.bound / parts_worth_a_walk;
@@ -245,21 +289,13 @@ void WriterWatch::clear_up(const Verdict& verdict) {
   last_cleared_ = Clock::now();
 }
 
-std::vector<WrittenFile> WriterWatch::files_since(const std::string& user,
-                                                  const timespec& time) const {
+std::vector<WrittenFile> WriterWatch::files_since(const std::string& user, const timespec& time,
+                                                  bool with_all_temporary) const {
   std::vector<WrittenFile> files;
-  const std::vector<fs::path> roots = disk_.writable_folders(user);
-  for (const fs::path& root : roots) {
-    store::walk_folder(root, [&](const std::string& path, const struct stat& file) {
-      // A file that cannot be written, and has a second name, is the cache's.
-      const bool is_shipped = file.st_nlink > 1 && (file.st_mode & S_IWUSR) == 0;
-      if (S_ISDIR(file.st_mode) || is_shipped ||
-          std::tie(file.st_ctim.tv_sec, file.st_ctim.tv_nsec) <
-              std::tie(time.tv_sec, time.tv_nsec)) {
-        return;
-      }
-      files.push_back({root, path, DiskUse::of(file), root == roots.front()});
-    });
+  for (const store::WritableFolder& root : disk_.writable_folders(user)) {
+    const bool takes_all = with_all_temporary && root.levels_of_the_node == 0;
+    std::ranges::move(written_since(root, takes_all ? timespec{} : time),
+                      std::back_inserter(files));
   }
   return files;
 }

@@ -12,10 +12,11 @@
 
 #include "net/loop.hpp"
 #include "runtime/node/writers.hpp"
+#include "runtime/process/path_rule.hpp"
 
 namespace tuned::runtime {
 
-/// Measures what users' workers write in a node's state folder, on a thread of its own. It looks at
+/// Measures what users' workers write on one file system, on a thread of its own. It looks at
 /// the free space often, which is cheap, and walks the folders when a user may be past their bound.
 /// For any thread.
 class WriterWatch {
@@ -25,10 +26,11 @@ class WriterWatch {
   /// With the bound that the worker has overrun, if any.
   using OnVerdict = std::function<void(const std::optional<Error>& refusal)>;
 
-  /// `disk` must outlive it.
-  WriterWatch(std::filesystem::path state, store::DiskQuota& disk, OnOverrun on_overrun);
+  /// `disk` must outlive it. `folder` is any on that file system.
+  WriterWatch(std::filesystem::path folder, store::DiskQuota& disk, OnOverrun on_overrun);
 
-  void add(const std::string& worker, const std::string& user, const std::filesystem::path& folder);
+  void add(const std::string& worker, const std::string& user, const std::filesystem::path& folder,
+           std::vector<TemporaryMount> mounts = {});
   void on_ready(const std::string& worker, pid_t pid);
   /// The worker has exited. `done` runs at once, unless it may have overrun the bound: then on the
   /// watch's thread, once the files that did so are removed.
@@ -46,6 +48,7 @@ class WriterWatch {
   struct Worker {
     std::string user;
     std::filesystem::path folder;
+    std::vector<TemporaryMount> mounts{};
     pid_t pid = 0;
     std::shared_ptr<const Verdict> verdict{};
   };
@@ -64,10 +67,12 @@ class WriterWatch {
              const timespec& time);
   void condemn(const std::string& user, const Blame& blame, store::DiskUse held);
   void clear_up(const Verdict& verdict);
-  [[nodiscard]] std::vector<WrittenFile> files_since(const std::string& user,
-                                                     const timespec& time) const;
+  [[nodiscard]] std::vector<WrittenFile> files_since(const std::string& user, const timespec& time,
+                                                     bool with_all_temporary = false) const;
+  /// Adds where the worker and its descendants work, and what they have open to write.
+  void add_places(Writer& writer, const Worker& worker) const;
 
-  std::filesystem::path state_;
+  std::filesystem::path folder_;
   store::DiskQuota& disk_;
   OnOverrun on_overrun_;
   std::mutex mutex_;  // Guards the next three.

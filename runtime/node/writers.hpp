@@ -10,6 +10,9 @@
 
 namespace tuned::runtime {
 
+/// Whether `file` is `place`, or lies beneath it.
+[[nodiscard]] bool is_within(const std::string& file, const std::string& place);
+
 /// One user's part of the disk, at one time.
 struct DiskReading {
   store::DiskUse held;
@@ -38,6 +41,7 @@ struct WrittenFile {
   std::filesystem::path path;  ///< Inside that.
   store::DiskUse use;
   bool is_in_scope = false;  ///< Otherwise it would outlast its job.
+  bool is_folder = false;
 };
 
 struct Blame {
@@ -45,9 +49,14 @@ struct Blame {
   std::vector<WrittenFile> files;  ///< To be removed after that.
 };
 
-/// Picks the largest of the `recent` files, until they make up `excess`, and their writers. Where a
-/// file's writer is unknown, that is all who could be. Such a file may be the output of a trial
-/// that has succeeded, so in a scope's folder it stays, unless the disk `is_full`.
+/// Whether the `recent` files and the unnamed ones can account for most of `growth`.
+[[nodiscard]] bool explains(store::DiskUse growth, const std::vector<Writer>& workers,
+                            const std::vector<WrittenFile>& recent);
+
+/// Picks the largest of the `recent` files, and then the innermost folders, until they make up
+/// `excess`, and their writers. Where a file's writer is unknown, that is all who could be. Such a
+/// file may be the output of a trial that has succeeded, so in a scope's folder it stays, unless
+/// the disk `is_full`.
 [[nodiscard]] Blame find_writers(const std::vector<Writer>& workers,
                                  std::vector<WrittenFile> recent, store::DiskUse excess,
                                  bool is_full);

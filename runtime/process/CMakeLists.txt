@@ -1,7 +1,7 @@
 target_sources(tuned_runtime PRIVATE
-  children.cpp command.cpp entry.cpp fork_server.cpp group_guard.cpp launcher_process.cpp
-  memory_watch.cpp order_queue.cpp own_programs.cpp packet.cpp privileges.cpp
-  process_tree.cpp remove_tree.cpp spawner.cpp tree_memory.cpp)
+  children.cpp command.cpp entry.cpp fork_server.cpp group_guard.cpp landlock.cpp
+  launcher_process.cpp memory_watch.cpp mount_view.cpp order_queue.cpp own_programs.cpp packet.cpp
+  privileges.cpp process_tree.cpp remove_tree.cpp spawner.cpp tree_memory.cpp)
 target_compile_definitions(tuned_runtime PRIVATE TUNED_PROGRAMS_FOLDER="${TUNED_PROGRAMS_FOLDER}")
 
 add_library(tuned_entry STATIC wrap_main.cpp)

@@ -89,7 +89,8 @@ Path moved_path(const char* folder, const char* name) {
 
 class Confiner {
  public:
-  explicit Confiner(const ConfinementWords& words) : words_(words) {}
+  Confiner(const ConfinementWords& words, net::Fd listed_files)
+      : words_(words), listed_(std::move(listed_files)) {}
 
   const char* run() {
     if (!landlock_.open()) return "use Landlock, which needs Linux 5.19";
@@ -102,50 +103,56 @@ class Confiner {
       return "mount a new /dev/pts";
     }
     for (char* rule : words_.rules) {
-      const Mount mount{rule[0]};
-      const bool is_done = mount == Mount::temporary || mount == Mount::shared_memory
-                               ? replace(mount, Right{rule[1]}, rule + 2)
-                               : apply(mount, Right{rule[1]}, rule + 2);
-      if (!is_done) return "hide a folder";
+      if (!apply(Mount{rule[0]}, Right{rule[1]}, rule + 2)) return "hide a folder";
+    }
+    for (std::size_t word = 0; word + 1 < words_.temporary.size(); word += 2) {
+      if (!replace(words_.temporary[word], words_.temporary[word + 1])) {
+        return "mount a temporary folder";
+      }
     }
     if (!landlock_.allow_listing(view_.root()) || !view_.enter()) return "enter its mounts";
     scatter_process_ids();
-    if (::prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) != 0 || !landlock_.enforce()) {
+    // The large layer comes last, since the kernel copies all earlier ones for each new one.
+    if (::prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) != 0 || !landlock_.enforce() ||
+        (listed_.is_open() && !listed_.enforce())) {
       return "use Landlock";
     }
     return forbid_keys() ? nullptr : "use seccomp";
   }
 
  private:
+  /// Both layers must allow a file. So the shared one gets the rules of all programs, and this
+  /// program's own layer keeps it from those of the others.
+  [[nodiscard]] bool allow(const net::Fd& file, Right right) const {
+    if (right == Right::read_listed) return listed_.is_open() && landlock_.allow(file, right);
+    return landlock_.allow(file, right) && (!listed_.is_open() || listed_.allow(file, right));
+  }
+
   [[nodiscard]] bool add(const net::Fd& mount, char* path, Right right) const {
-    return view_.attach(mount, path) && landlock_.allow(mount, right);
+    return view_.attach(mount, path) && allow(mount, right);
   }
 
   /// False only where something would show that should not. What has gone since the node looked,
   /// or cannot be given, stays out of reach.
   [[nodiscard]] bool apply(Mount mount, Right right, char* path) const {
     const net::Fd file = find_beneath(host_, path);
-    if (!file || (right == Right::read_if_public && !is_public(file))) return true;
+    if (!file || !still_applies(right, file)) return true;
     if (mount == Mount::closed || mount == Mount::listed) {
       return view_.cover(path, mount == Mount::listed) || errno == ENOENT || errno == ENOTDIR ||
              errno == EINVAL || errno == ELOOP;
     }
     if (mount == Mount::none || view_.attach(copy_mounts(file, mount == Mount::writable), path)) {
-      static_cast<void>(landlock_.allow(file, right));
+      static_cast<void>(allow(file, right));
     }
     return true;
   }
 
-  [[nodiscard]] bool replace(Mount mount, Right right, char* path) const {
+  [[nodiscard]] bool replace(char* path, const char* folder) const {
     const net::Fd hosts = find_beneath(view_.root(), path);
     if (!hosts) return true;
     Path moved = moved_path(path, "");
-    net::Fd own;
-    if (mount == Mount::shared_memory && *words_.shared_memory != '\0') {
-      own = copy_mounts(find_beneath(host_, words_.shared_memory), true);
-    }
-    if (!own) own = new_mount("tmpfs");
-    if (!view_.attach(copy_mounts(hosts, true), moved.data()) || !add(own, path, right))
+    const net::Fd own = copy_mounts(find_beneath(host_, folder), true);
+    if (!view_.attach(copy_mounts(hosts, true), moved.data()) || !add(own, path, Right::write))
       return false;
     link_entries(hosts, path, own);
     // What lies in a closed folder has no link, and keeps its real path. Only what may be read as a
@@ -153,10 +160,12 @@ class Confiner {
     const std::size_t size = std::strlen(path);
     return std::ranges::all_of(words_.rules, [&](char* rule) {
       const Mount kind{rule[0]};
+      const Right right{rule[1]};
       const bool is_inside = std::strncmp(rule + 2, path, size) == 0 && rule[2 + size] == '/';
-      const bool is_safe = kind == Mount::closed || kind == Mount::writable ||
-                           (kind == Mount::read_only && Right{rule[1]} != Right::none);
-      return !is_inside || !is_safe || apply(kind, Right{rule[1]}, rule + 2);
+      const bool is_safe =
+          kind == Mount::closed || kind == Mount::writable ||
+          (kind == Mount::read_only && right != Right::none && right != Right::read_listed);
+      return !is_inside || !is_safe || apply(kind, right, rule + 2);
     });
   }
 
@@ -180,11 +189,14 @@ class Confiner {
   const ConfinementWords& words_;
   net::Fd host_{::open("/", O_PATH | O_CLOEXEC)};
   Landlock landlock_;
+  Landlock listed_;
   MountView view_;
 };
 
 }  // namespace
 
-const char* confine(const ConfinementWords& words) { return Confiner(words).run(); }
+const char* confine(const ConfinementWords& words, net::Fd listed_files) {
+  return Confiner(words, std::move(listed_files)).run();
+}
 
 }  // namespace tuned::runtime

@@ -7,6 +7,8 @@
 
 #include <span>
 
+#include "net/fd.hpp"
+
 namespace tuned::runtime {
 
 /// The child must have been made in new namespaces of these kinds. They hide the host's processes
@@ -19,12 +21,12 @@ inline constexpr const char* try_confinement_flag = "--try-confinement";
 struct ConfinementWords {
   uid_t user = 0;  ///< The launcher's ids, which the child no longer sees.
   gid_t group = 0;
-  const char* shared_memory = "";  ///< The folder for Mount::shared_memory.
   std::span<char* const> rules{};  ///< Each is a Mount, a Right and a path, the upper ones first.
+  std::span<char* const> temporary{};  ///< The path and the folder of each TemporaryMount.
 };
 
 /// Gives null, or else what it could not do, with errno set. The process must then run nothing of
 /// the user's. It keeps its capabilities in the new namespaces until it executes a program.
-[[nodiscard]] const char* confine(const ConfinementWords& words);
+[[nodiscard]] const char* confine(const ConfinementWords& words, net::Fd listed_files = {});
 
 }  // namespace tuned::runtime

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -16,6 +17,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
+#include <utility>
 
 #include "runtime/process/children.hpp"
 #include "runtime/process/confine.hpp"
@@ -72,21 +74,29 @@ char** read_command(int fd) {
 
 unsigned to_id(const char* word) { return static_cast<unsigned>(std::strtoul(word, nullptr, 10)); }
 
-void confine_or_give_up(const ConfinementWords& words) {
-  const char* const step = confine(words);
+/// Takes a list, and the empty word that ends it, from the front of `words`.
+std::span<char* const> take_list(char**& words) {
+  char** const first = words;
+  while (**words != '\0') ++words;
+  return {first, words++};
+}
+
+void confine_or_give_up(const ConfinementWords& words, net::Fd listed_files = {}) {
+  const char* const step = confine(words, std::move(listed_files));
   if (step == nullptr) return;
   ::dprintf(STDERR_FILENO, "it cannot %s: %s", step, std::strerror(errno));
   ::_exit(127);
 }
 
 /// Acts on the confinement at the front of `words`, and gives the rest.
-char** take_confinement(char** words) {
+char** take_confinement(char** words, net::Fd listed_files) {
   if (**words == '\0') return words + 1;
-  char** const rules = words + 3;
-  char** end = rules;
-  while (**end != '\0') ++end;
-  confine_or_give_up({to_id(words[0]), to_id(words[1]), words[2], {rules, end}});
-  return end + 1;
+  ConfinementWords confinement{.user = to_id(words[0]), .group = to_id(words[1])};
+  words += 2;
+  confinement.rules = take_list(words);
+  confinement.temporary = take_list(words);
+  confine_or_give_up(confinement, std::move(listed_files));
+  return words;
 }
 
 int try_confinement() {
@@ -107,19 +117,27 @@ int try_confinement() {
 char** take_account(char** words) {
   const char* id = *words++;
   if (*id == '\0') return words;
+  const bool hides_processes = **words++ == '1';
   const char* closed = *words++;
-  char** const shown = words;
-  while (**words != '\0') ++words;
-  if (*closed != '\0' && !show_only(closed, {shown, words})) give_up("mount a view of", closed);
-  hide_others_processes();
+  const std::span<char* const> shown = take_list(words);
+  if (*closed != '\0' && !show_only(closed, shown)) give_up("mount a view of", closed);
+  if (hides_processes && !hide_others_processes()) give_up("mount", "/proc");
   if (!become(to_id(id))) give_up("become Unix user", id);
-  return words + 1;
+  return words;
 }
 
-[[noreturn]] void execute_fork_server(const PacketFds& fds) {
+/// The kernel counts them for each Unix id in each user namespace.
+void bound_processes(rlim_t count) {
+  const rlimit limit{count, count};
+  if (count > 0) ::setrlimit(RLIMIT_NPROC, &limit);  // It fails only where the limit is lower.
+}
+
+[[noreturn]] void execute_fork_server(const PacketFds& fds, net::Fd listed_files) {
   ::dup2(fds[0].get(), node_fd);
   ::dup2(fds[2].get(), STDERR_FILENO);
-  char** command = take_confinement(take_account(read_command(fds[1].get())));
+  char** const words = read_command(fds[1].get());
+  char** command = take_confinement(take_account(words + 1), std::move(listed_files));
+  bound_processes(to_id(words[0]));
   const char* executable = command[0];
   if (::chdir(command[1]) != 0) give_up("enter", command[1]);
 
@@ -179,16 +197,22 @@ class Launcher {
       children_.kill(order.packet.id);
       return true;
     }
+    if (order.packet.kind == Packet::Kind::listed_files) {
+      listed_files_ = std::move(order.fds[0]);
+      return true;
+    }
+    net::Fd listed_files = std::exchange(listed_files_, {});
     errno = EMFILE;
     const int namespaces = order.packet.value == 1 ? confining_namespaces : 0;
     const pid_t pid = order.fds.back() ? children_.fork(order.packet.id, namespaces) : -1;
-    if (pid == 0) execute_fork_server(order.fds);
+    if (pid == 0) execute_fork_server(order.fds, std::move(listed_files));
     if (pid < 0) tell({Packet::Kind::not_started, errno, order.packet.id});
     return true;
   }
 
   pid_t node_;
   net::Fd node_end_;  ///< Empty before Linux 5.3.
+  net::Fd listed_files_;
   Children children_;
 };
 

@@ -67,8 +67,10 @@ net::Fd write_command(const Program& program) {
   const auto add = [&](const std::string& word) {
     text.append(word, 0, word.find('\0')).push_back('\0');  // One word never becomes two.
   };
+  add(std::to_string(program.max_processes));
   if (const auto& account = program.account) {
     add(std::to_string(account->id));
+    add(account->hides_processes ? "1" : "0");
     add(account->closed);
     for (const fs::path& folder : account->folders) add(folder);
   }
@@ -76,11 +78,15 @@ net::Fd write_command(const Program& program) {
   if (const auto& confinement = program.confinement) {
     add(std::to_string(::geteuid()));
     add(std::to_string(::getegid()));
-    add(confinement->shared_memory);
     for (const auto* rules : {confinement->public_paths.get(), &confinement->own_paths}) {
       for (const PathRule& rule : *rules) {
         add(std::string{static_cast<char>(rule.mount), static_cast<char>(rule.right)} + rule.path);
       }
+    }
+    add("");
+    for (const TemporaryMount& mount : confinement->temporary) {
+      add(mount.path);
+      add(mount.folder);
     }
   }
   add("");
@@ -125,6 +131,11 @@ net::Fd LauncherProcess::start_fork_server(std::uint64_t id, const Program& prog
   net::Fd command = write_command(program);
   net::Fd errors = own_result(::memfd_create("tuned-loader-errors", MFD_CLOEXEC));
   net::Fd copy = own_result(::fcntl(errors.get(), F_DUPFD_CLOEXEC, 0));
+  if (program.confinement && program.confinement->listed_files) {
+    const int ruleset = program.confinement->listed_files->get();
+    queue_.send({.packet = {Packet::Kind::listed_files},
+                 .fds = {own_result(::fcntl(ruleset, F_DUPFD_CLOEXEC, 0))}});
+  }
   queue_.send({.packet = {Packet::Kind::start, program.confinement ? 1 : 0, id},
                .fds = {std::move(socket), std::move(command), std::move(copy)}});
   return errors;

@@ -109,6 +109,10 @@ bool MountView::attach(const net::Fd& mount, char* path) const {
 bool MountView::cover(char* path, bool can_be_listed) const {
   constexpr mode_t to_enter = S_IXUSR | S_IXGRP | S_IXOTH;
   constexpr mode_t to_list = S_IRUSR | S_IRGRP | S_IROTH;
+  if (struct stat status{};
+      ::fstat(find_beneath(root_, path).get(), &status) == 0 && S_ISREG(status.st_mode)) {
+    return attach(copy_mounts(make_beneath(mount_points_, path, false), false), path);
+  }
   const net::Fd folder = make_beneath(mount_points_, path, true);
   return folder &&
          ::fchmodat(mount_points_.get(), path + 1, to_enter | (can_be_listed ? to_list : 0), 0) ==

@@ -23,6 +23,7 @@ class MountView {
   /// `path` is changed only while the call lasts.
   [[nodiscard]] bool attach(const net::Fd& mount, char* path) const;
   /// Mounts a read-only folder at `path`, which holds only what is attached beneath it later.
+  /// Over a file it mounts one that cannot be read.
   [[nodiscard]] bool cover(char* path, bool can_be_listed) const;
   /// Makes the view this process's root.
   [[nodiscard]] bool enter() const;

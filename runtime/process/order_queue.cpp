@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <system_error>
@@ -66,7 +67,8 @@ void OrderQueue::flush() {
   int error = 0;
   for (; !waiting_.empty(); waiting_.pop_front()) {
     const Order& order = waiting_.front();
-    const std::size_t fd_count = order.fds[0] ? order.fds.size() : 0;
+    const auto fd_count = static_cast<std::size_t>(
+        std::ranges::count_if(order.fds, [](const net::Fd& fd) { return static_cast<bool>(fd); }));
     error = send_packet(socket_.get(), order.packet, order.text, {order.fds.data(), fd_count});
     if (error != 0) break;
   }

@@ -30,15 +30,18 @@ struct Packet {
     /// To a fork server: with a worker's control, output and errors, and its folder as text. A
     /// `value` of 1 asks for `started`.
     /// To the launcher: with a fork server's socket, command and errors. The command is a file of
-    /// NUL-terminated strings: the account, the confinement, the executable, its folder, argv[2],
-    /// and then the environment. The account is an id, `closed` and the folders, if any, and an
-    /// empty string. The confinement is ConfinementWords, where `value` is 1, and an empty string.
+    /// NUL-terminated strings: the bound on processes, the account, the confinement, the
+    /// executable, its folder, argv[2], and then the environment. The account is an id, whether to
+    /// hide processes, `closed` and the folders, if any, and an empty string. The confinement is
+    /// ConfinementWords, where `value` is 1, with an empty string between its lists, and one more.
     start = 1,
     kill = 2,
     ready = 3,        ///< The loader has done its work.
     not_started = 4,  ///< `value` is an errno.
     exited = 5,       ///< `value` is a status as from wait().
     started = 6,      ///< From the worker. receive_packet() sets `value` to its process id.
+    /// To the launcher: with Confinement::listed_files, for the `start` that follows.
+    listed_files = 7,
   };
   Kind kind{};
   std::int32_t value = 0;

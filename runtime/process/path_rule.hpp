@@ -1,6 +1,8 @@
 // What a confined program finds at a path, and what it may do there.
 #pragma once
 
+#include <sys/types.h>
+
 #include <string>
 
 namespace tuned::runtime {
@@ -15,16 +17,14 @@ enum class Mount : char {
   listed = 'l',     ///< The same, but it can be listed.
   read_only = 'r',  ///< The host's file or folder, inside one of the above.
   writable = 'w',
-  /// A new folder in memory, with links to the host's entries, which are moved. They cannot
-  /// stay inside it, where its Right would hold for them too. These rules come last.
-  temporary = 't',
-  shared_memory = 'm',  ///< The same, with the folder that all programs of its user have there.
 };
 
 /// Holds for all beneath the path too, and no rule can take it away there.
 enum class Right : char {
   none = '-',
-  read_if_public = 'p',  ///< As `read`, where the path's own mode still lets anyone.
+  read_public_file = 'f',  ///< As `read`, where it is still a file whose mode lets anyone.
+  read_public_tree = 'p',  ///< Likewise for a folder.
+  read_listed = 'l',       ///< The same, but only for what Confinement::listed_files allows too.
   read = 'r',
   write = 'w',
   all = 'a',  ///< Also to connect to sockets that other programs have made.
@@ -34,8 +34,16 @@ struct PathRule {
   std::string path;  ///< Absolute, and through no symbolic link.
   Mount mount = Mount::none;
   Right right = Right::none;
+  ino_t inode = 0;  ///< With Right::read_public_file: shows when the file has been replaced.
 
   bool operator==(const PathRule& other) const = default;
+};
+
+/// A folder of the program's own at `path`, with links to the host's entries, which are moved. They
+/// cannot stay inside it, where the right to write would hold for them too.
+struct TemporaryMount {
+  std::string path;
+  std::string folder;
 };
 
 }  // namespace tuned::runtime

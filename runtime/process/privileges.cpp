@@ -59,11 +59,11 @@ bool show_only(const char* closed, std::span<char* const> shown) {
 }
 
 // Older kernels know the option only by its number, and would apply it to the whole host.
-void hide_others_processes() {
-  if (::unshare(CLONE_NEWNS) == 0 &&
-      ::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) == 0) {
-    ::mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, "hidepid=noaccess");
-  }
+bool hide_others_processes() {
+  return ::unshare(CLONE_NEWNS) == 0 &&
+         ::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) == 0 &&
+         ::mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, "hidepid=noaccess") ==
+             0;
 }
 
 bool become(uid_t id) {

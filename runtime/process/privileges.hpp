@@ -12,9 +12,9 @@ namespace tuned::runtime {
 /// anyone, and holds nothing but the folders `shown`, at their usual paths.
 [[nodiscard]] bool show_only(const char* closed, std::span<char* const> shown);
 
-/// Gives this process a /proc in which no Unix user can look into another's processes, not even at
-/// their command lines. Does nothing where root may not mount, or before Linux 5.8.
-void hide_others_processes();
+/// Gives the calling thread a /proc in which no Unix user can look into another's processes, not
+/// even at their command lines. That needs the right to mount, and Linux 5.8.
+[[nodiscard]] bool hide_others_processes();
 
 /// Takes `id` as its user and its only group, for good, and makes new files private.
 [[nodiscard]] bool become(uid_t id);

@@ -29,6 +29,13 @@ constexpr std::size_t max_loader_error_bytes = 4096;
 
 Exit never_started(std::string reason) { return {.start_error = std::move(reason)}; }
 
+Exit at_bound(std::uint64_t max_processes) {
+  return {
+      .start_error = "its user has reached their bound of " + std::to_string(max_processes) +
+                     " processes and threads there. The admin can raise that node's `ulimit -u`.",
+      .is_at_bound = true};
+}
+
 std::string describe_error(int error) {
   return std::generic_category().message(error) + net::name_limit(error);
 }
@@ -117,6 +124,7 @@ struct Spawner::State {
     ServerId id = 0;
     std::string key;
     std::string user;
+    std::uint64_t max_processes = 0;
     std::unique_ptr<OrderQueue> queue;
     net::Fd loader_errors;  ///< Empty once it is ready.
     std::set<ProcessId> processes;
@@ -145,7 +153,11 @@ struct Spawner::State {
     auto queue = std::make_unique<OrderQueue>(loop_, [this, id] { on_server_readable(id); });
     net::Fd errors = launcher().start_fork_server(id, *request.program, queue->take_other_end());
     by_key_[request.program_key] = id;
-    return servers_[id] = {id, request.program_key, request.program->user, std::move(queue),
+    return servers_[id] = {id,
+                           request.program_key,
+                           request.program->user,
+                           request.program->max_processes,
+                           std::move(queue),
                            std::move(errors)};
   }
 
@@ -181,6 +193,9 @@ struct Spawner::State {
           watch_memory(packet.id, packet.value);
       } else if (packet.kind == Packet::Kind::exited) {
         finish(server, packet.id, from_status(packet.value));
+      } else if (packet.kind == Packet::Kind::not_started && packet.value == EAGAIN &&
+                 server.max_processes > 0) {
+        finish(server, packet.id, at_bound(server.max_processes));
       } else if (packet.kind == Packet::Kind::not_started) {
         finish(server, packet.id,
                never_started("cannot start a process in " + processes_.at(packet.id).folder + ": " +

@@ -22,7 +22,8 @@ namespace tuned::runtime {
 
 /// Whom a program runs as, on a node that is run as root.
 struct Account {
-  uid_t id = 0;  ///< Of the user and of the group.
+  uid_t id = 0;                  ///< Of the user and of the group.
+  bool hides_processes = false;  ///< Those of other ids, in /proc.
   /// If set, a folder that the id may not enter. The program finds only `folders` in it.
   std::filesystem::path closed{};
   std::vector<std::filesystem::path> folders{};
@@ -31,8 +32,10 @@ struct Account {
 /// What a program may reach, on a node without root. All else is out of its reach.
 struct Confinement {
   std::shared_ptr<const std::vector<PathRule>> public_paths;  ///< The same for many programs.
-  std::vector<PathRule> own_paths{};                          ///< These are mounted on top.
-  std::filesystem::path shared_memory{};  ///< For Mount::shared_memory. Empty: a new folder.
+  /// A Landlock ruleset for reading, with the files under each Right::read_listed. Null for none.
+  std::shared_ptr<const net::Fd> listed_files{};
+  std::vector<PathRule> own_paths{};  ///< These are mounted on top.
+  std::vector<TemporaryMount> temporary{};
 };
 
 /// A user's program, ready to run on this node.
@@ -46,6 +49,7 @@ struct Program {
   std::string user{};
   std::string missing_folders{};  ///< For its errors, from link_library_folders().
   std::optional<Confinement> confinement{};
+  std::uint64_t max_processes = 0;  ///< And threads. 0: the node's own limit.
 };
 
 struct MemoryExcess {
@@ -58,6 +62,7 @@ struct Exit {
   int status = 0;
   std::string start_error;        ///< Set where it never started, with what the loader printed.
   bool is_from_loader = false;    ///< That error is, so other programs may well start.
+  bool is_at_bound = false;       ///< That error is for Program::max_processes.
   bool fork_server_died = false;  ///< That is why it was killed, and not for a fault of its own.
   std::optional<MemoryExcess> excess{};  ///< Set where it was killed for that.
 };

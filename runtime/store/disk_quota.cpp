@@ -37,6 +37,14 @@ DiskQuota::DiskQuota(fs::path state, const std::string& node, std::uint64_t boun
                     .remedy = "give that node a --state on a file system with more inodes"});
 }
 
+DiskQuota::DiskQuota(const fs::path& folder, const std::string& node)
+    : state_(folder), has_state_(false), evict_([](const auto& /*user*/) {}) {
+  const std::string place = folder.string() + " on " + node;
+  const std::string remedy = "make that file system larger";
+  bytes_.set_terms({.what = "of " + place, .remedy = remedy, .is_in_bytes = true});
+  files_.set_terms({.what = "files in " + place, .remedy = remedy});
+}
+
 void DiskQuota::set_shared(bool is_shared) {
   if (is_shared == bytes_.is_shared()) return;
   if (is_shared) {
@@ -115,10 +123,26 @@ void DiskQuota::forget(const std::string& user) {
   const std::lock_guard lock(mutex_);
   measured_.erase(user);
   unnamed_.erase(user);
+  outside_.erase(user);
 }
 
-std::vector<fs::path> DiskQuota::writable_folders(const std::string& user) const {
-  return {state_ / "scopes" / user, state_ / "user-homes" / user};
+void DiskQuota::add_folder(const std::string& user, const WritableFolder& folder) {
+  const std::lock_guard lock(mutex_);
+  std::vector<WritableFolder>& folders = outside_[user];
+  if (std::ranges::count(folders, folder.path, &WritableFolder::path) == 0)
+    folders.push_back(folder);
+}
+
+std::vector<WritableFolder> DiskQuota::writable_folders(const std::string& user) {
+  const std::lock_guard lock(mutex_);
+  std::vector<WritableFolder> folders;
+  if (outside_.contains(user)) folders = outside_.at(user);
+  if (has_state_) {
+    folders.push_back(
+        {.path = state_ / "scopes" / user, .holds_scopes = true, .levels_of_the_node = 2});
+    folders.push_back({.path = state_ / "user-homes" / user, .levels_of_the_node = 1});
+  }
+  return folders;
 }
 
 DiskUse DiskQuota::measure(const std::string& user) {
@@ -129,9 +153,13 @@ DiskUse DiskQuota::measure(const std::string& user) {
     use = use + DiskUse::of(file);
   };
   // These first, since workers' folders have links to them.
-  for (const char* kind : {"cache", "code"}) walk_folder(state_ / kind / user, count);
+  for (const char* kind : {"cache", "code"}) {
+    if (has_state_) walk_folder(state_ / kind / user, count);
+  }
   const DiskUse cached = use;
-  for (const fs::path& folder : writable_folders(user)) walk_folder(folder, count);
+  for (const WritableFolder& folder : writable_folders(user)) {
+    walk_folder(folder.path, count, folder.owner);
+  }
 
   const std::lock_guard lock(mutex_);
   Room& all = measured(user);

@@ -34,6 +34,14 @@ struct DiskUse {
   }
 };
 
+/// A folder in which a user's workers can write.
+struct WritableFolder {
+  std::filesystem::path path;
+  std::optional<uid_t> owner{};  ///< Where all users share it: the id whose files count.
+  bool holds_scopes = false;
+  int levels_of_the_node = 0;  ///< The folders down to this depth are made by the node.
+};
+
 /// What each user has on a node's disk. The store asks before it writes. What is in a user's own
 /// folders is measured. For any thread.
 class DiskQuota {
@@ -50,6 +58,8 @@ class DiskQuota {
   /// `bound_bytes` is 0 for the default.
   DiskQuota(std::filesystem::path state, const std::string& node, std::uint64_t bound_bytes,
             Evict evict);
+  /// For the file system of `folder`, on which the node has no state.
+  DiskQuota(const std::filesystem::path& folder, const std::string& node);
 
   void set_shared(bool is_shared);
   /// Both throw `limit_exceeded`, after eviction has not helped.
@@ -72,8 +82,9 @@ class DiskQuota {
   /// Makes room for the user, as far as eviction can.
   void reclaim(const std::string& user);
 
-  /// Those in which the user's workers can write. That of their scopes comes first.
-  [[nodiscard]] std::vector<std::filesystem::path> writable_folders(const std::string& user) const;
+  /// Adds one that is on the same file system, and outside the state.
+  void add_folder(const std::string& user, const WritableFolder& folder);
+  [[nodiscard]] std::vector<WritableFolder> writable_folders(const std::string& user);
   [[nodiscard]] DiskUse held_by(const std::string& user) const;
   [[nodiscard]] DiskUse bound_of(const std::string& user) const;
   [[nodiscard]] DiskUse capacity() const;
@@ -89,12 +100,14 @@ class DiskQuota {
   void add(Charge& charge, const std::string& user, std::uint64_t amount);
 
   std::filesystem::path state_;
+  bool has_state_ = true;
   Evict evict_;
   Quota bytes_;
   Quota files_;
   std::mutex mutex_;
   std::map<std::string, Room> measured_;
   std::map<std::string, Room> unnamed_;
+  std::map<std::string, std::vector<WritableFolder>> outside_;
 };
 
 }  // namespace tuned::runtime::store

@@ -5,15 +5,18 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 
 namespace tuned::runtime::store {
 
-/// Visits all that is below `root`, and on its file system. Paths are relative to `root`.
+/// Visits all that is below `root`, and on its file system. Paths are relative to `root`. With
+/// `owner`, only what that Unix id owns, in its own folders.
 void walk_folder(const std::filesystem::path& root,
-                 const std::function<void(const std::string& path, const struct stat&)>& visit);
+                 const std::function<void(const std::string& path, const struct stat&)>& visit,
+                 std::optional<uid_t> owner = std::nullopt);
 
-/// `path` is from such a walk.
+/// `path` is from such a walk. A folder goes with all in it.
 void remove_file_below(const std::filesystem::path& root, const std::filesystem::path& path);
 
 }  // namespace tuned::runtime::store

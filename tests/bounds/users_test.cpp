@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 
 #include "runtime/client/connection.hpp"
 #include "runtime/client/context.hpp"
@@ -243,6 +244,17 @@ TEST_F(SmallDisk, ATrialThatFillsItFailsByItsOwnFault) {
   }
   expect_room_for_bob();
   EXPECT_EQ(search("echo loss=1").status, 0);
+}
+
+TEST_F(SmallDisk, FoldersThatFillItAreRemoved) {
+  const Finished ended = search("cd && seq 9000 | sed s,$,/inner, | xargs mkdir -p; sleep 1000");
+  EXPECT_THAT(ended.out + ended.err, HasSubstr("has reached their bound"));
+  EXPECT_TRUE(eventually([&] {
+    struct statvfs space {};
+    return ::statvfs(disk.c_str(), &space) == 0 && space.f_ffree > 1800;
+  }));
+  expect_room_for_bob();
+  EXPECT_EQ(search("rm -r ~/* && echo loss=1").status, 0);
 }
 
 TEST_F(SmallDisk, ThatSomethingElseFillsIsStillTheNodesFault) {

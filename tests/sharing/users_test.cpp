@@ -172,8 +172,7 @@ TEST_F(Users, RemovalEndsAllOfTheirWorkAndNobodyElses) {
 }
 
 TEST_F(Users, ARemovedUsersWorkerOnAFrozenNodeLosesItsKeyAtOnce) {
-  const TemporaryFolder folder;
-  fs::permissions(folder / ".", fs::perms::all);
+  const fs::path folder = alice.submit({.placement = {.node = "a"}}, variable, "HOME").get();
   const auto ask_later = [](const fs::path& marks) {
     touch(marks / "started");
     if (!appears(marks / "go")) return;
@@ -183,7 +182,7 @@ TEST_F(Users, ARemovedUsersWorkerOnAFrozenNodeLosesItsKeyAtOnce) {
       touch(marks / "refused");
     }
   };
-  const auto task = alice.submit({.placement = {.node = "a"}}, ask_later, folder / ".");
+  const auto task = alice.submit({.placement = {.node = "a"}}, ask_later, folder);
   ASSERT_TRUE(appears(folder / "started"));
   daemons.daemon("a").signal(SIGSTOP);
   const Process removal({tuned_binary(), "user", "remove", "alice", "--cluster", daemons.ticket()});

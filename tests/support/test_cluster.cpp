@@ -29,11 +29,12 @@ std::set<std::string> live_nodes(const TestCluster& cluster) {
 }
 
 /// Most tests share private folders with their workers, and are to pass on any kernel. So an
-/// ordinary user's daemons confine nobody, unless without_root.sh asks for it.
+/// ordinary user's daemons confine nobody, unless without_root.sh asks for it. Root in a container
+/// may not be able to hide processes.
 void choose_confinement(std::vector<std::string>& argv) {
   if (confining_daemon() != nullptr) {
     argv.front() = confining_daemon();
-  } else if (::geteuid() != 0) {
+  } else if (::geteuid() != 0 || run({"unshare", "--mount-proc", "true"}).status != 0) {
     argv.emplace_back("--trust-users");
   }
 }

@@ -91,7 +91,7 @@ void add_node_flags(CLI::App& command, NodeFlags& flags) {
   repeatable("--allow-write", flags.allow_write, "PATH",
              "Without root: a file, folder or socket that they may also write");
   command.add_flag("--trust-users", flags.trust_users,
-                   "Without root: all users are trusted, so no worker is confined");
+                   "All users are trusted, so their workers need not be kept apart");
   command
       .add_option("--drain-timeout", flags.drain_timeout,
                   "How long tasks and trials have to leave after SIGTERM (default: 20s)")

@@ -98,16 +98,23 @@ Variables withheld_variables(Variables own, const Variables& given, const NodeFl
 void choose_how_users_are_kept_apart(const NodeFlags& flags, runtime::NodeOptions& options) {
   options.separates_users = ::geteuid() == 0;
   if (!flags.user_ids.empty()) options.user_ids = parse_user_ids(flags.user_ids);
-  if (options.separates_users || flags.trust_users) return;
-  for (const std::string& path : flags.allow_read) options.allowed_paths.push_back({path, false});
-  for (const std::string& path : flags.allow_write) options.allowed_paths.push_back({path, true});
-  const std::string why = runtime::why_cannot_confine();
-  options.confines_users = why.empty();
-  if (why.empty()) return;
+  std::string why;
+  if (options.separates_users) {
+    why = runtime::why_cannot_hide_processes();
+    options.hides_processes = why.empty();
+  } else if (!flags.trust_users) {
+    for (const std::string& path : flags.allow_read) options.allowed_paths.push_back({path, false});
+    for (const std::string& path : flags.allow_write) options.allowed_paths.push_back({path, true});
+    why = runtime::why_cannot_confine();
+    options.confines_users = why.empty();
+  }
+  if (why.empty() || flags.trust_users) return;
   options.admin_only = fmt::format(
-      "it serves only the admin, since it cannot confine users' workers: {}. Run it as root or, "
-      "if all users are trusted, with --trust-users",
-      why);
+      "it serves only the admin, since it cannot {}: {}. Run it {} or, if all users are trusted, "
+      "with --trust-users",
+      options.separates_users ? "hide users' command lines from each other"
+                              : "confine users' workers",
+      why, options.separates_users ? "with CAP_SYS_ADMIN on Linux 5.8 or later" : "as root");
 }
 
 bool is_plain_name(const std::string& name) {

@@ -75,7 +75,8 @@ TEST_F(RootNode, KeepsWorkersFilesElsewhereWhereItMayNotMount) {
   const Cluster ada = connect(site.daemons.add_user("ada"));
   Words contained{"setpriv", "--bounding-set", "-sys_admin"};
   contained.insert(contained.end(), strict_umask.begin(), strict_umask.end());
-  ASSERT_TRUE(site.start(contained, {"--state", site.folder / "state"}, site.folder.path()))
+  ASSERT_TRUE(site.start(contained, {"--state", site.folder / "state", "--trust-users"},
+                         site.folder.path()))
       << site.node->err();
   EXPECT_THAT(site.node->err(), HasSubstr("give a --state such as"));
   const std::string id = id_of_a_trial(ada);
@@ -86,6 +87,24 @@ TEST_F(RootNode, KeepsWorkersFilesElsewhereWhereItMayNotMount) {
   site.node->signal(SIGTERM);
   EXPECT_EQ(site.node->wait(), 0);
   EXPECT_FALSE(fs::exists(home));
+}
+
+TEST_F(RootNode, ThatMayNotMountServesOnlyTheAdminAndSaysSo) {
+  Site site(fs::perms::all);
+  const fs::path ticket = site.daemons.add_user("ada");
+  const Words contained{"setpriv", "--bounding-set", "-sys_admin"};
+  ASSERT_TRUE(site.start(contained, {"--name", "contained"})) << site.node->err();
+  const auto says_so = ::testing::AllOf(HasSubstr("only the admin"), HasSubstr("command lines"),
+                                        HasSubstr("--trust-users"));
+  EXPECT_THAT(site.node->err(), says_so);
+  EXPECT_THAT(site.daemons.command_as(ticket, {"nodes"}).out, says_so);
+  const Cluster ada = connect(ticket);
+  const auto task = ada.submit({}, node_name);
+  EXPECT_EQ(connect(site.daemons.ticket()).submit({}, node_name).get(), "contained");
+
+  ASSERT_TRUE(site.start(contained, {"--name", "trusting", "--trust-users"})) << site.node->err();
+  EXPECT_EQ(task.get(), "trusting");
+  EXPECT_NE(shell(ada, "id -u"), "0");
 }
 
 TEST_F(RootNode, TakesIdsFromTheGivenRangeUntilItIsUsedUp) {
@@ -124,7 +143,7 @@ TEST_F(RootNode, WithOneMappedIdRunsOnlyTheAdminsWorkers) {
   EXPECT_FALSE(site.start(contained, {"--user-ids", free_ids(4)}));
   EXPECT_THAT(site.node->err(), HasSubstr("user namespace lacks"));
 
-  ASSERT_TRUE(site.start(contained, {})) << site.node->err();
+  ASSERT_TRUE(site.start(contained, {"--trust-users"})) << site.node->err();
   EXPECT_EQ(shell(connect(site.daemons.ticket()), "id -u"), "0");
   const Cluster ada = connect(site.daemons.add_user("ada"));
   EXPECT_TRUE(throws(ErrorCode::unavailable, "no free ids", [&] { shell(ada, "true"); }));

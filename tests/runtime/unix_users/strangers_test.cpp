@@ -71,11 +71,15 @@ TEST_P(Strangers, ReadWhatAnyoneMayAndChangeNothingOfTheOwners) {
       "ln -s set data/link && ln -s ../.netrc data/sly && chmod 600 .netrc data/deep/er/key && "
       "chmod 640 group && chmod 700 .ssh && chmod 711 unlisted && chmod 777 common");
   const Cluster ada = start();
-  for (const char* command : {"cat data/set data/link unlisted/inner/file", "ls . data/deep/er /",
-                              "data/program", "echo 1 > common/new"}) {
+  for (const char* command :
+       {"cat data/set data/link unlisted/inner/file", "ls . data/deep/er /", "data/program"}) {
     EXPECT_TRUE(can_at_home(ada, command)) << command;
   }
-  EXPECT_TRUE(fs::exists(home + "/common/new"));
+  // Confined users have one id, so no mode would keep them from each other's files there.
+  EXPECT_EQ(can_at_home(ada, "echo 1 > common/new"), !is_confined());
+  as_owner("touch common/later && chmod 600 common/later");
+  EXPECT_FALSE(can_at_home(ada, "cat common/later"));
+  EXPECT_EQ(shell(ada, "echo $USER $LOGNAME"), "user1 user1");
   for (const char* command :
        {"cat .netrc", "cat data/sly", "cat data/deep/er/key", "cat group", "cat .ssh/id",
         "stat .ssh/id", "ls .ssh", "ls unlisted", "ln .netrc $HOME/copy", "ln .netrc common/copy",
@@ -100,6 +104,32 @@ TEST_P(Strangers, NeverGetAPrivateFileThatIsMadeLater) {
   const Cluster bob = new_user();
   EXPECT_TRUE(can_at_home(bob, "cat project/new project/large/1"));
   EXPECT_FALSE(can_at_home(bob, "cat project/old || cat project/large/key"));
+}
+
+TEST_P(Strangers, GetEachPublicFileOfALargeTreeAndNoOther) {
+  as_owner(
+      "mkdir -p env/lib/deep env/bin && cp /bin/true env/bin && touch env/lib/deep/old && "
+      "(cd env/lib && seq 5000 | xargs touch)");
+  const Cluster ada = start();
+  const Cluster bob = new_user();
+  for (const Cluster& user : {ada, bob}) {
+    EXPECT_TRUE(can_at_home(user, "env/bin/true && cat env/lib/5000 env/lib/deep/old"));
+    EXPECT_TRUE(can(user,
+                    "for at in . $HOME /tmp /dev/shm; do d=$(mktemp -d -p $at) && touch $d/a && "
+                    "mkdir $d/b && ln $d/a $d/b && cat $d/b/a /proc/self/stat && rm -r $d || "
+                    "exit; done"));
+  }
+  const std::string own = shell(ada, "touch $HOME/own && echo $HOME/own");
+  EXPECT_FALSE(can(bob, "cat " + own));
+
+  as_owner(
+      "touch env/lib/deep/new && rm env/lib/1 && umask 077 && touch env/lib/1 env/lib/deep/key");
+  EXPECT_TRUE(can_at_home(ada, "test -e env/lib/deep/key"));
+  EXPECT_FALSE(can_at_home(ada, "cat env/lib/1 || cat env/lib/deep/key"));
+  as_owner("rm env/lib/1 env/lib/deep/key");
+  EXPECT_TRUE(can_at_home(new_user(), "cat env/lib/deep/new env/lib/deep/old"));
+  as_owner("chmod 600 env/lib/deep/old");
+  EXPECT_FALSE(can_at_home(new_user(), "cat env/lib/deep/old"));
 }
 
 TEST_P(Strangers, CannotConnectToTheOwnersSockets) {
@@ -127,13 +157,15 @@ TEST_P(Strangers, CannotConnectToTheOwnersSockets) {
 TEST_P(Strangers, GetWhatTheAdminAllowsButNeverTheState) {
   if (!is_confined()) GTEST_SKIP() << "on a root node, modes alone decide";
   as_owner(
-      "mkdir -p closed/sets closed/out && touch closed/key closed/sets/a && "
+      "mkdir -p closed/sets/old closed/out && touch closed/key closed/sets/a closed/sets/b.ticket "
+      "closed/sets/old/node.id closed/sets/old/z closed/sets/old/z.ticket && "
       "ln -s sets closed/link && chmod -R go= closed");
   const Cluster ada =
       start({"--allow-read", home + "/closed/link", "--allow-write", home + "/closed/out"});
   EXPECT_TRUE(can_at_home(ada, "cat closed/link/a && echo 1 > closed/out/b"));
   EXPECT_TRUE(fs::exists(home + "/closed/out/b"));
   EXPECT_FALSE(can_at_home(ada, "cat closed/key || echo 1 > closed/sets/a"));
+  EXPECT_FALSE(can_at_home(ada, "cd closed/sets; cat b.ticket || cat old/z || cat old/z.ticket"));
   for (const fs::path& path : {daemons->state("b").parent_path(), daemons->node_ticket()}) {
     const Finished refused = run({confining_daemon(), "node", "--join", daemons->node_ticket(),
                                   "--state", daemons->state("b"), "--allow-read", path});
