@@ -1,6 +1,7 @@
 #include "tune/command/save_order.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "tune/space/text.hpp"
 
@@ -41,6 +42,10 @@ void SaveOrder::on_write(double first_s, double last_s, const std::set<std::stri
   if (!state_file.empty()) saves_.back().name = state_file;
   for (const std::string& file : files)
     saves_.back().files.insert(tune::detail::without_digits(file));
+}
+
+void SaveOrder::on_found_open(const std::string& file) {
+  unfinished_.insert(tune::detail::without_digits(file));
 }
 
 void SaveOrder::redate(double time_s) {
@@ -217,7 +222,28 @@ bool SaveOrder::is_own(std::size_t index, double next_line_s, Split& split) cons
   if (declared_ == CheckpointOrder::print_then_save)
     return (waits_ && split.own == 0 && !ever_trails()) || place.share() < 1 - next_to;
   if (has_side(save, Side::after_its_line)) return !is_at_the_next_line || place.share() < 1 - near;
-  return !has_side(save, Side::before_its_line) && seems_own(index, next_line_s, split);
+  if (has_side(save, Side::before_its_line)) return false;
+  // A long halt at the line uses up the program's waits, so the next save can come at once.
+  if (const std::optional<double> lead_s = lead_of_earlier_save(save, place)) {
+    if (*lead_s > latency_s && !save.name.empty()) split.choice.doubtful_file = save.name;
+    return false;
+  }
+  return seems_own(index, next_line_s, split);
+}
+
+/// For a watch that began at the line: how long before it the same files were saved whole, if that
+/// was late in their iteration, and this save is early in the next.
+std::optional<double> SaveOrder::lead_of_earlier_save(const Save& save, const Place& place) const {
+  if (!began_in_mid_run_) return std::nullopt;
+  std::set<std::string> whole;
+  std::ranges::set_difference(save.files, unfinished_, std::inserter(whole, whole.end()));
+  const auto earlier = history_.before_this_line(whole);
+  if (!earlier) return std::nullopt;
+  const double lead_s = line_s() - earlier->last_s;
+  const double offset_s = earlier->first_s - history_.previous_line_s();
+  // Before the first line, it may have saved its untrained state.
+  const bool was_late = lead_s < offset_s && (lines() > 1 || lead_s <= latency_s);
+  return was_late && has_drifted(place.before_s, offset_s) ? std::optional(lead_s) : std::nullopt;
 }
 
 /// For files of which the order is not known yet.

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <deque>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -36,6 +37,8 @@ class SaveOrder {
   /// `state_file`, and there is none where that is empty.
   void on_write(double first_s, double last_s, const std::set<std::string>& files,
                 const std::string& state_file);
+  /// The file was being written when the watch began, so its next write is no new save.
+  void on_found_open(const std::string& file);
   /// The save that has no copy yet seemed to go on, but had ended at `time_s`.
   void redate(double time_s);
   /// That save is whole. Gives its number.
@@ -105,6 +108,8 @@ class SaveOrder {
   [[nodiscard]] Split split_at(double next_line_s) const;
   [[nodiscard]] Place place_of(std::size_t index, double next_line_s) const;
   [[nodiscard]] bool is_own(std::size_t index, double next_line_s, Split& split) const;
+  [[nodiscard]] std::optional<double> lead_of_earlier_save(const Save& save,
+                                                           const Place& place) const;
   [[nodiscard]] bool seems_own(std::size_t index, double next_line_s, Split& split) const;
   [[nodiscard]] bool trails_steadily(const Save& save, const Place& place) const;
   [[nodiscard]] bool leads_steadily(const Save& save, const Place& place) const;
@@ -130,6 +135,7 @@ class SaveOrder {
   bool leads_ = false;
   bool began_in_mid_run_ = false;  ///< Then it is asked for files as they were, not for a state.
   std::map<std::string, Side> sides_;
+  std::set<std::string> unfinished_;
 };
 
 }  // namespace tuned::command

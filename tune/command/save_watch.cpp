@@ -50,6 +50,7 @@ SaveWatch::SaveWatch(fs::path dir, std::function<Stamps()> list, fs::path store,
     if (!S_ISREG(stamp.mode)) continue;
     if (is_being_written(dir_ / file)) {
       if (!is_a_log(file)) kept_open_.insert(file);
+      order_.on_found_open(file);
     } else {
       watch_closely(dir_ / file, stamp);
     }

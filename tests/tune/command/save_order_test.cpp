@@ -54,6 +54,31 @@ TEST(SaveOrder, WhatCameBeforeTheFirstLineDecidesASaveInTheMiddle) {
   EXPECT_EQ(checkpoints_of("5 p 4 a 5 p 4 a 5 p", CheckpointOrder::save_then_print), "01");
 }
 
+/// For a watch that begins at the second of two lines, a second apart. The file was saved at
+/// `earlier_s`, and is saved again just after that line.
+SaveOrder::Choice after_a_long_halt(double earlier_s, bool was_open = false) {
+  SaveHistory history;
+  history.on_line(1);
+  history.on_save("model", {earlier_s, earlier_s});
+  history.on_line(2);
+  SaveOrder order(CheckpointOrder::unknown);
+  if (was_open) order.on_found_open("model");
+  order.on_copied();
+  order.begin_after(history);
+  order.on_write(2.01, 2.01, {"model"}, "model");
+  order.on_copied();
+  return order.at_end(2.5, false);
+}
+
+TEST(SaveOrder, ASecondSaveJustAfterTheLineIsTheNextIterations) {
+  EXPECT_EQ(after_a_long_halt(1.99).save, 1);
+  EXPECT_EQ(after_a_long_halt(1.99).doubtful_file, "");
+  EXPECT_EQ(after_a_long_halt(1.7).save, 1);
+  EXPECT_EQ(after_a_long_halt(1.7).doubtful_file, "model");
+  EXPECT_EQ(after_a_long_halt(1.01).save, 2) << "it saves after each line";
+  EXPECT_EQ(after_a_long_halt(1.99, true).save, 2) << "the halt came in mid-save";
+}
+
 TEST(SaveOrder, WhatAProgramWritesAsItStartsIsNoCheckpoint) {
   EXPECT_EQ(checkpoints_of("settings 9 p 9 a p 9 p"), "02");
   EXPECT_EQ(checkpoints_of("settings 9 p a 9 p"), "2");
