@@ -1,6 +1,6 @@
 tuned_layer(tuned_net
-  address.cpp awake_clock.cpp cores.cpp dial.cpp keys.cpp link_limits.cpp listener.cpp loop.cpp
-  loop_link.cpp polling.cpp system_limits.cpp thread.cpp wire.cpp
+  address.cpp awake_clock.cpp cores.cpp dial.cpp handshakes.cpp keys.cpp link_limits.cpp
+  listener.cpp loop.cpp loop_link.cpp polling.cpp system_limits.cpp thread.cpp wire.cpp
   local/hello.cpp local/inbox.cpp local/local_acceptor.cpp local/local_link.cpp local/outbox.cpp
   local/ring.cpp
   relay/cut_watch.cpp tcp/tcp_activity.cpp

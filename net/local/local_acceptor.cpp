@@ -17,11 +17,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto hello_patience = 30s;
 constexpr auto pause_without_fds = 50ms;
 /// A dialler in this very process may hold what is lacking, and would then wait for ever.
 constexpr int max_pauses = 40;
-constexpr std::size_t max_strangers = 256;
 constexpr std::size_t greeting_bytes = word_bytes + hello_bytes;
 
 void refuse(const Fd& socket, std::string_view why) {
@@ -51,17 +49,19 @@ void LocalAcceptor::stop() {
   loop_.unwatch(socket_.get());
   socket_ = {};
   spare_ = {};
-  for (const auto& [fd, stranger] : std::exchange(strangers_, {})) {
-    loop_.cancel(stranger.timer);
-    loop_.unwatch(fd);
-  }
+  loop_.cancel(trim_timer_);
+  handshakes_ = {};
+  for (const auto& [fd, stranger] : std::exchange(strangers_, {})) loop_.unwatch(fd);
 }
 
 void LocalAcceptor::accept_one() {
   Stranger stranger{.socket = Fd(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC))};
   if (stranger.socket) {
     pauses_ = 0;
-    if (!settle(stranger)) await_hello(std::move(stranger));
+    if (settle(stranger)) return;
+    handshakes_.add(stranger.socket.get(), Loop::Clock::now());
+    await_hello(std::move(stranger));
+    trim_strangers();
   } else if (errno != EAGAIN && errno != ECONNABORTED) {
     if (++pauses_ >= max_pauses) refuse_waiting(errno);
     // The dialler stays in the queue, which would wake the loop without end.
@@ -79,19 +79,27 @@ void LocalAcceptor::refuse_waiting(int error) {
 }
 
 void LocalAcceptor::await_hello(Stranger stranger) {
-  if (strangers_.size() >= max_strangers) return;
   const int fd = stranger.socket.get();
-  const auto self = shared_from_this();
-  stranger.timer = loop_.after(hello_patience, [self, fd] { self->resume(fd, true); });
-  loop_.watch(fd, EPOLLIN, [self, fd](std::uint32_t /*events*/) { self->resume(fd, false); });
+  loop_.watch(fd, EPOLLIN, [self = shared_from_this(), fd](std::uint32_t /*events*/) {
+    self->resume(fd, false);
+  });
   strangers_.emplace(fd, std::move(stranger));
 }
 
 void LocalAcceptor::resume(int fd, bool is_last_chance) {
-  Stranger stranger = std::move(strangers_.extract(fd).mapped());
-  loop_.cancel(stranger.timer);
+  auto entry = strangers_.extract(fd);
+  if (!entry) return;
   loop_.unwatch(fd);
-  if (!settle(stranger) && !is_last_chance) await_hello(std::move(stranger));
+  if (settle(entry.mapped()) || is_last_chance) return handshakes_.remove(fd);
+  await_hello(std::move(entry.mapped()));
+}
+
+void LocalAcceptor::trim_strangers() {
+  for (const int fd : handshakes_.take_excess(Loop::Clock::now())) resume(fd, true);
+  loop_.cancel(trim_timer_);
+  if (handshakes_.is_empty()) return;
+  trim_timer_ =
+      loop_.after(Handshakes::grace, [self = shared_from_this()] { self->trim_strangers(); });
 }
 
 bool LocalAcceptor::settle(Stranger& stranger) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "net/handshakes.hpp"
 #include "net/listener.hpp"
 
 namespace tuned::net {
@@ -22,13 +23,13 @@ class LocalAcceptor : public std::enable_shared_from_this<LocalAcceptor> {
   struct Stranger {
     Fd socket;
     std::string received;
-    Loop::TimerId timer = 0;
   };
 
   void accept_one();
   void refuse_waiting(int error);
   void await_hello(Stranger stranger);
   void resume(int fd, bool is_last_chance);
+  void trim_strangers();
   /// False where more has to arrive. Otherwise the stranger has been admitted or refused.
   bool settle(Stranger& stranger);
 
@@ -40,6 +41,8 @@ class LocalAcceptor : public std::enable_shared_from_this<LocalAcceptor> {
   Loop::TimerId pause_timer_ = 0;
   int pauses_ = 0;  ///< In a row.
   std::unordered_map<int, Stranger> strangers_;
+  Handshakes handshakes_;
+  Loop::TimerId trim_timer_ = 0;
 };
 
 }  // namespace tuned::net

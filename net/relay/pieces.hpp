@@ -7,9 +7,10 @@ namespace tuned::net {
 
 /// The first byte of each piece.
 enum class PieceKind : char {
-  part = 'P',    ///< Of a frame that goes on.
-  last = 'L',    ///< A frame's end, or all of it.
-  credit = 'C',  ///< A word: the cost of the pieces that have been read since the last credit.
+  part = 'P',     ///< Of a frame that goes on.
+  last = 'L',     ///< A frame's end, or all of it.
+  credit = 'C',   ///< A word: the cost of the pieces that have been read since the last credit.
+  refusal = 'R',  ///< From the relay, which ends the call for its user's bound: the reason.
 };
 
 /// With its first byte.

@@ -116,6 +116,9 @@ void RelayedLink::on_piece(std::string_view piece) {
   }
   if (piece.empty() || piece.size() > max_piece_bytes) return garbled();
   const PieceKind kind{piece.front()};
+  if (kind == PieceKind::refusal) {
+    return break_off({std::string(piece.substr(1)), CloseReason::Kind::over_limit});
+  }
   if (kind == PieceKind::credit) {
     if (piece.size() != 1 + word_bytes || first_word(piece.substr(1)) > uncredited_cost_) {
       return garbled();

@@ -1,7 +1,5 @@
 #include "net/relay/switchboard.hpp"
 
-#include <vector>
-
 #include "net/loop_link.hpp"
 #include "net/relay/pieces.hpp"
 
@@ -102,6 +100,22 @@ void Switchboard::cut_off(const Key& caller) {
   for (const std::shared_ptr<Call>& call : std::set(calls_)) {
     if (call->invitation.caller == caller) hang_up(call);
   }
+}
+
+std::vector<Switchboard::Backlog> Switchboard::backlogs() {
+  std::vector<Backlog> found;
+  for (const std::shared_ptr<Call>& call : calls_) {
+    const std::size_t bytes =
+        call->caller->buffered_bytes() +
+        (call->listener ? call->listener->buffered_bytes() : call->early_bytes);
+    const auto end = [this, call](std::string_view why) {
+      std::string piece(call->listener ? 1 : 0, static_cast<char>(PieceKind::refusal));
+      turn_away(*call->caller, piece.append(why));
+      hang_up(call);
+    };
+    if (bytes > 0) found.push_back({call->invitation.caller, bytes, end});
+  }
+  return found;
 }
 
 void Switchboard::hang_up(const std::shared_ptr<Call>& call) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <vector>
 
 #include "net/link.hpp"
 
@@ -25,6 +26,12 @@ class Switchboard {
   };
   /// Comes again, ever more rarely, until the listener has dialled in or refuse() is called.
   using Invite = std::function<void(const Invitation&)>;
+  /// What one call has waiting here, in both directions.
+  struct Backlog {
+    Key caller;
+    std::size_t bytes = 0;
+    std::function<void(std::string_view why)> end;  ///< The caller's link ends as `over_limit`.
+  };
 
   Switchboard(Loop& loop, Invite invite) : loop_(loop), invite_(std::move(invite)) {}
   Switchboard(const Switchboard&) = delete;
@@ -42,6 +49,8 @@ class Switchboard {
   void refuse(const Key& pass);
   /// Ends the calls of the holders of `caller`.
   void cut_off(const Key& caller);
+  /// Of the calls that have one.
+  [[nodiscard]] std::vector<Backlog> backlogs();
   /// Ends every call. It must come before the loop or this object is destroyed.
   void close();
 

@@ -1,5 +1,10 @@
 #include "net/tcp/tcp_acceptor.hpp"
 
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <algorithm>
 #include <cerrno>
 #include <stdexcept>
 #include <vector>
@@ -18,6 +23,19 @@ constexpr auto last_probe_pause = 5s;
 /// ZeroMQ reads its peers in turn, so one that misses this many more turns than there are known
 /// peers has nothing left.
 constexpr std::uint64_t spare_turns = 1024;
+
+/// ZeroMQ has no call for this, and closes the descriptor itself once it sees the end. It may just
+/// have done so, and the number may be another file's: hence the check of the port.
+void hang_up(int socket, std::uint16_t port) {
+  const Fd copy(::fcntl(socket, F_DUPFD_CLOEXEC, 0));
+  if (copy) socket = copy.get();
+  sockaddr_in6 own{};  // The port is in the same place for IPv4.
+  socklen_t size = sizeof own;
+  if (::getsockname(socket, reinterpret_cast<sockaddr*>(&own), &size) == 0 &&
+      (own.sin6_family == AF_INET || own.sin6_family == AF_INET6) && ntohs(own.sin6_port) == port) {
+    ::shutdown(socket, SHUT_RDWR);
+  }
+}
 
 }  // namespace
 
@@ -55,18 +73,22 @@ TcpAcceptor::TcpAcceptor(Loop& loop, const Listener::Options& options)
   socket().bind("tcp://" + numeric.text());
   const std::string bound = socket().get(zmq::sockopt::last_endpoint);
   asked.port = static_cast<std::uint16_t>(std::stoul(bound.substr(bound.rfind(':') + 1)));
+  port_ = asked.port;
   address_ = asked.text();
 }
 
 void TcpAcceptor::stop_listening() {
   for (const auto& [id, peer] : std::exchange(peers_, {})) loop().cancel(peer.probe_timer);
+  loop().cancel(trim_timer_);
   stop_and_unbind();
   gate_.reset();
 }
 
 void TcpAcceptor::on_event(Event event) {
-  if (event.what != ZMQ_EVENT_DISCONNECTED) return;
   const auto fd = static_cast<int>(event.value);
+  if (event.what == ZMQ_EVENT_ACCEPTED) handshakes_.add(fd, Loop::Clock::now());
+  if (event.what != ZMQ_EVENT_DISCONNECTED) return;
+  handshakes_.remove(fd);
   lost_fds_.insert(fd);
   for (const auto& [id, peer] : peers_) {
     if (peer.fd == fd) probe(id, first_probe_pause);
@@ -117,12 +139,26 @@ void TcpAcceptor::meet(Arrival hello) {
   }
   auto link = std::make_shared<TcpLink>(loop(), shared_from_this(), hello.peer);
   const int fd = zmq_msg_get(hello.message.handle(), ZMQ_SRCFD);
+  handshakes_.remove(fd);
   peers_[hello.peer] = {.link = link, .fd = fd};
   if (lost_fds_.contains(fd)) probe(hello.peer, first_probe_pause);
   on_link_(std::move(link), *key);
 }
 
+void TcpAcceptor::trim_handshakes() {
+  for (const int fd : handshakes_.take_excess(Loop::Clock::now())) {
+    // A hello can be read before the event of its connection.
+    const auto has_it = [fd](const auto& entry) { return entry.second.fd == fd; };
+    if (std::ranges::none_of(peers_, has_it)) hang_up(fd, port_);
+  }
+  loop().cancel(trim_timer_);
+  if (handshakes_.is_empty()) return;
+  trim_timer_ =
+      loop().after(Handshakes::grace, [self = shared<TcpAcceptor>()] { self->schedule_turn(); });
+}
+
 void TcpAcceptor::on_turn_end(bool is_dry) {
+  if (is_dry && !handshakes_.is_empty()) trim_handshakes();  // No hello is unread now.
   if (is_dry && !lost_fds_.empty()) lost_fds_.clear();
   std::vector<std::string> finished;
   for (const auto& [peer, heard] : gone_) {

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "net/handshakes.hpp"
 #include "net/listener.hpp"
 #include "net/tcp/context.hpp"
 #include "net/tcp/tcp_link.hpp"
@@ -41,12 +42,16 @@ class TcpAcceptor final : public TcpSocket {
   void on_release(const std::string& peer) override;
 
   void meet(Arrival hello);
+  void trim_handshakes();
   void probe(const std::string& peer, Loop::Clock::duration pause);
   void part(const std::string& peer, std::string_view why);
 
   std::function<void(std::shared_ptr<Link>, const Key&)> on_link_;
   std::optional<Gate> gate_;
   std::string address_;
+  std::uint16_t port_ = 0;
+  Handshakes handshakes_;  ///< The connections without a hello.
+  Loop::TimerId trim_timer_ = 0;
   std::unordered_map<std::string, Peer> peers_;
   /// Lost since the socket was last dry, so a hello from one may still be unread.
   std::unordered_set<int> lost_fds_;

@@ -23,7 +23,7 @@ constexpr std::int64_t envelope_bytes = 64;  // The Kind, and what CURVE adds.
 constexpr int heartbeat_interval_ms = 5'000;
 constexpr int heartbeat_timeout_ms = 30'000;
 constexpr int unbind_patience_ms = 1'000;
-constexpr int watched_events = ZMQ_EVENT_CONNECTED | ZMQ_EVENT_DISCONNECTED |
+constexpr int watched_events = ZMQ_EVENT_CONNECTED | ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED |
                                ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVENT_HANDSHAKE_SUCCEEDED |
                                ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
                                ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL;

@@ -123,6 +123,10 @@ class ObjectHandle {
     question.mutable_find_object()->set_id(ref_.id());
     question.mutable_find_object()->set_scope(ref_.scope());
     const proto::Reply reply = connection_.head().exchange(std::move(question), {});
+    if (reply.has_failure()) {
+      const Error error = runtime::from_proto(reply.failure());
+      if (error.code() == ErrorCode::limit_exceeded) throw Error(error);
+    }
     return reply.has_store() ? std::optional(runtime::from_proto(reply.store())) : std::nullopt;
   }
 

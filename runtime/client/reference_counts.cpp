@@ -7,6 +7,13 @@ namespace tuned::runtime {
 using proto::Reference;
 using proto::ReferenceReport;
 
+bool is_fenced(const proto::Fence& fence, const std::string& caller) {
+  const auto lists = [&fence](const std::string& name) {
+    return std::ranges::find(fence.callers(), name) != fence.callers().end();
+  };
+  return caller.empty() || lists(caller) != lists("");
+}
+
 ReferenceCounts::Entry& ReferenceCounts::entry_for(const Reference& thing) {
   const auto [entry, is_new] = entries_.try_emplace(thing.id());
   if (is_new) entry->second.thing = thing;

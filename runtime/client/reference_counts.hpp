@@ -13,6 +13,10 @@
 
 namespace tuned::runtime {
 
+/// Whether a worker has to read that caller's link to its end. `caller` is empty until it has said.
+/// A fence that lists the empty name is for all callers but those that it lists.
+[[nodiscard]] bool is_fenced(const proto::Fence& fence, const std::string& caller);
+
 /// What one process holds, and what of that the head has yet to hear. A thing that comes and goes
 /// between two reports is in neither.
 class ReferenceCounts {

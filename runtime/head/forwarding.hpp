@@ -34,15 +34,17 @@ class Forwarding {
     tunnels_[tunnel] = {dialler, listener};
   }
 
- private:
-  void close(const std::string& tunnel, PeerId end, const std::string& reason);
-
+  /// A question that `program` has yet to answer.
   struct Errand {
     std::string subject;  ///< An object's or a scope's id.
     proto::FromHead question;
     Request request;
     PeerId program{};
   };
+  [[nodiscard]] const std::map<std::uint64_t, Errand>& errands() const { return errands_; }
+
+ private:
+  void close(const std::string& tunnel, PeerId end, const std::string& reason);
 
   void send(Errand errand);
   /// The reply that is owed for an errand of `program`. Null where it has no such errand.

@@ -36,6 +36,7 @@ struct GroupRecord {
   PeerId creator{};
   std::uint64_t serial = 0;  ///< Lower for an older one.
   std::set<Tenant> members;  ///< What waits for its bundles or runs in them.
+  std::size_t waiters = 0;   ///< The requests that its GroupLife has yet to answer.
 
   [[nodiscard]] const proto::Placement& placement_of(std::size_t bundle) const {
     return bundle == 0 ? first : others;

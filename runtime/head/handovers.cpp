@@ -100,9 +100,20 @@ std::vector<Handovers::Fence> Handovers::take_fences(bool again) {
   for (const auto& [name, kind] : chosen) {
     const Process& process = processes_.at(name);
     const Fences& fences = kind == Await::CALLS ? process.calls : process.answers;
-    taken.push_back({name, kind, fences.sent, fences.callers});
+    taken.push_back({name, kind, fences.sent, callers_to_name(process, fences.callers)});
   }
   return taken;
+}
+
+std::set<std::string> Handovers::callers_to_name(const Process& worker,
+                                                 const std::set<std::string>& fenced) const {
+  if (!fenced.contains(earlier_head)) return fenced;
+  // The journal does not name the senders that the earlier head had lost.
+  std::set<std::string> spared{earlier_head};
+  for (const std::string& name : worker.callers) {
+    if (!fenced.contains(name) && !processes_.at(name).loss) spared.insert(name);
+  }
+  return spared;
 }
 
 void Handovers::require(WaitId id, const Condition& condition, std::uint64_t number) {

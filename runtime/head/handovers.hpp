@@ -30,6 +30,7 @@ class Handovers {
     std::string process;
     Kind kind{};
     std::uint64_t number = 0;
+    /// With `earlier_head` among them, it is for all callers but these. A repeat may spare more.
     std::set<std::string> callers;
   };
   struct Results {
@@ -102,6 +103,8 @@ class Handovers {
   void keep_callees(const std::string& name, const std::set<std::string>& kept);
   [[nodiscard]] std::uint64_t want_fence(const std::string& name, Kind kind,
                                          const std::string& caller);
+  [[nodiscard]] std::set<std::string> callers_to_name(const Process& worker,
+                                                      const std::set<std::string>& fenced) const;
   void require(WaitId id, const Condition& condition, std::uint64_t number);
   void require_for_loss(const std::string& lost, const Condition& condition,
                         std::optional<std::uint64_t> number);

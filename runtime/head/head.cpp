@@ -90,8 +90,8 @@ void Head::on_user_message(Peer& peer, ToHead& message) {
       reserve(peer, message.reserve());
       break;
     case ToHead::kAwaitGroup:
-      return outbox_.add(
-          TellGroup{groups_.of_user(message.await_group(), user).id, GroupLife::Awaited{request}});
+      ++groups_.of_user(message.await_group(), user).waiters;
+      return outbox_.add(TellGroup{message.await_group(), GroupLife::Awaited{request}});
     case ToHead::kRemoveGroup:
       peer.unshared.erase(message.remove_group());
       remove_group(std::string(groups_.of_user(message.remove_group(), user).id));
@@ -124,11 +124,14 @@ void Head::on_user_message(Peer& peer, ToHead& message) {
 
 void Head::welcome(Peer& peer, const proto::About& about, const Request& request) {
   const std::string& user = peer.identity.user;
-  const std::string job = settings_.chance.id();
-  ScopeRecord& scope = scopes_.open_root(job, user, peer.id, false);
-  scope.about = about;
-  scope.opener = peer.id;
-  peer.scopes.insert(job);
+  // A program whose welcome was lost asks again, and must be one process with one name.
+  const std::string job = peer.scopes.contains(peer.job) ? peer.job : settings_.chance.id();
+  if (peer.scopes.insert(job).second) {
+    ScopeRecord& scope = scopes_.open_root(job, user, peer.id, false);
+    scope.about = about;
+    scope.opener = peer.id;
+    scope.opened_tick = object_places_.now();
+  }
   if (peer.process().empty()) peer.job = job;
   if (is_lasting(peer.id)) outbox_.to(peer.id).mutable_ping();
   proto::Welcome& welcome = *outbox_.reply(request).mutable_welcome();
@@ -146,6 +149,7 @@ void Head::open_scope(Peer& peer, const proto::OpenScope& open) {
                                     open.holds_names(), open.group());
   scope.about = open.about();
   scope.opener = peer.id;
+  scope.opened_tick = object_places_.now();
   scope.logs.assign(open.logs().begin(), open.logs().end());
   peer.scopes.insert(open.id());
 }
@@ -212,11 +216,9 @@ void Head::close_scope(const std::string& id, std::optional<Request> request, co
                                                           : proto::StopWorker::KILL);
     }
     closing.workers.insert(scope.workers.begin(), scope.workers.end());
-    for (const PoolId node : scope.nodes) {
-      closing.folders.emplace_back(node, scope.id);
-      object_places_.keep(scope.id, node);
-    }
-    if (scope.parent.empty()) on_process_lost(scope.id, scope.user);
+    for (const PoolId node : scope.nodes) closing.folders.emplace_back(node, scope.id);
+    object_places_.on_scope_ended(scope);
+    if (scope.parent.empty()) on_process_lost(scope.user, scope.id, scope.id);
   }
   closings_.push_back(std::move(closing));
 }

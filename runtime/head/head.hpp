@@ -176,7 +176,7 @@ class Head {
                                                          const proto::Reference& thing);
   void on_references(const Peer& peer, const proto::ReferenceReport& report);
   void place_actor(const std::string& id, const Seat& seat);
-  void on_process_lost(const std::string& process, const std::string& user);
+  void on_process_lost(const std::string& user, const std::string& process, const std::string& job);
   /// A process can have a link to a worker only where one of these has told it the way.
   void note_introductions(const Actions& actions);
   /// These two give whether an actor or a group has ended.

@@ -159,7 +159,7 @@ void Head::remove_user(const std::string& name, std::optional<Request> request) 
   for (const std::string& root : roots) close_scope(root);
   // Its workers are nobody's from now on, so their ends would not reach its references.
   for (const auto& [id, worker] : workers_.all()) {
-    if (worker.user == name) on_process_lost(id, name);
+    if (worker.user == name) on_process_lost(name, id, worker.claimant.job);
   }
   workers_.kill_all_of(name);
   output_.forget(name);

@@ -40,10 +40,12 @@ void Head::remove_group(const std::string& id) {
 }
 
 Head::Actions Head::on_group_action(const std::string& group, const GroupLife::Action& action) {
+  GroupRecord* record = groups_.find(group);
   if (const auto* answer = std::get_if<GroupLife::Answer>(&action)) {
+    if (record != nullptr && record->waiters > 0) --record->waiters;
     proto::Reply& reply = outbox_.reply(answer->request);
     if (answer->error) *reply.mutable_failure() = to_proto(*answer->error);
-  } else if (const GroupRecord* record = groups_.find(group)) {
+  } else if (record != nullptr) {
     placer_.enqueue(*record);
   }
   return settle();

@@ -15,16 +15,35 @@ constexpr std::uint64_t default_bound_bytes = std::uint64_t{1} << 30U;
 constexpr std::uint64_t record_bytes = 2048;
 constexpr std::uint64_t bundle_bytes = 256;
 constexpr std::uint64_t reference_bytes = 512;
+constexpr std::uint64_t hold_bytes = 128;
+constexpr std::uint64_t waiter_bytes = 128;
+
+/// Letting go costs nothing, and neither does saying again what is counted.
+std::uint64_t cost_of(const proto::ReferenceReport& report, const References* counted) {
+  std::uint64_t bytes = 0;
+  for (const auto& change : report.changes()) {
+    if (!change.is_held() && !change.is_followed()) continue;
+    if (counted == nullptr || !counted->is_counted(change.thing().id())) {
+      bytes += reference_bytes + hold_bytes * static_cast<unsigned>(1 + change.contents_size());
+    } else if (!report.is_whole()) {
+      bytes += hold_bytes;
+    }
+  }
+  return bytes;
+}
 
 /// 0 where the head keeps nothing of it.
-std::uint64_t cost_of(const ToHead& message) {
+std::uint64_t cost_of(const ToHead& message, const References* counted) {
   switch (message.kind_case()) {
     case ToHead::kReferences:
-      return reference_bytes * static_cast<std::uint64_t>(message.references().changes_size());
+      return cost_of(message.references(), counted);
+    case ToHead::kAwaitGroup:
+      return waiter_bytes;
     case ToHead::kTunnel:
       if (!message.tunnel().has_open()) return 0;
       [[fallthrough]];
     case ToHead::kHello:
+    case ToHead::kFindObject:
     case ToHead::kOpenScope:
     case ToHead::kDescribeScope:
     case ToHead::kWatchNodes:
@@ -51,8 +70,10 @@ std::uint64_t Head::user_memory_bound() const {
 }
 
 std::uint64_t Head::memory_of(const std::string& user) const {
-  const auto counted = references_.find(user);
-  std::uint64_t bytes = counted == references_.end() ? 0 : reference_bytes * counted->second.size();
+  std::uint64_t bytes = 0;
+  if (const auto counted = references_.find(user); counted != references_.end()) {
+    bytes += reference_bytes * counted->second.size() + hold_bytes * counted->second.count_holds();
+  }
   for (const auto& [id, scope] : scopes_.all()) {
     if (scope.user != user) continue;
     bytes += record_bytes + scope.about.ByteSizeLong() + scope.group.size();
@@ -67,28 +88,36 @@ std::uint64_t Head::memory_of(const std::string& user) const {
   for (const auto& [id, group] : groups_.all()) {
     if (group.user != user) continue;
     bytes += record_bytes + group.name.size() + group.first.ByteSizeLong() +
-             bundle_bytes * group.bundles.size();
+             bundle_bytes * group.bundles.size() + waiter_bytes * group.waiters;
   }
   for (const auto& [id, peer] : peers_) {
     if (peer.identity.user != user) continue;
     for (const std::string& watch : peer.node_watches) bytes += record_bytes + watch.size();
   }
+  const auto is_theirs = [&](PeerId id) {
+    const auto peer = peers_.find(id);
+    return peer != peers_.end() && peer->second.identity.user == user;
+  };
   for (const auto& [id, ends] : forwarding_.tunnels()) {
-    const auto dialler = peers_.find(ends.first);
-    if (dialler != peers_.end() && dialler->second.identity.user == user) {
-      bytes += record_bytes + id.size();
-    }
+    if (is_theirs(ends.first)) bytes += record_bytes + id.size();
+  }
+  for (const auto& [number, errand] : forwarding_.errands()) {
+    if (is_theirs(errand.program)) bytes += record_bytes + errand.question.ByteSizeLong();
   }
   return bytes;
 }
 
 bool Head::admit(const Peer& peer, const ToHead& message) {
-  const std::uint64_t cost = cost_of(message);
+  const auto counted =
+      message.has_references() ? references_.find(peer.identity.user) : references_.end();
+  const std::uint64_t cost =
+      cost_of(message, counted == references_.end() ? nullptr : &counted->second);
   if (cost == 0) return true;
   const std::uint64_t bound = user_memory_bound();
   // The rest gets more, so that a user at the bound can still list and stop their work.
-  const bool is_new_work =
-      message.has_spawn() || message.has_request_lease() || message.has_reserve();
+  const bool is_new_work = message.has_spawn() || message.has_request_lease() ||
+                           message.has_reserve() || message.has_find_object() ||
+                           message.has_await_group();
   const std::uint64_t most = is_new_work ? bound : bound + bound / 8;
   const auto [known, is_first] = memory_estimates_.try_emplace(peer.identity.user);
   std::uint64_t& estimate = known->second;

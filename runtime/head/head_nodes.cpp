@@ -194,7 +194,7 @@ void Head::on_worker_exit(const std::string& id, proto::Ending ending, bool was_
   } else {
     tell_tenant(worker, std::move(ending));
   }
-  on_process_lost(worker.id, worker.user);
+  on_process_lost(worker.user, worker.id, worker.claimant.job);
   // Its link may have closed first.
   if (const auto peer = worker_peers_.extract(worker.id)) lose_peer(peer.mapped());
 }

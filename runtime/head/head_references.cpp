@@ -59,9 +59,12 @@ void Head::place_actor(const std::string& id, const Seat& seat) {
   if (references_.contains(actor.user)) references_of(actor.user).on_placed(id, actor.worker);
 }
 
-void Head::on_process_lost(const std::string& process, const std::string& user) {
+void Head::on_process_lost(const std::string& user, const std::string& process,
+                           const std::string& job) {
   reporting_workers_.erase(process);
-  if (references_.contains(user)) references_of(user).on_lost(process);
+  if (!references_.contains(user)) return;
+  references_of(user).on_lost(process);
+  object_places_.on_process_ending(user, process, job);
 }
 
 void Head::note_introductions(const Actions& actions) {
@@ -139,13 +142,20 @@ bool Head::free_things(const std::string& user, const std::vector<Reference>& th
 }
 
 void Head::tick_references() {
-  const bool is_recovering = std::ranges::any_of(
-      references_, [](const auto& entry) { return entry.second.is_recovering(); });
-  object_places_.on_tick([&](const std::string& scope) {
-    return is_recovering || std::ranges::any_of(references_, [&scope](const auto& entry) {
-             return entry.second.may_use(scope);
-           });
-  });
+  for (const auto& [id, worker] : workers_.all()) {
+    if (worker.stopping) object_places_.on_process_ending(worker.user, id, worker.claimant.job);
+  }
+  const auto holds_objects = [this](const std::string& user, const std::string& scope) {
+    return std::ranges::any_of(references_, [&](const auto& entry) {
+      return (user.empty() || entry.first == user) && entry.second.holds_objects_of(scope);
+    });
+  };
+  const auto is_settled = [this](const std::string& user, const std::string& process) {
+    const auto references = references_.find(user);
+    return workers_.find(process) == nullptr &&
+           (references == references_.end() || !references->second.knows(process));
+  };
+  object_places_.on_tick({holds_objects, is_settled});
   for (const auto& [user, references] : references_) changed_references_.insert(user);
   static_cast<void>(settle_references(true));
 }
@@ -180,6 +190,7 @@ void Head::recover_references() {
   }
   for (const auto& [user, processes] : by_user) {
     references_of(user).on_recovered(processes.actors, processes.peers);
+    object_places_.on_process_ending(user, Handovers::earlier_head, {});
   }
 }
 

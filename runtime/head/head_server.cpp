@@ -86,9 +86,7 @@ class HeadActor final : public caf::event_based_actor {
         [this](caf::update_atom) {
           if (!parts_.awaits_own_node) perform(head_.on_second());
           if (journal_failure_) write_journal();
-          for (const PeerId peer : user_links_.overfull(head_.user_memory_bound())) {
-            perform(Disconnect{peer, "more than --user-head-memory waited on its user's links"});
-          }
+          trim_links();
           delayed_send(this, std::chrono::seconds(1), caf::update_atom::value);
         },
         [this](caf::tick_atom) {
@@ -136,6 +134,20 @@ class HeadActor final : public caf::event_based_actor {
     if (is_a_users) user_links_.add(PeerId{proxy.id()}, identity->user, link);
     by_key_.emplace(key, PeerId{proxy.id()});
     head_.on_peer(PeerId{proxy.id()}, *identity);
+  }
+
+  void trim_links() {
+    static constexpr const char* why =
+        "this user has reached their bound on what waits unread at the head and in its relay. Send "
+        "less at once, or the admin can raise --user-head-memory.";
+    std::vector<UserLinks::Backlog> relayed;
+    for (const net::Switchboard::Backlog& call : parts_.switchboard->backlogs()) {
+      const std::optional<Identity> caller = parts_.keyring.find(call.caller);
+      if (caller) relayed.push_back({caller->user, call.bytes, std::bind_front(call.end, why)});
+    }
+    user_links_.trim(head_.user_memory_bound(), std::move(relayed), [this](PeerId peer) {
+      perform(Disconnect{peer, "more than --user-head-memory waited on its user's links"});
+    });
   }
 
   void relay(const net::Switchboard::Invitation& call) {

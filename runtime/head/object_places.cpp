@@ -5,7 +5,7 @@ namespace {
 
 constexpr std::size_t max_latest_drops = 1024;
 /// At least one whole tick, in which the last reports of the scope's processes arrive.
-constexpr int ticks_before_sweeping = 2;
+constexpr ObjectPlaces::Tick ticks_before_sweeping = 2;
 
 }  // namespace
 
@@ -48,12 +48,48 @@ void ObjectPlaces::repeat_drops(const std::string& scope, PeerId node) {
   }
 }
 
-void ObjectPlaces::keep(const std::string& scope, PoolId node) { ended_[scope].nodes.insert(node); }
+void ObjectPlaces::on_scope_ended(const ScopeRecord& scope) {
+  Ended& ended = ended_[scope.id];
+  ended.ended = now_;
+  ended.opened = scope.opened_tick;
+  ended.owner = {scope.user, scope.job};
+  ended.nodes.insert(scope.nodes.begin(), scope.nodes.end());
+}
 
-void ObjectPlaces::on_tick(const std::function<bool(const std::string& scope)>& is_in_use) {
+void ObjectPlaces::keep(const std::string& scope, PoolId node) {
+  ended_.try_emplace(scope, Ended{.ended = now_}).first->second.nodes.insert(node);
+}
+
+void ObjectPlaces::on_process_ending(const std::string& user, const std::string& process,
+                                     const std::string& job) {
+  Ending& ending = ending_[{user, process}];
+  ending.job = job;
+  ending.ticks.insert(now_);
+}
+
+void ObjectPlaces::on_tick(const Facts& facts) {
+  ++now_;
+  std::erase_if(ending_, [&facts](const auto& entry) {
+    return facts.is_settled(entry.first.first, entry.first.second);
+  });
+  std::map<Owner, std::set<Tick>> unsettled;
+  for (const auto& [name, ending] : ending_) {
+    for (const Owner& owner : {Owner(name.first, ending.job), Owner()}) {
+      unsettled[owner].insert(ending.ticks.begin(), ending.ticks.end());
+    }
+  }
   for (auto entry = ended_.begin(); entry != ended_.end();) {
-    auto& [scope, ended] = *entry;
-    if (++ended.ticks < ticks_before_sweeping || is_in_use(scope)) {
+    const std::string& scope = entry->first;
+    Ended& ended = entry->second;
+    const Tick due = ended.ended + ticks_before_sweeping;
+    // Later ends do not count, or a job whose workers come and go would never be swept.
+    const auto awaits = [&](const Owner& owner) {
+      const std::set<Tick>& ticks = unsettled[owner];
+      return ticks.lower_bound(ended.opened) != ticks.lower_bound(due);
+    };
+    const std::string& user = ended.owner.first;
+    if (now_ < due || awaits(ended.owner) || awaits({user, ""}) ||
+        facts.holds_objects(user, scope)) {
       ++entry;
       continue;
     }

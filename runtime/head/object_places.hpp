@@ -22,21 +22,45 @@ class ObjectPlaces {
     std::string id;
   };
 
+  struct Facts {
+    /// `user` is empty where it is not known.
+    std::function<bool(const std::string& user, const std::string& scope)> holds_objects;
+    /// Whether the process is gone, and all that it has sent is read and reported.
+    std::function<bool(const std::string& user, const std::string& process)> is_settled;
+  };
+  using Tick = std::uint64_t;
+
   ObjectPlaces(const Nodes& nodes, Scopes& scopes, Outbox& outbox)
       : nodes_(nodes), scopes_(scopes), outbox_(outbox) {}
 
   void drop(const std::vector<Freed>& objects);
   /// A node has told of a scope. It may have missed the latest drops.
   void repeat_drops(const std::string& scope, PeerId node);
-  /// The node may have objects of a scope that has ended. They stay until on_tick() says otherwise.
+  /// Its objects stay until on_tick() says otherwise.
+  void on_scope_ended(const ScopeRecord& scope);
+  /// The node may have objects of a scope that is not open.
   void keep(const std::string& scope, PoolId node);
+  /// It is being stopped, or is lost. It may have sent objects of its job's scopes without telling
+  /// the head. An empty `job` stands for all of the user's.
+  void on_process_ending(const std::string& user, const std::string& process,
+                         const std::string& job);
   /// Drops what is left of the ended scopes that are not in use: objects that no process told of.
-  void on_tick(const std::function<bool(const std::string& scope)>& is_in_use);
+  void on_tick(const Facts& facts);
+  [[nodiscard]] Tick now() const { return now_; }
 
  private:
+  /// A user and a job. Both are empty for a scope that the head has forgotten.
+  using Owner = std::pair<std::string, std::string>;
+
   struct Ended {
-    std::set<PoolId> nodes;
-    int ticks = 0;
+    Tick ended = 0;
+    Tick opened = 0;
+    Owner owner{};
+    std::set<PoolId> nodes{};
+  };
+  struct Ending {
+    std::string job;
+    std::set<Tick> ticks;
   };
 
   [[nodiscard]] std::vector<PeerId> peers_of(const std::set<PoolId>& nodes) const;
@@ -45,7 +69,9 @@ class ObjectPlaces {
   Scopes& scopes_;
   Outbox& outbox_;
   std::map<std::string, Ended> ended_;
+  std::map<std::pair<std::string, std::string>, Ending> ending_;  ///< By user and process.
   std::deque<Freed> latest_;
+  Tick now_ = 0;
 };
 
 }  // namespace tuned::runtime

@@ -20,7 +20,11 @@ References::Thing* References::mention(const Reference& reference, bool may_be_f
   maybe_unheld_.push_back(id);
   // Its receivers may be heard before its maker.
   if (handovers_.expects(*origin)) hold(origin->process(), id);
-  if (may_be_forgotten) hold(Handovers::earlier_head, id);
+  // A maker that the earlier head had lost may have left it in other calls too.
+  const bool is_maker_forgotten = !knows(origin->process()) || origin->process().empty();
+  if (may_be_forgotten || (is_maker_forgotten && knows(Handovers::earlier_head))) {
+    hold(Handovers::earlier_head, id);
+  }
   return &thing;
 }
 
@@ -170,6 +174,12 @@ void References::on_recovered(const std::set<std::string>& actors,
 bool References::is_counted(const std::string& id) const {
   const auto thing = things_.find(id);
   return thing != things_.end() && thing->second.is_counted;
+}
+
+std::size_t References::count_holds() const {
+  std::size_t count = 0;
+  for (const auto& [id, thing] : things_) count += thing.holders + thing.followers.size();
+  return count;
 }
 
 std::optional<proto::SavedReference> References::saved(const std::string& id) const {

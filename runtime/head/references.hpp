@@ -59,13 +59,16 @@ class References {
   [[nodiscard]] Actions take_actions(bool is_tick = false);
 
   [[nodiscard]] bool is_counted(const std::string& id) const;
-  /// Whether an object of that scope is held, or may be in a call that its program has left behind.
-  [[nodiscard]] bool may_use(const std::string& scope) const {
-    return objects_by_scope_.contains(scope) || handovers_.knows(scope);
+  [[nodiscard]] bool holds_objects_of(const std::string& scope) const {
+    return objects_by_scope_.contains(scope);
   }
+  /// A lost process is known until all that it has sent is read, and reported.
+  [[nodiscard]] bool knows(const std::string& process) const { return handovers_.knows(process); }
   [[nodiscard]] bool is_recovering() const { return handovers_.is_recovering(); }
   [[nodiscard]] bool is_empty() const { return things_.empty() && handovers_.is_empty(); }
   [[nodiscard]] std::size_t size() const { return things_.size(); }
+  /// Counts each thing once for each process that holds or follows it, and each that contains it.
+  [[nodiscard]] std::size_t count_holds() const;
   /// Without its user.
   [[nodiscard]] std::optional<proto::SavedReference> saved(const std::string& id) const;
   [[nodiscard]] std::vector<std::string> ids() const;

@@ -29,20 +29,20 @@ std::shared_ptr<net::Link> UserLinks::admit(const std::shared_ptr<net::Link>& li
   }
 }
 
-std::vector<PeerId> UserLinks::overfull(std::uint64_t bound_bytes) const {
-  std::vector<std::pair<std::uint64_t, PeerId>> sizes;
+void UserLinks::trim(std::uint64_t bound_bytes, std::vector<Backlog> relayed,
+                     const std::function<void(PeerId)>& end_link) const {
+  std::vector<Backlog> all = std::move(relayed);
   for (const auto& [peer, link] : links_) {
-    if (const std::size_t bytes = link.second->buffered_bytes()) sizes.emplace_back(bytes, peer);
+    const std::size_t bytes = link.second->buffered_bytes();
+    if (bytes > 0) all.push_back({link.first, bytes, std::bind_front(end_link, peer)});
   }
-  std::ranges::sort(sizes);
+  std::ranges::stable_sort(all, {}, &Backlog::bytes);
   std::map<std::string, std::uint64_t> sums;
-  std::vector<PeerId> peers;
-  for (const auto& [bytes, peer] : sizes) {
-    std::uint64_t& sum = sums[links_.at(peer).first];
-    sum += bytes;
-    if (sum > bound_bytes) peers.push_back(peer);
+  for (const Backlog& backlog : all) {
+    std::uint64_t& sum = sums[backlog.user];
+    sum += backlog.bytes;
+    if (sum > bound_bytes) backlog.end();
   }
-  return peers;
 }
 
 }  // namespace tuned::runtime

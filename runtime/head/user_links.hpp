@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -25,8 +26,16 @@ class UserLinks {
     links_[peer] = {user, link};
   }
   void remove(PeerId peer) { links_.erase(peer); }
-  /// The fullest links of each user, without which the rest buffer no more than `bound_bytes`.
-  [[nodiscard]] std::vector<PeerId> overfull(std::uint64_t bound_bytes) const;
+
+  struct Backlog {
+    std::string user;
+    std::uint64_t bytes = 0;
+    std::function<void()> end;
+  };
+  /// Ends the fullest of each user's links and `relayed` calls, until the rest buffer no more than
+  /// `bound_bytes`.
+  void trim(std::uint64_t bound_bytes, std::vector<Backlog> relayed,
+            const std::function<void(PeerId)>& end_link) const;
 
  private:
   std::map<PeerId, std::pair<std::string, std::shared_ptr<net::Link>>> links_;

@@ -18,6 +18,17 @@ std::uint64_t descriptors_for_users() {
   return limit - std::min(limit / 2, daemons_own + max_objects_in_memory);
 }
 
+/// For programs' links beyond the bound.
+Quota& spare_quota() {
+  static auto* const quota = [] {
+    auto* spare = new Quota();
+    spare->set_terms({.bound = spare_for_programs});
+    spare->set_shared(true);
+    return spare;
+  }();
+  return *quota;
+}
+
 }  // namespace
 
 Quota& descriptor_quota() {
@@ -33,12 +44,10 @@ Charge take_descriptors(const std::string& user, unsigned count, DescriptorUse u
   if (use == DescriptorUse::worker && wanted > quota.bound_of(user) / 4 * 3) {
     throw quota.refusal(user);
   }
-  if (use == DescriptorUse::program_link && wanted <= quota.bound() + spare_for_programs) {
-    charge.set(count);
-  } else {
-    charge.add(count);
-  }
-  return charge;
+  if (charge.try_add(count)) return charge;
+  Charge spare(spare_quota(), user);
+  if (use != DescriptorUse::program_link || !spare.try_add(count)) throw quota.refusal(user);
+  return spare;
 }
 
 std::shared_ptr<net::Link> with_charge(std::shared_ptr<net::Link> link, Charge charge) {

@@ -30,6 +30,13 @@ constexpr std::array kinds{"cache", "code"};
 /// A line of a list of pins is an entry's name, or this and a scope.
 constexpr std::string_view creator_label = "creator ";
 constexpr std::uint64_t block_bytes = 4096;
+/// About what a pin takes in memory, which is several times its line in a list.
+constexpr std::uint64_t pin_bytes = 512;
+
+std::string user_of(const std::string& name) { return fs::path(name).parent_path().filename(); }
+
+/// A list also takes a block of the disk.
+std::uint64_t cost_of_pins(std::size_t count) { return block_bytes + count * pin_bytes; }
 
 /// Each takes at least a block, so that small files have a limit too.
 void add_parts(const fs::path& path, std::vector<EvictionOrder::Part>& parts) {
@@ -91,13 +98,18 @@ std::string CacheLimit::name_of(const fs::path& entry) const {
 void CacheLimit::read_pins(const fs::path& list) {
   const std::string scope = list.filename();
   std::string& creator = creators_[scope];
+  std::map<std::string, std::size_t> counts;
   std::ifstream lines(list);
   for (std::string line; std::getline(lines, line);) {
     if (line.starts_with(creator_label)) {
       creator = line.substr(creator_label.size());
     } else if (!line.empty()) {
       order_.pin(scope, line);
+      ++counts[user_of(line)];
     }
+  }
+  for (const auto& [user, count] : counts) {
+    charges_.emplace(scope, Charge(pin_quota_, user))->second.set(cost_of_pins(count));
   }
 }
 
@@ -124,6 +136,8 @@ void CacheLimit::pin(const std::string& scope, std::span<const fs::path> entries
   std::unique_lock lock(mutex_);
   std::erase_if(names, [&](const std::string& name) { return order_.has_pinned(scope, name); });
   if (names.empty()) return;
+  Charge charge(pin_quota_, user_of(names.front()));
+  charge.add(cost_of_pins(names.size()));
   const bool is_new = !creators_.contains(scope);
   const bool waits = is_new && creators_.contains(creator);
   // Each line begins with its break, since a full disk may have cut the last one short.
@@ -131,6 +145,7 @@ void CacheLimit::pin(const std::string& scope, std::span<const fs::path> entries
   for (const std::string& name : names) lines.append("\n").append(name);
   append(state_ / "pins" / scope, lines);
   for (const std::string& name : names) order_.pin(scope, name);
+  charges_.emplace(scope, std::move(charge));
   if (is_new) creators_[scope] = waits ? creator : "";
   lock.unlock();
   if (is_new && !waits) on_scope_used_(scope);
@@ -171,6 +186,7 @@ void CacheLimit::release(const std::string& scope) {
   const Clock::time_point now = Clock::now();
   std::unique_lock lock(mutex_);
   if (creators_.erase(scope) == 0) return;
+  charges_.erase(scope);
   const std::vector<std::string> released = order_.release(scope, now);
   ::unlink((state_ / "pins" / scope).c_str());
   std::vector<std::string> created;
@@ -197,7 +213,7 @@ void CacheLimit::evict() {
 void CacheLimit::evict_unused(const std::optional<std::string>& user) {
   std::unique_lock lock(mutex_);
   for (const std::string& name : order_.unpinned()) {
-    if (user && fs::path(name).parent_path().filename() != *user) continue;
+    if (user && user_of(name) != *user) continue;
     if (!order_.take(name)) continue;
     remove(name, lock);
     lock.lock();

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 
+#include "runtime/quota/quota.hpp"
 #include "runtime/store/eviction_order.hpp"
 
 namespace tuned::runtime::store {
@@ -26,9 +27,9 @@ class CacheLimit {
   /// Takes stock of what an earlier run left. `on_scope_used` hears of each scope's first pin.
   CacheLimit(std::filesystem::path state, std::uint64_t limit_bytes, OnScopeUsed on_scope_used);
 
-  /// Before the entries are looked for or made. With `creator`, the scope is yet to be opened by
-  /// that one, and the head would drop it: so it is announced only once that is released. Throws
-  /// Error.
+  /// Before the entries, which are one user's, are looked for or made. With `creator`, the scope is
+  /// yet to be opened by that one, and the head would drop it: so it is announced only once that is
+  /// released. Throws Error.
   void pin(const std::string& scope, std::span<const std::filesystem::path> entries,
            const std::string& creator = {});
   /// Of a pinned entry. It is another once the entry has been evicted.
@@ -36,6 +37,8 @@ class CacheLimit {
   /// Tells `on_scope_used` of the scopes with pins, those from earlier runs too.
   void announce_scopes();
   void on_user_removed(const std::string& user);
+  /// For the memory that each user's pins take.
+  [[nodiscard]] Quota& pin_quota() { return pin_quota_; }
 
   // These evict what no longer fits, which may take long.
 
@@ -54,9 +57,11 @@ class CacheLimit {
 
   std::filesystem::path state_;
   OnScopeUsed on_scope_used_;
+  Quota pin_quota_;
   std::mutex mutex_;  // Guards the rest, and the lists of pins.
   EvictionOrder order_;
   std::map<std::string, std::string> creators_;  ///< Of each scope with pins. Mostly empty.
+  std::multimap<std::string, Charge> charges_;   ///< By scope.
 };
 
 }  // namespace tuned::runtime::store

@@ -1,5 +1,6 @@
 #include "runtime/store/store_server.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 #include <mutex>
@@ -25,6 +26,8 @@ constexpr std::size_t max_waiting_bytes = 64 * store::chunk_bytes;
 constexpr std::size_t request_overhead_bytes = 128;
 /// The link's own, and that of the object or file that it carries.
 constexpr unsigned descriptors_of_a_link = 2;
+/// So that a node with little memory for objects can still run work with many files.
+constexpr std::uint64_t min_bytes_for_pins = std::uint64_t{64} << 20U;
 
 /// One link's requests on their way from the loop to the crew.
 struct Visitor {
@@ -92,7 +95,15 @@ struct StoreServer::State {
                                                 .stop = stop.get_token()},
                                                holdings.disk),
                  .fetcher = store::Fetcher(options.relay)},
-        relay(options.relay) {}
+        relay(options.relay) {
+    const std::uint64_t memory_bytes =
+        options.user_memory_bytes > 0 ? options.user_memory_bytes : options.memory_bytes / 2;
+    holdings.limit.pin_quota().set_terms(
+        {.what = "of memory for the lists of their work's files on " + options.node_name,
+         .remedy = "raise that node's --user-object-memory",
+         .is_in_bytes = true,
+         .bound = std::max(memory_bytes, min_bytes_for_pins)});
+  }
 
   void listen(const std::string& address) {
     listener = std::make_unique<net::Listener>(
@@ -246,6 +257,7 @@ store::DiskQuota& StoreServer::disk_quota() { return state_->holdings.disk; }
 void StoreServer::set_shared(bool is_shared) {
   state_->holdings.disk.set_shared(is_shared);
   state_->holdings.objects.set_shared(is_shared);
+  state_->holdings.limit.pin_quota().set_shared(is_shared);
 }
 
 void StoreServer::pin_files(const std::string& user, const std::string& scope,

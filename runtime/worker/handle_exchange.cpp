@@ -18,7 +18,7 @@ constexpr std::chrono::seconds silence_of_an_open_link{5};
 }  // namespace
 
 bool HandleExchange::is_fenced(const Caller& caller) const {
-  return caller.name.empty() || std::ranges::count(fence_.callers(), caller.name) > 0;
+  return runtime::is_fenced(fence_, caller.name);
 }
 
 void HandleExchange::restart_silence() {
@@ -81,10 +81,8 @@ void HandleExchange::on_sending(const net::Link& link, const proto::Answer& answ
 
 void HandleExchange::on_fence(const proto::Fence& fence) {
   const std::lock_guard lock(mutex_);
-  if (fence.number() != fence_.number()) {
-    fence_ = fence;
-    restart_silence();
-  }
+  if (fence.number() != fence_.number()) restart_silence();
+  fence_ = fence;
   has_fence_ = true;
 }
 

@@ -1,12 +1,16 @@
 // The plain classes behind each user's bounds.
+#include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "net/handshakes.hpp"
 #include "runtime/head/user_links.hpp"
 #include "runtime/head/users.hpp"
 #include "runtime/node/writers.hpp"
-#include "runtime/quota/quota.hpp"
+#include "runtime/quota/descriptors.hpp"
+#include "runtime/store/fetcher.hpp"
 #include "runtime/store/spill_order.hpp"
 #include "tests/support/errors.hpp"
+#include "tests/support/eventually.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -98,8 +102,75 @@ TEST(UserLinks, TheFullestOfAUserWhoDoesNotReadAreEnded) {
     link->send(std::string(size * mib, 'x'), net::Flush::now);
     links.add(PeerId{readers.size()}, user, link);
   }
-  EXPECT_THAT(links.overfull(10 * mib), ElementsAre(PeerId{1}));
-  EXPECT_THAT(links.overfull(16 * mib), IsEmpty());
+  constexpr PeerId call{9};
+  const auto ended = [&](std::size_t bound, std::size_t bobs_relayed) {
+    std::vector<PeerId> peers;
+    links.trim(bound, {{"bob", bobs_relayed, [&] { peers.push_back(call); }}},
+               [&peers](PeerId peer) { peers.push_back(peer); });
+    return peers;
+  };
+  EXPECT_THAT(ended(10 * mib, 0), ElementsAre(PeerId{1}));
+  EXPECT_THAT(ended(16 * mib, mib), IsEmpty());
+  EXPECT_THAT(ended(16 * mib, 12 * mib), ElementsAre(call));
+}
+
+TEST(Descriptors, TwoUsersProgramsLeaveSomeToAThird) {
+  const rlimit files{1024, 1024};
+  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &files), 0);
+  descriptor_quota().set_shared(true);
+  std::vector<Charge> links;
+  for (const char* user : {"alice", "bob"}) {
+    EXPECT_TRUE(testing::throws(ErrorCode::limit_exceeded, "bound", [&] {
+      while (true) links.push_back(take_descriptors(user, 1, DescriptorUse::program_link));
+    }));
+  }
+  EXPECT_EQ(links.size(), 360U + 270 + 2 * 16);
+  descriptor_quota().set_shared(false);
+}
+
+TEST(Handshakes, TheOldestGoAtTheCapAndAllAtTheDeadline) {
+  using net::Handshakes;
+  Handshakes handshakes;
+  const Handshakes::Time start;
+  for (int socket = 1; socket <= 10; ++socket) handshakes.add(socket, start);
+  handshakes.remove(2);
+  EXPECT_THAT(handshakes.take_excess(start, 2), ElementsAre(1));
+  handshakes.add(3, start + Handshakes::grace);  // Another connection has its number.
+  EXPECT_THAT(handshakes.take_excess(start + Handshakes::grace, 2), ElementsAre(4, 5, 6, 7, 8, 9));
+  EXPECT_THAT(handshakes.take_excess(start + Handshakes::deadline, 2), ElementsAre(10));
+  EXPECT_FALSE(handshakes.is_empty());
+}
+
+TEST(Fetcher, AUsersFetchesWaitForAnEighthOfTheirDescriptors) {
+  descriptor_quota().set_terms({.bound = 128});  // Enough for two links.
+  descriptor_quota().set_shared(true);
+  store::Fetcher fetcher(nullptr);
+  for (const char* user : {"alice", "bob"}) fetcher.admit(user, net::KeyPair::generate());
+  std::atomic<int> begun = 0;
+  std::promise<void> go;
+  const auto fetch = [&, gate = go.get_future().share()](int number) {
+    fetcher.fetch("alice", std::to_string(number), {.public_key = std::to_string(number % 3)},
+                  [&](StoreClient& /*client*/) {
+                    ++begun;
+                    gate.wait();
+                    EXPECT_LE(descriptor_quota().held_by("alice"), 16U);
+                  });
+  };
+  std::vector<std::jthread> threads;
+  threads.reserve(12);
+  for (int number = 0; number < 12; ++number) threads.emplace_back(fetch, number);
+  EXPECT_TRUE(testing::eventually([&] { return begun >= 2; }));
+  fetcher.fetch("bob", "x", {}, [&](StoreClient& /*client*/) { EXPECT_EQ(begun, 2); });
+  go.set_value();
+  threads.clear();
+  EXPECT_EQ(begun, 12);
+
+  Charge all(descriptor_quota(), "alice");
+  all.set(128);
+  fetcher.fetch("alice", "at the bound", {}, [&](StoreClient& /*client*/) { ++begun; });
+  EXPECT_EQ(begun, 13);
+  EXPECT_EQ(descriptor_quota().held_by("alice"), 128U);
+  descriptor_quota().set_shared(false);
 }
 
 TEST(Users, AChangeIsSentAndSavedWithoutTheOtherUsers) {

@@ -1,11 +1,16 @@
 // One user takes all that they can, and another's work goes on.
+#include <arpa/inet.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 
+#include "net/address.hpp"
+#include "net/local/hello.hpp"
 #include "runtime/client/connection.hpp"
 #include "runtime/client/context.hpp"
+#include "runtime/proto/convert.hpp"
 #include "runtime/remote/ticket.hpp"
 #include "tests/runtime/client/samples.hpp"
 #include "tests/support/errors.hpp"
@@ -141,6 +146,107 @@ TEST(UserBounds, WorkThatWaitsLeavesTheHeadsMemoryToOthers) {
   EXPECT_EQ(daemons.command_as(alices, {"jobs"}).status, 0);
   for (const auto& actor : waiting) actor.kill();
   add();
+}
+
+TEST(UserBounds, UnansweredQuestionsLeaveTheHeadsMemoryToOthers) {
+  TestCluster daemons({}, {"--user-head-memory", "100K"});
+  const Cluster alice = connect(daemons.add_user("alice"));
+  const PlacementGroup group = alice.reserve({.bundles = {{.cpus = 1}}});
+  Future<void> last;
+  for (int i = 0; i < 1000; ++i) last = group.ready();
+  EXPECT_TRUE(throws(ErrorCode::limit_exceeded, "--user-head-memory", [&] { last.get(patience); }));
+  EXPECT_TRUE(can_work(connect(daemons.add_user("bob"))));
+  daemons.add_node({.name = "late", .cpus = 1});
+  EXPECT_TRUE(eventually([&] {
+    return !throws(ErrorCode::limit_exceeded, "", [&] { group.ready().get(patience); });
+  }));
+}
+
+TEST(UserBounds, PinsLeaveANodesMemoryToOthers) {
+  TestCluster daemons({}, {"--object-memory", "8M"});
+  const Cluster alice = connect(daemons.add_user("alice"));
+  detail::Connection& connection = *detail::Access::of(alice)->connection;
+  const auto pin = [&] {
+    proto::Launch launch;
+    for (int i = 0; i < 10'000; ++i) launch.add_files()->set_hash(net::to_hex(net::random_id()));
+    connection.store(connection.home_store())->pin(launch, connection.references().process(), "");
+  };
+  int lists = 0;
+  EXPECT_TRUE(throws(ErrorCode::limit_exceeded, "--user-object-memory", [&] {
+    for (; lists < 20; ++lists) pin();
+  }));
+  EXPECT_EQ(lists, 13);
+  EXPECT_TRUE(can_work(connect(daemons.add_user("bob"))));
+}
+
+TEST(UserBounds, CallsThatWaitInTheRelayLeaveTheHeadsMemoryToOthers) {
+  TestCluster daemons({}, {"--user-head-memory", "10M"});
+  const Cluster alice = connect(daemons.add_user("alice"));
+  detail::Connection& connection = *detail::Access::of(alice)->connection;
+  daemons.add_node({.name = "halted", .cpus = 1});
+  proto::ToHead list;
+  list.mutable_list_stores();
+  const net::Key halted = connection.head().ask(list).stores(1).public_key();
+  ASSERT_EQ(::kill(daemons.daemon("halted").pid(), SIGSTOP), 0);
+
+  net::Loop loop;
+  std::vector<net::CloseReason> endings;
+  std::vector<std::shared_ptr<net::Link>> calls;
+  for (int i = 0; i < 4; ++i) {
+    const auto& call = calls.emplace_back(
+        net::dial(loop, connection.route_to({.public_key = halted}), connection.user_keys()));
+    call->start({.on_close = [&](const net::CloseReason& why) { endings.push_back(why); }});
+    call->send(std::string(4 * mib, 'x'), net::Flush::now);
+  }
+  EXPECT_TRUE(eventually([&] {
+    loop.run_once(std::chrono::seconds(0));
+    return endings.size() >= 2;
+  }));
+  ASSERT_EQ(::kill(daemons.daemon("halted").pid(), SIGCONT), 0);
+  EXPECT_EQ(endings.size(), 2U);
+  for (const net::CloseReason& why : endings) {
+    EXPECT_EQ(why.kind, net::CloseReason::Kind::over_limit);
+    EXPECT_THAT(why.text, HasSubstr("--user-head-memory"));
+  }
+  EXPECT_TRUE(can_work(connect(daemons.add_user("bob"))));
+}
+
+net::Fd connect_on_loopback(const std::string& address) {
+  net::Fd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_in place{.sin_family = AF_INET,
+                          .sin_port = htons(net::Address::parse(address).port),
+                          .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  EXPECT_EQ(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&place), sizeof place), 0);
+  return socket;
+}
+
+TEST(UserBounds, ConnectionsThatShowNoKeyLeaveTheHeadsDescriptorsToUsers) {
+  TestCluster daemons(std::vector<TestNode>{});
+  limit_descriptors(daemons.daemon("head"), 256);
+  const fs::path alices = daemons.add_user("alice");
+  const runtime::Ticket ticket = runtime::Ticket::read(alices);
+  detail::Connection over_tcp(
+      {.address = ticket.head.address, .public_key = ticket.head.public_key}, ticket.keys);
+  const net::Endpoint store = over_tcp.home_store();
+  std::vector<net::Fd> silent;
+  for (int i = 0; i < 300; ++i) {
+    silent.push_back(connect_on_loopback(ticket.head.address));
+    silent.push_back(net::connect_local(store));
+  }
+  const auto count_open = [&silent] {
+    return std::ranges::count_if(silent, [](const net::Fd& socket) {
+      pollfd end{.fd = socket.get(), .events = POLLRDHUP};
+      return ::poll(&end, 1, 0) == 0;
+    });
+  };
+  EXPECT_TRUE(eventually([&] { return count_open() <= 16; }));
+  EXPECT_GT(count_open(), 0);
+  EXPECT_TRUE(can_work(connect(alices)));
+  EXPECT_TRUE(eventually([&] { return count_open() == 0; }));
+  proto::ToHead list;
+  list.mutable_list_nodes();
+  EXPECT_EQ(over_tcp.head().ask(list).nodes_size(), 1);
+  over_tcp.leave();
 }
 
 /// Writes until it cannot.

@@ -1,7 +1,6 @@
 // References on a shared cluster, through the ends of programs and of the head.
 #include "runtime/remote/ticket.hpp"
 #include "tests/references/objects.hpp"
-#include "tests/support/errors.hpp"
 #include "tests/support/test_cluster.hpp"
 
 namespace tuned::testing {
@@ -62,16 +61,34 @@ TEST_F(ReferenceFaults, ADetachedActorRestartsWithTheArgumentsOfAProgramThatHasE
   EXPECT_THAT(firsts_in(cluster, keeper), ElementsAre(5));
 }
 
+struct Caller {
+  void keep(const std::vector<Actor<Counter>>& given) { counters = given; }
+  /// The sum, or else the error.
+  [[nodiscard]] std::string add(std::size_t index) const try {
+    return std::to_string(counters.at(index).call<&Counter::add>(1).get());
+  } catch (const Error& error) {
+    return (error.code() == ErrorCode::unavailable ? "unavailable: " : "") +
+           std::string(error.what());
+  }
+  using Methods = tuned::Methods<&Caller::keep, &Caller::add>;
+  std::vector<Actor<Counter>> counters;
+};
+
 TEST_F(ReferenceFaults, AnUnnamedActorEndsWithItsJobThoughADetachedOneHoldsIt) {
-  using Counters = Shelf<Actor<Counter>>;
-  const auto shelf = cluster.spawn<Counters>({.name = "shelf", .detached = true});
+  const auto caller = cluster.spawn<Caller>({.name = "caller", .detached = true});
   const Giver job = giver();
-  const auto counter = job.cluster.spawn<Counter>({});
-  job.cluster.find<Counters>("shelf").call<&Counters::keep>(counter).get();
+  const std::vector counters{job.cluster.spawn<Counter>({}), job.cluster.spawn<Counter>({})};
+  job.cluster.find<Caller>("caller").call<&Caller::keep>(counters).get();
+  const auto add = [&](std::size_t index) {
+    return caller.call<&Caller::add>(index).get(patience);
+  };
+  EXPECT_EQ(add(0), "1");
   job.end();
-  const Actor<Counter> kept = shelf.call<&Counters::give>().get();
-  EXPECT_TRUE(
-      throws(ErrorCode::unavailable, "ended", [&] { return kept.call<&Counter::add>(1).get(); }));
+  ASSERT_TRUE(eventually([&] { return cluster.actors().size() == 1; }));
+  // It has a link to the first, and has never called the second.
+  EXPECT_TRUE(eventually([&] { return add(0).starts_with("unavailable"); }));
+  EXPECT_THAT(add(0), ::testing::EndsWith("Counter was ended with its owner."));
+  EXPECT_THAT(add(1), ::testing::MatchesRegex("unavailable: .*(owner|owned it has ended)."));
 }
 
 TEST_F(ReferenceFaults, CountsLastThroughARestartOfTheHeadAndHandlesTravelMeanwhile) {

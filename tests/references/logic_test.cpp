@@ -65,6 +65,19 @@ class ReferenceLogic : public ::testing::Test {
             first_fence};
   }
 
+  void restart_head(const std::set<std::string>& actors) {
+    References restarted = make_head(100);
+    for (const std::string& id : head.ids()) restarted.recover(head.saved(id).value());
+    head = std::move(restarted);
+    head.on_recovered(actors, alive);
+    settle();
+  }
+
+  void come_back(ReferenceCounts& process) {
+    if (const auto all = process.restate()) head.on_report(process.process(), *all);
+    pass_answers(process);
+  }
+
   std::set<std::string> alive{"a", "b", "c"};
   ReferenceCounts a{"a"};
   ReferenceCounts b{"b"};
@@ -221,16 +234,7 @@ TEST_F(ReferenceLogic, ARestartedHeadFreesNothingUntilEveryHolderIsBackOrLost) {
   a.remove("kept");
   a.remove("orphan");
   for (ReferenceCounts* process : {&b, &c, &a}) report(*process);
-  References restarted = make_head(100);
-  for (const std::string& id : head.ids()) restarted.recover(head.saved(id).value());
-  head = std::move(restarted);
-  head.on_recovered({}, {"a", "b", "c"});
-  settle();
-
-  const auto come_back = [this](ReferenceCounts& process) {
-    head.on_report(process.process(), process.restate().value());
-    pass_answers(process);
-  };
+  restart_head({});
   come_back(a);
   lose(c);
   come_back(b);
@@ -239,6 +243,44 @@ TEST_F(ReferenceLogic, ARestartedHeadFreesNothingUntilEveryHolderIsBackOrLost) {
   pass_answers(b);
   EXPECT_THAT(freed, ElementsAre("orphan"));
   EXPECT_THAT(head.ids(), UnorderedElementsAre("kept"));
+}
+
+TEST_F(ReferenceLogic, ARestartedHeadFencesTheSendersThatItHasForgottenButNotThoseThatLive) {
+  head.on_introduced("a", "b");
+  const Reference x = put(a, "x");
+  report(a);
+  lose(a);
+  EXPECT_FALSE(is_fenced(call_fences.at("b"), "c"));
+  restart_head({"b"});
+  EXPECT_TRUE(is_fenced(call_fences.at("b"), "a"));
+  come_back(b);
+  come_back(c);
+
+  head.on_introduced("c", "b");  // It may never pause between its calls.
+  const proto::Fence repeated = head.take_actions(true).fences.at(0);
+  EXPECT_EQ(repeated.number(), call_fences.at("b").number());
+  EXPECT_TRUE(is_fenced(repeated, "a"));
+  EXPECT_FALSE(is_fenced(repeated, "c"));
+  b.add(x);
+  pass_calls(b);
+  report(b);
+  EXPECT_THAT(freed, IsEmpty());
+}
+
+TEST_F(ReferenceLogic, ARestartedHeadKeepsAnObjectOfAForgottenMakerUntilAllHaveReadTheirCalls) {
+  const Reference x = put(a, "x");  // Sent to both, and in no report.
+  lose(a);
+  restart_head({"b", "c"});
+  come_back(b);
+  come_back(c);
+  b.add(x);
+  report(b);
+  pass_calls(b);
+  b.remove("x");
+  report(b);
+  EXPECT_THAT(freed, IsEmpty());
+  pass_calls(c);
+  EXPECT_THAT(freed, ElementsAre("x"));
 }
 
 }  // namespace

@@ -65,6 +65,7 @@ void Holder::dial(Callee& callee) {
   Worker* worker = world().worker(callee.worker);
   if (worker == nullptr) return;
   callee.link = std::make_shared<DirectLink>(DirectLink{.caller = counts_.process()});
+  if (world().one_in(2)) callee.link->backlog_rounds = world().below(4 * rounds_a_second);
   worker->links.push_back(callee.link);
 }
 

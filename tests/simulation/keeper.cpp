@@ -18,10 +18,15 @@ void Keeper::act() {
   const bool may_go_on = keep_up();
   if (!task_worker_.empty() && world().one_in(4)) end_task(*self);
   if (!may_go_on || !lease_.empty() || --busy_rounds_ > 0) return;
+  bool has_fenced_backlog = false;
   for (const std::shared_ptr<DirectLink>& link : std::vector(self->links)) {
-    if (!serve(link, *self)) return;
+    if (link->is_closed && --link->backlog_rounds > 0) {
+      has_fenced_backlog |= self->fence && runtime::is_fenced(*self->fence, link->caller);
+    } else if (!serve(link, *self)) {
+      return;
+    }
   }
-  if (self->fence) {
+  if (self->fence && !has_fenced_backlog) {
     self->fence->set_report(counts().stamp());
     self->passed_fence = std::exchange(self->fence, {});
     world().count("a fence is passed");

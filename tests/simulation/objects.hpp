@@ -35,6 +35,7 @@ struct DirectLink {
   std::deque<Message> calls{};
   std::deque<Message> answers{};
   bool is_closed = false;  ///< By the caller. The worker still reads what is in it.
+  int backlog_rounds = 0;  ///< How long that takes it, while it serves its other links.
 };
 
 }  // namespace tuned::simulation
