@@ -88,7 +88,7 @@ Runnable Launches::prepare(const detail::Context& context,
   const std::shared_ptr<StoreClient> store = context.connection->store(home);
   const std::string scope = own_scope(*context.connection);
   if (!is_offered) store->offer(code.shipment->files, scope);
-  for (proto::File& file : ship(files, *store, scope)) *launch.add_files() = std::move(file);
+  ship(files, *store, scope, launch);
   *launch.mutable_origin() = to_proto(home);
   auto shipped = std::make_shared<ShippedLaunch>();
   shipped->bytes = launch.SerializeAsString();

@@ -16,10 +16,8 @@
 
 #include "runtime/client/environment.hpp"
 #include "runtime/client/steady_file.hpp"
-#include "runtime/node/file_times.hpp"
 #include "runtime/proto/amounts.hpp"
 #include "runtime/store/disk.hpp"
-#include "runtime/store/hash.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -131,6 +129,9 @@ void add_tree(FilesByName& files, const fs::path& source, const fs::path& name, 
   }
   if (error && !(may_vanish && error == std::errc::no_such_file_or_directory))
     throw unreadable(source, error);
+  if (!error && !name.empty() && fs::is_empty(source, error)) {
+    files.try_emplace(name, ShippedFile{.source = source, .name = name, .is_empty_folder = true});
+  }
 }
 
 std::int64_t written_ns_of(int fd) {
@@ -139,31 +140,22 @@ std::int64_t written_ns_of(int fd) {
   return std::clamp<std::int64_t>(time.tv_sec, -max_s, max_s) * 1'000'000'000 + time.tv_nsec;
 }
 
-proto::File ship_times(const std::string& times, StoreClient& store, const std::string& scope) {
-  store::MemoryFile content;
-  content.write(times);
-  std::vector<OpenFile> batch(1);
-  batch[0].fd = content.fd();
-  proto::File& file = batch[0].file;
-  file.set_name(std::string(times_file_name));
-  file.set_hash(hash_bytes(times));
-  file.set_size(times.size());
-  store.offer(batch, scope);
-  return file;
-}
-
 /// Offers the files until none of them has changed while it was being read.
 void ship_some(std::span<const ShippedFile> files, StoreClient& store, const std::string& scope,
-               std::vector<proto::File>& described, std::string& times) {
+               proto::Launch& launch) {
   std::vector<SteadyFile> contents;
   std::vector<OpenFile> batch;
   for (const ShippedFile& source : files) {
+    if (source.is_empty_folder) {
+      launch.add_empty_folders(source.name.native());
+      continue;
+    }
     net::Fd fd(::open(source.source.c_str(), O_RDONLY | O_CLOEXEC));
     if (!fd && errno == ENOENT && source.may_vanish) continue;
     if (!fd) throw unreadable(source.source, {errno, std::generic_category()});
-    times += fmt::format("{}\n", written_ns_of(fd.get()));
-    contents.emplace_back(std::move(fd), source.source);
     proto::File& file = batch.emplace_back().file;
+    file.set_written_ns(written_ns_of(fd.get()));
+    contents.emplace_back(std::move(fd), source.source);
     file.set_name(source.name);
     file.set_executable(source.executable);
   }
@@ -185,7 +177,7 @@ void ship_some(std::span<const ShippedFile> files, StoreClient& store, const std
     }
     is_due = settle();
   }
-  for (OpenFile& shipped : batch) described.push_back(std::move(shipped.file));
+  for (OpenFile& shipped : batch) *launch.add_files() = std::move(shipped.file);
 }
 
 }  // namespace
@@ -208,16 +200,12 @@ std::vector<ShippedFile> list_shipped_files(const NamedPaths& found, const Named
   return files;
 }
 
-std::vector<proto::File> ship(const std::vector<ShippedFile>& files, StoreClient& store,
-                              const std::string& scope) {
-  std::vector<proto::File> described;
-  std::string times;
+void ship(const std::vector<ShippedFile>& files, StoreClient& store, const std::string& scope,
+          proto::Launch& launch) {
   for (std::size_t done = 0; done < files.size(); done += files_open_at_once) {
     ship_some(std::span(files).subspan(done, std::min(files_open_at_once, files.size() - done)),
-              store, scope, described, times);
+              store, scope, launch);
   }
-  if (!described.empty()) described.push_back(ship_times(times, store, scope));
-  return described;
 }
 
 }  // namespace tuned::runtime

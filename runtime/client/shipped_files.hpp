@@ -19,6 +19,7 @@ struct ShippedFile {
   bool executable = false;
   std::string version;      ///< Changes when the file does.
   bool may_vanish = false;  ///< Nobody has named it, so it is not missed.
+  bool is_empty_folder = false;
 };
 
 /// The files are larger together than the limit allows.
@@ -41,15 +42,15 @@ using NamedPaths = std::vector<std::pair<std::filesystem::path, std::filesystem:
 /// The name under which a worker finds the file or folder `path`: its last part.
 [[nodiscard]] std::filesystem::path shipped_name(const std::filesystem::path& path);
 
-/// Every regular file at or below `found` and `named`; of two with one name, the later. Throws
-/// where one of `named` is missing, or they are too large together with those that this process has
-/// listed before. Any other may have gone since it was seen.
+/// Every regular file and empty folder at or below `found` and `named`; of two with one name, the
+/// later. Throws where one of `named` is missing, or they are too large together with those that
+/// this process has listed before. Any other may have gone since it was seen.
 [[nodiscard]] std::vector<ShippedFile> list_shipped_files(const NamedPaths& found,
                                                           const NamedPaths& named);
 
-/// Hashes `files`, and sends those that `store` lacks. It keeps them until `scope` ends. One that
-/// is being written is sent as it was at one moment.
-[[nodiscard]] std::vector<proto::File> ship(const std::vector<ShippedFile>& files,
-                                            StoreClient& store, const std::string& scope);
+/// Hashes `files`, sends those that `store` lacks, and adds them to `launch`. The store keeps them
+/// until `scope` ends. One that is being written is sent as it was at one moment.
+void ship(const std::vector<ShippedFile>& files, StoreClient& store, const std::string& scope,
+          proto::Launch& launch);
 
 }  // namespace tuned::runtime

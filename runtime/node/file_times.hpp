@@ -1,16 +1,11 @@
-// The times of Env::files. The cache knows a file by its content alone, so the times travel as one
-// more file of the launch: a line for each of the others, in nanoseconds since 1970.
+// The times that a worker sees on Env::files.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
-#include <string_view>
 #include <vector>
 
 namespace tuned::runtime {
-
-/// Of the launch's last file. No shipped file has an absolute name.
-constexpr std::string_view times_file_name = "/times";
 
 struct FileTime {
   std::int64_t written_ns = 0;

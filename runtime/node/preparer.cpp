@@ -152,7 +152,6 @@ Prepared Preparer::prepare(proto::StartWorker& order, proto::Launch launch, Prep
     copies = store_.disk_quota().take_to_start_work(identity.user(), copied_bytes(launch));
   make_worker_folder(folder, launch, fetch, account ? std::optional(account->id) : std::nullopt);
   if (copies) store_.disk_quota().keep(std::move(*copies));
-  if (!launch.files().empty()) launch.mutable_files()->RemoveLast();  // That of their times.
 
   proto::WorkerSetup& setup = prepared.setup;
   *setup.mutable_identity() = identity;

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <fstream>
 #include <tuned/error.hpp>
 
 #include "runtime/node/file_times.hpp"
@@ -18,13 +17,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void place_file(const fs::path& cached, const proto::File& file, const FileTime& time,
-                const fs::path& folder) {
-  const fs::path name = file.name();
+fs::path checked_name(const std::string& text) {
+  fs::path name = text;
   if (name.empty() || name.is_absolute() || std::ranges::find(name, "..") != name.end() ||
-      file.name().find('\0') != std::string::npos) {
+      text.find('\0') != std::string::npos) {
     throw Error(ErrorCode::invalid_argument, "a file's name leaves the working directory.");
   }
+  return name;
+}
+
+void place_file(const fs::path& cached, const proto::File& file, const FileTime& time,
+                const fs::path& folder) {
+  const fs::path name = checked_name(file.name());
   fs::create_directories((folder / name).parent_path());
   const fs::path original = originals_of(folder) / name;
   fs::create_directories(original.parent_path());
@@ -46,19 +50,11 @@ void place_file(const fs::path& cached, const proto::File& file, const FileTime&
   set_file_time(folder / name, time.written_ns);
 }
 
-/// Of the files before the launch's last, which lists them.
-std::vector<FileTime> times_of(const proto::Launch& launch, const FetchFile& fetch,
-                               const fs::path& new_folder, bool is_for_root) {
+std::vector<FileTime> times_of(const proto::Launch& launch, const fs::path& new_folder,
+                               bool is_for_root) {
   std::vector<FileTime> times;
-  std::ifstream list;
-  const proto::File& last = *launch.files().rbegin();
-  if (last.name() == times_file_name) list.open(fetch(last));
   for (const proto::File& file : launch.files()) {
-    if (&file == &last && list.is_open()) break;
-    FileTime& time = times.emplace_back();
-    time.is_shared = file.size() >= min_uncopied_bytes && !is_for_root;
-    if (!(list >> time.written_ns))
-      throw Error(ErrorCode::invalid_argument, "the times of its files cannot be read.");
+    times.push_back({file.written_ns(), file.size() >= min_uncopied_bytes && !is_for_root});
   }
   // By the clock of the file system, which may be coarse, or another host's.
   const auto now = std::chrono::file_clock::to_sys(fs::last_write_time(new_folder));
@@ -68,9 +64,12 @@ std::vector<FileTime> times_of(const proto::Launch& launch, const FetchFile& fet
 
 void fill(const fs::path& folder, const proto::Launch& launch, const FetchFile& fetch, uid_t user) {
   fs::create_directory(folder);
+  for (const std::string& name : launch.empty_folders()) {
+    fs::create_directories(folder / checked_name(name));
+  }
   if (launch.files().empty()) return;
   int index = 0;
-  for (const FileTime& time : times_of(launch, fetch, folder, user == 0)) {
+  for (const FileTime& time : times_of(launch, folder, user == 0)) {
     const proto::File& file = launch.files(index++);
     place_file(fetch(file), file, time, folder);
   }

@@ -35,6 +35,7 @@ class SessionHost {
   /// The worker's first working directory, which holds Env::files and nothing else.
   [[nodiscard]] virtual const std::filesystem::path& files_folder() const = 0;
   /// The names and sizes of those files as they were shipped, whatever has become of them.
+  /// An empty folder's name ends with a slash.
   [[nodiscard]] virtual std::map<std::string, std::uint64_t> shipped_files() const = 0;
 };
 

@@ -54,7 +54,7 @@ TaskFolder::TaskFolder(fs::path folder, const std::map<std::string, std::uint64_
   std::map<fs::path, std::uint64_t> sizes{{fs::path(), 0}};
   for (const auto& [name, size] : files) {
     fs::path path = fs::path(name).lexically_normal();
-    sizes[path] = size;
+    if (path.has_filename()) sizes[path] = size;
     while (path.has_parent_path()) sizes.emplace(path = path.parent_path(), 0);
   }
   // By "." the one look at the folder also shows whether it is still the working directory.

@@ -386,6 +386,7 @@ class Worker final : SessionHost {
   [[nodiscard]] std::map<std::string, std::uint64_t> shipped_files() const override {
     std::map<std::string, std::uint64_t> sizes;
     for (const proto::File& file : self_.setup().launch().files()) sizes[file.name()] = file.size();
+    for (const std::string& name : self_.setup().launch().empty_folders()) sizes[name + '/'] = 0;
     return sizes;
   }
 

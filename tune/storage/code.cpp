@@ -13,7 +13,6 @@
 
 #include "net/fd.hpp"
 #include "runtime/code/own_code.hpp"
-#include "runtime/node/file_times.hpp"
 #include "runtime/proto/base.pb.h"
 #include "runtime/store/disk.hpp"
 #include "runtime/store/hash.hpp"
@@ -97,7 +96,7 @@ void add_files(Parts& parts, const tuned::proto::Launch& launch, const Recipe& r
   runtime::NamedPaths files;
   for (const tuned::proto::File& file : launch.files()) {
     const fs::path name = file.name();
-    if (name == recipe.search_file || file.name() == runtime::times_file_name) continue;
+    if (name == recipe.search_file) continue;
     parts[{"file", name}] = file.hash();
     if (const auto source = given.find(name); source != given.end()) {
       files.emplace_back(source->second, name);

@@ -34,8 +34,10 @@ ShippedCopies::ShippedCopies(const runtime::SessionHost& host)
   };
   add_folders_above(in_nest(""));
   for (const auto& [name, size] : host.shipped_files()) {
-    const std::string& path = *names_.insert(in_nest(fs::path(name).lexically_normal())).first;
+    const std::string path = in_nest(fs::path(name).lexically_normal());
     add_folders_above(path);
+    is_empty_ = false;
+    if (!path.ends_with('/')) names_.insert(path);
     if (size >= runtime::min_uncopied_bytes) large_sizes_[path] = size;
   }
 }

@@ -18,7 +18,7 @@ class ShippedCopies {
  public:
   explicit ShippedCopies(const runtime::SessionHost& host);
 
-  [[nodiscard]] bool empty() const { return names_.empty(); }
+  [[nodiscard]] bool empty() const { return is_empty_; }
   [[nodiscard]] bool contains(const std::string& name) const;
   /// The file as it was shipped.
   [[nodiscard]] std::filesystem::path original(const std::filesystem::path& name) const;
@@ -43,6 +43,7 @@ class ShippedCopies {
 
   std::filesystem::path originals_;
   std::filesystem::path no_sharing_mark_;
+  bool is_empty_ = true;
   // By their paths in the nest.
   std::set<std::string> names_;
   std::set<std::string> folders_;

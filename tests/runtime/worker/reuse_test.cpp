@@ -42,6 +42,8 @@ const std::vector<void (*)()>& damages() {
       [] { fs::remove_all("data"), std::ofstream("data") << "a file"; },
       [] { std::ofstream("data/added.txt") << "added"; },
       [] { fs::create_directories("added/deep"); },
+      [] { fs::remove("data/empty"); },
+      [] { std::ofstream("data/empty/added.txt") << "added"; },
       [] { fs::current_path("data"); },
       [] { fs::permissions(".", fs::perms::none); },
       [] { ::umask(0777); },
@@ -56,12 +58,12 @@ const std::vector<void (*)()>& damages() {
 class ReusedWorker : public ::testing::Test {
  protected:
   ReusedWorker() {
-    fs::create_directory(folder_ / "data");
+    fs::create_directories(folder_ / "data/empty");
     std::ofstream(folder_ / "data/input.txt") << "original";
   }
 
   static constexpr const char* as_asked =
-      R"x({ "(unset)", "./data/input.txt=original", "./data=", "as,asked" })x";
+      R"x({ "(unset)", "./data/empty=", "./data/input.txt=original", "./data=", "as,asked" })x";
   TemporaryFolder folder_;
   Env env_{.vars = {{"MODE", "as,asked"}}, .files = {folder_ / "data"}};
 };
