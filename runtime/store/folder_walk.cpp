@@ -2,9 +2,11 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <memory>
 #include <string_view>
+#include <utility>
 
 #include "net/fd.hpp"
 #include "runtime/process/remove_tree.hpp"
@@ -14,15 +16,24 @@ namespace {
 
 using Visit = std::function<void(const std::string&, const struct stat&)>;
 
-/// Each level takes a file descriptor.
-constexpr int max_depth = 64;
+/// Each level takes a file descriptor. A trial's outputs may not lie so deep.
+constexpr int max_depth = 300;
+/// What a folder counts for whose content lies deeper, so that depth hides nothing: 1 PiB.
+constexpr blkcnt_t unmeasured_blocks = blkcnt_t{1} << 41U;
 
 net::Fd open_folder(int parent, const char* name) {
   return net::Fd(::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
+/// A worker that has this process's Unix id could otherwise hide its files in a closed folder.
+void give_back_permissions(int parent, const char* name, const struct stat& status) {
+  constexpr mode_t needed = S_IRUSR | S_IXUSR;
+  if ((status.st_mode & needed) == needed || ::geteuid() == 0) return;
+  ::fchmodat(parent, name, (status.st_mode & ALLPERMS) | needed, AT_SYMLINK_NOFOLLOW);
+}
+
 void walk(net::Fd fd, const std::string& prefix, dev_t device, std::optional<uid_t> owner,
-          int depth, const Visit& visit) {
+          int depth, bool& is_too_deep, const Visit& visit) {
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(fd ? ::fdopendir(fd.get()) : nullptr,
                                                    ::closedir);
   if (!folder) return;
@@ -38,9 +49,14 @@ void walk(net::Fd fd, const std::string& prefix, dev_t device, std::optional<uid
     // On an overlay only folders have the device of their file system.
     if (S_ISDIR(status.st_mode) && status.st_dev != device) continue;
     const std::string path = prefix + name.data();
+    // Once, so that the sum cannot overflow.
+    if (S_ISDIR(status.st_mode) && depth == max_depth && !std::exchange(is_too_deep, true))
+      status.st_blocks = unmeasured_blocks;
     visit(path, status);
     if (S_ISDIR(status.st_mode) && depth < max_depth) {
-      walk(open_folder(parent, name.data()), path + '/', device, owner, depth + 1, visit);
+      give_back_permissions(parent, name.data(), status);
+      walk(open_folder(parent, name.data()), path + '/', device, owner, depth + 1, is_too_deep,
+           visit);
     }
   }
 }
@@ -51,8 +67,9 @@ void walk_folder(const std::filesystem::path& root, const Visit& visit,
                  std::optional<uid_t> owner) {
   net::Fd top = open_folder(AT_FDCWD, root.c_str());
   struct stat status {};
+  bool is_too_deep = false;
   if (top && ::fstat(top.get(), &status) == 0)
-    walk(std::move(top), "", status.st_dev, owner, 0, visit);
+    walk(std::move(top), "", status.st_dev, owner, 0, is_too_deep, visit);
 }
 
 void remove_file_below(const std::filesystem::path& root, const std::filesystem::path& path) {
