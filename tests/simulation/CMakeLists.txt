@@ -9,14 +9,15 @@ target_link_libraries(simulation_parts PRIVATE ${libraries})
 tuned_test(simulation_test $<TARGET_OBJECTS:simulation_parts>)
 
 # A test that the simulation reports `promise` as broken, once `right` is `wrong` in `file`. The
-# simulation calls into that file itself, so it gets this copy in place of the library's.
+# library's calls stay within it, so the program gets its own copy of that file, and of the further
+# sources through which the simulation reaches it.
 function(planted_bug name file right wrong promise)
   set(original ${PROJECT_SOURCE_DIR}/${file})
   set(copy ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
   add_custom_command(OUTPUT ${copy} DEPENDS ${original} plant.cmake VERBATIM
     COMMAND ${CMAKE_COMMAND} -Doriginal=${original} -Dcopy=${copy} "-Dright=${right}"
             "-Dwrong=${wrong}" -P ${CMAKE_CURRENT_SOURCE_DIR}/plant.cmake)
-  add_executable(${name} ${copy} $<TARGET_OBJECTS:simulation_parts>)
+  add_executable(${name} ${copy} ${ARGN} $<TARGET_OBJECTS:simulation_parts>)
   tuned_test_code(${name})
   target_link_libraries(${name} PRIVATE ${libraries})
   add_test(NAME Simulation.${name} COMMAND ${name} --gtest_filter=*KeepsEveryPromise*)
@@ -24,15 +25,16 @@ function(planted_bug name file right wrong promise)
     ENVIRONMENT_MODIFICATION TUNED_SEEDS=unset: PASS_REGULAR_EXPRESSION "broken: ${promise}")
 endfunction()
 
-planted_bug(CatchesAHeadThatForgetsWhatItsWorkersHold runtime/head/head_recovery.cpp
+set(head ${PROJECT_SOURCE_DIR}/runtime/head/head.cpp)
+planted_bug(CatchesAHeadThatForgetsWhatItsWorkersHold runtime/head/recovery.cpp
   "regrant(pool, from_proto(saved.amounts())" "regrant(pool, Amounts()"
-  "no node grants more than it has")
-planted_bug(CatchesAHeadThatLetsAnyoneCloseAScope runtime/head/head.cpp
+  "no node grants more than it has" ${head})
+planted_bug(CatchesAHeadThatLetsAnyoneCloseAScope runtime/head/request_handler.cpp
   "peer.scopes.erase(message.close_scope()) == 0" "!peer.scopes.erase(message.close_scope()) && false"
-  "no scope touches another")
+  "no scope touches another" ${head})
 planted_bug(CatchesATrialThatKeepsRowsBeyondItsCheckpoint tune/experiment/trial_life.cpp
   "start.set_iteration(checkpoint_)" "start.set_iteration(checkpoint_ + (checkpoint_ > 0))"
   "each result is there once")
 planted_bug(CatchesAHeadThatForgetsTheCallsOfALostSender runtime/head/head.cpp
-  "note_introductions(actions)" "static_cast<void>(actions)"
+  "references_.note_introductions(actions)" "static_cast<void>(actions)"
   "no object is freed while it is held")

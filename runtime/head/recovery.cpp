@@ -1,8 +1,7 @@
-// The members of Head that build its state from the journal.
-#include <algorithm>
-#include <functional>
+#include "runtime/head/recovery.hpp"
 
-#include "runtime/head/head.hpp"
+#include <algorithm>
+
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -51,50 +50,48 @@ std::vector<JournalEntry> in_order(const std::vector<std::string>& journal) {
 
 }  // namespace
 
-Head::Actions Head::on_start(const std::vector<std::string>& journal) {
+void Recovery::run(const std::vector<std::string>& journal) {
   // All that was on links that cannot return is given to one peer, which is then lost.
   constexpr PeerId nobody{};
-  peers_[nobody] = {};
-  // An answer to an earlier head's fence must not pass for one to this head's.
-  if (!journal.empty()) first_fence_ += std::hash<std::string>()(settings_.chance.id()) / 2;
+  state_.peers[nobody] = {};
+  if (!journal.empty()) references_.renumber_fences();
   try {
     for (JournalEntry& entry : in_order(journal)) recover(entry);
-    recover_references();
+    references_.on_recovered();
   } catch (const std::exception& error) {
     throw Error(ErrorCode::invalid_argument,
                 std::string("the head cannot recover from its journal: ") + error.what());
   }
-  users_.on_start();
-  for (const auto& [name, user] : users_.all()) placer_.set_weight(name, user.weight);
-  actors_.on_recovered();
-  for (const auto& [pool, node] : nodes_.all()) {
-    if (node.alive && node.peer == nobody) lose_node(pool);
+  state_.users.on_start();
+  for (const auto& [name, user] : state_.users.all()) state_.placer.set_weight(name, user.weight);
+  state_.actors.on_recovered();
+  for (const auto& [pool, node] : state_.nodes.all()) {
+    if (node.alive && node.peer == nobody) teardown_.lose_node(pool);
   }
-  lose_peer(nobody);
-  return settle();
+  teardown_.lose_peer(nobody);
 }
 
 /// One that has ended since is `nobody`.
-Head::Peer& Head::recovered_peer(std::uint64_t id) {
-  const auto peer = peers_.find(PeerId{id});
-  return peer != peers_.end() ? peer->second : peers_.at(PeerId{});
+PeerRecord& Recovery::recovered_peer(std::uint64_t id) {
+  const auto peer = state_.peers.find(PeerId{id});
+  return peer != state_.peers.end() ? peer->second : state_.peers.at(PeerId{});
 }
 
-PoolId Head::recovered_node(const std::string& id) const {
-  const NodeRecord* node = nodes_.find(id);
+PoolId Recovery::recovered_node(const std::string& id) const {
+  const NodeRecord* node = state_.nodes.find(id);
   if (node == nullptr || !node->alive) throw std::runtime_error("it has work on an unknown node");
   return node->pool;
 }
 
-void Head::recover(JournalEntry& entry) {
+void Recovery::recover(JournalEntry& entry) {
   switch (entry.kind_case()) {
     case JournalEntry::kUsers:
-      return users_.recover(entry.users());
+      return state_.users.recover(entry.users());
     case JournalEntry::kPeer:
       return recover(entry.peer());
     case JournalEntry::kNode: {
-      Peer& peer = recovered_peer(entry.node().peer());
-      const NodeRecord& node = nodes_.recover(entry.node(), peer.id);
+      PeerRecord& peer = recovered_peer(entry.node().peer());
+      const NodeRecord& node = state_.nodes.recover(entry.node(), peer.id);
       if (node.alive && is_lasting(peer.id)) peer.node = node.pool;
       return;
     }
@@ -107,48 +104,49 @@ void Head::recover(JournalEntry& entry) {
     case JournalEntry::kWorker:
       return recover(entry.worker());
     case JournalEntry::kTunnel:
-      return forwarding_.recover(entry.tunnel().id(), recovered_peer(entry.tunnel().dialler()).id,
-                                 recovered_peer(entry.tunnel().listener()).id);
+      return state_.forwarding.recover(entry.tunnel().id(),
+                                       recovered_peer(entry.tunnel().dialler()).id,
+                                       recovered_peer(entry.tunnel().listener()).id);
     case JournalEntry::kReference:
-      return references_of(entry.reference().user()).recover(entry.reference());
+      return references_.of(entry.reference().user()).recover(entry.reference());
     case JournalEntry::KIND_NOT_SET:
       throw std::runtime_error("an entry is of no known kind");
   }
 }
 
-void Head::recover(const proto::SavedPeer& row) {
+void Recovery::recover(const proto::SavedPeer& row) {
   const PeerId id{row.id()};
   const Identity::Role role = row.is_node()          ? Identity::Role::node
                               : row.worker().empty() ? Identity::Role::user
                                                      : Identity::Role::worker;
-  peers_[id] = {.id = id, .identity = {role, row.user(), row.worker()}, .has_spoken = true};
-  if (!row.worker().empty()) worker_peers_[row.worker()] = id;
-  presence_.detach(id);
+  state_.peers[id] = {.id = id, .identity = {role, row.user(), row.worker()}, .has_spoken = true};
+  if (!row.worker().empty()) state_.worker_peers[row.worker()] = id;
+  state_.presence.detach(id);
   // A program's work cannot go on elsewhere, so it gets longer.
-  const int timeout_s = settings_.node_timeout_s;
-  presence_.expect(id,
-                   row.is_node() ? timeout_s : std::max(2 * timeout_s, min_seconds_for_a_program));
+  const int timeout_s = state_.settings.node_timeout_s;
+  state_.presence.expect(
+      id, row.is_node() ? timeout_s : std::max(2 * timeout_s, min_seconds_for_a_program));
 }
 
-void Head::recover(const proto::SavedScope& row) {
+void Recovery::recover(const proto::SavedScope& row) {
   const proto::OpenScope& open = row.open();
   ScopeRecord& scope =
       open.parent().empty()
-          ? scopes_.open_root(open.id(), row.user(), PeerId{row.program()}, row.detached())
-          : scopes_.open(open.id(), scopes_.of_user(open.parent(), row.user()), open.holds_names(),
-                         open.group());
+          ? state_.scopes.open_root(open.id(), row.user(), PeerId{row.program()}, row.detached())
+          : state_.scopes.open(open.id(), state_.scopes.of_user(open.parent(), row.user()),
+                               open.holds_names(), open.group());
   scope.about = open.about();
   scope.logs.assign(open.logs().begin(), open.logs().end());
   if (scope.detached && scope.parent.empty()) return;
-  Peer& opener = recovered_peer(row.opener());
+  PeerRecord& opener = recovered_peer(row.opener());
   scope.opener = opener.id;
   opener.scopes.insert(scope.id);
   if (scope.parent.empty() && opener.process().empty()) opener.job = scope.id;
 }
 
-void Head::recover(const proto::SavedGroup& row) {
-  ScopeRecord& scope = scopes_.of_user(row.reserve().scope(), row.claimant().user());
-  GroupRecord group = groups_.describe(row.reserve(), scope, claimant_from(row.claimant()));
+void Recovery::recover(const proto::SavedGroup& row) {
+  ScopeRecord& scope = state_.scopes.of_user(row.reserve().scope(), row.claimant().user());
+  GroupRecord group = state_.groups.describe(row.reserve(), scope, claimant_from(row.claimant()));
   group.creator = PeerId{row.creator()};
   group.serial = row.serial();
   if (row.is_unshared()) recovered_peer(row.creator()).unshared[group.id] = Tenant::Kind::group;
@@ -159,23 +157,23 @@ void Head::recover(const proto::SavedGroup& row) {
     if (saved.node().empty()) continue;
     bundle.node = recovered_node(saved.node());
     bundle.grant =
-        ledger_.regrant(bundle.node, bundle.amounts, group.claimant, devices_from(saved));
-    bundle.pool = ledger_.open_bundle(bundle.grant);
+        state_.ledger.regrant(bundle.node, bundle.amounts, group.claimant, devices_from(saved));
+    bundle.pool = state_.ledger.open_bundle(bundle.grant);
   }
-  const GroupRecord& added = groups_.add(std::move(group));
-  for (const GrantId grant : added.grants()) placer_.recover(grant, want_of(added));
+  const GroupRecord& added = state_.groups.add(std::move(group));
+  for (const GrantId grant : added.grants()) state_.placer.recover(grant, want_of(added));
   const bool is_whole = added.grants().size() == added.bundles.size();
-  outbox_.add(TellGroup{added.id, is_whole ? GroupLife::Event(GroupLife::Placed{})
-                                           : GroupLife::Event(GroupLife::Opened{})});
+  state_.outbox.add(TellGroup{added.id, is_whole ? GroupLife::Event(GroupLife::Placed{})
+                                                 : GroupLife::Event(GroupLife::Opened{})});
 }
 
-void Head::recover(proto::SavedActor& row) {
-  Peer& creator = recovered_peer(row.creator());
+void Recovery::recover(proto::SavedActor& row) {
+  PeerRecord& creator = recovered_peer(row.creator());
   if (row.is_unshared()) creator.unshared[row.spawn().id()] = Tenant::Kind::actor;
-  actors_.recover(row, creator.id, claimant_from(row.claimant()));
+  state_.actors.recover(row, creator.id, claimant_from(row.claimant()));
 }
 
-void Head::recover(const proto::SavedWorker& row) {
+void Recovery::recover(const proto::SavedWorker& row) {
   WorkerRecord worker{.id = row.id(),
                       .user = row.user(),
                       .owner = row.owner(),
@@ -191,19 +189,19 @@ void Head::recover(const proto::SavedWorker& row) {
   if (row.has_stopping()) worker.stopping = row.stopping();
   Want want;
   want.claimant = worker.claimant;
-  if (!row.actor().empty()) want = actors_.recover_worker(row.actor(), worker.id);
+  if (!row.actor().empty()) want = state_.actors.recover_worker(row.actor(), worker.id);
   if (row.has_lease()) {
-    want = leases_.recover(row.lease(), recovered_peer(row.holder()).id, worker);
+    want = state_.leases.recover(row.lease(), recovered_peer(row.holder()).id, worker);
   }
   if (!want.tenant.id.empty()) worker.tenant = want.tenant;
   if (row.has_grant()) {
     const proto::SavedGrant& saved = row.grant();
     PoolId pool = worker.node;
     // One that is being stopped may have outlasted its bundle.
-    if (const GroupRecord* group = groups_.find(saved.group())) {
+    if (const GroupRecord* group = state_.groups.find(saved.group())) {
       const GroupRecord::Bundle& bundle = group->bundles.at(saved.bundle());
       const auto is_in_it = [&](const proto::SavedGrant::Device& device) {
-        return ledger_.devices_of(bundle.grant).contains(device.index());
+        return state_.ledger.devices_of(bundle.grant).contains(device.index());
       };
       if (bundle.pool && bundle.node == worker.node &&
           std::ranges::all_of(saved.devices(), is_in_it)) {
@@ -211,12 +209,12 @@ void Head::recover(const proto::SavedWorker& row) {
       }
     }
     if (!saved.group().empty()) worker.bundle = {saved.group(), saved.bundle()};
-    worker.grant =
-        ledger_.regrant(pool, from_proto(saved.amounts()), worker.claimant, devices_from(saved));
-    placer_.recover(*worker.grant, want);
-    if (!want.shape.empty() && worker.place) placer_.on_lease_in_use(*worker.grant);
+    worker.grant = state_.ledger.regrant(pool, from_proto(saved.amounts()), worker.claimant,
+                                         devices_from(saved));
+    state_.placer.recover(*worker.grant, want);
+    if (!want.shape.empty() && worker.place) state_.placer.on_lease_in_use(*worker.grant);
   }
-  workers_.recover(std::move(worker));
+  state_.workers.recover(std::move(worker));
 }
 
 }  // namespace tuned::runtime

@@ -1,7 +1,7 @@
-// The members of Head that bound what it keeps in memory for one user.
+#include "runtime/head/memory_limiter.hpp"
+
 #include <fmt/core.h>
 
-#include "runtime/head/head.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/quota/quota.hpp"
 
@@ -59,67 +59,60 @@ std::uint64_t cost_of(const ToHead& message, const References* counted) {
 
 }  // namespace
 
-std::string Head::name_on_nodes(const std::string& user) const {
-  const auto record = users_.all().find(user);
-  return record == users_.all().end() ? user : record->second.name_on_nodes();
+std::uint64_t MemoryLimiter::bound_bytes() const {
+  if (state_.users.all().size() == 1) return Quota::unbounded;
+  return state_.settings.user_memory_bytes > 0 ? state_.settings.user_memory_bytes
+                                               : default_bound_bytes;
 }
 
-std::uint64_t Head::user_memory_bound() const {
-  if (users_.all().size() == 1) return Quota::unbounded;
-  return settings_.user_memory_bytes > 0 ? settings_.user_memory_bytes : default_bound_bytes;
-}
-
-std::uint64_t Head::memory_of(const std::string& user) const {
+std::uint64_t MemoryLimiter::memory_of(const std::string& user) const {
   std::uint64_t bytes = 0;
-  if (const auto counted = references_.find(user); counted != references_.end()) {
-    bytes += reference_bytes * counted->second.size() + hold_bytes * counted->second.count_holds();
+  if (const References* counted = references_.find(user)) {
+    bytes += reference_bytes * counted->size() + hold_bytes * counted->count_holds();
   }
-  for (const auto& [id, scope] : scopes_.all()) {
+  for (const auto& [id, scope] : state_.scopes.all()) {
     if (scope.user != user) continue;
     bytes += record_bytes + scope.about.ByteSizeLong() + scope.group.size();
     for (const std::string& log : scope.logs) bytes += sizeof(std::string) + log.size();
   }
-  for (const auto& [id, actor] : actors_.all()) {
+  for (const auto& [id, actor] : state_.actors.all()) {
     if (actor.user == user) bytes += record_bytes + actor.spawn.ByteSizeLong();
   }
-  for (const auto& [id, lease] : leases_.all()) {
+  for (const auto& [id, lease] : state_.leases.all()) {
     if (lease.want.claimant.user == user) bytes += record_bytes + lease.request.ByteSizeLong();
   }
-  for (const auto& [id, group] : groups_.all()) {
+  for (const auto& [id, group] : state_.groups.all()) {
     if (group.user != user) continue;
     bytes += record_bytes + group.name.size() + group.first.ByteSizeLong() +
              bundle_bytes * group.bundles.size() + waiter_bytes * group.waiters;
   }
-  for (const auto& [id, peer] : peers_) {
+  for (const auto& [id, peer] : state_.peers) {
     if (peer.identity.user != user) continue;
     for (const std::string& watch : peer.node_watches) bytes += record_bytes + watch.size();
   }
   const auto is_theirs = [&](PeerId id) {
-    const auto peer = peers_.find(id);
-    return peer != peers_.end() && peer->second.identity.user == user;
+    const auto peer = state_.peers.find(id);
+    return peer != state_.peers.end() && peer->second.identity.user == user;
   };
-  for (const auto& [id, ends] : forwarding_.tunnels()) {
+  for (const auto& [id, ends] : state_.forwarding.tunnels()) {
     if (is_theirs(ends.first)) bytes += record_bytes + id.size();
   }
-  for (const auto& [number, errand] : forwarding_.errands()) {
+  for (const auto& [number, errand] : state_.forwarding.errands()) {
     if (is_theirs(errand.program)) bytes += record_bytes + errand.question.ByteSizeLong();
   }
   return bytes;
 }
 
-bool Head::admit(const Peer& peer, const ToHead& message) {
-  const auto counted =
-      message.has_references() ? references_.find(peer.identity.user) : references_.end();
-  const std::uint64_t cost =
-      cost_of(message, counted == references_.end() ? nullptr : &counted->second);
+bool MemoryLimiter::admit(const PeerRecord& peer, const ToHead& message) {
+  const std::uint64_t cost = cost_of(message, references_.find(peer.identity.user));
   if (cost == 0) return true;
-  const std::uint64_t bound = user_memory_bound();
+  const std::uint64_t bound = bound_bytes();
   // The rest gets more, so that a user at the bound can still list and stop their work.
   const bool is_new_work = message.has_spawn() || message.has_request_lease() ||
                            message.has_reserve() || message.has_find_object() ||
                            message.has_await_group();
   const std::uint64_t most = is_new_work ? bound : bound + bound / 8;
-  const auto [known, is_first] = memory_estimates_.try_emplace(peer.identity.user);
+  const auto [known, is_first] = estimates_.try_emplace(peer.identity.user);
   std::uint64_t& estimate = known->second;
   if (is_first || estimate + cost > most) estimate = memory_of(peer.identity.user);
   if (estimate + cost <= most) {
@@ -133,13 +126,14 @@ bool Head::admit(const Peer& peer, const ToHead& message) {
                   "work, pass large arguments by put(), or the admin can raise --user-head-memory.",
                   describe_bytes(bound)));
   if (message.has_request_lease()) {
-    proto::LeaseState& state = *outbox_.to(peer.id).mutable_lease_state();
+    proto::LeaseState& state = *state_.outbox.to(peer.id).mutable_lease_state();
     state.set_id(message.request_lease().id());
     *state.mutable_refused() = to_proto(refusal);
   } else if (is_new_work || message.has_hello()) {
-    *outbox_.reply({peer.id, message.request()}).mutable_failure() = to_proto(refusal);
+    *state_.outbox.reply({peer.id, message.request()}).mutable_failure() = to_proto(refusal);
   } else {
-    dismiss(peer.id, refusal);  // Its sender awaits no answer, and would go on without knowing.
+    teardown_.dismiss(peer.id,
+                      refusal);  // Its sender awaits no answer, and would go on without knowing.
   }
   return false;
 }

@@ -1,7 +1,5 @@
-// The members of Head that describe its state for the journal.
-#include <algorithm>
+#include "runtime/head/saving.hpp"
 
-#include "runtime/head/head.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -58,22 +56,11 @@ const typename Table::mapped_type* look_up(const Table& table,
   return entry == table.end() ? nullptr : &entry->second;
 }
 
-}  // namespace
-
-void Head::touch_tenant(const std::string& id) {
-  outbox_.touch(groups_.find(id) != nullptr ? Entry::group : Entry::actor, id);
-}
-
-bool Head::is_unshared(PeerId creator, const std::string& id) const {
-  const Peer* peer = look_up(peers_, creator);
-  return peer != nullptr && peer->unshared.contains(id);
-}
-
-proto::SavedGrant Head::saved_grant(GrantId grant) const {
+proto::SavedGrant saved_grant(const HeadState& state, GrantId grant) {
   proto::SavedGrant row;
-  row.set_node(nodes_.at(ledger_.node_of(ledger_.pool_of(grant))).id);
-  *row.mutable_amounts() = to_proto(ledger_.amounts_of(grant));
-  for (const auto& [index, amount] : ledger_.devices_of(grant)) {
+  row.set_node(state.nodes.at(state.ledger.node_of(state.ledger.pool_of(grant))).id);
+  *row.mutable_amounts() = to_proto(state.ledger.amounts_of(grant));
+  for (const auto& [index, amount] : state.ledger.devices_of(grant)) {
     proto::SavedGrant::Device& device = *row.add_devices();
     device.set_index(index);
     device.set_amount(amount);
@@ -81,7 +68,7 @@ proto::SavedGrant Head::saved_grant(GrantId grant) const {
   return row;
 }
 
-void Head::save_group(const GroupRecord& group, proto::SavedGroup& row) const {
+void save_group(const HeadState& state, const GroupRecord& group, proto::SavedGroup& row) {
   proto::Reserve& reserve = *row.mutable_reserve();
   reserve.set_id(group.id);
   reserve.set_scope(group.scope);
@@ -90,15 +77,15 @@ void Head::save_group(const GroupRecord& group, proto::SavedGroup& row) const {
   *reserve.mutable_first() = group.first;
   for (const GroupRecord::Bundle& bundle : group.bundles) {
     *reserve.add_bundles() = to_proto(bundle.amounts);
-    *row.add_bundles() = bundle.pool ? saved_grant(bundle.grant) : proto::SavedGrant();
+    *row.add_bundles() = bundle.pool ? saved_grant(state, bundle.grant) : proto::SavedGrant();
   }
   row.set_serial(group.serial);
   *row.mutable_claimant() = saved(group.claimant);
   row.set_creator(saved(group.creator));
-  row.set_is_unshared(is_unshared(group.creator, group.id));
+  row.set_is_unshared(state.is_unshared(group.creator, group.id));
 }
 
-void Head::save_actor(const Actors::Record& actor, proto::SavedActor& row) const {
+void save_actor(const HeadState& state, const Actors::Record& actor, proto::SavedActor& row) {
   *row.mutable_spawn() = actor.spawn;
   if (!actor.spawn.detached()) {  // Its variables and arguments may be secrets.
     row.mutable_spawn()->clear_body();
@@ -107,17 +94,17 @@ void Head::save_actor(const Actors::Record& actor, proto::SavedActor& row) const
   row.set_scope(actor.scope);
   *row.mutable_claimant() = saved(actor.want.claimant);
   row.set_creator(saved(actor.creator));
-  row.set_is_unshared(is_unshared(actor.creator, actor.spawn.id()));
+  row.set_is_unshared(state.is_unshared(actor.creator, actor.spawn.id()));
   *row.mutable_state() = actor.state;
   row.set_node_id(actor.node_id);
 }
 
-void Head::save_worker(const WorkerRecord& worker, proto::SavedWorker& row) const {
+void save_worker(const HeadState& state, const WorkerRecord& worker, proto::SavedWorker& row) {
   row.set_id(worker.id);
   row.set_user(worker.user);
   row.set_owner(worker.owner);
   row.set_label(worker.label);
-  row.set_node(nodes_.at(worker.node).id);
+  row.set_node(state.nodes.at(worker.node).id);
   row.set_program(saved(worker.program));
   row.set_key(worker.key);
   row.set_kind(worker.kind);
@@ -127,7 +114,7 @@ void Head::save_worker(const WorkerRecord& worker, proto::SavedWorker& row) cons
   if (worker.stopping) row.set_stopping(*worker.stopping);
   row.mutable_hook_names()->Assign(worker.hook_names.begin(), worker.hook_names.end());
   if (worker.grant) {
-    *row.mutable_grant() = saved_grant(*worker.grant);
+    *row.mutable_grant() = saved_grant(state, *worker.grant);
     if (worker.bundle) {
       row.mutable_grant()->set_group(worker.bundle->first);
       row.mutable_grant()->set_bundle(worker.bundle->second);
@@ -135,21 +122,24 @@ void Head::save_worker(const WorkerRecord& worker, proto::SavedWorker& row) cons
   }
   if (!worker.tenant) return;
   if (worker.tenant->kind == Tenant::Kind::actor) return row.set_actor(worker.tenant->id);
-  const Leases::Record& lease = leases_.at(worker.tenant->id);
+  const Leases::Record& lease = state.leases.at(worker.tenant->id);
   *row.mutable_lease() = lease.request;
   row.mutable_lease()->mutable_demand()->clear_launch();  // Its variables may be secrets.
   row.set_holder(saved(lease.holder));
 }
 
-std::optional<std::string> Head::entry_for(const EntryKey& key) const {
+}  // namespace
+
+std::optional<std::string> journal_entry(const HeadState& state, const ReferenceTracker& tracker,
+                                         const EntryKey& key) {
   const auto& [kind, id] = key;
   proto::JournalEntry entry;
   switch (kind) {
     case Entry::users:
-      if (auto user = users_.saved(id)) *entry.mutable_users() = std::move(*user);
+      if (auto user = state.users.saved(id)) *entry.mutable_users() = std::move(*user);
       break;
     case Entry::peer:
-      if (const Peer* peer = look_up(peers_, PeerId{std::stoull(id)})) {
+      if (const PeerRecord* peer = look_up(state.peers, PeerId{std::stoull(id)})) {
         entry.mutable_peer()->set_id(saved(peer->id));
         entry.mutable_peer()->set_is_node(peer->identity.role == Identity::Role::node);
         entry.mutable_peer()->set_user(peer->identity.user);
@@ -157,28 +147,29 @@ std::optional<std::string> Head::entry_for(const EntryKey& key) const {
       }
       break;
     case Entry::node:
-      if (const NodeRecord* node = nodes_.find(id)) save(*node, *entry.mutable_node());
+      if (const NodeRecord* node = state.nodes.find(id)) save(*node, *entry.mutable_node());
       break;
     case Entry::scope:
-      if (const ScopeRecord* scope = look_up(scopes_.all(), id))
+      if (const ScopeRecord* scope = look_up(state.scopes.all(), id))
         save(*scope, *entry.mutable_scope());
       break;
     case Entry::group:
-      if (const auto* group = look_up(groups_.all(), id))
-        save_group(*group, *entry.mutable_group());
+      if (const auto* group = look_up(state.groups.all(), id))
+        save_group(state, *group, *entry.mutable_group());
       break;
     case Entry::actor:
-      if (const auto* actor = look_up(actors_.all(), id))
-        save_actor(*actor, *entry.mutable_actor());
+      if (const auto* actor = look_up(state.actors.all(), id))
+        save_actor(state, *actor, *entry.mutable_actor());
       break;
     case Entry::worker:
-      if (const auto* worker = workers_.find(id)) save_worker(*worker, *entry.mutable_worker());
+      if (const auto* worker = state.workers.find(id))
+        save_worker(state, *worker, *entry.mutable_worker());
       break;
     case Entry::reference:
-      if (auto row = saved_reference(id)) *entry.mutable_reference() = std::move(*row);
+      if (auto row = tracker.saved(id)) *entry.mutable_reference() = std::move(*row);
       break;
     case Entry::tunnel:
-      if (const auto* ends = look_up(forwarding_.tunnels(), id)) {
+      if (const auto* ends = look_up(state.forwarding.tunnels(), id)) {
         entry.mutable_tunnel()->set_id(id);
         entry.mutable_tunnel()->set_dialler(saved(ends->first));
         entry.mutable_tunnel()->set_listener(saved(ends->second));
@@ -189,30 +180,30 @@ std::optional<std::string> Head::entry_for(const EntryKey& key) const {
   return entry.SerializeAsString();
 }
 
-EntryChanges Head::whole_state() const {
+EntryChanges all_journal_entries(const HeadState& state, const ReferenceTracker& tracker) {
   std::vector<EntryKey> keys;
-  for (const auto& [name, user] : users_.all())
+  for (const auto& [name, user] : state.users.all())
     keys.emplace_back(Entry::users, Users::entry_of(name));
   const auto add = [&keys](Entry kind, const auto& table) {
     for (const auto& entry : table) keys.emplace_back(kind, entry.first);
   };
-  for (const auto& [id, peer] : peers_) {
+  for (const auto& [id, peer] : state.peers) {
     if (is_lasting(id)) keys.emplace_back(Entry::peer, key_of(id));
   }
-  for (const auto& [pool, node] : nodes_.all()) keys.emplace_back(Entry::node, node.id);
-  add(Entry::scope, scopes_.all());
-  add(Entry::group, groups_.all());
-  add(Entry::actor, actors_.all());
-  add(Entry::worker, workers_.all());
-  add(Entry::tunnel, forwarding_.tunnels());
-  for (const auto& [user, references] : references_) {
+  for (const auto& [pool, node] : state.nodes.all()) keys.emplace_back(Entry::node, node.id);
+  add(Entry::scope, state.scopes.all());
+  add(Entry::group, state.groups.all());
+  add(Entry::actor, state.actors.all());
+  add(Entry::worker, state.workers.all());
+  add(Entry::tunnel, state.forwarding.tunnels());
+  for (const auto& [user, references] : tracker.all()) {
     for (const std::string& id : references.ids()) {
       keys.emplace_back(Entry::reference, std::string(user).append("/").append(id));
     }
   }
-  EntryChanges state;
-  for (const EntryKey& key : keys) state[key] = entry_for(key);
-  return state;
+  EntryChanges entries;
+  for (const EntryKey& key : keys) entries[key] = journal_entry(state, tracker, key);
+  return entries;
 }
 
 }  // namespace tuned::runtime
