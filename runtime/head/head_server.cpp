@@ -1,25 +1,17 @@
 #include "runtime/head/head_server.hpp"
 
-#include <caf/event_based_actor.hpp>
 #include <caf/send.hpp>
+#include <caf/typed_event_based_actor.hpp>
 
 #include "net/listener.hpp"
-#include "net/relay/switchboard.hpp"
-#include "runtime/head/env_hook.hpp"
 #include "runtime/head/head.hpp"
 #include "runtime/head/journal.hpp"
 #include "runtime/head/keyring.hpp"
+#include "runtime/head/protocol.hpp"
 #include "runtime/head/user_links.hpp"
 #include "runtime/remote/actor_thread.hpp"
-#include "runtime/remote/control_messages.hpp"
 #include "runtime/remote/log.hpp"
 #include "runtime/remote/proxy.hpp"
-
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::GroupLife::Event)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::GroupLife::Action)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(std::shared_ptr<tuned::net::Link>)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::net::Switchboard::Invitation)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::HookResult)
 
 namespace tuned::runtime {
 namespace {
@@ -37,21 +29,24 @@ struct HeadParts {
   std::optional<EnvHook> hook;
 };
 
-caf::behavior placement_group(caf::event_based_actor* self, const std::string& id,
-                              const caf::actor& head) {
+GroupHandle::behavior_type placement_group(GroupHandle::pointer self, const std::string& id,
+                                           const HeadHandle& head) {
   self->attach_functor([head](const caf::error& reason) {
     if (handler_failure(reason)) caf::anon_send_exit(head, caf::exit_reason::user_shutdown);
   });
-  return {[self, id, head, life = GroupLife()](const GroupLife::Event& event) mutable {
-    for (GroupLife::Action& action : life.on_event(event)) self->send(head, id, std::move(action));
-    if (life.has_ended()) self->quit();
-  }};
+  return {
+      [self, id, head, life = GroupLife()](GroupEventAtom, const GroupLife::Event& event) mutable {
+        for (GroupLife::Action& action : life.on_event(event)) {
+          self->send(head, GroupActionAtom::value, id, std::move(action));
+        }
+        if (life.has_ended()) self->quit();
+      }};
 }
 
-class HeadActor final : public caf::event_based_actor {
+class HeadActor final : public HeadHandle::base {
  public:
   HeadActor(caf::actor_config& config, HeadParts* parts, Head::Actions first)
-      : event_based_actor(config), head_(parts->head.value()), parts_(*parts) {
+      : typed_event_based_actor(config), head_(parts->head.value()), parts_(*parts) {
     // At once, since a key that is not yet admitted would be refused for good.
     for (const HeadAction& action : first) {
       if (const auto* admit = std::get_if<Admit>(&action)) perform(*admit);
@@ -59,7 +54,7 @@ class HeadActor final : public caf::event_based_actor {
     perform(std::move(first));
   }
 
-  caf::behavior make_behavior() override {
+  behavior_type make_behavior() override {
     set_down_handler([this](const caf::down_msg& down) {
       const PeerId peer{down.source.id()};
       log().debug("peer {} left: {}", down.source.id(), down_reason(down.reason));
@@ -67,31 +62,33 @@ class HeadActor final : public caf::event_based_actor {
       user_links_.remove(peer);
       perform(head_.on_peer_lost(peer));
     });
-    delayed_send(this, tick_period, caf::tick_atom::value);
-    delayed_send(this, std::chrono::seconds(1), caf::update_atom::value);
+    delayed_send(this, tick_period, SweepAtom::value);
+    delayed_send(this, std::chrono::seconds(1), SecondAtom::value);
     return {
-        [this](const std::shared_ptr<net::Link>& link, const net::Key& key) { accept(link, key); },
         [this](proto::ToHead& message) {
           perform(head_.on_message(PeerId{current_sender()->id()}, std::move(message)));
         },
-        [this](const std::string& group, const GroupLife::Action& action) {
+        [this](AcceptAtom, const std::shared_ptr<net::Link>& link, const net::Key& key) {
+          accept(link, key);
+        },
+        [this](RelayAtom, const net::Switchboard::Invitation& invitation) { relay(invitation); },
+        [this](GroupActionAtom, const std::string& group, const GroupLife::Action& action) {
           perform(head_.on_group_action(group, action));
         },
-        [this](const net::Switchboard::Invitation& invitation) { relay(invitation); },
-        [this](const std::string& worker, const HookResult& result) {
+        [this](HookResultAtom, const std::string& worker, const HookResult& result) {
           perform(head_.on_hook_result(worker, result));
         },
-        [this](caf::put_atom, std::uint64_t version) { save_users(version); },
-        [this](caf::flush_atom) { flush(); },
-        [this](caf::update_atom) {
+        [this](FlushAtom) { flush(); },
+        [this](SaveUsersAtom, std::uint64_t version) { save_users(version); },
+        [this](SecondAtom) {
           if (!parts_.awaits_own_node) perform(head_.on_second());
           if (journal_failure_) write_journal();
           trim_links();
-          delayed_send(this, std::chrono::seconds(1), caf::update_atom::value);
+          delayed_send(this, std::chrono::seconds(1), SecondAtom::value);
         },
-        [this](caf::tick_atom) {
+        [this](SweepAtom) {
           perform(head_.on_tick());
-          delayed_send(this, tick_period, caf::tick_atom::value);
+          delayed_send(this, tick_period, SweepAtom::value);
         }};
   }
 
@@ -110,7 +107,7 @@ class HeadActor final : public caf::event_based_actor {
 
  private:
   struct Peer {
-    caf::actor proxy;
+    PeerHandle proxy;
     net::Key key;
   };
 
@@ -130,7 +127,7 @@ class HeadActor final : public caf::event_based_actor {
     const caf::actor proxy = make_proxy<proto::ToHead, proto::FromHead>(
         system(), link, caf::actor_cast<caf::actor>(this));
     monitor(proxy);
-    peers_[PeerId{proxy.id()}] = {proxy, key};
+    peers_[PeerId{proxy.id()}] = {caf::actor_cast<PeerHandle>(proxy), key};
     if (is_a_users) user_links_.add(PeerId{proxy.id()}, identity->user, link);
     by_key_.emplace(key, PeerId{proxy.id()});
     head_.on_peer(PeerId{proxy.id()}, *identity);
@@ -173,7 +170,7 @@ class HeadActor final : public caf::event_based_actor {
 
   void perform(Save& save) {
     for (auto& [key, body] : save.changes) unsaved_[key] = std::move(body);
-    if (!std::exchange(is_flush_due_, true)) send(this, caf::flush_atom::value);
+    if (!std::exchange(is_flush_due_, true)) send(this, FlushAtom::value);
   }
 
   void flush() {
@@ -230,7 +227,7 @@ class HeadActor final : public caf::event_based_actor {
   }
 
   // In a turn of its own, so that what follows from it comes after all that is held.
-  void perform(const SaveUsers& save) { send(this, caf::put_atom::value, save.version); }
+  void perform(const SaveUsers& save) { send(this, SaveUsersAtom::value, save.version); }
 
   void save_users(std::uint64_t version) {
     if (journal_failure_) write_journal();
@@ -246,15 +243,16 @@ class HeadActor final : public caf::event_based_actor {
 
   void perform(RunHook& run) {
     parts_.hook->run(run.worker, std::move(run.input),
-                     [self = caf::actor_cast<caf::actor>(this), worker = run.worker](
-                         HookResult result) { caf::anon_send(self, worker, std::move(result)); });
+                     [self = HeadHandle(this), worker = run.worker](HookResult result) {
+                       caf::anon_send(self, HookResultAtom::value, worker, std::move(result));
+                     });
   }
 
   void perform(const TellGroup& tell) {
-    caf::actor& group = groups_[tell.group];
-    if (!group) group = spawn(placement_group, tell.group, caf::actor_cast<caf::actor>(this));
+    GroupHandle& group = groups_[tell.group];
+    if (!group) group = spawn(placement_group, tell.group, HeadHandle(this));
     const bool is_last = std::holds_alternative<GroupLife::Removed>(tell.event);
-    send(group, tell.event);
+    send(group, GroupEventAtom::value, tell.event);
     if (is_last) groups_.erase(tell.group);
   }
 
@@ -262,7 +260,7 @@ class HeadActor final : public caf::event_based_actor {
   HeadParts& parts_;
   std::map<PeerId, Peer> peers_;
   std::set<std::pair<net::Key, PeerId>> by_key_;
-  std::unordered_map<std::string, caf::actor> groups_;
+  std::unordered_map<std::string, GroupHandle> groups_;
   std::vector<std::pair<std::shared_ptr<net::Link>, net::Key>> parked_;
   UserLinks user_links_;
   EntryChanges unsaved_;
@@ -288,12 +286,12 @@ struct HeadServer::State {
 
   void on_link(const std::shared_ptr<net::Link>& link, const net::Key& key) {
     if (parts.switchboard->expects(key)) return parts.switchboard->on_listener(link, key);
-    caf::anon_send(head, link, key);
+    caf::anon_send(head, AcceptAtom::value, link, key);
   }
 
   HeadParts parts;
   ActorThread thread{"tuned-head"};
-  caf::actor head;
+  HeadHandle head;
   std::optional<net::Listener> listener;
   net::Endpoint endpoint;
 };
@@ -332,7 +330,7 @@ HeadServer::HeadServer(const Options& options) : state_(std::make_unique<State>(
       .on_link = [&state](const auto& link, const net::Key& key) { state.on_link(link, key); }};
   state.thread.call([&] {
     parts.switchboard.emplace(state.thread.loop(), [&state](const auto& invitation) {
-      caf::anon_send(state.head, invitation);
+      caf::anon_send(state.head, RelayAtom::value, invitation);
     });
     state.head = state.thread.system().spawn<HeadActor>(&parts, std::move(first));
     try {

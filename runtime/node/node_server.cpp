@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include <caf/event_based_actor.hpp>
 #include <caf/send.hpp>
+#include <caf/typed_event_based_actor.hpp>
 #include <future>
 #include <set>
 #include <unordered_map>
@@ -13,20 +13,17 @@
 #include "runtime/node/ending.hpp"
 #include "runtime/node/node_drain.hpp"
 #include "runtime/node/node_health.hpp"
+#include "runtime/node/protocol.hpp"
 #include "runtime/node/uplink.hpp"
 #include "runtime/node/user_bounds.hpp"
 #include "runtime/node/worker_folder.hpp"
 #include "runtime/node/worker_process.hpp"
 #include "runtime/process/remove_tree.hpp"
 #include "runtime/remote/actor_thread.hpp"
-#include "runtime/remote/control_messages.hpp"
 #include "runtime/remote/log.hpp"
 #include "runtime/remote/process_limits.hpp"
 #include "runtime/remote/proxy.hpp"
 #include "runtime/remote/ticket.hpp"
-
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::Prepared)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::FailedStart)
 
 namespace tuned::runtime {
 namespace {
@@ -61,10 +58,10 @@ Leftovers leftovers_of(const NodeParts& parts) {
   return leftovers;
 }
 
-class NodeActor final : public caf::event_based_actor {
+class NodeActor final : public NodeHandle::base {
  public:
   NodeActor(caf::actor_config& config, NodeParts* parts)
-      : event_based_actor(config),
+      : typed_event_based_actor(config),
         parts_(*parts),
         folders_(parts->folders.value()),
         spawner_(parts->spawner.value()),
@@ -72,7 +69,7 @@ class NodeActor final : public caf::event_based_actor {
         bounds_(parts->bounds.value()),
         preparer_(parts->preparer.value()) {}
 
-  caf::behavior make_behavior() override {
+  behavior_type make_behavior() override {
     uplink_ = std::make_unique<Uplink>(
         *this, *parts_.loop, parts_.options,
         Uplink::Events{.describe = [this] { return describe(); },
@@ -82,15 +79,15 @@ class NodeActor final : public caf::event_based_actor {
     set_down_handler(
         [this](const caf::down_msg& down) { uplink_->on_down(close_reason(down.reason)); });
     return {[this](proto::FromHead& message) { on_order(message); },
-            [this](proto::ToHead& message) { on_report(message); },
-            [this](const Prepared& prepared) { on_prepared(prepared); },
-            [this](const FailedStart& failed) {
+            [this](ReportAtom, proto::ToHead& message) { on_report(message); },
+            [this](PreparedAtom, const Prepared& prepared) { on_prepared(prepared); },
+            [this](FailedStartAtom, const FailedStart& failed) {
               on_failed_start(failed, bounds_.is_at_bound(failed.error));
             },
-            [this](caf::delete_atom, const std::string& id) { kill(id); },
-            [this](caf::tick_atom) { on_second(); },
-            [this](caf::put_atom, bool moved) { perform(drain_.on_objects_moved(moved)); },
-            [this](caf::leave_atom) { drain(); }};
+            [this](KillWorkerAtom, const std::string& id) { kill(id); },
+            [this](CheckAtom) { on_second(); },
+            [this](ObjectsMovedAtom, bool moved) { perform(drain_.on_objects_moved(moved)); },
+            [this](DrainAtom) { drain(); }};
   }
 
   void on_exit() override {
@@ -107,7 +104,7 @@ class NodeActor final : public caf::event_based_actor {
     UserBounds::Admission admission;
   };
 
-  caf::actor handle() { return caf::actor_cast<caf::actor>(this); }
+  NodeHandle handle() { return this; }
 
   void give_up(const Error& error) {
     if (std::exchange(has_given_up_, true)) return;
@@ -187,7 +184,7 @@ class NodeActor final : public caf::event_based_actor {
     announce_health();
     perform(drain_.on_second());
     drain_without_head();
-    delayed_anon_send(this, std::chrono::seconds(1), caf::tick_atom::value);
+    delayed_anon_send(this, std::chrono::seconds(1), CheckAtom::value);
   }
 
   void announce_health() {
@@ -262,7 +259,7 @@ class NodeActor final : public caf::event_based_actor {
     std::vector<net::Endpoint> stores;
     for (const proto::Endpoint& store : order.stores()) stores.push_back(from_proto(store));
     store_.move_objects(std::move(stores), [self = handle()](bool moved) {
-      caf::anon_send(self, caf::put_atom::value, moved);
+      caf::anon_send(self, ObjectsMovedAtom::value, moved);
     });
   }
 
@@ -366,14 +363,14 @@ class NodeActor final : public caf::event_based_actor {
     } catch (const Error& refusal) {
       return on_failed_start({id, refusal}, true);
     }
-    preparer_.prepare(std::move(order),
-                      [self = handle(), id](std::variant<Prepared, Error> result) {
-                        if (auto* prepared = std::get_if<Prepared>(&result)) {
-                          caf::anon_send(self, std::move(*prepared));
-                        } else {
-                          caf::anon_send(self, FailedStart{id, std::get<Error>(result)});
-                        }
-                      });
+    preparer_.prepare(
+        std::move(order), [self = handle(), id](std::variant<Prepared, Error> result) {
+          if (auto* prepared = std::get_if<Prepared>(&result)) {
+            caf::anon_send(self, PreparedAtom::value, std::move(*prepared));
+          } else {
+            caf::anon_send(self, FailedStartAtom::value, FailedStart{id, std::get<Error>(result)});
+          }
+        });
   }
 
   void on_prepared(const Prepared& prepared) {
@@ -387,7 +384,7 @@ class NodeActor final : public caf::event_based_actor {
           *parts_.loop, spawner_, parts_.options, prepared,
           [&bounds = bounds_, self = handle()](proto::ToHead report) {
             bounds.on_report(std::move(report), [self](proto::ToHead checked) {
-              caf::anon_send(self, std::move(checked));
+              caf::anon_send(self, ReportAtom::value, std::move(checked));
             });
           });
       bounds_.on_started(prepared.setup, *prepared.program);
@@ -470,7 +467,7 @@ struct NodeServer::State {
 
   NodeParts parts;
   ActorThread thread{"tuned-node"};
-  caf::actor node;
+  NodeHandle node;
 };
 
 NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) {
@@ -506,27 +503,27 @@ NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) 
     const NodeOptions& own = parts.options;
     try {
       parts.spawner.emplace(*parts.loop, leftovers_of(parts));
-      parts.store.emplace(
-          StoreServer::Options{.state = own.state,
-                               .memory_bytes = own.object_memory_bytes,
-                               .listen = own.listen(),
-                               .on_scope_used =
-                                   [&state](const std::string& scope) {
-                                     proto::ToHead message;
-                                     message.set_scope_used(scope);
-                                     caf::anon_send(state.node, std::move(message));
-                                   },
-                               .relay = relay_at(own.head),
-                               .cache_bytes = own.cache_bytes,
-                               .user_memory_bytes = own.user_object_memory_bytes,
-                               .user_disk_bytes = own.user_disk_bytes,
-                               .node_name = own.name.empty() ? net::host_name() : own.name});
+      parts.store.emplace(StoreServer::Options{
+          .state = own.state,
+          .memory_bytes = own.object_memory_bytes,
+          .listen = own.listen(),
+          .on_scope_used =
+              [&state](const std::string& scope) {
+                proto::ToHead message;
+                message.set_scope_used(scope);
+                caf::anon_send(state.node, ReportAtom::value, std::move(message));
+              },
+          .relay = relay_at(own.head),
+          .cache_bytes = own.cache_bytes,
+          .user_memory_bytes = own.user_object_memory_bytes,
+          .user_disk_bytes = own.user_disk_bytes,
+          .node_name = own.name.empty() ? net::host_name() : own.name});
     } catch (const std::exception& error) {
       if (is_temporary) remove_tree(AT_FDCWD, own.state.c_str());
       throw Error(ErrorCode::unavailable, error.what());
     }
     parts.bounds.emplace(own, *parts.store, [&state](const std::string& worker) {
-      caf::anon_send(state.node, caf::delete_atom::value, worker);
+      caf::anon_send(state.node, KillWorkerAtom::value, worker);
     });
     parts.preparer.emplace(own, *parts.store, *parts.folders, parts.confinements.get());
     state.node = state.thread.system().spawn<NodeActor>(&parts);
@@ -545,7 +542,7 @@ NodeServer::~NodeServer() = default;
 void NodeServer::drain(std::function<void()> on_drained) {
   state_->thread.call([&] {
     state_->parts.on_drained = std::move(on_drained);
-    caf::anon_send(state_->node, caf::leave_atom::value);
+    caf::anon_send(state_->node, DrainAtom::value);
   });
 }
 

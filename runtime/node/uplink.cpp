@@ -16,7 +16,7 @@ constexpr std::size_t max_kept_bytes = std::size_t{16} << 20U;
 
 }  // namespace
 
-Uplink::Uplink(caf::event_based_actor& self, net::Loop& loop, const NodeOptions& options,
+Uplink::Uplink(caf::scheduled_actor& self, net::Loop& loop, const NodeOptions& options,
                Events events)
     : self_(self), loop_(loop), options_(options), events_(std::move(events)) {
   dial();

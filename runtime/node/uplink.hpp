@@ -1,6 +1,6 @@
 #pragma once
 
-#include <caf/event_based_actor.hpp>
+#include <caf/scheduled_actor.hpp>
 #include <deque>
 #include <functional>
 #include <tuned/error.hpp>
@@ -24,7 +24,7 @@ class Uplink {
     std::function<void(const Error&)> on_lost;
   };
 
-  Uplink(caf::event_based_actor& self, net::Loop& loop, const NodeOptions& options, Events events);
+  Uplink(caf::scheduled_actor& self, net::Loop& loop, const NodeOptions& options, Events events);
   Uplink(const Uplink&) = delete;
   Uplink& operator=(const Uplink&) = delete;
   ~Uplink();
@@ -47,7 +47,7 @@ class Uplink {
   void on_second();
   void give_up(const Error& error);
 
-  caf::event_based_actor& self_;
+  caf::scheduled_actor& self_;
   net::Loop& loop_;
   const NodeOptions& options_;
   Events events_;
