@@ -20,6 +20,12 @@ pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 
 # Debian's CAF has neither a CMake nor a pkg-config file.
 find_path(CAF_INCLUDE_DIR caf/actor_system.hpp REQUIRED)
+file(STRINGS ${CAF_INCLUDE_DIR}/caf/config.hpp caf_version REGEX "^#define CAF_VERSION ")
+if(NOT caf_version MATCHES " 17[0-9][0-9]$")  # 1706 is 0.17.6.
+  message(FATAL_ERROR "tuned needs CAF 0.17.x, but ${CAF_INCLUDE_DIR}/caf/config.hpp is of another "
+    "version (${caf_version}). Install libcaf-dev of Debian 12 or 13, or set CAF_INCLUDE_DIR and "
+    "CAF_CORE_LIBRARY to a build of 0.17.6.")
+endif()
 find_library(CAF_CORE_LIBRARY caf_core REQUIRED)
 add_library(tuned_caf SHARED IMPORTED)
 set_target_properties(tuned_caf PROPERTIES
