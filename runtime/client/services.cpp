@@ -145,24 +145,7 @@ class TunnelLink final : public net::Link, public std::enable_shared_from_this<T
   bool closed_ = false;
 };
 
-std::map<std::string, Service>& services() {
-  static auto* const registered = new std::map<std::string, Service>();
-  return *registered;
-}
-
-View registered_view = nullptr;
-
 }  // namespace
-
-void register_view(View view) { registered_view = view; }
-
-std::string view_of(const std::string& place) {
-  return registered_view != nullptr ? registered_view(place) : "";
-}
-
-void register_service(const std::string& name, Service service) {
-  services()[name] = std::move(service);
-}
 
 bool has_job_program(const detail::Context& context) {
   const ThisWorker* worker = context.connection->worker();
@@ -176,10 +159,8 @@ std::shared_ptr<net::Link> dial_service(const detail::Context& context, const st
 }
 
 void serve_tunnel(detail::Connection& connection, const proto::Tunnel& open) {
-  const std::shared_ptr<TunnelLink> link = TunnelLink::open(connection, open.id());
-  const auto service = services().find(open.open());
-  if (service == services().end()) return link->close();
-  service->second({.connection = connection.shared_from_this()}, link);
+  serve(open.open(), {.connection = connection.shared_from_this()},
+        TunnelLink::open(connection, open.id()));
 }
 
 std::shared_ptr<StoreClient> store_at(const detail::Context& context,

@@ -1,7 +1,6 @@
 // Lets others reach code in a job's program, the one that a person started.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 
@@ -15,18 +14,14 @@ class Tunnel;
 
 namespace tuned::runtime {
 
-/// Takes a link that has not been started. Runs on the connection's thread, so it must not wait.
-using Service = std::function<void(const detail::Context&, std::shared_ptr<net::Link>)>;
+// The runtime only declares these two, and the tuner defines them. Any program may be asked for
+// them, whether or not its own code uses the tuner.
 
-/// For a static initializer of this library, since any program may be asked for a service.
-void register_service(const std::string& name, Service service);
-
-/// Gives what people may see of the live experiment whose results are at `place`. It may wait and
-/// throw.
-using View = std::string (*)(const std::string& place);
-
-/// Likewise for a static initializer.
-void register_view(View view);
+/// Serves `link`, which has not been started, or closes it where no service has that name. Runs on
+/// the connection's thread, so it must not wait.
+void serve(const std::string& service, const detail::Context& context,
+           const std::shared_ptr<net::Link>& link);
+/// What people may see of the live experiment whose results are at `place`. It may wait and throw.
 [[nodiscard]] std::string view_of(const std::string& place);
 
 /// False in a job's own program, and in work that is detached from its job.

@@ -116,23 +116,6 @@ void host_storage(const Context& context, const std::shared_ptr<net::Link>& link
   link->close();  // Such as no thread to be had. The experiment hears that its storage is gone.
 }
 
-void serve(const Context& context, const std::shared_ptr<net::Link>& link) try {
-  std::thread(host_storage, context, link).detach();
-} catch (const std::system_error&) {
-  link->close();
-}
-
-std::string view(const std::string& dir) {
-  Record record = Record::beside_writer(dir);
-  return overview(record, dir, live_detail);
-}
-
-[[maybe_unused]] const bool is_registered = [] {
-  runtime::register_service(service_name, serve);
-  runtime::register_view(view);
-  return true;
-}();
-
 }  // namespace
 
 StorageLink::StorageLink(const Context& context, const caf::actor& experiment) {
@@ -157,3 +140,20 @@ void StorageLink::disconnect() {
 }
 
 }  // namespace tuned::tune::detail
+
+namespace tuned {
+
+void runtime::serve(const std::string& service, const detail::Context& context,
+                    const std::shared_ptr<net::Link>& link) try {
+  if (service != tune::detail::service_name) return link->close();
+  std::thread(tune::detail::host_storage, context, link).detach();
+} catch (const std::system_error&) {
+  link->close();
+}
+
+std::string runtime::view_of(const std::string& place) {
+  auto record = tune::detail::Record::beside_writer(place);
+  return overview(record, place, tune::detail::live_detail);
+}
+
+}  // namespace tuned
