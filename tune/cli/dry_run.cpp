@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <tuned/tune/searchers.hpp>
 
 #include "runtime/node/originals.hpp"
 #include "runtime/proto/amounts.hpp"
@@ -41,11 +40,9 @@ struct Plan {
 };
 
 Plan plan_of(const file::Search& search) {
-  const tune::Options& options = search.options;
-  tune::Setup setup = tune::detail::checked_rules(search.space, options).setup;
-  setup.seed = options.seed.value_or(0);
-  tune::detail::Proposer proposer(
-      setup, (options.searcher ? options.searcher : tune::auto_search())(setup));
+  tune::detail::Rules rules = tune::detail::checked_rules(search.space, search.options);
+  rules.setup.seed = rules.options.seed.value_or(0);
+  tune::detail::Proposer proposer(rules.setup, rules.options.searcher(rules.setup));
   Plan plan{std::nullopt, proposer.note(), {}};
   if (proposer.has_an_end()) plan.trials = proposer.trials_left();
   for (int id = 0; id < commands_shown; ++id) {

@@ -51,9 +51,14 @@ void exit_on_signals() {
 }  // namespace
 
 int run_search(const RunFlags& flags) {
-  file::Overrides overrides{.name = flags.name, .num_samples = flags.num_samples};
-  if (flags.storage) overrides.storage = *flags.storage;
-  file::Search search = file::read_search(flags.file, overrides);
+  file::Search search = file::read_search(flags.file, [&flags](tune::Options& options) {
+    if (flags.name) options.name = *flags.name;
+    if (flags.storage) options.storage = fs::absolute(*flags.storage);
+    if (flags.num_samples) options.num_samples = *flags.num_samples;
+    if (flags.quiet) options.quiet = true;
+    options.accept_earlier = flags.accept_earlier;
+    options.retry_failed = flags.retry_failed;
+  });
   if (!flags.log.empty()) return preview_log(search, flags.log, flags.list.json);
   exit_on_signals();
   std::optional<Detachment> detachment;
@@ -73,9 +78,6 @@ int run_search(const RunFlags& flags) {
   }
 
   tune::Options options = search.options;
-  options.quiet = options.quiet || flags.quiet;
-  options.accept_earlier = flags.accept_earlier;
-  options.retry_failed = flags.retry_failed;
   if (!search.after_sync.empty()) {
     options.after_sync = [&search](const tune::TrialResult& trial) { run_hook(search, trial); };
   }

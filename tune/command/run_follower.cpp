@@ -6,7 +6,7 @@
 #include "tune/disk/layout.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/space/text.hpp"
-#include "tune/terms/rules.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::command {
 namespace {

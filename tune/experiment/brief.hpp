@@ -1,15 +1,10 @@
 #pragma once
 
-#include <chrono>
-#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
-#include <tuned/tune/options.hpp>
-#include <tuned/tune/scheduler.hpp>
-#include <tuned/tune/searcher.hpp>
 #include <vector>
 
 #include "net/awake_clock.hpp"
@@ -23,20 +18,12 @@ namespace tuned::tune::detail {
 /// All that an experiment's actors start from.
 struct Brief {
   Rules rules{};
-  MakeSearcher make_searcher{};
-  MakeScheduler make_scheduler{};  ///< May be empty.
-  StopRules stop{};
   std::shared_ptr<const runtime::SessionPlan> sessions{};
   std::vector<std::string> shared{};  ///< Exported handles.
   tuned::detail::Holds holds{};       ///< For those.
   proto::Open open{};
-  std::optional<std::uint64_t> seed{};  ///< The user's, which goes before the record's.
-  bool has_hook = false;
-  bool shows_progress = false;
   /// Told the results folder, once storage has claimed it.
   std::function<void(const std::filesystem::path&)> on_opened{};
-  /// How many signals to stop have come.
-  std::function<int()> count_signals{};
   /// When trials are ended for `time_budget`. Set once storage has said how much of it is left.
   std::optional<net::AwakeClock::time_point> trials_end_at{};
   /// Changed by the trials' actors, which share one thread.

@@ -12,6 +12,7 @@
 #include "runtime/remote/proxy.hpp"
 #include "tune/experiment/experiment_life.hpp"
 #include "tune/experiment/halt_timer.hpp"
+#include "tune/experiment/signal_watch.hpp"
 #include "tune/experiment/trial_actor.hpp"
 #include "tune/schedule/stop_rules.hpp"
 #include "tune/storage/storage_actor.hpp"
@@ -118,9 +119,9 @@ class ExperimentActor final : public caf::event_based_actor {
     rules.dir = opened.dir();
     rules.max_log_bytes = opened.max_log_bytes();
     for (const proto::Convention& known : opened.conventions()) brief_.conventions->propose(known);
-    rules.setup.seed = brief_.seed.value_or(opened.seed());
-    searcher_.desk.emplace(rules.setup, make(brief_.make_searcher, rules.setup, "searcher"));
-    scheduler_ = under_stop_rules(brief_.make_scheduler);
+    rules.setup.seed = rules.options.seed.value_or(opened.seed());
+    searcher_.desk.emplace(rules.setup, make(rules.options.searcher, rules.setup, "searcher"));
+    scheduler_ = under_stop_rules(rules.options.scheduler);
     brief_.on_opened(rules.dir);
     opened_at_ = Clock::now();
     if (const double end_s = timer_.emplace(rules, opened.seconds()).trials_end_s();
@@ -130,7 +131,7 @@ class ExperimentActor final : public caf::event_based_actor {
   }
 
   [[nodiscard]] std::unique_ptr<Scheduler> under_stop_rules(const MakeScheduler& inner) const {
-    const MakeScheduler maker = with_stop_rules(brief_.stop, inner);
+    const MakeScheduler maker = with_stop_rules(brief_.rules.options.stop, inner);
     return maker ? make(maker, brief_.rules.setup, "scheduler") : nullptr;
   }
 
@@ -157,7 +158,7 @@ class ExperimentActor final : public caf::event_based_actor {
   void halt_if_due() {
     if (!timer_ || is_over_) return;
     const auto due =
-        timer_->at(Seconds(Clock::now() - opened_at_).count(), brief_.count_signals() > 0);
+        timer_->at(Seconds(Clock::now() - opened_at_).count(), SignalWatch::count() > 0);
     if (!due) return;
     halt_ = due->why;
     outcome_.is_interrupted = due->why == Halt::interrupted;
@@ -172,14 +173,14 @@ class ExperimentActor final : public caf::event_based_actor {
   }
 
   void on_tick() {
-    if (brief_.count_signals() > 1) {
+    if (SignalWatch::count() > 1) {
       outcome_.is_interrupted = true;
       return close();
     }
     halt_if_due();
     if (is_closing_) return;
     // A person is shown only what the record has.
-    if (life_ && brief_.shows_progress && !unshown_) {
+    if (life_ && !brief_.rules.options.quiet && !unshown_) {
       unshown_ = life_->progress();
       unsent_.add_entries()->set_echo(true);
     }
@@ -210,7 +211,7 @@ class ExperimentActor final : public caf::event_based_actor {
       trials_.erase(*finished);
       actions.unsynced.push_back(*finished);
     }
-    if (brief_.has_hook) {
+    if (brief_.rules.options.after_sync) {
       for (const int id : actions.unsynced)
         inbox_.put(life_->trials().at(static_cast<std::size_t>(id)));
       hooks_owed_ += actions.unsynced.size();
@@ -246,7 +247,7 @@ class ExperimentActor final : public caf::event_based_actor {
     }
     // A second signal does not wait for an upload that keeps failing.
     unsent_.add_entries()->mutable_close()->set_failed(outcome_.failure != nullptr ||
-                                                       brief_.count_signals() > 1);
+                                                       SignalWatch::count() > 1);
     flush();
   }
 

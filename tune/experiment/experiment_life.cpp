@@ -164,7 +164,7 @@ void ExperimentLife::begin_halt() {
       !live_.empty() || (wanted == 0 ? trials_left_ != 0 : std::ssize(trials_) < wanted);
   if (!std::exchange(is_ending_, true) && halt_ == Halt::over_budget && has_work) {
     note_ = fmt::format("the time_budget of {} s is used up. A larger one goes on from here.",
-                        rules_.time_budget_s);
+                        rules_.options.time_budget.count());
   }
   for (const auto& entry : live_) unhalted_.insert(entry.first);
   tell_halt(false);

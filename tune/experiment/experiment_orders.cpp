@@ -67,9 +67,7 @@ bool ExperimentLife::clone(int source_id, const Params& params) {
     actions_.spawn.emplace_back(rules_, entry.trial());
     advice_ = fmt::format(
         "trial {} had no checkpoint to clone, so trial {} began afresh. {}", source_id, id,
-        rules_.runs_a_command
-            ? "Let the command save to {checkpoint_dir} before it prints the metric."
-            : "Pass `save` to report(), or give the class save() and load().");
+        rules_.trainable.wording.how_to_save);
     return true;
   }
   entry.mutable_trial()->set_newest_checkpoint(source.checkpoint->number());

@@ -19,7 +19,7 @@ std::optional<std::string> FailureStreak::on_end(const TrialResult& trial) {
   if (!kind_) kind_ = kind_of_error(trial);
   const bool has_failed =
       trial.state == TrialState::failed ||
-      (rules_.runs_a_command && has_only_failed_runs(trial, rules_.setup.score));
+      (rules_.trainable.scores_failed_runs && has_only_failed_runs(trial, rules_.setup.score));
   is_over_ = !has_failed || kind_of_error(trial) != *kind_;
   if (is_over_ || trial.id < next_id_) return std::nullopt;
 
@@ -29,8 +29,9 @@ std::optional<std::string> FailureStreak::on_end(const TrialResult& trial) {
       if (first_values_.try_emplace(name, value).first->second != value) varied_.insert(name);
     }
   }
-  is_over_ = length_ >= rules_.same_failures &&
-             (has_varied_all() || length_ / limits_of_patience >= rules_.same_failures);
+  const int limit = rules_.options.stop.same_failures;
+  is_over_ = length_ >= limit &&
+             (has_varied_all() || length_ / limits_of_patience >= limit);
   if (!is_over_) return std::nullopt;
   return fmt::format(
       "stopped early, since the first {} trials all failed in the same way. Set stop.same_failures "

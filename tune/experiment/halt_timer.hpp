@@ -17,12 +17,12 @@ class HaltTimer {
  public:
   /// `spent_s` is what earlier runs have used of the budget.
   HaltTimer(const Rules& rules, double spent_s)
-      : budget_ends_s_(rules.time_budget_s > 0 ? rules.time_budget_s - spent_s : never),
-        budget_grace_s_(std::clamp(rules.time_budget_s / 20, 0.5, 10.0)),
-        gathering_s_(rules.runs_a_command ? grace_for_a_command_s : 0) {}
+      : budget_s_(rules.options.time_budget.count()),
+        budget_ends_s_(budget_s_ > 0 ? budget_s_ - spent_s : never),
+        gathering_s_(time_to_gather_s(rules.trainable)) {}
 
   /// When trials are ended for the budget. Infinite without one.
-  [[nodiscard]] double trials_end_s() const { return budget_ends_s_ + budget_grace_s_; }
+  [[nodiscard]] double trials_end_s() const { return budget_ends_s_ + std::clamp(budget_s_ / 20, 0.5, 10.0); }
 
   /// Gives each of the two steps once.
   [[nodiscard]] std::optional<event::Halting> at(double now_s, bool has_signal) {
@@ -40,8 +40,8 @@ class HaltTimer {
  private:
   static constexpr double never = std::numeric_limits<double>::infinity();
 
+  double budget_s_;
   double budget_ends_s_;
-  double budget_grace_s_;
   double gathering_s_;
   std::optional<Halt> why_;
   double deadline_s_ = never;

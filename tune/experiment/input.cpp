@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <climits>
 #include <cmath>
+#include <tuned/tune/searchers.hpp>
 
 #include "runtime/node/worker_environment.hpp"
 #include "tune/search/proposer.hpp"
@@ -79,7 +79,7 @@ std::uint64_t samples_of(const Space& space, const Options& options) {
 
 }  // namespace
 
-Rules checked_rules(const Space& space, const Options& options) {
+Rules checked_rules(const Space& space, Options options) {
   check_space(space);
   check_name(options.name);
   if (options.storage.empty() || options.storage.native().find('\0') != std::string::npos) {
@@ -97,11 +97,12 @@ Rules checked_rules(const Space& space, const Options& options) {
   check_count("max_concurrent_trials", options.max_concurrent_trials, 0,
               " 0 means as many as fit.");
   check_count("max_iterations", options.max_iterations, 0, " 0 means no limit.");
-  const bool always_restarts = options.max_failures == Options::no_limit;
-  if (!always_restarts) check_count("max_failures", options.max_failures, 0, " -1 means no limit.");
+  if (options.max_failures != Options::no_limit)
+    check_count("max_failures", options.max_failures, 0, " -1 means no limit.");
   check_count("checkpoint_every", options.checkpoint_every, 0, " 0 means only at the end.");
   check_limits(options);
   check_gpus(options);
+  if (!options.searcher) options.searcher = auto_search();
   const std::uint64_t num_trials =
       saturated_product(samples_of(space, options), Combinations::of_grids(space).size());
   return {.setup = {.space = space,
@@ -112,11 +113,7 @@ Rules checked_rules(const Space& space, const Options& options) {
                     .max_concurrent_trials = options.max_concurrent_trials,
                     .allow_repeats = options.allow_repeats,
                     .score = options.score},
-          .max_failures = always_restarts ? INT_MAX : options.max_failures,
-          .checkpoint_every = options.checkpoint_every,
-          .trial_timeout_s = options.trial_timeout.count(),
-          .time_budget_s = options.time_budget.count(),
-          .same_failures = options.stop.same_failures};
+          .options = std::move(options)};
 }
 
 }  // namespace tuned::tune::detail

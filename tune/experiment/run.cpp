@@ -4,7 +4,6 @@
 #include <csignal>
 #include <optional>
 #include <tuned/tune/run.hpp>
-#include <tuned/tune/searchers.hpp>
 
 #include "runtime/client/lending.hpp"
 #include "runtime/client/scope.hpp"
@@ -61,21 +60,14 @@ std::string hash_shared(const SharedValue& value) {
                                           : std::string_view(*value.bytes));
 }
 
-Brief make_brief(const Context& context, Rules rules, const Recipe& recipe,
-                 const Options& options) {
-  Brief brief{.rules = std::move(rules),
-              .make_searcher = options.searcher ? options.searcher : auto_search(),
-              .make_scheduler = options.scheduler,
-              .stop = options.stop,
-              .sessions = runtime::plan_sessions(context, session_options(recipe, options)),
-              .seed = options.seed,
-              .has_hook = options.after_sync != nullptr,
-              .shows_progress = !options.quiet};
-  brief.rules.restores = recipe.restores;
-  brief.rules.runs_a_command = recipe.runs_a_command;
-  brief.rules.reuses_workers = options.reuse_actors;
-  brief.count_signals = &SignalWatch::count;
-  proto::Identity& identity = *brief.open.mutable_identity() = identity_of(brief.rules);
+Capabilities capabilities_of(const Recipe& recipe) {
+  return recipe.runs_a_command ? command_capabilities : Capabilities{.restores = recipe.restores};
+}
+
+Brief make_brief(const Context& context, const Rules& rules, const Recipe& recipe) {
+  const Options& options = rules.options;
+  Brief brief{.rules = rules, .sessions = runtime::plan_sessions(context, session_options(recipe, options))};
+  proto::Identity& identity = *brief.open.mutable_identity() = identity_of(rules.setup);
   for (const SharedValue& value : recipe.shared) {
     brief.shared.push_back(export_shared(context, value, brief.holds));
     identity.add_shared_hashes(hash_shared(value));
@@ -119,11 +111,10 @@ Outcome attend(Experiment& experiment, Inbox& inbox, Display& display, const Opt
 }
 
 /// Runs the experiment to its end or to a signal, which has had its effect when this returns.
-Outcome conduct(const Context& parent, Rules rules, const Recipe& recipe, const Options& options) {
+Outcome conduct(const Context& parent, const Rules& rules, const Recipe& recipe, const Options& options) {
   std::optional<SignalWatch> watch;  // First, so that it ends when the workers have.
   const runtime::Scope scope(parent);
-  const Setup setup = rules.setup;
-  Brief brief = make_brief(scope.context(), std::move(rules), recipe, options);
+  Brief brief = make_brief(scope.context(), rules, recipe);
   brief.on_opened = [&](const std::filesystem::path& dir) {
     scope.describe(dir.filename(), dir);
     if (recipe.on_opened) recipe.on_opened(dir);
@@ -139,7 +130,7 @@ Outcome conduct(const Context& parent, Rules rules, const Recipe& recipe, const 
   Outcome outcome = attend(experiment, inbox, display, options);
   if (outcome.failure) return outcome;
   outcome.note =
-      joined_notes(outcome.note, ranking_remark(outcome.trials, setup, recipe.runs_a_command));
+      joined_notes(outcome.note, ranking_remark(outcome.trials, rules.setup, rules.trainable.wording));
   outcome.note = joined_notes(outcome.note, conventions->at(note_key).value());
   if (outcome.is_interrupted) {
     const int signal = SignalWatch::signal();
@@ -166,12 +157,13 @@ class Run {
       throw Error(ErrorCode::invalid_argument,
                   "the trainable is empty. Pass a function or a class to tune::trainable().");
     }
+    rules.trainable = capabilities_of(trainable.recipe_);
     Results results;
     results.metric_ = rules.setup.metric;
     results.mode_ = rules.setup.mode;
     results.score_ = rules.setup.score;
 
-    Outcome outcome = conduct(parent, std::move(rules), trainable.recipe_, options);
+    Outcome outcome = conduct(parent, rules, trainable.recipe_, options);
     if (outcome.failure) std::rethrow_exception(outcome.failure);
     results.dir_ = std::move(outcome.dir);
     results.trials_ = std::move(outcome.trials);

@@ -41,7 +41,7 @@ void TrialLife::replay(const proto::Iteration& row) {
 }
 
 std::optional<proto::Iteration> TrialLife::checkpoint() const {
-  if (at_checkpoint_.iteration() == 0 || !rules_->restores) return std::nullopt;
+  if (at_checkpoint_.iteration() == 0 || !rules_->trainable.restores) return std::nullopt;
   proto::Iteration row;
   row.set_number(at_checkpoint_.iteration());
   *row.mutable_metrics() = to_proto(at_checkpoint_.latest());
@@ -89,7 +89,7 @@ void TrialLife::handle(const event::Ready& ready) {
   if (!is_current(ready.attempt)) return;
   result_.attempts = attempt_ + 1;
   result_.node = ready.place.node_name;
-  if (!rules_->restores) at_checkpoint_ = {};
+  if (!rules_->trainable.restores) at_checkpoint_ = {};
   tally_ = at_checkpoint_;
   checkpoint_ = tally_.iteration();
 
@@ -176,7 +176,7 @@ void TrialLife::handle(const event::TimedOut& timed_out) {
   // Not restarted: another attempt would have no time left, or would take as long again.
   conclude(TrialState::failed,
            trial_error(result_, fmt::format("was ended at its trial_timeout of {} s.",
-                                            rules_->trial_timeout_s)));
+                                            rules_->options.trial_timeout.count())));
 }
 
 void TrialLife::handle(const event::AskedToLeave& asked) {
@@ -184,7 +184,7 @@ void TrialLife::handle(const event::AskedToLeave& asked) {
   if (phase_ != Phase::running) {
     result_.attempts = attempt_ + 1;  // So that what this session still says is dropped.
     conclude(state_decided());
-  } else if (rules_->restores) {
+  } else if (rules_->trainable.restores) {
     verdict_.set_leave(true);
     send_verdict();
   }
@@ -280,13 +280,13 @@ void TrialLife::send_verdict() {
 }
 
 void TrialLife::note_can_leave() {
-  if (rules_->restores && !std::exchange(can_leave_, true)) actions_.can_leave = true;
+  if (rules_->trainable.restores && !std::exchange(can_leave_, true)) actions_.can_leave = true;
 }
 
 void TrialLife::end_at_budget() {
   conclude(has_result() ? TrialState::stopped : TrialState::failed,
            trial_error(result_, fmt::format("was ended at the experiment's time_budget of {} s.",
-                                            rules_->time_budget_s)));
+                                            rules_->options.time_budget.count())));
 }
 
 void TrialLife::open() {
@@ -315,20 +315,21 @@ void TrialLife::begin() {
   begin.set_metric(rules_->setup.metric);
   const bool only_writes_files = redoes() && checkpoint_ >= lost_until_;
   begin.set_max_iterations(only_writes_files ? checkpoint_ : rules_->setup.max_iterations);
-  begin.set_checkpoint_every(rules_->checkpoint_every);
+  begin.set_checkpoint_every(rules_->options.checkpoint_every);
   begin.set_iteration(checkpoint_);
   begin.set_seconds(tally_.seconds());
   const auto done = tally_.latest().find("done");
   begin.set_done(done != tally_.latest().end() && done->second != 0);
   begin.set_next_decision(verdict().next_decision());
   begin.set_max_log_bytes(rules_->max_log_bytes);
-  begin.set_is_reused(rules_->reuses_workers);
-  begin.set_runs_a_command(rules_->runs_a_command);
-  if (rules_->runs_a_command) *begin.mutable_metrics() = to_proto(tally_.latest());
-  if (rules_->trial_timeout_s == 0) return;
-  begin.set_time_limit_s(rules_->trial_timeout_s);
-  actions_.time_left_s = std::max(rules_->trial_timeout_s - tally_.seconds(), 0.0) +
-                         (rules_->runs_a_command ? grace_for_a_command_s : 0);
+  begin.set_is_reused(rules_->options.reuse_actors);
+  begin.set_isolates_user_code(rules_->trainable.isolates_user_code);
+  *begin.mutable_metrics() = to_proto(tally_.latest());
+  const double timeout_s = rules_->options.trial_timeout.count();
+  if (timeout_s == 0) return;
+  begin.set_time_limit_s(timeout_s);
+  actions_.time_left_s =
+      std::max(timeout_s - tally_.seconds(), 0.0) + time_to_gather_s(rules_->trainable);
 }
 
 void TrialLife::on_return() {
@@ -410,7 +411,8 @@ void TrialLife::on_concluded(const proto::Receipt& receipt) {
 
 proto::Conclude& TrialLife::fail(const std::string& phrase) {
   lost_until_ = 0;
-  const bool gives_up = ++failures_ > rules_->max_failures;
+  const int limit = rules_->options.max_failures;
+  const bool gives_up = ++failures_ > limit && limit != Options::no_limit;
   return conclude(gives_up ? TrialState::failed : state_decided(), trial_error(result_, phrase));
 }
 

@@ -10,8 +10,10 @@
 
 namespace tuned::tune::detail {
 
-/// A command's worker ends it at a limit of time, and then has this long to gather its files.
-constexpr double grace_for_a_command_s = 10;
+/// How long a trainable gets to gather its files, once a limit of time has passed.
+[[nodiscard]] constexpr double time_to_gather_s(const Capabilities& trainable) {
+  return trainable.enforces_time_limits ? 10 : 0;
+}
 
 /// Follows one trial through its attempts.
 class TrialLife {

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <charconv>
+#include <functional>
 
 #include "runtime/client/environment.hpp"
 #include "runtime/proto/amounts.hpp"
@@ -11,6 +13,8 @@
 
 namespace tuned::file {
 namespace {
+
+using tune::Options;
 
 Placement read_placement(const Field& field) {
   field.allow_only({"node", "labels"});
@@ -65,34 +69,85 @@ std::uint64_t read_seed(const Field& field) {
   return static_cast<std::uint64_t>(field.count());
 }
 
-int read_count_or_no_limit(const Field& field, int least) {
-  if (field.integer() == tune::Options::no_limit) return tune::Options::no_limit;
+template <int least>
+int read_count_or_no_limit(const Field& field) {
+  if (field.integer() == Options::no_limit) return Options::no_limit;
   if (field.integer() < least)
     field.refuse(fmt::format("a whole number from {} up, or -1 for no limit", least));
   return field.count(least);
 }
 
-void read_goal(const Field& root, tune::Options& options) {
-  root.read("metric", options.metric, &Field::text);
-  if (options.metric.empty()) root.find("metric")->refuse("a name");
-  if (const auto mode = root.find("mode")) {
-    options.mode = static_cast<tune::Mode>(mode->one_of({"min", "max"}, {{"minimize", "min"},
-                                                                         {"minimise", "min"},
-                                                                         {"minimum", "min"},
-                                                                         {"maximize", "max"},
-                                                                         {"maximise", "max"},
-                                                                         {"maximum", "max"}}));
-  } else if (options.metric == "loss" || command::is_measured(options.metric)) {
-    options.mode = tune::Mode::min;
-  } else {
-    root.find("metric")->fail(
-        fmt::format("\"{}\" needs a mode. Add `mode: max` if more is better, or `mode: min`.",
-                    tune::detail::printable(options.metric)));
-  }
-  if (const auto score = root.find("score")) {
-    options.score = static_cast<tune::Score>(score->one_of({"last", "best", "full"}));
-  }
+int read_count(const Field& field) { return field.count(); }
+
+std::chrono::duration<double> read_duration(const Field& field) {
+  return std::chrono::duration<double>(field.seconds());
 }
+
+std::string read_metric(const Field& field) {
+  if (field.text().empty()) field.refuse("a name");
+  return field.text();
+}
+
+tune::Mode read_mode(const Field& field) {
+  return static_cast<tune::Mode>(field.one_of({"min", "max"}, {{"minimize", "min"},
+                                                               {"minimise", "min"},
+                                                               {"minimum", "min"},
+                                                               {"maximize", "max"},
+                                                               {"maximise", "max"},
+                                                               {"maximum", "max"}}));
+}
+
+tune::Score read_score(const Field& field) {
+  return static_cast<tune::Score>(field.one_of({"last", "best", "full"}));
+}
+
+Strategy read_strategy(const Field& field) {
+  return static_cast<Strategy>(field.one_of({"pack", "spread", "strict_pack", "strict_spread"}));
+}
+
+std::vector<Resources> read_bundles(const Field& field) {
+  std::vector<Resources> bundles;
+  for (const Field& bundle : field.items()) bundles.push_back(read_resources(bundle));
+  return bundles;
+}
+
+struct OptionKey {
+  const char* name;
+  void (*read)(const Field& field, Options& options);
+};
+
+template <auto member, auto read>
+void set(const Field& field, Options& options) {
+  options.*member = std::invoke(read, field);
+}
+
+constexpr auto option_table = std::to_array<OptionKey>({
+    {"name", set<&Options::name, &Field::text>},
+    {"storage", set<&Options::storage, &Field::path>},
+    {"upload", set<&Options::upload, &Field::path>},
+    {"metric", set<&Options::metric, read_metric>},
+    {"mode", set<&Options::mode, read_mode>},
+    {"score", set<&Options::score, read_score>},
+    {"num_samples", set<&Options::num_samples, read_count_or_no_limit<1>>},
+    {"max_failures", set<&Options::max_failures, read_count_or_no_limit<0>>},
+    {"max_concurrent_trials", set<&Options::max_concurrent_trials, read_count>},
+    {"max_iterations", set<&Options::max_iterations, read_count>},
+    {"checkpoint_every", set<&Options::checkpoint_every, read_count>},
+    {"reuse_actors", set<&Options::reuse_actors, &Field::flag>},
+    {"allow_repeats", set<&Options::allow_repeats, &Field::flag>},
+    {"quiet", set<&Options::quiet, &Field::flag>},
+    {"seed", set<&Options::seed, read_seed>},
+    {"searcher", set<&Options::searcher, read_searcher>},
+    {"scheduler", set<&Options::scheduler, read_scheduler>},
+    {"resources", set<&Options::resources, read_resources>},
+    {"placement", set<&Options::placement, read_placement>},
+    {"env", set<&Options::env, read_env>},
+    {"stop", set<&Options::stop, read_stop>},
+    {"trial_timeout", set<&Options::trial_timeout, read_duration>},
+    {"time_budget", set<&Options::time_budget, read_duration>},
+    {"bundles", set<&Options::bundles, read_bundles>},
+    {"strategy", set<&Options::strategy, read_strategy>},
+});
 
 }  // namespace
 
@@ -110,43 +165,23 @@ Resources read_resources(const Field& field) {
   return resources;
 }
 
-tune::Options read_options(const Field& root) {
+Names with_option_keys(Names keys) {
+  for (const OptionKey& key : option_table) keys.emplace_back(key.name);
+  return keys;
+}
+
+Options read_options(const Field& root) {
   // Each trial is a new process in any case, and a worker that is kept has its files already.
-  tune::Options options{.reuse_actors = true};
-  root.read("name", options.name, &Field::text);
-  root.read("storage", options.storage, &Field::path);
-  root.read("upload", options.upload, &Field::path);
-  read_goal(root, options);
-  if (const auto field = root.find("num_samples"))
-    options.num_samples = read_count_or_no_limit(*field, 1);
-  if (const auto field = root.find("max_failures"))
-    options.max_failures = read_count_or_no_limit(*field, 0);
-  root.read_count("max_concurrent_trials", options.max_concurrent_trials);
-  root.read_count("max_iterations", options.max_iterations);
-  root.read_count("checkpoint_every", options.checkpoint_every);
-  root.read("reuse_actors", options.reuse_actors, &Field::flag);
-  root.read("allow_repeats", options.allow_repeats, &Field::flag);
-  root.read("quiet", options.quiet, &Field::flag);
-  if (const auto field = root.find("seed")) options.seed = read_seed(*field);
-  if (const auto field = root.find("searcher")) options.searcher = read_searcher(*field);
-  if (const auto field = root.find("scheduler")) options.scheduler = read_scheduler(*field);
-  if (const auto field = root.find("resources")) options.resources = read_resources(*field);
-  if (const auto field = root.find("placement")) options.placement = read_placement(*field);
-  if (const auto field = root.find("env")) options.env = read_env(*field);
-  if (const auto field = root.find("stop")) options.stop = read_stop(*field);
-  if (const auto field = root.find("trial_timeout")) {
-    options.trial_timeout = std::chrono::duration<double>(field->seconds());
+  Options options{.reuse_actors = true};
+  for (const OptionKey& key : option_table) {
+    if (const auto field = root.find(key.name)) key.read(*field, options);
   }
-  if (const auto field = root.find("time_budget")) {
-    options.time_budget = std::chrono::duration<double>(field->seconds());
+  if (!options.mode && options.metric != "loss" && !command::is_measured(options.metric)) {
+    root.find("metric")->fail(
+        fmt::format("\"{}\" needs a mode. Add `mode: max` if more is better, or `mode: min`.",
+                    tune::detail::printable(options.metric)));
   }
-  if (const auto field = root.find("bundles")) {
-    for (const Field& bundle : field->items()) options.bundles.push_back(read_resources(bundle));
-  }
-  if (const auto field = root.find("strategy")) {
-    options.strategy =
-        static_cast<Strategy>(field->one_of({"pack", "spread", "strict_pack", "strict_spread"}));
-  }
+  options.mode = options.mode.value_or(tune::Mode::min);
   return options;
 }
 

@@ -9,6 +9,8 @@ namespace tuned::file {
 
 /// All but `after_sync`, which is a command.
 [[nodiscard]] tune::Options read_options(const Field& root);
+/// `keys`, and then those that read_options() reads.
+[[nodiscard]] Names with_option_keys(Names keys);
 
 [[nodiscard]] Resources read_resources(const Field& field);
 

@@ -11,50 +11,8 @@ namespace {
 void check_keys(const Field& root) {
   if (!root.is_map())
     root.fail("a search file has keys and values, such as `command: ./train --rate {rate}`.");
-  root.allow_only({"command",
-                   "space",
-                   "forbid",
-                   "try_first",
-                   "metric",
-                   "mode",
-                   "score",
-                   "parse",
-                   "iteration",
-                   "metrics_file",
-                   "checkpoint_order",
-                   "success_exit_codes",
-                   "resume_args",
-                   "files",
-                   "exclude",
-                   "templates",
-                   "keep",
-                   "instances",
-                   "repeats",
-                   "run_timeout",
-                   "failure_value",
-                   "name",
-                   "storage",
-                   "num_samples",
-                   "max_concurrent_trials",
-                   "max_iterations",
-                   "max_failures",
-                   "reuse_actors",
-                   "allow_repeats",
-                   "seed",
-                   "searcher",
-                   "scheduler",
-                   "resources",
-                   "placement",
-                   "env",
-                   "after_sync",
-                   "bundles",
-                   "strategy",
-                   "checkpoint_every",
-                   "quiet",
-                   "upload",
-                   "stop",
-                   "trial_timeout",
-                   "time_budget"},
+  const Names keys = with_option_keys({"command", "space", "forbid", "try_first", "parse", "iteration", "metrics_file", "checkpoint_order", "success_exit_codes", "resume_args", "files", "exclude", "templates", "keep", "instances", "repeats", "run_timeout", "failure_value", "after_sync"});
+  root.allow_only(keys,
                   {{"cmd", "Write command."},
                    {"program", "Write command."},
                    {"parameters", "Write space."},
@@ -114,10 +72,7 @@ Search read_search(const Field& root, const std::filesystem::path& folder,
   search.space = std::move(spelt.space);
   search.spec.spellings = std::move(spelt.spellings);
   search.options = read_options(root);
-  tune::Options& options = search.options;
-  options.name = overrides.name.value_or(options.name);
-  if (overrides.storage) options.storage = std::filesystem::absolute(*overrides.storage);
-  options.num_samples = overrides.num_samples.value_or(options.num_samples);
+  if (overrides) overrides(search.options);
   read_command(root, search);
   read_files(root, search);
   check_placeholders(root, search);

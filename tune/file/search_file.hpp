@@ -1,7 +1,7 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
+#include <functional>
 #include <tuned/tune/options.hpp>
 
 #include "tune/file/field.hpp"
@@ -9,12 +9,8 @@
 
 namespace tuned::file {
 
-/// What the command line sets in place of the file.
-struct Overrides {
-  std::optional<std::string> name{};
-  std::optional<std::filesystem::path> storage{};
-  std::optional<int> num_samples{};
-};
+/// Sets the options that the command line gives in place of the file's.
+using Overrides = std::function<void(tune::Options&)>;
 
 /// All that a search file says. Relative paths start at `folder`.
 struct Search {

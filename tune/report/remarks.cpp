@@ -13,18 +13,18 @@ namespace {
 /// Two settings may well tie by chance.
 constexpr std::size_t least_tied_settings = 3;
 
-std::string unranked_remark(const std::vector<TrialResult>& trials, bool is_command) {
+std::string unranked_remark(const std::vector<TrialResult>& trials, const Wording& wording) {
   const auto ranked = std::ranges::count(trials, true, &TrialResult::ranked);
   if (ranked == std::ssize(trials)) return {};
   return fmt::format(
       "{} of {} trials {} ranked. The rest ran before a change, and the best of those has not "
       "repeated its value. {} ranks them all; a larger num_samples adds new ones.",
       ranked, trials.size(), ranked == 1 ? "is" : "are",
-      is_command ? "--accept-earlier" : "The option accept_earlier");
+      wording.accept_earlier);
 }
 
 std::string tie_remark(const std::vector<TrialResult>& trials, const Setup& setup,
-                       bool is_command) {
+                       const Wording& wording) {
   std::optional<double> value;
   std::set<std::string> settings;
   for (const TrialResult& trial : trials) {
@@ -38,15 +38,15 @@ std::string tie_remark(const std::vector<TrialResult>& trials, const Setup& setu
   return fmt::format(
       "no setting made a difference: all {} gave {} {}. Check that the {} uses its parameters, and "
       "that it does not load a checkpoint or a cached result from {}.",
-      settings.size(), setup.metric, *value, is_command ? "command" : "trainable",
-      is_command ? "the search file's folder" : "another run");
+      settings.size(), setup.metric, *value, wording.trainable,
+      wording.stale_source);
 }
 
 }  // namespace
 
 std::string ranking_remark(const std::vector<TrialResult>& trials, const Setup& setup,
-                           bool is_command) {
-  return joined_notes(unranked_remark(trials, is_command), tie_remark(trials, setup, is_command));
+                           const Wording& wording) {
+  return joined_notes(unranked_remark(trials, wording), tie_remark(trials, setup, wording));
 }
 
 std::string joined_notes(const std::string& first, const std::string& second) {

@@ -5,12 +5,13 @@
 #include <tuned/tune/setup.hpp>
 #include <vector>
 
+#include "tune/terms/capabilities.hpp"
+
 namespace tuned::tune::detail {
 
 /// That some trials are not ranked, and that no setting made a difference; or nothing.
-/// `is_command` names the flags of `tuned run` in place of Options.
 [[nodiscard]] std::string ranking_remark(const std::vector<TrialResult>& trials, const Setup& setup,
-                                         bool is_command);
+                                         const Wording& wording);
 
 /// Two notes as one. Either may be empty.
 [[nodiscard]] std::string joined_notes(const std::string& first, const std::string& second);

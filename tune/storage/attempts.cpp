@@ -7,7 +7,7 @@
 #include "tune/disk/disk.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/space/text.hpp"
-#include "tune/terms/rules.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
 

@@ -161,7 +161,7 @@ proto::Code code_of(const std::string& launch, const Recipe& recipe, const Optio
   add_files(parts, shipped, recipe, options);
   add_outside_files(parts, recipe);
   for (const auto& [name, text] : recipe.settings) parts[{"setting", name}] = text;
-  if (recipe.runs_a_command) {
+  if (!recipe.command.empty()) {
     parts[{"command", ""}] = recipe.command;
   } else {
     parts[{"setting", "the trainable"}] = trainable_of(recipe);

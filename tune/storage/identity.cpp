@@ -45,12 +45,12 @@ std::string data_difference(const proto::Identity& recorded, const proto::Identi
 
 }  // namespace
 
-proto::Identity identity_of(const Rules& rules) {
+proto::Identity identity_of(const Setup& setup) {
   proto::Identity identity;
-  identity.set_metric(rules.setup.metric);
-  identity.set_maximize(rules.setup.mode == Mode::max);
-  identity.set_score(static_cast<int>(rules.setup.score));
-  for (const auto& [name, domain] : rules.setup.space) {
+  identity.set_metric(setup.metric);
+  identity.set_maximize(setup.mode == Mode::max);
+  identity.set_score(static_cast<int>(setup.score));
+  for (const auto& [name, domain] : setup.space) {
     proto::Identity::Domain& added = *identity.add_space();
     added.set_name(name);
     added.set_definition(exact_json(domain));

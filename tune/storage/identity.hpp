@@ -1,14 +1,14 @@
 #pragma once
 
 #include <string>
+#include <tuned/tune/setup.hpp>
 
 #include "tune/proto/tune.pb.h"
-#include "tune/terms/rules.hpp"
 
 namespace tuned::tune::detail {
 
 /// Without the shared data.
-[[nodiscard]] proto::Identity identity_of(const Rules& rules);
+[[nodiscard]] proto::Identity identity_of(const Setup& setup);
 
 /// The first thing in which they differ, in words; nothing where there is none.
 [[nodiscard]] std::string difference(const proto::Identity& recorded,

@@ -9,7 +9,7 @@
 #include "tune/disk/layout.hpp"
 #include "tune/storage/damage.hpp"
 #include "tune/storage/stored_trial.hpp"
-#include "tune/terms/rules.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -7,7 +7,6 @@
 #include "net/keys.hpp"
 #include "tune/space/text.hpp"
 #include "tune/storage/json.hpp"
-#include "tune/terms/rules.hpp"
 #include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {

@@ -8,7 +8,7 @@
 
 #include "tune/search/best.hpp"
 #include "tune/terms/errors.hpp"
-#include "tune/terms/rules.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -29,11 +29,11 @@ class Planner {
     for (const RecordedTrial& trial : input_.trials) {
       const TrialResult& result = trial.result;
       if (result.rerun_of && !is_finished(result.state) &&
-          (!result.ranked || input_.accept_earlier)) {
+          (!result.ranked || input_.request.accept_earlier())) {
         plan_.dropped.push_back(result.id);
       }
     }
-    if (input_.accept_earlier) {
+    if (input_.request.accept_earlier()) {
       for (const auto& entry : input_.earlier) plan_.merged.insert(entry.first);
     } else if (input_.earlier_best && !at(*input_.earlier_best).result.ranked) {
       measure_again(at(*input_.earlier_best));
@@ -83,7 +83,7 @@ class Planner {
     for (const RecordedTrial& trial : input_.trials) {
       const TrialResult& run = trial.result;
       if (!run.ranked || run.rerun_of != rerun.source) continue;
-      const bool retries = input_.retry_failed && input_.is_first && lacks_a_run(run);
+      const bool retries = input_.request.retry_failed() && input_.is_first && lacks_a_run(run);
       if (retries) plan_.reopened[run.id] = true;
       if (retries || !is_finished(run.state)) {
         rerun.id = run.id;
@@ -100,7 +100,7 @@ class Planner {
     }
     // After more iterations or fewer, another value is to be expected, and is not noise.
     const bool is_settled = runs >= 2 || (!values.empty() && (goes_further || ends_sooner)) ||
-                            repeats(value_of(best.result), values, input_.noise);
+                            repeats(value_of(best.result), values, input_.request.noise());
     if (is_settled) return judge(best.result, values);
     plan_.rerun = rerun;
   }
@@ -113,7 +113,7 @@ class Planner {
     for (const auto& [revision, id] : candidates) {
       const TrialResult& other = at(id).result;
       if (other.ranked || other.params != best.params) continue;
-      if (!repeats(value_of(other), values, input_.noise)) continue;
+      if (!repeats(value_of(other), values, input_.request.noise())) continue;
       plan_.merged.insert(revision);
       shown = &other;
     }
@@ -135,7 +135,7 @@ class Planner {
       return;
     }
     const bool retries =
-        input_.retry_failed || (trial.had_other_limits && result.state == TrialState::failed);
+        input_.request.retry_failed() || (trial.had_other_limits && result.state == TrialState::failed);
     if (result.ranked && !retries) return;
     const bool has_finished = is_finished(result.state);
     const bool is_sound =

@@ -9,6 +9,8 @@
 #include <tuned/tune/setup.hpp>
 #include <vector>
 
+#include "tune/proto/tune.pb.h"
+
 namespace tuned::tune::detail {
 
 struct RecordedTrial {
@@ -34,9 +36,7 @@ struct StageInput {
   std::map<int, EarlierRevision> earlier{};
   std::optional<int> earlier_best{};  ///< As the current revision began.
   std::function<int(int trial_id)> last_iteration{};
-  double noise = 0;  ///< As in Recipe.
-  bool accept_earlier = false;
-  bool retry_failed = false;
+  proto::Open request{};  ///< With the run's options.
   bool is_first = true;  ///< Of this run.
 };
 

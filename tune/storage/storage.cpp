@@ -15,7 +15,7 @@
 #include "tune/storage/mending.hpp"
 #include "tune/storage/overview.hpp"
 #include "tune/storage/summary.hpp"
-#include "tune/terms/rules.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {

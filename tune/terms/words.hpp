@@ -1,4 +1,4 @@
-// How the record and the tables spell things.
+// A trial's states, and how the record and the tables spell things.
 #pragma once
 
 #include <set>
@@ -7,6 +7,14 @@
 #include <tuned/tune/results.hpp>
 
 namespace tuned::tune::detail {
+
+/// The convention whose value a trial wants the user told, once, at the end of the run.
+constexpr const char* note_key = "note";
+
+[[nodiscard]] constexpr bool is_finished(TrialState state) {
+  return state == TrialState::completed || state == TrialState::stopped ||
+         state == TrialState::failed;
+}
 
 [[nodiscard]] std::string_view score_name(Score score);
 [[nodiscard]] Score score_named(std::string_view name);

@@ -109,7 +109,7 @@ std::optional<std::string> Attempt::run(tuned::detail::AnyFunction entry,
 } catch (const NodeFault&) {
   throw;
 } catch (const std::system_error& error) {
-  if (is_nodes_fault(error, begin_.runs_a_command())) throw;
+  if (is_nodes_fault(error, begin_.isolates_user_code())) throw;
   return error.what();
 } catch (const std::exception& error) {
   return error.what();
@@ -162,11 +162,9 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
   }
   if (is_at_limit()) {  // It was restarted after its last iteration.
     told_ = true;
-    if (!begin_.runs_a_command()) {
       remark(
           "was restarted after its last iteration, and ran one more. What it wrote then may be "
           "of that one; its checkpoint is not. Test iteration() before the first round.");
-    }
     return false;
   }
   const int before = iteration_;

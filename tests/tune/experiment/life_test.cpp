@@ -129,7 +129,7 @@ TEST_F(TrialLifeTest, OnlyACheckpointOfANewIterationMakesUpForFaults) {
     ready();
   }
   ASSERT_FALSE(refusal);
-  rules.restores = false;
+  rules.trainable.restores = false;
   for (int round = 0; round < 5; ++round) {
     deliver(reported(attempt, 1, 5, true));
     deliver(ended(attempt, Cause::fault));
@@ -163,7 +163,7 @@ TEST_F(TrialLifeTest, ARestartForgetsWhatCameAfterTheCheckpoint) {
 }
 
 TEST_F(TrialLifeTest, AStoppedTrialThatCrashesIsNotRestarted) {
-  rules.max_failures = 1;
+  rules.options.max_failures = 1;
   deliver(reported(0, 1, 5));
   deliver(event::Decided{1, Decision::stop});
   deliver(ended(0, Cause::failed));
@@ -264,7 +264,7 @@ TEST_F(TrialLifeTest, OneThatHasNotBegunStartsOverWhenItIsAskedToLeave) {
 }
 
 TEST_F(TrialLifeTest, OneThatCannotRestoreRunsOnWhenItIsAskedToLeave) {
-  rules.restores = false;
+  rules.trainable.restores = false;
   deliver(event::AskedToLeave{0});
   deliver(reported(0, 1, 5, true));
   EXPECT_FALSE(verdict.leave());
@@ -329,7 +329,7 @@ TEST_F(TrialLifeTest, APausedOneCountsForWhatItHasReachedAtTheBudget) {
 }
 
 TEST(HaltTimer, CountsEarlierRunsAndGivesTrialsAShareOfTheBudgetToReturn) {
-  HaltTimer timer({.time_budget_s = 100}, 70);
+  HaltTimer timer({.options = {.time_budget = std::chrono::seconds(100)}}, 70);
   EXPECT_FALSE(timer.at(29.9, false));
   EXPECT_EQ(timer.at(30, false).value().why, Halt::over_budget);
   EXPECT_FALSE(timer.at(34.9, true));
@@ -439,7 +439,7 @@ TEST(ExperimentLife, ReportsAreAnsweredWhileASuggestionIsAwaited) {
 }
 
 TEST(FailureStreak, EndsARunOnlyWhereItsFirstTrialsAllFailAlikeWhateverTheirParameters) {
-  Rules rules{.same_failures = 3};
+  Rules rules{.options = {.stop = {.same_failures = 3}}};
   rules.setup.space = {{"n", uniform_int(0, 99)}};
   const auto ends_at = [&](const std::vector<int>& ids,
                            const std::function<TrialResult(int)>& trial) {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "tune/proto/convert.hpp"
-#include "tune/terms/rules.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
 

@@ -47,7 +47,7 @@ TEST_F(StagePlanTest, ARerunThatFailsGetsASecondChanceAndAThirdOnlyOnRequest) {
   EXPECT_TRUE(plan_stage(input).rerun);
   add({.state = TrialState::failed, .rerun_of = 0});
   EXPECT_FALSE(plan_stage(input).rerun);
-  input.retry_failed = true;
+  input.request.set_retry_failed(true);
   EXPECT_EQ(plan_stage(input).rerun.value().id, 1);
   input.is_first = false;
   EXPECT_FALSE(plan_stage(input).rerun);

@@ -12,7 +12,7 @@
 #include "tune/disk/layout.hpp"
 #include "tune/space/text.hpp"
 #include "tune/storage/record_file.hpp"
-#include "tune/terms/rules.hpp"
+#include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {
