@@ -55,7 +55,8 @@ void Folder::check(bool may_have_lost_work) const {
 Search::Search(World& world, const std::string& user, Folder& folder)
     : Program(world, user),
       folder_(folder),
-      rules_{.setup = folder.setup, .options = {.max_failures = 1000, .stop = {.same_failures = 0}}},
+      rules_{.setup = folder.setup,
+             .options = {.max_failures = 1000, .stop = {.same_failures = 0}}},
       desk_(rules_.setup, tune::random_search()(rules_.setup)),
       life_(rules_, folder.has_scheduler ? tune::hyperband()(rules_.setup) : nullptr) {}
 

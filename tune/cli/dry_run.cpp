@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-
 #include "runtime/node/originals.hpp"
 #include "runtime/proto/amounts.hpp"
 #include "tune/cli/listing.hpp"

@@ -127,7 +127,8 @@ void Outcome::print_table(int top) const {
 }
 
 void Outcome::print_remark() const {
-  const std::string remark = tune::detail::ranking_remark(trials_, setup_, tune::detail::command_capabilities.wording);
+  const std::string remark =
+      tune::detail::ranking_remark(trials_, setup_, tune::detail::command_capabilities.wording);
   if (!remark.empty()) fmt::print(stderr, "tuned: note: {}\n", printable(remark));
 }
 

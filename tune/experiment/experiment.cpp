@@ -1,8 +1,8 @@
 #include "tune/experiment/experiment.hpp"
 
 #include <caf/actor_system.hpp>
-#include <caf/event_based_actor.hpp>
 #include <caf/send.hpp>
+#include <caf/typed_event_based_actor.hpp>
 #include <chrono>
 #include <unordered_map>
 
@@ -16,8 +16,6 @@
 #include "tune/experiment/trial_actor.hpp"
 #include "tune/schedule/stop_rules.hpp"
 #include "tune/storage/storage_actor.hpp"
-
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::detail::Desk::Answer)
 
 namespace tuned::tune::detail {
 namespace {
@@ -43,36 +41,46 @@ auto make(const Make& maker, const Setup& setup, const std::string& option) {
 
 /// So that a slow suggestion holds up no report.
 struct SearcherThread {
+  std::shared_ptr<const Rules> rules;  ///< For `desk`.
   std::optional<Desk> desk;
   net::LoopThread thread{"tuned-searcher"};
 };
 
-/// Starts when it is given its storage.
-class ExperimentActor final : public caf::event_based_actor {
+class ExperimentActor final : public ExperimentHandle::base {
  public:
-  ExperimentActor(caf::actor_config& config, Brief* brief, Inbox* inbox, SearcherThread* searcher)
-      : event_based_actor(config), brief_(*brief), inbox_(*inbox), searcher_(*searcher) {}
+  ExperimentActor(caf::actor_config& config, const Brief* brief, Rules rules, Inbox* inbox,
+                  SearcherThread* searcher)
+      : typed_event_based_actor(config),
+        context_{.brief = brief, .rules = std::make_shared<const Rules>(std::move(rules))},
+        inbox_(*inbox),
+        searcher_(*searcher) {}
 
-  caf::behavior make_behavior() override {
+  behavior_type make_behavior() override {
     set_down_handler([this](const caf::down_msg& down) {
       fail(Error(ErrorCode::unavailable, "the program that keeps the results is gone: " +
                                              runtime::down_reason(down.reason)));
       finish();
     });
     return {
-        [this](Desk::Answer& answer) {
-          guard([&] { carry_out(life_->on_answer(std::move(answer))); });
-        },
-        [this](const caf::actor& storage) { start(storage); },
         [this](proto::FromStorage& message) {
           if (message.has_failure()) fail(runtime::from_proto(message.failure()));
           guard([&] { on_storage(message); });
           if (message.closed()) finish();
         },
-        [this](FromTrial& message) { guard([&] { on_trial(message); }); },
-        [this](caf::ok_atom /*synced*/, int trial_id) { guard([&] { on_synced(trial_id); }); },
-        [this](caf::tick_atom /*tick*/) { guard([this] { on_tick(); }); },
-        [this](caf::close_atom /*close*/) { fail(Error(ErrorCode::cancelled, "interrupted")); },
+        [this](StartAtom /*start*/, const StorageHandle& storage) { start(storage); },
+        [this](SyncedAtom /*synced*/, int trial_id) { guard([&] { on_synced(trial_id); }); },
+        [this](InterruptAtom /*interrupt*/) { fail(Error(ErrorCode::cancelled, "interrupted")); },
+        [this](NewsAtom /*news*/, int trial_id, std::vector<News>& news) {
+          guard([&] { on_news(trial_id, news); });
+        },
+        [this](ProposeAtom /*propose*/, int trial_id, int attempt,
+               const proto::Convention& proposal) {
+          guard([&] { on_proposal(trial_id, attempt, proposal); });
+        },
+        [this](SuggestionAtom /*suggestion*/, Desk::Answer& answer) {
+          guard([&] { carry_out(life_->on_answer(std::move(answer))); });
+        },
+        [this](ProgressAtom /*progress*/) { guard([this] { on_tick(); }); },
     };
   }
 
@@ -84,12 +92,14 @@ class ExperimentActor final : public caf::event_based_actor {
   }
 
  private:
-  void start(const caf::actor& storage) {
+  [[nodiscard]] const Rules& rules() const { return *context_.rules; }
+
+  void start(const StorageHandle& storage) {
     storage_ = storage;
-    if (is_proxy(storage, *this)) monitor(storage);
-    *unsent_.add_entries()->mutable_open() = brief_.open;
+    if (is_proxy(*storage, *this)) monitor(storage);
+    *unsent_.add_entries()->mutable_open() = context_.brief->open;
     flush();
-    delayed_anon_send(this, tick_period, caf::tick_atom::value);
+    delayed_anon_send(this, tick_period, ProgressAtom::value);
   }
 
   /// Searchers and schedulers are users' code, and may throw anything.
@@ -110,35 +120,37 @@ class ExperimentActor final : public caf::event_based_actor {
     if (message.has_history()) carry_out(life_->on_history(message.history()));
     for (proto::Receipt& receipt : *message.mutable_receipts()) {
       const int trial_id = receipt.trial();
-      tell(trial_id, std::move(receipt));
+      tell(trial_id, EventAtom::value, TrialEvent(std::move(receipt)));
     }
   }
 
   void on_opened(const proto::Opened& opened) {
-    Rules& rules = brief_.rules;
-    rules.dir = opened.dir();
-    rules.max_log_bytes = opened.max_log_bytes();
-    for (const proto::Convention& known : opened.conventions()) brief_.conventions->propose(known);
-    rules.setup.seed = rules.options.seed.value_or(opened.seed());
-    searcher_.desk.emplace(rules.setup, make(rules.options.searcher, rules.setup, "searcher"));
-    scheduler_ = under_stop_rules(rules.options.scheduler);
-    brief_.on_opened(rules.dir);
+    Rules complete = rules();
+    complete.dir = opened.dir();
+    complete.max_log_bytes = opened.max_log_bytes();
+    complete.setup.seed = complete.options.seed.value_or(opened.seed());
+    context_.rules = searcher_.rules = std::make_shared<const Rules>(std::move(complete));
+    for (const proto::Convention& known : opened.conventions()) context_.conventions.propose(known);
+    searcher_.desk.emplace(rules().setup,
+                           make(rules().options.searcher, rules().setup, "searcher"));
+    scheduler_ = under_stop_rules(rules().options.scheduler);
+    context_.brief->on_opened(rules().dir);
     opened_at_ = Clock::now();
-    if (const double end_s = timer_.emplace(rules, opened.seconds()).trials_end_s();
+    if (const double end_s = timer_.emplace(rules(), opened.seconds()).trials_end_s();
         end_s < longest_timer_s) {
-      brief_.trials_end_at = opened_at_ + std::chrono::ceil<Clock::duration>(Seconds(end_s));
+      context_.end_at = opened_at_ + std::chrono::ceil<Clock::duration>(Seconds(end_s));
     }
   }
 
   [[nodiscard]] std::unique_ptr<Scheduler> under_stop_rules(const MakeScheduler& inner) const {
-    const MakeScheduler maker = with_stop_rules(brief_.rules.options.stop, inner);
-    return maker ? make(maker, brief_.rules.setup, "scheduler") : nullptr;
+    const MakeScheduler maker = with_stop_rules(rules().options.stop, inner);
+    return maker ? make(maker, rules().setup, "scheduler") : nullptr;
   }
 
   void on_stage(const proto::Stage& stage) {
     for (const std::string& warning : stage.warnings()) runtime::log().warn("{}", warning);
     rerun_ = stage.has_rerun() ? std::optional(stage.rerun()) : std::nullopt;
-    life_.emplace(brief_.rules,
+    life_.emplace(rules(),
                   rerun_ ? under_stop_rules(stop_at(stage.stop_at())) : std::move(scheduler_),
                   rerun_);
     is_over_ = false;
@@ -165,11 +177,20 @@ class ExperimentActor final : public caf::event_based_actor {
     carry_out(life_->on_halt(due->why, due->at_once));
   }
 
-  void on_trial(FromTrial& message) {
+  void on_news(int trial_id, std::vector<News>& news) {
     halt_if_due();  // First, so that nothing takes the place of a trial that ended for the budget.
-    for (News& news : message.news) {
-      carry_out(life_->on_news(message.trial_id, std::move(news)));
+    for (News& item : news) carry_out(life_->on_news(trial_id, std::move(item)));
+  }
+
+  void on_proposal(int trial_id, int attempt, const proto::Convention& proposal) {
+    if (context_.conventions.propose(proposal)) {
+      if (proposal.is_recorded()) {
+        *unsent_.add_entries()->mutable_convention() = proposal;
+        flush();
+      }
+      for (const auto& entry : trials_) send(entry.second, AnnounceAtom::value, proposal);
     }
+    tell(trial_id, AgreedAtom::value, attempt, context_.conventions.at(proposal.key()));
   }
 
   void on_tick() {
@@ -180,12 +201,12 @@ class ExperimentActor final : public caf::event_based_actor {
     halt_if_due();
     if (is_closing_) return;
     // A person is shown only what the record has.
-    if (life_ && !brief_.rules.options.quiet && !unshown_) {
+    if (life_ && !rules().options.quiet && !unshown_) {
       unshown_ = life_->progress();
       unsent_.add_entries()->set_echo(true);
     }
     flush();
-    delayed_anon_send(this, tick_period, caf::tick_atom::value);
+    delayed_anon_send(this, tick_period, ProgressAtom::value);
   }
 
   void carry_out(ExperimentLife::Actions actions) {
@@ -199,19 +220,20 @@ class ExperimentActor final : public caf::event_based_actor {
     if (actions.post) {
       searcher_.thread.loop().post(
           [&desk = *searcher_.desk, self = address(), post = *std::move(actions.post)] {
-            caf::anon_send(caf::actor_cast<caf::actor>(self), desk.handle(post));
+            caf::anon_send(caf::actor_cast<ExperimentHandle>(self), SuggestionAtom::value,
+                           desk.handle(post));
           });
     }
     for (TrialLife& life : actions.spawn) {
       const int trial_id = life.id();
-      trials_[trial_id] = spawn_trial(this, brief_, std::move(life));
+      trials_[trial_id] = spawn_trial(this, context_, std::move(life));
     }
-    for (auto& [trial_id, event] : actions.tell) tell(trial_id, std::move(event));
+    for (auto& [trial_id, event] : actions.tell) tell(trial_id, EventAtom::value, std::move(event));
     if (const std::optional<int> finished = actions.finished_trial) {
       trials_.erase(*finished);
       actions.unsynced.push_back(*finished);
     }
-    if (brief_.rules.options.after_sync) {
+    if (rules().options.after_sync) {
       for (const int id : actions.unsynced)
         inbox_.put(life_->trials().at(static_cast<std::size_t>(id)));
       hooks_owed_ += actions.unsynced.size();
@@ -226,9 +248,10 @@ class ExperimentActor final : public caf::event_based_actor {
     if (--hooks_owed_ == 0 && is_over_) end_stage();
   }
 
-  void tell(int trial_id, TrialEvent event) {
+  template <class... Parts>
+  void tell(int trial_id, Parts... message) {
     const auto trial = trials_.find(trial_id);
-    if (trial != trials_.end()) send(trial->second, ToTrial{std::move(event)});
+    if (trial != trials_.end()) send(trial->second, std::move(message)...);
   }
 
   void flush() {
@@ -253,8 +276,9 @@ class ExperimentActor final : public caf::event_based_actor {
 
   void finish() {
     if (life_) {
-      outcome_.dir = brief_.rules.dir;
+      outcome_.dir = rules().dir;
       outcome_.note = life_->note();
+      outcome_.trials_note = context_.conventions.at(note_key).value();
       outcome_.progress = life_->progress();
       outcome_.trials = std::move(life_->trials());
     }
@@ -264,10 +288,10 @@ class ExperimentActor final : public caf::event_based_actor {
     quit();
   }
 
-  Brief& brief_;
+  TrialContext context_;  ///< Complete once storage has opened.
   Inbox& inbox_;
   SearcherThread& searcher_;
-  caf::actor storage_;
+  StorageHandle storage_;
   proto::ToStorage unsent_;
   std::unique_ptr<Scheduler> scheduler_;  ///< Until the last stage takes it.
   std::optional<int> rerun_;              ///< As in the current proto::Stage.
@@ -276,7 +300,7 @@ class ExperimentActor final : public caf::event_based_actor {
   std::optional<HaltTimer> timer_;
   Clock::time_point opened_at_;
   std::optional<Progress> unshown_;
-  std::unordered_map<int, caf::actor> trials_;
+  std::unordered_map<int, TrialHandle> trials_;
   std::size_t hooks_owed_ = 0;
   bool is_over_ = false;
   bool is_closing_ = false;
@@ -289,20 +313,22 @@ class ExperimentActor final : public caf::event_based_actor {
 struct Experiment::Parts {
   explicit Parts(Brief given) : brief(std::move(given)) {}
 
-  Brief brief;
+  const Brief brief;
   runtime::ActorThread thread{"tuned-trials"};
   SearcherThread searcher;
   std::optional<StorageLink> storage;
-  caf::actor actor;
+  ExperimentHandle actor;
 };
 
-Experiment::Experiment(const tuned::detail::Context& context, Brief brief, Inbox& inbox)
+Experiment::Experiment(const tuned::detail::Context& context, Brief brief, const Rules& rules,
+                       Inbox& inbox)
     : parts_(std::make_unique<Parts>(std::move(brief))) {
   Parts& parts = *parts_;
   parts.thread.call([&] {
     parts.actor =
-        parts.thread.system().spawn<ExperimentActor>(&parts.brief, &inbox, &parts.searcher);
-    caf::anon_send(parts.actor, parts.storage.emplace(context, parts.actor).actor());
+        parts.thread.system().spawn<ExperimentActor>(&parts.brief, rules, &inbox, &parts.searcher);
+    caf::anon_send(parts.actor, StartAtom::value,
+                   parts.storage.emplace(context, parts.actor).actor());
   });
 }
 
@@ -313,9 +339,9 @@ Experiment::~Experiment() {
 }
 
 void Experiment::on_synced(int trial_id) {
-  caf::anon_send(parts_->actor, caf::ok_atom::value, trial_id);
+  caf::anon_send(parts_->actor, SyncedAtom::value, trial_id);
 }
 
-void Experiment::interrupt() { caf::anon_send(parts_->actor, caf::close_atom::value); }
+void Experiment::interrupt() { caf::anon_send(parts_->actor, InterruptAtom::value); }
 
 }  // namespace tuned::tune::detail

@@ -6,6 +6,7 @@
 #include "runtime/client/context.hpp"
 #include "tune/experiment/brief.hpp"
 #include "tune/experiment/inbox.hpp"
+#include "tune/terms/rules.hpp"
 
 namespace tuned::tune::detail {
 
@@ -13,7 +14,7 @@ namespace tuned::tune::detail {
 class Experiment {
  public:
   /// `inbox` must outlive it.
-  Experiment(const tuned::detail::Context& context, Brief brief, Inbox& inbox);
+  Experiment(const tuned::detail::Context& context, Brief brief, const Rules& rules, Inbox& inbox);
   Experiment(const Experiment&) = delete;
   Experiment& operator=(const Experiment&) = delete;
   /// Only after the inbox has had the Outcome.

@@ -65,9 +65,8 @@ bool ExperimentLife::clone(int source_id, const Params& params) {
   queue_.push_back(id);
   if (!source.checkpoint) {
     actions_.spawn.emplace_back(rules_, entry.trial());
-    advice_ = fmt::format(
-        "trial {} had no checkpoint to clone, so trial {} began afresh. {}", source_id, id,
-        rules_.trainable.wording.how_to_save);
+    advice_ = fmt::format("trial {} had no checkpoint to clone, so trial {} began afresh. {}",
+                          source_id, id, rules_.trainable.wording.how_to_save);
     return true;
   }
   entry.mutable_trial()->set_newest_checkpoint(source.checkpoint->number());

@@ -30,8 +30,7 @@ std::optional<std::string> FailureStreak::on_end(const TrialResult& trial) {
     }
   }
   const int limit = rules_.options.stop.same_failures;
-  is_over_ = length_ >= limit &&
-             (has_varied_all() || length_ / limits_of_patience >= limit);
+  is_over_ = length_ >= limit && (has_varied_all() || length_ / limits_of_patience >= limit);
   if (!is_over_) return std::nullopt;
   return fmt::format(
       "stopped early, since the first {} trials all failed in the same way. Set stop.same_failures "

@@ -14,7 +14,8 @@ namespace tuned::tune::detail {
 class FailureStreak {
  public:
   /// `rules` must outlive it.
-  explicit FailureStreak(const Rules& rules) : rules_(rules), is_over_(rules.options.stop.same_failures == 0) {}
+  explicit FailureStreak(const Rules& rules)
+      : rules_(rules), is_over_(rules.options.stop.same_failures == 0) {}
 
   /// The trials from this id on are this run's.
   void begin_at(int trial_id) { next_id_ = trial_id; }

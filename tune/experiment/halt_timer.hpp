@@ -22,7 +22,9 @@ class HaltTimer {
         gathering_s_(time_to_gather_s(rules.trainable)) {}
 
   /// When trials are ended for the budget. Infinite without one.
-  [[nodiscard]] double trials_end_s() const { return budget_ends_s_ + std::clamp(budget_s_ / 20, 0.5, 10.0); }
+  [[nodiscard]] double trials_end_s() const {
+    return budget_ends_s_ + std::clamp(budget_s_ / 20, 0.5, 10.0);
+  }
 
   /// Gives each of the two steps once.
   [[nodiscard]] std::optional<event::Halting> at(double now_s, bool has_signal) {

@@ -18,6 +18,7 @@ struct Outcome {
   std::filesystem::path dir;
   std::vector<TrialResult> trials;
   std::string note;
+  std::string trials_note;  ///< The convention `note_key`.
   Progress progress;
 };
 

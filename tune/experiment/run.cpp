@@ -66,7 +66,7 @@ Capabilities capabilities_of(const Recipe& recipe) {
 
 Brief make_brief(const Context& context, const Rules& rules, const Recipe& recipe) {
   const Options& options = rules.options;
-  Brief brief{.rules = rules, .sessions = runtime::plan_sessions(context, session_options(recipe, options))};
+  Brief brief{.sessions = runtime::plan_sessions(context, session_options(recipe, options))};
   proto::Identity& identity = *brief.open.mutable_identity() = identity_of(rules.setup);
   for (const SharedValue& value : recipe.shared) {
     brief.shared.push_back(export_shared(context, value, brief.holds));
@@ -111,7 +111,8 @@ Outcome attend(Experiment& experiment, Inbox& inbox, Display& display, const Opt
 }
 
 /// Runs the experiment to its end or to a signal, which has had its effect when this returns.
-Outcome conduct(const Context& parent, const Rules& rules, const Recipe& recipe, const Options& options) {
+Outcome conduct(const Context& parent, const Rules& rules, const Recipe& recipe,
+                const Options& options) {
   std::optional<SignalWatch> watch;  // First, so that it ends when the workers have.
   const runtime::Scope scope(parent);
   Brief brief = make_brief(scope.context(), rules, recipe);
@@ -125,13 +126,12 @@ Outcome conduct(const Context& parent, const Rules& rules, const Recipe& recipe,
   lending.block_on_search(scope.context().scope);
   Display display(STDERR_FILENO);
   Inbox inbox;
-  const std::shared_ptr<const Conventions> conventions = brief.conventions;
-  Experiment experiment(scope.context(), std::move(brief), inbox);
+  Experiment experiment(scope.context(), std::move(brief), rules, inbox);
   Outcome outcome = attend(experiment, inbox, display, options);
   if (outcome.failure) return outcome;
-  outcome.note =
-      joined_notes(outcome.note, ranking_remark(outcome.trials, rules.setup, rules.trainable.wording));
-  outcome.note = joined_notes(outcome.note, conventions->at(note_key).value());
+  outcome.note = joined_notes(outcome.note,
+                              ranking_remark(outcome.trials, rules.setup, rules.trainable.wording));
+  outcome.note = joined_notes(outcome.note, outcome.trials_note);
   if (outcome.is_interrupted) {
     const int signal = SignalWatch::signal();
     outcome.note =

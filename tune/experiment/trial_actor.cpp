@@ -1,11 +1,10 @@
 #include "tune/experiment/trial_actor.hpp"
 
 #include <caf/actor_system.hpp>
-#include <caf/event_based_actor.hpp>
 #include <caf/send.hpp>
+#include <caf/typed_event_based_actor.hpp>
 #include <optional>
 
-#include "net/awake_clock.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/remote/actor_thread.hpp"
 #include "runtime/remote/log.hpp"
@@ -17,8 +16,10 @@ namespace {
 using Seconds = std::chrono::duration<double>;
 
 /// Turns what happens to one attempt's session into messages to its trial.
-runtime::Session::Events events_for(const caf::actor& trial, int attempt) {
-  const auto tell = [trial](TrialEvent event) { caf::anon_send(trial, ToTrial{std::move(event)}); };
+runtime::Session::Events events_for(const TrialHandle& trial, int attempt) {
+  const auto tell = [trial](TrialEvent event) {
+    caf::anon_send(trial, EventAtom::value, std::move(event));
+  };
   const auto on_message = [=](const std::string& bytes) {
     event::Heard heard{attempt, {}};
     if (runtime::parse(bytes, heard.message)) return tell(std::move(heard));
@@ -38,25 +39,34 @@ runtime::Session::Events events_for(const caf::actor& trial, int attempt) {
           .on_asked_to_leave = [=] { tell(event::AskedToLeave{attempt}); }};
 }
 
-class TrialActor final : public caf::event_based_actor {
+class TrialActor final : public TrialHandle::base {
  public:
-  TrialActor(caf::actor_config& config, caf::actor experiment, const Brief* brief, TrialLife life)
-      : event_based_actor(config),
+  TrialActor(caf::actor_config& config, ExperimentHandle experiment, TrialContext context,
+             TrialLife life)
+      : typed_event_based_actor(config),
         experiment_(std::move(experiment)),
-        brief_(*brief),
+        context_(std::move(context)),
         life_(std::move(life)) {}
 
-  caf::behavior make_behavior() override {
-    return {[this](ToTrial& message) { guard([&] { on_event(std::move(message.event)); }); },
-            [this](caf::open_atom /*open*/, int attempt) { guard([&] { open_session(attempt); }); },
-            [this](caf::timeout_atom /*timeout*/, int attempt) {
-              guard([&] { watch_time(attempt); });
-            }};
+  behavior_type make_behavior() override {
+    return {
+        [this](EventAtom /*event*/, TrialEvent& event) {
+          guard([&] { on_event(std::move(event)); });
+        },
+        [this](AnnounceAtom /*announce*/, const proto::Convention& convention) {
+          context_.conventions.propose(convention);
+        },
+        [this](AgreedAtom /*agreed*/, int attempt, const proto::Convention& convention) {
+          guard([&] { on_agreed(attempt, convention); });
+        },
+        [this](RetryAtom /*retry*/, int attempt) { guard([&] { open_session(attempt); }); },
+        [this](DeadlineAtom /*deadline*/, int attempt) { guard([&] { watch_time(attempt); }); },
+    };
   }
 
   void on_exit() override {
     if (const std::optional<Error> failure = runtime::handler_failure(fail_state())) {
-      caf::anon_send(experiment_, FromTrial{life_.id(), {news::Refused{*failure}}});
+      tell({news::Refused{*failure}});
     }
     session_.reset();
     experiment_ = nullptr;
@@ -68,8 +78,7 @@ class TrialActor final : public caf::event_based_actor {
     try {
       work();
     } catch (const std::exception& error) {
-      send(experiment_,
-           FromTrial{life_.id(), {news::Refused{Error(ErrorCode::failed, error.what())}}});
+      tell({news::Refused{Error(ErrorCode::failed, error.what())}});
     }
   }
 
@@ -82,14 +91,14 @@ class TrialActor final : public caf::event_based_actor {
     if (attempt != attempt_) return;
     if (retry_.ships_again) ship_again();
     const std::string label =
-        brief_.rules.dir.filename().native() + "/trial-" + std::to_string(life_.id());
+        context_.rules->dir.filename().native() + "/trial-" + std::to_string(life_.id());
     const ScratchNames names(life_.id(), attempt);
-    session_.emplace(brief_.sessions, label, events_for(this, attempt),
+    session_.emplace(context_.brief->sessions, label, events_for(this, attempt),
                      std::vector{names.stdout_log(), names.stderr_log()}, retry_.faulty_nodes);
   }
 
   void ship_again() const try {
-    runtime::ship_again(*brief_.sessions);
+    runtime::ship_again(*context_.brief->sessions);
   } catch (const Error& error) {  // The attempt then meets its fault again, which has a bound.
     runtime::log().warn("the cluster has lost files, which cannot be sent again: {}", error.what());
   }
@@ -98,25 +107,25 @@ class TrialActor final : public caf::event_based_actor {
   void watch_time(int attempt) {
     if (attempt != attempt_) return;
     const Seconds left = deadline_ - net::AwakeClock::now();
-    if (left > Seconds::zero()) return remind(left, caf::timeout_atom::value, attempt);
-    send(this, ToTrial{event::TimedOut{attempt}});
+    if (left > Seconds::zero()) return remind(left, DeadlineAtom::value, attempt);
+    send(this, EventAtom::value, TrialEvent(event::TimedOut{attempt}));
   }
 
   void on_event(TrialEvent event) {
     const auto* const heard = std::get_if<event::Heard>(&event);
-    if (heard != nullptr && heard->message.has_proposal()) return agree(heard->message.proposal());
-    carry_out(life_.on(std::move(event)));
+    if (heard == nullptr || !heard->message.has_proposal())
+      return carry_out(life_.on(std::move(event)));
+    send(experiment_, ProposeAtom::value, life_.id(), heard->attempt, heard->message.proposal());
   }
 
-  void agree(const proto::Convention& proposal) {
-    if (brief_.conventions->propose(proposal) && proposal.is_recorded()) {
-      proto::Entry entry;
-      *entry.mutable_convention() = proposal;
-      send(experiment_, FromTrial{life_.id(), {std::move(entry)}});
-    }
+  void on_agreed(int attempt, const proto::Convention& convention) {
     proto::Verdict answer;
-    *answer.mutable_agreed() = brief_.conventions->at(proposal.key());
-    if (session_) session_->send(answer.SerializeAsString());
+    *answer.mutable_agreed() = convention;
+    if (attempt == attempt_ && session_) session_->send(answer.SerializeAsString());
+  }
+
+  void tell(std::vector<News> news) {
+    caf::anon_send(experiment_, NewsAtom::value, life_.id(), std::move(news));
   }
 
   void carry_out(TrialLife::Actions actions) {
@@ -128,13 +137,14 @@ class TrialActor final : public caf::event_based_actor {
       attempt_ = actions.open_session;
       retry_ = std::move(actions.retry);
       if (retry_.pause_s == 0) open_session(*attempt_);
-      if (retry_.pause_s > 0) remind(Seconds(retry_.pause_s), caf::open_atom::value, *attempt_);
+      if (retry_.pause_s > 0) remind(Seconds(retry_.pause_s), RetryAtom::value, *attempt_);
     }
     if (actions.begin) {
-      actions.begin->mutable_shared()->Add(brief_.shared.begin(), brief_.shared.end());
-      brief_.conventions->add_to(*actions.begin);
-      if (brief_.trials_end_at) {
-        const Seconds left = *brief_.trials_end_at - net::AwakeClock::now();
+      const std::vector<std::string>& shared = context_.brief->shared;
+      actions.begin->mutable_shared()->Add(shared.begin(), shared.end());
+      context_.conventions.add_to(*actions.begin);
+      if (context_.end_at) {
+        const Seconds left = *context_.end_at - net::AwakeClock::now();
         actions.begin->set_budget_left_s(left.count());
       }
       session_->begin(actions.begin->SerializeAsString());
@@ -145,12 +155,12 @@ class TrialActor final : public caf::event_based_actor {
     }
     if (actions.can_leave && session_) session_->offer_to_leave();
     if (actions.verdict) session_->send(actions.verdict->SerializeAsString());
-    if (!actions.news.empty()) send(experiment_, FromTrial{life_.id(), std::move(actions.news)});
+    if (!actions.news.empty()) tell(std::move(actions.news));
     if (life_.has_finished()) quit();
   }
 
-  caf::actor experiment_;
-  const Brief& brief_;
+  ExperimentHandle experiment_;
+  TrialContext context_;
   TrialLife life_;
   std::optional<int> attempt_;  ///< The one that has a session, or is about to.
   TrialLife::Actions::Retry retry_;
@@ -160,9 +170,9 @@ class TrialActor final : public caf::event_based_actor {
 
 }  // namespace
 
-caf::actor spawn_trial(const caf::actor& experiment, const Brief& brief, TrialLife life) {
-  return experiment->home_system().spawn<TrialActor, caf::lazy_init>(experiment, &brief,
-                                                                     std::move(life));
+TrialHandle spawn_trial(const ExperimentHandle& experiment, TrialContext context, TrialLife life) {
+  return experiment.home_system().spawn<TrialActor, caf::lazy_init>(experiment, std::move(context),
+                                                                    std::move(life));
 }
 
 }  // namespace tuned::tune::detail

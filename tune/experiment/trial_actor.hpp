@@ -1,10 +1,11 @@
 #pragma once
 
-#include <caf/actor.hpp>
-#include <caf/allowed_unsafe_message_type.hpp>
-#include <vector>
+#include <optional>
 
+#include "net/awake_clock.hpp"
 #include "tune/experiment/brief.hpp"
+#include "tune/experiment/conventions.hpp"
+#include "tune/experiment/protocol.hpp"
 #include "tune/experiment/trial_life.hpp"
 
 namespace tuned::tune::detail {
@@ -12,21 +13,18 @@ namespace tuned::tune::detail {
 /// About thirty years. A longer wait would overflow the clock.
 constexpr double longest_timer_s = 1e9;
 
-struct ToTrial {
-  TrialEvent event;
-};
-
-struct FromTrial {
-  int trial_id = 0;
-  std::vector<News> news;
+/// What a trial's actor starts from. Each gets a copy.
+struct TrialContext {
+  const Brief* brief = nullptr;  ///< It outlives the actors.
+  std::shared_ptr<const Rules> rules{};
+  /// When trials are ended for `time_budget`.
+  std::optional<net::AwakeClock::time_point> end_at{};
+  Conventions conventions{};  ///< The experiment decides them, and announces each new one.
 };
 
 /// An actor beside `experiment`, which owns the trial's session. It ends when the trial has
-/// finished, or at an exit message. `brief` must outlive it.
-[[nodiscard]] caf::actor spawn_trial(const caf::actor& experiment, const Brief& brief,
-                                     TrialLife life);
+/// finished, or at an exit message.
+[[nodiscard]] TrialHandle spawn_trial(const ExperimentHandle& experiment, TrialContext context,
+                                      TrialLife life);
 
 }  // namespace tuned::tune::detail
-
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::detail::ToTrial)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::detail::FromTrial)

@@ -11,7 +11,10 @@ namespace {
 void check_keys(const Field& root) {
   if (!root.is_map())
     root.fail("a search file has keys and values, such as `command: ./train --rate {rate}`.");
-  const Names keys = with_option_keys({"command", "space", "forbid", "try_first", "parse", "iteration", "metrics_file", "checkpoint_order", "success_exit_codes", "resume_args", "files", "exclude", "templates", "keep", "instances", "repeats", "run_timeout", "failure_value", "after_sync"});
+  const Names keys = with_option_keys(
+      {"command", "space", "forbid", "try_first", "parse", "iteration", "metrics_file",
+       "checkpoint_order", "success_exit_codes", "resume_args", "files", "exclude", "templates",
+       "keep", "instances", "repeats", "run_timeout", "failure_value", "after_sync"});
   root.allow_only(keys,
                   {{"cmd", "Write command."},
                    {"program", "Write command."},

@@ -19,8 +19,7 @@ std::string unranked_remark(const std::vector<TrialResult>& trials, const Wordin
   return fmt::format(
       "{} of {} trials {} ranked. The rest ran before a change, and the best of those has not "
       "repeated its value. {} ranks them all; a larger num_samples adds new ones.",
-      ranked, trials.size(), ranked == 1 ? "is" : "are",
-      wording.accept_earlier);
+      ranked, trials.size(), ranked == 1 ? "is" : "are", wording.accept_earlier);
 }
 
 std::string tie_remark(const std::vector<TrialResult>& trials, const Setup& setup,
@@ -38,8 +37,7 @@ std::string tie_remark(const std::vector<TrialResult>& trials, const Setup& setu
   return fmt::format(
       "no setting made a difference: all {} gave {} {}. Check that the {} uses its parameters, and "
       "that it does not load a checkpoint or a cached result from {}.",
-      settings.size(), setup.metric, *value, wording.trainable,
-      wording.stale_source);
+      settings.size(), setup.metric, *value, wording.trainable, wording.stale_source);
 }
 
 }  // namespace

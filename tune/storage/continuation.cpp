@@ -72,8 +72,7 @@ Continuation::Continuation(Record& record, const Claim& claim, Mirror* mirror,
       mirror_(mirror),
       dir_(claim.pinned_dir()),
       shown_dir_(claim.dir()),
-      input_{.setup = ranking_of(request.identity()),
-             .request = request} {
+      input_{.setup = ranking_of(request.identity()), .request = request} {
   input_.setup.max_iterations = max_iterations_of(request.code()).value_or(0);
   input_.last_iteration = [&record](int id) {
     return record.last_iteration(id).value_or(proto::Iteration()).number();
@@ -129,7 +128,8 @@ void Continuation::choose_revision(const proto::Code& code, bool has_new_objecti
 
 proto::Stage Continuation::next_stage() {
   proto::Stage stage;
-  if (input_.earlier.empty() && !input_.request.retry_failed() && other_limits_.empty()) return stage;
+  if (input_.earlier.empty() && !input_.request.retry_failed() && other_limits_.empty())
+    return stage;
   input_.trials = trials_in(record_);
   for (RecordedTrial& trial : input_.trials) {
     trial.has_files_in_doubt =

@@ -134,8 +134,8 @@ class Planner {
       plan_.reopened[result.id] = true;
       return;
     }
-    const bool retries =
-        input_.request.retry_failed() || (trial.had_other_limits && result.state == TrialState::failed);
+    const bool retries = input_.request.retry_failed() ||
+                         (trial.had_other_limits && result.state == TrialState::failed);
     if (result.ranked && !retries) return;
     const bool has_finished = is_finished(result.state);
     const bool is_sound =

@@ -37,7 +37,7 @@ struct StageInput {
   std::optional<int> earlier_best{};  ///< As the current revision began.
   std::function<int(int trial_id)> last_iteration{};
   proto::Open request{};  ///< With the run's options.
-  bool is_first = true;  ///< Of this run.
+  bool is_first = true;   ///< Of this run.
 };
 
 /// To be done in this order, and recorded all together. All follows from the record, so a run that

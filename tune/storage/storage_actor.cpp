@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <caf/actor_system.hpp>
-#include <caf/event_based_actor.hpp>
 #include <caf/send.hpp>
+#include <caf/typed_event_based_actor.hpp>
 #include <future>
 #include <thread>
 
@@ -41,39 +41,38 @@ NodeStore node_store(const Context& context, const net::Endpoint& store) {
           [context, key = store.public_key] { return is_alive(context, key); }};
 }
 
-/// Takes the experiment's handle, and its requests. It closes when told to, or when that goes down.
-class StorageActor final : public caf::event_based_actor {
+class StorageActor final : public StorageHandle::base {
  public:
   StorageActor(caf::actor_config& config, const Context& context, std::function<void()> on_closed)
-      : event_based_actor(config),
+      : typed_event_based_actor(config),
         storage_([context](const net::Endpoint& store) { return node_store(context, store); },
                  [self = address()] {
-                   caf::anon_send(caf::actor_cast<caf::actor>(self), caf::ok_atom::value);
+                   caf::anon_send(caf::actor_cast<StorageHandle>(self), MovedAtom::value);
                  }),
         on_closed_(std::move(on_closed)) {}
 
-  caf::behavior make_behavior() override {
+  behavior_type make_behavior() override {
     set_down_handler([this](const caf::down_msg& /*down*/) {
       proto::ToStorage request;
       request.add_entries()->mutable_close()->set_failed(true);
       answer(storage_.handle(request));
     });
-    delayed_anon_send(this, refresh_period, caf::tick_atom::value);
+    delayed_anon_send(this, refresh_period, RefreshAtom::value);
     return {
-        [this](const caf::actor& experiment) {
+        [this](AttachAtom /*attach*/, const StorageClient& experiment) {
           experiment_ = experiment;
-          if (is_proxy(experiment, *this)) monitor(experiment);
+          if (is_proxy(*experiment, *this)) monitor(experiment);
         },
         [this](const proto::ToStorage& request) {
           // A proxy's first request may come before its handle.
-          if (!experiment_) experiment_ = caf::actor_cast<caf::actor>(current_sender());
+          if (!experiment_) experiment_ = caf::actor_cast<StorageClient>(current_sender());
           answer(storage_.handle(request));
           storage_.read_ahead();
         },
-        [this](caf::ok_atom /*moved*/) { answer(storage_.go_on()); },
-        [this](caf::tick_atom /*tick*/) {
+        [this](MovedAtom /*moved*/) { answer(storage_.go_on()); },
+        [this](RefreshAtom /*refresh*/) {
           answer(storage_.refresh());
-          delayed_anon_send(this, refresh_period, caf::tick_atom::value);
+          delayed_anon_send(this, refresh_period, RefreshAtom::value);
         },
     };
   }
@@ -97,7 +96,7 @@ class StorageActor final : public caf::event_based_actor {
 
   Storage storage_;
   std::function<void()> on_closed_;
-  caf::actor experiment_;
+  StorageClient experiment_;
 };
 
 /// Keeps storage for an experiment in another process, until it is closed.
@@ -105,10 +104,11 @@ void host_storage(const Context& context, const std::shared_ptr<net::Link>& link
   std::promise<void> closed;
   runtime::ActorThread thread("tuned-storage");
   thread.call([&] {
-    const caf::actor storage =
+    const StorageHandle storage =
         thread.system().spawn<StorageActor>(context, [&closed] { closed.set_value(); });
-    caf::anon_send(storage, runtime::make_proxy<proto::ToStorage, proto::FromStorage>(
-                                thread.system(), link, storage));
+    const caf::actor proxy = runtime::make_proxy<proto::ToStorage, proto::FromStorage>(
+        thread.system(), link, caf::actor_cast<caf::actor>(storage));
+    caf::anon_send(storage, AttachAtom::value, caf::actor_cast<StorageClient>(proxy));
   });
   closed.get_future().wait();
   link->close();
@@ -118,17 +118,18 @@ void host_storage(const Context& context, const std::shared_ptr<net::Link>& link
 
 }  // namespace
 
-StorageLink::StorageLink(const Context& context, const caf::actor& experiment) {
+StorageLink::StorageLink(const Context& context, const StorageClient& experiment) {
   if (runtime::has_job_program(context)) {
     link_ = runtime::dial_service(context, service_name);
-    actor_ = runtime::make_proxy<proto::FromStorage, proto::ToStorage>(experiment->home_system(),
-                                                                       link_, experiment);
+    actor_ =
+        caf::actor_cast<StorageHandle>(runtime::make_proxy<proto::FromStorage, proto::ToStorage>(
+            experiment.home_system(), link_, caf::actor_cast<caf::actor>(experiment)));
     return;
   }
   thread_ = std::make_unique<runtime::ActorThread>("tuned-storage");
   // On its own thread: a thread that has spawned an actor keeps that system from ending.
   thread_->call([&] { actor_ = thread_->system().spawn<StorageActor>(context, nullptr); });
-  caf::anon_send(actor_, experiment);
+  caf::anon_send(actor_, AttachAtom::value, experiment);
 }
 
 StorageLink::~StorageLink() = default;

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <caf/actor.hpp>
 #include <caf/allowed_unsafe_message_type.hpp>
+#include <caf/atom.hpp>
+#include <caf/typed_actor.hpp>
 #include <memory>
 
 #include "net/link.hpp"
@@ -14,30 +15,46 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::proto::FromStorage)
 
 namespace tuned::tune::detail {
 
+using AttachAtom = caf::atom_constant<caf::atom("attach")>;
+using MovedAtom = caf::atom_constant<caf::atom("moved")>;
+using RefreshAtom = caf::atom_constant<caf::atom("refresh")>;
+
+// The two Protobuf messages have no atom, since they may travel over a link.
+
+using StorageClient = caf::typed_actor<caf::reacts_to<proto::FromStorage>>;
+
+/// It closes when told to, or when its client goes down.
+using StorageHandle =
+    caf::typed_actor<caf::reacts_to<AttachAtom, StorageClient>,  // Who gets the answers.
+                     caf::reacts_to<proto::ToStorage>,           // That client's requests.
+                     caf::reacts_to<MovedAtom>,     // From the threads that move files.
+                     caf::reacts_to<RefreshAtom>>;  // Its own timer.
+
 /// Whether `other` stands for one in another process, seen from `self`. Only then may it be
 /// monitored: between two threads' systems, a down message would run its receiver on the wrong one.
-[[nodiscard]] inline bool is_proxy(const caf::actor& other, const caf::abstract_actor& self) {
-  return &other->home_system() == &self.home_system();
+[[nodiscard]] inline bool is_proxy(const caf::abstract_actor& other,
+                                   const caf::abstract_actor& self) {
+  return &other.home_system() == &self.home_system();
 }
 
 /// An experiment's way to a new storage actor in the job's program, which may be this process.
 class StorageLink {
  public:
   /// Call on the thread of `experiment`, which gets the answers.
-  StorageLink(const tuned::detail::Context& context, const caf::actor& experiment);
+  StorageLink(const tuned::detail::Context& context, const StorageClient& experiment);
   StorageLink(const StorageLink&) = delete;
   StorageLink& operator=(const StorageLink&) = delete;
   ~StorageLink();
 
   /// Send to it with caf::anon_send.
-  [[nodiscard]] const caf::actor& actor() const { return actor_; }
+  [[nodiscard]] const StorageHandle& actor() const { return actor_; }
   /// Once storage has closed or gone down. After this, it sends nothing and holds no handle.
   void disconnect();
 
  private:
   std::unique_ptr<runtime::ActorThread> thread_;  ///< Where it is in this process.
   std::shared_ptr<net::Link> link_;               ///< Where it is not.
-  caf::actor actor_;
+  StorageHandle actor_;
 };
 
 }  // namespace tuned::tune::detail

@@ -162,9 +162,9 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
   }
   if (is_at_limit()) {  // It was restarted after its last iteration.
     told_ = true;
-      remark(
-          "was restarted after its last iteration, and ran one more. What it wrote then may be "
-          "of that one; its checkpoint is not. Test iteration() before the first round.");
+    remark(
+        "was restarted after its last iteration, and ran one more. What it wrote then may be "
+        "of that one; its checkpoint is not. Test iteration() before the first round.");
     return false;
   }
   const int before = iteration_;

@@ -67,7 +67,8 @@ class Simulation {
 
   explicit Simulation(const Plan& plan, Record record = {})
       : plan_(plan),
-        rules_{.setup = plan.setup, .options = {.max_failures = plan.max_failures, .stop = {.same_failures = 0}}},
+        rules_{.setup = plan.setup,
+               .options = {.max_failures = plan.max_failures, .stop = {.same_failures = 0}}},
         random_(plan.seed),
         record_(std::move(record)),
         desk_(rules_.setup, random_search()(rules_.setup)),
