@@ -2,11 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <optional>
 
 #include "net/keys.hpp"
 #include "tune/space/text.hpp"
@@ -53,33 +50,6 @@ Value parse_value(const Json& json) {
   return net::from_hex(json.at("bytes").get<std::string>()).value();
 }
 
-/// Reads the commonest kind of object, `{"a":0.5,"b":1e-05}`, several times faster than Json does.
-/// Gives nothing for any other: with escapes, spaces, other values, or names out of order.
-std::optional<MetricList> parse_reals(std::string_view json) {
-  MetricList reals;
-  std::string_view previous;
-  for (std::string_view opening = "{\""; json.starts_with(opening); opening = ",\"") {
-    json.remove_prefix(opening.size());
-    const std::string_view name = json.substr(0, json.find('"'));
-    json.remove_prefix(name.size());
-    if (name <= previous || name.find('\\') != std::string_view::npos || !json.starts_with("\":")) {
-      return std::nullopt;
-    }
-    json.remove_prefix(2);
-    double real = 0;
-    const auto [end, error] = std::from_chars(json.begin(), json.end(), real);
-    const auto marks_a_real = [](char sign) { return sign == '.' || sign == 'e'; };
-    if (error != std::errc() || std::none_of(json.begin(), end, marks_a_real)) return std::nullopt;
-    json = {end, json.end()};
-    proto::Metric& item = *reals.Add();
-    item.set_name(name.data(), name.size());
-    item.set_value(real);
-    previous = name;
-  }
-  if (json != "}" || reals.empty()) return std::nullopt;
-  return reals;
-}
-
 }  // namespace
 
 std::string exact_json(const ParamList& params) {
@@ -119,17 +89,12 @@ std::string exact_json(const Domain& domain) {
 
 ParamList parse_params(std::string_view json) {
   Params params;
-  if (const std::optional<MetricList> reals = parse_reals(json)) {
-    for (const proto::Metric& real : *reals) params.set(real.name(), real.value());
-    return to_proto(params);
-  }
   const Json object = Json::parse(json);
   for (const auto& item : object.items()) params.set(item.key(), parse_value(item.value()));
   return to_proto(params);
 }
 
 MetricList parse_metrics(std::string_view json) {
-  if (std::optional<MetricList> reals = parse_reals(json)) return *std::move(reals);
   MetricList metrics;
   const Json object = Json::parse(json);
   for (const auto& item : object.items()) {
