@@ -4,4 +4,4 @@ target_sources(tuned_runtime PRIVATE
   recent_memory.cpp scope_folder.cpp sparse.cpp
   scratch.cpp spill_order.cpp store_client.cpp store_server.cpp store_session.cpp system_files.cpp
   disk_quota.cpp folder_walk.cpp tree.cpp)
-target_sources(tuned_runtime PRIVATE object_mover.cpp)
+target_sources(tuned_runtime PRIVATE database_header.cpp object_mover.cpp)

@@ -10,6 +10,7 @@
 #include <string>
 #include <tuned/error.hpp>
 
+#include "runtime/store/database_header.hpp"
 #include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/storage/file_system.hpp"
@@ -19,6 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using runtime::Database;
+using runtime::DatabaseHeader;
 
 /// One of a trial's files that shows an iteration after `last`.
 std::optional<fs::path> find_later_iteration(const fs::path& trial, int last) {
@@ -35,8 +37,8 @@ std::optional<fs::path> find_later_iteration(const fs::path& trial, int last) {
 
 /// Only an uploaded record has a rollback journal in place of a write-ahead log.
 bool is_uploaded_copy(const fs::path& dir) {
-  constexpr std::size_t write_version_at = 18;
-  return read_part(dir / record_name, write_version_at, 1) == "\1";
+  const auto header = DatabaseHeader::parse(read_part(dir / record_name, 0, DatabaseHeader::size));
+  return header && header->has_rollback_journal;
 }
 
 }  // namespace
@@ -49,20 +51,17 @@ void refuse_damaged(const fs::path& dir, std::string_view damage) {
 }
 
 void check_record_size(const fs::path& dir) {
-  constexpr std::string_view magic = "SQLite format 3";
-  constexpr std::size_t page_size_at = 16;
   const fs::path file = dir / record_name;
   refresh_attributes(file);
-  const std::string header = read_part(file, 0, page_size_at + 2);
-  if (header.size() < page_size_at + 2 || !header.starts_with(magic)) {
+  const std::string start = read_part(file, 0, DatabaseHeader::size);
+  const auto header = DatabaseHeader::parse(start);
+  if (!header) {
     // Without results beside it, it is a new record or another program's file.
     if (!fs::exists(dir / "trials.csv") && trial_dirs_from(dir, 0).empty()) return;
-    refuse_damaged(dir, header.empty() ? "it is empty, though the folder holds trials' files"
-                                       : "its header is cut short or overwritten");
+    refuse_damaged(dir, start.empty() ? "it is empty, though the folder holds trials' files"
+                                      : "its header is cut short or overwritten");
   }
-  // The low byte is 1 for pages of 64 KiB, and otherwise 0.
-  const auto byte = [&](std::size_t at) { return std::uintmax_t{std::uint8_t(header[at])}; };
-  const std::uintmax_t page_bytes = byte(page_size_at) << 8U | byte(page_size_at + 1) << 16U;
+  const std::uintmax_t page_bytes = header->page_bytes;
   const std::uintmax_t size = fs::file_size(file);
   if (page_bytes == 0 || size % page_bytes == 0) return;
   refuse_damaged(dir, fmt::format("it is truncated, and lacks at least its last {} bytes",

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <tuned/error.hpp>
 
+#include "runtime/store/database_header.hpp"
 #include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/storage/damage.hpp"
@@ -34,21 +35,13 @@ void check_format(const std::filesystem::path& file, std::int64_t owner, std::in
                   file.native(), format, record_format));
 }
 
-/// Reads the header by hand, since SQLite may write to a file that it has merely opened.
 void check_header(const std::filesystem::path& file) {
-  constexpr std::size_t header_bytes = 100;
-  const std::string header = read_part(file, 0, header_bytes);
-  if (header.empty()) return;
-  if (header.size() < header_bytes || !header.starts_with("SQLite format 3")) refuse_foreign(file);
-  const auto number_at = [&header](std::size_t offset) {
-    std::int64_t number = 0;
-    for (const char byte : header.substr(offset, 4)) {
-      number = number * 256 + static_cast<unsigned char>(byte);
-    }
-    return number;
-  };
+  const std::string start = read_part(file, 0, runtime::DatabaseHeader::size);
+  if (start.empty()) return;
+  const auto header = runtime::DatabaseHeader::parse(start);
+  if (!header || start.size() < runtime::DatabaseHeader::size) refuse_foreign(file);
   // The header of a young record is still in its write-ahead log.
-  if (number_at(68) != 0) check_format(file, number_at(68), number_at(60));
+  if (header->application_id != 0) check_format(file, header->application_id, header->user_version);
 }
 
 /// Whether it has no tables yet. Throws for what this release cannot read.
