@@ -17,6 +17,8 @@ pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 unset(zmq_FOUND CACHE)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+# Not by pkg-config, whose flags are those for building utf8proc itself.
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 # Debian's CAF has neither a CMake nor a pkg-config file.
 find_path(CAF_INCLUDE_DIR caf/actor_system.hpp REQUIRED)

@@ -6,8 +6,8 @@ target_precompile_headers(tuned_runtime PRIVATE ${tuned_protobuf_headers})
 target_link_libraries(tuned_runtime
   PUBLIC tuned_net tuned_runtime_messages tuned_caf cereal::cereal fmt::fmt spdlog::spdlog
          ${CMAKE_DL_LIBS}
-  PRIVATE nlohmann_json::nlohmann_json SQLite::SQLite3)
+  PRIVATE nlohmann_json::nlohmann_json SQLite::SQLite3 ${UTF8PROC_LIBRARY})
 
-foreach(part client code head node process quota remote store worker)
+foreach(part base client code head node process quota remote store worker)
   add_subdirectory(${part})
 endforeach()

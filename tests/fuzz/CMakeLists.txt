@@ -18,7 +18,7 @@ include(${root}/cmake/Dependencies.cmake)
 include(${root}/cmake/Targets.cmake)
 
 file(GLOB_RECURSE parsers CONFIGURE_DEPENDS
-  ${root}/net/*.cpp ${root}/tune/file/*.cpp ${root}/tune/space/*.cpp)
+  ${root}/net/*.cpp ${root}/runtime/base/*.cpp ${root}/tune/file/*.cpp ${root}/tune/space/*.cpp)
 foreach(name documents line_joiner line_kind numbers pairs placeholders reader screen selector
     shell_words source units)
   list(APPEND parsers ${root}/tune/command/${name}.cpp)
@@ -33,4 +33,4 @@ target_precompile_headers(fuzzer PRIVATE ${tuned_slow_headers})
 target_include_directories(fuzzer PRIVATE
   ${root} ${root}/runtime/include ${root}/tune/include ${TUNED_BUILD}/generated)
 target_link_libraries(fuzzer PRIVATE ${TUNED_BUILD}/lib/libtuned.so fmt::fmt protobuf::libprotobuf
-  PkgConfig::re2 PkgConfig::sodium PkgConfig::yaml PkgConfig::zmq)
+  PkgConfig::re2 PkgConfig::sodium PkgConfig::yaml PkgConfig::zmq ${UTF8PROC_LIBRARY})

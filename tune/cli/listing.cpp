@@ -2,25 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
+#include "runtime/base/table.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/client/connection.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::cli {
-namespace {
-
-/// Names come from users, and must not steer the terminal.
-std::string harmless(const std::string& text) {
-  return text.empty() ? "-" : tune::detail::printable(text);
-}
-
-std::size_t width(const std::string& text) {
-  const auto starts_a_letter = [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; };
-  return static_cast<std::size_t>(std::ranges::count_if(text, starts_a_letter));
-}
-
-}  // namespace
 
 Cluster cluster_of(const ListFlags& flags) {
   if (!flags.cluster.empty()) return connect(flags.cluster);
@@ -80,21 +66,12 @@ void print_json(const Json& json) {
 }
 
 void print_table(const std::vector<Row>& rows) {
-  std::vector<std::size_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::max(widths[i], width(harmless(row[i])));
-    }
+  runtime::Table table = rows;
+  for (Row& row : table) {
+    // Names come from users, and must not steer the terminal.
+    for (std::string& cell : row) cell = cell.empty() ? "-" : runtime::printable(cell);
   }
-  for (const Row& row : rows) {
-    std::string line;
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::string cell = harmless(row[i]);
-      line += cell;
-      if (i + 1 < row.size()) line.append(widths[i] - width(cell) + 2, ' ');
-    }
-    fmt::print("{}\n", line);
-  }
+  for (const std::string& line : runtime::format_table(table)) fmt::print("{}\n", line);
 }
 
 }  // namespace tuned::cli

@@ -5,37 +5,25 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tune/space/text.hpp"
+#include "runtime/base/table.hpp"
+#include "runtime/base/text.hpp"
 #include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {
 
+using runtime::clip;
+using runtime::column_ends;
+using runtime::Table;
 using Cells = std::vector<std::string>;
 
 constexpr std::size_t max_cell_columns = 24;
 constexpr std::size_t max_bar_columns = 30;
 constexpr std::size_t max_table_rows = 20;
-constexpr std::size_t gap_columns = 2;
 // The places of a row's cells.
 constexpr std::size_t state_cell = 1;
 constexpr std::size_t iteration_cell = 2;
 constexpr std::size_t metric_cell = 3;
-
-bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80; }
-
-std::size_t columns_of(std::string_view text) {
-  return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
-}
-
-std::string clip(std::string_view raw, std::size_t columns) {
-  std::string text = printable(raw);
-  if (columns_of(text) <= columns) return text;
-  if (columns == 0) return {};
-  std::size_t end = 0;
-  for (std::size_t kept = 0; kept < columns; ++end) kept += starts_character(text[end]) ? 1U : 0U;
-  return text.substr(0, end - 1) + "~";
-}
 
 std::string duration_text(double seconds) {
   const auto whole = static_cast<long long>(seconds);
@@ -92,64 +80,32 @@ Cells cells_of(const Progress::Row& row, bool is_best) {
   return cells;
 }
 
-/// How wide the table is, up to and with the cell at `last`.
-std::size_t width_through(const std::vector<Cells>& table, std::size_t last) {
-  std::size_t total = last * gap_columns;
-  for (std::size_t cell = 0; cell <= last; ++cell) {
-    std::size_t width = 0;
-    for (const Cells& row : table) {
-      if (cell < row.size()) width = std::max(width, columns_of(clip(row[cell], max_cell_columns)));
-    }
-    total += width;
-  }
-  return total;
-}
-
 /// In a narrow window the state and then the iteration give way to the metric.
-void narrow(std::vector<Cells>& table, std::size_t columns) {
-  if (width_through(table, table.front().size() - 1) <= columns) return;
+void narrow(Table& table, std::size_t columns) {
+  if (column_ends(table).back() <= columns) return;
   table.front()[iteration_cell] = "iter";
   for (std::size_t metric = metric_cell;
-       metric > state_cell && width_through(table, metric) > columns; --metric) {
+       metric > state_cell && column_ends(table)[metric] > columns; --metric) {
     for (Cells& row : table) row.erase(row.begin() + state_cell);
   }
 }
 
-/// Columns that do not fit are left out whole, since half a number would mislead.
-void add_aligned(std::vector<std::string>& lines, const std::vector<Cells>& table,
-                 std::size_t columns) {
-  const std::size_t first = lines.size();
-  lines.resize(first + table.size());
-  std::size_t used = 0;
-  for (std::size_t column = 0; column < table.front().size(); ++column) {
-    Cells cells;
-    std::size_t width = 0;
-    for (const Cells& row : table) {
-      cells.push_back(column < row.size() ? clip(row[column], max_cell_columns) : "");
-      width = std::max(width, columns_of(cells.back()));
-    }
-    if (used + width > columns) return;
-    for (std::size_t row = 0; row < table.size(); ++row) {
-      std::string& line = lines[first + row];
-      line.append(used - columns_of(line), ' ').append(cells[row]);
-    }
-    used += width + gap_columns;
-  }
-}
-
 /// The best trials and then the live ones, which get most of the room where there is too little.
-std::vector<Cells> table_of(const Progress& progress, std::size_t room) {
+Table table_of(const Progress& progress, std::size_t room) {
   const std::size_t best = std::min(
       progress.best.size(), std::max((room + 2) / 3, room - std::min(room, progress.live.size())));
   const std::size_t live = std::min(progress.live.size(), room - best);
   if (best + live == 0) return {};
-  std::vector<Cells> table{{"trial", "state", "iteration", progress.metric}};
+  Table table{{"trial", "state", "iteration", progress.metric}};
   for (const auto& entry : (best > 0 ? progress.best : progress.live).front().params) {
     table.front().push_back(entry.first);
   }
   for (std::size_t row = 0; row < best; ++row)
     table.push_back(cells_of(progress.best[row], row == 0));
   for (std::size_t row = 0; row < live; ++row) table.push_back(cells_of(progress.live[row], false));
+  for (Cells& row : table) {
+    for (std::string& cell : row) cell = clip(cell, max_cell_columns);
+  }
   return table;
 }
 
@@ -166,9 +122,9 @@ std::vector<std::string> render_table(const Progress& progress, double seconds, 
 
   std::vector<std::string> lines;
   const std::size_t room = std::min(max_table_rows, rows - std::min(rows, footer.size() + 1));
-  if (std::vector<Cells> table = table_of(progress, room); !table.empty()) {
+  if (Table table = table_of(progress, room); !table.empty()) {
     narrow(table, columns);
-    add_aligned(lines, table, columns);
+    lines = runtime::format_table(table, columns);
   }
   for (const std::string& line : footer) lines.push_back(clip(line, columns));
   return lines;
@@ -182,15 +138,15 @@ std::string render_line(const Progress& progress, double seconds) {
     line += fmt::format("; best {} {} by trial {}", progress.metric,
                         short_text(best.value.value_or(0)), best.id);
   }
-  return printable(line);
+  return runtime::printable(line);
 }
 
 std::string render_best(const Progress& progress) {
   if (progress.best.empty()) return {};
   const Progress::Row& best = progress.best.front();
-  return printable(fmt::format("best: trial {} with {} {}{}{}", best.id, progress.metric,
-                               short_text(best.value.value_or(0)),
-                               best.params.size() > 0 ? " at " : "", best.params.text()));
+  return runtime::printable(fmt::format("best: trial {} with {} {}{}{}", best.id, progress.metric,
+                                        short_text(best.value.value_or(0)),
+                                        best.params.size() > 0 ? " at " : "", best.params.text()));
 }
 
 }  // namespace tuned::tune::detail

@@ -6,6 +6,7 @@
 #include <set>
 #include <tuned/tune/setup.hpp>
 
+#include "runtime/base/table.hpp"
 #include "tune/disk/files.hpp"
 #include "tune/search/best.hpp"
 #include "tune/storage/identity.hpp"
@@ -15,6 +16,7 @@
 namespace tuned::tune::detail {
 namespace {
 
+using runtime::csv_text;
 using Columns = std::set<std::string>;
 
 std::string csv_header(const Columns& metrics, const Columns& params) {

@@ -58,21 +58,6 @@ std::string metric_column(const std::string& metric) {
   return is_taken ? "reported/" + metric : metric;
 }
 
-std::string csv_text(std::string_view text) {
-  const auto starts_with_any = [text](std::string_view letters) {
-    return !text.empty() && letters.find(text.front()) != std::string_view::npos;
-  };
-  std::string cell(starts_with_any("=+-@\t\r") ? "'" : "");
-  cell += as_utf8(text);
-  std::ranges::replace(cell, '\0', ' ');
-  if (cell.find_first_of(",;\"\t\r\n") == std::string::npos && !starts_with_any("0123456789. ")) {
-    return cell;
-  }
-  std::string quoted = "\"";
-  for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted += '"';
-}
-
 std::string csv_numbers(const std::set<std::string>& names, const Metrics& metrics) {
   std::string cells;
   for (const std::string& name : names) {

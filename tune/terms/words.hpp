@@ -27,8 +27,6 @@ constexpr const char* note_key = "note";
 [[nodiscard]] std::string number_text(double number);
 /// The metric's name, after "reported/" where a column of the tables' own has that name.
 [[nodiscard]] std::string metric_column(const std::string& metric);
-/// One cell of text, which no spreadsheet takes for a formula.
-[[nodiscard]] std::string csv_text(std::string_view text);
 /// A cell and a comma for each of `names`, empty where `metrics` lack it.
 [[nodiscard]] std::string csv_numbers(const std::set<std::string>& names, const Metrics& metrics);
 

@@ -47,6 +47,18 @@ TEST(Render, ANarrowWindowKeepsTheMetric) {
   EXPECT_EQ(heading(16), "trial  loss");
 }
 
+TEST(Render, WideAndCombiningCharactersKeepTheColumnsAligned) {
+  Progress progress = halfway();
+  progress.best.front().params.set("kind", "\u65E5\u672C\u8A9E");
+  progress.live.front().params.set("kind", "e\u0301");
+  progress.last_error = std::string(57, 'e') + "\u65E5\u672C";
+  const std::vector<std::string> lines = render_table(progress, 1, {60, 24});
+  EXPECT_EQ(lines.at(0), "trial  state      iteration  loss     kind    rate");
+  EXPECT_EQ(lines.at(1), "3*     completed  9          0.12346  \u65E5\u672C\u8A9E  0.01");
+  EXPECT_EQ(lines.at(2), "5      running    2          0.5      e\u0301       1e-05");
+  EXPECT_EQ(lines.back(), std::string(57, 'e') + "~");
+}
+
 TEST(Render, TrialsOfAnEarlierRunDoNotShortenTheTimeLeft) {
   Progress progress = halfway();
   progress.finished_earlier = 4;

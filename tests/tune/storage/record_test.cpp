@@ -4,6 +4,7 @@
 #include <thread>
 #include <tuple>
 
+#include "runtime/base/table.hpp"
 #include "tests/support/temporary_folder.hpp"
 #include "tests/tune/checks.hpp"
 #include "tune/disk/files.hpp"
@@ -57,7 +58,6 @@ TEST_F(RecordTest, ValuesComeBackExactly) {
   EXPECT_EQ(metrics.at("c"), 0.1 + 0.2);
 }
 
-// Objects of plain reals have a reader of their own, which a space keeps out.
 TEST(RecordJson, MeansTheSameWithAndWithoutSpaces) {
   for (const std::string json :
        {R"({"a":0.5,"b":-1e-05,"c":1e+300})", R"({"a":5e-324})", R"({"a":0.5,"b":2})", "{}",
@@ -186,6 +186,7 @@ TEST_F(RecordTest, AMetricThatAppearsLateGetsAColumn) {
 }
 
 TEST(Csv, TextStaysTextInASpreadsheet) {
+  using runtime::csv_text;
   EXPECT_EQ(csv_text("relu"), "relu");
   EXPECT_EQ(csv_text("=1+1"), "'=1+1");
   EXPECT_EQ(csv_text("-O2"), "'-O2");

@@ -1,0 +1,1 @@
+target_sources(tuned_runtime PRIVATE table.cpp text.cpp)

@@ -1,0 +1,23 @@
+// UTF-8 text for records and terminals. Names and values come from users, and may hold any bytes.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace tuned::runtime {
+
+[[nodiscard]] bool is_utf8(std::string_view text);
+[[nodiscard]] std::string encode_utf8(char32_t code);
+/// With U+FFFD in place of each byte that is not part of a character.
+[[nodiscard]] std::string as_utf8(std::string_view text);
+/// Likewise, and with a space or a `?` for each character that a terminal would act on.
+[[nodiscard]] std::string printable(std::string_view text);
+/// With a name such as `<tab>`, `<U+200B>` or `<0xE9>` for each invisible character and stray byte.
+[[nodiscard]] std::string with_invisibles_shown(std::string_view text);
+/// How many of a terminal's columns printable text takes.
+[[nodiscard]] std::size_t display_width(std::string_view text);
+/// Printable, and at most `columns` wide. Where it was cut, it ends with `~`.
+[[nodiscard]] std::string clip(std::string_view text, std::size_t columns);
+
+}  // namespace tuned::runtime
