@@ -63,6 +63,8 @@ std::string outcome_of(std::string text) {
 void check(std::string_view input) {
   const std::string outcome = outcome_of(std::string(input));
   const bool is_plain = input.find('\r') == std::string_view::npos &&
+                        input.find('\0') == std::string_view::npos &&  // As UTF-16 has.
+
                         input.find_first_of("\xEF\xFE\xFF") != 0;  // As byte-order marks start.
   if (is_plain) require(outcome_of(with_crlf(input)) == outcome, "a search file survives Windows");
 }

@@ -12,17 +12,16 @@
 #include <map>
 #include <sstream>
 
+#include "runtime/base/text.hpp"
 #include "runtime/client/limit.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::file {
 namespace {
 
-using tune::detail::printable;
-
 constexpr std::size_t none = std::string::npos;
 
 using runtime::Limit;
+using runtime::printable;
 using runtime::value_of;
 
 constexpr Limit max_mebibytes{"TUNED_MAX_FILE_MIB", 4, 1024};
@@ -59,13 +58,79 @@ std::vector<std::string_view> lines_of(std::string_view text) {
   return lines;
 }
 
+/// A line for an error. Of a long line, such as all of a JSON file, only the part around `column`.
+std::string quoted_line(std::string_view line, std::size_t index, std::size_t column) {
+  constexpr std::size_t max_columns = 120;
+  const std::size_t cut = column > max_columns / 2 && line.size() > max_columns
+                              ? line.find_last_of(" ,", column - max_columns / 2)
+                              : none;
+  const std::string part = cut == none ? std::string(line) : '~' + std::string(line.substr(cut));
+  return fmt::format("\n{:5} | {}", index + 1,
+                     runtime::clip(runtime::with_invisibles_shown(part), max_columns));
+}
+
+/// Quotes the line at `mark`, and the last before it that is no comment: the parser often notices a
+/// mistake one line late.
+Error quoting_fault(std::string_view text, const std::string& name, const YAML::Mark& mark,
+                    std::string message) {
+  const std::vector<std::string_view> lines = lines_of(text);
+  const auto index = std::min(static_cast<std::size_t>(std::max(mark.line, 0)), lines.size() - 1);
+  for (std::size_t before = index; before-- > 0;) {
+    const std::size_t start = lines[before].find_first_not_of(" \t");
+    if (start == none || lines[before][start] == '#') continue;
+    message += quoted_line(lines[before], before, 0);
+    break;
+  }
+  if (!lines[index].empty())
+    message += quoted_line(lines[index], index, static_cast<std::size_t>(std::max(mark.column, 0)));
+  return fault_at(name, static_cast<int>(index) + 1, message);
+}
+
+YAML::Mark start_of_line(int line) {
+  YAML::Mark mark;
+  mark.line = line - 1;
+  return mark;
+}
+
+// JSON writes a character past U+FFFF as two escapes, `\ud83d\ude80`, which the parser refuses. It
+// gets them as `\0d83d\0de80`, and so turns `\0` into NUL only where escapes count: in double
+// quotes.
+
+std::string surrogate_pair(std::string_view prefix) {
+  return fmt::format("{0}([dD][89abAB][[:xdigit:]]{{2}}){0}([dD][c-fC-F][[:xdigit:]]{{2}})",
+                     prefix);
+}
+
+std::string with_surrogates_masked(std::string text) {
+  static const RE2 pair(surrogate_pair(R"(\\u)"), RE2::Latin1);
+  RE2::GlobalReplace(&text, pair, R"(\\0\1\\0\2)");
+  return text;
+}
+
+std::string with_surrogates_unmasked(std::string value) {
+  static const RE2 literal(surrogate_pair(R"(\\0)"), RE2::Latin1);
+  static const RE2 escaped(R"(([^\x00]*))" + surrogate_pair(R"(\x00)"), RE2::Latin1);
+  if (value.find('\\') != none) RE2::GlobalReplace(&value, literal, R"(\\u\1\\u\2)");
+  if (value.find('\0') == none) return value;
+  std::string joined;
+  re2::StringPiece rest(value);
+  unsigned high = 0;
+  unsigned low = 0;
+  for (std::string before; RE2::Consume(&rest, escaped, &before, RE2::Hex(&high), RE2::Hex(&low));)
+    joined += before + runtime::encode_utf8(0x10000 + ((high & 0x3ffU) << 10U) + (low & 0x3ffU));
+  return joined.append(rest.data(), rest.size());
+}
+
 class Builder final : public YAML::EventHandler {
  public:
   Builder(std::string_view source, const std::string& name) : source_(source), name_(name) {}
 
   [[nodiscard]] Element::Pointer root() const { return root_; }
 
-  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    // After a stray comma the parser finds empty documents without end.
+    if (++documents_ > 8) refuse(mark, "something follows the end of the document. Remove it.");
+  }
   void OnDocumentEnd() override {}
 
   // `null` and `~` are choices like any other, so their spelling is looked up.
@@ -81,21 +146,19 @@ class Builder final : public YAML::EventHandler {
   }
 
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
-                const std::string& value) override {
-    if (value.find('\0') != none)
-      throw fault_at(name_, mark.line + 1, "a text cannot hold a NUL byte.");
-    if (tag.size() > 1 && tag.front() == '!') {
-      throw fault_at(name_, mark.line + 1,
-                     fmt::format("{} is a tag to YAML. Put the text in quotes.", printable(tag)));
-    }
+                const std::string& masked) override {
+    const std::string value = with_surrogates_unmasked(masked);
+    if (value.find('\0') != none) refuse(mark, "a text cannot hold a NUL byte.");
+    if (!runtime::is_utf8(value)) refuse_encoding(mark.line + 1);
+    if (tag.size() > 1 && tag.front() == '!')
+      refuse(mark, fmt::format("{} is a tag to YAML. Put the text in quotes.", printable(tag)));
     const bool is_plain = tag != "!" && !tag.ends_with(":str");
     close_scalar({.line = mark.line + 1, .text = value, .is_plain = is_plain}, anchor);
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto found = anchors_.find(anchor);
-    if (found == anchors_.end())
-      throw fault_at(name_, mark.line + 1, "this alias lies inside its own anchor.");
+    if (found == anchors_.end()) refuse(mark, "this alias lies inside its own anchor.");
     const auto& [node, extent] = found->second;
     count(extent, mark.line + 1);
     add(node, extent, mark.line + 1);
@@ -126,6 +189,21 @@ class Builder final : public YAML::EventHandler {
 
     [[nodiscard]] bool awaits_a_value() const { return node.keys.size() > node.items.size(); }
   };
+
+  [[noreturn]] void refuse(const YAML::Mark& mark, const std::string& message) const {
+    throw quoting_fault(source_, name_, mark, message);
+  }
+
+  /// For a text that starts on `first_line`, and may have several.
+  [[noreturn]] void refuse_encoding(int first_line) const {
+    const std::vector<std::string_view> lines = lines_of(source_);
+    const auto bad =
+        std::ranges::find_if_not(std::ranges::next(lines.begin(), first_line - 1, lines.end()),
+                                 lines.end(), runtime::is_utf8);
+    refuse(
+        start_of_line(bad == lines.end() ? first_line : static_cast<int>(bad - lines.begin()) + 1),
+        "this line is not UTF-8 text. Save the file as UTF-8.");
+  }
 
   /// Refuses what takes the document past a limit.
   void count(const Extent& part, int line) {
@@ -168,7 +246,7 @@ class Builder final : public YAML::EventHandler {
   void add(const Element::Pointer& node, const Extent& extent, int line) {
     if (open_.empty()) {
       if (root_)
-        throw fault_at(name_, line, "a second document starts here. Remove it, or the `---`.");
+        refuse(start_of_line(line), "a second document starts here. Remove it, or the `---`.");
       root_ = node;
       return;
     }
@@ -177,14 +255,13 @@ class Builder final : public YAML::EventHandler {
     if (parent.node.kind == Element::Kind::list || parent.awaits_a_value())
       return parent.node.items.push_back(node);
     if (node->kind != Element::Kind::scalar) {
-      throw fault_at(
-          name_, line,
-          "a key must be a name. If this is text that starts with { or [, put it in quotes.");
+      refuse(start_of_line(line),
+             "a key must be a name. If this is text that starts with { or [, put it in quotes.");
     }
     if (const auto [first, is_new] = parent.key_lines.try_emplace(node->text, line); !is_new) {
-      throw fault_at(name_, line,
-                     fmt::format("the key \"{}\" is given twice, first on line {}. Remove one.",
-                                 printable(node->text), first->second));
+      refuse(start_of_line(line),
+             fmt::format("the key \"{}\" is given twice, first on line {}. Remove one.",
+                         printable(node->text), first->second));
     }
     parent.node.keys.push_back(node);
   }
@@ -220,58 +297,26 @@ class Builder final : public YAML::EventHandler {
   std::vector<Open> open_;
   std::map<YAML::anchor_t, std::pair<Element::Pointer, Extent>> anchors_;
   Extent total_{.values = 0};
+  int documents_ = 0;
   Element::Pointer root_;
 };
 
-/// JSON writes a character past U+FFFF as two escapes, which the parser takes only as one.
-void join_surrogates(std::string& text) {
-  static const RE2 pair(R"(\\u([dD][89abAB][[:xdigit:]]{2})\\u([dD][c-fC-F][[:xdigit:]]{2}))");
-  std::string joined;
-  for (re2::StringPiece rest(text); !rest.empty();) {
-    unsigned high = 0;
-    unsigned low = 0;
-    if (rest[0] == '\\' && RE2::Consume(&rest, pair, RE2::Hex(&high), RE2::Hex(&low))) {
-      joined += fmt::format("\\U{:08x}", 0x10000 + ((high & 0x3ffU) << 10U) + (low & 0x3ffU));
-      continue;
-    }
-    const std::size_t size = rest.starts_with("\\\\") ? 2 : 1;
-    joined.append(rest.data(), size);
-    rest.remove_prefix(size);
-  }
-  text = std::move(joined);
+/// The parser decodes a file itself, but it knows no lone CR, and its positions do not count a
+/// byte-order mark.
+std::string normalized(std::string text) {
+  static const RE2 line_end(R"(\r\n?)", RE2::Latin1);
+  if (text.find('\0') != none) return text;  // As in UTF-16, where a byte is no character.
+  RE2::GlobalReplace(&text, line_end, "\n");
+  return text.starts_with("\uFEFF") ? text.substr(3) : text;
 }
 
-/// With LF alone, and with no byte-order mark. UTF-16 is left to the parser.
-std::string normalized(std::string text, const std::string& name) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) return text;
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '\r' || text[at + 1] != '\n') plain += text[at] == '\r' ? '\n' : text[at];
-  }
-  const std::size_t first = plain.find_first_not_of(" \t\n");
-  const bool is_json = first != none && plain[first] == '{';
-  if (is_json) {
-    std::ranges::replace(plain, '\t', ' ');
-    join_surrogates(plain);
-  }
-  for (int number = 1; const std::string_view line : lines_of(plain)) {
-    const std::size_t start = line.find_first_not_of(" \t");
-    const bool says_something = start != none && line[start] != '#';
-    if (says_something && (!tune::detail::is_utf8(line) || line.find('\0') != none)) {
-      throw fault_at(name, number, "this line is not UTF-8 text. Save the file as UTF-8.");
-    }
-    if (says_something && line.starts_with('\t')) {
-      throw fault_at(name, number,
-                     "this line is indented with a tab, which YAML forbids. Use spaces.");
-    }
-    if (says_something && line.substr(start).starts_with("\u00a0")) {
-      throw fault_at(name, number,
-                     "this line is indented with a no-break space. Use plain spaces.");
-    }
+/// To YAML a no-break space is a letter, so a line that is indented with one would be misread.
+void check_indentation(std::string_view text, const std::string& name) {
+  for (int number = 1; const std::string_view line : lines_of(text)) {
+    if (line.substr(std::min(line.find_first_not_of(" \t"), line.size())).starts_with("\u00a0"))
+      throw quoting_fault(text, name, start_of_line(number), "indent this line with plain spaces.");
     ++number;
   }
-  return plain;
 }
 
 /// The parser takes 250 bytes for each open bracket before it tells of the first. Those in
@@ -288,24 +333,6 @@ void check_brackets(std::string_view text, const std::string& name) {
   }
 }
 
-std::string likely_fix(const std::string& problem, std::string_view line, std::string_view text) {
-  if (line.starts_with("```")) return "Remove the ``` lines, which are Markdown.";
-  if (text.find(":\u00a0") != none)
-    return "A no-break space follows a colon, here or above. Type a plain space in its place.";
-  if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != none)
-    return "Indent with spaces, not a tab.";
-  if (problem.find("escape") != none || problem.find("hex") != none) {
-    return "Put a text with backslashes in single quotes.";
-  }
-  if (problem.find("flow") != none) {
-    return "Close each [ and {, here or above. In a list, put a word with braces in quotes.";
-  }
-  if (problem.find("anchor") != none || problem.find("alias") != none)
-    return "Put a text that starts with * in quotes.";
-  return "Check the indentation, and put a text in quotes if it holds \": \" or starts with {, [, "
-         "% or @.";
-}
-
 }  // namespace
 
 Error fault_at(const std::string& file, int line, const std::string& message) {
@@ -313,24 +340,17 @@ Error fault_at(const std::string& file, int line, const std::string& message) {
 }
 
 Element::Pointer parse_document(std::string text, const std::string& name) {
-  text = normalized(std::move(text), name);
+  text = normalized(std::move(text));
+  check_indentation(text, name);
   check_brackets(text, name);
-  std::istringstream stream(text);
+  std::istringstream stream(with_surrogates_masked(text));
   Builder builder(text, name);
   try {
     YAML::Parser parser(stream);
-    // Not for ever: after a stray comma the parser finds empty documents without end.
-    for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
-      if (documents == 8)
-        throw fault_at(name, 1, "something follows the end of the document. Remove it.");
-    }
+    while (parser.HandleNextDocument(builder)) continue;
   } catch (const YAML::Exception& error) {
-    const std::vector<std::string_view> lines = lines_of(text);
-    const std::size_t index =
-        std::min(static_cast<std::size_t>(std::max(error.mark.line, 0)), lines.size() - 1);
-    throw fault_at(name, static_cast<int>(index) + 1,
-                   fmt::format("this is not YAML: {}. {}", printable(error.msg),
-                               likely_fix(error.msg, lines[index], text)));
+    throw quoting_fault(text, name, error.mark,
+                        fmt::format("this is not YAML: {}.", printable(error.msg)));
   }
   return builder.root() ? builder.root() : std::make_shared<const Element>();
 }

@@ -6,19 +6,20 @@
 #include <numeric>
 #include <utility>
 
+#include "runtime/base/text.hpp"
 #include "tune/file/quantities.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::file {
 namespace {
 
-using tune::detail::printable;
+using runtime::printable;
 
 constexpr std::size_t max_shown_bytes = 60;
 constexpr std::size_t max_listed_names = 16;
 
 std::string shown(const std::string& text) {
-  return printable(text.substr(0, max_shown_bytes)) + (text.size() > max_shown_bytes ? "..." : "");
+  return runtime::with_invisibles_shown(printable(text.substr(0, max_shown_bytes))) +
+         (text.size() > max_shown_bytes ? "..." : "");
 }
 
 /// In lower case, and with `_` between its words.

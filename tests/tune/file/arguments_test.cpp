@@ -111,7 +111,7 @@ TEST_F(Arguments, AreNotMisreadAsAnEditorOrAWebPageLeavesThem) {
   EXPECT_THAT(fault("command: p -k\u00a01"), HasSubstr("a no-break space follows \"-k\""));
   EXPECT_EQ(line_of("command: p 'a\u00a0b'", {}), "p 'a\u00a0b'");
   EXPECT_THAT(fault("command:\u00a0p\nseed: 1"), HasSubstr("no-break space"));
-  EXPECT_THAT(fault("```yaml\ncommand: p\n```"), HasSubstr("Markdown"));
+  EXPECT_THAT(fault("```yaml\ncommand: p\n```"), HasSubstr("1 | ```yaml"));
 
   const std::string text = std::string("command: p\ntemplates: t") + conditional_space;
   testing::write_text(folder / "t", std::string("\xFF\xFE{\0k\0}\0", 8));

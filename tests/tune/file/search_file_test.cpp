@@ -60,7 +60,7 @@ TEST_F(SearchFile, AFaultHasItsLineAndItsLikelyFix) {
       {"num_sample: 3", ":2: the key \"num_sample\" is unknown. Did you mean num_samples?"},
       {"n_trials: 3", "Write num_samples."},
       {"\ncommand: q", ":3: the key \"command\" is given twice, first on line 1."},
-      {"space:\n\tx: 1", ":3: this line is indented with a tab"},
+      {"space:\n\tx: 1", "3 | <tab>x: 1"},
       {"space:\n  x: {uniform: [2, 1]}",
        ":3: space.x: the range of uniform: [2, 1] is reversed. Write uniform: [1, 2]."},
       {"space:\n  x: {randint: [1, 10]}",
@@ -98,7 +98,7 @@ TEST_F(SearchFile, AFaultHasItsLineAndItsLikelyFix) {
       {"resources: {gpus: 1}\nenv: {CUDA_VISIBLE_DEVICES: 0}", ":3: env: this sets CUDA_VISIBLE"},
       {"num_samples: 1,000", "needs a whole number"},
       {"parse: {loss: '(a'}", ":2: parse.loss: the pattern cannot be read"},
-      {"parse: {loss: \"(\\d+)\"}", "single quotes"},
+      {"parse: {loss: \"(\\d+)\"}", ":2: this is not YAML: unknown escape character: d."},
       {"instances: none/*.cnf", ":2: instances: no file matches none/*.cnf."},
       {"metric: wall_s\nrun_timeout: 1m\nfailure_value: 10",
        ":4: failure_value: a failed run would beat"},
@@ -110,6 +110,45 @@ TEST_F(SearchFile, AFaultHasItsLineAndItsLikelyFix) {
     EXPECT_THAT(fault("command: p\n" + text), HasSubstr(expected)) << text;
   EXPECT_THAT(fault(""), HasSubstr("s.yaml:1: a search file has keys and values"));
   EXPECT_THAT(fault("name: a"), HasSubstr("`command` is missing"));
+}
+
+TEST_F(SearchFile, OneThatCannotBeReadIsQuotedWithItsInvisibleCharacters) {
+  const std::vector<std::pair<std::string, std::string>> faults{
+      {"command:\u00a0p\r\n\r\n# Why.\r\nseed: 1\r\n",
+       "\n    1 | command:<no-break space>p\n    4 | seed: 1"},
+      {"```yaml\ncommand: p\n```\n", ":1: this is not YAML: unknown token.\n    1 | ```yaml"},
+      {"command:\n  - p\n  \u00a0- q\n", "\n    2 |   - p\n    3 |   <no-break space>- q"},
+      {"command: caf\xe9 \u00e9\u200b\x1b",
+       "UTF-8.\n    1 | command: caf<0xE9> \u00e9<U+200B><U+001B>"},
+      {"command: >\n  p\n  caf\xe9\n", "\n    2 |   p\n    3 |   caf<0xE9>"},
+      {"{\n  \"command\": \"p\"\n},\n", "\n    3 | },"},
+      {"command: [p, q\n", ".\n    1 | command: [p, q"}};
+  for (const auto& [text, expected] : faults)
+    EXPECT_THAT(fault(text), ::testing::EndsWith(expected)) << text;
+  EXPECT_THAT(fault("command: p\n\u200bseed: 1"), HasSubstr("\"<U+200B>seed\" is unknown"));
+}
+
+TEST_F(SearchFile, OfALongLineOnlyThePartWithTheFaultIsQuoted) {
+  std::string words;
+  for (int word = 0; word < 1000; ++word) words += R"("p", )";
+  const std::string message = fault(R"({"command": [)" + words + R"("\q", )" + words + "]}");
+  const std::string quote = message.substr(message.find('\n'));
+  EXPECT_THAT(quote, HasSubstr(R"("p", "\q", "p")"));
+  EXPECT_LT(quote.size(), 140U);
+}
+
+TEST_F(SearchFile, KeepsItsCharactersInAnyEncodingAndQuoting) {
+  const std::u16string wide = u"\uFEFFcommand: >\r\n  p \\\r\n  \u4E0D\r\n";
+  EXPECT_THAT(read({reinterpret_cast<const char*>(wide.data()), 2 * wide.size()}).spec.words,
+              ElementsAre("p", "\u4E0D"));
+  EXPECT_THAT(read(R"({"command": ["p", "\\ud83d\"\ud83d\ude80"],})").spec.words,
+              ElementsAre("p", "\\ud83d\"\U0001F680"));
+  EXPECT_THAT(read(R"(command: [p, '"\ud83d\ude80"'])").spec.words,
+              ElementsAre("p", R"("\ud83d\ude80")"));
+  EXPECT_THAT(read("\xEF\xBB\xBF"
+                   "command: [p, null]")
+                  .spec.words,
+              ElementsAre("p", "null"));
 }
 
 TEST_F(SearchFile, OneThatIsTooLargeIsRefusedWithItsSetting) {
