@@ -1,9 +1,7 @@
 add_subdirectory(proto)
 
 tuned_layer(tuned_tune
-  disk/disk.cpp
   disk/file_kinds.cpp
-  disk/files.cpp
   disk/log_limit.cpp
   disk/notes.cpp
   disk/outputs.cpp

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/file_io.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -14,10 +14,10 @@
 #include <tuned/error.hpp>
 #include <unordered_map>
 
+#include "runtime/base/files/file_io.hpp"
 #include "runtime/client/environment.hpp"
 #include "runtime/client/steady_file.hpp"
 #include "runtime/proto/amounts.hpp"
-#include "runtime/store/disk.hpp"
 
 namespace tuned::runtime {
 namespace {

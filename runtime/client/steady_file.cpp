@@ -7,7 +7,7 @@
 #include <thread>
 #include <tuned/error.hpp>
 
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/file_io.hpp"
 #include "runtime/store/hash.hpp"
 
 namespace tuned::runtime {

@@ -9,9 +9,9 @@
 #include <tuned/error.hpp>
 
 #include "net/fd.hpp"
+#include "runtime/base/files/entries.hpp"
 #include "runtime/code/elf_file.hpp"
 #include "runtime/code/host_libraries.hpp"
-#include "runtime/process/entries.hpp"
 #include "runtime/store/hash.hpp"
 
 namespace tuned::runtime {

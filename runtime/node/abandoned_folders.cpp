@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 #include "net/address.hpp"
-#include "runtime/process/entries.hpp"
-#include "runtime/process/remove_tree.hpp"
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/entries.hpp"
+#include "runtime/base/files/file_io.hpp"
+#include "runtime/base/files/remove_tree.hpp"
 
 namespace tuned::runtime {
 namespace {

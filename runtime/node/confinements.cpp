@@ -10,14 +10,14 @@
 #include <sstream>
 #include <thread>
 
+#include "runtime/base/files/file_io.hpp"
+#include "runtime/base/files/remove_tree.hpp"
 #include "runtime/client/environment.hpp"
 #include "runtime/process/command.hpp"
 #include "runtime/process/confine.hpp"
 #include "runtime/process/own_programs.hpp"
 #include "runtime/process/privileges.hpp"
-#include "runtime/process/remove_tree.hpp"
 #include "runtime/remote/log.hpp"
-#include "runtime/store/disk.hpp"
 #include "runtime/store/names.hpp"
 
 namespace tuned::runtime {

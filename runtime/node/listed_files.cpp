@@ -6,7 +6,7 @@
 
 #include "runtime/process/landlock.hpp"
 #include "runtime/process/mount_view.hpp"
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/file_io.hpp"
 
 namespace tuned::runtime {
 namespace {

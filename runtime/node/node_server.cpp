@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "net/relay/cut_watch.hpp"
+#include "runtime/base/files/remove_tree.hpp"
 #include "runtime/code/platform.hpp"
 #include "runtime/node/ending.hpp"
 #include "runtime/node/node_drain.hpp"
@@ -18,7 +19,6 @@
 #include "runtime/node/user_bounds.hpp"
 #include "runtime/node/worker_folder.hpp"
 #include "runtime/node/worker_process.hpp"
-#include "runtime/process/remove_tree.hpp"
 #include "runtime/remote/actor_thread.hpp"
 #include "runtime/remote/log.hpp"
 #include "runtime/remote/process_limits.hpp"

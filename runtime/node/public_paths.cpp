@@ -15,7 +15,7 @@
 #include <tuned/error.hpp>
 
 #include "net/fd.hpp"
-#include "runtime/store/tree.hpp"
+#include "runtime/base/files/tree.hpp"
 
 namespace tuned::runtime {
 namespace {

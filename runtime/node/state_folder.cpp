@@ -10,11 +10,11 @@
 #include <cstdlib>
 #include <thread>
 
+#include "runtime/base/files/disk_space.hpp"
+#include "runtime/base/files/file_io.hpp"
 #include "runtime/node/abandoned_folders.hpp"
 #include "runtime/process/privileges.hpp"
 #include "runtime/remote/log.hpp"
-#include "runtime/store/disk.hpp"
-#include "runtime/store/disk_space.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -8,9 +8,9 @@
 #include <mutex>
 
 #include "runtime/node/user_folders.hpp"
+#include "runtime/base/files/disk_space.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/quota/descriptors.hpp"
-#include "runtime/store/disk_space.hpp"
 
 namespace tuned::runtime {
 namespace {

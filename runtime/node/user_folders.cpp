@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/process/entries.hpp"
-#include "runtime/process/remove_tree.hpp"
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/entries.hpp"
+#include "runtime/base/files/file_io.hpp"
+#include "runtime/base/files/remove_tree.hpp"
 #include "runtime/store/hash.hpp"
 #include "runtime/store/names.hpp"
 

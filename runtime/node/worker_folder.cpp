@@ -7,10 +7,10 @@
 #include <chrono>
 #include <tuned/error.hpp>
 
+#include "runtime/base/files/file_io.hpp"
+#include "runtime/base/files/remove_tree.hpp"
 #include "runtime/node/file_times.hpp"
 #include "runtime/node/originals.hpp"
-#include "runtime/process/remove_tree.hpp"
-#include "runtime/store/disk.hpp"
 
 namespace tuned::runtime {
 namespace {

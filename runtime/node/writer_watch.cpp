@@ -7,10 +7,10 @@
 #include <tuple>
 #include <utility>
 
-#include "runtime/process/entries.hpp"
+#include "runtime/base/files/disk_space.hpp"
+#include "runtime/base/files/entries.hpp"
+#include "runtime/base/files/folder_walk.hpp"
 #include "runtime/process/process_tree.hpp"
-#include "runtime/store/disk_space.hpp"
-#include "runtime/store/folder_walk.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -1,7 +1,7 @@
 target_sources(tuned_runtime PRIVATE
   children.cpp command.cpp entry.cpp fork_server.cpp group_guard.cpp landlock.cpp
   launcher_process.cpp memory_watch.cpp mount_view.cpp order_queue.cpp own_programs.cpp packet.cpp
-  privileges.cpp process_tree.cpp remove_tree.cpp spawner.cpp tree_memory.cpp)
+  privileges.cpp process_tree.cpp spawner.cpp tree_memory.cpp)
 target_compile_definitions(tuned_runtime PRIVATE TUNED_PROGRAMS_FOLDER="${TUNED_PROGRAMS_FOLDER}")
 
 add_library(tuned_entry STATIC wrap_main.cpp)
@@ -10,7 +10,7 @@ tuned_own_target(tuned_entry)
 # These programs start often, so they load no library that they can do without.
 add_executable(tuned_launcher
   launcher.cpp children.cpp confine.cpp landlock.cpp mount_view.cpp packet.cpp privileges.cpp
-  remove_tree.cpp)
+  ../base/files/remove_tree.cpp)
 target_compile_options(tuned_launcher PRIVATE -fno-exceptions)
 target_link_options(tuned_launcher PRIVATE LINKER:--as-needed)
 

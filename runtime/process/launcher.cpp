@@ -19,11 +19,11 @@
 #include <string_view>
 #include <utility>
 
+#include "runtime/base/files/remove_tree.hpp"
 #include "runtime/process/children.hpp"
 #include "runtime/process/confine.hpp"
 #include "runtime/process/packet.hpp"
 #include "runtime/process/privileges.hpp"
-#include "runtime/process/remove_tree.hpp"
 
 namespace tuned::runtime {
 namespace {

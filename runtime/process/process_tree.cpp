@@ -12,7 +12,7 @@
 #include <sstream>
 
 #include "net/fd.hpp"
-#include "runtime/process/entries.hpp"
+#include "runtime/base/files/entries.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -13,10 +13,10 @@
 #include <vector>
 
 #include "net/system_limits.hpp"
+#include "runtime/base/files/remove_tree.hpp"
 #include "runtime/process/launcher_process.hpp"
 #include "runtime/process/memory_watch.hpp"
 #include "runtime/process/order_queue.hpp"
-#include "runtime/process/remove_tree.hpp"
 
 namespace tuned::runtime {
 namespace {

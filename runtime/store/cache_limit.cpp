@@ -12,10 +12,10 @@
 #include <vector>
 
 #include "net/keys.hpp"
-#include "runtime/process/entries.hpp"
-#include "runtime/process/remove_tree.hpp"
+#include "runtime/base/files/entries.hpp"
+#include "runtime/base/files/file_io.hpp"
+#include "runtime/base/files/remove_tree.hpp"
 #include "runtime/remote/ids.hpp"
-#include "runtime/store/disk.hpp"
 #include "runtime/store/names.hpp"
 
 namespace tuned::runtime::store {

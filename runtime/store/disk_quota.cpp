@@ -6,9 +6,9 @@
 #include <cerrno>
 #include <set>
 
-#include "runtime/store/disk.hpp"
-#include "runtime/store/disk_space.hpp"
-#include "runtime/store/folder_walk.hpp"
+#include "runtime/base/files/disk_space.hpp"
+#include "runtime/base/files/file_io.hpp"
+#include "runtime/base/files/folder_walk.hpp"
 
 namespace tuned::runtime::store {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "net/keys.hpp"
 #include "net/sodium.hpp"
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/file_io.hpp"
 
 namespace tuned::runtime {
 

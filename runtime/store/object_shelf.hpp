@@ -11,7 +11,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/file_io.hpp"
 #include "runtime/store/disk_quota.hpp"
 #include "runtime/store/intake.hpp"
 #include "runtime/store/spill_order.hpp"

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "runtime/base/files/file_io.hpp"
 #include "runtime/store/channel.hpp"
-#include "runtime/store/disk.hpp"
 #include "runtime/store/recent_memory.hpp"
 #include "runtime/store/store_client.hpp"
 

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "net/loop.hpp"
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/file_io.hpp"
 
 namespace tuned::runtime::store {
 

@@ -7,13 +7,13 @@
 #include <exception>
 #include <tuned/error.hpp>
 
-#include "runtime/process/remove_tree.hpp"
+#include "runtime/base/files/file_io.hpp"
+#include "runtime/base/files/remove_tree.hpp"
+#include "runtime/base/files/sparse.hpp"
+#include "runtime/base/files/tree.hpp"
 #include "runtime/quota/descriptors.hpp"
-#include "runtime/store/disk.hpp"
 #include "runtime/store/hash.hpp"
 #include "runtime/store/names.hpp"
-#include "runtime/store/sparse.hpp"
-#include "runtime/store/tree.hpp"
 
 namespace tuned::runtime::store {
 namespace {

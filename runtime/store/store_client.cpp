@@ -7,9 +7,9 @@
 #include <limits>
 #include <utility>
 
+#include "runtime/base/files/file_io.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/store/channel.hpp"
-#include "runtime/store/disk.hpp"
 #include "runtime/store/hash.hpp"
 #include "runtime/store/names.hpp"
 #include "runtime/store/object_upload.hpp"

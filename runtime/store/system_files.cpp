@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/file_io.hpp"
 #include "runtime/store/hash.hpp"
 #include "runtime/store/names.hpp"
 

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <thread>
 
+#include "runtime/base/files/disk_space.hpp"
 #include "runtime/proto/worker.pb.h"
-#include "runtime/store/disk_space.hpp"
 
 namespace tuned::runtime {
 

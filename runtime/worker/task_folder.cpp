@@ -6,10 +6,10 @@
 
 #include <algorithm>
 
+#include "runtime/base/files/entries.hpp"
+#include "runtime/base/files/remove_tree.hpp"
 #include "runtime/node/file_times.hpp"
 #include "runtime/node/originals.hpp"
-#include "runtime/process/entries.hpp"
-#include "runtime/process/remove_tree.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "runtime/store/disk_quota.hpp"
-#include "runtime/store/folder_walk.hpp"
+#include "runtime/base/files/folder_walk.hpp"
 #include "tests/support/temporary_folder.hpp"
 
 namespace tuned::testing {

@@ -4,10 +4,10 @@
 
 #include <tuned/tune/setup.hpp>
 
+#include "runtime/base/files/files.hpp"
 #include "tune/cli/listing.hpp"
 #include "tune/command/iterations.hpp"
 #include "tune/command/metrics_file.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/space/text.hpp"
 #include "tune/terms/words.hpp"
 

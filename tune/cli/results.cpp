@@ -7,8 +7,8 @@
 #include <set>
 #include <sstream>
 
+#include "runtime/base/files/files.hpp"
 #include "tune/cli/listing.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/report/remarks.hpp"
 #include "tune/search/best.hpp"

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <sys/statvfs.h>
 
+#include "runtime/base/files/files.hpp"
 #include "tune/command/source.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/space/text.hpp"
 
 namespace tuned::command {

@@ -16,11 +16,11 @@
 
 #include "net/system_limits.hpp"
 #include "net/thread.hpp"
+#include "runtime/base/files/files.hpp"
 #include "runtime/client/environment.hpp"
 #include "runtime/process/pointers.hpp"
 #include "runtime/process/process_tree.hpp"
 #include "tune/command/termination.hpp"
-#include "tune/disk/files.hpp"
 
 namespace tuned::command {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <fstream>
 
+#include "runtime/base/files/files.hpp"
 #include "tune/command/checkpoints.hpp"
 #include "tune/command/trials.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/storage/json.hpp"
 
 namespace tuned::command {

@@ -7,8 +7,8 @@
 #include <boost/tokenizer.hpp>
 #include <tuned/error.hpp>
 
+#include "runtime/base/files/files.hpp"
 #include "tune/command/line_kind.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/space/text.hpp"
 
 namespace tuned::command {

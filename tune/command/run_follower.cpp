@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "tune/disk/files.hpp"
+#include "runtime/base/files/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/space/text.hpp"

@@ -2,7 +2,7 @@
 
 #include <re2/re2.h>
 
-#include "tune/disk/files.hpp"
+#include "runtime/base/files/files.hpp"
 #include "tune/space/text.hpp"
 
 namespace tuned::command {

@@ -6,9 +6,9 @@
 
 #include <csignal>
 
-#include "runtime/process/entries.hpp"
+#include "runtime/base/files/entries.hpp"
+#include "runtime/base/files/files.hpp"
 #include "runtime/process/process_tree.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/disk/stamp.hpp"
 
 namespace tuned::command {

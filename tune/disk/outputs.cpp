@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "runtime/base/files/files.hpp"
 #include "runtime/node/originals.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/disk/path_patterns.hpp"
 
 namespace tuned::tune::detail {

@@ -4,8 +4,8 @@
 
 #include <cstdlib>
 
+#include "runtime/base/files/files.hpp"
 #include "runtime/client/environment.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/file/search_file.hpp"
 
 namespace tuned::file {

@@ -5,8 +5,8 @@
 #include <set>
 #include <span>
 
+#include "runtime/base/files/files.hpp"
 #include "tune/command/placeholders.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/file/absent_parameters.hpp"
 #include "tune/file/search_file.hpp"
 #include "tune/space/text.hpp"

@@ -7,9 +7,9 @@
 #include <functional>
 #include <sstream>
 
+#include "runtime/base/files/files.hpp"
 #include "runtime/client/environment.hpp"
 #include "tune/disk/file_kinds.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
 
 namespace tuned::file {

@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "runtime/base/files/files.hpp"
 #include "runtime/node/originals.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/disk/path_patterns.hpp"
 #include "tune/file/quantities.hpp"
 #include "tune/file/search_file.hpp"

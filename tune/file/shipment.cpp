@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <glob.h>
 
+#include "runtime/base/files/files.hpp"
 #include "tune/disk/file_kinds.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/disk/path_patterns.hpp"
 

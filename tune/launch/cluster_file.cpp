@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "net/address.hpp"
-#include "tune/disk/files.hpp"
+#include "runtime/base/files/files.hpp"
 #include "tune/file/read_options.hpp"
 #include "tune/space/text.hpp"
 

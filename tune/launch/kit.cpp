@@ -6,13 +6,13 @@
 #include <tuned/error.hpp>
 
 #include "net/keys.hpp"
+#include "runtime/base/files/files.hpp"
 #include "runtime/code/elf_file.hpp"
 #include "runtime/code/host_libraries.hpp"
 #include "runtime/code/loaded_object.hpp"
 #include "runtime/process/command.hpp"
 #include "runtime/process/own_programs.hpp"
 #include "runtime/store/hash.hpp"
-#include "tune/disk/files.hpp"
 
 namespace tuned::launch {
 namespace {

@@ -3,8 +3,8 @@
 #include <condition_variable>
 #include <optional>
 
+#include "runtime/base/files/files.hpp"
 #include "runtime/remote/log.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/launch/admin_link.hpp"
 #include "tune/launch/scaling.hpp"
 #include "tune/space/text.hpp"

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <sstream>
 
+#include "runtime/base/files/files.hpp"
 #include "runtime/client/environment.hpp"
 #include "runtime/process/command.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/launch/kit.hpp"
 #include "tune/launch/scripts.hpp"
 

@@ -3,8 +3,8 @@
 #include <tuple>
 #include <utility>
 
+#include "runtime/base/files/disk.hpp"
 #include "runtime/proto/convert.hpp"
-#include "tune/disk/disk.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/space/text.hpp"
 #include "tune/terms/words.hpp"

@@ -12,7 +12,7 @@
 #include <thread>
 
 #include "net/keys.hpp"
-#include "tune/disk/files.hpp"
+#include "runtime/base/files/files.hpp"
 #include "tune/disk/layout.hpp"
 
 namespace tuned::tune::detail {

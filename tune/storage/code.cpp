@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "net/fd.hpp"
+#include "runtime/base/files/file_io.hpp"
 #include "runtime/code/own_code.hpp"
 #include "runtime/proto/base.pb.h"
-#include "runtime/store/disk.hpp"
 #include "runtime/store/hash.hpp"
 #include "tune/disk/file_kinds.hpp"
 #include "tune/space/text.hpp"

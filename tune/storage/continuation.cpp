@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <tuned/error.hpp>
 
-#include "tune/disk/disk.hpp"
-#include "tune/disk/files.hpp"
+#include "runtime/base/files/disk.hpp"
+#include "runtime/base/files/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/space/text.hpp"

@@ -11,7 +11,7 @@
 #include <tuned/error.hpp>
 
 #include "runtime/store/database_header.hpp"
-#include "tune/disk/files.hpp"
+#include "runtime/base/files/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/storage/file_system.hpp"
 

@@ -12,8 +12,8 @@
 #include <utility>
 
 #include "net/thread.hpp"
+#include "runtime/base/files/file_io.hpp"
 #include "runtime/remote/log.hpp"
-#include "runtime/store/disk.hpp"
 #include "tune/space/text.hpp"
 #include "tune/storage/file_system.hpp"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <tuned/error.hpp>
 
-#include "runtime/store/sparse.hpp"
+#include "runtime/base/files/sparse.hpp"
 #include "tune/disk/outputs.hpp"
 #include "tune/storage/scratch.hpp"
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "tune/disk/disk.hpp"
+#include "runtime/base/files/disk.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/storage/file_system.hpp"
 #include "tune/storage/record_file.hpp"

@@ -8,7 +8,7 @@
 #include <system_error>
 #include <utility>
 
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/file_io.hpp"
 #include "tune/disk/log_limit.hpp"
 
 namespace tuned::tune::detail {

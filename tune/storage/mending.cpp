@@ -4,8 +4,8 @@
 #include <fstream>
 #include <vector>
 
+#include "runtime/base/files/files.hpp"
 #include "runtime/remote/log.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/storage/damage.hpp"
 #include "tune/storage/stored_trial.hpp"

@@ -9,7 +9,7 @@
 #include <set>
 #include <tuned/tune/setup.hpp>
 
-#include "tune/disk/files.hpp"
+#include "runtime/base/files/files.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/report/page.hpp"
 #include "tune/search/best.hpp"

@@ -9,8 +9,8 @@
 #include <system_error>
 #include <tuned/error.hpp>
 
-#include "tune/disk/disk.hpp"
-#include "tune/disk/files.hpp"
+#include "runtime/base/files/disk.hpp"
+#include "runtime/base/files/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/storage/directory_lock.hpp"
 #include "tune/storage/file_system.hpp"

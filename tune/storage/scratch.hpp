@@ -9,8 +9,8 @@
 #include <tuned/error.hpp>
 #include <vector>
 
+#include "runtime/base/files/files.hpp"
 #include "runtime/store/courier.hpp"
-#include "tune/disk/files.hpp"
 
 namespace tuned::tune::detail {
 

@@ -10,7 +10,7 @@
 #include <span>
 #include <string>
 
-#include "tune/disk/files.hpp"
+#include "runtime/base/files/files.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -6,9 +6,9 @@
 #include <system_error>
 #include <utility>
 
+#include "runtime/base/files/disk.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/remote/log.hpp"
-#include "tune/disk/disk.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/disk/log_limit.hpp"
 #include "tune/storage/code.hpp"

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "tune/disk/disk.hpp"
-#include "tune/disk/files.hpp"
+#include "runtime/base/files/disk.hpp"
+#include "runtime/base/files/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/disk/outputs.hpp"
 

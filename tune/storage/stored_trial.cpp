@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include "runtime/base/table.hpp"
+#include "runtime/base/files/files.hpp"
 #include "runtime/store/hash.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/storage/json.hpp"
 #include "tune/terms/words.hpp"

@@ -7,7 +7,7 @@
 #include <tuned/tune/setup.hpp>
 
 #include "runtime/base/table.hpp"
-#include "tune/disk/files.hpp"
+#include "runtime/base/files/files.hpp"
 #include "tune/search/best.hpp"
 #include "tune/storage/identity.hpp"
 #include "tune/storage/json.hpp"

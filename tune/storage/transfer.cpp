@@ -8,9 +8,9 @@
 #include <tuned/error.hpp>
 #include <utility>
 
+#include "runtime/base/files/disk.hpp"
+#include "runtime/base/files/files.hpp"
 #include "runtime/node/output_lines.hpp"
-#include "tune/disk/disk.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/disk/outputs.hpp"
 

@@ -5,9 +5,9 @@
 #include <tuned/error.hpp>
 #include <utility>
 
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/file_io.hpp"
+#include "runtime/base/files/tree.hpp"
 #include "runtime/store/scope_folder.hpp"
-#include "runtime/store/tree.hpp"
 #include "tune/storage/scratch.hpp"
 
 namespace tuned::tune::detail {

@@ -7,10 +7,10 @@
 #include <system_error>
 #include <tuned/detail/handles.hpp>
 
+#include "runtime/base/files/files.hpp"
 #include "runtime/client/forks.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/worker/this_worker.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/space/text.hpp"
 #include "tune/trainable/checkpoint_links.hpp"

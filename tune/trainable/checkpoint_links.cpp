@@ -7,7 +7,7 @@
 #include <tuned/error.hpp>
 #include <vector>
 
-#include "tune/disk/files.hpp"
+#include "runtime/base/files/files.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -14,7 +14,7 @@
 
 #include "net/fd.hpp"
 #include "net/thread.hpp"
-#include "runtime/store/disk_space.hpp"
+#include "runtime/base/files/disk_space.hpp"
 #include "tune/disk/log_limit.hpp"
 #include "tune/trainable/node_fault.hpp"
 

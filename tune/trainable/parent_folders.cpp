@@ -1,6 +1,6 @@
 #include "tune/trainable/parent_folders.hpp"
 
-#include "tune/disk/files.hpp"
+#include "runtime/base/files/files.hpp"
 #include "tune/disk/outputs.hpp"
 
 namespace tuned::tune::detail {

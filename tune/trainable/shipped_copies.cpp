@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
+#include "runtime/base/files/files.hpp"
 #include "runtime/node/file_times.hpp"
 #include "runtime/node/originals.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/trainable/node_fault.hpp"
 
 namespace tuned::tune::detail {

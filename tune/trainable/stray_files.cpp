@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "runtime/process/entries.hpp"
+#include "runtime/base/files/entries.hpp"
 
 namespace tuned::tune::detail {
 

@@ -6,9 +6,9 @@
 #include <tuned/error.hpp>
 #include <utility>
 
+#include "runtime/base/files/files.hpp"
+#include "runtime/base/files/tree.hpp"
 #include "runtime/store/scope_folder.hpp"
-#include "runtime/store/tree.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/space/text.hpp"
 #include "tune/trainable/node_fault.hpp"

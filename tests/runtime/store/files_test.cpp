@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/file_io.hpp"
 #include "runtime/store/file_cache.hpp"
 #include "runtime/store/hash.hpp"
 #include "tests/runtime/store/stores.hpp"

@@ -3,7 +3,7 @@
 #include <future>
 
 #include "net/listener.hpp"
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/file_io.hpp"
 #include "runtime/store/spill_order.hpp"
 #include "tests/runtime/store/stores.hpp"
 #include "tests/support/eventually.hpp"

@@ -1,8 +1,8 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 
+#include "runtime/base/files/tree.hpp"
 #include "runtime/store/courier.hpp"
-#include "runtime/store/tree.hpp"
 #include "tests/runtime/store/cutting_proxy.hpp"
 #include "tests/runtime/store/stores.hpp"
 #include "tests/support/eventually.hpp"

@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "runtime/process/remove_tree.hpp"
+#include "runtime/base/files/remove_tree.hpp"
 #include "runtime/store/hash.hpp"
 #include "runtime/store/system_files.hpp"
 #include "tests/runtime/unix_users/shell.hpp"

@@ -5,9 +5,9 @@
 #include <tuple>
 
 #include "runtime/base/table.hpp"
+#include "runtime/base/files/files.hpp"
 #include "tests/support/temporary_folder.hpp"
 #include "tests/tune/checks.hpp"
-#include "tune/disk/files.hpp"
 #include "tune/storage/claim.hpp"
 #include "tune/storage/json.hpp"
 #include "tune/storage/stored_trial.hpp"

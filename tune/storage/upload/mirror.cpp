@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "net/thread.hpp"
+#include "runtime/base/files/disk.hpp"
 #include "runtime/remote/log.hpp"
-#include "tune/disk/disk.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/space/text.hpp"
 #include "tune/storage/record_file.hpp"

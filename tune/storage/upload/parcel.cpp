@@ -4,8 +4,8 @@
 #include <system_error>
 #include <vector>
 
-#include "tune/disk/disk.hpp"
-#include "tune/disk/files.hpp"
+#include "runtime/base/files/disk.hpp"
+#include "runtime/base/files/files.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/storage/record.hpp"
 #include "tune/storage/record_file.hpp"

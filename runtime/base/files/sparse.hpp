@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/file_io.hpp"
 
 namespace tuned::runtime::store {
 

@@ -1,4 +1,4 @@
-#include "runtime/store/tree.hpp"
+#include "runtime/base/files/tree.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <memory>
 #include <tuple>
 
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/file_io.hpp"
 
 namespace tuned::runtime::store {
 

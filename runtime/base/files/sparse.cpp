@@ -1,4 +1,4 @@
-#include "runtime/store/sparse.hpp"
+#include "runtime/base/files/sparse.hpp"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/process/remove_tree.hpp"
+#include "runtime/base/files/remove_tree.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>

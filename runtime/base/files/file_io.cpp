@@ -1,4 +1,4 @@
-#include "runtime/store/disk.hpp"
+#include "runtime/base/files/file_io.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>

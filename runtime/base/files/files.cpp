@@ -1,4 +1,4 @@
-#include "tune/disk/files.hpp"
+#include "runtime/base/files/files.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -11,9 +11,9 @@
 #include <tuned/error.hpp>
 #include <vector>
 
-#include "runtime/process/remove_tree.hpp"
-#include "runtime/store/disk.hpp"
-#include "runtime/store/sparse.hpp"
+#include "runtime/base/files/file_io.hpp"
+#include "runtime/base/files/remove_tree.hpp"
+#include "runtime/base/files/sparse.hpp"
 
 namespace tuned::tune::detail {
 namespace {

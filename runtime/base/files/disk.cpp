@@ -1,4 +1,4 @@
-#include "tune/disk/disk.hpp"
+#include "runtime/base/files/disk.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include <system_error>
 
 #include "net/fd.hpp"
-#include "runtime/store/disk_space.hpp"
+#include "runtime/base/files/disk_space.hpp"
 
 namespace tuned::tune::detail {
 namespace {

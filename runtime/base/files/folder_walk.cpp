@@ -1,4 +1,4 @@
-#include "runtime/store/folder_walk.hpp"
+#include "runtime/base/files/folder_walk.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "net/fd.hpp"
-#include "runtime/process/remove_tree.hpp"
+#include "runtime/base/files/remove_tree.hpp"
 
 namespace tuned::runtime::store {
 namespace {
