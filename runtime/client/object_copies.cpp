@@ -12,8 +12,6 @@
 namespace tuned::runtime {
 namespace {
 
-using store::chunk_bytes;
-
 /// Each piece starts on a block of its own, since only whole blocks can be freed.
 constexpr std::uint64_t block_bytes = 4096;
 /// A copy is a precaution, so it never takes the last tenth of a disk.
@@ -77,8 +75,8 @@ void ObjectCopies::Copy::read(const std::function<void(std::string_view)>& take)
   std::string piece;
   for (const auto& [offset, size] : extents_) {
     piece.resize(size);
-    if (store::read_at(owner_.file_.get(), offset, piece.data(), size) != size) {
-      store::fail(EIO, "cannot read the copy of an object");
+    if (read_at(owner_.file_.get(), offset, piece.data(), size) != size) {
+      fail(EIO, "cannot read the copy of an object");
     }
     take(piece);
   }

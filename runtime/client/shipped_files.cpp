@@ -136,7 +136,7 @@ void add_tree(FilesByName& files, const fs::path& source, const fs::path& name, 
 
 std::int64_t written_ns_of(int fd) {
   constexpr std::int64_t max_s = 9'000'000'000;  // More would overflow.
-  const timespec time = store::status_of(fd).st_mtim;
+  const timespec time = status_of(fd).st_mtim;
   return std::clamp<std::int64_t>(time.tv_sec, -max_s, max_s) * 1'000'000'000 + time.tv_nsec;
 }
 

@@ -21,17 +21,17 @@ constexpr std::chrono::milliseconds wait_for_the_writer{10};
 
 /// As far as `source` reaches now, in a file without a name.
 net::Fd copy_of(int source) {
-  if (store::size_of(source) <= max_bytes_in_memory) {
-    store::MemoryFile copy;
-    store::read_chunks(source, 0, [&copy](std::string_view chunk) { copy.write(chunk); });
+  if (size_of(source) <= max_bytes_in_memory) {
+    MemoryFile copy;
+    read_chunks(source, 0, [&copy](std::string_view chunk) { copy.write(chunk); });
     return copy.seal();
   }
   std::error_code unusable;
   const std::filesystem::path folder = std::filesystem::temp_directory_path(unusable);
-  store::TemporaryFile copy(unusable ? "/tmp" : folder);
+  TemporaryFile copy(unusable ? "/tmp" : folder);
   copy.copy(source, {});
   copy.close();
-  return store::open_to_read(copy.path());
+  return open_to_read(copy.path());
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ std::string version_of(const struct stat& status) {
 
 SteadyFile::SteadyFile(net::Fd fd, std::filesystem::path path)
     : fd_(std::move(fd)), path_(std::move(path)) {
-  const struct stat status = store::status_of(fd_.get());
+  const struct stat status = status_of(fd_.get());
   size_ = static_cast<std::uint64_t>(status.st_size);
   // A larger file takes longer to hash than a step of its time lasts.
   if (size_ <= max_bytes_in_memory && status.st_ctim.tv_sec + recent_s >= std::time(nullptr)) {
@@ -56,7 +56,7 @@ SteadyFile::SteadyFile(net::Fd fd, std::filesystem::path path)
 }
 
 bool SteadyFile::copy_if_changed() {
-  if (version_.empty() || version_ == version_of(store::status_of(fd_.get()))) return false;
+  if (version_.empty() || version_ == version_of(status_of(fd_.get()))) return false;
   copy();
   return true;
 }
@@ -64,7 +64,7 @@ bool SteadyFile::copy_if_changed() {
 void SteadyFile::copy() {
   for (int copies = 0; copies < max_copies; ++copies) {
     net::Fd copy = copy_of(fd_.get());
-    size_ = store::size_of(copy.get());
+    size_ = size_of(copy.get());
     hash_ = hash_file(copy.get());
     // The copy is of one moment if the file still starts with it, whatever has been appended.
     Hasher start;

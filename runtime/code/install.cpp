@@ -8,6 +8,7 @@
 #include <map>
 #include <tuned/error.hpp>
 
+#include "runtime/base/files/remove_tree.hpp"
 #include "runtime/code/code_folder.hpp"
 #include "runtime/code/elf_file.hpp"
 #include "runtime/code/host_libraries.hpp"
@@ -117,10 +118,7 @@ class Draft {
   }
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
-  ~Draft() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
+  ~Draft() { try_remove_tree(path_); }
 
   [[nodiscard]] fs::path path() const { return path_; }
 

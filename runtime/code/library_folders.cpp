@@ -9,7 +9,7 @@
 #include <tuned/error.hpp>
 
 #include "net/fd.hpp"
-#include "runtime/base/files/entries.hpp"
+#include "runtime/base/files/tree.hpp"
 #include "runtime/code/elf_file.hpp"
 #include "runtime/code/host_libraries.hpp"
 #include "runtime/store/hash.hpp"

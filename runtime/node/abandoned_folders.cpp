@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 #include "net/address.hpp"
-#include "runtime/base/files/entries.hpp"
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/base/files/remove_tree.hpp"
+#include "runtime/base/files/tree.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -41,7 +41,7 @@ void remove_if_abandoned(const fs::path& path) {
 }  // namespace
 
 Leftovers claim_temporary_folder(const fs::path& folder) {
-  net::Fd lock = store::open_to_read(folder);
+  net::Fd lock = open_to_read(folder);
   // Only a locked folder gets the mark. One without either is never taken for abandoned.
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) {
     std::error_code ignored;

@@ -147,7 +147,7 @@ Confinement Confinements::make(const std::string& user, const fs::path& scope_fo
   }
   own.push_back({folders_.code(user), Mount::read_only, Right::read});
   for (const fs::path& folder : {folders_.home(user), folders_.temporary(user), scope_folder}) {
-    store::make_private_folder(folder);
+    make_private_folder(folder);
     own.push_back({folder, Mount::writable, Right::all});
   }
   for (const fs::path& path : temporary_folders()) {

@@ -24,7 +24,7 @@ std::size_t digest_of(const PublicPaths::Survey& survey) {
 }
 
 net::Fd build(const std::vector<PathRule>& rules) {
-  const auto fail = [] { store::fail(errno, "cannot list the host's public files for Landlock"); };
+  const auto fail = [] { base::fail(errno, "cannot list the host's public files for Landlock"); };
   const net::Fd host(::open("/", O_PATH | O_CLOEXEC));
   Landlock landlock;
   if (!host || !landlock.open_for_reading()) fail();

@@ -173,7 +173,7 @@ class Walk {
   bool list(const net::Fd& folder, const std::string& prefix, std::vector<std::string>& names) {
     try {
       const net::Fd readable(::openat(folder.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-      if (readable) names = store::names_in(readable.get());
+      if (readable) names = names_in(readable.get());
       if (readable) return true;
     } catch (const Error&) {
       names.clear();

@@ -10,7 +10,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "runtime/base/files/disk_space.hpp"
+#include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/node/abandoned_folders.hpp"
 #include "runtime/process/privileges.hpp"
@@ -115,7 +115,7 @@ StateFolder choose_state_folder(const NodeOptions& options) try {
 std::optional<std::string> find_fault(const StateFolder& folder) {
   const char* const move =
       folder.is_temporary ? "set TMPDIR to another folder" : "give the node another --state";
-  if (store::is_full(folder.path)) {
+  if (is_full(folder.path)) {
     return fmt::format("the disk of {} is full. Free some space, or {}", folder.path.string(),
                        move);
   }
@@ -139,8 +139,8 @@ std::optional<std::string> find_fault(const StateFolder& folder) {
 Leftovers claim_leftovers(const StateFolder& folder) {
   if (folder.is_temporary) return claim_temporary_folder(folder.path);
   const fs::path scopes = folder.path / "scopes";
-  store::make_private_folder(scopes);
-  net::Fd lock = store::open_to_read(scopes);
+  make_private_folder(scopes);
+  net::Fd lock = open_to_read(scopes);
   const auto deadline = std::chrono::steady_clock::now() + patience_with_last_launcher;
   // Some network file systems have no locks, which is no reason to refuse.
   while (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {

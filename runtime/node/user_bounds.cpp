@@ -8,7 +8,7 @@
 #include <mutex>
 
 #include "runtime/node/user_folders.hpp"
-#include "runtime/base/files/disk_space.hpp"
+#include "runtime/base/files/disk.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/quota/descriptors.hpp"
 
@@ -162,7 +162,7 @@ void UserBounds::on_report(proto::ToHead report, const Report& pass_on) {
 
   // By the time that the node looks, there may be room.
   proto::Ending& ending = *report.mutable_worker_exited()->mutable_ending();
-  if (ending.crashed() && store::is_full(state_)) ending.set_is_machinery_fault(true);
+  if (ending.crashed() && is_full(state_)) ending.set_is_machinery_fault(true);
   const auto exit = std::make_shared<ExitReport>(std::move(report), pass_on, all.size());
   for (WriterWatch* watch : all) {
     watch->remove(id, [exit](const std::optional<Error>& refusal) { exit->on_verdict(refusal); });
@@ -176,8 +176,8 @@ void UserBounds::close() {
 
 bool UserBounds::is_at_bound(const Error& error) {
   // The refusal may have come from another node's store, so its code is all that there is.
-  return error.code() == ErrorCode::limit_exceeded && workers_.is_shared() &&
-         !store::is_full(state_) && !is_clearing_disk();
+  return error.code() == ErrorCode::limit_exceeded && workers_.is_shared() && !is_full(state_) &&
+         !is_clearing_disk();
 }
 
 }  // namespace tuned::runtime

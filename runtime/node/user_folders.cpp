@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/base/files/entries.hpp"
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/base/files/remove_tree.hpp"
+#include "runtime/base/files/tree.hpp"
 #include "runtime/store/hash.hpp"
 #include "runtime/store/names.hpp"
 
@@ -26,10 +26,10 @@ constexpr auto unchanged = static_cast<uid_t>(-1);
 
 /// Whatever the umask, and whatever an earlier run left.
 void make_folder(const fs::path& folder, mode_t mode, uid_t owner, gid_t group) {
-  store::make_private_folder(folder);
+  make_private_folder(folder);
   if (::chown(folder.c_str(), owner, group) != 0 || ::chmod(folder.c_str(), mode) != 0) {
     const int error = errno;
-    store::fail(error, "cannot set the owner of " + folder.string());
+    fail(error, "cannot set the owner of " + folder.string());
   }
 }
 
@@ -82,7 +82,7 @@ Account UserFolders::open_for(const std::string& user, uid_t id) const {
 
 void UserFolders::close(const std::string& user, std::uint32_t number) const {
   store::check_name(user, "user");
-  if (number != 0) store::make_private_folder(state_.path / homes_name / user);
+  if (number != 0) make_private_folder(state_.path / homes_name / user);
   if (number != 0 && !ids_) claim_home(user);
   for (const char* kind : {"code", "scopes"}) {
     make_folder(state_.path / kind / user, only_owner, ids_ ? 0 : unchanged, ids_ ? 0 : unchanged);
@@ -95,8 +95,8 @@ void UserFolders::claim_home(const std::string& user) const {
   const fs::path mark = home(user).parent_path() / ("of-" + hash_bytes(cluster_));
   if (fs::exists(mark)) return;
   remove_tree(AT_FDCWD, mark.parent_path().c_str());
-  store::make_private_folder(mark.parent_path());
-  store::make_private_folder(mark);
+  make_private_folder(mark.parent_path());
+  make_private_folder(mark);
 }
 
 std::set<std::string> UserFolders::present() const {

@@ -78,7 +78,7 @@ void fill(const fs::path& folder, const proto::Launch& launch, const FetchFile& 
 void give(const fs::path& path, uid_t owner) {
   if (::lchown(path.c_str(), owner, owner) == 0) return;
   const int error = errno;
-  store::fail(error, "cannot set the owner of " + path.string());
+  fail(error, "cannot set the owner of " + path.string());
 }
 
 /// They stay root's, since they are the cache's own files.
@@ -103,7 +103,7 @@ void give_all(const fs::path& files, uid_t owner) {
 void fill_for(std::optional<uid_t> owner, const fs::path& folder, const fs::path& draft,
               const proto::Launch& launch, const FetchFile& fetch) {
   const fs::path files = draft / "files";
-  store::make_private_folder(draft);
+  make_private_folder(draft);
   fill(files, launch, fetch, owner.value_or(::geteuid()));
   if (owner) {
     give_all(files, *owner);

@@ -7,9 +7,9 @@
 #include <tuple>
 #include <utility>
 
-#include "runtime/base/files/disk_space.hpp"
-#include "runtime/base/files/entries.hpp"
+#include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/folder_walk.hpp"
+#include "runtime/base/files/tree.hpp"
 #include "runtime/process/process_tree.hpp"
 
 namespace tuned::runtime {
@@ -70,7 +70,7 @@ std::vector<WrittenFile> written_since(const store::WritableFolder& root, const 
     fs::path above = fs::path(path).parent_path();
     while (kept_folders.insert(above).second) above = above.parent_path();
   };
-  store::walk_folder(root.path, note, root.owner);
+  walk_folder(root.path, note, root.owner);
   std::erase_if(files, [&](const WrittenFile& file) { return kept_folders.contains(file.path); });
   return files;
 }
@@ -132,7 +132,7 @@ void WriterWatch::on_ready(const std::string& worker, pid_t pid) {
 }
 
 void WriterWatch::remove(const std::string& worker, OnVerdict done) {
-  const bool is_full = store::is_full(folder_);
+  const bool is_full = base::is_full(folder_);
   std::unique_lock lock(mutex_);
   const auto found = workers_.find(worker);
   if (found == workers_.end() || (!found->second.verdict && !is_full)) {
@@ -154,7 +154,7 @@ void WriterWatch::remove(const std::string& worker, OnVerdict done) {
 }
 
 bool WriterWatch::is_clearing_disk() {
-  const bool is_unexplained = store::is_full(folder_) && !is_full_for_all_;
+  const bool is_unexplained = is_full(folder_) && !is_full_for_all_;
   const std::lock_guard lock(mutex_);
   return is_unexplained || open_verdicts_ > 0 || Clock::now() < last_cleared_ + aftermath;
 }
@@ -165,7 +165,7 @@ void WriterWatch::look() {
   const DiskUse notable = disk_.capacity() / parts_worth_a_walk;
   const bool is_busy = !baselines_.empty();
   const bool is_due =
-      store::is_full(folder_) != is_full_for_all_ || (DiskUse() - change).exceeds(notable) ||
+      is_full(folder_) != is_full_for_all_ || (DiskUse() - change).exceeds(notable) ||
       change.exceeds(is_busy ? headroom_ : notable) || (is_busy && now >= latest_survey_);
   if (is_due && now >= earliest_survey_) survey();
   const std::int64_t pause_ms =
@@ -182,7 +182,7 @@ void WriterWatch::look() {
 void WriterWatch::survey() {
   const Clock::time_point began = Clock::now();
   const timespec time = file_time_now();
-  const bool was_full = store::is_full(folder_);
+  const bool was_full = is_full(folder_);
   std::unique_lock lock(mutex_);
   const std::map<std::string, Worker> workers = workers_;
   lock.unlock();
@@ -247,7 +247,7 @@ void WriterWatch::judge(const std::string& user, const std::vector<Writer>& writ
       files = files_since(user, baseline.time, true);
     }
     const Blame blame =
-        find_writers(writers, std::move(files), DiskUse() - headroom(now), store::is_full(folder_));
+        find_writers(writers, std::move(files), DiskUse() - headroom(now), is_full(folder_));
     condemn(user, blame, now.held);
     if (!blame.files.empty()) return;
     // These go with their writers, and must not hide what the next one writes.
@@ -281,7 +281,7 @@ void WriterWatch::condemn(const std::string& user, const Blame& blame, DiskUse h
 }
 
 void WriterWatch::clear_up(const Verdict& verdict) {
-  for (const WrittenFile& file : verdict.files) store::remove_file_below(file.root, file.path);
+  for (const WrittenFile& file : verdict.files) remove_file_below(file.root, file.path);
   latest_survey_ = {};
   thread_.loop().post([this] { look(); });
   const std::lock_guard lock(mutex_);

@@ -229,6 +229,6 @@ int main(int argc, char** argv) {
   reset_signal_actions();
   if (std::string_view(argv[1]) == try_confinement_flag) return try_confinement();
   Launcher(static_cast<pid_t>(std::strtol(argv[1], nullptr, 10))).run();
-  for (int word = 2; word < argc; ++word) remove_tree(AT_FDCWD, argv[word]);
+  for (int word = 2; word < argc; ++word) tuned::remove_tree(AT_FDCWD, argv[word]);
   return 0;
 }

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "net/system_limits.hpp"
+#include "runtime/base/files/file_io.hpp"
 #include "runtime/process/own_programs.hpp"
 #include "runtime/process/pointers.hpp"
 
@@ -99,11 +100,7 @@ net::Fd write_command(const Program& program) {
     add(std::string(shadowed ? shadow_prefix : "").append(name).append("=").append(value));
   }
   net::Fd file = own_result(::memfd_create("tuned-command", MFD_CLOEXEC));
-  for (std::string_view rest = text; !rest.empty();) {
-    const ssize_t written = ::write(file.get(), rest.data(), rest.size());
-    if (written < 0) throw std::system_error(errno, std::generic_category());
-    rest.remove_prefix(static_cast<std::size_t>(written));
-  }
+  if (!write_all(file.get(), text)) throw std::system_error(errno, std::generic_category());
   return file;
 }
 

@@ -12,7 +12,7 @@
 #include <sstream>
 
 #include "net/fd.hpp"
-#include "runtime/base/files/entries.hpp"
+#include "runtime/base/files/tree.hpp"
 
 namespace tuned::runtime {
 namespace {

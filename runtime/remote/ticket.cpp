@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "net/address.hpp"
+#include "runtime/base/files/file_io.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -135,8 +136,8 @@ void write_secret_file(const std::filesystem::path& path, std::string_view text)
   const std::string draft = path.string() + ".new";
   ::unlink(draft.c_str());
   const net::Fd file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file || ::write(file.get(), text.data(), text.size()) != std::ssize(text) ||
-      ::fsync(file.get()) != 0 || ::rename(draft.c_str(), path.c_str()) != 0) {
+  if (!file || !write_all(file.get(), text) || ::fsync(file.get()) != 0 ||
+      ::rename(draft.c_str(), path.c_str()) != 0) {
     throw Error(ErrorCode::failed,
                 fmt::format("cannot write {}: {}.", path.string(), errno_text()));
   }

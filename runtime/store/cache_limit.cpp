@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "net/keys.hpp"
-#include "runtime/base/files/entries.hpp"
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/base/files/remove_tree.hpp"
+#include "runtime/base/files/tree.hpp"
 #include "runtime/remote/ids.hpp"
 #include "runtime/store/names.hpp"
 
@@ -70,8 +70,7 @@ void append(const fs::path& list, const std::string& lines) {
   make_private_folder(list.parent_path());
   const net::Fd file(
       ::open(list.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (file) errno = ENOSPC;  // What a short write means.
-  if (file && ::write(file.get(), lines.data(), lines.size()) == std::ssize(lines)) return;
+  if (file && write_all(file.get(), lines)) return;
   const int error = errno;
   fail(error, "cannot write " + list.string());
 }

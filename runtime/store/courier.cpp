@@ -6,6 +6,8 @@
 #include <optional>
 #include <tuned/error.hpp>
 
+#include "runtime/base/files/file_error.hpp"
+
 namespace tuned::runtime {
 namespace {
 
@@ -89,7 +91,7 @@ void Courier::pause(std::chrono::milliseconds length) const {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait_for(lock, options_.stop, length, [] { return false; });
-  if (options_.stop.stop_requested()) throw Error(ErrorCode::cancelled, "it was cancelled");
+  throw_if_stopped(options_.stop, "it was cancelled");
 }
 
 }  // namespace tuned::runtime

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <set>
 
-#include "runtime/base/files/disk_space.hpp"
+#include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/base/files/folder_walk.hpp"
 

@@ -9,6 +9,7 @@
 #include <tuned/error.hpp>
 
 #include "runtime/base/files/file_io.hpp"
+#include "runtime/base/files/remove_tree.hpp"
 #include "runtime/store/hash.hpp"
 #include "runtime/store/names.hpp"
 #include "runtime/store/seal.hpp"
@@ -43,7 +44,7 @@ class FileCache::Arrival final : public Intake {
       : cache_(cache), user_(std::move(user)), file_(std::move(file)), is_trusted_(is_trusted) {}
 
   void write(std::string_view bytes) override {
-    throw_if_stopped(cache_.stop_);
+    throw_if_stopped(cache_.stop_, node_is_stopping);
     size_ += bytes.size();
     if (size_ > file_.size()) refuse();
     hasher_.add(bytes);
@@ -124,8 +125,7 @@ FileCache::FileCache(std::filesystem::path folder, const std::stop_token& stop, 
       on_stored_(std::move(on_stored)),
       disk_(disk),
       system_(stop) {
-  std::error_code ignored;
-  std::filesystem::remove_all(incoming_, ignored);
+  try_remove_tree(incoming_);
 }
 
 std::filesystem::path FileCache::path_of(const std::string& user, const std::string& hash,
@@ -156,8 +156,7 @@ std::unique_ptr<Intake> FileCache::receive(const std::string& user, const proto:
 
 void FileCache::remove_user(const std::string& user) {
   system_.forget(user);
-  std::error_code ignored;
-  if (is_name(user)) std::filesystem::remove_all(folder_ / user, ignored);
+  if (is_name(user)) try_remove_tree(folder_ / user);
 }
 
 }  // namespace tuned::runtime::store

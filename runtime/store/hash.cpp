@@ -42,8 +42,8 @@ void Hasher::reset() {
 void hash_start(int fd, std::uint64_t size, Hasher& hasher) {
   std::string chunk;
   for (std::uint64_t offset = 0; offset < size; offset += chunk.size()) {
-    chunk.resize(std::min<std::uint64_t>(store::chunk_bytes, size - offset));
-    hasher.add({chunk.data(), store::read_at(fd, offset, chunk.data(), chunk.size())});
+    chunk.resize(std::min<std::uint64_t>(chunk_bytes, size - offset));
+    hasher.add({chunk.data(), read_at(fd, offset, chunk.data(), chunk.size())});
   }
 }
 
@@ -55,7 +55,7 @@ std::string hash_bytes(std::string_view bytes) {
 
 std::string hash_file(int fd) {
   Hasher hasher;
-  store::read_chunks(fd, 0, [&](std::string_view chunk) { hasher.add(chunk); });
+  read_chunks(fd, 0, [&](std::string_view chunk) { hasher.add(chunk); });
   return hasher.finish();
 }
 

@@ -10,7 +10,6 @@
 #include "net/keys.hpp"
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/base/files/remove_tree.hpp"
-#include "runtime/base/files/sparse.hpp"
 #include "runtime/base/files/tree.hpp"
 #include "runtime/store/names.hpp"
 

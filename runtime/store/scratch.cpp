@@ -9,7 +9,6 @@
 
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/base/files/remove_tree.hpp"
-#include "runtime/base/files/sparse.hpp"
 #include "runtime/base/files/tree.hpp"
 #include "runtime/quota/descriptors.hpp"
 #include "runtime/store/hash.hpp"
@@ -91,7 +90,7 @@ class Scratch::Arrival final : public Intake {
       TemporaryFile& file = draft_->file;
       if (is_sparse(status_of(source.get()))) {
         copy_sparse(source.get(), file.fd(), [&](std::string_view data) {
-          throw_if_stopped(scratch_.stop_);
+          throw_if_stopped(scratch_.stop_, node_is_stopping);
           append(data);
         });
       } else {

@@ -18,8 +18,6 @@ namespace tuned::runtime {
 namespace {
 
 using store::Channel;
-using store::chunk_bytes;
-using store::TakeChunk;
 
 /// A smaller object is copied: that is faster, and a process has only so many mappings.
 constexpr std::uint64_t min_mapped_bytes = std::uint64_t{16} << 10U;
@@ -42,7 +40,7 @@ Channel::Reply begin_download(Channel& channel, const proto::StoreItem& item, st
   request.mutable_download()->set_offset(offset);
   channel.ask(request);
   Channel::Reply reply = channel.await();
-  if (channel.is_local() && !reply.fd) store::fail(EMFILE, "cannot read from the node's store");
+  if (channel.is_local() && !reply.fd) fail(EMFILE, "cannot read from the node's store");
   return reply;
 }
 
@@ -50,7 +48,7 @@ Channel::Reply begin_download(Channel& channel, const proto::StoreItem& item, st
 std::string end_download(Channel& channel, const Channel::Reply& first, std::uint64_t offset,
                          const TakeChunk& take) {
   if (first.fd) {
-    store::read_chunks(first.fd.get(), offset, [&](std::string_view chunk) {
+    read_chunks(first.fd.get(), offset, [&](std::string_view chunk) {
       channel.check_wanted();
       take(chunk);
     });
@@ -80,7 +78,7 @@ std::string end_download(Channel& channel, const Channel::Reply& first, std::uin
 ObjectBytes map_object(int fd, std::size_t size) {
   // Older kernels refuse a shared mapping of sealed memory. Unwritten pages are shared either way.
   void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
-  if (memory == MAP_FAILED) store::fail(errno, "cannot map an object");
+  if (memory == MAP_FAILED) fail(errno, "cannot map an object");
   return {{static_cast<const char*>(memory), size},
           std::shared_ptr<void>(memory, [size](void* mapped) { munmap(mapped, size); })};
 }
@@ -89,7 +87,7 @@ ObjectBytes copy_object(Channel& channel, const Channel::Reply& first) {
   const std::size_t size = first.answer.size();
   const std::shared_ptr<void> memory(operator new(size, std::nothrow),
                                      [](void* block) { operator delete(block); });
-  if (!memory) store::fail(ENOMEM, "cannot hold an object of " + std::to_string(size) + " bytes");
+  if (!memory) fail(ENOMEM, "cannot hold an object of " + std::to_string(size) + " bytes");
   char* const start = static_cast<char*>(memory.get());
   std::size_t received = 0;
   end_download(channel, first, 0, [&](std::string_view chunk) {
@@ -108,12 +106,12 @@ void upload_file(Channel& channel, proto::StoreRequest request, int fd) {
     return;
   }
   channel.ask(request);
-  store::read_chunks(fd, 0, [&](std::string_view chunk) { channel.send_chunk(chunk, false); });
+  read_chunks(fd, 0, [&](std::string_view chunk) { channel.send_chunk(chunk, false); });
   channel.send_chunk({}, true);
 }
 
 void upload_file(Channel& channel, const OpenFile& file) {
-  std::ignore = store::status_of(file.fd);  // A bad descriptor would cost the link.
+  std::ignore = status_of(file.fd);  // A bad descriptor would cost the link.
   proto::StoreRequest request;
   *request.mutable_upload()->mutable_item()->mutable_file() = file.file;
   upload_file(channel, std::move(request), file.fd);
@@ -128,7 +126,7 @@ void upload_hashed(Channel& channel, proto::StoreRequest request, int fd,
   std::uint64_t sent = sending.bytes;
   Hasher hasher;
   hash_start(fd, sent, hasher);
-  store::read_chunks(fd, sent, [&](std::string_view chunk) {
+  read_chunks(fd, sent, [&](std::string_view chunk) {
     hasher.add(chunk);
     channel.send_chunk(chunk, false);
     sent += chunk.size();
@@ -334,8 +332,8 @@ void StoreClient::write(const std::string& scope, const std::filesystem::path& p
 
 void StoreClient::write(const std::string& scope, const std::filesystem::path& path,
                         const std::filesystem::path& source, Sending& sending) {
-  const net::Fd file = store::open_to_read(source);
-  const mode_t mode = store::status_of(file.get()).st_mode;
+  const net::Fd file = open_to_read(source);
+  const mode_t mode = status_of(file.get()).st_mode;
   if (!S_ISREG(mode)) {
     throw Error(ErrorCode::invalid_argument, source.string() + " is not a regular file");
   }

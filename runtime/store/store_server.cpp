@@ -22,7 +22,7 @@ namespace {
 using store::Crew;
 
 /// Far more than a StoreClient ever has under way.
-constexpr std::size_t max_waiting_bytes = 64 * store::chunk_bytes;
+constexpr std::size_t max_waiting_bytes = 64 * chunk_bytes;
 constexpr std::size_t request_overhead_bytes = 128;
 /// The link's own, and that of the object or file that it carries.
 constexpr unsigned descriptors_of_a_link = 2;

@@ -78,7 +78,7 @@ std::optional<std::filesystem::path> SystemFiles::find(const std::string& user,
   const Identity identity = identity_of(status_of(fd.get()));
   Hasher hasher;
   read_chunks(fd.get(), 0, [&](std::string_view chunk) {
-    throw_if_stopped(stop_);
+    throw_if_stopped(stop_, node_is_stopping);
     hasher.add(chunk);
   });
   const std::string hash = hasher.finish();

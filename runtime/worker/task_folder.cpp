@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "runtime/base/files/entries.hpp"
 #include "runtime/base/files/remove_tree.hpp"
+#include "runtime/base/files/tree.hpp"
 #include "runtime/node/file_times.hpp"
 #include "runtime/node/originals.hpp"
 

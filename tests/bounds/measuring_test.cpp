@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 
 std::uint64_t bytes_in(const fs::path& folder) {
   std::uint64_t bytes = 0;
-  runtime::store::walk_folder(folder, [&](const std::string& /*path*/, const struct stat& file) {
+  walk_folder(folder, [&](const std::string& /*path*/, const struct stat& file) {
     bytes += static_cast<std::uint64_t>(runtime::store::DiskUse::of(file).bytes);
   });
   return bytes;

@@ -12,6 +12,7 @@
 #include <fstream>
 
 #include "net/address.hpp"
+#include "runtime/base/files/remove_tree.hpp"
 #include "runtime/remote/ids.hpp"
 #include "runtime/remote/log.hpp"
 #include "runtime/remote/process_limits.hpp"
@@ -82,7 +83,7 @@ Daemon::Daemon(const NodeFlags& flags, const std::function<void()>& check)
 Daemon::~Daemon() {
   std::error_code ignored;
   if (!state_.empty()) std::filesystem::remove(state_ / "pid", ignored);
-  if (is_new_) std::filesystem::remove_all(state_, ignored);
+  if (is_new_) try_remove_tree(state_);
 }
 
 /// It lasts with the state folder, so that a node which is started again displaces its earlier

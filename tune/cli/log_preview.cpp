@@ -77,7 +77,7 @@ int preview_log(const file::Search& search, const std::filesystem::path& log, bo
     throw Error(ErrorCode::invalid_argument,
                 reading.metric + " is measured, and not read from a log.");
   }
-  const std::string text = tune::detail::read_whole(log);
+  const std::string text = read_whole(log);
   command::Reader reader(reading);
   if (reading.metrics_file.empty()) {
     reader.add(command::Stream::out, text);

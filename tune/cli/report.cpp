@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
-#include <system_error>
-
+#include "runtime/base/files/file_error.hpp"
 #include "tune/cli/commands.hpp"
 #include "tune/cli/results.hpp"
 #include "tune/disk/layout.hpp"
@@ -24,10 +23,11 @@ int report_on(const std::string& dir, const std::string& output) {
   tune::detail::Record record(experiment, tune::detail::ReadOnly{});
   try {
     write_report(record, experiment, file);
-  } catch (const std::system_error& error) {
+  } catch (const std::exception& error) {
+    if (!errno_of(error)) throw;
     throw Error(ErrorCode::failed,
                 fmt::format("cannot write {}: {}. Give another place with --output.",
-                            printable(file.native()), error.code().message()));
+                            printable(file.native()), errno_of(error).message()));
   }
   fmt::print("{}\n", printable(file.native()));
   return 0;

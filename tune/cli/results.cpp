@@ -42,8 +42,7 @@ void warn_of_failed_runs(const TrialResult& trial) {
              "tuned: warning: even in the best trial, every run failed or was cut off. {} ends:\n",
              printable(log.native()));
   std::istringstream lines(
-      missing ? ""
-              : tune::detail::read_part(log, size - std::min(size, quoted_bytes), quoted_bytes));
+      missing ? "" : read_part(log, size - std::min(size, quoted_bytes), quoted_bytes));
   for (std::string line; std::getline(lines, line);) fmt::print(stderr, "  {}\n", printable(line));
 }
 
@@ -140,7 +139,7 @@ void Outcome::require_certain() const {
   throw Error(ErrorCode::invalid_argument,
               fmt::format("trial {} has the best value, but it was cut short, and its files are in "
                           "doubt: {}After such a change, the same name runs that trial again.",
-                          winner->id, tune::detail::read_whole(doubt)));
+                          winner->id, read_whole(doubt)));
 }
 
 int Outcome::status(bool with_errors) const {

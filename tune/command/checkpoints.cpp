@@ -63,10 +63,10 @@ void require_certain(const std::string& doubtful_file) {
 }
 
 void make_checkpoint_folder(const fs::path& dir, const std::optional<fs::path>& restored) {
-  tune::detail::remove_tree(dir);
+  remove_tree(dir);
   std::error_code cannot_move;
   if (restored) fs::rename(*restored, dir, cannot_move);
-  if (cannot_move) tune::detail::copy_tree(*restored, dir);
+  if (cannot_move) copy_tree(*restored, dir);
   fs::create_directory(dir);
 }
 

@@ -96,7 +96,7 @@ std::string advice_on(const Child::Start& start, int error) {
   }
   if (!is_a_path) return fmt::format(" For the file of that name, write ./{}.", program);
   if (error == EACCES) return fmt::format(" Run: chmod +x {}", program);
-  const std::string head = tune::detail::read_part(fs::weakly_canonical(file), 0, 256);
+  const std::string head = read_part(fs::weakly_canonical(file), 0, 256);
   return head.substr(0, head.find('\n')).ends_with('\r')
              ? " Its lines end in CRLF, so its first names no interpreter. Save it with LF."
              : " The interpreter or loader that it names is missing on this node.";

@@ -43,7 +43,7 @@ class Means {
   }
 
   void save(const fs::path& folder) const {
-    detail::OutputFile file(folder / file_name, detail::OutputFile::Keep::nothing);
+    OutputFile file(folder / file_name, OutputFile::Keep::nothing);
     for (const tune::Metrics* each : {&sums_, &counts_}) {
       file.write(detail::exact_json(detail::to_proto(*each)) + '\n');
     }

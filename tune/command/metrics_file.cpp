@@ -192,9 +192,9 @@ std::vector<Entry> MetricsFile::new_entries(bool is_final) {
   is_this_runs_ = true;
   std::string text;
   try {
-    text = tune::detail::read_whole(*file);
-  } catch (const std::system_error&) {
-    if (is_final) throw;
+    text = read_whole(*file);
+  } catch (const std::exception& error) {
+    if (is_final || !errno_of(error)) throw;
     return {};  // It is being replaced.
   }
   if (Stamp::of(fs::canonical(*file, gone)) != stamp && !is_final) return {};

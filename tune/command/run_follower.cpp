@@ -374,9 +374,7 @@ void RunFollower::keep_outputs(const SaveOrder::Choice& choice, bool has_gone_on
 void RunFollower::doubt_outputs(const std::string& why) {
   if (attempt_.has_reached_its_end()) throw Ambiguity(why);
   // Few trials that are cut short win, and only the search's end shows which.
-  tune::detail::OutputFile(trial_.folder.dir() / doubt_name,
-                           tune::detail::OutputFile::Keep::nothing)
-      .write(why + '\n');
+  OutputFile(trial_.folder.dir() / doubt_name, OutputFile::Keep::nothing).write(why + '\n');
   attempt_.remark(
       fmt::format("was ended with files that may be of a later iteration. {} says why, unless it "
                   "has gone on since.",

@@ -9,8 +9,6 @@ namespace tuned::command {
 namespace {
 
 namespace fs = std::filesystem;
-using tune::detail::is_being_written;
-using tune::detail::remove_tree;
 using tune::detail::Stamp;
 
 /// A file that is appended to this often in one iteration is a log.
@@ -57,10 +55,7 @@ SaveWatch::SaveWatch(fs::path dir, std::function<Stamps()> list, fs::path store,
   }
 }
 
-SaveWatch::~SaveWatch() {
-  std::error_code ignored;
-  remove_tree(store_, ignored);
-}
+SaveWatch::~SaveWatch() { try_remove_tree(store_); }
 
 struct SaveWatch::Writes {
   double first_s = 0;
@@ -145,8 +140,8 @@ bool SaveWatch::is_an_append(const fs::path& file, const Stamp& stamp) const {
   if (!then.contains(file) || then.at(file).size >= stamp.size) return false;
   constexpr std::size_t compared_bytes = std::size_t{64} << 10U;
   const fs::path copy = folder_of(save) / file;
-  return !Stamp::of(copy) || tune::detail::read_part(dir_ / file, 0, compared_bytes)
-                                 .starts_with(tune::detail::read_part(copy, 0, compared_bytes));
+  return !Stamp::of(copy) ||
+         read_part(dir_ / file, 0, compared_bytes).starts_with(read_part(copy, 0, compared_bytes));
 }
 
 /// The file's own time is the better one where this look has come late.
@@ -185,8 +180,7 @@ void SaveWatch::copy_entry(const fs::path& file, const fs::path& folder, Stamps&
   if (S_ISLNK(stamp.mode)) {
     // The folder has another place in the next attempt.
     const fs::path target = fs::read_symlink(dir_ / file);
-    const bool is_inside =
-        !is_an_output && target.is_absolute() && tune::detail::is_within(target, dir_);
+    const bool is_inside = !is_an_output && target.is_absolute() && is_within(target, dir_);
     fs::create_symlink(is_inside ? target.lexically_relative((dir_ / file).parent_path()) : target,
                        folder / file);
     copied[file] = stamp;
@@ -200,8 +194,7 @@ void SaveWatch::copy_entry(const fs::path& file, const fs::path& folder, Stamps&
   if (has_a_copy && !kept_open_.contains(file) &&
       (newest->second.at(file) == stamp || open_.contains(file))) {
     fs::create_hard_link(folder_of(newest->first) / file, folder / file, cannot_link);
-    if (cannot_link)
-      tune::detail::copy_regular_file(folder_of(newest->first) / file, folder / file);
+    if (cannot_link) copy_regular_file(folder_of(newest->first) / file, folder / file);
     copied[file] = newest->second.at(file);
     return;
   }
@@ -209,7 +202,7 @@ void SaveWatch::copy_entry(const fs::path& file, const fs::path& folder, Stamps&
     const bool links =
         is_an_output && !kept_open_.contains(file) && is_one_of_a_series(files_, files_.find(file));
     if (links) fs::create_hard_link(dir_ / file, folder / file, cannot_link);
-    if (!links || cannot_link) tune::detail::copy_regular_file(dir_ / file, folder / file);
+    if (!links || cannot_link) copy_regular_file(dir_ / file, folder / file);
     if (!is_a_log(file)) watch_closely(dir_ / file, stamp);
   }
   copied[file] = stamp;

@@ -6,8 +6,8 @@
 
 #include <csignal>
 
-#include "runtime/base/files/entries.hpp"
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/files/tree.hpp"
 #include "runtime/process/process_tree.hpp"
 #include "tune/disk/stamp.hpp"
 
@@ -19,10 +19,10 @@ namespace fs = std::filesystem;
 /// Less those without a buffer: its error output, and what it also reads, such as a database.
 std::vector<fs::path> files_written_by(pid_t pid, const fs::path& folder) {
   std::vector<fs::path> files;
-  for (const fs::path& link : runtime::entries_of(fmt::format("/proc/{}/fd", pid))) {
+  for (const fs::path& link : entries_of(fmt::format("/proc/{}/fd", pid))) {
     std::error_code closed;
     const fs::path file = fs::read_symlink(link, closed);
-    if (closed || link.filename() == "2" || !tune::detail::is_within(file, folder)) continue;
+    if (closed || link.filename() == "2" || !is_within(file, folder)) continue;
     const std::string info = runtime::process_file(pid, ("fdinfo" / link.filename()).c_str());
     if ((runtime::number_after("flags:", info, 8) & O_ACCMODE) == O_WRONLY) files.push_back(file);
   }

@@ -25,7 +25,7 @@ bool stays_behind(const fs::path& path, const Search& search) {
   const fs::path whole = (search.folder / path / "").lexically_normal().parent_path();
   const auto meets = [&](const fs::path& name) {
     const fs::path there = search.folder / name;
-    return tune::detail::is_within(there, whole) || tune::detail::is_within(whole, there);
+    return is_within(there, whole) || is_within(whole, there);
   };
   const command::Layout& layout = search.spec.layout;
   return whole != search.folder &&

@@ -56,7 +56,7 @@ class Checker {
   }
 
   void check_template(const fs::path& source, const fs::path& name) {
-    const std::string text = tune::detail::read_whole(source);
+    const std::string text = read_whole(source);
     if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
       throw fault_at(tune::detail::printable(name.native()), 1,
                      "this template is UTF-16, so no name in it is filled in. Save it as UTF-8.");
@@ -122,7 +122,7 @@ bool reads_parameters_itself(const Search& search) {
     std::error_code gone;
     const fs::path source = fs::canonical(file.first, gone);
     return !gone && ::access(source.c_str(), R_OK) == 0 &&
-           names_a_way(tune::detail::read_part(source, 0, max_source_bytes));
+           names_a_way(read_part(source, 0, max_source_bytes));
   };
   return std::ranges::any_of(search.spec.words, names_a_way) ||
          std::ranges::any_of(

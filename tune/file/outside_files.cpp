@@ -19,7 +19,6 @@ namespace fs = std::filesystem;
 using command::Words;
 using tune::detail::is_an_environment;
 using tune::detail::is_code;
-using tune::detail::is_within;
 using Filter = std::function<bool(const fs::path&)>;
 
 // The bounds of one walk. A subfolder with more entries than that holds data.

@@ -38,7 +38,7 @@ Words read_instances(const Field& field, const fs::path& folder, Shipment& shipm
   std::set<std::string> instances;
   for_each_match(field, folder, [&](const fs::path& path) {
     const fs::path whole = (folder / path).lexically_normal();
-    const bool travels = path.is_relative() && tune::detail::is_within(whole, folder);
+    const bool travels = path.is_relative() && is_within(whole, folder);
     instances.insert(travels ? shipment.add(path) : whole);
   });
   if (instances.empty()) field.refuse("at least one file");

@@ -25,7 +25,7 @@ bool is_a_ticket(const fs::path& file) {
   std::error_code unreadable;
   if (fs::file_size(file, unreadable) > max_ticket_bytes) return false;
   const fs::path real = fs::canonical(file, unreadable);
-  const std::string text = unreadable ? "" : tune::detail::read_part(real, 0, max_ticket_bytes);
+  const std::string text = unreadable ? "" : read_part(real, 0, max_ticket_bytes);
   return text.find("tuned-ticket") != std::string::npos &&
          text.find("secret-key") != std::string::npos;
 }
@@ -74,7 +74,8 @@ fs::path Shipment::add(const fs::path& path) try {
     left_out_.erase(name);
   }
   return name;
-} catch (const std::system_error& error) {
+} catch (const std::exception& error) {
+  if (!errno_of(error)) throw;
   throw Error(ErrorCode::invalid_argument,
               fmt::format("a file cannot be shipped: {}. Add it to `exclude`.", error.what()));
 }
@@ -92,8 +93,7 @@ void Shipment::add_folder(const fs::path& source, const fs::path& name,
     return;
   }
   const fs::path real = fs::canonical(source);
-  if (std::ranges::any_of(
-          above, [&](const fs::path& each) { return tune::detail::is_within(each, real); })) {
+  if (std::ranges::any_of(above, [&](const fs::path& each) { return is_within(each, real); })) {
     left_out_[name.native() + '/'] = "a link that leads in a circle";
     return;
   }

@@ -7,6 +7,7 @@
 
 #include <cstdlib>
 
+#include "runtime/base/files/file_io.hpp"
 #include "runtime/client/environment.hpp"
 #include "runtime/remote/ticket.hpp"
 #include "tune/launch/kit.hpp"
@@ -46,8 +47,7 @@ Words srun_for(unsigned hosts, const Words& node_flags) {
 
 net::Fd in_memory(const std::string& text) {
   net::Fd file(::memfd_create("ticket", MFD_CLOEXEC));
-  if (!file || ::fchmod(file.get(), S_IRUSR) != 0 ||
-      ::write(file.get(), text.data(), text.size()) != std::ssize(text)) {
+  if (!file || ::fchmod(file.get(), S_IRUSR) != 0 || !write_all(file.get(), text)) {
     throw Error(ErrorCode::failed, "cannot keep the ticket in memory.");
   }
   return file;

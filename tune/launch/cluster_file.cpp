@@ -285,7 +285,7 @@ ClusterFile read_cluster_file(const fs::path& path) {
   const fs::path folder = fs::absolute(path).parent_path();
   ClusterFile cluster =
       root.find("provider") ? read_ray_file(root, folder) : read_own_file(root, folder);
-  if (!cluster.pools.empty()) cluster.text = tune::detail::read_whole(path);
+  if (!cluster.pools.empty()) cluster.text = read_whole(path);
   return cluster;
 }
 

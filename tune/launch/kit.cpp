@@ -45,15 +45,14 @@ std::string self_contained_program() {
 void lay_out(const fs::path& kit) {
   const fs::path way = programs_folder().parent_path().lexically_relative(own_path().parent_path());
   const fs::path libraries = (kit / "bin" / way).lexically_normal();
-  if (!tune::detail::is_within(libraries, kit)) {
+  if (!is_within(libraries, kit)) {
     throw Error(ErrorCode::failed,
                 "tuned cannot be copied, since it is not installed under one prefix with its "
                 "library. Install it on each host.");
   }
   fs::create_directories(kit / "bin");
   fs::create_directories(libraries);
-  tune::detail::OutputFile(kit / "bin/tuned", tune::detail::OutputFile::Keep::nothing, true)
-      .write(self_contained_program());
+  OutputFile(kit / "bin/tuned", OutputFile::Keep::nothing, true).write(self_contained_program());
   fs::create_directory_symlink(programs_folder(), libraries / programs_folder().filename());
   for (const runtime::LoadedObject& object : runtime::loaded_objects()) {
     if (object.path.empty() || runtime::is_host_library(object.name())) continue;
@@ -77,10 +76,7 @@ std::string kit_id() {
 
 std::string pack_kit() {
   struct Scratch {
-    ~Scratch() {
-      std::error_code ignored;
-      fs::remove_all(path, ignored);
-    }
+    ~Scratch() { try_remove_tree(path); }
     fs::path path = fs::temp_directory_path() / ("tuned-kit-" + net::random_id());
   } const scratch;
   fs::create_directory(scratch.path);
@@ -89,7 +85,7 @@ std::string pack_kit() {
   const fs::path archive = scratch.path / "kit.tar";
   const runtime::CommandResult packed =
       runtime::run_command({{"tar", "-chf", archive, "-C", scratch.path / "kit", "."}});
-  if (packed.fault.empty()) return tune::detail::read_whole(archive);
+  if (packed.fault.empty()) return read_whole(archive);
   throw Error(ErrorCode::failed, fmt::format("tar {}: {}", packed.fault, packed.errors));
 }
 

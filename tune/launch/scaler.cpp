@@ -89,9 +89,9 @@ class Rounds {
     std::error_code missing;
     const std::uintmax_t size = fs::file_size(path, missing);
     const std::string why =
-        missing ? "It has written no log: it was cancelled, or cannot see the head's folder."
-                : "Its log ends: " + tune::detail::read_part(
-                                         path, size - std::min(size, quoted_bytes), quoted_bytes);
+        missing
+            ? "It has written no log: it was cancelled, or cannot see the head's folder."
+            : "Its log ends: " + read_part(path, size - std::min(size, quoted_bytes), quoted_bytes);
     log().warn("the Slurm job {} ended before {} had joined. {}", job.id, job.node,
                tune::detail::printable(why));
   }

@@ -77,7 +77,7 @@ Job Slurm::submit(const SlurmPool& pool, const std::string& node) const {
   fs::create_directories(log.parent_path());
   fs::remove(log);
   // For `tuned down`, which also cancels the jobs of a head that has crashed.
-  tune::detail::Replacement name(log.parent_path() / "job-name");
+  Replacement name(log.parent_path() / "job-name");
   name.write(job_name_);
   name.finish();
   Words words = sbatch_for(pool);

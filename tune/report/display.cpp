@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "runtime/base/files/file_io.hpp"
 #include "runtime/client/terminal.hpp"
 #include "tune/report/render.hpp"
 #include "tune/space/text.hpp"
@@ -41,22 +42,14 @@ Window window_of(int fd) {
 }
 
 /// A reader that has gone costs the text, and not the program.
-void write_all(int fd, std::string_view text) {
+void write_quietly(int fd, std::string_view text) {
   sigset_t pipe_signal;
   sigset_t former;
   ::sigemptyset(&pipe_signal);
   ::sigaddset(&pipe_signal, SIGPIPE);
   ::pthread_sigmask(SIG_BLOCK, &pipe_signal, &former);
-  while (!text.empty()) {
-    const ssize_t written = ::write(fd, text.data(), text.size());
-    if (written < 0 && errno == EINTR) continue;
-    if (written < 0) {
-      const timespec at_once{};
-      if (errno == EPIPE) ::sigtimedwait(&pipe_signal, nullptr, &at_once);
-      break;
-    }
-    text.remove_prefix(static_cast<std::size_t>(written));
-  }
+  const timespec at_once{};
+  if (!write_all(fd, text) && errno == EPIPE) ::sigtimedwait(&pipe_signal, nullptr, &at_once);
   ::pthread_sigmask(SIG_SETMASK, &former, nullptr);
 }
 
@@ -88,7 +81,7 @@ void Display::show(const Progress& progress) {
 }
 
 void Display::make_way() {
-  if (std::exchange(is_drawn_, false)) write_all(fd_, erase_below);
+  if (std::exchange(is_drawn_, false)) write_quietly(fd_, erase_below);
 }
 
 void Display::finish(const Progress& progress, const std::vector<std::string>& remarks) {
@@ -130,7 +123,7 @@ void Display::draw(const Progress& progress) {
   text.append(fmt::format("\x1b[{}A", lines.size())).append(save_cursor).append(wrap_off);
   // The cursor's own line stays free for whatever is printed next.
   for (const std::string& line : lines) text.append("\r\n").append(erase_line_end).append(line);
-  write_all(fd_, text.append(erase_below).append(wrap_on).append(restore_cursor));
+  write_quietly(fd_, text.append(erase_below).append(wrap_on).append(restore_cursor));
   is_drawn_ = true;
 }
 
@@ -143,7 +136,7 @@ void Display::say(const std::string& text) const {
     lines += mark + printable(line) + '\n';
     rest.remove_prefix(std::min(rest.size(), line.size() + 1));
   }
-  if (!lines.empty()) write_all(fd_, lines);
+  if (!lines.empty()) write_quietly(fd_, lines);
 }
 
 }  // namespace tuned::tune::detail

@@ -130,7 +130,7 @@ void Claim::discard() {
          std::vector<fs::path>(fs::directory_iterator(pinned_dir(), ignored), {})) {
       const std::string name = entry.filename();
       if (name == DirectoryLock::file_name) continue;
-      if (is_new_ || is_storages_own(name)) remove_tree(entry, ignored);
+      if (is_new_ || is_storages_own(name)) try_remove_tree(entry);
     }
   }
   lock_.reset();
@@ -153,8 +153,8 @@ void Claim::lock() {
   }
   try {
     lock_.emplace(dir_);
-  } catch (const std::system_error&) {
-    if (is_new_) ::rmdir(dir_.c_str());
+  } catch (const std::exception& error) {
+    if (is_new_ && errno_of(error)) ::rmdir(dir_.c_str());
     throw;
   }
   was_empty_ = !has_files(pinned_dir());

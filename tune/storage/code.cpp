@@ -114,7 +114,7 @@ void add_outside_files(Parts& parts, const Recipe& recipe) {
   for (const auto& [word, path] : recipe.outside_code) {
     const net::Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!fd) continue;
-    const std::uint64_t size = runtime::store::size_of(fd.get());
+    const std::uint64_t size = size_of(fd.get());
     const bool is_large = size > max_hashed_data_bytes;
     const bool is_data = !is_code(path) && (is_large || !is_named_like_settings(path));
     parts[{is_data ? "data" : "file", word}] =

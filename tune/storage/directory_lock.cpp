@@ -30,10 +30,7 @@ constexpr milliseconds watch_period{100};
 /// For those who cannot watch, and so have to compare clocks.
 constexpr milliseconds oldest_live_heartbeat{60'000};
 
-[[noreturn]] void fail(const fs::path& dir) {
-  const int number = errno;
-  throw std::system_error(number, std::generic_category(), "cannot lock " + dir.native());
-}
+[[noreturn]] void fail(const fs::path& dir) { throw FileError(errno, "cannot lock ", dir); }
 
 std::int64_t now_ms() {
   return duration_cast<milliseconds>(std::chrono::system_clock::now().time_since_epoch()).count();
@@ -70,7 +67,7 @@ DirectoryLock::DirectoryLock(fs::path dir)
   if (!folder_ || ::fstat(folder_.get(), &status) != 0) fail(dir_);
   pin_ = net::Fd(::openat(folder_.get(), ".", O_PATH | O_CLOEXEC));
   if (!pin_) fail(dir_);
-  pinned_dir_ = runtime::store::path_of(pin_.get());
+  pinned_dir_ = path_of(pin_.get());
   const bool is_locked = ::flock(folder_.get(), LOCK_EX | LOCK_NB) == 0;
   if (!is_locked && errno == EWOULDBLOCK) refuse(std::nullopt);
   self_.folder_inode = status.st_ino;

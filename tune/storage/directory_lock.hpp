@@ -24,7 +24,7 @@ class DirectoryLock {
 
   /// Takes the lock over from an owner that is dead, and may have to watch its file for some
   /// seconds to know that. Throws the Error `already_exists` where the owner is alive, and
-  /// otherwise std::system_error.
+  /// otherwise FileError, or std::system_error for lack of a thread.
   explicit DirectoryLock(std::filesystem::path dir);
   DirectoryLock(const DirectoryLock&) = delete;
   DirectoryLock& operator=(const DirectoryLock&) = delete;

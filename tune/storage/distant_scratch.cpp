@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <tuned/error.hpp>
 
-#include "runtime/base/files/sparse.hpp"
+#include "runtime/base/files/file_io.hpp"
 #include "tune/disk/outputs.hpp"
 #include "tune/storage/scratch.hpp"
 
@@ -69,7 +69,7 @@ class DistantScratch final : public Scratch {
     Progress progress;
     const Take write = [&](std::string_view chunk) { target.write(chunk); };
     const Take skip_zeros = [&](std::string_view chunk) {
-      runtime::store::write_sparse(target.fd(), chunk, write);
+      write_sparse(target.fd(), chunk, write);
     };
     return fetch_rest(name, progress, is_sparse ? skip_zeros : write, stop);
   }

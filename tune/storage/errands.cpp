@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <iterator>
-#include <system_error>
 #include <utility>
+
+#include "runtime/base/files/file_error.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -16,10 +17,10 @@ std::optional<Error> fault_of(const std::exception_ptr& thrown) {
   try {
     if (thrown) std::rethrow_exception(thrown);
     return std::nullopt;
-  } catch (const Error& error) {
-    return error;
-  } catch (const std::system_error& error) {
-    const int number = error.code().value();
+  } catch (const std::exception& error) {
+    if (const Error* known = classified(error)) return *known;
+    if (!errno_of(error)) throw;
+    const int number = errno_of(error).value();
     if (number == ENOSPC || number == EDQUOT || number == EROFS || number == EIO) throw;
     // These come of what the trial has made. Any other may pass, as when storage is away.
     const bool is_trials_own = number == ENAMETOOLONG || number == ELOOP || number == EFBIG ||
@@ -31,7 +32,7 @@ std::optional<Error> fault_of(const std::exception_ptr& thrown) {
 /// Whether the errand is over.
 bool attempt(const Errands::Errand& errand, const Effort& effort, std::exception_ptr& thrown) {
   try {
-    throw_if_cancelled(effort.stop);
+    throw_if_stopped(effort.stop);
     return errand.work(effort);
   } catch (...) {
     thrown = std::current_exception();

@@ -13,7 +13,7 @@
 namespace tuned::tune::detail {
 
 /// Brings the record and the logs to the disk in rounds, which no trial waits for. Tables are left
-/// to the kernel, since the record can make them again. Members throw std::system_error.
+/// to the kernel, since the record can make them again. Members throw as flush() does.
 class Flusher {
  public:
   /// The record must be open.

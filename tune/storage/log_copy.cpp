@@ -86,7 +86,7 @@ bool LogCopy::append(const std::function<void(const Scratch::Take&)>& read) try 
     if (!file) {
       may_share_ = false;
       file.emplace(target_, OutputFile::Keep::contents);
-      room = max_bytes_ - std::min(max_bytes_, runtime::store::size_of(file->fd()));
+      room = max_bytes_ - std::min(max_bytes_, size_of(file->fd()));
     }
     file->write(chunk.substr(0, room));
     if (chunk.size() > room) throw AtTheLimit();
@@ -107,8 +107,7 @@ void LogCopy::cut(const std::stop_token& stop) {
   const std::uint64_t size = scratch_.size_of(name_, stop);
   OutputFile file(target_, OutputFile::Keep::contents);
   if (::ftruncate(file.fd(), static_cast<off_t>(max_bytes_ / 2)) != 0) {
-    const int error = errno;
-    throw std::system_error(error, std::generic_category(), "cannot write " + target_.native());
+    throw FileError(errno, "cannot write ", target_);
   }
   file.write(log_was_cut);
   progress_.bytes = size - std::min(size, max_bytes_ / 4);

@@ -6,7 +6,6 @@
 #include <chrono>
 #include <cstdlib>
 #include <string>
-#include <system_error>
 #include <tuned/error.hpp>
 
 #include "runtime/base/files/disk.hpp"
@@ -32,15 +31,11 @@ class TemporaryFolder {
       path_ = fmt::format("{}/tuned-record-XXXXXX", parent);
       if (::mkdtemp(path_.data()) != nullptr) return;
     }
-    const int number = errno;
-    throw std::system_error(number, std::generic_category(), "cannot make a folder in TMPDIR");
+    throw FileError(errno, "cannot make a folder in TMPDIR", {});
   }
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    remove_tree(path_, ignored);
-  }
+  ~TemporaryFolder() { try_remove_tree(path_); }
 
   [[nodiscard]] fs::path path() const { return path_; }
 
@@ -67,8 +62,8 @@ bool try_to_copy(const fs::path& dir, const fs::path& target) try {
     copy_regular_file(write_ahead_log_in(dir), write_ahead_log_in(target));
   }
   return log_generation(dir) == generation;
-} catch (const std::system_error& error) {
-  const bool was_replaced = error.code().value() == ENOENT || error.code().value() == ESTALE;
+} catch (const std::exception& error) {
+  const bool was_replaced = errno_of(error).value() == ENOENT || errno_of(error).value() == ESTALE;
   if (!was_replaced || !fs::exists(dir / record_name)) throw;
   return false;
 }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "runtime/base/files/disk.hpp"
+#include "runtime/base/files/file_error.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/remote/log.hpp"
 #include "tune/disk/layout.hpp"
@@ -26,9 +27,15 @@ constexpr int rest_per_summary_time = 50;
 /// How long an experiment that ends early waits for files that are on their way.
 constexpr std::chrono::seconds patience_at_close{5};
 
-bool is_lack_of_space(const std::exception& error) {
-  const auto* const known = dynamic_cast<const std::system_error*>(&error);
-  return known != nullptr && (known->code().value() == ENOSPC || known->code().value() == EDQUOT);
+/// `place` reads like " in /a/b".
+Error as_failure(const std::exception& error, const std::string& place) {
+  if (const Error* known = classified(error)) return *known;
+  const int number = errno_of(error).value();
+  const bool is_full = number == ENOSPC || number == EDQUOT;
+  return {ErrorCode::failed,
+          fmt::format("{}: {}. With {}, the same name continues the experiment{}.",
+                      is_full ? "storage is full" : "the results cannot be kept", error.what(),
+                      is_full ? "space freed" : "that put right", place)};
 }
 
 }  // namespace
@@ -76,15 +83,8 @@ void Storage::guard(const std::function<void()>& work) {
   std::optional<Error> failure;
   try {
     return work();
-  } catch (const Error& error) {
-    failure = error;
   } catch (const std::exception& error) {
-    const bool is_full = is_lack_of_space(error);
-    failure.emplace(ErrorCode::failed,
-                    fmt::format("{}: {}. With {}, the same name continues the experiment{}.",
-                                is_full ? "storage is full" : "the results cannot be kept",
-                                error.what(), is_full ? "space freed" : "that put right",
-                                claim_ ? " in " + claim_->dir().native() : ""));
+    failure = as_failure(error, claim_ ? " in " + claim_->dir().native() : "");
   }
   try {
     if (record_) claim_->verify();
@@ -231,9 +231,10 @@ void Storage::read_history() {
 void Storage::refresh_report() try {
   const std::filesystem::path file = claim_->pinned_dir() / report_name;
   if (has_started_a_trial_ || !exists(file)) write_report(*record_, claim_->dir(), file);
-} catch (const std::system_error& error) {
+} catch (const std::exception& error) {
+  if (!errno_of(error)) throw;
   runtime::log().warn("{} was not written: {}. Use `tuned report`.", report_name,
-                      error.code().message());
+                      errno_of(error).message());
 }
 
 void Storage::close(const proto::Close& request) {

@@ -152,7 +152,7 @@ void StoredFiles::drop(const Notes::Names& names) {
 }
 
 void StoredFiles::flush() {
-  detail::flush({unflushed_.begin(), unflushed_.end()});
+  base::flush({unflushed_.begin(), unflushed_.end()});
   unflushed_.clear();
 }
 

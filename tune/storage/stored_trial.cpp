@@ -146,9 +146,9 @@ void StoredTrial::drop_checkpoints(const std::function<bool(int)>& is_unwanted) 
     // Under another name first, so that no half checkpoint ever has a whole one's.
     const fs::path doomed = dir_ / (std::string(partial_prefix) + "dropped");
     std::error_code ignored;  // A person may have removed or protected it.
-    remove_tree(doomed, ignored);
+    try_remove_tree(doomed);
     fs::rename(dir_ / checkpoint_name(iteration), doomed, ignored);
-    remove_tree(doomed, ignored);
+    try_remove_tree(doomed);
     return true;
   });
 }

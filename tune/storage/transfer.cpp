@@ -97,8 +97,7 @@ void Transfer::fetch_checkpoint(int iteration, int file_count, const std::stop_t
     if (fs::is_directory(partial / changes_name)) files().accept(partial / changes_name);
   } catch (...) {
     copies_.clear();
-    std::error_code ignored;
-    remove_tree(partial, ignored);
+    try_remove_tree(partial);
     throw;
   }
   replace_folder(partial, dir_ / checkpoint_name(iteration));

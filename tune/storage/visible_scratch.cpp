@@ -28,12 +28,12 @@ class VisibleScratch final : public Scratch {
   [[nodiscard]] bool is_visible() const override { return true; }
 
   [[nodiscard]] bool is_stale() const override {
-    return store::status_of(folder_.find("").folder).st_nlink == 0;
+    return status_of(folder_.find("").folder).st_nlink == 0;
   }
 
   std::uint64_t size_of(const std::string& name, const std::stop_token& /*stop*/) override {
     const net::Fd file = folder_.open(name);
-    return file ? store::size_of(file.get()) : 0;
+    return file ? base::size_of(file.get()) : 0;
   }
 
   std::vector<runtime::ScratchEntry> list(const std::string& name, bool with_links,
@@ -52,9 +52,9 @@ class VisibleScratch final : public Scratch {
                      const std::stop_token& stop) override {
     const net::Fd file = folder_.open(name);
     if (!file) return Arrival::missing;
-    if (store::size_of(file.get()) < progress.bytes) return Arrival::differs;
-    store::read_chunks(file.get(), progress.bytes, [&](std::string_view chunk) {
-      throw_if_cancelled(stop);
+    if (base::size_of(file.get()) < progress.bytes) return Arrival::differs;
+    read_chunks(file.get(), progress.bytes, [&](std::string_view chunk) {
+      throw_if_stopped(stop);
       take(chunk);
       progress.bytes += chunk.size();
     });
@@ -111,8 +111,8 @@ class VisibleScratch final : public Scratch {
 
   bool link(const std::string& name, const fs::path& target) override {
     const net::Fd file = folder_.open(name);
-    return file && store::status_of(file.get()).st_nlink == 1 &&
-           ::linkat(AT_FDCWD, store::path_of(file.get()).c_str(), AT_FDCWD, target.c_str(),
+    return file && status_of(file.get()).st_nlink == 1 &&
+           ::linkat(AT_FDCWD, path_of(file.get()).c_str(), AT_FDCWD, target.c_str(),
                     AT_SYMLINK_FOLLOW) == 0;
   }
 
@@ -153,7 +153,7 @@ std::shared_ptr<Scratch> visible_scratch(runtime::StoreClient& store, const fs::
   }
   try {
     // A network file system may not yet show what another host wrote.
-    net::Fd folder = store.is_local() ? store::enter(AT_FDCWD, scope_folder) : net::Fd();
+    net::Fd folder = store.is_local() ? enter(AT_FDCWD, scope_folder) : net::Fd();
     return folder ? std::make_shared<VisibleScratch>(scope_folder, std::move(folder)) : nullptr;
   } catch (const Error&) {
     return nullptr;  // The first transfer meets the same fault, and reports it.

@@ -59,8 +59,8 @@ int count_files(const std::filesystem::path& folder) {
 }
 
 /// `is_from_worker`: no code of the user's can have thrown it, as where the trial is a command.
-bool is_nodes_fault(const std::system_error& error, bool is_from_worker) {
-  const std::error_code code = error.code();
+bool is_nodes_fault(const std::exception& error, bool is_from_worker) {
+  const std::error_code code = errno_of(error);
   const auto is_any_of = [&code](std::initializer_list<int> numbers) {
     return std::ranges::any_of(numbers, [&code](int number) { return code == std::errc{number}; });
   };
@@ -108,10 +108,8 @@ std::optional<std::string> Attempt::run(tuned::detail::AnyFunction entry,
   return std::nullopt;
 } catch (const NodeFault&) {
   throw;
-} catch (const std::system_error& error) {
-  if (is_nodes_fault(error, begin_.isolates_user_code())) throw;
-  return error.what();
 } catch (const std::exception& error) {
+  if (is_nodes_fault(error, begin_.isolates_user_code())) throw;
   return error.what();
 } catch (...) {
   return "it threw something that is not a std::exception.";
@@ -125,6 +123,7 @@ void Attempt::gather(bool has_thrown) {
     if (is_empty) folder_.gather_nothing();
     folder_.gather(is_pausing() || has_thrown);
   } catch (const Error& error) {
+    if (is_nodes_fault(error, true)) throw;
     if (!has_thrown) tell_of_failure(error.what());
   } catch (const std::system_error& error) {
     if (is_nodes_fault(error, true)) throw;

@@ -14,7 +14,7 @@
 
 #include "net/fd.hpp"
 #include "net/thread.hpp"
-#include "runtime/base/files/disk_space.hpp"
+#include "runtime/base/files/disk.hpp"
 #include "tune/disk/log_limit.hpp"
 #include "tune/trainable/node_fault.hpp"
 
@@ -72,7 +72,7 @@ Watched* start_watching() {
       std::error_code unknown;  // The room is then the largest number.
       const std::filesystem::space_info space = std::filesystem::space(state->folder, unknown);
       const bool is_near_full = space.capacity > 0 && space.available < near_full_bytes;
-      state->was_full = state->was_full || runtime::store::is_full(state->folder);
+      state->was_full = state->was_full || is_full(state->folder);
       pause = is_near_full || state->folder.empty() ? period_near_full : period;
     }
   }).detach();
@@ -99,7 +99,7 @@ void watch_disk(std::filesystem::path folder, std::vector<std::filesystem::path>
 void require_sound_disk(Quota quota) {
   Watched& state = watched();
   const std::scoped_lock lock(state.mutex);
-  state.was_full = state.was_full || runtime::store::is_full(state.folder);
+  state.was_full = state.was_full || is_full(state.folder);
   if (state.was_full) {
     throw NodeFault("the node's disk is full at " + state.folder.native() +
                     ". Free some space, or move the node's folder with TMPDIR or --state.");

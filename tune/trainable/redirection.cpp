@@ -4,7 +4,8 @@
 
 #include <cstdio>
 #include <iostream>
-#include <system_error>
+
+#include "runtime/base/files/file_error.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -24,7 +25,7 @@ Redirection::Redirection(int stream, const std::filesystem::path& log)
   flush_streams();
   const net::Fd file(::open(log.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   if (!file || ::dup2(file.get(), stream) < 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot write " + log.string());
+    throw FileError(errno, "cannot write ", log);
   }
   // By lines, so that the log can be followed and a crash loses none of it.
   if (stream == STDOUT_FILENO) static_cast<void>(std::setvbuf(stdout, nullptr, _IOLBF, 0));

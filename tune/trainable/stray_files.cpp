@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "runtime/base/files/entries.hpp"
+#include "runtime/base/files/tree.hpp"
 
 namespace tuned::tune::detail {
 
@@ -21,7 +21,7 @@ fs::path StrayFiles::find(const fs::path& scope_folder) const {
   fs::path stray;
   const auto search = [&](const fs::path& folder,
                           const std::function<bool(const std::string&)>& is_the_nodes) {
-    for (const fs::path& entry : runtime::entries_of(folder)) {
+    for (const fs::path& entry : entries_of(folder)) {
       const std::string name = entry.filename();
       if (!name.starts_with('.') && !is_the_nodes(name) && has_changed(entry)) stray = entry;
     }
@@ -57,7 +57,7 @@ bool StrayFiles::has_changed(const fs::path& path) const {
       std::pair(since_.tv_sec, since_.tv_nsec))
     return true;
   return S_ISDIR(status.st_mode) &&
-         std::ranges::any_of(runtime::entries_of(path),
+         std::ranges::any_of(entries_of(path),
                              [this](const fs::path& inner) { return has_changed(inner); });
 }
 

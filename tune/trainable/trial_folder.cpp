@@ -25,7 +25,7 @@ enum class Resting { shipped_files, clean_nest, marked_nest, unknown };
 Resting resting = Resting::shipped_files;
 
 std::vector<ScratchEntry> list(const fs::path& folder) {
-  net::Fd above = runtime::store::enter(AT_FDCWD, folder.parent_path());
+  net::Fd above = enter(AT_FDCWD, folder.parent_path());
   if (!above) throw NodeFault("the experiment's folder vanished from the node.");
   return runtime::store::ScopeFolder(std::move(above)).list(folder.filename(), true);
 }
@@ -41,8 +41,8 @@ bool put(const fs::path& source, const fs::path& target, bool moves) try {
   if (moves && is_own(source) && ::rename(source.c_str(), target.c_str()) == 0) return true;
   copy_regular_file(source, target);
   return true;
-} catch (const std::system_error&) {
-  if (Stamp::of(source)) throw;
+} catch (const std::exception& error) {
+  if (!errno_of(error) || Stamp::of(source)) throw;
   return false;
 }
 
@@ -300,7 +300,8 @@ void TrialFolder::put_to_rest(bool is_clean) {
     fs::rename(nest_, files_folder_);
     if (!is_clean && !fs::is_directory(open_up(files_folder_))) return;
     resting = is_clean || clean(files_folder_) ? Resting::marked_nest : Resting::clean_nest;
-  } catch (const std::system_error&) {
+  } catch (const std::exception& error) {
+    if (!errno_of(error)) throw;
     resting = Resting::unknown;
   }
 }

@@ -1,15 +1,16 @@
 #include "runtime/base/files/disk.hpp"
 
 #include <fcntl.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <system_error>
+#include <cstdint>
 
 #include "net/fd.hpp"
-#include "runtime/base/files/disk_space.hpp"
+#include "runtime/base/files/file_error.hpp"
 
-namespace tuned::tune::detail {
+namespace tuned::inline base {
 namespace {
 
 namespace fs = std::filesystem;
@@ -17,7 +18,7 @@ namespace fs = std::filesystem;
 net::Fd open_to_flush(const fs::path& path) {
   net::Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
   if (const int error = errno; !fd && error != ENOENT && error != EACCES) {
-    throw std::system_error(error, std::generic_category(), "cannot open " + path.native());
+    throw FileError(error, "cannot open ", path);
   }
   return fd;
 }
@@ -34,7 +35,7 @@ void flush(const std::vector<fs::path>& paths) {
     const net::Fd fd = open_to_flush(path);
     if (!fd || ::fsync(fd.get()) == 0) continue;
     if (const int error = errno; error != EINVAL && error != ENOTSUP) {  // Not all can.
-      throw std::system_error(error, std::generic_category(), "cannot write " + path.native());
+      throw FileError(error, "cannot write ", path);
     }
   }
 }
@@ -45,10 +46,18 @@ void flush_tree(const fs::path& folder) {
   flush(paths);
 }
 
-void require_space(const fs::path& folder) {
-  if (runtime::store::is_full(folder)) {
-    throw std::system_error(ENOSPC, std::generic_category(), "cannot write in " + folder.native());
-  }
+bool is_full(const fs::path& folder) {
+  constexpr std::uint64_t least_free_bytes = std::uint64_t{256} << 10U;
+  struct statvfs status {};
+  if (::statvfs(folder.c_str(), &status) != 0) return false;
+  // A file system that has no such limit gives a total of 0.
+  const std::uint64_t free_blocks = ::geteuid() == 0 ? status.f_bfree : status.f_bavail;
+  return (status.f_blocks > 0 && free_blocks * status.f_frsize < least_free_bytes) ||
+         (status.f_files > 0 && status.f_ffree == 0);
 }
 
-}  // namespace tuned::tune::detail
+void require_space(const fs::path& folder) {
+  if (is_full(folder)) throw FileError(ENOSPC, "cannot write in ", folder);
+}
+
+}  // namespace tuned::inline base

@@ -1,10 +1,10 @@
-// What makes files outlast a power cut, and a full disk. All throw std::system_error.
+// What makes files outlast a power cut, and a full disk. Catch their failures by errno_of().
 #pragma once
 
 #include <filesystem>
 #include <vector>
 
-namespace tuned::tune::detail {
+namespace tuned::inline base {
 
 /// Returns once the disk has these files' contents and these folders' names. It passes over what is
 /// missing. One call for many is far quicker than many calls.
@@ -12,8 +12,10 @@ void flush(const std::vector<std::filesystem::path>& paths);
 /// The same for a folder and all that is below it.
 void flush_tree(const std::filesystem::path& folder);
 
-/// Throws ENOSPC where the folder's file system has next to nothing left, so that what was written
-/// there just now may be cut short.
+/// Whether the folder's file system has next to nothing left, so that what was written there just
+/// now may be cut short. False where the folder is missing.
+[[nodiscard]] bool is_full(const std::filesystem::path& folder);
+/// Throws a FileError of ENOSPC where it is full.
 void require_space(const std::filesystem::path& folder);
 
-}  // namespace tuned::tune::detail
+}  // namespace tuned::inline base

@@ -3,65 +3,40 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <system_error>
-#include <tuned/error.hpp>
 
 #include "net/keys.hpp"
 
-namespace tuned::runtime::store {
+namespace tuned::inline base {
 namespace {
 
 constexpr int size_seals = F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL;
 constexpr std::uint64_t copy_step_bytes = 16 * chunk_bytes;
+constexpr std::array<char, 4096> zeros{};
 
-/// Gives 0 or an errno.
-int write_all(int fd, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(fd, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) return errno;
-    bytes.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+/// How many bytes at the start lie in blocks that are all zeros, or in blocks that are not.
+std::size_t run_of(std::string_view bytes, bool of_zeros) {
+  std::size_t size = 0;
+  while (size < bytes.size()) {
+    const std::string_view block = bytes.substr(size, zeros.size());
+    if ((block == std::string_view(zeros.data(), zeros.size())) != of_zeros) break;
+    size += block.size();
   }
-  return 0;
+  return size;
+}
+
+void add_hole(int target, std::uint64_t size) {
+  if (size == 0) return;
+  const off_t end = lseek(target, static_cast<off_t>(size), SEEK_CUR);
+  if (end < 0 || ftruncate(target, end) != 0) fail(errno, "cannot write a sparse file");
 }
 
 }  // namespace
-
-void fail(int error, const std::string& what) {
-  const std::string message = what + ": " + std::generic_category().message(error);
-  switch (error) {
-    case ENOSPC:
-    case EDQUOT:
-      throw Error(ErrorCode::limit_exceeded,
-                  what +
-                      ": the disk is full. Free some space, or give the node a state folder on a "
-                      "larger disk.");
-    case EMFILE:
-      throw Error(ErrorCode::limit_exceeded, message + ". Raise the limit with `ulimit -n`.");
-    case ENOMEM:
-    case EFBIG:
-      throw Error(ErrorCode::limit_exceeded, message);
-    case ENOENT:
-      throw Error(ErrorCode::not_found, message);
-    case EACCES:
-    case EPERM:
-    case EROFS:
-      throw Error(ErrorCode::permission_denied, message);
-    case EISDIR:
-    case ENOTDIR:
-    case ELOOP:
-    case ENAMETOOLONG:
-      throw Error(ErrorCode::invalid_argument, message);
-    default:
-      throw Error(ErrorCode::unavailable, message);
-  }
-}
-
-void throw_if_stopped(const std::stop_token& stop) {
-  if (stop.stop_requested()) throw Error(ErrorCode::cancelled, "the node is stopping");
-}
 
 struct stat status_of(int fd) {
   struct stat status {};
@@ -112,14 +87,68 @@ void read_chunks(int fd, std::uint64_t offset, const TakeChunk& take) {
   }
 }
 
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(fd, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) return false;
+    bytes.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+  }
+  return true;
+}
+
+void copy_dense(int source, int target, const TakeChunk& write) {
+  const std::uint64_t end = size_of(source);
+  off_t offset = 0;
+  while (static_cast<std::uint64_t>(offset) < end) {
+    write({});
+    const std::size_t step = std::min(copy_step_bytes, end - static_cast<std::uint64_t>(offset));
+    // The first can share blocks, and the second works between file systems.
+    if (copy_file_range(source, &offset, target, nullptr, step, 0) <= 0 &&
+        sendfile(target, source, &offset, step) <= 0) {
+      // Plain reads and writes either work, or tell what is wrong.
+      return read_chunks(source, static_cast<std::uint64_t>(offset), write);
+    }
+  }
+}
+
+bool is_sparse(const struct stat& status) { return status.st_blocks * S_BLKSIZE < status.st_size; }
+
+void write_sparse(int target, std::string_view bytes, const TakeChunk& write) {
+  while (!bytes.empty()) {
+    const std::size_t data = run_of(bytes, false);
+    write(bytes.substr(0, data));
+    const std::size_t hole = run_of(bytes.substr(data), true);
+    add_hole(target, hole);
+    bytes.remove_prefix(data + hole);
+  }
+}
+
+void copy_sparse(int source, int target, const TakeChunk& write) {
+  const std::uint64_t end = size_of(source);
+  std::string buffer;
+  for (std::uint64_t offset = 0; offset < end; offset += buffer.size()) {
+    const off_t found = lseek(source, static_cast<off_t>(offset), SEEK_DATA);
+    // ENXIO says that only a hole is left. After any other error, all is read.
+    const std::uint64_t fallback = found < 0 && errno == ENXIO ? end : offset;
+    const std::uint64_t data =
+        found < 0 ? fallback : std::min(static_cast<std::uint64_t>(found), end);
+    add_hole(target, data - offset);
+    offset = data;
+    buffer.resize(std::min<std::uint64_t>(chunk_bytes, end - offset));
+    buffer.resize(read_at(source, offset, buffer.data(), buffer.size()));
+    if (buffer.empty()) return;
+    write_sparse(target, buffer, write);
+  }
+}
+
 MemoryFile::MemoryFile() : fd_(memfd_create("tuned-object", MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
   if (const int error = errno; !fd_) fail(error, "cannot make shared memory for an object");
 }
 
 void MemoryFile::write(std::string_view bytes) {
-  if (const int error = write_all(fd_.get(), bytes); error != 0) {
-    fail(error == ENOSPC ? ENOMEM : error, "cannot write an object to shared memory");
-  }
+  if (write_all(fd_.get(), bytes)) return;
+  const int error = errno;
+  fail(error == ENOSPC ? ENOMEM : error, "cannot write an object to shared memory");
 }
 
 net::Fd MemoryFile::seal() {
@@ -151,28 +180,16 @@ TemporaryFile::~TemporaryFile() {
 }
 
 void TemporaryFile::write(std::string_view bytes) {
-  if (const int error = write_all(fd_.get(), bytes); error != 0) {
-    fail(error, "cannot write in " + path_.parent_path().string());
-  }
+  if (write_all(fd_.get(), bytes)) return;
+  const int error = errno;
+  fail(error, "cannot write in " + path_.parent_path().string());
 }
 
 void TemporaryFile::copy(int source, const std::stop_token& stop) {
-  const std::uint64_t end = size_of(source);
-  off_t offset = 0;
-  while (static_cast<std::uint64_t>(offset) < end) {
-    throw_if_stopped(stop);
-    const std::size_t step = std::min(copy_step_bytes, end - static_cast<std::uint64_t>(offset));
-    // The first can share blocks, and the second works between file systems.
-    if (copy_file_range(source, &offset, fd_.get(), nullptr, step, 0) <= 0 &&
-        sendfile(fd_.get(), source, &offset, step) <= 0) {
-      // Plain reads and writes either work, or tell what is wrong.
-      read_chunks(source, static_cast<std::uint64_t>(offset), [&](std::string_view chunk) {
-        throw_if_stopped(stop);
-        write(chunk);
-      });
-      return;
-    }
-  }
+  copy_dense(source, fd_.get(), [&](std::string_view chunk) {
+    throw_if_stopped(stop, node_is_stopping);
+    write(chunk);
+  });
 }
 
 void TemporaryFile::close() {
@@ -192,4 +209,4 @@ void TemporaryFile::move_to(int folder, const std::filesystem::path& target) {
   path_.clear();
 }
 
-}  // namespace tuned::runtime::store
+}  // namespace tuned::inline base

@@ -1,4 +1,4 @@
-// Reading and writing files by descriptor. Everything here throws Error.
+// Reading and writing files by descriptor. Everything here throws by fail().
 #pragma once
 
 #include <sys/stat.h>
@@ -11,17 +11,14 @@
 #include <string_view>
 
 #include "net/fd.hpp"
+#include "runtime/base/files/file_error.hpp"
 
-namespace tuned::runtime::store {
+namespace tuned::inline base {
 
 /// The most that travels in one message.
 constexpr std::size_t chunk_bytes = std::size_t{1} << 20U;
 
 using TakeChunk = std::function<void(std::string_view)>;
-
-/// Throws the Error that fits `error`, an errno. `what` reads like "cannot write /a/b".
-[[noreturn]] void fail(int error, const std::string& what);
-void throw_if_stopped(const std::stop_token& stop);
 
 [[nodiscard]] struct stat status_of(int fd);
 [[nodiscard]] std::uint64_t size_of(int fd);
@@ -35,6 +32,20 @@ void make_private_folder(const std::filesystem::path& path);
 std::size_t read_at(int fd, std::uint64_t offset, char* into, std::size_t size);
 /// From `offset` to the present end.
 void read_chunks(int fd, std::uint64_t offset, const TakeChunk& take);
+/// False, with errno set, where a write fails.
+[[nodiscard]] bool write_all(int fd, std::string_view bytes);
+/// Whether the file takes less space than its size says.
+[[nodiscard]] bool is_sparse(const struct stat& status);
+
+// In these, `target` is a new file whose offset is at its end, and `write` writes there.
+
+/// Adds all of `source`, sharing blocks where the file system can. `write` gets what the kernel
+/// does not copy, and an empty chunk before each step, so that it can stop the copy by throwing.
+void copy_dense(int source, int target, const TakeChunk& write);
+/// Adds all of `source`, whose holes it does not read.
+void copy_sparse(int source, int target, const TakeChunk& write);
+/// Adds `bytes`, with a hole in place of each block of zeros.
+void write_sparse(int target, std::string_view bytes, const TakeChunk& write);
 
 /// A file that has no name, and whose memory any process with its descriptor can map.
 class MemoryFile {
@@ -78,4 +89,4 @@ class TemporaryFile {
   net::Fd fd_;
 };
 
-}  // namespace tuned::runtime::store
+}  // namespace tuned::inline base

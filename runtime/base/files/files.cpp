@@ -6,26 +6,21 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <csignal>
-#include <system_error>
-#include <tuned/error.hpp>
 #include <vector>
 
 #include "runtime/base/files/file_io.hpp"
-#include "runtime/base/files/remove_tree.hpp"
-#include "runtime/base/files/sparse.hpp"
 
-namespace tuned::tune::detail {
+namespace tuned::inline base {
 namespace {
 
 namespace fs = std::filesystem;
 
 constexpr std::size_t write_size_bytes = std::size_t{64} << 10U;
-constexpr std::size_t copy_step_bytes = std::size_t{64} << 20U;
 
-[[noreturn]] void fail(const char* verb, const fs::path& path) {
-  const int number = errno;
-  throw std::system_error(number, std::generic_category(), verb + path.native());
+fs::path partial_name(const fs::path& path) {
+  return path.parent_path() / (std::string(partial_prefix) + path.filename().native());
 }
 
 net::Fd open_to_write(const fs::path& path, int flags, bool executable) {
@@ -35,17 +30,12 @@ net::Fd open_to_write(const fs::path& path, int flags, bool executable) {
 
 /// Gives a file that has other names a content of its own.
 void unshare(const fs::path& path) {
-  const fs::path copy =
-      path.parent_path() / (std::string(partial_prefix) + path.filename().native());
+  const fs::path copy = partial_name(path);
   copy_regular_file(path, copy);
   fs::rename(copy, path);
 }
 
 }  // namespace
-
-void throw_if_cancelled(const std::stop_token& stop) {
-  if (stop.stop_requested()) throw Error(ErrorCode::cancelled, "it was cancelled.");
-}
 
 OutputFile::OutputFile(fs::path path, Keep keep, bool executable) : path_(std::move(path)) {
   const int append = keep == Keep::contents ? O_APPEND : 0;
@@ -56,20 +46,16 @@ OutputFile::OutputFile(fs::path path, Keep keep, bool executable) : path_(std::m
     if (keeps && old.st_nlink > 1) unshare(path_);
     fd_ = open_to_write(path_, keeps ? append : append | O_CREAT | O_EXCL, executable);
   }
-  if (!fd_) fail("cannot write ", path_);
+  if (!fd_) throw FileError(errno, "cannot write ", path_);
 }
 
 void OutputFile::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(fd_.get(), bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail("cannot write ", path_);
-    if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
-  }
+  if (!write_all(fd_.get(), bytes)) throw FileError(errno, "cannot write ", path_);
 }
 
 Replacement::Replacement(fs::path path)
     : path_(std::move(path)),
-      partial_(path_.parent_path() / (std::string(partial_prefix) + path_.filename().native())),
+      partial_(partial_name(path_)),
       file_(partial_, OutputFile::Keep::nothing) {}
 
 void Replacement::write(std::string_view bytes) {
@@ -87,26 +73,18 @@ void Replacement::finish() {
 
 void copy_contents(int source, OutputFile& target, const std::stop_token& stop) {
   const auto write = [&](std::string_view chunk) {
-    throw_if_cancelled(stop);
+    throw_if_stopped(stop);
     target.write(chunk);
   };
-  const struct stat status = runtime::store::status_of(source);
-  if (runtime::store::is_sparse(status))
-    return runtime::store::copy_sparse(source, target.fd(), write);
-  off_t offset = 0;
-  while (offset < status.st_size) {
-    throw_if_cancelled(stop);
-    if (::copy_file_range(source, &offset, target.fd(), nullptr, copy_step_bytes, 0) <= 0) break;
-  }
-  // Plain reads and writes work between any two file systems, or tell what is wrong.
-  runtime::store::read_chunks(source, static_cast<std::uint64_t>(offset), write);
+  if (is_sparse(status_of(source))) return copy_sparse(source, target.fd(), write);
+  copy_dense(source, target.fd(), write);
 }
 
 void copy_regular_file(const fs::path& source, const fs::path& target,
                        const std::stop_token& stop) {
   const net::Fd from(::open(source.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW));
   struct stat status {};
-  if (!from || ::fstat(from.get(), &status) != 0) fail("cannot read ", source);
+  if (!from || ::fstat(from.get(), &status) != 0) throw FileError(errno, "cannot read ", source);
   OutputFile to(target, OutputFile::Keep::nothing);
   copy_contents(from.get(), to, stop);
   // Not every file system has these.
@@ -174,12 +152,12 @@ std::string read_part(const fs::path& path, std::uint64_t offset, std::size_t ma
   const net::Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW));
   if (!fd && errno == ENOENT) return {};
   struct stat status {};
-  if (!fd || ::fstat(fd.get(), &status) != 0) fail("cannot read ", path);
+  if (!fd || ::fstat(fd.get(), &status) != 0) throw FileError(errno, "cannot read ", path);
   const auto size = static_cast<std::uint64_t>(status.st_size);
   if (size <= offset) return {};
   std::string bytes(std::min<std::uint64_t>(size - offset, max_bytes), '\0');
   const ssize_t got = ::pread(fd.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
-  if (got < 0) fail("cannot read ", path);
+  if (got < 0) throw FileError(errno, "cannot read ", path);
   bytes.resize(static_cast<std::size_t>(got));
   return bytes;
 }
@@ -217,13 +195,7 @@ void remove_partial_files(const fs::path& folder) {
 }
 
 void remove_tree(const fs::path& path) {
-  std::error_code error;
-  remove_tree(path, error);
-  if (error) throw std::system_error(error, "cannot remove " + path.native());
+  if (!try_remove_tree(path)) throw FileError(errno, "cannot remove ", path);
 }
 
-void remove_tree(const fs::path& path, std::error_code& error) {
-  error.assign(runtime::remove_tree(AT_FDCWD, path.c_str()) ? 0 : errno, std::generic_category());
-}
-
-}  // namespace tuned::tune::detail
+}  // namespace tuned::inline base

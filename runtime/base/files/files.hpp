@@ -1,4 +1,4 @@
-// Files, through descriptors that close on exec. All throw std::system_error.
+// Files by path, through descriptors that close on exec. Catch their failures by errno_of().
 #pragma once
 
 #include <cstdint>
@@ -6,17 +6,15 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
-#include <system_error>
 
 #include "net/fd.hpp"
+#include "runtime/base/files/file_error.hpp"
+#include "runtime/base/files/remove_tree.hpp"
 
-namespace tuned::tune::detail {
+namespace tuned::inline base {
 
 /// Names that start so are storage's own, for what is not whole yet.
 constexpr std::string_view partial_prefix = ".tuned-";
-
-/// Throws the Error `cancelled`.
-void throw_if_cancelled(const std::stop_token& stop);
 
 /// Writes through no link of either kind, and into no pipe: what is in the way is replaced.
 class OutputFile {
@@ -85,8 +83,7 @@ std::filesystem::file_status open_up(const std::filesystem::path& path);
 
 /// Those in `folder` itself whose names start with partial_prefix.
 void remove_partial_files(const std::filesystem::path& folder);
-/// As std::filesystem::remove_all, but at any depth, and also through closed folders.
+/// As try_remove_tree(), but throws FileError.
 void remove_tree(const std::filesystem::path& path);
-void remove_tree(const std::filesystem::path& path, std::error_code& error);
 
-}  // namespace tuned::tune::detail
+}  // namespace tuned::inline base

@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-namespace tuned::runtime::store {
+namespace tuned::inline base {
 
 /// Visits all that is below `root`, and on its file system. Paths are relative to `root`. With
 /// `owner`, only what that Unix id owns, in its own folders.
@@ -19,4 +19,4 @@ void walk_folder(const std::filesystem::path& root,
 /// `path` is from such a walk. A folder goes with all in it.
 void remove_file_below(const std::filesystem::path& root, const std::filesystem::path& path);
 
-}  // namespace tuned::runtime::store
+}  // namespace tuned::inline base

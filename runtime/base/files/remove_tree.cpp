@@ -12,7 +12,7 @@
 
 #include "net/fd.hpp"
 
-namespace tuned::runtime {
+namespace tuned::inline base {
 namespace {
 
 /// Each level takes a file descriptor.
@@ -20,7 +20,7 @@ constexpr int max_depth = 64;
 
 /// Opens up a folder that a worker made read-only. By descriptor, since the worker could put a link
 /// to another file in its place.
-net::Fd enter(int parent, const char* name) {
+net::Fd force_open(int parent, const char* name) {
   const net::Fd folder(::openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   if (!folder) return {};
   if (::geteuid() != 0) {
@@ -39,7 +39,7 @@ class Removal {
   void run() {
     do {
       needs_pass_ = false;
-      empty(enter(top_, "."), 0);
+      empty(force_open(top_, "."), 0);
     } while (needs_pass_);
   }
 
@@ -59,7 +59,7 @@ class Removal {
     if (::unlinkat(parent, name, 0) == 0 || errno != EISDIR) return;
     // What is mounted here is not the tree's.
     if (::unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == EBUSY) return;
-    net::Fd folder = enter(parent, name);
+    net::Fd folder = force_open(parent, name);
     if (depth == max_depth) return lift(parent, name);
     empty(std::move(folder), depth);
     ::unlinkat(parent, name, AT_REMOVEDIR);
@@ -86,8 +86,8 @@ class Removal {
 bool remove_tree(int parent, const char* name) {
   if (::unlinkat(parent, name, 0) == 0 || errno == ENOENT) return true;
   if (errno != EISDIR) return false;
-  if (const net::Fd top = enter(parent, name)) Removal(top.get()).run();
+  if (const net::Fd top = force_open(parent, name)) Removal(top.get()).run();
   return ::unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT;
 }
 
-}  // namespace tuned::runtime
+}  // namespace tuned::inline base

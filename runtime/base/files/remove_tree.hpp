@@ -1,10 +1,18 @@
 #pragma once
 
-namespace tuned::runtime {
+#include <fcntl.h>
+
+#include <filesystem>
+
+namespace tuned::inline base {
 
 /// Removes `name` in the open folder `parent`, with all that it holds, and says whether it is gone.
 /// Safe for root in a tree that a worker is changing: it follows no link at `name` or below it,
 /// enters nothing that is mounted inside, and no nesting is too deep. Needs the C library alone.
 bool remove_tree(int parent, const char* name);
 
-}  // namespace tuned::runtime
+inline bool try_remove_tree(const std::filesystem::path& path) {
+  return remove_tree(AT_FDCWD, path.c_str());
+}
+
+}  // namespace tuned::inline base

@@ -8,9 +8,9 @@
 #include <memory>
 #include <tuple>
 
-#include "runtime/base/files/file_io.hpp"
+#include "runtime/base/files/file_error.hpp"
 
-namespace tuned::runtime::store {
+namespace tuned::inline base {
 
 bool is_absent(int error) { return error == ENOENT || error == ENOTDIR || error == ELOOP; }
 
@@ -35,4 +35,14 @@ std::vector<std::string> names_in(int folder) {
   return names;
 }
 
-}  // namespace tuned::runtime::store
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> entries;
+  std::error_code gone;
+  for (std::filesystem::directory_iterator entry(folder, gone); entry != end(entry);
+       entry.increment(gone)) {
+    entries.push_back(entry->path());
+  }
+  return entries;
+}
+
+}  // namespace tuned::inline base

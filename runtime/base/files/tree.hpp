@@ -1,12 +1,13 @@
-// Folders that others may change meanwhile. Nothing here follows a symbolic link.
+// Folders that others may change meanwhile. Nothing here follows a symbolic link, but entries_of().
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "net/fd.hpp"
 
-namespace tuned::runtime::store {
+namespace tuned::inline base {
 
 /// Whether this errno says that nothing of the wanted kind has that name.
 [[nodiscard]] bool is_absent(int error);
@@ -14,5 +15,7 @@ namespace tuned::runtime::store {
 [[nodiscard]] net::Fd enter(int folder, const std::string& name);
 /// Sorted. Throws Error.
 [[nodiscard]] std::vector<std::string> names_in(int folder);
+/// For a folder that may vanish meanwhile: what could be listed of it, with no error.
+[[nodiscard]] std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder);
 
-}  // namespace tuned::runtime::store
+}  // namespace tuned::inline base

@@ -19,7 +19,7 @@ using ::testing::HasSubstr;
 constexpr const char* system_program = "/usr/bin/true";
 
 struct Offered {
-  explicit Offered(const fs::path& path) : fd(store::open_to_read(path)) {
+  explicit Offered(const fs::path& path) : fd(open_to_read(path)) {
     file.set_name(path.filename());
     file.set_hash(hash_file(fd.get()));
     file.set_size(fs::file_size(path));
@@ -57,7 +57,7 @@ TEST(Hash, IsBlake2b) {
 }
 
 TEST_P(Files, AreCachedReadOnlyForTheirUserAndOutlastTheNode) {
-  const std::string content = net::random_bytes(3 * store::chunk_bytes + 5);
+  const std::string content = net::random_bytes(3 * chunk_bytes + 5);
   const Offered data(make("data", content));
   data.send(client_);
   Offered(make("empty", "")).send(client_);
@@ -162,7 +162,7 @@ TEST_P(Files, NothingOutsideTheSystemsFoldersOrTheCacheIsServed) {
 }
 
 TEST_P(Files, AScopesFolderCanBeWrittenListedReadAndRemoved) {
-  const std::string content = net::random_bytes(2 * store::chunk_bytes + 9);
+  const std::string content = net::random_bytes(2 * chunk_bytes + 9);
   fs::permissions(make("run", "#!"), fs::perms::owner_all);
   client_.write("job", "a/b/model", make("model", content));
   client_.write("job", "a/run", folder_ / "run");
@@ -191,7 +191,7 @@ TEST_P(Files, EachWriteToAScopesFolderIsToldEvenWhereItFails) {
 }
 
 TEST_P(Files, AReaderThatGivesUpLeavesTheClientUsable) {
-  client_.write("job", "large", make("large", std::string(8 * store::chunk_bytes, 'x')));
+  client_.write("job", "large", make("large", std::string(8 * chunk_bytes, 'x')));
   client_.write("job", "small", make("small", "y"));
   EXPECT_THROW(client_.read("job", "large", 0, [](auto) { throw std::length_error("enough"); }),
                std::length_error);

@@ -11,7 +11,6 @@
 namespace tuned::runtime {
 namespace {
 
-using store::chunk_bytes;
 using ::testing::ElementsAre;
 using testing::eventually;
 using ::testing::HasSubstr;
@@ -199,7 +198,7 @@ TEST_P(Objects, DroppingAScopeFreesWhatItOwnsAndNothingElse) {
 }
 
 TEST(Disk, AFullOneSaysWhatToDo) {
-  const Error error = error_of([] { store::fail(ENOSPC, "cannot write in /state"); });
+  const Error error = error_of([] { fail(ENOSPC, "cannot write in /state"); });
   EXPECT_EQ(error.code(), ErrorCode::limit_exceeded);
   EXPECT_THAT(error.what(), HasSubstr("cannot write in /state: the disk is full. Free some space"));
 }

@@ -133,10 +133,10 @@ TEST_P(UsersFolder, WhatIsNotTheUsersIsNeitherReadNorChanged) {
 }
 
 TEST_P(UsersFolder, ATreeIsRemovedAtAnyDepth) {
-  net::Fd level = store::enter(AT_FDCWD, scope_);
+  net::Fd level = enter(AT_FDCWD, scope_);
   for (int depth = 0; depth < 600; ++depth) {
     ASSERT_EQ(::mkdirat(level.get(), "deep", S_IRWXU), 0);
-    level = store::enter(level.get(), "deep");
+    level = enter(level.get(), "deep");
   }
   client_.remove("job", "deep");
   EXPECT_TRUE(fs::is_empty(scope_));

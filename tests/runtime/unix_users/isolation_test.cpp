@@ -214,7 +214,7 @@ TEST(RemoveTree, NoNestingIsTooDeep) {
     level = net::Fd(::openat(level.get(), "deeper", O_RDONLY | O_CLOEXEC));
   }
   level = {};
-  EXPECT_TRUE(runtime::remove_tree(AT_FDCWD, (folder / "tree").c_str()));
+  EXPECT_TRUE(remove_tree(AT_FDCWD, (folder / "tree").c_str()));
   EXPECT_TRUE(fs::is_empty(folder.path()));
 }
 

@@ -109,8 +109,7 @@ class FolderTarget final : public Target {
 
   void clear_up() {
     unflushed_.clear();
-    std::error_code ignored;
-    for (const char* kind : {"file", "checkpoint"}) remove_tree(partial(kind), ignored);
+    for (const char* kind : {"file", "checkpoint"}) try_remove_tree(partial(kind));
   }
 
   void put_trials(const Parcel& parcel, const std::stop_token& stop) {
@@ -181,7 +180,7 @@ class FolderTarget final : public Target {
       std::error_code error;
       if (fs::remove(trials / step, error)) continue;
       if (!error || error == std::errc::directory_not_empty) return;
-      throw std::system_error(error, "cannot remove " + (trials / step).native());
+      throw FileError(error.value(), "cannot remove ", trials / step);
     }
   }
 

@@ -8,6 +8,7 @@
 
 #include "net/thread.hpp"
 #include "runtime/base/files/disk.hpp"
+#include "runtime/base/files/file_error.hpp"
 #include "runtime/remote/log.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/space/text.hpp"
@@ -47,7 +48,7 @@ std::chrono::milliseconds rest_after(std::uintmax_t record_bytes) {
 }
 
 ErrorCode code_of(const std::exception& error) {
-  const auto* own = dynamic_cast<const Error*>(&error);
+  const Error* own = classified(error);
   return own != nullptr ? own->code() : ErrorCode::unavailable;
 }
 

@@ -28,7 +28,7 @@ bool is_checkpoint(const std::string& name) { return checkpoint_iteration(name).
 /// Leaves out links and special files, and what a new attempt replaces meanwhile.
 void add_tree(const fs::path& source, const fs::path& target, bool copies,
               const std::stop_token& stop) try {
-  throw_if_cancelled(stop);
+  throw_if_stopped(stop);
   const fs::file_status status = fs::symlink_status(source);
   if (fs::is_directory(status)) {
     fs::create_directory(target);
@@ -39,8 +39,8 @@ void add_tree(const fs::path& source, const fs::path& target, bool copies,
              (copies || ::link(source.c_str(), target.c_str()) != 0)) {
     copy_regular_file(source, target, stop);
   }
-} catch (const std::system_error& error) {
-  if (error.code().value() != ENOENT) throw;
+} catch (const std::exception& error) {
+  if (errno_of(error).value() != ENOENT) throw;
 }
 
 /// Those in a trial's folder, less what is not whole yet. A person may have removed the folder.
@@ -65,10 +65,7 @@ Parcel::Parcel(const fs::path& experiment_dir, bool has_links)
   fs::create_directory(dir_ / "trials");
 }
 
-Parcel::~Parcel() {
-  std::error_code ignored;
-  remove_tree(dir_, ignored);
-}
+Parcel::~Parcel() { try_remove_tree(dir_); }
 
 void Parcel::freeze(const ChangedTrials& trials) {
   frozen_ = open_record_to_read(source_);

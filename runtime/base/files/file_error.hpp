@@ -1,0 +1,37 @@
+// What the file layer throws: always an Error. std::filesystem still throws its own kind.
+#pragma once
+
+#include <filesystem>
+#include <stop_token>
+#include <string>
+#include <system_error>
+#include <tuned/error.hpp>
+
+namespace tuned::inline base {
+
+/// A failure that the caller classifies by its errno, since only the caller knows whose file it is.
+/// Its code is always `failed`, so no transfer takes it for a lost link or a missing remote file.
+class FileError : public Error {
+ public:
+  /// `action` reads like "cannot write ".
+  FileError(int number, const char* action, const std::filesystem::path& path);
+  [[nodiscard]] std::error_code cause() const noexcept { return cause_; }
+
+ private:
+  std::error_code cause_;
+};
+
+/// The errno of a FileError or a std::system_error, such as std::filesystem's. Otherwise none.
+[[nodiscard]] std::error_code errno_of(const std::exception& error);
+/// `error` where it is an Error that is classified already, and so no FileError. Otherwise null.
+[[nodiscard]] const Error* classified(const std::exception& error);
+
+/// Throws an Error that is classified already: its code and its advice fit `error`, an errno, on a
+/// node. `what` reads like "cannot write /a/b".
+[[noreturn]] void fail(int error, const std::string& what);
+
+constexpr const char* node_is_stopping = "the node is stopping";
+/// Throws the Error `cancelled`.
+void throw_if_stopped(const std::stop_token& stop, const char* why = "it was cancelled.");
+
+}  // namespace tuned::inline base
