@@ -39,16 +39,23 @@ std::chrono::duration<double> head_timeout() {
               "TUNED_HEAD_TIMEOUT must be a number of seconds, such as 600 or 0.");
 }
 
+Redial::Policy redial_policy(bool may_return, bool is_worker) {
+  if (is_worker || !may_return) return {.head_may_return = may_return};
+  return {.retries_first_link = false, .timeout = head_timeout()};
+}
+
 }  // namespace
 
 HeadLink::HeadLink(net::Loop& loop, std::recursive_mutex& mutex, net::Endpoint head,
                    net::KeyPair keys, bool is_worker)
-    : loop_(loop), mutex_(mutex), head_(std::move(head)), keys_(std::move(keys)) {
-  if (!is_worker && may_return()) timeout_ = head_timeout();
-}
+    : loop_(loop),
+      mutex_(mutex),
+      head_(std::move(head)),
+      keys_(std::move(keys)),
+      redial_(redial_policy(may_return(), is_worker)) {}
 
 void HeadLink::dial() {
-  net::DialOptions options = away_since_ ? Redial::options : net::DialOptions{.heartbeats = true};
+  net::DialOptions options = redial_.dial_options();
   options.shares_memory_after = net::frames_of_a_busy_link;
   link_ = net::dial(loop_, head_, keys_, options);
   link_->start({.on_frame = [this](net::Frame frame) { on_frame(frame.bytes); },
@@ -79,19 +86,18 @@ void HeadLink::on_frame(std::string_view bytes) {
 void HeadLink::on_closed(const net::CloseReason& reason) {
   const std::lock_guard lock(mutex_);
   if (lost_) return;
-  const Error error = head_failure(head_.address, reason, has_answered_);
-  const bool is_first_try = timeout_ && !has_answered_;
-  if (!may_return() || is_first_try || reason.kind == net::CloseReason::Kind::refused_key)
-    return close(error);
+  const Error error = head_failure(head_.address, reason, redial_.is_accepted());
   const auto now = net::Loop::Clock::now();
-  if (timeout_ && now - away_since_.value_or(now) >= *timeout_) {
+  const Redial::Loss loss = redial_.on_closed(reason.kind, now);
+  if (loss == Redial::Loss::for_good) return close(error);
+  const auto& timeout = redial_.policy().timeout;
+  if (timeout && redial_.has_timed_out(now)) {
     return close({error.code(), fmt::format("{} It was not back within TUNED_HEAD_TIMEOUT ({} s).",
-                                            error.what(), timeout_->count())});
+                                            error.what(), timeout->count())});
   }
-  if (!away_since_) {
-    away_since_ = now;
+  if (loss == Redial::Loss::now_away) {
     ++absences_;
-    if (timeout_) log().warn("{} Waiting up to {} s for it.", error.what(), timeout_->count());
+    if (timeout) log().warn("{} Waiting up to {} s for it.", error.what(), timeout->count());
     if (duties_.on_away) duties_.on_away();
   }
   loop_.after(redial_.next_pause(), [this] {
@@ -101,9 +107,8 @@ void HeadLink::on_closed(const net::CloseReason& reason) {
 }
 
 void HeadLink::on_greeted() {
-  redial_.on_greeted();
-  if (!std::exchange(away_since_, {})) return;
-  if (timeout_) log().warn("the head is back.");
+  if (!redial_.on_greeted()) return;
+  if (redial_.policy().timeout) log().warn("the head is back.");
   for (const proto::ToHead& message : standing_.restate()) send(*link_, message, net::Flush::soon);
   for (const auto& [id, subscriber] : subscribers_) {
     if (subscriber.on_back) subscriber.on_back();
@@ -121,7 +126,7 @@ void HeadLink::tell(const proto::ToHead& message, net::Flush flush) {
     standing_.on_told(message);
   }
   if (!link_) dial();
-  if (!away_since_) send(*link_, message, flush);
+  if (!redial_.is_away()) send(*link_, message, flush);
 }
 
 void HeadLink::request(proto::ToHead message, OnReply on_reply, net::Flush flush) {
@@ -174,7 +179,7 @@ void HeadLink::notify(const std::string& id, proto::FromHead& message) {
 
 void HeadLink::on_message(proto::FromHead& message) {
   const std::lock_guard lock(mutex_);
-  has_answered_ = true;
+  redial_.on_accepted();
   if (may_return()) standing_.on_heard(message);
   if (message.has_reply()) {
     if (const auto request = requests_.extract(message.request())) {
@@ -235,7 +240,7 @@ bool HeadLink::is_open() const {
 
 bool HeadLink::is_away() const {
   const std::lock_guard lock(mutex_);
-  return !lost_ && away_since_;
+  return !lost_ && redial_.is_away();
 }
 
 void HeadLink::fail_waiters() {

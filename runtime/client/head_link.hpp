@@ -86,10 +86,7 @@ class HeadLink {
   net::KeyPair keys_;
   std::shared_ptr<net::Link> link_;
   std::size_t posted_messages_ = 0;
-  bool has_answered_ = false;
   int absences_ = 0;
-  std::optional<std::chrono::duration<double>> timeout_;  ///< None in a worker.
-  std::optional<net::Loop::Clock::time_point> away_since_;
   Redial redial_;
   Standing standing_;
   std::optional<Error> lost_;

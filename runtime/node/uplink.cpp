@@ -18,7 +18,14 @@ constexpr std::size_t max_kept_bytes = std::size_t{16} << 20U;
 
 Uplink::Uplink(caf::scheduled_actor& self, net::Loop& loop, const NodeOptions& options,
                Events events)
-    : self_(self), loop_(loop), options_(options), events_(std::move(events)) {
+    : self_(self),
+      loop_(loop),
+      options_(options),
+      events_(std::move(events)),
+      redial_(Redial::Policy{.head_may_return = !options.is_heads,
+                             .retries_first_link = false,
+                             .retries_refused_key = true,
+                             .timeout = options.head_timeout}) {
   dial();
   say_hello();
 }
@@ -31,10 +38,8 @@ Uplink::~Uplink() {
 
 void Uplink::dial() {
   silent_s_ = 0;
-  const net::DialOptions first{.heartbeats = true};
   head_ = make_proxy<proto::FromHead, proto::ToHead>(
-      self_.system(),
-      net::dial(loop_, options_.head, options_.keys, has_joined_ ? Redial::options : first),
+      self_.system(), net::dial(loop_, options_.head, options_.keys, redial_.dial_options()),
       caf::actor_cast<caf::actor>(&self_));
   self_.monitor(head_);
   if (!options_.is_heads) caf::anon_send(head_, redial_.greeting());
@@ -55,7 +60,7 @@ void Uplink::join() {
 
 void Uplink::tell(proto::ToHead message) {
   if (!options_.is_heads) inventory_.on_report(message);
-  if (!is_away_ && head_) return caf::anon_send(head_, std::move(message));
+  if (!is_away() && head_) return caf::anon_send(head_, std::move(message));
   if (!message.has_output()) return;
   kept_bytes_ += message.ByteSizeLong() + sizeof message;
   kept_output_.push_back(std::move(message));
@@ -73,12 +78,13 @@ void Uplink::on_order(const proto::FromHead& message) {
   if (!message.has_joined()) return;
   if (message.joined().has_failure()) return give_up(from_proto(message.joined().failure()));
   timeout_s_ = message.joined().timeout_s();
-  if (!std::exchange(has_joined_, true) && !options_.is_heads) on_second();
+  if (redial_.is_accepted()) return;
+  redial_.on_accepted();
+  if (!options_.is_heads) on_second();
 }
 
 void Uplink::on_greeted() {
-  redial_.on_greeted();
-  if (!std::exchange(is_away_, false)) return;
+  if (!redial_.on_greeted()) return;
   log().info("the head is back");
   say_hello();
   kept_bytes_ = 0;
@@ -93,13 +99,12 @@ void Uplink::on_greeted() {
 
 void Uplink::on_down(const net::CloseReason& reason) {
   head_ = nullptr;
-  const Error error = head_failure(options_.head.address, reason, has_joined_);
-  if (has_given_up_ || !has_joined_ || options_.is_heads) {
-    return give_up(error);
-  }
-  if (!std::exchange(is_away_, true)) {
+  if (has_given_up_) return;
+  const Error error = head_failure(options_.head.address, reason, redial_.is_accepted());
+  const Redial::Loss loss = redial_.on_closed(reason.kind, net::Loop::Clock::now());
+  if (loss == Redial::Loss::for_good) return give_up(error);
+  if (loss == Redial::Loss::now_away) {
     log().warn("{} Its workers go on while it dials again.", error.what());
-    away_since_ = net::Loop::Clock::now();
     events_.on_away();
   }
   dial_timer_ = loop_.after(redial_.next_pause(), [this] { dial(); });
@@ -108,11 +113,11 @@ void Uplink::on_down(const net::CloseReason& reason) {
 void Uplink::on_second() {
   if (has_given_up_) return;
   second_timer_ = loop_.after(std::chrono::seconds(1), [this] { on_second(); });
-  if (is_away_ && net::Loop::Clock::now() - away_since_ > options_.head_timeout) {
+  if (redial_.has_timed_out(net::Loop::Clock::now())) {
     return give_up({ErrorCode::unavailable, "the head has been out of reach for --head-timeout."});
   }
   // A link that is being made has a time limit of its own.
-  if (is_away_ || !head_) return;
+  if (is_away() || !head_) return;
   if (++silent_s_ > timeout_s_ + 1) {
     return caf::anon_send_exit(head_, caf::exit_reason::user_shutdown);
   }

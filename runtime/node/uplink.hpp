@@ -38,7 +38,7 @@ class Uplink {
   void on_order(const proto::FromHead& message);
   void on_down(const net::CloseReason& reason);
 
-  [[nodiscard]] bool is_away() const { return is_away_; }
+  [[nodiscard]] bool is_away() const { return redial_.is_away(); }
 
  private:
   void dial();
@@ -56,12 +56,9 @@ class Uplink {
   Inventory inventory_;
   std::deque<proto::ToHead> kept_output_;
   std::size_t kept_bytes_ = 0;
-  bool has_joined_ = false;
-  bool is_away_ = false;
   bool has_given_up_ = false;
   std::uint32_t timeout_s_ = 0;
   std::uint32_t silent_s_ = 0;
-  net::Loop::Clock::time_point away_since_;
   net::Loop::TimerId dial_timer_ = 0;
   net::Loop::TimerId second_timer_ = 0;
 };
