@@ -4,14 +4,12 @@
 #include <stdexcept>
 
 #include "net/limit.hpp"
-#include "net/local/framing.hpp"
 
 namespace tuned::net {
 namespace {
 
 constexpr Limit backlog_mib_limit{"TUNED_MAX_BACKLOG_MIB", max_backlog_bytes >> 20U, 1'000'000};
 constexpr std::size_t wrapping_bytes = max_frame_bytes - (call_mib_limit.usual << 20U);
-static_assert((call_mib_limit.most << 20U) + wrapping_bytes <= length_mask);
 
 std::size_t bytes_of(const Limit& limit) { return limit.read().value_or(limit.usual) << 20U; }
 

@@ -54,7 +54,6 @@ tuned_layer(tuned_tune
   space/domain.cpp
   space/params.cpp
   space/space.cpp
-  space/text.cpp
   storage/attempts.cpp
   storage/claim.cpp
   storage/code.cpp

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "net/limit.hpp"
 #include "net/link.hpp"
 
 namespace tuned::net {
@@ -13,7 +14,8 @@ constexpr std::uint32_t is_refusal = 1U << 30U;
 /// With both flags, the frame is one Signal.
 constexpr std::uint32_t is_signal = carries_fd | is_refusal;
 constexpr std::uint32_t length_mask = is_refusal - 1;
-static_assert(max_frame_bytes <= length_mask);
+static_assert(max_frame_bytes + ((call_mib_limit.most - call_mib_limit.usual) << 20U) <=
+              length_mask);
 
 /// What the two ends tell each other of their shared memory.
 enum class Signal : char {

@@ -32,7 +32,7 @@ Fd copy_of(const Fd& fd) { return Fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)); }
 
 }  // namespace
 
-LocalAcceptor::LocalAcceptor(Loop& loop, Listener::Options options)
+LocalAcceptor::LocalAcceptor(Loop& loop, ListenOptions options)
     : loop_(loop),
       options_(std::move(options)),
       name_(new_local_name()),

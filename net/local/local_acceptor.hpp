@@ -5,14 +5,14 @@
 #include <unordered_map>
 
 #include "net/handshakes.hpp"
-#include "net/listener.hpp"
+#include "net/listen_options.hpp"
 
 namespace tuned::net {
 
 /// The Unix half of a Listener. For the loop's thread.
 class LocalAcceptor : public std::enable_shared_from_this<LocalAcceptor> {
  public:
-  LocalAcceptor(Loop& loop, Listener::Options options);
+  LocalAcceptor(Loop& loop, ListenOptions options);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   void start();
@@ -34,7 +34,7 @@ class LocalAcceptor : public std::enable_shared_from_this<LocalAcceptor> {
   bool settle(Stranger& stranger);
 
   Loop& loop_;
-  Listener::Options options_;
+  ListenOptions options_;
   std::string name_;
   Fd socket_;
   Fd spare_;  ///< Given up for a moment, to tell diallers that there is no other descriptor.

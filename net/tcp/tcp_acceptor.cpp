@@ -39,7 +39,7 @@ void hang_up(int socket, std::uint16_t port) {
 
 }  // namespace
 
-std::shared_ptr<TcpAcceptor> TcpAcceptor::bind(Loop& loop, const Listener::Options& options) {
+std::shared_ptr<TcpAcceptor> TcpAcceptor::bind(Loop& loop, const ListenOptions& options) {
   const std::string context = "cannot listen on " + options.listen + ": ";
   try {
     return std::make_shared<TcpAcceptor>(loop, options);
@@ -60,7 +60,7 @@ std::shared_ptr<TcpAcceptor> TcpAcceptor::bind(Loop& loop, const Listener::Optio
   }
 }
 
-TcpAcceptor::TcpAcceptor(Loop& loop, const Listener::Options& options)
+TcpAcceptor::TcpAcceptor(Loop& loop, const ListenOptions& options)
     : TcpSocket(loop, zmq::socket_type::router, options.heartbeats), on_link_(options.on_link) {
   Address asked = Address::parse(options.listen);
   const Address numeric{asked.host == "*" ? "0.0.0.0" : resolve(asked.host), asked.port};

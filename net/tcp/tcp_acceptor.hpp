@@ -8,7 +8,7 @@
 #include <unordered_set>
 
 #include "net/handshakes.hpp"
-#include "net/listener.hpp"
+#include "net/listen_options.hpp"
 #include "net/tcp/context.hpp"
 #include "net/tcp/tcp_link.hpp"
 #include "net/tcp/tcp_socket.hpp"
@@ -22,9 +22,8 @@ namespace tuned::net {
 class TcpAcceptor final : public TcpSocket {
  public:
   /// Throws std::runtime_error, in words for a user.
-  [[nodiscard]] static std::shared_ptr<TcpAcceptor> bind(Loop& loop,
-                                                         const Listener::Options& options);
-  TcpAcceptor(Loop& loop, const Listener::Options& options);
+  [[nodiscard]] static std::shared_ptr<TcpAcceptor> bind(Loop& loop, const ListenOptions& options);
+  TcpAcceptor(Loop& loop, const ListenOptions& options);
 
   [[nodiscard]] const std::string& address() const { return address_; }
   void stop_listening();

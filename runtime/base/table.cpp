@@ -4,7 +4,7 @@
 
 #include "runtime/base/text.hpp"
 
-namespace tuned::runtime {
+namespace tuned::inline base {
 
 constexpr std::size_t column_gap = 2;
 
@@ -50,4 +50,4 @@ std::string csv_text(std::string_view text) {
   return quoted += '"';
 }
 
-}  // namespace tuned::runtime
+}  // namespace tuned::inline base

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tuned::runtime {
+namespace tuned::inline base {
 
 /// Rows of printable cells.
 using Table = std::vector<std::vector<std::string>>;
@@ -21,4 +21,4 @@ using Table = std::vector<std::vector<std::string>>;
 /// One CSV cell of text, which no spreadsheet takes for a formula.
 [[nodiscard]] std::string csv_text(std::string_view text);
 
-}  // namespace tuned::runtime
+}  // namespace tuned::inline base

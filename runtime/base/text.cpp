@@ -4,8 +4,9 @@
 #include <utf8proc.h>
 
 #include <array>
+#include <cmath>
 
-namespace tuned::runtime {
+namespace tuned::inline base {
 namespace {
 
 using CodePoint = utf8proc_int32_t;
@@ -90,4 +91,17 @@ std::string clip(std::string_view text, std::size_t columns) {
   return columns > 0 ? start + '~' : "";
 }
 
-}  // namespace tuned::runtime
+std::string without_digits(std::string text) {
+  std::erase_if(text, [](char byte) { return byte >= '0' && byte <= '9'; });
+  return text;
+}
+
+std::string describe_bytes(std::uint64_t bytes) {
+  constexpr std::array units{"bytes", "KiB", "MiB", "GiB", "TiB"};
+  auto size = static_cast<double>(bytes);
+  std::size_t unit = 0;
+  for (; size >= 1024 && unit + 1 < units.size(); ++unit) size /= 1024;
+  return fmt::format("{} {}", std::round(size * 10) / 10, units.at(unit));
+}
+
+}  // namespace tuned::inline base

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
-namespace tuned::runtime {
+namespace tuned::inline base {
 
 [[nodiscard]] bool is_utf8(std::string_view text);
 [[nodiscard]] std::string encode_utf8(char32_t code);
@@ -19,5 +20,9 @@ namespace tuned::runtime {
 [[nodiscard]] std::size_t display_width(std::string_view text);
 /// Printable, and at most `columns` wide. Where it was cut, it ends with `~`.
 [[nodiscard]] std::string clip(std::string_view text, std::size_t columns);
+/// What `model_1.pt` and `model_20.pt` have in common.
+[[nodiscard]] std::string without_digits(std::string text);
+/// Such as "1.5 GiB".
+[[nodiscard]] std::string describe_bytes(std::uint64_t bytes);
 
-}  // namespace tuned::runtime
+}  // namespace tuned::inline base

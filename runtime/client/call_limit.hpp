@@ -6,6 +6,7 @@
 #include <tuned/error.hpp>
 
 #include "net/limit.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/proto/amounts.hpp"
 
 namespace tuned::runtime {

@@ -4,6 +4,7 @@
 #include <tuned/cluster.hpp>
 
 #include "runtime/client/actor_channel.hpp"
+#include "runtime/client/connection_parts.hpp"
 #include "runtime/client/delivery.hpp"
 #include "runtime/client/forks.hpp"
 #include "runtime/client/open_work.hpp"
@@ -45,7 +46,8 @@ class Memberships {
     if (runtime::ThisWorker* worker = runtime::ThisWorker::get()) {
       if (!as_worker_) {
         as_worker_ = std::make_shared<const Context>(Context{
-            .connection = std::make_shared<Connection>(*worker), .defaults = defaults_of(*worker)});
+            .connection = std::make_shared<Connection>(runtime::connection_parts(), *worker),
+            .defaults = defaults_of(*worker)});
         static_cast<void>(std::atexit(runtime::deliver_open_calls));
       }
       return as_worker_;
@@ -90,8 +92,8 @@ class Memberships {
 
   std::shared_ptr<const Context> join(const net::Endpoint& head, const net::KeyPair& keys) {
     runtime::prepare_process(runtime::needs_of_a_connection);
-    auto context = std::make_shared<const Context>(
-        Context{.connection = std::make_shared<Connection>(head, keys)});
+    auto context = std::make_shared<const Context>(Context{
+        .connection = std::make_shared<Connection>(runtime::connection_parts(), head, keys)});
     // After connecting, so that this runs before the destructors of the statics made on the way.
     if (jobs_.empty()) static_cast<void>(std::atexit([] { get().leave_all(); }));
     jobs_.push_back({keys.public_key, context});

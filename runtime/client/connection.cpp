@@ -4,11 +4,6 @@
 
 #include "net/address.hpp"
 #include "net/relay/cut_watch.hpp"
-#include "runtime/client/delivery.hpp"
-#include "runtime/client/object_handle.hpp"
-#include "runtime/client/scope.hpp"
-#include "runtime/client/services.hpp"
-#include "runtime/client/task_queue.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/remote/log.hpp"
 #include "runtime/remote/ticket.hpp"
@@ -21,14 +16,15 @@ constexpr std::chrono::seconds patience_at_leaving{10};  // Workers end in order
 
 }  // namespace
 
-Connection::Connection(net::Endpoint head, net::KeyPair keys)
-    : relay_(runtime::relay_at(head)),
+Connection::Connection(Parts parts, net::Endpoint head, net::KeyPair keys)
+    : parts_(std::move(parts)),
+      relay_(runtime::relay_at(head)),
       head_(thread_.loop(), mutex_, std::move(head), std::move(keys), false) {
   head_.take_on(
-      {.accept_tunnel = [this](const proto::Tunnel& open) { runtime::serve_tunnel(*this, open); },
+      {.accept_tunnel = [this](const proto::Tunnel& open) { parts_.serve_tunnel(*this, open); },
        .find_object =
            [this](const proto::LostObject& lost) {
-             crew_.run(errands_, [this, lost] { find_object(lost); });
+             crew_.run(errands_, [this, lost] { parts_.find_object(*this, lost); });
            },
        .glance = [this](const proto::Glance& glance) { give_view(glance); },
        .on_away = [this] { home_store_.reset(); }});  // A head that restarts has a new store.
@@ -49,8 +45,9 @@ Connection::Connection(net::Endpoint head, net::KeyPair keys)
   }
 }
 
-Connection::Connection(runtime::ThisWorker& worker)
-    : relay_(runtime::relay_at(runtime::from_proto(worker.setup().head()))),
+Connection::Connection(Parts parts, runtime::ThisWorker& worker)
+    : parts_(std::move(parts)),
+      relay_(runtime::relay_at(runtime::from_proto(worker.setup().head()))),
       head_(thread_.loop(), mutex_, runtime::from_proto(worker.setup().head()),
             net::KeyPair::from_secret(worker.setup().identity().secret_key()), true),
       worker_(&worker),
@@ -66,39 +63,18 @@ Connection::Connection(runtime::ThisWorker& worker)
 Connection::~Connection() { thread_.join(); }
 
 void Connection::leave() {
-  runtime::deliver_calls(*this);
+  parts_.deliver_calls(*this);
   has_left_ = head_.may_return();
   proto::ToHead close;
   close.set_close_scope(job_);
   // Where the head is gone or slow, losing the link ends the job just as well.
   // So too where a signal's handler calls exit() in a thread that is helping the loop.
   if (!head_.is_away() && !loop().is_current()) {
-    runtime::return_idle_workers(*this);
+    parts_.return_idle_workers(*this);
     references_.leave();
     static_cast<void>(head_.exchange(std::move(close), patience_at_leaving));
   }
   head_.close({ErrorCode::unavailable, "the program is ending, and has left its cluster."});
-}
-
-void Connection::find_object(const proto::LostObject& lost) {
-  proto::ToHead answer;
-  *answer.mutable_object_found() = lost;
-  if (const std::optional<runtime::ObjectCopies::Entry> entry = copies_.find(lost.id())) {
-    net::Endpoint place = entry->store;
-    try {
-      if (const net::Endpoint home = home_store(); home.public_key != place.public_key) {
-        const auto upload = store(home)->put(lost.id(), entry->scope);
-        entry->copy->read(
-            [&](std::string_view piece) { upload->write(piece.data(), piece.size()); });
-        upload->finish();
-        copies_.on_moved(lost.id(), place = home);
-      }
-    } catch (const std::exception& error) {
-      runtime::log().debug("could not put an object again: {}", error.what());  // It is asked anew.
-    }
-    *answer.mutable_object_found()->mutable_store() = runtime::to_proto(place);
-  }
-  head_.tell(answer);
 }
 
 void Connection::give_view(const proto::Glance& glance) {
@@ -106,7 +82,7 @@ void Connection::give_view(const proto::Glance& glance) {
     proto::ToHead answer;
     proto::Glance& taken = *answer.mutable_glance_taken() = glance;
     try {
-      taken.set_view(runtime::view_of(glance.place()));
+      taken.set_view(parts_.view_of(glance.place()));
     } catch (const std::exception& error) {
       *taken.mutable_failure() = runtime::failure(ErrorCode::failed, error.what());
     }
@@ -121,7 +97,7 @@ void Connection::keep_up() {
 
 void Connection::count_references_as(const std::string& process) {
   references_.start(process, [this](const std::string& id) {
-    crew_.run(errands_, [this, id] { runtime::forget_object(*this, id); });
+    crew_.run(errands_, [this, id] { parts_.forget_object(*this, id); });
   });
 }
 
@@ -156,3 +132,11 @@ std::shared_ptr<runtime::StoreClient> Connection::store(const net::Endpoint& end
 }
 
 }  // namespace tuned::detail
+
+tuned::proto::About tuned::runtime::about(const std::string& name, const std::string& place) {
+  proto::About about;
+  about.set_name(name);
+  about.set_place(place);
+  about.set_started(std::chrono::system_clock::to_time_t(std::chrono::system_clock::now()));
+  return about;
+}

@@ -5,15 +5,14 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <unordered_map>
 
 #include "runtime/client/context.hpp"
 #include "runtime/client/head_link.hpp"
 #include "runtime/client/launches.hpp"
-#include "runtime/client/object_copies.hpp"
 #include "runtime/client/reference_counter.hpp"
-#include "runtime/client/task_shapes.hpp"
 #include "runtime/store/crew.hpp"
 #include "runtime/store/recent_memory.hpp"
 #include "runtime/store/store_client.hpp"
@@ -21,8 +20,13 @@
 
 namespace tuned::runtime {
 class ActorChannel;
+class ObjectCopies;
 class TaskQueue;
+class TaskShapes;
 class WorkerLink;
+
+/// For a scope that starts now.
+[[nodiscard]] proto::About about(const std::string& name, const std::string& place);
 }  // namespace tuned::runtime
 
 namespace tuned::detail {
@@ -48,10 +52,22 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::set<std::string> polled;                   ///< Those of `waits` that stand for polling.
   };
 
+  /// What the layers above give a connection, which knows no task, object or session itself.
+  struct Parts {
+    std::shared_ptr<runtime::TaskShapes> task_shapes;
+    std::shared_ptr<runtime::ObjectCopies> copies;
+    void (*find_object)(Connection&, const proto::LostObject&);
+    void (*forget_object)(Connection&, const std::string& id);
+    void (*serve_tunnel)(Connection&, const proto::Tunnel&);
+    std::string (*view_of)(const std::string& place);
+    void (*deliver_calls)(Connection&);
+    void (*return_idle_workers)(Connection&);
+  };
+
   /// Starts a job. Throws where the head cannot be reached, or refuses.
-  Connection(net::Endpoint head, net::KeyPair keys);
+  Connection(Parts parts, net::Endpoint head, net::KeyPair keys);
   /// A worker's, to the cluster that started it.
-  explicit Connection(runtime::ThisWorker& worker);
+  Connection(Parts parts, runtime::ThisWorker& worker);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -67,11 +83,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] runtime::ReferenceCounter& references() { return references_; }
   [[nodiscard]] Tables& tables() { return tables_; }
   [[nodiscard]] runtime::Launches& launches() { return launches_; }
-  [[nodiscard]] runtime::TaskShapes& task_shapes() { return task_shapes_; }
+  [[nodiscard]] runtime::TaskShapes& task_shapes() { return *parts_.task_shapes; }
   [[nodiscard]] runtime::store::RecentMemory& recent_memory() { return recent_memory_; }
   /// Null in a worker, and on a private cluster, whose objects cannot be lost before their creator.
   [[nodiscard]] runtime::ObjectCopies* copies() {
-    return worker_ == nullptr && relay_ ? &copies_ : nullptr;
+    return worker_ == nullptr && relay_ ? parts_.copies.get() : nullptr;
   }
   /// Null unless this is a worker's connection to its own cluster.
   [[nodiscard]] runtime::ThisWorker* worker() const { return worker_; }
@@ -95,12 +111,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] std::shared_ptr<runtime::StoreClient> store(const net::Endpoint& endpoint);
 
  private:
-  /// Puts it again, if its store is gone, and tells the head where it is.
-  void find_object(const proto::LostObject& lost);
   void count_references_as(const std::string& process);
   void give_view(const proto::Glance& glance);
 
   const pid_t process_ = ::getpid();
+  const Parts parts_;
   std::recursive_mutex mutex_;
   net::LoopThread thread_{"tuned-client"};
   std::shared_ptr<const net::Endpoint> relay_;
@@ -112,8 +127,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::optional<net::Endpoint> home_store_;
   std::map<net::Key, std::shared_ptr<runtime::StoreClient>> stores_;
   runtime::Launches launches_;
-  runtime::TaskShapes task_shapes_;
-  runtime::ObjectCopies copies_;
   runtime::store::RecentMemory recent_memory_{thread_.loop()};
   Tables tables_;
   std::uint64_t last_call_id_ = 0;

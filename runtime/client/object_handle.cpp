@@ -5,7 +5,9 @@
 #include <thread>
 
 #include "runtime/client/connection.hpp"
+#include "runtime/client/object_copies.hpp"
 #include "runtime/proto/convert.hpp"
+#include "runtime/remote/log.hpp"
 
 namespace tuned::detail {
 
@@ -281,4 +283,26 @@ void tuned::runtime::forget_object(detail::Connection& connection, const std::st
   if (object == recent.end()) return;
   evicted = std::move(*object);
   recent.erase(object);
+}
+
+void tuned::runtime::find_object(detail::Connection& connection, const proto::LostObject& lost) {
+  proto::ToHead answer;
+  *answer.mutable_object_found() = lost;
+  ObjectCopies* copies = connection.copies();
+  if (const auto entry = copies != nullptr ? copies->find(lost.id()) : std::nullopt) {
+    net::Endpoint place = entry->store;
+    try {
+      if (const net::Endpoint home = connection.home_store(); home.public_key != place.public_key) {
+        const auto upload = connection.store(home)->put(lost.id(), entry->scope);
+        entry->copy->read(
+            [&](std::string_view piece) { upload->write(piece.data(), piece.size()); });
+        upload->finish();
+        copies->on_moved(lost.id(), place = home);
+      }
+    } catch (const std::exception& error) {
+      log().debug("could not put an object again: {}", error.what());  // It is asked anew.
+    }
+    *answer.mutable_object_found()->mutable_store() = to_proto(place);
+  }
+  connection.head().tell(answer);
 }

@@ -1,6 +1,7 @@
 #include "runtime/client/scope.hpp"
 
 #include "runtime/client/connection.hpp"
+#include "runtime/client/object_copies.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -31,14 +32,6 @@ void Scope::describe(const std::string& name, const std::string& place) const {
   message.mutable_describe_scope()->set_id(context_.scope);
   *message.mutable_describe_scope()->mutable_about() = about(name, place);
   context_.connection->head().tell(message, net::Flush::soon);
-}
-
-proto::About about(const std::string& name, const std::string& place) {
-  proto::About about;
-  about.set_name(name);
-  about.set_place(place);
-  about.set_started(std::chrono::system_clock::to_time_t(std::chrono::system_clock::now()));
-  return about;
 }
 
 }  // namespace tuned::runtime

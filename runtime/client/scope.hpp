@@ -4,10 +4,6 @@
 
 #include "runtime/client/context.hpp"
 
-namespace tuned::proto {
-class About;
-}
-
 namespace tuned::runtime {
 
 /// A scope inside `parent`'s that holds names of its own, as an experiment does. It ends with this
@@ -29,8 +25,5 @@ class Scope {
  private:
   detail::Context context_;
 };
-
-/// For a scope that starts now.
-[[nodiscard]] proto::About about(const std::string& name, const std::string& place);
 
 }  // namespace tuned::runtime

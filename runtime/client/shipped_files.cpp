@@ -15,6 +15,7 @@
 #include <unordered_map>
 
 #include "runtime/base/files/file_io.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/client/environment.hpp"
 #include "runtime/client/steady_file.hpp"
 #include "runtime/proto/amounts.hpp"

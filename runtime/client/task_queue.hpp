@@ -9,6 +9,7 @@
 #include "runtime/client/batch_size.hpp"
 #include "runtime/client/lease.hpp"
 #include "runtime/client/outcome.hpp"
+#include "runtime/client/task_shapes.hpp"
 
 namespace tuned::runtime {
 

@@ -6,8 +6,8 @@
 #include <tuned/detail/bridge.hpp>
 #include <vector>
 
+#include "runtime/code/open_file.hpp"
 #include "runtime/proto/base.pb.h"
-#include "runtime/store/store_client.hpp"
 
 namespace tuned::runtime {
 

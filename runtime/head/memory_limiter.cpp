@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "runtime/base/text.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/quota/quota.hpp"
 

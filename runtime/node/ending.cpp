@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "runtime/base/text.hpp"
 #include "runtime/proto/amounts.hpp"
 #include "runtime/proto/convert.hpp"
 

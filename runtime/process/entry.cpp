@@ -8,6 +8,7 @@
 #include "runtime/process/crash_handler.hpp"
 #include "runtime/process/fork_server.hpp"
 #include "runtime/process/orderly_exit.hpp"
+#include "runtime/process/own_programs.hpp"
 #include "runtime/process/packet.hpp"
 
 namespace tuned::runtime {
@@ -29,6 +30,11 @@ bool was_started_by_node() {
   socklen_t size = sizeof domain;
   return ::getauxval(AT_SECURE) == 0 &&
          ::getsockopt(node_fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 && domain == AF_UNIX;
+}
+
+// The library's path may be relative, and the program may change its directory.
+[[gnu::constructor]] void find_own_programs_at_load() {
+  if (worker_control_fd() < 0) static_cast<void>(own_program("launcher"));
 }
 
 }  // namespace

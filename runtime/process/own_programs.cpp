@@ -2,8 +2,6 @@
 
 #include <dlfcn.h>
 
-#include "runtime/process/entry.hpp"
-
 namespace tuned::runtime {
 namespace {
 
@@ -21,11 +19,6 @@ fs::path find_folder() {
 const fs::path& folder() {
   static const auto* const path = new fs::path(find_folder());
   return *path;
-}
-
-// The library's path may be relative, and the program may change its directory.
-[[gnu::constructor]] void find_folder_at_load() {
-  if (worker_control_fd() < 0) folder();
 }
 
 }  // namespace

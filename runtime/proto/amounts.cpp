@@ -8,6 +8,7 @@
 #include <tuned/error.hpp>
 #include <vector>
 
+#include "runtime/base/text.hpp"
 #include "runtime/proto/control.pb.h"
 
 namespace tuned::runtime {
@@ -88,14 +89,6 @@ bool is_valid(const Amounts& amounts) {
   return in_range(amounts.cpus) && in_range(amounts.gpus) && in_range(amounts.memory_bytes) &&
          (amounts.gpus < Amounts::one || amounts.gpus % Amounts::one == 0) &&
          std::ranges::all_of(amounts.custom, [&](const auto& own) { return in_range(own.second); });
-}
-
-std::string describe_bytes(std::uint64_t bytes) {
-  constexpr std::array units{"bytes", "KiB", "MiB", "GiB", "TiB"};
-  auto size = static_cast<double>(bytes);
-  std::size_t unit = 0;
-  for (; size >= 1024 && unit + 1 < units.size(); ++unit) size /= 1024;
-  return fmt::format("{} {}", std::round(size * 10) / 10, units.at(unit));
 }
 
 std::string describe(const Amounts& amounts, const Amounts& asked) {

@@ -32,7 +32,6 @@ struct Amounts {
 [[nodiscard]] bool is_valid(const Amounts& amounts);
 /// Such as "2 CPUs, 0.5 GPUs and 1 GiB of memory", of those kinds that `asked` has.
 [[nodiscard]] std::string describe(const Amounts& amounts, const Amounts& asked);
-[[nodiscard]] std::string describe_bytes(std::uint64_t bytes);
 
 [[nodiscard]] proto::Amounts to_proto(const Amounts& amounts);
 [[nodiscard]] Amounts from_proto(const proto::Amounts& amounts);

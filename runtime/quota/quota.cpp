@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/proto/amounts.hpp"
+#include "runtime/base/text.hpp"
 
 namespace tuned::runtime {
 

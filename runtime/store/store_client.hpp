@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "net/link.hpp"
+#include "runtime/code/open_file.hpp"
 #include "runtime/proto/base.pb.h"
 
 namespace tuned::runtime {
@@ -30,11 +31,6 @@ struct ObjectName {
 struct ObjectBytes {
   std::string_view bytes;
   std::shared_ptr<const void> owner;
-};
-
-struct OpenFile {
-  proto::File file;
-  int fd = -1;  ///< Borrowed, and read with pread only.
 };
 
 struct ScratchEntry {

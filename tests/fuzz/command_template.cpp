@@ -10,14 +10,13 @@ namespace tuned::fuzz {
 namespace {
 
 using command::Filling;
-using command::Words;
 
 Words check_splitting(std::string_view line) {
   const Words odd{std::string(line), "", std::string(line.substr(line.size() / 2))};
-  require(command::split_words(command::quoted_line(odd)) == odd, "any word can be quoted");
+  require(split_words(quoted_line(odd)) == odd, "any word can be quoted");
   try {
-    Words words = command::split_words(line);
-    require(command::split_words(command::quoted_line(words)) == words, "words read back");
+    Words words = split_words(line);
+    require(split_words(quoted_line(words)) == words, "words read back");
     return words;
   } catch (const Error& error) {
     require(error.code() == ErrorCode::invalid_argument, "a bad command is an invalid argument");

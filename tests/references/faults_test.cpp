@@ -1,4 +1,5 @@
 // References on a shared cluster, through the ends of programs and of the head.
+#include "runtime/client/connection_parts.hpp"
 #include "runtime/remote/ticket.hpp"
 #include "tests/references/objects.hpp"
 #include "tests/support/test_cluster.hpp"
@@ -22,8 +23,9 @@ class ReferenceFaults : public ::testing::Test {
   [[nodiscard]] Giver giver() const {
     const runtime::Ticket ticket = runtime::Ticket::read(daemons.ticket());
     static auto* const kept = new std::vector<Cluster>;  // Connections last as long as a process.
-    return {kept->emplace_back(std::make_shared<const detail::Context>(detail::Context{
-        .connection = std::make_shared<detail::Connection>(ticket.head, ticket.keys)}))};
+    return {kept->emplace_back(std::make_shared<const detail::Context>(
+        detail::Context{.connection = std::make_shared<detail::Connection>(
+                            runtime::connection_parts(), ticket.head, ticket.keys)}))};
   }
 
   TestCluster daemons;

@@ -1,5 +1,6 @@
 #include <tuned/tune.hpp>
 
+#include "runtime/client/object_copies.hpp"
 #include "tests/references/objects.hpp"
 
 namespace tuned::testing {

@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "tune/cli/commands.hpp"
+#include "tune/cli/dashboard.hpp"
 #include "tune/cli/manual.hpp"
 
 namespace tuned::cli {

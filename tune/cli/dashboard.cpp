@@ -1,3 +1,5 @@
+#include "tune/cli/dashboard.hpp"
+
 #include <fmt/core.h>
 #include <httplib.h>
 #include <sodium.h>

@@ -14,15 +14,14 @@
 #include <system_error>
 #include <tuned/error.hpp>
 
+#include "runtime/base/text.hpp"
 #include "tune/cli/listing.hpp"
 #include "tune/command/shell_words.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using tune::detail::printable;
 
 [[noreturn]] void fail(int error, const std::string& what) {
   throw Error(ErrorCode::failed, fmt::format("--detach: cannot {}: {}.", what,
@@ -60,7 +59,7 @@ int Detachment::see_off(bool json) {
     print_json({{"name", dir.filename()}, {"dir", dir}, {"log", log_of(dir)}, {"pid", child_}});
     return 0;
   }
-  const auto word = [](const fs::path& path) { return printable(command::quoted_line({path})); };
+  const auto word = [](const fs::path& path) { return printable(quoted_line({path})); };
   fmt::print(
       "{} runs in the background, as process {}.\n"
       "  its log:      tail -f {}\n"

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "runtime/base/text.hpp"
 #include "runtime/node/originals.hpp"
 #include "runtime/proto/amounts.hpp"
 #include "tune/cli/listing.hpp"
@@ -9,14 +10,11 @@
 #include "tune/command/shell_words.hpp"
 #include "tune/experiment/input.hpp"
 #include "tune/search/proposer.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::cli {
 namespace {
 
-using runtime::describe_bytes;
 using runtime::ShippedFile;
-using tune::detail::printable;
 
 constexpr int commands_shown = 5;
 constexpr std::size_t files_shown = 30;
@@ -35,7 +33,7 @@ std::vector<ShippedFile> files_of(const file::Search& search) try {
 struct Plan {
   std::optional<int> trials;  ///< Nothing for no limit.
   std::string note;
-  std::vector<command::Words> commands;
+  std::vector<Words> commands;
 };
 
 Plan plan_of(const file::Search& search) {
@@ -86,7 +84,7 @@ void print_files(const file::Search& search, std::vector<ShippedFile> files) {
 
 }  // namespace
 
-command::Words command_of(const file::Search& search, int trial_id, const tune::Params& params) {
+Words command_of(const file::Search& search, int trial_id, const tune::Params& params) {
   const command::Run run = search.runs.empty() ? command::Run{} : search.runs.front();
   const auto own = command::own_names(trial_id, run, ".tuned-checkpoint", 0);
   return command::Filling(search.spec.spellings, params, own).fill(search.spec.words);
@@ -123,8 +121,7 @@ void print_plan(const file::Search& search, bool json) {
   print_files(search, files);
   fmt::print("The first commands{}:\n",
              search.options.seed ? "" : ", with other values unless you set a seed");
-  for (const command::Words& words : plan.commands)
-    fmt::print("  {}\n", printable(command::quoted_line(words)));
+  for (const Words& words : plan.commands) fmt::print("  {}\n", printable(quoted_line(words)));
 }
 
 }  // namespace tuned::cli

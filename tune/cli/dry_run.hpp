@@ -8,8 +8,8 @@ namespace tuned::cli {
 void print_plan(const file::Search& search, bool json);
 
 /// The command of that trial's first run, as it would be typed in the search file's folder.
-[[nodiscard]] command::Words command_of(const file::Search& search, int trial_id,
-                                        const tune::Params& params);
+[[nodiscard]] Words command_of(const file::Search& search, int trial_id,
+                               const tune::Params& params);
 
 /// Warnings about shipped files that are too large to copy. Throws where all are too large to ship.
 [[nodiscard]] std::vector<std::string> check_sizes(const file::Search& search);

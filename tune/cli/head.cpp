@@ -10,7 +10,7 @@
 #include "runtime/head/journal_check.hpp"
 #include "runtime/remote/log.hpp"
 #include "runtime/remote/ticket.hpp"
-#include "tune/cli/commands.hpp"
+#include "tune/cli/cluster_commands.hpp"
 #include "tune/cli/daemon.hpp"
 #include "tune/launch/cluster_file.hpp"
 #include "tune/launch/scaler.hpp"

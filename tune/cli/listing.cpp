@@ -47,8 +47,8 @@ Json to_json(const Resources& resources) {
 std::string describe_free(const Resources& available, const Resources& total) {
   std::string text = fmt::format("{}/{} CPUs", available.cpus.value_or(0), total.cpus.value_or(0));
   if (total.gpus > 0) text += fmt::format(", {}/{} GPUs", available.gpus, total.gpus);
-  text += fmt::format(", {}/{} memory", runtime::describe_bytes(available.memory_bytes),
-                      runtime::describe_bytes(total.memory_bytes));
+  text += fmt::format(", {}/{} memory", describe_bytes(available.memory_bytes),
+                      describe_bytes(total.memory_bytes));
   for (const auto& [name, amount] : total.custom) {
     text += fmt::format(", {}/{} {}", available.custom.at(name), amount, name);
   }
@@ -66,12 +66,12 @@ void print_json(const Json& json) {
 }
 
 void print_table(const std::vector<Row>& rows) {
-  runtime::Table table = rows;
+  Table table = rows;
   for (Row& row : table) {
     // Names come from users, and must not steer the terminal.
-    for (std::string& cell : row) cell = cell.empty() ? "-" : runtime::printable(cell);
+    for (std::string& cell : row) cell = cell.empty() ? "-" : printable(cell);
   }
-  for (const std::string& line : runtime::format_table(table)) fmt::print("{}\n", line);
+  for (const std::string& line : format_table(table)) fmt::print("{}\n", line);
 }
 
 }  // namespace tuned::cli

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "runtime/proto/control.pb.h"
-#include "tune/cli/commands.hpp"
+#include "tune/cli/cluster_commands.hpp"
 
 namespace tuned::cli {
 

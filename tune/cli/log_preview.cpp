@@ -5,10 +5,10 @@
 #include <tuned/tune/setup.hpp>
 
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/text.hpp"
 #include "tune/cli/listing.hpp"
 #include "tune/command/iterations.hpp"
 #include "tune/command/metrics_file.hpp"
-#include "tune/space/text.hpp"
 #include "tune/terms/words.hpp"
 
 namespace tuned::cli {
@@ -16,7 +16,6 @@ namespace {
 
 using command::Iteration;
 using tune::detail::number_text;
-using tune::detail::printable;
 
 constexpr std::size_t rows_shown = 20;
 constexpr std::size_t columns_shown = 6;

@@ -2,15 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "runtime/base/text.hpp"
 #include "runtime/client/connection.hpp"
 #include "runtime/proto/convert.hpp"
 #include "tune/cli/listing.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::cli {
 namespace {
-
-using tune::detail::printable;
 
 /// Tabs cannot steer a terminal.
 std::string harmless(std::string_view line) {

@@ -1,7 +1,7 @@
 #include "net/address.hpp"
 #include "runtime/remote/redial.hpp"
 #include "runtime/remote/ticket.hpp"
-#include "tune/cli/commands.hpp"
+#include "tune/cli/cluster_commands.hpp"
 #include "tune/cli/daemon.hpp"
 
 namespace tuned::cli {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
+#include "runtime/base/text.hpp"
 #include "tune/cli/listing.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::cli {
 namespace {
@@ -48,10 +48,10 @@ int show_nodes(const ListFlags& flags) {
   print_table(rows);
   for (const NodeInfo& node : nodes) {
     if (node.alive && !node.admin_only.empty()) {
-      fmt::print("{}\n", tune::detail::printable(node.name + ": " + node.admin_only + '.'));
+      fmt::print("{}\n", printable(node.name + ": " + node.admin_only + '.'));
     }
     if (node.fault.empty()) continue;
-    fmt::print("{}\n", tune::detail::printable(node.name + " gets no work: " + node.fault + '.'));
+    fmt::print("{}\n", printable(node.name + " gets no work: " + node.fault + '.'));
   }
   return 0;
 }

@@ -1,17 +1,16 @@
 #include <fmt/core.h>
 
 #include "runtime/base/files/file_error.hpp"
+#include "runtime/base/text.hpp"
 #include "tune/cli/commands.hpp"
 #include "tune/cli/results.hpp"
 #include "tune/disk/layout.hpp"
-#include "tune/space/text.hpp"
 #include "tune/storage/overview.hpp"
 
 namespace tuned::cli {
 
 int report_on(const std::string& dir, const std::string& output) {
   namespace fs = std::filesystem;
-  using tune::detail::printable;
   const fs::path experiment = experiment_in(dir);
   fs::path file = output.empty() ? experiment : fs::absolute(output);
   if (is_directory(file)) file /= tune::detail::report_name;

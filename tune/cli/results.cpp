@@ -8,11 +8,12 @@
 #include <sstream>
 
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/text.hpp"
+#include "tune/cli/commands.hpp"
 #include "tune/cli/listing.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/report/remarks.hpp"
 #include "tune/search/best.hpp"
-#include "tune/space/text.hpp"
 #include "tune/storage/claim.hpp"
 #include "tune/storage/identity.hpp"
 #include "tune/storage/json.hpp"
@@ -25,7 +26,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using tune::TrialResult;
-using tune::detail::printable;
 using tune::detail::record_name;
 
 std::string cell(const tune::Value& value) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <tuned/tune/run.hpp>
 
+#include "runtime/base/text.hpp"
 #include "runtime/process/command.hpp"
 #include "tune/cli/commands.hpp"
 #include "tune/cli/detachment.hpp"
@@ -16,14 +17,12 @@
 #include "tune/command/placeholders.hpp"
 #include "tune/command/shell_words.hpp"
 #include "tune/experiment/signal_watch.hpp"
-#include "tune/space/text.hpp"
 #include "tune/terms/words.hpp"
 
 namespace tuned::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using tune::detail::printable;
 
 void run_hook(const file::Search& search, const tune::TrialResult& trial) {
   const command::Filling filling(
@@ -31,7 +30,7 @@ void run_hook(const file::Search& search, const tune::TrialResult& trial) {
       {{"trial_id", std::to_string(trial.id)},
        {"trial_dir", trial.dir},
        {"trial_state", std::string(tune::detail::state_name(trial.state))}});
-  const command::Words words = filling.fill(search.after_sync);
+  const Words words = filling.fill(search.after_sync);
   if (words.empty()) return;
   const runtime::CommandResult result = runtime::run_command({words});
   fmt::print(stderr, "{}{}{}", result.output, result.errors, result.errors.empty() ? "" : "\n");
@@ -101,8 +100,7 @@ int run_search(const RunFlags& flags) {
     outcome.print_json();
   } else if (best) {
     outcome.print_table(usual_top);
-    fmt::print("best: {}\n",
-               printable(command::quoted_line(command_of(search, best->id, best->params))));
+    fmt::print("best: {}\n", printable(quoted_line(command_of(search, best->id, best->params))));
   }
   return outcome.status(options.quiet);
 }

@@ -15,7 +15,7 @@ namespace {
 constexpr double noise_of_a_measurement = 0.05;
 
 std::map<std::string, std::string> settings_of(const command::Spec& spec) {
-  command::Words patterns;
+  Words patterns;
   for (const auto& [name, pattern] : spec.reading.patterns)
     patterns.push_back(fmt::format("{}={}", name, pattern));
   const bool has_order = spec.checkpoint_order != command::CheckpointOrder::unknown;
@@ -28,11 +28,11 @@ std::map<std::string, std::string> settings_of(const command::Spec& spec) {
   return {{"run_timeout", text(spec.run_timeout_s)},
           {"failure_value", text(spec.failure_value)},
           {"success_exit_codes", fmt::to_string(fmt::join(exit_codes, " "))},
-          {"parse", command::quoted_line(patterns)},
+          {"parse", quoted_line(patterns)},
           {"iteration", spec.reading.iteration},
           {"metrics_file", spec.reading.metrics_file},
           {"checkpoint_order", order},
-          {"templates", command::quoted_line(spec.layout.templates)},
+          {"templates", quoted_line(spec.layout.templates)},
           {"the score of a run", spec.best_of_a_run == 0 ? "last" : "best"}};
 }
 

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
+#include "runtime/base/text.hpp"
 #include "tune/cli/listing.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::cli {
 
@@ -9,7 +9,7 @@ int stop(const ListFlags& flags, const std::string& id) {
   proto::ToHead order;
   order.set_stop(id);
   const proto::Reply reply = ask(cluster_of(flags), std::move(order));
-  fmt::print("stopped the {}\n", tune::detail::printable(reply.stopped()));
+  fmt::print("stopped the {}\n", printable(reply.stopped()));
   return 0;
 }
 

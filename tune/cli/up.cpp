@@ -5,16 +5,15 @@
 #include <array>
 #include <sstream>
 
+#include "runtime/base/text.hpp"
 #include "tune/cli/listing.hpp"
 #include "tune/command/shell_words.hpp"
 #include "tune/launch/launcher.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::cli {
 namespace {
 
 using launch::Launcher;
-using tune::detail::printable;
 
 void tell(const std::string& news) { fmt::print(stderr, "{}\n", printable(news)); }
 
@@ -67,7 +66,7 @@ int bring_up(const LaunchFlags& flags) {
   const int status =
       print_outcomes(outcomes, {{"ticket", has_head ? Json(ticket) : Json()}}, flags.json);
   if (has_head && !flags.json) {
-    fmt::print("\nexport TUNED_CLUSTER={}\n", printable(command::quoted_line({ticket})));
+    fmt::print("\nexport TUNED_CLUSTER={}\n", printable(quoted_line({ticket})));
   }
   return status;
 }

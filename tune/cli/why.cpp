@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/base/text.hpp"
 #include "tune/cli/listing.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::cli {
 namespace {
@@ -64,7 +64,7 @@ std::string describe_holder(const proto::Holder& holder) {
 }
 
 /// Names come from users, and must not steer the terminal.
-void print_line(const std::string& text) { fmt::print("{}\n", tune::detail::printable(text)); }
+void print_line(const std::string& text) { fmt::print("{}\n", printable(text)); }
 
 void print_entry(const Alike& alike) {
   const proto::WaitRow& first = *alike.front();

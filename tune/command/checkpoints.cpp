@@ -4,8 +4,8 @@
 #include <sys/statvfs.h>
 
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/text.hpp"
 #include "tune/command/source.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::command {
 
@@ -55,7 +55,7 @@ std::string doubt_about(const std::string& file) {
       "  checkpoint_order: print_then_save   # That of the line before it.\n"
       "  checkpoint_order: save_then_print   # That of the line after it.\n"
       "  checkpoint_order: by_steps          # Neither's: only a save right at a line counts.",
-      tune::detail::printable(file));
+      printable(file));
 }
 
 void require_certain(const std::string& doubtful_file) {

@@ -8,8 +8,8 @@
 #include <cmath>
 #include <utility>
 
+#include "runtime/base/text.hpp"
 #include "tune/command/selector.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::command {
 namespace {
@@ -43,7 +43,7 @@ std::optional<double> progress_in(const tune::Metrics& row, const std::string& i
 std::string offer(const Mention& wanted, const Mention& other, std::span<const Mention> examples) {
   const std::string line = pattern_selector(wanted, other, examples);
   return line.empty() ? "say with `parse` where the number is."
-                      : "write in the search file:\n    " + tune::detail::printable(line);
+                      : "write in the search file:\n    " + printable(line);
 }
 
 }  // namespace
@@ -121,7 +121,7 @@ void Folds::finish(const std::string& metric, std::span<const Mention> examples)
       "\"{}\" has a value for each of {} folds, seeds or the like, so the last is not the "
       "result:\n    {}\n  "
       "{}\n  To read them as iterations all the same, {}",
-      tune::detail::printable(metric), values_.size(), excerpt(*newest_),
+      printable(metric), values_.size(), excerpt(*newest_),
       mean_ ? fmt::format("Their mean is in\n    {}\n  To choose that, {}", excerpt(*mean_),
                           offer(*mean_, *newest_, examples))
             : "Let the command print their mean under a name of its own, or run one at a time "
@@ -135,7 +135,7 @@ void Folds::require_no_more(const std::string& metric, std::span<const Mention> 
       "the command reached max_iterations or the target in \"{}\", so \"{}\" would be that of one "
       "fold:\n    {}\n  To run all folds, leave that limit out, and give the command its number of "
       "epochs.\n  To use the first fold all the same, {}",
-      tune::detail::printable(first_of_several_), tune::detail::printable(metric), excerpt(*first_),
+      printable(first_of_several_), printable(metric), excerpt(*first_),
       offer(*first_, {}, examples)));
 }
 

@@ -8,8 +8,8 @@
 #include <tuned/error.hpp>
 
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/text.hpp"
 #include "tune/command/line_kind.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::command {
 namespace {
@@ -108,7 +108,7 @@ MetricsText::Parsed MetricsText::parse_json(std::string_view text, std::size_t s
       if (!entries) {
         throw Error(ErrorCode::failed,
                     fmt::format("{} is not JSON from here on:\n  {}", reading_.metrics_file,
-                                tune::detail::printable(document.substr(0, 200))));
+                                printable(document.substr(0, 200))));
       }
       std::ranges::move(*entries, std::back_inserter(parsed.entries));
       ++documents;
@@ -136,9 +136,9 @@ MetricsText::Parsed MetricsText::parse_csv(std::string_view text, std::size_t st
     if (cells.size() > names.size() && !cells.back().empty()) {
       throw Error(
           ErrorCode::failed,
-          fmt::format("a row of {} has more cells than its header:\n  {}", reading_.metrics_file,
-                      tune::detail::printable(
-                          line.substr(0, std::min<std::size_t>(line_end(line, 0) - 1, 200)))));
+          fmt::format(
+              "a row of {} has more cells than its header:\n  {}", reading_.metrics_file,
+              printable(line.substr(0, std::min<std::size_t>(line_end(line, 0) - 1, 200)))));
     }
     Entry& entry = parsed.entries.emplace_back();
     for (std::size_t column = 0; column < std::min(names.size(), cells.size()); ++column) {

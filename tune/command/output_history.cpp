@@ -1,6 +1,6 @@
 #include "tune/command/output_history.hpp"
 
-#include "tune/space/text.hpp"
+#include "runtime/base/text.hpp"
 
 namespace tuned::command {
 
@@ -11,8 +11,7 @@ void OutputHistory::look(SaveWatch::Stamps files, const Clock& time_of) {
     const auto known = files_.find(file);
     if (known != files_.end() && !stamp.is_written_since(known->second)) continue;
     history_.on_save(file, {time_s, time_s});
-    const double first_s =
-        first_saved_s_.try_emplace(tune::detail::without_digits(file), time_s).first->second;
+    const double first_s = first_saved_s_.try_emplace(without_digits(file), time_s).first->second;
     const bool has_grown = known != files_.end() && stamp.has_grown_from(known->second);
     if (!has_grown && std::abs(time_s - first_s) > latency_s) resaved_file_ = file;
   }

@@ -5,15 +5,13 @@
 #include <cmath>
 #include <span>
 
+#include "runtime/base/text.hpp"
 #include "tune/command/patterns.hpp"
 #include "tune/command/selector.hpp"
 #include "tune/command/units.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::command {
 namespace {
-
-using tune::detail::printable;
 
 constexpr std::size_t lines_quoted = 10;
 constexpr std::size_t max_quoted_bytes = 300;
@@ -264,7 +262,7 @@ void Reader::keep(std::vector<Pair> pairs, bool is_beside_the_metric) {
     if (pair.name == reading_.metric && !is_measured(pair.name)) continue;
     if (!names_.contains(pair.name) && pair.name != reading_.iteration) {
       if (names_.size() >= (is_beside_the_metric ? 2 : 1) * max_names) continue;
-      const std::string family = tune::detail::without_digits(pair.name);
+      const std::string family = without_digits(pair.name);
       if (families_[family] == max_numbered_names) continue;
       ++families_[family];
       names_.insert(pair.name);

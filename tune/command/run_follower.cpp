@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/text.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/proto/convert.hpp"
-#include "tune/space/text.hpp"
 #include "tune/terms/words.hpp"
 
 namespace tuned::command {
@@ -317,7 +317,7 @@ RunFollower::End RunFollower::stop(std::optional<double> next_line_s) {
     attempt_.remark(
         fmt::format("was ended with {} open, which may lack what it had buffered. Flush that in "
                     "each iteration.",
-                    tune::detail::printable(file.filename().native())));
+                    printable(file.filename().native())));
   }
   keep_outputs(files, next_line_s.has_value());
   if (has_reported_ && next_line_s && attempt_.is_at_limit() && !saves_for_s_) {
@@ -356,7 +356,7 @@ void RunFollower::keep_outputs(const SaveOrder::Choice& choice, bool has_gone_on
       return doubt_outputs(fmt::format(
           "the command had gone on past its last iteration before that showed, and the {} of that "
           "iteration is lost. It holds its output back, or is too quick to halt. {}",
-          tune::detail::printable(lost.filename().native()), advice));
+          printable(lost.filename().native()), advice));
     }
     attempt_.remark(fmt::format(
         "had gone on before it could be halted, so its files may be of a later iteration. {}",

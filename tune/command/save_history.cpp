@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "tune/space/text.hpp"
+#include "runtime/base/text.hpp"
 
 namespace tuned::command {
 namespace {
@@ -41,7 +41,7 @@ void SaveHistory::on_line(double time_s) {
 }
 
 void SaveHistory::on_save(const std::string& file, Span span) {
-  const std::string family = tune::detail::without_digits(file);
+  const std::string family = without_digits(file);
   if (lines_ == 0 || span.first_s > line_s_) {
     std::vector<Span>& spans = after_this_line_[family];
     spans.insert(std::ranges::upper_bound(spans, span.last_s, {}, &Span::last_s), span);

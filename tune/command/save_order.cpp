@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "tune/space/text.hpp"
+#include "runtime/base/text.hpp"
 
 namespace tuned::command {
 namespace {
@@ -40,13 +40,10 @@ void SaveOrder::on_write(double first_s, double last_s, const std::set<std::stri
   if (!is_saving()) saves_.push_back({first_s});
   saves_.back().last_s = last_s;
   if (!state_file.empty()) saves_.back().name = state_file;
-  for (const std::string& file : files)
-    saves_.back().files.insert(tune::detail::without_digits(file));
+  for (const std::string& file : files) saves_.back().files.insert(without_digits(file));
 }
 
-void SaveOrder::on_found_open(const std::string& file) {
-  unfinished_.insert(tune::detail::without_digits(file));
-}
+void SaveOrder::on_found_open(const std::string& file) { unfinished_.insert(without_digits(file)); }
 
 void SaveOrder::redate(double time_s) {
   if (!is_saving()) return;

@@ -3,7 +3,7 @@
 #include <re2/re2.h>
 
 #include "runtime/base/files/files.hpp"
-#include "tune/space/text.hpp"
+#include "runtime/base/text.hpp"
 
 namespace tuned::command {
 namespace {
@@ -23,7 +23,7 @@ void watch_closely(const fs::path& file, Stamp& stamp) {
 /// Such as epoch_3.pt beside epoch_2.pt: a program writes those once, so a link is as good as a
 /// copy.
 bool is_one_of_a_series(const SaveWatch::Stamps& files, SaveWatch::Stamps::const_iterator file) {
-  const auto family = [](auto entry) { return tune::detail::without_digits(entry->first); };
+  const auto family = [](auto entry) { return without_digits(entry->first); };
   const auto is_newer = [&](auto other) {
     constexpr std::int64_t apart_ns = 1'000'000'000;
     return family(other) == family(file) &&

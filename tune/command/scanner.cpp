@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "tune/space/text.hpp"
+#include "runtime/base/text.hpp"
 
 namespace tuned::command {
 namespace {
@@ -80,7 +80,7 @@ Scanner::Scanner(const Reading& reading, const Headings& headings)
     if (!expression.ok()) {
       throw Error(ErrorCode::invalid_argument,
                   fmt::format("the pattern cannot be read: {}. Its syntax is RE2's.",
-                              tune::detail::printable(expression.error())));
+                              printable(expression.error())));
     }
     if (expression.NumberOfCapturingGroups() != 1) {
       throw Error(ErrorCode::invalid_argument,

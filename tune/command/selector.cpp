@@ -3,14 +3,11 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include "runtime/base/text.hpp"
 #include "tune/command/patterns.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::command {
 namespace {
-
-using tune::detail::printable;
-using tune::detail::without_digits;
 
 constexpr std::size_t max_quoted_bytes = 300;
 

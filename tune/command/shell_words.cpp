@@ -2,11 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cctype>
+#include <optional>
+#include <tuned/error.hpp>
 
-#include "tune/space/text.hpp"
+#include "runtime/base/text.hpp"
 
-namespace tuned::command {
+namespace tuned::inline base {
 namespace {
 
 constexpr std::size_t none = std::string_view::npos;
@@ -57,7 +60,7 @@ std::string take_word(std::string_view& line) {
           ErrorCode::invalid_argument,
           fmt::format("a no-break space follows \"{}\". Type a plain space in its place; to "
                       "pass it on as text, quote it.",
-                      tune::detail::printable(word)));
+                      printable(word)));
     }
     const bool escapes = letter == '\\' && line.size() > 1;
     if (!escapes || line[1] != '\n') word += line[escapes ? 1 : 0];
@@ -106,4 +109,4 @@ std::string quoted_line(const Words& words) {
   return line;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::inline base

@@ -1,13 +1,17 @@
 // Between a list of words and one line, by a shell's quoting. No shell runs.
 #pragma once
 
-#include "tune/command/spec.hpp"
+#include <string>
+#include <string_view>
+#include <vector>
 
-namespace tuned::command {
+namespace tuned::inline base {
+
+using Words = std::vector<std::string>;
 
 /// Throws `invalid_argument` for an open quote, and for what only a shell could do, such as `|`.
 [[nodiscard]] Words split_words(std::string_view line);
 /// A line that a shell would split into `words`.
 [[nodiscard]] std::string quoted_line(const Words& words);
 
-}  // namespace tuned::command
+}  // namespace tuned::inline base

@@ -11,10 +11,9 @@
 #include <vector>
 
 #include "runtime/client/limit.hpp"
+#include "tune/command/shell_words.hpp"
 
 namespace tuned::command {
-
-using Words = std::vector<std::string>;
 
 constexpr std::array<std::string_view, 3> measured_names{"wall_s", "cpu_s", "peak_memory_bytes"};
 

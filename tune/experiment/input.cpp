@@ -6,10 +6,10 @@
 #include <cmath>
 #include <tuned/tune/searchers.hpp>
 
+#include "runtime/base/text.hpp"
 #include "runtime/node/worker_environment.hpp"
 #include "tune/search/proposer.hpp"
 #include "tune/space/check.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <span>
 
+#include "runtime/base/text.hpp"
 #include "tune/command/placeholders.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::file {
 namespace {
@@ -16,7 +16,7 @@ using command::Spelling;
 constexpr std::string_view mark = "\x01";
 
 std::string doubt(const std::string& name, const std::string& outcome, const std::string& fix) {
-  return tune::detail::printable(
+  return printable(
       fmt::format("where {0} does not apply, {1}. Give {0} a value for that case with `otherwise`, "
                   "or {2}.",
                   name, outcome, fix));
@@ -40,7 +40,7 @@ bool has_a_plain_part(std::string shape, const RE2& separators, const RE2& setti
 
 }  // namespace
 
-std::string AbsentParameters::fault_in_words(const command::Words& words) const {
+std::string AbsentParameters::fault_in_words(const Words& words) const {
   std::vector<Text> parsed;
   for (const std::string& word : words) parsed.push_back(parse(word));
   for (std::size_t at = 0; at < parsed.size(); ++at) {

@@ -19,7 +19,7 @@ class AbsentParameters {
 
   // Each gives what is in doubt and what to write, or nothing.
 
-  [[nodiscard]] std::string fault_in_words(const command::Words& words) const;
+  [[nodiscard]] std::string fault_in_words(const Words& words) const;
   [[nodiscard]] std::string fault_in_line(std::string_view line) const;
 
  private:

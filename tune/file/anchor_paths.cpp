@@ -53,7 +53,7 @@ std::string anchored(const std::string& name, std::string_view value, const Sear
   return result;
 }
 
-void anchor_words(command::Words& words, const Search& search) {
+void anchor_words(Words& words, const Search& search) {
   for (std::string& word : words) {
     word = with_home(word);
     const std::size_t assigned = std::min(word.find("=../"), word.rfind('='));

@@ -6,10 +6,10 @@
 #include <span>
 
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/text.hpp"
 #include "tune/command/placeholders.hpp"
 #include "tune/file/absent_parameters.hpp"
 #include "tune/file/search_file.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::file {
 namespace {
@@ -47,7 +47,7 @@ class Checker {
     return {};
   }
 
-  void check(const std::optional<Field>& place, const command::Words& words) {
+  void check(const std::optional<Field>& place, const Words& words) {
     for (const std::string& word : words) {
       if (const std::string fault = fault_in(word); !fault.empty()) place->fail(fault);
       if (const std::string fault = sweep_macro_in(word); !fault.empty()) place->fail(fault);
@@ -58,7 +58,7 @@ class Checker {
   void check_template(const fs::path& source, const fs::path& name) {
     const std::string text = read_whole(source);
     if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-      throw fault_at(tune::detail::printable(name.native()), 1,
+      throw fault_at(printable(name.native()), 1,
                      "this template is UTF-16, so no name in it is filled in. Save it as UTF-8.");
     }
     std::string_view rest = text;
@@ -66,7 +66,7 @@ class Checker {
       const std::size_t size = command::first_line_size(rest);
       std::string fault = fault_in(rest.substr(0, size));
       if (fault.empty()) fault = absent_.fault_in_line(rest.substr(0, size));
-      if (!fault.empty()) throw fault_at(tune::detail::printable(name.native()), line, fault);
+      if (!fault.empty()) throw fault_at(printable(name.native()), line, fault);
       rest.remove_prefix(size);
     }
   }
@@ -106,7 +106,7 @@ void check_variables(const Field& root, const Search& search) {
   for (const auto& [name, value] : search.options.env.vars) {
     for (const command::Piece& piece : command::pieces_of(value, parameters)) {
       if (!piece.is_name || !parameters.contains(piece.text)) continue;
-      root.find("env")->fail(tune::detail::printable(
+      root.find("env")->fail(printable(
           fmt::format("{0} would get the text {{{1}}}, since nothing is filled in here. Start the "
                       "command with {0}={{{1}}} instead.",
                       name, piece.text)));
@@ -148,7 +148,7 @@ void warn_of_unused(Search& search, const Checker& checker) {
     unused.resize(max_names_shown);
     unused.push_back(fmt::format("and {} more", count - max_names_shown));
   }
-  search.warnings.push_back(tune::detail::printable(
+  search.warnings.push_back(printable(
       fmt::format("neither the command nor a template has {}. Unless the program reads params.json "
                   "or TUNED_PARAM_*, add that, or {{args}} for all parameters.",
                   fmt::join(unused, ", "))));

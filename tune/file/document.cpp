@@ -21,7 +21,6 @@ namespace {
 constexpr std::size_t none = std::string::npos;
 
 using runtime::Limit;
-using runtime::printable;
 using runtime::value_of;
 
 constexpr Limit max_mebibytes{"TUNED_MAX_FILE_MIB", 4, 1024};
@@ -65,8 +64,7 @@ std::string quoted_line(std::string_view line, std::size_t index, std::size_t co
                               ? line.find_last_of(" ,", column - max_columns / 2)
                               : none;
   const std::string part = cut == none ? std::string(line) : '~' + std::string(line.substr(cut));
-  return fmt::format("\n{:5} | {}", index + 1,
-                     runtime::clip(runtime::with_invisibles_shown(part), max_columns));
+  return fmt::format("\n{:5} | {}", index + 1, clip(with_invisibles_shown(part), max_columns));
 }
 
 /// Quotes the line at `mark`, and the last before it that is no comment: the parser often notices a
@@ -117,7 +115,7 @@ std::string with_surrogates_unmasked(std::string value) {
   unsigned high = 0;
   unsigned low = 0;
   for (std::string before; RE2::Consume(&rest, escaped, &before, RE2::Hex(&high), RE2::Hex(&low));)
-    joined += before + runtime::encode_utf8(0x10000 + ((high & 0x3ffU) << 10U) + (low & 0x3ffU));
+    joined += before + encode_utf8(0x10000 + ((high & 0x3ffU) << 10U) + (low & 0x3ffU));
   return joined.append(rest.data(), rest.size());
 }
 
@@ -149,7 +147,7 @@ class Builder final : public YAML::EventHandler {
                 const std::string& masked) override {
     const std::string value = with_surrogates_unmasked(masked);
     if (value.find('\0') != none) refuse(mark, "a text cannot hold a NUL byte.");
-    if (!runtime::is_utf8(value)) refuse_encoding(mark.line + 1);
+    if (!is_utf8(value)) refuse_encoding(mark.line + 1);
     if (tag.size() > 1 && tag.front() == '!')
       refuse(mark, fmt::format("{} is a tag to YAML. Put the text in quotes.", printable(tag)));
     const bool is_plain = tag != "!" && !tag.ends_with(":str");
@@ -197,9 +195,8 @@ class Builder final : public YAML::EventHandler {
   /// For a text that starts on `first_line`, and may have several.
   [[noreturn]] void refuse_encoding(int first_line) const {
     const std::vector<std::string_view> lines = lines_of(source_);
-    const auto bad =
-        std::ranges::find_if_not(std::ranges::next(lines.begin(), first_line - 1, lines.end()),
-                                 lines.end(), runtime::is_utf8);
+    const auto bad = std::ranges::find_if_not(
+        std::ranges::next(lines.begin(), first_line - 1, lines.end()), lines.end(), is_utf8);
     refuse(
         start_of_line(bad == lines.end() ? first_line : static_cast<int>(bad - lines.begin()) + 1),
         "this line is not UTF-8 text. Save the file as UTF-8.");

@@ -7,18 +7,17 @@
 #include <utility>
 
 #include "runtime/base/text.hpp"
+#include "runtime/proto/amounts.hpp"
 #include "tune/file/quantities.hpp"
 
 namespace tuned::file {
 namespace {
 
-using runtime::printable;
-
 constexpr std::size_t max_shown_bytes = 60;
 constexpr std::size_t max_listed_names = 16;
 
 std::string shown(const std::string& text) {
-  return runtime::with_invisibles_shown(printable(text.substr(0, max_shown_bytes))) +
+  return with_invisibles_shown(printable(text.substr(0, max_shown_bytes))) +
          (text.size() > max_shown_bytes ? "..." : "");
 }
 
@@ -194,6 +193,20 @@ std::optional<Field> Field::find(const std::string& key) const {
     if (entry.key() == key && !entry.is_null()) return std::move(entry);
   }
   return std::nullopt;
+}
+
+Resources read_resources(const Field& field) {
+  field.allow_only({"cpus", "gpus", "memory", "memory_bytes", "custom"});
+  Resources resources;
+  field.read("cpus", resources.cpus, &Field::amount);
+  field.read("gpus", resources.gpus, &Field::amount);
+  field.read("memory", resources.memory_bytes, &Field::bytes);
+  field.read("memory_bytes", resources.memory_bytes, &Field::bytes);
+  if (const auto custom = field.find("custom")) {
+    for (const Field& entry : custom->entries()) resources.custom[entry.key()] = entry.amount();
+  }
+  static_cast<void>(field.blamed([&] { return runtime::to_amounts(resources, 0); }));
+  return resources;
 }
 
 }  // namespace tuned::file

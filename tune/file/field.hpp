@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuned/resources.hpp>
 #include <vector>
 
 #include "tune/file/document.hpp"
@@ -89,5 +90,7 @@ class Field {
   Element::Pointer key_;
   std::string path_;
 };
+
+[[nodiscard]] Resources read_resources(const Field& field);
 
 }  // namespace tuned::file

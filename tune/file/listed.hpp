@@ -23,7 +23,7 @@ class Listed {
     return found != by_value_.end() ? &spellings_[found->second] : nullptr;
   }
 
-  [[nodiscard]] const command::Spelling* with_words(const command::Words& words) const {
+  [[nodiscard]] const command::Spelling* with_words(const Words& words) const {
     const auto found = by_words_.find(words);
     return found != by_words_.end() ? &spellings_[found->second] : nullptr;
   }
@@ -38,7 +38,7 @@ class Listed {
 
   std::vector<command::Spelling> spellings_;
   std::unordered_map<std::string, std::size_t> by_value_;
-  std::map<command::Words, std::size_t> by_words_;
+  std::map<Words, std::size_t> by_words_;
 };
 
 }  // namespace tuned::file

@@ -16,7 +16,6 @@ namespace tuned::file {
 namespace {
 
 namespace fs = std::filesystem;
-using command::Words;
 using tune::detail::is_an_environment;
 using tune::detail::is_code;
 using Filter = std::function<bool(const fs::path&)>;

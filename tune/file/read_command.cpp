@@ -9,11 +9,9 @@
 namespace tuned::file {
 namespace {
 
-using command::Words;
-
 Words read_words(const Field& field) {
   Words words;
-  if (field.is_scalar()) words = field.blamed([&] { return command::split_words(field.text()); });
+  if (field.is_scalar()) words = field.blamed([&] { return split_words(field.text()); });
   if (field.is_scalar()) return words;
   for (const Field& item : field.items()) words.push_back(word_of(item));
   return words;

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
+#include "runtime/base/text.hpp"
 #include "tune/file/quantities.hpp"
 #include "tune/file/read_space.hpp"
 #include "tune/file/values.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::file {
 namespace {
@@ -23,7 +23,7 @@ Hints hints_for(const Field& field) {
     const std::string name = lowered(entry.key());
     Names numbers{"LOW", "HIGH", "STEP"};
     for (std::size_t at = 0; at < std::min(numbers.size(), entry.node().items.size()); ++at) {
-      numbers[at] = tune::detail::printable(entry.node().items[at]->text);
+      numbers[at] = printable(entry.node().items[at]->text);
     }
     const auto write = [&](const char* kind, const std::string& high, const char* more) {
       const std::string step = name.starts_with('q') ? ", step: " + numbers[2] : "";

@@ -3,18 +3,17 @@
 #include <set>
 
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/node/originals.hpp"
 #include "tune/disk/path_patterns.hpp"
 #include "tune/file/quantities.hpp"
 #include "tune/file/search_file.hpp"
 #include "tune/space/draws.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::file {
 namespace {
 
 namespace fs = std::filesystem;
-using command::Words;
 
 constexpr std::size_t max_runs = 1'000'000;
 constexpr std::size_t many_files = 10'000;
@@ -26,7 +25,7 @@ void for_each_match(const Field& field, const fs::path& folder,
     if (item.text().empty()) item.refuse("a path");
     const Words paths = expand(folder, item.path());
     if (paths.empty()) {
-      item.fail(tune::detail::printable(
+      item.fail(printable(
           fmt::format("no file matches {}. Paths start at {}.", item.text(), folder.native())));
     }
     item.blamed([&] { std::ranges::for_each(paths, take); });

@@ -6,10 +6,10 @@
 #include <charconv>
 #include <functional>
 
+#include "runtime/base/text.hpp"
 #include "runtime/client/environment.hpp"
 #include "runtime/proto/amounts.hpp"
 #include "tune/command/spec.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::file {
 namespace {
@@ -151,20 +151,6 @@ constexpr auto option_table = std::to_array<OptionKey>({
 
 }  // namespace
 
-Resources read_resources(const Field& field) {
-  field.allow_only({"cpus", "gpus", "memory", "memory_bytes", "custom"});
-  Resources resources;
-  field.read("cpus", resources.cpus, &Field::amount);
-  field.read("gpus", resources.gpus, &Field::amount);
-  field.read("memory", resources.memory_bytes, &Field::bytes);
-  field.read("memory_bytes", resources.memory_bytes, &Field::bytes);
-  if (const auto custom = field.find("custom")) {
-    for (const Field& entry : custom->entries()) resources.custom[entry.key()] = entry.amount();
-  }
-  static_cast<void>(field.blamed([&] { return runtime::to_amounts(resources, 0); }));
-  return resources;
-}
-
 Names with_option_keys(Names keys) {
   for (const OptionKey& key : option_table) keys.emplace_back(key.name);
   return keys;
@@ -179,7 +165,7 @@ Options read_options(const Field& root) {
   if (!options.mode && options.metric != "loss" && !command::is_measured(options.metric)) {
     root.find("metric")->fail(
         fmt::format("\"{}\" needs a mode. Add `mode: max` if more is better, or `mode: min`.",
-                    tune::detail::printable(options.metric)));
+                    printable(options.metric)));
   }
   options.mode = options.mode.value_or(tune::Mode::min);
   return options;

@@ -12,8 +12,6 @@ namespace tuned::file {
 /// `keys`, and then those that read_options() reads.
 [[nodiscard]] Names with_option_keys(Names keys);
 
-[[nodiscard]] Resources read_resources(const Field& field);
-
 // From a name, or `{name: {its options}}`.
 
 [[nodiscard]] tune::MakeSearcher read_searcher(const Field& field);

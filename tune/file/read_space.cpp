@@ -5,11 +5,11 @@
 
 #include <cmath>
 
+#include "runtime/base/text.hpp"
 #include "tune/file/quantities.hpp"
 #include "tune/file/values.hpp"
 #include "tune/space/check.hpp"
 #include "tune/space/conditions.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::file {
 namespace {
@@ -50,8 +50,8 @@ class Parameters {
 
   [[nodiscard]] const Domain& domain(const std::string& name, const Field& place) const {
     if (has(name)) return *domains_.at(name);
-    place.fail(fmt::format("the space has no \"{}\".{}", tune::detail::printable(name),
-                           suggestion(name, names_)));
+    place.fail(
+        fmt::format("the space has no \"{}\".{}", printable(name), suggestion(name, names_)));
   }
 
   [[nodiscard]] std::vector<Condition> conditions(const Field& field) const {

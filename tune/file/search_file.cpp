@@ -1,9 +1,9 @@
 #include "tune/file/search_file.hpp"
 
+#include "runtime/base/text.hpp"
 #include "tune/experiment/input.hpp"
 #include "tune/file/read_options.hpp"
 #include "tune/file/read_space.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::file {
 namespace {
@@ -60,7 +60,7 @@ void check_with_the_tuner(const Field& root, const Search& search) {
 }  // namespace
 
 Search read_search(const std::filesystem::path& file, const Overrides& overrides) {
-  const std::string name = tune::detail::printable(file.native());
+  const std::string name = printable(file.native());
   const Field root(read_document(file), name);
   return read_search(
       root, std::filesystem::canonical(std::filesystem::absolute(file).parent_path()), overrides);

@@ -19,7 +19,7 @@ struct Search {
   tune::Options options;
   command::Spec spec;
   std::vector<command::Run> runs;  ///< Empty without instances or repeats.
-  command::Words after_sync;
+  Words after_sync;
   runtime::NamedPaths files;
   std::map<std::string, std::string> left_out;  ///< As in Shipment.
   std::vector<std::string> warnings;

@@ -31,11 +31,11 @@ bool is_a_ticket(const fs::path& file) {
 }
 
 /// For `above` + "**" + `below`, where the stars stand for any number of folders.
-command::Words expand_at_any_depth(const fs::path& folder, const std::string& above,
-                                   const std::string& below) {
+Words expand_at_any_depth(const fs::path& folder, const std::string& above,
+                          const std::string& below) {
   constexpr int max_depth = 32;
   const std::string end = below.starts_with('/') ? below.substr(1) : '*' + below;
-  command::Words paths;
+  Words paths;
   std::string levels = above;
   for (int depth = 0; depth < max_depth && !expand(folder, levels + '*').empty();
        ++depth, levels += "*/") {
@@ -48,8 +48,7 @@ command::Words expand_at_any_depth(const fs::path& folder, const std::string& ab
 
 }  // namespace
 
-Shipment::Shipment(fs::path folder, command::Words exclude,
-                   const std::vector<fs::path>& own_folders)
+Shipment::Shipment(fs::path folder, Words exclude, const std::vector<fs::path>& own_folders)
     : folder_(std::move(folder)), exclude_(std::move(exclude)) {
   for (const fs::path& own : own_folders) {
     std::error_code missing;
@@ -140,7 +139,7 @@ runtime::NamedPaths Shipment::files() const {
   return files;
 }
 
-command::Words expand(const fs::path& folder, const std::string& pattern) {
+Words expand(const fs::path& folder, const std::string& pattern) {
   if (is_there(folder / pattern)) return {pattern};
   if (const std::size_t stars = ('/' + pattern).find("/**"); stars != std::string::npos) {
     return expand_at_any_depth(folder, pattern.substr(0, stars), pattern.substr(stars + 2));
@@ -151,7 +150,7 @@ command::Words expand(const fs::path& folder, const std::string& pattern) {
   }
   glob_t found{};
   ::glob((start + pattern).c_str(), GLOB_BRACE | GLOB_NOSORT, nullptr, &found);
-  command::Words paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  Words paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   ::globfree(&found);
   for (std::string& path : paths) path.erase(0, start.empty() ? 0 : folder.native().size() + 1);
   std::ranges::sort(paths);

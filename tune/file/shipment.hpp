@@ -11,7 +11,7 @@ namespace tuned::file {
 class Shipment {
  public:
   /// Nothing that matches `exclude`, or lies in one of `own_folders`, travels unless it is named.
-  Shipment(std::filesystem::path folder, command::Words exclude,
+  Shipment(std::filesystem::path folder, Words exclude,
            const std::vector<std::filesystem::path>& own_folders);
 
   /// A file, or a folder with what is in it. One outside the search file's folder arrives under the
@@ -32,7 +32,7 @@ class Shipment {
                                     const std::filesystem::path& name, bool is_folder) const;
 
   std::filesystem::path folder_;
-  command::Words exclude_;
+  Words exclude_;
   std::vector<std::filesystem::path> own_folders_;
   std::map<std::filesystem::path, std::filesystem::path> sources_;  ///< By name.
   command::Layout layout_;
@@ -40,7 +40,6 @@ class Shipment {
 };
 
 /// What a shell's pattern matches, in order and spelt as in the pattern; or a path of that name.
-[[nodiscard]] command::Words expand(const std::filesystem::path& folder,
-                                    const std::string& pattern);
+[[nodiscard]] Words expand(const std::filesystem::path& folder, const std::string& pattern);
 
 }  // namespace tuned::file

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <limits>
 
+#include "runtime/base/text.hpp"
 #include "tune/file/quantities.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::file {
 namespace {
@@ -16,8 +16,8 @@ using command::Spelling;
 using tune::Domain;
 using tune::Value;
 
-command::Words words_of(const Field& field) {
-  command::Words words;
+Words words_of(const Field& field) {
+  Words words;
   for (const Field& item : field.items()) words.push_back(item.text());
   return words;
 }
@@ -75,7 +75,7 @@ Value add_spelling(const Field& field, Listed& known) {
 }
 
 Value value_in(const Field& field, const Domain& domain, const Listed& known) {
-  const command::Words words = words_of(field);
+  const Words words = words_of(field);
   if (const Spelling* spelled = known.with_words(words)) return spelled->value;
   if (domain.kind() == Domain::Kind::real) return field.real();
   if (domain.kind() == Domain::Kind::integer) return field.integer();
@@ -88,8 +88,8 @@ Value value_in(const Field& field, const Domain& domain, const Listed& known) {
     listed.push_back(each.value.text());
   }
   const std::string text = fmt::format("{}", fmt::join(words, " "));
-  field.fail(fmt::format("\"{}\" is not among its values.{}", tune::detail::printable(text),
-                         suggestion(text, listed)));
+  field.fail(
+      fmt::format("\"{}\" is not among its values.{}", printable(text), suggestion(text, listed)));
 }
 
 Domain values_in(const Field& field, const Domain& domain, const Listed& known) {

@@ -9,12 +9,10 @@
 #include "runtime/head/head_server.hpp"
 #include "runtime/node/node_server.hpp"
 #include "runtime/process/command.hpp"
-#include "tune/command/spec.hpp"
+#include "tune/command/shell_words.hpp"
 #include "tune/launch/admin_link.hpp"
 
 namespace tuned::launch {
-
-using command::Words;
 
 /// A cluster that lasts as long as this object: a head in this process, and a node on each host of
 /// the Slurm job that it runs in. It needs no shared folder, and leaves no ticket on a disk.

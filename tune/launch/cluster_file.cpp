@@ -9,8 +9,7 @@
 
 #include "net/address.hpp"
 #include "runtime/base/files/files.hpp"
-#include "tune/file/read_options.hpp"
-#include "tune/space/text.hpp"
+#include "runtime/base/text.hpp"
 
 namespace tuned::launch {
 namespace {
@@ -279,7 +278,7 @@ std::string ClusterFile::id() const {
 }
 
 ClusterFile read_cluster_file(const fs::path& path) {
-  const std::string name = tune::detail::printable(path.native());
+  const std::string name = printable(path.native());
   const Field root(file::read_document(path), name);
   if (!root.is_map()) root.fail("a cluster file has keys and values, such as `name: lab`.");
   const fs::path folder = fs::absolute(path).parent_path();

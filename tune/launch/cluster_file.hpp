@@ -8,12 +8,10 @@
 #include <tuned/resources.hpp>
 #include <vector>
 
-#include "tune/command/spec.hpp"
+#include "tune/command/shell_words.hpp"
 #include "tune/file/field.hpp"
 
 namespace tuned::launch {
-
-using command::Words;
 
 /// How a daemon is started, wherever that is.
 struct NodeSettings {
@@ -77,5 +75,8 @@ void read_host(const file::Field& field, Machine& machine);
 void add_node(ClusterFile& cluster, Machine machine, const file::Field& field);
 /// The host, where that is an IP address that others can use; else nothing.
 [[nodiscard]] std::string address_in(const std::string& host);
+
+/// A node that is a job has this label, with the job's id.
+constexpr const char* job_label = "slurm.job";
 
 }  // namespace tuned::launch

@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/remote/log.hpp"
 #include "tune/launch/admin_link.hpp"
 #include "tune/launch/scaling.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::launch {
 namespace {
@@ -92,8 +92,7 @@ class Rounds {
         missing
             ? "It has written no log: it was cancelled, or cannot see the head's folder."
             : "Its log ends: " + read_part(path, size - std::min(size, quoted_bytes), quoted_bytes);
-    log().warn("the Slurm job {} ended before {} had joined. {}", job.id, job.node,
-               tune::detail::printable(why));
+    log().warn("the Slurm job {} ended before {} had joined. {}", job.id, job.node, printable(why));
   }
 
   fs::path file_;
@@ -117,7 +116,7 @@ void scale(const std::stop_token& stop, const Scaler::Options& options) try {
       rounds.run_one();
     } catch (const std::exception& error) {
       const bool is_new = std::exchange(last_fault, error.what()) != error.what();
-      if (is_new && !stop.stop_requested()) log().warn("{}", tune::detail::printable(last_fault));
+      if (is_new && !stop.stop_requested()) log().warn("{}", printable(last_fault));
     }
     never.wait_for(lock, stop, round_period, [] { return false; });
   }

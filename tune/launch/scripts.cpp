@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "tune/command/shell_words.hpp"
-#include "tune/launch/slurm.hpp"
 
 namespace tuned::embedded {
 std::string_view daemon_script();
@@ -11,8 +10,6 @@ std::string_view daemon_script();
 
 namespace tuned::launch {
 namespace {
-
-using command::quoted_line;
 
 std::string line(const Words& words) { return quoted_line(words) + '\n'; }
 

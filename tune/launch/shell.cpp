@@ -44,7 +44,7 @@ std::string Shell::call(const std::string& command, std::string input) const {
   Words words{"sh", "-c", command};
   if (!machine_.host.empty()) {
     // The user's own shell reads this first, and may be csh or fish.
-    const std::string line = command::quoted_line(words);
+    const std::string line = quoted_line(words);
     words = ssh_to(machine_);
     words.push_back(line);
   }

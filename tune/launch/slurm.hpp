@@ -10,9 +10,6 @@
 
 namespace tuned::launch {
 
-/// A node that is a job has this label, with the job's id.
-constexpr const char* job_label = "slurm.job";
-
 struct Job {
   std::string id;
   std::string node;  ///< The name that it has, or will have once it runs.

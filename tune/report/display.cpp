@@ -10,9 +10,9 @@
 #include <utility>
 
 #include "runtime/base/files/file_io.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/client/terminal.hpp"
 #include "tune/report/render.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::tune::detail {
 namespace {

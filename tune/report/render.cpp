@@ -12,9 +12,6 @@
 namespace tuned::tune::detail {
 namespace {
 
-using runtime::clip;
-using runtime::column_ends;
-using runtime::Table;
 using Cells = std::vector<std::string>;
 
 constexpr std::size_t max_cell_columns = 24;
@@ -124,7 +121,7 @@ std::vector<std::string> render_table(const Progress& progress, double seconds, 
   const std::size_t room = std::min(max_table_rows, rows - std::min(rows, footer.size() + 1));
   if (Table table = table_of(progress, room); !table.empty()) {
     narrow(table, columns);
-    lines = runtime::format_table(table, columns);
+    lines = format_table(table, columns);
   }
   for (const std::string& line : footer) lines.push_back(clip(line, columns));
   return lines;
@@ -138,15 +135,15 @@ std::string render_line(const Progress& progress, double seconds) {
     line += fmt::format("; best {} {} by trial {}", progress.metric,
                         short_text(best.value.value_or(0)), best.id);
   }
-  return runtime::printable(line);
+  return printable(line);
 }
 
 std::string render_best(const Progress& progress) {
   if (progress.best.empty()) return {};
   const Progress::Row& best = progress.best.front();
-  return runtime::printable(fmt::format("best: trial {} with {} {}{}{}", best.id, progress.metric,
-                                        short_text(best.value.value_or(0)),
-                                        best.params.size() > 0 ? " at " : "", best.params.text()));
+  return printable(fmt::format("best: trial {} with {} {}{}{}", best.id, progress.metric,
+                               short_text(best.value.value_or(0)),
+                               best.params.size() > 0 ? " at " : "", best.params.text()));
 }
 
 }  // namespace tuned::tune::detail

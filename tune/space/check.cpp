@@ -6,10 +6,10 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "runtime/base/text.hpp"
 #include "runtime/client/limit.hpp"
 #include "tune/space/conditions.hpp"
 #include "tune/space/dependents.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::tune::detail {
 namespace {

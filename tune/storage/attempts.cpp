@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "runtime/base/files/disk.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/proto/convert.hpp"
 #include "tune/disk/layout.hpp"
-#include "tune/space/text.hpp"
 #include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {

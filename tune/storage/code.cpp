@@ -13,11 +13,11 @@
 
 #include "net/fd.hpp"
 #include "runtime/base/files/file_io.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/code/own_code.hpp"
 #include "runtime/proto/base.pb.h"
 #include "runtime/store/hash.hpp"
 #include "tune/disk/file_kinds.hpp"
-#include "tune/space/text.hpp"
 #include "tune/storage/shipped_logs.hpp"
 
 namespace tuned::tune::detail {

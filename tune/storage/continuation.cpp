@@ -7,9 +7,9 @@
 
 #include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/text.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/proto/convert.hpp"
-#include "tune/space/text.hpp"
 #include "tune/storage/code.hpp"
 #include "tune/storage/identity.hpp"
 #include "tune/storage/stored_files.hpp"

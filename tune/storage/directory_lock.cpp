@@ -13,8 +13,8 @@
 
 #include "net/thread.hpp"
 #include "runtime/base/files/file_io.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/remote/log.hpp"
-#include "tune/space/text.hpp"
 #include "tune/storage/file_system.hpp"
 
 namespace tuned::tune::detail {

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <fstream>
 
 #include "net/fd.hpp"
 
@@ -37,6 +38,12 @@ bool is_local_disk(const std::filesystem::path& folder) {
 bool refresh_attributes(const std::filesystem::path& file) {
   struct statx status {};
   return ::statx(AT_FDCWD, file.c_str(), AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &status) == 0;
+}
+
+std::string boot_id() {
+  std::string id;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> id;
+  return id;
 }
 
 }  // namespace tuned::tune::detail

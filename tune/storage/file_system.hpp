@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 namespace tuned::tune::detail {
 
@@ -12,5 +13,8 @@ namespace tuned::tune::detail {
 /// Has a network file system drop the size and the time that it has cached for `file`. Gives
 /// whether that exists.
 bool refresh_attributes(const std::filesystem::path& file);
+
+/// Changes whenever the machine starts, and so after every power cut. Empty where it is not known.
+[[nodiscard]] std::string boot_id();
 
 }  // namespace tuned::tune::detail

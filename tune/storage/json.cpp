@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "net/keys.hpp"
-#include "tune/space/text.hpp"
+#include "runtime/base/text.hpp"
 #include "tune/terms/words.hpp"
 
 namespace tuned::tune::detail {

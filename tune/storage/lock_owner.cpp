@@ -12,7 +12,7 @@
 
 #include "net/address.hpp"
 #include "net/keys.hpp"
-#include "tune/storage/mending.hpp"
+#include "tune/storage/file_system.hpp"
 
 namespace tuned::tune::detail {
 namespace {

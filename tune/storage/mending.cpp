@@ -40,12 +40,6 @@ void set_aside_later_checkpoints(Record& record, const proto::TrialRow& trial,
 
 }  // namespace
 
-std::string boot_id() {
-  std::string id;
-  std::ifstream("/proc/sys/kernel/random/boot_id") >> id;
-  return id;
-}
-
 void mend(Record& record, const fs::path& dir) {
   std::vector<int> with_folders;
   int count = 0;

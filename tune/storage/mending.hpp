@@ -1,14 +1,10 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
 
 #include "tune/storage/record.hpp"
 
 namespace tuned::tune::detail {
-
-/// Changes whenever the machine starts, and so after every power cut. Empty where it is not known.
-[[nodiscard]] std::string boot_id();
 
 /// Makes an experiment's folder agree with its record, after a run that may have been cut short.
 /// The trials and checkpoints that the record has lost go to `unrecorded/`. Throws.

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "net/keys.hpp"
-#include "tune/space/text.hpp"
+#include "runtime/base/text.hpp"
 #include "tune/storage/json.hpp"
 #include "tune/terms/words.hpp"
 

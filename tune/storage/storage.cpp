@@ -13,6 +13,7 @@
 #include "tune/disk/layout.hpp"
 #include "tune/disk/log_limit.hpp"
 #include "tune/storage/code.hpp"
+#include "tune/storage/file_system.hpp"
 #include "tune/storage/mending.hpp"
 #include "tune/storage/overview.hpp"
 #include "tune/storage/summary.hpp"

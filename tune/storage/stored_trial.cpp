@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
-#include "runtime/base/table.hpp"
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/table.hpp"
 #include "runtime/store/hash.hpp"
 #include "tune/disk/layout.hpp"
 #include "tune/storage/json.hpp"
@@ -113,7 +113,7 @@ bool StoredTrial::add_columns(const proto::Iteration& row) {
 
 std::string StoredTrial::csv_header() const {
   std::string line;
-  for (const std::string& metric : metrics_) line += runtime::csv_text(metric_column(metric)) + ',';
+  for (const std::string& metric : metrics_) line += csv_text(metric_column(metric)) + ',';
   return line + "training_iteration,time_total_s,timestamp,trial_id\n";
 }
 

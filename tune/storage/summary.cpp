@@ -6,8 +6,8 @@
 #include <set>
 #include <tuned/tune/setup.hpp>
 
-#include "runtime/base/table.hpp"
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/table.hpp"
 #include "tune/search/best.hpp"
 #include "tune/storage/identity.hpp"
 #include "tune/storage/json.hpp"
@@ -16,7 +16,6 @@
 namespace tuned::tune::detail {
 namespace {
 
-using runtime::csv_text;
 using Columns = std::set<std::string>;
 
 std::string csv_header(const Columns& metrics, const Columns& params) {

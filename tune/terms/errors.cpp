@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-#include "tune/space/text.hpp"
+#include "runtime/base/text.hpp"
 
 namespace tuned::tune::detail {
 

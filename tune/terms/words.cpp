@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "tune/space/text.hpp"
+#include "runtime/base/text.hpp"
 
 namespace tuned::tune::detail {
 namespace {

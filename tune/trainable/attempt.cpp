@@ -8,11 +8,11 @@
 #include <tuned/detail/handles.hpp>
 
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/client/forks.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/worker/this_worker.hpp"
 #include "tune/proto/convert.hpp"
-#include "tune/space/text.hpp"
 #include "tune/trainable/checkpoint_links.hpp"
 #include "tune/trainable/disk_watch.hpp"
 #include "tune/trainable/node_fault.hpp"

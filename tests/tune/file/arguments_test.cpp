@@ -44,7 +44,7 @@ class Arguments : public ::testing::Test {
 
   std::string line_of(const std::string& text, const tune::Params& params) {
     const Search search = read(text);
-    return command::quoted_line(
+    return quoted_line(
         command::Filling(search.spec.spellings, params, {{"seed", "1"}}).fill(search.spec.words));
   }
 

@@ -1,9 +1,9 @@
 #include <limits>
 
+#include "runtime/base/text.hpp"
 #include "tests/tune/checks.hpp"
 #include "tests/tune/search/any_space.hpp"
 #include "tune/space/check.hpp"
-#include "tune/space/text.hpp"
 
 namespace tuned::tune {
 namespace {
@@ -98,12 +98,12 @@ TEST(Domain, TheWidestRangesReachBothEnds) {
 }
 
 TEST(Text, StrayBytesAndControlCharactersAreReplaced) {
-  EXPECT_TRUE(detail::is_utf8("na\u00efve \U0001F600"));
+  EXPECT_TRUE(is_utf8("na\u00efve \U0001F600"));
   for (const char* bad : {"\xff", "\xc0\x80", "\xed\xa0\x80", "\xe2\x82", "\xf4\x90\x80\x80"}) {
-    EXPECT_FALSE(detail::is_utf8(bad));
-    EXPECT_TRUE(detail::is_utf8(detail::as_utf8(bad)));
+    EXPECT_FALSE(is_utf8(bad));
+    EXPECT_TRUE(is_utf8(as_utf8(bad)));
   }
-  EXPECT_EQ(detail::printable("a\x1b[2J\nb\xc2\x9b"), "a?[2J b?");
+  EXPECT_EQ(printable("a\x1b[2J\nb\xc2\x9b"), "a?[2J b?");
 }
 
 TEST(Domain, StepsAreTheDecimalsThatAPersonWouldWrite) {

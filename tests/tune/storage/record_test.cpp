@@ -4,8 +4,8 @@
 #include <thread>
 #include <tuple>
 
-#include "runtime/base/table.hpp"
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/table.hpp"
 #include "tests/support/temporary_folder.hpp"
 #include "tests/tune/checks.hpp"
 #include "tune/storage/claim.hpp"
@@ -186,7 +186,6 @@ TEST_F(RecordTest, AMetricThatAppearsLateGetsAColumn) {
 }
 
 TEST(Csv, TextStaysTextInASpreadsheet) {
-  using runtime::csv_text;
   EXPECT_EQ(csv_text("relu"), "relu");
   EXPECT_EQ(csv_text("=1+1"), "'=1+1");
   EXPECT_EQ(csv_text("-O2"), "'-O2");

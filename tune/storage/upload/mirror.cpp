@@ -9,9 +9,9 @@
 #include "net/thread.hpp"
 #include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/file_error.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/remote/log.hpp"
 #include "tune/disk/layout.hpp"
-#include "tune/space/text.hpp"
 #include "tune/storage/record_file.hpp"
 #include "tune/terms/words.hpp"
 
