@@ -32,9 +32,19 @@ function(tuned_product_code target)
   target_compile_options(${target} PRIVATE ${tuned_product_options})
 endfunction()
 
-# One layer of the shared library.
+# Sets `variable` to the given sources, and all in and below the given folders. A file named
+# NAME_main.cpp starts a program of its own, and is left out.
+function(tuned_sources variable)
+  list(TRANSFORM ARGN APPEND /*.cpp REGEX "^[^.]+$|^\\.$")
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
+  list(FILTER found EXCLUDE REGEX "_main\\.cpp$")
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+# One layer of the shared library, from those sources.
 function(tuned_layer target)
-  add_library(${target} OBJECT ${ARGN})
+  tuned_sources(sources ${ARGN})
+  add_library(${target} OBJECT ${sources})
   tuned_product_code(${target})
   target_precompile_headers(${target} PRIVATE ${tuned_slow_headers})
   target_compile_options(${target} PRIVATE
@@ -43,7 +53,8 @@ endfunction()
 
 # A part of the `tuned` program alone, so that users' programs load none of what it links.
 function(tuned_program_part target)
-  add_library(${target} STATIC ${ARGN})
+  tuned_sources(sources ${ARGN})
+  add_library(${target} STATIC ${sources})
   tuned_product_code(${target})
   target_precompile_headers(${target} PRIVATE ${tuned_slow_headers} ${tuned_protobuf_headers})
   target_link_libraries(${target} PUBLIC tuned::tuned fmt::fmt protobuf::libprotobuf

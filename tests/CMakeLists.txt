@@ -76,7 +76,7 @@ endfunction()
 
 # Every folder with a CMakeLists.txt is added from here, so none adds another.
 file(GLOB_RECURSE lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CMakeLists.txt)
-list(REMOVE_ITEM lists CMakeLists.txt stories/CMakeLists.txt) # The stories are an outside project.
+list(REMOVE_ITEM lists CMakeLists.txt system/stories/CMakeLists.txt) # That is an outside project.
 foreach(list IN LISTS lists)
   get_filename_component(folder ${list} DIRECTORY)
   add_subdirectory(${folder})

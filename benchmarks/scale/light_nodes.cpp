@@ -7,10 +7,10 @@
 
 #include "benchmarks/scale/light_node.hpp"
 #include "benchmarks/timing.hpp"
+#include "runtime/auth/redial.hpp"
+#include "runtime/auth/ticket.hpp"
+#include "runtime/base/process_limits.hpp"
 #include "runtime/proto/convert.hpp"
-#include "runtime/remote/process_limits.hpp"
-#include "runtime/remote/redial.hpp"
-#include "runtime/remote/ticket.hpp"
 
 namespace tuned::benchmarks {
 namespace {

@@ -1,9 +1,9 @@
 // The members of Cluster that are not templates, and start nothing.
 #include <tuned/cluster.hpp>
 
-#include "runtime/client/connection.hpp"
-#include "runtime/client/environment.hpp"
+#include "runtime/client/connection/connection.hpp"
 #include "runtime/client/listings.hpp"
+#include "runtime/env/environment.hpp"
 #include "runtime/proto/amounts.hpp"
 #include "runtime/proto/convert.hpp"
 

@@ -3,17 +3,17 @@
 #include <cstdlib>
 #include <tuned/cluster.hpp>
 
-#include "runtime/client/actor_channel.hpp"
+#include "runtime/auth/ticket.hpp"
+#include "runtime/base/process_limits.hpp"
+#include "runtime/client/actors/actor_channel.hpp"
+#include "runtime/client/actors/delivery.hpp"
 #include "runtime/client/connection_parts.hpp"
-#include "runtime/client/delivery.hpp"
-#include "runtime/client/forks.hpp"
 #include "runtime/client/open_work.hpp"
-#include "runtime/client/pool_channel.hpp"
+#include "runtime/client/pools/pool_channel.hpp"
 #include "runtime/client/private_cluster.hpp"
-#include "runtime/client/task_queue.hpp"
+#include "runtime/client/tasks/task_queue.hpp"
+#include "runtime/process/forks.hpp"
 #include "runtime/proto/convert.hpp"
-#include "runtime/remote/process_limits.hpp"
-#include "runtime/remote/ticket.hpp"
 
 namespace tuned {
 namespace {

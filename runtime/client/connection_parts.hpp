@@ -1,10 +1,10 @@
 #pragma once
 
-#include "runtime/client/delivery.hpp"
-#include "runtime/client/object_copies.hpp"
-#include "runtime/client/object_handle.hpp"
-#include "runtime/client/services.hpp"
-#include "runtime/client/task_queue.hpp"
+#include "runtime/client/actors/delivery.hpp"
+#include "runtime/client/objects/object_copies.hpp"
+#include "runtime/client/objects/object_handle.hpp"
+#include "runtime/client/sessions/services.hpp"
+#include "runtime/client/tasks/task_queue.hpp"
 
 namespace tuned::runtime {
 

@@ -1,6 +1,6 @@
 #include "runtime/client/listings.hpp"
 
-#include "runtime/client/connection.hpp"
+#include "runtime/client/connection/connection.hpp"
 
 namespace tuned::runtime {
 

@@ -3,7 +3,7 @@
 #include <tuned/cluster.hpp>
 #include <vector>
 
-#include "runtime/client/context.hpp"
+#include "runtime/client/connection/context.hpp"
 
 namespace tuned::runtime {
 

@@ -1,9 +1,9 @@
 #include "runtime/client/private_cluster.hpp"
 
-#include "runtime/client/environment.hpp"
-#include "runtime/node/gpus.hpp"
-#include "runtime/node/hardware.hpp"
-#include "runtime/node/worker_environment.hpp"
+#include "runtime/env/environment.hpp"
+#include "runtime/env/worker_environment.hpp"
+#include "runtime/node/host/gpus.hpp"
+#include "runtime/node/host/hardware.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -8,13 +8,13 @@
 #include <map>
 #include <tuned/error.hpp>
 
+#include "runtime/base/child/own_programs.hpp"
+#include "runtime/base/files/hash.hpp"
 #include "runtime/base/files/remove_tree.hpp"
 #include "runtime/code/code_folder.hpp"
 #include "runtime/code/elf_file.hpp"
 #include "runtime/code/host_libraries.hpp"
-#include "runtime/process/crash_handler.hpp"
-#include "runtime/process/own_programs.hpp"
-#include "runtime/store/hash.hpp"
+#include "runtime/process/entry/crash_handler.hpp"
 
 namespace tuned::runtime {
 namespace {

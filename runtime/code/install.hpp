@@ -4,7 +4,7 @@
 #include <functional>
 #include <tuned/env.hpp>
 
-#include "runtime/process/spawner.hpp"
+#include "runtime/process/launcher/spawner.hpp"
 #include "runtime/proto/base.pb.h"
 
 namespace tuned::runtime {

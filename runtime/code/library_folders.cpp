@@ -9,10 +9,10 @@
 #include <tuned/error.hpp>
 
 #include "net/fd.hpp"
+#include "runtime/base/files/hash.hpp"
 #include "runtime/base/files/tree.hpp"
 #include "runtime/code/elf_file.hpp"
 #include "runtime/code/host_libraries.hpp"
-#include "runtime/store/hash.hpp"
 
 namespace tuned::runtime {
 namespace {

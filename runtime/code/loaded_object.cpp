@@ -13,7 +13,7 @@
 
 #include "net/system_limits.hpp"
 #include "runtime/code/host_libraries.hpp"
-#include "runtime/process/entry.hpp"
+#include "runtime/process/entry/entry.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -9,13 +9,13 @@
 #include <tuned/error.hpp>
 
 #include "net/cores.hpp"
+#include "runtime/base/child/own_programs.hpp"
+#include "runtime/base/files/hash.hpp"
 #include "runtime/code/code_folder.hpp"
 #include "runtime/code/host_libraries.hpp"
 #include "runtime/code/library_folders.hpp"
 #include "runtime/code/platform.hpp"
-#include "runtime/process/entry.hpp"
-#include "runtime/process/own_programs.hpp"
-#include "runtime/store/hash.hpp"
+#include "runtime/process/entry/entry.hpp"
 
 namespace tuned::runtime {
 namespace {

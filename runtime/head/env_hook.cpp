@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "net/thread.hpp"
-#include "runtime/client/environment.hpp"
-#include "runtime/node/worker_environment.hpp"
-#include "runtime/process/command.hpp"
+#include "runtime/base/child/command.hpp"
+#include "runtime/env/environment.hpp"
+#include "runtime/env/worker_environment.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -1,7 +1,7 @@
 #include "runtime/head/head.hpp"
 
-#include "runtime/head/recovery.hpp"
-#include "runtime/head/saving.hpp"
+#include "runtime/head/controllers/recovery.hpp"
+#include "runtime/head/controllers/saving.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {

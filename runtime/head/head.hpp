@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/head/peer_controller.hpp"
-#include "runtime/head/request_handler.hpp"
+#include "runtime/head/controllers/peer_controller.hpp"
+#include "runtime/head/controllers/request_handler.hpp"
 
 namespace tuned::runtime {
 

@@ -3,15 +3,15 @@
 #include <caf/send.hpp>
 #include <caf/typed_event_based_actor.hpp>
 
-#include "net/listener.hpp"
+#include "net/connect/listener.hpp"
+#include "runtime/actor/actor_thread.hpp"
+#include "runtime/actor/proxy.hpp"
+#include "runtime/base/log.hpp"
 #include "runtime/head/head.hpp"
-#include "runtime/head/journal.hpp"
+#include "runtime/head/journal/journal.hpp"
 #include "runtime/head/keyring.hpp"
 #include "runtime/head/protocol.hpp"
 #include "runtime/head/user_links.hpp"
-#include "runtime/remote/actor_thread.hpp"
-#include "runtime/remote/log.hpp"
-#include "runtime/remote/proxy.hpp"
 
 namespace tuned::runtime {
 namespace {

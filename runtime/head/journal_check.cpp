@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "runtime/head/head.hpp"
-#include "runtime/head/journal.hpp"
+#include "runtime/head/journal/journal.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {

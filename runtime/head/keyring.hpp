@@ -4,7 +4,7 @@
 #include <mutex>
 #include <optional>
 
-#include "runtime/head/actions.hpp"
+#include "runtime/head/state/actions.hpp"
 
 namespace tuned::runtime {
 

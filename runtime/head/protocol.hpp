@@ -5,9 +5,9 @@
 #include <caf/typed_actor.hpp>
 
 #include "net/relay/switchboard.hpp"
+#include "runtime/actor/control_messages.hpp"
 #include "runtime/head/env_hook.hpp"
-#include "runtime/head/group_life.hpp"
-#include "runtime/remote/control_messages.hpp"
+#include "runtime/head/state/group_life.hpp"
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::GroupLife::Event)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::GroupLife::Action)

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "net/relay/switchboard.hpp"
+#include "runtime/base/descriptors.hpp"
 #include "runtime/proto/control.pb.h"
 #include "runtime/proto/convert.hpp"
-#include "runtime/quota/descriptors.hpp"
 
 namespace tuned::runtime {
 

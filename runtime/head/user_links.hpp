@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "net/link.hpp"
-#include "runtime/head/peer.hpp"
+#include "runtime/head/state/peer.hpp"
 
 namespace tuned::runtime {
 

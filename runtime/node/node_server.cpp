@@ -9,21 +9,21 @@
 #include <unordered_map>
 
 #include "net/relay/cut_watch.hpp"
+#include "runtime/actor/actor_thread.hpp"
+#include "runtime/actor/proxy.hpp"
+#include "runtime/auth/ticket.hpp"
 #include "runtime/base/files/remove_tree.hpp"
+#include "runtime/base/log.hpp"
+#include "runtime/base/process_limits.hpp"
 #include "runtime/code/platform.hpp"
-#include "runtime/node/ending.hpp"
 #include "runtime/node/node_drain.hpp"
 #include "runtime/node/node_health.hpp"
 #include "runtime/node/protocol.hpp"
 #include "runtime/node/uplink.hpp"
-#include "runtime/node/user_bounds.hpp"
-#include "runtime/node/worker_folder.hpp"
-#include "runtime/node/worker_process.hpp"
-#include "runtime/remote/actor_thread.hpp"
-#include "runtime/remote/log.hpp"
-#include "runtime/remote/process_limits.hpp"
-#include "runtime/remote/proxy.hpp"
-#include "runtime/remote/ticket.hpp"
+#include "runtime/node/users/user_bounds.hpp"
+#include "runtime/node/workers/ending.hpp"
+#include "runtime/node/workers/worker_folder.hpp"
+#include "runtime/node/workers/worker_process.hpp"
 
 namespace tuned::runtime {
 namespace {

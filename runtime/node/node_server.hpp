@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "runtime/node/node_options.hpp"
+#include "runtime/node/host/node_options.hpp"
 
 namespace tuned::runtime {
 

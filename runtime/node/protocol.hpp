@@ -4,8 +4,8 @@
 #include <caf/atom.hpp>
 #include <caf/typed_actor.hpp>
 
-#include "runtime/node/preparer.hpp"
-#include "runtime/remote/control_messages.hpp"
+#include "runtime/actor/control_messages.hpp"
+#include "runtime/node/workers/preparer.hpp"
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::Prepared)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::FailedStart)

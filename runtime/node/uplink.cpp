@@ -1,10 +1,10 @@
 #include "runtime/node/uplink.hpp"
 
+#include "runtime/actor/control_messages.hpp"
+#include "runtime/actor/proxy.hpp"
+#include "runtime/auth/ticket.hpp"
+#include "runtime/base/log.hpp"
 #include "runtime/proto/convert.hpp"
-#include "runtime/remote/control_messages.hpp"
-#include "runtime/remote/log.hpp"
-#include "runtime/remote/proxy.hpp"
-#include "runtime/remote/ticket.hpp"
 
 #include <caf/send.hpp>
 

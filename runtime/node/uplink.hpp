@@ -6,9 +6,9 @@
 #include <tuned/error.hpp>
 
 #include "net/loop.hpp"
+#include "runtime/auth/redial.hpp"
+#include "runtime/node/host/node_options.hpp"
 #include "runtime/node/inventory.hpp"
-#include "runtime/node/node_options.hpp"
-#include "runtime/remote/redial.hpp"
 
 namespace tuned::runtime {
 

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/quota/quota.hpp"
+#include "runtime/base/quota.hpp"
 
 namespace tuned::runtime::store {
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <unordered_map>
 
-#include "runtime/worker/session_host.hpp"
-#include "runtime/worker/this_worker.hpp"
+#include "runtime/client/connection/this_worker.hpp"
+#include "runtime/client/sessions/session_host.hpp"
 
 namespace tuned::runtime {
 

@@ -10,19 +10,19 @@
 #include <thread>
 #include <tuned/detail/handles.hpp>
 
-#include "net/listener.hpp"
+#include "net/connect/listener.hpp"
 #include "net/relay/switchboard.hpp"
-#include "runtime/client/connection.hpp"
+#include "runtime/client/connection/connection.hpp"
 #include "runtime/client/open_work.hpp"
-#include "runtime/process/crash_handler.hpp"
-#include "runtime/process/entry.hpp"
-#include "runtime/process/orderly_exit.hpp"
+#include "runtime/env/saved_variables.hpp"
+#include "runtime/process/entry/crash_handler.hpp"
+#include "runtime/process/entry/entry.hpp"
+#include "runtime/process/entry/orderly_exit.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/worker/busy_reader.hpp"
 #include "runtime/worker/executor.hpp"
 #include "runtime/worker/followers.hpp"
 #include "runtime/worker/full_disk.hpp"
-#include "runtime/worker/saved_variables.hpp"
 #include "runtime/worker/system_call_time.hpp"
 #include "runtime/worker/task_folder.hpp"
 

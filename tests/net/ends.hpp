@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "net/listener.hpp"
+#include "net/connect/listener.hpp"
 #include "tests/support/eventually.hpp"
 
 namespace tuned::net {

@@ -8,8 +8,8 @@
 #include <iostream>
 
 #include "tune/cli/commands.hpp"
-#include "tune/cli/dashboard.hpp"
 #include "tune/cli/manual.hpp"
+#include "tune/web/dashboard/dashboard.hpp"
 
 namespace tuned::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "tune/cli/cluster_commands.hpp"
+#include "runtime/cli/commands.hpp"
 
 namespace tuned::cli {
 

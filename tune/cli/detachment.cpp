@@ -14,9 +14,9 @@
 #include <system_error>
 #include <tuned/error.hpp>
 
+#include "runtime/base/shell_words.hpp"
 #include "runtime/base/text.hpp"
-#include "tune/cli/listing.hpp"
-#include "tune/command/shell_words.hpp"
+#include "runtime/cli/listing.hpp"
 
 namespace tuned::cli {
 namespace {

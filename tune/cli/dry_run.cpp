@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "runtime/base/shell_words.hpp"
 #include "runtime/base/text.hpp"
-#include "runtime/node/originals.hpp"
+#include "runtime/cli/listing.hpp"
 #include "runtime/proto/amounts.hpp"
-#include "tune/cli/listing.hpp"
-#include "tune/command/placeholders.hpp"
-#include "tune/command/shell_words.hpp"
+#include "runtime/store/files/originals.hpp"
 #include "tune/experiment/input.hpp"
+#include "tune/program/arguments/placeholders.hpp"
 #include "tune/search/proposer.hpp"
 
 namespace tuned::cli {

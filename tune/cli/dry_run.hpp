@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tune/file/search_file.hpp"
+#include "tune/config/search_file.hpp"
 
 namespace tuned::cli {
 

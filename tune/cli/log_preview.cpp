@@ -6,10 +6,10 @@
 
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
-#include "tune/cli/listing.hpp"
-#include "tune/command/iterations.hpp"
-#include "tune/command/metrics_file.hpp"
-#include "tune/terms/words.hpp"
+#include "runtime/cli/listing.hpp"
+#include "tune/base/words.hpp"
+#include "tune/program/output/iterations.hpp"
+#include "tune/program/output/metrics_file.hpp"
 
 namespace tuned::cli {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "runtime/client/environment.hpp"
-#include "runtime/node/gpus.hpp"
-#include "runtime/node/node_options.hpp"
-#include "runtime/node/worker_environment.hpp"
+#include "runtime/env/environment.hpp"
+#include "runtime/env/worker_environment.hpp"
+#include "runtime/node/host/gpus.hpp"
+#include "runtime/node/host/node_options.hpp"
 
 namespace tuned::cli {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "runtime/base/files/file_error.hpp"
 #include "runtime/base/text.hpp"
+#include "tune/base/layout.hpp"
 #include "tune/cli/commands.hpp"
 #include "tune/cli/results.hpp"
-#include "tune/disk/layout.hpp"
-#include "tune/storage/overview.hpp"
+#include "tune/storage/tables/overview.hpp"
 
 namespace tuned::cli {
 

@@ -9,17 +9,17 @@
 
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/cli/listing.hpp"
+#include "tune/analysis/best.hpp"
+#include "tune/analysis/failures.hpp"
+#include "tune/analysis/remarks.hpp"
+#include "tune/base/layout.hpp"
+#include "tune/base/words.hpp"
 #include "tune/cli/commands.hpp"
-#include "tune/cli/listing.hpp"
-#include "tune/disk/layout.hpp"
-#include "tune/report/remarks.hpp"
-#include "tune/search/best.hpp"
-#include "tune/storage/claim.hpp"
-#include "tune/storage/identity.hpp"
-#include "tune/storage/json.hpp"
-#include "tune/storage/record.hpp"
-#include "tune/terms/errors.hpp"
-#include "tune/terms/words.hpp"
+#include "tune/storage/database/identity.hpp"
+#include "tune/storage/database/json.hpp"
+#include "tune/storage/database/record.hpp"
+#include "tune/storage/files/claim.hpp"
 
 namespace tuned::cli {
 namespace {

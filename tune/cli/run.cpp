@@ -5,8 +5,10 @@
 #include <optional>
 #include <tuned/tune/run.hpp>
 
+#include "runtime/base/child/command.hpp"
+#include "runtime/base/shell_words.hpp"
 #include "runtime/base/text.hpp"
-#include "runtime/process/command.hpp"
+#include "tune/base/words.hpp"
 #include "tune/cli/commands.hpp"
 #include "tune/cli/detachment.hpp"
 #include "tune/cli/dry_run.hpp"
@@ -14,10 +16,8 @@
 #include "tune/cli/offered_gpus.hpp"
 #include "tune/cli/results.hpp"
 #include "tune/cli/search_recipe.hpp"
-#include "tune/command/placeholders.hpp"
-#include "tune/command/shell_words.hpp"
 #include "tune/experiment/signal_watch.hpp"
-#include "tune/terms/words.hpp"
+#include "tune/program/arguments/placeholders.hpp"
 
 namespace tuned::cli {
 namespace {

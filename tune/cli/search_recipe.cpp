@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "tune/command/shell_words.hpp"
-#include "tune/command/trainable.hpp"
-#include "tune/file/outside_files.hpp"
+#include "runtime/base/shell_words.hpp"
+#include "tune/config/outside_files.hpp"
+#include "tune/program/trainable.hpp"
 
 namespace tuned::cli {
 namespace {

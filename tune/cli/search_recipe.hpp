@@ -2,7 +2,7 @@
 
 #include <tuned/tune/detail/recipe.hpp>
 
-#include "tune/file/search_file.hpp"
+#include "tune/config/search_file.hpp"
 
 namespace tuned::cli {
 

@@ -7,14 +7,14 @@
 #include <unordered_map>
 
 #include "net/loop.hpp"
+#include "runtime/actor/proxy.hpp"
+#include "runtime/base/log.hpp"
 #include "runtime/proto/convert.hpp"
-#include "runtime/remote/log.hpp"
-#include "runtime/remote/proxy.hpp"
 #include "tune/experiment/experiment_life.hpp"
-#include "tune/experiment/halt_timer.hpp"
 #include "tune/experiment/signal_watch.hpp"
-#include "tune/experiment/trial_actor.hpp"
-#include "tune/schedule/stop_rules.hpp"
+#include "tune/experiment/stop_rules.hpp"
+#include "tune/experiment/trial/halt_timer.hpp"
+#include "tune/experiment/trial/trial_actor.hpp"
 #include "tune/storage/storage_actor.hpp"
 
 namespace tuned::tune::detail {

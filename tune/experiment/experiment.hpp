@@ -3,10 +3,10 @@
 #include <exception>
 #include <memory>
 
-#include "runtime/client/context.hpp"
-#include "tune/experiment/brief.hpp"
+#include "runtime/client/connection/context.hpp"
+#include "tune/base/rules.hpp"
 #include "tune/experiment/inbox.hpp"
-#include "tune/terms/rules.hpp"
+#include "tune/experiment/trial/brief.hpp"
 
 namespace tuned::tune::detail {
 

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "tune/analysis/remarks.hpp"
 #include "tune/experiment/spare_samples.hpp"
 #include "tune/experiment/standings.hpp"
+#include "tune/experiment/stop_rules.hpp"
 #include "tune/proto/convert.hpp"
-#include "tune/report/remarks.hpp"
-#include "tune/schedule/stop_rules.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "tune/experiment/failure_streak.hpp"
-#include "tune/experiment/trial_life.hpp"
-#include "tune/report/progress.hpp"
+#include "tune/experiment/progress/progress.hpp"
+#include "tune/experiment/trial/trial_life.hpp"
 #include "tune/search/desk.hpp"
 
 namespace tuned::tune::detail {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tune/terms/errors.hpp"
+#include "tune/analysis/failures.hpp"
 
 namespace tuned::tune::detail {
 namespace {

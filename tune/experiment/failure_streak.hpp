@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "tune/terms/rules.hpp"
+#include "tune/base/rules.hpp"
 
 namespace tuned::tune::detail {
 

@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "tune/report/progress.hpp"
+#include "tune/experiment/progress/progress.hpp"
 
 namespace tuned::tune::detail {
 

@@ -7,7 +7,7 @@
 #include <tuned/tune/searchers.hpp>
 
 #include "runtime/base/text.hpp"
-#include "runtime/node/worker_environment.hpp"
+#include "runtime/env/worker_environment.hpp"
 #include "tune/search/proposer.hpp"
 #include "tune/space/check.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tune/terms/rules.hpp"
+#include "tune/base/rules.hpp"
 
 namespace tuned::tune::detail {
 

@@ -2,8 +2,8 @@
 
 #include <tuned/tune/setup.hpp>
 
-#include "tune/search/best.hpp"
-#include "tune/terms/errors.hpp"
+#include "tune/analysis/best.hpp"
+#include "tune/analysis/failures.hpp"
 
 namespace tuned::tune {
 

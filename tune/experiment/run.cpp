@@ -5,19 +5,19 @@
 #include <optional>
 #include <tuned/tune/run.hpp>
 
-#include "runtime/client/lending.hpp"
-#include "runtime/client/scope.hpp"
-#include "runtime/store/hash.hpp"
-#include "runtime/worker/this_worker.hpp"
+#include "runtime/base/files/hash.hpp"
+#include "runtime/client/connection/lending.hpp"
+#include "runtime/client/connection/this_worker.hpp"
+#include "runtime/client/sessions/scope.hpp"
+#include "tune/analysis/failures.hpp"
+#include "tune/analysis/remarks.hpp"
 #include "tune/experiment/experiment.hpp"
 #include "tune/experiment/input.hpp"
+#include "tune/experiment/progress/display.hpp"
 #include "tune/experiment/signal_watch.hpp"
-#include "tune/report/display.hpp"
-#include "tune/report/remarks.hpp"
 #include "tune/space/draws.hpp"
-#include "tune/storage/code.hpp"
-#include "tune/storage/identity.hpp"
-#include "tune/terms/errors.hpp"
+#include "tune/storage/changes/code.hpp"
+#include "tune/storage/database/identity.hpp"
 #include "tune/trainable/attempt.hpp"
 
 namespace tuned::tune {

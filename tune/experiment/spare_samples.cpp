@@ -3,7 +3,7 @@
 #include <string>
 #include <unordered_set>
 
-#include "tune/search/best.hpp"
+#include "tune/analysis/best.hpp"
 #include "tune/space/combinations.hpp"
 
 namespace tuned::tune::detail {

@@ -4,8 +4,8 @@
 #include <tuned/tune/setup.hpp>
 #include <vector>
 
-#include "tune/report/progress.hpp"
-#include "tune/search/best.hpp"
+#include "tune/analysis/best.hpp"
+#include "tune/experiment/progress/progress.hpp"
 
 namespace tuned::tune::detail {
 

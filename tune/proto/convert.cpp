@@ -1,6 +1,6 @@
 #include "tune/proto/convert.hpp"
 
-#include "tune/disk/layout.hpp"
+#include "tune/base/layout.hpp"
 
 namespace tuned::tune::detail {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "runtime/client/limit.hpp"
+#include "runtime/base/limit.hpp"
 #include "tune/space/draws.hpp"
 
 namespace tuned::tune::detail {

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "runtime/base/limit.hpp"
 #include "runtime/base/text.hpp"
-#include "runtime/client/limit.hpp"
 #include "tune/space/conditions.hpp"
 #include "tune/space/dependents.hpp"
 

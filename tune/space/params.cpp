@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuned/tune/params.hpp>
 
-#include "runtime/client/type_names.hpp"
+#include "runtime/code/type_names.hpp"
 
 namespace tuned::tune {
 namespace {

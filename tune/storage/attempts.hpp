@@ -12,11 +12,11 @@
 #include <tuned/error.hpp>
 #include <vector>
 
-#include "tune/storage/errands.hpp"
+#include "tune/storage/database/record.hpp"
 #include "tune/storage/flusher.hpp"
-#include "tune/storage/record.hpp"
-#include "tune/storage/stored_trial.hpp"
-#include "tune/storage/transfer.hpp"
+#include "tune/storage/tables/stored_trial.hpp"
+#include "tune/storage/transfer/errands.hpp"
+#include "tune/storage/transfer/transfer.hpp"
 #include "tune/storage/upload/mirror.hpp"
 
 namespace tuned::tune::detail {

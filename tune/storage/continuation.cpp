@@ -8,13 +8,13 @@
 #include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
-#include "tune/disk/layout.hpp"
+#include "tune/base/layout.hpp"
+#include "tune/base/words.hpp"
 #include "tune/proto/convert.hpp"
-#include "tune/storage/code.hpp"
-#include "tune/storage/identity.hpp"
-#include "tune/storage/stored_files.hpp"
-#include "tune/storage/stored_trial.hpp"
-#include "tune/terms/words.hpp"
+#include "tune/storage/changes/code.hpp"
+#include "tune/storage/database/identity.hpp"
+#include "tune/storage/tables/stored_trial.hpp"
+#include "tune/storage/transfer/stored_files.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <utility>
 
-#include "tune/storage/claim.hpp"
-#include "tune/storage/record.hpp"
-#include "tune/storage/stage_plan.hpp"
+#include "tune/storage/changes/stage_plan.hpp"
+#include "tune/storage/database/record.hpp"
+#include "tune/storage/files/claim.hpp"
 #include "tune/storage/upload/mirror.hpp"
 
 namespace tuned::tune::detail {

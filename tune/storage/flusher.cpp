@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "runtime/base/files/disk.hpp"
-#include "tune/disk/layout.hpp"
-#include "tune/storage/file_system.hpp"
-#include "tune/storage/record_file.hpp"
+#include "tune/base/layout.hpp"
+#include "tune/storage/database/record_file.hpp"
+#include "tune/storage/files/file_system.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <set>
 
-#include "runtime/store/crew.hpp"
+#include "runtime/base/crew.hpp"
 #include "tune/storage/log_guard.hpp"
 
 namespace tuned::tune::detail {

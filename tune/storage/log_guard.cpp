@@ -5,8 +5,8 @@
 
 #include <tuple>
 
-#include "tune/disk/layout.hpp"
-#include "tune/storage/record_file.hpp"
+#include "tune/base/layout.hpp"
+#include "tune/storage/database/record_file.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "runtime/base/files/files.hpp"
-#include "runtime/remote/log.hpp"
-#include "tune/disk/layout.hpp"
-#include "tune/storage/damage.hpp"
-#include "tune/storage/stored_trial.hpp"
-#include "tune/terms/words.hpp"
+#include "runtime/base/log.hpp"
+#include "tune/base/layout.hpp"
+#include "tune/base/words.hpp"
+#include "tune/storage/database/damage.hpp"
+#include "tune/storage/tables/stored_trial.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "tune/storage/record.hpp"
+#include "tune/storage/database/record.hpp"
 
 namespace tuned::tune::detail {
 

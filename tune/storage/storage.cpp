@@ -8,16 +8,16 @@
 
 #include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/file_error.hpp"
+#include "runtime/base/log.hpp"
 #include "runtime/proto/convert.hpp"
-#include "runtime/remote/log.hpp"
-#include "tune/disk/layout.hpp"
-#include "tune/disk/log_limit.hpp"
-#include "tune/storage/code.hpp"
-#include "tune/storage/file_system.hpp"
+#include "tune/base/layout.hpp"
+#include "tune/base/words.hpp"
+#include "tune/storage/changes/code.hpp"
+#include "tune/storage/files/file_system.hpp"
+#include "tune/storage/files/log_limit.hpp"
 #include "tune/storage/mending.hpp"
-#include "tune/storage/overview.hpp"
-#include "tune/storage/summary.hpp"
-#include "tune/terms/words.hpp"
+#include "tune/storage/tables/overview.hpp"
+#include "tune/storage/tables/summary.hpp"
 
 namespace tuned::tune::detail {
 namespace {

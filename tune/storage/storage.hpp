@@ -7,10 +7,10 @@
 
 #include "net/awake_clock.hpp"
 #include "tune/storage/attempts.hpp"
-#include "tune/storage/claim.hpp"
 #include "tune/storage/continuation.hpp"
+#include "tune/storage/database/record.hpp"
+#include "tune/storage/files/claim.hpp"
 #include "tune/storage/flusher.hpp"
-#include "tune/storage/record.hpp"
 #include "tune/storage/upload/mirror.hpp"
 
 namespace tuned::tune::detail {

@@ -7,11 +7,11 @@
 #include <future>
 #include <thread>
 
-#include "runtime/client/connection.hpp"
-#include "runtime/client/services.hpp"
-#include "runtime/remote/proxy.hpp"
-#include "tune/storage/overview.hpp"
+#include "runtime/actor/proxy.hpp"
+#include "runtime/client/connection/connection.hpp"
+#include "runtime/client/sessions/services.hpp"
 #include "tune/storage/storage.hpp"
+#include "tune/storage/tables/overview.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -6,8 +6,8 @@
 #include <memory>
 
 #include "net/link.hpp"
-#include "runtime/client/context.hpp"
-#include "runtime/remote/actor_thread.hpp"
+#include "runtime/actor/actor_thread.hpp"
+#include "runtime/client/connection/context.hpp"
 #include "tune/proto/tune.pb.h"
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::proto::ToStorage)

@@ -9,9 +9,9 @@
 
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
-#include "runtime/client/forks.hpp"
+#include "runtime/client/connection/this_worker.hpp"
+#include "runtime/process/forks.hpp"
 #include "runtime/proto/convert.hpp"
-#include "runtime/worker/this_worker.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/trainable/checkpoint_links.hpp"
 #include "tune/trainable/disk_watch.hpp"

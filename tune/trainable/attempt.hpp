@@ -8,8 +8,8 @@
 #include <tuned/tune/scheduler.hpp>
 
 #include "net/awake_clock.hpp"
-#include "runtime/worker/session_host.hpp"
-#include "tune/disk/scratch_names.hpp"
+#include "runtime/client/sessions/session_host.hpp"
+#include "tune/base/scratch_names.hpp"
 #include "tune/proto/tune.pb.h"
 #include "tune/trainable/trial_folder.hpp"
 

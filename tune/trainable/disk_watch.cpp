@@ -15,7 +15,7 @@
 #include "net/fd.hpp"
 #include "net/thread.hpp"
 #include "runtime/base/files/disk.hpp"
-#include "tune/disk/log_limit.hpp"
+#include "tune/storage/files/log_limit.hpp"
 #include "tune/trainable/node_fault.hpp"
 
 namespace tuned::tune::detail {

@@ -1,7 +1,7 @@
 #include "tune/trainable/parent_folders.hpp"
 
 #include "runtime/base/files/files.hpp"
-#include "tune/disk/outputs.hpp"
+#include "tune/storage/files/outputs.hpp"
 
 namespace tuned::tune::detail {
 namespace {

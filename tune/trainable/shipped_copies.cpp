@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "runtime/base/files/files.hpp"
-#include "runtime/node/file_times.hpp"
-#include "runtime/node/originals.hpp"
+#include "runtime/store/files/file_times.hpp"
+#include "runtime/store/files/originals.hpp"
 #include "tune/trainable/node_fault.hpp"
 
 namespace tuned::tune::detail {

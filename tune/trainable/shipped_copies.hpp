@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/worker/session_host.hpp"
-#include "tune/disk/outputs.hpp"
+#include "runtime/client/sessions/session_host.hpp"
+#include "tune/storage/files/outputs.hpp"
 
 namespace tuned::tune::detail {
 

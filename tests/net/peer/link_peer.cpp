@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "net/listener.hpp"
+#include "net/connect/listener.hpp"
 
 using namespace tuned::net;
 

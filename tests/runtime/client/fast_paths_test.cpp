@@ -7,7 +7,7 @@
 #include <numeric>
 #include <set>
 
-#include "runtime/client/batch_size.hpp"
+#include "runtime/client/tasks/batch_size.hpp"
 #include "tests/runtime/client/samples.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/temporary_folder.hpp"

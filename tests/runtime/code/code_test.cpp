@@ -5,10 +5,10 @@
 #include <future>
 #include <tuned/error.hpp>
 
+#include "runtime/base/files/hash.hpp"
 #include "runtime/code/host_libraries.hpp"
 #include "runtime/code/install.hpp"
 #include "runtime/code/own_code.hpp"
-#include "runtime/store/hash.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/temporary_folder.hpp"
 

@@ -9,7 +9,7 @@
 
 #include "runtime/code/install.hpp"
 #include "runtime/code/own_code.hpp"
-#include "runtime/process/entry.hpp"
+#include "runtime/process/entry/entry.hpp"
 
 extern "C" double library_answer(double zero);
 

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/remote/redial.hpp"
+#include "runtime/auth/redial.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -1,10 +1,10 @@
-#include "runtime/head/ledger.hpp"
+#include "runtime/head/state/ledger.hpp"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "runtime/head/arrangement.hpp"
+#include "runtime/head/state/arrangement.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/remote/redial.hpp"
+#include "runtime/auth/redial.hpp"
 
 #include <gtest/gtest.h>
 

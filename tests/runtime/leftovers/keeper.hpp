@@ -7,7 +7,7 @@
 #include <string>
 #include <tuned/tuned.hpp>
 
-#include "tests/hosts/whole_file.hpp"
+#include "tests/system/hosts/whole_file.hpp"
 
 namespace tuned::testing {
 

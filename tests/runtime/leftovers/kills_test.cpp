@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "tests/hosts/below_users.hpp"
-#include "tests/hosts/processes.hpp"
 #include "tests/runtime/client/samples.hpp"
 #include "tests/runtime/leftovers/keeper.hpp"
 #include "tests/support/test_cluster.hpp"
+#include "tests/system/hosts/below_users.hpp"
+#include "tests/system/hosts/processes.hpp"
 
 namespace tuned::testing {
 namespace {

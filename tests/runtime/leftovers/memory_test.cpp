@@ -9,9 +9,9 @@
 #include <tuned/tune.hpp>
 #include <vector>
 
-#include "tests/hosts/whole_file.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/temporary_folder.hpp"
+#include "tests/system/hosts/whole_file.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -6,7 +6,7 @@ tuned_test_code(probe)
 target_link_libraries(probe PRIVATE probe_library tuned::tuned)
 
 # The loader cannot start this one: nothing tells it where its library is.
-add_executable(probe_without_library ${PROJECT_SOURCE_DIR}/runtime/process/generic_worker.cpp)
+add_executable(probe_without_library ${PROJECT_SOURCE_DIR}/runtime/process/entry/worker_main.cpp)
 target_link_libraries(probe_without_library PRIVATE -Wl,--no-as-needed probe_library)
 set_target_properties(probe_without_library PROPERTIES SKIP_BUILD_RPATH ON)
 

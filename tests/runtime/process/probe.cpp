@@ -12,8 +12,8 @@
 #include <iostream>
 #include <string>
 
-#include "runtime/process/entry.hpp"
-#include "runtime/process/spawner.hpp"
+#include "runtime/process/entry/entry.hpp"
+#include "runtime/process/launcher/spawner.hpp"
 
 pid_t library_was_initialized_in();
 

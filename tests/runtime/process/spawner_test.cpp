@@ -1,4 +1,4 @@
-#include "runtime/process/spawner.hpp"
+#include "runtime/process/launcher/spawner.hpp"
 
 #include <fcntl.h>
 #include <gmock/gmock.h>

@@ -1,4 +1,4 @@
-#include "runtime/process/tree_memory.hpp"
+#include "runtime/process/launcher/tree_memory.hpp"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "net/fd.hpp"
-#include "runtime/node/ending.hpp"
+#include "runtime/node/workers/ending.hpp"
 #include "runtime/proto/convert.hpp"
 #include "tests/support/eventually.hpp"
 #include "tests/support/temporary_folder.hpp"

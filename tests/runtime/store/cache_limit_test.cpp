@@ -1,4 +1,4 @@
-#include "runtime/store/cache_limit.hpp"
+#include "runtime/store/files/cache_limit.hpp"
 
 #include <gmock/gmock.h>
 

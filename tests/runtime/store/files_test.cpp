@@ -4,8 +4,8 @@
 #include <csignal>
 
 #include "runtime/base/files/file_io.hpp"
-#include "runtime/store/file_cache.hpp"
-#include "runtime/store/hash.hpp"
+#include "runtime/base/files/hash.hpp"
+#include "runtime/store/files/file_cache.hpp"
 #include "tests/runtime/store/stores.hpp"
 #include "tests/support/process.hpp"
 

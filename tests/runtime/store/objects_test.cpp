@@ -2,9 +2,9 @@
 
 #include <future>
 
-#include "net/listener.hpp"
+#include "net/connect/listener.hpp"
 #include "runtime/base/files/file_io.hpp"
-#include "runtime/store/spill_order.hpp"
+#include "runtime/store/objects/spill_order.hpp"
 #include "tests/runtime/store/stores.hpp"
 #include "tests/support/eventually.hpp"
 

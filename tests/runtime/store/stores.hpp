@@ -7,8 +7,8 @@
 #include <sstream>
 #include <tuned/error.hpp>
 
-#include "runtime/store/store_client.hpp"
-#include "runtime/store/store_server.hpp"
+#include "runtime/store/client/store_client.hpp"
+#include "runtime/store/server/store_server.hpp"
 #include "tests/support/temporary_folder.hpp"
 
 namespace tuned::runtime {

@@ -1,7 +1,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "runtime/remote/ticket.hpp"
+#include "runtime/auth/ticket.hpp"
 #include "tests/runtime/client/samples.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/test_cluster.hpp"

@@ -2,8 +2,8 @@
 
 #include <csignal>
 
-#include "runtime/store/database.hpp"
-#include "tests/tune/command/command_test.hpp"
+#include "runtime/base/database.hpp"
+#include "tests/tune/program/command_test.hpp"
 
 namespace tuned::testing {
 

@@ -5,7 +5,7 @@
 #include "runtime/proto/convert.hpp"
 #include "tests/tune/checks.hpp"
 #include "tests/tune/experiment/simulation.hpp"
-#include "tune/experiment/halt_timer.hpp"
+#include "tune/experiment/trial/halt_timer.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "tests/support/eventually.hpp"
 #include "tests/support/test_cluster.hpp"
-#include "tests/tune/command/command_test.hpp"
+#include "tests/tune/program/command_test.hpp"
 
 namespace tuned::testing {
 

@@ -1,6 +1,6 @@
 // An experiment's folder is removed, renamed or replaced while it runs, or is away for a moment.
 #include "tests/tune/overwriting/overwriting_test.hpp"
-#include "tune/storage/claim.hpp"
+#include "tune/storage/files/claim.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -2,8 +2,8 @@
 #include <csignal>
 #include <fstream>
 
-#include "runtime/node/file_times.hpp"
-#include "runtime/store/seal.hpp"
+#include "runtime/base/files/seal.hpp"
+#include "runtime/store/files/file_times.hpp"
 #include "tests/support/eventually.hpp"
 #include "tests/tune/ranking/ranking_test.hpp"
 

@@ -1,7 +1,7 @@
 // Trials that ran to their end, and trials that did not.
 #include <tuned/tune/ask_tell.hpp>
 
-#include "runtime/store/database.hpp"
+#include "runtime/base/database.hpp"
 #include "tests/tune/ranking/ranking_test.hpp"
 
 namespace tuned::testing {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tests/tune/command/command_test.hpp"
+#include "tests/tune/program/command_test.hpp"
 
 namespace tuned::testing {
 

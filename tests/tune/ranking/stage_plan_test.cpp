@@ -1,8 +1,8 @@
-#include "tune/storage/stage_plan.hpp"
+#include "tune/storage/changes/stage_plan.hpp"
 
 #include <gmock/gmock.h>
 
-#include "tune/storage/code.hpp"
+#include "tune/storage/changes/code.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -2,7 +2,7 @@
 #include <tuned/tune/schedulers.hpp>
 
 #include "tests/tune/experiment/simulation.hpp"
-#include "tune/schedule/stop_rules.hpp"
+#include "tune/experiment/stop_rules.hpp"
 
 namespace tuned::tune::detail {
 namespace {

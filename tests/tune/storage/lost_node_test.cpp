@@ -4,13 +4,13 @@
 #include <csignal>
 #include <tuned/tuned.hpp>
 
-#include "runtime/client/connection.hpp"
-#include "runtime/client/services.hpp"
+#include "runtime/client/connection/connection.hpp"
+#include "runtime/client/sessions/services.hpp"
 #include "runtime/proto/convert.hpp"
 #include "tests/support/test_cluster.hpp"
 #include "tests/tune/checks.hpp"
-#include "tune/storage/errands.hpp"
-#include "tune/storage/transfer.hpp"
+#include "tune/storage/transfer/errands.hpp"
+#include "tune/storage/transfer/transfer.hpp"
 
 namespace tuned::tune::detail {
 namespace {

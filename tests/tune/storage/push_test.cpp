@@ -2,7 +2,7 @@
 #include <future>
 #include <iostream>
 
-#include "runtime/remote/ticket.hpp"
+#include "runtime/auth/ticket.hpp"
 #include "tests/runtime/store/cutting_proxy.hpp"
 #include "tests/support/sanitizers.hpp"
 #include "tests/support/test_cluster.hpp"

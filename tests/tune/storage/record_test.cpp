@@ -1,4 +1,4 @@
-#include "tune/storage/record.hpp"
+#include "tune/storage/database/record.hpp"
 
 #include <cmath>
 #include <thread>
@@ -8,10 +8,10 @@
 #include "runtime/base/table.hpp"
 #include "tests/support/temporary_folder.hpp"
 #include "tests/tune/checks.hpp"
-#include "tune/storage/claim.hpp"
-#include "tune/storage/json.hpp"
-#include "tune/storage/stored_trial.hpp"
-#include "tune/terms/words.hpp"
+#include "tune/base/words.hpp"
+#include "tune/storage/database/json.hpp"
+#include "tune/storage/files/claim.hpp"
+#include "tune/storage/tables/stored_trial.hpp"
 #include "tune/trainable/shipped_copies.hpp"
 
 namespace tuned::tune::detail {

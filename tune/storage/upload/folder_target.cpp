@@ -6,8 +6,8 @@
 
 #include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/files.hpp"
-#include "tune/disk/layout.hpp"
-#include "tune/storage/record_file.hpp"
+#include "tune/base/layout.hpp"
+#include "tune/storage/database/record_file.hpp"
 #include "tune/storage/upload/target.hpp"
 
 namespace tuned::tune::detail {

@@ -9,11 +9,11 @@
 #include "net/thread.hpp"
 #include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/file_error.hpp"
+#include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
-#include "runtime/remote/log.hpp"
-#include "tune/disk/layout.hpp"
-#include "tune/storage/record_file.hpp"
-#include "tune/terms/words.hpp"
+#include "tune/base/layout.hpp"
+#include "tune/base/words.hpp"
+#include "tune/storage/database/record_file.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -11,8 +11,8 @@
 #include <thread>
 #include <tuned/error.hpp>
 
-#include "tune/storage/claim.hpp"
-#include "tune/storage/record.hpp"
+#include "tune/storage/database/record.hpp"
+#include "tune/storage/files/claim.hpp"
 #include "tune/storage/upload/lineage.hpp"
 #include "tune/storage/upload/target.hpp"
 

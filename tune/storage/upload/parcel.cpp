@@ -6,11 +6,11 @@
 
 #include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/files.hpp"
-#include "tune/disk/layout.hpp"
-#include "tune/storage/record.hpp"
-#include "tune/storage/record_file.hpp"
-#include "tune/storage/stored_files.hpp"
-#include "tune/storage/summary.hpp"
+#include "tune/base/layout.hpp"
+#include "tune/storage/database/record.hpp"
+#include "tune/storage/database/record_file.hpp"
+#include "tune/storage/tables/summary.hpp"
+#include "tune/storage/transfer/stored_files.hpp"
 
 namespace tuned::tune::detail {
 namespace {

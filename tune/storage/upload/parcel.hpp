@@ -7,7 +7,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "runtime/store/database.hpp"
+#include "runtime/base/database.hpp"
 
 namespace tuned::tune::detail {
 

@@ -4,8 +4,8 @@
 #include <tuned/error.hpp>
 #include <vector>
 
-#include "runtime/process/command.hpp"
-#include "tune/disk/layout.hpp"
+#include "runtime/base/child/command.hpp"
+#include "tune/base/layout.hpp"
 #include "tune/storage/upload/target.hpp"
 
 namespace tuned::tune::detail {

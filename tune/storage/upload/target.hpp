@@ -5,7 +5,7 @@
 #include <stop_token>
 #include <string>
 
-#include "tune/storage/directory_lock.hpp"
+#include "tune/storage/files/directory_lock.hpp"
 #include "tune/storage/upload/parcel.hpp"
 
 namespace tuned::tune::detail {

@@ -1,0 +1,28 @@
+#include "runtime/base/child/own_programs.hpp"
+
+#include <dlfcn.h>
+
+namespace tuned::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path find_folder() {
+  static const char anchor = 0;
+  Dl_info library{};
+  if (::dladdr(&anchor, &library) == 0) return TUNED_PROGRAMS_FOLDER;
+  std::error_code error;
+  const fs::path real = fs::canonical(library.dli_fname, error);
+  return (error ? fs::path(library.dli_fname) : real).parent_path() / TUNED_PROGRAMS_FOLDER;
+}
+
+const fs::path& folder() {
+  static const auto* const path = new fs::path(find_folder());
+  return *path;
+}
+
+}  // namespace
+
+fs::path own_program(std::string_view name) { return folder() / name; }
+
+}  // namespace tuned::runtime

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+
+#include "runtime/client/connection/outcome.hpp"
+#include "runtime/client/connection/worker_link.hpp"
+
+namespace tuned::runtime {
+
+/// This process's calls to one actor, in order, across its restarts. It outlives the last handle
+/// until the calls are done. Members need the connection's lock.
+class ActorChannel final : public Source, public std::enable_shared_from_this<ActorChannel> {
+ public:
+  enum class Event { reachable, restarting, dead, answered, call_lost };
+  /// `why` is set for `restarting` and `dead`. It may call the actor, and drop its handle.
+  using Follower = std::function<void(Event event, const Error* why)>;
+
+  /// Gives the channel to that actor, with one more handle counted.
+  [[nodiscard]] static std::shared_ptr<ActorChannel> open(detail::Connection& connection,
+                                                          const std::string& id, std::string label);
+  ActorChannel(detail::Connection& connection, std::string id, std::string label)
+      : connection_(connection), id_(std::move(id)), label_(std::move(label)) {}
+
+  void drop_handle();
+  /// Makes this process its owner, which frees it when it is no longer used, and until then holds
+  /// the group that it is in.
+  void own(std::shared_ptr<detail::GroupHandle> group);
+  /// Handles do not keep it, so they are not counted.
+  void on_named();
+  /// For a handle from another process.
+  void borrow();
+  /// From now on the head decides when it is no longer used. Null for a named actor.
+  [[nodiscard]] std::shared_ptr<const detail::Hold> share();
+  [[nodiscard]] bool is_named() const { return is_named_; }
+
+  /// `shape` is as in proto::Call.
+  [[nodiscard]] std::shared_ptr<detail::Outcome> call(std::uint64_t method,
+                                                      detail::Encoded arguments,
+                                                      std::uint64_t shape);
+  /// The same, for a call that has its outcome already.
+  void call(std::uint64_t method, detail::Encoded arguments,
+            std::shared_ptr<detail::Outcome> outcome, std::uint64_t shape = 0);
+  /// Whether a call would be sent at once. Once that is false, `reachable` says when it is true.
+  [[nodiscard]] bool can_send() const { return place_ && (!line_ || line_->link->is_open()); }
+  void follow(Follower follower) { follower_ = std::move(follower); }
+  /// Where too many calls are open, the one that a caller should wait for before adding more.
+  [[nodiscard]] std::shared_ptr<detail::Outcome> congestion() const;
+
+  [[nodiscard]] bool has_open_calls() const {
+    return !unsent_.empty() || (line_ && !line_->calls.empty());
+  }
+
+  [[nodiscard]] std::size_t open_calls() const {
+    return unsent_.size() + (line_ ? line_->calls.size() : 0);
+  }
+  [[nodiscard]] bool has_started() const { return place_.has_value(); }
+
+  // For a process that is ending.
+
+  /// Whether it has calls that would be lost now, though the actor may live on.
+  [[nodiscard]] bool has_calls_to_deliver() const {
+    return !owned_ && !is_delivered_ && has_open_calls();
+  }
+  /// Ends once the actor has read all calls so far, which it then runs whatever becomes of us.
+  [[nodiscard]] std::shared_ptr<detail::Outcome> request_receipt();
+  void on_delivered() { is_delivered_ = true; }
+  [[nodiscard]] bool is_delivered() const { return is_delivered_; }
+
+  bool withdraw(const detail::Outcome& outcome) override;
+  [[nodiscard]] bool add_awaited(proto::Blocked& blocked) const override;
+  [[nodiscard]] std::string actor() const override { return id_; }
+  [[nodiscard]] const std::string& label() const { return label_; }
+  [[nodiscard]] detail::Connection& connection() const { return connection_; }
+
+ private:
+  struct Unsent {
+    std::uint64_t id = 0;
+    proto::Call::Kind kind = proto::Call::METHOD;
+    std::uint64_t method = 0;
+    std::uint64_t shape = 0;
+    detail::Encoded arguments{};
+    std::shared_ptr<detail::Outcome> outcome;
+  };
+  struct Sent {
+    std::uint64_t id = 0;
+    std::size_t bytes = 0;
+    std::shared_ptr<detail::Outcome> outcome;
+  };
+  /// The calls that one incarnation has been sent.
+  struct Line {
+    std::string node;
+    std::shared_ptr<WorkerLink> link;
+    std::deque<Sent> calls;  ///< In the order of their ids.
+  };
+
+  void on_state(const proto::ActorState& state);
+  void on_answer(Line& line, proto::Answer& answer);
+  void on_restarting(const Error& why);
+  void on_dead(const Error& why);
+  void on_deadlocked(const Error& why);
+  void fail_unsent(const Error& why);
+  void send_unsent();
+  void send(Unsent& call);
+  void share_group();
+  void retire_line(const Error& why);
+  void fail_line(Line& line, const Error& why);
+  void close_if_unused();
+  void tell(Event event, const Error* why = nullptr) const;
+
+  detail::Connection& connection_;
+  std::string id_;
+  std::string label_;
+  int handles_ = 0;
+  bool owned_ = false;
+  bool is_delivered_ = false;  ///< No call has followed the last receipt.
+  bool has_reported_late_call_ = false;
+  bool is_named_ = false;
+  std::shared_ptr<const detail::Hold> hold_;
+  std::shared_ptr<detail::GroupHandle> group_;
+  std::optional<proto::WorkerPlace> place_;
+  std::optional<Error> dead_;
+  std::shared_ptr<Line> line_;
+  std::deque<Unsent> unsent_;
+  proto::Call message_;  ///< Kept for its memory.
+  std::size_t open_bytes_ = 0;
+  Follower follower_;
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "runtime/base/crew.hpp"
+#include "runtime/client/connection/context.hpp"
+#include "runtime/client/connection/head_link.hpp"
+#include "runtime/client/connection/launches.hpp"
+#include "runtime/client/connection/reference_counter.hpp"
+#include "runtime/client/connection/this_worker.hpp"
+#include "runtime/store/client/recent_memory.hpp"
+#include "runtime/store/client/store_client.hpp"
+
+namespace tuned::runtime {
+class ActorChannel;
+class ObjectCopies;
+class TaskQueue;
+class TaskShapes;
+class WorkerLink;
+
+/// For a scope that starts now.
+[[nodiscard]] proto::About about(const std::string& name, const std::string& place);
+}  // namespace tuned::runtime
+
+namespace tuned::detail {
+
+/// This process's membership of one cluster. Once made it lives as long as the process, so that
+/// handles may be destroyed at any time.
+///
+/// One lock guards all of the client's state. Users' threads take it to send, and whichever has the
+/// loop's turn to receive; nobody waits for an answer while holding it.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  using Lock = std::unique_lock<std::recursive_mutex>;
+
+  /// What the parts of the client keep here, each under the lock.
+  struct Tables {
+    std::unordered_map<std::string, std::shared_ptr<runtime::ActorChannel>> actors;
+    std::unordered_map<std::string, std::shared_ptr<runtime::TaskQueue>> task_queues;
+    std::unordered_map<std::string, std::shared_ptr<runtime::WorkerLink>> workers;
+    std::unordered_map<std::string, std::weak_ptr<ObjectHandle>> objects;
+    std::deque<std::shared_ptr<ObjectHandle>> recent_objects;
+    std::multiset<std::string> waits;               ///< One for each Lending: its actor, or "".
+    std::map<const void*, proto::Blocked> blocked;  ///< By Lending.
+    std::set<std::string> polled;                   ///< Those of `waits` that stand for polling.
+  };
+
+  /// What the layers above give a connection, which knows no task, object or session itself.
+  struct Parts {
+    std::shared_ptr<runtime::TaskShapes> task_shapes;
+    std::shared_ptr<runtime::ObjectCopies> copies;
+    void (*find_object)(Connection&, const proto::LostObject&);
+    void (*forget_object)(Connection&, const std::string& id);
+    void (*serve_tunnel)(Connection&, const proto::Tunnel&);
+    std::string (*view_of)(const std::string& place);
+    void (*deliver_calls)(Connection&);
+    void (*return_idle_workers)(Connection&);
+  };
+
+  /// Starts a job. Throws where the head cannot be reached, or refuses.
+  Connection(Parts parts, net::Endpoint head, net::KeyPair keys);
+  /// A worker's, to the cluster that started it.
+  Connection(Parts parts, runtime::ThisWorker& worker);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  /// Delivers its calls, ends the job, and waits briefly for its workers' last output.
+  void leave();
+  /// Whether leave() has ended the job on a cluster that goes on.
+  [[nodiscard]] bool has_left() const { return has_left_; }
+
+  [[nodiscard]] Lock lock() { return Lock(mutex_); }
+  [[nodiscard]] net::Loop& loop() { return thread_.loop(); }
+  [[nodiscard]] runtime::HeadLink& head() { return head_; }
+  [[nodiscard]] runtime::ReferenceCounter& references() { return references_; }
+  [[nodiscard]] Tables& tables() { return tables_; }
+  [[nodiscard]] runtime::Launches& launches() { return launches_; }
+  [[nodiscard]] runtime::TaskShapes& task_shapes() { return *parts_.task_shapes; }
+  [[nodiscard]] runtime::store::RecentMemory& recent_memory() { return recent_memory_; }
+  /// Null in a worker, and on a private cluster, whose objects cannot be lost before their creator.
+  [[nodiscard]] runtime::ObjectCopies* copies() {
+    return worker_ == nullptr && relay_ ? parts_.copies.get() : nullptr;
+  }
+  /// Null unless this is a worker's connection to its own cluster.
+  [[nodiscard]] runtime::ThisWorker* worker() const { return worker_; }
+  [[nodiscard]] const net::KeyPair& user_keys() const { return user_keys_; }
+  /// Under the lock.
+  [[nodiscard]] std::uint64_t next_call_id() { return ++last_call_id_; }
+
+  /// After sending a call, without the lock. Now and then it reads the answers that have come,
+  /// which keeps the connection's thread off a core that a worker needs.
+  void keep_up();
+  /// True in a process that was forked after connecting, whose handles must free nothing.
+  [[nodiscard]] bool is_inherited() const { return ::getpid() != process_; }
+
+  /// The scope that owns what `context` makes now.
+  [[nodiscard]] std::string scope_of(const Context& context) const;
+
+  /// A worker or a store, with the head as the way to it where there is no direct one.
+  [[nodiscard]] net::Endpoint route_to(net::Endpoint endpoint) const;
+  /// Where this process puts objects and code: on its own node, or else on the head's. May wait.
+  [[nodiscard]] net::Endpoint home_store();
+  [[nodiscard]] std::shared_ptr<runtime::StoreClient> store(const net::Endpoint& endpoint);
+
+ private:
+  void count_references_as(const std::string& process);
+  void give_view(const proto::Glance& glance);
+
+  const pid_t process_ = ::getpid();
+  const Parts parts_;
+  std::recursive_mutex mutex_;
+  net::LoopThread thread_{"tuned-client"};
+  std::shared_ptr<const net::Endpoint> relay_;
+  runtime::HeadLink head_;
+  runtime::ReferenceCounter references_{*this};
+  runtime::ThisWorker* worker_ = nullptr;
+  std::string job_;
+  net::KeyPair user_keys_;
+  std::optional<net::Endpoint> home_store_;
+  std::map<net::Key, std::shared_ptr<runtime::StoreClient>> stores_;
+  runtime::Launches launches_;
+  runtime::store::RecentMemory recent_memory_{thread_.loop()};
+  Tables tables_;
+  std::uint64_t last_call_id_ = 0;
+  std::atomic<unsigned> calls_ = 0;
+  std::atomic<bool> has_left_ = false;
+  std::shared_ptr<runtime::store::Crew::Lane> errands_ =
+      std::make_shared<runtime::store::Crew::Lane>();
+  std::shared_ptr<runtime::store::Crew::Lane> glances_ =
+      std::make_shared<runtime::store::Crew::Lane>();
+  runtime::store::Crew crew_;  // Last, since its tasks use the rest.
+};
+
+/// `connection`, or where that is null, the one that connect() gives.
+[[nodiscard]] Connection& or_own(Connection* connection);
+
+}  // namespace tuned::detail

@@ -1,0 +1,122 @@
+#include "runtime/client/pools/pool_life.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tuned::runtime {
+
+template <class Change>
+void PoolLife::change(MemberId id, const Change& apply) {
+  const auto entry = members_.find(id);
+  if (entry == members_.end()) return;
+  Member& member = entry->second;
+  free_.erase({member.calls, member.rank, id});
+  apply(member);
+  if (member.ready && member.calls < member.max_calls) free_.emplace(member.calls, member.rank, id);
+}
+
+void PoolLife::set_ready(MemberId id, bool ready) {
+  change(id, [ready](Member& member) { member.ready = ready; });
+}
+
+void PoolLife::on_call_sent(MemberId id) {
+  change(id, [](Member& member) { ++member.calls; });
+}
+
+void PoolLife::on_call_ended(MemberId id, bool answered) {
+  change(id, [answered](Member& member) {
+    --member.calls;
+    if (answered) member.crashes = 0;
+  });
+}
+
+PoolLife::Actions PoolLife::on_crash(MemberId id, const Error& why) {
+  set_ready(id, false);
+  const auto member = members_.find(id);
+  if (member == members_.end() || ++member->second.crashes <= max_restarts_) return {};
+  return on_dead(id, why);
+}
+
+PoolLife::Actions PoolLife::on_dead(MemberId id, const Error& why) {
+  const auto member = members_.find(id);
+  if (member == members_.end()) return {};
+  nodes_.at(member->second.node).fault = why;
+  // It is no fault if its node went with it, which only a newer list can tell.
+  Actions actions{ListNodes{}};
+  release(id, actions);
+  return actions;
+}
+
+void PoolLife::release(MemberId id, Actions& actions) {
+  set_ready(id, false);
+  members_.erase(id);
+  actions.emplace_back(Release{id});
+}
+
+void PoolLife::add_node(const NodeOffer& offer, Actions& actions) {
+  Node& node = nodes_[offer.id];
+  node.share = sizes_.share_of(offer);
+  if (!node.share.problem.empty())
+    node.fault.emplace(ErrorCode::invalid_argument, node.share.problem);
+  for (int rank = 0; rank < node.share.actors; ++rank) {
+    const MemberId id{++last_member_};
+    members_[id] = {.node = offer.id, .rank = rank, .max_calls = node.share.max_concurrency};
+    actions.emplace_back(Start{id, offer.id, node.share.max_concurrency});
+  }
+}
+
+PoolLife::Actions PoolLife::on_nodes(const std::vector<NodeOffer>& offers) {
+  Actions actions;
+  std::set<std::string> live;
+  for (const NodeOffer& offer : offers) {
+    live.insert(offer.id);
+    if (!nodes_.contains(offer.id)) add_node(offer, actions);
+  }
+  for (auto next = members_.begin(); next != members_.end();) {
+    const auto member = next++;
+    if (!live.contains(member->second.node)) release(member->first, actions);
+  }
+  std::erase_if(nodes_, [&live](const auto& node) { return !live.contains(node.first); });
+
+  fault_.reset();
+  for (auto& [id, node] : nodes_) {
+    if (!node.fault) continue;
+    if (members_.empty()) fault_ = node.fault;
+    if (!std::exchange(node.is_reported, true)) {
+      actions.emplace_back(Warn{std::string("lacks actors: ") + node.fault->what()});
+    }
+  }
+  const bool was_waiting = std::exchange(is_waiting_, members_.empty() && !fault_);
+  if (is_waiting_ && !was_waiting) {
+    actions.emplace_back(Warn{"waits for a node that " + sizes_.describe_needs() + '.'});
+  }
+  return actions;
+}
+
+std::optional<PoolLife::MemberId> PoolLife::least_busy() const {
+  if (free_.empty()) return std::nullopt;
+  return std::get<MemberId>(*free_.begin());
+}
+
+std::vector<PoolNode> PoolLife::nodes() const {
+  std::map<std::string, PoolNode> by_id;
+  for (const auto& [id, member] : members_) {
+    PoolNode& row = by_id[member.node];
+    ++row.actors;
+    row.ready += member.ready ? 1 : 0;
+    row.running_calls += member.calls;
+  }
+  std::vector<PoolNode> rows;
+  for (const auto& [id, node] : nodes_) {
+    if (!node.fault && !by_id.contains(id)) continue;
+    PoolNode& row = rows.emplace_back(by_id[id]);
+    row.id = id;
+    row.name = node.share.name;
+    row.max_concurrency = node.share.max_concurrency;
+    if (node.fault) row.problem = node.fault->what();
+  }
+  std::ranges::sort(rows, {}, &PoolNode::name);
+  return rows;
+}
+
+}  // namespace tuned::runtime

@@ -1,0 +1,36 @@
+// The shell scripts that start and stop daemons. Every value in them is quoted, and they travel on
+// standard input, so no ticket or variable is on a command line.
+#pragma once
+
+#include <string>
+
+#include "runtime/cluster/cluster_file.hpp"
+
+namespace tuned::launch {
+
+/// What tells whether a host has this release, and where it gets it otherwise.
+struct Release {
+  std::string version;  ///< As --version prints it.
+  std::string kit;      ///< The id of this very build.
+  std::string path;     ///< Of the program, on this machine.
+};
+
+/// It says `lacks` with a folder for the kit. Or else it says `started` where the daemon was not
+/// running, `admin` and `node` with the tickets, and `program`.
+[[nodiscard]] std::string head_script(const ClusterFile& cluster, const Release& release);
+/// It says `lacks`, or else `started` where the daemon was not running.
+[[nodiscard]] std::string node_script(const ClusterFile& cluster, const Machine& node,
+                                      const Release& release, const std::string& ticket);
+/// For the head's host. It says `nodes` with the output of `tuned nodes --json`.
+[[nodiscard]] std::string listing_script(const ClusterFile& cluster, const std::string& program);
+/// It says `log` with the end of the daemon's.
+[[nodiscard]] std::string log_script(const ClusterFile& cluster, const Machine& machine);
+/// These two say `stopped` for each daemon that was running.
+[[nodiscard]] std::string stop_nodes_script(const ClusterFile& cluster, const Machine& machine);
+[[nodiscard]] std::string stop_head_script(const ClusterFile& cluster);
+
+/// The batch script of one node of `pool`.
+[[nodiscard]] std::string job_script(const SlurmPool& pool, const std::string& node,
+                                     const std::string& program, const std::string& ticket_path);
+
+}  // namespace tuned::launch

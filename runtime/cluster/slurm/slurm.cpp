@@ -1,0 +1,99 @@
+#include "runtime/cluster/slurm/slurm.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+
+#include "runtime/base/child/command.hpp"
+#include "runtime/base/files/files.hpp"
+#include "runtime/cluster/kit.hpp"
+#include "runtime/cluster/scripts.hpp"
+#include "runtime/env/environment.hpp"
+
+namespace tuned::launch {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::chrono::seconds patience_with_slurm{120};
+constexpr std::size_t id_digits = 12;
+constexpr double longest_signal_time_s = 65535;
+
+}  // namespace
+
+Words sbatch_for(const SlurmPool& pool) {
+  constexpr std::uint64_t mebibyte = 1U << 20U;
+  const Resources& resources = pool.settings.resources;
+  Words words{"sbatch", "--parsable", "--nodes=1", "--ntasks=1", "--no-requeue",
+              fmt::format("--cpus-per-task={}", resources.cpus.value_or(1)),
+              fmt::format("--time={:.0f}", std::ceil(pool.time_limit_s / 60)),
+              // Only to the script's process, which is the node.
+              fmt::format("--signal=B:TERM@{:.0f}",
+                          std::clamp(std::ceil(pool.drain_timeout_s), 1.0, longest_signal_time_s))};
+  if (resources.gpus > 0) words.push_back(fmt::format("--gres=gpu:{}", resources.gpus));
+  if (resources.memory_bytes > 0) {
+    words.push_back(fmt::format("--mem={}M", (resources.memory_bytes + mebibyte - 1) / mebibyte));
+  }
+  words.insert(words.end(), pool.options.begin(), pool.options.end());
+  return words;
+}
+
+Slurm::Slurm(const fs::path& state, const std::string& head_id, std::stop_token stop)
+    : state_(fs::absolute(state)),
+      program_(own_path()),
+      job_name_("tuned-" + head_id.substr(0, id_digits)),
+      stop_(std::move(stop)) {}
+
+std::string Slurm::call(Words words, std::string input) const {
+  const std::string program = words.front();
+  // A person's habitual filters would hide jobs.
+  Words unsetting{"env"};
+  for (const auto& [name, value] : runtime::current_variables()) {
+    if (name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_")) {
+      unsetting.push_back("--unset=" + name);
+    }
+  }
+  words.insert(words.begin(), unsetting.begin(), unsetting.end());
+  runtime::CommandResult result =
+      runtime::run_command({std::move(words), std::move(input), patience_with_slurm}, stop_);
+  if (result.fault.empty()) return std::move(result.output);
+  throw Error(ErrorCode::unavailable,
+              fmt::format("{} {}: {}", program, result.fault, result.errors));
+}
+
+std::vector<Job> Slurm::jobs() const {
+  std::istringstream rows(
+      call({"squeue", "--me", "--all", "--noheader", "--name=" + job_name_,
+            "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED", "--format=%i %k"}));
+  std::vector<Job> jobs;
+  for (Job job; rows >> job.id >> std::ws && std::getline(rows, job.node);) jobs.push_back(job);
+  return jobs;
+}
+
+Job Slurm::submit(const SlurmPool& pool, const std::string& node) const {
+  const fs::path log = log_of(node);
+  fs::create_directories(log.parent_path());
+  fs::remove(log);
+  // For `tuned down`, which also cancels the jobs of a head that has crashed.
+  Replacement name(log.parent_path() / "job-name");
+  name.write(job_name_);
+  name.finish();
+  Words words = sbatch_for(pool);
+  // The log's path is relative, since Slurm would expand a % in it.
+  words.insert(words.end(),
+               {"--job-name=" + job_name_, "--comment=" + node,
+                "--chdir=" + log.parent_path().native(), "--output=" + log.filename().native()});
+  const std::string answer =
+      call(std::move(words), job_script(pool, node, program_, state_ / "node.ticket"));
+  return {answer.substr(0, answer.find_first_of(";\n")), node};
+}
+
+void Slurm::cancel(const Job& job) const { static_cast<void>(call({"scancel", job.id})); }
+
+fs::path Slurm::log_of(const std::string& node) const { return state_ / "slurm" / (node + ".log"); }
+
+bool Slurm::is_used() const { return fs::exists(state_ / "slurm"); }
+
+}  // namespace tuned::launch

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "runtime/head/controllers/memory_limiter.hpp"
+#include "runtime/head/controllers/node_controller.hpp"
+
+namespace tuned::runtime {
+
+/// What people ask for at the command line: to look at work, stop it, and add and remove users.
+class CommandHandler {
+ public:
+  CommandHandler(HeadState& state, GroupController& groups, ReferenceTracker& references,
+                 Teardown& teardown, NodeController& nodes, MemoryLimiter& memory)
+      : state_(state),
+        groups_(groups),
+        references_(references),
+        teardown_(teardown),
+        nodes_(nodes),
+        memory_(memory) {}
+
+  /// False where the message is no such command.
+  bool on_command(PeerRecord& peer, const proto::ToHead& message);
+  void remove_user(const std::string& name, std::optional<Request> request);
+
+ private:
+  void stop(const Subject& subject, const PeerRecord& asker, const Request& request);
+  void glance(const Subject& subject, const Request& request);
+
+  HeadState& state_;
+  GroupController& groups_;
+  ReferenceTracker& references_;
+  Teardown& teardown_;
+  NodeController& nodes_;
+  MemoryLimiter& memory_;
+};
+
+}  // namespace tuned::runtime

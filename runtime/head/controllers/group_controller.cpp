@@ -1,0 +1,136 @@
+#include "runtime/head/controllers/group_controller.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+/// A node that is only restarting is back by then.
+constexpr int seconds_before_yielding = 5;
+
+/// A bundle that may be taken from its group, since its workers can go on elsewhere.
+struct Spare {
+  const GroupRecord* group = nullptr;
+  std::size_t bundle = 0;
+  std::vector<std::string> workers{};
+};
+
+/// Not one with a task, or with an actor that has no restart left.
+std::vector<Spare> spares_of(const HeadState& state, const GroupRecord& group) {
+  std::map<std::size_t, std::vector<std::string>> workers;
+  std::set<std::size_t> fixed;
+  for (const Tenant& member : group.members) {
+    const bool is_actor = member.kind == Tenant::Kind::actor;
+    const WorkerRecord* worker = state.workers.find(
+        is_actor ? state.actors.all().at(member.id).worker : state.leases.at(member.id).worker);
+    if (worker == nullptr || !worker->bundle) continue;
+    workers[worker->bundle->second].push_back(worker->id);
+    const bool can_move = is_actor ? state.actors.all().at(member.id).may_restart()
+                                   : state.leases.at(member.id).want.shape.empty();
+    if (!can_move) fixed.insert(worker->bundle->second);
+  }
+  std::vector<Spare> spares;
+  for (std::size_t i = 0; i < group.bundles.size(); ++i) {
+    if (group.bundles[i].pool && !fixed.contains(i)) spares.push_back({&group, i, workers[i]});
+  }
+  return spares;
+}
+
+/// The bundles to give up so that `needy` can be whole: idle ones first, and those of the youngest
+/// groups. Where its own bundles are in its way, those too. None where that is no use, or no need.
+std::vector<Spare> spares_for(const HeadState& state, const GroupRecord& needy,
+                              std::span<const GroupRecord* const> broken) {
+  std::vector<Spare> others;
+  std::for_each(broken.rbegin(), broken.rend(), [&](const GroupRecord* other) {
+    if (other != &needy) std::ranges::move(spares_of(state, *other), std::back_inserter(others));
+  });
+  std::ranges::stable_partition(others, [](const Spare& spare) { return spare.workers.empty(); });
+  std::vector<Forecast::Lot> lots(others.size());
+  std::ranges::transform(others, lots.begin(), [](const Spare& spare) {
+    return Forecast::Lot{spare.group->bundles[spare.bundle].grant};
+  });
+  Forecast forecast(state.ledger, state.nodes);
+  auto chosen =
+      forecast.make_room({state.groups.missing(needy), needy.strategy, needy.held_nodes()}, lots);
+  std::vector<Spare> spares;
+  if (!chosen) {
+    spares = spares_of(state, needy);
+    if (spares.size() < needy.grants().size()) return {};
+    GroupRecord bare = needy;
+    for (GroupRecord::Bundle& bundle : bare.bundles) bundle.pool.reset();
+    forecast.release(needy.grants());
+    chosen = forecast.make_room({state.groups.missing(bare), needy.strategy}, lots);
+  }
+  if (!chosen) return {};
+  for (const std::size_t i : *chosen) spares.push_back(others[i]);
+  return spares;
+}
+
+}  // namespace
+
+void GroupController::reserve(PeerRecord& peer, const proto::Reserve& reserve) {
+  check_unused(reserve.id(), state_.scopes, state_.actors);
+  ScopeRecord& scope = state_.scopes.of_user(reserve.scope(), peer.identity.user);
+  GroupRecord group = state_.groups.describe(reserve, scope, state_.claimant_below(peer));
+  state_.groups.relax(group);
+  state_.placer.vet(group);
+  group.creator = peer.id;
+  if (group.name.empty()) peer.unshared[group.id] = Tenant::Kind::group;
+  scope.tenants.insert({Tenant::Kind::group, group.id});
+  state_.outbox.add(TellGroup{group.id, GroupLife::Opened{}});
+  state_.groups.add(std::move(group));
+}
+
+void GroupController::remove(const std::string& id) {
+  const GroupRecord* group = state_.groups.find(id);
+  if (group == nullptr) return;
+  const std::string why = "was ended, since its placement group was removed";
+  for (const Tenant& member : std::set(group->members)) {
+    if (member.kind == Tenant::Kind::actor) state_.actors.end(member.id, why, false);
+    if (member.kind == Tenant::Kind::lease)
+      state_.leases.end(member.id, why, ErrorCode::unavailable);
+  }
+  const Tenant tenant{Tenant::Kind::group, id};
+  state_.scopes.disown(group->scope, tenant);
+  state_.placer.withdraw(tenant, {});
+  state_.groups.remove(id);
+  state_.placer.reconsider();
+  state_.outbox.add(TellGroup{id, GroupLife::Removed{}});
+}
+
+void GroupController::on_action(const std::string& group, const GroupLife::Action& action) {
+  GroupRecord* record = state_.groups.find(group);
+  if (const auto* answer = std::get_if<GroupLife::Answer>(&action)) {
+    if (record != nullptr && record->waiters > 0) --record->waiters;
+    proto::Reply& reply = state_.outbox.reply(answer->request);
+    if (answer->error) *reply.mutable_failure() = to_proto(*answer->error);
+  } else if (record != nullptr) {
+    state_.placer.enqueue(*record);
+  }
+}
+
+/// Broken groups must not hold a part each for ever, so the oldest that can be made whole is.
+void GroupController::repair_broken() {
+  const std::vector<const GroupRecord*> broken = state_.groups.broken_for(seconds_before_yielding);
+  for (const GroupRecord* needy : broken) {
+    const std::vector<Spare> spares = spares_for(state_, *needy, broken);
+    if (spares.empty()) continue;
+    for (const Spare& spare : spares) {
+      for (const std::string& worker : spare.workers) displace(worker);
+      state_.groups.give_up(spare.group->id, spare.bundle);
+    }
+    state_.groups.restart_waits();  // The bundles come free only when their workers have exited.
+    return state_.placer.on_nodes_changed();
+  }
+}
+
+void GroupController::displace(const std::string& id) {
+  const WorkerRecord worker = *state_.workers.find(id);
+  state_.workers.stop(id, proto::StopWorker::KILL);
+  state_.tell_tenant(worker, lost("was moved, since its placement group had lost a node."));
+}
+
+}  // namespace tuned::runtime

@@ -1,0 +1,43 @@
+#include "runtime/head/controllers/head_state.hpp"
+
+namespace tuned::runtime {
+
+Claimant HeadState::claimant_below(const PeerRecord& peer) {
+  const WorkerRecord* worker = workers.find(peer.identity.worker);
+  if (worker == nullptr) return {};
+  return {.depth = worker->claimant.depth + 1, .serves = worker->claimant.serves};
+}
+
+bool HeadState::is_unshared(PeerId creator, const std::string& id) const {
+  const auto peer = peers.find(creator);
+  return peer != peers.end() && peer->second.unshared.contains(id);
+}
+
+const WorkerRecord* HeadState::sole_holder(const Tenant& tenant) const {
+  if (tenant.kind == Tenant::Kind::lease) return nullptr;
+  const PeerId creator = tenant.kind == Tenant::Kind::actor ? actors.all().at(tenant.id).creator
+                                                            : groups.all().at(tenant.id).creator;
+  if (!is_unshared(creator, tenant.id)) return nullptr;
+  return workers.find(peers.at(creator).identity.worker);
+}
+
+void HeadState::touch_tenant(const std::string& id) {
+  outbox.touch(groups.find(id) != nullptr ? Entry::group : Entry::actor, id);
+}
+
+void HeadState::tell_tenant(const WorkerRecord& worker, proto::Ending ending) {
+  if (!worker.tenant) return;
+  ending.set_node_name(nodes.at(worker.node).name);
+  if (worker.tenant->kind == Tenant::Kind::actor) return actors.on_worker_exit(worker, ending);
+  leases.on_worker_exit(worker, ending);
+}
+
+void HeadState::on_nodes_changed() {
+  groups.relax_all();
+  placer.on_nodes_changed();
+  for (const auto& [id, peer] : peers) {
+    for (const std::string& watch : peer.node_watches) outbox.to(id).set_nodes_changed(watch);
+  }
+}
+
+}  // namespace tuned::runtime

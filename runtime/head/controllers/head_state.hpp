@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/head/references/object_places.hpp"
+#include "runtime/head/state/forwarding.hpp"
+#include "runtime/head/state/presence.hpp"
+#include "runtime/head/workloads/deadlocks.hpp"
+#include "runtime/head/workloads/directory.hpp"
+
+namespace tuned::runtime {
+
+struct HeadSettings {
+  bool may_grow = true;  ///< False for a private cluster.
+  bool has_env_hook = false;
+  bool keeps_journal = false;
+  int node_timeout_s = 30;
+  int preempt_after_s = 60;             ///< 0: never.
+  std::uint64_t user_memory_bytes = 0;  ///< 0: the default.
+  Chance chance;
+};
+
+/// A program, a worker or a node that is connected to the head, or is expected back.
+struct PeerRecord {
+  PeerId id{};
+  Identity identity;
+  std::set<std::string> scopes;  ///< Those that end with it.
+  /// The actors and groups to which it alone has handles, by id. They end with it too.
+  std::map<std::string, Tenant::Kind> unshared;
+  std::optional<PoolId> node;
+  std::set<std::string> node_watches;
+  bool has_spoken = false;
+  std::optional<int> silent_s;  ///< Of a program that answers pings: since its last answer.
+  std::vector<std::string>
+      doubted_workers;  ///< Of a node that is back, and has yet to list its own.
+  std::string job;      ///< Of a program.
+
+  /// Its name in a proto::Stamp.
+  [[nodiscard]] const std::string& process() const { return job.empty() ? identity.worker : job; }
+};
+
+/// The tables that the parts of the head share.
+struct HeadState {
+  explicit HeadState(HeadSettings given) : settings(std::move(given)) {}
+  HeadState(const HeadState&) = delete;
+  HeadState& operator=(const HeadState&) = delete;
+
+  /// For the work that `peer` asks for.
+  [[nodiscard]] Claimant claimant_below(const PeerRecord& peer);
+  /// Whether `creator` alone has handles to the actor or group `id`.
+  [[nodiscard]] bool is_unshared(PeerId creator, const std::string& id) const;
+  /// The worker that alone has handles to this actor or group. Null where there is none.
+  [[nodiscard]] const WorkerRecord* sole_holder(const Tenant& tenant) const;
+  /// The journal's entry for the actor or group `id` may have changed.
+  void touch_tenant(const std::string& id);
+  /// Tells the worker's actor or lease that the worker has ended.
+  void tell_tenant(const WorkerRecord& worker, proto::Ending ending);
+  void on_nodes_changed();
+
+  HeadSettings settings;
+  Outbox outbox{settings.keeps_journal};
+  Presence presence{outbox};
+  Users users{outbox, settings.chance};
+  Ledger ledger;
+  Nodes nodes{ledger, outbox};
+  Scopes scopes{outbox};
+  Groups groups{ledger, nodes, outbox};
+  Placer placer{ledger, nodes, groups, outbox, settings.may_grow};
+  Workers workers{
+      ledger, nodes, groups, scopes, placer, outbox, settings.chance, users, settings.has_env_hook};
+  Actors actors{nodes, scopes, placer, workers, outbox};
+  Leases leases{scopes, placer, workers, outbox};
+  Deadlocks deadlocks{{ledger, nodes, scopes, groups, placer, workers, leases,
+                       [this](const Tenant& tenant) { return sole_holder(tenant); }},
+                      outbox};
+  Forwarding forwarding{outbox};
+  RecentOutput output;
+  Directory directory{{users, nodes, scopes, groups, placer, workers, actors, leases, output}};
+  std::map<PeerId, PeerRecord> peers;
+  std::unordered_map<std::string, PeerId> worker_peers;  ///< The lasting ones, by worker.
+  ObjectPlaces object_places{nodes, scopes, outbox};
+};
+
+}  // namespace tuned::runtime

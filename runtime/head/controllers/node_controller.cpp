@@ -1,0 +1,251 @@
+#include "runtime/head/controllers/node_controller.hpp"
+
+#include <algorithm>
+
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+using proto::ToHead;
+
+constexpr std::size_t stores_to_move_to = 3;
+/// More, since nodes that were passed over then may be back.
+constexpr std::size_t stores_to_look_in = 8;
+
+bool takes_objects(const NodeRecord& node) {
+  return !node.is_draining && !node.is_away && node.fault.empty();
+}
+
+/// The live nodes in the order in which objects move to them. It follows from the order of joining,
+/// so nobody has to remember where an object went. The head's own is the least likely to leave.
+std::vector<const NodeRecord*> by_preference(const Nodes& nodes) {
+  std::vector<const NodeRecord*> live;
+  for (const auto& [pool, node] : nodes.all()) {
+    if (node.alive) live.push_back(&node);
+  }
+  std::ranges::stable_partition(live, &NodeRecord::is_home);
+  return live;
+}
+
+/// Those without a worker, a reserved bundle or an object.
+std::set<std::string> idle_nodes(const HeadState& state) {
+  std::set<PoolId> busy;
+  for (const auto& [id, worker] : state.workers.all()) busy.insert(worker.node);
+  for (const auto& [id, group] : state.groups.all()) {
+    for (const PoolId node : group.held_nodes()) busy.insert(node);
+  }
+  std::set<std::string> idle;
+  for (const auto& [pool, node] : state.nodes.all()) {
+    if (node.alive && !node.is_away && !node.holds_objects && !busy.contains(pool)) {
+      idle.insert(node.id);
+    }
+  }
+  return idle;
+}
+
+}  // namespace
+
+WorkerRecord* NodeController::worker_of(const PeerRecord& node, const std::string& id) {
+  // A node that was cut off may report late, and none may speak for another's workers.
+  WorkerRecord* worker = state_.workers.find(id);
+  return worker != nullptr && worker->node == node.node ? worker : nullptr;
+}
+
+void NodeController::on_message(PeerRecord& peer, ToHead& message) {
+  state_.presence.expect(peer.id, state_.settings.node_timeout_s);
+  switch (message.kind_case()) {
+    case ToHead::kNodeHello:
+      return state_.users.on_node(peer.id);
+    case ToHead::kUsersKnown:
+      return state_.users.on_node_knows(peer.id, message.users_known());
+    case ToHead::kJoin:
+      if (!peer.node) join(peer, message.join());
+      return;
+    case ToHead::kRejoin:
+      return rejoin(peer, message.rejoin());
+    case ToHead::kPing:
+      if (peer.node) on_ping(state_.nodes.at(*peer.node), message.ping());
+      state_.outbox.to(peer.id).mutable_pong();
+      return;
+    case ToHead::kDrain:
+      if (peer.node) drain(*peer.node);
+      return;
+    case ToHead::kMoveObjects:
+      return move_objects(peer);
+    case ToHead::kWorkerReady:
+      return on_worker_ready(peer, std::move(*message.mutable_worker_ready()));
+    case ToHead::kWorkerExited:
+      if (worker_of(peer, message.worker_exited().id()) != nullptr) {
+        teardown_.on_worker_exit(message.worker_exited().id(), message.worker_exited().ending());
+      }
+      return;
+    case ToHead::kOutput:
+      return on_output(peer, std::move(*message.mutable_output()));
+    case ToHead::kFencePassed:
+      if (const WorkerRecord* worker = worker_of(peer, message.fence_passed().worker())) {
+        references_.of(worker->user).on_fence_passed(message.fence_passed());
+      }
+      return;
+    case ToHead::kScopeUsed:
+      return on_scope_used(peer, message.scope_used());
+    default:
+      throw Error(
+          ErrorCode::permission_denied,
+          "this is a node's ticket, which can only join. Use a user's ticket, or admin.ticket.");
+  }
+}
+
+void NodeController::on_ping(NodeRecord& node, const proto::Ping& ping) {
+  node.holds_objects = ping.holds_objects();
+  // A private cluster has no other node to wait for, so its work has to meet the fault, and say so.
+  if (!state_.settings.may_grow) return;
+  if (std::exchange(node.fault, ping.fault()) != ping.fault()) state_.on_nodes_changed();
+}
+
+void NodeController::on_output(const PeerRecord& node, proto::Output output) {
+  const WorkerRecord* worker = worker_of(node, output.worker());
+  if (worker == nullptr) return;
+  output.set_origin(worker->label + " on " + state_.nodes.at(worker->node).name);
+  if (!worker->user.empty()) state_.output.add(*worker, output);
+  const bool present = state_.peers.contains(worker->program);
+  state_.forwarding.on_output(std::move(output), node.id,
+                              present ? std::optional(worker->program) : std::nullopt);
+}
+
+void NodeController::on_scope_used(const PeerRecord& node, const std::string& id) {
+  if (ScopeRecord* scope = state_.scopes.find(id); scope != nullptr && node.node) {
+    scope->nodes.insert(*node.node);
+  } else if (node.node) {
+    state_.object_places.keep(id, *node.node);
+    state_.outbox.to(node.id).set_drop_files(id);
+  } else {
+    state_.outbox.to(node.id).set_drop_scope(id);
+  }
+  state_.object_places.repeat_drops(id, node.id);
+}
+
+void NodeController::join(PeerRecord& peer, const proto::Join& join) {
+  try {
+    if (const NodeRecord* old = state_.nodes.replaced_by(join)) {
+      teardown_.dismiss(
+          PeerId(old->peer),
+          {ErrorCode::already_exists, "another node has joined with this one's name and state."});
+    }
+    NodeRecord& node = state_.nodes.join(state_.settings.chance.id(), peer.id, join);
+    node.is_home = peer.identity.is_own_node;
+    peer.node = node.pool;
+    tell_joined(node);
+  } catch (const Error& error) {
+    *state_.outbox.to(peer.id).mutable_joined()->mutable_failure() = to_proto(error);
+  }
+}
+
+void NodeController::tell_joined(const NodeRecord& node) {
+  proto::Joined& joined = *state_.outbox.to(node.peer).mutable_joined();
+  joined.set_name(node.name);
+  joined.set_timeout_s(static_cast<std::uint32_t>(state_.settings.node_timeout_s));
+  *joined.mutable_home_store() = state_.nodes.home()->store;
+  state_.on_nodes_changed();
+}
+
+void NodeController::rejoin(PeerRecord& peer, const proto::Rejoin& rejoin) {
+  if (!peer.node)
+    return teardown_.dismiss(peer.id, {ErrorCode::unavailable, "the head does not know it."});
+  state_.nodes.on_back(*peer.node, rejoin.join());
+  for (const proto::WorkerExited& exited : rejoin.exited()) {
+    if (worker_of(peer, exited.id()) != nullptr)
+      teardown_.on_worker_exit(exited.id(), exited.ending());
+  }
+  const std::set<std::string> present(rejoin.workers().begin(), rejoin.workers().end());
+  for (const std::string& id : std::exchange(peer.doubted_workers, {})) {
+    const WorkerRecord* worker = worker_of(peer, id);
+    if (worker == nullptr || present.contains(id)) continue;
+    teardown_.on_worker_exit(id, lost("was lost while the head was out of reach."),
+                             worker->place.has_value());
+  }
+  for (const proto::WorkerPlace& place : rejoin.ready()) on_worker_ready(peer, place);
+  for (const std::string& id : present) state_.workers.repeat_stop(id, peer.id);
+  for (const std::string& scope : rejoin.scopes()) on_scope_used(peer, scope);
+  tell_joined(state_.nodes.at(*peer.node));
+}
+
+/// Asks back the leases that use the node, and tells it once there are none.
+void NodeController::drain(PoolId pool) {
+  NodeRecord& node = state_.nodes.at(pool);
+  if (!std::exchange(node.is_draining, true)) state_.on_nodes_changed();
+  bool is_busy = false;
+  for (const auto& [id, worker] : state_.workers.all()) {
+    if (!worker.tenant || worker.tenant->kind != Tenant::Kind::lease) continue;
+    const GroupRecord* group = worker.bundle ? state_.groups.find(worker.bundle->first) : nullptr;
+    const bool is_of_trial = group != nullptr && group->is_of_trial;
+    if (worker.node == pool || (is_of_trial && std::ranges::count(group->held_nodes(), pool) > 0)) {
+      state_.leases.recall(worker.tenant->id);
+      is_busy = node.had_work = true;
+    }
+  }
+  if (!is_busy) state_.outbox.to(node.peer).set_drained(node.had_work);
+}
+
+void NodeController::list_wishes(proto::Reply& reply) const {
+  state_.placer.list_wishes(reply);
+  state_.nodes.list({}, admin_name, reply);
+  const std::set<std::string> idle = idle_nodes(state_);
+  for (proto::NodeRow& row : *reply.mutable_nodes()) row.set_is_idle(idle.contains(row.id()));
+}
+
+/// In one step, so that no work lands between the look and the node's end.
+void NodeController::retire(const std::string& node) {
+  if (!idle_nodes(state_).contains(node))
+    throw Error(ErrorCode::unavailable, "the node is not idle.");
+  drain(state_.nodes.find(node)->pool);
+}
+
+void NodeController::on_worker_ready(const PeerRecord& node, proto::WorkerPlace place) {
+  WorkerRecord* worker = worker_of(node, place.id());
+  if (worker == nullptr || worker->place) return;
+  place.set_node_name(state_.nodes.at(worker->node).name);
+  *place.mutable_store() = state_.nodes.at(worker->node).store;
+  worker->place = std::move(place);
+  state_.outbox.touch(Entry::worker, worker->id);
+  if (!worker->tenant) return;
+  if (worker->tenant->kind == Tenant::Kind::actor) return state_.actors.on_worker_ready(*worker);
+  state_.leases.on_worker_ready(*worker);
+}
+
+bool NodeController::on_relay_call(const std::string& user, const net::Key& listener,
+                                   const net::Key& pass) {
+  const WorkerRecord* worker = state_.workers.find_by_key(listener);
+  if (!state_.users.all().contains(user) || (worker != nullptr && worker->user != user))
+    return false;
+  const auto node = worker != nullptr
+                        ? state_.nodes.all().find(worker->node)
+                        : std::ranges::find_if(state_.nodes.all(), [&](const auto& entry) {
+                            return entry.second.store.public_key() == listener;
+                          });
+  if (node == state_.nodes.all().end() || !node->second.alive || node->second.is_away) return false;
+  proto::DialRelay& order = *state_.outbox.to(node->second.peer).mutable_dial_relay();
+  if (worker != nullptr) order.set_worker(worker->id);
+  order.set_user(state_.users.at(user).name_on_nodes());
+  order.set_secret_key(pass);
+  return true;
+}
+
+void NodeController::move_objects(const PeerRecord& node) {
+  proto::ObjectMove& move = *state_.outbox.to(node.id).mutable_move_objects();
+  for (const NodeRecord* other : by_preference(state_.nodes)) {
+    if (std::cmp_equal(move.stores_size(), stores_to_move_to)) break;
+    if (takes_objects(*other) && other->peer != node.id) *move.add_stores() = other->store;
+  }
+}
+
+void NodeController::list_stores(const Request& request) {
+  proto::Reply& reply = state_.outbox.reply(request);
+  std::size_t left = stores_to_look_in;
+  for (const NodeRecord* node : by_preference(state_.nodes)) {
+    if (!node->is_away) *reply.add_stores() = node->store;
+    if (takes_objects(*node) && --left == 0) break;
+  }
+}
+
+}  // namespace tuned::runtime

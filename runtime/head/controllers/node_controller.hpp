@@ -1,0 +1,40 @@
+#pragma once
+
+#include "runtime/head/controllers/teardown.hpp"
+
+namespace tuned::runtime {
+
+/// Lets nodes join and drain, and takes what they say of their workers.
+class NodeController {
+ public:
+  NodeController(HeadState& state, ReferenceTracker& references, Teardown& teardown)
+      : state_(state), references_(references), teardown_(teardown) {}
+
+  void on_message(PeerRecord& peer, proto::ToHead& message);
+  /// False where no node was told to dial. See Head::on_relay_call().
+  [[nodiscard]] bool on_relay_call(const std::string& user, const net::Key& listener,
+                                   const net::Key& pass);
+  void drain(PoolId pool);
+  void retire(const std::string& node);
+  void list_wishes(proto::Reply& reply) const;
+  /// The stores to which a node that has left may have moved its objects.
+  void list_stores(const Request& request);
+
+ private:
+  /// Null unless it is a worker of that node.
+  [[nodiscard]] WorkerRecord* worker_of(const PeerRecord& node, const std::string& id);
+  void join(PeerRecord& peer, const proto::Join& join);
+  void rejoin(PeerRecord& peer, const proto::Rejoin& rejoin);
+  void tell_joined(const NodeRecord& node);
+  void on_ping(NodeRecord& node, const proto::Ping& ping);
+  void on_output(const PeerRecord& node, proto::Output output);
+  void on_scope_used(const PeerRecord& node, const std::string& id);
+  void on_worker_ready(const PeerRecord& node, proto::WorkerPlace place);
+  void move_objects(const PeerRecord& node);
+
+  HeadState& state_;
+  ReferenceTracker& references_;
+  Teardown& teardown_;
+};
+
+}  // namespace tuned::runtime

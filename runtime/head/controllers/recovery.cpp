@@ -1,0 +1,220 @@
+#include "runtime/head/controllers/recovery.hpp"
+
+#include <algorithm>
+
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+using proto::JournalEntry;
+
+constexpr int min_seconds_for_a_program = 10;
+
+Claimant claimant_from(const proto::SavedClaimant& row) {
+  return {.job = row.job(),
+          .depth = row.depth(),
+          .actor = row.actor(),
+          .serves = {row.serves().begin(), row.serves().end()},
+          .user = row.user(),
+          .owner = row.owner()};
+}
+
+Ledger::Devices devices_from(const proto::SavedGrant& row) {
+  Ledger::Devices devices;
+  for (const proto::SavedGrant::Device& device : row.devices()) {
+    devices[device.index()] = device.amount();
+  }
+  return devices;
+}
+
+/// Each after those that it names, and the older of two first.
+std::vector<JournalEntry> in_order(const std::vector<std::string>& journal) {
+  std::vector<JournalEntry> entries(journal.size());
+  std::map<std::string, std::string> parents;
+  for (std::size_t i = 0; i < journal.size(); ++i) {
+    if (!parse(journal[i], entries[i])) throw std::runtime_error("an entry cannot be read");
+    const proto::OpenScope& scope = entries[i].scope().open();
+    if (!scope.parent().empty()) parents[scope.id()] = scope.parent();
+  }
+  std::ranges::stable_sort(entries, {}, [&parents](const JournalEntry& entry) {
+    std::uint64_t rank = entry.node().serial() + entry.group().serial();
+    for (auto up = parents.find(entry.scope().open().id());
+         up != parents.end() && rank <= parents.size(); up = parents.find(up->second)) {
+      ++rank;
+    }
+    return std::pair(entry.kind_case(), rank);
+  });
+  return entries;
+}
+
+}  // namespace
+
+void Recovery::run(const std::vector<std::string>& journal) {
+  // All that was on links that cannot return is given to one peer, which is then lost.
+  constexpr PeerId nobody{};
+  state_.peers[nobody] = {};
+  if (!journal.empty()) references_.renumber_fences();
+  try {
+    for (JournalEntry& entry : in_order(journal)) recover(entry);
+    references_.on_recovered();
+  } catch (const std::exception& error) {
+    throw Error(ErrorCode::invalid_argument,
+                std::string("the head cannot recover from its journal: ") + error.what());
+  }
+  state_.users.on_start();
+  for (const auto& [name, user] : state_.users.all()) state_.placer.set_weight(name, user.weight);
+  state_.actors.on_recovered();
+  for (const auto& [pool, node] : state_.nodes.all()) {
+    if (node.alive && node.peer == nobody) teardown_.lose_node(pool);
+  }
+  teardown_.lose_peer(nobody);
+}
+
+/// One that has ended since is `nobody`.
+PeerRecord& Recovery::recovered_peer(std::uint64_t id) {
+  const auto peer = state_.peers.find(PeerId{id});
+  return peer != state_.peers.end() ? peer->second : state_.peers.at(PeerId{});
+}
+
+PoolId Recovery::recovered_node(const std::string& id) const {
+  const NodeRecord* node = state_.nodes.find(id);
+  if (node == nullptr || !node->alive) throw std::runtime_error("it has work on an unknown node");
+  return node->pool;
+}
+
+void Recovery::recover(JournalEntry& entry) {
+  switch (entry.kind_case()) {
+    case JournalEntry::kUsers:
+      return state_.users.recover(entry.users());
+    case JournalEntry::kPeer:
+      return recover(entry.peer());
+    case JournalEntry::kNode: {
+      PeerRecord& peer = recovered_peer(entry.node().peer());
+      const NodeRecord& node = state_.nodes.recover(entry.node(), peer.id);
+      if (node.alive && is_lasting(peer.id)) peer.node = node.pool;
+      return;
+    }
+    case JournalEntry::kScope:
+      return recover(entry.scope());
+    case JournalEntry::kGroup:
+      return recover(entry.group());
+    case JournalEntry::kActor:
+      return recover(*entry.mutable_actor());
+    case JournalEntry::kWorker:
+      return recover(entry.worker());
+    case JournalEntry::kTunnel:
+      return state_.forwarding.recover(entry.tunnel().id(),
+                                       recovered_peer(entry.tunnel().dialler()).id,
+                                       recovered_peer(entry.tunnel().listener()).id);
+    case JournalEntry::kReference:
+      return references_.of(entry.reference().user()).recover(entry.reference());
+    case JournalEntry::KIND_NOT_SET:
+      throw std::runtime_error("an entry is of no known kind");
+  }
+}
+
+void Recovery::recover(const proto::SavedPeer& row) {
+  const PeerId id{row.id()};
+  const Identity::Role role = row.is_node()          ? Identity::Role::node
+                              : row.worker().empty() ? Identity::Role::user
+                                                     : Identity::Role::worker;
+  state_.peers[id] = {.id = id, .identity = {role, row.user(), row.worker()}, .has_spoken = true};
+  if (!row.worker().empty()) state_.worker_peers[row.worker()] = id;
+  state_.presence.detach(id);
+  // A program's work cannot go on elsewhere, so it gets longer.
+  const int timeout_s = state_.settings.node_timeout_s;
+  state_.presence.expect(
+      id, row.is_node() ? timeout_s : std::max(2 * timeout_s, min_seconds_for_a_program));
+}
+
+void Recovery::recover(const proto::SavedScope& row) {
+  const proto::OpenScope& open = row.open();
+  ScopeRecord& scope =
+      open.parent().empty()
+          ? state_.scopes.open_root(open.id(), row.user(), PeerId{row.program()}, row.detached())
+          : state_.scopes.open(open.id(), state_.scopes.of_user(open.parent(), row.user()),
+                               open.holds_names(), open.group());
+  scope.about = open.about();
+  scope.logs.assign(open.logs().begin(), open.logs().end());
+  if (scope.detached && scope.parent.empty()) return;
+  PeerRecord& opener = recovered_peer(row.opener());
+  scope.opener = opener.id;
+  opener.scopes.insert(scope.id);
+  if (scope.parent.empty() && opener.process().empty()) opener.job = scope.id;
+}
+
+void Recovery::recover(const proto::SavedGroup& row) {
+  ScopeRecord& scope = state_.scopes.of_user(row.reserve().scope(), row.claimant().user());
+  GroupRecord group = state_.groups.describe(row.reserve(), scope, claimant_from(row.claimant()));
+  group.creator = PeerId{row.creator()};
+  group.serial = row.serial();
+  if (row.is_unshared()) recovered_peer(row.creator()).unshared[group.id] = Tenant::Kind::group;
+  scope.tenants.insert({Tenant::Kind::group, group.id});
+  std::size_t index = 0;
+  for (const proto::SavedGrant& saved : row.bundles()) {
+    GroupRecord::Bundle& bundle = group.bundles.at(index++);
+    if (saved.node().empty()) continue;
+    bundle.node = recovered_node(saved.node());
+    bundle.grant =
+        state_.ledger.regrant(bundle.node, bundle.amounts, group.claimant, devices_from(saved));
+    bundle.pool = state_.ledger.open_bundle(bundle.grant);
+  }
+  const GroupRecord& added = state_.groups.add(std::move(group));
+  for (const GrantId grant : added.grants()) state_.placer.recover(grant, want_of(added));
+  const bool is_whole = added.grants().size() == added.bundles.size();
+  state_.outbox.add(TellGroup{added.id, is_whole ? GroupLife::Event(GroupLife::Placed{})
+                                                 : GroupLife::Event(GroupLife::Opened{})});
+}
+
+void Recovery::recover(proto::SavedActor& row) {
+  PeerRecord& creator = recovered_peer(row.creator());
+  if (row.is_unshared()) creator.unshared[row.spawn().id()] = Tenant::Kind::actor;
+  state_.actors.recover(row, creator.id, claimant_from(row.claimant()));
+}
+
+void Recovery::recover(const proto::SavedWorker& row) {
+  WorkerRecord worker{.id = row.id(),
+                      .user = row.user(),
+                      .owner = row.owner(),
+                      .label = row.label(),
+                      .node = recovered_node(row.node()),
+                      .program = PeerId{row.program()},
+                      .key = row.key(),
+                      .kind = row.kind(),
+                      .gpus = {row.gpus().begin(), row.gpus().end()},
+                      .claimant = claimant_from(row.claimant()),
+                      .hook_names = {row.hook_names().begin(), row.hook_names().end()}};
+  if (row.has_place()) worker.place = row.place();
+  if (row.has_stopping()) worker.stopping = row.stopping();
+  Want want;
+  want.claimant = worker.claimant;
+  if (!row.actor().empty()) want = state_.actors.recover_worker(row.actor(), worker.id);
+  if (row.has_lease()) {
+    want = state_.leases.recover(row.lease(), recovered_peer(row.holder()).id, worker);
+  }
+  if (!want.tenant.id.empty()) worker.tenant = want.tenant;
+  if (row.has_grant()) {
+    const proto::SavedGrant& saved = row.grant();
+    PoolId pool = worker.node;
+    // One that is being stopped may have outlasted its bundle.
+    if (const GroupRecord* group = state_.groups.find(saved.group())) {
+      const GroupRecord::Bundle& bundle = group->bundles.at(saved.bundle());
+      const auto is_in_it = [&](const proto::SavedGrant::Device& device) {
+        return state_.ledger.devices_of(bundle.grant).contains(device.index());
+      };
+      if (bundle.pool && bundle.node == worker.node &&
+          std::ranges::all_of(saved.devices(), is_in_it)) {
+        pool = *bundle.pool;
+      }
+    }
+    if (!saved.group().empty()) worker.bundle = {saved.group(), saved.bundle()};
+    worker.grant = state_.ledger.regrant(pool, from_proto(saved.amounts()), worker.claimant,
+                                         devices_from(saved));
+    state_.placer.recover(*worker.grant, want);
+    if (!want.shape.empty() && worker.place) state_.placer.on_lease_in_use(*worker.grant);
+  }
+  state_.workers.recover(std::move(worker));
+}
+
+}  // namespace tuned::runtime

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "runtime/head/controllers/command_handler.hpp"
+
+namespace tuned::runtime {
+
+/// What programs and workers ask for: scopes, actors, leases, groups and objects.
+class RequestHandler {
+ public:
+  RequestHandler(HeadState& state, GroupController& groups, ReferenceTracker& references,
+                 Teardown& teardown, NodeController& nodes, CommandHandler& commands)
+      : state_(state),
+        groups_(groups),
+        references_(references),
+        teardown_(teardown),
+        nodes_(nodes),
+        commands_(commands) {}
+
+  void on_message(PeerRecord& peer, proto::ToHead& message);
+  /// For a message that is sent again on a new link. False where it is still to be done, or doing
+  /// it again does no harm.
+  bool on_repeated(PeerRecord& peer, proto::ToHead& message);
+  /// Refuses the requests of work that waits in a circle.
+  void break_deadlocks();
+
+ private:
+  void welcome(PeerRecord& peer, const proto::About& about, const Request& request);
+  void open_scope(PeerRecord& peer, const proto::OpenScope& open);
+  void spawn(PeerRecord& peer, proto::Spawn spawn);
+  void find_object(const PeerRecord& peer, const proto::LostObject& object, const Request& request);
+  void on_waiting(const PeerRecord& peer, const proto::Waiting& waiting);
+  /// Helps an ending process to hand over its calls to the actors that outlive it.
+  void deliver_to(const PeerRecord& peer, const proto::ActorIds& actors, const Request& request);
+  [[nodiscard]] std::optional<PeerId> job_program(const PeerRecord& peer);
+
+  HeadState& state_;
+  GroupController& groups_;
+  ReferenceTracker& references_;
+  Teardown& teardown_;
+  NodeController& nodes_;
+  CommandHandler& commands_;
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,110 @@
+#include "runtime/head/controllers/teardown.hpp"
+
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime {
+
+void Teardown::dismiss(PeerId peer, const Error& error) {
+  *state_.outbox.to(peer).mutable_dismissed() = to_proto(error);
+  state_.outbox.add(Disconnect{peer, error.what()});
+  lose_peer(peer);
+}
+
+void Teardown::lose_peer(PeerId peer) {
+  const auto entry = state_.peers.extract(peer);
+  if (!entry) return;
+  if (is_lasting(peer)) {
+    state_.presence.forget(peer);
+    state_.worker_peers.erase(entry.mapped().identity.worker);
+    state_.outbox.touch(Entry::peer, key_of(peer));
+  }
+  if (const std::optional<PoolId> node = entry.mapped().node) lose_node(*node);
+  for (const std::string& scope : entry.mapped().scopes) close_scope(scope);
+  for (const auto& [id, kind] : entry.mapped().unshared) {
+    evict({kind, id}, {"had no handle left"}, true);
+    state_.touch_tenant(id);
+  }
+  state_.leases.on_peer_lost(peer);
+  state_.actors.on_peer_lost(peer);
+  state_.forwarding.on_peer_lost(peer);
+  state_.users.on_peer_lost(peer);
+}
+
+void Teardown::lose_node(PoolId node) {
+  state_.nodes.lose(node);
+  const proto::Ending ending = lost("was lost with its node.");
+  for (const std::string& worker : state_.workers.on_node(node)) on_worker_exit(worker, ending);
+  for (const std::string& group : state_.groups.lose_node(node)) {
+    state_.outbox.add(TellGroup{group, GroupLife::BundlesLost{}});
+  }
+  state_.ledger.remove_node(node);
+  state_.on_nodes_changed();
+}
+
+void Teardown::on_worker_exit(const std::string& id, proto::Ending ending, bool was_started) {
+  const WorkerRecord worker = state_.workers.remove(id);
+  for (Closing& closing : closings_) closing.workers.erase(worker.id);
+  if (!was_started && worker.tenant && worker.tenant->kind == Tenant::Kind::actor) {
+    state_.actors.on_worker_unstarted(worker);
+  } else {
+    state_.tell_tenant(worker, std::move(ending));
+  }
+  references_.on_process_lost(worker.user, worker.id, worker.claimant.job);
+  // Its link may have closed first.
+  if (const auto peer = state_.worker_peers.extract(worker.id)) lose_peer(peer.mapped());
+}
+
+void Teardown::close_scope(const std::string& id, std::optional<Request> request,
+                           const Cause& cause) {
+  Closing closing{.request = request};
+  for (const ScopeRecord& scope : state_.scopes.close(id)) {
+    if (cause.code == ErrorCode::cancelled) {
+      state_.scopes.mark_stopped(scope, {cause.code, "the experiment " + cause.why + '.'});
+    }
+    for (const Tenant& tenant : scope.tenants) {
+      if (request && scope.id == scope.job && cause.code != ErrorCode::cancelled &&
+          tenant.kind == Tenant::Kind::lease) {
+        state_.leases.spare_worker(tenant.id, scope.program);
+      }
+      evict(tenant, cause, true);
+    }
+    for (const std::string& worker : scope.workers) {
+      // Those that are busy have just been told how to end, which this does not soften.
+      const WorkerRecord& record = *state_.workers.find(worker);
+      const bool is_in_order = record.place || record.stopping == proto::StopWorker::GENTLY;
+      state_.workers.stop(worker, is_in_order && !record.tenant ? proto::StopWorker::GENTLY
+                                                                : proto::StopWorker::KILL);
+    }
+    closing.workers.insert(scope.workers.begin(), scope.workers.end());
+    for (const PoolId node : scope.nodes) closing.folders.emplace_back(node, scope.id);
+    state_.object_places.on_scope_ended(scope);
+    if (scope.parent.empty()) references_.on_process_lost(scope.user, scope.id, scope.id);
+  }
+  closings_.push_back(std::move(closing));
+}
+
+void Teardown::finish_closings() {
+  std::erase_if(closings_, [this](const Closing& closing) {
+    if (!closing.workers.empty()) return false;
+    for (const auto& [pool, scope] : closing.folders) {
+      const auto node = state_.nodes.all().find(pool);
+      if (node != state_.nodes.all().end())
+        state_.outbox.to(node->second.peer).set_drop_files(scope);
+    }
+    if (closing.request) state_.outbox.reply(*closing.request);
+    return true;
+  });
+}
+
+void Teardown::evict(const Tenant& tenant, const Cause& cause, bool forget) {
+  switch (tenant.kind) {
+    case Tenant::Kind::actor:
+      return state_.actors.end(tenant.id, cause.why, forget);
+    case Tenant::Kind::lease:
+      return state_.leases.end(tenant.id, cause.why, cause.code);
+    case Tenant::Kind::group:
+      return groups_.remove(tenant.id);
+  }
+}
+
+}  // namespace tuned::runtime

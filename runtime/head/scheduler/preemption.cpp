@@ -1,0 +1,132 @@
+#include "runtime/head/scheduler/preemption.hpp"
+
+#include <algorithm>
+
+namespace tuned::runtime {
+namespace {
+
+/// Bounds the work of one second. The rest follow in the next.
+constexpr std::size_t max_wants_of_a_line = 32;
+
+bool counts_as_share(const Line& line) {
+  const Want& want = line.first();
+  return !line.why_never && (want.is_group() || want.placement.group().empty());
+}
+
+}  // namespace
+
+void Preemption::on_can_leave(const std::string& group, const std::string& lease) {
+  trials_[group].lease = lease;
+}
+
+Amounts Preemption::taken_by(const GroupRecord& group) const {
+  Amounts sum;
+  for (const GrantId grant : group.grants()) sum += ledger_.taken_by(grant);
+  return sum;
+}
+
+std::vector<const Want*> Preemption::overdue(const WaitQueue& queue, int patience_s) {
+  const Accounts& accounts = ledger_.accounts();
+  double highest = 0;
+  for (const auto& [user, held] : accounts.users()) {
+    highest = std::max(highest, shares_.level(user, held));
+  }
+  std::map<std::string, int> below_for_s;
+  std::vector<const Want*> wants;
+  for (const auto& [id, line] : queue.lines()) {
+    if (!counts_as_share(line)) continue;
+    const std::string& user = line.first().claimant.user;
+    Amounts with_it = accounts.of_user(user);
+    with_it += seating_.asked(line.first());
+    if (shares_.level(user, with_it) >= highest) continue;
+    below_for_s[user] = below_for_s_[user] + 1;
+    if (below_for_s[user] <= patience_s) continue;
+    const std::size_t last = wants.size() + max_wants_of_a_line;
+    for (auto want = line.wants.begin(); want != line.wants.end() && wants.size() < last; ++want) {
+      wants.push_back(&want->second);
+    }
+  }
+  below_for_s_ = std::move(below_for_s);
+  std::ranges::sort(
+      wants, {}, [this](const Want* want) { return shares_.rank(want->claimant, want->arrival); });
+  return wants;
+}
+
+/// All that may give way to `want`: those of the user who has most first, and the youngest of
+/// theirs.
+std::vector<const GroupRecord*> Preemption::victims(const Want& want, Holdings held) const {
+  const std::string& user = want.claimant.user;
+  const double floor = shares_.level(user, held[user] += seating_.asked(want));
+  const auto is_of_use = [&](PoolId node) { return seating_.may_use(want, node); };
+  std::map<std::string, std::vector<const GroupRecord*>> left;
+  for (const auto& [id, trial] : trials_) {
+    const GroupRecord& group = groups_.all().at(id);
+    if (!trial.is_leaving && group.user != user &&
+        std::ranges::any_of(group.held_nodes(), is_of_use)) {
+      left[group.user].push_back(&group);
+    }
+  }
+  for (auto& [owner, groups] : left) std::ranges::sort(groups, {}, &GroupRecord::serial);
+  std::vector<const GroupRecord*> order;
+  while (!left.empty()) {
+    const auto richest = std::ranges::max_element(
+        left, {}, [&](const auto& entry) { return shares_.level(entry.first, held[entry.first]); });
+    auto& [owner, groups] = *richest;
+    Amounts without = held[owner];
+    without -= taken_by(*groups.back());
+    if (shares_.level(owner, without) >= floor) {
+      held[owner] = std::move(without);
+      order.push_back(groups.back());
+    }
+    groups.pop_back();
+    if (groups.empty()) left.erase(richest);
+  }
+  return order;
+}
+
+std::vector<std::string> Preemption::on_second(const WaitQueue& queue, int patience_s) {
+  std::erase_if(trials_,
+                [this](const auto& trial) { return !groups_.all().contains(trial.first); });
+  std::vector<std::string> recalled;
+  if (patience_s == 0) return recalled;
+  const std::vector<const Want*> wants = overdue(queue, patience_s);
+  if (wants.empty() || trials_.empty()) return recalled;
+
+  Forecast forecast(ledger_, nodes_);
+  Holdings held(ledger_.accounts().users().begin(), ledger_.accounts().users().end());
+  for (const auto& [id, trial] : trials_) {
+    if (!trial.is_leaving) continue;
+    const GroupRecord& group = groups_.all().at(id);
+    forecast.release(group.grants());
+    held[group.user] -= taken_by(group);
+  }
+  std::set<std::string> hopeless;
+  for (const Want* want : wants) {
+    const std::string likeness = seating_.likeness(*want);
+    if (hopeless.contains(likeness)) continue;
+    const std::vector<const GroupRecord*> groups = victims(*want, held);
+    std::vector<Forecast::Lot> lots(groups.size());
+    std::ranges::transform(groups, lots.begin(), &GroupRecord::grants);
+    Forecast::Need need{seating_.parts(*want)};
+    if (const GroupRecord* group = seating_.group_of(*want)) {
+      need.strategy = group->strategy;
+      need.held = group->held_nodes();
+    }
+    const auto chosen = forecast.make_room(need, lots);
+    if (!chosen) {
+      hopeless.insert(likeness);
+      continue;
+    }
+    held[want->claimant.user] += seating_.asked(*want);
+    for (const std::size_t i : *chosen) {
+      Trial& trial = trials_.at(groups[i]->id);
+      trial.is_leaving = true;
+      recalled.push_back(trial.lease);
+      held[groups[i]->user] -= taken_by(*groups[i]);
+      for (const GrantId grant : lots[i]) holders_.on_leaving(grant);
+    }
+  }
+  return recalled;
+}
+
+}  // namespace tuned::runtime

@@ -1,0 +1,82 @@
+// What the head's logic asks of the actor around it.
+#pragma once
+
+#include <set>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "net/keys.hpp"
+#include "runtime/head/state/entry.hpp"
+#include "runtime/head/state/group_life.hpp"
+#include "runtime/head/state/hook_input.hpp"
+#include "runtime/head/state/peer.hpp"
+#include "runtime/proto/control.pb.h"
+
+namespace tuned::runtime {
+
+struct Send {
+  PeerId peer{};
+  proto::FromHead message;
+};
+struct Admit {
+  net::Key key;
+  Identity identity;
+};
+struct Revoke {
+  net::Key key;
+};
+struct Disconnect {
+  PeerId peer{};
+  std::string reason;
+};
+struct TellGroup {
+  std::string group;
+  GroupLife::Event event;
+};
+/// No later action may be carried out before these are in the journal.
+struct Save {
+  EntryChanges changes;
+};
+
+/// The journal is to reach the disk. Head::on_users_saved() follows.
+struct SaveUsers {
+  std::uint64_t version = 0;
+};
+/// Head::on_hook_result() follows.
+struct RunHook {
+  std::string worker;
+  HookInput input;
+};
+using HeadAction =
+    std::variant<Send, Admit, Revoke, Disconnect, TellGroup, Save, SaveUsers, RunHook>;
+
+class Outbox {
+ public:
+  explicit Outbox(bool keeps_journal) : keeps_journal_(keeps_journal) {}
+
+  void add(HeadAction action) { actions_.push_back(std::move(action)); }
+  /// The message is to be filled in before anything else is added.
+  proto::FromHead& to(PeerId peer) {
+    return std::get<Send>(actions_.emplace_back(Send{.peer = peer})).message;
+  }
+  proto::Reply& reply(const Request& request) {
+    proto::FromHead& message = to(request.peer);
+    message.set_request(request.number);
+    return *message.mutable_reply();
+  }
+  /// That entry of the journal may have changed.
+  void touch(Entry kind, const std::string& id) {
+    if (keeps_journal_) touched_.emplace(kind, id);
+  }
+  [[nodiscard]] std::set<EntryKey> take_touched() { return std::exchange(touched_, {}); }
+  [[nodiscard]] std::vector<HeadAction> take() { return std::exchange(actions_, {}); }
+
+ private:
+  bool keeps_journal_;
+  std::vector<HeadAction> actions_;
+  std::set<EntryKey> touched_;
+};
+
+}  // namespace tuned::runtime

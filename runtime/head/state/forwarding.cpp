@@ -1,0 +1,140 @@
+#include "runtime/head/state/forwarding.hpp"
+
+#include <algorithm>
+#include <tuned/error.hpp>
+
+namespace tuned::runtime {
+namespace {
+
+constexpr int max_open_glances = 8;
+
+}  // namespace
+
+void Forwarding::on_output(proto::Output output, PeerId node, std::optional<PeerId> program) {
+  if (!program) return outbox_.to(node).set_output_taken(output.worker());
+  auto& [sender, count] = untaken_[*program][output.worker()];
+  sender = node;
+  ++count;
+  *outbox_.to(*program).mutable_output() = std::move(output);
+}
+
+void Forwarding::on_output_taken(const std::string& worker, PeerId program) {
+  auto& workers = untaken_[program];
+  const auto entry = workers.find(worker);
+  if (entry == workers.end()) return;
+  outbox_.to(entry->second.first).set_output_taken(worker);
+  if (--entry->second.second == 0) workers.erase(entry);
+}
+
+void Forwarding::close(const std::string& tunnel, PeerId end, const std::string& reason) {
+  proto::Tunnel& message = *outbox_.to(end).mutable_tunnel();
+  message.set_id(tunnel);
+  message.set_close(reason);
+}
+
+void Forwarding::on_tunnel(proto::Tunnel tunnel, PeerId sender, std::optional<PeerId> program) {
+  if (tunnel.has_open()) {
+    if (!program) return close(tunnel.id(), sender, "the job's program has ended");
+    tunnels_.emplace(tunnel.id(), std::pair(sender, *program));  // It may be said again.
+    outbox_.touch(Entry::tunnel, tunnel.id());
+  }
+  const auto entry = tunnels_.find(tunnel.id());
+  if (entry == tunnels_.end()) {
+    if (tunnel.has_resend()) close(tunnel.id(), sender, "the other side has closed it");
+    return;
+  }
+  const auto [dialler, listener] = entry->second;
+  if (sender != dialler && sender != listener) return;
+  if (tunnel.has_close()) {
+    tunnels_.erase(entry);
+    outbox_.touch(Entry::tunnel, tunnel.id());
+  }
+  *outbox_.to(sender == dialler ? listener : dialler).mutable_tunnel() = std::move(tunnel);
+}
+
+void Forwarding::send(Errand errand) {
+  outbox_.to(errand.program) = errand.question;
+  errands_[last_errand_] = std::move(errand);
+}
+
+proto::Reply* Forwarding::conclude(std::uint64_t number, const std::string& subject,
+                                   PeerId program) {
+  const auto errand = errands_.find(number);
+  // An earlier head gave out the same numbers.
+  if (errand == errands_.end() || errand->second.program != program ||
+      errand->second.subject != subject) {
+    return nullptr;
+  }
+  return &outbox_.reply(errands_.extract(errand).mapped().request);
+}
+
+void Forwarding::find_object(proto::LostObject object, const Request& request, PeerId program) {
+  Errand errand{.subject = object.id(), .request = request, .program = program};
+  object.set_errand(++last_errand_);
+  *errand.question.mutable_find_object() = std::move(object);
+  send(std::move(errand));
+}
+
+void Forwarding::on_object_found(const proto::LostObject& object, PeerId program) {
+  proto::Reply* reply = conclude(object.errand(), object.id(), program);
+  if (reply != nullptr && object.has_store()) *reply->mutable_store() = object.store();
+}
+
+void Forwarding::glance(proto::Glance glance, const Request& request, PeerId program) {
+  // A program that is halted answers none, however often it is asked.
+  const auto is_open = [program](const auto& entry) {
+    return entry.second.program == program && entry.second.question.has_glance();
+  };
+  if (std::ranges::count_if(errands_, is_open) >= max_open_glances) {
+    throw Error(ErrorCode::unavailable, "its program does not answer.");
+  }
+  Errand errand{.subject = glance.scope(), .request = request, .program = program};
+  glance.set_errand(++last_errand_);
+  *errand.question.mutable_glance() = std::move(glance);
+  send(std::move(errand));
+}
+
+void Forwarding::on_glance_taken(proto::Glance glance, PeerId program) {
+  proto::Reply* reply = conclude(glance.errand(), glance.scope(), program);
+  if (reply == nullptr) return;
+  reply->set_view(std::move(*glance.mutable_view()));
+  if (glance.has_failure()) *reply->mutable_failure() = glance.failure();
+}
+
+void Forwarding::release_outputs(PeerId program) {
+  for (const auto& [worker, waiting] : untaken_[program]) {
+    for (int i = 0; i < waiting.second; ++i) outbox_.to(waiting.first).set_output_taken(worker);
+  }
+  untaken_.erase(program);
+}
+
+void Forwarding::on_peer_back(PeerId peer) {
+  release_outputs(peer);
+  for (const auto& [id, ends] : tunnels_) {
+    if (peer != ends.first && peer != ends.second) continue;
+    proto::Tunnel& message =
+        *outbox_.to(peer == ends.first ? ends.second : ends.first).mutable_tunnel();
+    message.set_id(id);
+    message.mutable_resend();
+  }
+  for (const auto& [number, errand] : errands_) {
+    if (errand.program == peer) outbox_.to(peer) = errand.question;
+  }
+}
+
+void Forwarding::on_peer_lost(PeerId peer) {
+  release_outputs(peer);
+  std::erase_if(errands_, [&](const auto& entry) {
+    if (entry.second.program == peer) outbox_.reply(entry.second.request);
+    return entry.second.program == peer;
+  });
+  std::erase_if(tunnels_, [&](const auto& entry) {
+    const auto [dialler, listener] = entry.second;
+    if (peer != dialler && peer != listener) return false;
+    close(entry.first, peer == dialler ? listener : dialler, "the other process has ended");
+    outbox_.touch(Entry::tunnel, entry.first);
+    return true;
+  });
+}
+
+}  // namespace tuned::runtime

@@ -1,0 +1,164 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "runtime/head/state/accounts.hpp"
+
+namespace tuned::runtime {
+
+enum class PoolId : std::uint64_t {};
+enum class GrantId : std::uint64_t {};
+
+/// Counts who holds what. A pool is a node, or a bundle, which is a grant from a node.
+///
+/// A grant's CPUs come from its pool or are borrowed from waiting grants. A lender that goes on
+/// puts its pool in debt, and a pool in debt gives no CPUs.
+class Ledger {
+ public:
+  struct Changes {
+    std::set<PoolId> gained;  ///< Where something may fit that did not. Some may be gone.
+    std::vector<GrantId> released;
+    std::set<std::string> awaited;  ///< Actors for which someone has begun to wait.
+  };
+
+  /// How much of each GPU.
+  using Devices = std::map<std::uint32_t, std::int64_t>;
+
+  /// CPUs that are borrowed, as one pool and one claimant see them.
+  struct Loan {
+    GrantId lender{};  ///< On a node, the bundle stands for a lender inside it.
+    std::int64_t cpus = 0;
+    /// The claimant could have them if they were returned: they are a debt, or lent to it too.
+    bool is_missed = false;
+  };
+
+  using Load = std::pair<double, std::size_t>;
+
+  PoolId add_node(const Amounts& total);
+  /// One whose GPUs are in pieces. No more of them is granted than `total` says.
+  PoolId add_node(const Amounts& total, Devices devices);
+  /// Its grants, and its bundles, must have been released.
+  void remove_node(PoolId node);
+
+  /// Makes a pool of what `grant` holds.
+  PoolId open_bundle(GrantId grant);
+  /// Releases the bundle's own grant once all that was granted from it is released.
+  void close_bundle(PoolId bundle);
+
+  [[nodiscard]] bool can_grant(PoolId pool, const Amounts& amounts, const Claimant& claimant) const;
+  /// Whether it could be granted if all in the pool lent their CPUs, apart from actors, which may
+  /// hold theirs for ever without waiting.
+  [[nodiscard]] bool could_borrow(PoolId pool, const Amounts& amounts) const;
+  /// Needs can_grant().
+  GrantId grant(PoolId pool, const Amounts& amounts, const Claimant& claimant);
+  /// One that an earlier head had made, whether or not it fits: it may have been borrowed.
+  GrantId regrant(PoolId pool, const Amounts& amounts, const Claimant& claimant, Devices devices);
+  void release(GrantId id);
+
+  /// `actors` are those that it waits for. They may borrow whatever their depth, and so may what
+  /// they have started or wait for in turn.
+  void lend(GrantId id, std::set<std::string> actors);
+  void resume(GrantId id);
+
+  /// Keeps that much of the pool from being granted, as it comes free. Loans are not affected.
+  void set_aside(PoolId pool, const Amounts& amounts) { pools_.at(pool).set_aside += amounts; }
+  /// The pool may be gone.
+  void put_back(PoolId pool, const Amounts& amounts);
+  [[nodiscard]] Changes take_changes() { return std::exchange(changes_, {}); }
+
+  [[nodiscard]] bool has(PoolId pool) const { return pools_.contains(pool); }
+  [[nodiscard]] PoolId node_of(PoolId pool) const { return pools_.at(pool).node; }
+  [[nodiscard]] bool is_node(PoolId pool) const { return node_of(pool) == pool; }
+  [[nodiscard]] PoolId pool_of(GrantId id) const { return grants_.at(id).pool; }
+  [[nodiscard]] const Amounts& amounts_of(GrantId id) const { return grants_.at(id).amounts; }
+  /// What it takes from its pool: its amounts, less what it has borrowed.
+  [[nodiscard]] Amounts taken_by(GrantId id) const;
+  /// What is taken from nodes. So a bundle counts, and what is granted from it does not.
+  [[nodiscard]] const Accounts& accounts() const { return accounts_; }
+  [[nodiscard]] bool is_awaited(const std::string& actor) const { return awaited_.contains(actor); }
+  /// The grants of `pool` that wait, or are bundles in which something waits, and may lend to
+  /// `claimant`. Each with the CPUs that it has to lend, given that its borrowers return them.
+  [[nodiscard]] std::map<GrantId, std::int64_t> lenders_to(PoolId pool,
+                                                           const Claimant& claimant) const;
+  /// What `borrower` has from lenders in `pool`.
+  [[nodiscard]] std::vector<Loan> loans_to(GrantId borrower, PoolId pool,
+                                           const Claimant& claimant) const;
+  [[nodiscard]] std::int64_t debt_of(PoolId pool) const { return pools_.at(pool).debt; }
+  /// What is neither granted, owed nor set aside. It may be negative.
+  [[nodiscard]] Amounts unspoken_for(PoolId pool) const;
+  /// What a claimant with no right to borrow could have now.
+  [[nodiscard]] Amounts available(PoolId pool) const;
+  /// Lower for a pool that should be preferred.
+  [[nodiscard]] Load load(PoolId pool) const;
+  /// Up to `most` nodes that can grant it and that `suits` accepts, by load and then by age. It
+  /// looks at no more of the others than come before them.
+  [[nodiscard]] std::vector<PoolId> least_loaded(const Amounts& amounts, const Claimant& claimant,
+                                                 const std::function<bool(PoolId)>& suits,
+                                                 std::size_t most);
+  [[nodiscard]] std::vector<std::uint32_t> gpus_of(GrantId id) const;
+  [[nodiscard]] const Devices& devices_of(GrantId id) const { return grants_.at(id).devices; }
+  [[nodiscard]] const Devices& free_devices(PoolId pool) const { return pools_.at(pool).devices; }
+  /// Whether all of these amounts of GPUs find room in `free`, where no fraction spans two devices.
+  [[nodiscard]] static bool has_room(Devices free, std::vector<std::int64_t> gpus);
+
+ private:
+  struct Pool {
+    PoolId node{};
+    std::optional<GrantId> source;
+    std::int64_t total_cpus = 0;
+    Amounts free;
+    Amounts set_aside;
+    Devices devices;
+    std::int64_t debt = 0;
+    std::int64_t actors_cpus = 0;
+    std::size_t grants = 0;
+    bool closed = false;
+    bool has_forgotten_loans = false;  ///< An earlier head had granted more than it holds.
+    std::set<GrantId> lenders;         ///< A node's include those of its bundles.
+    std::optional<Load> listed_load;   ///< Under which it is in `by_load_`.
+  };
+
+  struct Grant {
+    PoolId pool{};
+    Amounts amounts;
+    Claimant claimant;
+    Devices devices;
+    std::map<GrantId, std::int64_t> borrowed;
+    std::set<GrantId> borrowers;
+    std::int64_t lent = 0;
+    bool waiting = false;
+    std::set<std::string> waits_for;
+  };
+
+  [[nodiscard]] static std::optional<Devices> pick_devices(const Devices& free, std::int64_t gpus);
+  [[nodiscard]] bool awaits(const Grant& lender, const Claimant& claimant) const;
+  [[nodiscard]] bool lends_to(const Grant& lender, const Claimant& claimant) const;
+  [[nodiscard]] std::int64_t spare_for(GrantId lender, const Claimant& claimant) const;
+  GrantId add_grant(PoolId pool, const Amounts& amounts, const Claimant& claimant, Devices devices);
+  void restore_loans(GrantId lender, PoolId pool);
+  /// For whatever may change its load.
+  Pool& change(PoolId id);
+  void note_gain(PoolId pool);
+  void await(GrantId id, std::set<std::string> actors);
+
+  std::unordered_map<PoolId, Pool> pools_;
+  std::unordered_map<GrantId, Grant> grants_;
+  std::map<std::string, std::set<GrantId>> waiting_;  ///< By each actor that they serve.
+  std::map<std::string, std::set<GrantId>> awaited_;  ///< By each actor that they wait for.
+  std::set<std::pair<Load, PoolId>> by_load_;         ///< The nodes, but for those in `unlisted_`.
+  std::vector<PoolId> unlisted_;
+  std::size_t waiting_grants_ = 0;
+  Accounts accounts_;
+  Changes changes_;
+  std::uint64_t last_id_ = 0;
+};
+
+}  // namespace tuned::runtime

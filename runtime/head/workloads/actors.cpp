@@ -1,0 +1,271 @@
+#include "runtime/head/workloads/actors.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+std::string holder_of(const std::string& user, const std::string& name_space) {
+  return user + '/' + (name_space.empty() ? "default" : name_space);
+}
+
+std::optional<Actors::Name> name_of(const proto::Spawn& spawn, const ScopeRecord& scope) {
+  if (spawn.name().empty()) return std::nullopt;
+  const bool lasting = spawn.detached() || !spawn.name_space().empty();
+  return Actors::Name(lasting ? holder_of(scope.user, spawn.name_space()) : scope.names,
+                      spawn.name());
+}
+
+}  // namespace
+
+void Actors::spawn(proto::Spawn spawn, PeerId creator, const std::string& user,
+                   const Claimant& claimant) {
+  const std::string id = spawn.id();
+  check_new_id(id, actors_.contains(id));
+  ScopeRecord* scope = &scopes_.of_user(spawn.demand().scope(), user);
+
+  const std::optional<Name> name = name_of(spawn, *scope);
+  if (name && names_.contains(*name)) {
+    throw Error(ErrorCode::already_exists,
+                fmt::format("an actor named \"{}\" exists already. Use find, or another name.",
+                            spawn.name()));
+  }
+  // A detached actor is the root of its own scope, with the same id, so it keeps nothing of its
+  // creator's: not its group, and not its depth.
+  const ScopeRecord apart{
+      .id = id, .user = user, .job = id, .names = id, .program = scope->program};
+  Want want =
+      placer_.vet({Tenant::Kind::actor, id}, spawn.demand(), spawn.detached() ? apart : *scope,
+                  spawn.detached() ? Claimant() : claimant);
+  if (spawn.detached()) {
+    scope = &scopes_.open_root(id, user, scope->program, true);
+    scope->about.set_name(spawn.name());
+  }
+
+  if (name) names_[*name] = id;
+  scope->tenants.insert(want.tenant);
+  placer_.enqueue(want);
+  Record& actor = actors_[id] = {.spawn = std::move(spawn),
+                                 .user = user,
+                                 .scope = scope->id,
+                                 .name = name,
+                                 .want = std::move(want),
+                                 .creator = creator};
+  actor.state.set_id(id);
+  outbox_.touch(Entry::actor, id);
+}
+
+void Actors::recover(proto::SavedActor& saved, PeerId creator, const Claimant& claimant) {
+  const std::string id = saved.spawn().id();
+  ScopeRecord& scope = scopes_.of_user(saved.scope(), claimant.user);
+  Record& actor = actors_[id] = {.spawn = std::move(*saved.mutable_spawn()),
+                                 .user = scope.user,
+                                 .scope = scope.id,
+                                 .node_id = saved.node_id(),
+                                 .state = saved.state(),
+                                 .creator = creator};
+  actor.want.tenant = {Tenant::Kind::actor, id};
+  actor.want.claimant = claimant;
+  scope.tenants.insert(actor.want.tenant);
+  outbox_.touch(Entry::actor, id);
+  if (actor.state.has_dead()) return;
+  actor.want = placer_.vet(actor.want.tenant, actor.spawn.demand(), scope, claimant);
+  placer_.enrol(actor.want);
+  actor.name = name_of(actor.spawn, scope);
+  if (actor.name) names_[*actor.name] = id;
+  actor.has_launch = actor.spawn.detached();
+  if (!actor.has_launch) awaited_launches_[creator].insert(id);
+}
+
+const Want& Actors::recover_worker(const std::string& id, const std::string& worker) {
+  actors_.at(id).worker = worker;
+  return actors_.at(id).want;
+}
+
+void Actors::on_recovered() {
+  for (auto& [id, actor] : actors_) {
+    if (actor.worker.empty() && !actor.state.has_dead()) seek_seat(actor);
+  }
+}
+
+bool Actors::restate(proto::Spawn& spawn, PeerId creator) {
+  const auto entry = actors_.find(spawn.id());
+  if (entry == actors_.end() || entry->second.creator != creator) return false;
+  Record& actor = entry->second;
+  if (actor.has_launch || actor.state.has_dead()) return true;
+  actor.has_launch = true;
+  actor.spawn.mutable_body()->Swap(spawn.mutable_body());
+  actor.spawn.mutable_demand()->mutable_launch()->swap(*spawn.mutable_demand()->mutable_launch());
+  if (actor.worker.empty()) seek_seat(actor);
+  return true;
+}
+
+void Actors::on_caught_up(PeerId creator) {
+  const auto awaited = awaited_launches_.extract(creator);
+  if (!awaited) return;
+  for (const std::string& id : awaited.mapped()) {
+    const auto entry = actors_.find(id);
+    if (entry == actors_.end()) continue;
+    Record& actor = entry->second;
+    if (!actor.has_launch && actor.worker.empty() && !actor.state.has_dead()) seek_seat(actor);
+  }
+}
+
+void Actors::seek_seat(Record& actor) {
+  actor.worker.clear();
+  if (actor.has_launch) return placer_.enqueue(actor.want);
+  if (awaited_launches_.contains(actor.creator)) return;
+  bury(actor, failure(ErrorCode::unavailable,
+                      fmt::format("{} cannot start again: the head has restarted, and the process "
+                                  "that spawned it has ended. Only a detached actor outlasts both.",
+                                  actor.spawn.demand().label())));
+}
+
+std::string Actors::find(const proto::FindActor& find, const std::string& user) {
+  auto named = names_.end();
+  if (find.name_space().empty()) {
+    named = names_.find({scopes_.of_user(find.scope(), user).names, find.name()});
+  }
+  if (named == names_.end()) named = names_.find({holder_of(user, find.name_space()), find.name()});
+  if (named == names_.end()) {
+    throw Error(ErrorCode::not_found,
+                find.name_space().empty()
+                    ? fmt::format("no actor is named \"{}\" here, or in the namespace \"default\". "
+                                  "To share one between programs, detach it or use a namespace.",
+                                  find.name())
+                    : fmt::format(R"(no actor is named "{}" in the namespace "{}".)", find.name(),
+                                  find.name_space()));
+  }
+  const proto::Spawn& spawn = actors_.at(named->second).spawn;
+  for (const proto::MethodName& method : find.methods()) {
+    if (std::ranges::find(spawn.methods(), method.id()) != spawn.methods().end()) continue;
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("the actor \"{}\" is a {}, and lacks the method {}.", find.name(),
+                            spawn.type(), method.text()));
+  }
+  return named->second;
+}
+
+void Actors::watch(const std::string& id, PeerId peer, const std::string& user, bool is_repeated) {
+  const auto actor = actors_.find(id);
+  if (actor == actors_.end() || actor->second.user != user) {
+    proto::ActorState& state = *outbox_.to(peer).mutable_actor_state();
+    state.set_id(id);
+    *state.mutable_dead() =
+        failure(ErrorCode::unavailable, "the actor is gone: what owned it has ended.");
+    return;
+  }
+  const proto::ActorState& state = actor->second.state;
+  if (state.has_started() || state.has_dead() || (is_repeated && state.has_restarting())) {
+    (*outbox_.to(peer).mutable_actor_state() = state).set_is_repeated(is_repeated);
+  }
+  actor->second.watchers.insert(peer);
+  watched_[peer].insert(id);
+}
+
+void Actors::kill(const proto::KillActor& kill, const std::string& user) {
+  const auto actor = actors_.find(kill.id());
+  if (actor == actors_.end() || actor->second.user != user) return;
+  end(kill.id(), kill.unused() ? "had no handle left" : "was killed", kill.unused());
+}
+
+void Actors::end(const std::string& id, const std::string& why, bool forget) {
+  const auto entry = actors_.find(id);
+  if (entry == actors_.end()) return;
+  Record& actor = entry->second;
+  outbox_.touch(Entry::actor, id);
+  if (!actor.state.has_dead()) {
+    workers_.stop(actor.worker, forget ? proto::StopWorker::GENTLY : proto::StopWorker::KILL);
+    bury(actor,
+         failure(ErrorCode::unavailable, fmt::format("{} {}.", actor.spawn.demand().label(), why)));
+  }
+  if (!forget) return;
+  for (const PeerId peer : actor.watchers) watched_[peer].erase(id);
+  scopes_.disown(actor.scope, actor.want.tenant);
+  actors_.erase(entry);
+}
+
+void Actors::bury(Record& actor, proto::Failure failure) {
+  placer_.withdraw(actor.want.tenant, actor.want.placement.group());
+  if (actor.name) names_.erase(*actor.name);
+  if (actor.spawn.detached()) ended_scopes_.push_back(actor.scope);
+  actor.worker.clear();
+  drop_body(actor);
+  actor.spawn.mutable_demand()->clear_launch();
+  *actor.state.mutable_dead() = std::move(failure);
+  publish(actor);
+}
+
+void Actors::drop_body(Record& actor) {
+  actor.spawn.clear_body();
+  unrestartable_.emplace_back(actor.user, actor.spawn.id());
+}
+
+void Actors::publish(const Record& actor) {
+  outbox_.touch(Entry::actor, actor.spawn.id());
+  for (const PeerId peer : actor.watchers) *outbox_.to(peer).mutable_actor_state() = actor.state;
+}
+
+void Actors::on_placed(const std::string& id, const Seat& seat) {
+  Record& actor = actors_.at(id);
+  actor.worker =
+      workers_.hire(actor.want, seat, actor.spawn.demand(), actor.scope, &actor.spawn.body()).id;
+  actor.node_id = nodes_.at(seat.node).id;
+  outbox_.touch(Entry::actor, id);
+}
+
+void Actors::on_worker_ready(const WorkerRecord& worker) {
+  Record& actor = actors_.at(worker.tenant.value().id);
+  if (!actor.may_restart()) drop_body(actor);
+  *actor.state.mutable_started() = worker.place.value();
+  publish(actor);
+}
+
+void Actors::on_worker_exit(const WorkerRecord& worker, const proto::Ending& ending) {
+  Record& actor = actors_.at(worker.tenant.value().id);
+  proto::Failure why = ending.failure();
+  why.set_message(
+      fmt::format("{} on {} {}", worker.label, ending.node_name(), ending.failure().message()));
+  // A constructor that throws, or code that cannot be loaded, would do the same again.
+  if (!actor.may_restart() || !(ending.crashed() || ending.node_lost()))
+    return bury(actor, std::move(why));
+
+  *actor.state.mutable_restarting() = std::move(why);
+  publish(actor);
+  actor.state.set_incarnation(actor.state.incarnation() + 1);
+  seek_seat(actor);
+}
+
+void Actors::on_worker_unstarted(const WorkerRecord& worker) {
+  seek_seat(actors_.at(worker.tenant.value().id));
+}
+
+void Actors::on_peer_lost(PeerId peer) {
+  for (const std::string& id : watched_[peer]) actors_.at(id).watchers.erase(peer);
+  watched_.erase(peer);
+  on_caught_up(peer);
+}
+
+std::vector<std::string> Actors::take_ended_scopes() { return std::exchange(ended_scopes_, {}); }
+
+void Actors::list(const Viewer& viewer, proto::Reply& reply) const {
+  for (const auto& [id, actor] : actors_) {
+    if (!viewer.sees(actor.user)) continue;
+    proto::ActorRow& row = *reply.add_actors();
+    row.set_id(id);
+    row.set_user(actor.user);
+    row.set_name(actor.spawn.name());
+    row.set_type(actor.spawn.type());
+    row.set_node_id(actor.node_id);
+    row.set_alive(actor.state.has_started());
+    row.set_pid(actor.state.started().pid());
+    row.set_restarts(static_cast<int>(actor.state.incarnation()));
+    row.set_detached(actor.spawn.detached());
+  }
+}
+
+}  // namespace tuned::runtime

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "runtime/head/workloads/workers.hpp"
+
+namespace tuned::runtime {
+
+/// Users' actors: their names, their incarnations, and who is told of those.
+class Actors {
+ public:
+  /// A scope's id or a user's namespace, and a name in it.
+  using Name = std::pair<std::string, std::string>;
+
+  struct Record {
+    proto::Spawn spawn;
+    std::string user;
+    std::string scope;
+    std::optional<Name> name;
+    Want want;
+    std::string worker;
+    std::string node_id;
+    proto::ActorState state;
+    std::set<PeerId> watchers;
+    PeerId creator{};
+    /// False from a restart of the head until its creator has brought its variables and arguments.
+    bool has_launch = true;
+
+    [[nodiscard]] bool may_restart() const {
+      return spawn.max_restarts() < 0 || std::cmp_less(state.incarnation(), spawn.max_restarts());
+    }
+  };
+
+  Actors(const Nodes& nodes, Scopes& scopes, Placer& placer, Workers& workers, Outbox& outbox)
+      : nodes_(nodes), scopes_(scopes), placer_(placer), workers_(workers), outbox_(outbox) {}
+
+  /// Throws, and then has made nothing.
+  void spawn(proto::Spawn spawn, PeerId creator, const std::string& user, const Claimant& claimant);
+  /// Gives the actor's id, or throws.
+  [[nodiscard]] std::string find(const proto::FindActor& find, const std::string& user);
+  [[nodiscard]] std::uint64_t build_of(const std::string& id) const {
+    return actors_.at(id).spawn.build();
+  }
+  void watch(const std::string& id, PeerId peer, const std::string& user, bool is_repeated = false);
+  void kill(const proto::KillActor& kill, const std::string& user);
+  /// Ends it for good, and tells its callers `why`. Unless `forget`, it stays listed as dead.
+  void end(const std::string& id, const std::string& why, bool forget);
+
+  void on_placed(const std::string& id, const Seat& seat);
+  void on_worker_ready(const WorkerRecord& worker);
+  void on_worker_exit(const WorkerRecord& worker, const proto::Ending& ending);
+  /// Its node never got the order, so that is no restart.
+  void on_worker_unstarted(const WorkerRecord& worker);
+  void on_peer_lost(PeerId peer);
+
+  // After a restart of the head, in this order.
+  void recover(proto::SavedActor& saved, PeerId creator, const Claimant& claimant);
+  [[nodiscard]] const Want& recover_worker(const std::string& id, const std::string& worker);
+  void on_recovered();
+  /// Takes the launch and the body of `spawn`. False where `creator` has no such actor.
+  bool restate(proto::Spawn& spawn, PeerId creator);
+  /// What it has not brought by now will not come.
+  void on_caught_up(PeerId creator);
+
+  /// The scopes of the detached actors that have died since the last call, to be closed.
+  [[nodiscard]] std::vector<std::string> take_ended_scopes();
+  /// Likewise the users and ids of the actors whose constructors will not run again.
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> take_unrestartable() {
+    return std::exchange(unrestartable_, {});
+  }
+  [[nodiscard]] const std::unordered_map<std::string, Record>& all() const { return actors_; }
+  void list(const Viewer& viewer, proto::Reply& reply) const;
+
+ private:
+  void seek_seat(Record& actor);
+  void bury(Record& actor, proto::Failure failure);
+  void drop_body(Record& actor);
+  void publish(const Record& actor);
+
+  const Nodes& nodes_;
+  Scopes& scopes_;
+  Placer& placer_;
+  Workers& workers_;
+  Outbox& outbox_;
+  std::unordered_map<std::string, Record> actors_;
+  std::map<Name, std::string> names_;
+  std::map<PeerId, std::set<std::string>> watched_;
+  std::map<PeerId, std::set<std::string>> awaited_launches_;  ///< By creator.
+  std::vector<std::string> ended_scopes_;
+  std::vector<std::pair<std::string, std::string>> unrestartable_;
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "runtime/head/workloads/leases.hpp"
+
+namespace tuned::runtime {
+
+/// The work that can never go on as things stand, and why. It takes all work to be stuck, and then
+/// rules out whatever might be helped by something that is not. CPUs are left out, being lent.
+class WaitGraph {
+ public:
+  struct Sources {
+    const Ledger& ledger;
+    const Nodes& nodes;
+    const Scopes& scopes;
+    const Groups& groups;
+    const Placer& placer;
+    const Workers& workers;
+    const Leases& leases;
+    /// The worker that alone has handles to an actor or a group. Null where there is none.
+    std::function<const WorkerRecord*(const Tenant&)> sole_holder;
+  };
+  /// By the id of the worker.
+  using Waits = std::map<std::string, std::vector<proto::Blocked>>;
+
+  struct Circle {
+    const WorkerRecord* waiter = nullptr;
+    const Line* line = nullptr;  ///< In which it waits for a request.
+    std::string text;            ///< Names its members, for the waiter's user.
+  };
+
+  WaitGraph(const Sources& sources, const Waits& waits);
+
+  /// The circle in which that worker waits for something that cannot be placed.
+  [[nodiscard]] std::optional<Circle> circle_of(const WorkerRecord& waiter) const;
+  /// The requests in the circle's line that its waiter waits for.
+  [[nodiscard]] std::set<Tenant> requests_in(const Circle& circle) const;
+  [[nodiscard]] bool is_stuck(const Line& line) const;
+
+ private:
+  struct Vertex {
+    enum class Claim {
+      never_starts,  ///< Of the first request in a line, and so of all in it.
+      never_answers,
+      never_frees,
+    };
+
+    Claim claim = Claim::never_starts;
+    Tenant tenant;
+
+    auto operator<=>(const Vertex& other) const = default;
+  };
+  using Claim = Vertex::Claim;
+  /// The claims on which one rests. Nothing where it does not hold.
+  using Causes = std::optional<std::vector<Vertex>>;
+
+  void add_candidates();
+  [[nodiscard]] Causes causes_of(const Vertex& vertex);
+  [[nodiscard]] Causes why_unplaced(const Line& line);
+  [[nodiscard]] Causes why_blocked(const Tenant& tenant, bool needs_main_thread) const;
+  [[nodiscard]] Causes why_held(const Tenant& tenant) const;
+  [[nodiscard]] std::optional<std::vector<Tenant>> awaited_in(const proto::Blocked& wait) const;
+  void add_leases_in(const std::string& scope, std::vector<Tenant>& leases) const;
+  [[nodiscard]] Vertex progress_of(const Tenant& tenant) const;
+
+  /// What a pool will have once all that is not stuck has left it.
+  struct Room {
+    Amounts amounts;
+    Ledger::Devices devices;
+    std::vector<std::pair<Vertex, Amounts>> holders;
+  };
+  [[nodiscard]] const Room& room_in(PoolId pool);
+  [[nodiscard]] std::vector<BundleRequest> parts_of(const Want& want) const;
+  [[nodiscard]] bool may_get_a_node_back(const Amounts& amounts) const;
+
+  [[nodiscard]] std::vector<Vertex> path(const Vertex& from, const Tenant& to) const;
+  [[nodiscard]] std::string name_of(const Vertex& vertex, const std::string& viewer) const;
+  [[nodiscard]] std::string describe_circle(const WorkerRecord& waiter,
+                                            const std::vector<Vertex>& steps) const;
+
+  const Sources& sources_;
+  const Waits& waits_;
+  std::map<Tenant, const Line*> lines_;
+  std::map<Tenant, const WorkerRecord*> workers_;
+  std::map<std::string, std::vector<Tenant>> leases_by_shape_;
+  std::map<Vertex, std::vector<Vertex>> stuck_;
+  std::map<PoolId, Room> rooms_;  ///< As of the start of a pass.
+};
+
+/// Whether it asks for something that waiting work does not lend.
+[[nodiscard]] bool has_more_than_cpus(const Amounts& amounts);
+
+}  // namespace tuned::runtime

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/head/scheduler/placer.hpp"
+#include "runtime/head/state/actions.hpp"
+#include "runtime/head/state/users.hpp"
+
+namespace tuned::runtime {
+
+struct WorkerRecord {
+  std::string id;
+  std::string user;
+  std::string owner;
+  std::string label;
+  PoolId node{};
+  PeerId program{};  ///< Where its output goes.
+  net::Key key;
+  std::string kind;  ///< Equal for workers of one node that may stand in for each other.
+  std::vector<std::uint32_t> gpus;
+  std::optional<proto::WorkerPlace> place;  ///< Set once it is ready.
+  std::optional<Tenant> tenant;
+  std::optional<GrantId> grant;  ///< Kept until it exits, or is idle.
+  std::optional<std::pair<std::string, std::uint32_t>> bundle;  ///< Of its grant: group and index.
+  Claimant claimant;
+  int idle_ticks = 0;
+  std::optional<proto::StopWorker::Manner> stopping;
+  std::vector<std::string> hook_names;  ///< The variables that the hook gave it.
+};
+
+/// How a worker has ended that was not at fault. `phrase` follows its name.
+[[nodiscard]] proto::Ending lost(std::string phrase);
+
+/// The worker processes of all nodes: starts them, keeps idle ones for reuse, and stops them.
+class Workers {
+ public:
+  Workers(Ledger& ledger, const Nodes& nodes, const Groups& groups, Scopes& scopes, Placer& placer,
+          Outbox& outbox, const Chance& chance, const Users& users, bool has_hook)
+      : ledger_(ledger),
+        nodes_(nodes),
+        groups_(groups),
+        scopes_(scopes),
+        placer_(placer),
+        outbox_(outbox),
+        chance_(chance),
+        users_(users),
+        has_hook_(has_hook) {}
+
+  /// Gives `want` a worker of `owner`'s on `seat`: an idle one, unless it is to be an actor.
+  WorkerRecord& hire(const Want& want, const Seat& seat, const proto::Demand& demand,
+                     const std::string& owner, const proto::ActorBody* actor);
+  /// Frees its resources, and keeps it for a while.
+  void rest(const std::string& id);
+  /// Its resources are freed when it has exited. Only a harsher manner changes an earlier one.
+  void stop(const std::string& id, proto::StopWorker::Manner manner);
+  /// Until they have exited they are nobody's, since the name may be given to another user.
+  void kill_all_of(const std::string& user);
+  /// Says again what stop() has said, or kills a worker that is not known here.
+  void repeat_stop(const std::string& id, PeerId node);
+  void recover(WorkerRecord worker);
+  /// Takes out a worker that is gone.
+  WorkerRecord remove(const std::string& id);
+  void on_tick();
+  void on_hook_result(const std::string& id, const HookResult& result);
+  /// Those whose start was called off since the last call, before their node heard of them. They
+  /// are to be treated as having exited so.
+  [[nodiscard]] std::map<std::string, proto::Ending> take_unstarted() {
+    return std::exchange(unstarted_, {});
+  }
+
+  [[nodiscard]] WorkerRecord* find(const std::string& id);
+  [[nodiscard]] const WorkerRecord* find(const std::string& id) const;
+  [[nodiscard]] const WorkerRecord* find_by_key(const net::Key& key) const;
+  [[nodiscard]] std::vector<std::string> on_node(PoolId node) const;
+  /// Those of them that the node has been told to start.
+  [[nodiscard]] std::vector<std::string> ordered_on(PoolId node) const;
+  [[nodiscard]] const std::unordered_map<std::string, WorkerRecord>& all() const {
+    return workers_;
+  }
+
+ private:
+  WorkerRecord& start(WorkerRecord worker, const Want& want, const proto::Demand& demand,
+                      const proto::ActorBody* actor, const std::string& program_key);
+  void ask_hook(const WorkerRecord& worker, proto::StartWorker order);
+  void free_resources(WorkerRecord& worker);
+
+  Ledger& ledger_;
+  const Nodes& nodes_;
+  const Groups& groups_;
+  Scopes& scopes_;
+  Placer& placer_;
+  Outbox& outbox_;
+  const Chance& chance_;
+  const Users& users_;
+  bool has_hook_;
+  std::unordered_map<std::string, WorkerRecord> workers_;
+  std::unordered_map<net::Key, std::string> ids_by_key_;
+  std::unordered_map<std::string, proto::StartWorker> awaiting_hook_;
+  std::map<std::string, proto::Ending> unstarted_;
+  std::map<PoolId, std::list<std::string>> idle_;  ///< The last to be used comes first.
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "runtime/node/host/node_options.hpp"
+#include "runtime/node/users/listed_files.hpp"
+#include "runtime/node/users/public_paths.hpp"
+#include "runtime/node/users/user_folders.hpp"
+#include "runtime/process/launcher/spawner.hpp"
+
+namespace tuned::runtime {
+
+/// Why this process could not confine a worker, with no full stop. Empty where it could.
+[[nodiscard]] std::string why_cannot_confine();
+/// Likewise for root, who has to keep users from seeing each other's command lines.
+[[nodiscard]] std::string why_cannot_hide_processes();
+
+/// Decides what users' workers may reach on a node without root. For any thread.
+class Confinements {
+ public:
+  /// `folders` must outlive it. Throws `invalid_argument` where a path that the admin allows holds
+  /// the node's state or ticket.
+  Confinements(const NodeOptions& options, const UserFolders& folders);
+
+  /// For the workers of one scope, as the host's files are now. Makes the user's folders. May take
+  /// long, and throws Error.
+  [[nodiscard]] Confinement make(const std::string& user,
+                                 const std::filesystem::path& scope_folder);
+  /// Removes the user's shared memory.
+  void forget(const std::string& user) const;
+  /// Holds all users' shared memory, once there is any. It is to go when the node does.
+  [[nodiscard]] const std::filesystem::path& shared_memory() const { return shared_memory_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  /// With what all users may reach, and nothing of their own.
+  [[nodiscard]] Confinement survey_host();
+
+  const UserFolders& folders_;
+  std::filesystem::path shared_memory_;
+  std::vector<PathRule> allowed_;
+  std::mutex mutex_;  // Guards the rest.
+  PublicPaths host_;
+  ListedFiles listed_;
+  std::shared_ptr<const std::vector<PathRule>> last_rules_;
+  bool has_listed_ = false;
+  Clock::time_point last_start_;  ///< For those who asked before this, `last_rules_` will do.
+  std::set<std::string> warned_of_;
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "runtime/node/host/node_options.hpp"
+#include "runtime/node/users/writer_watch.hpp"
+#include "runtime/process/launcher/spawner.hpp"
+#include "runtime/proto/control.pb.h"
+#include "runtime/store/server/store_server.hpp"
+
+namespace tuned::runtime {
+
+/// With their threads: half of what this process could start.
+[[nodiscard]] std::uint64_t max_processes_of_a_user();
+
+/// Keeps each user's workers within that user's bounds on a node. For the node's thread.
+class UserBounds {
+ public:
+  /// What a worker counts for, as long as this lives.
+  struct Admission {
+    Charge worker;
+    Charge descriptors;
+  };
+  using Report = std::function<void(proto::ToHead)>;
+
+  /// `store` must outlive it. `kill` is given a worker's id, on any thread.
+  UserBounds(const NodeOptions& options, StoreServer& store, WriterWatch::OnOverrun kill);
+
+  /// Whether the cluster has more than one user. Otherwise there are no bounds.
+  void set_shared(bool is_shared);
+  /// Throws `limit_exceeded`.
+  [[nodiscard]] Admission admit_worker(const std::string& user);
+  void on_started(const proto::WorkerSetup& setup, const Program& program);
+  /// Passes on what a WorkerProcess reports, perhaps later and on another thread. The ending of a
+  /// worker that has overrun its user's disk then says so.
+  void on_report(proto::ToHead report, const Report& pass_on);
+
+  /// Whether a full disk is one user's doing, and so no reason to close the node.
+  [[nodiscard]] bool is_clearing_disk() { return watch_ && watch_->is_clearing_disk(); }
+  /// Whether a worker's code or files were refused for one of its user's bounds.
+  [[nodiscard]] bool is_at_bound(const Error& error);
+  /// Before the store goes.
+  void close();
+
+ private:
+  /// A file system with temporary folders, other than the state's.
+  struct OtherDisk {
+    OtherDisk(const std::filesystem::path& folder, const std::string& node,
+              WriterWatch::OnOverrun kill);
+
+    store::DiskQuota quota;
+    WriterWatch watch;
+  };
+
+  /// Has `folder` count as `user`'s. `name` is its path for workers.
+  void count(const std::string& user, const store::WritableFolder& folder, const std::string& name);
+  [[nodiscard]] std::vector<WriterWatch*> watches();
+
+  std::filesystem::path state_;
+  std::string node_;
+  StoreServer& store_;
+  WriterWatch::OnOverrun kill_;
+  Quota workers_;
+  /// Workers that were started before there was a watch.
+  std::map<std::string, std::tuple<std::string, std::filesystem::path, pid_t>> unwatched_;
+  std::optional<WriterWatch> watch_;  ///< Only once the node has been shared.
+  std::map<dev_t, OtherDisk> other_disks_;
+};
+
+}  // namespace tuned::runtime

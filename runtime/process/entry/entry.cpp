@@ -1,0 +1,60 @@
+#include "runtime/process/entry/entry.hpp"
+
+#include <sys/auxv.h>
+#include <sys/socket.h>
+
+#include <string_view>
+
+#include "runtime/base/child/own_programs.hpp"
+#include "runtime/process/entry/crash_handler.hpp"
+#include "runtime/process/entry/fork_server.hpp"
+#include "runtime/process/entry/orderly_exit.hpp"
+#include "runtime/process/packet.hpp"
+
+namespace tuned::runtime {
+namespace {
+
+struct Role {
+  bool has_entry = false;
+  bool is_worker = false;
+};
+
+Role& role() {
+  static constinit Role value;  // An initializer would run after it is set, and undo that.
+  return value;
+}
+
+/// A flag alone proves nothing: a person may have typed it, even at a set-user-id program.
+bool was_started_by_node() {
+  int domain = 0;
+  socklen_t size = sizeof domain;
+  return ::getauxval(AT_SECURE) == 0 &&
+         ::getsockopt(node_fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 && domain == AF_UNIX;
+}
+
+// The library's path may be relative, and the program may change its directory.
+[[gnu::constructor]] void find_own_programs_at_load() {
+  if (worker_control_fd() < 0) static_cast<void>(own_program("launcher"));
+}
+
+}  // namespace
+
+void before_initializers(int argc, char** argv, char** envp) {
+  role().has_entry = true;
+  if (argc == 3 && std::string_view(argv[1]) == fork_server_flag && was_started_by_node()) {
+    serve_forks(argv, envp);
+    role().is_worker = true;
+  } else if (argc == 4 && std::string_view(argv[1]) == fresh_worker_flag && was_started_by_node()) {
+    settle_worker(argv[3], argv[2], envp);
+    role().is_worker = true;
+  }
+  if (!role().is_worker) return;
+  handle_crashes();
+  register_last_exit_handler();
+}
+
+bool program_has_entry() { return role().has_entry; }
+
+int worker_control_fd() { return role().is_worker ? node_fd : -1; }
+
+}  // namespace tuned::runtime

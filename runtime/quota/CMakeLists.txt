@@ -1,1 +1,0 @@
-target_sources(tuned_runtime PRIVATE descriptors.cpp quota.cpp)

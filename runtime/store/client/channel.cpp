@@ -1,0 +1,122 @@
+#include "runtime/store/client/channel.hpp"
+
+#include <system_error>
+
+#include "runtime/proto/convert.hpp"
+
+namespace tuned::runtime::store {
+namespace {
+
+constexpr std::size_t max_idle_channels = 8;
+constexpr std::chrono::milliseconds patience_to_tell{100};
+
+}  // namespace
+
+Channel::Channel(const net::Endpoint& store, const net::KeyPair& keys, std::stop_token stop)
+    : place_(store.address.empty() ? "the node's store" : "the store at " + store.address),
+      stop_(std::move(stop)),
+      // ZeroMQ's own thread answers heartbeats, and the window keeps its queue from filling up.
+      link_(net::dial(loop_, store, keys, {.heartbeats = true})) {
+  link_->start({.on_frame = [this](net::Frame frame) { on_frame(std::move(frame)); },
+                .on_close = [this](const net::CloseReason& reason) { ending_ = reason; }});
+}
+
+void Channel::on_frame(net::Frame frame) {
+  Reply& reply = replies_.emplace_back(Reply{.fd = std::move(frame.fd)});
+  if (!parse(frame.bytes, reply.answer)) {
+    *reply.answer.mutable_failure() =
+        failure(ErrorCode::unavailable, place_ + " gave an answer that cannot be read");
+  }
+}
+
+void Channel::tell(const proto::StoreRequest& request) {
+  send(*link_, request);
+  // Nobody runs the loop until the next request. ZeroMQ writes without it.
+  if (is_local()) link_->drain(patience_to_tell);
+}
+
+void Channel::ask(const proto::StoreRequest& request, int fd) {
+  ++unanswered_;
+  if (request.has_upload()) is_uploading_ = !request.upload().by_fd();
+  if (fd >= 0) {
+    link_->send_with_fd(request.SerializeAsString(), fd);
+  } else {
+    send(*link_, request);
+  }
+}
+
+void Channel::check_wanted() const {
+  if (!stop_.stop_requested() && !interrupt_.stop_requested()) return;
+  throw Error(ErrorCode::cancelled, "the exchange with " + place_ + " was cancelled");
+}
+
+Channel::Reply Channel::await() {
+  const auto wake = [this] { loop_.post([] {}); };
+  const std::stop_callback on_stop(stop_, wake);
+  const std::stop_callback on_interrupt(interrupt_, wake);
+  for (check_wanted(); replies_.empty() && !ending_; check_wanted()) loop_.run_once();
+  if (replies_.empty()) {
+    const net::CloseReason reason = ending_.value_or(net::CloseReason());
+    if (reason.kind == net::CloseReason::Kind::over_limit) {
+      throw Error(ErrorCode::limit_exceeded, "cannot reach " + place_ + ": " + reason.text);
+    }
+    throw Error(
+        reason.suggests_refused_key() ? ErrorCode::permission_denied : ErrorCode::unavailable,
+        "cannot reach " + place_ + ": " + reason.text);
+  }
+  Reply reply = std::move(replies_.front());
+  replies_.pop_front();
+  --unanswered_;
+  if (reply.answer.has_failure()) throw from_proto(reply.answer.failure());
+  return reply;
+}
+
+void Channel::settle(std::size_t count) {
+  while (unanswered_ > count) await();
+}
+
+void Channel::send_chunk(std::string_view data, bool is_last, const std::string& hash) {
+  proto::StoreRequest request;
+  request.mutable_chunk()->set_data(data.data(), data.size());
+  request.mutable_chunk()->set_last(is_last);
+  request.mutable_chunk()->set_hash(hash);
+  ask(request);
+  is_uploading_ = !is_last;
+  settle(is_last ? 0 : window);
+}
+
+bool Channel::has_ended() {
+  loop_.run_once(net::Loop::Clock::duration::zero());
+  return ending_.has_value();
+}
+
+std::unique_ptr<Channel> ChannelPool::take_idle() {
+  const std::lock_guard lock(mutex_);
+  if (idle_.empty()) return nullptr;
+  std::unique_ptr<Channel> channel = std::move(idle_.back());
+  idle_.pop_back();
+  return channel;
+}
+
+ChannelPool::Lease ChannelPool::lease(const std::stop_token& interrupt) {
+  try {
+    std::unique_ptr<Channel> channel = take_idle();
+    while (channel && channel->has_ended()) channel = take_idle();
+    if (!channel) channel = std::make_unique<Channel>(store_, keys_, stop_.get_token());
+    channel->interrupt_on(interrupt);
+    return {channel.release(), GiveBack{shared_from_this()}};
+  } catch (const std::system_error& error) {
+    throw Error(ErrorCode::unavailable, std::string("cannot reach a store: ") + error.what());
+  }
+}
+
+void ChannelPool::GiveBack::operator()(Channel* channel) const {
+  std::unique_ptr<Channel> owned(channel);
+  const std::lock_guard lock(pool->mutex_);
+  if (owned->was_cut()) pool->idle_.clear();  // Each would take as long to find that out.
+  if (owned->is_reusable() && pool->idle_.size() < max_idle_channels) {
+    pool->idle_.push_back(std::move(owned));
+  }
+}
+
+}  // namespace tuned::runtime::store

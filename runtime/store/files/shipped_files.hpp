@@ -1,0 +1,56 @@
+// The files of Env::files.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <tuned/error.hpp>
+#include <utility>
+#include <vector>
+
+#include "runtime/store/client/store_client.hpp"
+
+namespace tuned::runtime {
+
+struct ShippedFile {
+  std::filesystem::path source;
+  std::filesystem::path name;  ///< In a worker's working directory.
+  std::uint64_t size = 0;
+  bool executable = false;
+  std::string version;      ///< Changes when the file does.
+  bool may_vanish = false;  ///< Nobody has named it, so it is not missed.
+  bool is_empty_folder = false;
+};
+
+/// The files are larger together than the limit allows.
+class TooMuchToShip : public Error {
+ public:
+  explicit TooMuchToShip(const std::string& details)
+      : Error(ErrorCode::limit_exceeded, "Env::files: this program would ship " + details),
+        details_(details) {}
+
+  /// The size, the limit and the largest files, as they follow the words "would ship".
+  [[nodiscard]] const char* details() const { return details_.what(); }
+
+ private:
+  std::runtime_error details_;  ///< Not a string, whose copy could throw.
+};
+
+/// Files or folders: where each is, and its path in a worker's working directory.
+using NamedPaths = std::vector<std::pair<std::filesystem::path, std::filesystem::path>>;
+
+/// The name under which a worker finds the file or folder `path`: its last part.
+[[nodiscard]] std::filesystem::path shipped_name(const std::filesystem::path& path);
+
+/// Every regular file and empty folder at or below `found` and `named`; of two with one name, the
+/// later. Throws where one of `named` is missing, or they are too large together with those that
+/// this process has listed before. Any other may have gone since it was seen.
+[[nodiscard]] std::vector<ShippedFile> list_shipped_files(const NamedPaths& found,
+                                                          const NamedPaths& named);
+
+/// Hashes `files`, sends those that `store` lacks, and adds them to `launch`. The store keeps them
+/// until `scope` ends. One that is being written is sent as it was at one moment.
+void ship(const std::vector<ShippedFile>& files, StoreClient& store, const std::string& scope,
+          proto::Launch& launch);
+
+}  // namespace tuned::runtime

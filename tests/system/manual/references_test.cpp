@@ -1,0 +1,130 @@
+// The manual against the product.
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <regex>
+#include <set>
+
+#include "tests/support/process.hpp"
+#include "tests/system/manual/blocks.hpp"
+
+namespace tuned::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::HasSubstr;
+
+/// The first group of each match.
+std::vector<std::string> matches(const std::string& text, const std::string& pattern) {
+  const std::regex expression(pattern);
+  return {std::sregex_token_iterator(text.begin(), text.end(), expression, 1), {}};
+}
+
+std::string all_text_in(const fs::path& folder) {
+  std::string text;
+  for (const auto& file : fs::recursive_directory_iterator(SOURCE_FOLDER / folder)) {
+    if (file.is_regular_file()) text += source_text(file);
+  }
+  return text;
+}
+
+std::set<std::string> anchors_of(const fs::path& page) {
+  std::set<std::string> anchors;
+  for (std::string heading : matches(source_text(page), "\n#+ (.*)")) {
+    std::erase_if(heading, [](char c) { return std::ispunct(c) != 0 && c != '-' && c != '_'; });
+    for (char& c : heading) c = c == ' ' ? '-' : static_cast<char>(std::tolower(c));
+    anchors.insert(heading);
+  }
+  return anchors;
+}
+
+TEST(Manual, TheCommandsPageIsWhatTheProgramPrints) {
+  EXPECT_EQ(source_text("docs/commands.md"), run({tuned_binary(), "reference"}).out)
+      << "Run: build/dev/bin/tuned reference > docs/commands.md";
+}
+
+TEST(Manual, EachCommandsHelpHasAnExampleWithItsOwnFlags) {
+  const auto commands = matches(source_text("docs/commands.md"), "\n## tuned (.*)");
+  EXPECT_GT(commands.size(), 20U);
+  const auto tuned = [](const std::string& words) {
+    return run({"sh", "-c", "exec \"$0\" " + words, tuned_binary()});
+  };
+  for (const std::string& command : commands) {
+    const std::string help = tuned(command + " --help").out;
+    const auto examples = matches(help, "Example:\n  tuned (" + command + ".*)");
+    ASSERT_EQ(examples.size(), 1U) << help;
+    for (const std::string& flag : matches(examples.front(), "^[^>]*? (--[a-z-]+)")) {
+      if (command != "slurm") EXPECT_THAT(help.substr(0, help.find("Example:")), HasSubstr(flag));
+    }
+  }
+}
+
+TEST(Manual, TheApiPageNamesEachPublicHeadersTypes) {
+  const std::string page = source_text("docs/api.md");
+  int count = 0;
+  for (const char* folder : {"runtime/include/tuned", "tune/include/tuned/tune"}) {
+    for (const auto& header : fs::directory_iterator(fs::path(SOURCE_FOLDER) / folder)) {
+      if (!header.is_regular_file()) continue;
+      std::string text = source_text(header);
+      const std::string closing = "}  // namespace detail";
+      for (std::size_t at = 0; (at = text.find("namespace detail {")) != std::string::npos;) {
+        text.erase(at, text.find(closing, at) + closing.size() - at);
+      }
+      for (const auto& type :
+           matches(text, R"(\n(?:class|struct|enum class) (\w+)(?: : .*)? \{)")) {
+        ++count;
+        EXPECT_THAT(page, ::testing::ContainsRegex("[`:( ]" + type + "[`<(){ :]")) << header;
+      }
+    }
+  }
+  EXPECT_GT(count, 40);
+}
+
+TEST(Manual, EachLinkLeadsSomewhereAndTheReadmeHasEachPage) {
+  for (const std::string& page : pages()) {
+    if (page != "README.md") EXPECT_THAT(source_text("README.md"), HasSubstr('(' + page));
+    for (const std::string& link : matches(source_text(page), R"([^\[]\]\(([^): ]+)\))")) {
+      const std::size_t hash = link.find('#');
+      const fs::path target =
+          hash == 0 ? fs::path(page) : fs::path(page).parent_path() / link.substr(0, hash);
+      EXPECT_TRUE(exists(SOURCE_FOLDER / target)) << page << ": " << link;
+      if (hash == std::string::npos) continue;
+      EXPECT_TRUE(anchors_of(target).contains(link.substr(hash + 1))) << page << ": " << link;
+    }
+  }
+}
+
+TEST(Manual, EachFolderIncludesOnlyThoseBeforeItInTheArchitecturesOrder) {
+  const std::string page = source_text("docs/architecture.md");
+  const std::vector<std::string> order =
+      matches(matches(page, "only those before it:([^.]*)").at(0), "`([a-z/]+)`");
+  ASSERT_GT(order.size(), 10U);
+  for (auto folder = order.begin(); folder != order.end(); ++folder) {
+    for (const std::string& used :
+         matches(all_text_in(*folder), R"(#include "(net|runtime|tune/\w+)/)")) {
+      EXPECT_LE(std::ranges::find(order, used), folder) << *folder << " includes " << used;
+    }
+  }
+}
+
+// Those in sh are run by shell_test.cpp, and those in text and console are output.
+TEST(Manual, EachBlockIsAnExampleFileOrIsTakenFromItsPageByATest) {
+  const std::set<std::string> elsewhere{"", "text", "console", "sh"};
+  const std::string examples = all_text_in("docs/examples");
+  const std::string tests =
+      all_text_in("tests/system/manual") + all_text_in("tests/system/package");
+  for (const std::string& page : pages()) {
+    for (const auto& [language, number, text] : blocks_of(page)) {
+      const std::string taking =
+          language == "cpp" ? fmt::format("{}_{}.inc", fs::path(page).stem().native(), number)
+                            : fmt::format(R"(block("{}", "{}", {}))", page, language, number);
+      EXPECT_TRUE(elsewhere.contains(language) || examples.find(text) != std::string::npos ||
+                  tests.find(taking) != std::string::npos)
+          << page << ":\n"
+          << text;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tuned::testing

@@ -1,0 +1,19 @@
+// What a person should know before trusting an experiment's best trial.
+#pragma once
+
+#include <string>
+#include <tuned/tune/setup.hpp>
+#include <vector>
+
+#include "tune/base/capabilities.hpp"
+
+namespace tuned::tune::detail {
+
+/// That some trials are not ranked, and that no setting made a difference; or nothing.
+[[nodiscard]] std::string ranking_remark(const std::vector<TrialResult>& trials, const Setup& setup,
+                                         const Wording& wording);
+
+/// Two notes as one. Either may be empty.
+[[nodiscard]] std::string joined_notes(const std::string& first, const std::string& second);
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <tuned/tune/options.hpp>
+
+#include "tune/base/capabilities.hpp"
+#include "tune/base/words.hpp"
+
+namespace tuned::tune::detail {
+
+/// What holds for every trial of an experiment.
+struct Rules {
+  Setup setup{};      ///< What searchers and schedulers are told. It goes before `options`.
+  Options options{};  ///< The user's, checked, and with a searcher.
+  Capabilities trainable{};
+  std::filesystem::path dir{};  ///< The experiment's, in storage.
+  std::uint64_t max_log_bytes = 0;
+};
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tune/config/presence.hpp"
+#include "tune/program/arguments/spec.hpp"
+
+namespace tuned::file {
+
+/// Where a parameter does not apply, a Filling leaves out its word, option or line. This finds the
+/// places where that might take more than the parameter's own, or leave a part of it behind.
+class AbsentParameters {
+ public:
+  /// Both must outlive it.
+  AbsentParameters(const tune::Space& space, const command::Spellings& spellings)
+      : presence_(space), spellings_(spellings) {}
+
+  // Each gives what is in doubt and what to write, or nothing.
+
+  [[nodiscard]] std::string fault_in_words(const Words& words) const;
+  [[nodiscard]] std::string fault_in_line(std::string_view line) const;
+
+ private:
+  /// A word or a line.
+  struct Text {
+    std::string shape;  ///< With one mark in place of each name in braces.
+    std::vector<std::string> names;
+    std::string absent;  ///< The first of those that may have no value, if any.
+  };
+
+  [[nodiscard]] Text parse(std::string_view text) const;
+  /// Where it has a name that may have a value while another has none.
+  [[nodiscard]] std::string fault_in_names(const Text& text, std::string_view kind) const;
+  [[nodiscard]] std::string fault_in_word(const Text& word) const;
+  [[nodiscard]] std::string fault_after_option(const std::vector<Text>& words, std::size_t at,
+                                               const std::string& option) const;
+  [[nodiscard]] std::string fault_in_position(const std::vector<Text>& words, std::size_t at) const;
+  /// The names in the words that follow `at` directly, up to plain text or an option.
+  [[nodiscard]] std::vector<std::string> followers(const std::vector<Text>& words, std::size_t at,
+                                                   bool counts_assignments) const;
+  [[nodiscard]] bool gives_only_options(const std::string& name) const;
+
+  Presence presence_;
+  const command::Spellings& spellings_;
+};
+
+}  // namespace tuned::file

@@ -1,0 +1,106 @@
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+#include "runtime/base/shell_words.hpp"
+#include "tune/config/search_file.hpp"
+#include "tune/config/values.hpp"
+#include "tune/program/output/reader.hpp"
+
+namespace tuned::file {
+namespace {
+
+Words read_words(const Field& field) {
+  Words words;
+  if (field.is_scalar()) words = field.blamed([&] { return split_words(field.text()); });
+  if (field.is_scalar()) return words;
+  for (const Field& item : field.items()) words.push_back(word_of(item));
+  return words;
+}
+
+Words read_program(const Field& field) {
+  Words words = read_words(field);
+  if (words.empty() || words.front().empty()) field.refuse("a program to run");
+  static const RE2 assignment(R"([A-Za-z_]\w*=(?s:.*))");
+  if (RE2::FullMatch(words.front(), assignment)) words.insert(words.begin(), "env");
+  return words;
+}
+
+command::Reading read_reading(const Field& root, const std::string& metric) {
+  command::Reading reading{.metric = metric};
+  if (const auto parse = root.find("parse")) {
+    for (const Field& entry : parse->is_scalar() ? std::vector{*parse} : parse->entries()) {
+      const std::string& name = parse->is_scalar() ? metric : entry.key();
+      if (command::is_measured(name))
+        entry.fail(name + " is measured, not read. Choose another name.");
+      const std::string& pattern = reading.patterns[name] = entry.text();
+      entry.blamed([&] { const command::Reader check({.patterns = {{name, pattern}}}); });
+    }
+  }
+  if (const auto iteration = root.find("iteration")) {
+    reading.iteration = iteration->text();
+    if (command::is_measured(metric) || root.find("instances") || root.find("repeats")) {
+      iteration->fail("here each run of the command is one iteration. Remove this key.");
+    }
+  }
+  if (const auto file = root.find("metrics_file")) {
+    const std::filesystem::path path = std::filesystem::path(file->text()).lexically_normal();
+    if (path.empty() || path.is_absolute() || *path.begin() == ".." ||
+        file->text().starts_with("~/"))
+      file->refuse("a path inside the trial's folder, which no other trial writes to");
+    if (file->text().find("{checkpoint_dir}") != std::string::npos &&
+        !file->text().starts_with("{checkpoint_dir}/"))
+      file->refuse("a path that starts with {checkpoint_dir}/, or lacks it");
+    if (reading.patterns.size() > reading.patterns.count(metric))
+      file->fail(
+          "with this key the output is not read, so `parse` can only choose the metric's rows. "
+          "Remove its other names.");
+    reading.metrics_file = path;
+  }
+  return reading;
+}
+
+command::CheckpointOrder read_order(const Field& field) {
+  using enum command::CheckpointOrder;
+  return std::array{save_then_print, print_then_save, by_steps}.at(
+      field.one_of({"save_then_print", "print_then_save", "by_steps"}));
+}
+
+void read_limits(const Field& root, command::Spec& spec, const tune::Options& options) {
+  if (const auto codes = root.find("success_exit_codes")) {
+    spec.success_exit_codes.clear();
+    for (const Field& code : codes->items()) spec.success_exit_codes.push_back(code.count(0, 255));
+    if (spec.success_exit_codes.empty()) codes->refuse("at least one code");
+  }
+  root.read("run_timeout", spec.run_timeout_s, &Field::seconds);
+  if (spec.run_timeout_s == 0) spec.run_timeout_s.reset();
+  const std::optional<Field> failure_value = root.find("failure_value");
+  if (!failure_value) return;
+  const bool is_a_time = options.metric == "wall_s" || options.metric == "cpu_s";
+  spec.failure_value = is_a_time ? failure_value->seconds() : failure_value->real();
+  if (is_a_time && options.mode == tune::Mode::min && spec.failure_value < spec.run_timeout_s) {
+    failure_value->fail(
+        fmt::format("a failed run would beat one that succeeds just in time. Make it at "
+                    "least the run_timeout of {} s.",
+                    *spec.run_timeout_s));
+  }
+}
+
+}  // namespace
+
+void read_command(const Field& root, Search& search) {
+  command::Spec& spec = search.spec;
+  const std::optional<Field> words = root.find("command");
+  if (!words)
+    root.fail("the key `command` is missing. Add one, such as: command: ./train --rate {rate}");
+  spec.words = read_program(*words);
+  if (const auto resume_args = root.find("resume_args"))
+    spec.resume_args = read_words(*resume_args);
+  if (const auto hook = root.find("after_sync")) search.after_sync = read_program(*hook);
+  static_cast<void>(runtime::value_of(command::line_mib_limit));  // Or each trial would fail by it.
+  spec.reading = read_reading(root, search.options.metric);
+  if (const auto order = root.find("checkpoint_order")) spec.checkpoint_order = read_order(*order);
+  spec.wrap_up_s = static_cast<double>(runtime::value_of(command::wrap_up_limit));
+  read_limits(root, spec, search.options);
+}
+
+}  // namespace tuned::file

@@ -1,0 +1,124 @@
+#include <fmt/core.h>
+
+#include <set>
+
+#include "runtime/base/files/files.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/config/quantities.hpp"
+#include "runtime/store/files/originals.hpp"
+#include "tune/config/search_file.hpp"
+#include "tune/space/draws.hpp"
+#include "tune/storage/files/path_patterns.hpp"
+
+namespace tuned::file {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_runs = 1'000'000;
+constexpr std::size_t many_files = 10'000;
+
+/// Calls `take` with each path that one of the field's patterns matches.
+void for_each_match(const Field& field, const fs::path& folder,
+                    const std::function<void(const std::string&)>& take) {
+  for (const Field& item : field.items()) {
+    if (item.text().empty()) item.refuse("a path");
+    const Words paths = expand(folder, item.path());
+    if (paths.empty()) {
+      item.fail(printable(
+          fmt::format("no file matches {}. Paths start at {}.", item.text(), folder.native())));
+    }
+    item.blamed([&] { std::ranges::for_each(paths, take); });
+  }
+}
+
+/// Those outside the search file's folder are used where they are.
+Words read_instances(const Field& field, const fs::path& folder, Shipment& shipment) {
+  std::set<std::string> instances;
+  for_each_match(field, folder, [&](const fs::path& path) {
+    const fs::path whole = (folder / path).lexically_normal();
+    const bool travels = path.is_relative() && is_within(whole, folder);
+    instances.insert(travels ? shipment.add(path) : whole);
+  });
+  if (instances.empty()) field.refuse("at least one file");
+  return {instances.begin(), instances.end()};
+}
+
+/// Each seed in turn over all instances, so that a trial that is stopped early has seen many. The
+/// order depends on nothing else, so an experiment that continues has the same.
+std::vector<command::Run> shuffled_runs(Words instances, int repeats) {
+  std::vector<command::Run> runs;
+  for (int seed = 1; seed <= repeats; ++seed) {
+    tune::detail::Draws draws(0, seed);
+    for (std::size_t at = 0; at < instances.size(); ++at) {
+      std::swap(instances[at], instances[at + draws.below(instances.size() - at)]);
+      runs.push_back({instances[at], seed});
+    }
+  }
+  return runs;
+}
+
+void read_runs(const Field& root, Search& search, Shipment& shipment) {
+  const std::optional<Field> field = root.find("instances");
+  const Words instances = field ? read_instances(*field, search.folder, shipment) : Words{""};
+  int repeats = 0;
+  root.read("repeats", repeats, &Field::count, 1, static_cast<int>(max_runs / instances.size()));
+  if (!field && repeats == 0) return;
+  search.runs = shuffled_runs(instances, std::max(repeats, 1));
+
+  if (const auto scheduler = root.find("scheduler");
+      scheduler && lowered(scheduler->is_map() ? scheduler->entries().at(0).key()
+                                               : scheduler->text()) == "pbt") {
+    scheduler->fail("with instances or repeats there is no training for pbt to clone. Use asha.");
+  }
+  tune::Options& options = search.options;
+  if (options.score == tune::Score::best)
+    search.spec.best_of_a_run = options.mode == tune::Mode::max ? 1 : -1;
+  options.score = tune::Score::full;
+  const auto count = static_cast<int>(search.runs.size());
+  options.max_iterations =
+      options.max_iterations > 0 ? std::min(options.max_iterations, count) : count;
+}
+
+}  // namespace
+
+void read_files(const Field& root, Search& search) {
+  Words exclude;
+  root.read("exclude", exclude, &Field::texts);
+  Shipment shipment(search.folder, exclude, {search.options.storage, search.options.upload});
+  if (const auto files = root.find("files")) {
+    for_each_match(*files, search.folder, [&](const fs::path& path) {
+      if (!tune::detail::matches_path(exclude, path, fs::is_directory(search.folder / path)))
+        shipment.add(path);
+    });
+    shipment.link_environments();
+  } else {
+    root.blamed([&] { shipment.add("."); });
+  }
+  Words templates;
+  if (const auto field = root.find("templates")) {
+    for_each_match(*field, search.folder, [&](const fs::path& path) {
+      const fs::path source = search.folder / path;
+      if (!fs::is_regular_file(source) || fs::file_size(source) >= runtime::min_uncopied_bytes) {
+        throw Error(ErrorCode::invalid_argument,
+                    path.native() + " is not a text file of modest size.");
+      }
+      templates.push_back(shipment.add(path));
+    });
+  }
+  read_runs(root, search, shipment);
+
+  search.spec.layout = shipment.layout();
+  search.spec.layout.templates = std::move(templates);
+  root.read("keep", search.spec.layout.keep, &Field::texts);
+  search.files = shipment.files();
+  search.left_out = shipment.left_out();
+  if (search.files.size() > many_files) {
+    search.warnings.push_back(
+        fmt::format("{} files travel, which slows each trial. Name those that it needs in `files`, "
+                    "or use `exclude`.",
+                    search.files.size()));
+  }
+}
+
+}  // namespace tuned::file

@@ -1,0 +1,174 @@
+#include "tune/config/read_options.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <charconv>
+#include <functional>
+
+#include "runtime/base/text.hpp"
+#include "runtime/env/environment.hpp"
+#include "runtime/proto/amounts.hpp"
+#include "tune/program/arguments/spec.hpp"
+
+namespace tuned::file {
+namespace {
+
+using tune::Options;
+
+Placement read_placement(const Field& field) {
+  field.allow_only({"node", "labels"});
+  Placement placement;
+  field.read("node", placement.node, &Field::text);
+  field.read("labels", placement.labels, &Field::text_map);
+  return placement;
+}
+
+Env read_env(const Field& field) {
+  const Names keys{"vars", "files", "inherit"};
+  const auto is_a_variable = [&keys](const Field& entry) {
+    return entry.is_scalar() && std::ranges::count(keys, entry.key()) == 0;
+  };
+  // Not by refuse(), which would show a value, and that may be a secret.
+  if (!field.is_map()) field.fail("needs names and values, as in {NAME: value}.");
+  Env env;
+  if (std::ranges::all_of(field.entries(), is_a_variable)) {
+    env.vars = field.text_map();
+  } else {
+    field.allow_only(keys);
+    if (const auto vars = field.find("vars"); vars && !vars->is_map()) {
+      vars->fail("needs names and values, as in {NAME: value}.");
+    }
+    field.read("vars", env.vars, &Field::text_map);
+    field.read("inherit", env.inherit, &Field::texts);
+    if (const auto files = field.find("files")) {
+      for (const Field& file : files->items()) env.files.emplace_back(file.path());
+    }
+  }
+  field.blamed([&] { runtime::check(env); });
+  return env;
+}
+
+tune::StopRules read_stop(const Field& field) {
+  field.allow_only({"target", "plateau_trials", "plateau_iterations", "min_gain", "same_failures"},
+                   {{"training_iteration", "Set max_iterations, at the top level."}});
+  tune::StopRules stop;
+  field.read("target", stop.target, &Field::real);
+  field.read_count("plateau_trials", stop.plateau_trials);
+  field.read_count("plateau_iterations", stop.plateau_iterations);
+  field.read("min_gain", stop.min_gain, &Field::amount);
+  field.read_count("same_failures", stop.same_failures);
+  return stop;
+}
+
+std::uint64_t read_seed(const Field& field) {
+  const std::string& text = field.text();
+  std::uint64_t seed = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
+  if (error == std::errc() && end == text.data() + text.size()) return seed;
+  return static_cast<std::uint64_t>(field.count());
+}
+
+template <int least>
+int read_count_or_no_limit(const Field& field) {
+  if (field.integer() == Options::no_limit) return Options::no_limit;
+  if (field.integer() < least)
+    field.refuse(fmt::format("a whole number from {} up, or -1 for no limit", least));
+  return field.count(least);
+}
+
+int read_count(const Field& field) { return field.count(); }
+
+std::chrono::duration<double> read_duration(const Field& field) {
+  return std::chrono::duration<double>(field.seconds());
+}
+
+std::string read_metric(const Field& field) {
+  if (field.text().empty()) field.refuse("a name");
+  return field.text();
+}
+
+tune::Mode read_mode(const Field& field) {
+  return static_cast<tune::Mode>(field.one_of({"min", "max"}, {{"minimize", "min"},
+                                                               {"minimise", "min"},
+                                                               {"minimum", "min"},
+                                                               {"maximize", "max"},
+                                                               {"maximise", "max"},
+                                                               {"maximum", "max"}}));
+}
+
+tune::Score read_score(const Field& field) {
+  return static_cast<tune::Score>(field.one_of({"last", "best", "full"}));
+}
+
+Strategy read_strategy(const Field& field) {
+  return static_cast<Strategy>(field.one_of({"pack", "spread", "strict_pack", "strict_spread"}));
+}
+
+std::vector<Resources> read_bundles(const Field& field) {
+  std::vector<Resources> bundles;
+  for (const Field& bundle : field.items()) bundles.push_back(read_resources(bundle));
+  return bundles;
+}
+
+struct OptionKey {
+  const char* name;
+  void (*read)(const Field& field, Options& options);
+};
+
+template <auto member, auto read>
+void set(const Field& field, Options& options) {
+  options.*member = std::invoke(read, field);
+}
+
+constexpr auto option_table = std::to_array<OptionKey>({
+    {"name", set<&Options::name, &Field::text>},
+    {"storage", set<&Options::storage, &Field::path>},
+    {"upload", set<&Options::upload, &Field::path>},
+    {"metric", set<&Options::metric, read_metric>},
+    {"mode", set<&Options::mode, read_mode>},
+    {"score", set<&Options::score, read_score>},
+    {"num_samples", set<&Options::num_samples, read_count_or_no_limit<1>>},
+    {"max_failures", set<&Options::max_failures, read_count_or_no_limit<0>>},
+    {"max_concurrent_trials", set<&Options::max_concurrent_trials, read_count>},
+    {"max_iterations", set<&Options::max_iterations, read_count>},
+    {"checkpoint_every", set<&Options::checkpoint_every, read_count>},
+    {"reuse_actors", set<&Options::reuse_actors, &Field::flag>},
+    {"allow_repeats", set<&Options::allow_repeats, &Field::flag>},
+    {"quiet", set<&Options::quiet, &Field::flag>},
+    {"seed", set<&Options::seed, read_seed>},
+    {"searcher", set<&Options::searcher, read_searcher>},
+    {"scheduler", set<&Options::scheduler, read_scheduler>},
+    {"resources", set<&Options::resources, read_resources>},
+    {"placement", set<&Options::placement, read_placement>},
+    {"env", set<&Options::env, read_env>},
+    {"stop", set<&Options::stop, read_stop>},
+    {"trial_timeout", set<&Options::trial_timeout, read_duration>},
+    {"time_budget", set<&Options::time_budget, read_duration>},
+    {"bundles", set<&Options::bundles, read_bundles>},
+    {"strategy", set<&Options::strategy, read_strategy>},
+});
+
+}  // namespace
+
+Names with_option_keys(Names keys) {
+  for (const OptionKey& key : option_table) keys.emplace_back(key.name);
+  return keys;
+}
+
+Options read_options(const Field& root) {
+  // Each trial is a new process in any case, and a worker that is kept has its files already.
+  Options options{.reuse_actors = true};
+  for (const OptionKey& key : option_table) {
+    if (const auto field = root.find(key.name)) key.read(*field, options);
+  }
+  if (!options.mode && options.metric != "loss" && !command::is_measured(options.metric)) {
+    root.find("metric")->fail(
+        fmt::format("\"{}\" needs a mode. Add `mode: max` if more is better, or `mode: min`.",
+                    printable(options.metric)));
+  }
+  options.mode = options.mode.value_or(tune::Mode::min);
+  return options;
+}
+
+}  // namespace tuned::file

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <tuned/tune/options.hpp>
+
+#include "runtime/config/field.hpp"
+#include "tune/config/shipment.hpp"
+
+namespace tuned::file {
+
+/// Sets the options that the command line gives in place of the file's.
+using Overrides = std::function<void(tune::Options&)>;
+
+/// All that a search file says. Relative paths start at `folder`.
+struct Search {
+  std::filesystem::path folder;
+  tune::Space space;
+  tune::Options options;
+  command::Spec spec;
+  std::vector<command::Run> runs;  ///< Empty without instances or repeats.
+  Words after_sync;
+  runtime::NamedPaths files;
+  std::map<std::string, std::string> left_out;  ///< As in Shipment.
+  std::vector<std::string> warnings;
+  bool settles_gpus = false;  ///< It has `gpus`, even 0, or its command chooses the devices.
+};
+
+/// Throws bad input with the file, the line and the likely fix.
+[[nodiscard]] Search read_search(const std::filesystem::path& file,
+                                 const Overrides& overrides = {});
+/// The same for a document that has been parsed. `folder` is canonical.
+[[nodiscard]] Search read_search(const Field& root, const std::filesystem::path& folder,
+                                 const Overrides& overrides = {});
+
+// Its parts.
+
+/// From the keys that say what runs, and how its output is read. Needs the space and the options.
+void read_command(const Field& root, Search& search);
+/// From the keys that say what travels, and from `instances` and `repeats`.
+void read_files(const Field& root, Search& search);
+/// Refuses a name in braces that stands for nothing, or that would take more than its own with it
+/// where it does not apply. Needs all of the above.
+void check_placeholders(const Field& root, Search& search);
+/// Refuses a command that chooses other GPUs than those that its trial is given.
+void check_gpus(const Field& root, Search& search);
+/// Makes absolute those paths in the command and the variables that a trial's folder lacks. For
+/// inherited variables, it changes this process's own.
+void anchor_paths(Search& search);
+
+}  // namespace tuned::file

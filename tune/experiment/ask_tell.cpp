@@ -1,0 +1,109 @@
+#include <fmt/core.h>
+
+#include <tuned/tune/ask_tell.hpp>
+#include <tuned/tune/searchers.hpp>
+
+#include "tune/analysis/best.hpp"
+#include "tune/search/proposer.hpp"
+#include "tune/space/check.hpp"
+#include "tune/space/draws.hpp"
+#include "tune/space/settings.hpp"
+
+namespace tuned::tune {
+namespace {
+
+constexpr const char* metric = "value";
+
+Setup checked_setup(const Space& space, const AskTellOptions& options) {
+  detail::check_space(space);
+  detail::check_setting("AskTell", "num_samples", options.num_samples, 0);
+  const auto samples = static_cast<std::uint64_t>(options.num_samples);
+  const std::uint64_t grid = detail::Combinations::of_grids(space).size();
+  return {.space = space,
+          .metric = metric,
+          .mode = options.mode,
+          .num_trials = detail::checked_num_trials(detail::saturated_product(samples, grid)),
+          .allow_repeats = options.allow_repeats,
+          .seed = options.seed ? *options.seed : detail::random_seed()};
+}
+
+std::unique_ptr<Searcher> make_searcher(const Setup& setup, const MakeSearcher& make) {
+  if (auto searcher = make ? make(setup) : auto_search()(setup)) return searcher;
+  throw Error(ErrorCode::invalid_argument, "the option searcher made a null pointer.");
+}
+
+}  // namespace
+
+struct AskTell::State {
+  State(const Space& space, const AskTellOptions& options)
+      : setup(checked_setup(space, options)),
+        proposer(setup, make_searcher(setup, options.searcher)) {}
+
+  int open(const Params& params, detail::Proposer::Origin origin) {
+    const auto id = static_cast<int>(trials.size());
+    trials.push_back({.id = id, .state = TrialState::running, .params = params, .attempts = 1});
+    proposer.on_start(params, origin);
+    return id;
+  }
+
+  TrialResult& open_trial(int trial_id) {
+    const auto index = static_cast<std::size_t>(trial_id);
+    if (index < trials.size() && trials[index].state == TrialState::running) return trials[index];
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("trial {} {}.", trial_id,
+                            index < trials.size() ? "has ended already" : "was never opened"));
+  }
+
+  void end(int trial_id, TrialState ending) {
+    TrialResult& trial = open_trial(trial_id);
+    trial.state = ending;
+    trial.cut_short = ending == TrialState::stopped;
+    proposer.searcher().on_end(trial);
+  }
+
+  Setup setup;
+  detail::Proposer proposer;
+  std::vector<TrialResult> trials;
+};
+
+AskTell::AskTell(const Space& space, const AskTellOptions& options)
+    : state_(std::make_unique<State>(space, options)) {}
+AskTell::AskTell(AskTell&& other) noexcept = default;
+AskTell& AskTell::operator=(AskTell&& other) noexcept = default;
+AskTell::~AskTell() = default;
+
+std::optional<AskTell::Ask> AskTell::ask() {
+  std::optional<Params> params = state_->proposer.propose();
+  if (!params) return std::nullopt;
+  return Ask{state_->open(*params, detail::Proposer::Origin::proposed), *std::move(params)};
+}
+
+int AskTell::add(const Params& params) {
+  return state_->open(detail::completed_point(state_->setup.space, params, "add() was given"),
+                      detail::Proposer::Origin::added);
+}
+
+void AskTell::report(int trial_id, double value) {
+  TrialResult& trial = state_->open_trial(trial_id);
+  trial.metrics[metric] = value;
+  state_->proposer.searcher().on_report({trial_id, ++trial.iteration, value, trial.metrics});
+}
+
+void AskTell::tell(int trial_id, double value) {
+  if (state_->open_trial(trial_id).iteration == 0) report(trial_id, value);
+  state_->open_trial(trial_id).metrics[metric] = value;
+  state_->end(trial_id, TrialState::completed);
+}
+
+void AskTell::stop(int trial_id) { state_->end(trial_id, TrialState::stopped); }
+
+void AskTell::fail(int trial_id) { state_->end(trial_id, TrialState::failed); }
+
+TrialResult AskTell::best() const {
+  if (const auto best = detail::best_of(state_->trials, state_->setup)) return *best;
+  throw Error(ErrorCode::not_found, "no trial has ended with a finite value.");
+}
+
+std::vector<TrialResult> AskTell::trials() const { return state_->trials; }
+
+}  // namespace tuned::tune

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "tune/experiment/progress/progress.hpp"
+
+namespace tuned::tune::detail {
+
+/// Shows one experiment's progress on `fd`: as a live table on a terminal that no other experiment
+/// of this process draws on, and otherwise as plain lines, fewer as time goes on.
+/// The table hangs below the cursor, so that what others print moves it down and stays.
+class Display {
+ public:
+  explicit Display(int fd) : fd_(fd) {}
+  Display(const Display&) = delete;
+  Display& operator=(const Display&) = delete;
+  ~Display();
+
+  void show(const Progress& progress);
+  /// Takes the table away until the next show(), for code that may print.
+  void make_way();
+  /// The last picture, and then those of `remarks` that are not empty.
+  void finish(const Progress& progress, const std::vector<std::string>& remarks);
+
+ private:
+  [[nodiscard]] double seconds() const;
+  void introduce(const Progress& progress);
+  void draw(const Progress& progress);
+  void say(const std::string& text) const;
+
+  int fd_;
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  std::string name_;  ///< Empty until the first progress.
+  bool is_live_ = false;
+  bool is_drawn_ = false;
+  bool is_stopping_ = false;
+  double last_line_s_ = 0;
+  int finished_at_last_line_ = 0;
+  std::string last_error_;
+};
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,101 @@
+// What a trial hears, and what it tells its experiment.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <tuned/tune/scheduler.hpp>
+#include <variant>
+
+#include "runtime/client/sessions/session.hpp"
+#include "tune/proto/tune.pb.h"
+
+namespace tuned::tune::detail {
+
+/// Why a run ends with work left.
+enum class Halt {
+  interrupted,  ///< Its trials are to go on in the next run.
+  over_budget,  ///< Its trials are to count for what they have reached.
+};
+
+namespace event {
+
+/// Start, or go on after a pause.
+struct Launch {
+  int next_decision = 0;  ///< The iteration at which the worker must wait for one; 0 for none.
+};
+struct Decided {
+  int iteration = 0;  ///< 0 where it answers no report.
+  Decision decision = Decision::proceed;
+  int next_decision = 0;
+  bool is_end = false;  ///< With `stop`: it has reached a target or a plateau.
+};
+struct Placed {
+  int attempt = 0;
+};
+struct Ready {
+  int attempt = 0;
+  runtime::SessionPlace place;
+};
+struct Heard {
+  int attempt = 0;
+  proto::FromWorker message;
+};
+struct Ended {
+  int attempt = 0;
+  runtime::SessionEnd end;
+};
+struct TimedOut {
+  int attempt = 0;
+};
+/// Its place is wanted back. It returns with a checkpoint, and is placed again.
+struct AskedToLeave {
+  int attempt = 0;
+};
+/// The run is ending. The trial answers with news::Halted, unless it finishes.
+struct Halting {
+  Halt why = Halt::interrupted;
+  bool at_once = false;  ///< The time to return is over.
+};
+
+}  // namespace event
+
+using TrialEvent = std::variant<event::Launch, event::Decided, event::Placed, event::Ready,
+                                event::Heard, event::Ended, event::TimedOut, event::AskedToLeave,
+                                event::Halting, proto::Receipt>;
+
+namespace news {
+
+struct Placed {};
+struct Reported {
+  proto::Iteration iteration;
+  bool wants_decision = false;
+};
+/// It holds no resources now, and waits for storage.
+struct Released {};
+/// It is paused or finished, and storage has all of it.
+struct Settled {
+  TrialResult result;
+  std::optional<proto::Iteration> checkpoint{};  ///< How a paused one stood at its newest.
+};
+/// After event::Halting: it rests, unfinished, and storage has all of it.
+struct Halted {};
+/// The run cannot go on: no trial can ever be placed, or the machinery keeps failing.
+struct Refused {
+  Error error;
+};
+
+}  // namespace news
+
+/// An Entry is for storage, and keeps its place among the rest.
+using News = std::variant<news::Placed, news::Reported, news::Released, news::Settled, news::Halted,
+                          news::Refused, proto::Entry>;
+
+/// For std::visit.
+template <class... Handlers>
+struct Overloaded : Handlers... {
+  using Handlers::operator()...;
+};
+template <class... Handlers>
+Overloaded(Handlers...) -> Overloaded<Handlers...>;
+
+}  // namespace tuned::tune::detail

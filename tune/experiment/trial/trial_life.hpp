@@ -1,0 +1,123 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tune/experiment/trial/fault_budget.hpp"
+#include "tune/experiment/trial/tally.hpp"
+#include "tune/experiment/trial/trial_events.hpp"
+
+namespace tuned::tune::detail {
+
+/// How long a trainable gets to gather its files, once a limit of time has passed.
+[[nodiscard]] constexpr double time_to_gather_s(const Capabilities& trainable) {
+  return trainable.enforces_time_limits ? 10 : 0;
+}
+
+/// Follows one trial through its attempts.
+class TrialLife {
+ public:
+  /// To be done in this order.
+  struct Actions {
+    /// How to open a session after a fault of the machinery.
+    struct Retry {
+      double pause_s = 0;
+      std::vector<std::string> faulty_nodes{};
+      bool ships_again = false;  ///< The cluster has lost the code or the files.
+    };
+
+    bool close_session = false;
+    std::optional<int> open_session;  ///< The attempt.
+    Retry retry;                      ///< With `open_session`.
+    std::optional<proto::Begin> begin;
+    std::optional<double> time_left_s;  ///< With `begin`: when to deliver event::TimedOut.
+    std::optional<proto::Verdict> verdict;
+    /// Once an attempt: it is now known that event::AskedToLeave would lose no work.
+    bool can_leave = false;
+    std::vector<News> news;
+  };
+
+  /// `rules` must outlive it.
+  TrialLife(const Rules& rules, const proto::TrialRow& row);
+
+  /// A report of an earlier run, before any event.
+  void replay(const proto::Iteration& row);
+  [[nodiscard]] Actions on(TrialEvent event);
+
+  [[nodiscard]] int id() const { return result_.id; }
+  /// How it stood at its newest checkpoint.
+  [[nodiscard]] std::optional<proto::Iteration> checkpoint() const;
+  [[nodiscard]] bool has_finished() const {
+    return phase_ == Phase::resting && is_finished(result_.state);
+  }
+
+ private:
+  enum class Phase { resting, placing, restoring, running, concluding };
+
+  void handle(const event::Launch& launch);
+  void handle(const event::Decided& decided);
+  void handle(const event::Placed& placed);
+  void handle(const event::Ready& ready);
+  void handle(event::Heard& heard);
+  void handle(const event::Ended& ended);
+  void handle(const event::TimedOut& timed_out);
+  void handle(const event::AskedToLeave& asked);
+  void handle(const event::Halting& halting);
+  void handle(const proto::Receipt& receipt);
+
+  [[nodiscard]] bool is_current(int attempt) const;
+  /// The state of a trial that has not ended by itself, and has no worker.
+  [[nodiscard]] TrialState state_decided() const;
+  [[nodiscard]] bool has_result() const;
+  /// Whether it has been stopped, and runs up to that iteration again for the sake of its files.
+  [[nodiscard]] bool redoes() const;
+  [[nodiscard]] proto::Verdict verdict() const;
+  [[nodiscard]] std::string remarks() const;
+  void note_remark(const std::string& phrase);
+  /// Concludes an attempt whose files are left behind.
+  void abandon(std::string error = {});
+  void open();
+  void send_verdict();
+  void note_can_leave();
+  void end_at_budget();
+  void begin();
+  void on_return();
+  void on_transfer_fault(const Error& fault);
+  /// Sends it back to the queue with no failure counted. False where it has met too many faults.
+  bool requeue(const std::string& phrase);
+  /// The same, and after too many the run ends, with this trial still to do.
+  void on_machinery_fault(const std::string& phrase);
+  void on_concluded(const proto::Receipt& receipt);
+  proto::Conclude& fail(const std::string& phrase);
+  proto::Conclude& conclude(TrialState state, std::string error = {});
+  proto::Entry& entry();
+
+  const Rules* rules_;
+  TrialResult result_;
+  int failures_ = 0;
+  FaultBudget faults_;
+  Actions::Retry retry_;
+  std::optional<Error> refusal_;  ///< Ends the run once storage has the attempt.
+  Tally tally_;
+  int checkpoint_ = 0;  ///< The iteration of the newest one in storage.
+  int inherited_ = 0;   ///< Of a clone: the iteration that is its source's.
+  Tally at_checkpoint_;
+  Tally at_unsecured_checkpoint_;
+
+  Phase phase_ = Phase::resting;
+  int attempt_ = 0;
+  proto::Verdict verdict_;
+  Decision obeyed_ = Decision::proceed;
+  bool can_leave_ = false;
+  bool has_left_ = false;
+  std::optional<Halt> halt_;
+  std::optional<std::string> thrown_;
+  std::vector<std::string> remarks_;  ///< Of all attempts, since a pause undoes no loss.
+  /// The last iteration of an attempt whose files did not come home, until another's have.
+  int lost_until_ = 0;
+  bool is_ordered_off_ = false;  ///< It was stopped while it had no worker.
+  Actions actions_;
+};
+
+}  // namespace tuned::tune::detail

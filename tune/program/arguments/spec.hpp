@@ -1,0 +1,98 @@
+// What a trial needs to know to run a user's program. It travels to the workers.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuned/tune/value.hpp>
+#include <vector>
+
+#include "runtime/base/limit.hpp"
+#include "runtime/base/shell_words.hpp"
+
+namespace tuned::command {
+
+constexpr std::array<std::string_view, 3> measured_names{"wall_s", "cpu_s", "peak_memory_bytes"};
+
+[[nodiscard]] inline bool is_measured(std::string_view metric) {
+  return std::ranges::find(measured_names, metric) != measured_names.end();
+}
+
+/// How many seconds a program that has reached its end gets to write its results and exit.
+constexpr runtime::Limit wrap_up_limit{"TUNED_MAX_WRAP_UP_S", 1800, 31'536'000};
+
+/// How a listed value was written, which is how the command gets it.
+struct Spelling {
+  tune::Value value;
+  Words words;
+  bool is_list = false;
+
+  void serialize(auto& archive) { archive(value, words, is_list); }
+};
+
+/// How the command gets one parameter's values.
+struct Notation {
+  std::vector<Spelling> listed{};
+  bool has_only_whole_reals = false;  ///< These are written without a point.
+
+  void serialize(auto& archive) { archive(listed, has_only_whole_reals); }
+};
+
+/// Has an entry for every parameter of the space.
+using Spellings = std::map<std::string, Notation>;
+
+/// How metrics are found in a program's output.
+struct Reading {
+  std::string metric{};
+  std::map<std::string, std::string> patterns{};  ///< By the name of what each finds.
+  std::string iteration{};                        ///< The metric that tells progress, if any.
+  std::string metrics_file{};                     ///< Read in place of the output, if any.
+
+  void serialize(auto& archive) { archive(metric, patterns, iteration, metrics_file); }
+};
+
+/// What a trial's folder has besides the shipped files, and what goes home from it.
+struct Layout {
+  Words empty_folders{};
+  std::map<std::string, std::string> links{};  ///< To folders that are used where they are.
+  Words templates{};
+  std::optional<Words> keep{};  ///< Unset: all that is new or changed.
+
+  void serialize(auto& archive) { archive(empty_folders, links, templates, keep); }
+};
+
+/// What the search file says of when a program saves an iteration's state.
+enum class CheckpointOrder { unknown, save_then_print, print_then_save, by_steps };
+
+struct Spec {
+  Words words{};
+  Words resume_args{};
+  Spellings spellings{};
+  Reading reading{};
+  Layout layout{};
+  std::vector<int> success_exit_codes{0};
+  std::optional<double> run_timeout_s{};
+  std::optional<double> failure_value{};
+  /// With runs: whether the lowest (-1) or the highest (1) value of each counts, or its last (0).
+  int best_of_a_run = 0;
+  CheckpointOrder checkpoint_order = CheckpointOrder::unknown;
+  double wrap_up_s = 0;  ///< For how long a program that has reached its end may go on.
+
+  void serialize(auto& archive) {
+    archive(words, resume_args, spellings, reading, layout, success_exit_codes, run_timeout_s,
+            failure_value, best_of_a_run, checkpoint_order, wrap_up_s);
+  }
+};
+
+/// One of the runs that each trial makes, where there are instances or repeats.
+struct Run {
+  std::string instance{};
+  int seed = 1;
+
+  void serialize(auto& archive) { archive(instance, seed); }
+};
+
+}  // namespace tuned::command

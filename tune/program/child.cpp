@@ -1,0 +1,296 @@
+#include "tune/program/child.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <termios.h>
+
+#include <cmath>
+#include <csignal>
+#include <system_error>
+
+#include "net/system_limits.hpp"
+#include "net/thread.hpp"
+#include "runtime/base/child/pointers.hpp"
+#include "runtime/base/child/process_tree.hpp"
+#include "runtime/base/files/files.hpp"
+#include "runtime/env/environment.hpp"
+#include "tune/program/termination.hpp"
+
+namespace tuned::command {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+constexpr std::chrono::seconds time_to_obey{2};
+/// For a `tee` or the like, which may still have output when the program has ended.
+constexpr std::chrono::milliseconds time_to_flush{500};
+constexpr std::chrono::milliseconds time_to_halt{50};
+constexpr std::size_t max_halts_kept = 256;
+
+[[noreturn]] void fail(const char* what) { throw net::system_failure(errno, what); }
+
+/// Under a number that none of the child's own streams will have.
+net::Fd raised(const net::Fd& fd) {
+  net::Fd high(::fcntl(fd.get(), F_DUPFD_CLOEXEC, Child::acknowledgements + 1));
+  if (!high) fail("cannot open a stream for the command");
+  return high;
+}
+
+struct Ends {
+  net::Fd ours;
+  net::Fd childs;
+};
+
+Ends open_pipe() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot open a pipe for the command");
+  net::Fd reader(ends[0]);
+  return {std::move(reader), raised(net::Fd(ends[1]))};
+}
+
+/// A socket, on which a write raises no signal when the reader is gone.
+Ends open_socket() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    fail("cannot open a socket for the command");
+  }
+  net::Fd writer(ends[0]);
+  return {std::move(writer), raised(net::Fd(ends[1]))};
+}
+
+/// A pipe where the host has no terminal to give.
+Ends open_terminal() {
+  net::Fd master(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
+  std::array<char, 64> name{};
+  if (!master || ::unlockpt(master.get()) != 0 ||
+      ::ptsname_r(master.get(), name.data(), name.size()) != 0) {
+    return open_pipe();
+  }
+  const net::Fd slave(::open(name.data(), O_RDWR | O_NOCTTY | O_CLOEXEC));
+  termios settings{};
+  if (!slave || ::tcgetattr(slave.get(), &settings) != 0) return open_pipe();
+  ::cfmakeraw(&settings);   // So that the log has the bytes that were written.
+  settings.c_cc[VMIN] = 0;  // Nobody will type.
+  ::tcsetattr(slave.get(), TCSANOW, &settings);
+  const winsize size{.ws_row = 50, .ws_col = terminal_columns};
+  ::ioctl(slave.get(), TIOCSWINSZ, &size);
+  return {std::move(master), raised(slave)};
+}
+
+std::string advice_on(const Child::Start& start, int error) {
+  const std::string& program = start.words.front();
+  const fs::path file = start.folder / program;
+  const bool is_a_path = program.find('/') != std::string::npos;
+  std::error_code ignored;
+  if (!fs::is_regular_file(file, ignored)) {
+    return error != ENOENT ? ""
+           : is_a_path     ? " Check the path, and with --dry-run that the file travels."
+                           : " Install it on this node, or give its path.";
+  }
+  if (!is_a_path) return fmt::format(" For the file of that name, write ./{}.", program);
+  if (error == EACCES) return fmt::format(" Run: chmod +x {}", program);
+  const std::string head = read_part(fs::weakly_canonical(file), 0, 256);
+  return head.substr(0, head.find('\n')).ends_with('\r')
+             ? " Its lines end in CRLF, so its first names no interpreter. Save it with LF."
+             : " The interpreter or loader that it names is missing on this node.";
+}
+
+double in_seconds(const timeval& time) {
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
+}
+
+}  // namespace
+
+Child::Child(const Start& start) : folder_(start.folder), ended_(::eventfd(0, EFD_CLOEXEC)) {
+  if (start.words.empty())
+    throw Error(ErrorCode::invalid_argument, "no word of the command is left.");
+  if (!ended_) fail("cannot watch the command");
+  Ends out = open_terminal();
+  Ends err = open_pipe();
+  Ends answers = open_socket();
+  streams_ = {std::move(out.ours), std::move(err.ours)};
+  acknowledger_ = std::move(answers.ours);
+  unread_acknowledgements_ = raised(answers.childs);
+  for (const net::Fd& stream : streams_) ::fcntl(stream.get(), F_SETFL, O_NONBLOCK);
+  fork_and_execute(
+      start, {raised(net::Fd(::open("/dev/null", O_RDONLY | O_CLOEXEC))), std::move(out.childs),
+              std::move(err.childs), std::move(answers.childs)});
+  watcher_ = net::start_thread("tuned-command", [this] {
+    siginfo_t info{};
+    ::waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOWAIT);
+    ended_at_ = Clock::now();
+    ::eventfd_write(ended_.get(), 1);
+  });
+}
+
+// Not posix_spawn, whose child would start with this process's peak memory as its own.
+void Child::fork_and_execute(const Start& start, const std::array<net::Fd, 4>& own_ends) {
+  Variables variables = runtime::current_variables();
+  for (const auto& [name, value] : start.variables) variables[name] = value;
+  variables["PWD"] = start.folder;
+  variables.erase("COLUMNS");  // That is the width of the user's terminal, and would cut lines.
+  variables.emplace("PYTHONUNBUFFERED", "1");  // It may write to a pipe of its own.
+  Words settings;
+  for (const auto& [name, value] : variables) settings.emplace_back(name).append("=").append(value);
+  Words words = start.words;
+  const std::vector<char*> argv = runtime::pointers_to(words);
+  const std::vector<char*> envp = runtime::pointers_to(settings);
+
+  Ends news = open_pipe();  // Its start, and then why it could not execute.
+  const pid_t parent = ::getpid();
+  started_at_ = Clock::now();  // Before the fork, since the first call starts a thread.
+  pid_ = ::fork();
+  if (pid_ < 0) fail("cannot start the command");
+  if (pid_ == 0) {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (::getppid() != parent) ::_exit(1);
+    ::setsid();
+    for (int target = 0; const net::Fd& end : own_ends) ::dup2(end.get(), target++);
+    for (const int number : {SIGPIPE, SIGINT, SIGTERM}) ::signal(number, SIG_DFL);
+    sigset_t no_signals;
+    ::sigemptyset(&no_signals);
+    ::sigprocmask(SIG_SETMASK, &no_signals, nullptr);
+    const Clock::time_point now = Clock::now();
+    if (::write(news.childs.get(), &now, sizeof now) > 0 && ::chdir(start.folder.c_str()) == 0) {
+      ::execvpe(argv[0], argv.data(), envp.data());
+    }
+    const int error = errno;
+    ::_exit(::write(news.childs.get(), &error, sizeof error) > 0 ? 127 : 126);
+  }
+  news.childs = {};
+  int error = 0;
+  if (::read(news.ours.get(), &started_at_, sizeof started_at_) <= 0 ||
+      ::read(news.ours.get(), &error, sizeof error) <= 0) {
+    return;
+  }
+  reap();
+  throw Error(ErrorCode::failed,
+              fmt::format("cannot run {}: {}.{}", words.front(),
+                          std::generic_category().message(error), advice_on(start, error)));
+}
+
+Child::~Child() { reap(); }
+
+void Child::await(std::chrono::duration<double> patience) {
+  std::array<pollfd, 3> events{
+      {{streams_[0].get(), POLLIN, 0}, {streams_[1].get(), POLLIN, 0}, {ended_.get(), POLLIN, 0}}};
+  ::poll(events.data(), events.size(),
+         static_cast<int>(std::ceil(std::clamp(patience.count(), 0.0, 3600.0) * 1000)));
+  if (events[2].revents != 0) {
+    eventfd_t count = 0;
+    ::eventfd_read(ended_.get(), &count);
+  }
+}
+
+bool Child::read(const Take& take) {
+  bool has_read = false;
+  std::array<char, std::size_t{64} << 10U> buffer;
+  for (const Stream stream : {Stream::out, Stream::err}) {
+    net::Fd& fd = streams_.at(static_cast<std::size_t>(stream));
+    if (!fd) continue;
+    const ssize_t size = ::read(fd.get(), buffer.data(), buffer.size());
+    if (size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR)) fd = {};
+    if (size > 0) take(stream, {buffer.data(), static_cast<std::size_t>(size)});
+    has_read = has_read || size > 0;
+  }
+  return has_read;
+}
+
+bool Child::has_ended() const { return ended_at_.load() != Clock::time_point(); }
+
+std::chrono::duration<double> Child::run_time() const {
+  return (has_ended() ? ended_at_.load() : halted_at_.value_or(Clock::now())) - started_at_ -
+         halted_for_;
+}
+
+std::chrono::duration<double> Child::run_time_ago(std::chrono::duration<double> age) const {
+  const auto then = std::min(Clock::now() - std::chrono::duration_cast<Clock::duration>(age),
+                             halted_at_.value_or(Clock::time_point::max()));
+  Clock::duration halted_since{};
+  for (const auto& [from, to] : halts_) halted_since += std::max(to, then) - std::max(from, then);
+  return then - started_at_ - (halted_for_ - halted_since);
+}
+
+bool Child::halt() {
+  if (halted_at_) return false;
+  ::kill(-pid_, SIGSTOP);
+  halted_at_ = Clock::now();
+  // Until no more show, since one may have started another before it stopped. Not for ever: a shell
+  // that is starting a program stops only after that program has begun.
+  for (bool is_done = false; !is_done && Clock::now() < *halted_at_ + time_to_halt;) {
+    is_done = true;
+    for (const pid_t pid : runtime::descendants_of(::getpid())) {
+      const bool is_new = halted_.insert(pid).second;
+      if (is_new) ::kill(pid, SIGSTOP);
+      is_done = is_done && !is_new && runtime::is_at_rest(pid);
+    }
+    if (!is_done) std::this_thread::sleep_for(50us);
+  }
+  return true;
+}
+
+void Child::go_on() {
+  if (!halted_at_) return;
+  if (!has_ended()) {
+    halted_for_ += halts_.emplace_back(*halted_at_, Clock::now()).second - *halted_at_;
+    if (halts_.size() > max_halts_kept) halts_.pop_front();
+  }
+  halted_at_.reset();
+  for (const pid_t pid : std::exchange(halted_, {})) ::kill(pid, SIGCONT);
+  ::kill(-pid_, SIGCONT);
+}
+
+void Child::acknowledge() {
+  if (::send(acknowledger_.get(), "\n", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1) ++acknowledged_;
+}
+
+bool Child::has_read_an_acknowledgement() const {
+  int unread = 0;
+  return acknowledged_ > 0 && ::ioctl(unread_acknowledgements_.get(), FIONREAD, &unread) == 0 &&
+         unread < acknowledged_;
+}
+
+Child::Exit Child::finish(const Take& take) {
+  const bool was_running = !has_ended();
+  std::vector<fs::path> unflushed =
+      was_running ? ask_descendants_to_end(folder_) : std::vector<fs::path>();
+  go_on();
+  const double until_asked_s = run_time().count();
+  read_for(time_to_obey, take, [this] { return has_ended(); });
+  const auto is_drained = [this] { return !streams_[0] && !streams_[1]; };
+  if (!was_running) read_for(time_to_flush, take, is_drained);
+  reap();
+  read_for(time_to_flush, take, is_drained);
+  std::erase_if(unflushed, [](const fs::path& file) { return !ends_with_a_buffer(file); });
+  return {status_,
+          {{"wall_s", until_asked_s},
+           {"cpu_s", in_seconds(usage_.ru_utime) + in_seconds(usage_.ru_stime)},
+           {"peak_memory_bytes", 1024.0 * static_cast<double>(usage_.ru_maxrss)}},
+          std::move(unflushed)};
+}
+
+void Child::read_for(std::chrono::duration<double> limit, const Take& take,
+                     const std::function<bool()>& is_done) {
+  const auto deadline = Clock::now() + limit;
+  while (!is_done() && Clock::now() < deadline) {
+    await(deadline - Clock::now());
+    read(take);
+  }
+}
+
+void Child::reap() {
+  if (pid_ < 0) return;
+  ::kill(-pid_, SIGKILL);
+  if (watcher_.joinable()) watcher_.join();
+  ::wait4(std::exchange(pid_, -1), &status_, 0, &usage_);
+  strays_.end_all();
+}
+
+}  // namespace tuned::command

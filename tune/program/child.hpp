@@ -1,0 +1,97 @@
+#pragma once
+
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <deque>
+#include <filesystem>
+#include <functional>
+#include <set>
+#include <thread>
+
+#include "net/awake_clock.hpp"
+#include "net/fd.hpp"
+#include "runtime/process/children.hpp"
+#include "tune/program/output/reader.hpp"
+
+namespace tuned::command {
+
+/// A user's program, with no input and with its output on a terminal, so that it writes each line
+/// at once. It ends with this object, and so does all that it has started. One at a time.
+class Child {
+ public:
+  using Clock = net::AwakeClock;
+  using Take = std::function<void(Stream, std::string_view)>;
+
+  /// The descriptor on which it can read a line for each acknowledge().
+  static constexpr int acknowledgements = 3;
+
+  struct Start {
+    Words words;
+    std::map<std::string, std::string> variables;  ///< On top of this process's.
+    std::filesystem::path folder;
+    std::string metrics_file{};  ///< From there.
+  };
+
+  struct Exit {
+    int status = 0;  ///< As from wait().
+    tune::Metrics measured;
+    std::vector<std::filesystem::path> unflushed;  ///< Files that it seems to have left so.
+  };
+
+  /// Throws Error, with what to do about it, where the program cannot be started.
+  explicit Child(const Start& start);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  /// Waits up to `patience` for output, or for its end.
+  void await(std::chrono::duration<double> patience);
+  /// Passes on some of the output that has come. False for none.
+  bool read(const Take& take);
+  [[nodiscard]] bool has_ended() const;
+  /// How long it has run, less the time for which it was halted.
+  [[nodiscard]] std::chrono::duration<double> run_time() const;
+  /// What that was `age` ago.
+  [[nodiscard]] std::chrono::duration<double> run_time_ago(std::chrono::duration<double> age) const;
+
+  /// Stops it and all that it has started. False where it is halted already.
+  bool halt();
+  void go_on();
+  void acknowledge();
+  [[nodiscard]] bool has_read_an_acknowledgement() const;
+  /// From here on, the program waits for none.
+  void stop_acknowledging() { acknowledger_ = {}; }
+
+  /// Asks it to end if it has not, then makes it, and passes on the rest of its output. Once.
+  [[nodiscard]] Exit finish(const Take& take);
+
+ private:
+  void fork_and_execute(const Start& start, const std::array<net::Fd, 4>& own_ends);
+  void read_for(std::chrono::duration<double> limit, const Take& take,
+                const std::function<bool()>& is_done);
+  void reap();
+
+  std::filesystem::path folder_;
+  runtime::Children strays_;
+  std::array<net::Fd, 2> streams_;  ///< By Stream. Closed at their ends.
+  net::Fd acknowledger_;
+  net::Fd unread_acknowledgements_;  ///< The program's end of that.
+  int acknowledged_ = 0;
+  net::Fd ended_;
+  pid_t pid_ = -1;
+  Clock::time_point started_at_;
+  std::atomic<Clock::time_point> ended_at_{};  ///< By the watcher, which is never held up.
+  std::optional<Clock::time_point> halted_at_;
+  std::set<pid_t> halted_;
+  Clock::duration halted_for_{};
+  std::deque<std::pair<Clock::time_point, Clock::time_point>> halts_;  ///< The latest ones.
+  std::thread watcher_;
+  int status_ = 0;
+  rusage usage_{};
+};
+
+}  // namespace tuned::command

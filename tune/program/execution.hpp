@@ -1,0 +1,75 @@
+#pragma once
+
+#include "tune/program/child.hpp"
+#include "tune/program/output/metrics_file.hpp"
+
+namespace tuned::command {
+
+/// One run of the command: its output goes to this process's own streams, and is read for metrics.
+/// Members throw what a Reader throws. Times are the program's own, from its start.
+class Execution {
+ public:
+  struct Ending {
+    enum class Kind { succeeded, failed, out_of_time, dismissed };
+
+    Kind kind = Kind::succeeded;
+    std::string fault{};      ///< Where it has failed, such as "the command exited with status 3."
+    tune::Metrics metrics{};  ///< Those that were measured, or printed after the last iteration.
+    std::vector<std::filesystem::path> unflushed{};  ///< As in Child::Exit.
+  };
+
+  /// `spec` must outlive it. The last two are as for a Reader.
+  Execution(const Spec& spec, const Child::Start& start, std::optional<double> time_limit_s,
+            Reader::FirstUnit first_unit, std::optional<double> restored = {});
+
+  /// Waits up to `patience_s` for output, for the program's end or for its time to be up.
+  void read(double patience_s);
+  /// When that returned.
+  [[nodiscard]] double now_s() const { return now_s_; }
+  /// The program's time `age_s` ago.
+  [[nodiscard]] double time_ago_s(double age_s) const {
+    return child_.run_time_ago(std::chrono::duration<double>(age_s)).count();
+  }
+  [[nodiscard]] std::vector<Row> take_rows() { return reader_.take_rows(); }
+  [[nodiscard]] bool has_ended() const { return ending_.has_value(); }
+
+  /// Halts the program until go_on(), and reads what it has printed meanwhile.
+  void halt();
+  void go_on() { child_.go_on(); }
+
+  [[nodiscard]] bool owes_acknowledgements() const {
+    return acknowledged_ < reader_.lines_with_the_metric();
+  }
+  /// One for each line that has held the metric.
+  void acknowledge();
+  /// Whether the program has read one.
+  [[nodiscard]] bool waits_for_them() const { return child_.has_read_an_acknowledgement(); }
+
+  /// Ends the program, if it still runs.
+  [[nodiscard]] const Ending& finish();
+
+  [[nodiscard]] const Reader& reader() const { return reader_; }
+
+ private:
+  void read_file(bool is_final);
+  void end(Ending::Kind if_running);
+  [[nodiscard]] Child::Take taker(bool reads);
+
+  const Spec& spec_;
+  Reader reader_;
+  std::optional<MetricsFile> file_;
+  std::optional<double> time_limit_s_;
+  Child child_;
+  double now_s_ = 0;
+  double file_read_at_s_ = 0;
+  double file_written_at_s_ = 0;
+  double next_file_read_s_ = 0;
+  std::size_t acknowledged_ = 0;
+  std::optional<Ending> ending_;
+};
+
+/// How soon to look at files again: often enough to tell when they changed within an iteration that
+/// has lasted `elapsed_s`, and seldom enough that looks, which take `look_s`, cost little.
+[[nodiscard]] double polling_period_s(double elapsed_s, double look_s);
+
+}  // namespace tuned::command

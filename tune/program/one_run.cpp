@@ -1,0 +1,30 @@
+#include "tune/program/run_follower.hpp"
+
+namespace tuned::command {
+
+void follow_one_run(CommandTrial& self) {
+  tune::detail::Attempt& attempt = self.attempt;
+  make_checkpoint_folder(self.folder.checkpoint_dir(), self.trial.checkpoint());
+  RunFollower follower(self);
+  const RunFollower::End end = follower.follow();
+  Execution& execution = follower.execution();
+  Execution::Ending ending = execution.finish();
+  if (end == RunFollower::End::stopped) {
+    if (attempt.has_reached_its_end()) execution.reader().require_all_folds();
+    std::erase_if(ending.metrics, [](const auto& metric) { return !is_measured(metric.first); });
+    return attempt.finish(ending.metrics);
+  }
+  if (self.times_out(ending)) return;
+  const bool has_failed = self.has_failed(execution, self.trial.iteration() > 0, {});
+  if (has_failed) ending.metrics[self.spec.reading.metric] = *self.spec.failure_value;
+  if (self.spec.failure_value) ending.metrics["failed_runs"] = has_failed ? 1 : 0;
+  if (self.trial.iteration() == 0) {
+    attempt.report(ending.metrics, {}, true);
+  } else {
+    attempt.amend(ending.metrics);
+    if (has_failed) attempt.score_last();
+  }
+  if (!has_failed) follower.checkpoints().store_what_is_left(execution.now_s());
+}
+
+}  // namespace tuned::command

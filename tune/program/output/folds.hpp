@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuned/tune/params.hpp>
+#include <vector>
+
+#include "tune/program/output/source.hpp"
+
+namespace tuned::command {
+
+/// Notices values that count folds or seeds. They are no progress, so the last is not the result.
+class Folds {
+ public:
+  /// Before `line` is read. It may be a fold's heading, or the mean of those before it.
+  void on_line(std::string_view line);
+  /// `row` is the iteration that `mention` has given. `iteration` is the user's count, or empty.
+  void on_row(const Mention& mention, const tune::Metrics& row, const std::string& iteration);
+  /// Whether there are several, and the run is worth following to its end to see their mean.
+  [[nodiscard]] bool awaits_their_mean() const;
+  /// Throws Ambiguity where there were several. Its patterns are checked against `examples`.
+  void finish(const std::string& metric, std::span<const Mention> examples) const;
+  /// For a run that tuned has ended at its limit: throws Ambiguity if that was in "Fold 1/5".
+  void require_no_more(const std::string& metric, std::span<const Mention> examples) const;
+
+ private:
+  [[nodiscard]] std::optional<Mention> mean_in(std::string_view line) const;
+
+  std::map<std::string, double> counts_;  ///< By their word, as of the last row.
+  std::map<std::string, double> headed_;  ///< Those of the headings since then.
+  std::optional<double> progress_;
+  std::vector<Number> values_;  ///< The last of each fold.
+  std::optional<Mention> newest_;
+  std::optional<Mention> mean_;
+  std::string first_of_several_;  ///< Such as "Fold 1/5", where a line has said so.
+  std::optional<Mention> first_;  ///< The first value after that.
+};
+
+}  // namespace tuned::command

@@ -1,0 +1,33 @@
+// The line of a search file that selects one reading of the output.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "tune/program/output/headings.hpp"
+#include "tune/program/output/source.hpp"
+
+namespace tuned::command {
+
+/// A `metric` or `parse` line that reads `wanted`, and not `other`. Of the `examples` from the same
+/// output, it reads those of the same kind and as few others as can be. Empty where none is found.
+[[nodiscard]] std::string selector(const std::string& metric, const Mention& wanted,
+                                   const Mention& other, std::span<const Mention> examples);
+
+/// The same, but always a `parse` line.
+[[nodiscard]] std::string pattern_selector(const Mention& wanted, const Mention& other,
+                                           std::span<const Mention> examples);
+
+/// The part of its line that a message quotes.
+[[nodiscard]] std::string excerpt(const Mention& mention);
+
+/// Says that any of the lines with `label` may belong to `section`, with a selector for each
+/// choice.
+[[nodiscard]] std::string unended_section(const Headings::Unended& section,
+                                          const std::string& label);
+
+/// Quotes both, each with its selector.
+[[nodiscard]] std::string two_readings(const std::string& metric, const Mention& first,
+                                       const Mention& second, std::span<const Mention> examples);
+
+}  // namespace tuned::command

@@ -1,0 +1,405 @@
+#include "tune/program/run_follower.hpp"
+
+#include <fmt/core.h>
+
+#include "runtime/base/files/files.hpp"
+#include "runtime/base/text.hpp"
+#include "tune/base/layout.hpp"
+#include "tune/base/words.hpp"
+#include "tune/proto/convert.hpp"
+
+namespace tuned::command {
+namespace {
+
+using Kind = Execution::Ending::Kind;
+using tune::detail::Attempt;
+using tune::detail::doubt_name;
+
+// What one trial finds out for the later ones.
+constexpr const char* goes_on_key = "seconds of saving before it goes on";
+constexpr const char* repeats_key = "prints a count on several lines";
+
+/// An acknowledgement is held back for this long, so that a save just after the line shows as such.
+constexpr double first_hold_s = 0.1;
+constexpr double later_hold_s = 0.03;
+/// The longest quiet to wait for before a program is ended: one that a scheduler has stopped, and
+/// one that is known to go on past max_iterations.
+constexpr double quiet_when_cut_short_s = 5;
+constexpr double quiet_when_it_goes_on_s = 0.25;
+/// With time for fewer iterations than this, any may be the last, since their lengths vary.
+constexpr double iterations_of_margin = 3;
+
+std::optional<double> restored_value(const Attempt& attempt) {
+  if (attempt.begin().iteration() == 0) return std::nullopt;
+  const tune::Metrics metrics = tune::detail::from_proto(attempt.begin().metrics());
+  const auto found = metrics.find(attempt.begin().metric());
+  return found != metrics.end() ? found->second : NAN;
+}
+
+std::optional<bool> known_to_repeat(CommandTrial& trial) {
+  const std::string known =
+      trial.spec.reading.iteration.empty() ? "" : trial.attempt.agree(repeats_key, "");
+  return known.empty() ? std::nullopt : std::optional(known == "yes");
+}
+
+bool names_the_checkpoint(const Spec& spec) {
+  const auto names = [](const std::string& word) {
+    return word.find("{checkpoint_dir}") != std::string::npos;
+  };
+  return std::ranges::any_of(spec.words, names) || !spec.resume_args.empty();
+}
+
+}  // namespace
+
+RunFollower::Outputs::Outputs(CommandTrial& trial)
+    : order(trial.spec.checkpoint_order),
+      watch(
+          "/", [&folder = trial.folder] { return folder.outputs(); },
+          trial.attempt.private_folder("outputs"), SaveWatch::Role::outputs, order) {}
+
+RunFollower::RunFollower(CommandTrial& trial)
+    : trial_(trial),
+      attempt_(trial.attempt),
+      checkpoints_(attempt_, trial.folder.checkpoint_dir(), trial.spec.checkpoint_order),
+      iterations_(trial.spec.reading.iteration, attempt_.iteration(),
+                  tune::detail::from_proto(attempt_.begin().metrics()), known_to_repeat(trial)),
+      execution_(trial.spec, trial.prepare({}, attempt_.iteration()), trial.time_limit_s(),
+                 trial.first_unit(), restored_value(attempt_)),
+      names_the_checkpoint_(names_the_checkpoint(trial.spec)) {}
+
+RunFollower::End RunFollower::follow() {
+  if (attempt_.is_over()) watch_outputs();
+  while (true) {
+    read();
+    for (const Iteration& iteration : take_iterations()) {
+      if (iteration.amends) {
+        attempt_.amend(iteration.row.metrics);
+        continue;
+      }
+      if (has_reported_ && !attempt_.is_over())
+        checkpoints_.store(checkpoints_.order().if_next_line_at(iteration.row.time_s));
+      if (attempt_.is_over()) return stop(iteration.row.time_s);
+      report(iteration);
+    }
+    if (attempt_.is_over() && next_line_s_) return stop(next_line_s_);
+    if (execution_.has_ended()) return on_exit();
+    store_if_settled();
+    const bool is_row_late = execution_.reader().holds_a_bar() || iterations_.held();
+    if (attempt_.is_over() ||
+        (is_row_late &&
+         may_end_at(iterations_.held() ? iterations_.held()->number : attempt_.iteration() + 1)))
+      watch_outputs();
+    if (attempt_.is_over() && is_time_to_stop()) return stop(std::nullopt);
+    acknowledge_if_due();
+    execution_.go_on();
+  }
+}
+
+bool RunFollower::uses_checkpoints() const {
+  return names_the_checkpoint_ || !checkpoints_.is_empty();
+}
+
+bool RunFollower::is_budget_near() const {
+  const double iteration_s = std::max(iteration_s_, execution_.now_s() - line_s_);
+  return attempt_.begin().has_budget_left_s() &&
+         attempt_.time_left_s().value_or(INFINITY) < iterations_of_margin * iteration_s;
+}
+
+bool RunFollower::may_end_at(int number) const {
+  return attempt_.may_end_at(number) || is_budget_near();
+}
+
+double RunFollower::patience_s() const {
+  const bool has_work = uses_checkpoints() || outputs_ || iterations_.held();
+  return has_work ? next_look_s_ - execution_.now_s() : note_period_s;
+}
+
+void RunFollower::read() {
+  execution_.read(patience_s());
+  const bool is_at_a_line = execution_.reader().lines_with_the_metric() != lines_seen_;
+  if (is_at_a_line && (uses_checkpoints() || outputs_ || may_end_at(attempt_.iteration() + 1)))
+    execution_.halt();
+  lines_seen_ = execution_.reader().lines_with_the_metric();
+  const bool is_at_the_first_line =
+      (lines_seen_ > 0 || execution_.reader().holds_a_bar()) && !std::exchange(has_printed_, true);
+  const bool may_be_ended = attempt_.begin().max_iterations() > 0 ||
+                            attempt_.begin().next_decision() > 0 ||
+                            attempt_.begin().has_budget_left_s();
+  if (may_be_ended && (is_at_the_first_line || execution_.now_s() >= next_note_s_)) note_outputs();
+  if (!waits_ && execution_.waits_for_them()) {
+    waits_ = true;
+    checkpoints_.order().on_waiting();
+    if (outputs_) outputs_->order.on_waiting();
+  }
+  if (is_at_a_line || execution_.has_ended() || execution_.now_s() >= next_look_s_)
+    look(is_at_a_line);
+}
+
+void RunFollower::look(bool is_at_a_line) {
+  const double now_s = execution_.now_s();
+  const auto began = std::chrono::steady_clock::now();
+  std::vector<SaveWatch*> watches{&checkpoints_.watch()};
+  if (outputs_) watches.push_back(&outputs_->watch);
+  for (SaveWatch* watch : watches) watch->look(now_s);
+  checkpoints_.watch().note_files_kept_open(now_s, is_at_a_line);
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
+  next_look_s_ = now_s + polling_period_s(now_s - line_s_, took.count());
+  for (SaveWatch* watch : watches) {
+    if (!watch->has_a_save(now_s, is_at_a_line)) continue;
+    execution_.halt();
+    watch->look(now_s);
+    std::ignore = checkpoints_.are_unread();  // A copy reads them.
+    if (watch->has_a_save(now_s, is_at_a_line)) watch->copy();
+  }
+}
+
+std::vector<Iteration> RunFollower::take_iterations() {
+  std::vector<Iteration> complete;
+  if (!has_reported_ && execution_.reader().has_rows() && checkpoints_.are_unread())
+    iterations_.note_fresh_start();
+  const bool knew = iterations_.repeats().has_value();
+  for (Row& row : execution_.take_rows())
+    std::ranges::move(iterations_.add(std::move(row)), std::back_inserter(complete));
+  if (!knew && iterations_.repeats())
+    std::ignore = attempt_.agree(repeats_key, *iterations_.repeats() ? "yes" : "no");
+  const std::optional<Iteration>& held = iterations_.held();
+  // A first count that nothing follows for long had one line.
+  const bool is_overdue = held && !iterations_.repeats() &&
+                          execution_.now_s() - held->row.time_s > 1 + 2 * held->row.time_s;
+  if (held &&
+      (is_overdue || (execution_.has_ended() && execution_.finish().kind == Kind::succeeded)))
+    complete.push_back(*iterations_.release());
+  return complete;
+}
+
+void RunFollower::report(const Iteration& iteration) {
+  const Row& row = iteration.row;
+  const double now_s = execution_.now_s();
+  iteration_s_ = row.time_s - std::exchange(line_s_, row.time_s);
+  // The next epoch's last line will be as far from its first as this one's was.
+  next_line_s_ = row.span_s ? std::optional(now_s + *row.span_s) : std::nullopt;
+  checkpoints_.on_line(line_s_);
+  output_history_.on_line(line_s_);
+  if (next_line_s_) checkpoints_.order().on_gone_on(now_s, *next_line_s_);
+  // A doubt from before a pause is about files that have now had their iteration.
+  if (std::error_code closed; !std::exchange(has_reported_, true))
+    std::filesystem::remove(trial_.folder.dir() / doubt_name, closed);
+  if (may_end_at(iteration.number)) execution_.halt();
+  attempt_.report_at(iteration.number, row.metrics, {}, false);
+  const bool may_be_the_last = attempt_.is_over() || is_budget_near();
+  holds_acknowledgements_ = !next_line_s_ && (uses_checkpoints() || may_be_the_last);
+  next_look_s_ = now_s + polling_period_s(0, 0);
+  if (!may_be_the_last) return outputs_.reset();
+  // Files that are first seen now may be the next iteration's already.
+  const bool is_too_late = execution_.has_ended() || (next_line_s_ && now_s - line_s_ > latency_s);
+  if (!is_too_late) watch_outputs();
+  if (outputs_) date_outputs();
+  if (outputs_ && next_line_s_) outputs_->order.on_gone_on(now_s, *next_line_s_);
+  if (!attempt_.is_at_limit()) return;
+  if (const std::string known = attempt_.agree(goes_on_key, ""); !known.empty())
+    saves_for_s_ = std::stod(known);
+}
+
+void RunFollower::watch_outputs() {
+  if (outputs_) return;
+  execution_.halt();
+  outputs_.emplace(trial_);
+  if (waits_) outputs_->order.on_waiting();
+  outputs_->watch.copy();
+  if (attempt_.is_over()) date_outputs();
+}
+
+void RunFollower::date_outputs() {
+  note_outputs(outputs_->watch.files());
+  outputs_->order.begin_after(output_history_.history());
+}
+
+void RunFollower::note_outputs(SaveWatch::Stamps files) {
+  output_history_.look(std::move(files),
+                       [this](double age_s) { return execution_.time_ago_s(age_s); });
+}
+
+void RunFollower::note_outputs() {
+  const auto began = std::chrono::steady_clock::now();
+  note_outputs(trial_.folder.outputs());
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
+  constexpr double times_its_cost = 100;
+  next_note_s_ = execution_.now_s() + std::max(note_period_s, times_its_cost * took.count());
+}
+
+void RunFollower::store_if_settled() {
+  const SaveOrder::Choice choice = checkpoints_.order().if_settled(execution_.now_s());
+  if (choice.save > 0) attempt_.offer_to_leave();
+  if (!checkpoints_.wants(choice)) return;
+  execution_.halt();
+  checkpoints_.store(choice);
+  if (!attempt_.is_over()) holds_acknowledgements_ = false;
+}
+
+void RunFollower::acknowledge_if_due() {
+  const double now_s = execution_.now_s();
+  if (holds_acknowledgements_) {
+    const bool is_saving = checkpoints_.order().is_saving() &&
+                           now_s - checkpoints_.watch().changed_at_s() < later_hold_s;
+    if (now_s - line_s_ < (waits_ ? later_hold_s : first_hold_s) || is_saving) return;
+    // A program that is to pause need not begin another iteration.
+    if (attempt_.is_pausing() && (waits_ || checkpoints_.is_current())) return;
+  }
+  if (!execution_.owes_acknowledgements()) return;
+  holds_acknowledgements_ = false;
+  checkpoints_.order().on_acknowledged(now_s);
+  if (outputs_) outputs_->order.on_acknowledged(now_s);
+  execution_.acknowledge();
+}
+
+bool RunFollower::has_settled(double most_s) {
+  const double now_s = execution_.now_s();
+  const SaveOrder& order = checkpoints_.order();
+  const double quiet_s = now_s - std::max({line_s_, checkpoints_.watch().changed_at_s(),
+                                           outputs_->watch.changed_at_s()});
+  const bool is_held_up = waits_ && execution_.owes_acknowledgements();
+  return !outputs_->order.is_saving() &&
+         quiet_s >= (is_held_up ? later_hold_s : std::min(order.time_to_settle_s(), most_s));
+}
+
+bool RunFollower::is_a_line_overdue(double line_s) const {
+  return execution_.now_s() - line_s > 1 + 2 * iteration_s_;
+}
+
+bool RunFollower::is_time_to_stop() {
+  const double since_s = execution_.now_s() - line_s_;
+  if (checkpoints_.order().at_end(execution_.now_s(), false).is_tentative &&
+      !is_a_line_overdue(line_s_))
+    return false;
+  if (attempt_.is_pausing()) {
+    // Without its checkpoint, the iteration would be lost. So it may run on to show when it saves.
+    const bool has_nothing_to_show =
+        checkpoints_.order().knows_the_order() && !checkpoints_.order().is_saving() &&
+        trial_.spec.checkpoint_order != CheckpointOrder::print_then_save;
+    return has_settled(INFINITY) &&
+           (checkpoints_.is_current() || has_nothing_to_show || is_a_line_overdue(line_s_));
+  }
+  if (!attempt_.has_reached_its_end())
+    return has_settled(quiet_when_cut_short_s) &&
+           (!waits_ || !execution_.owes_acknowledgements() || since_s >= later_hold_s);
+  if (saves_for_s_ && since_s >= 2 * *saves_for_s_ && has_settled(quiet_when_it_goes_on_s))
+    return true;
+  if (since_s < trial_.spec.wrap_up_s) return false;
+  attempt_.remark(
+      fmt::format("was ended {} s after its last iteration, when the command had not "
+                  "finished. Its files may be incomplete. Raise {}.",
+                  trial_.spec.wrap_up_s, wrap_up_limit.variable));
+  outputs_.reset();  // It may be writing its results, which are then the best that there is.
+  return true;
+}
+
+RunFollower::End RunFollower::stop(std::optional<double> next_line_s) {
+  const double now_s = execution_.now_s();
+  const auto choose = [&](const SaveOrder& order) {
+    return next_line_s ? order.if_next_line_at(*next_line_s) : order.at_end(now_s, false);
+  };
+  const SaveOrder::Choice files = outputs_ ? choose(outputs_->order) : SaveOrder::Choice{};
+  // It has none where it was restarted after its last iteration, only to write its results.
+  const SaveOrder::Choice checkpoint =
+      has_reported_ ? choose(checkpoints_.order()) : SaveOrder::Choice{};
+  if (next_line_s || checkpoint.doubtful_file.empty()) {
+    execution_.halt();
+    checkpoints_.store(checkpoint);
+  }
+  if (next_line_s && checkpoint.is_tentative) {
+    confirm_order(*next_line_s);
+  } else if (checkpoint.save > 0 && checkpoint.doubtful_file.empty() &&
+             checkpoints_.order().knows_the_order()) {
+    // So that later trials learn what this last iteration has shown.
+    checkpoints_.on_line(next_line_s.value_or(std::max(line_s_ + iteration_s_, now_s)));
+  }
+  for (const std::filesystem::path& file : execution_.finish().unflushed) {
+    attempt_.remark(
+        fmt::format("was ended with {} open, which may lack what it had buffered. Flush that in "
+                    "each iteration.",
+                    printable(file.filename().native())));
+  }
+  keep_outputs(files, next_line_s.has_value());
+  if (has_reported_ && next_line_s && attempt_.is_at_limit() && !saves_for_s_) {
+    std::ignore = attempt_.agree(goes_on_key,
+                                 std::to_string(std::max(files.trailed_s, checkpoint.trailed_s)));
+  }
+  return End::stopped;
+}
+
+void RunFollower::confirm_order(double line_s) {
+  checkpoints_.on_line(line_s);
+  while (!execution_.has_ended() && !is_a_line_overdue(line_s)) {
+    execution_.acknowledge();
+    execution_.go_on();
+    read();
+    for (const Iteration& next : take_iterations()) {
+      if (next.amends) continue;
+      require_certain(checkpoints_.order().if_next_line_at(next.row.time_s).doubtful_file);
+      return checkpoints_.on_line(next.row.time_s);
+    }
+  }
+}
+
+void RunFollower::keep_outputs(const SaveOrder::Choice& choice, bool has_gone_on) {
+  if (choice.save > 0) outputs_->watch.restore(choice.save);
+  note_outputs();
+  const SaveWatch::Stamps& files = output_history_.files();
+  if (choice.save > 0) {
+    if (!choice.doubtful_file.empty() && !outputs_->watch.is_a_log(choice.doubtful_file))
+      doubt_outputs(doubt_about(std::filesystem::path(choice.doubtful_file).filename()));
+  } else if (has_gone_on && !files.empty()) {
+    constexpr const char* advice =
+        "Let the command end by itself, or flush each line with the metric and then read a line "
+        "from descriptor 3.";
+    if (const std::filesystem::path& lost = output_history_.resaved_file(); !lost.empty()) {
+      return doubt_outputs(fmt::format(
+          "the command had gone on past its last iteration before that showed, and the {} of that "
+          "iteration is lost. It holds its output back, or is too quick to halt. {}",
+          printable(lost.filename().native()), advice));
+    }
+    attempt_.remark(fmt::format(
+        "had gone on before it could be halted, so its files may be of a later iteration. {}",
+        advice));
+  }
+  if (attempt_.has_reached_its_end() && checkpoints_.is_empty() &&
+      std::ranges::all_of(files, [](const auto& file) { return is_named_as_a_log(file.first); })) {
+    std::ignore = attempt_.agree(
+        tune::detail::note_key,
+        "the command had saved nothing when it was ended at its last iteration. If it saves a "
+        "model at its own end, give it the number of epochs in its arguments.");
+  }
+}
+
+void RunFollower::doubt_outputs(const std::string& why) {
+  if (attempt_.has_reached_its_end()) throw Ambiguity(why);
+  // Few trials that are cut short win, and only the search's end shows which.
+  OutputFile(trial_.folder.dir() / doubt_name, OutputFile::Keep::nothing).write(why + '\n');
+  attempt_.remark(
+      fmt::format("was ended with files that may be of a later iteration. {} says why, unless it "
+                  "has gone on since.",
+                  doubt_name));
+}
+
+RunFollower::End RunFollower::on_exit() {
+  const Kind kind = execution_.finish().kind;
+  if (kind == Kind::succeeded) return End::its_own;
+  if (kind == Kind::out_of_time && attempt_.is_over()) {
+    if (!attempt_.has_reached_its_end()) return stop(std::nullopt);
+    attempt_.remark(
+        "was ended at its time limit after its last iteration, when the command had "
+        "not finished. Its files may be incomplete.");
+    outputs_.reset();
+    return stop(std::nullopt);
+  }
+  const SaveOrder::Choice choice = checkpoints_.order().at_end(execution_.now_s(), true);
+  if (choice.doubtful_file.empty()) checkpoints_.store(choice);
+  if (const std::optional<Iteration> held = iterations_.release(); held && !attempt_.is_over()) {
+    attempt_.report_at(held->number, held->row.metrics, {}, false);
+  } else if (kind == Kind::out_of_time && outputs_) {
+    keep_outputs(outputs_->order.at_end(execution_.now_s(), false), false);
+  }
+  return End::its_own;
+}
+
+}  // namespace tuned::command

@@ -1,0 +1,87 @@
+#pragma once
+
+#include "tune/program/checkpoints/checkpoints.hpp"
+#include "tune/program/checkpoints/output_history.hpp"
+#include "tune/program/output/iterations.hpp"
+#include "tune/program/trials.hpp"
+
+namespace tuned::command {
+
+/// Follows one run of a command: reports its iterations, stores their checkpoints, and once the
+/// trial is over, ends the program where it does not end by itself.
+class RunFollower {
+ public:
+  enum class End {
+    its_own,  ///< It has succeeded, failed or run out of time, with no iteration to spare.
+    stopped,  ///< The trial was over, and its files are those of its last iteration.
+  };
+
+  /// Starts the program. `trial` must outlive it.
+  explicit RunFollower(CommandTrial& trial);
+
+  [[nodiscard]] End follow();
+  [[nodiscard]] Execution& execution() { return execution_; }
+  [[nodiscard]] Checkpoints& checkpoints() { return checkpoints_; }
+
+ private:
+  static constexpr double note_period_s = 0.25;
+
+  /// The files outside the checkpoint, which are watched only around what may be the last line.
+  struct Outputs {
+    explicit Outputs(CommandTrial& trial);
+
+    SaveOrder order;
+    SaveWatch watch;
+  };
+
+  [[nodiscard]] double patience_s() const;
+  [[nodiscard]] bool uses_checkpoints() const;
+  /// Whether the time_budget may end the program before its next line or soon after.
+  [[nodiscard]] bool is_budget_near() const;
+  [[nodiscard]] bool may_end_at(int number) const;
+  void read();
+  void look(bool is_at_a_line);
+  [[nodiscard]] std::vector<Iteration> take_iterations();
+  void report(const Iteration& iteration);
+  void watch_outputs();
+  /// Makes what the watch has seen up to the newest line that line's.
+  void date_outputs();
+  void note_outputs();
+  void note_outputs(SaveWatch::Stamps files);
+  void store_if_settled();
+  void acknowledge_if_due();
+  [[nodiscard]] bool is_a_line_overdue(double line_s) const;
+  [[nodiscard]] bool is_time_to_stop();
+  [[nodiscard]] bool has_settled(double most_s);
+  /// `next_line_s`: when it has printed an iteration that does not count, if it has.
+  End stop(std::optional<double> next_line_s);
+  /// Runs it on to the next line or its end, which must bear out a tentative checkpoint.
+  void confirm_order(double line_s);
+  void keep_outputs(const SaveOrder::Choice& choice, bool has_gone_on);
+  /// Its files may be of a later iteration. Throws Ambiguity where the trial has reached its end.
+  void doubt_outputs(const std::string& why);
+  End on_exit();
+
+  CommandTrial& trial_;
+  tune::detail::Attempt& attempt_;
+  Checkpoints checkpoints_;
+  Iterations iterations_;
+  Execution execution_;
+  std::optional<Outputs> outputs_;
+  OutputHistory output_history_;
+  bool names_the_checkpoint_;
+  bool has_printed_ = false;
+  bool has_reported_ = false;
+  bool holds_acknowledgements_ = false;
+  bool waits_ = false;
+  std::size_t lines_seen_ = 0;
+  double line_s_ = 0;                  ///< Of the newest iteration.
+  double iteration_s_ = 0;             ///< How long that took.
+  std::optional<double> next_line_s_;  ///< Foreseen, where the next iteration has shown.
+  double next_look_s_ = 0;
+  double next_note_s_ = note_period_s;
+  /// Where an earlier trial has gone on past max_iterations: for how long it saved after its line.
+  std::optional<double> saves_for_s_;
+};
+
+}  // namespace tuned::command

@@ -1,0 +1,204 @@
+#include "tune/storage/changes/stage_plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "tune/analysis/best.hpp"
+#include "tune/analysis/failures.hpp"
+#include "tune/base/words.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+/// Sums in another order differ by about this share.
+constexpr double rounding = 1e-9;
+/// The gap between two runs is a rough measure of noise, and the best of many trials had luck.
+constexpr double gaps_of_noise = 4;
+/// Two runs may be close by chance, so a difference of under `small_share` gets more room.
+constexpr double gaps_when_small = 20;
+constexpr double small_share = 0.01;
+
+class Planner {
+ public:
+  explicit Planner(const StageInput& input) : input_(input) {}
+
+  StagePlan plan() && {
+    for (const RecordedTrial& trial : input_.trials) {
+      const TrialResult& result = trial.result;
+      if (result.rerun_of && !is_finished(result.state) &&
+          (!result.ranked || input_.request.accept_earlier())) {
+        plan_.dropped.push_back(result.id);
+      }
+    }
+    if (input_.request.accept_earlier()) {
+      for (const auto& entry : input_.earlier) plan_.merged.insert(entry.first);
+    } else if (input_.earlier_best && !at(*input_.earlier_best).result.ranked) {
+      measure_again(at(*input_.earlier_best));
+    }
+    if (!plan_.rerun) {
+      for (const RecordedTrial& trial : input_.trials) reopen_if_due(trial);
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  [[nodiscard]] const RecordedTrial& at(int id) const {
+    return input_.trials.at(static_cast<std::size_t>(id));
+  }
+
+  [[nodiscard]] double value_of(const TrialResult& trial) const {
+    return trial.metrics.at(input_.setup.metric);
+  }
+
+  /// Those that were stopped before they ran are mostly what a streak of failures has left.
+  [[nodiscard]] bool lacks_a_run(const TrialResult& trial) const {
+    if (trial.state == TrialState::stopped && trial.attempts == 0) return !trial.rerun_of;
+    return trial.state == TrialState::failed ||
+           (is_finished(trial.state) && has_only_failed_runs(trial, input_.setup.score));
+  }
+
+  /// A change may have mended that too.
+  [[nodiscard]] bool had_diverged(const TrialResult& trial) const {
+    const auto value = trial.metrics.find(input_.setup.metric);
+    return !trial.ranked && value != trial.metrics.end() && !std::isfinite(value->second);
+  }
+
+  void measure_again(const RecordedTrial& best) {
+    const int length = input_.last_iteration(best.result.id);
+    const int old_limit = input_.earlier.at(best.revision).max_iterations;
+    const int limit = input_.setup.max_iterations;
+    const bool goes_further =
+        old_limit > 0 && length >= old_limit && (limit == 0 || limit > length);
+    const bool ends_sooner = limit > 0 && limit < length;
+    StagePlan::Rerun rerun{.id = static_cast<int>(input_.trials.size()),
+                           .source = best.result.id,
+                           .from_checkpoint = goes_further && best.checkpoint > 0 &&
+                                              input_.earlier.at(best.revision).has_same_code,
+                           .stop_at = best.result.cut_short ? length : 0};
+    int runs = 0;
+    std::vector<double> values;
+    for (const RecordedTrial& trial : input_.trials) {
+      const TrialResult& run = trial.result;
+      if (!run.ranked || run.rerun_of != rerun.source) continue;
+      const bool retries = input_.request.retry_failed() && input_.is_first && lacks_a_run(run);
+      if (retries) plan_.reopened[run.id] = true;
+      if (retries || !is_finished(run.state)) {
+        rerun.id = run.id;
+        plan_.rerun = rerun;
+        return;
+      }
+      const bool has_met_the_budget =
+          run.cut_short && (rerun.stop_at == 0 || input_.last_iteration(run.id) < rerun.stop_at);
+      if (has_met_the_budget) continue;
+      ++runs;
+      if (has_result(run, input_.setup) && std::isfinite(input_.setup.cost(run))) {
+        values.push_back(value_of(run));
+      }
+    }
+    // After more iterations or fewer, another value is to be expected, and is not noise.
+    const bool is_settled = runs >= 2 || (!values.empty() && (goes_further || ends_sooner)) ||
+                            repeats(value_of(best.result), values, input_.request.noise());
+    if (is_settled) return judge(best.result, values);
+    plan_.rerun = rerun;
+  }
+
+  /// The same point may also be the best of a revision before a change that has now been undone.
+  void judge(const TrialResult& best, const std::vector<double>& values) {
+    const TrialResult* shown = &best;
+    std::map<int, int> candidates = best_by_revision(input_.trials, input_.setup);
+    candidates[at(best.id).revision] = best.id;
+    for (const auto& [revision, id] : candidates) {
+      const TrialResult& other = at(id).result;
+      if (other.ranked || other.params != best.params) continue;
+      if (!repeats(value_of(other), values, input_.request.noise())) continue;
+      plan_.merged.insert(revision);
+      shown = &other;
+    }
+    if (plan_.merged.empty() && input_.is_first) return;  // An earlier run has said so.
+    plan_.verdict = fmt::format(
+        "trial {} had {} {:.6g}, and its parameters now give {}. So the earlier results {}.",
+        shown->id, input_.setup.metric, value_of(*shown),
+        values.empty() ? "no result" : fmt::format("{:.6g}", fmt::join(values, " and ")),
+        plan_.merged.empty() ? "only guide the search"
+                             : "stand. The other trials were not measured again: if the change "
+                               "bears on some of them, run the search under another name");
+  }
+
+  void reopen_if_due(const RecordedTrial& trial) {
+    const TrialResult& result = trial.result;
+    if (!result.ranked && result.rerun_of) return;
+    if (trial.has_failed_runs) {  // Its checkpoint has their failure_value too.
+      plan_.reopened[result.id] = true;
+      return;
+    }
+    const bool retries = input_.request.retry_failed() ||
+                         (trial.had_other_limits && result.state == TrialState::failed);
+    if (result.ranked && !retries) return;
+    const bool has_finished = is_finished(result.state);
+    const bool is_sound =
+        !lacks_a_run(result) && !had_diverged(result) && !trial.has_files_in_doubt;
+    if (has_finished ? is_sound : result.ranked) return;
+    if (result.rerun_of && result.rerun_of == input_.earlier_best) return;
+
+    const bool has_same_code = result.ranked || input_.earlier.at(trial.revision).has_same_code;
+    const int limit = input_.setup.max_iterations;
+    const bool fits = limit == 0 || trial.checkpoint <= limit;
+    const bool resumes = has_finished ? has_same_code && result.state == TrialState::failed
+                                      : has_same_code || plan_.merged.contains(trial.revision);
+    plan_.reopened[result.id] = !resumes || !fits || (has_finished && trial.checkpoint == 0);
+  }
+
+  const StageInput& input_;
+  StagePlan plan_;
+};
+
+}  // namespace
+
+StagePlan plan_stage(const StageInput& input) { return Planner(input).plan(); }
+
+bool has_result(const TrialResult& trial, const Setup& setup) {
+  const auto value = trial.metrics.find(setup.metric);
+  return is_finished(trial.state) && trial.state != TrialState::failed &&
+         value != trial.metrics.end() && std::isfinite(value->second) &&
+         !has_only_failed_runs(trial, setup.score);
+}
+
+std::map<int, int> best_by_revision(const std::vector<RecordedTrial>& trials, const Setup& setup) {
+  std::map<int, int> ids;
+  std::map<int, Rank> ranks;
+  for (const RecordedTrial& trial : trials) {
+    const Rank rank = rank_of(trial.result, setup);
+    if (!has_result(trial.result, setup) || rank >= ranks[trial.revision]) continue;
+    ranks[trial.revision] = rank;
+    ids[trial.revision] = trial.result.id;
+  }
+  return ids;
+}
+
+int trial_to_measure(const std::vector<RecordedTrial>& trials, int best, const Setup& setup,
+                     bool keeps_checkpoints) {
+  if (keeps_checkpoints) return best;
+  const auto at = [&trials](int id) -> auto& { return trials.at(static_cast<std::size_t>(id)); };
+  std::vector<RecordedTrial> originals;
+  for (const RecordedTrial& trial : trials) {
+    const TrialResult* origin = &trial.result;
+    while (origin->cloned_from && origin->rerun_of) origin = &at(*origin->rerun_of).result;
+    if (!origin->cloned_from && trial.revision == at(best).revision) originals.push_back(trial);
+  }
+  const std::map<int, int> found = best_by_revision(originals, setup);
+  return found.empty() ? best : found.begin()->second;
+}
+
+bool repeats(double earlier, const std::vector<double>& values, double noise) {
+  if (values.empty()) return false;
+  const double size = std::abs(earlier);
+  const double gap = std::abs(values.front() - values.back());
+  const double room = std::max({std::max(noise, rounding) * size, gaps_of_noise * gap,
+                                std::min(gaps_when_small * gap, small_share * size)});
+  return std::abs(std::midpoint(values.front(), values.back()) - earlier) <= room;
+}
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,31 @@
+// Tells a record that is whole from one that a run must not go on with.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "runtime/base/database.hpp"
+
+namespace tuned::tune::detail {
+
+/// Throws the Error that names the damage to the record in `dir`.
+[[noreturn]] void refuse_damaged(const std::filesystem::path& dir, std::string_view damage);
+
+/// Throws where the file has been emptied, cut short or overwritten.
+void check_record_size(const std::filesystem::path& dir);
+
+/// The trials' folders from `first_id` on.
+[[nodiscard]] std::vector<std::filesystem::path> trial_dirs_from(const std::filesystem::path& dir,
+                                                                 int first_id);
+
+/// A trial's folder, checkpoint or table that shows more than the record knows.
+[[nodiscard]] std::optional<std::filesystem::path> find_unrecorded_work(
+    const std::filesystem::path& dir, runtime::Database& record);
+
+/// For a record that lacks `work` and has no write-ahead log. A power cut only shortens that log,
+/// so this throws, unless the record is an uploaded one, which the trials' files go ahead of.
+void check_lag_without_log(const std::filesystem::path& dir, const std::filesystem::path& work);
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "runtime/base/database.hpp"
+#include "tune/proto/tune.pb.h"
+
+namespace tuned::tune::detail {
+
+using runtime::Database;
+using runtime::ReadOnly;
+
+/// In `user_version`. It rises only for a change that an older release would misread.
+constexpr int record_format = 2;
+
+/// experiment.db, whose format docs/results.md describes. Changes last once they are committed.
+class Record {
+ public:
+  struct Description {
+    proto::Identity identity;
+    std::uint64_t seed = 0;
+  };
+
+  /// What earlier runs have left.
+  struct Past {
+    double seconds = 0;
+    std::string closed_in_boot;  ///< Empty unless the last run left all its files in order.
+  };
+
+  /// Trials that can be ranked with each other: no change lies between them, or none that showed.
+  struct Revision {
+    proto::Code code;  ///< That of its latest run.
+    bool is_current = false;
+    std::optional<int> earlier_best;  ///< The trial that it began by measuring again.
+  };
+
+  /// Opens or makes the one in `dir`. Throws, and changes nothing, where that file is something
+  /// else, is damaged or has a newer format.
+  explicit Record(const std::filesystem::path& dir);
+  /// Reads the one in `dir` as it is now, also while its experiment runs.
+  Record(const std::filesystem::path& dir, ReadOnly read_only);
+  /// Likewise, in the process that writes it. There a look at the file's header would release the
+  /// writer's locks, as closing any descriptor of a file does.
+  [[nodiscard]] static Record beside_writer(const std::filesystem::path& dir);
+  /// For reading a copy of the record of this run.
+  explicit Record(Database database) : database_(std::move(database)) {}
+
+  /// Nothing for a new record.
+  [[nodiscard]] std::optional<Description> description();
+  void describe(const Description& description);
+  /// Replaces the metric, the mode and the score.
+  void set_objective(const proto::Identity& identity);
+  /// For the hashes of variables. The first call makes it up.
+  [[nodiscard]] std::string salt();
+  /// Tells this experiment from others of its name. The first call makes it up, and commits.
+  [[nodiscard]] std::string id();
+  /// As Lineage::text(). Empty where no run has had an upload.
+  [[nodiscard]] std::string lineage();
+  void set_lineage(const std::string& text);
+
+  /// Attempts from here on are recorded as running `code`.
+  [[nodiscard]] Past begin_run(const proto::Code& code);
+  /// For how long all runs together have run, up to now.
+  void set_seconds(double seconds);
+  /// When that was last set, in seconds since 1970, or 0.
+  [[nodiscard]] double last_active_s();
+  void set_closed(const std::string& boot_id);
+  void add_convention(const proto::Convention& convention);
+  [[nodiscard]] std::vector<proto::Convention> conventions();
+
+  /// Only the parts of the kind "setting", for each version that a run has had.
+  [[nodiscard]] std::map<std::string, proto::Code> settings_by_version();
+  /// By id.
+  [[nodiscard]] std::map<int, Revision> revisions();
+  /// Makes it the current one, with this run's code. `earlier_best` counts only for a new one.
+  void enter_revision(int id, std::optional<int> earlier_best);
+  /// Its trials join the current one.
+  void merge_revision(int id);
+  /// Makes these trials unfinished ones of the current revision. One that starts afresh loses its
+  /// reports and its checkpoint.
+  void reopen(const std::map<int, bool>& afresh_by_id);
+  /// Gives a new trial the reports of another up to that one's newest checkpoint, and the
+  /// checkpoint.
+  void take_over(int trial_id, const proto::TrialRow& source);
+
+  /// To the current revision.
+  void add_trial(const proto::TrialRow& trial);
+  void add_clone(const proto::Clone& clone);
+  /// Drops the trial's reports after the iteration from which it starts.
+  void start_attempt(const proto::Start& start);
+  void add_iteration(const proto::Iteration& row);
+  void set_checkpoint(int trial_id, int iteration);
+  /// Takes all but the parameters and the newest checkpoint from `trial`.
+  void conclude(const proto::TrialRow& trial);
+  void set_synced(int trial_id);
+  /// Those that were running become pending.
+  void interrupt_trials();
+  void commit() { database_.commit(); }
+  void roll_back() noexcept { database_.roll_back(); }
+  /// Whether closing leaves the file and its write-ahead log as they are.
+  void keep_log(bool keeps) { database_.leave_untouched(keeps); }
+
+  [[nodiscard]] proto::TrialRow trial(int id);
+  [[nodiscard]] std::set<std::string> scored_metric_names();
+  void for_each_trial(const std::function<void(const proto::TrialRow&)>& take);
+  /// Those whose number `stride` divides.
+  void for_each_iteration(int trial_id, const std::function<void(const proto::Iteration&)>& take,
+                          int stride = 1);
+  [[nodiscard]] std::optional<proto::Iteration> last_iteration(int trial_id);
+  /// The next part of all that is recorded, of about `max_bytes`.
+  [[nodiscard]] proto::History read_history(std::size_t max_bytes);
+  void rewind_history() { sequence_read_ = trials_read_ = 0; }
+
+ private:
+  Record(const std::filesystem::path& dir, bool lags_behind_folder);
+
+  void reopen(int trial_id, bool afresh);
+
+  Database database_;
+  std::int64_t last_sequence_ = 0;  ///< Starts, reports and ends are numbered together.
+  std::string code_version_;
+  int trials_read_ = 0;
+  std::int64_t sequence_read_ = 0;
+};
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,59 @@
+// Which files are a trial's outputs, and under which names they go home. No I/O.
+//
+// A trial runs some levels down in a folder of its own, its nest, so that `../` is its own too. An
+// output's home name is its path from the working directory, with tuned_parent for each `..`.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "runtime/store/client/store_client.hpp"
+#include "tune/storage/files/notes.hpp"
+
+namespace tuned::tune::detail {
+
+// In the nest.
+/// As many levels as a path can climb by hand, in all but the deepest of projects.
+constexpr std::string_view work_in_nest = "_/_/_/_/_/_/_/_/_/_/_/_";
+constexpr std::string_view baseline_name = ".tuned-baseline";
+/// In the working directory: a command's `{checkpoint_dir}`.
+constexpr std::string_view checkpoint_dir_name = ".tuned-checkpoint";
+/// In a checkpoint that is on its way to storage: the outputs that have changed.
+constexpr std::string_view changes_name = ".tuned-changes";
+
+// Home names with a meaning. A trial's own file with such a name gets one more `_` at its end.
+constexpr std::string_view parent_name = "tuned_parent";
+constexpr std::string_view runs_name = "tuned_runs";
+/// For what `keep` leaves out, until the trial has finished.
+constexpr std::string_view unkept_name = "tuned_unkept";
+constexpr std::string_view notes_name = "tuned_notes";  ///< Holds Notes.
+
+/// A regular file, a symbolic link or an empty folder.
+struct Output {
+  runtime::ScratchEntry entry;                    ///< With its path in the nest.
+  std::optional<std::filesystem::path> target{};  ///< Of a link, as in Notes.
+  bool is_kept = true;
+  /// A link that will not work at home: it leads out, or to an input that stays on the node.
+  bool breaks = false;
+};
+/// By home name.
+using Outputs = std::map<std::filesystem::path, Output>;
+
+/// What is new or changed among `entries`, a listing of the nest that is called `nest`; and what
+/// the links among that lead to, so that they work at home.
+[[nodiscard]] Outputs find_outputs(const std::vector<runtime::ScratchEntry>& entries,
+                                   const Baseline& baseline, std::string_view nest);
+[[nodiscard]] std::filesystem::path path_in_nest(const std::filesystem::path& home_name);
+/// Whether the trial was given this entry, and has left it as it was.
+[[nodiscard]] bool is_as_given(const runtime::ScratchEntry& entry, const Baseline& baseline);
+[[nodiscard]] Stamp stamp_of(const runtime::ScratchEntry& entry);
+/// A listing without the folders that hold something.
+[[nodiscard]] std::vector<runtime::ScratchEntry> leaves_of(
+    std::vector<runtime::ScratchEntry> entries);
+/// Whether it is relative, and has no step that is empty, `.` or `..`.
+[[nodiscard]] bool is_plain_name(const std::filesystem::path& name);
+
+}  // namespace tuned::tune::detail

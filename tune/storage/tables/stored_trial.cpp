@@ -1,0 +1,156 @@
+#include "tune/storage/tables/stored_trial.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include "runtime/base/files/files.hpp"
+#include "runtime/base/files/hash.hpp"
+#include "runtime/base/table.hpp"
+#include "tune/base/layout.hpp"
+#include "tune/base/words.hpp"
+#include "tune/storage/database/json.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_unwritten_bytes = std::size_t{256} << 10U;
+
+bool holds(const fs::path& file, const std::string& hash) {
+  if (!fs::is_regular_file(fs::symlink_status(file))) return false;
+  const net::Fd fd(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  return fd && runtime::hash_file(fd.get()) == hash;
+}
+
+}  // namespace
+
+StoredTrial::StoredTrial(Record& record, const fs::path& experiment_dir, int trial_id)
+    : record_(record), trial_id_(trial_id), dir_(trial_dir(experiment_dir, trial_id)) {
+  const proto::TrialRow trial = record.trial(trial_id);
+  config_ = plain_json(trial.params());
+  is_new_ = !fs::exists(dir_);
+  is_stale_ = !is_new_ || trial.attempts() > 0;
+
+  if (is_new_) return;
+  for (const fs::directory_entry& entry : fs::directory_iterator(dir_)) {
+    const auto iteration = checkpoint_iteration(entry.path().filename().native());
+    if (iteration) checkpoints_.insert(*iteration);
+  }
+}
+
+void StoredTrial::make() {
+  if (std::exchange(is_made_, true)) return;
+  fs::create_directories(dir_);
+  OutputFile(dir_ / "params.json", OutputFile::Keep::nothing).write(config_ + '\n');
+}
+
+void StoredTrial::add(const proto::Iteration& row) {
+  if (add_columns(row) && (has_tables_ || !unwritten_csv_.empty())) is_stale_ = true;
+  if (row.amends()) is_stale_ = true;
+  if (is_stale_) return;
+  unwritten_json_ += result_line(row, config_);
+  unwritten_csv_ += csv_line(row);
+  if (unwritten_json_.size() >= max_unwritten_bytes) write_tables();
+}
+
+void StoredTrial::write_tables() {
+  record_.commit();
+  make();
+  if (is_stale_) {
+    rewrite_tables();
+  } else if (!has_tables_ || !unwritten_json_.empty()) {
+    OutputFile(dir_ / "result.json", OutputFile::Keep::contents).write(unwritten_json_);
+    OutputFile(dir_ / "progress.csv", OutputFile::Keep::contents)
+        .write(has_tables_ ? unwritten_csv_ : csv_header() + unwritten_csv_);
+  }
+  is_stale_ = false;
+  has_tables_ = true;
+  unwritten_json_.clear();
+  unwritten_csv_.clear();
+}
+
+void StoredTrial::mend() {
+  if (!is_new_) remove_partial_files(dir_);
+  runtime::Hasher json;
+  runtime::Hasher csv;
+  render_tables([&](std::string_view text) { json.add(text); },
+                [&](std::string_view text) { csv.add(text); });
+  is_stale_ = !holds(dir_ / "result.json", json.finish()) ||
+              !holds(dir_ / "progress.csv", csv.finish()) ||
+              !holds(dir_ / "params.json", runtime::hash_bytes(config_ + '\n'));
+  if (is_stale_) write_tables();
+  const std::string error = record_.trial(trial_id_).error();
+  if (!error.empty() && read_part(dir_ / "error.txt", 0, 1).empty()) add_error(error);
+}
+
+int StoredTrial::newest_usable_checkpoint() const {
+  int newest = 0;
+  record_.for_each_iteration(trial_id_, [&](const proto::Iteration& row) {
+    if (has_checkpoint(row.number())) newest = row.number();
+  });
+  return newest;
+}
+
+void StoredTrial::add_error(const std::string& error) const {
+  OutputFile(dir_ / "error.txt", OutputFile::Keep::contents).write(error + '\n');
+}
+
+void StoredTrial::keep_newest_checkpoint_and(int scored) {
+  const int newest = checkpoints_.empty() ? 0 : *checkpoints_.rbegin();
+  drop_checkpoints([=](int iteration) { return iteration != newest && iteration != scored; });
+}
+
+void StoredTrial::drop_checkpoints_after(int iteration) {
+  drop_checkpoints([=](int other) { return other > iteration; });
+}
+
+bool StoredTrial::add_columns(const proto::Iteration& row) {
+  const std::size_t before = metrics_.size();
+  for (const proto::Metric& metric : row.metrics()) metrics_.insert(metric.name());
+  return metrics_.size() > before;
+}
+
+std::string StoredTrial::csv_header() const {
+  std::string line;
+  for (const std::string& metric : metrics_) line += csv_text(metric_column(metric)) + ',';
+  return line + "training_iteration,time_total_s,timestamp,trial_id\n";
+}
+
+std::string StoredTrial::csv_line(const proto::Iteration& row) const {
+  return csv_numbers(metrics_, from_proto(row.metrics())) +
+         fmt::format("{},{},{},{}\n", row.number(), row.seconds(), row.timestamp(), trial_id_);
+}
+
+void StoredTrial::render_tables(const Write& json, const Write& csv) {
+  record_.for_each_iteration(trial_id_, [this](const proto::Iteration& row) { add_columns(row); });
+  csv(csv_header());
+  record_.for_each_iteration(trial_id_, [&](const proto::Iteration& row) {
+    json(result_line(row, config_));
+    csv(csv_line(row));
+  });
+}
+
+void StoredTrial::rewrite_tables() {
+  Replacement json(dir_ / "result.json");
+  Replacement csv(dir_ / "progress.csv");
+  render_tables([&](std::string_view text) { json.write(text); },
+                [&](std::string_view text) { csv.write(text); });
+  json.finish();
+  csv.finish();
+}
+
+void StoredTrial::drop_checkpoints(const std::function<bool(int)>& is_unwanted) {
+  std::erase_if(checkpoints_, [&](int iteration) {
+    if (!is_unwanted(iteration)) return false;
+    // Under another name first, so that no half checkpoint ever has a whole one's.
+    const fs::path doomed = dir_ / (std::string(partial_prefix) + "dropped");
+    std::error_code ignored;  // A person may have removed or protected it.
+    try_remove_tree(doomed);
+    fs::rename(dir_ / checkpoint_name(iteration), doomed, ignored);
+    try_remove_tree(doomed);
+    return true;
+  });
+}
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tune/storage/database/record.hpp"
+
+namespace tuned::tune::detail {
+
+/// What storage itself writes in one trial's folder, and the checkpoints that are there.
+class StoredTrial {
+ public:
+  /// `record` must outlive this.
+  StoredTrial(Record& record, const std::filesystem::path& experiment_dir, int trial_id);
+
+  [[nodiscard]] const std::filesystem::path& dir() const { return dir_; }
+  /// Whether it did not exist before.
+  [[nodiscard]] bool is_new() const { return is_new_; }
+
+  /// Makes the folder where it is missing, and params.json. Only the first call does anything.
+  void make();
+  [[nodiscard]] bool is_made() const { return is_made_; }
+
+  /// After the record has it.
+  void add(const proto::Iteration& row);
+  /// Commits the record, and then brings result.json and progress.csv up to date with it.
+  void write_tables();
+  /// Writes again what a crash has torn or lost of storage's own files, and removes its leftovers.
+  void mend();
+  void add_error(const std::string& error) const;
+
+  void add_checkpoint(int iteration) { checkpoints_.insert(iteration); }
+  [[nodiscard]] bool has_checkpoint(int iteration) const {
+    return checkpoints_.contains(iteration);
+  }
+  [[nodiscard]] bool has_checkpoints() const { return !checkpoints_.empty(); }
+  /// The newest whose report the record has, or 0.
+  [[nodiscard]] int newest_usable_checkpoint() const;
+  void keep_newest_checkpoint_and(int scored);
+  void drop_checkpoints_after(int iteration);
+
+ private:
+  /// Whether any was new.
+  bool add_columns(const proto::Iteration& row);
+  [[nodiscard]] std::string csv_header() const;
+  [[nodiscard]] std::string csv_line(const proto::Iteration& row) const;
+  using Write = std::function<void(std::string_view)>;
+  void render_tables(const Write& json, const Write& csv);
+  void rewrite_tables();
+  void drop_checkpoints(const std::function<bool(int)>& is_unwanted);
+
+  Record& record_;
+  int trial_id_;
+  std::filesystem::path dir_;
+  std::string config_;
+  bool is_new_ = false;
+  bool is_made_ = false;
+  std::set<int> checkpoints_;
+
+  std::set<std::string> metrics_;  ///< The columns of progress.csv.
+  bool is_stale_ = false;          ///< The tables have to be written anew.
+  bool has_tables_ = false;
+  std::string unwritten_json_;
+  std::string unwritten_csv_;
+};
+
+}  // namespace tuned::tune::detail

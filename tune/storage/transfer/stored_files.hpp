@@ -1,0 +1,79 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <vector>
+
+#include "tune/storage/files/notes.hpp"
+
+namespace tuned::tune::detail {
+
+/// The files that a trial has made, in its folder in storage. Names are home names. Those that are
+/// storage's own lie under outputs/. An index, the file tuned_notes, has what the files alone do
+/// not tell. Nothing here follows a symbolic link, or makes one that leads out. Members throw.
+class StoredFiles {
+ public:
+  explicit StoredFiles(std::filesystem::path dir);
+
+  [[nodiscard]] std::filesystem::path place_of(const std::filesystem::path& name) const;
+  /// The regular files and empty folders that a resumed trial finds,
+  [[nodiscard]] std::vector<std::filesystem::path> to_resume_with() const;
+  /// and the links.
+  [[nodiscard]] Notes::Links links_to_resume_with() const;
+
+  /// Takes away a folder on storage's own file system, as a worker has filled it.
+  void accept(const std::filesystem::path& folder);
+  /// Before files and empty folders with these names arrive one by one. It makes the links.
+  void expect(const std::vector<std::filesystem::path>& names, const Notes::Links& links);
+  /// Makes room for one of those, and gives its place.
+  [[nodiscard]] std::filesystem::path make_place(const std::filesystem::path& name, bool is_folder);
+  /// Removes what the trial has removed.
+  void drop(const Notes::Names& names);
+  [[nodiscard]] bool needs_flush() const { return !unflushed_.empty(); }
+  /// Returns once the disk has all that has arrived.
+  void flush();
+
+  /// For a trial that starts again from its first iteration. Its files stay until later ones
+  /// replace them, but it will not find them.
+  void start_afresh();
+  /// Gives a clone, whose folder is `dir`, what the trial would resume with.
+  void link_into(const std::filesystem::path& dir) const;
+  /// Drops what only a further attempt would need. `has_mirror` keeps the list for
+  /// removed_places().
+  void finish(bool has_mirror);
+
+  // For a mirror. Places are relative to the folder.
+
+  /// Where the files and links were that the trial has removed.
+  [[nodiscard]] std::vector<std::filesystem::path> removed_places() const;
+  /// Where its links are.
+  [[nodiscard]] std::vector<std::filesystem::path> link_places() const;
+  /// Where the index is not, but may once have been.
+  [[nodiscard]] std::vector<std::filesystem::path> former_index_places() const;
+  /// For a new folder, in the place of `old`: all that is in that one counts as removed.
+  void succeed(const StoredFiles& old);
+
+ private:
+  [[nodiscard]] std::filesystem::path relative_place(const std::filesystem::path& name) const;
+  [[nodiscard]] std::vector<std::filesystem::path> names() const;
+  [[nodiscard]] bool is_current(const std::filesystem::path& name) const;
+  [[nodiscard]] bool has(const std::filesystem::path& name) const;
+  /// For a finished trial, or one that starts afresh.
+  void drop_unkept();
+  void remove(const std::filesystem::path& name);
+  /// Brings the folder into line with `index_`.
+  void update(const std::vector<std::filesystem::path>& arriving);
+  void displace(const std::vector<std::filesystem::path>& names);
+  void displace_outputs();
+  void make_links();
+  void write_index();
+
+  std::filesystem::path dir_;
+  // The index as the disk has it: where it is, if anywhere, and its text.
+  std::filesystem::path index_place_;
+  std::string index_text_;
+  Notes index_;
+  std::set<std::filesystem::path> unflushed_;
+};
+
+}  // namespace tuned::tune::detail

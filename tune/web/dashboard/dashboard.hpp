@@ -1,0 +1,10 @@
+#pragma once
+
+#include "runtime/cli/commands.hpp"
+
+namespace tuned::cli {
+
+/// `tuned dashboard`. Gives the exit status, or throws Error.
+int serve_dashboard(const ListFlags& flags, int port);
+
+}  // namespace tuned::cli
