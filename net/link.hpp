@@ -74,7 +74,7 @@ struct Endpoint {
   std::uint32_t uid = 0;   ///< Who must be behind that name.
   std::string address;     ///< HOST:PORT, if it listens on TCP.
   Key public_key;
-  /// The Listener of a Switchboard, through which to reach it where no direct link can be made.
+  /// The Listener of a RelayServer, through which to reach it where no direct link can be made.
   std::shared_ptr<const Endpoint> relay{};
   /// The key of a listener on its host that answers the relay at once, where it may itself be busy.
   Key witness{};

@@ -12,7 +12,7 @@ target_link_libraries(tuned_tune
   PRIVATE SQLite::SQLite3 nlohmann_json::nlohmann_json Boost::headers Eigen3::Eigen
     PkgConfig::nlopt)
 # Under a name of its own, our Eigen is never mixed with one that a user built for other processors.
-set_source_files_properties(search/cma_es.cpp search/gp/process.cpp PROPERTIES
+set_source_files_properties(search/cma_es.cpp search/gp/gaussian_process.cpp PROPERTIES
   COMPILE_DEFINITIONS "Eigen=TunedEigen;EIGEN_NO_DEBUG;EIGEN_DONT_PARALLELIZE"
   SKIP_PRECOMPILE_HEADERS ON)
 target_precompile_headers(tuned_tune PRIVATE ${tuned_protobuf_headers})

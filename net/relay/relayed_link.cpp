@@ -6,7 +6,7 @@
 
 #include "net/link_limits.hpp"
 #include "net/relay/pieces.hpp"
-#include "net/relay/switchboard.hpp"
+#include "net/relay/relay_server.hpp"
 #include "net/wire.hpp"
 
 namespace tuned::net {

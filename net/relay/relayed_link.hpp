@@ -10,15 +10,15 @@
 
 namespace tuned::net {
 
-/// One end of a link through a Switchboard. Frames travel in pieces, and only a window of those is
-/// under way, so a slow reader slows the other end, and the Switchboard holds little.
+/// One end of a link through a RelayServer. Frames travel in pieces, and only a window of those is
+/// under way, so a slow reader slows the other end, and the RelayServer holds little.
 ///
-/// The link to the Switchboard, the leg, belongs to another loop: credit has to be read while this
+/// The link to the RelayServer, the leg, belongs to another loop: credit has to be read while this
 /// end's own loop stands still, as a worker's does during a call.
 class RelayedLink final : public LoopLink {
  public:
   enum class Side {
-    caller,  ///< Its first frame is the Switchboard's empty one.
+    caller,  ///< Its first frame is the RelayServer's empty one.
     listener,
   };
 
@@ -65,7 +65,7 @@ class RelayedLink final : public LoopLink {
   std::size_t read_cost_ = 0;
 };
 
-/// Dials the Switchboard at `relay`, and asks it for the listener with the key `wanted`.
+/// Dials the RelayServer at `relay`, and asks it for the listener with the key `wanted`.
 [[nodiscard]] std::shared_ptr<Link> place_call(Loop& loop, const Endpoint& relay,
                                                const KeyPair& self, const Key& wanted);
 

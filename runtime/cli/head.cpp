@@ -68,7 +68,7 @@ std::string find_hook(const std::string& program) {
 void check_slurm_file(const std::string& file) {
   std::error_code missing;
   if (file.empty() || std::filesystem::file_size(file, missing) == 0) return;
-  if (launch::read_cluster_file(file).pools.empty()) {
+  if (cluster::read_cluster_file(file).pools.empty()) {
     throw Error(ErrorCode::invalid_argument, "--slurm: " + file + " has no key slurm.");
   }
 }
@@ -124,11 +124,11 @@ int run_head(const HeadFlags& flags) {
   node.is_heads = true;
   node.host = net::own_host_towards(address);
   const net::Endpoint inside = node.head;
-  std::optional<launch::Scaler> scaler;
+  std::optional<cluster::Scaler> scaler;
   return daemon.run_node(std::move(node), [&] {
     if (!flags.slurm.empty()) {
-      scaler.emplace(launch::Scaler::Options{std::filesystem::absolute(flags.slurm), state,
-                                             daemon.identity(), inside, admin.keys});
+      scaler.emplace(cluster::Scaler::Options{std::filesystem::absolute(flags.slurm), state,
+                                              daemon.identity(), inside, admin.keys});
     }
     own.write(state / "head.key");
     nodes.write(state / "node.ticket");

@@ -22,7 +22,7 @@ Error refusal(std::string_view flag, std::string_view wanted, std::string_view g
 }
 
 std::uint64_t parse_size(std::string_view flag, const std::string& given) {
-  const std::uint64_t bytes = file::parse_size(given).value_or(0);
+  const std::uint64_t bytes = config::parse_size(given).value_or(0);
   if (bytes == 0) throw refusal(flag, "a size such as 512M, 8G or 1.5 GiB", given);
   return bytes;
 }
@@ -43,7 +43,7 @@ std::map<std::string, double> parse_resources(const std::vector<std::string>& re
   std::map<std::string, double> amounts;
   for (const std::string& given : resources) {
     const auto [name, value] = split("--resource", given);
-    amounts[name] = file::parse_real(value).value_or(-1);
+    amounts[name] = config::parse_real(value).value_or(-1);
     if (amounts[name] < 0) throw refusal("--resource", "NAME=AMOUNT, such as disks=2", given);
   }
   return amounts;
@@ -131,7 +131,7 @@ std::uint64_t parse_size_bound(std::string_view flag, const std::string& given) 
 
 double parse_seconds(std::string_view flag, const std::string& given, int least) {
   constexpr double a_year_s = 365 * 24 * 3600;
-  const double seconds = file::parse_duration(given).value_or(-1);
+  const double seconds = config::parse_duration(given).value_or(-1);
   if (seconds >= least && seconds <= a_year_s) return seconds;
   throw refusal(flag, fmt::format("a time from {} s to a year, such as 90s or 5m", least), given);
 }

@@ -8,7 +8,7 @@
 
 #include "runtime/base/child/pointers.hpp"
 #include "runtime/cli/commands.hpp"
-#include "runtime/cluster/slurm/allocation.hpp"
+#include "runtime/cluster/slurm/job_cluster.hpp"
 #include "runtime/env/environment.hpp"
 
 namespace tuned::cli {
@@ -33,10 +33,10 @@ int pending_stop() {
   return ::sigismember(&pending, SIGTERM) == 1 ? SIGTERM : 0;
 }
 
-pid_t start(Words words, const std::string& ticket) {
+pid_t start(cluster::Words words, const std::string& ticket) {
   Variables variables = runtime::current_variables();
   variables["TUNED_CLUSTER"] = ticket;
-  Words settings;
+  cluster::Words settings;
   for (const auto& [name, value] : variables) settings.push_back(fmt::format("{}={}", name, value));
 
   posix_spawnattr_t attributes;
@@ -72,7 +72,7 @@ int attend(pid_t child, const sigset_t& signals) {
 int run_in_allocation(const std::vector<std::string>& command,
                       const std::vector<std::string>& node_flags) {
   const sigset_t signals = hold_signals();
-  launch::Allocation allocation(to_options({.name = "head", .cpus = 0, .gpus = 0}), node_flags);
+  cluster::JobCluster allocation(to_options({.name = "head", .cpus = 0, .gpus = 0}), node_flags);
   const std::string news = allocation.await_nodes([] { return pending_stop() != 0; });
   if (const int signal = pending_stop(); signal != 0) return 128 + signal;
   fmt::print(stderr, "tuned: {}. On this host: export TUNED_CLUSTER={}\n", news,

@@ -8,27 +8,27 @@
 #include "runtime/base/shell_words.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/cli/listing.hpp"
-#include "runtime/cluster/ssh/launcher.hpp"
+#include "runtime/cluster/ssh/ssh_launcher.hpp"
 
 namespace tuned::cli {
 namespace {
 
-using launch::Launcher;
+using cluster::SshLauncher;
 
 void tell(const std::string& news) { fmt::print(stderr, "{}\n", printable(news)); }
 
-Launcher launcher_for(launch::ClusterFile cluster, const LaunchFlags& flags) {
+SshLauncher launcher_for(cluster::ClusterFile cluster, const LaunchFlags& flags) {
   const std::chrono::duration<double> limit(parse_seconds("--timeout", flags.timeout, 1));
   return {std::move(cluster), std::chrono::ceil<std::chrono::milliseconds>(limit), tell};
 }
 
-const char* word_for(Launcher::State state) {
+const char* word_for(SshLauncher::State state) {
   constexpr std::array words{"started", "running", "stopped", "not running", "skipped", "failed"};
   return words.at(static_cast<std::size_t>(state));
 }
 
 /// `json` gets the daemons too. Gives the exit status.
-int print_outcomes(const std::vector<Launcher::Outcome>& outcomes, Json json, bool as_json) {
+int print_outcomes(const std::vector<SshLauncher::HostResult>& outcomes, Json json, bool as_json) {
   std::vector<Row> rows{{"NAME", "HOST", "STATE"}};
   int status = 0;
   for (const auto& [machine, state, error] : outcomes) {
@@ -37,7 +37,7 @@ int print_outcomes(const std::vector<Launcher::Outcome>& outcomes, Json json, bo
                              {"host", machine->host},
                              {"state", word_for(state)},
                              {"error", error}});
-    if (state != Launcher::State::failed) continue;
+    if (state != SshLauncher::State::failed) continue;
     status = 1;
     tell(fmt::format("tuned: {} failed:", machine->name));
     std::istringstream lines(error);
@@ -50,18 +50,18 @@ int print_outcomes(const std::vector<Launcher::Outcome>& outcomes, Json json, bo
 }  // namespace
 
 int bring_up(const LaunchFlags& flags) {
-  launch::ClusterFile cluster = launch::read_cluster_file(flags.file);
+  cluster::ClusterFile cluster = cluster::read_cluster_file(flags.file);
   if (!cluster.ignored_keys.empty()) {
     tell(fmt::format("tuned: note: these keys of Ray's file are ignored: {}",
                      fmt::join(cluster.ignored_keys, ", ")));
   }
-  for (const launch::SlurmPool& pool : cluster.pools) {
+  for (const cluster::SlurmPool& pool : cluster.pools) {
     tell(fmt::format("{}: from {} to {} Slurm jobs, as work waits", pool.name, pool.min_nodes,
                      pool.max_nodes));
   }
-  Launcher launcher = launcher_for(std::move(cluster), flags);
-  const std::vector<Launcher::Outcome> outcomes = launcher.up(flags.version);
-  const bool has_head = outcomes.front().state != Launcher::State::failed;
+  SshLauncher launcher = launcher_for(std::move(cluster), flags);
+  const std::vector<SshLauncher::HostResult> outcomes = launcher.up(flags.version);
+  const bool has_head = outcomes.front().state != SshLauncher::State::failed;
   const std::string ticket = launcher.ticket_path();
   const int status =
       print_outcomes(outcomes, {{"ticket", has_head ? Json(ticket) : Json()}}, flags.json);
@@ -72,7 +72,7 @@ int bring_up(const LaunchFlags& flags) {
 }
 
 int bring_down(const LaunchFlags& flags) {
-  Launcher launcher = launcher_for(launch::read_cluster_file(flags.file), flags);
+  SshLauncher launcher = launcher_for(cluster::read_cluster_file(flags.file), flags);
   return print_outcomes(launcher.down(), Json::object(), flags.json);
 }
 

@@ -1,6 +1,6 @@
 #include "runtime/cluster/admin_link.hpp"
 
-namespace tuned::launch {
+namespace tuned::cluster {
 
 AdminLink::AdminLink(net::Endpoint head, net::KeyPair keys)
     : link_(thread_.loop(), mutex_, std::move(head), std::move(keys), false) {}
@@ -15,4 +15,4 @@ proto::Reply AdminLink::ask(proto::ToHead question) {
   return link_.ask(std::move(question), patience);
 }
 
-}  // namespace tuned::launch
+}  // namespace tuned::cluster

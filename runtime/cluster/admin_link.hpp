@@ -5,7 +5,7 @@
 #include "net/loop.hpp"
 #include "runtime/client/connection/head_link.hpp"
 
-namespace tuned::launch {
+namespace tuned::cluster {
 
 /// A link to a head in this process. Unlike a Cluster it starts no job, so no listing shows it.
 class AdminLink {
@@ -24,4 +24,4 @@ class AdminLink {
   runtime::HeadLink link_;
 };
 
-}  // namespace tuned::launch
+}  // namespace tuned::cluster

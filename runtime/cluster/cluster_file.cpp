@@ -11,12 +11,12 @@
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
 
-namespace tuned::launch {
+namespace tuned::cluster {
 namespace {
 
 namespace fs = std::filesystem;
-using file::Field;
-using file::Names;
+using config::Field;
+using config::Names;
 
 constexpr int max_port = 65535;
 constexpr std::size_t max_name_bytes = 100;
@@ -44,7 +44,7 @@ Names machine_keys() {
   return joined({"user", "port", "key", "ssh_options", "folder"}, settings_keys());
 }
 
-file::Hints hints() {
+config::Hints hints() {
   const std::string under_resources = "Write it under resources.";
   return {{"cpus", under_resources},
           {"gpus", under_resources},
@@ -63,7 +63,7 @@ void append(const Field& owner, const std::string& key, Words& words) {
 }
 
 void read_resources(const Field& field, NodeSettings& settings) {
-  const Resources given = file::read_resources(field);
+  const Resources given = config::read_resources(field);
   Resources& resources = settings.resources;
   if (given.cpus) resources.cpus = given.cpus;
   if (given.memory_bytes > 0) resources.memory_bytes = given.memory_bytes;
@@ -279,7 +279,7 @@ std::string ClusterFile::id() const {
 
 ClusterFile read_cluster_file(const fs::path& path) {
   const std::string name = printable(path.native());
-  const Field root(file::read_document(path), name);
+  const Field root(config::read_document(path), name);
   if (!root.is_map()) root.fail("a cluster file has keys and values, such as `name: lab`.");
   const fs::path folder = fs::absolute(path).parent_path();
   ClusterFile cluster =
@@ -288,4 +288,4 @@ ClusterFile read_cluster_file(const fs::path& path) {
   return cluster;
 }
 
-}  // namespace tuned::launch
+}  // namespace tuned::cluster

@@ -11,7 +11,7 @@
 #include "runtime/base/shell_words.hpp"
 #include "runtime/config/field.hpp"
 
-namespace tuned::launch {
+namespace tuned::cluster {
 
 /// How a daemon is started, wherever that is.
 struct NodeSettings {
@@ -64,19 +64,19 @@ struct ClusterFile {
 
 // For ray_file.cpp.
 
-[[nodiscard]] ClusterFile read_ray_file(const file::Field& root,
+[[nodiscard]] ClusterFile read_ray_file(const config::Field& root,
                                         const std::filesystem::path& folder);
 /// Letters, digits and `-_.`.
-[[nodiscard]] std::string read_name(const file::Field& field);
-[[nodiscard]] std::string read_user(const file::Field& field);
+[[nodiscard]] std::string read_name(const config::Field& field);
+[[nodiscard]] std::string read_user(const config::Field& field);
 /// `[USER@]HOST[:PORT]`, which also gives it a name.
-void read_host(const file::Field& field, Machine& machine);
+void read_host(const config::Field& field, Machine& machine);
 /// Throws where another node has its name. `field` is blamed.
-void add_node(ClusterFile& cluster, Machine machine, const file::Field& field);
+void add_node(ClusterFile& cluster, Machine machine, const config::Field& field);
 /// The host, where that is an IP address that others can use; else nothing.
 [[nodiscard]] std::string address_in(const std::string& host);
 
 /// A node that is a job has this label, with the job's id.
 constexpr const char* job_label = "slurm.job";
 
-}  // namespace tuned::launch
+}  // namespace tuned::cluster

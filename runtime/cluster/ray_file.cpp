@@ -3,12 +3,12 @@
 
 #include "runtime/cluster/cluster_file.hpp"
 
-namespace tuned::launch {
+namespace tuned::cluster {
 namespace {
 
-using file::Field;
+using config::Field;
 
-void note_ignored(const Field& map, const std::string& prefix, const file::Names& used,
+void note_ignored(const Field& map, const std::string& prefix, const config::Names& used,
                   ClusterFile& cluster) {
   for (const Field& entry : map.entries()) {
     if (std::ranges::count(used, entry.key()) == 0) {
@@ -79,4 +79,4 @@ ClusterFile read_ray_file(const Field& root, const std::filesystem::path& folder
   return cluster;
 }
 
-}  // namespace tuned::launch
+}  // namespace tuned::cluster

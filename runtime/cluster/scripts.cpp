@@ -8,7 +8,7 @@ namespace tuned::embedded {
 std::string_view daemon_script();
 }  // namespace tuned::embedded
 
-namespace tuned::launch {
+namespace tuned::cluster {
 namespace {
 
 std::string line(const Words& words) { return quoted_line(words) + '\n'; }
@@ -49,7 +49,7 @@ std::string script_for(const ClusterFile& cluster, const Machine& machine,
 }
 
 std::string find_program(const Release& release) {
-  return line({"tuned_find", release.version, release.kit, release.path}) + "tuned_claim\n";
+  return line({"tuned_find", release.version, release.bundle, release.path}) + "tuned_claim\n";
 }
 
 /// `arguments` are shell code.
@@ -147,4 +147,4 @@ std::string job_script(const SlurmPool& pool, const std::string& node, const std
                      job_label);
 }
 
-}  // namespace tuned::launch
+}  // namespace tuned::cluster

@@ -6,12 +6,12 @@
 
 #include "runtime/cluster/cluster_file.hpp"
 
-namespace tuned::launch {
+namespace tuned::cluster {
 
 /// What tells whether a host has this release, and where it gets it otherwise.
 struct Release {
   std::string version;  ///< As --version prints it.
-  std::string kit;      ///< The id of this very build.
+  std::string bundle;   ///< The id of this very build.
   std::string path;     ///< Of the program, on this machine.
 };
 
@@ -33,4 +33,4 @@ struct Release {
 [[nodiscard]] std::string job_script(const SlurmPool& pool, const std::string& node,
                                      const std::string& program, const std::string& ticket_path);
 
-}  // namespace tuned::launch
+}  // namespace tuned::cluster

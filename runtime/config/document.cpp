@@ -15,7 +15,7 @@
 #include "runtime/base/limit.hpp"
 #include "runtime/base/text.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 constexpr std::size_t none = std::string::npos;
@@ -369,4 +369,4 @@ Element::Pointer read_document(const std::filesystem::path& file) {
   return parse_document(std::move(text), name);
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

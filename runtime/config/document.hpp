@@ -8,7 +8,7 @@
 #include <tuned/error.hpp>
 #include <vector>
 
-namespace tuned::file {
+namespace tuned::config {
 
 struct Element {
   enum class Kind { scalar, list, map };
@@ -29,4 +29,4 @@ struct Element {
 [[nodiscard]] Element::Pointer parse_document(std::string text, const std::string& name);
 [[nodiscard]] Element::Pointer read_document(const std::filesystem::path& file);
 
-}  // namespace tuned::file
+}  // namespace tuned::config

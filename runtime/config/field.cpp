@@ -10,7 +10,7 @@
 #include "runtime/config/quantities.hpp"
 #include "runtime/proto/amounts.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 constexpr std::size_t max_shown_bytes = 60;
@@ -209,4 +209,4 @@ Resources read_resources(const Field& field) {
   return resources;
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

@@ -10,7 +10,7 @@
 
 #include "runtime/config/document.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 
 using Names = std::vector<std::string>;
 /// For a name that other tools use, what to write here.
@@ -93,4 +93,4 @@ class Field {
 
 [[nodiscard]] Resources read_resources(const Field& field);
 
-}  // namespace tuned::file
+}  // namespace tuned::config

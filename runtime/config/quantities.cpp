@@ -7,7 +7,7 @@
 #include <cmath>
 #include <map>
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 template <class Number>
@@ -78,4 +78,4 @@ std::optional<double> parse_duration(std::string_view text) {
                                                                   : std::nullopt;
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

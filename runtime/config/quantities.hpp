@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace tuned::file {
+namespace tuned::config {
 
 [[nodiscard]] std::string lowered(std::string_view text);
 /// Finite, such as `0.5`, `1e-5` or `1_000`.
@@ -18,4 +18,4 @@ namespace tuned::file {
 /// In seconds, such as `90`, `90s`, `1h30m`, `2 days` or `01:30:00`.
 [[nodiscard]] std::optional<double> parse_duration(std::string_view text);
 
-}  // namespace tuned::file
+}  // namespace tuned::config

@@ -67,7 +67,7 @@ Head::Actions Head::on_relay_call(const std::string& user, const net::Key& liste
 Head::Actions Head::on_tick() {
   state_.users.on_tick();
   state_.workers.on_tick();
-  state_.placer.on_tick();
+  state_.scheduler.on_tick();
   references_.on_tick();
   return settle();
 }
@@ -81,7 +81,7 @@ Head::Actions Head::on_second() {
   }
   state_.groups.on_second();
   groups_.repair_broken();
-  for (const std::string& lease : state_.placer.preempt(state_.settings.preempt_after_s))
+  for (const std::string& lease : state_.scheduler.preempt(state_.settings.preempt_after_s))
     state_.leases.recall(lease);
   return settle();
 }
@@ -94,8 +94,8 @@ std::string Head::name_on_nodes(const std::string& user) const {
 }
 
 Head::Actions Head::settle() {
-  for (const Tenant& tenant : state_.placer.take_stranded()) {
-    teardown_.evict(tenant, {"can run only on a node that was lost"}, false);
+  for (const Workload& workload : state_.scheduler.take_stranded()) {
+    teardown_.evict(workload, {"can run only on a node that was lost"}, false);
   }
   // Either kind of ending may bring about the other.
   for (bool has_more = true; has_more;) {
@@ -106,15 +106,15 @@ Head::Actions Head::settle() {
     has_more = references_.settle() || !unstarted.empty() || !ended.empty();
   }
   teardown_.finish_closings();
-  for (std::vector<Placer::Placed> placed; !(placed = state_.placer.place()).empty();) {
-    for (const auto& [tenant, seat] : placed) {
-      if (tenant.kind == Tenant::Kind::actor) {
-        state_.actors.on_placed(tenant.id, seat);
-        references_.on_actor_placed(tenant.id);
+  for (std::vector<Scheduler::Placed> placed; !(placed = state_.scheduler.place()).empty();) {
+    for (const auto& [workload, allocation] : placed) {
+      if (workload.kind == Workload::Kind::actor) {
+        state_.actors.on_placed(workload.id, allocation);
+        references_.on_actor_placed(workload.id);
       }
-      if (tenant.kind == Tenant::Kind::lease) state_.leases.on_placed(tenant.id, seat);
-      if (tenant.kind == Tenant::Kind::group)
-        state_.outbox.add(TellGroup{tenant.id, GroupLife::Placed{}});
+      if (workload.kind == Workload::Kind::lease) state_.leases.on_placed(workload.id, allocation);
+      if (workload.kind == Workload::Kind::group)
+        state_.outbox.add(TellGroup{workload.id, GroupLife::Placed{}});
     }
   }
   state_.leases.recall();

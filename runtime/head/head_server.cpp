@@ -25,7 +25,7 @@ struct HeadParts {
   std::optional<Head> head;
   bool is_shared = false;
   bool awaits_own_node = false;
-  std::optional<net::Switchboard> switchboard;
+  std::optional<net::RelayServer> relay_server;
   std::optional<EnvHook> hook;
 };
 
@@ -71,7 +71,7 @@ class HeadActor final : public HeadHandle::base {
         [this](AcceptAtom, const std::shared_ptr<net::Link>& link, const net::Key& key) {
           accept(link, key);
         },
-        [this](RelayAtom, const net::Switchboard::Invitation& invitation) { relay(invitation); },
+        [this](RelayAtom, const net::RelayServer::Invitation& invitation) { relay(invitation); },
         [this](GroupActionAtom, const std::string& group, const GroupLife::Action& action) {
           perform(head_.on_group_action(group, action));
         },
@@ -102,7 +102,7 @@ class HeadActor final : public HeadHandle::base {
     by_key_.clear();
     user_links_ = {};
     parts_.hook.reset();
-    parts_.switchboard->close();
+    parts_.relay_server->close();
   }
 
  private:
@@ -123,7 +123,7 @@ class HeadActor final : public HeadHandle::base {
     if (is_a_users)
       link = UserLinks::admit(link, identity->role, head_.name_on_nodes(identity->user));
     if (!link) return;
-    if (identity->role == Identity::Role::caller) return parts_.switchboard->on_caller(link, key);
+    if (identity->role == Identity::Role::caller) return parts_.relay_server->on_caller(link, key);
     const caf::actor proxy = make_proxy<proto::ToHead, proto::FromHead>(
         system(), link, caf::actor_cast<caf::actor>(this));
     monitor(proxy);
@@ -138,7 +138,7 @@ class HeadActor final : public HeadHandle::base {
         "this user has reached their bound on what waits unread at the head and in its relay. Send "
         "less at once, or the admin can raise --user-head-memory.";
     std::vector<UserLinks::Backlog> relayed;
-    for (const net::Switchboard::Backlog& call : parts_.switchboard->backlogs()) {
+    for (const net::RelayServer::Backlog& call : parts_.relay_server->backlogs()) {
       const std::optional<Identity> caller = parts_.keyring.find(call.caller);
       if (caller) relayed.push_back({caller->user, call.bytes, std::bind_front(call.end, why)});
     }
@@ -147,11 +147,11 @@ class HeadActor final : public HeadHandle::base {
     });
   }
 
-  void relay(const net::Switchboard::Invitation& call) {
+  void relay(const net::RelayServer::Invitation& call) {
     const std::optional<Identity> caller = parts_.keyring.find(call.caller);
     Head::Actions actions;
     if (caller) actions = head_.on_relay_call(caller->user, call.listener, call.pass.secret_key);
-    if (actions.empty()) parts_.switchboard->refuse(call.pass.public_key);
+    if (actions.empty()) parts_.relay_server->refuse(call.pass.public_key);
     perform(std::move(actions));
   }
 
@@ -212,7 +212,7 @@ class HeadActor final : public HeadHandle::base {
     parts_.keyring.revoke(revoke.key);
     if (identity && parts_.hook) parts_.hook->drop(identity->user, identity->worker);
     if (identity && identity->role == Identity::Role::caller) {
-      return parts_.switchboard->cut_off(revoke.key);
+      return parts_.relay_server->cut_off(revoke.key);
     }
     for (auto held = by_key_.lower_bound({revoke.key, {}});
          held != by_key_.end() && held->first == revoke.key; ++held) {
@@ -285,7 +285,7 @@ struct HeadServer::State {
   }
 
   void on_link(const std::shared_ptr<net::Link>& link, const net::Key& key) {
-    if (parts.switchboard->expects(key)) return parts.switchboard->on_listener(link, key);
+    if (parts.relay_server->expects(key)) return parts.relay_server->on_listener(link, key);
     caf::anon_send(head, AcceptAtom::value, link, key);
   }
 
@@ -325,11 +325,11 @@ HeadServer::HeadServer(const Options& options) : state_(std::make_unique<State>(
       .heartbeats = true,
       .admit =
           [&parts](const net::Key& key) {
-            return parts.keyring.find(key).has_value() || parts.switchboard->expects(key);
+            return parts.keyring.find(key).has_value() || parts.relay_server->expects(key);
           },
       .on_link = [&state](const auto& link, const net::Key& key) { state.on_link(link, key); }};
   state.thread.call([&] {
-    parts.switchboard.emplace(state.thread.loop(), [&state](const auto& invitation) {
+    parts.relay_server.emplace(state.thread.loop(), [&state](const auto& invitation) {
       caf::anon_send(state.head, RelayAtom::value, invitation);
     });
     state.head = state.thread.system().spawn<HeadActor>(&parts, std::move(first));

@@ -4,7 +4,7 @@
 #include <caf/atom.hpp>
 #include <caf/typed_actor.hpp>
 
-#include "net/relay/switchboard.hpp"
+#include "net/relay/relay_server.hpp"
 #include "runtime/actor/control_messages.hpp"
 #include "runtime/head/env_hook.hpp"
 #include "runtime/head/state/group_life.hpp"
@@ -12,7 +12,7 @@
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::GroupLife::Event)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::GroupLife::Action)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(std::shared_ptr<tuned::net::Link>)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::net::Switchboard::Invitation)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::net::RelayServer::Invitation)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::runtime::HookResult)
 
 namespace tuned::runtime {
@@ -31,7 +31,7 @@ using HeadHandle = caf::typed_actor<
     caf::reacts_to<proto::ToHead>,
     // From the listener, and from the relay.
     caf::reacts_to<AcceptAtom, std::shared_ptr<net::Link>, net::Key>,
-    caf::reacts_to<RelayAtom, net::Switchboard::Invitation>,
+    caf::reacts_to<RelayAtom, net::RelayServer::Invitation>,
     // From a placement group.
     caf::reacts_to<GroupActionAtom, std::string /*group*/, GroupLife::Action>,
     // From the env hook.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "net/relay/switchboard.hpp"
+#include "net/relay/relay_server.hpp"
 #include "runtime/base/descriptors.hpp"
 #include "runtime/proto/control.pb.h"
 #include "runtime/proto/convert.hpp"
@@ -18,7 +18,7 @@ std::shared_ptr<net::Link> UserLinks::admit(const std::shared_ptr<net::Link>& li
     return with_charge(link, take_descriptors(user, is_relayed ? 2 : 1, use));
   } catch (const Error& refusal) {
     if (is_relayed) {
-      net::Switchboard::turn_away(*link, refusal.what());
+      net::RelayServer::turn_away(*link, refusal.what());
     } else {
       proto::FromHead message;
       *message.mutable_dismissed() = to_proto(refusal);

@@ -9,30 +9,30 @@
 namespace tuned {
 namespace {
 
-struct Claim {
+struct LinkOwner {
   std::atomic<pid_t> process = 0;
   /// In a page that the kernel zeroes in a child, which pthread_atfork() would miss after clone().
   std::atomic<const volatile bool*> is_claimant = nullptr;
 };
 
-Claim& claim() {
-  static constinit Claim value;
+LinkOwner& link_owner() {
+  static constinit LinkOwner value;
   return value;
 }
 
 }  // namespace
 
 void runtime::claim_links() {
-  if (pid_t none = 0; !claim().process.compare_exchange_strong(none, ::getpid())) return;
+  if (pid_t none = 0; !link_owner().process.compare_exchange_strong(none, ::getpid())) return;
   void* page = ::mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED || ::madvise(page, 1, MADV_WIPEONFORK) != 0) return;
   *static_cast<bool*>(page) = true;
-  claim().is_claimant = static_cast<bool*>(page);
+  link_owner().is_claimant = static_cast<bool*>(page);
 }
 
 bool runtime::is_forked_child() {
-  if (const volatile bool* is_claimant = claim().is_claimant) return !*is_claimant;
-  const pid_t process = claim().process;
+  if (const volatile bool* is_claimant = link_owner().is_claimant) return !*is_claimant;
+  const pid_t process = link_owner().process;
   return process != 0 && process != ::getpid();
 }
 

@@ -11,7 +11,7 @@
 #include <tuned/detail/handles.hpp>
 
 #include "net/connect/listener.hpp"
-#include "net/relay/switchboard.hpp"
+#include "net/relay/relay_server.hpp"
 #include "runtime/client/connection/connection.hpp"
 #include "runtime/client/open_work.hpp"
 #include "runtime/env/saved_variables.hpp"

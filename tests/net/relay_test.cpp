@@ -5,7 +5,7 @@
 #include <atomic>
 
 #include "net/relay/pieces.hpp"
-#include "net/relay/switchboard.hpp"
+#include "net/relay/relay_server.hpp"
 #include "tests/net/ends.hpp"
 
 namespace tuned::net {
@@ -39,7 +39,7 @@ class SilentPort {
   Fd socket_{::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
 };
 
-/// A Switchboard that admits the meeting's guest, and whose invitations its host answers.
+/// A RelayServer that admits the meeting's guest, and whose invitations its host answers.
 class Relayed : public ::testing::Test {
  protected:
   Relayed() {
@@ -91,7 +91,7 @@ class Relayed : public ::testing::Test {
  private:
   [[nodiscard]] bool is_guest(const Key& key) const { return key == meeting.guest.public_key; }
 
-  void invite(const Switchboard::Invitation& invitation) {
+  void invite(const RelayServer::Invitation& invitation) {
     if (invitation.listener != meeting.host.public_key) {
       return board_.refuse(invitation.pass.public_key);
     }
@@ -101,7 +101,7 @@ class Relayed : public ::testing::Test {
 
   Key pass_;
   LoopThread thread_{"relay"};
-  Switchboard board_{thread_.loop(), [this](const auto& invitation) { invite(invitation); }};
+  RelayServer board_{thread_.loop(), [this](const auto& invitation) { invite(invitation); }};
   std::optional<Listener> listener_;
 };
 

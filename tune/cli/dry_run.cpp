@@ -19,7 +19,7 @@ using runtime::ShippedFile;
 constexpr int commands_shown = 5;
 constexpr std::size_t files_shown = 30;
 
-std::vector<ShippedFile> files_of(const file::Search& search) try {
+std::vector<ShippedFile> files_of(const config::Search& search) try {
   runtime::NamedPaths paths;
   for (const auto& path : search.options.env.files)
     paths.emplace_back(path, runtime::shipped_name(path));
@@ -36,7 +36,7 @@ struct Plan {
   std::vector<Words> commands;
 };
 
-Plan plan_of(const file::Search& search) {
+Plan plan_of(const config::Search& search) {
   tune::detail::Rules rules = tune::detail::checked_rules(search.space, search.options);
   rules.setup.seed = rules.options.seed.value_or(0);
   tune::detail::Proposer proposer(rules.setup, rules.options.searcher(rules.setup));
@@ -51,7 +51,7 @@ Plan plan_of(const file::Search& search) {
   return plan;
 }
 
-std::string describe_trials(const file::Search& search, const Plan& plan) {
+std::string describe_trials(const config::Search& search, const Plan& plan) {
   const double budget_s = search.options.time_budget.count();
   std::string text = "Trials";
   if (plan.trials) {
@@ -63,7 +63,7 @@ std::string describe_trials(const file::Search& search, const Plan& plan) {
   return plan.trials ? text : text + " without a limit";
 }
 
-void print_files(const file::Search& search, std::vector<ShippedFile> files) {
+void print_files(const config::Search& search, std::vector<ShippedFile> files) {
   std::uint64_t total = 0;
   for (const ShippedFile& file : files) total += file.size;
   fmt::print("What travels, {} in all:\n", describe_bytes(total));
@@ -84,13 +84,13 @@ void print_files(const file::Search& search, std::vector<ShippedFile> files) {
 
 }  // namespace
 
-Words command_of(const file::Search& search, int trial_id, const tune::Params& params) {
-  const command::Run run = search.runs.empty() ? command::Run{} : search.runs.front();
-  const auto own = command::own_names(trial_id, run, ".tuned-checkpoint", 0);
-  return command::Filling(search.spec.spellings, params, own).fill(search.spec.words);
+Words command_of(const config::Search& search, int trial_id, const tune::Params& params) {
+  const program::Run run = search.runs.empty() ? program::Run{} : search.runs.front();
+  const auto own = program::own_names(trial_id, run, ".tuned-checkpoint", 0);
+  return program::Filling(search.spec.spellings, params, own).fill(search.spec.words);
 }
 
-std::vector<std::string> check_sizes(const file::Search& search) {
+std::vector<std::string> check_sizes(const config::Search& search) {
   std::vector<ShippedFile> large = files_of(search);
   std::erase_if(large,
                 [](const ShippedFile& file) { return file.size < runtime::min_uncopied_bytes; });
@@ -100,7 +100,7 @@ std::vector<std::string> check_sizes(const file::Search& search) {
                       large.size() > 1 ? fmt::format(", like {} more,", large.size() - 1) : "")};
 }
 
-void print_plan(const file::Search& search, bool json) {
+void print_plan(const config::Search& search, bool json) {
   const std::vector<ShippedFile> files = files_of(search);
   const Plan plan = plan_of(search);
   const std::size_t runs = std::max<std::size_t>(search.runs.size(), 1);

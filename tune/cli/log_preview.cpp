@@ -14,16 +14,16 @@
 namespace tuned::cli {
 namespace {
 
-using command::Iteration;
+using program::Iteration;
 using tune::detail::number_text;
 
 constexpr std::size_t rows_shown = 20;
 constexpr std::size_t columns_shown = 6;
 
-std::vector<Iteration> iterations_of(command::Reader& reader, const file::Search& search) {
-  command::Iterations counter(search.spec.reading.iteration, 0, {}, true);
+std::vector<Iteration> iterations_of(program::Reader& reader, const config::Search& search) {
+  program::Iterations counter(search.spec.reading.iteration, 0, {}, true);
   std::vector<Iteration> iterations;
-  for (command::Row& row : reader.take_rows()) {
+  for (program::Row& row : reader.take_rows()) {
     for (Iteration& next : counter.add(std::move(row))) {
       if (next.amends) {
         next.row.metrics.merge(iterations.back().row.metrics);
@@ -70,18 +70,18 @@ void print_rows(const std::vector<Iteration>& iterations, const std::string& met
 
 }  // namespace
 
-int preview_log(const file::Search& search, const std::filesystem::path& log, bool json) {
-  const command::Reading& reading = search.spec.reading;
-  if (command::is_measured(reading.metric)) {
+int preview_log(const config::Search& search, const std::filesystem::path& log, bool json) {
+  const program::Reading& reading = search.spec.reading;
+  if (program::is_measured(reading.metric)) {
     throw Error(ErrorCode::invalid_argument,
                 reading.metric + " is measured, and not read from a log.");
   }
   const std::string text = read_whole(log);
-  command::Reader reader(reading);
+  program::Reader reader(reading);
   if (reading.metrics_file.empty()) {
-    reader.add(command::Stream::out, text);
+    reader.add(program::Stream::out, text);
   } else {
-    for (const auto& entry : command::MetricsText(reading).new_entries(text, true))
+    for (const auto& entry : program::MetricsText(reading).new_entries(text, true))
       reader.add(entry, 0);
   }
   reader.finish();

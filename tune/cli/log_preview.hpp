@@ -8,7 +8,7 @@ namespace tuned::cli {
 
 /// Prints what a trial would take from a saved log of the command, or from a `metrics_file` where
 /// the search has that key. Gives the exit status, and throws what would stop the search.
-[[nodiscard]] int preview_log(const file::Search& search, const std::filesystem::path& log,
+[[nodiscard]] int preview_log(const config::Search& search, const std::filesystem::path& log,
                               bool json);
 
 }  // namespace tuned::cli

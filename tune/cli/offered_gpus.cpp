@@ -24,7 +24,7 @@ bool has_gpus(const std::optional<Cluster>& cluster) {
 
 }  // namespace
 
-std::vector<std::string> check_offered_gpus(const file::Search& search,
+std::vector<std::string> check_offered_gpus(const config::Search& search,
                                             const std::optional<Cluster>& cluster) {
   const Variables& vars = search.options.env.vars;
   const auto chosen = vars.find(runtime::gpu_variable);

@@ -6,7 +6,7 @@ namespace tuned::cli {
 
 /// A warning where the cluster has GPUs, or else this machine, and the search asks for none. Throws
 /// where its `env` names a device that its trials would then not see.
-[[nodiscard]] std::vector<std::string> check_offered_gpus(const file::Search& search,
+[[nodiscard]] std::vector<std::string> check_offered_gpus(const config::Search& search,
                                                           const std::optional<Cluster>& cluster);
 
 }  // namespace tuned::cli

@@ -19,7 +19,7 @@
 #include "tune/storage/database/identity.hpp"
 #include "tune/storage/database/json.hpp"
 #include "tune/storage/database/record.hpp"
-#include "tune/storage/files/claim.hpp"
+#include "tune/storage/files/experiment_lock.hpp"
 
 namespace tuned::cli {
 namespace {
@@ -65,19 +65,19 @@ fs::path experiment_in(const fs::path& dir) {
   throw Error(ErrorCode::invalid_argument, printable(dir.native()) + ' ' + fault);
 }
 
-Outcome::Outcome(const fs::path& dir) : dir_(experiment_in(dir)) {
+RecordedResults::RecordedResults(const fs::path& dir) : dir_(experiment_in(dir)) {
   tune::detail::Record record(dir_, tune::detail::ReadOnly{});
   if (const auto description = record.description())
     setup_ = tune::detail::ranking_of(description->identity);
   record.for_each_trial(
       [this](const auto& row) { trials_.push_back(tune::detail::from_proto(row, dir_)); });
-  if (tune::detail::Claim::is_held(dir_)) return;
+  if (tune::detail::ExperimentLock::is_held(dir_)) return;
   for (TrialResult& trial : trials_) {  // As a run that was killed has left them.
     if (trial.state == tune::TrialState::running) trial.state = tune::TrialState::pending;
   }
 }
 
-std::vector<const TrialResult*> Outcome::ranking() const {
+std::vector<const TrialResult*> RecordedResults::ranking() const {
   std::vector<const TrialResult*> ranked;
   ranked.reserve(trials_.size());
   for (const TrialResult& trial : trials_) ranked.push_back(&trial);
@@ -88,9 +88,11 @@ std::vector<const TrialResult*> Outcome::ranking() const {
   return ranked;
 }
 
-std::optional<TrialResult> Outcome::best() const { return tune::detail::best_of(trials_, setup_); }
+std::optional<TrialResult> RecordedResults::best() const {
+  return tune::detail::best_of(trials_, setup_);
+}
 
-void Outcome::print_json() const {
+void RecordedResults::print_json() const {
   const auto json_of = [](const TrialResult& trial) {
     return Json::parse(tune::detail::plain_json(trial));
   };
@@ -103,7 +105,7 @@ void Outcome::print_json() const {
   cli::print_json(all);
 }
 
-void Outcome::print_table(int top) const {
+void RecordedResults::print_table(int top) const {
   std::vector<const TrialResult*> shown = ranking();
   if (top > 0 && top < std::ssize(shown)) shown.resize(static_cast<std::size_t>(top));
   std::set<std::string> names;
@@ -125,13 +127,13 @@ void Outcome::print_table(int top) const {
   fmt::print("{} of {} trials in {}\n", shown.size(), trials_.size(), printable(dir_.native()));
 }
 
-void Outcome::print_remark() const {
+void RecordedResults::print_remark() const {
   const std::string remark =
       tune::detail::ranking_remark(trials_, setup_, tune::detail::command_capabilities.wording);
   if (!remark.empty()) fmt::print(stderr, "tuned: note: {}\n", printable(remark));
 }
 
-void Outcome::require_certain() const {
+void RecordedResults::require_certain() const {
   const std::optional<TrialResult> winner = best();
   if (!winner || !winner->cut_short) return;
   const fs::path doubt = winner->dir / tune::detail::doubt_name;
@@ -142,7 +144,7 @@ void Outcome::require_certain() const {
                           winner->id, read_whole(doubt)));
 }
 
-int Outcome::status(bool with_errors) const {
+int RecordedResults::status(bool with_errors) const {
   if (const std::optional<TrialResult> winner = best()) {
     if (tune::detail::has_only_failed_runs(*winner, setup_.score)) warn_of_failed_runs(*winner);
     if (!winner->error.empty())
@@ -159,7 +161,7 @@ int Outcome::status(bool with_errors) const {
 }
 
 int show_results(const std::string& dir, int top, bool json) {
-  const Outcome outcome(dir);
+  const RecordedResults outcome(dir);
   if (json) outcome.print_json();
   if (!json) outcome.print_table(top);
   outcome.print_remark();

@@ -11,10 +11,10 @@ namespace tuned::cli {
 [[nodiscard]] std::filesystem::path experiment_in(const std::filesystem::path& dir);
 
 /// An experiment's trials, as its record has them.
-class Outcome {
+class RecordedResults {
  public:
   /// Also while it runs. Throws where `dir` is not an experiment's folder.
-  explicit Outcome(const std::filesystem::path& dir);
+  explicit RecordedResults(const std::filesystem::path& dir);
 
   [[nodiscard]] std::optional<tune::TrialResult> best() const;
   void print_json() const;

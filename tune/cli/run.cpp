@@ -24,8 +24,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void run_hook(const file::Search& search, const tune::TrialResult& trial) {
-  const command::Filling filling(
+void run_hook(const config::Search& search, const tune::TrialResult& trial) {
+  const program::Filling filling(
       search.spec.spellings, trial.params,
       {{"trial_id", std::to_string(trial.id)},
        {"trial_dir", trial.dir},
@@ -50,7 +50,7 @@ void exit_on_signals() {
 }  // namespace
 
 int run_search(const RunFlags& flags) {
-  file::Search search = file::read_search(flags.file, [&flags](tune::Options& options) {
+  config::Search search = config::read_search(flags.file, [&flags](tune::Options& options) {
     if (flags.name) options.name = *flags.name;
     if (flags.storage) options.storage = fs::absolute(*flags.storage);
     if (flags.num_samples) options.num_samples = *flags.num_samples;
@@ -93,7 +93,7 @@ int run_search(const RunFlags& flags) {
   if (options.quiet && !results.note().empty())
     fmt::print(stderr, "tuned: note: {}\n", results.note());
 
-  const Outcome outcome(results.dir());
+  const RecordedResults outcome(results.dir());
   outcome.require_certain();
   const std::optional<tune::TrialResult> best = outcome.best();
   if (flags.list.json) {

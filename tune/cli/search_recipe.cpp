@@ -14,11 +14,11 @@ namespace {
 /// Time and memory differ by about this share between two runs on a quiet machine.
 constexpr double noise_of_a_measurement = 0.05;
 
-std::map<std::string, std::string> settings_of(const command::Spec& spec) {
+std::map<std::string, std::string> settings_of(const program::Spec& spec) {
   Words patterns;
   for (const auto& [name, pattern] : spec.reading.patterns)
     patterns.push_back(fmt::format("{}={}", name, pattern));
-  const bool has_order = spec.checkpoint_order != command::CheckpointOrder::unknown;
+  const bool has_order = spec.checkpoint_order != program::CheckpointOrder::unknown;
   const std::string order =
       has_order ? std::to_string(static_cast<int>(spec.checkpoint_order)) : "";
   const auto text = [](std::optional<double> number) {
@@ -36,11 +36,11 @@ std::map<std::string, std::string> settings_of(const command::Spec& spec) {
           {"the score of a run", spec.best_of_a_run == 0 ? "last" : "best"}};
 }
 
-std::string arguments_of(const file::Search& search) {
+std::string arguments_of(const config::Search& search) {
   std::set<std::string> words;
-  for (const command::Run& run : search.runs) words.insert(run.instance);
+  for (const program::Run& run : search.runs) words.insert(run.instance);
   for (const auto& entry : search.spec.spellings) {
-    for (const command::Spelling& spelling : entry.second.listed) {
+    for (const program::Spelling& spelling : entry.second.listed) {
       words.insert(spelling.words.begin(), spelling.words.end());
     }
   }
@@ -49,13 +49,13 @@ std::string arguments_of(const file::Search& search) {
 
 }  // namespace
 
-tune::detail::Recipe recipe_of(const file::Search& search) {
-  tune::detail::Recipe recipe = command::recipe(search.spec, search.runs, search.files);
+tune::detail::Recipe recipe_of(const config::Search& search) {
+  tune::detail::Recipe recipe = program::recipe(search.spec, search.runs, search.files);
   recipe.shared.at(1).name = "instances or repeats";
   recipe.settings = settings_of(search.spec);
-  recipe.outside_code = file::outside_files(search);
+  recipe.outside_code = config::outside_files(search);
   recipe.arguments = arguments_of(search);
-  if (command::is_measured(search.options.metric)) recipe.noise = noise_of_a_measurement;
+  if (program::is_measured(search.options.metric)) recipe.noise = noise_of_a_measurement;
   return recipe;
 }
 

@@ -8,10 +8,10 @@
 #include "runtime/base/text.hpp"
 #include "tune/program/arguments/placeholders.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
-using command::Spelling;
+using program::Spelling;
 
 constexpr std::string_view mark = "\x01";
 
@@ -23,7 +23,7 @@ std::string doubt(const std::string& name, const std::string& outcome, const std
 }
 
 bool starts_with_an_option(const Spelling& spelling) {
-  return !spelling.words.empty() && command::is_option(spelling.words.front());
+  return !spelling.words.empty() && program::is_option(spelling.words.front());
 }
 
 /// Whether a stretch of `shape` between two `separators` matches `setting`, and has no mark.
@@ -47,14 +47,14 @@ std::string AbsentParameters::fault_in_words(const Words& words) const {
     if (parsed[at].absent.empty()) continue;
     std::string fault = fault_in_word(parsed[at]);
     if (fault.empty()) {
-      const bool follows_an_option = at > 0 && command::may_take_a_value(parsed[at - 1].shape);
+      const bool follows_an_option = at > 0 && program::may_take_a_value(parsed[at - 1].shape);
       fault = follows_an_option ? fault_after_option(parsed, at, words[at - 1])
                                 : fault_in_position(parsed, at);
     }
     static const RE2 number(R"([-+]?\.?\d[\d.eE+-]*)");
     if (fault.empty() && parsed[at].shape == mark && at + 1 < words.size() &&
         RE2::FullMatch(words[at + 1], number) &&
-        !command::has_lists(spellings_.at(parsed[at].absent))) {
+        !program::has_lists(spellings_.at(parsed[at].absent))) {
       fault = doubt(parsed[at].absent, words[at + 1] + " would lose its option or its place",
                     "put it last");
     }
@@ -86,7 +86,7 @@ std::string AbsentParameters::fault_in_line(std::string_view line) const {
 
 AbsentParameters::Text AbsentParameters::parse(std::string_view text) const {
   Text parsed;
-  for (const command::Piece& piece : command::pieces_of(text, spellings_)) {
+  for (const program::Piece& piece : program::pieces_of(text, spellings_)) {
     parsed.shape += piece.is_name ? mark : piece.text;
     if (!piece.is_name) continue;
     parsed.names.push_back(piece.text);
@@ -125,7 +125,7 @@ std::string AbsentParameters::fault_after_option(const std::vector<Text>& words,
                                                  const std::string& option) const {
   const Text& word = words[at];
   const std::string& name = word.absent;
-  if (command::is_option(word.shape)) return {};
+  if (program::is_option(word.shape)) return {};
   std::string unclear =
       doubt(name, fmt::format("it is not clear whether {} goes with it or stays", option),
             fmt::format("join the two in one word, as in {}=..., if they belong together. With "
@@ -138,8 +138,8 @@ std::string AbsentParameters::fault_after_option(const std::vector<Text>& words,
     return goes_too || gives_only_options(name) ? "" : unclear;
   }
   if (word.shape != mark) return unclear;
-  const command::Notation& notation = spellings_.at(name);
-  if (command::has_lists(notation)) {
+  const program::Notation& notation = spellings_.at(name);
+  if (program::has_lists(notation)) {
     const auto is_empty = [](const Spelling& spelling) { return spelling.words.empty(); };
     const bool stands_alone =
         gives_only_options(name) || std::ranges::any_of(notation.listed, is_empty);
@@ -157,7 +157,7 @@ std::string AbsentParameters::fault_after_option(const std::vector<Text>& words,
 std::string AbsentParameters::fault_in_position(const std::vector<Text>& words,
                                                 std::size_t at) const {
   const std::string& name = words[at].absent;
-  const bool holds_a_place = words[at].shape == mark && !command::has_lists(spellings_.at(name)) &&
+  const bool holds_a_place = words[at].shape == mark && !program::has_lists(spellings_.at(name)) &&
                              !gives_only_options(name);
   if (!holds_a_place) return {};
   for (const std::string& next : followers(words, at, false)) {
@@ -171,7 +171,7 @@ std::vector<std::string> AbsentParameters::followers(const std::vector<Text>& wo
                                                      bool counts_assignments) const {
   std::vector<std::string> names;
   for (const Text& word : std::span(words).subspan(at + 1)) {
-    const bool is_named = command::is_option(word.shape) ||
+    const bool is_named = program::is_option(word.shape) ||
                           (!counts_assignments && word.shape.find('=') != std::string::npos);
     if (word.names.empty() || is_named) break;
     if (word.shape == mark && gives_only_options(word.names.front())) break;
@@ -184,7 +184,7 @@ std::vector<std::string> AbsentParameters::followers(const std::vector<Text>& wo
 
 bool AbsentParameters::gives_only_options(const std::string& name) const {
   const auto found = spellings_.find(name);
-  if (found == spellings_.end()) return name == command::all_parameters;
+  if (found == spellings_.end()) return name == program::all_parameters;
   const auto gives_no_value = [](const Spelling& spelling) {
     return spelling.words.empty() || starts_with_an_option(spelling);
   };
@@ -193,4 +193,4 @@ bool AbsentParameters::gives_only_options(const std::string& name) const {
          std::ranges::all_of(found->second.listed, gives_no_value);
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

@@ -4,17 +4,17 @@
 #include <string_view>
 #include <vector>
 
-#include "tune/config/presence.hpp"
+#include "tune/config/parameter_presence.hpp"
 #include "tune/program/arguments/spec.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 
 /// Where a parameter does not apply, a Filling leaves out its word, option or line. This finds the
 /// places where that might take more than the parameter's own, or leave a part of it behind.
 class AbsentParameters {
  public:
   /// Both must outlive it.
-  AbsentParameters(const tune::Space& space, const command::Spellings& spellings)
+  AbsentParameters(const tune::Space& space, const program::Spellings& spellings)
       : presence_(space), spellings_(spellings) {}
 
   // Each gives what is in doubt and what to write, or nothing.
@@ -42,8 +42,8 @@ class AbsentParameters {
                                                    bool counts_assignments) const;
   [[nodiscard]] bool gives_only_options(const std::string& name) const;
 
-  Presence presence_;
-  const command::Spellings& spellings_;
+  ParameterPresence presence_;
+  const program::Spellings& spellings_;
 };
 
-}  // namespace tuned::file
+}  // namespace tuned::config

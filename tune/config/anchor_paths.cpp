@@ -8,7 +8,7 @@
 #include "runtime/env/environment.hpp"
 #include "tune/config/search_file.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 namespace fs = std::filesystem;
@@ -27,7 +27,7 @@ bool stays_behind(const fs::path& path, const Search& search) {
     const fs::path there = search.folder / name;
     return is_within(there, whole) || is_within(whole, there);
   };
-  const command::Layout& layout = search.spec.layout;
+  const program::Layout& layout = search.spec.layout;
   return whole != search.folder &&
          std::ranges::none_of(search.files, meets, &runtime::NamedPaths::value_type::second) &&
          std::ranges::none_of(layout.links, meets, [](const auto& link) { return link.first; });
@@ -71,11 +71,11 @@ void anchor_words(Words& words, const Search& search) {
 }  // namespace
 
 void anchor_paths(Search& search) {
-  command::Spec& spec = search.spec;
+  program::Spec& spec = search.spec;
   anchor_words(spec.words, search);
   anchor_words(spec.resume_args, search);
   for (auto& entry : spec.spellings) {
-    for (command::Spelling& spelling : entry.second.listed) anchor_words(spelling.words, search);
+    for (program::Spelling& spelling : entry.second.listed) anchor_words(spelling.words, search);
   }
   Env& env = search.options.env;
   for (auto& [name, value] : env.vars) value = anchored(name, value, search);
@@ -87,4 +87,4 @@ void anchor_paths(Search& search) {
   }
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

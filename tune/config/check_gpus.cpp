@@ -4,7 +4,7 @@
 #include "runtime/env/worker_environment.hpp"
 #include "tune/config/search_file.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 /// Not where a script only passes on what it has been given, by `$`.
@@ -29,4 +29,4 @@ void check_gpus(const Field& root, Search& search) {
           runtime::gpu_variable));
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

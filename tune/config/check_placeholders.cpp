@@ -11,7 +11,7 @@
 #include "tune/config/search_file.hpp"
 #include "tune/program/arguments/placeholders.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 namespace fs = std::filesystem;
@@ -26,13 +26,13 @@ class Checker {
       : parameters_(search.spec.spellings),
         absent_(search.space, parameters_),
         names_(std::move(own)) {
-    names_.emplace_back(command::all_parameters);
+    names_.emplace_back(program::all_parameters);
     for (const auto& entry : parameters_) names_.push_back(entry.first);
   }
 
   /// What is wrong with the text, or nothing.
   std::string fault_in(std::string_view text) {
-    for (const command::Piece& piece : command::pieces_of(text, parameters_)) {
+    for (const program::Piece& piece : program::pieces_of(text, parameters_)) {
       if (!piece.is_name) {
         if (std::string fault = format_in(piece.text); !fault.empty()) return fault;
         continue;
@@ -63,7 +63,7 @@ class Checker {
     }
     std::string_view rest = text;
     for (int line = 1; !rest.empty(); ++line) {
-      const std::size_t size = command::first_line_size(rest);
+      const std::size_t size = program::first_line_size(rest);
       std::string fault = fault_in(rest.substr(0, size));
       if (fault.empty()) fault = absent_.fault_in_line(rest.substr(0, size));
       if (!fault.empty()) throw fault_at(printable(name.native()), line, fault);
@@ -95,16 +95,16 @@ class Checker {
         name);
   }
 
-  const command::Spellings& parameters_;
+  const program::Spellings& parameters_;
   AbsentParameters absent_;
   Names names_;
   std::set<std::string> used_;
 };
 
 void check_variables(const Field& root, const Search& search) {
-  const command::Spellings& parameters = search.spec.spellings;
+  const program::Spellings& parameters = search.spec.spellings;
   for (const auto& [name, value] : search.options.env.vars) {
-    for (const command::Piece& piece : command::pieces_of(value, parameters)) {
+    for (const program::Piece& piece : program::pieces_of(value, parameters)) {
       if (!piece.is_name || !parameters.contains(piece.text)) continue;
       root.find("env")->fail(printable(
           fmt::format("{0} would get the text {{{1}}}, since nothing is filled in here. Start the "
@@ -131,7 +131,7 @@ bool reads_parameters_itself(const Search& search) {
 }
 
 void warn_of_unused(Search& search, const Checker& checker) {
-  const char* const all = command::all_parameters;
+  const char* const all = program::all_parameters;
   if (checker.has_seen(all) && !search.spec.spellings.contains(all)) return;
   std::set<std::string> switches;  // These act through the parameters that depend on them.
   for (const auto& entry : search.space) {
@@ -166,7 +166,7 @@ void warn_of_a_missing_program(Search& search) {
 }  // namespace
 
 void check_placeholders(const Field& root, Search& search) {
-  const command::Spec& spec = search.spec;
+  const program::Spec& spec = search.spec;
   const std::optional<Field> instances = root.find("instances");
   Names own{"trial_id", "checkpoint_dir", "start_iteration", "seed"};
   if (instances) own.emplace_back("instance");
@@ -202,4 +202,4 @@ void check_placeholders(const Field& root, Search& search) {
   }
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

@@ -6,29 +6,29 @@
 #include "tune/program/arguments/spec.hpp"
 #include "tune/space/combinations.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 
 /// The values that a search file lists for one parameter. There may be a million, so they are
 /// indexed. A pointer is null where there is no such value, and valid until the next add().
 class Listed {
  public:
-  const tune::Value& add(command::Spelling spelling) {
+  const tune::Value& add(program::Spelling spelling) {
     by_value_.try_emplace(key_of(spelling.value), spellings_.size());
     by_words_.try_emplace(spelling.words, spellings_.size());
     return spellings_.emplace_back(std::move(spelling)).value;
   }
 
-  [[nodiscard]] const command::Spelling* with_value(const tune::Value& value) const {
+  [[nodiscard]] const program::Spelling* with_value(const tune::Value& value) const {
     const auto found = by_value_.find(key_of(value));
     return found != by_value_.end() ? &spellings_[found->second] : nullptr;
   }
 
-  [[nodiscard]] const command::Spelling* with_words(const Words& words) const {
+  [[nodiscard]] const program::Spelling* with_words(const Words& words) const {
     const auto found = by_words_.find(words);
     return found != by_words_.end() ? &spellings_[found->second] : nullptr;
   }
 
-  [[nodiscard]] const std::vector<command::Spelling>& spellings() const { return spellings_; }
+  [[nodiscard]] const std::vector<program::Spelling>& spellings() const { return spellings_; }
 
  private:
   /// Zero equals minus zero, though their texts differ.
@@ -36,9 +36,9 @@ class Listed {
     return tune::detail::key_of(value == 0.0 ? tune::Value(0.0) : value);
   }
 
-  std::vector<command::Spelling> spellings_;
+  std::vector<program::Spelling> spellings_;
   std::unordered_map<std::string, std::size_t> by_value_;
   std::map<Words, std::size_t> by_words_;
 };
 
-}  // namespace tuned::file
+}  // namespace tuned::config

@@ -12,7 +12,7 @@
 #include "tune/base/layout.hpp"
 #include "tune/storage/files/file_kinds.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 namespace fs = std::filesystem;
@@ -137,7 +137,7 @@ class Finder {
       const std::string placeholder = '{' + name + '}';
       if (word.find(placeholder) == std::string::npos) continue;
       Words filled;
-      for (const command::Spelling& spelling : notation.listed) {
+      for (const program::Spelling& spelling : notation.listed) {
         for (const std::string& value : spelling.words) {
           if (filled.size() >= max_fillings_of_a_word) break;
           for (const std::string& text : fillings)
@@ -269,4 +269,4 @@ std::map<std::string, fs::path> outside_files(const Search& search) {
   return Finder(search).find();
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

@@ -8,11 +8,11 @@
 
 #include "tune/config/search_file.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 
 /// The programs that the command takes from PATH, by their names. By their paths: the files that it
 /// or `env` names, but not as a log or an output, and the modules beside those or on a search path.
 /// It lists only so much of any folder, and nothing of the system's or of an environment.
 [[nodiscard]] std::map<std::string, std::filesystem::path> outside_files(const Search& search);
 
-}  // namespace tuned::file
+}  // namespace tuned::config

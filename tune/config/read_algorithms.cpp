@@ -3,7 +3,7 @@
 
 #include "tune/config/read_options.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 template <class Make>
@@ -128,4 +128,4 @@ tune::MakeScheduler read_scheduler(const Field& field) {
       {{"fifo", "none"}, {"median", "median_rule"}, {"hyper_band", "hyperband"}});
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

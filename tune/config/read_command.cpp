@@ -6,7 +6,7 @@
 #include "tune/config/values.hpp"
 #include "tune/program/output/reader.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 Words read_words(const Field& field) {
@@ -25,20 +25,20 @@ Words read_program(const Field& field) {
   return words;
 }
 
-command::Reading read_reading(const Field& root, const std::string& metric) {
-  command::Reading reading{.metric = metric};
+program::Reading read_reading(const Field& root, const std::string& metric) {
+  program::Reading reading{.metric = metric};
   if (const auto parse = root.find("parse")) {
     for (const Field& entry : parse->is_scalar() ? std::vector{*parse} : parse->entries()) {
       const std::string& name = parse->is_scalar() ? metric : entry.key();
-      if (command::is_measured(name))
+      if (program::is_measured(name))
         entry.fail(name + " is measured, not read. Choose another name.");
       const std::string& pattern = reading.patterns[name] = entry.text();
-      entry.blamed([&] { const command::Reader check({.patterns = {{name, pattern}}}); });
+      entry.blamed([&] { const program::Reader check({.patterns = {{name, pattern}}}); });
     }
   }
   if (const auto iteration = root.find("iteration")) {
     reading.iteration = iteration->text();
-    if (command::is_measured(metric) || root.find("instances") || root.find("repeats")) {
+    if (program::is_measured(metric) || root.find("instances") || root.find("repeats")) {
       iteration->fail("here each run of the command is one iteration. Remove this key.");
     }
   }
@@ -59,13 +59,13 @@ command::Reading read_reading(const Field& root, const std::string& metric) {
   return reading;
 }
 
-command::CheckpointOrder read_order(const Field& field) {
-  using enum command::CheckpointOrder;
+program::CheckpointOrder read_order(const Field& field) {
+  using enum program::CheckpointOrder;
   return std::array{save_then_print, print_then_save, by_steps}.at(
       field.one_of({"save_then_print", "print_then_save", "by_steps"}));
 }
 
-void read_limits(const Field& root, command::Spec& spec, const tune::Options& options) {
+void read_limits(const Field& root, program::Spec& spec, const tune::Options& options) {
   if (const auto codes = root.find("success_exit_codes")) {
     spec.success_exit_codes.clear();
     for (const Field& code : codes->items()) spec.success_exit_codes.push_back(code.count(0, 255));
@@ -88,7 +88,7 @@ void read_limits(const Field& root, command::Spec& spec, const tune::Options& op
 }  // namespace
 
 void read_command(const Field& root, Search& search) {
-  command::Spec& spec = search.spec;
+  program::Spec& spec = search.spec;
   const std::optional<Field> words = root.find("command");
   if (!words)
     root.fail("the key `command` is missing. Add one, such as: command: ./train --rate {rate}");
@@ -96,11 +96,11 @@ void read_command(const Field& root, Search& search) {
   if (const auto resume_args = root.find("resume_args"))
     spec.resume_args = read_words(*resume_args);
   if (const auto hook = root.find("after_sync")) search.after_sync = read_program(*hook);
-  static_cast<void>(runtime::value_of(command::line_mib_limit));  // Or each trial would fail by it.
+  static_cast<void>(runtime::value_of(program::line_mib_limit));  // Or each trial would fail by it.
   spec.reading = read_reading(root, search.options.metric);
   if (const auto order = root.find("checkpoint_order")) spec.checkpoint_order = read_order(*order);
-  spec.wrap_up_s = static_cast<double>(runtime::value_of(command::wrap_up_limit));
+  spec.wrap_up_s = static_cast<double>(runtime::value_of(program::wrap_up_limit));
   read_limits(root, spec, search.options);
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

@@ -5,7 +5,7 @@
 #include "tune/config/read_space.hpp"
 #include "tune/config/values.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 using tune::Domain;
@@ -114,4 +114,4 @@ Domain read_domain(const Field& field, Listed& known) {
   return domain;
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

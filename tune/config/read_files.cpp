@@ -10,7 +10,7 @@
 #include "tune/space/draws.hpp"
 #include "tune/storage/files/path_patterns.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 namespace fs = std::filesystem;
@@ -33,7 +33,7 @@ void for_each_match(const Field& field, const fs::path& folder,
 }
 
 /// Those outside the search file's folder are used where they are.
-Words read_instances(const Field& field, const fs::path& folder, Shipment& shipment) {
+Words read_instances(const Field& field, const fs::path& folder, ShippedFolder& shipment) {
   std::set<std::string> instances;
   for_each_match(field, folder, [&](const fs::path& path) {
     const fs::path whole = (folder / path).lexically_normal();
@@ -46,8 +46,8 @@ Words read_instances(const Field& field, const fs::path& folder, Shipment& shipm
 
 /// Each seed in turn over all instances, so that a trial that is stopped early has seen many. The
 /// order depends on nothing else, so an experiment that continues has the same.
-std::vector<command::Run> shuffled_runs(Words instances, int repeats) {
-  std::vector<command::Run> runs;
+std::vector<program::Run> shuffled_runs(Words instances, int repeats) {
+  std::vector<program::Run> runs;
   for (int seed = 1; seed <= repeats; ++seed) {
     tune::detail::Draws draws(0, seed);
     for (std::size_t at = 0; at < instances.size(); ++at) {
@@ -58,7 +58,7 @@ std::vector<command::Run> shuffled_runs(Words instances, int repeats) {
   return runs;
 }
 
-void read_runs(const Field& root, Search& search, Shipment& shipment) {
+void read_runs(const Field& root, Search& search, ShippedFolder& shipment) {
   const std::optional<Field> field = root.find("instances");
   const Words instances = field ? read_instances(*field, search.folder, shipment) : Words{""};
   int repeats = 0;
@@ -85,7 +85,7 @@ void read_runs(const Field& root, Search& search, Shipment& shipment) {
 void read_files(const Field& root, Search& search) {
   Words exclude;
   root.read("exclude", exclude, &Field::texts);
-  Shipment shipment(search.folder, exclude, {search.options.storage, search.options.upload});
+  ShippedFolder shipment(search.folder, exclude, {search.options.storage, search.options.upload});
   if (const auto files = root.find("files")) {
     for_each_match(*files, search.folder, [&](const fs::path& path) {
       if (!tune::detail::matches_path(exclude, path, fs::is_directory(search.folder / path)))
@@ -121,4 +121,4 @@ void read_files(const Field& root, Search& search) {
   }
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

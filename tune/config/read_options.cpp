@@ -11,7 +11,7 @@
 #include "runtime/proto/amounts.hpp"
 #include "tune/program/arguments/spec.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 using tune::Options;
@@ -162,7 +162,7 @@ Options read_options(const Field& root) {
   for (const OptionKey& key : option_table) {
     if (const auto field = root.find(key.name)) key.read(*field, options);
   }
-  if (!options.mode && options.metric != "loss" && !command::is_measured(options.metric)) {
+  if (!options.mode && options.metric != "loss" && !program::is_measured(options.metric)) {
     root.find("metric")->fail(
         fmt::format("\"{}\" needs a mode. Add `mode: max` if more is better, or `mode: min`.",
                     printable(options.metric)));
@@ -171,4 +171,4 @@ Options read_options(const Field& root) {
   return options;
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

@@ -5,7 +5,7 @@
 
 #include "runtime/config/field.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 
 /// All but `after_sync`, which is a command.
 [[nodiscard]] tune::Options read_options(const Field& root);
@@ -17,4 +17,4 @@ namespace tuned::file {
 [[nodiscard]] tune::MakeSearcher read_searcher(const Field& field);
 [[nodiscard]] tune::MakeScheduler read_scheduler(const Field& field);
 
-}  // namespace tuned::file
+}  // namespace tuned::config

@@ -11,7 +11,7 @@
 #include "tune/space/check.hpp"
 #include "tune/space/conditions.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 using tune::Condition;
@@ -39,8 +39,8 @@ class Parameters {
     for (const auto& [name, domain] : plain_) domains_[name] = &domain;
   }
 
-  [[nodiscard]] command::Spellings spellings() const {
-    command::Spellings spellings;
+  [[nodiscard]] program::Spellings spellings() const {
+    program::Spellings spellings;
     for (const auto& [name, listed] : listed_)
       spellings[name] = {listed.spellings(), has_only_whole_reals(*domains_.at(name))};
     return spellings;
@@ -166,4 +166,4 @@ SpeltSpace read_space(const Field& root) {
   return {std::move(space), parameters.spellings()};
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

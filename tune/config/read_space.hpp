@@ -6,11 +6,11 @@
 #include "tune/config/listed.hpp"
 #include "tune/program/arguments/spec.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 
 struct SpeltSpace {
   tune::Space space;
-  command::Spellings spellings;
+  program::Spellings spellings;
 };
 
 /// From the keys `space`, `forbid` and `try_first`.
@@ -18,4 +18,4 @@ struct SpeltSpace {
 /// One parameter, without its `when`. Its listed values are added to `known`.
 [[nodiscard]] tune::Domain read_domain(const Field& field, Listed& known);
 
-}  // namespace tuned::file
+}  // namespace tuned::config

@@ -5,7 +5,7 @@
 #include "tune/config/read_space.hpp"
 #include "tune/experiment/input.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 void check_keys(const Field& root) {
@@ -85,4 +85,4 @@ Search read_search(const Field& root, const std::filesystem::path& folder,
   return search;
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

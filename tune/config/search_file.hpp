@@ -5,9 +5,9 @@
 #include <tuned/tune/options.hpp>
 
 #include "runtime/config/field.hpp"
-#include "tune/config/shipment.hpp"
+#include "tune/config/shipped_folder.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 
 /// Sets the options that the command line gives in place of the file's.
 using Overrides = std::function<void(tune::Options&)>;
@@ -17,11 +17,11 @@ struct Search {
   std::filesystem::path folder;
   tune::Space space;
   tune::Options options;
-  command::Spec spec;
-  std::vector<command::Run> runs;  ///< Empty without instances or repeats.
+  program::Spec spec;
+  std::vector<program::Run> runs;  ///< Empty without instances or repeats.
   Words after_sync;
   runtime::NamedPaths files;
-  std::map<std::string, std::string> left_out;  ///< As in Shipment.
+  std::map<std::string, std::string> left_out;  ///< As in ShippedFolder.
   std::vector<std::string> warnings;
   bool settles_gpus = false;  ///< It has `gpus`, even 0, or its command chooses the devices.
 };
@@ -48,4 +48,4 @@ void check_gpus(const Field& root, Search& search);
 /// inherited variables, it changes this process's own.
 void anchor_paths(Search& search);
 
-}  // namespace tuned::file
+}  // namespace tuned::config

@@ -9,10 +9,10 @@
 #include "runtime/base/text.hpp"
 #include "runtime/config/quantities.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
-using command::Spelling;
+using program::Spelling;
 using tune::Domain;
 using tune::Value;
 
@@ -109,4 +109,4 @@ Domain values_in(const Field& field, const Domain& domain, const Listed& known) 
   return tune::choice(std::move(values));
 }
 
-}  // namespace tuned::file
+}  // namespace tuned::config

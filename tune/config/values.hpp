@@ -7,7 +7,7 @@
 #include "tune/config/listed.hpp"
 #include "tune/program/arguments/spec.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 
 /// A word of a command. In a list without quotes, YAML takes `{name}` for a map.
 [[nodiscard]] std::string word_of(const Field& field);
@@ -24,4 +24,4 @@ tune::Value add_spelling(const Field& field, Listed& known);
 [[nodiscard]] tune::Domain values_in(const Field& field, const tune::Domain& domain,
                                      const Listed& known);
 
-}  // namespace tuned::file
+}  // namespace tuned::config

@@ -41,17 +41,18 @@ auto make(const Make& maker, const Setup& setup, const std::string& option) {
 
 /// So that a slow suggestion holds up no report.
 struct SearcherThread {
-  std::shared_ptr<const Rules> rules;  ///< For `desk`.
-  std::optional<Desk> desk;
+  std::shared_ptr<const Rules> rules;  ///< For `driver`.
+  std::optional<SearcherDriver> driver;
   net::LoopThread thread{"tuned-searcher"};
 };
 
 class ExperimentActor final : public ExperimentHandle::base {
  public:
-  ExperimentActor(caf::actor_config& config, const Brief* brief, Rules rules, Inbox* inbox,
-                  SearcherThread* searcher)
+  ExperimentActor(caf::actor_config& config, const ExperimentContext* experiment_context,
+                  Rules rules, RunInbox* inbox, SearcherThread* searcher)
       : typed_event_based_actor(config),
-        context_{.brief = brief, .rules = std::make_shared<const Rules>(std::move(rules))},
+        context_{.experiment_context = experiment_context,
+                 .rules = std::make_shared<const Rules>(std::move(rules))},
         inbox_(*inbox),
         searcher_(*searcher) {}
 
@@ -77,7 +78,7 @@ class ExperimentActor final : public ExperimentHandle::base {
                const proto::Convention& proposal) {
           guard([&] { on_proposal(trial_id, attempt, proposal); });
         },
-        [this](SuggestionAtom /*suggestion*/, Desk::Answer& answer) {
+        [this](SuggestionAtom /*suggestion*/, SearcherDriver::Answer& answer) {
           guard([&] { carry_out(life_->on_answer(std::move(answer))); });
         },
         [this](ProgressAtom /*progress*/) { guard([this] { on_tick(); }); },
@@ -97,7 +98,7 @@ class ExperimentActor final : public ExperimentHandle::base {
   void start(const StorageHandle& storage) {
     storage_ = storage;
     if (is_proxy(*storage, *this)) monitor(storage);
-    *unsent_.add_entries()->mutable_open() = context_.brief->open;
+    *unsent_.add_entries()->mutable_open() = context_.experiment_context->open;
     flush();
     delayed_anon_send(this, tick_period, ProgressAtom::value);
   }
@@ -131,10 +132,10 @@ class ExperimentActor final : public ExperimentHandle::base {
     complete.setup.seed = complete.options.seed.value_or(opened.seed());
     context_.rules = searcher_.rules = std::make_shared<const Rules>(std::move(complete));
     for (const proto::Convention& known : opened.conventions()) context_.conventions.propose(known);
-    searcher_.desk.emplace(rules().setup,
-                           make(rules().options.searcher, rules().setup, "searcher"));
+    searcher_.driver.emplace(rules().setup,
+                             make(rules().options.searcher, rules().setup, "searcher"));
     scheduler_ = under_stop_rules(rules().options.scheduler);
-    context_.brief->on_opened(rules().dir);
+    context_.experiment_context->on_opened(rules().dir);
     opened_at_ = Clock::now();
     if (const double end_s = timer_.emplace(rules(), opened.seconds()).trials_end_s();
         end_s < longest_timer_s) {
@@ -219,9 +220,9 @@ class ExperimentActor final : public ExperimentHandle::base {
     if (is_urgent || unsent_.entries_size() >= max_unsent_entries) flush();
     if (actions.post) {
       searcher_.thread.loop().post(
-          [&desk = *searcher_.desk, self = address(), post = *std::move(actions.post)] {
+          [&driver = *searcher_.driver, self = address(), post = *std::move(actions.post)] {
             caf::anon_send(caf::actor_cast<ExperimentHandle>(self), SuggestionAtom::value,
-                           desk.handle(post));
+                           driver.handle(post));
           });
     }
     for (TrialLife& life : actions.spawn) {
@@ -289,7 +290,7 @@ class ExperimentActor final : public ExperimentHandle::base {
   }
 
   TrialContext context_;  ///< Complete once storage has opened.
-  Inbox& inbox_;
+  RunInbox& inbox_;
   SearcherThread& searcher_;
   StorageHandle storage_;
   proto::ToStorage unsent_;
@@ -304,29 +305,29 @@ class ExperimentActor final : public ExperimentHandle::base {
   std::size_t hooks_owed_ = 0;
   bool is_over_ = false;
   bool is_closing_ = false;
-  Outcome outcome_;
+  RunResult outcome_;
 };
 
 }  // namespace
 
 /// In this order, so that each thread has ended before what its actors use.
 struct Experiment::Parts {
-  explicit Parts(Brief given) : brief(std::move(given)) {}
+  explicit Parts(ExperimentContext given) : experiment_context(std::move(given)) {}
 
-  const Brief brief;
+  const ExperimentContext experiment_context;
   runtime::ActorThread thread{"tuned-trials"};
   SearcherThread searcher;
   std::optional<StorageLink> storage;
   ExperimentHandle actor;
 };
 
-Experiment::Experiment(const tuned::detail::Context& context, Brief brief, const Rules& rules,
-                       Inbox& inbox)
-    : parts_(std::make_unique<Parts>(std::move(brief))) {
+Experiment::Experiment(const tuned::detail::Context& context, ExperimentContext experiment_context,
+                       const Rules& rules, RunInbox& inbox)
+    : parts_(std::make_unique<Parts>(std::move(experiment_context))) {
   Parts& parts = *parts_;
   parts.thread.call([&] {
-    parts.actor =
-        parts.thread.system().spawn<ExperimentActor>(&parts.brief, rules, &inbox, &parts.searcher);
+    parts.actor = parts.thread.system().spawn<ExperimentActor>(&parts.experiment_context, rules,
+                                                               &inbox, &parts.searcher);
     caf::anon_send(parts.actor, StartAtom::value,
                    parts.storage.emplace(context, parts.actor).actor());
   });

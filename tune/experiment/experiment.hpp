@@ -5,8 +5,8 @@
 
 #include "runtime/client/connection/context.hpp"
 #include "tune/base/rules.hpp"
-#include "tune/experiment/inbox.hpp"
-#include "tune/experiment/trial/brief.hpp"
+#include "tune/experiment/run_inbox.hpp"
+#include "tune/experiment/trial/experiment_context.hpp"
 
 namespace tuned::tune::detail {
 
@@ -14,15 +14,16 @@ namespace tuned::tune::detail {
 class Experiment {
  public:
   /// `inbox` must outlive it.
-  Experiment(const tuned::detail::Context& context, Brief brief, const Rules& rules, Inbox& inbox);
+  Experiment(const tuned::detail::Context& context, ExperimentContext experiment_context,
+             const Rules& rules, RunInbox& inbox);
   Experiment(const Experiment&) = delete;
   Experiment& operator=(const Experiment&) = delete;
-  /// Only after the inbox has had the Outcome.
+  /// Only after the inbox has had the RunResult.
   ~Experiment();
 
   /// Records that the hook has returned. The experiment does not end while one is owed.
   void on_synced(int trial_id);
-  /// Ends its trials, and leaves them to be continued. An Outcome follows.
+  /// Ends its trials, and leaves them to be continued. An RunResult follows.
   void interrupt();
 
  private:

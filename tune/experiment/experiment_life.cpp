@@ -42,7 +42,7 @@ ExperimentLife::Actions ExperimentLife::on_history(const proto::History& history
   return advance();
 }
 
-ExperimentLife::Actions ExperimentLife::on_answer(Desk::Answer answer) {
+ExperimentLife::Actions ExperimentLife::on_answer(SearcherDriver::Answer answer) {
   if (answer.failure) std::rethrow_exception(answer.failure);
   // A clone may have taken the id that the point was meant for.
   const bool is_current = std::exchange(posted_at_, {}) == trials_.size();
@@ -242,8 +242,8 @@ bool ExperimentLife::is_judged(int trial_id) const {
 
 void ExperimentLife::announce_start(int trial_id) {
   const TrialResult& trial = trials_[static_cast<std::size_t>(trial_id)];
-  tell_searcher(
-      Desk::Started{trial_id, trial.params, trial.rerun_of ? trial.rerun_of : trial.cloned_from});
+  tell_searcher(SearcherDriver::Started{trial_id, trial.params,
+                                        trial.rerun_of ? trial.rerun_of : trial.cloned_from});
   if (!scheduler_) return;
   scheduler_->on_start(trial_id, trial.params);
   if (trial.cloned_from && !trial.rerun_of) scheduler_->on_clone(trial_id, *trial.cloned_from);

@@ -11,15 +11,15 @@
 #include "tune/experiment/failure_streak.hpp"
 #include "tune/experiment/progress/progress.hpp"
 #include "tune/experiment/trial/trial_life.hpp"
-#include "tune/search/desk.hpp"
+#include "tune/search/searcher_driver.hpp"
 
 namespace tuned::tune::detail {
 
 /// No trial starts while this many wait for storage.
 constexpr std::size_t max_settling_trials = 64;
 
-/// Decides which trials run, with a scheduler and the answers of a searcher's Desk. Its members
-/// throw what those throw.
+/// Decides which trials run, with a scheduler and the answers of a searcher's SearcherDriver. Its
+/// members throw what those throw.
 class ExperimentLife {
  public:
   /// To be done in this order.
@@ -27,7 +27,7 @@ class ExperimentLife {
     std::vector<proto::Entry> entries;
     std::vector<TrialLife> spawn;
     std::vector<std::pair<int, TrialEvent>> tell;
-    std::optional<Desk::Post> post;  ///< No other follows before its answer.
+    std::optional<SearcherDriver::Post> post;  ///< No other follows before its answer.
     std::optional<int> finished_trial;
     std::vector<int>
         unsynced;  ///< Finished in an earlier run, and `after_sync` has yet to see them.
@@ -42,7 +42,7 @@ class ExperimentLife {
   /// Each part of the record, an empty one included. Trials start after the last.
   [[nodiscard]] Actions on_history(const proto::History& history);
   [[nodiscard]] Actions on_news(int trial_id, News news);
-  [[nodiscard]] Actions on_answer(Desk::Answer answer);
+  [[nodiscard]] Actions on_answer(SearcherDriver::Answer answer);
   /// Starts nothing more, and is over once each trial has finished or rests. Called again with
   /// `at_once`, it ends those that have yet to return. The first reason stands.
   [[nodiscard]] Actions on_halt(Halt why, bool at_once);
@@ -114,7 +114,7 @@ class ExperimentLife {
   std::map<std::uint64_t, int> paused_;  ///< By when they paused.
   std::uint64_t pauses_ = 0;
 
-  std::vector<Desk::Event> unposted_;
+  std::vector<SearcherDriver::Event> unposted_;
   std::optional<std::size_t> posted_at_;  ///< How many trials there were, until the answer comes.
   std::optional<int> trials_left_;        ///< Unknown before the first answer.
   bool searcher_waits_ = false;

@@ -64,33 +64,37 @@ Capabilities capabilities_of(const Recipe& recipe) {
   return recipe.runs_a_command ? command_capabilities : Capabilities{.restores = recipe.restores};
 }
 
-Brief make_brief(const Context& context, const Rules& rules, const Recipe& recipe) {
+ExperimentContext make_context(const Context& context, const Rules& rules, const Recipe& recipe) {
   const Options& options = rules.options;
-  Brief brief{.sessions = runtime::plan_sessions(context, session_options(recipe, options))};
-  proto::Identity& identity = *brief.open.mutable_identity() = identity_of(rules.setup);
+  ExperimentContext experiment_context{
+      .sessions = runtime::plan_sessions(context, session_options(recipe, options))};
+  proto::Identity& identity = *experiment_context.open.mutable_identity() =
+      identity_of(rules.setup);
   for (const SharedValue& value : recipe.shared) {
-    brief.shared.push_back(export_shared(context, value, brief.holds));
+    experiment_context.shared.push_back(export_shared(context, value, experiment_context.holds));
     identity.add_shared_hashes(hash_shared(value));
     identity.add_shared_names(value.name);
   }
-  brief.open.set_storage(options.storage);
-  brief.open.set_upload(options.upload);
-  brief.open.set_name(options.name);
-  *brief.open.mutable_code() = code_of(runtime::launch_of(*brief.sessions), recipe, options);
-  brief.open.set_accept_earlier(options.accept_earlier);
-  brief.open.set_retry_failed(options.retry_failed);
-  brief.open.set_noise(recipe.noise);
-  brief.open.set_seed(options.seed ? *options.seed : random_seed());
-  brief.open.set_scope(context.scope);
-  return brief;
+  experiment_context.open.set_storage(options.storage);
+  experiment_context.open.set_upload(options.upload);
+  experiment_context.open.set_name(options.name);
+  *experiment_context.open.mutable_code() =
+      code_of(runtime::launch_of(*experiment_context.sessions), recipe, options);
+  experiment_context.open.set_accept_earlier(options.accept_earlier);
+  experiment_context.open.set_retry_failed(options.retry_failed);
+  experiment_context.open.set_noise(recipe.noise);
+  experiment_context.open.set_seed(options.seed ? *options.seed : random_seed());
+  experiment_context.open.set_scope(context.scope);
+  return experiment_context;
 }
 
 /// Runs the hook and shows progress until the experiment has ended.
-Outcome attend(Experiment& experiment, Inbox& inbox, Display& display, const Options& options) {
+RunResult attend(Experiment& experiment, RunInbox& inbox, Display& display,
+                 const Options& options) {
   std::exception_ptr thrown;
   while (true) {
-    Inbox::Item item = inbox.take();
-    if (auto* outcome = std::get_if<Outcome>(&item)) {
+    RunInbox::Item item = inbox.take();
+    if (auto* outcome = std::get_if<RunResult>(&item)) {
       if (thrown) outcome->failure = thrown;
       return std::move(*outcome);
     }
@@ -111,12 +115,12 @@ Outcome attend(Experiment& experiment, Inbox& inbox, Display& display, const Opt
 }
 
 /// Runs the experiment to its end or to a signal, which has had its effect when this returns.
-Outcome conduct(const Context& parent, const Rules& rules, const Recipe& recipe,
-                const Options& options) {
+RunResult conduct(const Context& parent, const Rules& rules, const Recipe& recipe,
+                  const Options& options) {
   std::optional<SignalWatch> watch;  // First, so that it ends when the workers have.
   const runtime::Scope scope(parent);
-  Brief brief = make_brief(scope.context(), rules, recipe);
-  brief.on_opened = [&](const std::filesystem::path& dir) {
+  ExperimentContext experiment_context = make_context(scope.context(), rules, recipe);
+  experiment_context.on_opened = [&](const std::filesystem::path& dir) {
     scope.describe(dir.filename(), dir);
     if (recipe.on_opened) recipe.on_opened(dir);
   };
@@ -125,9 +129,9 @@ Outcome conduct(const Context& parent, const Rules& rules, const Recipe& recipe,
   const runtime::Lending lending(*parent.connection);
   lending.block_on_search(scope.context().scope);
   Display display(STDERR_FILENO);
-  Inbox inbox;
-  Experiment experiment(scope.context(), std::move(brief), rules, inbox);
-  Outcome outcome = attend(experiment, inbox, display, options);
+  RunInbox inbox;
+  Experiment experiment(scope.context(), std::move(experiment_context), rules, inbox);
+  RunResult outcome = attend(experiment, inbox, display, options);
   if (outcome.failure) return outcome;
   outcome.note = joined_notes(outcome.note,
                               ranking_remark(outcome.trials, rules.setup, rules.trainable.wording));
@@ -163,7 +167,7 @@ class Run {
     results.mode_ = rules.setup.mode;
     results.score_ = rules.setup.score;
 
-    Outcome outcome = conduct(parent, rules, trainable.recipe_, options);
+    RunResult outcome = conduct(parent, rules, trainable.recipe_, options);
     if (outcome.failure) std::rethrow_exception(outcome.failure);
     results.dir_ = std::move(outcome.dir);
     results.trials_ = std::move(outcome.trials);

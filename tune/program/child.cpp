@@ -22,7 +22,7 @@
 #include "runtime/env/environment.hpp"
 #include "tune/program/termination.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 namespace fs = std::filesystem;
@@ -290,7 +290,7 @@ void Child::reap() {
   ::kill(-pid_, SIGKILL);
   if (watcher_.joinable()) watcher_.join();
   ::wait4(std::exchange(pid_, -1), &status_, 0, &usage_);
-  strays_.end_all();
+  orphans_.end_all();
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

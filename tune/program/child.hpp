@@ -17,7 +17,7 @@
 #include "runtime/process/children.hpp"
 #include "tune/program/output/reader.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// A user's program, with no input and with its output on a terminal, so that it writes each line
 /// at once. It ends with this object, and so does all that it has started. One at a time.
@@ -76,7 +76,7 @@ class Child {
   void reap();
 
   std::filesystem::path folder_;
-  runtime::Children strays_;
+  runtime::Children orphans_;
   std::array<net::Fd, 2> streams_;  ///< By Stream. Closed at their ends.
   net::Fd acknowledger_;
   net::Fd unread_acknowledgements_;  ///< The program's end of that.
@@ -94,4 +94,4 @@ class Child {
   rusage usage_{};
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

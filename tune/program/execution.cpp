@@ -11,7 +11,7 @@
 
 #include "runtime/base/child/signal_spread.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 /// More than the kernel can have held when the program was halted.
@@ -124,4 +124,4 @@ void Execution::end(Ending::Kind if_running) {
   ending.metrics.insert(reader_.trailing().begin(), reader_.trailing().end());
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -3,7 +3,7 @@
 #include "tune/program/child.hpp"
 #include "tune/program/output/metrics_file.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// One run of the command: its output goes to this process's own streams, and is read for metrics.
 /// Members throw what a Reader throws. Times are the program's own, from its start.
@@ -72,4 +72,4 @@ class Execution {
 /// has lasted `elapsed_s`, and seldom enough that looks, which take `look_s`, cost little.
 [[nodiscard]] double polling_period_s(double elapsed_s, double look_s);
 
-}  // namespace tuned::command
+}  // namespace tuned::program

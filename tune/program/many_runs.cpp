@@ -8,7 +8,7 @@
 #include "tune/program/trials.hpp"
 #include "tune/storage/database/json.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 namespace fs = std::filesystem;
@@ -114,4 +114,4 @@ void average_runs(CommandTrial& self, const std::vector<Run>& runs) {
   }
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -1,6 +1,6 @@
 #include "tune/program/run_follower.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 void follow_one_run(CommandTrial& self) {
   tune::detail::Attempt& attempt = self.attempt;
@@ -27,4 +27,4 @@ void follow_one_run(CommandTrial& self) {
   if (!has_failed) follower.checkpoints().store_what_is_left(execution.now_s());
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

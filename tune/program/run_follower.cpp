@@ -8,7 +8,7 @@
 #include "tune/base/words.hpp"
 #include "tune/proto/convert.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 using Kind = Execution::Ending::Kind;
@@ -402,4 +402,4 @@ RunFollower::End RunFollower::on_exit() {
   return End::its_own;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -5,7 +5,7 @@
 #include "tune/program/output/iterations.hpp"
 #include "tune/program/trials.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// Follows one run of a command: reports its iterations, stores their checkpoints, and once the
 /// trial is over, ends the program where it does not end by itself.
@@ -84,4 +84,4 @@ class RunFollower {
   std::optional<double> saves_for_s_;
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

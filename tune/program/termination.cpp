@@ -11,7 +11,7 @@
 #include "runtime/base/files/tree.hpp"
 #include "tune/storage/files/stamp.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 namespace fs = std::filesystem;
@@ -56,4 +56,4 @@ bool ends_with_a_buffer(const fs::path& file) {
   return stamp && stamp->size % buffer_bytes == 0;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

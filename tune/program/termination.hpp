@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// Sends SIGTERM to all that this process has started. One that writes to a file below `folder`,
 /// and handles SIGINT but not SIGTERM, gets SIGINT: Python flushes its files only then. Gives the
@@ -14,4 +14,4 @@ namespace tuned::command {
 /// Whether a file is empty or ends where a full buffer of stdio's would.
 [[nodiscard]] bool ends_with_a_buffer(const std::filesystem::path& file);
 
-}  // namespace tuned::command
+}  // namespace tuned::program

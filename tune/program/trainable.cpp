@@ -9,7 +9,7 @@
 #include "tune/storage/database/json.hpp"
 #include "tune/trainable/disk_watch.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 void run_trial(tune::Trial& trial, const Spec& spec, const std::vector<Run>& runs) {
@@ -102,4 +102,4 @@ bool CommandTrial::has_failed(Execution& execution, bool has_the_metric, const R
   return true;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

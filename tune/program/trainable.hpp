@@ -5,11 +5,11 @@
 #include "runtime/store/files/shipped_files.hpp"
 #include "tune/program/arguments/spec.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// Each trial runs the command once for each of `runs`. With none, it runs it once, and each line
 /// that holds the metric is an iteration.
 [[nodiscard]] tune::detail::Recipe recipe(const Spec& spec, const std::vector<Run>& runs,
                                           runtime::NamedPaths files);
 
-}  // namespace tuned::command
+}  // namespace tuned::program

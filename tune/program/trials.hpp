@@ -5,7 +5,7 @@
 #include "tune/program/execution.hpp"
 #include "tune/trainable/attempt.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// One attempt of a trial, on its worker.
 struct CommandTrial {
@@ -29,4 +29,4 @@ struct CommandTrial {
 void follow_one_run(CommandTrial& self);
 void average_runs(CommandTrial& self, const std::vector<Run>& runs);
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -14,7 +14,7 @@
 namespace tuned::tune {
 namespace {
 
-using detail::Standing;
+using detail::RungEntry;
 
 class Asha final : public Scheduler {
  public:
@@ -33,7 +33,7 @@ class Asha final : public Scheduler {
       reached = *next;
     }
     climber.judged = reached;
-    const Standing standing{setup_.cost(*report.value), report.trial_id};
+    const RungEntry standing{setup_.cost(*report.value), report.trial_id};
     Level& level = levels_.try_emplace(reached, options_.reduction_factor).first->second;
     level.rung.add(standing);
     if (!std::isfinite(standing.cost)) return Decision::stop;
@@ -81,12 +81,12 @@ class Asha final : public Scheduler {
     explicit Level(double factor) : rung(factor) {}
 
     detail::Rung rung;
-    std::set<Standing> paused;
+    std::set<RungEntry> paused;
   };
 
   struct Climber {
     int judged = 0;  ///< The iteration of its last rung.
-    std::optional<Standing> paused;
+    std::optional<RungEntry> paused;
   };
 
   /// Rungs are at min_iterations times each power of the factor, rounded up.

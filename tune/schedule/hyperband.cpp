@@ -15,7 +15,7 @@
 namespace tuned::tune {
 namespace {
 
-using detail::Standing;
+using detail::RungEntry;
 
 class HyperBand final : public Scheduler {
  public:
@@ -81,7 +81,7 @@ class HyperBand final : public Scheduler {
 
   struct Rung {
     int iteration = 0;
-    std::set<Standing> standings{};
+    std::set<RungEntry> standings{};
   };
 
   struct Bracket {
@@ -111,9 +111,9 @@ class HyperBand final : public Scheduler {
     };
     const Member last = std::ranges::min_element(bracket.members, {}, place)->second;
     if (!last.is_paused) return;
-    const std::set<Standing>& standings = bracket.rungs[last.rung].standings;
+    const std::set<RungEntry>& standings = bracket.rungs[last.rung].standings;
     double places = std::max(1.0, std::floor(static_cast<double>(standings.size()) / factor_));
-    for (const Standing& standing : standings) {
+    for (const RungEntry& standing : standings) {
       const bool leads = places-- > 0;
       const auto member = bracket.members.find(standing.trial_id);
       if (member == bracket.members.end() || member->second.rung != last.rung) continue;

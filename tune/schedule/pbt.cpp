@@ -18,7 +18,7 @@ namespace tuned::tune {
 namespace {
 
 using detail::Draws;
-using detail::Standing;
+using detail::RungEntry;
 
 /// A positive real by a fifth, as in the paper. Any other by a tenth of its range, or else to the
 /// next value.
@@ -100,7 +100,7 @@ class Pbt final : public Scheduler {
     for (const auto& [id, member] : members_) {
       if (member.is_paused) earliest = std::min(member.generation, earliest);
     }
-    const std::set<Standing>& standings = standings_[earliest];
+    const std::set<RungEntry>& standings = standings_[earliest];
     const std::size_t size = standings.size();
     const auto share = static_cast<std::size_t>(static_cast<double>(size) * options_.quantile);
     const std::size_t cut = std::min(std::max<std::size_t>(share, 1), size / 2);
@@ -148,7 +148,7 @@ class Pbt final : public Scheduler {
   Setup setup_;
   PbtOptions options_;
   std::map<int, Member> members_;
-  std::map<int, std::set<Standing>> standings_;  ///< By generation.
+  std::map<int, std::set<RungEntry>> standings_;  ///< By generation.
   int population_ = 0;  ///< How many members there should be. One that completes is not replaced.
   int next_id_ = 0;
   std::deque<Order> orders_;

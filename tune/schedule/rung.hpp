@@ -6,11 +6,11 @@
 
 namespace tuned::tune::detail {
 
-struct Standing {
+struct RungEntry {
   double cost = 0;  ///< Never NaN.
   int trial_id = 0;
 
-  friend auto operator<=>(const Standing&, const Standing&) = default;
+  friend auto operator<=>(const RungEntry&, const RungEntry&) = default;
 };
 
 /// The trials that have reached one iteration, parted into the best one in `factor` and the rest.
@@ -18,7 +18,7 @@ class Rung {
  public:
   explicit Rung(double factor) : factor_(factor) {}
 
-  void add(Standing standing) {
+  void add(RungEntry standing) {
     (is_leader(standing) ? leaders_ : rest_).insert(standing);
     const auto count = static_cast<double>(leaders_.size() + rest_.size());
     const auto places = static_cast<std::size_t>(count / factor_);
@@ -26,7 +26,7 @@ class Rung {
     if (leaders_.size() < places) leaders_.insert(rest_.extract(rest_.begin()));
   }
 
-  [[nodiscard]] bool is_leader(Standing standing) const {
+  [[nodiscard]] bool is_leader(RungEntry standing) const {
     return !leaders_.empty() && standing <= *leaders_.rbegin();
   }
 
@@ -38,8 +38,8 @@ class Rung {
 
  private:
   double factor_;
-  std::set<Standing> leaders_;
-  std::set<Standing> rest_;
+  std::set<RungEntry> leaders_;
+  std::set<RungEntry> rest_;
 };
 
 }  // namespace tuned::tune::detail

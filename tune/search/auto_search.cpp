@@ -14,12 +14,12 @@ namespace tuned::tune {
 namespace detail {
 namespace {
 
-enum class Step { close, wide, doubting };
+enum class Step { close, wide, exploring };
 
-constexpr std::array while_gaining{Step::close, Step::wide, Step::close, Step::doubting};
-constexpr std::array when_stalled{Step::close, Step::doubting, Step::wide, Step::doubting,
-                                  Step::doubting};
-constexpr double doubt = 3;
+constexpr std::array while_gaining{Step::close, Step::wide, Step::close, Step::exploring};
+constexpr std::array when_stalled{Step::close, Step::exploring, Step::wide, Step::exploring,
+                                  Step::exploring};
+constexpr double exploration = 3;
 
 /// From this trial on, the process has only one turn in so many.
 constexpr int many_trials = 1000;
@@ -28,18 +28,18 @@ constexpr int turns_per_round = 8;
 constexpr int vast_budget = 5000;
 
 /// Whether the latest trials have gained a share of what the best has on the first ones.
-bool is_gaining(Question& question) {
+bool is_gaining(SuggestContext& context) {
   constexpr std::size_t first_trials = 24;
   constexpr int latest_trials = 8;  // And one more for each axis.
   constexpr double least_share = 1e-4;
-  const std::vector<Sample>& ranking = question.ranking();
+  const std::vector<Sample>& ranking = context.ranking();
   const int since =
-      question.trial_id() - latest_trials - static_cast<int>(question.encoding().size());
+      context.trial_id() - latest_trials - static_cast<int>(context.encoding().size());
   const auto before =
       std::ranges::find_if(ranking, [since](const Sample& each) { return each.trial_id < since; });
   if (before == ranking.end()) return true;
   std::vector<double> first;
-  for (const Sample& sample : question.samples()) {
+  for (const Sample& sample : context.samples()) {
     if (std::isfinite(sample.cost)) first.push_back(sample.cost);
     if (first.size() == first_trials) break;
   }
@@ -57,12 +57,12 @@ class Portfolio final : public Method {
                                                        : many_trials),
         cma_es_(cma_es_method(setup, encoding, {})) {}
 
-  std::optional<Point> answer(Question& question) override {
-    const int id = question.trial_id();
-    if (id < shares_from_) return by_a_process(question, id);
+  std::optional<Point> answer(SuggestContext& context) override {
+    const int id = context.trial_id();
+    if (id < shares_from_) return by_a_process(context, id);
     if (id % turns_per_round == 0 && !is_too_wide_)
-      return by_a_process(question, id / turns_per_round);
-    return (is_for_cma_es(id) ? cma_es_ : tpe_)->answer(question);
+      return by_a_process(context, id / turns_per_round);
+    return (is_for_cma_es(id) ? cma_es_ : tpe_)->answer(context);
   }
 
   void learn(const Sample& sample) override {
@@ -75,14 +75,14 @@ class Portfolio final : public Method {
     return trial_id >= shares_from_ && trial_id % 2 == 1;
   }
 
-  std::optional<Point> by_a_process(Question& question, int turn) {
+  std::optional<Point> by_a_process(SuggestContext& context, int turn) {
     const auto index = static_cast<std::size_t>(turn);
-    const Step step = is_gaining(question) ? while_gaining.at(index % while_gaining.size())
-                                           : when_stalled.at(index % when_stalled.size());
+    const Step step = is_gaining(context) ? while_gaining.at(index % while_gaining.size())
+                                          : when_stalled.at(index % when_stalled.size());
     if (step == Step::close) {
-      if (std::optional<Point> point = close_.answer(question)) return point;
+      if (std::optional<Point> point = close_.answer(context)) return point;
     }
-    return wide_.answer_with(question, step == Step::doubting ? doubt : 1);
+    return wide_.answer_with(context, step == Step::exploring ? exploration : 1);
   }
 
   bool is_too_wide_;

@@ -161,11 +161,11 @@ class CmaEs final : public Method {
   }
 
   /// Nothing in the first generation of each start, which is to be spread over the space.
-  std::optional<Point> answer(Question& question) override {
+  std::optional<Point> answer(SuggestContext& context) override {
     for (int tries = 0; cloud_ && tries < max_draws; ++tries) {
-      Point point = draw(question.draws());
-      question.settle(point);
-      if (question.allows(point)) return point;
+      Point point = draw(context.draws());
+      context.settle(point);
+      if (context.allows(point)) return point;
     }
     return std::nullopt;
   }

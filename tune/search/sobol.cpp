@@ -35,19 +35,19 @@ class Sobol final : public Method {
             std::min(Combinations::of_grids(setup.space).size(), max_trials()))),
         sequence_(std::clamp<std::size_t>(encoding.size(), 1, max_axes)) {}
 
-  std::optional<Point> answer(Question& question) override {
-    const auto index = static_cast<std::uint32_t>(question.trial_id()) / grid_size_;
+  std::optional<Point> answer(SuggestContext& context) override {
+    const auto index = static_cast<std::uint32_t>(context.trial_id()) / grid_size_;
     // A sequence for each combination of the grid: every second point of one fills only half.
     const std::uint64_t seed =
-        Draws::mix(seed_ + static_cast<std::uint32_t>(question.trial_id()) % grid_size_);
+        Draws::mix(seed_ + static_cast<std::uint32_t>(context.trial_id()) % grid_size_);
     if (index > 0) sequence_.seed(index - 1);  // Boost leaves out the first point, the origin.
-    Point point(question.encoding().size(), idle);
+    Point point(context.encoding().size(), idle);
     for (std::size_t axis = 0; axis < std::min(point.size(), max_axes); ++axis) {
       const double unit = scrambled(index > 0 ? sequence_() : 0, Draws::mix(seed + axis));
-      point[axis] = question.encoding()[axis].from_unit(unit);
+      point[axis] = context.encoding()[axis].from_unit(unit);
     }
-    question.settle(point);
-    return question.allows(point) ? std::optional(std::move(point)) : std::nullopt;
+    context.settle(point);
+    return context.allows(point) ? std::optional(std::move(point)) : std::nullopt;
   }
 
  private:

@@ -134,8 +134,8 @@ class Tpe final : public Method {
  public:
   explicit Tpe(int candidates) : candidates_(candidates) {}
 
-  std::optional<Point> answer(Question& question) override {
-    std::vector<Sample> samples = question.samples();
+  std::optional<Point> answer(SuggestContext& context) override {
+    std::vector<Sample> samples = context.samples();
     const auto size = static_cast<double>(samples.size());
     auto split = samples.begin() + static_cast<std::ptrdiff_t>(
                                        std::min<double>(std::ceil(good_share * size), max_good));
@@ -145,16 +145,16 @@ class Tpe final : public Method {
     while (split != samples.begin() && std::isinf(std::prev(split)->cost)) --split;
     // Without a floor that falls slowly, the best few would close in on themselves.
     const double floor = std::max(least_width, 0.35 / std::sqrt(size));
-    const Parzen good = of_the_best(question, {samples.begin(), split}, floor);
-    const Parzen rest = of_the_rest(question, {split, samples.end()}, floor);
+    const Parzen good = of_the_best(context, {samples.begin(), split}, floor);
+    const Parzen rest = of_the_rest(context, {split, samples.end()}, floor);
 
     std::optional<Point> best;
     double highest = -INFINITY;
-    const int tries = question.encoding().size() > max_rest ? 4 : candidates_;
+    const int tries = context.encoding().size() > max_rest ? 4 : candidates_;
     for (int made = 0; made < tries || (!best && made < 8 * tries); ++made) {
-      Point point = good.draw(question.draws());
-      question.settle(point);
-      if (!question.allows(point)) continue;
+      Point point = good.draw(context.draws());
+      context.settle(point);
+      if (!context.allows(point)) continue;
       const double ratio = good.log_density(point) - rest.log_density(point);
       if (ratio > highest) best = std::move(point);
       highest = std::max(highest, ratio);
@@ -164,7 +164,7 @@ class Tpe final : public Method {
 
  private:
   /// The better a trial, the more it weighs.
-  static Parzen of_the_best(const Question& question, std::span<const Sample> samples,
+  static Parzen of_the_best(const SuggestContext& context, std::span<const Sample> samples,
                             double floor) {
     std::vector<const Point*> points;
     std::vector<double> weights;
@@ -174,21 +174,21 @@ class Tpe final : public Method {
           std::log(static_cast<double>(samples.size() + 1) / static_cast<double>(points.size())) +
           0.3);
     }
-    return {question.encoding(), std::move(points), std::move(weights), floor};
+    return {context.encoding(), std::move(points), std::move(weights), floor};
   }
 
-  static Parzen of_the_rest(Question& question, std::span<Sample> samples, double floor) {
+  static Parzen of_the_rest(SuggestContext& context, std::span<Sample> samples, double floor) {
     const std::size_t most =
-        std::clamp<std::size_t>(max_rest_coordinates / question.encoding().size(), 8, max_rest);
-    std::vector<const Point*> points = question.history().silent();
+        std::clamp<std::size_t>(max_rest_coordinates / context.encoding().size(), 8, max_rest);
+    std::vector<const Point*> points = context.history().silent();
     if (points.size() > most)
       points.erase(points.begin(), points.end() - static_cast<std::ptrdiff_t>(most));
     for (std::size_t at = 0; at < std::min(most, samples.size()); ++at) {
-      std::swap(samples[at], samples[at + question.draws().below(samples.size() - at)]);
-      if (!question.is_chance_failure(samples[at])) points.push_back(samples[at].point);
+      std::swap(samples[at], samples[at + context.draws().below(samples.size() - at)]);
+      if (!context.is_chance_failure(samples[at])) points.push_back(samples[at].point);
     }
     std::vector<double> weights(points.size(), 1);
-    return {question.encoding(), std::move(points), std::move(weights), floor};
+    return {context.encoding(), std::move(points), std::move(weights), floor};
   }
 
   int candidates_;

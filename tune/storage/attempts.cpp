@@ -16,17 +16,18 @@ Attempts::Attempts(Home home, StoreAt store_at, std::function<void()> wake,
     : home_(std::move(home)),
       store_at_(std::move(store_at)),
       answer_(answer),
-      errands_(std::in_place, std::move(wake)) {}
+      transfer_queue_(std::in_place, std::move(wake)) {}
 
 template <class Work, class Then>
 void Attempts::move_files(int trial_id, Work work, Then then) {
   const std::shared_ptr<Transfer> transfer = active_.at(trial_id).transfer;
-  errands_->run({trial_id, &transfer->scratch(),
-                 [transfer, work](const Effort& effort) { return work(*transfer, effort); },
-                 [this, trial_id, then = std::move(then)](const std::optional<Error>& fault) {
-                   if (Active& active = active_.at(trial_id); !active.fault) active.fault = fault;
-                   then();
-                 }});
+  transfer_queue_->run(
+      {trial_id, &transfer->scratch(),
+       [transfer, work](const Effort& effort) { return work(*transfer, effort); },
+       [this, trial_id, then = std::move(then)](const std::optional<Error>& fault) {
+         if (Active& active = active_.at(trial_id); !active.fault) active.fault = fault;
+         then();
+       }});
 }
 
 void Attempts::clone(const proto::Clone& request) {
@@ -116,7 +117,7 @@ void Attempts::conclude(const proto::Conclude& request) {
   Active& active = activate(id);
   if (!active.transfer) return on_collected(request);
   const bool collects = !request.node_lost();
-  if (!collects || active.is_restoring) errands_->cancel(id);
+  if (!collects || active.is_restoring) transfer_queue_->cancel(id);
   if (collects) {
     if (active.folder.is_new() && !active.folder.is_made()) active.transfer->adopt_scratch_folder();
     active.folder.make();
@@ -161,7 +162,7 @@ void Attempts::on_collected(const proto::Conclude& request) {
 }
 
 void Attempts::refresh() {
-  errands_->check_nodes();
+  transfer_queue_->check_nodes();
   for (auto& [trial_id, active] : active_) {
     active.folder.write_tables();
     home_.flusher.add_logs(trial_id);
@@ -170,29 +171,30 @@ void Attempts::refresh() {
 }
 
 bool Attempts::await(std::chrono::steady_clock::time_point deadline) {
-  for (const int id : sweeps_) errands_->cancel(id);  // The end of the scope does their work.
-  return errands_->await(deadline);
+  for (const int id : sweeps_)
+    transfer_queue_->cancel(id);  // The end of the scope does their work.
+  return transfer_queue_->await(deadline);
 }
 
 void Attempts::abandon() {
-  errands_.reset();
+  transfer_queue_.reset();
   for (const auto& entry : active_) std::ignore = tell_mirror(entry.first, false);
   active_.clear();
 }
 
 void Attempts::sweep(const std::shared_ptr<Transfer>& transfer) {
   const int id = *sweeps_.insert(sweeps_.empty() ? -1 : *sweeps_.begin() - 1).first;
-  errands_->run({id, &transfer->scratch(),
-                 [transfer](const Effort& effort) { return transfer->clear_node(effort); },
-                 [this, id](const std::optional<Error>& /*fault*/) { sweeps_.erase(id); }});
+  transfer_queue_->run({id, &transfer->scratch(),
+                        [transfer](const Effort& effort) { return transfer->clear_node(effort); },
+                        [this, id](const std::optional<Error>& /*fault*/) { sweeps_.erase(id); }});
 }
 
 void Attempts::follow_logs(int trial_id, const Active& active) {
   const std::shared_ptr<Transfer>& transfer = active.transfer;
-  if (!transfer || errands_->is_busy(trial_id)) return;
-  errands_->run({trial_id, &transfer->scratch(),
-                 [transfer](const Effort& effort) { return transfer->follow_logs(effort); },
-                 [](const std::optional<Error>& /*tried again next time*/) {}});
+  if (!transfer || transfer_queue_->is_busy(trial_id)) return;
+  transfer_queue_->run({trial_id, &transfer->scratch(),
+                        [transfer](const Effort& effort) { return transfer->follow_logs(effort); },
+                        [](const std::optional<Error>& /*tried again next time*/) {}});
 }
 
 std::unique_lock<std::mutex> Attempts::tell_mirror(int trial_id, bool has_finished) {

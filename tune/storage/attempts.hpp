@@ -15,8 +15,8 @@
 #include "tune/storage/database/record.hpp"
 #include "tune/storage/flusher.hpp"
 #include "tune/storage/tables/stored_trial.hpp"
-#include "tune/storage/transfer/errands.hpp"
 #include "tune/storage/transfer/transfer.hpp"
+#include "tune/storage/transfer/transfer_queue.hpp"
 #include "tune/storage/upload/mirror.hpp"
 
 namespace tuned::tune::detail {
@@ -51,8 +51,10 @@ class Attempts {
   [[nodiscard]] std::size_t concluded() const { return concluded_; }
 
   /// What had to wait until files were moved.
-  [[nodiscard]] std::vector<Errands::Sequel> take_sequels() { return errands_->take_sequels(); }
-  /// As Errands::await(), for an experiment that is closing.
+  [[nodiscard]] std::vector<TransferQueue::Sequel> take_sequels() {
+    return transfer_queue_->take_sequels();
+  }
+  /// As TransferQueue::await(), for an experiment that is closing.
   [[nodiscard]] bool await(std::chrono::steady_clock::time_point deadline);
   /// Gives up the files that are still on their way. No other call may follow.
   void abandon();
@@ -88,7 +90,7 @@ class Attempts {
   std::map<int, Active> active_;
   std::map<std::string, std::shared_ptr<Scratch>> scratches_;
   std::set<int> sweeps_;  ///< Negative, in place of trials' ids.
-  std::optional<Errands> errands_;
+  std::optional<TransferQueue> transfer_queue_;
 };
 
 }  // namespace tuned::tune::detail

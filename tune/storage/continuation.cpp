@@ -66,12 +66,12 @@ bool Continuation::check(Record& record, const proto::Identity& recorded,
                           dir.native(), as_utf8(found)));
 }
 
-Continuation::Continuation(Record& record, const Claim& claim, Mirror* mirror,
+Continuation::Continuation(Record& record, const ExperimentLock& lock, Mirror* mirror,
                            const proto::Open& request, bool has_new_objective)
     : record_(record),
       mirror_(mirror),
-      dir_(claim.pinned_dir()),
-      shown_dir_(claim.dir()),
+      dir_(lock.pinned_dir()),
+      shown_dir_(lock.dir()),
       input_{.setup = ranking_of(request.identity()), .request = request} {
   input_.setup.max_iterations = max_iterations_of(request.code()).value_or(0);
   input_.last_iteration = [&record](int id) {

@@ -7,7 +7,7 @@
 
 #include "tune/storage/changes/stage_plan.hpp"
 #include "tune/storage/database/record.hpp"
-#include "tune/storage/files/claim.hpp"
+#include "tune/storage/files/experiment_lock.hpp"
 #include "tune/storage/upload/mirror.hpp"
 
 namespace tuned::tune::detail {
@@ -23,8 +23,8 @@ class Continuation {
 
   /// Makes the revision to which this run belongs the current one. `record` must outlive it, and
   /// has begun a run with `request.code()`. `mirror` may be null.
-  Continuation(Record& record, const Claim& claim, Mirror* mirror, const proto::Open& request,
-               bool has_new_objective);
+  Continuation(Record& record, const ExperimentLock& lock, Mirror* mirror,
+               const proto::Open& request, bool has_new_objective);
 
   [[nodiscard]] proto::Stage next_stage();
   /// Whether trials or their ranks have changed since the last call.

@@ -43,7 +43,7 @@ void Flusher::begin_round() {
   const auto task = std::make_shared<std::packaged_task<void()>>(
       [this, trials = std::exchange(trials_, {})] { flush_round(trials); });
   round_ = task->get_future();
-  crew_.run(std::make_shared<runtime::store::Crew::Lane>(), [task] { (*task)(); });
+  thread_pool_.run(std::make_shared<runtime::store::ThreadPool::Strand>(), [task] { (*task)(); });
 }
 
 void Flusher::finish() {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <set>
 
-#include "runtime/base/crew.hpp"
+#include "runtime/base/thread_pool.hpp"
 #include "tune/storage/log_guard.hpp"
 
 namespace tuned::tune::detail {
@@ -38,7 +38,7 @@ class Flusher {
   std::set<int> trials_;
   std::time_t last_round_at_ = 0;
   std::future<void> round_;
-  runtime::store::Crew crew_;  // Last, since its task uses the rest.
+  runtime::store::ThreadPool thread_pool_;  // Last, since its task uses the rest.
 };
 
 }  // namespace tuned::tune::detail

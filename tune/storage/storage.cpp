@@ -15,7 +15,7 @@
 #include "tune/storage/changes/code.hpp"
 #include "tune/storage/files/file_system.hpp"
 #include "tune/storage/files/log_limit.hpp"
-#include "tune/storage/mending.hpp"
+#include "tune/storage/repair.hpp"
 #include "tune/storage/tables/overview.hpp"
 #include "tune/storage/tables/summary.hpp"
 
@@ -67,13 +67,13 @@ void Storage::read_ahead() {
 proto::FromStorage Storage::refresh() {
   if (!record_ || has_failed_) return {};
   guard([this] {
-    claim_->verify();
+    lock_->verify();
     record_time();
     attempts_->refresh();
     flusher_->begin_round();
     const Clock::time_point now = Clock::now();
     if (summarized_ == attempts_->concluded() || now < next_summary_) return;
-    write_summary(*record_, identity_, claim_->pinned_dir());
+    write_summary(*record_, identity_, lock_->pinned_dir());
     summarized_ = attempts_->concluded();
     next_summary_ = now + (Clock::now() - now) * rest_per_summary_time;
   });
@@ -85,20 +85,20 @@ void Storage::guard(const std::function<void()>& work) {
   try {
     return work();
   } catch (const std::exception& error) {
-    failure = as_failure(error, claim_ ? " in " + claim_->dir().native() : "");
+    failure = as_failure(error, lock_ ? " in " + lock_->dir().native() : "");
   }
   try {
-    if (record_) claim_->verify();
+    if (record_) lock_->verify();
   } catch (const Error& cause) {
     failure = cause;
   }
-  if (claim_) failure = Error(failure->code(), claim_->with_real_paths(failure->what()));
+  if (lock_) failure = Error(failure->code(), lock_->with_real_paths(failure->what()));
   if (record_) record_->roll_back();  // It may hold half a change, and nobody has been told of any.
   if (!std::exchange(has_failed_, true)) *answer_.mutable_failure() = runtime::to_proto(*failure);
 }
 
 void Storage::verify_folder() {
-  if (record_) guard([this] { claim_->verify(); });
+  if (record_) guard([this] { lock_->verify(); });
 }
 
 proto::FromStorage Storage::commit() {
@@ -110,8 +110,8 @@ proto::FromStorage Storage::commit() {
     answer_.clear_echo();
   }
   for (proto::Receipt& receipt : *answer_.mutable_receipts()) {
-    if (!claim_ || !receipt.has_fault()) continue;
-    receipt.mutable_fault()->set_message(claim_->with_real_paths(receipt.fault().message()));
+    if (!lock_ || !receipt.has_fault()) continue;
+    receipt.mutable_fault()->set_message(lock_->with_real_paths(receipt.fault().message()));
   }
   return std::exchange(answer_, {});
 }
@@ -144,32 +144,32 @@ void Storage::carry_out(const proto::Entry& entry) {
 void Storage::open(proto::Open request) {
   identity_ = request.identity();
   const std::uint64_t log_limit = max_log_bytes();
-  claim_.emplace(request.storage(), request.name());
-  require_space(claim_->dir());
-  Record record(claim_->dir());
+  lock_.emplace(request.storage(), request.name());
+  require_space(lock_->dir());
+  Record record(lock_->dir());
   std::optional<Record::Description> description = record.description();
   if (!description) {
     record.describe(description.emplace(Record::Description{identity_, request.seed()}));
   }
   const bool has_new_objective =
-      Continuation::check(record, description->identity, identity_, claim_->dir());
+      Continuation::check(record, description->identity, identity_, lock_->dir());
   record.interrupt_trials();
-  claim_->begin();
-  Mirror::disown(claim_->pinned_dir());
+  lock_->begin();
+  Mirror::disown(lock_->pinned_dir());
   if (!request.upload().empty()) {
-    mirror_ = std::make_unique<Mirror>(request.upload(), *claim_, record);
+    mirror_ = std::make_unique<Mirror>(request.upload(), *lock_, record);
   } else {
     Mirror::note_run_without_upload(record);
   }
-  flusher_.emplace(claim_->pinned_dir());
+  flusher_.emplace(lock_->pinned_dir());
   record_.emplace(std::move(record));
-  attempts_.emplace(Attempts::Home{claim_->pinned_dir(), request.scope(), *record_, *flusher_,
+  attempts_.emplace(Attempts::Home{lock_->pinned_dir(), request.scope(), *record_, *flusher_,
                                    mirror_.get(), log_limit},
                     store_at_, wake_, answer_);
   *request.mutable_code() = salted(request.code(), record_->salt());
   begin_run(request.code());
-  continuation_.emplace(*record_, *claim_, mirror_.get(), request, has_new_objective);
-  answer_.mutable_opened()->set_dir(claim_->dir());
+  continuation_.emplace(*record_, *lock_, mirror_.get(), request, has_new_objective);
+  answer_.mutable_opened()->set_dir(lock_->dir());
   answer_.mutable_opened()->set_seed(description->seed);
   answer_.mutable_opened()->set_max_log_bytes(log_limit);
   for (proto::Convention& known : record_->conventions())
@@ -182,9 +182,9 @@ void Storage::begin_run(const proto::Code& code) {
   record_->commit();
   if (past.closed_in_boot.empty() || past.closed_in_boot != boot_id()) {
     std::error_code ignored;
-    std::filesystem::remove(claim_->pinned_dir() / report_name,
+    std::filesystem::remove(lock_->pinned_dir() / report_name,
                             ignored);  // It may lack that run's trials.
-    mend(*record_, claim_->pinned_dir());
+    repair(*record_, lock_->pinned_dir());
   }
   has_begun_ = true;
   opened_at_ = net::AwakeClock::now();
@@ -197,10 +197,10 @@ void Storage::begin_stage() {
   if (continuation_->take_has_changed()) {
     // They would name a best trial that may no longer be it.
     for (const std::string_view name : {report_name, std::string_view("best.json")}) {
-      std::filesystem::remove(claim_->pinned_dir() / name);
+      std::filesystem::remove(lock_->pinned_dir() / name);
     }
     record_->commit();
-    write_summary(*record_, identity_, claim_->pinned_dir());
+    write_summary(*record_, identity_, lock_->pinned_dir());
   }
   record_->rewind_history();
   read_history();
@@ -220,18 +220,18 @@ void Storage::read_history() {
     if (!event.has_trial() || is_finished(static_cast<TrialState>(event.trial().state()))) continue;
     proto::TrialRow& trial = *event.mutable_trial();
     const auto checkpoint =
-        trial_dir(claim_->pinned_dir(), trial.id()) / checkpoint_name(trial.newest_checkpoint());
+        trial_dir(lock_->pinned_dir(), trial.id()) / checkpoint_name(trial.newest_checkpoint());
     if (trial.newest_checkpoint() == 0 || std::filesystem::is_directory(checkpoint)) continue;
     // A power cut may have kept its removal, and lost the commit that named the next.
     trial.set_newest_checkpoint(
-        StoredTrial(*record_, claim_->pinned_dir(), trial.id()).newest_usable_checkpoint());
+        StoredTrial(*record_, lock_->pinned_dir(), trial.id()).newest_usable_checkpoint());
   }
 }
 
 /// The results are whole without it, so its failure is not the experiment's.
 void Storage::refresh_report() try {
-  const std::filesystem::path file = claim_->pinned_dir() / report_name;
-  if (has_started_a_trial_ || !exists(file)) write_report(*record_, claim_->dir(), file);
+  const std::filesystem::path file = lock_->pinned_dir() / report_name;
+  if (has_started_a_trial_ || !exists(file)) write_report(*record_, lock_->dir(), file);
 } catch (const std::exception& error) {
   if (!errno_of(error)) throw;
   runtime::log().warn("{} was not written: {}. Use `tuned report`.", report_name,
@@ -248,7 +248,7 @@ void Storage::close(const proto::Close& request) {
     attempts_.reset();
   }
   verify_folder();
-  if (record_ && claim_->is_lost()) {
+  if (record_ && lock_->is_lost()) {
     record_->keep_log(true);  // Its name may be another record's by now.
     mirror_.reset();
     flusher_.reset();
@@ -257,7 +257,7 @@ void Storage::close(const proto::Close& request) {
       record_->interrupt_trials();
       if (!has_failed_) record_->set_closed(boot_id());
       record_time();
-      write_summary(*record_, identity_, claim_->pinned_dir());
+      write_summary(*record_, identity_, lock_->pinned_dir());
       refresh_report();
     });
   }
@@ -268,13 +268,13 @@ void Storage::close(const proto::Close& request) {
   record_.reset();
   if (flusher_ && !discards) guard([this] { flusher_->finish(); });
   flusher_.reset();
-  if (claim_ && discards) claim_->discard();
-  claim_.reset();
+  if (lock_ && discards) lock_->discard();
+  lock_.reset();
   answer_.set_closed(true);
 }
 
 void Storage::run_sequels() {
-  for (const Errands::Sequel& sequel : attempts_->take_sequels()) {
+  for (const TransferQueue::Sequel& sequel : attempts_->take_sequels()) {
     if (!has_failed_) guard(sequel);
   }
 }

@@ -9,7 +9,7 @@
 #include "tune/storage/attempts.hpp"
 #include "tune/storage/continuation.hpp"
 #include "tune/storage/database/record.hpp"
-#include "tune/storage/files/claim.hpp"
+#include "tune/storage/files/experiment_lock.hpp"
 #include "tune/storage/flusher.hpp"
 #include "tune/storage/upload/mirror.hpp"
 
@@ -56,7 +56,7 @@ class Storage {
   bool has_more_history_ = false;
   std::optional<proto::History> history_ahead_;
   proto::Identity identity_;
-  std::optional<Claim> claim_;
+  std::optional<ExperimentLock> lock_;
   std::optional<Flusher> flusher_;
   std::optional<Record> record_;  ///< Set only once it is known to be this experiment's.
   std::unique_ptr<Mirror> mirror_;

@@ -16,8 +16,8 @@
 #include "tune/trainable/checkpoint_links.hpp"
 #include "tune/trainable/disk_watch.hpp"
 #include "tune/trainable/node_fault.hpp"
+#include "tune/trainable/orphan_reaper.hpp"
 #include "tune/trainable/redirection.hpp"
-#include "tune/trainable/strays.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -100,7 +100,7 @@ void Attempt::serve(runtime::SessionHost& host,
 
 std::optional<std::string> Attempt::run(tuned::detail::AnyFunction entry,
                                         tuned::detail::AnyFunction target) try {
-  std::optional<Strays> strays;
+  std::optional<OrphanReaper> strays;
   if (begin_.is_reused()) strays.emplace();
   Trial trial(*this);
   // NOLINTNEXTLINE(*-reinterpret-cast): back to the type that it had in the Recipe.

@@ -113,31 +113,34 @@ void ActorChannel::tell(Event event, const Error* why) const {
 }
 
 std::shared_ptr<detail::Outcome> ActorChannel::congestion() const {
-  const std::size_t sent = line_ ? line_->calls.size() : 0;
+  const std::size_t sent = incarnation_ ? incarnation_->calls.size() : 0;
   if (sent + unsent_.size() < max_open_calls && open_bytes_ < max_call_bytes) return nullptr;
-  if (sent > 0) return line_->calls.front().outcome;
+  if (sent > 0) return incarnation_->calls.front().outcome;
   return unsent_.empty() ? nullptr : unsent_.front().outcome;
 }
 
 void ActorChannel::send_unsent() {
   if (!place_ || unsent_.empty()) return;
-  if (!line_) {
-    line_ = std::make_shared<Line>(Line{.node = place_->node_name()});
+  if (!incarnation_) {
+    incarnation_ = std::make_shared<Incarnation>(Incarnation{.node = place_->node_name()});
     const auto on_cut = [self = shared_from_this()](ErrorCode code, const std::string& reason) {
-      const std::shared_ptr<Line> line = std::exchange(self->line_, {});
-      self->fail_line(*line, {code, fmt::format("{} on {} cannot be reached: {}.", self->label_,
-                                                line->node, reason)});
+      const std::shared_ptr<Incarnation> incarnation = std::exchange(self->incarnation_, {});
+      self->fail_incarnation(*incarnation,
+                             {code, fmt::format("{} on {} cannot be reached: {}.", self->label_,
+                                                incarnation->node, reason)});
       self->send_unsent();
       self->tell(Event::reachable);
     };
     // Raw pointers, since whoever drops the line or the channel drops these handlers first.
-    const auto on_answer = [this, line = line_.get()](proto::Answer& answer) {
-      this->on_answer(*line, answer);
+    const auto on_answer = [this, incarnation = incarnation_.get()](proto::Answer& answer) {
+      this->on_answer(*incarnation, answer);
     };
-    line_->link = WorkerLink::to(connection_, *place_, {.on_answer = on_answer, .on_cut = on_cut});
+    incarnation_->link =
+        WorkerLink::to(connection_, *place_, {.on_answer = on_answer, .on_cut = on_cut});
   }
   // Calls kept back from a closed link surely never ran, so the next incarnation can have them.
-  for (; !unsent_.empty() && line_->link->is_open(); unsent_.pop_front()) send(unsent_.front());
+  for (; !unsent_.empty() && incarnation_->link->is_open(); unsent_.pop_front())
+    send(unsent_.front());
 }
 
 void ActorChannel::send(Unsent& call) {
@@ -148,18 +151,19 @@ void ActorChannel::send(Unsent& call) {
   message_.set_shape(call.shape);
   if (!call.arguments.holds.empty()) {
     list_handles(call.arguments.holds, *message_.mutable_handles());
-    line_->link->lend(call.id, std::move(call.arguments.holds));
+    incarnation_->link->lend(call.id, std::move(call.arguments.holds));
   }
   // Swapped in and out again, so that the message keeps no large arguments alive.
   message_.mutable_arguments()->swap(call.arguments.bytes);
   // While the worker is busy anyway, many calls can share one write.
-  line_->link->send(message_, line_->calls.empty() ? net::Flush::now : net::Flush::soon);
+  incarnation_->link->send(message_,
+                           incarnation_->calls.empty() ? net::Flush::now : net::Flush::soon);
   message_.mutable_arguments()->swap(call.arguments.bytes);
-  line_->calls.push_back({call.id, call.arguments.bytes.size(), std::move(call.outcome)});
+  incarnation_->calls.push_back({call.id, call.arguments.bytes.size(), std::move(call.outcome)});
 }
 
-void ActorChannel::on_answer(Line& line, proto::Answer& answer) {
-  std::deque<Sent>& calls = line.calls;
+void ActorChannel::on_answer(Incarnation& incarnation, proto::Answer& answer) {
+  std::deque<Sent>& calls = incarnation.calls;
   const auto sent = !calls.empty() && calls.front().id == answer.id()
                         ? calls.begin()
                         : std::ranges::lower_bound(calls, answer.id(), {}, &Sent::id);
@@ -168,7 +172,7 @@ void ActorChannel::on_answer(Line& line, proto::Answer& answer) {
   const std::shared_ptr<detail::Outcome> outcome = std::move(sent->outcome);
   calls.erase(sent);
   const std::shared_ptr<ActorChannel> alive = follower_ ? shared_from_this() : nullptr;
-  outcome->settle(answer, label_, line.node);
+  outcome->settle(answer, label_, incarnation.node);
   tell(Event::answered);
   close_if_unused();
 }
@@ -206,7 +210,7 @@ void ActorChannel::fail_unsent(const Error& why) {
 }
 
 void ActorChannel::on_restarting(const Error& why) {
-  retire_line(why);
+  retire_incarnation(why);
   tell(Event::restarting, &why);
 }
 
@@ -214,22 +218,22 @@ void ActorChannel::on_dead(const Error& why) {
   if (dead_) return;
   dead_ = why;
   fail_unsent(why);
-  retire_line(why);
+  retire_incarnation(why);
   tell(Event::dead, &why);
   close_if_unused();
 }
 
-void ActorChannel::retire_line(const Error& why) {
+void ActorChannel::retire_incarnation(const Error& why) {
   place_.reset();
-  const std::shared_ptr<Line> line = std::exchange(line_, {});
-  if (!line) return;
-  if (line->calls.empty()) return line->link->close();
-  line->link->after_last_answer(
-      [self = shared_from_this(), line, why] { self->fail_line(*line, why); });
+  const std::shared_ptr<Incarnation> incarnation = std::exchange(incarnation_, {});
+  if (!incarnation) return;
+  if (incarnation->calls.empty()) return incarnation->link->close();
+  incarnation->link->after_last_answer(
+      [self = shared_from_this(), incarnation, why] { self->fail_incarnation(*incarnation, why); });
 }
 
-void ActorChannel::fail_line(Line& line, const Error& why) {
-  for (const Sent& sent : std::exchange(line.calls, {})) {
+void ActorChannel::fail_incarnation(Incarnation& incarnation, const Error& why) {
+  for (const Sent& sent : std::exchange(incarnation.calls, {})) {
     open_bytes_ -= sent.bytes;
     sent.outcome->fail(lost_call(why));
     tell(Event::call_lost);
@@ -255,7 +259,7 @@ void ActorChannel::close_if_unused() {
   const std::shared_ptr<ActorChannel> alive = std::move(listed->second);
   channels.erase(listed);
   connection_.head().unsubscribe(id_);
-  if (line_) std::exchange(line_, {})->link->close();
+  if (incarnation_) std::exchange(incarnation_, {})->link->close();
   hold_.reset();
   if (!owned_) return;
   proto::ToHead free;

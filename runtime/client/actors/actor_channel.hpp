@@ -43,17 +43,19 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   void call(std::uint64_t method, detail::Encoded arguments,
             std::shared_ptr<detail::Outcome> outcome, std::uint64_t shape = 0);
   /// Whether a call would be sent at once. Once that is false, `reachable` says when it is true.
-  [[nodiscard]] bool can_send() const { return place_ && (!line_ || line_->link->is_open()); }
+  [[nodiscard]] bool can_send() const {
+    return place_ && (!incarnation_ || incarnation_->link->is_open());
+  }
   void follow(Follower follower) { follower_ = std::move(follower); }
   /// Where too many calls are open, the one that a caller should wait for before adding more.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion() const;
 
   [[nodiscard]] bool has_open_calls() const {
-    return !unsent_.empty() || (line_ && !line_->calls.empty());
+    return !unsent_.empty() || (incarnation_ && !incarnation_->calls.empty());
   }
 
   [[nodiscard]] std::size_t open_calls() const {
-    return unsent_.size() + (line_ ? line_->calls.size() : 0);
+    return unsent_.size() + (incarnation_ ? incarnation_->calls.size() : 0);
   }
   [[nodiscard]] bool has_started() const { return place_.has_value(); }
 
@@ -89,14 +91,14 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
     std::shared_ptr<detail::Outcome> outcome;
   };
   /// The calls that one incarnation has been sent.
-  struct Line {
+  struct Incarnation {
     std::string node;
     std::shared_ptr<WorkerLink> link;
     std::deque<Sent> calls;  ///< In the order of their ids.
   };
 
   void on_state(const proto::ActorState& state);
-  void on_answer(Line& line, proto::Answer& answer);
+  void on_answer(Incarnation& incarnation, proto::Answer& answer);
   void on_restarting(const Error& why);
   void on_dead(const Error& why);
   void on_deadlocked(const Error& why);
@@ -104,8 +106,8 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   void send_unsent();
   void send(Unsent& call);
   void share_group();
-  void retire_line(const Error& why);
-  void fail_line(Line& line, const Error& why);
+  void retire_incarnation(const Error& why);
+  void fail_incarnation(Incarnation& incarnation, const Error& why);
   void close_if_unused();
   void tell(Event event, const Error* why = nullptr) const;
 
@@ -121,7 +123,7 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   std::shared_ptr<detail::GroupHandle> group_;
   std::optional<proto::WorkerPlace> place_;
   std::optional<Error> dead_;
-  std::shared_ptr<Line> line_;
+  std::shared_ptr<Incarnation> incarnation_;
   std::deque<Unsent> unsent_;
   proto::Call message_;  ///< Kept for its memory.
   std::size_t open_bytes_ = 0;

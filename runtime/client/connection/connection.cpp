@@ -24,9 +24,9 @@ Connection::Connection(Parts parts, net::Endpoint head, net::KeyPair keys)
       {.accept_tunnel = [this](const proto::Tunnel& open) { parts_.serve_tunnel(*this, open); },
        .find_object =
            [this](const proto::LostObject& lost) {
-             crew_.run(errands_, [this, lost] { parts_.find_object(*this, lost); });
+             thread_pool_.run(object_work_, [this, lost] { parts_.find_object(*this, lost); });
            },
-       .glance = [this](const proto::Glance& glance) { give_view(glance); },
+       .snapshot = [this](const proto::Snapshot& snapshot) { give_view(snapshot); },
        .on_away = [this] { home_store_.reset(); }});  // A head that restarts has a new store.
   proto::ToHead hello;
   *hello.mutable_hello() = runtime::about(program_invocation_short_name,
@@ -55,7 +55,7 @@ Connection::Connection(Parts parts, runtime::ThisWorker& worker)
       home_store_(runtime::from_proto(worker.setup().store())) {
   const std::chrono::seconds node_timeout(worker.setup().node_timeout_s());
   if (relay_) net::set_node_timeout(relay_->public_key, node_timeout);
-  head_.take_on({.glance = [this](const proto::Glance& glance) { give_view(glance); }});
+  head_.take_on({.snapshot = [this](const proto::Snapshot& snapshot) { give_view(snapshot); }});
   count_references_as(worker.setup().identity().id());
   worker.handles().on_connected(references_);
 }
@@ -77,12 +77,12 @@ void Connection::leave() {
   head_.close({ErrorCode::unavailable, "the program is ending, and has left its cluster."});
 }
 
-void Connection::give_view(const proto::Glance& glance) {
-  crew_.run(glances_, [this, glance] {
+void Connection::give_view(const proto::Snapshot& snapshot) {
+  thread_pool_.run(snapshots_, [this, snapshot] {
     proto::ToHead answer;
-    proto::Glance& taken = *answer.mutable_glance_taken() = glance;
+    proto::Snapshot& taken = *answer.mutable_snapshot_taken() = snapshot;
     try {
-      taken.set_view(parts_.view_of(glance.place()));
+      taken.set_view(parts_.view_of(snapshot.place()));
     } catch (const std::exception& error) {
       *taken.mutable_failure() = runtime::failure(ErrorCode::failed, error.what());
     }
@@ -97,7 +97,7 @@ void Connection::keep_up() {
 
 void Connection::count_references_as(const std::string& process) {
   references_.start(process, [this](const std::string& id) {
-    crew_.run(errands_, [this, id] { parts_.forget_object(*this, id); });
+    thread_pool_.run(object_work_, [this, id] { parts_.forget_object(*this, id); });
   });
 }
 

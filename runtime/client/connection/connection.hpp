@@ -9,7 +9,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "runtime/base/crew.hpp"
+#include "runtime/base/thread_pool.hpp"
 #include "runtime/client/connection/context.hpp"
 #include "runtime/client/connection/head_link.hpp"
 #include "runtime/client/connection/launches.hpp"
@@ -112,7 +112,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
  private:
   void count_references_as(const std::string& process);
-  void give_view(const proto::Glance& glance);
+  void give_view(const proto::Snapshot& snapshot);
 
   const pid_t process_ = ::getpid();
   const Parts parts_;
@@ -132,11 +132,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::uint64_t last_call_id_ = 0;
   std::atomic<unsigned> calls_ = 0;
   std::atomic<bool> has_left_ = false;
-  std::shared_ptr<runtime::store::Crew::Lane> errands_ =
-      std::make_shared<runtime::store::Crew::Lane>();
-  std::shared_ptr<runtime::store::Crew::Lane> glances_ =
-      std::make_shared<runtime::store::Crew::Lane>();
-  runtime::store::Crew crew_;  // Last, since its tasks use the rest.
+  std::shared_ptr<runtime::store::ThreadPool::Strand> object_work_ =
+      std::make_shared<runtime::store::ThreadPool::Strand>();
+  std::shared_ptr<runtime::store::ThreadPool::Strand> snapshots_ =
+      std::make_shared<runtime::store::ThreadPool::Strand>();
+  runtime::store::ThreadPool thread_pool_;  // Last, since its tasks use the rest.
 };
 
 /// `connection`, or where that is null, the one that connect() gives.

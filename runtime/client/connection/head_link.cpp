@@ -109,7 +109,8 @@ void HeadLink::on_closed(const net::CloseReason& reason) {
 void HeadLink::on_greeted() {
   if (!redial_.on_greeted()) return;
   if (redial_.policy().timeout) log().warn("the head is back.");
-  for (const proto::ToHead& message : standing_.restate()) send(*link_, message, net::Flush::soon);
+  for (const proto::ToHead& message : open_requests_.restate())
+    send(*link_, message, net::Flush::soon);
   for (const auto& [id, subscriber] : subscribers_) {
     if (subscriber.on_back) subscriber.on_back();
   }
@@ -119,11 +120,11 @@ void HeadLink::tell(const proto::ToHead& message, net::Flush flush) {
   const std::lock_guard lock(mutex_);
   if (lost_) return;
   if (may_return()) {
-    if (message.request() == 0 && Standing::must_arrive(message)) {
+    if (message.request() == 0 && OpenRequests::must_arrive(message)) {
       return request(
           message, [](const proto::Reply& /*reply*/) {}, flush);
     }
-    standing_.on_told(message);
+    open_requests_.on_told(message);
   }
   if (!link_) dial();
   if (!redial_.is_away()) send(*link_, message, flush);
@@ -166,7 +167,7 @@ void HeadLink::subscribe(const std::string& id, Subscriber subscriber) {
 
 void HeadLink::unsubscribe(const std::string& id) {
   const std::lock_guard lock(mutex_);
-  standing_.forget(id);
+  open_requests_.forget(id);
   const auto dropped = subscribers_.extract(id);  // Destroying it may come back here.
 }
 
@@ -180,7 +181,7 @@ void HeadLink::notify(const std::string& id, proto::FromHead& message) {
 void HeadLink::on_message(proto::FromHead& message) {
   const std::lock_guard lock(mutex_);
   redial_.on_accepted();
-  if (may_return()) standing_.on_heard(message);
+  if (may_return()) open_requests_.on_heard(message);
   if (message.has_reply()) {
     if (const auto request = requests_.extract(message.request())) {
       request.mapped()(*message.mutable_reply());
@@ -201,8 +202,8 @@ void HeadLink::on_message(proto::FromHead& message) {
     send(*link_, answer, net::Flush::soon);
   } else if (message.has_find_object() && duties_.find_object) {
     duties_.find_object(message.find_object());
-  } else if (message.has_glance() && duties_.glance) {
-    duties_.glance(message.glance());
+  } else if (message.has_snapshot() && duties_.snapshot) {
+    duties_.snapshot(message.snapshot());
   } else if (message.has_nodes_changed()) {
     notify(message.nodes_changed(), message);
   } else if (message.has_dismissed()) {
@@ -228,7 +229,7 @@ void HeadLink::close(const Error& error) {
   const std::lock_guard lock(mutex_);
   if (lost_) return;
   lost_ = error;
-  standing_ = {};
+  open_requests_ = {};
   if (link_) link_->close();
   loop_.post([this] { fail_waiters(); });
 }

@@ -11,7 +11,7 @@
 
 #include "net/link.hpp"
 #include "runtime/auth/redial.hpp"
-#include "runtime/client/connection/standing.hpp"
+#include "runtime/client/connection/open_requests.hpp"
 #include "runtime/proto/control.pb.h"
 
 namespace tuned::runtime {
@@ -55,7 +55,7 @@ class HeadLink {
   struct Duties {
     std::function<void(const proto::Tunnel&)> accept_tunnel;
     std::function<void(const proto::LostObject&)> find_object;
-    std::function<void(const proto::Glance&)> glance;
+    std::function<void(const proto::Snapshot&)> snapshot;
     std::function<void()> on_away;
   };
   void take_on(Duties duties) { duties_ = std::move(duties); }
@@ -88,7 +88,7 @@ class HeadLink {
   std::size_t posted_messages_ = 0;
   int absences_ = 0;
   Redial redial_;
-  Standing standing_;
+  OpenRequests open_requests_;
   std::optional<Error> lost_;
   std::uint64_t last_request_ = 0;
   std::unordered_map<std::uint64_t, OnReply> requests_;

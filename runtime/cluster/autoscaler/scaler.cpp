@@ -9,7 +9,7 @@
 #include "runtime/cluster/admin_link.hpp"
 #include "runtime/cluster/autoscaler/scaling.hpp"
 
-namespace tuned::launch {
+namespace tuned::cluster {
 namespace {
 
 namespace fs = std::filesystem;
@@ -38,7 +38,7 @@ class Rounds {
     }
     if (is_in_doubt_) return;
     proto::ToHead question;
-    question.mutable_list_wishes();
+    question.mutable_list_pending_demand();
     const std::chrono::duration<double> now = Clock::now().time_since_epoch();
     const Scaling::Orders orders = scaling_.plan(pools_, head_.ask(question), jobs_, now.count());
     for (const Job& job : orders.failed) report_failure(job);
@@ -128,4 +128,4 @@ void scale(const std::stop_token& stop, const Scaler::Options& options) try {
 
 Scaler::Scaler(Options options) : thread_(scale, std::move(options)) {}
 
-}  // namespace tuned::launch
+}  // namespace tuned::cluster

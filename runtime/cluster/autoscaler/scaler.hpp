@@ -6,7 +6,7 @@
 
 #include "net/link.hpp"
 
-namespace tuned::launch {
+namespace tuned::cluster {
 
 /// Carries out Scaling's orders for the head in this process, on a thread of its own. The jobs
 /// outlive it, so that a head can restart.
@@ -26,4 +26,4 @@ class Scaler {
   std::jthread thread_;
 };
 
-}  // namespace tuned::launch
+}  // namespace tuned::cluster

@@ -9,11 +9,11 @@
 #include "runtime/head/state/nodes.hpp"
 #include "runtime/proto/convert.hpp"
 
-namespace tuned::launch {
+namespace tuned::cluster {
 namespace {
 
 using runtime::Amounts;
-using Part = proto::Wish::Part;
+using Part = proto::PendingDemand::Part;
 
 constexpr double first_pause_s = 10;
 constexpr double longest_pause_s = 600;
@@ -97,13 +97,13 @@ class Packing {
  public:
   Packing(std::vector<PoolPlan>& plans, const proto::Reply& head) : plans_(plans), head_(head) {}
 
-  void add(const proto::Wish& wish) {
+  void add(const proto::PendingDemand& demand) {
     const auto is_possible = [this](const Part& part) { return has_a_home(part); };
-    if (!std::ranges::all_of(wish.parts(), is_possible)) return;
-    for (std::uint32_t copy = 0; copy < wish.count(); ++copy) {
+    if (!std::ranges::all_of(demand.parts(), is_possible)) return;
+    for (std::uint32_t copy = 0; copy < demand.count(); ++copy) {
       taken_.clear();
       bool has_placed = false;
-      for (const Part& part : wish.parts()) has_placed = place(part, wish) || has_placed;
+      for (const Part& part : demand.parts()) has_placed = place(part, demand) || has_placed;
       if (!has_placed) return;
     }
   }
@@ -116,25 +116,26 @@ class Packing {
            });
   }
 
-  bool place(const Part& part, const proto::Wish& wish) {
+  bool place(const Part& part, const proto::PendingDemand& demand) {
     for (PoolPlan& plan : plans_) {
       for (std::size_t i = 0; i < plan.places.size(); ++i) {
-        const bool is_barred = wish.apart() && taken_.contains({&plan, i});
-        if (!is_barred && plan.places[i].room.holds(part)) return take(plan, i, part, wish);
+        const bool is_barred = demand.apart() && taken_.contains({&plan, i});
+        if (!is_barred && plan.places[i].room.holds(part)) return take(plan, i, part, demand);
       }
     }
     for (PoolPlan& plan : plans_) {
       if (!plan.can_grow() || !plan.fresh.holds(part)) continue;
       plan.grow();
-      return take(plan, plan.places.size() - 1, part, wish);
+      return take(plan, plan.places.size() - 1, part, demand);
     }
     return false;
   }
 
-  bool take(PoolPlan& plan, std::size_t index, const Part& part, const proto::Wish& wish) {
+  bool take(PoolPlan& plan, std::size_t index, const Part& part,
+            const proto::PendingDemand& demand) {
     plan.places[index].room.left -= runtime::from_proto(part.amounts());
     plan.places[index].is_needed = true;
-    plan.has_more = plan.has_more || wish.has_more();
+    plan.has_more = plan.has_more || demand.has_more();
     taken_.emplace(&plan, index);
     return true;
   }
@@ -227,7 +228,7 @@ Scaling::Orders Scaling::plan(const std::vector<SlurmPool>& pools, const proto::
   for (const SlurmPool& pool : pools) plans.push_back({&pool, room_of(pool, head)});
   orders.release = sort_jobs(jobs, head, plans);
   Packing packing(plans, head);
-  for (const proto::Wish& wish : head.wishes()) packing.add(wish);
+  for (const proto::PendingDemand& demand : head.pending_demand()) packing.add(demand);
 
   std::set<std::string> names = names_in_use(head, jobs);
   for (PoolPlan& plan : plans) {
@@ -248,4 +249,4 @@ Scaling::Orders Scaling::plan(const std::vector<SlurmPool>& pools, const proto::
   return orders;
 }
 
-}  // namespace tuned::launch
+}  // namespace tuned::cluster

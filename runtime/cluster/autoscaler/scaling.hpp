@@ -7,7 +7,7 @@
 #include "runtime/cluster/slurm/slurm.hpp"
 #include "runtime/proto/control.pb.h"
 
-namespace tuned::launch {
+namespace tuned::cluster {
 
 /// Decides which Slurm jobs to submit and to end.
 class Scaling {
@@ -56,4 +56,4 @@ class Scaling {
   double now_s_ = 0;
 };
 
-}  // namespace tuned::launch
+}  // namespace tuned::cluster

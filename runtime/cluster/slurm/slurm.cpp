@@ -8,11 +8,11 @@
 
 #include "runtime/base/child/command.hpp"
 #include "runtime/base/files/files.hpp"
-#include "runtime/cluster/kit.hpp"
+#include "runtime/cluster/bundle.hpp"
 #include "runtime/cluster/scripts.hpp"
 #include "runtime/env/environment.hpp"
 
-namespace tuned::launch {
+namespace tuned::cluster {
 namespace {
 
 namespace fs = std::filesystem;
@@ -96,4 +96,4 @@ fs::path Slurm::log_of(const std::string& node) const { return state_ / "slurm" 
 
 bool Slurm::is_used() const { return fs::exists(state_ / "slurm"); }
 
-}  // namespace tuned::launch
+}  // namespace tuned::cluster

@@ -8,7 +8,7 @@
 
 #include "runtime/cluster/cluster_file.hpp"
 
-namespace tuned::launch {
+namespace tuned::cluster {
 
 struct Job {
   std::string id;
@@ -42,4 +42,4 @@ class Slurm {
   std::stop_token stop_;
 };
 
-}  // namespace tuned::launch
+}  // namespace tuned::cluster

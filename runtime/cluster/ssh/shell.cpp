@@ -5,7 +5,7 @@
 #include "runtime/base/child/command.hpp"
 #include "runtime/base/shell_words.hpp"
 
-namespace tuned::launch {
+namespace tuned::cluster {
 namespace {
 
 /// It asks nothing, since many run at once.
@@ -78,4 +78,4 @@ void Shell::unpack(const std::string& archive, const std::string& folder) const 
            folder + '\n' + archive));
 }
 
-}  // namespace tuned::launch
+}  // namespace tuned::cluster

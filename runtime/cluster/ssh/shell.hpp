@@ -7,7 +7,7 @@
 
 #include "runtime/cluster/cluster_file.hpp"
 
-namespace tuned::launch {
+namespace tuned::cluster {
 
 /// What a script has passed to tuned_say, by key.
 using Said = std::map<std::string, std::string>;
@@ -29,4 +29,4 @@ class Shell {
   std::chrono::milliseconds time_limit_;
 };
 
-}  // namespace tuned::launch
+}  // namespace tuned::cluster

@@ -53,7 +53,7 @@ bool CommandHandler::on_command(PeerRecord& peer, const ToHead& message) {
                                  reply);
       break;
     case ToHead::kWhy:
-      state_.placer.explain(message.why(), viewer, state_.scopes, reply);
+      state_.scheduler.explain(message.why(), viewer, state_.scopes, reply);
       if (reply.waits().empty() && !message.why().empty()) {
         static_cast<void>(
             state_.directory.find(message.why(), viewer));  // Says where there is none.
@@ -73,17 +73,17 @@ bool CommandHandler::on_command(PeerRecord& peer, const ToHead& message) {
       check_admin(peer.identity);
       state_.directory.list_users(reply);
       break;
-    case ToHead::kListWishes:
+    case ToHead::kListPendingDemand:
       check_admin(peer.identity, "see what all users wait for");
-      nodes_.list_wishes(reply);
-      state_.deadlocks.on_wishes_listed();
+      nodes_.list_pending_demand(reply);
+      state_.deadlocks.on_demand_listed();
       break;
     case ToHead::kRetireNode:
       check_admin(peer.identity, "retire a node");
       nodes_.retire(message.retire_node());
       break;
-    case ToHead::kGlance:
-      glance(state_.directory.find(message.glance().scope(), viewer), request);
+    case ToHead::kSnapshot:
+      snapshot(state_.directory.find(message.snapshot().scope(), viewer), request);
       return true;
     case ToHead::kStop: {
       const Subject subject = state_.directory.find(message.stop(), viewer);
@@ -94,7 +94,7 @@ bool CommandHandler::on_command(PeerRecord& peer, const ToHead& message) {
     case ToHead::kAddUser: {
       check_admin(peer.identity);
       const UserRecord& user = state_.users.add(message.add_user(), request);
-      state_.placer.set_weight(user.name, user.weight);
+      state_.scheduler.set_weight(user.name, user.weight);
       return true;
     }
     case ToHead::kRemoveUser:
@@ -130,17 +130,17 @@ void CommandHandler::stop(const Subject& subject, const PeerRecord& asker, const
   }
 }
 
-void CommandHandler::glance(const Subject& subject, const Request& request) {
+void CommandHandler::snapshot(const Subject& subject, const Request& request) {
   const ScopeRecord* scope = state_.scopes.find(subject.id);
   if (subject.kind != Subject::Kind::experiment || scope->about.place().empty()) {
     throw Error(ErrorCode::not_found, fmt::format("the {} has no results.", subject.text()));
   }
   const PeerId keeper = scope->detached ? scope->opener : scope->program;
   if (!state_.peers.contains(keeper)) throw Error(ErrorCode::not_found, "its program has ended.");
-  proto::Glance glance;
-  glance.set_scope(scope->id);
-  glance.set_place(scope->about.place());
-  state_.forwarding.glance(std::move(glance), request, keeper);
+  proto::Snapshot snapshot;
+  snapshot.set_scope(scope->id);
+  snapshot.set_place(scope->about.place());
+  state_.forwarding.snapshot(std::move(snapshot), request, keeper);
 }
 
 void CommandHandler::remove_user(const std::string& name, std::optional<Request> request) {

@@ -23,7 +23,7 @@ class CommandHandler {
 
  private:
   void stop(const Subject& subject, const PeerRecord& asker, const Request& request);
-  void glance(const Subject& subject, const Request& request);
+  void snapshot(const Subject& subject, const Request& request);
 
   HeadState& state_;
   GroupController& groups_;

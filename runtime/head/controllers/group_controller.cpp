@@ -22,14 +22,14 @@ struct Spare {
 std::vector<Spare> spares_of(const HeadState& state, const GroupRecord& group) {
   std::map<std::size_t, std::vector<std::string>> workers;
   std::set<std::size_t> fixed;
-  for (const Tenant& member : group.members) {
-    const bool is_actor = member.kind == Tenant::Kind::actor;
+  for (const Workload& member : group.members) {
+    const bool is_actor = member.kind == Workload::Kind::actor;
     const WorkerRecord* worker = state.workers.find(
         is_actor ? state.actors.all().at(member.id).worker : state.leases.at(member.id).worker);
     if (worker == nullptr || !worker->bundle) continue;
     workers[worker->bundle->second].push_back(worker->id);
     const bool can_move = is_actor ? state.actors.all().at(member.id).may_restart()
-                                   : state.leases.at(member.id).want.shape.empty();
+                                   : state.leases.at(member.id).request.shape.empty();
     if (!can_move) fixed.insert(worker->bundle->second);
   }
   std::vector<Spare> spares;
@@ -48,11 +48,11 @@ std::vector<Spare> spares_for(const HeadState& state, const GroupRecord& needy,
     if (other != &needy) std::ranges::move(spares_of(state, *other), std::back_inserter(others));
   });
   std::ranges::stable_partition(others, [](const Spare& spare) { return spare.workers.empty(); });
-  std::vector<Forecast::Lot> lots(others.size());
+  std::vector<PreemptionPlanner::Lot> lots(others.size());
   std::ranges::transform(others, lots.begin(), [](const Spare& spare) {
-    return Forecast::Lot{spare.group->bundles[spare.bundle].grant};
+    return PreemptionPlanner::Lot{spare.group->bundles[spare.bundle].grant};
   });
-  Forecast forecast(state.ledger, state.nodes);
+  PreemptionPlanner forecast(state.ledger, state.nodes);
   auto chosen =
       forecast.make_room({state.groups.missing(needy), needy.strategy, needy.held_nodes()}, lots);
   std::vector<Spare> spares;
@@ -76,10 +76,10 @@ void GroupController::reserve(PeerRecord& peer, const proto::Reserve& reserve) {
   ScopeRecord& scope = state_.scopes.of_user(reserve.scope(), peer.identity.user);
   GroupRecord group = state_.groups.describe(reserve, scope, state_.claimant_below(peer));
   state_.groups.relax(group);
-  state_.placer.vet(group);
+  state_.scheduler.vet(group);
   group.creator = peer.id;
-  if (group.name.empty()) peer.unshared[group.id] = Tenant::Kind::group;
-  scope.tenants.insert({Tenant::Kind::group, group.id});
+  if (group.name.empty()) peer.unshared[group.id] = Workload::Kind::group;
+  scope.workloads.insert({Workload::Kind::group, group.id});
   state_.outbox.add(TellGroup{group.id, GroupLife::Opened{}});
   state_.groups.add(std::move(group));
 }
@@ -88,16 +88,16 @@ void GroupController::remove(const std::string& id) {
   const GroupRecord* group = state_.groups.find(id);
   if (group == nullptr) return;
   const std::string why = "was ended, since its placement group was removed";
-  for (const Tenant& member : std::set(group->members)) {
-    if (member.kind == Tenant::Kind::actor) state_.actors.end(member.id, why, false);
-    if (member.kind == Tenant::Kind::lease)
+  for (const Workload& member : std::set(group->members)) {
+    if (member.kind == Workload::Kind::actor) state_.actors.end(member.id, why, false);
+    if (member.kind == Workload::Kind::lease)
       state_.leases.end(member.id, why, ErrorCode::unavailable);
   }
-  const Tenant tenant{Tenant::Kind::group, id};
-  state_.scopes.disown(group->scope, tenant);
-  state_.placer.withdraw(tenant, {});
+  const Workload workload{Workload::Kind::group, id};
+  state_.scopes.disown(group->scope, workload);
+  state_.scheduler.withdraw(workload, {});
   state_.groups.remove(id);
-  state_.placer.reconsider();
+  state_.scheduler.reconsider();
   state_.outbox.add(TellGroup{id, GroupLife::Removed{}});
 }
 
@@ -108,7 +108,7 @@ void GroupController::on_action(const std::string& group, const GroupLife::Actio
     proto::Reply& reply = state_.outbox.reply(answer->request);
     if (answer->error) *reply.mutable_failure() = to_proto(*answer->error);
   } else if (record != nullptr) {
-    state_.placer.enqueue(*record);
+    state_.scheduler.enqueue(*record);
   }
 }
 
@@ -123,14 +123,14 @@ void GroupController::repair_broken() {
       state_.groups.give_up(spare.group->id, spare.bundle);
     }
     state_.groups.restart_waits();  // The bundles come free only when their workers have exited.
-    return state_.placer.on_nodes_changed();
+    return state_.scheduler.on_nodes_changed();
   }
 }
 
 void GroupController::displace(const std::string& id) {
   const WorkerRecord worker = *state_.workers.find(id);
   state_.workers.stop(id, proto::StopWorker::KILL);
-  state_.tell_tenant(worker, lost("was moved, since its placement group had lost a node."));
+  state_.tell_workload(worker, lost("was moved, since its placement group had lost a node."));
 }
 
 }  // namespace tuned::runtime

@@ -13,28 +13,29 @@ bool HeadState::is_unshared(PeerId creator, const std::string& id) const {
   return peer != peers.end() && peer->second.unshared.contains(id);
 }
 
-const WorkerRecord* HeadState::sole_holder(const Tenant& tenant) const {
-  if (tenant.kind == Tenant::Kind::lease) return nullptr;
-  const PeerId creator = tenant.kind == Tenant::Kind::actor ? actors.all().at(tenant.id).creator
-                                                            : groups.all().at(tenant.id).creator;
-  if (!is_unshared(creator, tenant.id)) return nullptr;
+const WorkerRecord* HeadState::sole_holder(const Workload& workload) const {
+  if (workload.kind == Workload::Kind::lease) return nullptr;
+  const PeerId creator = workload.kind == Workload::Kind::actor
+                             ? actors.all().at(workload.id).creator
+                             : groups.all().at(workload.id).creator;
+  if (!is_unshared(creator, workload.id)) return nullptr;
   return workers.find(peers.at(creator).identity.worker);
 }
 
-void HeadState::touch_tenant(const std::string& id) {
+void HeadState::touch_workload(const std::string& id) {
   outbox.touch(groups.find(id) != nullptr ? Entry::group : Entry::actor, id);
 }
 
-void HeadState::tell_tenant(const WorkerRecord& worker, proto::Ending ending) {
-  if (!worker.tenant) return;
+void HeadState::tell_workload(const WorkerRecord& worker, proto::Ending ending) {
+  if (!worker.workload) return;
   ending.set_node_name(nodes.at(worker.node).name);
-  if (worker.tenant->kind == Tenant::Kind::actor) return actors.on_worker_exit(worker, ending);
+  if (worker.workload->kind == Workload::Kind::actor) return actors.on_worker_exit(worker, ending);
   leases.on_worker_exit(worker, ending);
 }
 
 void HeadState::on_nodes_changed() {
   groups.relax_all();
-  placer.on_nodes_changed();
+  scheduler.on_nodes_changed();
   for (const auto& [id, peer] : peers) {
     for (const std::string& watch : peer.node_watches) outbox.to(id).set_nodes_changed(watch);
   }

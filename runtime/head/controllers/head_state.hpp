@@ -8,7 +8,7 @@
 
 #include "runtime/head/references/object_places.hpp"
 #include "runtime/head/state/forwarding.hpp"
-#include "runtime/head/state/presence.hpp"
+#include "runtime/head/state/peer_sessions.hpp"
 #include "runtime/head/workloads/deadlocks.hpp"
 #include "runtime/head/workloads/directory.hpp"
 
@@ -21,7 +21,7 @@ struct HeadSettings {
   int node_timeout_s = 30;
   int preempt_after_s = 60;             ///< 0: never.
   std::uint64_t user_memory_bytes = 0;  ///< 0: the default.
-  Chance chance;
+  RandomSource random;
 };
 
 /// A program, a worker or a node that is connected to the head, or is expected back.
@@ -30,7 +30,7 @@ struct PeerRecord {
   Identity identity;
   std::set<std::string> scopes;  ///< Those that end with it.
   /// The actors and groups to which it alone has handles, by id. They end with it too.
-  std::map<std::string, Tenant::Kind> unshared;
+  std::map<std::string, Workload::Kind> unshared;
   std::optional<PoolId> node;
   std::set<std::string> node_watches;
   bool has_spoken = false;
@@ -54,32 +54,33 @@ struct HeadState {
   /// Whether `creator` alone has handles to the actor or group `id`.
   [[nodiscard]] bool is_unshared(PeerId creator, const std::string& id) const;
   /// The worker that alone has handles to this actor or group. Null where there is none.
-  [[nodiscard]] const WorkerRecord* sole_holder(const Tenant& tenant) const;
+  [[nodiscard]] const WorkerRecord* sole_holder(const Workload& workload) const;
   /// The journal's entry for the actor or group `id` may have changed.
-  void touch_tenant(const std::string& id);
+  void touch_workload(const std::string& id);
   /// Tells the worker's actor or lease that the worker has ended.
-  void tell_tenant(const WorkerRecord& worker, proto::Ending ending);
+  void tell_workload(const WorkerRecord& worker, proto::Ending ending);
   void on_nodes_changed();
 
   HeadSettings settings;
   Outbox outbox{settings.keeps_journal};
-  Presence presence{outbox};
-  Users users{outbox, settings.chance};
+  PeerSessions presence{outbox};
+  Users users{outbox, settings.random};
   Ledger ledger;
   Nodes nodes{ledger, outbox};
   Scopes scopes{outbox};
   Groups groups{ledger, nodes, outbox};
-  Placer placer{ledger, nodes, groups, outbox, settings.may_grow};
-  Workers workers{
-      ledger, nodes, groups, scopes, placer, outbox, settings.chance, users, settings.has_env_hook};
-  Actors actors{nodes, scopes, placer, workers, outbox};
-  Leases leases{scopes, placer, workers, outbox};
-  Deadlocks deadlocks{{ledger, nodes, scopes, groups, placer, workers, leases,
-                       [this](const Tenant& tenant) { return sole_holder(tenant); }},
+  Scheduler scheduler{ledger, nodes, groups, outbox, settings.may_grow};
+  Workers workers{ledger,          nodes,     groups,
+                  scopes,          scheduler, outbox,
+                  settings.random, users,     settings.has_env_hook};
+  Actors actors{nodes, scopes, scheduler, workers, outbox};
+  Leases leases{scopes, scheduler, workers, outbox};
+  Deadlocks deadlocks{{ledger, nodes, scopes, groups, scheduler, workers, leases,
+                       [this](const Workload& workload) { return sole_holder(workload); }},
                       outbox};
   Forwarding forwarding{outbox};
   RecentOutput output;
-  Directory directory{{users, nodes, scopes, groups, placer, workers, actors, leases, output}};
+  Directory directory{{users, nodes, scopes, groups, scheduler, workers, actors, leases, output}};
   std::map<PeerId, PeerRecord> peers;
   std::unordered_map<std::string, PeerId> worker_peers;  ///< The lasting ones, by worker.
   ObjectPlaces object_places{nodes, scopes, outbox};

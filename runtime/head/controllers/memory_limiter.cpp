@@ -80,7 +80,7 @@ std::uint64_t MemoryLimiter::memory_of(const std::string& user) const {
     if (actor.user == user) bytes += record_bytes + actor.spawn.ByteSizeLong();
   }
   for (const auto& [id, lease] : state_.leases.all()) {
-    if (lease.want.claimant.user == user) bytes += record_bytes + lease.request.ByteSizeLong();
+    if (lease.request.claimant.user == user) bytes += record_bytes + lease.asked.ByteSizeLong();
   }
   for (const auto& [id, group] : state_.groups.all()) {
     if (group.user != user) continue;
@@ -98,8 +98,8 @@ std::uint64_t MemoryLimiter::memory_of(const std::string& user) const {
   for (const auto& [id, ends] : state_.forwarding.tunnels()) {
     if (is_theirs(ends.first)) bytes += record_bytes + id.size();
   }
-  for (const auto& [number, errand] : state_.forwarding.errands()) {
-    if (is_theirs(errand.program)) bytes += record_bytes + errand.question.ByteSizeLong();
+  for (const auto& [number, question_id] : state_.forwarding.questions()) {
+    if (is_theirs(question_id.program)) bytes += record_bytes + question_id.question.ByteSizeLong();
   }
   return bytes;
 }

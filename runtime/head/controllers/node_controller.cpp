@@ -132,7 +132,7 @@ void NodeController::join(PeerRecord& peer, const proto::Join& join) {
           PeerId(old->peer),
           {ErrorCode::already_exists, "another node has joined with this one's name and state."});
     }
-    NodeRecord& node = state_.nodes.join(state_.settings.chance.id(), peer.id, join);
+    NodeRecord& node = state_.nodes.join(state_.settings.random.id(), peer.id, join);
     node.is_home = peer.identity.is_own_node;
     peer.node = node.pool;
     tell_joined(node);
@@ -176,19 +176,19 @@ void NodeController::drain(PoolId pool) {
   if (!std::exchange(node.is_draining, true)) state_.on_nodes_changed();
   bool is_busy = false;
   for (const auto& [id, worker] : state_.workers.all()) {
-    if (!worker.tenant || worker.tenant->kind != Tenant::Kind::lease) continue;
+    if (!worker.workload || worker.workload->kind != Workload::Kind::lease) continue;
     const GroupRecord* group = worker.bundle ? state_.groups.find(worker.bundle->first) : nullptr;
     const bool is_of_trial = group != nullptr && group->is_of_trial;
     if (worker.node == pool || (is_of_trial && std::ranges::count(group->held_nodes(), pool) > 0)) {
-      state_.leases.recall(worker.tenant->id);
+      state_.leases.recall(worker.workload->id);
       is_busy = node.had_work = true;
     }
   }
   if (!is_busy) state_.outbox.to(node.peer).set_drained(node.had_work);
 }
 
-void NodeController::list_wishes(proto::Reply& reply) const {
-  state_.placer.list_wishes(reply);
+void NodeController::list_pending_demand(proto::Reply& reply) const {
+  state_.scheduler.list_pending_demand(reply);
   state_.nodes.list({}, admin_name, reply);
   const std::set<std::string> idle = idle_nodes(state_);
   for (proto::NodeRow& row : *reply.mutable_nodes()) row.set_is_idle(idle.contains(row.id()));
@@ -208,8 +208,9 @@ void NodeController::on_worker_ready(const PeerRecord& node, proto::WorkerPlace 
   *place.mutable_store() = state_.nodes.at(worker->node).store;
   worker->place = std::move(place);
   state_.outbox.touch(Entry::worker, worker->id);
-  if (!worker->tenant) return;
-  if (worker->tenant->kind == Tenant::Kind::actor) return state_.actors.on_worker_ready(*worker);
+  if (!worker->workload) return;
+  if (worker->workload->kind == Workload::Kind::actor)
+    return state_.actors.on_worker_ready(*worker);
   state_.leases.on_worker_ready(*worker);
 }
 

@@ -16,7 +16,7 @@ class NodeController {
                                    const net::Key& pass);
   void drain(PoolId pool);
   void retire(const std::string& node);
-  void list_wishes(proto::Reply& reply) const;
+  void list_pending_demand(proto::Reply& reply) const;
   /// The stores to which a node that has left may have moved its objects.
   void list_stores(const Request& request);
 

@@ -71,7 +71,7 @@ bool PeerController::on_link_lost(PeerId link) {
     if (state_.settings.node_timeout_s - left_s > long_silence_s)
       patience_s = std::max(patience_s, left_s);
     node->is_away = true;
-    state_.placer.on_nodes_changed();
+    state_.scheduler.on_nodes_changed();
   }
   state_.presence.detach(id);
   state_.presence.expect(id, patience_s);

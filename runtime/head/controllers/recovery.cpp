@@ -63,7 +63,8 @@ void Recovery::run(const std::vector<std::string>& journal) {
                 std::string("the head cannot recover from its journal: ") + error.what());
   }
   state_.users.on_start();
-  for (const auto& [name, user] : state_.users.all()) state_.placer.set_weight(name, user.weight);
+  for (const auto& [name, user] : state_.users.all())
+    state_.scheduler.set_weight(name, user.weight);
   state_.actors.on_recovered();
   for (const auto& [pool, node] : state_.nodes.all()) {
     if (node.alive && node.peer == nobody) teardown_.lose_node(pool);
@@ -149,8 +150,8 @@ void Recovery::recover(const proto::SavedGroup& row) {
   GroupRecord group = state_.groups.describe(row.reserve(), scope, claimant_from(row.claimant()));
   group.creator = PeerId{row.creator()};
   group.serial = row.serial();
-  if (row.is_unshared()) recovered_peer(row.creator()).unshared[group.id] = Tenant::Kind::group;
-  scope.tenants.insert({Tenant::Kind::group, group.id});
+  if (row.is_unshared()) recovered_peer(row.creator()).unshared[group.id] = Workload::Kind::group;
+  scope.workloads.insert({Workload::Kind::group, group.id});
   std::size_t index = 0;
   for (const proto::SavedGrant& saved : row.bundles()) {
     GroupRecord::Bundle& bundle = group.bundles.at(index++);
@@ -161,7 +162,7 @@ void Recovery::recover(const proto::SavedGroup& row) {
     bundle.pool = state_.ledger.open_bundle(bundle.grant);
   }
   const GroupRecord& added = state_.groups.add(std::move(group));
-  for (const GrantId grant : added.grants()) state_.placer.recover(grant, want_of(added));
+  for (const GrantId grant : added.grants()) state_.scheduler.recover(grant, request_of(added));
   const bool is_whole = added.grants().size() == added.bundles.size();
   state_.outbox.add(TellGroup{added.id, is_whole ? GroupLife::Event(GroupLife::Placed{})
                                                  : GroupLife::Event(GroupLife::Opened{})});
@@ -169,7 +170,7 @@ void Recovery::recover(const proto::SavedGroup& row) {
 
 void Recovery::recover(proto::SavedActor& row) {
   PeerRecord& creator = recovered_peer(row.creator());
-  if (row.is_unshared()) creator.unshared[row.spawn().id()] = Tenant::Kind::actor;
+  if (row.is_unshared()) creator.unshared[row.spawn().id()] = Workload::Kind::actor;
   state_.actors.recover(row, creator.id, claimant_from(row.claimant()));
 }
 
@@ -187,13 +188,13 @@ void Recovery::recover(const proto::SavedWorker& row) {
                       .hook_names = {row.hook_names().begin(), row.hook_names().end()}};
   if (row.has_place()) worker.place = row.place();
   if (row.has_stopping()) worker.stopping = row.stopping();
-  Want want;
-  want.claimant = worker.claimant;
-  if (!row.actor().empty()) want = state_.actors.recover_worker(row.actor(), worker.id);
+  ResourceRequest request;
+  request.claimant = worker.claimant;
+  if (!row.actor().empty()) request = state_.actors.recover_worker(row.actor(), worker.id);
   if (row.has_lease()) {
-    want = state_.leases.recover(row.lease(), recovered_peer(row.holder()).id, worker);
+    request = state_.leases.recover(row.lease(), recovered_peer(row.holder()).id, worker);
   }
-  if (!want.tenant.id.empty()) worker.tenant = want.tenant;
+  if (!request.workload.id.empty()) worker.workload = request.workload;
   if (row.has_grant()) {
     const proto::SavedGrant& saved = row.grant();
     PoolId pool = worker.node;
@@ -211,8 +212,8 @@ void Recovery::recover(const proto::SavedWorker& row) {
     if (!saved.group().empty()) worker.bundle = {saved.group(), saved.bundle()};
     worker.grant = state_.ledger.regrant(pool, from_proto(saved.amounts()), worker.claimant,
                                          devices_from(saved));
-    state_.placer.recover(*worker.grant, want);
-    if (!want.shape.empty() && worker.place) state_.placer.on_lease_in_use(*worker.grant);
+    state_.scheduler.recover(*worker.grant, request);
+    if (!request.shape.empty() && worker.place) state_.scheduler.on_lease_in_use(*worker.grant);
   }
   state_.workers.recover(std::move(worker));
 }

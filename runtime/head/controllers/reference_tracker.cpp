@@ -39,7 +39,7 @@ std::optional<proto::Stamp> ReferenceTracker::origin_of(const std::string& user,
   if (const auto peer = state_.peers.find(*creator); peer != state_.peers.end()) {
     origin.set_process(peer->second.process());
     origin.set_report(std::numeric_limits<std::uint64_t>::max());
-    if (peer->second.unshared.erase(thing.id()) > 0) state_.touch_tenant(thing.id());
+    if (peer->second.unshared.erase(thing.id()) > 0) state_.touch_workload(thing.id());
   }
   return origin;
 }
@@ -170,7 +170,7 @@ void ReferenceTracker::on_tick() {
 }
 
 void ReferenceTracker::renumber_fences() {
-  first_fence_ += std::hash<std::string>()(state_.settings.chance.id()) / 2;
+  first_fence_ += std::hash<std::string>()(state_.settings.random.id()) / 2;
 }
 
 void ReferenceTracker::on_recovered() {

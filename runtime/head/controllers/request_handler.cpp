@@ -61,8 +61,9 @@ void RequestHandler::on_message(PeerRecord& peer, ToHead& message) {
       return deliver_to(peer, message.deliver_to(), request);
     case ToHead::kObjectFound:
       return state_.forwarding.on_object_found(message.object_found(), peer.id);
-    case ToHead::kGlanceTaken:
-      return state_.forwarding.on_glance_taken(std::move(*message.mutable_glance_taken()), peer.id);
+    case ToHead::kSnapshotTaken:
+      return state_.forwarding.on_snapshot_taken(std::move(*message.mutable_snapshot_taken()),
+                                                 peer.id);
     case ToHead::kReserve:
       groups_.reserve(peer, message.reserve());
       break;
@@ -146,7 +147,7 @@ bool RequestHandler::on_repeated(PeerRecord& peer, proto::ToHead& message) {
 void RequestHandler::welcome(PeerRecord& peer, const proto::About& about, const Request& request) {
   const std::string& user = peer.identity.user;
   // A program whose welcome was lost asks again, and must be one process with one name.
-  const std::string job = peer.scopes.contains(peer.job) ? peer.job : state_.settings.chance.id();
+  const std::string job = peer.scopes.contains(peer.job) ? peer.job : state_.settings.random.id();
   if (peer.scopes.insert(job).second) {
     ScopeRecord& scope = state_.scopes.open_root(job, user, peer.id, false);
     scope.about = about;
@@ -180,7 +181,7 @@ void RequestHandler::spawn(PeerRecord& peer, proto::Spawn spawn) {
   check_unused(id, state_.scopes, state_.groups);
   const bool has_name = !spawn.name().empty();
   state_.actors.spawn(std::move(spawn), peer.id, peer.identity.user, state_.claimant_below(peer));
-  if (!has_name) peer.unshared[id] = Tenant::Kind::actor;
+  if (!has_name) peer.unshared[id] = Workload::Kind::actor;
   const References::Handles& handles = state_.actors.all().at(id).spawn.body().handles();
   if (!handles.empty()) references_.of(peer.identity.user).on_spawned(id, handles);
 }
@@ -198,15 +199,15 @@ void RequestHandler::on_waiting(const PeerRecord& peer, const proto::Waiting& wa
   state_.deadlocks.on_waiting(*worker, peer.id, waiting);
   if (!waiting.waiting()) return state_.ledger.resume(*worker->grant);
   state_.ledger.lend(*worker->grant, {waiting.actors().begin(), waiting.actors().end()});
-  state_.placer.reconsider();
+  state_.scheduler.reconsider();
 }
 
 void RequestHandler::deliver_to(const PeerRecord& peer, const proto::ActorIds& actors,
                                 const Request& request) {
   std::set<std::string> ending = peer.scopes;
   const WorkerRecord* own = state_.workers.find(peer.identity.worker);
-  if (own != nullptr && own->tenant && own->tenant->kind == Tenant::Kind::lease) {
-    const Want& lease = state_.leases.at(own->tenant->id).want;
+  if (own != nullptr && own->workload && own->workload->kind == Workload::Kind::lease) {
+    const ResourceRequest& lease = state_.leases.at(own->workload->id).request;
     if (lease.shape.empty()) ending.insert(lease.scope);  // A session's, and not a task's.
   }
   std::vector<std::string> outliving;
@@ -238,16 +239,16 @@ std::optional<PeerId> RequestHandler::job_program(const PeerRecord& peer) {
 void RequestHandler::break_deadlocks() {
   constexpr ErrorCode code = ErrorCode::invalid_argument;
   for (const auto& [request, waiter, why] : state_.deadlocks.on_second()) {
-    if (request.kind == Tenant::Kind::lease) {
+    if (request.kind == Workload::Kind::lease) {
       state_.leases.end(request.id, why, code);
-    } else if (request.kind == Tenant::Kind::group) {
+    } else if (request.kind == Workload::Kind::group) {
       const Error error(code, "the placement group " + why + '.');
       state_.outbox.add(TellGroup{request.id, GroupLife::Deadlocked{waiter, error}});
     } else {
       proto::ActorState& state = *state_.outbox.to(waiter).mutable_actor_state();
       state.set_id(request.id);
       *state.mutable_deadlocked() =
-          failure(code, state_.actors.all().at(request.id).want.label + ' ' + why + '.');
+          failure(code, state_.actors.all().at(request.id).request.label + ' ' + why + '.');
     }
   }
 }

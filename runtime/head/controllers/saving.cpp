@@ -92,7 +92,7 @@ void save_actor(const HeadState& state, const Actors::Record& actor, proto::Save
     row.mutable_spawn()->mutable_demand()->clear_launch();
   }
   row.set_scope(actor.scope);
-  *row.mutable_claimant() = saved(actor.want.claimant);
+  *row.mutable_claimant() = saved(actor.request.claimant);
   row.set_creator(saved(actor.creator));
   row.set_is_unshared(state.is_unshared(actor.creator, actor.spawn.id()));
   *row.mutable_state() = actor.state;
@@ -120,10 +120,10 @@ void save_worker(const HeadState& state, const WorkerRecord& worker, proto::Save
       row.mutable_grant()->set_bundle(worker.bundle->second);
     }
   }
-  if (!worker.tenant) return;
-  if (worker.tenant->kind == Tenant::Kind::actor) return row.set_actor(worker.tenant->id);
-  const Leases::Record& lease = state.leases.at(worker.tenant->id);
-  *row.mutable_lease() = lease.request;
+  if (!worker.workload) return;
+  if (worker.workload->kind == Workload::Kind::actor) return row.set_actor(worker.workload->id);
+  const Leases::Record& lease = state.leases.at(worker.workload->id);
+  *row.mutable_lease() = lease.asked;
   row.mutable_lease()->mutable_demand()->clear_launch();  // Its variables may be secrets.
   row.set_holder(saved(lease.holder));
 }

@@ -22,7 +22,7 @@ void Teardown::lose_peer(PeerId peer) {
   for (const std::string& scope : entry.mapped().scopes) close_scope(scope);
   for (const auto& [id, kind] : entry.mapped().unshared) {
     evict({kind, id}, {"had no handle left"}, true);
-    state_.touch_tenant(id);
+    state_.touch_workload(id);
   }
   state_.leases.on_peer_lost(peer);
   state_.actors.on_peer_lost(peer);
@@ -44,10 +44,10 @@ void Teardown::lose_node(PoolId node) {
 void Teardown::on_worker_exit(const std::string& id, proto::Ending ending, bool was_started) {
   const WorkerRecord worker = state_.workers.remove(id);
   for (Closing& closing : closings_) closing.workers.erase(worker.id);
-  if (!was_started && worker.tenant && worker.tenant->kind == Tenant::Kind::actor) {
+  if (!was_started && worker.workload && worker.workload->kind == Workload::Kind::actor) {
     state_.actors.on_worker_unstarted(worker);
   } else {
-    state_.tell_tenant(worker, std::move(ending));
+    state_.tell_workload(worker, std::move(ending));
   }
   references_.on_process_lost(worker.user, worker.id, worker.claimant.job);
   // Its link may have closed first.
@@ -61,19 +61,19 @@ void Teardown::close_scope(const std::string& id, std::optional<Request> request
     if (cause.code == ErrorCode::cancelled) {
       state_.scopes.mark_stopped(scope, {cause.code, "the experiment " + cause.why + '.'});
     }
-    for (const Tenant& tenant : scope.tenants) {
+    for (const Workload& workload : scope.workloads) {
       if (request && scope.id == scope.job && cause.code != ErrorCode::cancelled &&
-          tenant.kind == Tenant::Kind::lease) {
-        state_.leases.spare_worker(tenant.id, scope.program);
+          workload.kind == Workload::Kind::lease) {
+        state_.leases.spare_worker(workload.id, scope.program);
       }
-      evict(tenant, cause, true);
+      evict(workload, cause, true);
     }
     for (const std::string& worker : scope.workers) {
       // Those that are busy have just been told how to end, which this does not soften.
       const WorkerRecord& record = *state_.workers.find(worker);
       const bool is_in_order = record.place || record.stopping == proto::StopWorker::GENTLY;
-      state_.workers.stop(worker, is_in_order && !record.tenant ? proto::StopWorker::GENTLY
-                                                                : proto::StopWorker::KILL);
+      state_.workers.stop(worker, is_in_order && !record.workload ? proto::StopWorker::GENTLY
+                                                                  : proto::StopWorker::KILL);
     }
     closing.workers.insert(scope.workers.begin(), scope.workers.end());
     for (const PoolId node : scope.nodes) closing.folders.emplace_back(node, scope.id);
@@ -96,14 +96,14 @@ void Teardown::finish_closings() {
   });
 }
 
-void Teardown::evict(const Tenant& tenant, const Cause& cause, bool forget) {
-  switch (tenant.kind) {
-    case Tenant::Kind::actor:
-      return state_.actors.end(tenant.id, cause.why, forget);
-    case Tenant::Kind::lease:
-      return state_.leases.end(tenant.id, cause.why, cause.code);
-    case Tenant::Kind::group:
-      return groups_.remove(tenant.id);
+void Teardown::evict(const Workload& workload, const Cause& cause, bool forget) {
+  switch (workload.kind) {
+    case Workload::Kind::actor:
+      return state_.actors.end(workload.id, cause.why, forget);
+    case Workload::Kind::lease:
+      return state_.leases.end(workload.id, cause.why, cause.code);
+    case Workload::Kind::group:
+      return groups_.remove(workload.id);
   }
 }
 

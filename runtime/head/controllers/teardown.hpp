@@ -27,7 +27,7 @@ class Teardown {
   void close_scope(const std::string& id) { close_scope(id, {}, Cause{}); }
   /// Drops the files of the closed scopes whose workers have exited, and answers who closed them.
   void finish_closings();
-  void evict(const Tenant& tenant, const Cause& cause, bool forget);
+  void evict(const Workload& workload, const Cause& cause, bool forget);
 
  private:
   /// Closed scopes whose workers have yet to exit.

@@ -1,10 +1,10 @@
-// The members of Placer that say why things wait.
+// The members of Scheduler that say why things wait.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 
-#include "runtime/head/scheduler/placer.hpp"
+#include "runtime/head/scheduler/scheduler.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -14,9 +14,11 @@ const char* word_for(Work work) {
   return words.at(static_cast<std::size_t>(work));
 }
 
-bool is_asked_about(const Want& want, const std::string& start, const Scopes& scopes) {
-  if (want.tenant.id.starts_with(start) || want.placement.group().starts_with(start)) return true;
-  for (auto scope = scopes.all().find(want.scope); scope != scopes.all().end();
+bool is_asked_about(const ResourceRequest& request, const std::string& start,
+                    const Scopes& scopes) {
+  if (request.workload.id.starts_with(start) || request.placement.group().starts_with(start))
+    return true;
+  for (auto scope = scopes.all().find(request.scope); scope != scopes.all().end();
        scope = scopes.all().find(scope->second.parent)) {
     if (scope->first.starts_with(start)) return true;
   }
@@ -37,43 +39,45 @@ std::string describe_need(const Amounts& asked, std::size_t parts, bool is_in_gr
 
 }  // namespace
 
-std::string Placer::reason_for(const Line& line, const std::set<PoolId>& pools) const {
-  const Want& want = line.first();
+std::string Scheduler::reason_for(const RequestQueue& line, const std::set<PoolId>& pools) const {
+  const ResourceRequest& request = line.first();
   if (line.why_never) return "no node could hold it: " + *line.why_never;
-  const GroupRecord* group = seating_.group_of(want);
-  if (!want.is_group() && group != nullptr && pools.empty()) {
+  const GroupRecord* group = node_selector_.group_of(request);
+  if (!request.is_group() && group != nullptr && pools.empty()) {
     return fmt::format("it waits for its placement group {}",
                        group->name.empty() ? group->id.substr(0, 8) : group->name);
   }
-  const Amounts asked = seating_.asked(want);
+  const Amounts asked = node_selector_.asked(request);
   const std::size_t parts =
-      want.is_group() ? group->bundles.size() - group->held_nodes().size() : 1;
+      request.is_group() ? group->bundles.size() - group->held_nodes().size() : 1;
   std::string text =
       describe_need(asked, parts, !pools.empty() && !ledger_.is_node(*pools.begin()));
-  if (want.is_group() && parts < group->bundles.size()) text.insert(0, "it has lost a node, and ");
+  if (request.is_group() && parts < group->bundles.size())
+    text.insert(0, "it has lost a node, and ");
 
   const Shares::Rank own = rank(line);
   std::set<std::string> held_back_for;
   std::set<std::string> users_ahead;
   for (const auto& [id, other] : queue_.lines()) {
-    const Want& theirs = other.first();
-    if (&other == &line || other.why_never || !share_a_resource(asked, seating_.asked(theirs)))
+    const ResourceRequest& theirs = other.first();
+    if (&other == &line || other.why_never ||
+        !share_a_resource(asked, node_selector_.asked(theirs)))
       continue;
-    if (const Holdbacks::Holdback* holdback = holdbacks_.find(other)) {
-      if (std::ranges::any_of(holdback->amounts,
+    if (const Reservations::Reservation* reservation = reservations_.find(other)) {
+      if (std::ranges::any_of(reservation->amounts,
                               [&](const auto& part) { return pools.contains(part.first); })) {
         held_back_for.insert(theirs.claimant.user);
       }
-    } else if (theirs.claimant.owner != want.claimant.owner && rank(other) < own &&
-               std::ranges::any_of(pools,
-                                   [&](PoolId pool) { return seating_.may_use(theirs, pool); })) {
+    } else if (theirs.claimant.owner != request.claimant.owner && rank(other) < own &&
+               std::ranges::any_of(
+                   pools, [&](PoolId pool) { return node_selector_.may_use(theirs, pool); })) {
       users_ahead.insert(theirs.claimant.user);
     }
   }
-  const bool has_owner_ahead = users_ahead.erase(want.claimant.user) > 0;
-  if (const Holdbacks::Holdback* holdback = holdbacks_.find(line)) {
+  const bool has_owner_ahead = users_ahead.erase(request.claimant.user) > 0;
+  if (const Reservations::Reservation* reservation = reservations_.find(line)) {
     std::set<std::string> names;
-    for (const auto& [pool, amounts] : holdback->amounts)
+    for (const auto& [pool, amounts] : reservation->amounts)
       names.insert(nodes_.at(ledger_.node_of(pool)).name);
     text += fmt::format("; what comes free on {} is kept for it", list(names));
   } else if (!held_back_for.empty()) {
@@ -82,26 +86,27 @@ std::string Placer::reason_for(const Line& line, const std::set<PoolId>& pools) 
   } else if (!users_ahead.empty()) {
     text += fmt::format("; by fair share it is the turn of {}", list(users_ahead));
   } else if (has_owner_ahead) {
-    text += fmt::format("; by fair share it is the turn of other work of {}", want.claimant.user);
+    text +=
+        fmt::format("; by fair share it is the turn of other work of {}", request.claimant.user);
   }
-  if (const std::string unfit = nodes_.describe_unfit(want.placement); !unfit.empty())
+  if (const std::string unfit = nodes_.describe_unfit(request.placement); !unfit.empty())
     text += "; " + unfit;
   return text;
 }
 
-void Placer::add_holders(const Want& want, const std::set<PoolId>& pools, const Viewer& viewer,
-                         const Scopes& scopes, proto::WaitRow& row) const {
+void Scheduler::add_holders(const ResourceRequest& request, const std::set<PoolId>& pools,
+                            const Viewer& viewer, const Scopes& scopes, proto::WaitRow& row) const {
   struct Sum {
     Amounts amounts;
     std::set<std::string> nodes;
   };
-  const Amounts asked = seating_.asked(want);
+  const Amounts asked = node_selector_.asked(request);
   std::map<std::pair<std::string, std::string>, Sum> sums;  // By user, and owner if that is seen.
   for (const PoolId pool : pools) {
     for (const GrantId id : holders_.in(pool)) {
-      const Holders::Holder& holder = *holders_.find(id);
+      const AllocationTracker::Holder& holder = *holders_.find(id);
       const Amounts taken = ledger_.taken_by(id);
-      if (holder.tenant == want.tenant || !share_a_resource(asked, taken)) continue;
+      if (holder.workload == request.workload || !share_a_resource(asked, taken)) continue;
       const bool is_seen = viewer.sees(holder.claimant.user);
       Sum& sum = sums[{holder.claimant.user, is_seen ? holder.claimant.owner : ""}];
       sum.amounts += taken;
@@ -126,30 +131,31 @@ void Placer::add_holders(const Want& want, const std::set<PoolId>& pools, const 
                    });
 }
 
-void Placer::explain(const std::string& start, const Viewer& viewer, const Scopes& scopes,
-                     proto::Reply& reply) const {
+void Scheduler::explain(const std::string& start, const Viewer& viewer, const Scopes& scopes,
+                        proto::Reply& reply) const {
   for (const auto& [id, line] : queue_.lines()) {
-    const Want& first = line.first();
+    const ResourceRequest& first = line.first();
     if (!viewer.sees(first.claimant.user) || first.work == Work::trials_worker) continue;
     const int rows_before = reply.waits_size();
-    for (const auto& [arrival, want] : line.wants) {
-      if (!is_asked_about(want, start, scopes)) continue;
+    for (const auto& [arrival, request] : line.requests) {
+      if (!is_asked_about(request, start, scopes)) continue;
       proto::WaitRow& row = *reply.add_waits();
-      row.set_id(want.work == Work::trial || want.work == Work::task ? want.scope : want.tenant.id);
-      row.set_kind(word_for(want.work));
-      row.set_label(want.label);
-      row.set_user(want.claimant.user);
-      row.set_owner(want.claimant.owner);
-      *row.mutable_asks() = to_proto(seating_.asked(want));
-      if (want.work == Work::task)
+      row.set_id(request.work == Work::trial || request.work == Work::task ? request.scope
+                                                                           : request.workload.id);
+      row.set_kind(word_for(request.work));
+      row.set_label(request.label);
+      row.set_user(request.claimant.user);
+      row.set_owner(request.claimant.owner);
+      *row.mutable_asks() = to_proto(node_selector_.asked(request));
+      if (request.work == Work::task)
         break;  // Its caller asks for a few leases, whatever it has to do.
     }
     if (reply.waits_size() == rows_before) continue;
 
     std::set<PoolId> pools;
-    for (const BundleRequest& part : seating_.parts(first))
+    for (const BundleRequest& part : node_selector_.parts(first))
       pools.insert(part.nodes.begin(), part.nodes.end());
-    std::erase_if(pools, [&](PoolId pool) { return !seating_.may_use(first, pool); });
+    std::erase_if(pools, [&](PoolId pool) { return !node_selector_.may_use(first, pool); });
     proto::WaitRow& row = *reply.mutable_waits(rows_before);
     row.set_reason(reason_for(line, pools));
     if (!line.why_never) add_holders(first, pools, viewer, scopes, row);

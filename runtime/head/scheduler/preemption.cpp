@@ -6,11 +6,11 @@ namespace tuned::runtime {
 namespace {
 
 /// Bounds the work of one second. The rest follow in the next.
-constexpr std::size_t max_wants_of_a_line = 32;
+constexpr std::size_t max_requests_of_a_class = 32;
 
-bool counts_as_share(const Line& line) {
-  const Want& want = line.first();
-  return !line.why_never && (want.is_group() || want.placement.group().empty());
+bool counts_as_share(const RequestQueue& line) {
+  const ResourceRequest& request = line.first();
+  return !line.why_never && (request.is_group() || request.placement.group().empty());
 }
 
 }  // namespace
@@ -25,39 +25,42 @@ Amounts Preemption::taken_by(const GroupRecord& group) const {
   return sum;
 }
 
-std::vector<const Want*> Preemption::overdue(const WaitQueue& queue, int patience_s) {
+std::vector<const ResourceRequest*> Preemption::overdue(const WaitQueue& queue, int patience_s) {
   const Accounts& accounts = ledger_.accounts();
   double highest = 0;
   for (const auto& [user, held] : accounts.users()) {
     highest = std::max(highest, shares_.level(user, held));
   }
   std::map<std::string, int> below_for_s;
-  std::vector<const Want*> wants;
+  std::vector<const ResourceRequest*> requests;
   for (const auto& [id, line] : queue.lines()) {
     if (!counts_as_share(line)) continue;
     const std::string& user = line.first().claimant.user;
     Amounts with_it = accounts.of_user(user);
-    with_it += seating_.asked(line.first());
+    with_it += node_selector_.asked(line.first());
     if (shares_.level(user, with_it) >= highest) continue;
     below_for_s[user] = below_for_s_[user] + 1;
     if (below_for_s[user] <= patience_s) continue;
-    const std::size_t last = wants.size() + max_wants_of_a_line;
-    for (auto want = line.wants.begin(); want != line.wants.end() && wants.size() < last; ++want) {
-      wants.push_back(&want->second);
+    const std::size_t last = requests.size() + max_requests_of_a_class;
+    for (auto request = line.requests.begin();
+         request != line.requests.end() && requests.size() < last; ++request) {
+      requests.push_back(&request->second);
     }
   }
   below_for_s_ = std::move(below_for_s);
-  std::ranges::sort(
-      wants, {}, [this](const Want* want) { return shares_.rank(want->claimant, want->arrival); });
-  return wants;
+  std::ranges::sort(requests, {}, [this](const ResourceRequest* request) {
+    return shares_.rank(request->claimant, request->arrival);
+  });
+  return requests;
 }
 
-/// All that may give way to `want`: those of the user who has most first, and the youngest of
+/// All that may give way to `request`: those of the user who has most first, and the youngest of
 /// theirs.
-std::vector<const GroupRecord*> Preemption::victims(const Want& want, Holdings held) const {
-  const std::string& user = want.claimant.user;
-  const double floor = shares_.level(user, held[user] += seating_.asked(want));
-  const auto is_of_use = [&](PoolId node) { return seating_.may_use(want, node); };
+std::vector<const GroupRecord*> Preemption::victims(const ResourceRequest& request,
+                                                    Holdings held) const {
+  const std::string& user = request.claimant.user;
+  const double floor = shares_.level(user, held[user] += node_selector_.asked(request));
+  const auto is_of_use = [&](PoolId node) { return node_selector_.may_use(request, node); };
   std::map<std::string, std::vector<const GroupRecord*>> left;
   for (const auto& [id, trial] : trials_) {
     const GroupRecord& group = groups_.all().at(id);
@@ -89,10 +92,10 @@ std::vector<std::string> Preemption::on_second(const WaitQueue& queue, int patie
                 [this](const auto& trial) { return !groups_.all().contains(trial.first); });
   std::vector<std::string> recalled;
   if (patience_s == 0) return recalled;
-  const std::vector<const Want*> wants = overdue(queue, patience_s);
-  if (wants.empty() || trials_.empty()) return recalled;
+  const std::vector<const ResourceRequest*> requests = overdue(queue, patience_s);
+  if (requests.empty() || trials_.empty()) return recalled;
 
-  Forecast forecast(ledger_, nodes_);
+  PreemptionPlanner forecast(ledger_, nodes_);
   Holdings held(ledger_.accounts().users().begin(), ledger_.accounts().users().end());
   for (const auto& [id, trial] : trials_) {
     if (!trial.is_leaving) continue;
@@ -101,14 +104,14 @@ std::vector<std::string> Preemption::on_second(const WaitQueue& queue, int patie
     held[group.user] -= taken_by(group);
   }
   std::set<std::string> hopeless;
-  for (const Want* want : wants) {
-    const std::string likeness = seating_.likeness(*want);
+  for (const ResourceRequest* request : requests) {
+    const std::string likeness = node_selector_.likeness(*request);
     if (hopeless.contains(likeness)) continue;
-    const std::vector<const GroupRecord*> groups = victims(*want, held);
-    std::vector<Forecast::Lot> lots(groups.size());
+    const std::vector<const GroupRecord*> groups = victims(*request, held);
+    std::vector<PreemptionPlanner::Lot> lots(groups.size());
     std::ranges::transform(groups, lots.begin(), &GroupRecord::grants);
-    Forecast::Need need{seating_.parts(*want)};
-    if (const GroupRecord* group = seating_.group_of(*want)) {
+    PreemptionPlanner::Need need{node_selector_.parts(*request)};
+    if (const GroupRecord* group = node_selector_.group_of(*request)) {
       need.strategy = group->strategy;
       need.held = group->held_nodes();
     }
@@ -117,7 +120,7 @@ std::vector<std::string> Preemption::on_second(const WaitQueue& queue, int patie
       hopeless.insert(likeness);
       continue;
     }
-    held[want->claimant.user] += seating_.asked(*want);
+    held[request->claimant.user] += node_selector_.asked(*request);
     for (const std::size_t i : *chosen) {
       Trial& trial = trials_.at(groups[i]->id);
       trial.is_leaving = true;

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/head/scheduler/forecast.hpp"
-#include "runtime/head/scheduler/holders.hpp"
-#include "runtime/head/scheduler/seating.hpp"
+#include "runtime/head/scheduler/allocation_tracker.hpp"
+#include "runtime/head/scheduler/node_selector.hpp"
+#include "runtime/head/scheduler/preemption_planner.hpp"
 #include "runtime/head/scheduler/shares.hpp"
 #include "runtime/head/scheduler/wait_queue.hpp"
 
@@ -17,12 +17,12 @@ namespace tuned::runtime {
 /// gains, so no two take turns at it.
 class Preemption {
  public:
-  Preemption(const Ledger& ledger, const Nodes& nodes, const Groups& groups, const Seating& seating,
-             const Shares& shares, Holders& holders)
+  Preemption(const Ledger& ledger, const Nodes& nodes, const Groups& groups,
+             const NodeSelector& node_selector, const Shares& shares, AllocationTracker& holders)
       : ledger_(ledger),
         nodes_(nodes),
         groups_(groups),
-        seating_(seating),
+        node_selector_(node_selector),
         shares_(shares),
         holders_(holders) {}
 
@@ -39,16 +39,17 @@ class Preemption {
   /// By user, as it will be once those that are leaving have left.
   using Holdings = std::map<std::string, Amounts>;
 
-  [[nodiscard]] std::vector<const Want*> overdue(const WaitQueue& queue, int patience_s);
-  [[nodiscard]] std::vector<const GroupRecord*> victims(const Want& want, Holdings held) const;
+  [[nodiscard]] std::vector<const ResourceRequest*> overdue(const WaitQueue& queue, int patience_s);
+  [[nodiscard]] std::vector<const GroupRecord*> victims(const ResourceRequest& request,
+                                                        Holdings held) const;
   [[nodiscard]] Amounts taken_by(const GroupRecord& group) const;
 
   const Ledger& ledger_;
   const Nodes& nodes_;
   const Groups& groups_;
-  const Seating& seating_;
+  const NodeSelector& node_selector_;
   const Shares& shares_;
-  Holders& holders_;
+  AllocationTracker& holders_;
   std::map<std::string, Trial> trials_;  ///< By group.
   std::map<std::string, int> below_for_s_;
 };

@@ -1,7 +1,7 @@
-// The members of Placer that check a request before it joins the queue.
+// The members of Scheduler that check a request before it joins the queue.
 #include <fmt/core.h>
 
-#include "runtime/head/scheduler/placer.hpp"
+#include "runtime/head/scheduler/scheduler.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -15,17 +15,18 @@ void refuse(const std::string& label, const std::optional<std::string>& why) {
               fmt::format("{} can never be placed on this machine: {}.", label, *why));
 }
 
-bool fits_bundle(const Want& want, const GroupRecord& group) {
+bool fits_bundle(const ResourceRequest& request, const GroupRecord& group) {
   for (std::size_t i = 0; i < group.bundles.size(); ++i) {
-    if (want.may_use_bundle(i) && could_hold(group.bundles[i].amounts, want.amounts)) return true;
+    if (request.may_use_bundle(i) && could_hold(group.bundles[i].amounts, request.amounts))
+      return true;
   }
   return false;
 }
 
 }  // namespace
 
-Want Placer::vet(Tenant tenant, const proto::Demand& demand, const ScopeRecord& scope,
-                 Claimant claimant) {
+ResourceRequest Scheduler::vet(Workload workload, const proto::Demand& demand,
+                               const ScopeRecord& scope, Claimant claimant) {
   const auto refusal = [&demand](ErrorCode code, const std::string& why) {
     return Error(code, fmt::format("{} cannot start: {}.", demand.label(), why));
   };
@@ -35,44 +36,44 @@ Want Placer::vet(Tenant tenant, const proto::Demand& demand, const ScopeRecord& 
   claimant.job = scope.job;
   claimant.user = scope.user;
   claimant.owner = scope.names;
-  if (tenant.kind == Tenant::Kind::actor) claimant.serves.insert(claimant.actor = tenant.id);
+  if (workload.kind == Workload::Kind::actor) claimant.serves.insert(claimant.actor = workload.id);
   const proto::Placement& asked = demand.placement();
-  Want want{.tenant = std::move(tenant),
-            .amounts = from_proto(demand.amounts()),
-            .placement = asked,
-            .claimant = std::move(claimant),
-            .label = demand.label(),
-            .scope = scope.id,
-            .program = scope.program};
-  want.placement.set_needs_confinement(scope.user != admin_name);
-  if (!is_valid(want.amounts)) {
+  ResourceRequest request{.workload = std::move(workload),
+                          .amounts = from_proto(demand.amounts()),
+                          .placement = asked,
+                          .claimant = std::move(claimant),
+                          .label = demand.label(),
+                          .scope = scope.id,
+                          .program = scope.program};
+  request.placement.set_needs_confinement(scope.user != admin_name);
+  if (!is_valid(request.amounts)) {
     throw refusal(ErrorCode::invalid_argument, "its resources are out of range");
   }
   if (asked.group().empty() && groups_.find(scope.group) != nullptr) {
-    want.placement.set_group(scope.group);
-    want.may_leave = !asked.has_bundle();
+    request.placement.set_group(scope.group);
+    request.may_leave = !asked.has_bundle();
   }
-  if (!want.placement.group().empty()) {
-    const GroupRecord& group = groups_.of_user(want.placement.group(), scope.user);
+  if (!request.placement.group().empty()) {
+    const GroupRecord& group = groups_.of_user(request.placement.group(), scope.user);
     if (asked.bundle() < 0 || asked.bundle() >= std::ssize(group.bundles)) {
       throw refusal(ErrorCode::invalid_argument,
                     fmt::format("it asks for bundle {}, and its group has bundles 0 to {}",
                                 asked.bundle(), group.bundles.size() - 1));
     }
-    if (!want.may_leave && !fits_bundle(want, group)) {
+    if (!request.may_leave && !fits_bundle(request, group)) {
       throw refusal(ErrorCode::invalid_argument,
                     fmt::format("it asks for {}, which no bundle that it may use holds",
-                                describe(want.amounts, want.amounts)));
+                                describe(request.amounts, request.amounts)));
     }
   } else if (asked.has_bundle()) {
     throw refusal(ErrorCode::invalid_argument, "placement.bundle needs placement.group");
   }
-  if (!may_grow_) refuse(want.label, seating_.why_never(want));
-  return want;
+  if (!may_grow_) refuse(request.label, node_selector_.why_never(request));
+  return request;
 }
 
-void Placer::vet(const GroupRecord& group) {
-  if (!may_grow_) refuse(want_of(group).label, groups_.why_never(group));
+void Scheduler::vet(const GroupRecord& group) {
+  if (!may_grow_) refuse(request_of(group).label, groups_.why_never(group));
 }
 
 }  // namespace tuned::runtime

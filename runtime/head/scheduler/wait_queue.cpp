@@ -2,35 +2,35 @@
 
 namespace tuned::runtime {
 
-Line& WaitQueue::add(Want want, const std::string& likeness) {
-  Line*& line = by_likeness_[likeness];
+RequestQueue& WaitQueue::add(ResourceRequest request, const std::string& likeness) {
+  RequestQueue*& line = by_likeness_[likeness];
   if (line == nullptr) {
     line = &lines_[++last_line_];
     line->id = last_line_;
     line->likeness = likeness;
   }
-  if (want.work != Work::trials_worker) ++of_owners_[want.claimant.owner];
-  const std::uint64_t arrival = want.arrival;
-  places_[want.tenant] = {line, arrival};
-  line->wants.emplace(arrival, std::move(want));
+  if (request.work != Work::trials_worker) ++of_owners_[request.claimant.owner];
+  const std::uint64_t arrival = request.arrival;
+  places_[request.workload] = {line, arrival};
+  line->requests.emplace(arrival, std::move(request));
   return *line;
 }
 
-Want WaitQueue::remove(const Tenant& tenant) {
-  const auto [line, arrival] = places_.extract(tenant).mapped();
-  Want want = std::move(line->wants.extract(arrival).mapped());
-  if (want.work != Work::trials_worker && --of_owners_[want.claimant.owner] == 0) {
-    of_owners_.erase(want.claimant.owner);
+ResourceRequest WaitQueue::remove(const Workload& workload) {
+  const auto [line, arrival] = places_.extract(workload).mapped();
+  ResourceRequest request = std::move(line->requests.extract(arrival).mapped());
+  if (request.work != Work::trials_worker && --of_owners_[request.claimant.owner] == 0) {
+    of_owners_.erase(request.claimant.owner);
   }
-  if (line->wants.empty()) {
+  if (line->requests.empty()) {
     by_likeness_.erase(line->likeness);
     lines_.erase(lines_.find(line->id));
   }
-  return want;
+  return request;
 }
 
-Line* WaitQueue::line_of(const Tenant& tenant) {
-  const auto place = places_.find(tenant);
+RequestQueue* WaitQueue::line_of(const Workload& workload) {
+  const auto place = places_.find(workload);
   return place == places_.end() ? nullptr : place->second.first;
 }
 

@@ -18,7 +18,7 @@ class Search {
         strategy_(strategy),
         claimant_(claimant),
         order_(bundles.size()),
-        seats_(bundles.size()),
+        allocations_(bundles.size()),
         steps_back_left_(max_steps_back + bundles.size() * bundles.front().nodes.size()) {
     for (const PoolId node : held) ++used_[node];
     std::iota(order_.begin(), order_.end(), 0);
@@ -29,9 +29,9 @@ class Search {
     });
   }
 
-  std::optional<std::vector<Seat>> run() {
-    if (!seat(0)) return std::nullopt;
-    return std::move(seats_);
+  std::optional<std::vector<Allocation>> run() {
+    if (!allocation(0)) return std::nullopt;
+    return std::move(allocations_);
   }
 
  private:
@@ -57,15 +57,15 @@ class Search {
     return nodes;
   }
 
-  bool seat(std::size_t position) {
+  bool allocation(std::size_t position) {
     if (position == order_.size()) return true;
     const std::size_t index = order_[position];
     for (const PoolId node : choices(bundles_[index])) {
-      seats_[index] = {node, ledger_.grant(node, bundles_[index].amounts, claimant_)};
+      allocations_[index] = {node, ledger_.grant(node, bundles_[index].amounts, claimant_)};
       ++used_[node];
-      if (seat(position + 1)) return true;
+      if (allocation(position + 1)) return true;
       if (--used_[node] == 0) used_.erase(node);
-      ledger_.release(seats_[index].grant);
+      ledger_.release(allocations_[index].grant);
       if (steps_back_left_ == 0) return false;
       --steps_back_left_;
     }
@@ -77,20 +77,21 @@ class Search {
   Strategy strategy_;
   const Claimant& claimant_;
   std::vector<std::size_t> order_;
-  std::vector<Seat> seats_;
+  std::vector<Allocation> allocations_;
   std::map<PoolId, int> used_;
   std::size_t steps_back_left_;
 };
 
 }  // namespace
 
-std::optional<std::vector<Seat>> arrange(Ledger& ledger, std::span<const BundleRequest> bundles,
-                                         Strategy strategy, const Claimant& claimant,
-                                         std::span<const PoolId> held) {
-  if (bundles.empty()) return std::vector<Seat>{};
+std::optional<std::vector<Allocation>> arrange(Ledger& ledger,
+                                               std::span<const BundleRequest> bundles,
+                                               Strategy strategy, const Claimant& claimant,
+                                               std::span<const PoolId> held) {
+  if (bundles.empty()) return std::vector<Allocation>{};
   if (strategy == Strategy::pack && bundles.size() > 1) {
-    if (auto seats = Search(ledger, bundles, Strategy::strict_pack, claimant, held).run()) {
-      return seats;
+    if (auto allocations = Search(ledger, bundles, Strategy::strict_pack, claimant, held).run()) {
+      return allocations;
     }
   }
   return Search(ledger, bundles, strategy, claimant, held).run();

@@ -9,7 +9,7 @@
 
 namespace tuned::runtime {
 
-struct Seat {
+struct Allocation {
   PoolId node{};
   GrantId grant{};
 };
@@ -21,9 +21,10 @@ struct BundleRequest {
 
 /// Grants all of `bundles`, in their order, or none. `held` names the node of each bundle that the
 /// group has already.
-[[nodiscard]] std::optional<std::vector<Seat>> arrange(Ledger& ledger,
-                                                       std::span<const BundleRequest> bundles,
-                                                       Strategy strategy, const Claimant& claimant,
-                                                       std::span<const PoolId> held = {});
+[[nodiscard]] std::optional<std::vector<Allocation>> arrange(Ledger& ledger,
+                                                             std::span<const BundleRequest> bundles,
+                                                             Strategy strategy,
+                                                             const Claimant& claimant,
+                                                             std::span<const PoolId> held = {});
 
 }  // namespace tuned::runtime

@@ -6,7 +6,7 @@
 namespace tuned::runtime {
 namespace {
 
-constexpr int max_open_glances = 8;
+constexpr int max_open_snapshots = 8;
 
 }  // namespace
 
@@ -52,53 +52,53 @@ void Forwarding::on_tunnel(proto::Tunnel tunnel, PeerId sender, std::optional<Pe
   *outbox_.to(sender == dialler ? listener : dialler).mutable_tunnel() = std::move(tunnel);
 }
 
-void Forwarding::send(Errand errand) {
-  outbox_.to(errand.program) = errand.question;
-  errands_[last_errand_] = std::move(errand);
+void Forwarding::send(Question question_id) {
+  outbox_.to(question_id.program) = question_id.question;
+  questions_[last_question_id_] = std::move(question_id);
 }
 
 proto::Reply* Forwarding::conclude(std::uint64_t number, const std::string& subject,
                                    PeerId program) {
-  const auto errand = errands_.find(number);
+  const auto question_id = questions_.find(number);
   // An earlier head gave out the same numbers.
-  if (errand == errands_.end() || errand->second.program != program ||
-      errand->second.subject != subject) {
+  if (question_id == questions_.end() || question_id->second.program != program ||
+      question_id->second.subject != subject) {
     return nullptr;
   }
-  return &outbox_.reply(errands_.extract(errand).mapped().request);
+  return &outbox_.reply(questions_.extract(question_id).mapped().request);
 }
 
 void Forwarding::find_object(proto::LostObject object, const Request& request, PeerId program) {
-  Errand errand{.subject = object.id(), .request = request, .program = program};
-  object.set_errand(++last_errand_);
-  *errand.question.mutable_find_object() = std::move(object);
-  send(std::move(errand));
+  Question question_id{.subject = object.id(), .request = request, .program = program};
+  object.set_question_id(++last_question_id_);
+  *question_id.question.mutable_find_object() = std::move(object);
+  send(std::move(question_id));
 }
 
 void Forwarding::on_object_found(const proto::LostObject& object, PeerId program) {
-  proto::Reply* reply = conclude(object.errand(), object.id(), program);
+  proto::Reply* reply = conclude(object.question_id(), object.id(), program);
   if (reply != nullptr && object.has_store()) *reply->mutable_store() = object.store();
 }
 
-void Forwarding::glance(proto::Glance glance, const Request& request, PeerId program) {
+void Forwarding::snapshot(proto::Snapshot snapshot, const Request& request, PeerId program) {
   // A program that is halted answers none, however often it is asked.
   const auto is_open = [program](const auto& entry) {
-    return entry.second.program == program && entry.second.question.has_glance();
+    return entry.second.program == program && entry.second.question.has_snapshot();
   };
-  if (std::ranges::count_if(errands_, is_open) >= max_open_glances) {
+  if (std::ranges::count_if(questions_, is_open) >= max_open_snapshots) {
     throw Error(ErrorCode::unavailable, "its program does not answer.");
   }
-  Errand errand{.subject = glance.scope(), .request = request, .program = program};
-  glance.set_errand(++last_errand_);
-  *errand.question.mutable_glance() = std::move(glance);
-  send(std::move(errand));
+  Question question_id{.subject = snapshot.scope(), .request = request, .program = program};
+  snapshot.set_question_id(++last_question_id_);
+  *question_id.question.mutable_snapshot() = std::move(snapshot);
+  send(std::move(question_id));
 }
 
-void Forwarding::on_glance_taken(proto::Glance glance, PeerId program) {
-  proto::Reply* reply = conclude(glance.errand(), glance.scope(), program);
+void Forwarding::on_snapshot_taken(proto::Snapshot snapshot, PeerId program) {
+  proto::Reply* reply = conclude(snapshot.question_id(), snapshot.scope(), program);
   if (reply == nullptr) return;
-  reply->set_view(std::move(*glance.mutable_view()));
-  if (glance.has_failure()) *reply->mutable_failure() = glance.failure();
+  reply->set_view(std::move(*snapshot.mutable_view()));
+  if (snapshot.has_failure()) *reply->mutable_failure() = snapshot.failure();
 }
 
 void Forwarding::release_outputs(PeerId program) {
@@ -117,14 +117,14 @@ void Forwarding::on_peer_back(PeerId peer) {
     message.set_id(id);
     message.mutable_resend();
   }
-  for (const auto& [number, errand] : errands_) {
-    if (errand.program == peer) outbox_.to(peer) = errand.question;
+  for (const auto& [number, question_id] : questions_) {
+    if (question_id.program == peer) outbox_.to(peer) = question_id.question;
   }
 }
 
 void Forwarding::on_peer_lost(PeerId peer) {
   release_outputs(peer);
-  std::erase_if(errands_, [&](const auto& entry) {
+  std::erase_if(questions_, [&](const auto& entry) {
     if (entry.second.program == peer) outbox_.reply(entry.second.request);
     return entry.second.program == peer;
   });

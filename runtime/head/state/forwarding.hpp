@@ -21,8 +21,8 @@ class Forwarding {
   void find_object(proto::LostObject object, const Request& request, PeerId program);
   void on_object_found(const proto::LostObject& object, PeerId program);
   /// Asks `program` for a look at one of its experiments, likewise.
-  void glance(proto::Glance glance, const Request& request, PeerId program);
-  void on_glance_taken(proto::Glance glance, PeerId program);
+  void snapshot(proto::Snapshot snapshot, const Request& request, PeerId program);
+  void on_snapshot_taken(proto::Snapshot snapshot, PeerId program);
   /// It may have missed some of what was passed on to it.
   void on_peer_back(PeerId peer);
   void on_peer_lost(PeerId peer);
@@ -35,18 +35,18 @@ class Forwarding {
   }
 
   /// A question that `program` has yet to answer.
-  struct Errand {
+  struct Question {
     std::string subject;  ///< An object's or a scope's id.
     proto::FromHead question;
     Request request;
     PeerId program{};
   };
-  [[nodiscard]] const std::map<std::uint64_t, Errand>& errands() const { return errands_; }
+  [[nodiscard]] const std::map<std::uint64_t, Question>& questions() const { return questions_; }
 
  private:
   void close(const std::string& tunnel, PeerId end, const std::string& reason);
 
-  void send(Errand errand);
+  void send(Question question_id);
   /// The reply that is owed for an errand of `program`. Null where it has no such errand.
   [[nodiscard]] proto::Reply* conclude(std::uint64_t number, const std::string& subject,
                                        PeerId program);
@@ -57,8 +57,8 @@ class Forwarding {
   /// By program and worker: the node that awaits acknowledgements, and how many.
   std::map<PeerId, std::map<std::string, std::pair<PeerId, int>>> untaken_;
   Tunnels tunnels_;
-  std::map<std::uint64_t, Errand> errands_;
-  std::uint64_t last_errand_ = 0;
+  std::map<std::uint64_t, Question> questions_;
+  std::uint64_t last_question_id_ = 0;
 };
 
 }  // namespace tuned::runtime

@@ -138,13 +138,13 @@ const GroupRecord& Groups::add(GroupRecord group) {
   return place = std::move(group);
 }
 
-void Groups::fill(const std::string& id, const std::vector<Seat>& seats) {
+void Groups::fill(const std::string& id, const std::vector<Allocation>& allocations) {
   GroupRecord& group = groups_.at(id);
-  auto seat = seats.begin();
+  auto allocation = allocations.begin();
   for (GroupRecord::Bundle& bundle : group.bundles) {
     if (bundle.pool) continue;
-    bundle.node = seat->node;
-    bundle.grant = (seat++)->grant;
+    bundle.node = allocation->node;
+    bundle.grant = (allocation++)->grant;
     bundle.pool = ledger_.open_bundle(bundle.grant);
   }
   broken_for_s_.erase(id);

@@ -34,9 +34,9 @@ struct GroupRecord {
   Claimant claimant;
   PeerId program{};
   PeerId creator{};
-  std::uint64_t serial = 0;  ///< Lower for an older one.
-  std::set<Tenant> members;  ///< What waits for its bundles or runs in them.
-  std::size_t waiters = 0;   ///< The requests that its GroupLife has yet to answer.
+  std::uint64_t serial = 0;    ///< Lower for an older one.
+  std::set<Workload> members;  ///< What waits for its bundles or runs in them.
+  std::size_t waiters = 0;     ///< The requests that its GroupLife has yet to answer.
 
   [[nodiscard]] const proto::Placement& placement_of(std::size_t bundle) const {
     return bundle == 0 ? first : others;
@@ -61,8 +61,8 @@ class Groups {
   void relax_all();
   const GroupRecord& add(GroupRecord group);
   [[nodiscard]] std::vector<BundleRequest> missing(const GroupRecord& group) const;
-  /// `seats` are for the missing bundles, in their order.
-  void fill(const std::string& id, const std::vector<Seat>& seats);
+  /// `allocations` are for the missing bundles, in their order.
+  void fill(const std::string& id, const std::vector<Allocation>& allocations);
   /// Its bundles go back to their nodes as soon as their workers are gone.
   void remove(const std::string& id);
   /// Gives the ids of the groups that had bundles on `node`.

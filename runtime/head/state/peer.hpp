@@ -49,13 +49,13 @@ struct Request {
 };
 
 /// Something that waits for resources or holds them.
-struct Tenant {
+struct Workload {
   enum class Kind { actor, lease, group };
 
   Kind kind = Kind::actor;
   std::string id;
 
-  auto operator<=>(const Tenant& other) const = default;
+  auto operator<=>(const Workload& other) const = default;
 };
 
 }  // namespace tuned::runtime

@@ -82,8 +82,8 @@ ScopeRecord& Scopes::of_user(const std::string& id, const std::string& user) {
   throw Error(ErrorCode::not_found, "the job, experiment or trial that this is part of has ended.");
 }
 
-void Scopes::disown(const std::string& id, const Tenant& tenant) {
-  if (ScopeRecord* scope = find(id)) scope->tenants.erase(tenant);
+void Scopes::disown(const std::string& id, const Workload& workload) {
+  if (ScopeRecord* scope = find(id)) scope->workloads.erase(workload);
 }
 
 }  // namespace tuned::runtime

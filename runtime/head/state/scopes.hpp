@@ -29,7 +29,7 @@ struct ScopeRecord {
   std::uint64_t opened_tick = 0;  ///< As ObjectPlaces counts them.
 
   std::set<std::string> children;
-  std::set<Tenant> tenants;
+  std::set<Workload> workloads;
   std::set<std::string> workers;
   std::set<PoolId> nodes;  ///< Those that may hold its files or objects.
 };
@@ -56,7 +56,7 @@ class Scopes {
   /// Throws `not_found`, alike where it has ended and where it is another user's, or else why it
   /// was stopped.
   [[nodiscard]] ScopeRecord& of_user(const std::string& id, const std::string& user);
-  void disown(const std::string& id, const Tenant& tenant);
+  void disown(const std::string& id, const Workload& workload);
 
  private:
   struct Stopped {

@@ -67,7 +67,7 @@ void Users::recover(const proto::SavedUsers& saved) {
 
 void Users::on_start() {
   if (!users_.empty()) return;
-  admit({.name = std::string(admin_name), .direct_keys = chance_.keys()});
+  admit({.name = std::string(admin_name), .direct_keys = random_.keys()});
   outbox_.touch(Entry::users, "");
 }
 
@@ -101,7 +101,7 @@ const UserRecord& Users::add(const proto::UserRow& row, const Request& request) 
                         .number = last_number_ + 1,
                         .weight = row.weight(),
                         .ticket = row.public_key(),
-                        .direct_keys = chance_.keys()};
+                        .direct_keys = random_.keys()};
   check(user);
   if (users_.contains(user.name)) {
     throw Error(ErrorCode::already_exists,

@@ -7,7 +7,7 @@
 #include <tuned/error.hpp>
 
 #include "runtime/head/state/actions.hpp"
-#include "runtime/head/state/chance.hpp"
+#include "runtime/head/state/random_source.hpp"
 #include "runtime/proto/journal.pb.h"
 
 namespace tuned::runtime {
@@ -26,7 +26,7 @@ struct UserRecord {
 /// Who may use the cluster. A change is acknowledged once it is saved, and every node knows it.
 class Users {
  public:
-  Users(Outbox& outbox, const Chance& chance) : outbox_(outbox), chance_(chance) {}
+  Users(Outbox& outbox, const RandomSource& random) : outbox_(outbox), random_(random) {}
 
   void recover(const proto::SavedUsers& saved);
   /// After that, or in its place.
@@ -64,7 +64,7 @@ class Users {
   void acknowledge();
 
   Outbox& outbox_;
-  const Chance& chance_;
+  const RandomSource& random_;
   std::map<std::string, UserRecord> users_;
   std::uint32_t last_number_ = 0;
   std::set<PeerId> nodes_;

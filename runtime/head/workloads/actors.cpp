@@ -38,22 +38,22 @@ void Actors::spawn(proto::Spawn spawn, PeerId creator, const std::string& user,
   // creator's: not its group, and not its depth.
   const ScopeRecord apart{
       .id = id, .user = user, .job = id, .names = id, .program = scope->program};
-  Want want =
-      placer_.vet({Tenant::Kind::actor, id}, spawn.demand(), spawn.detached() ? apart : *scope,
-                  spawn.detached() ? Claimant() : claimant);
+  ResourceRequest request =
+      scheduler_.vet({Workload::Kind::actor, id}, spawn.demand(), spawn.detached() ? apart : *scope,
+                     spawn.detached() ? Claimant() : claimant);
   if (spawn.detached()) {
     scope = &scopes_.open_root(id, user, scope->program, true);
     scope->about.set_name(spawn.name());
   }
 
   if (name) names_[*name] = id;
-  scope->tenants.insert(want.tenant);
-  placer_.enqueue(want);
+  scope->workloads.insert(request.workload);
+  scheduler_.enqueue(request);
   Record& actor = actors_[id] = {.spawn = std::move(spawn),
                                  .user = user,
                                  .scope = scope->id,
                                  .name = name,
-                                 .want = std::move(want),
+                                 .request = std::move(request),
                                  .creator = creator};
   actor.state.set_id(id);
   outbox_.touch(Entry::actor, id);
@@ -68,27 +68,27 @@ void Actors::recover(proto::SavedActor& saved, PeerId creator, const Claimant& c
                                  .node_id = saved.node_id(),
                                  .state = saved.state(),
                                  .creator = creator};
-  actor.want.tenant = {Tenant::Kind::actor, id};
-  actor.want.claimant = claimant;
-  scope.tenants.insert(actor.want.tenant);
+  actor.request.workload = {Workload::Kind::actor, id};
+  actor.request.claimant = claimant;
+  scope.workloads.insert(actor.request.workload);
   outbox_.touch(Entry::actor, id);
   if (actor.state.has_dead()) return;
-  actor.want = placer_.vet(actor.want.tenant, actor.spawn.demand(), scope, claimant);
-  placer_.enrol(actor.want);
+  actor.request = scheduler_.vet(actor.request.workload, actor.spawn.demand(), scope, claimant);
+  scheduler_.enrol(actor.request);
   actor.name = name_of(actor.spawn, scope);
   if (actor.name) names_[*actor.name] = id;
   actor.has_launch = actor.spawn.detached();
   if (!actor.has_launch) awaited_launches_[creator].insert(id);
 }
 
-const Want& Actors::recover_worker(const std::string& id, const std::string& worker) {
+const ResourceRequest& Actors::recover_worker(const std::string& id, const std::string& worker) {
   actors_.at(id).worker = worker;
-  return actors_.at(id).want;
+  return actors_.at(id).request;
 }
 
 void Actors::on_recovered() {
   for (auto& [id, actor] : actors_) {
-    if (actor.worker.empty() && !actor.state.has_dead()) seek_seat(actor);
+    if (actor.worker.empty() && !actor.state.has_dead()) seek_allocation(actor);
   }
 }
 
@@ -100,7 +100,7 @@ bool Actors::restate(proto::Spawn& spawn, PeerId creator) {
   actor.has_launch = true;
   actor.spawn.mutable_body()->Swap(spawn.mutable_body());
   actor.spawn.mutable_demand()->mutable_launch()->swap(*spawn.mutable_demand()->mutable_launch());
-  if (actor.worker.empty()) seek_seat(actor);
+  if (actor.worker.empty()) seek_allocation(actor);
   return true;
 }
 
@@ -111,13 +111,14 @@ void Actors::on_caught_up(PeerId creator) {
     const auto entry = actors_.find(id);
     if (entry == actors_.end()) continue;
     Record& actor = entry->second;
-    if (!actor.has_launch && actor.worker.empty() && !actor.state.has_dead()) seek_seat(actor);
+    if (!actor.has_launch && actor.worker.empty() && !actor.state.has_dead())
+      seek_allocation(actor);
   }
 }
 
-void Actors::seek_seat(Record& actor) {
+void Actors::seek_allocation(Record& actor) {
   actor.worker.clear();
-  if (actor.has_launch) return placer_.enqueue(actor.want);
+  if (actor.has_launch) return scheduler_.enqueue(actor.request);
   if (awaited_launches_.contains(actor.creator)) return;
   bury(actor, failure(ErrorCode::unavailable,
                       fmt::format("{} cannot start again: the head has restarted, and the process "
@@ -185,12 +186,12 @@ void Actors::end(const std::string& id, const std::string& why, bool forget) {
   }
   if (!forget) return;
   for (const PeerId peer : actor.watchers) watched_[peer].erase(id);
-  scopes_.disown(actor.scope, actor.want.tenant);
+  scopes_.disown(actor.scope, actor.request.workload);
   actors_.erase(entry);
 }
 
 void Actors::bury(Record& actor, proto::Failure failure) {
-  placer_.withdraw(actor.want.tenant, actor.want.placement.group());
+  scheduler_.withdraw(actor.request.workload, actor.request.placement.group());
   if (actor.name) names_.erase(*actor.name);
   if (actor.spawn.detached()) ended_scopes_.push_back(actor.scope);
   actor.worker.clear();
@@ -210,23 +211,25 @@ void Actors::publish(const Record& actor) {
   for (const PeerId peer : actor.watchers) *outbox_.to(peer).mutable_actor_state() = actor.state;
 }
 
-void Actors::on_placed(const std::string& id, const Seat& seat) {
+void Actors::on_placed(const std::string& id, const Allocation& allocation) {
   Record& actor = actors_.at(id);
   actor.worker =
-      workers_.hire(actor.want, seat, actor.spawn.demand(), actor.scope, &actor.spawn.body()).id;
-  actor.node_id = nodes_.at(seat.node).id;
+      workers_
+          .hire(actor.request, allocation, actor.spawn.demand(), actor.scope, &actor.spawn.body())
+          .id;
+  actor.node_id = nodes_.at(allocation.node).id;
   outbox_.touch(Entry::actor, id);
 }
 
 void Actors::on_worker_ready(const WorkerRecord& worker) {
-  Record& actor = actors_.at(worker.tenant.value().id);
+  Record& actor = actors_.at(worker.workload.value().id);
   if (!actor.may_restart()) drop_body(actor);
   *actor.state.mutable_started() = worker.place.value();
   publish(actor);
 }
 
 void Actors::on_worker_exit(const WorkerRecord& worker, const proto::Ending& ending) {
-  Record& actor = actors_.at(worker.tenant.value().id);
+  Record& actor = actors_.at(worker.workload.value().id);
   proto::Failure why = ending.failure();
   why.set_message(
       fmt::format("{} on {} {}", worker.label, ending.node_name(), ending.failure().message()));
@@ -237,11 +240,11 @@ void Actors::on_worker_exit(const WorkerRecord& worker, const proto::Ending& end
   *actor.state.mutable_restarting() = std::move(why);
   publish(actor);
   actor.state.set_incarnation(actor.state.incarnation() + 1);
-  seek_seat(actor);
+  seek_allocation(actor);
 }
 
 void Actors::on_worker_unstarted(const WorkerRecord& worker) {
-  seek_seat(actors_.at(worker.tenant.value().id));
+  seek_allocation(actors_.at(worker.workload.value().id));
 }
 
 void Actors::on_peer_lost(PeerId peer) {

@@ -21,7 +21,7 @@ class Actors {
     std::string user;
     std::string scope;
     std::optional<Name> name;
-    Want want;
+    ResourceRequest request;
     std::string worker;
     std::string node_id;
     proto::ActorState state;
@@ -35,8 +35,8 @@ class Actors {
     }
   };
 
-  Actors(const Nodes& nodes, Scopes& scopes, Placer& placer, Workers& workers, Outbox& outbox)
-      : nodes_(nodes), scopes_(scopes), placer_(placer), workers_(workers), outbox_(outbox) {}
+  Actors(const Nodes& nodes, Scopes& scopes, Scheduler& scheduler, Workers& workers, Outbox& outbox)
+      : nodes_(nodes), scopes_(scopes), scheduler_(scheduler), workers_(workers), outbox_(outbox) {}
 
   /// Throws, and then has made nothing.
   void spawn(proto::Spawn spawn, PeerId creator, const std::string& user, const Claimant& claimant);
@@ -50,7 +50,7 @@ class Actors {
   /// Ends it for good, and tells its callers `why`. Unless `forget`, it stays listed as dead.
   void end(const std::string& id, const std::string& why, bool forget);
 
-  void on_placed(const std::string& id, const Seat& seat);
+  void on_placed(const std::string& id, const Allocation& allocation);
   void on_worker_ready(const WorkerRecord& worker);
   void on_worker_exit(const WorkerRecord& worker, const proto::Ending& ending);
   /// Its node never got the order, so that is no restart.
@@ -59,7 +59,8 @@ class Actors {
 
   // After a restart of the head, in this order.
   void recover(proto::SavedActor& saved, PeerId creator, const Claimant& claimant);
-  [[nodiscard]] const Want& recover_worker(const std::string& id, const std::string& worker);
+  [[nodiscard]] const ResourceRequest& recover_worker(const std::string& id,
+                                                      const std::string& worker);
   void on_recovered();
   /// Takes the launch and the body of `spawn`. False where `creator` has no such actor.
   bool restate(proto::Spawn& spawn, PeerId creator);
@@ -76,14 +77,14 @@ class Actors {
   void list(const Viewer& viewer, proto::Reply& reply) const;
 
  private:
-  void seek_seat(Record& actor);
+  void seek_allocation(Record& actor);
   void bury(Record& actor, proto::Failure failure);
   void drop_body(Record& actor);
   void publish(const Record& actor);
 
   const Nodes& nodes_;
   Scopes& scopes_;
-  Placer& placer_;
+  Scheduler& scheduler_;
   Workers& workers_;
   Outbox& outbox_;
   std::unordered_map<std::string, Record> actors_;

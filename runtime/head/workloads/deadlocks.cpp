@@ -42,8 +42,8 @@ void Deadlocks::on_waiting(const WorkerRecord& worker, PeerId peer, const proto:
 
 bool Deadlocks::may_have_circle() const {
   if (waits_.empty()) return false;
-  return std::ranges::any_of(sources_.placer.queue().lines(), [this](const auto& entry) {
-    return has_more_than_cpus(sources_.placer.seating().asked(entry.second.first()));
+  return std::ranges::any_of(sources_.scheduler.queue().lines(), [this](const auto& entry) {
+    return has_more_than_cpus(sources_.scheduler.node_selector().asked(entry.second.first()));
   });
 }
 
@@ -69,15 +69,16 @@ std::vector<WaitGraph::Circle> Deadlocks::confirmed_circles(const WaitGraph& gra
 
 void Deadlocks::add_refusals(const WaitGraph& graph, const WaitGraph::Circle& circle,
                              std::vector<Refusal>& refusals) const {
-  std::set<Tenant> requests = graph.requests_in(circle);
+  std::set<Workload> requests = graph.requests_in(circle);
   // It would wait for each of its other actors in turn.
-  for (const auto& [id, line] : sources_.placer.queue().lines()) {
+  for (const auto& [id, line] : sources_.scheduler.queue().lines()) {
     if (line.first().work != Work::actor || !graph.is_stuck(line)) continue;
-    for (const auto& [arrival, want] : line.wants) {
-      if (sources_.sole_holder(want.tenant) == circle.waiter) requests.insert(want.tenant);
+    for (const auto& [arrival, request] : line.requests) {
+      if (sources_.sole_holder(request.workload) == circle.waiter)
+        requests.insert(request.workload);
     }
   }
-  for (const Tenant& request : requests) {
+  for (const Workload& request : requests) {
     refusals.push_back({request, waiters_.at(circle.waiter->id).peer, phrase_for(circle)});
   }
 }
@@ -87,7 +88,7 @@ std::vector<Deadlocks::Refusal> Deadlocks::on_second() {
   std::erase_if(waiters_, [this](const auto& entry) {
     const WorkerRecord* worker = sources_.workers.find(entry.first);
     const bool is_over =
-        worker == nullptr || !worker->tenant || worker->grant != entry.second.grant;
+        worker == nullptr || !worker->workload || worker->grant != entry.second.grant;
     if (is_over) waits_.erase(entry.first);
     return is_over;
   });

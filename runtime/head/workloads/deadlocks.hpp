@@ -13,7 +13,7 @@ namespace tuned::runtime {
 class Deadlocks {
  public:
   struct Refusal {
-    Tenant request;
+    Workload request;
     PeerId waiter{};
     std::string why;  ///< A phrase that follows the request's name.
   };
@@ -23,7 +23,7 @@ class Deadlocks {
 
   void on_waiting(const WorkerRecord& worker, PeerId peer, const proto::Waiting& waiting);
   /// Something starts nodes for the requests that wait, so a circle is only warned of.
-  void on_wishes_listed() { seconds_with_scaler_ = scaler_memory_s; }
+  void on_demand_listed() { seconds_with_scaler_ = scaler_memory_s; }
   [[nodiscard]] std::vector<Refusal> on_second();
 
  private:

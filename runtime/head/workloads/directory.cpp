@@ -87,10 +87,10 @@ Subject Directory::find(const std::string& start, const Viewer& viewer) const {
 }
 
 const Leases::Record* Directory::session_of(const ScopeRecord& trial) const {
-  for (const Tenant& tenant : trial.tenants) {
-    if (tenant.kind != Tenant::Kind::lease) continue;
-    const Leases::Record& lease = in_.leases.at(tenant.id);
-    if (lease.request.owner() != trial.id) return &lease;
+  for (const Workload& workload : trial.workloads) {
+    if (workload.kind != Workload::Kind::lease) continue;
+    const Leases::Record& lease = in_.leases.at(workload.id);
+    if (lease.asked.owner() != trial.id) return &lease;
   }
   return nullptr;
 }
@@ -112,9 +112,9 @@ void Directory::list_jobs(const proto::Listing& listing, const Viewer& viewer, P
     row.set_parent(scope.parent);
     *row.mutable_about() = scope.about;
     if (kind == Kind::trial) continue;
-    const Placer::Standing standing = in_.placer.standing_of_owner(id);
-    *row.mutable_holds() = to_proto(standing.holds);
-    row.set_waiting(standing.waiting);
+    const Scheduler::OwnerUsage usage = in_.scheduler.usage_of_owner(id);
+    *row.mutable_holds() = to_proto(usage.holds);
+    row.set_waiting(usage.waiting);
   }
 }
 
@@ -123,7 +123,7 @@ void Directory::list_users(proto::Reply& reply) const {
     proto::UserRow& row = *reply.add_users();
     row.set_name(name);
     row.set_weight(user.weight);
-    *row.mutable_holds() = to_proto(in_.placer.held_by(name));
+    *row.mutable_holds() = to_proto(in_.scheduler.held_by(name));
   }
 }
 
@@ -190,15 +190,15 @@ void Directory::list_layers(const Subject& subject, proto::Reply& reply) const {
 }
 
 void Directory::list_layers(const WorkerRecord* worker, proto::Reply& reply) const {
-  if (worker == nullptr || !worker->tenant) {
+  if (worker == nullptr || !worker->workload) {
     throw Error(
         ErrorCode::invalid_argument,
         "only a running actor, task or trial has layers of variables. Ask from inside one.");
   }
-  const std::string& id = worker->tenant->id;
-  const proto::Demand& demand = worker->tenant->kind == Tenant::Kind::actor
+  const std::string& id = worker->workload->id;
+  const proto::Demand& demand = worker->workload->kind == Workload::Kind::actor
                                     ? in_.actors.all().at(id).spawn.demand()
-                                    : in_.leases.at(id).request.demand();
+                                    : in_.leases.at(id).asked.demand();
   proto::Launch launch;
   if (demand.launch().empty() || !parse(demand.launch(), launch)) {
     throw Error(ErrorCode::unavailable,

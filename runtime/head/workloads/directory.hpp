@@ -29,7 +29,7 @@ class Directory {
     const Nodes& nodes;
     const Scopes& scopes;
     const Groups& groups;
-    const Placer& placer;
+    const Scheduler& scheduler;
     const Workers& workers;
     const Actors& actors;
     const Leases& leases;

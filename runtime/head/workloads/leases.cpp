@@ -10,22 +10,23 @@ proto::LeaseState& Leases::tell(PeerId holder, const std::string& id) {
   return state;
 }
 
-void Leases::request(proto::RequestLease request, PeerId holder, const std::string& user,
+void Leases::request(proto::RequestLease asked, PeerId holder, const std::string& user,
                      const Claimant& claimant) {
-  const std::string id = request.id();
+  const std::string id = asked.id();
   try {
     check_new_id(id, leases_.contains(id));
-    ScopeRecord& scope = scopes_.of_user(request.demand().scope(), user);
-    const std::string& owner = request.owner();
+    ScopeRecord& scope = scopes_.of_user(asked.demand().scope(), user);
+    const std::string& owner = asked.owner();
     if (owner.empty() || (owner != scope.id && owner != scope.parent)) {
       throw Error(ErrorCode::invalid_argument, "a worker's owner must enclose its lease.");
     }
-    Want want = placer_.vet({Tenant::Kind::lease, id}, request.demand(), scope, claimant);
-    want.shape = request.shape();
-    scope.tenants.insert(want.tenant);
+    ResourceRequest request =
+        scheduler_.vet({Workload::Kind::lease, id}, asked.demand(), scope, claimant);
+    request.shape = asked.shape();
+    scope.workloads.insert(request.workload);
     held_[holder].insert(id);
-    placer_.enqueue(want);
-    leases_[id] = {.request = std::move(request), .holder = holder, .want = std::move(want)};
+    scheduler_.enqueue(request);
+    leases_[id] = {.asked = std::move(asked), .holder = holder, .request = std::move(request)};
   } catch (const Error& error) {
     *tell(holder, id).mutable_refused() = to_proto(error);
   }
@@ -33,10 +34,10 @@ void Leases::request(proto::RequestLease request, PeerId holder, const std::stri
 
 void Leases::remove(const std::string& id) {
   const Record lease = std::move(leases_.extract(id).mapped());
-  const Tenant& tenant = lease.want.tenant;
-  placer_.withdraw(tenant, lease.want.placement.group());
-  scopes_.disown(lease.request.demand().scope(), tenant);
-  held_[lease.holder].erase(tenant.id);
+  const Workload& workload = lease.request.workload;
+  scheduler_.withdraw(workload, lease.request.placement.group());
+  scopes_.disown(lease.asked.demand().scope(), workload);
+  held_[lease.holder].erase(workload.id);
 }
 
 void Leases::give_back(const proto::ReturnLease& lease, PeerId holder) {
@@ -55,7 +56,7 @@ void Leases::end(const std::string& id, const std::string& why, ErrorCode code) 
   if (entry == leases_.end()) return;
   workers_.stop(entry->second.worker, proto::StopWorker::KILL);
   *tell(entry->second.holder, id).mutable_refused() =
-      failure(code, entry->second.request.demand().label() + ' ' + why + '.');
+      failure(code, entry->second.asked.demand().label() + ' ' + why + '.');
   remove(id);
 }
 
@@ -63,7 +64,7 @@ void Leases::spare_worker(const std::string& id, PeerId program) {
   const auto entry = leases_.find(id);
   if (entry == leases_.end()) return;
   Record& lease = entry->second;
-  if (lease.holder == program || lease.want.shape.empty()) return;
+  if (lease.holder == program || lease.request.shape.empty()) return;
   workers_.stop(std::exchange(lease.worker, {}), proto::StopWorker::GENTLY);
 }
 
@@ -75,24 +76,24 @@ void Leases::fail(const std::string& id, const std::string& why) {
   remove(id);
 }
 
-void Leases::on_placed(const std::string& id, const Seat& seat) {
+void Leases::on_placed(const std::string& id, const Allocation& allocation) {
   Record& lease = leases_.at(id);
   const WorkerRecord& worker =
-      workers_.hire(lease.want, seat, lease.request.demand(), lease.request.owner(), nullptr);
+      workers_.hire(lease.request, allocation, lease.asked.demand(), lease.asked.owner(), nullptr);
   lease.worker = worker.id;
   tell(lease.holder, id).mutable_placed();
   if (worker.place) on_worker_ready(worker);
 }
 
 void Leases::on_worker_ready(const WorkerRecord& worker) {
-  const std::string& id = worker.tenant.value().id;
+  const std::string& id = worker.workload.value().id;
   const Record& lease = leases_.at(id);
   *tell(lease.holder, id).mutable_granted() = worker.place.value();
-  if (!lease.want.shape.empty()) placer_.on_lease_in_use(worker.grant.value());
+  if (!lease.request.shape.empty()) scheduler_.on_lease_in_use(worker.grant.value());
 }
 
 void Leases::on_worker_exit(const WorkerRecord& worker, const proto::Ending& ending) {
-  const std::string& id = worker.tenant.value().id;
+  const std::string& id = worker.workload.value().id;
   *tell(leases_.at(id).holder, id).mutable_ended() = ending;
   remove(id);
 }
@@ -103,7 +104,7 @@ void Leases::on_peer_lost(PeerId peer) {
 }
 
 void Leases::recall() {
-  for (const std::string& id : placer_.take_recalls()) recall(id);
+  for (const std::string& id : scheduler_.take_recalls()) recall(id);
 }
 
 void Leases::recall(const std::string& id) {
@@ -116,40 +117,40 @@ void Leases::recall(const std::string& id) {
 void Leases::on_can_leave(const std::string& id, PeerId holder) {
   const auto lease = leases_.find(id);
   if (lease == leases_.end() || lease->second.holder != holder) return;
-  placer_.on_can_leave(lease->second.want.placement.group(), id);
+  scheduler_.on_can_leave(lease->second.request.placement.group(), id);
 }
 
-const Want& Leases::recover(const proto::RequestLease& request, PeerId holder,
-                            const WorkerRecord& worker) {
-  ScopeRecord& scope = scopes_.of_user(request.demand().scope(), worker.claimant.user);
-  Record& lease = leases_[request.id()];
-  lease.request = request;
+const ResourceRequest& Leases::recover(const proto::RequestLease& asked, PeerId holder,
+                                       const WorkerRecord& worker) {
+  ScopeRecord& scope = scopes_.of_user(asked.demand().scope(), worker.claimant.user);
+  Record& lease = leases_[asked.id()];
+  lease.asked = asked;
   lease.holder = holder;
   lease.worker = worker.id;
-  lease.want =
-      placer_.vet({Tenant::Kind::lease, request.id()}, request.demand(), scope, worker.claimant);
-  lease.want.shape = request.shape();
-  scope.tenants.insert(lease.want.tenant);
-  held_[holder].insert(request.id());
-  placer_.enrol(lease.want);
-  return lease.want;
+  lease.request =
+      scheduler_.vet({Workload::Kind::lease, asked.id()}, asked.demand(), scope, worker.claimant);
+  lease.request.shape = asked.shape();
+  scope.workloads.insert(lease.request.workload);
+  held_[holder].insert(asked.id());
+  scheduler_.enrol(lease.request);
+  return lease.request;
 }
 
 void Leases::on_peer_back(PeerId peer) {
   for (const std::string& id : held_[peer]) leases_.at(id).is_doubted = true;
 }
 
-bool Leases::restate(const proto::RequestLease& request, PeerId holder) {
-  const std::string& id = request.id();
+bool Leases::restate(const proto::RequestLease& asked, PeerId holder) {
+  const std::string& id = asked.id();
   const auto entry = leases_.find(id);
   if (entry == leases_.end() || entry->second.holder != holder) {
-    if (!request.was_granted()) return false;
+    if (!asked.was_granted()) return false;
     *tell(holder, id).mutable_ended() = lost("was lost while the head was out of reach.");
     return true;
   }
   Record& lease = entry->second;
   lease.is_doubted = false;
-  if (request.can_leave()) on_can_leave(id, holder);
+  if (asked.can_leave()) on_can_leave(id, holder);
   if (const WorkerRecord* worker = workers_.find(lease.worker)) {
     tell(holder, id).mutable_placed();
     if (worker->place) *tell(holder, id).mutable_granted() = *worker->place;

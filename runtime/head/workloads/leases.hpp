@@ -13,19 +13,19 @@ namespace tuned::runtime {
 class Leases {
  public:
   struct Record {
-    proto::RequestLease request;
+    proto::RequestLease asked;
     PeerId holder{};
-    Want want;
+    ResourceRequest request;
     std::string worker;
     bool is_recalled = false;
     bool is_doubted = false;  ///< Its holder is back, and has yet to say that it still has it.
   };
 
-  Leases(Scopes& scopes, Placer& placer, Workers& workers, Outbox& outbox)
-      : scopes_(scopes), placer_(placer), workers_(workers), outbox_(outbox) {}
+  Leases(Scopes& scopes, Scheduler& scheduler, Workers& workers, Outbox& outbox)
+      : scopes_(scopes), scheduler_(scheduler), workers_(workers), outbox_(outbox) {}
 
   /// A refusal goes to `holder` as the lease's state.
-  void request(proto::RequestLease request, PeerId holder, const std::string& user,
+  void request(proto::RequestLease asked, PeerId holder, const std::string& user,
                const Claimant& claimant);
   void give_back(const proto::ReturnLease& lease, PeerId holder);
   /// Takes it away, with its worker, and tells its holder `why`.
@@ -35,7 +35,7 @@ class Leases {
   [[nodiscard]] const Record& at(const std::string& id) const { return leases_.at(id); }
   [[nodiscard]] const std::unordered_map<std::string, Record>& all() const { return leases_; }
 
-  void on_placed(const std::string& id, const Seat& seat);
+  void on_placed(const std::string& id, const Allocation& allocation);
   void on_worker_ready(const WorkerRecord& worker);
   /// Before end(): lets a task's worker end in order, unless `program` holds it, which has given
   /// back its idle ones. Another holder keeps an idle worker for a moment after its last task.
@@ -48,11 +48,11 @@ class Leases {
   void recall(const std::string& id);
   void on_can_leave(const std::string& id, PeerId holder);
 
-  [[nodiscard]] const Want& recover(const proto::RequestLease& request, PeerId holder,
-                                    const WorkerRecord& worker);
+  [[nodiscard]] const ResourceRequest& recover(const proto::RequestLease& asked, PeerId holder,
+                                               const WorkerRecord& worker);
   void on_peer_back(PeerId peer);
   /// Tells its holder how it stands. False where it is yet to be asked for.
-  bool restate(const proto::RequestLease& request, PeerId holder);
+  bool restate(const proto::RequestLease& asked, PeerId holder);
   /// Ends those that it has not spoken of.
   void on_caught_up(PeerId peer);
 
@@ -61,7 +61,7 @@ class Leases {
   void remove(const std::string& id);
 
   Scopes& scopes_;
-  Placer& placer_;
+  Scheduler& scheduler_;
   Workers& workers_;
   Outbox& outbox_;
   std::unordered_map<std::string, Record> leases_;

@@ -34,61 +34,61 @@ WaitGraph::WaitGraph(const Sources& sources, const Waits& waits)
 }
 
 void WaitGraph::add_candidates() {
-  for (const auto& [id, line] : sources_.placer.queue().lines()) {
-    if (!line.why_never) stuck_[{Claim::never_starts, line.first().tenant}];
-    for (const auto& [arrival, want] : line.wants) {
-      lines_[want.tenant] = &line;
-      if (!want.shape.empty()) leases_by_shape_[want.shape].push_back(want.tenant);
+  for (const auto& [id, line] : sources_.scheduler.queue().lines()) {
+    if (!line.why_never) stuck_[{Claim::never_starts, line.first().workload}];
+    for (const auto& [arrival, request] : line.requests) {
+      lines_[request.workload] = &line;
+      if (!request.shape.empty()) leases_by_shape_[request.shape].push_back(request.workload);
     }
   }
   for (const auto& [id, worker] : sources_.workers.all()) {
-    if (!worker.tenant) continue;
-    const Tenant& tenant = *worker.tenant;
-    workers_[tenant] = &worker;
-    stuck_[{Claim::never_frees, tenant}];
-    if (waits_.contains(id)) stuck_[{Claim::never_answers, tenant}];
-    if (tenant.kind != Tenant::Kind::lease) continue;
-    const std::string& shape = sources_.leases.at(tenant.id).want.shape;
-    if (!shape.empty()) leases_by_shape_[shape].push_back(tenant);
+    if (!worker.workload) continue;
+    const Workload& workload = *worker.workload;
+    workers_[workload] = &worker;
+    stuck_[{Claim::never_frees, workload}];
+    if (waits_.contains(id)) stuck_[{Claim::never_answers, workload}];
+    if (workload.kind != Workload::Kind::lease) continue;
+    const std::string& shape = sources_.leases.at(workload.id).request.shape;
+    if (!shape.empty()) leases_by_shape_[shape].push_back(workload);
   }
   for (const auto& [id, group] : sources_.groups.all()) {
-    stuck_[{Claim::never_frees, {Tenant::Kind::group, id}}];
+    stuck_[{Claim::never_frees, {Workload::Kind::group, id}}];
   }
 }
 
 WaitGraph::Causes WaitGraph::causes_of(const Vertex& vertex) {
-  if (vertex.claim == Claim::never_starts) return why_unplaced(*lines_.at(vertex.tenant));
-  if (vertex.claim == Claim::never_answers) return why_blocked(vertex.tenant, true);
-  return why_held(vertex.tenant);
+  if (vertex.claim == Claim::never_starts) return why_unplaced(*lines_.at(vertex.workload));
+  if (vertex.claim == Claim::never_answers) return why_blocked(vertex.workload, true);
+  return why_held(vertex.workload);
 }
 
-WaitGraph::Vertex WaitGraph::progress_of(const Tenant& tenant) const {
-  const auto line = lines_.find(tenant);
-  if (line == lines_.end()) return {Claim::never_answers, tenant};
-  return {Claim::never_starts, line->second->first().tenant};
+WaitGraph::Vertex WaitGraph::progress_of(const Workload& workload) const {
+  const auto line = lines_.find(workload);
+  if (line == lines_.end()) return {Claim::never_answers, workload};
+  return {Claim::never_starts, line->second->first().workload};
 }
 
-bool WaitGraph::is_stuck(const Line& line) const {
-  return stuck_.contains({Claim::never_starts, line.first().tenant});
+bool WaitGraph::is_stuck(const RequestQueue& line) const {
+  return stuck_.contains({Claim::never_starts, line.first().workload});
 }
 
-void WaitGraph::add_leases_in(const std::string& scope, std::vector<Tenant>& leases) const {
+void WaitGraph::add_leases_in(const std::string& scope, std::vector<Workload>& leases) const {
   for (std::vector<std::string> open{scope}; !open.empty();) {
     const auto record = sources_.scopes.all().find(open.back());
     open.pop_back();
     if (record == sources_.scopes.all().end()) continue;
-    for (const Tenant& tenant : record->second.tenants) {
-      if (tenant.kind == Tenant::Kind::lease) leases.push_back(tenant);
+    for (const Workload& workload : record->second.workloads) {
+      if (workload.kind == Workload::Kind::lease) leases.push_back(workload);
     }
     open.insert(open.end(), record->second.children.begin(), record->second.children.end());
   }
 }
 
 /// Nothing where a part of the wait is for something that is over.
-std::optional<std::vector<Tenant>> WaitGraph::awaited_in(const proto::Blocked& wait) const {
-  std::vector<Tenant> awaited;
-  for (const std::string& id : wait.actors()) awaited.push_back({Tenant::Kind::actor, id});
-  for (const std::string& id : wait.groups()) awaited.push_back({Tenant::Kind::group, id});
+std::optional<std::vector<Workload>> WaitGraph::awaited_in(const proto::Blocked& wait) const {
+  std::vector<Workload> awaited;
+  for (const std::string& id : wait.actors()) awaited.push_back({Workload::Kind::actor, id});
+  for (const std::string& id : wait.groups()) awaited.push_back({Workload::Kind::group, id});
   for (const std::string& shape : wait.shapes()) {
     const auto leases = leases_by_shape_.find(shape);
     if (leases == leases_by_shape_.end()) return std::nullopt;
@@ -103,11 +103,11 @@ std::optional<std::vector<Tenant>> WaitGraph::awaited_in(const proto::Blocked& w
   return awaited;
 }
 
-WaitGraph::Causes WaitGraph::why_blocked(const Tenant& tenant, bool needs_main_thread) const {
-  const auto waits = waits_.find(workers_.at(tenant)->id);
+WaitGraph::Causes WaitGraph::why_blocked(const Workload& workload, bool needs_main_thread) const {
+  const auto waits = waits_.find(workers_.at(workload)->id);
   if (waits == waits_.end()) return std::nullopt;
   // A worker may name any id, and must neither end nor learn of another user's work by that.
-  const auto is_own = [&, &user = workers_.at(tenant)->user](const Tenant& other) {
+  const auto is_own = [&, &user = workers_.at(workload)->user](const Workload& other) {
     if (const auto line = lines_.find(other); line != lines_.end()) {
       return line->second->first().claimant.user == user;
     }
@@ -116,10 +116,10 @@ WaitGraph::Causes WaitGraph::why_blocked(const Tenant& tenant, bool needs_main_t
   };
   for (const proto::Blocked& wait : waits->second) {
     if (needs_main_thread && !wait.is_main_thread()) continue;
-    const std::optional<std::vector<Tenant>> awaited = awaited_in(wait);
+    const std::optional<std::vector<Workload>> awaited = awaited_in(wait);
     if (!awaited || !std::ranges::all_of(*awaited, is_own)) continue;
     std::vector<Vertex> causes;
-    for (const Tenant& other : *awaited) causes.push_back(progress_of(other));
+    for (const Workload& other : *awaited) causes.push_back(progress_of(other));
     if (std::ranges::all_of(causes, [this](const Vertex& one) { return stuck_.contains(one); })) {
       return causes;
     }
@@ -127,20 +127,20 @@ WaitGraph::Causes WaitGraph::why_blocked(const Tenant& tenant, bool needs_main_t
   return std::nullopt;
 }
 
-WaitGraph::Causes WaitGraph::why_held(const Tenant& tenant) const {
-  if (tenant.kind == Tenant::Kind::lease) return why_blocked(tenant, true);
-  if (tenant.kind == Tenant::Kind::actor) {
-    if (Causes causes = why_blocked(tenant, false)) return causes;
+WaitGraph::Causes WaitGraph::why_held(const Workload& workload) const {
+  if (workload.kind == Workload::Kind::lease) return why_blocked(workload, true);
+  if (workload.kind == Workload::Kind::actor) {
+    if (Causes causes = why_blocked(workload, false)) return causes;
   }
   std::vector<Vertex> causes;
-  if (tenant.kind == Tenant::Kind::group) {
-    for (const Tenant& member : sources_.groups.all().at(tenant.id).members) {
+  if (workload.kind == Workload::Kind::group) {
+    for (const Workload& member : sources_.groups.all().at(workload.id).members) {
       causes.push_back({Claim::never_frees, member});
     }
   }
-  if (const WorkerRecord* holder = sources_.sole_holder(tenant);
-      holder != nullptr && holder->tenant) {
-    causes.push_back({Claim::never_answers, *holder->tenant});
+  if (const WorkerRecord* holder = sources_.sole_holder(workload);
+      holder != nullptr && holder->workload) {
+    causes.push_back({Claim::never_answers, *holder->workload});
   }
   std::erase_if(causes, [this](const Vertex& cause) { return !stuck_.contains(cause); });
   if (causes.empty()) return std::nullopt;
@@ -153,8 +153,8 @@ const WaitGraph::Room& WaitGraph::room_in(PoolId pool) {
   if (!is_new) return room;
   const Ledger& ledger = sources_.ledger;
   room = {.amounts = ledger.available(pool), .devices = ledger.free_devices(pool)};
-  for (const GrantId grant : sources_.placer.holders().in(pool)) {
-    const Vertex holder{Claim::never_frees, sources_.placer.holders().find(grant)->tenant};
+  for (const GrantId grant : sources_.scheduler.holders().in(pool)) {
+    const Vertex holder{Claim::never_frees, sources_.scheduler.holders().find(grant)->workload};
     if (stuck_.contains(holder)) {
       room.holders.emplace_back(holder, ledger.amounts_of(grant));
       continue;
@@ -165,13 +165,13 @@ const WaitGraph::Room& WaitGraph::room_in(PoolId pool) {
   return room;
 }
 
-std::vector<BundleRequest> WaitGraph::parts_of(const Want& want) const {
-  const Seating& seating = sources_.placer.seating();
-  std::vector<BundleRequest> parts = seating.parts(want);
-  const GroupRecord* group = seating.group_of(want);
-  if (!want.is_group() && group != nullptr && seating.may_go_to_nodes(want)) {
+std::vector<BundleRequest> WaitGraph::parts_of(const ResourceRequest& request) const {
+  const NodeSelector& node_selector = sources_.scheduler.node_selector();
+  std::vector<BundleRequest> parts = node_selector.parts(request);
+  const GroupRecord* group = node_selector.group_of(request);
+  if (!request.is_group() && group != nullptr && node_selector.may_go_to_nodes(request)) {
     for (const GroupRecord::Bundle& bundle : group->bundles) {
-      if (bundle.pool && seating.may_use(want, *bundle.pool)) {
+      if (bundle.pool && node_selector.may_use(request, *bundle.pool)) {
         parts.front().nodes.push_back(*bundle.pool);
       }
     }
@@ -187,18 +187,20 @@ bool WaitGraph::may_get_a_node_back(const Amounts& amounts) const {
   });
 }
 
-WaitGraph::Causes WaitGraph::why_unplaced(const Line& line) {
-  const Want& want = line.first();
-  const GroupRecord* group = sources_.placer.seating().group_of(want);
+WaitGraph::Causes WaitGraph::why_unplaced(const RequestQueue& line) {
+  const ResourceRequest& request = line.first();
+  const GroupRecord* group = sources_.scheduler.node_selector().group_of(request);
   std::vector<Vertex> causes;
-  if (!want.is_group() && group != nullptr && lines_.contains({Tenant::Kind::group, group->id})) {
-    causes.push_back(progress_of({Tenant::Kind::group, group->id}));
+  if (!request.is_group() && group != nullptr &&
+      lines_.contains({Workload::Kind::group, group->id})) {
+    causes.push_back(progress_of({Workload::Kind::group, group->id}));
     if (!stuck_.contains(causes.back())) return std::nullopt;
-    if (group->held_nodes().empty() && !sources_.placer.seating().may_go_to_nodes(want)) {
+    if (group->held_nodes().empty() &&
+        !sources_.scheduler.node_selector().may_go_to_nodes(request)) {
       return causes;
     }
   }
-  const Amounts asked = without_cpus(sources_.placer.seating().asked(want));
+  const Amounts asked = without_cpus(sources_.scheduler.node_selector().asked(request));
   if (asked == Amounts()) return std::nullopt;
 
   Ledger future;
@@ -211,14 +213,14 @@ WaitGraph::Causes WaitGraph::why_unplaced(const Line& line) {
     }
     pool = twin->second;
   };
-  std::vector<BundleRequest> parts = parts_of(want);
+  std::vector<BundleRequest> parts = parts_of(request);
   for (BundleRequest& part : parts) {
     if (may_get_a_node_back(part.amounts)) return std::nullopt;
     std::ranges::for_each(part.nodes, to_twin);
   }
-  std::vector<PoolId> held = want.is_group() ? group->held_nodes() : std::vector<PoolId>();
+  std::vector<PoolId> held = request.is_group() ? group->held_nodes() : std::vector<PoolId>();
   std::ranges::for_each(held, to_twin);
-  if (arrange(future, parts, want.is_group() ? group->strategy : Strategy::pack, {}, held)) {
+  if (arrange(future, parts, request.is_group() ? group->strategy : Strategy::pack, {}, held)) {
     return std::nullopt;
   }
 
@@ -232,13 +234,13 @@ WaitGraph::Causes WaitGraph::why_unplaced(const Line& line) {
 }
 
 /// The shortest, from `from` to a claim about `to`. Empty where there is none.
-std::vector<WaitGraph::Vertex> WaitGraph::path(const Vertex& from, const Tenant& to) const {
+std::vector<WaitGraph::Vertex> WaitGraph::path(const Vertex& from, const Workload& to) const {
   std::map<Vertex, Vertex> previous{{from, from}};
   for (std::deque<Vertex> open{from}; !open.empty(); open.pop_front()) {
     for (const Vertex& next : stuck_.at(open.front())) {
       if (!previous.emplace(next, open.front()).second) continue;
       open.push_back(next);
-      if (next.tenant != to) continue;
+      if (next.workload != to) continue;
       std::vector<Vertex> steps{next};
       while (steps.back() != from) steps.push_back(previous.at(steps.back()));
       std::ranges::reverse(steps);
@@ -249,24 +251,24 @@ std::vector<WaitGraph::Vertex> WaitGraph::path(const Vertex& from, const Tenant&
 }
 
 std::optional<WaitGraph::Circle> WaitGraph::circle_of(const WorkerRecord& waiter) const {
-  const Tenant& tenant = waiter.tenant.value();
-  const auto held = stuck_.find({Claim::never_frees, tenant});
+  const Workload& workload = waiter.workload.value();
+  const auto held = stuck_.find({Claim::never_frees, workload});
   if (held == stuck_.end()) return std::nullopt;
   for (const Vertex& cause : std::set(held->second.begin(), held->second.end())) {
     if (cause.claim != Claim::never_starts) continue;
-    const std::vector<Vertex> steps = path(cause, tenant);
+    const std::vector<Vertex> steps = path(cause, workload);
     if (steps.empty()) continue;
-    return Circle{&waiter, lines_.at(cause.tenant), describe_circle(waiter, steps)};
+    return Circle{&waiter, lines_.at(cause.workload), describe_circle(waiter, steps)};
   }
   return std::nullopt;
 }
 
-std::set<Tenant> WaitGraph::requests_in(const Circle& circle) const {
-  std::set<Tenant> requests;
+std::set<Workload> WaitGraph::requests_in(const Circle& circle) const {
+  std::set<Workload> requests;
   for (const proto::Blocked& wait : waits_.at(circle.waiter->id)) {
-    for (const Tenant& tenant : awaited_in(wait).value_or(std::vector<Tenant>())) {
-      const auto line = lines_.find(tenant);
-      if (line != lines_.end() && line->second == circle.line) requests.insert(tenant);
+    for (const Workload& workload : awaited_in(wait).value_or(std::vector<Workload>())) {
+      const auto line = lines_.find(workload);
+      if (line != lines_.end() && line->second == circle.line) requests.insert(workload);
     }
   }
   return requests;
@@ -276,16 +278,16 @@ std::string WaitGraph::name_of(const Vertex& vertex, const std::string& viewer) 
   const auto name = [&viewer](const std::string& user, const std::string& label) {
     return user == viewer ? label : "work of " + user;
   };
-  if (vertex.tenant.kind == Tenant::Kind::group) {
-    const GroupRecord& group = sources_.groups.all().at(vertex.tenant.id);
+  if (vertex.workload.kind == Workload::Kind::group) {
+    const GroupRecord& group = sources_.groups.all().at(vertex.workload.id);
     return name(group.user,
                 group.name.empty() ? "a placement group" : "the group of " + group.name);
   }
   if (vertex.claim == Claim::never_starts) {
-    const Want& want = lines_.at(vertex.tenant)->first();
-    return name(want.claimant.user, want.label);
+    const ResourceRequest& request = lines_.at(vertex.workload)->first();
+    return name(request.claimant.user, request.label);
   }
-  const WorkerRecord& worker = *workers_.at(vertex.tenant);
+  const WorkerRecord& worker = *workers_.at(vertex.workload);
   return name(worker.user, worker.label + " on " + sources_.nodes.at(worker.node).name);
 }
 
@@ -298,13 +300,13 @@ std::string WaitGraph::describe_circle(const WorkerRecord& waiter,
     const Vertex& to = steps[i];
     std::string verb = "waits for";
     if (from.claim == Claim::never_starts && to.claim == Claim::never_frees) {
-      const Want& want = lines_.at(from.tenant)->first();
-      const Amounts asked = without_cpus(sources_.placer.seating().asked(want));
+      const ResourceRequest& request = lines_.at(from.workload)->first();
+      const Amounts asked = without_cpus(sources_.scheduler.node_selector().asked(request));
       verb = fmt::format("needs {}, held by", describe(asked, asked));
     } else if (from.claim == Claim::never_frees && to.claim == Claim::never_frees) {
       verb = "is used by";
     } else if (from.claim == Claim::never_frees && to.claim == Claim::never_answers &&
-               sources_.sole_holder(from.tenant) == workers_.at(to.tenant)) {
+               sources_.sole_holder(from.workload) == workers_.at(to.workload)) {
       verb = "belongs to";
     }
     text += fmt::format(", which {} {}", verb, name_of(to, waiter.user));

@@ -20,19 +20,19 @@ class WaitGraph {
     const Nodes& nodes;
     const Scopes& scopes;
     const Groups& groups;
-    const Placer& placer;
+    const Scheduler& scheduler;
     const Workers& workers;
     const Leases& leases;
     /// The worker that alone has handles to an actor or a group. Null where there is none.
-    std::function<const WorkerRecord*(const Tenant&)> sole_holder;
+    std::function<const WorkerRecord*(const Workload&)> sole_holder;
   };
   /// By the id of the worker.
   using Waits = std::map<std::string, std::vector<proto::Blocked>>;
 
   struct Circle {
     const WorkerRecord* waiter = nullptr;
-    const Line* line = nullptr;  ///< In which it waits for a request.
-    std::string text;            ///< Names its members, for the waiter's user.
+    const RequestQueue* line = nullptr;  ///< In which it waits for a request.
+    std::string text;                    ///< Names its members, for the waiter's user.
   };
 
   WaitGraph(const Sources& sources, const Waits& waits);
@@ -40,8 +40,8 @@ class WaitGraph {
   /// The circle in which that worker waits for something that cannot be placed.
   [[nodiscard]] std::optional<Circle> circle_of(const WorkerRecord& waiter) const;
   /// The requests in the circle's line that its waiter waits for.
-  [[nodiscard]] std::set<Tenant> requests_in(const Circle& circle) const;
-  [[nodiscard]] bool is_stuck(const Line& line) const;
+  [[nodiscard]] std::set<Workload> requests_in(const Circle& circle) const;
+  [[nodiscard]] bool is_stuck(const RequestQueue& line) const;
 
  private:
   struct Vertex {
@@ -52,7 +52,7 @@ class WaitGraph {
     };
 
     Claim claim = Claim::never_starts;
-    Tenant tenant;
+    Workload workload;
 
     auto operator<=>(const Vertex& other) const = default;
   };
@@ -62,12 +62,12 @@ class WaitGraph {
 
   void add_candidates();
   [[nodiscard]] Causes causes_of(const Vertex& vertex);
-  [[nodiscard]] Causes why_unplaced(const Line& line);
-  [[nodiscard]] Causes why_blocked(const Tenant& tenant, bool needs_main_thread) const;
-  [[nodiscard]] Causes why_held(const Tenant& tenant) const;
-  [[nodiscard]] std::optional<std::vector<Tenant>> awaited_in(const proto::Blocked& wait) const;
-  void add_leases_in(const std::string& scope, std::vector<Tenant>& leases) const;
-  [[nodiscard]] Vertex progress_of(const Tenant& tenant) const;
+  [[nodiscard]] Causes why_unplaced(const RequestQueue& line);
+  [[nodiscard]] Causes why_blocked(const Workload& workload, bool needs_main_thread) const;
+  [[nodiscard]] Causes why_held(const Workload& workload) const;
+  [[nodiscard]] std::optional<std::vector<Workload>> awaited_in(const proto::Blocked& wait) const;
+  void add_leases_in(const std::string& scope, std::vector<Workload>& leases) const;
+  [[nodiscard]] Vertex progress_of(const Workload& workload) const;
 
   /// What a pool will have once all that is not stuck has left it.
   struct Room {
@@ -76,19 +76,19 @@ class WaitGraph {
     std::vector<std::pair<Vertex, Amounts>> holders;
   };
   [[nodiscard]] const Room& room_in(PoolId pool);
-  [[nodiscard]] std::vector<BundleRequest> parts_of(const Want& want) const;
+  [[nodiscard]] std::vector<BundleRequest> parts_of(const ResourceRequest& request) const;
   [[nodiscard]] bool may_get_a_node_back(const Amounts& amounts) const;
 
-  [[nodiscard]] std::vector<Vertex> path(const Vertex& from, const Tenant& to) const;
+  [[nodiscard]] std::vector<Vertex> path(const Vertex& from, const Workload& to) const;
   [[nodiscard]] std::string name_of(const Vertex& vertex, const std::string& viewer) const;
   [[nodiscard]] std::string describe_circle(const WorkerRecord& waiter,
                                             const std::vector<Vertex>& steps) const;
 
   const Sources& sources_;
   const Waits& waits_;
-  std::map<Tenant, const Line*> lines_;
-  std::map<Tenant, const WorkerRecord*> workers_;
-  std::map<std::string, std::vector<Tenant>> leases_by_shape_;
+  std::map<Workload, const RequestQueue*> lines_;
+  std::map<Workload, const WorkerRecord*> workers_;
+  std::map<std::string, std::vector<Workload>> leases_by_shape_;
   std::map<Vertex, std::vector<Vertex>> stuck_;
   std::map<PoolId, Room> rooms_;  ///< As of the start of a pass.
 };

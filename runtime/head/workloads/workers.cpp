@@ -23,15 +23,16 @@ proto::Ending lost(std::string phrase) {
   return ending;
 }
 
-WorkerRecord& Workers::hire(const Want& want, const Seat& seat, const proto::Demand& demand,
-                            const std::string& owner, const proto::ActorBody* actor) {
-  const std::vector<std::uint32_t> gpus = ledger_.gpus_of(seat.grant);
+WorkerRecord& Workers::hire(const ResourceRequest& request, const Allocation& allocation,
+                            const proto::Demand& demand, const std::string& owner,
+                            const proto::ActorBody* actor) {
+  const std::vector<std::uint32_t> gpus = ledger_.gpus_of(allocation.grant);
   // The CPUs and GPUs are part of a worker's environment.
   const std::string program_key = fmt::format(
-      "{} {} {}", demand.launch_id(), std::max<std::int64_t>(1, want.amounts.cpus / Amounts::one),
-      fmt::join(gpus, ","));
-  std::string kind = fmt::format("{} {} {}", owner, want.amounts.memory_bytes, program_key);
-  std::list<std::string>& idle = idle_[seat.node];
+      "{} {} {}", demand.launch_id(),
+      std::max<std::int64_t>(1, request.amounts.cpus / Amounts::one), fmt::join(gpus, ","));
+  std::string kind = fmt::format("{} {} {}", owner, request.amounts.memory_bytes, program_key);
+  std::list<std::string>& idle = idle_[allocation.node];
   const auto same_kind = [&](const std::string& id) { return workers_.at(id).kind == kind; };
   const bool may_reuse = actor == nullptr && !demand.needs_new_worker();
   const auto reusable = may_reuse ? std::ranges::find_if(idle, same_kind) : idle.end();
@@ -41,25 +42,27 @@ WorkerRecord& Workers::hire(const Want& want, const Seat& seat, const proto::Dem
     worker = &workers_.at(*reusable);
     idle.erase(reusable);
   } else {
-    worker = &start({.owner = owner, .node = seat.node, .kind = std::move(kind), .gpus = gpus},
-                    want, demand, actor, program_key);
+    worker =
+        &start({.owner = owner, .node = allocation.node, .kind = std::move(kind), .gpus = gpus},
+               request, demand, actor, program_key);
   }
-  worker->tenant = want.tenant;
+  worker->workload = request.workload;
   worker->label = demand.label();
-  worker->grant = seat.grant;
-  worker->claimant = want.claimant;
+  worker->grant = allocation.grant;
+  worker->claimant = request.claimant;
   worker->bundle.reset();
-  if (const PoolId pool = ledger_.pool_of(seat.grant); !ledger_.is_node(pool)) {
-    const auto& bundles = groups_.all().at(want.placement.group()).bundles;
+  if (const PoolId pool = ledger_.pool_of(allocation.grant); !ledger_.is_node(pool)) {
+    const auto& bundles = groups_.all().at(request.placement.group()).bundles;
     const auto bundle = std::ranges::find(bundles, pool, &GroupRecord::Bundle::pool);
-    worker->bundle = {want.placement.group(), bundle - bundles.begin()};
+    worker->bundle = {request.placement.group(), bundle - bundles.begin()};
   }
   outbox_.touch(Entry::worker, worker->id);
   return *worker;
 }
 
-WorkerRecord& Workers::start(WorkerRecord worker, const Want& want, const proto::Demand& demand,
-                             const proto::ActorBody* actor, const std::string& program_key) {
+WorkerRecord& Workers::start(WorkerRecord worker, const ResourceRequest& request,
+                             const proto::Demand& demand, const proto::ActorBody* actor,
+                             const std::string& program_key) {
   if (!worker.gpus.empty()) {
     // An idle process keeps what it has allocated on a device.
     for (const std::string& id : std::list(idle_[worker.node])) {
@@ -69,8 +72,8 @@ WorkerRecord& Workers::start(WorkerRecord worker, const Want& want, const proto:
     }
   }
   ScopeRecord& owner = *scopes_.find(worker.owner);
-  const net::KeyPair keys = chance_.keys();
-  worker.id = chance_.id();
+  const net::KeyPair keys = random_.keys();
+  worker.id = random_.id();
   worker.key = keys.public_key;
   worker.user = owner.user;
   worker.program = owner.program;
@@ -91,8 +94,8 @@ WorkerRecord& Workers::start(WorkerRecord worker, const Want& want, const proto:
   identity.set_has_job_program(!owner.detached);
   order.set_program_key(identity.user() + ' ' + program_key);
   order.set_launch(demand.launch());
-  order.set_cpus(want.amounts.cpus);
-  order.set_memory_bytes(want.amounts.memory_bytes);
+  order.set_cpus(request.amounts.cpus);
+  order.set_memory_bytes(request.amounts.memory_bytes);
   order.mutable_gpus()->Assign(worker.gpus.begin(), worker.gpus.end());
   if (actor != nullptr) *order.mutable_actor() = *actor;
   if (has_hook_) {
@@ -142,13 +145,13 @@ void Workers::free_resources(WorkerRecord& worker) {
   if (worker.grant) ledger_.release(*worker.grant);
   worker.grant.reset();
   outbox_.touch(Entry::worker, worker.id);
-  placer_.reconsider();
+  scheduler_.reconsider();
 }
 
 void Workers::rest(const std::string& id) {
   WorkerRecord& worker = workers_.at(id);
   free_resources(worker);
-  worker.tenant.reset();
+  worker.workload.reset();
   worker.idle_ticks = 0;
   if (worker.stopping) return;
   std::list<std::string>& idle = idle_[worker.node];
@@ -162,8 +165,8 @@ void Workers::rest(const std::string& id) {
 void Workers::stop(const std::string& id, proto::StopWorker::Manner manner) {
   WorkerRecord* worker = find(id);
   if (worker == nullptr) return;
-  if (!worker->tenant) idle_[worker->node].remove(id);
-  worker->tenant.reset();
+  if (!worker->workload) idle_[worker->node].remove(id);
+  worker->workload.reset();
   outbox_.touch(Entry::worker, id);
   if (worker->stopping >= manner) return;
   worker->stopping = manner;
@@ -185,7 +188,7 @@ void Workers::repeat_stop(const std::string& id, PeerId node) {
 
 void Workers::recover(WorkerRecord worker) {
   // After a loss of power the journal may have one as idle that has since been given work.
-  if (!worker.tenant && !worker.stopping) worker.stopping = proto::StopWorker::RETIRE;
+  if (!worker.workload && !worker.stopping) worker.stopping = proto::StopWorker::RETIRE;
   ids_by_key_[worker.key] = worker.id;
   if (ScopeRecord* owner = scopes_.find(worker.owner)) owner->workers.insert(worker.id);
   if (!worker.user.empty()) {
@@ -208,7 +211,7 @@ void Workers::kill_all_of(const std::string& user) {
 WorkerRecord Workers::remove(const std::string& id) {
   WorkerRecord worker = std::move(workers_.extract(id).mapped());
   free_resources(worker);
-  if (!worker.tenant) idle_[worker.node].remove(worker.id);
+  if (!worker.workload) idle_[worker.node].remove(worker.id);
   if (ScopeRecord* owner = scopes_.find(worker.owner)) owner->workers.erase(worker.id);
   ids_by_key_.erase(worker.key);
   awaiting_hook_.erase(worker.id);

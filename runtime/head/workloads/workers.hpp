@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "runtime/head/scheduler/placer.hpp"
+#include "runtime/head/scheduler/scheduler.hpp"
 #include "runtime/head/state/actions.hpp"
 #include "runtime/head/state/users.hpp"
 
@@ -24,7 +24,7 @@ struct WorkerRecord {
   std::string kind;  ///< Equal for workers of one node that may stand in for each other.
   std::vector<std::uint32_t> gpus;
   std::optional<proto::WorkerPlace> place;  ///< Set once it is ready.
-  std::optional<Tenant> tenant;
+  std::optional<Workload> workload;
   std::optional<GrantId> grant;  ///< Kept until it exits, or is idle.
   std::optional<std::pair<std::string, std::uint32_t>> bundle;  ///< Of its grant: group and index.
   Claimant claimant;
@@ -39,21 +39,24 @@ struct WorkerRecord {
 /// The worker processes of all nodes: starts them, keeps idle ones for reuse, and stops them.
 class Workers {
  public:
-  Workers(Ledger& ledger, const Nodes& nodes, const Groups& groups, Scopes& scopes, Placer& placer,
-          Outbox& outbox, const Chance& chance, const Users& users, bool has_hook)
+  Workers(Ledger& ledger, const Nodes& nodes, const Groups& groups, Scopes& scopes,
+          Scheduler& scheduler, Outbox& outbox, const RandomSource& random, const Users& users,
+          bool has_hook)
       : ledger_(ledger),
         nodes_(nodes),
         groups_(groups),
         scopes_(scopes),
-        placer_(placer),
+        scheduler_(scheduler),
         outbox_(outbox),
-        chance_(chance),
+        random_(random),
         users_(users),
         has_hook_(has_hook) {}
 
-  /// Gives `want` a worker of `owner`'s on `seat`: an idle one, unless it is to be an actor.
-  WorkerRecord& hire(const Want& want, const Seat& seat, const proto::Demand& demand,
-                     const std::string& owner, const proto::ActorBody* actor);
+  /// Gives `request` a worker of `owner`'s on `allocation`: an idle one, unless it is to be an
+  /// actor.
+  WorkerRecord& hire(const ResourceRequest& request, const Allocation& allocation,
+                     const proto::Demand& demand, const std::string& owner,
+                     const proto::ActorBody* actor);
   /// Frees its resources, and keeps it for a while.
   void rest(const std::string& id);
   /// Its resources are freed when it has exited. Only a harsher manner changes an earlier one.
@@ -84,8 +87,9 @@ class Workers {
   }
 
  private:
-  WorkerRecord& start(WorkerRecord worker, const Want& want, const proto::Demand& demand,
-                      const proto::ActorBody* actor, const std::string& program_key);
+  WorkerRecord& start(WorkerRecord worker, const ResourceRequest& request,
+                      const proto::Demand& demand, const proto::ActorBody* actor,
+                      const std::string& program_key);
   void ask_hook(const WorkerRecord& worker, proto::StartWorker order);
   void free_resources(WorkerRecord& worker);
 
@@ -93,9 +97,9 @@ class Workers {
   const Nodes& nodes_;
   const Groups& groups_;
   Scopes& scopes_;
-  Placer& placer_;
+  Scheduler& scheduler_;
   Outbox& outbox_;
-  const Chance& chance_;
+  const RandomSource& random_;
   const Users& users_;
   bool has_hook_;
   std::unordered_map<std::string, WorkerRecord> workers_;

@@ -194,10 +194,10 @@ void Preparer::prepare(proto::StartWorker order, Done done) {
   run_for(user, std::move(work));
 }
 
-void Preparer::run_for(const std::string& user, store::Crew::Task task) {
-  std::shared_ptr<store::Crew::Lane>& lane = lanes_[user];
-  if (!lane) lane = std::make_shared<store::Crew::Lane>();
-  crew_.run(lane, [this, task = std::move(task)] {
+void Preparer::run_for(const std::string& user, store::ThreadPool::Task task) {
+  std::shared_ptr<store::ThreadPool::Strand>& strand = strands_[user];
+  if (!strand) strand = std::make_shared<store::ThreadPool::Strand>();
+  thread_pool_.run(strand, [this, task = std::move(task)] {
     if (!is_ending_) task();
   });
 }
@@ -221,7 +221,7 @@ void Preparer::forget(const std::string& user) {
     thread_.loop().after(time_to_die, remove);
   };
   run_for(user, [this, clean] { thread_.loop().post(clean); });
-  lanes_.erase(user);
+  strands_.erase(user);
 }
 
 }  // namespace tuned::runtime

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <variant>
 
-#include "runtime/base/crew.hpp"
+#include "runtime/base/thread_pool.hpp"
 #include "runtime/node/host/node_options.hpp"
 #include "runtime/node/users/confinements.hpp"
 #include "runtime/node/users/user_folders.hpp"
@@ -66,7 +66,7 @@ class Preparer {
 
  private:
   /// After the user's earlier tasks.
-  void run_for(const std::string& user, store::Crew::Task task);
+  void run_for(const std::string& user, store::ThreadPool::Task task);
   /// Pins the code's folder, and gives the program where that is known to be installed.
   [[nodiscard]] Prepared recall(const proto::StartWorker& order, const proto::Launch& launch);
   [[nodiscard]] Prepared prepare(proto::StartWorker& order, proto::Launch launch,
@@ -86,10 +86,11 @@ class Preparer {
   std::mutex mutex_;
   std::optional<net::Endpoint> home_;
   std::map<std::string, std::shared_ptr<const Program>> programs_;
-  std::map<std::string, std::shared_ptr<store::Crew::Lane>> lanes_;  ///< By user. Not guarded.
+  std::map<std::string, std::shared_ptr<store::ThreadPool::Strand>>
+      strands_;  ///< By user. Not guarded.
   std::atomic<bool> is_ending_ = false;
   net::LoopThread thread_{"tuned-clean"};
-  store::Crew crew_;  // Last, since its tasks use the rest.
+  store::ThreadPool thread_pool_;  // Last, since its tasks use the rest.
 };
 
 }  // namespace tuned::runtime

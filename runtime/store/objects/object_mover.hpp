@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "runtime/store/client/fetcher.hpp"
-#include "runtime/store/objects/object_shelf.hpp"
+#include "runtime/store/objects/object_store.hpp"
 
 namespace tuned::runtime::store {
 
@@ -12,7 +12,7 @@ namespace tuned::runtime::store {
 /// For one thread at a time.
 class ObjectMover {
  public:
-  ObjectMover(ObjectShelf& objects, Fetcher& fetcher) : objects_(objects), fetcher_(fetcher) {}
+  ObjectMover(ObjectStore& objects, Fetcher& fetcher) : objects_(objects), fetcher_(fetcher) {}
 
   /// Gives each that was put here, and is nowhere else yet, to the first of `stores` that takes it.
   /// False where they have all refused one.
@@ -24,7 +24,7 @@ class ObjectMover {
   /// The other store may have missed the order to free one, which was still on its way there.
   void pass_on_drops();
 
-  ObjectShelf& objects_;
+  ObjectStore& objects_;
   Fetcher& fetcher_;
   std::map<StoredObject, net::Endpoint> moved_;
 };

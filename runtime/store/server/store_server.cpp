@@ -10,16 +10,16 @@
 #include <tuned/error.hpp>
 
 #include "net/connect/listener.hpp"
-#include "net/relay/switchboard.hpp"
-#include "runtime/base/crew.hpp"
+#include "net/relay/relay_server.hpp"
 #include "runtime/base/descriptors.hpp"
+#include "runtime/base/thread_pool.hpp"
 #include "runtime/store/objects/object_mover.hpp"
 #include "runtime/store/server/store_session.hpp"
 
 namespace tuned::runtime {
 namespace {
 
-using store::Crew;
+using store::ThreadPool;
 
 /// Far more than a StoreClient ever has under way.
 constexpr std::size_t max_waiting_bytes = 64 * chunk_bytes;
@@ -67,14 +67,14 @@ struct StoreServer::State {
   std::map<std::shared_ptr<net::Link>, std::string>
       users;  ///< Of each link. For the loop's thread.
   std::shared_ptr<const net::Endpoint> relay;
-  std::shared_ptr<Crew::Lane> cleaning = std::make_shared<Crew::Lane>();
+  std::shared_ptr<ThreadPool::Strand> cleaning = std::make_shared<ThreadPool::Strand>();
   store::ObjectMover mover{holdings.objects, holdings.fetcher};
-  std::shared_ptr<Crew::Lane> moving = std::make_shared<Crew::Lane>();
+  std::shared_ptr<ThreadPool::Strand> moving = std::make_shared<ThreadPool::Strand>();
   /// For objects, whose memory should not wait for the removal of a large folder.
-  std::shared_ptr<Crew::Lane> freeing = std::make_shared<Crew::Lane>();
+  std::shared_ptr<ThreadPool::Strand> freeing = std::make_shared<ThreadPool::Strand>();
   std::mutex forgotten_mutex;
   std::set<std::string> forgotten;
-  Crew crew;  // Last, since its tasks use the rest.
+  ThreadPool thread_pool;  // Last, since its tasks use the rest.
 
   State(const std::filesystem::path& folder, Options& options)
       : holdings{.own_key = keys.public_key,
@@ -88,7 +88,7 @@ struct StoreServer::State {
                  .files{folder / "cache", stop.get_token(),
                         [this](const auto& file) { holdings.limit.on_stored(file); },
                         &holdings.disk},
-                 .objects = store::ObjectShelf({.spill_folder = folder / "scopes" / ".objects",
+                 .objects = store::ObjectStore({.spill_folder = folder / "scopes" / ".objects",
                                                 .memory_bytes = options.memory_bytes,
                                                 .user_memory_bytes = options.user_memory_bytes,
                                                 .on_scope_used = std::move(options.on_scope_used),
@@ -143,8 +143,8 @@ struct StoreServer::State {
       return link->close();
     }
     users[link] = user;
-    const auto lane = std::make_shared<Crew::Lane>();
-    const auto on_frame = [this, link, visitor, lane](net::Frame frame) {
+    const auto strand = std::make_shared<ThreadPool::Strand>();
+    const auto on_frame = [this, link, visitor, strand](net::Frame frame) {
       const std::size_t cost = frame.bytes.size() + request_overhead_bytes;
       visitor->waiting_bytes += cost;
       if (visitor->waiting_bytes > max_waiting_bytes) {
@@ -152,16 +152,17 @@ struct StoreServer::State {
         users.erase(link);
         return;
       }
-      crew.run(lane, [this, visitor, cost, bytes = std::string(frame.bytes),
-                      enclosed = std::make_shared<Enclosure>(std::move(frame.fd), visitor->user)] {
-        if (enclosed->refusal) {
-          visitor->session.decline(*enclosed->refusal);
-        } else if (!stop.stop_requested() && !is_forgotten(visitor->user)) {
-          visitor->session.serve(bytes, std::move(enclosed->fd));
-          clear_if_forgotten(visitor->user);
-        }
-        visitor->waiting_bytes -= cost;
-      });
+      thread_pool.run(strand,
+                      [this, visitor, cost, bytes = std::string(frame.bytes),
+                       enclosed = std::make_shared<Enclosure>(std::move(frame.fd), visitor->user)] {
+                        if (enclosed->refusal) {
+                          visitor->session.decline(*enclosed->refusal);
+                        } else if (!stop.stop_requested() && !is_forgotten(visitor->user)) {
+                          visitor->session.serve(bytes, std::move(enclosed->fd));
+                          clear_if_forgotten(visitor->user);
+                        }
+                        visitor->waiting_bytes -= cost;
+                      });
     };
     link->start(
         {.on_frame = on_frame,
@@ -206,7 +207,7 @@ void StoreServer::forget(const std::string& user) {
       return entry.second == user;
     });
   });
-  state.crew.run(state.cleaning, [&state, user] { state.clear_if_forgotten(user); });
+  state.thread_pool.run(state.cleaning, [&state, user] { state.clear_if_forgotten(user); });
 }
 
 void StoreServer::answer_call(const std::string& user, const net::Key& pass) {
@@ -222,14 +223,14 @@ std::filesystem::path StoreServer::scope_folder(const std::string& user, const s
 }
 
 void StoreServer::drop_scope(const std::string& scope) {
-  state_->crew.run(
+  state_->thread_pool.run(
       state_->cleaning,
       [objects = state_->holdings.objects.drop_scope(scope)]() mutable { objects.reset(); });
   drop_files(scope);
 }
 
 void StoreServer::drop_files(const std::string& scope) {
-  state_->crew.run(state_->cleaning, [&holdings = state_->holdings, scope] {
+  state_->thread_pool.run(state_->cleaning, [&holdings = state_->holdings, scope] {
     holdings.scratch.remove_scope(scope);
     holdings.limit.release(scope);
   });
@@ -237,7 +238,7 @@ void StoreServer::drop_files(const std::string& scope) {
 
 void StoreServer::drop_objects(const std::string& user,
                                const google::protobuf::RepeatedPtrField<std::string>& ids) {
-  state_->crew.run(state_->freeing, [&objects = state_->holdings.objects, user, ids] {
+  state_->thread_pool.run(state_->freeing, [&objects = state_->holdings.objects, user, ids] {
     for (const std::string& id : ids) objects.drop(user, id);
   });
 }
@@ -246,8 +247,8 @@ bool StoreServer::holds_objects() { return state_->holdings.objects.has_original
 
 void StoreServer::move_objects(std::vector<net::Endpoint> stores,
                                std::function<void(bool)> on_end) {
-  state_->crew.run(state_->moving, [&mover = state_->mover, where = std::move(stores),
-                                    tell = std::move(on_end)] { tell(mover.move(where)); });
+  state_->thread_pool.run(state_->moving, [&mover = state_->mover, where = std::move(stores),
+                                           tell = std::move(on_end)] { tell(mover.move(where)); });
 }
 
 store::CacheLimit& StoreServer::cache_limit() { return state_->holdings.limit; }

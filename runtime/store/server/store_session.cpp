@@ -101,7 +101,7 @@ std::unique_ptr<Intake> StoreSession::receive(const proto::StoreUpload& upload) 
   const proto::StoreItem& item = upload.item();
   if (item.has_object()) {
     return holdings_.objects.receive(user_, item.object().id(), item.object().scope(),
-                                     ObjectShelf::Kind::original);
+                                     ObjectStore::Kind::original);
   }
   if (item.has_file()) {
     return holdings_.files.receive(user_, item.file(), link_->is_within_process());
@@ -126,14 +126,14 @@ void StoreSession::on_chunk(const proto::StoreChunk& chunk) {
 }
 
 net::Fd StoreSession::open_object(const proto::StoreObject& object) {
-  ObjectShelf& objects = holdings_.objects;
+  ObjectStore& objects = holdings_.objects;
   net::Fd content = objects.open(user_, object.id());
   if (const net::Endpoint origin = from_proto(object.origin());
       !content && holdings_.is_elsewhere(origin)) {
     holdings_.fetcher.fetch(user_, "object " + object.id(), origin, [&](StoreClient& client) {
       if (objects.open(user_, object.id())) return;  // Another fetch has just ended.
       const auto intake =
-          objects.receive(user_, object.id(), object.scope(), ObjectShelf::Kind::copy);
+          objects.receive(user_, object.id(), object.scope(), ObjectStore::Kind::copy);
       client.read_object(object.id(), [&](std::string_view chunk) { intake->write(chunk); });
       intake->finish();
     });

@@ -10,7 +10,7 @@
 #include "runtime/store/client/fetcher.hpp"
 #include "runtime/store/files/cache_limit.hpp"
 #include "runtime/store/files/file_cache.hpp"
-#include "runtime/store/objects/object_shelf.hpp"
+#include "runtime/store/objects/object_store.hpp"
 #include "runtime/store/scratch/scratch.hpp"
 
 namespace tuned::runtime::store {
@@ -22,7 +22,7 @@ struct Holdings {
   Scratch scratch;
   CacheLimit limit;
   FileCache files;
-  ObjectShelf objects;
+  ObjectStore objects;
   Fetcher fetcher;
 
   /// Whether it names a store other than this one.

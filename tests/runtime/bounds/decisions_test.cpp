@@ -175,8 +175,8 @@ TEST(Fetcher, AUsersFetchesWaitForAnEighthOfTheirDescriptors) {
 
 TEST(Users, AChangeIsSentAndSavedWithoutTheOtherUsers) {
   Outbox outbox(true);
-  const Chance chance;
-  Users users(outbox, chance);
+  const RandomSource random;
+  Users users(outbox, random);
   users.on_start();
   users.on_node(PeerId{1});
   proto::UserRow row;
@@ -185,7 +185,7 @@ TEST(Users, AChangeIsSentAndSavedWithoutTheOtherUsers) {
     static_cast<void>(outbox.take());
     static_cast<void>(outbox.take_touched());
     row.set_name(name);
-    row.set_public_key(chance.keys().public_key);
+    row.set_public_key(random.keys().public_key);
     users.add(row, {});
   }
   const auto sent = [&outbox] {

@@ -14,16 +14,16 @@ using ::testing::UnorderedElementsAre;
 
 class ClusterFile : public ::testing::Test {
  protected:
-  [[nodiscard]] launch::ClusterFile read(const std::string& text) const {
+  [[nodiscard]] cluster::ClusterFile read(const std::string& text) const {
     write_text(folder / "cluster.yaml", text);
-    return launch::read_cluster_file(folder / "cluster.yaml");
+    return cluster::read_cluster_file(folder / "cluster.yaml");
   }
 
   TemporaryFolder folder;
 };
 
 TEST_F(ClusterFile, AMachinesOwnKeysGoOnTopOfTheDefaults) {
-  const launch::ClusterFile cluster = read(R"(
+  const cluster::ClusterFile cluster = read(R"(
 name: lab
 defaults: {user: lab, key: keys/lab, env: {A: 1, B: 2}, setup: first, resources: {cpus: 4}}
 head: 192.0.2.1
@@ -33,10 +33,10 @@ nodes:
 )");
   EXPECT_EQ(cluster.address, "192.0.2.1");
   EXPECT_EQ(cluster.head.key, folder / "keys/lab");
-  const launch::Machine& bench = cluster.nodes.at(0);
+  const cluster::Machine& bench = cluster.nodes.at(0);
   EXPECT_EQ(std::tie(bench.name, bench.user, bench.port), std::tuple("bench", "ada", 2222));
   EXPECT_FALSE(bench.settings.states_gpus);
-  const launch::Machine& big = cluster.nodes.at(1);
+  const cluster::Machine& big = cluster.nodes.at(1);
   EXPECT_EQ(std::tie(big.name, big.host, big.user), std::tuple("big", "tower", "lab"));
   EXPECT_EQ(big.settings.env, (Variables{{"A", "1"}, {"B", "no"}}));
   EXPECT_THAT(big.settings.setup, ElementsAre("first", "second"));
@@ -54,7 +54,7 @@ TEST_F(ClusterFile, TheSameNameOnAnotherHeadIsAnotherCluster) {
 }
 
 TEST_F(ClusterFile, APoolBecomesTheOptionsOfItsJobsAndKeepsTrialsOffTheHead) {
-  const launch::ClusterFile cluster = read(R"(
+  const cluster::ClusterFile cluster = read(R"(
 name: campus
 slurm:
   max_nodes: 3
@@ -65,13 +65,13 @@ slurm:
   options: --constraint=a100
 )");
   EXPECT_EQ(cluster.head.settings.resources.cpus, 0);
-  EXPECT_THAT(launch::sbatch_for(cluster.pools.at(0)),
+  EXPECT_THAT(cluster::sbatch_for(cluster.pools.at(0)),
               IsSupersetOf({"--cpus-per-task=4", "--gres=gpu:2", "--mem=1024M", "--time=90",
                             "--signal=B:TERM@300", "--partition=a b", "--constraint=a100"}));
 }
 
 TEST_F(ClusterFile, RaysIsReadAndWhatIsIgnoredIsNamed) {
-  const launch::ClusterFile cluster = read(R"(
+  const cluster::ClusterFile cluster = read(R"(
 cluster_name: old
 min_workers: 2
 docker: {image: any}
@@ -88,7 +88,7 @@ head_start_ray_commands: [ray start]
                                    "provider.region", "auth.ssh_public_key"));
   EXPECT_THAT(cluster.head.settings.setup, ElementsAre("( both\n)", "( head\n)"));
   ASSERT_EQ(cluster.nodes.size(), 1U);
-  const launch::Machine& worker = cluster.nodes.front();
+  const cluster::Machine& worker = cluster.nodes.front();
   EXPECT_EQ(std::tie(worker.host, worker.user, worker.key), std::tuple("192.0.2.2", "ada", "/key"));
   EXPECT_THAT(worker.settings.setup, ElementsAre("( both\n)", "( worker\n)"));
 }

@@ -18,17 +18,17 @@ class Idle : public SharedCluster {
  protected:
   static proto::Reply ask_as(const std::filesystem::path& path, const proto::ToHead& question) {
     const runtime::Ticket ticket = runtime::Ticket::read(path);
-    return launch::AdminLink(ticket.head, ticket.keys).ask(question);
+    return cluster::AdminLink(ticket.head, ticket.keys).ask(question);
   }
 
-  static proto::Reply wishes_as(const std::filesystem::path& ticket) {
+  static proto::Reply pending_demand_as(const std::filesystem::path& ticket) {
     proto::ToHead question;
-    question.mutable_list_wishes();
+    question.mutable_list_pending_demand();
     return ask_as(ticket, question);
   }
 
   [[nodiscard]] proto::NodeRow node_a() const {
-    const proto::Reply reply = wishes_as(daemons.ticket());
+    const proto::Reply reply = pending_demand_as(daemons.ticket());
     return *std::ranges::find(reply.nodes(), "a", &proto::NodeRow::name);
   }
 
@@ -59,8 +59,10 @@ TEST_F(Idle, ANodeIsRetiredOnlyWithoutWorkersAndObjects) {
 
 TEST_F(Idle, OnlyTheAdminSeesWishesAndRetiresNodes) {
   const auto waiting = bob.submit({.resources = {.gpus = 1}}, node_name);
-  EXPECT_TRUE(eventually([&] { return wishes_as(daemons.ticket()).wishes_size() == 1; }));
-  EXPECT_TRUE(throws(ErrorCode::permission_denied, "admin", [&] { return wishes_as(alices); }));
+  EXPECT_TRUE(
+      eventually([&] { return pending_demand_as(daemons.ticket()).pending_demand_size() == 1; }));
+  EXPECT_TRUE(
+      throws(ErrorCode::permission_denied, "admin", [&] { return pending_demand_as(alices); }));
   EXPECT_TRUE(throws(ErrorCode::permission_denied, "admin", [&] { return retire_a_as(alices); }));
 }
 

@@ -23,8 +23,8 @@ class Scaling : public ::testing::Test {
     pools.front().settings.resources.cpus = 2;
   }
 
-  proto::Wish& wish(const Resources& resources, unsigned count, int parts = 1) {
-    proto::Wish& added = *head.add_wishes();
+  proto::PendingDemand& demand(const Resources& resources, unsigned count, int parts = 1) {
+    proto::PendingDemand& added = *head.add_pending_demand();
     added.set_count(count);
     for (int i = 0; i < parts; ++i) *added.add_parts()->mutable_amounts() = amounts(resources);
     return added;
@@ -37,20 +37,20 @@ class Scaling : public ::testing::Test {
     node.set_alive(true);
     node.set_is_idle(is_idle);
     *node.mutable_total() = amounts({.cpus = 2});
-    *node.mutable_labels() = runtime::to_proto(Variables{{launch::job_label, jobs.at(job).id}});
+    *node.mutable_labels() = runtime::to_proto(Variables{{cluster::job_label, jobs.at(job).id}});
     return node;
   }
 
   /// Carries out the orders, and gives them as +NODE for a submission, -NODE and !NODE.
   std::vector<std::string> round_at(double now_s) {
-    const launch::Scaling::Orders orders = scaling.plan(pools, head, jobs, now_s);
+    const cluster::Scaling::Orders orders = scaling.plan(pools, head, jobs, now_s);
     std::vector<std::string> deeds;
     deeds.reserve(orders.failed.size());
-    for (const launch::Job& job : orders.failed) deeds.push_back('!' + job.node);
+    for (const cluster::Job& job : orders.failed) deeds.push_back('!' + job.node);
     for (const auto& order : orders.release) {
       deeds.push_back('-' + order.job.node);
       scaling.on_released(order.job);
-      std::erase_if(jobs, [&](const launch::Job& job) { return job.id == order.job.id; });
+      std::erase_if(jobs, [&](const cluster::Job& job) { return job.id == order.job.id; });
     }
     for (const auto& order : orders.submit) {
       deeds.push_back('+' + order.node);
@@ -60,22 +60,22 @@ class Scaling : public ::testing::Test {
     return deeds;
   }
 
-  std::vector<launch::SlurmPool> pools{1};
+  std::vector<cluster::SlurmPool> pools{1};
   proto::Reply head;
-  std::vector<launch::Job> jobs;
-  launch::Scaling scaling;
+  std::vector<cluster::Job> jobs;
+  cluster::Scaling scaling;
   int last_id = 0;
 };
 
 TEST_F(Scaling, SubmitsWhatTheWaitingWorkFillsAndOnlyOnce) {
   EXPECT_THAT(round_at(0), IsEmpty());
-  wish({.cpus = 1}, 3);
+  demand({.cpus = 1}, 3);
   EXPECT_THAT(round_at(1), ElementsAre("+slurm-1", "+slurm-2"));
   EXPECT_THAT(round_at(1000), IsEmpty());
 }
 
 TEST_F(Scaling, JobsThatWaitRunOrDrainAllCountAgainstTheMaximum) {
-  wish({.cpus = 2}, 100);
+  demand({.cpus = 2}, 100);
   EXPECT_EQ(round_at(0).size(), 5U);
   join(0, false);
   join(1, false).set_is_draining(true);
@@ -86,7 +86,7 @@ TEST_F(Scaling, JobsThatWaitRunOrDrainAllCountAgainstTheMaximum) {
 }
 
 TEST_F(Scaling, DoublesWhileTrialsKeepWaiting) {
-  wish({.cpus = 2}, 1).set_has_more(true);
+  demand({.cpus = 2}, 1).set_has_more(true);
   EXPECT_THAT(round_at(0), ElementsAre("+slurm-1"));
   join(0, false);
   EXPECT_THAT(round_at(1), ElementsAre("+slurm-2"));
@@ -95,11 +95,11 @@ TEST_F(Scaling, DoublesWhileTrialsKeepWaiting) {
 }
 
 TEST_F(Scaling, SubmitsNothingForWorkThatNoJobCouldHold) {
-  wish({.cpus = 3}, 1);
-  wish({.gpus = 1}, 1);
-  *wish({.cpus = 1}, 1).mutable_parts(0)->mutable_labels() =
+  demand({.cpus = 3}, 1);
+  demand({.gpus = 1}, 1);
+  *demand({.cpus = 1}, 1).mutable_parts(0)->mutable_labels() =
       runtime::to_proto(Variables{{"room", "attic"}});
-  *wish({.cpus = 1}, 1).add_parts()->mutable_amounts() = amounts({.cpus = 3});
+  *demand({.cpus = 1}, 1).add_parts()->mutable_amounts() = amounts({.cpus = 3});
   EXPECT_THAT(round_at(0), IsEmpty());
 }
 
@@ -107,20 +107,20 @@ TEST_F(Scaling, WorkGoesToTheFirstPoolThatCanHoldIt) {
   pools.push_back(pools.front());
   pools.back().name = "gpu";
   pools.back().settings.resources.gpus = 1;
-  wish({.cpus = 2}, 1);
-  wish({.cpus = 1, .gpus = 1}, 1);
+  demand({.cpus = 2}, 1);
+  demand({.cpus = 1, .gpus = 1}, 1);
   EXPECT_THAT(round_at(0), ElementsAre("+slurm-1", "+gpu-1"));
 }
 
 TEST_F(Scaling, PartsThatMustBeApartGetAJobEach) {
-  wish({.cpus = 0.5}, 1, 3).set_apart(true);
+  demand({.cpus = 0.5}, 1, 3).set_apart(true);
   EXPECT_EQ(round_at(0).size(), 3U);
 }
 
 TEST_F(Scaling, ReleasesOnlyWhatHasBeenIdleForTheWholeTimeout) {
-  wish({.cpus = 2}, 3);
+  demand({.cpus = 2}, 3);
   EXPECT_EQ(round_at(0).size(), 3U);
-  head.clear_wishes();
+  head.clear_pending_demand();
   join(0, false);
   join(1, true);
   EXPECT_THAT(round_at(100), IsEmpty());
@@ -141,7 +141,7 @@ TEST_F(Scaling, KeepsTheMinimum) {
 }
 
 TEST_F(Scaling, PausesLongerAfterEachJobThatNeverJoins) {
-  wish({.cpus = 1}, 1);
+  demand({.cpus = 1}, 1);
   double now_s = 0;
   for (const double pause_s : {10, 20, 40}) {
     EXPECT_THAT(round_at(now_s), ElementsAre("+slurm-1"));
@@ -153,7 +153,7 @@ TEST_F(Scaling, PausesLongerAfterEachJobThatNeverJoins) {
 }
 
 TEST_F(Scaling, AJobWhosePoolIsGoneFinishesItsWorkFirst) {
-  wish({.cpus = 1}, 1);
+  demand({.cpus = 1}, 1);
   EXPECT_EQ(round_at(0).size(), 1U);
   proto::NodeRow& node = join(0, false);
   pools.clear();

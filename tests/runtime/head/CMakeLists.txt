@@ -1,6 +1,6 @@
 tuned_test(head_test
-  giving_way_test.cpp head_test.cpp holding_back_test.cpp ledger_test.cpp placer_properties_test.cpp
-  placer_test.cpp redial_test.cpp simulation.cpp)
+  giving_way_test.cpp head_test.cpp holding_back_test.cpp ledger_test.cpp scheduler_properties_test.cpp
+  scheduler_test.cpp redial_test.cpp simulation.cpp)
 
 add_library(old_libc MODULE old_libc.cpp)
 tuned_test_code(old_libc)

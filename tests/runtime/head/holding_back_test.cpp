@@ -181,7 +181,7 @@ TEST_F(Placing, ALeaseWithoutAnOwnerIsRefused) {
   lease.mutable_demand()->set_scope(ann.scope);
   *lease.mutable_demand()->mutable_amounts() = to_proto(cpus(1));
   sim.request(ann.peer, message);
-  EXPECT_EQ(from_proto(sim.standing(ann).holds()), Amounts());
+  EXPECT_EQ(from_proto(sim.usage(ann).holds()), Amounts());
 }
 
 TEST_F(Placing, HoldingBackEndsWhereAHolderOutlastsItsLikes) {

@@ -133,10 +133,10 @@ TEST(Arrangement, FindsAFitThatTheFirstChoiceMisses) {
   Ledger ledger;
   const std::vector nodes{ledger.add_node(cpus(4)), ledger.add_node(cpus(3))};
   const std::vector<BundleRequest> bundles{{cpus(2), nodes}, {cpus(3), nodes}, {cpus(2), nodes}};
-  const std::vector<Seat> seats =
-      arrange(ledger, bundles, Strategy::pack, {}).value_or(std::vector<Seat>{});
-  ASSERT_EQ(seats.size(), 3U);
-  EXPECT_EQ(seats[1].node, nodes[1]);
+  const std::vector<Allocation> allocations =
+      arrange(ledger, bundles, Strategy::pack, {}).value_or(std::vector<Allocation>{});
+  ASSERT_EQ(allocations.size(), 3U);
+  EXPECT_EQ(allocations[1].node, nodes[1]);
 }
 
 TEST(Arrangement, ThatFailsHoldsNothing) {

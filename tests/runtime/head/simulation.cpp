@@ -177,7 +177,7 @@ proto::Reply Simulation::why(const Owner& asker, const std::string& start) {
   return request(asker.peer, message);
 }
 
-proto::JobRow Simulation::standing(const Owner& owner) {
+proto::JobRow Simulation::usage(const Owner& owner) {
   ToHead message;
   message.mutable_list_jobs()->set_all_users(true);
   const proto::Reply reply = request(admin, message);

@@ -66,7 +66,7 @@ class Simulation {
   proto::Reply request(PeerId peer, proto::ToHead message);
   proto::Reply why(const Owner& asker, const std::string& start = {});
   /// As `tuned jobs` has it.
-  proto::JobRow standing(const Owner& owner);
+  proto::JobRow usage(const Owner& owner);
   /// By node, from where the workers and bundles are, and not from the head's own sums.
   std::map<std::string, Amounts> in_use();
 
@@ -85,7 +85,7 @@ class Simulation {
 
   std::uint64_t last_id_ = 0;
   std::uint64_t last_peer_ = 0;
-  Head head_{{.chance = {.id = [this] { return new_id(); },
+  Head head_{{.random = {.id = [this] { return new_id(); },
                          .keys =
                              [this] {
                                return net::KeyPair{new_id(), new_id()};

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "runtime/base/files/tree.hpp"
-#include "runtime/store/client/courier.hpp"
+#include "runtime/store/client/file_transfer.hpp"
 #include "tests/runtime/store/cutting_proxy.hpp"
 #include "tests/runtime/store/stores.hpp"
 #include "tests/support/eventually.hpp"
@@ -26,16 +26,17 @@ class Cuts : public Stores {
     std::ofstream(at_home_) << content_;
   }
 
-  Courier courier(std::function<void()> before_cut, Courier::Options options = {}) {
+  FileTransfer file_transfer(std::function<void()> before_cut, FileTransfer::Options options = {}) {
     net::Endpoint endpoint = endpoint_of(*server_);
     endpoint.address = proxy_.emplace(endpoint.address, 5 * mib, std::move(before_cut)).address();
     options.scope = "job";
     return {StoreClient(endpoint, ada_), std::move(options)};
   }
 
-  bool fetch(Courier& courier) {
-    Courier::Progress progress;
-    return courier.fetch_rest("model", progress, [&](std::string_view chunk) { taken_ += chunk; });
+  bool fetch(FileTransfer& file_transfer) {
+    FileTransfer::Progress progress;
+    return file_transfer.fetch_rest("model", progress,
+                                    [&](std::string_view chunk) { taken_ += chunk; });
   }
 
   std::string content_ = '?' + net::random_bytes(12 * mib);
@@ -48,33 +49,35 @@ class Cuts : public Stores {
 INSTANTIATE_TEST_SUITE_P(Over, Cuts, ::testing::Values(false), transport_name);
 
 TEST_P(Cuts, AFileComesFromWhereItWasCutWithEachByteOnce) {
-  Courier fetcher = courier([] {});
+  FileTransfer fetcher = file_transfer([] {});
   EXPECT_TRUE(fetch(fetcher));
   EXPECT_TRUE(taken_ == content_);
   EXPECT_GE(proxy_->cuts(), 2);
 }
 
 TEST_P(Cuts, AFileGoesFromWhereItWasCutAndHasNoNameUntilItIsWhole) {
-  courier([this] { EXPECT_FALSE(fs::exists(scope_ / "in/model")); }).send("in/model", at_home_);
+  file_transfer([this] {
+    EXPECT_FALSE(fs::exists(scope_ / "in/model"));
+  }).send("in/model", at_home_);
   EXPECT_TRUE(content_of(scope_ / "in/model") == content_);
   EXPECT_GE(proxy_->cuts(), 2);
   EXPECT_EQ(files_below(folder_ / "node/scopes/.incoming"), 0U);
 }
 
 TEST_P(Cuts, AFileThatIsNotWhatTheNodeReadIsCaught) {
-  Courier fetcher = courier([this] { spoil_first_byte(on_node_); });
+  FileTransfer fetcher = file_transfer([this] { spoil_first_byte(on_node_); });
   EXPECT_FALSE(fetch(fetcher));
 }
 
 TEST_P(Cuts, APartThatRotsOnItsWayToTheNodeIsSentAgain) {
-  courier([this] { spoil_first_byte(at_home_); }).send("sent", at_home_);
+  file_transfer([this] { spoil_first_byte(at_home_); }).send("sent", at_home_);
   EXPECT_TRUE(content_of(scope_ / "sent") == '!' + content_.substr(1));
   EXPECT_GE(proxy_->cuts(), 4);
 }
 
 TEST_P(Cuts, TriesEndAndWhatHalfArrivedGoesWithItsScope) {
-  Courier sender =
-      courier([this] { proxy_->close_port(); }, {.patience = std::chrono::milliseconds(100)});
+  FileTransfer sender =
+      file_transfer([this] { proxy_->close_port(); }, {.patience = std::chrono::milliseconds(100)});
   EXPECT_EQ(error_of([&] { sender.send("sent", at_home_); }).code(), ErrorCode::unavailable);
   EXPECT_FALSE(fs::exists(scope_ / "sent"));
   EXPECT_EQ(files_below(folder_ / "node/scopes/.incoming"), 1U);
@@ -83,7 +86,7 @@ TEST_P(Cuts, TriesEndAndWhatHalfArrivedGoesWithItsScope) {
 }
 
 TEST_P(Cuts, ANodeThatIsKnownToBeLostIsNotTriedAgain) {
-  Courier fetcher = courier([] {}, {.is_node_alive = [] { return false; }});
+  FileTransfer fetcher = file_transfer([] {}, {.is_node_alive = [] { return false; }});
   EXPECT_EQ(error_of([&] { fetch(fetcher); }).code(), ErrorCode::unavailable);
   EXPECT_EQ(proxy_->cuts(), 1);
 }

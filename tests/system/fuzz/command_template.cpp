@@ -9,7 +9,7 @@
 namespace tuned::fuzz {
 namespace {
 
-using command::Filling;
+using program::Filling;
 
 Words check_splitting(std::string_view line) {
   const Words odd{std::string(line), "", std::string(line.substr(line.size() / 2))};
@@ -25,7 +25,7 @@ Words check_splitting(std::string_view line) {
 }
 
 void check_filling(const Words& words, const std::string& value) {
-  const command::Spellings parameters{{"a", {}}, {"odd name", {}}, {"idle", {}}};
+  const program::Spellings parameters{{"a", {}}, {"odd name", {}}, {"idle", {}}};
   const Filling filling(parameters, {{"a", value}, {"odd name", value}}, {{"seed", value}});
   const auto stands_for_all = [](const std::string& word) {
     return word.find("{args}") != std::string::npos;
@@ -36,7 +36,7 @@ void check_filling(const Words& words, const std::string& value) {
   for (const std::string& word : words) {
     std::string spelt;
     std::string& filled = expected.emplace_back();
-    for (const command::Piece& piece : command::pieces_of(word, parameters)) {
+    for (const program::Piece& piece : program::pieces_of(word, parameters)) {
       spelt += piece.is_name ? '{' + piece.text + '}' : piece.text;
       filled += piece.is_name ? value : piece.text;
       has_all = has_all && (!piece.is_name || piece.text == "a" || piece.text == "odd name" ||
@@ -56,7 +56,7 @@ void check_real(std::string_view bytes) {
   if (bytes.size() < sizeof real) return;
   std::memcpy(&real, bytes.data(), sizeof real);
   if (!std::isfinite(real)) return;
-  const std::string text = command::plain_text(real);
+  const std::string text = program::plain_text(real);
   require(text.find_first_not_of("-.0123456789") == std::string::npos &&
               std::strtod(text.c_str(), nullptr) == real,
           "a real is a plain decimal that reads back the same");

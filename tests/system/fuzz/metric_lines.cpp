@@ -6,8 +6,8 @@
 namespace tuned::fuzz {
 namespace {
 
-using command::Reader;
-using command::Reading;
+using program::Reader;
+using program::Reading;
 
 struct Outcome {
   std::vector<std::string> rows;  ///< As text, in which NaN equals itself.
@@ -22,17 +22,17 @@ Outcome read_in_pieces(const Reading& reading, std::string_view output, std::siz
   Outcome outcome;
   try {
     for (Input rest(output); !rest.empty();)
-      reader.add(command::Stream::out, rest.take(piece_bytes));
+      reader.add(program::Stream::out, rest.take(piece_bytes));
     reader.finish();
     reader.conclude();
     outcome.words = reader.lack() + reader.tail();
   } catch (const Error& error) {
     require(error.code() == ErrorCode::failed ||
-                dynamic_cast<const command::Ambiguity*>(&error) != nullptr,
+                dynamic_cast<const program::Ambiguity*>(&error) != nullptr,
             "a doubtful line fails its trial, or stops the search");
     outcome = {.words = error.what(), .has_failed = true};
   }
-  for (const command::Row& taken : reader.take_rows()) {
+  for (const program::Row& taken : reader.take_rows()) {
     const tune::Metrics& row = taken.metrics;
     require(row.contains(reading.metric), "each iteration has the metric");
     std::string& text = outcome.rows.emplace_back();

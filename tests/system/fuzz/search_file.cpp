@@ -10,7 +10,7 @@
 namespace tuned::fuzz {
 namespace {
 
-using file::Element;
+using config::Element;
 
 /// Without the keys that would have any path of this machine searched.
 Element::Pointer without_paths(const Element& root) {
@@ -25,15 +25,15 @@ Element::Pointer without_paths(const Element& root) {
 }
 
 /// The commands of a few trials.
-std::string commands_of(const file::Search& search) {
+std::string commands_of(const config::Search& search) {
   require(!search.spec.words.empty(), "a search has a command");
   std::string commands;
   for (int trial = 0; trial < 3; ++trial) {
     const tune::Params params = tune::detail::Draws(0, trial).point(search.space, {});
     require(search.space.contains(params) != search.space.forbids(params),
             "a point that is drawn is in the space, or forbidden");
-    const command::Filling filling(search.spec.spellings, params,
-                                   command::own_names(trial, {}, "checkpoint", 0));
+    const program::Filling filling(search.spec.spellings, params,
+                                   program::own_names(trial, {}, "checkpoint", 0));
     for (const std::string& word : filling.fill(search.spec.words)) commands += word + '\n';
   }
   return commands;
@@ -43,10 +43,10 @@ std::string commands_of(const file::Search& search) {
 std::string outcome_of(std::string text) {
   static const testing::TemporaryFolder folder;
   const std::string name = "search.yaml";
-  file::Search search;
+  config::Search search;
   try {
-    const file::Field root(without_paths(*file::parse_document(std::move(text), name)), name);
-    search = file::read_search(root, canonical(folder.path()));
+    const config::Field root(without_paths(*config::parse_document(std::move(text), name)), name);
+    search = config::read_search(root, canonical(folder.path()));
   } catch (const Error& error) {
     std::string message = error.what();
     require(

@@ -24,13 +24,13 @@ Target local_frames();
 Target metric_lines();
 Target relay_pieces();
 Target search_file();
-Target switchboard();
+Target relay_server();
 Target tcp_wire();
 Target tickets();
 
 inline std::vector<Target> all_targets() {
-  return {command_template(), hello(),       local_frames(), metric_lines(), relay_pieces(),
-          search_file(),      switchboard(), tcp_wire(),     tickets()};
+  return {command_template(), hello(),        local_frames(), metric_lines(), relay_pieces(),
+          search_file(),      relay_server(), tcp_wire(),     tickets()};
 }
 
 inline void require(bool holds, std::string_view rule) {

@@ -10,14 +10,14 @@ class Links : public OnHosts {
  protected:
   HostCluster& start_head(Host& head, const DaemonOptions& options = {.cpus = 0}) {
     desk_ = &network().add("desk");
-    courier_ = install_program(*desk_, "courier");
+    file_transfer_ = install_program(*desk_, "courier");
     cluster_.emplace(*desk_, head, options).add_user("alice");
     return *cluster_;
   }
 
   Process& send(std::size_t bytes, const Host& near, const Host& far,
                 std::vector<std::string> ways) {
-    ways.insert(ways.begin(), {courier_, std::to_string(bytes), near.name(), far.name()});
+    ways.insert(ways.begin(), {file_transfer_, std::to_string(bytes), near.name(), far.name()});
     return cluster_->start("alice", std::move(ways));
   }
 
@@ -25,7 +25,7 @@ class Links : public OnHosts {
 
  private:
   Host* desk_ = nullptr;
-  std::string courier_;
+  std::string file_transfer_;
   std::optional<HostCluster> cluster_;
 };
 

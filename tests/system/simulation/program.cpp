@@ -40,11 +40,11 @@ proto::Demand Program::demand(const std::string& scope, const runtime::Amounts& 
 }
 
 void Program::tell(ToHead message, OnReply on_reply) {
-  if (on_reply || runtime::Standing::must_arrive(message)) {
+  if (on_reply || runtime::OpenRequests::must_arrive(message)) {
     message.set_request(++last_request_);
     requests_[last_request_] = std::move(on_reply);
   }
-  standing_.on_told(message);
+  open_requests_.on_told(message);
   if (!is_away_) send(std::move(message));
 }
 
@@ -81,7 +81,7 @@ void Program::on_dialled() {
 void Program::on_closed() { is_away_ = true; }
 
 void Program::on_message(proto::FromHead& message) {
-  standing_.on_heard(message);
+  open_requests_.on_heard(message);
   if (message.has_reply()) {
     const auto request = requests_.extract(message.request());
     if (request && request.mapped()) request.mapped()(message.reply());
@@ -89,7 +89,7 @@ void Program::on_message(proto::FromHead& message) {
     redial_.on_greeted();
     if (!std::exchange(is_away_, false)) return;
     world().count("a program is back");
-    for (ToHead& again : standing_.restate()) send(std::move(again));
+    for (ToHead& again : open_requests_.restate()) send(std::move(again));
     on_back();
   } else if (message.has_references()) {
     on_news(message.references());

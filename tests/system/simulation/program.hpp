@@ -6,7 +6,7 @@
 #include <string>
 
 #include "runtime/auth/redial.hpp"
-#include "runtime/client/connection/standing.hpp"
+#include "runtime/client/connection/open_requests.hpp"
 #include "tests/system/simulation/world.hpp"
 
 namespace tuned::simulation {
@@ -36,7 +36,7 @@ class Program : public Process {
   /// Sends the request that makes `id`, which must then be in the journal until let_go().
   void make(runtime::Entry kind, const std::string& id, proto::ToHead message, OnReply then = {});
   void let_go(const std::string& id);
-  void unfollow(const std::string& id) { standing_.forget(id); }
+  void unfollow(const std::string& id) { open_requests_.forget(id); }
   void leave();
   [[nodiscard]] proto::Demand demand(const std::string& scope,
                                      const runtime::Amounts& amounts) const;
@@ -59,7 +59,7 @@ class Program : public Process {
   void on_closed() final;
 
   runtime::Redial redial_;
-  runtime::Standing standing_;
+  runtime::OpenRequests open_requests_;
   std::map<std::uint64_t, OnReply> requests_;
   std::uint64_t last_request_ = 0;
   std::uint64_t last_report_ = 0;

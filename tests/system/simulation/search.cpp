@@ -57,7 +57,7 @@ Search::Search(World& world, const std::string& user, Folder& folder)
       folder_(folder),
       rules_{.setup = folder.setup,
              .options = {.max_failures = 1000, .stop = {.same_failures = 0}}},
-      desk_(rules_.setup, tune::random_search()(rules_.setup)),
+      driver_(rules_.setup, tune::random_search()(rules_.setup)),
       life_(rules_, folder.has_scheduler ? tune::hyperband()(rules_.setup) : nullptr) {}
 
 void Search::open_experiment() {
@@ -73,7 +73,7 @@ void Search::open_experiment() {
 void Search::act() {
   if (scope_.empty()) return open_experiment();
   if (post_ && world().one_in(2)) {
-    carry_out(life_.on_answer(desk_.handle(*std::exchange(post_, {}))));
+    carry_out(life_.on_answer(driver_.handle(*std::exchange(post_, {}))));
   }
   for (; !entries_.empty() && !world().one_in(4); entries_.pop_front()) store(entries_.front());
   std::vector<int> ids(trials_.size());

@@ -75,10 +75,10 @@ class Search final : public Program {
 
   Folder& folder_;
   tune::detail::Rules rules_;
-  tune::detail::Desk desk_;
+  tune::detail::SearcherDriver driver_;
   tune::detail::ExperimentLife life_;
   std::string scope_;
-  std::optional<tune::detail::Desk::Post> post_;
+  std::optional<tune::detail::SearcherDriver::Post> post_;
   std::deque<tune::proto::Entry> entries_;
   std::map<int, Trial> trials_;
   bool is_over_ = false;

@@ -72,7 +72,7 @@ class Story {
 
   std::uint64_t run() {
     for (int second = 0; second < seconds_of_faults; ++second) pass_second(true);
-    const auto is_done = [this] { return std::ranges::all_of(desks_, &Desk::is_done); };
+    const auto is_done = [this] { return std::ranges::all_of(desks_, &SearcherDriver::is_done); };
     for (int second = 0; second < seconds_to_finish && !is_done(); ++second) pass_second(false);
     if (!is_done()) require(false, "all work ends, and every request is answered", what_waits());
     for (const Folder& folder : folders_) folder.check(world_.may_lose_work());
@@ -88,7 +88,7 @@ class Story {
     std::unique_ptr<Node> node{};
     int starts_in = 0;
   };
-  struct Desk {
+  struct SearcherDriver {
     std::string user;
     Folder* folder = nullptr;  ///< Null for a tenant or a giver.
     int starts_in = 0;
@@ -124,14 +124,14 @@ class Story {
       world_.on_round();
       for (Machine& machine : machines_) run(machine);
       for (Keeper* keeper : keepers()) keeper->on_round();
-      for (Desk& desk : desks_) run(desk);
+      for (SearcherDriver& driver : desks_) run(driver);
     }
     world_.on_second();
     for (const Machine& machine : machines_) {
       if (machine.node) machine.node->on_second();
     }
-    for (const Desk& desk : desks_) {
-      if (desk.program) desk.program->on_second();
+    for (const SearcherDriver& driver : desks_) {
+      if (driver.program) driver.program->on_second();
     }
   }
 
@@ -155,19 +155,19 @@ class Story {
     machine.starts_in = world_.below(longest_s * rounds_a_second);
   }
 
-  void run(Desk& desk) {
-    if (desk.program) desk.program->on_round();
-    if (desk.program && desk.program->has_ended()) {
-      desk.is_done = desk.program->is_done();
-      desk.program.reset();
+  void run(SearcherDriver& driver) {
+    if (driver.program) driver.program->on_round();
+    if (driver.program && driver.program->has_ended()) {
+      driver.is_done = driver.program->is_done();
+      driver.program.reset();
     }
-    if (desk.program || desk.is_done || --desk.starts_in > 0) return;
-    if (desk.folder != nullptr) {
-      desk.program = std::make_unique<Search>(world_, desk.user, *desk.folder);
-    } else if (desk.gives) {
-      desk.program = std::make_unique<Giver>(world_, desk.user, desk.is_calm);
+    if (driver.program || driver.is_done || --driver.starts_in > 0) return;
+    if (driver.folder != nullptr) {
+      driver.program = std::make_unique<Search>(world_, driver.user, *driver.folder);
+    } else if (driver.gives) {
+      driver.program = std::make_unique<Giver>(world_, driver.user, driver.is_calm);
     } else {
-      desk.program = std::make_unique<Tenant>(world_, desk.user, 10 + world_.below(40));
+      driver.program = std::make_unique<Tenant>(world_, driver.user, 10 + world_.below(40));
     }
   }
 
@@ -183,8 +183,8 @@ class Story {
     }
     Machine& machine = machines_.at(1 + world_.index(machines_.size() - 1));
     if (machine.node) strike(fault, machine);
-    Desk& desk = desks_.at(world_.index(desks_.size()));
-    if (desk.program) strike(fault, desk);
+    SearcherDriver& driver = desks_.at(world_.index(desks_.size()));
+    if (driver.program) strike(fault, driver);
     const std::vector<Keeper*> running = keepers();
     if (running.empty()) return;
     Keeper& keeper = *running.at(world_.index(running.size()));
@@ -201,21 +201,21 @@ class Story {
     if (fault == Fault::node_killed) stop(machine, 12);
   }
 
-  void strike(Fault fault, Desk& desk) {
-    if (fault == Fault::delay) desk.program->cut(world_.below(rounds_a_second / 2));
-    if (fault == Fault::program_reset) desk.program->reset();
-    if (fault == Fault::program_cut) desk.program->cut(world_.below(14 * rounds_a_second));
-    if (fault == (desk.folder != nullptr ? Fault::search_killed : Fault::tenant_killed)) {
-      desk.program.reset();
-      desk.starts_in = world_.below(2 * rounds_a_second);
+  void strike(Fault fault, SearcherDriver& driver) {
+    if (fault == Fault::delay) driver.program->cut(world_.below(rounds_a_second / 2));
+    if (fault == Fault::program_reset) driver.program->reset();
+    if (fault == Fault::program_cut) driver.program->cut(world_.below(14 * rounds_a_second));
+    if (fault == (driver.folder != nullptr ? Fault::search_killed : Fault::tenant_killed)) {
+      driver.program.reset();
+      driver.starts_in = world_.below(2 * rounds_a_second);
     }
   }
 
   [[nodiscard]] std::string what_waits() {
     std::string text;
-    for (const Desk& desk : desks_) {
-      if (!desk.is_done)
-        text += desk.user + (desk.folder != nullptr ? "'s search. " : "'s tenant. ");
+    for (const SearcherDriver& driver : desks_) {
+      if (!driver.is_done)
+        text += driver.user + (driver.folder != nullptr ? "'s search. " : "'s tenant. ");
     }
     proto::ToHead message;
     message.set_why("");
@@ -254,7 +254,7 @@ class Story {
   int kinds_of_faults_ = 0;
   std::list<Folder> folders_;
   std::vector<Machine> machines_;
-  std::vector<Desk> desks_;
+  std::vector<SearcherDriver> desks_;
 };
 
 }  // namespace

@@ -74,7 +74,7 @@ void World::start_head() {
   Head& head = head_.emplace(Head::Settings{.keeps_journal = true,
                                             .node_timeout_s = node_timeout_s,
                                             .preempt_after_s = 1,
-                                            .chance = {[this] { return new_id(); }, keys}});
+                                            .random = {[this] { return new_id(); }, keys}});
   last_link_ = 0;  // As in a new process.
   std::vector<std::string> entries;
   for (const auto& [key, body] : journal_) entries.push_back(body.value());

@@ -5,7 +5,7 @@
 #include "tune/config/search_file.hpp"
 #include "tune/program/arguments/placeholders.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 using ::testing::AllOf;
@@ -45,7 +45,7 @@ class Arguments : public ::testing::Test {
   std::string line_of(const std::string& text, const tune::Params& params) {
     const Search search = read(text);
     return quoted_line(
-        command::Filling(search.spec.spellings, params, {{"seed", "1"}}).fill(search.spec.words));
+        program::Filling(search.spec.spellings, params, {{"seed", "1"}}).fill(search.spec.words));
   }
 
   testing::TemporaryFolder folder;
@@ -119,7 +119,7 @@ TEST_F(Arguments, AreNotMisreadAsAnEditorOrAWebPageLeavesThem) {
   const std::string lines = "k: {k}\rd: {d}\rd: {d}\r\nn: 1\r";
   testing::write_text(folder / "t", lines);
   const Search search = read(text);
-  EXPECT_EQ(command::Filling(search.spec.spellings, {{"k", 1}}, {}).fill_lines(lines),
+  EXPECT_EQ(program::Filling(search.spec.spellings, {{"k", 1}}, {}).fill_lines(lines),
             "k: 1\rn: 1\r");
 }
 
@@ -170,4 +170,4 @@ TEST_F(Arguments, ACommandMayChooseDevicesOnlyWhereItsTrialIsGivenNone) {
 }
 
 }  // namespace
-}  // namespace tuned::file
+}  // namespace tuned::config

@@ -5,7 +5,7 @@
 #include "tests/tune/checks.hpp"
 #include "tune/storage/database/json.hpp"
 
-namespace tuned::file {
+namespace tuned::config {
 namespace {
 
 using ::testing::ElementsAre;
@@ -249,4 +249,4 @@ TEST(Quantities, AreReadWholeOrNotAtAll) {
 }
 
 }  // namespace
-}  // namespace tuned::file
+}  // namespace tuned::config

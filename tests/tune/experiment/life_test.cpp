@@ -408,11 +408,11 @@ TEST(ExperimentLife, LeavingAndInterruptionsRepeatNoIterationWhateverTheSchedule
 TEST(ExperimentLife, KeepsOneTrialWaitingAndOneMoreForEveryFourThatRun) {
   const Rules rules{.setup = {.num_trials = 1000}};
   ExperimentLife life(rules, nullptr);
-  Desk desk(rules.setup, random_search()(rules.setup));
+  SearcherDriver driver(rules.setup, random_search()(rules.setup));
   const auto launches = [&](ExperimentLife::Actions actions) {
     std::size_t count = actions.tell.size();
     for (; actions.post; count += actions.tell.size())
-      actions = life.on_answer(desk.handle(*actions.post));
+      actions = life.on_answer(driver.handle(*actions.post));
     return count;
   };
   std::size_t launched = launches(life.on_history({}));
@@ -430,8 +430,8 @@ TEST(ExperimentLife, KeepsOneTrialWaitingAndOneMoreForEveryFourThatRun) {
 TEST(ExperimentLife, ReportsAreAnsweredWhileASuggestionIsAwaited) {
   const Rules rules{.setup = {.num_trials = 2}};
   ExperimentLife life(rules, asha()(rules.setup));
-  Desk desk(rules.setup, random_search()(rules.setup));
-  static_cast<void>(life.on_answer(desk.handle(life.on_history({}).post.value())));
+  SearcherDriver driver(rules.setup, random_search()(rules.setup));
+  static_cast<void>(life.on_answer(driver.handle(life.on_history({}).post.value())));
   ASSERT_TRUE(life.on_news(0, news::Placed{}).post.value().asks);
   const auto actions = life.on_news(0, news::Reported{reported(0, 1, 5).message.iteration(), true});
   EXPECT_EQ(std::get<event::Decided>(actions.tell.at(0).second).iteration, 1);

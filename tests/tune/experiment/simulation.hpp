@@ -71,7 +71,7 @@ class Simulation {
                .options = {.max_failures = plan.max_failures, .stop = {.same_failures = 0}}},
         random_(plan.seed),
         record_(std::move(record)),
-        desk_(rules_.setup, random_search()(rules_.setup)),
+        driver_(rules_.setup, random_search()(rules_.setup)),
         life_(rules_, plan.scheduler(rules_.setup)) {}
 
   /// To its end, or until the record has had so many entries.
@@ -82,7 +82,7 @@ class Simulation {
         plan_.interrupts_at = SIZE_MAX;
         carry_out(life_.on_halt(Halt::interrupted, false));
       } else if (post_ && (trials_.empty() || random_() % 4 == 0)) {
-        carry_out(life_.on_answer(desk_.handle(*std::exchange(post_, {}))));
+        carry_out(life_.on_answer(driver_.handle(*std::exchange(post_, {}))));
       } else {
         const auto picked =
             std::next(trials_.begin(), static_cast<int>(random_() % trials_.size()));
@@ -194,8 +194,8 @@ class Simulation {
   std::mt19937 random_;
   Record record_;
   std::size_t entries_ = 0;
-  Desk desk_;
-  std::optional<Desk::Post> post_;
+  SearcherDriver driver_;
+  std::optional<SearcherDriver::Post> post_;
   ExperimentLife life_;
   std::map<int, Actor> trials_;
   int sessions_ = 0;

@@ -1,6 +1,6 @@
 // An experiment's folder is removed, renamed or replaced while it runs, or is away for a moment.
 #include "tests/tune/overwriting/overwriting_test.hpp"
-#include "tune/storage/files/claim.hpp"
+#include "tune/storage/files/experiment_lock.hpp"
 
 namespace tuned::testing {
 namespace {
@@ -79,9 +79,9 @@ TEST_F(LostFolder, ThatComesBackIsWaitedFor) {
 
 TEST(PinnedFolder, NeverLeadsToAFolderThatHasTakenItsName) {
   const TemporaryFolder storage;
-  tune::detail::Claim old(storage.path(), "a");
+  tune::detail::ExperimentLock old(storage.path(), "a");
   fs::rename(storage / "a", storage / "b");
-  const tune::detail::Claim young(storage.path(), "a");
+  const tune::detail::ExperimentLock young(storage.path(), "a");
   write_text(old.pinned_dir() / "trials/early", "");
   EXPECT_TRUE(fs::exists(storage / "b/trials/early"));
 
@@ -93,9 +93,9 @@ TEST(PinnedFolder, NeverLeadsToAFolderThatHasTakenItsName) {
 
 TEST(PinnedFolder, HasItsRealNameInMessages) {
   const TemporaryFolder storage;
-  const tune::detail::Claim claim(storage.path(), "a");
-  const std::string pinned = claim.pinned_dir();
-  EXPECT_EQ(claim.with_real_paths(pinned + "/x and " + pinned + "0"),
+  const tune::detail::ExperimentLock lock(storage.path(), "a");
+  const std::string pinned = lock.pinned_dir();
+  EXPECT_EQ(lock.with_real_paths(pinned + "/x and " + pinned + "0"),
             (storage / "a/x").native() + " and " + pinned + "0");
 }
 

@@ -2,7 +2,7 @@
 
 #include "tests/tune/program/reading.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 /// The count that stands for each iteration.
@@ -43,4 +43,4 @@ TEST(Iterations, OnlyACountThatRunsZeroOneTwoGetsOneAddedAlsoAfterAResume) {
 }
 
 }  // namespace
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -2,7 +2,7 @@
 
 #include "tests/tune/program/reading.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 /// The values that a file gives as it goes through these states.
@@ -91,4 +91,4 @@ TEST(MetricsText, RefusesWhatItMightMisread) {
 }
 
 }  // namespace
-}  // namespace tuned::command
+}  // namespace tuned::program

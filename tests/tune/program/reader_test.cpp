@@ -2,7 +2,7 @@
 
 #include "tests/tune/program/reading.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 std::string real(const char* name) { return testing::text_of(std::string(OUTPUTS) + name); }
@@ -223,4 +223,4 @@ TEST(Reader, ALineThatIsTooLongIsNeverCutInsideANumber) {
 }
 
 }  // namespace
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -7,7 +7,7 @@
 #include "tests/tune/checks.hpp"
 #include "tune/program/output/reader.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 using ::testing::AllOf;
 using ::testing::Contains;
@@ -64,4 +64,4 @@ inline std::vector<Reading> offered_in(const std::string& message, const std::st
   return readings;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

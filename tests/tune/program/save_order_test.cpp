@@ -4,7 +4,7 @@
 
 #include "tests/tune/checks.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 /// Plays a script of `p` (prints the metric), seconds of work, and names of files that are saved.
@@ -135,4 +135,4 @@ TEST(SaveOrder, ChoosesBeforeTheNextLineOnlyOnceASaveCanNoLongerFollow) {
 }
 
 }  // namespace
-}  // namespace tuned::command
+}  // namespace tuned::program

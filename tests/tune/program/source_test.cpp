@@ -1,6 +1,6 @@
 #include "tests/tune/program/reading.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 /// What each line that the refusal offers would read.
@@ -459,4 +459,4 @@ TEST(Source, ABarsEpochIsOverAsSoonAsTheNextShowsAndHasTheTimeOfItsLastState) {
 }
 
 }  // namespace
-}  // namespace tuned::command
+}  // namespace tuned::program

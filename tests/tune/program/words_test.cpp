@@ -5,7 +5,7 @@
 #include "tune/program/arguments/placeholders.hpp"
 #include "tune/storage/files/path_patterns.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 using ::testing::ElementsAre;
@@ -66,4 +66,4 @@ TEST(PathPatterns, MatchAsInAnIgnoreFile) {
 }
 
 }  // namespace
-}  // namespace tuned::command
+}  // namespace tuned::program

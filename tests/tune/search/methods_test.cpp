@@ -4,8 +4,8 @@
 #include <tuned/tune/searchers.hpp>
 
 #include "tests/tune/checks.hpp"
+#include "tune/search/gp/gaussian_process.hpp"
 #include "tune/search/gp/log_ei.hpp"
-#include "tune/search/gp/process.hpp"
 #include "tune/search/model/history.hpp"
 #include "tune/space/draws.hpp"
 
@@ -98,23 +98,23 @@ TEST(LogEi, MatchesTheIntegralAndKeepsItsSlopeFarFromTheBest) {
   }
 }
 
-TEST(Process, FindsTheAxisThatDoesNotMatterAndHasTheSlopesThatItStates) {
-  Process::Data data{.is_categorical = {false, false, true}};
+TEST(GaussianProcess, FindsTheAxisThatDoesNotMatterAndHasTheSlopesThatItStates) {
+  GaussianProcess::Data data{.is_categorical = {false, false, true}};
   Draws draws(1, 0);
   for (int count = 0; count < 40; ++count) {
-    const Process::Input& x =
-        data.inputs.emplace_back(Process::Input{draws.unit(), draws.unit(), count % 2 * 1.0});
+    const GaussianProcess::Input& x = data.inputs.emplace_back(
+        GaussianProcess::Input{draws.unit(), draws.unit(), count % 2 * 1.0});
     data.costs.push_back(std::sin(6 * x[0] + x[2]) + 0.01 * draws.normal());
   }
-  Process::Shape shape;
-  const Process process(data, shape, 60);
+  GaussianProcess::Shape shape;
+  const GaussianProcess process(data, shape, 60);
   EXPECT_GT(shape[1], shape[0] + 2);
 
-  const Process::Input at{1.2, 0.4, 1};
-  std::vector<Process::Belief> slopes(3);
-  const Process::Belief belief = process.predict(at, slopes);
+  const GaussianProcess::Input at{1.2, 0.4, 1};
+  std::vector<GaussianProcess::Belief> slopes(3);
+  const GaussianProcess::Belief belief = process.predict(at, slopes);
   const auto around =
-      process.predict(std::vector<Process::Input>{at, {1.2001, 0.4, 1}, {1.1999, 0.4, 1}});
+      process.predict(std::vector<GaussianProcess::Input>{at, {1.2001, 0.4, 1}, {1.1999, 0.4, 1}});
   EXPECT_NEAR(around[0].mean, belief.mean, 1e-8);
   EXPECT_NEAR(slopes[0].mean, (around[1].mean - around[2].mean) / 2e-4, 1e-4);
   EXPECT_NEAR(slopes[0].deviation, (around[1].deviation - around[2].deviation) / 2e-4, 1e-4);

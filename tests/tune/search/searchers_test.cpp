@@ -7,7 +7,7 @@
 
 #include "tests/tune/checks.hpp"
 #include "tests/tune/search/any_space.hpp"
-#include "tune/search/desk.hpp"
+#include "tune/search/searcher_driver.hpp"
 
 namespace tuned::tune {
 namespace {
@@ -209,12 +209,13 @@ TEST_P(EveryLearner, FindsABestPointThatLiesBesideAChanceFailure) {
 
 TEST(GridSearch, SkipsNoCombinationForATrialThatRunsAnotherAgain) {
   const tune::Setup setup{.space = {{"n", uniform_int(1, 4)}, {"x", uniform(0, 1)}}};
-  detail::Desk desk(setup, grid_search()(setup));
-  std::vector<detail::Desk::Event> events;
+  detail::SearcherDriver driver(setup, grid_search()(setup));
+  std::vector<detail::SearcherDriver::Event> events;
   std::vector<int> swept;
-  for (int id = 0; const auto point = desk.handle({events, true}).point; id += 2) {
+  for (int id = 0; const auto point = driver.handle({events, true}).point; id += 2) {
     swept.push_back(point->get<int>("n"));
-    events = {detail::Desk::Started{id, *point, {}}, detail::Desk::Started{id + 1, *point, id}};
+    events = {detail::SearcherDriver::Started{id, *point, {}},
+              detail::SearcherDriver::Started{id + 1, *point, id}};
   }
   EXPECT_THAT(swept, ::testing::ElementsAre(1, 2, 3, 4));
 }

@@ -9,8 +9,8 @@
 #include "runtime/proto/convert.hpp"
 #include "tests/support/test_cluster.hpp"
 #include "tests/tune/checks.hpp"
-#include "tune/storage/transfer/errands.hpp"
 #include "tune/storage/transfer/transfer.hpp"
+#include "tune/storage/transfer/transfer_queue.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -45,9 +45,9 @@ TEST_F(StorageOfALostNode, WaitsForAFrozenOneOnlyUntilTheHeadHasLostItOnThisHost
     ::waitid(P_PID, static_cast<id_t>(node.pid()), &stopped, WSTOPPED | WNOWAIT);
     questions = 0;
     std::vector<ErrorCode> faults;
-    Errands errands([] {});
+    TransferQueue transfer_queue([] {});
     for (int trial = 0; trial < 10; ++trial) {  // More than run at once.
-      errands.run(
+      transfer_queue.run(
           {trial, scratch.get(),
            [scratch](const Effort& effort) {
              return effort.may_wait && scratch->list("trial", false, effort.stop).empty();
@@ -55,8 +55,8 @@ TEST_F(StorageOfALostNode, WaitsForAFrozenOneOnlyUntilTheHeadHasLostItOnThisHost
            [&](const std::optional<Error>& fault) { faults.push_back(fault.value().code()); }});
     }
     ASSERT_TRUE(testing::eventually([&] {
-      errands.check_nodes();
-      for (const Errands::Sequel& sequel : errands.take_sequels()) sequel();
+      transfer_queue.check_nodes();
+      for (const TransferQueue::Sequel& sequel : transfer_queue.take_sequels()) sequel();
       return faults.size() == 10;
     }));
     EXPECT_GE(questions, 2) << "it was alive at first";

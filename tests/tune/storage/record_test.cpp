@@ -10,7 +10,7 @@
 #include "tests/tune/checks.hpp"
 #include "tune/base/words.hpp"
 #include "tune/storage/database/json.hpp"
-#include "tune/storage/files/claim.hpp"
+#include "tune/storage/files/experiment_lock.hpp"
 #include "tune/storage/tables/stored_trial.hpp"
 #include "tune/trainable/shipped_copies.hpp"
 
@@ -193,24 +193,25 @@ TEST(Csv, TextStaysTextInASpreadsheet) {
   EXPECT_EQ(csv_text("a,\"b\"\n\xff"), "\"a,\"\"b\"\"\n\uFFFD\"");
 }
 
-TEST(Claim, ANameInUseIsRefusedUntilItsRunHasEnded) {
+TEST(ExperimentLock, ANameInUseIsRefusedUntilItsRunHasEnded) {
   const testing::TemporaryFolder storage;
-  std::optional<Claim> first(std::in_place, storage.path(), "a");
-  EXPECT_THAT(refusal(ErrorCode::already_exists, [&] { return Claim(storage.path(), "a"); }),
-              HasSubstr("is running"));
+  std::optional<ExperimentLock> first(std::in_place, storage.path(), "a");
+  EXPECT_THAT(
+      refusal(ErrorCode::already_exists, [&] { return ExperimentLock(storage.path(), "a"); }),
+      HasSubstr("is running"));
   first.reset();
-  EXPECT_EQ(Claim(storage.path(), "a").dir(), storage / "a");
+  EXPECT_EQ(ExperimentLock(storage.path(), "a").dir(), storage / "a");
 }
 
-TEST(Claim, ARefusedRunLeavesAnEmptyFolderEmptyAndAnExperimentWhole) {
+TEST(ExperimentLock, ARefusedRunLeavesAnEmptyFolderEmptyAndAnExperimentWhole) {
   const testing::TemporaryFolder storage;
   std::filesystem::create_directory(storage / "a");
   const auto run = [&](bool is_refused) {
-    Claim claim(storage.path(), "a");
+    ExperimentLock lock(storage.path(), "a");
     for (const char* name : {"experiment.db", "experiment.db-wal", "trials.csv", "best.json"}) {
-      testing::write_text(claim.dir() / name, "");
+      testing::write_text(lock.dir() / name, "");
     }
-    if (is_refused) claim.discard();
+    if (is_refused) lock.discard();
     return testing::names_in(storage / "a").size();
   };
   EXPECT_EQ(run(true), 0U);
@@ -245,11 +246,12 @@ TEST(RemoveTree, ClosedFoldersGoAndWhatALinkNamesStays) {
   EXPECT_EQ(text_of(folder / "kept/file"), "kept");
 }
 
-TEST(Claim, UnnamedRunsThatStartTogetherGetFoldersOfTheirOwn) {
+TEST(ExperimentLock, UnnamedRunsThatStartTogetherGetFoldersOfTheirOwn) {
   const testing::TemporaryFolder storage;
   {
     std::vector<std::jthread> runs(20);
-    for (std::jthread& run : runs) run = std::jthread([&] { Claim(storage / "new/deep", {}); });
+    for (std::jthread& run : runs)
+      run = std::jthread([&] { ExperimentLock(storage / "new/deep", {}); });
   }
   EXPECT_EQ(testing::names_in(storage / "new/deep").size(), 20U);
 }

@@ -189,9 +189,9 @@ TEST_P(UploadTo, ACopyThatHasGoneItsOwnWayCannotOverwriteTheMirrorHoweverFarItIs
 TEST_P(UploadTo, OfTwoCopiesThatRunAtOnceTheFirstToUploadKeepsTheMirror) {
   search(1, upload);
   fs::copy(storage, folder / "twin", fs::copy_options::recursive);
-  const tune::detail::Claim claim(folder / "twin", "x");
-  tune::detail::Record record(claim.dir());
-  tune::detail::Mirror twin(upload, claim, record);
+  const tune::detail::ExperimentLock folder_lock(folder / "twin", "x");
+  tune::detail::Record record(folder_lock.dir());
+  tune::detail::Mirror twin(upload, folder_lock, record);
   search(1, upload);
   EXPECT_THAT(refusal(ErrorCode::already_exists, [&] { twin.finish(false); }),
               HasSubstr("another copy of this experiment"));
@@ -217,7 +217,7 @@ TEST_F(Upload, AnUploadAndARunInTheMirrorsFolderKeepEachOtherOut) {
                         [&] { return run(trainable(save_twice, gate), {}, there); }),
                 HasSubstr("is being uploaded there"));
   }
-  const tune::detail::Claim running(mirror.parent_path(), "x");
+  const tune::detail::ExperimentLock running(mirror.parent_path(), "x");
   refusal(ErrorCode::already_exists, [&] { return search(2, mirror.parent_path()); });
   EXPECT_THAT(names_in(mirror / "trials"), ElementsAre("000000"));
 }
@@ -345,9 +345,9 @@ TEST_F(Upload, ARunThatFailsBeforeAnyWorkerIsReadyLeavesThePlaceFree) {
 }
 
 TEST_F(Upload, OfTwoRunsThatFindThePlaceEmptyTheLoserLeavesTheMarkerAlone) {
-  const tune::detail::Claim claim(storage, "x");
+  const tune::detail::ExperimentLock folder_lock(storage, "x");
   tune::detail::Record record(storage / "x");
-  tune::detail::Mirror loser(mirror.parent_path(), claim, record);
+  tune::detail::Mirror loser(mirror.parent_path(), folder_lock, record);
   write_text(mirror / ".tuned-mirror", "winner\n0\n");
   loser.withdraw();
   EXPECT_EQ(text_of(mirror / ".tuned-mirror"), "winner\n0\n");
@@ -363,7 +363,7 @@ esac
   const std::string path = std::getenv("PATH");
   ::setenv("PATH", (folder / "bin").c_str(), 1);
   refusal(ErrorCode::already_exists,
-          [&] { const tune::detail::Mirror late("remote:", claim, record); });
+          [&] { const tune::detail::Mirror late("remote:", folder_lock, record); });
   ::setenv("PATH", path.c_str(), 1);
 }
 
@@ -371,9 +371,10 @@ TEST_F(Upload, OneThatFailsForGoodIsToldAndTheNextRunMakesUpForIt) {
   const fs::path dir = search(2, mirror.parent_path()).dir();
   const Contents before = contents_of(dir);
   {
-    const tune::detail::Claim claim(storage, "x");
+    const tune::detail::ExperimentLock folder_lock(storage, "x");
     tune::detail::Record record(dir);
-    tune::detail::Mirror broken(mirror.parent_path(), claim, record, std::chrono::milliseconds(1));
+    tune::detail::Mirror broken(mirror.parent_path(), folder_lock, record,
+                                std::chrono::milliseconds(1));
     broken.finish(false);
     fs::remove_all(mirror.parent_path());
     write_text(mirror.parent_path(), "in the way");

@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "tune/experiment/trial/trial_events.hpp"
-#include "tune/search/desk.hpp"
+#include "tune/search/searcher_driver.hpp"
 #include "tune/storage/storage_actor.hpp"
 
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::detail::Desk::Answer)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::detail::SearcherDriver::Answer)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::detail::TrialEvent)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(std::vector<tuned::tune::detail::News>)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::proto::Convention)
@@ -32,7 +32,7 @@ using ExperimentHandle = StorageClient::extend<
     caf::reacts_to<NewsAtom, int /*trial*/, std::vector<News>>,
     caf::reacts_to<ProposeAtom, int /*trial*/, int /*attempt*/, proto::Convention>,
     // From the searcher's thread.
-    caf::reacts_to<SuggestionAtom, Desk::Answer>,
+    caf::reacts_to<SuggestionAtom, SearcherDriver::Answer>,
     // Its own timer.
     caf::reacts_to<ProgressAtom>>;
 

@@ -93,12 +93,12 @@ class TrialActor final : public TrialHandle::base {
     const std::string label =
         context_.rules->dir.filename().native() + "/trial-" + std::to_string(life_.id());
     const ScratchNames names(life_.id(), attempt);
-    session_.emplace(context_.brief->sessions, label, events_for(this, attempt),
+    session_.emplace(context_.experiment_context->sessions, label, events_for(this, attempt),
                      std::vector{names.stdout_log(), names.stderr_log()}, retry_.faulty_nodes);
   }
 
   void ship_again() const try {
-    runtime::ship_again(*context_.brief->sessions);
+    runtime::ship_again(*context_.experiment_context->sessions);
   } catch (const Error& error) {  // The attempt then meets its fault again, which has a bound.
     runtime::log().warn("the cluster has lost files, which cannot be sent again: {}", error.what());
   }
@@ -140,7 +140,7 @@ class TrialActor final : public TrialHandle::base {
       if (retry_.pause_s > 0) remind(Seconds(retry_.pause_s), RetryAtom::value, *attempt_);
     }
     if (actions.begin) {
-      const std::vector<std::string>& shared = context_.brief->shared;
+      const std::vector<std::string>& shared = context_.experiment_context->shared;
       actions.begin->mutable_shared()->Add(shared.begin(), shared.end());
       context_.conventions.add_to(*actions.begin);
       if (context_.end_at) {

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "net/awake_clock.hpp"
-#include "tune/experiment/trial/brief.hpp"
 #include "tune/experiment/trial/conventions.hpp"
+#include "tune/experiment/trial/experiment_context.hpp"
 #include "tune/experiment/trial/protocol.hpp"
 #include "tune/experiment/trial/trial_life.hpp"
 
@@ -15,7 +15,7 @@ constexpr double longest_timer_s = 1e9;
 
 /// What a trial's actor starts from. Each gets a copy.
 struct TrialContext {
-  const Brief* brief = nullptr;  ///< It outlives the actors.
+  const ExperimentContext* experiment_context = nullptr;  ///< It outlives the actors.
   std::shared_ptr<const Rules> rules{};
   /// When trials are ended for `time_budget`.
   std::optional<net::AwakeClock::time_point> end_at{};

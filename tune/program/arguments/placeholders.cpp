@@ -8,7 +8,7 @@
 
 #include "runtime/base/shell_words.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 bool is_word_letter(char letter) {
@@ -190,4 +190,4 @@ std::map<std::string, std::string> own_names(int trial_id, const Run& run,
           {"seed", std::to_string(run.seed)}};
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -5,7 +5,7 @@
 
 #include "tune/program/arguments/spec.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// A stretch of plain text, or the name in a pair of braces.
 struct Piece {
@@ -62,4 +62,4 @@ class Filling {
                                                            const std::string& checkpoint_dir,
                                                            int start_iteration);
 
-}  // namespace tuned::command
+}  // namespace tuned::program

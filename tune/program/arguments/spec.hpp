@@ -13,7 +13,7 @@
 #include "runtime/base/limit.hpp"
 #include "runtime/base/shell_words.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 constexpr std::array<std::string_view, 3> measured_names{"wall_s", "cpu_s", "peak_memory_bytes"};
 
@@ -95,4 +95,4 @@ struct Run {
   void serialize(auto& archive) { archive(instance, seed); }
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -7,7 +7,7 @@
 #include "runtime/base/text.hpp"
 #include "tune/program/output/source.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 namespace {
 
@@ -124,4 +124,4 @@ void Checkpoints::store_what_is_left(double now_s) {
   hand_over(watch_.copy());
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

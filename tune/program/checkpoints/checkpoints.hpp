@@ -4,7 +4,7 @@
 #include "tune/program/checkpoints/save_watch.hpp"
 #include "tune/trainable/attempt.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// What to tell the user of a file whose iteration SaveOrder cannot tell.
 [[nodiscard]] std::string doubt_about(const std::string& file);
@@ -54,4 +54,4 @@ class Checkpoints {
   int stored_iteration_ = 0;
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -2,7 +2,7 @@
 
 #include "runtime/base/text.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 void OutputHistory::look(SaveWatch::Stamps files, const Clock& time_of) {
   for (const auto& [file, stamp] : files) {
@@ -18,4 +18,4 @@ void OutputHistory::look(SaveWatch::Stamps files, const Clock& time_of) {
   files_ = std::move(files);
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

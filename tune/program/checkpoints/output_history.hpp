@@ -5,7 +5,7 @@
 #include "tune/program/checkpoints/save_history.hpp"
 #include "tune/program/checkpoints/save_watch.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// What occasional looks show of when a program saves its files outside the checkpoint. They cost
 /// less than a SaveWatch, which copies each save.
@@ -30,4 +30,4 @@ class OutputHistory {
   std::filesystem::path resaved_file_;
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -5,7 +5,7 @@
 
 #include "runtime/base/text.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 using Span = SaveHistory::Span;
@@ -60,4 +60,4 @@ std::optional<Span> SaveHistory::before_this_line(const Files& files) const {
   return last_of(before_this_line_, files);
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// When a program has printed its lines with the metric, and when it has saved each file. Files
 /// whose names differ only in their digits, which count epochs, are one. All times are its own.
@@ -46,4 +46,4 @@ class SaveHistory {
   std::map<std::string, std::vector<Span>> after_this_line_;
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -5,7 +5,7 @@
 
 #include "runtime/base/text.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 /// In less time than this, a program may get a whole iteration ahead of its halt.
@@ -348,4 +348,4 @@ bool SaveOrder::ever_trails() const {
              sides_, [](const auto& entry) { return entry.second == Side::after_its_line; });
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

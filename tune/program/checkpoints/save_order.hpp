@@ -10,7 +10,7 @@
 #include "tune/program/arguments/spec.hpp"
 #include "tune/program/checkpoints/save_history.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// Writes that are less far apart than this are one save.
 constexpr double save_gap_s = 0.01;
@@ -138,4 +138,4 @@ class SaveOrder {
   std::set<std::string> unfinished_;
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -5,7 +5,7 @@
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 namespace fs = std::filesystem;
@@ -266,4 +266,4 @@ SaveWatch::Stamps entries_below(const fs::path& dir) {
   return stamps;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -8,7 +8,7 @@
 #include "tune/program/checkpoints/save_order.hpp"
 #include "tune/storage/files/stamp.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// Watches files that a running program writes, tells a SaveOrder of each save, and keeps a copy of
 /// each for as long as that may choose it.
@@ -91,4 +91,4 @@ class SaveWatch {
 /// Everything below a checkpoint's folder. Nothing where that is missing.
 [[nodiscard]] SaveWatch::Stamps entries_below(const std::filesystem::path& dir);
 
-}  // namespace tuned::command
+}  // namespace tuned::program

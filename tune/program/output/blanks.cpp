@@ -5,7 +5,7 @@
 
 #include "tune/program/output/text/line_kind.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 /// With this many values in a row, the blanks before them were only a warm-up.
@@ -54,4 +54,4 @@ bool Blanks::skips_epochs() const {
   return has_blanks_between_ || (starts_with_blanks_ && row_count_ < rows_after_a_warm_up);
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -6,7 +6,7 @@
 
 #include "tune/program/output/text/documents.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// JavaScript and pandas write NaN as a blank. Tells a run that has diverged in this way from one
 /// that has a value only in some epochs.
@@ -36,4 +36,4 @@ class Blanks {
   std::string tags_;   ///< Of the last entry with a value.
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

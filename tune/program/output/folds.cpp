@@ -11,7 +11,7 @@
 #include "runtime/base/text.hpp"
 #include "tune/program/output/selector.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 constexpr std::size_t max_folds = 10'000;
@@ -139,4 +139,4 @@ void Folds::require_no_more(const std::string& metric, std::span<const Mention> 
       offer(*first_, {}, examples)));
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -10,7 +10,7 @@
 
 #include "tune/program/output/source.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// Notices values that count folds or seeds. They are no progress, so the last is not the result.
 class Folds {
@@ -39,4 +39,4 @@ class Folds {
   std::optional<Mention> first_;  ///< The first value after that.
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -2,7 +2,7 @@
 
 #include <boost/algorithm/string/predicate.hpp>
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 constexpr std::size_t max_kinds = 100;
@@ -128,4 +128,4 @@ std::string Headings::text() const {
   return section.empty() ? epoch_line_ : epoch_line_ + ' ' + section;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -7,7 +7,7 @@
 
 #include "tune/program/output/text/line_kind.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// Follows the lines that speak of those below them, such as "Epoch 3/10" and "Validation:".
 class Headings {
@@ -105,4 +105,4 @@ class Headings {
   std::optional<Unended> unended_;
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <climits>
 
-namespace tuned::command {
+namespace tuned::program {
 
 Iterations::Iterations(std::string count, int start, const tune::Metrics& restored,
                        std::optional<bool> repeats)
@@ -94,4 +94,4 @@ std::vector<Iteration> Iterations::add(Row row) {
   return complete;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -7,7 +7,7 @@
 
 #include "tune/program/output/reader.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 struct Iteration {
   int number = 0;
@@ -54,4 +54,4 @@ class Iterations {
   double held_since_s_ = 0;
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -11,7 +11,7 @@
 #include "runtime/base/text.hpp"
 #include "tune/program/output/text/line_kind.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 namespace fs = std::filesystem;
@@ -213,4 +213,4 @@ std::optional<fs::path> MetricsFile::find() const {
   return newest != files.end() ? std::optional(*newest) : std::nullopt;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

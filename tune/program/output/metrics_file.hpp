@@ -8,7 +8,7 @@
 #include "tune/program/output/text/documents.hpp"
 #include "tune/storage/files/stamp.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// Finds the new entries in the text of a metrics file, which may grow or be written anew.
 class MetricsText {
@@ -58,4 +58,4 @@ class MetricsFile {
   bool is_this_runs_ = false;
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

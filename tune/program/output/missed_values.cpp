@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 constexpr std::size_t none = std::string_view::npos;
@@ -152,4 +152,4 @@ bool MissedValues::would_match(Mention place, std::size_t at, std::size_t size) 
   return false;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -6,7 +6,7 @@
 
 #include "tune/program/output/scanner.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// Finds the lines of the source that the metric's pattern misses only for their value, as
 /// `loss: ([0-9.]+)` misses `loss: None` and `loss: -2`. An earlier value must not stand for them.
@@ -35,4 +35,4 @@ class MissedValues {
   std::deque<Mention> early_;       ///< The last lines before the first that matched.
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -7,7 +7,7 @@
 #include <array>
 #include <boost/algorithm/string/case_conv.hpp>
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 constexpr std::size_t max_words_tried = 30;
@@ -190,4 +190,4 @@ Words patterns_for(const Mention& wanted, const Mention& other) {
   return patterns;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -3,7 +3,7 @@
 
 #include "tune/program/output/source.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// From the plainest to the strictest. None is checked, and some may not even compile.
 [[nodiscard]] Words patterns_for(const Mention& wanted, const Mention& other);
@@ -20,4 +20,4 @@ enum class Below { first, all_but_the_first, all, none };
 /// Whether a user's pattern has made that choice for the lines after the first.
 [[nodiscard]] bool says_where_a_section_ends(std::string_view pattern);
 
-}  // namespace tuned::command
+}  // namespace tuned::program

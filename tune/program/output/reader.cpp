@@ -10,7 +10,7 @@
 #include "tune/program/output/selector.hpp"
 #include "tune/program/output/text/units.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 constexpr std::size_t lines_quoted = 10;
@@ -325,4 +325,4 @@ std::string Reader::tail() const {
   return text;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

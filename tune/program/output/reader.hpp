@@ -11,7 +11,7 @@
 #include "tune/program/output/scanner.hpp"
 #include "tune/program/output/text/line_joiner.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 enum class Stream { out, err };
 
@@ -100,4 +100,4 @@ class Reader {
   std::deque<std::string> last_lines_;
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

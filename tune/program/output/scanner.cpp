@@ -7,7 +7,7 @@
 
 #include "runtime/base/text.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 constexpr std::size_t max_mentions_in_a_line = 16;
@@ -227,4 +227,4 @@ Findings Scanner::in_row(const Entry& row) const {
   return findings;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -8,7 +8,7 @@
 #include "tune/program/output/headings.hpp"
 #include "tune/program/output/source.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// What one line or entry holds.
 struct Findings {
@@ -65,4 +65,4 @@ class Scanner {
   std::vector<Pattern> patterns_;
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -6,7 +6,7 @@
 #include "runtime/base/text.hpp"
 #include "tune/program/output/patterns.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 constexpr std::size_t max_quoted_bytes = 300;
@@ -137,4 +137,4 @@ std::string two_readings(const std::string& metric, const Mention& first, const 
                      : "");
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -7,7 +7,7 @@
 #include "tune/program/output/headings.hpp"
 #include "tune/program/output/source.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// A `metric` or `parse` line that reads `wanted`, and not `other`. Of the `examples` from the same
 /// output, it reads those of the same kind and as few others as can be. Empty where none is found.
@@ -30,4 +30,4 @@ namespace tuned::command {
 [[nodiscard]] std::string two_readings(const std::string& metric, const Mention& first,
                                        const Mention& second, std::span<const Mention> examples);
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -5,7 +5,7 @@
 
 #include "tune/program/output/selector.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 /// A traceback may quote a line or two of source code that look like a pair.
@@ -178,4 +178,4 @@ std::string Source::selector_of_unread() const {
              : selector(metric_, unmatched_.front(), {unmatched_.front().pair}, examples_);
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -8,7 +8,7 @@
 #include "tune/program/output/text/line_kind.hpp"
 #include "tune/program/output/text/subjects.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// One place in the output where the metric has a value.
 struct Mention {
@@ -87,4 +87,4 @@ class Source {
   std::vector<Mention> examples_;   ///< The first of each kind, to check a selector against.
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

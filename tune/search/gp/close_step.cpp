@@ -12,7 +12,7 @@ constexpr std::size_t max_looked_at = 2000;
 constexpr double least_width = 1e-6;
 
 /// Each axis's length beside the others', within bounds, since the wide model knows little of here.
-std::vector<double> proportions(const Process::Shape& shape, std::size_t axes) {
+std::vector<double> proportions(const GaussianProcess::Shape& shape, std::size_t axes) {
   std::vector<double> lengths(axes, 1);
   if (shape.empty()) return lengths;
   const auto logs = std::span(shape).first(axes);
@@ -49,18 +49,18 @@ std::vector<Neighbour> nearest(const Encoding& encoding, const std::vector<Sampl
 
 /// Now and then only those outside one of the best sample's categories, since another category may
 /// be better once its own best values are found.
-std::vector<Sample> contenders(Question& question) {
+std::vector<Sample> contenders(SuggestContext& context) {
   constexpr std::size_t turns_per_rival = 4;
-  std::vector<Sample> ranking = question.ranking();
-  if (ranking.empty() || question.draws().below(turns_per_rival) != 0) return ranking;
+  std::vector<Sample> ranking = context.ranking();
+  if (ranking.empty() || context.draws().below(turns_per_rival) != 0) return ranking;
   const Point& best = *ranking.front().point;
   std::vector<std::size_t> axes;
   for (std::size_t axis = 0; axis < best.size(); ++axis) {
-    const bool is_free = !question.is_given(axis) && !std::isnan(best[axis]);
-    if (question.encoding()[axis].is_categorical && is_free) axes.push_back(axis);
+    const bool is_free = !context.is_given(axis) && !std::isnan(best[axis]);
+    if (context.encoding()[axis].is_categorical && is_free) axes.push_back(axis);
   }
   if (axes.empty()) return ranking;
-  const std::size_t axis = axes[question.draws().below(axes.size())];
+  const std::size_t axis = axes[context.draws().below(axes.size())];
   std::erase_if(ranking, [&](const Sample& each) { return (*each.point)[axis] == best[axis]; });
   return ranking;
 }
@@ -78,12 +78,12 @@ Box box_around(const Point& centre, const std::vector<double>& lengths, double r
 
 }  // namespace
 
-std::optional<Point> CloseStep::answer(Question& question) {
-  const std::vector<Sample> ranking = contenders(question);
-  if (!Survey::can_model(ranking)) return std::nullopt;
-  const std::size_t axes = question.encoding().size();
+std::optional<Point> CloseStep::answer(SuggestContext& context) {
+  const std::vector<Sample> ranking = contenders(context);
+  if (!AcquisitionOptimizer::can_model(ranking)) return std::nullopt;
+  const std::size_t axes = context.encoding().size();
   const std::vector<double> lengths = proportions(wide_.shape(), axes);
-  std::vector<Neighbour> near = nearest(question.encoding(), ranking, lengths,
+  std::vector<Neighbour> near = nearest(context.encoding(), ranking, lengths,
                                         std::min(12 + 6 * axes, max_samples_for(axes) * 2 / 3));
   const double root = std::sqrt(static_cast<double>(axes));
   const double radius = near[std::min({axes + 1, near.size() / 2})].distance / root;
@@ -93,13 +93,14 @@ std::optional<Point> CloseStep::answer(Question& question) {
   std::vector<Sample> samples;
   samples.reserve(near.size());
   for (const Neighbour& each : near) samples.push_back(ranking[each.rank]);
-  if (!Survey::can_model(samples) || radius < least_width) return std::nullopt;
+  if (!AcquisitionOptimizer::can_model(samples) || radius < least_width) return std::nullopt;
 
   const Point& centre = *samples.front().point;
   const int effort = effort_for(samples.size(), axes);
-  if (question.trial_id() % 8 < 2) shape_.clear();
-  Survey survey(question, std::move(samples), box_around(centre, lengths, span), shape_, effort);
-  return survey.best_in({box_around(centre, lengths, radius)});
+  if (context.trial_id() % 8 < 2) shape_.clear();
+  AcquisitionOptimizer optimizer(context, std::move(samples), box_around(centre, lengths, span),
+                                 shape_, effort);
+  return optimizer.best_in({box_around(centre, lengths, radius)});
 }
 
 }  // namespace tuned::tune::detail

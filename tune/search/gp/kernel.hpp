@@ -6,8 +6,8 @@
 
 namespace tuned::tune::detail {
 
-/// The kernel of a Process, with unit variance, over rows of squared gaps with a column for each
-/// axis.
+/// The kernel of a GaussianProcess, with unit variance, over rows of squared gaps with a column for
+/// each axis.
 class Kernel {
  public:
   Kernel(std::span<const double> shape, Eigen::Index axes)

@@ -1,7 +1,7 @@
 // Two ways to use a Gaussian process. Each keeps its fitted shape from one answer to the next.
 #pragma once
 
-#include "tune/search/gp/survey.hpp"
+#include "tune/search/gp/acquisition_optimizer.hpp"
 
 namespace tuned::tune::detail {
 
@@ -11,14 +11,14 @@ class WideStep final : public Method {
   /// Samples that lie within `blur` of a better one are left out.
   explicit WideStep(double blur) : blur_(blur) {}
 
-  std::optional<Point> answer(Question& question) override { return answer_with(question, 1); }
-  /// With the model's deviations taken `doubt` times as large.
-  [[nodiscard]] std::optional<Point> answer_with(Question& question, double doubt);
-  [[nodiscard]] const Process::Shape& shape() const { return shape_; }
+  std::optional<Point> answer(SuggestContext& context) override { return answer_with(context, 1); }
+  /// With the model's deviations taken `exploration` times as large.
+  [[nodiscard]] std::optional<Point> answer_with(SuggestContext& context, double exploration);
+  [[nodiscard]] const GaussianProcess::Shape& shape() const { return shape_; }
 
  private:
   double blur_;
-  Process::Shape shape_;
+  GaussianProcess::Shape shape_;
   std::size_t fitted_at_ = 0;  ///< How many trials had ended when it last fitted afresh.
 };
 
@@ -29,11 +29,11 @@ class CloseStep final : public Method {
   /// `wide` tells which axes matter, and must outlive it.
   explicit CloseStep(const WideStep& wide) : wide_(wide) {}
 
-  std::optional<Point> answer(Question& question) override;
+  std::optional<Point> answer(SuggestContext& context) override;
 
  private:
   const WideStep& wide_;
-  Process::Shape shape_;
+  GaussianProcess::Shape shape_;
 };
 
 /// How many samples a process over so many axes may have, for it to answer in milliseconds.

@@ -30,10 +30,10 @@ std::vector<Sample> shortlist(const std::vector<Sample>& ranking, std::size_t mo
 }
 
 /// Half by rank, and then each time the one that is furthest from those taken. The best first.
-std::vector<Sample> spread_of(Question& question, double blur) {
-  const Encoding& encoding = question.encoding();
+std::vector<Sample> spread_of(SuggestContext& context, double blur) {
+  const Encoding& encoding = context.encoding();
   const std::size_t most = max_samples_for(encoding.size());
-  std::vector<Sample> listed = shortlist(question.ranking(), std::min(max_looked_at, 4 * most));
+  std::vector<Sample> listed = shortlist(context.ranking(), std::min(max_looked_at, 4 * most));
   if (blur == 0 && listed.size() <= most) return listed;
   std::vector<double> room(listed.size(), INFINITY);
   std::vector<std::size_t> taken;
@@ -55,12 +55,12 @@ std::vector<Sample> spread_of(Question& question, double blur) {
 }
 
 /// The whole space, less the far tails of normal distributions, until the best sample nears them.
-Box likely_box(Question& question) {
+Box likely_box(SuggestContext& context) {
   constexpr double tail = 0.02;
-  const Point& best = *question.ranking().front().point;
-  Box box = Survey::unit_box(best.size());
+  const Point& best = *context.ranking().front().point;
+  Box box = AcquisitionOptimizer::unit_box(best.size());
   for (std::size_t axis = 0; axis < best.size(); ++axis) {
-    if (!question.encoding()[axis].domain->bell()) continue;
+    if (!context.encoding()[axis].domain->bell()) continue;
     box.low[axis] = std::fmin(tail, best[axis] / 4);
     box.high[axis] = 1 - std::fmin(tail, (1 - best[axis]) / 4);
   }
@@ -83,20 +83,21 @@ int effort_for(std::size_t samples, std::size_t axes) {
   return static_cast<int>(std::clamp(1.5e7 / work, 4.0, 25.0));
 }
 
-std::optional<Point> WideStep::answer_with(Question& question, double doubt) {
-  std::vector<Sample> samples = spread_of(question, blur_);
-  if (!Survey::can_model(samples)) return std::nullopt;
-  const std::size_t axes = question.encoding().size();
+std::optional<Point> WideStep::answer_with(SuggestContext& context, double exploration) {
+  std::vector<Sample> samples = spread_of(context, blur_);
+  if (!AcquisitionOptimizer::can_model(samples)) return std::nullopt;
+  const std::size_t axes = context.encoding().size();
   int effort = effort_for(samples.size(), axes);
   // A shape that is only ever improved keeps the mistakes of its first few samples.
-  if (const std::size_t ended = question.history().num_ended();
+  if (const std::size_t ended = context.history().num_ended();
       shape_.empty() || (ended < max_samples_for(axes) && 2 * ended >= 3 * fitted_at_)) {
     shape_.clear();
     fitted_at_ = ended;
     effort *= 2;
   }
-  Survey survey(question, std::move(samples), Survey::unit_box(axes), shape_, effort);
-  return survey.best_in({likely_box(question), true, doubt});
+  AcquisitionOptimizer optimizer(context, std::move(samples), AcquisitionOptimizer::unit_box(axes),
+                                 shape_, effort);
+  return optimizer.best_in({likely_box(context), true, exploration});
 }
 
 }  // namespace detail

@@ -25,12 +25,12 @@ class MethodSearcher final : public Searcher {
         method_(make && encoding_.size() > 0 ? make(setup_, encoding_) : nullptr) {}
 
   Suggestion suggest(const Request& request) override {
-    Question question(setup_, encoding_, history_, request,
-                      Draws(setup_.seed + Draws::mix(times_asked_++), request.trial_id));
+    SuggestContext context(setup_, encoding_, history_, request,
+                           Draws(setup_.seed + Draws::mix(times_asked_++), request.trial_id));
     std::optional<Point> point;
-    if (method_ && has_enough(question)) point = method_->answer(question);
-    if (!point) point = sobol_->answer(question);
-    return encoding_.decode(point ? *point : least_flawed(question));
+    if (method_ && has_enough(context)) point = method_->answer(context);
+    if (!point) point = sobol_->answer(context);
+    return encoding_.decode(point ? *point : least_flawed(context));
   }
 
   void on_start(int trial_id, const Params& params) override {
@@ -46,22 +46,22 @@ class MethodSearcher final : public Searcher {
   }
 
  private:
-  [[nodiscard]] bool has_enough(const Question& question) const {
-    if (question.trial_id() < initial_trials_) return false;
+  [[nodiscard]] bool has_enough(const SuggestContext& context) const {
+    if (context.trial_id() < initial_trials_) return false;
     // Trials that still run count for some, or a cluster would fill with Sobol points.
     int missing = (initial_trials_ + 1) / 2;
-    return std::ranges::any_of(question.samples(), [&missing](const Sample& sample) {
+    return std::ranges::any_of(context.samples(), [&missing](const Sample& sample) {
       return std::isfinite(sample.cost) && --missing == 0;
     });
   }
 
-  [[nodiscard]] Point least_flawed(Question& question) const {
-    Point best = question.random_point();
-    double least = question.flaw(best);
+  [[nodiscard]] Point least_flawed(SuggestContext& context) const {
+    Point best = context.random_point();
+    double least = context.flaw(best);
     for (std::size_t left = max_drawn_coordinates / (encoding_.size() + 4); least > 0 && left > 0;
          --left) {
-      Point point = question.random_point();
-      const double flaw = question.flaw(point);
+      Point point = context.random_point();
+      const double flaw = context.flaw(point);
       if (flaw < least) best = std::move(point);
       least = std::min(least, flaw);
     }

@@ -5,7 +5,7 @@
 #include <memory>
 #include <tuned/tune/searchers.hpp>
 
-#include "tune/search/model/question.hpp"
+#include "tune/search/model/suggest_context.hpp"
 
 namespace tuned::tune::detail {
 

@@ -70,7 +70,7 @@ void StoredTrial::write_tables() {
   unwritten_csv_.clear();
 }
 
-void StoredTrial::mend() {
+void StoredTrial::repair() {
   if (!is_new_) remove_partial_files(dir_);
   runtime::Hasher json;
   runtime::Hasher csv;

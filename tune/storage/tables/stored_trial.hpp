@@ -30,7 +30,7 @@ class StoredTrial {
   /// Commits the record, and then brings result.json and progress.csv up to date with it.
   void write_tables();
   /// Writes again what a crash has torn or lost of storage's own files, and removes its leftovers.
-  void mend();
+  void repair();
   void add_error(const std::string& error) const;
 
   void add_checkpoint(int iteration) { checkpoints_.insert(iteration); }

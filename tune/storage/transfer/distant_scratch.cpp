@@ -9,15 +9,15 @@ namespace tuned::tune::detail {
 namespace {
 
 namespace fs = std::filesystem;
-using runtime::Courier;
+using runtime::FileTransfer;
 
-void send_tree(Courier& courier, const fs::path& source, const std::string& name) {
-  if (fs::is_empty(source)) return courier.make_folder(name);
+void send_tree(FileTransfer& file_transfer, const fs::path& source, const std::string& name) {
+  if (fs::is_empty(source)) return file_transfer.make_folder(name);
   for (const fs::directory_entry& entry : fs::directory_iterator(source)) {
     const std::string inner = name + "/" + entry.path().filename().native();
     const fs::file_status status = entry.symlink_status();
-    if (fs::is_directory(status)) send_tree(courier, entry.path(), inner);
-    if (fs::is_regular_file(status)) courier.send(inner, entry.path());
+    if (fs::is_directory(status)) send_tree(file_transfer, entry.path(), inner);
+    if (fs::is_regular_file(status)) file_transfer.send(inner, entry.path());
   }
 }
 
@@ -40,7 +40,7 @@ class DistantScratch final : public Scratch {
 
   std::vector<runtime::ScratchEntry> list(const std::string& name, bool with_links,
                                           const std::stop_token& stop) override {
-    std::vector<runtime::ScratchEntry> entries = courier(stop).list(name, with_links);
+    std::vector<runtime::ScratchEntry> entries = file_transfer(stop).list(name, with_links);
     if (std::ranges::all_of(entries, is_plain_name, &runtime::ScratchEntry::path)) return entries;
     throw Error(ErrorCode::permission_denied, "the node named a file outside the trial's folder.");
   }
@@ -48,7 +48,7 @@ class DistantScratch final : public Scratch {
   void follow(const std::string& name, Progress& progress, const Take& take,
               const std::stop_token& stop) override {
     try {
-      courier(stop).follow(name, progress, take);
+      file_transfer(stop).follow(name, progress, take);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::not_found) throw;
     }
@@ -57,7 +57,8 @@ class DistantScratch final : public Scratch {
   Arrival fetch_rest(const std::string& name, Progress& progress, const Take& take,
                      const std::stop_token& stop) override {
     try {
-      return courier(stop).fetch_rest(name, progress, take) ? Arrival::whole : Arrival::differs;
+      return file_transfer(stop).fetch_rest(name, progress, take) ? Arrival::whole
+                                                                  : Arrival::differs;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::not_found) throw;
       return Arrival::missing;
@@ -76,25 +77,25 @@ class DistantScratch final : public Scratch {
 
   void write_folder(const fs::path& source, const std::string& name,
                     const std::stop_token& stop) override {
-    Courier sender = courier(stop);
+    FileTransfer sender = file_transfer(stop);
     send_tree(sender, source, name);
   }
 
   void write_file(const fs::path& source, const std::string& name,
                   const std::stop_token& stop) override {
-    courier(stop).send(name, source);
+    file_transfer(stop).send(name, source);
   }
 
   void make_folder(const std::string& name, const std::stop_token& stop) override {
-    courier(stop).make_folder(name);
+    file_transfer(stop).make_folder(name);
   }
 
   void remove(const std::string& name, const std::stop_token& stop) override {
-    courier(stop).remove(name);
+    file_transfer(stop).remove(name);
   }
 
  private:
-  [[nodiscard]] Courier courier(const std::stop_token& stop) const {
+  [[nodiscard]] FileTransfer file_transfer(const std::stop_token& stop) const {
     return {*store_.client, {.scope = scope_, .stop = stop, .is_node_alive = store_.is_alive}};
   }
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "runtime/base/files/files.hpp"
-#include "runtime/store/client/courier.hpp"
+#include "runtime/store/client/file_transfer.hpp"
 
 namespace tuned::tune::detail {
 
@@ -24,8 +24,8 @@ struct Effort {
 /// For any thread.
 class Scratch {
  public:
-  using Progress = runtime::Courier::Progress;
-  using Take = runtime::Courier::Take;
+  using Progress = runtime::FileTransfer::Progress;
+  using Take = runtime::FileTransfer::Take;
   enum class Arrival { whole, differs, missing };
 
   Scratch() = default;

@@ -69,18 +69,18 @@ class FolderTarget final : public Target {
 
   bool has_links() override { return true; }
 
-  void deliver_trials(const Parcel& parcel, const std::stop_token& stop) override try {
-    put_trials(parcel, stop);
+  void deliver_trials(const UploadBatch& batch, const std::stop_token& stop) override try {
+    put_trials(batch, stop);
     flush(std::exchange(unflushed_, {}));
   } catch (...) {
     clear_up();
     throw;
   }
 
-  void deliver_record(const Parcel& parcel, const std::stop_token& stop) override {
+  void deliver_record(const UploadBatch& batch, const std::stop_token& stop) override {
     try {
       fs::remove(write_ahead_log_in(dir_));  // A run that was refused there may have left one.
-      for (const fs::directory_entry& entry : fs::directory_iterator(parcel.dir())) {
+      for (const fs::directory_entry& entry : fs::directory_iterator(batch.dir())) {
         if (entry.is_directory()) continue;
         copy_regular_file(entry.path(), partial("file"), stop);
         flush({partial("file")});
@@ -91,15 +91,15 @@ class FolderTarget final : public Target {
       clear_up();
       throw;
     }
-    for (const auto& [id, spared] : parcel.pruning()) {
+    for (const auto& [id, spared] : batch.pruning()) {
       const std::vector<fs::path> entries(fs::directory_iterator(trial_dir(dir_, id)), {});
       for (const fs::path& entry : entries) {
         const std::optional<int> iteration = checkpoint_iteration(entry.filename().native());
         if (!iteration || spared.contains(*iteration)) continue;
-        if (!fs::exists(trial_dir(parcel.dir(), id) / entry.filename())) drop(entry);
+        if (!fs::exists(trial_dir(batch.dir(), id) / entry.filename())) drop(entry);
       }
     }
-    for (const fs::path& name : parcel.removed()) remove_file(parcel, name);
+    for (const fs::path& name : batch.removed()) remove_file(batch, name);
   }
 
  private:
@@ -112,18 +112,18 @@ class FolderTarget final : public Target {
     for (const char* kind : {"file", "checkpoint"}) try_remove_tree(partial(kind));
   }
 
-  void put_trials(const Parcel& parcel, const std::stop_token& stop) {
+  void put_trials(const UploadBatch& batch, const std::stop_token& stop) {
     fs::create_directory(dir_ / "trials");
     unflushed_.push_back(dir_ / "trials");
-    for (const fs::directory_entry& trial : fs::directory_iterator(parcel.dir() / "trials")) {
+    for (const fs::directory_entry& trial : fs::directory_iterator(batch.dir() / "trials")) {
       const fs::path folder = dir_ / "trials" / trial.path().filename();
       make_real_folder(folder);
       unflushed_.push_back(folder);
-      const auto spared = parcel.pruning().find(std::stoi(folder.filename()));
+      const auto spared = batch.pruning().find(std::stoi(folder.filename()));
       for (const fs::directory_entry& entry : fs::directory_iterator(trial)) {
         const fs::path target = folder / entry.path().filename();
         const std::optional<int> iteration = checkpoint_iteration(target.filename().native());
-        const bool only_adds = iteration && spared != parcel.pruning().end() &&
+        const bool only_adds = iteration && spared != batch.pruning().end() &&
                                spared->second.contains(*iteration) && fs::exists(target);
         if (iteration && !only_adds) {
           put_checkpoint(entry.path(), target, stop);
@@ -168,7 +168,7 @@ class FolderTarget final : public Target {
   }
 
   /// With the folders above it that are then empty, and that storage lacks too.
-  void remove_file(const Parcel& parcel, const fs::path& name) const {
+  void remove_file(const UploadBatch& batch, const fs::path& name) const {
     const fs::path trials = dir_ / "trials";
     fs::path above = trials;
     for (const fs::path& step : name.parent_path()) {
@@ -176,7 +176,7 @@ class FolderTarget final : public Target {
       if (!fs::is_directory(fs::symlink_status(above))) return;
     }
     for (fs::path step = name; step.has_parent_path(); step = step.parent_path()) {
-      if (fs::exists(fs::symlink_status(parcel.dir() / "trials" / step))) return;
+      if (fs::exists(fs::symlink_status(batch.dir() / "trials" / step))) return;
       std::error_code error;
       if (fs::remove(trials / step, error)) continue;
       if (!error || error == std::errc::directory_not_empty) return;

@@ -59,9 +59,9 @@ std::string sentence(const std::exception& error) {
 
 }  // namespace
 
-Mirror::Mirror(const std::string& upload, const Claim& claim, Record& record,
+Mirror::Mirror(const std::string& upload, const ExperimentLock& folder_lock, Record& record,
                std::chrono::milliseconds first_pause)
-    : claim_(claim),
+    : folder_lock_(folder_lock),
       id_line_(record.id() + '\n'),
       lineage_(record.lineage()),
       first_pause_(first_pause),
@@ -70,10 +70,10 @@ Mirror::Mirror(const std::string& upload, const Claim& claim, Record& record,
   run_ = lineage_.add_run(count_finished(known_));
   record.set_lineage(lineage_.text());
   record.commit();
-  flush({write_ahead_log_in(claim.pinned_dir())});  // Before a marker names these ids.
+  flush({write_ahead_log_in(folder_lock.pinned_dir())});  // Before a marker names these ids.
   try {
-    target_ = is_remote(upload) ? rclone_target(upload, claim.dir().filename())
-                                : folder_target(upload, claim.dir());
+    target_ = is_remote(upload) ? rclone_target(upload, folder_lock.dir().filename())
+                                : folder_target(upload, folder_lock.dir());
     take_place({});
   } catch (const std::exception& error) {
     if (!target_ && code_of(error) == ErrorCode::invalid_argument) throw;
@@ -128,7 +128,7 @@ void Mirror::finish(bool in_haste) {
     if (in_haste || tries == tries_at_the_end || is_taken) {
       const std::string message =
           fmt::format("the upload to {} failed: {} All results are in {}{}.",
-                      as_utf8(target_->name()), fault->what(), as_utf8(claim_.dir().native()),
+                      as_utf8(target_->name()), fault->what(), as_utf8(folder_lock_.dir().native()),
                       is_taken ? "" : "; a run with the same name uploads them");
       if (!in_haste) throw Error(fault->code(), message);
       return runtime::log().warn("{}", message);
@@ -237,15 +237,15 @@ std::optional<Error> Mirror::upload(const std::stop_token& stop) {
     // Each time, since the place may have been emptied or taken meanwhile.
     std::string found = take_place(stop);
     std::size_t finished = 0;
-    Parcel parcel(claim_.pinned_dir(), target_->has_links());
+    UploadBatch batch(folder_lock_.pinned_dir(), target_->has_links());
     {
       const std::lock_guard lock(mutex_);
       trials.swap(changed_);
-      parcel.freeze(trials);
+      batch.freeze(trials);
       finished = count_finished(known_);
     }
-    parcel.fill(trials, stop);
-    record_bytes_ = fs::file_size(parcel.dir() / record_name);
+    batch.fill(trials, stop);
+    record_bytes_ = fs::file_size(batch.dir() / record_name);
     const std::unique_ptr<DirectoryLock> held = target_->lock();
     // Before any file, so that no other copy takes this one's files for its own. The count falls
     // where trials run again.
@@ -257,9 +257,9 @@ std::optional<Error> Mirror::upload(const std::stop_token& stop) {
     }
     confirm(found, stop);
     is_untouched_ = false;
-    target_->deliver_trials(parcel, stop);
+    target_->deliver_trials(batch, stop);
     if (!held) confirm(found, stop);
-    target_->deliver_record(parcel, stop);
+    target_->deliver_record(batch, stop);
     // Last, so that it never counts more than the mirror's record has.
     const std::string marker = marker_for(finished);
     if (marker != found && target_->read_marker(stop) == found) target_->write_marker(marker, {});
@@ -267,7 +267,7 @@ std::optional<Error> Mirror::upload(const std::stop_token& stop) {
   } catch (const std::exception& error) {
     const std::lock_guard lock(mutex_);
     changed_.merge(trials);
-    return Error(code_of(error), claim_.with_real_paths(sentence(error)));
+    return Error(code_of(error), folder_lock_.with_real_paths(sentence(error)));
   }
 }
 

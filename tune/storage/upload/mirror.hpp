@@ -12,7 +12,7 @@
 #include <tuned/error.hpp>
 
 #include "tune/storage/database/record.hpp"
-#include "tune/storage/files/claim.hpp"
+#include "tune/storage/files/experiment_lock.hpp"
 #include "tune/storage/upload/lineage.hpp"
 #include "tune/storage/upload/target.hpp"
 
@@ -22,9 +22,9 @@ namespace tuned::tune::detail {
 class Mirror {
  public:
   /// Takes the place `<upload>/<name>`. Throws Error where that cannot be written, or holds
-  /// anything but an earlier state of `record`. `claim` must outlive this. Pauses between tries
-  /// start at `first_pause`.
-  Mirror(const std::string& upload, const Claim& claim, Record& record,
+  /// anything but an earlier state of `record`. `folder_lock` must outlive this. Pauses between
+  /// tries start at `first_pause`.
+  Mirror(const std::string& upload, const ExperimentLock& folder_lock, Record& record,
          std::chrono::milliseconds first_pause = std::chrono::milliseconds(250));
   Mirror(const Mirror&) = delete;
   Mirror& operator=(const Mirror&) = delete;
@@ -68,7 +68,7 @@ class Mirror {
   std::optional<Error> upload(const std::stop_token& stop);
   [[nodiscard]] std::chrono::milliseconds pause_after(int failures) const;
 
-  const Claim& claim_;
+  const ExperimentLock& folder_lock_;
   std::string id_line_;
   Lineage lineage_;
   std::string run_;

@@ -59,14 +59,14 @@ class RcloneTarget final : public Target {
     check(rclone({{"deletefile", "--", marker()}, {}, limit_for_a_look}, {}));
   }
 
-  void deliver_trials(const Parcel& parcel, const std::stop_token& stop) override {
-    const std::string from = canonical(parcel.dir()) / "trials";
+  void deliver_trials(const UploadBatch& batch, const std::stop_token& stop) override {
+    const std::string from = canonical(batch.dir()) / "trials";
     const std::string to = dir_ + "/trials";
     check(rclone({{"copy", "--no-traverse", "--create-empty-src-dirs", "--", from, to}}, stop));
   }
 
-  void deliver_record(const Parcel& parcel, const std::stop_token& stop) override {
-    const std::string top = canonical(parcel.dir());  // A pinned path is only this process's.
+  void deliver_record(const UploadBatch& batch, const std::stop_token& stop) override {
+    const std::string top = canonical(batch.dir());  // A pinned path is only this process's.
     const std::string from = top + "/trials";
     const std::string to = dir_ + "/trials";
     // Some remotes keep no times, and a changed record often has the same size.
@@ -74,7 +74,7 @@ class RcloneTarget final : public Target {
                  stop));
     // `sync` deletes only what its rules include.
     std::string rules;
-    for (std::size_t count = 0; const auto& [id, spared] : parcel.pruning()) {
+    for (std::size_t count = 0; const auto& [id, spared] : batch.pruning()) {
       const std::string trial = trial_dir({}, id).filename();
       for (const int kept : spared)
         rules += fmt::format("- /{}/{}/**\n", trial, checkpoint_name(kept));
@@ -82,12 +82,12 @@ class RcloneTarget final : public Target {
            digits += "[0-9]") {
         rules += fmt::format("+ /{}/{}{}/**\n", trial, checkpoint_prefix, digits);
       }
-      if (++count % trials_per_pruning != 0 && count < parcel.pruning().size()) continue;
+      if (++count % trials_per_pruning != 0 && count < batch.pruning().size()) continue;
       check(rclone({{"sync", "--filter-from", "-", "--", from, to}, rules + "- **\n"}, stop));
       rules.clear();
     }
     std::string names;
-    for (const std::filesystem::path& path : parcel.removed()) {
+    for (const std::filesystem::path& path : batch.removed()) {
       const std::string& name = path.native();
       if (name.find_first_of("\r\n") == std::string::npos) names += name + '\n';
     }

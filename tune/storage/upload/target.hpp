@@ -6,7 +6,7 @@
 #include <string>
 
 #include "tune/storage/files/directory_lock.hpp"
-#include "tune/storage/upload/parcel.hpp"
+#include "tune/storage/upload/upload_batch.hpp"
 
 namespace tuned::tune::detail {
 
@@ -35,9 +35,9 @@ class Target {
   /// Whether it can hold symbolic links.
   [[nodiscard]] virtual bool has_links() { return false; }
   /// Before the record, so that the record never names what is not there.
-  virtual void deliver_trials(const Parcel& parcel, const std::stop_token& stop) = 0;
+  virtual void deliver_trials(const UploadBatch& batch, const std::stop_token& stop) = 0;
   /// Replaces the record and its tables, and then removes dropped checkpoints and files.
-  virtual void deliver_record(const Parcel& parcel, const std::stop_token& stop) = 0;
+  virtual void deliver_record(const UploadBatch& batch, const std::stop_token& stop) = 0;
 };
 
 /// Throws where it would overlap with storage.

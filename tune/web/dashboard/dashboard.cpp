@@ -52,7 +52,7 @@ std::string cluster_view(const Cluster& cluster, const Request& /*request*/) {
 
 std::string experiment_view(const Cluster& cluster, const Request& request) {
   proto::ToHead question;
-  question.mutable_glance()->set_scope(request.get_param_value("id"));
+  question.mutable_snapshot()->set_scope(request.get_param_value("id"));
   runtime::HeadLink& head = context_of(cluster).connection->head();
   try {
     return head.ask(question, patience_with_a_program).view();

@@ -6,7 +6,7 @@
 
 #include "tune/program/output/text/line_kind.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 using Json = nlohmann::json;
@@ -189,4 +189,4 @@ int depth_of(std::string_view text) {
   return depth;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -7,7 +7,7 @@
 
 #include "tune/program/output/text/pairs.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// The numbers of one object or table row. An inner name is `outer/inner`, or `list/0/inner`.
 struct Entry {
@@ -36,4 +36,4 @@ enum class Lists {
 /// How many more brackets it opens than it closes.
 [[nodiscard]] int depth_of(std::string_view text);
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -7,7 +7,7 @@
 
 #include "tune/program/output/text/line_kind.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 constexpr std::size_t max_document_bytes = std::size_t{64} << 20U;
@@ -117,4 +117,4 @@ void LineJoiner::release_lines() {
   for (std::string& line : std::exchange(document_, {})) take_({{std::move(line)}, now_s_});
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -7,7 +7,7 @@
 
 #include "tune/program/output/text/screen.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// What is read as one: a line, a document of several lines, or a bar's last state in an epoch.
 struct Passage {
@@ -63,4 +63,4 @@ class LineJoiner {
   int depth_ = 0;
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -9,7 +9,7 @@
 #include "tune/program/output/text/subjects.hpp"
 #include "tune/program/output/text/units.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 /// Beyond this, the start of a line is enough to tell its kind.
@@ -228,4 +228,4 @@ bool is_a_tag(std::string_view name, std::string_view text) {
   return RE2::FullMatch(name, key) || is_a_split(std::string(text));
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -8,7 +8,7 @@
 
 #include "tune/program/output/text/documents.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 using LineKind = std::set<std::string>;
 
@@ -48,4 +48,4 @@ using LineKind = std::set<std::string>;
 /// Whether a document's text under `name` says what the document is about.
 [[nodiscard]] bool is_a_tag(std::string_view name, std::string_view text);
 
-}  // namespace tuned::command
+}  // namespace tuned::program

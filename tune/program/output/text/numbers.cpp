@@ -12,7 +12,7 @@
 
 #include "tune/program/output/text/units.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 double rounding_of(const std::string& digits) {
@@ -99,4 +99,4 @@ bool may_go_on(std::string_view digits, std::string_view rest) {
          (RE2::FullMatch(digits, first_group) && starts(next_group));
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace tuned::command {
+namespace tuned::program {
 
 struct Number {
   double value = 0;
@@ -26,4 +26,4 @@ struct Number {
 /// `1.2.3`, `3/4`, `12:30` or `15k`. A percent sign is no such thing.
 [[nodiscard]] bool may_go_on(std::string_view digits, std::string_view rest);
 
-}  // namespace tuned::command
+}  // namespace tuned::program

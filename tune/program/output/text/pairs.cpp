@@ -8,7 +8,7 @@
 
 #include "tune/program/output/text/units.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 constexpr std::size_t none = std::string_view::npos;
@@ -226,4 +226,4 @@ std::optional<Pair> captured(const std::string& name, const RE2& pattern, std::s
   return pair;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -12,7 +12,7 @@ namespace re2 {
 class RE2;
 }
 
-namespace tuned::command {
+namespace tuned::program {
 
 struct Pair {
   std::string name;
@@ -40,4 +40,4 @@ struct Pair {
 [[nodiscard]] std::optional<Pair> captured(const std::string& name, const re2::RE2& pattern,
                                            std::string_view line, std::string_view heading = {});
 
-}  // namespace tuned::command
+}  // namespace tuned::program

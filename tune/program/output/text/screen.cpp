@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 constexpr char escape = '\x1b';
@@ -132,4 +132,4 @@ void Screen::end_line() {
     listener_.on_line(line, is_a_bar);
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -8,7 +8,7 @@
 
 #include "runtime/base/limit.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// Of a longer line, only the start is searched for metrics.
 constexpr runtime::Limit line_mib_limit{"TUNED_MAX_LINE_MIB", 1, 1024};
@@ -66,4 +66,4 @@ class Screen {
   bool has_cut_a_line_ = false;
 };
 
-}  // namespace tuned::command
+}  // namespace tuned::program

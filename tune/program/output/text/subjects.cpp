@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 constexpr std::size_t max_text_bytes = 2000;
@@ -86,4 +86,4 @@ bool are_different(const Subjects& now, const Subjects& before, bool has_come_be
           std::ranges::any_of(gained, is_a_table));
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

@@ -7,7 +7,7 @@
 
 #include "tune/program/output/text/pairs.hpp"
 
-namespace tuned::command {
+namespace tuned::program {
 
 /// Unlike the words of a line's kind, these may change as training goes on, as `ckpt_3.pt` does.
 using Subjects = std::set<std::string>;
@@ -21,4 +21,4 @@ using Subjects = std::set<std::string>;
 /// series, unless they are tables or `now` `has_come_before`.
 [[nodiscard]] bool are_different(const Subjects& now, const Subjects& before, bool has_come_before);
 
-}  // namespace tuned::command
+}  // namespace tuned::program

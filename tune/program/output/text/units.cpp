@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <map>
 
-namespace tuned::command {
+namespace tuned::program {
 namespace {
 
 constexpr std::string_view time = "time";
@@ -168,4 +168,4 @@ std::optional<double> converted(double value, std::string_view from, std::string
   return std::nullopt;
 }
 
-}  // namespace tuned::command
+}  // namespace tuned::program

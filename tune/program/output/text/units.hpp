@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace tuned::command {
+namespace tuned::program {
 
 struct Quantity {
   double value = 0;
@@ -22,4 +22,4 @@ struct Quantity {
 [[nodiscard]] std::optional<double> converted(double value, std::string_view from,
                                               std::string_view to);
 
-}  // namespace tuned::command
+}  // namespace tuned::program

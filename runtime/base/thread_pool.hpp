@@ -1,0 +1,54 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+namespace tuned::runtime::store {
+
+/// Threads for work that waits for disks and other nodes. They start when there is work, and end
+/// when there has been none for a while. No task waits for a thread, since two stores that fetch
+/// from each other could then deadlock; there are at most as many as there are Lanes. One thread
+/// always stays, so that work goes on where the system refuses more.
+class ThreadPool {
+ public:
+  using Task = std::function<void()>;
+
+  /// Tasks that run one after another. They must not throw.
+  class Strand {
+    friend ThreadPool;
+    std::deque<Task> tasks_;
+    bool is_busy_ = false;
+  };
+
+  /// Throws Error where it cannot start a thread.
+  ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  /// Waits for every task.
+  ~ThreadPool();
+
+  void run(const std::shared_ptr<Strand>& strand, Task task);
+
+ private:
+  using Threads = std::list<std::thread>;
+
+  /// Throws std::system_error.
+  void hire();
+  void work(Threads::iterator self);
+
+  std::mutex mutex_;  // Also guards the lanes.
+  std::condition_variable has_work_;
+  std::deque<std::shared_ptr<Strand>> waiting_;
+  Threads threads_;
+  std::thread retired_;
+  std::size_t idle_ = 0;
+  bool is_ending_ = false;
+  bool has_warned_ = false;
+};
+
+}  // namespace tuned::runtime::store

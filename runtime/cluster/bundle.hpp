@@ -1,0 +1,15 @@
+// This program with all that it loads, for hosts that lack it.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace tuned::cluster {
+
+[[nodiscard]] std::filesystem::path own_path();
+/// Differs between builds.
+[[nodiscard]] std::string bundle_id();
+/// A tar archive in which bin/tuned needs nothing of its host but the C library. Throws Error.
+[[nodiscard]] std::string pack_bundle();
+
+}  // namespace tuned::cluster

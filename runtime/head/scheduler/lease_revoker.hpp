@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "runtime/head/scheduler/reservations.hpp"
+
+namespace tuned::runtime {
+
+/// Decides which leases of tasks to ask back: those whose resources something else needs, and would
+/// get. The others stay with their callers, whose tasks then never pass through the head.
+class LeaseRevoker {
+ public:
+  LeaseRevoker(const Ledger& ledger, const NodeSelector& node_selector, AllocationTracker& holders,
+               const Shares& shares, const Reservations& reservations)
+      : ledger_(ledger),
+        node_selector_(node_selector),
+        holders_(holders),
+        shares_(shares),
+        reservations_(reservations) {}
+
+  /// Its worker is ready, so it runs a task before it is given back.
+  void on_in_use(GrantId id);
+  void on_released(GrantId id, const AllocationTracker::Holder& holder);
+  void on_changed(PoolId pool) { changed_.insert(pool); }
+  /// The ids of the leases. Each comes once.
+  [[nodiscard]] std::vector<std::string> take(WaitQueue& queue);
+
+ private:
+  /// The leases of one queue of tasks.
+  struct Batch {
+    Claimant claimant;
+    std::string shape;
+    Amounts each;
+    std::map<PoolId, std::set<GrantId>> kept;  ///< Those that have not been recalled.
+    std::set<GrantId> all;
+  };
+
+  [[nodiscard]] bool gives_way(const Batch& batch, const ResourceRequest& request) const;
+  void examine(Batch& batch, RequestQueue& line, const std::string& key);
+  /// Whether the batch's leases in `pool` are in the way of the first of `line`.
+  [[nodiscard]] bool is_in_the_way(const Batch& batch, const RequestQueue& line, PoolId pool) const;
+  void recall_for(const RequestQueue& line, Batch& batch, PoolId pool);
+
+  const Ledger& ledger_;
+  const NodeSelector& node_selector_;
+  AllocationTracker& holders_;
+  const Shares& shares_;
+  const Reservations& reservations_;
+  std::map<std::string, Batch> batches_;  ///< By owner and shape.
+  std::set<PoolId> changed_;
+  std::vector<std::string> recalled_;
+};
+
+}  // namespace tuned::runtime

@@ -1,0 +1,179 @@
+#include "runtime/head/scheduler/reservations.hpp"
+
+#include <algorithm>
+
+namespace tuned::runtime {
+namespace {
+
+/// A plan looks at every pool. After one that fails, so many are skipped that it comes to this many
+/// pools for each.
+constexpr std::size_t pools_for_each_plan = 16;
+
+Amounts at_least_zero(Amounts amounts) {
+  for (std::int64_t* amount : {&amounts.cpus, &amounts.gpus, &amounts.memory_bytes}) {
+    *amount = std::max<std::int64_t>(0, *amount);
+  }
+  std::erase_if(amounts.custom, [](const auto& custom) { return custom.second <= 0; });
+  return amounts;
+}
+
+}  // namespace
+
+const Reservations::Reservation* Reservations::find(const RequestQueue& line) const {
+  const auto reservation = reservations_.find(line.id);
+  return reservation == reservations_.end() ? nullptr : &reservation->second;
+}
+
+bool Reservations::is_overtaken(const RequestQueue& line,
+                                const std::vector<Allocation>& allocations) const {
+  return find(line) == nullptr &&
+         std::ranges::any_of(allocations, [&](const Allocation& allocation) {
+           const PoolId pool = ledger_.pool_of(allocation.grant);
+           return node_selector_.may_use(line.first(), pool) &&
+                  is_short(ledger_.unspoken_for(pool), node_selector_.asked(line.first()),
+                           ledger_.taken_by(allocation.grant));
+         });
+}
+
+void Reservations::consider(RequestQueue& line, const ResourceRequest& rival) {
+  const ResourceRequest& request = line.first();
+  Reservation reservation;
+  reservation.line = &line;
+  reservation.asked = node_selector_.asked(request);
+  const bool is_in_bundle =
+      !request.is_group() && !request.may_leave && !request.placement.group().empty();
+  if (!is_in_bundle) {
+    reservation.excess = shares_.excess(request.claimant, reservation.asked, rival.claimant,
+                                        node_selector_.asked(rival));
+  }
+  if (reservation.excess > 0) {
+    // It takes turns with the others: they first get as much, and as long, as it takes from them.
+    const Claimant& own = request.claimant;
+    reservation.debtor =
+        own.user == rival.claimant.user ? "owner " + own.owner : "user " + own.user;
+    const auto repaid_at = repaid_at_.find(reservation.debtor);
+    if (repaid_at != repaid_at_.end() && static_cast<double>(holders_.now()) < repaid_at->second) {
+      return;
+    }
+    const double overtaken_by = shares_.granted() - line.granted_before;
+    if (overtaken_by < shares_.size_of(reservation.asked) * reservation.excess) return;
+  }
+  if (line.plans_to_skip > 0) {
+    --line.plans_to_skip;
+    return;
+  }
+  plan(line, reservation);
+  if (reservation.amounts.empty()) return;
+  for (const auto& [pool, amounts] : reservation.amounts) {
+    ledger_.set_aside(pool, amounts);
+    if (ledger_.is_node(pool)) reservation.promised += amounts;
+  }
+  shares_.promised().add(request.claimant, reservation.promised);
+  line.examined.clear();
+  reservations_[line.id] = std::move(reservation);
+}
+
+/// Arranges it in a ledger of the future, in which the passing holders are gone.
+void Reservations::plan(RequestQueue& line, Reservation& reservation) const {
+  const ResourceRequest& request = line.first();
+  const GroupRecord* group = request.is_group() ? node_selector_.group_of(request) : nullptr;
+  std::vector<BundleRequest> parts = node_selector_.parts(request);
+  std::vector<PoolId> held = group != nullptr ? group->held_nodes() : std::vector<PoolId>();
+  std::set<PoolId> pools(held.begin(), held.end());
+  for (const BundleRequest& part : parts) pools.insert(part.nodes.begin(), part.nodes.end());
+
+  // Among equals the first is chosen, which is to be the one that has least to drain.
+  std::vector<PoolId> by_load(pools.begin(), pools.end());
+  std::ranges::stable_sort(by_load, {}, [this](PoolId pool) { return ledger_.load(pool); });
+  Ledger future;
+  std::map<PoolId, PoolId> twins;
+  std::map<PoolId, PoolId> originals;
+  for (const PoolId pool : by_load) {
+    twins[pool] = future.add_node(at_least_zero(holders_.prospect(pool, request)),
+                                  holders_.devices_in_prospect(pool, request));
+    originals[twins[pool]] = pool;
+  }
+  for (PoolId& pool : held) pool = twins.at(pool);
+  for (BundleRequest& part : parts) {
+    for (PoolId& pool : part.nodes) pool = twins.at(pool);
+  }
+
+  const auto allocations =
+      arrange(future, parts, group != nullptr ? group->strategy : Strategy::pack, {}, held);
+  for (std::size_t i = 0; allocations && i < parts.size(); ++i) {
+    const PoolId pool = originals.at((*allocations)[i].node);
+    reservation.amounts[pool] += parts[i].amounts;
+    reservation.gpus[pool].push_back(parts[i].amounts.gpus);
+  }
+  line.has_lasting_obstacle = !allocations;
+  if (!allocations) line.plans_to_skip = pools.size() / pools_for_each_plan;
+}
+
+bool Reservations::lets_pass(const ResourceRequest& request) const {
+  if (request.claimant.depth == 1 && request.claimant.serves.empty()) return false;
+  for (const auto& [id, reservation] : reservations_) {
+    const ResourceRequest& large = reservation.line->first();
+    if (large.workload == request.workload) continue;
+    for (const auto& [pool, amounts] : reservation.amounts) {
+      for (const auto& [lender, cpus] : ledger_.lenders_to(pool, request.claimant)) {
+        if (holders_.is_passing(lender, large)) return true;
+      }
+    }
+  }
+  return false;
+}
+
+void Reservations::on_placed(const RequestQueue& line, const std::vector<Allocation>& allocations) {
+  const Reservation* reservation = find(line);
+  if (reservation == nullptr || reservation->excess == 0) return;
+  for (const Allocation& allocation : allocations)
+    beyond_share_[allocation.grant] = {reservation->debtor, reservation->excess};
+}
+
+void Reservations::on_released(GrantId id, const AllocationTracker::Holder& holder) {
+  const auto entry = beyond_share_.extract(id);
+  if (!entry) return;
+  const auto& [debtor, excess] = entry.mapped();
+  const auto now = static_cast<double>(holders_.now());
+  double& repaid_at = repaid_at_[debtor];
+  repaid_at = std::max(repaid_at, now + (now - static_cast<double>(holder.granted_at)) * excess);
+}
+
+void Reservations::lift(const RequestQueue& line, std::set<PoolId>& gained) {
+  const auto entry = reservations_.extract(line.id);
+  if (!entry) return;
+  shares_.promised().subtract(line.first().claimant, entry.mapped().promised);
+  for (const auto& [pool, amounts] : entry.mapped().amounts) {
+    ledger_.put_back(pool, amounts);
+    gained.insert(pool);
+  }
+}
+
+bool Reservations::is_hopeless(const Reservation& reservation) {
+  const ResourceRequest& request = reservation.line->first();
+  if (reservation.line->why_never || node_selector_.asked(request) != reservation.asked)
+    return true;
+  return std::ranges::any_of(reservation.amounts, [&](const auto& part) {
+    const auto& [pool, amounts] = part;
+    if (!ledger_.has(pool) || !node_selector_.may_use(request, pool)) return true;
+    Amounts prospect = holders_.prospect(pool, request);
+    return !could_hold(prospect += amounts, amounts) ||
+           !Ledger::has_room(holders_.devices_in_prospect(pool, request),
+                             reservation.gpus.at(pool));
+  });
+}
+
+void Reservations::lift_hopeless(std::set<PoolId>& gained) {
+  // The youngest lines first, since each that is lifted leaves more for the others.
+  std::vector<const Reservation*> reservations;
+  reservations.reserve(reservations_.size());
+  for (const auto& [id, reservation] : reservations_) reservations.push_back(&reservation);
+  std::ranges::reverse(reservations);
+  for (const Reservation* reservation : reservations) {
+    if (is_hopeless(*reservation)) lift(*reservation->line, gained);
+  }
+  const auto now = static_cast<double>(holders_.now());
+  std::erase_if(repaid_at_, [now](const auto& debtor) { return debtor.second <= now; });
+}
+
+}  // namespace tuned::runtime

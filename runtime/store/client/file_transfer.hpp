@@ -1,0 +1,59 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <stop_token>
+#include <string>
+
+#include "runtime/base/files/hash.hpp"
+#include "runtime/store/client/store_client.hpp"
+
+namespace tuned::runtime {
+
+/// Moves files to and from a scope's folder on a node, and goes on from where it was when a link
+/// is cut. For one thread. Members wait, and throw Error: `unavailable` once it has given up.
+class FileTransfer {
+ public:
+  struct Options {
+    std::string scope;
+    std::stop_token stop{};
+    /// Asked after each cut. False ends the tries at once.
+    std::function<bool()> is_node_alive = [] { return true; };
+    /// How long it goes on trying while no byte gets through.
+    std::chrono::milliseconds patience = std::chrono::minutes(1);
+  };
+
+  /// What has been taken of one file.
+  struct Progress {
+    std::uint64_t bytes = 0;
+    Hasher hasher;
+  };
+  using Take = std::function<void(std::string_view)>;
+
+  FileTransfer(const StoreClient& store, Options options);
+
+  [[nodiscard]] std::vector<ScratchEntry> list(const std::string& path, bool with_links = false);
+  /// One try at what a growing file has gained, with no check. Throws `not_found`.
+  void follow(const std::string& path, Progress& progress, const Take& take);
+  /// The rest of the file. False where all that was taken, earlier too, is not what the node has
+  /// read. Throws `not_found`.
+  [[nodiscard]] bool fetch_rest(const std::string& path, Progress& progress, const Take& take);
+  /// The file appears on the node once it has arrived whole.
+  void send(const std::string& path, const std::filesystem::path& source);
+  void make_folder(const std::string& path);
+  /// One try.
+  void remove(const std::string& path);
+
+ private:
+  /// `bytes` is how far `work` has come.
+  void persist(const std::function<void()>& work, const std::uint64_t& bytes = 0);
+  void pause(std::chrono::milliseconds length) const;
+
+  Options options_;
+  StoreClient store_;
+};
+
+/// How often a file that does not match its hash is moved, the first time included.
+constexpr int max_copies_of_a_file = 3;
+
+}  // namespace tuned::runtime

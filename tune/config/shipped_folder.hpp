@@ -1,0 +1,45 @@
+// Which files travel to the trials. Relative paths start at the search file's folder.
+#pragma once
+
+#include <filesystem>
+
+#include "runtime/store/files/shipped_files.hpp"
+#include "tune/program/arguments/spec.hpp"
+
+namespace tuned::config {
+
+class ShippedFolder {
+ public:
+  /// Nothing that matches `exclude`, or lies in one of `own_folders`, travels unless it is named.
+  ShippedFolder(std::filesystem::path folder, Words exclude,
+                const std::vector<std::filesystem::path>& own_folders);
+
+  /// A file, or a folder with what is in it. One outside the search file's folder arrives under the
+  /// last part of its path. Gives its path in a trial's folder. Throws Error.
+  std::filesystem::path add(const std::filesystem::path& path);
+  /// The Python environments at the top of the folder, which are used where they are.
+  void link_environments();
+
+  [[nodiscard]] runtime::NamedPaths files() const;
+  [[nodiscard]] const program::Layout& layout() const { return layout_; }
+  /// What was left out, each with the reason.
+  [[nodiscard]] const std::map<std::string, std::string>& left_out() const { return left_out_; }
+
+ private:
+  void add_folder(const std::filesystem::path& source, const std::filesystem::path& name,
+                  std::vector<std::filesystem::path> above);
+  [[nodiscard]] const char* why_not(const std::filesystem::path& source,
+                                    const std::filesystem::path& name, bool is_folder) const;
+
+  std::filesystem::path folder_;
+  Words exclude_;
+  std::vector<std::filesystem::path> own_folders_;
+  std::map<std::filesystem::path, std::filesystem::path> sources_;  ///< By name.
+  program::Layout layout_;
+  std::map<std::string, std::string> left_out_;
+};
+
+/// What a shell's pattern matches, in order and spelt as in the pattern; or a path of that name.
+[[nodiscard]] Words expand(const std::filesystem::path& folder, const std::string& pattern);
+
+}  // namespace tuned::config

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <mutex>
+#include <variant>
+#include <vector>
+
+#include "tune/experiment/progress/progress.hpp"
+
+namespace tuned::tune::detail {
+
+/// The last thing that an experiment says. Its trials have ended, and its storage is closed.
+struct RunResult {
+  std::exception_ptr failure;
+  bool is_interrupted = false;
+  std::filesystem::path dir;
+  std::vector<TrialResult> trials;
+  std::string note;
+  std::string trials_note;  ///< The convention `note_key`.
+  Progress progress;
+};
+
+/// What an experiment leaves for the thread of run(): finished trials for the hook, the newest
+/// progress, and then the outcome.
+class RunInbox {
+ public:
+  using Item = std::variant<TrialResult, Progress, RunResult>;
+
+  void put(Item item) {
+    const std::scoped_lock lock(mutex_);
+    // Progress goes first, so that a queue of slow hooks does not show an old picture.
+    if (!std::holds_alternative<Progress>(item)) {
+      items_.push_back(std::move(item));
+    } else if (!items_.empty() && std::holds_alternative<Progress>(items_.front())) {
+      items_.front() = std::move(item);
+    } else {
+      items_.push_front(std::move(item));
+    }
+    filled_.notify_one();
+  }
+
+  [[nodiscard]] Item take() {
+    std::unique_lock lock(mutex_);
+    filled_.wait(lock, [this] { return !items_.empty(); });
+    Item item = std::move(items_.front());
+    items_.pop_front();
+    return item;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable filled_;
+  std::deque<Item> items_;
+};
+
+}  // namespace tuned::tune::detail

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/client/sessions/session.hpp"
+#include "tune/proto/tune.pb.h"
+
+namespace tuned::tune::detail {
+
+/// What run() has prepared for an experiment. Its actors only read it.
+struct ExperimentContext {
+  std::shared_ptr<const runtime::SessionPlan> sessions{};
+  std::vector<std::string> shared{};  ///< Exported handles.
+  tuned::detail::Holds holds{};       ///< For those.
+  proto::Open open{};
+  /// Told the results folder, once storage has claimed it.
+  std::function<void(const std::filesystem::path&)> on_opened{};
+};
+
+}  // namespace tuned::tune::detail

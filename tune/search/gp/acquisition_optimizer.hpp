@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "tune/search/gp/gaussian_process.hpp"
+#include "tune/search/model/descent.hpp"
+#include "tune/search/model/suggest_context.hpp"
+
+namespace tuned::tune::detail {
+
+/// Past this, fitting a process takes too long.
+constexpr std::size_t max_surveyed_axes = 128;
+
+/// A Gaussian process over some samples, and the search for the point of which it expects most.
+class AcquisitionOptimizer {
+ public:
+  /// Where to look. Categories are free only in the whole space.
+  struct Region {
+    Box box;
+    bool is_whole = false;
+    double exploration = 1;  ///< What the model's deviations are multiplied by.
+  };
+
+  /// `samples` are finite, the best first, and can_model(). `frame` is about what they span.
+  AcquisitionOptimizer(SuggestContext& context, std::vector<Sample> samples, Box frame,
+                       GaussianProcess::Shape& shape, int effort);
+
+  [[nodiscard]] static bool can_model(std::span<const Sample> samples) {
+    return samples.size() > 2 && samples.front().cost < samples.back().cost;
+  }
+  [[nodiscard]] static Box unit_box(std::size_t axes) {
+    return {std::vector<double>(axes, 0), std::vector<double>(axes, 1)};
+  }
+
+  /// The allowed point with the highest expected improvement that it finds there.
+  [[nodiscard]] std::optional<Point> best_in(Region region);
+
+ private:
+  struct Candidate {
+    Point point;
+    double score = 0;
+  };
+
+  [[nodiscard]] GaussianProcess::Input input_of(const Point& point) const;
+  [[nodiscard]] GaussianProcess::Data data() const;
+  void allow_for_trials_without_a_cost();
+  [[nodiscard]] Point scattered(std::size_t turn);
+  /// Settles and scores them, and keeps them. Gives the best.
+  Candidate consider(std::vector<Point> points);
+  [[nodiscard]] Point climbed(const Point& start, bool moves_steps) const;
+  [[nodiscard]] std::vector<Point> neighbours(const Point& point);
+  void polish(const Candidate& start);
+  [[nodiscard]] std::vector<Candidate> best_allowed(std::size_t count);
+
+  SuggestContext& context_;
+  const Encoding& encoding_;
+  std::vector<Sample> samples_;
+  Box frame_;
+  GaussianProcess process_;
+  double incumbent_;
+  Region region_;
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace tuned::tune::detail

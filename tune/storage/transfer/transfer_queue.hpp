@@ -1,0 +1,77 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <tuned/error.hpp>
+#include <vector>
+
+#include "runtime/base/thread_pool.hpp"
+#include "tune/storage/transfer/scratch.hpp"
+
+namespace tuned::tune::detail {
+
+/// Moves trials' files: at once where that takes only renames, and otherwise on other threads, so
+/// that one trial's files hold up no other trial. A trial's errands run in order. For one thread.
+class TransferQueue {
+ public:
+  struct QueuedTransfer {
+    int trial_id = 0;
+    const Scratch* node = nullptr;  ///< `work` must keep it alive.
+    /// False where it has to be called again, with leave to wait.
+    std::function<bool(const Effort&)> work;
+    /// Runs on the caller's thread, with what `work` threw.
+    std::function<void(const std::optional<Error>&)> then;
+  };
+  /// An errand's `then`. Throws a fault of storage itself, which no other attempt would cure.
+  using Sequel = std::function<void()>;
+
+  /// `on_finished` is called on another thread when take_sequels() has something.
+  explicit TransferQueue(std::function<void()> on_finished)
+      : on_finished_(std::move(on_finished)) {}
+  TransferQueue(const TransferQueue&) = delete;
+  TransferQueue& operator=(const TransferQueue&) = delete;
+  /// Cancels all, and waits for the threads.
+  ~TransferQueue();
+
+  /// Throws as a Sequel does.
+  void run(QueuedTransfer queued);
+  [[nodiscard]] bool is_busy(int trial_id) const { return unfinished_.contains(trial_id); }
+  /// Its errands so far end soon, with the fault `cancelled`.
+  void cancel(int trial_id);
+  /// For about once a second. Errands that wait for a node that is lost end soon, with the fault
+  /// `unavailable`: no link to a frozen process ends by itself.
+  void check_nodes();
+  [[nodiscard]] std::vector<Sequel> take_sequels();
+  /// Waits until take_sequels() has something. False where no errand is left, or at `deadline`.
+  [[nodiscard]] bool await(std::chrono::steady_clock::time_point deadline);
+
+ private:
+  struct Job;
+  /// The errands for one node.
+  struct NodeQueue {
+    std::list<std::shared_ptr<Job>> waiting;
+    int running = 0;
+    int busy_checks = 0;  ///< In a row.
+    std::atomic<bool> is_asking = false;
+  };
+
+  void start_next(NodeQueue& line);
+
+  std::function<void()> on_finished_;
+  std::map<int, std::list<std::shared_ptr<Job>>> unfinished_;  ///< Of each trial, in order.
+  std::map<const Scratch*, NodeQueue> lines_;
+  std::mutex mutex_;  // Guards finished_.
+  std::condition_variable has_finished_;
+  std::vector<std::shared_ptr<Job>> finished_;
+  runtime::store::ThreadPool thread_pool_;  // Last, since its tasks use the rest.
+};
+
+}  // namespace tuned::tune::detail
