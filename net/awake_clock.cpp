@@ -9,7 +9,7 @@ namespace tuned::net {
 namespace {
 
 using Steady = std::chrono::steady_clock;
-/// Coarse, so that two of them make one atomic word. They last for 17 years.
+/// Coarse, so that two tick counts fit in one atomic word. They wrap after 17 years.
 using Ticks = std::chrono::duration<std::uint32_t, std::ratio<1, 8>>;
 
 constexpr Ticks time_between_looks{2};

@@ -5,7 +5,7 @@
 
 namespace tuned::net {
 
-// These two travel as the body of a farewell, so they are part of the protocol.
+// Sent as the reason when a link is closed, so these two texts are part of the protocol.
 constexpr std::string_view key_refused = "the key was refused";
 namespace reason {
 constexpr std::string_view peer_closed = "the other side closed the link";
@@ -20,13 +20,13 @@ struct CloseReason {
     refused_key,
     /// The other side hung up in the handshake: so does a forwarded port with nothing behind it.
     likely_refused_key,
-    /// The direct way has fallen silent, though both hosts reach the relay. A new link goes there.
+    /// The direct route is silent, though both hosts reach the relay. A new link is relayed.
     cut,
-    /// The other side has as many links of our user as it allows.
+    /// The other side already has as many links from our user as it allows.
     over_limit,
   };
 
-  /// Decodes a transport's farewell.
+  /// Decodes the reason that the other side sent as it closed the link.
   [[nodiscard]] static CloseReason from_wire(std::string_view farewell) {
     const Kind kind = farewell == key_refused           ? Kind::refused_key
                       : farewell == reason::peer_closed ? Kind::closed_by_peer

@@ -21,7 +21,7 @@ constexpr std::size_t max_threads = 4;
 std::size_t usable_cores() {
   static const std::size_t count = [] {
     cpu_set_t cpus;
-    // It fails where the machine has more than the set holds.
+    // This fails where the machine has more CPUs than a cpu_set_t holds.
     const bool is_known = sched_getaffinity(0, sizeof cpus, &cpus) == 0;
     return static_cast<std::size_t>(is_known ? CPU_COUNT(&cpus) : CPU_SETSIZE);
   }();

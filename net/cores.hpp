@@ -11,7 +11,7 @@ namespace tuned::net {
 /// Calls `work` for each index below `count`, in order, on this thread and up to three new ones.
 /// Returns when all have ended, and throws the error of the lowest index that had one.
 void side_by_side(std::size_t count, const std::function<void(std::size_t)>& work);
-/// The same on up to `threads` in all, however few the cores: for work that mostly waits.
+/// The same on up to `threads` threads, however few the cores: for work that mostly waits.
 void side_by_side(std::size_t count, std::size_t threads,
                   const std::function<void(std::size_t)>& work);
 

@@ -8,23 +8,23 @@
 
 namespace tuned::net {
 
-/// Decides when a listener gives up the connections that have yet to show a key. The oldest go
-/// first, so those that stay silent cannot keep out those that speak.
+/// Decides when a listener drops the connections that have not yet authenticated. The oldest go
+/// first, so silent connections cannot keep out real clients.
 class Handshakes {
  public:
   using Time = std::chrono::steady_clock::time_point;
 
   static constexpr std::chrono::seconds deadline{20};
-  /// For so long a handshake may be beyond the cap, up to four times that: many may dial at once.
+  /// Handshakes this young may exceed the cap, up to fourfold: many peers may dial at once.
   static constexpr std::chrono::seconds grace{1};
 
-  /// A 32nd of this process's descriptors.
+  /// A 32nd of this process's limit on file descriptors.
   [[nodiscard]] static std::size_t usual_cap();
 
   void add(int socket, Time now);
   void remove(int socket);
   [[nodiscard]] bool is_empty() const { return by_age_.empty(); }
-  /// Those to close, which it forgets. To be asked after add(), and once in each `grace`.
+  /// Removes and returns the sockets to close. Call it after add(), and once every `grace`.
   [[nodiscard]] std::vector<int> take_excess(Time now, std::size_t cap = usual_cap());
 
  private:

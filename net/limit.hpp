@@ -9,7 +9,7 @@
 
 namespace tuned::net {
 
-/// A limit that a variable of the environment can change.
+/// A limit that an environment variable can change.
 struct Limit {
   const char* variable;
   std::uint64_t usual;
@@ -26,14 +26,14 @@ struct Limit {
     return fits ? std::optional(number) : std::nullopt;
   }
 
-  /// What to say where read() gives nothing.
+  /// The error message for when read() returns nothing.
   [[nodiscard]] std::string fault() const {
     return std::string(variable) + " must be a whole number from 1 to " + std::to_string(most) +
            ".";
   }
 };
 
-/// Of one call's arguments or result. The length of a frame has 30 bits.
+/// Limits one call's arguments or result. At most 1000, since a frame's length has 30 bits.
 constexpr Limit call_mib_limit{"TUNED_MAX_CALL_MIB", 256, 1000};
 
 }  // namespace tuned::net

@@ -16,9 +16,9 @@
 
 namespace tuned::net {
 
-/// Peers state this when they meet, and part with both numbers named where it differs.
+/// Exchanged in the handshake. A mismatch closes the link, with both versions in the error.
 constexpr std::uint32_t protocol_version = 2;
-/// A call's 256 MiB, and room for what wraps them. A longer frame costs its sender the link.
+/// A call's 256 MiB, plus its envelope. Sending a longer frame closes the link.
 constexpr std::size_t max_frame_bytes = std::size_t{272} << 20U;
 /// A peer that lets this much pile up unread loses its link.
 constexpr std::size_t max_backlog_bytes = std::size_t{2} << 30U;
@@ -68,15 +68,15 @@ class Link {
   [[nodiscard]] virtual std::size_t buffered_bytes() { return 0; }
 };
 
-/// Where a Listener is, and how to know it.
+/// A Listener's addresses, and what authenticates it.
 struct Endpoint {
   std::string local_name;  ///< Its abstract Unix socket, if any.
-  std::uint32_t uid = 0;   ///< Who must be behind that name.
+  std::uint32_t uid = 0;   ///< The Unix user who must own that socket.
   std::string address;     ///< HOST:PORT, if it listens on TCP.
   Key public_key;
   /// The Listener of a RelayServer, through which to reach it where no direct link can be made.
   std::shared_ptr<const Endpoint> relay{};
-  /// The key of a listener on its host that answers the relay at once, where it may itself be busy.
+  /// The key of another listener on this host that is never busy. CutWatch probes the host by it.
   Key witness{};
 };
 
@@ -88,7 +88,7 @@ struct DialOptions {
   bool heartbeats = false;
   /// How long to try to reach a TCP address. A refused connection or key fails at once.
   std::chrono::milliseconds patience{10'000};
-  std::uint32_t version = protocol_version;  ///< What the dialler states.
+  std::uint32_t version = protocol_version;  ///< The version that the dialler sends.
   /// A local link moves to shared memory once it has carried so many frames, and from then on can
   /// carry no descriptor. Unset: never.
   std::optional<std::uint32_t> shares_memory_after{};

@@ -26,7 +26,7 @@ std::size_t frame_limit() {
 }
 
 std::size_t backlog_limit() {
-  // Once, since links are made on threads that know nothing of the program's own setenv().
+  // Read once: getenv() on a link's thread would race with the program's own setenv().
   static const std::size_t limit = bytes_of(backlog_mib_limit);
   return limit;
 }

@@ -8,8 +8,8 @@
 
 namespace tuned::net {
 
-/// Throws std::runtime_error, in words for a user, where a setting makes no sense. The functions
-/// below take the default for such a one.
+/// Throws runtime_error, in words for a user, where a limit's variable is invalid. The functions
+/// below use the default in that case.
 void check_link_settings();
 
 /// max_frame_bytes, or more where calls may be larger than usual.

@@ -13,8 +13,8 @@ struct ListenOptions {
   bool local = true;  ///< Listen on an abstract Unix socket with a random name.
   /// HOST:PORT, or empty for no TCP. Port 0 picks a free one; host 0.0.0.0 is every interface.
   std::string listen;
-  /// Without them, a TCP dialler is slowed once 1,000 of its frames are unread. If it dies then,
-  /// only those are sure to arrive.
+  /// Without heartbeats, a TCP dialler is slowed once 1,000 of its frames are unread. If it dies
+  /// then, only those frames are sure to arrive.
   bool heartbeats = false;
   /// May be called from any thread.
   std::function<bool(const Key& public_key)> admit;

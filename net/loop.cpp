@@ -30,13 +30,13 @@ using namespace std::chrono_literals;
 
 /// Less than it takes to wake a thread on another core.
 constexpr auto own_spin_time = 20us;
-/// A helper's peer may first have to be woken.
+/// Longer, since the process that a helper waits for may first have to be woken.
 constexpr auto helpers_spin_time = 100us;
 constexpr auto longest_help = 400us;
-/// How long polled input may lie once the helpers have stopped coming.
+/// The longest that shared-memory input stays unread after the last helper has left.
 constexpr Loop::Clock::duration nap_time = 1ms;
-/// Asking the kernel for events costs a quarter of a call through shared memory. So while such
-/// input keeps coming, it is asked only this often.
+/// epoll_wait() costs a quarter of a call through shared memory. So while such input keeps coming,
+/// the loop calls it only this often.
 constexpr auto watch_period = 20us;
 constexpr std::size_t max_events_per_turn = 64;
 constexpr std::uint64_t wake_tag = std::numeric_limits<std::uint64_t>::max();
@@ -88,7 +88,7 @@ struct Loop::State {
   const unsigned forks = forks_so_far();
   std::atomic<bool> has_posted = false;
   std::atomic<bool> has_polled = false;
-  std::atomic<bool> is_helped = false;  ///< A helper has come by, and has left no wait behind.
+  std::atomic<bool> is_helped = false;  ///< A helper is polling, and has not handed back.
 
   std::mutex mutex;  // Guards the next three.
   std::vector<Callback> posted;
@@ -98,7 +98,7 @@ struct Loop::State {
   std::mutex turn;  // Guards the rest. The loop's thread gives it up only to sleep.
   Polling polling;
   Spin spin;
-  bool naps = false;  ///< Its sleep lasts no longer than nap_time.
+  bool naps = false;  ///< The loop's thread sleeps for at most nap_time.
   std::vector<Callback> running;
   std::unordered_map<int, Watch> watches;
   std::uint32_t last_serial = 0;
@@ -108,7 +108,7 @@ struct Loop::State {
   TimerId last_timer = 0;
   bool stopping = false;
 
-  /// False where work has come, during a spin or before the bells were asked for.
+  /// Spins briefly, then asks the polled sources for wake-ups. False where work came meanwhile.
   bool rest_polling() {
     if (polling.empty()) return true;
     const auto has_work = [this] { return polling.has_input() || has_posted; };
@@ -135,21 +135,21 @@ struct Loop::State {
            runner.load(std::memory_order_relaxed) != std::this_thread::get_id();
   }
 
-  /// One look by a helper. False where there was no input, or another thread has the turn.
-  /// A handler that throws ends the process, as on the loop's own thread.
+  /// Polls once, on a helper's thread. False where there was no input, or another thread has the
+  /// turn. A handler that throws ends the process, as on the loop's own thread.
   bool look() noexcept {
     if (!is_helped.load(std::memory_order_relaxed)) is_helped = true;
     const std::unique_lock has_turn(turn, std::try_to_lock);
     if (!has_turn) return false;
     polling.resume();
     if (polling.empty()) return false;
-    // It has to learn that no bell will come, and of the timers that handlers set.
+    // Wakes the loop's thread: peers no longer wake it for input, and handlers may set timers.
     if (!std::exchange(naps, true)) wake_up(std::unique_lock(mutex));
     const Turn mark(runner);
     return polling.take_input();
   }
 
-  /// The helper is going to sleep, so the loop's thread has to hear of input at once.
+  /// Returns polling to the loop's thread, since the helper is going to sleep.
   void hand_back() {
     is_helped = false;
     if (const std::unique_lock has_turn(turn, std::try_to_lock); has_turn) {
@@ -233,7 +233,7 @@ struct Loop::State {
     for (Callback& callback : running) std::exchange(callback, nullptr)();
   }
 
-  /// False once there was nothing to drop. What is dropped may use the loop as it goes.
+  /// Drops all callbacks; false where there were none. Their destructors may add new ones.
   bool drop_callbacks() {
     std::unique_lock lock(mutex);
     const auto farewells = std::exchange(held, {});

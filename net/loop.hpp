@@ -34,7 +34,7 @@ class Loop {
   /// Call before closing `fd`. No callback for it follows, and any callback may call this.
   void unwatch(int fd);
 
-  /// Takes the input of `source` in each turn, and spins for more, until the loop has to sleep.
+  /// Reads `source` in each turn, and spins for more input, until the loop has to sleep.
   void poll(std::shared_ptr<Polled> source);
 
   TimerId after(Clock::duration delay, Callback callback);
@@ -46,17 +46,17 @@ class Loop {
   void hold(const void* owner, Callback farewell);
   void release(const void* owner);
 
-  /// Runs what is due, after waiting up to `limit` (unset: for ever) for something to be.
-  /// Not for the loop's own callbacks.
+  /// Runs the callbacks that are due, waiting up to `limit` (unset: for ever) for the first. Not
+  /// for the loop's own callbacks.
   void run_once(std::optional<Clock::duration> limit = {});
   /// Runs until stop(), and then what was posted before it.
   void run();
   void stop();
-  /// For another thread that is about to wait for something that polled input brings: it spins for
-  /// a moment, and runs the handlers of that input in the loop's place, which spares two wake-ups.
-  /// Gives `is_done()`. It must hold no lock that a handler takes. Only for a loop inside run().
+  /// Lets another thread, a helper, spin briefly and run the handlers of shared-memory input in the
+  /// loop's place, which saves two wake-ups. Returns `is_done()`. The helper must hold no lock that
+  /// a handler takes. Only for a loop inside run().
   bool help_until(const std::function<bool()>& is_done);
-  /// The same for the input that is there now, without a spin.
+  /// Like help_until(), but handles only the input that is there now, without spinning.
   void help_once();
 
   /// Whether the calling thread is inside one of this loop's callbacks.

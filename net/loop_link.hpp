@@ -17,7 +17,7 @@ class LoopLink : public Link, public std::enable_shared_from_this<LoopLink> {
 
   void start(Handlers handlers) final;
   void close() final;
-  /// In place of backlog_limit().
+  /// Sets this link's own limit, in place of backlog_limit().
   void limit_backlog(std::size_t bytes) { max_backlog_ = bytes; }
 
  protected:

@@ -7,7 +7,7 @@ namespace tuned::net {
 namespace {
 
 constexpr std::size_t max_resumed = 8;
-/// With more, a look at each costs more than their bells.
+/// With more sources, polling each costs more than their wake-ups.
 constexpr std::size_t max_sources = 64;
 
 }  // namespace

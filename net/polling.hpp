@@ -5,7 +5,7 @@
 
 namespace tuned::net {
 
-/// Input that comes through shared memory, and so wakes nobody unless a bell is asked for.
+/// A source of input in shared memory. It wakes the loop only after want_bell(true).
 class Polled {
  public:
   Polled() = default;
@@ -15,7 +15,7 @@ class Polled {
 
   [[nodiscard]] virtual bool has_input() const = 0;
   virtual void take_input() = 0;
-  /// The bell comes through a descriptor that the loop watches.
+  /// Asks the peer for a wake-up on new input, through a descriptor that the loop watches.
   virtual void want_bell(bool is_wanted) = 0;
 
  private:
@@ -23,17 +23,17 @@ class Polled {
   bool is_polled_ = false;
 };
 
-/// The sources that a loop looks at in place of waiting for their bells. For one thread at a time.
+/// The sources that a loop polls, in place of waiting for wake-ups. For one thread at a time.
 class Polling {
  public:
   void add(std::shared_ptr<Polled> source);
   [[nodiscard]] bool empty() const { return sources_.empty(); }
   [[nodiscard]] bool has_input() const;
-  /// False where there was none.
+  /// Runs the handlers of all input. False where there was none.
   bool take_input();
-  /// Asks for bells, and looks no more. A source that has input all the same stays.
+  /// Stops polling, and asks each source for wake-ups. A source that has input stays polled.
   void rest();
-  /// Looks again at the last few that were put to rest, which are the likeliest to answer.
+  /// Polls again a few of the sources that rest() dropped last, the likeliest to have input.
   void resume();
 
  private:

@@ -1,4 +1,3 @@
-// What every user of libsodium needs.
 #pragma once
 
 #include <sodium.h>

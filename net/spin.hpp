@@ -5,10 +5,10 @@
 namespace tuned::net {
 
 /// Decides whether a thread spins before it sleeps. A spin fails where the peer is slow or lacks a
-/// core, and then takes a core from others. So each failure doubles the waits that go without one.
+/// core, and wastes CPU. So each failure doubles the number of waits that skip spinning.
 class Spin {
  public:
-  /// Once for each wait.
+  /// Whether to spin this time. Call it once for each wait.
   [[nodiscard]] bool is_due() {
     if (waits_to_skip_ == 0) return true;
     --waits_to_skip_;

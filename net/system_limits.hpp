@@ -1,4 +1,4 @@
-// The limits that `ulimit` sets, in errors.
+// Names the `ulimit` limits in error messages.
 #pragma once
 
 #include <string>

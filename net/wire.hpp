@@ -1,4 +1,4 @@
-// What both transports write and say alike.
+// The encoding and the close reasons that the Unix and TCP transports share.
 #pragma once
 
 #include <array>
@@ -35,7 +35,7 @@ using Word = std::array<char, word_bytes>;
   return {to_word(number).data(), word_bytes};
 }
 
-/// Takes each part of `bytes`, which has its length before it. False where the last is cut short.
+/// Calls `take` with each length-prefixed part of `bytes`. False where the last is cut short.
 template <class Take>
 bool for_each_counted(std::string_view bytes, const Take& take) {
   while (bytes.size() >= word_bytes && first_word(bytes) <= bytes.size() - word_bytes) {

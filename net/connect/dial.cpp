@@ -10,7 +10,7 @@
 namespace tuned::net {
 namespace {
 
-/// Carries the news that dialling failed.
+/// A link that only reports, through on_close, that dialling failed.
 class FailedLink final : public LoopLink {
  public:
   FailedLink(Loop& loop, std::string why) : LoopLink(loop), why_(std::move(why)) {}

@@ -39,7 +39,7 @@ Listener::Listener(Loop& loop, Options options) : state_(std::make_unique<State>
   };
   state_->endpoint.public_key = options.keys.public_key;
   state_->endpoint.uid = geteuid();
-  // Neither is known to the loop until both exist, so a failure leaves nothing behind.
+  // Neither acceptor starts until both exist, so a failure leaves nothing in the loop.
   if (options.local) state_->local = std::make_shared<LocalAcceptor>(loop, options);
   if (!options.listen.empty()) state_->tcp = TcpAcceptor::bind(loop, options);
   if (state_->local) {

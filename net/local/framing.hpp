@@ -17,11 +17,11 @@ constexpr std::uint32_t length_mask = is_refusal - 1;
 static_assert(max_frame_bytes + ((call_mib_limit.most - call_mib_limit.usual) << 20U) <=
               length_mask);
 
-/// What the two ends tell each other of their shared memory.
+/// Control messages about the shared-memory rings. They travel over the socket.
 enum class Signal : char {
-  offer = 'O',  ///< With its descriptor. An end that cannot use it stays silent.
+  offer = 'O',  ///< Carries the memory's descriptor. A peer that cannot map it does not reply.
   moved = 'M',  ///< The sender's further frames are in its ring.
-  bell = 'B',   ///< There is input in a ring, or room.
+  bell = 'B',   ///< Wakes the peer: a ring has new input, or new room.
 };
 
 }  // namespace tuned::net

@@ -45,13 +45,13 @@ bool attach(int (*call)(int, const sockaddr*, socklen_t), const Fd& socket,
   return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), size) == 0;
 }
 
-/// From Linux 6.9 on, no other process has the same in any namespace, or will have.
+/// The pidfd's inode, as a name suffix. From Linux 6.9 on it is unique, across namespaces too.
 std::string mark_of(const Fd& process) {
   struct stat status {};
   return fstat(process.get(), &status) == 0 ? '#' + std::to_string(status.st_ino) : "";
 }
 
-/// Anyone can take the name of a listener that has ended, and confined users have the same id.
+/// Whether the listener made `name`: anyone can reuse a name, and confined users share one uid.
 bool is_from_its_maker(const Fd& socket, const std::string& name) {
   constexpr int peer_pidfd = 77;
   if (name.find('#') == std::string::npos) return true;

@@ -1,5 +1,5 @@
-// How two processes of one host meet. The dialler knows the listener by its user id, and the
-// listener knows the dialler by a proof of its key, so neither waits for the other.
+// The handshake between two processes of one host. The dialler checks the listener's user id, and
+// sends a proof of its own key, so no round trip is needed.
 #pragma once
 
 #include <cstddef>
@@ -17,14 +17,14 @@ constexpr std::size_t hello_bytes = 4 + key_bytes + 24 + 16;
 
 [[nodiscard]] std::string make_hello(const Endpoint& listener, const KeyPair& self,
                                      std::uint32_t version);
-/// The dialler's public key, where `hello` proves that it was made with it for this listener.
+/// Returns the dialler's public key, if `hello` proves that key to this very listener.
 [[nodiscard]] std::optional<Key> check_hello(std::string_view hello, const std::string& local_name,
                                              const KeyPair& self);
 
-/// For this process to listen under. It names the process, where the kernel can vouch for that.
+/// A random socket name to listen on. It ends with this process's pidfd inode, if it has one.
 [[nodiscard]] std::string new_local_name();
-/// None unless the right user and process listen under that name. Throws std::system_error for lack
-/// of a socket.
+/// Connects to the endpoint's Unix socket. Empty unless the expected user and process listen there.
+/// Throws system_error where no socket can be opened.
 [[nodiscard]] Fd connect_local(const Endpoint& endpoint);
 /// Throws std::system_error.
 [[nodiscard]] Fd listen_local(const std::string& name);

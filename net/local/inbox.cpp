@@ -15,10 +15,10 @@ namespace tuned::net {
 namespace {
 
 constexpr std::size_t usual_capacity = std::size_t{64} << 10U;
-/// A read ends at a descriptor, so one can wait for the rest of its frame while the next arrives.
+/// A read stops at a descriptor, so one may await the rest of its frame while a second arrives.
 constexpr std::size_t max_waiting_fds = 2;
 
-/// None where this process had no room for it.
+/// The descriptor that came with `message`. Empty where this process has too many open.
 Fd first_fd(const msghdr& message) {
   const cmsghdr* rights = CMSG_FIRSTHDR(&message);
   if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) return {};
@@ -37,7 +37,7 @@ std::size_t Inbox::awaited_bytes() const {
 template <class Source>
 void Inbox::fill_from(Source& source) {
   do {
-    // Memory follows what has arrived, and not what the header claims.
+    // The buffer grows with the bytes received, since the header's length is not trusted.
     if (end_ == capacity_ &&
         !resize(std::max(usual_capacity, std::min(2 * capacity_, awaited_bytes())))) {
       ending_ = "there is no memory for a frame of " + std::to_string(awaited_bytes()) + " bytes";

@@ -21,10 +21,10 @@ class Inbox {
   void fill(Ring& ring);
   /// The next whole frame, valid until the next call.
   [[nodiscard]] std::optional<Frame> next();
-  /// Whether that one holds a Signal.
+  /// Whether the last frame from next() is a Signal.
   [[nodiscard]] bool gave_signal() const { return gave_signal_; }
   [[nodiscard]] std::size_t bytes() const { return end_ - begin_; }
-  /// Why no more frames will come. Final once next() has given none.
+  /// Why no more frames will come. Final once next() has returned nothing.
   [[nodiscard]] const std::optional<std::string>& ending() const { return ending_; }
 
  private:

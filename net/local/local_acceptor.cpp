@@ -18,7 +18,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto pause_without_fds = 50ms;
-/// A dialler in this very process may hold what is lacking, and would then wait for ever.
+/// Bounded, since a dialler in this process may hold the last descriptors, and wait for ever.
 constexpr int max_pauses = 40;
 constexpr std::size_t greeting_bytes = word_bytes + hello_bytes;
 
@@ -64,7 +64,7 @@ void LocalAcceptor::accept_one() {
     trim_strangers();
   } else if (errno != EAGAIN && errno != ECONNABORTED) {
     if (++pauses_ >= max_pauses) refuse_waiting(errno);
-    // The dialler stays in the queue, which would wake the loop without end.
+    // The dialler stays in the accept queue, and would wake the loop without end.
     loop_.unwatch(socket_.get());
     pause_timer_ = loop_.after(pause_without_fds, [self = shared_from_this()] { self->start(); });
   }

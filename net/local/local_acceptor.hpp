@@ -30,14 +30,14 @@ class LocalAcceptor : public std::enable_shared_from_this<LocalAcceptor> {
   void await_hello(Stranger stranger);
   void resume(int fd, bool is_last_chance);
   void trim_strangers();
-  /// False where more has to arrive. Otherwise the stranger has been admitted or refused.
+  /// Reads the hello, and admits or refuses the dialler. False where the hello is incomplete.
   bool settle(Stranger& stranger);
 
   Loop& loop_;
   ListenOptions options_;
   std::string name_;
   Fd socket_;
-  Fd spare_;  ///< Given up for a moment, to tell diallers that there is no other descriptor.
+  Fd spare_;  ///< Closed when descriptors run out, to accept and refuse waiting diallers.
   Loop::TimerId pause_timer_ = 0;
   int pauses_ = 0;  ///< In a row.
   std::unordered_map<int, Stranger> strangers_;

@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 
 /// Beyond this size, waiting for other frames saves less than the copy costs.
 constexpr std::size_t max_coalesced_bytes = std::size_t{32} << 10U;
-/// Each is one that the process cannot use for its other links.
+/// Each queued descriptor is one that the process cannot use for its other links.
 constexpr std::size_t max_waiting_fds = 64;
 /// The loop may close the socket while drain() polls it.
 constexpr auto longest_poll = 50ms;
@@ -53,7 +53,7 @@ std::size_t LocalLink::buffered_bytes() {
 }
 
 void LocalLink::leave_backlog(std::unique_lock<std::mutex> lock) {
-  // For a ring's, the reader's bell brings the loop back.
+  // A ring's backlog needs no post: the reader sends Signal::bell once it has made room.
   if (outbox_.empty() || std::exchange(attended_, true)) return;
   lock.unlock();
   loop().post([self = shared<LocalLink>()] { self->attend(); });
@@ -90,7 +90,7 @@ void LocalLink::count_frame() {
   if (rings_ || is_closed() || !fault_.empty()) return;
   Fd memory;
   rings_ = Rings::make(memory);
-  // With too few descriptors to keep a copy, the socket will do.
+  // If no descriptor is left for the offer, the link stays on its socket.
   if (rings_) std::ignore = outbox_.signal(socket_.get(), Signal::offer, memory.get());
 }
 
@@ -145,7 +145,7 @@ bool LocalLink::is_within_process() {
 
 void LocalLink::shut() {
   {
-    // The peer hears of it even if the loop never runs again.
+    // Shut down now, so that the peer sees the close even if the loop never runs again.
     const std::lock_guard lock(mutex_);
     write_backlog();
     if (!has_backlog()) shutdown(socket_.get(), SHUT_RDWR);
@@ -260,7 +260,7 @@ void LocalLink::finish(std::string why) {
     break_off(why);
   }
   end(CloseReason::from_wire(why));
-  attend();  // One that was closed here has waited only for its backlog.
+  attend();  // Frees the socket of a closed link that was still writing its backlog.
 }
 
 }  // namespace tuned::net

@@ -11,8 +11,8 @@
 
 namespace tuned::net {
 
-/// A link over a connected Unix stream socket. Its frames may move to Rings; the socket then
-/// carries only Signals, and tells of the peer's end.
+/// A link over a connected Unix stream socket. Its frames may move to shared-memory Rings; the
+/// socket then carries only Signals, and shows when the peer is gone.
 class LocalLink final : public LoopLink, public Polled {
  public:
   LocalLink(Loop& loop, Fd socket) : LoopLink(loop), socket_(std::move(socket)) {}
@@ -44,7 +44,7 @@ class LocalLink final : public LoopLink, public Polled {
   void write_ring_backlog();
   void ring_bell();
   void count_frame();
-  /// Has the loop attend to a backlog, if there is one.
+  /// Unlocks, and posts attend() to the loop if the socket has a backlog.
   void leave_backlog(std::unique_lock<std::mutex> lock);
 
   // On the loop's thread.
@@ -63,7 +63,7 @@ class LocalLink final : public LoopLink, public Polled {
   std::unique_ptr<Rings> rings_;  ///< Set once.
   Outbox ring_outbox_;
   bool writes_ring_ = false;
-  bool bell_is_kept_ = false;  ///< In `outbox_`.
+  bool bell_is_kept_ = false;  ///< An unsent Signal::bell is in `outbox_`.
   std::atomic<std::uint32_t> frames_until_offer_ = 0;
 
   Inbox inbox_;

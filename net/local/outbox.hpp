@@ -15,8 +15,8 @@ namespace tuned::net {
 /// A Unix socket, or a Ring, which takes no descriptors.
 using Outlet = std::variant<int, Ring*>;
 
-/// Writes frames without waiting, and keeps what does not fit yet.
-/// Members that give an int give 0, or the errno after which the stream is broken.
+/// Writes frames without blocking, and queues what does not fit yet. Members that return an int
+/// return 0, or the errno that broke the stream.
 class Outbox {
  public:
   /// Writes the backlog and then this frame, with a copy of `fd` unless that is negative.

@@ -18,8 +18,8 @@
 
 namespace tuned::net {
 
-/// Each on a line of the cache of its own. Their operations are sequentially consistent: one end
-/// moves its cursor and then looks at a flag, while the other sets the flag and then looks at that.
+/// Each field has its own cache line. Operations are sequentially consistent: one end moves its
+/// cursor and then reads a flag, while the other sets the flag and then reads the cursor.
 struct Ring::Cursors {
   alignas(64) std::atomic<std::uint64_t> written;
   alignas(64) std::atomic<std::uint64_t> read;

@@ -11,8 +11,8 @@
 
 namespace tuned::net {
 
-/// One end of a stream of bytes in shared memory. Bytes show only once they are written whole.
-/// Each end keeps its own position, so whatever the other writes there can only garble the stream.
+/// One end of a byte stream in shared memory: a ring buffer with one writer and one reader. Each
+/// end keeps its own position, so a faulty peer can only garble the bytes.
 class Ring {
  public:
   static constexpr std::size_t capacity = std::size_t{128} << 10U;
@@ -20,25 +20,25 @@ class Ring {
 
   Ring(Cursors* cursors, char* bytes) : cursors_(cursors), bytes_(bytes) {}
 
-  // The writer's.
-  /// Gives how many bytes of the two found room.
+  // For the writer.
+  /// Writes as much of `head` and `body` as fits, and returns that byte count.
   std::size_t write(std::string_view head, std::string_view body);
-  /// True once for each time that the reader has asked for a bell.
+  /// Whether the reader has asked to be woken by Signal::bell. Clears that request.
   [[nodiscard]] bool owes_bell();
-  /// Write again afterwards, since the reader may have made room just before.
+  /// Asks the reader for a wake-up. Write again afterwards: it may have made room just before.
   void ask_for_room();
-  /// After that, for any thread: sleeps until the reader has made some, or for `limit`.
+  /// After ask_for_room(), on any thread: sleeps until the reader makes room, or for `limit`.
   void await_room(std::chrono::milliseconds limit) const;
 
-  // The reader's.
+  // For the reader.
   [[nodiscard]] std::size_t unread() const;
-  /// Whether the writer's position is one that it cannot have come to.
+  /// Whether the writer's position is impossible: more than `capacity` ahead.
   [[nodiscard]] bool is_garbled() const;
   [[nodiscard]] std::uint64_t position() const { return position_; }
   std::size_t read(std::span<char> room);
-  /// True once for each time that the writer has asked for room. Ends its await_room().
+  /// Whether the writer has asked for room. Clears that request, and ends its await_room().
   [[nodiscard]] bool owes_room();
-  /// Look at unread() afterwards, since the writer may have written just before.
+  /// Asks the writer for a wake-up. Check unread() afterwards: it may have written just before.
   void want_bell(bool is_wanted);
 
  private:
@@ -47,15 +47,15 @@ class Ring {
   Cursors* cursors_;
   char* bytes_;
   std::uint64_t position_ = 0;
-  std::uint64_t read_by_peer_ = 0;  ///< As last seen: looking costs a miss in the cache.
+  std::uint64_t read_by_peer_ = 0;  ///< Cached, since reading the cursor costs a cache miss.
 };
 
 /// A Ring for each direction, in one mapping that a forked child does not get.
 class Rings {
  public:
-  /// Sets `memory` to what the peer needs. Null where the system refuses.
+  /// Creates the mapping, and sets `memory` to its descriptor, for the peer. Null on failure.
   [[nodiscard]] static std::unique_ptr<Rings> make(Fd& memory);
-  /// The peer's ends. Null unless `memory` is such that no one can take it away.
+  /// Maps the peer's rings. Null unless `memory` has the right size and cannot shrink.
   [[nodiscard]] static std::unique_ptr<Rings> join(const Fd& memory);
 
   Rings(char* mapping, bool is_maker);

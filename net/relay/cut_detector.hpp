@@ -9,14 +9,14 @@
 namespace tuned::net {
 
 /// Decides whether a direct link is cut: it stays silent, though both of its hosts reach the relay.
-/// Where one is out of everyone's reach, as a suspended machine is, the head decides what is lost.
-/// It counts samples, so time in which this process does not run is left out.
+/// A host that nobody reaches, such as a suspended machine, is left to the head. It counts samples,
+/// so time in which this process does not run is left out.
 class CutDetector {
  public:
   using Duration = std::chrono::milliseconds;
   enum class State {
     healthy,
-    in_doubt,  ///< on_relay_answered() is wanted.
+    in_doubt,  ///< The link is silent: probe its host, and call on_relay_answered().
     vouched,
     cut,
   };
@@ -55,7 +55,7 @@ class CutDetector {
  private:
   struct Vouch {
     int retransmissions = 0;
-    Duration silence{};  ///< Since the link has had its chance to show that it works.
+    Duration silence{};  ///< Counted once TCP has retransmitted since the relay's answer.
   };
 
   /// Longer than the time between two keepalive probes.

@@ -10,13 +10,13 @@
 
 namespace tuned::net {
 
-/// Sets the node timeout of the cluster whose relay has this key, for links that are made from now
-/// on. 0, for a cluster that has none, leaves the usual one. Both are for any thread.
+/// Sets the node timeout, for new links, of the cluster whose relay has this key. 0 means the
+/// default. Both functions are for any thread.
 void set_node_timeout(const Key& relay, std::chrono::seconds timeout);
 [[nodiscard]] std::chrono::seconds node_timeout(const Key& relay);
 
-/// Samples one direct link for a CutDetector, and calls the listener's host through the relay when
-/// that is in doubt. For the loop's thread.
+/// Samples one direct link for a CutDetector, and probes the listener's host through the relay when
+/// the link falls silent. For the loop's thread.
 class CutWatch : public std::enable_shared_from_this<CutWatch> {
  public:
   /// `endpoint` must have a relay.

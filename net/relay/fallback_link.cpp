@@ -135,7 +135,7 @@ class FallbackLink final : public LoopLink {
       return end({direct_failure_ ? direct_failure_->text + "; nor can the relay reach it"
                                   : "the relay cannot reach it"});
     }
-    // A quick refusal costs nothing, and may only mean that one process has ended.
+    // Only a slow failure marks the host: a quick refusal may mean that one process has ended.
     if (Loop::Clock::now() - began_ >= patience_with_a_host / 2) {
       SilentHosts::get().add(endpoint_.address);
     }

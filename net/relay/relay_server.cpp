@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::chrono::seconds first_reminder{5};
 
-/// Ends that keep to their window never come near this, and others lose their call.
+/// Peers that keep to their window never reach this limit; others are disconnected.
 void limit_backlog(Link& link) {
   if (auto* own = dynamic_cast<LoopLink*>(&link)) own->limit_backlog(2 * relay_window_bytes);
 }

@@ -24,9 +24,9 @@ class RelayServer {
     Key listener;
     KeyPair pass;
   };
-  /// Comes again, ever more rarely, until the listener has dialled in or refuse() is called.
+  /// Asks the listener to dial in. Repeated, with backoff, until it has or refuse() is called.
   using Invite = std::function<void(const Invitation&)>;
-  /// What one call has waiting here, in both directions.
+  /// The bytes that one relayed call has queued here, in both directions.
   struct Backlog {
     Key caller;
     std::size_t bytes = 0;
@@ -38,7 +38,7 @@ class RelayServer {
   RelayServer& operator=(const RelayServer&) = delete;
 
   void on_caller(const std::shared_ptr<Link>& link, const Key& key);
-  /// In place of that: `why` is the caller's first frame, and its link ends as `over_limit`.
+  /// Refuses a caller: sends `why` as the first frame, which ends its link as `over_limit`.
   static void turn_away(Link& link, std::string_view why) {
     link.send(why, Flush::now);
     link.close();
@@ -47,9 +47,9 @@ class RelayServer {
   [[nodiscard]] bool expects(const Key& key) const;
   void on_listener(const std::shared_ptr<Link>& link, const Key& pass);
   void refuse(const Key& pass);
-  /// Ends the calls of the holders of `caller`.
+  /// Ends all calls that were made with the key `caller`.
   void cut_off(const Key& caller);
-  /// Of the calls that have one.
+  /// One for each call that has queued bytes.
   [[nodiscard]] std::vector<Backlog> backlogs();
   /// Ends every call. It must come before the loop or this object is destroyed.
   void close();

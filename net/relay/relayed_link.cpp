@@ -12,7 +12,7 @@
 namespace tuned::net {
 namespace {
 
-/// For the legs of all of this process's relayed links.
+/// The loop that runs every relayed link's connection to the RelayServer.
 Loop& legs_loop() {
   static std::mutex mutex;
   static LoopThread* thread = nullptr;

@@ -10,8 +10,8 @@
 
 namespace tuned::net {
 
-/// One end of a link through a RelayServer. Frames travel in pieces, and only a window of those is
-/// under way, so a slow reader slows the other end, and the RelayServer holds little.
+/// One end of a link through a RelayServer. Frames travel in pieces, with only a window of them in
+/// flight, so a slow reader slows the other end, and the RelayServer holds little.
 ///
 /// The link to the RelayServer, the leg, belongs to another loop: credit has to be read while this
 /// end's own loop stands still, as a worker's does during a call.
@@ -54,7 +54,7 @@ class RelayedLink final : public LoopLink {
   std::mutex mutex_;  // Guards the next seven.
   std::condition_variable has_sent_;
   std::deque<std::string> unsent_;
-  // Costs of pieces.
+  // Sums of cost_of_piece().
   std::size_t unsent_cost_ = 0;
   std::size_t uncredited_cost_ = 0;
   std::size_t received_cost_ = 0;  ///< For which no credit has been given.

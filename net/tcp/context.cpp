@@ -14,7 +14,7 @@
 namespace tuned::net {
 namespace {
 
-/// Each dialled link takes three, and ZeroMQ's default is 1,023.
+/// Each dialled link takes three sockets, and ZeroMQ's default limit is 1,023.
 constexpr int max_sockets = 32768;
 
 /// The parts of a request, as in ZeroMQ's RFC 27.
@@ -99,7 +99,7 @@ Shared& shared() {
   static std::mutex mutex;
   static Shared* current = nullptr;
   const std::lock_guard lock(mutex);
-  // A context does not survive fork. Both are leaked, for threads that run during exit.
+  // A context does not survive fork. Old and new are leaked, for threads that run during exit.
   if (current == nullptr || current->is_inherited()) current = std::make_unique<Shared>().release();
   return *current;
 }

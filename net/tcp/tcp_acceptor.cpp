@@ -20,12 +20,12 @@ using namespace std::chrono_literals;
 constexpr int max_waiting_diallers = 4096;
 constexpr auto first_probe_pause = 1ms;
 constexpr auto last_probe_pause = 5s;
-/// ZeroMQ reads its peers in turn, so one that misses this many more turns than there are known
-/// peers has nothing left.
+/// ZeroMQ reads its peers round-robin. So a peer that is silent for this many arrivals, plus one
+/// for each known peer, has no unread frames.
 constexpr std::uint64_t spare_turns = 1024;
 
-/// ZeroMQ has no call for this, and closes the descriptor itself once it sees the end. It may just
-/// have done so, and the number may be another file's: hence the check of the port.
+/// Shuts down one connection, for which ZeroMQ has no call. ZeroMQ may just have closed the
+/// descriptor, and the number may be another file's: hence the check of the port.
 void hang_up(int socket, std::uint16_t port) {
   const Fd copy(::fcntl(socket, F_DUPFD_CLOEXEC, 0));
   if (copy) socket = copy.get();
@@ -95,12 +95,12 @@ void TcpAcceptor::on_event(Event event) {
   }
 }
 
-/// The monitor speaks a moment before the route is removed, so one probe is not enough.
+/// Tests whether `peer` is gone. It repeats, since the monitor's event precedes the route's end.
 void TcpAcceptor::probe(const std::string& peer, Loop::Clock::duration pause) {
   Loop::TimerId& timer = peers_.at(peer).probe_timer;
   loop().cancel(timer);
   if (!send(peer, compose(Kind::filler))) {
-    // Noted between turns, so that a later read is what finds the socket dry.
+    // Noted between turns, so that the socket is read empty once more before the link ends.
     timer = loop().after({}, [self = shared<TcpAcceptor>(), peer] {
       self->gone_[peer] = self->arrivals_;
       self->schedule_turn();

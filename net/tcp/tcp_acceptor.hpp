@@ -17,8 +17,8 @@ namespace tuned::net {
 
 /// The TCP half of a Listener: a ROUTER socket with a link for each peer. For the loop's thread.
 ///
-/// The monitor names only the file descriptor of a lost connection, which may belong to a newer
-/// one by then. So its peers are only suspects, until a message to them cannot be routed.
+/// ZeroMQ's monitor names only the descriptor of a lost connection, which may have been reused by
+/// then. So a peer counts as gone only once a probe to it cannot be routed.
 class TcpAcceptor final : public TcpSocket {
  public:
   /// Throws std::runtime_error, in words for a user.
@@ -52,7 +52,7 @@ class TcpAcceptor final : public TcpSocket {
   Handshakes handshakes_;  ///< The connections without a hello.
   Loop::TimerId trim_timer_ = 0;
   std::unordered_map<std::string, Peer> peers_;
-  /// Lost since the socket was last dry, so a hello from one may still be unread.
+  /// Disconnected since the socket was last read empty, so a hello from one may still be unread.
   std::unordered_set<int> lost_fds_;
   /// Peers that are gone but may have unread frames, each with `arrivals_` when last heard.
   std::unordered_map<std::string, std::uint64_t> gone_;

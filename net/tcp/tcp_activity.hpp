@@ -1,5 +1,5 @@
-// What the kernel knows of a TCP connection. It answers for a process that is busy or stopped, so
-// this tells a dead way from a slow peer, which heartbeats cannot.
+// What the kernel knows of a TCP connection. The kernel answers even for a busy or stopped process,
+// so this tells a dead route from a slow peer, which heartbeats cannot.
 #pragma once
 
 #include <chrono>
@@ -23,7 +23,7 @@ struct TcpActivity {
 /// Nothing where the socket is gone, or the kernel does not tell.
 [[nodiscard]] std::optional<TcpActivity> read_activity(int socket);
 void enable_keepalive(int socket);
-/// Keeps what is unsent from arriving, out of order with a later link's frames, if the way heals.
+/// Drops unsent data at close. If the route heals, it must not arrive after a new link's frames.
 void discard_on_close(int socket);
 
 }  // namespace tuned::net

@@ -62,7 +62,7 @@ class TcpDialler final : public TcpSocket {
   [[nodiscard]] CloseReason explain(Event event) const {
     if (has_met_) return {"the connection to " + address_.text() + " was lost"};
     if (event.what == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) return CloseReason::from_wire(key_refused);
-    // A listener that cannot read our first words, made for another key, just hangs up.
+    // A listener with another key cannot decrypt our handshake, and just hangs up.
     if (event.what == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL && event.value == EPIPE) {
       return {std::string(key_refused).append(", or nothing is behind a forwarded port"),
               CloseReason::Kind::likely_refused_key};

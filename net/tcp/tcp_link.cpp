@@ -18,7 +18,7 @@ constexpr std::size_t message_overhead_bytes = 192;
 constexpr std::chrono::microseconds first_nap = 50us;
 constexpr std::chrono::microseconds longest_nap = 5ms;
 
-/// A message's memory, which counts itself as taken when ZeroMQ frees it.
+/// A message's buffer. When ZeroMQ frees it, its size is added to `taken_bytes`.
 struct Parcel {
   std::string bytes;
   std::shared_ptr<std::atomic<std::uint64_t>> taken_bytes;
@@ -60,7 +60,7 @@ void TcpLink::send_with_fd(std::string_view /*bytes*/, int /*fd*/) {
   break_off("a file descriptor cannot travel over TCP");
 }
 
-/// CURVE costs much the same for a message of one small frame as for one of many.
+/// Batches small frames, since CURVE costs about the same for one small frame as for many.
 void TcpLink::gather(std::string_view frame) {
   if (gathered_.size() + frame.size() > batch_bytes) write_gathered();
   gathered_.append(word_text(static_cast<std::uint32_t>(frame.size()))).append(frame);
@@ -91,8 +91,8 @@ void TcpLink::hand_over(Kind kind, std::string_view body, Flush flush) {
   socket_->send(peer_, std::move(message), flush);
 }
 
-/// ZeroMQ does not tell when a message has been written, and forgets its last batch when a socket
-/// closes. But once it takes a message that follows a whole batch of filler, all before is out.
+/// Sends filler, since ZeroMQ never tells when a message is written, and drops its last batch at
+/// close. Once it takes a message that follows a whole batch of filler, all before is written.
 void TcpLink::push_out() {
   if (pushed_bytes_ == sent_bytes_ && gathered_.empty()) return;
   static constexpr std::array<char, batch_bytes> filler{};

@@ -100,7 +100,7 @@ zmq::message_t TcpSocket::compose(Kind kind, std::string_view body) {
 
 void TcpSocket::start() {
   const auto self = shared_from_this();
-  // In two steps, so that its links say their own farewells first.
+  // In two steps, so that the socket's links can send their Kind::bye before it stops.
   loop_.hold(this, [self] { self->loop_.hold(self.get(), [self] { self->stop(); }); });
   const std::lock_guard lock(mutex_);
   schedule_locked();
@@ -111,8 +111,8 @@ bool TcpSocket::send(const std::string& peer, zmq::message_t message, Flush flus
   if (!socket_) return false;
   const bool sent = (!is_router_ || send_part(socket_, zmq::message_t(peer), ZMQ_SNDMORE)) &&
                     send_part(socket_, std::move(message), 0);
-  // Any use of the socket may swallow the signal for which the loop waits. Asking takes system
-  // calls, so in a burst one turn serves for all.
+  // Any use of the socket may swallow the edge that would wake the loop. Checking for input takes
+  // system calls, so a burst of sends schedules one turn instead.
   const bool is_burst = std::exchange(has_sent_, true) || flush == Flush::soon;
   if (!scheduled_ && (is_burst || may_have_input(socket_))) schedule_locked();
   return sent;

@@ -32,7 +32,7 @@ class TcpSocket : public std::enable_shared_from_this<TcpSocket> {
   void start();
   /// For any thread. `peer` is empty for a dialler. False where the peer is gone.
   bool send(const std::string& peer, zmq::message_t message, Flush flush = Flush::now);
-  /// For any thread: the link to `peer` has said its last.
+  /// For any thread: the link to `peer` will send nothing more.
   void release(const std::string& peer);
 
   [[nodiscard]] static zmq::message_t compose(Kind kind, std::string_view body = {});
@@ -56,7 +56,7 @@ class TcpSocket : public std::enable_shared_from_this<TcpSocket> {
   // On the loop's thread. A turn is some events, then some arrivals, and then its end.
   virtual void on_event(Event event) = 0;
   virtual void on_arrival(Arrival arrival) = 0;
-  /// With `is_dry`, all that arrived before the events so far has been passed on.
+  /// `is_dry`: the socket was read empty, so all that preceded the events has been passed on.
   virtual void on_turn_end(bool is_dry) = 0;
   virtual void on_release(const std::string& peer) = 0;
 

@@ -11,8 +11,8 @@
 
 namespace tuned::runtime {
 
-/// An exception that leaves a handler is logged, and ends its actor. Given that actor's exit
-/// reason, this is the error for those who depend on it. Nothing where it has ended in another way.
+/// The error to report for an actor that an exception in a handler has ended, given its exit
+/// `reason`. Nothing where the actor ended in another way.
 [[nodiscard]] std::optional<Error> handler_failure(const caf::error& reason);
 
 /// A CAF system whose actors all run on one net::Loop, so that a frame reaches its actor, and one

@@ -45,7 +45,7 @@ template <class In, class Out>
 
 /// Why a proxy went down, from its down_msg.
 [[nodiscard]] net::CloseReason close_reason(const caf::error& reason);
-/// The same in words.
+/// The text of close_reason().
 [[nodiscard]] inline std::string down_reason(const caf::error& reason) {
   return close_reason(reason).text;
 }

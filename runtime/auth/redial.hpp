@@ -9,7 +9,7 @@
 
 namespace tuned::runtime {
 
-/// How long programs and nodes keep their work for a head that is out of reach, unless told.
+/// How long, by default, programs and nodes keep their work while the head is unreachable.
 constexpr std::chrono::seconds usual_head_timeout{300};
 
 /// Decides, for one process, when the head is away or back, when to dial it and when to give it up.
@@ -17,7 +17,7 @@ class Redial {
  public:
   using Time = std::chrono::steady_clock::time_point;
 
-  /// The defaults are a worker's, whose node gives up for it.
+  /// The defaults suit a worker, which has no timeout: its node decides when to give up.
   struct Policy {
     bool head_may_return = true;     ///< False for a head in the same process or private cluster.
     bool retries_first_link = true;  ///< Also before the head has accepted the process.
@@ -34,7 +34,7 @@ class Redial {
   [[nodiscard]] net::DialOptions dial_options() const;
   /// The first message of a new link.
   [[nodiscard]] proto::ToHead greeting();
-  /// Says whether the head is back after being away.
+  /// Returns whether the head is back after being away.
   bool on_greeted();
   /// The head has answered a program, or let a node join.
   void on_accepted() { is_accepted_ = true; }

@@ -80,11 +80,11 @@ class Database {
   void roll_back() noexcept;
   /// Closing will not move what is in the write-ahead log to the file, nor remove the log.
   void leave_untouched(bool leaves = true);
-  /// Returns once the disk has the file itself.
+  /// Syncs the database file itself to disk.
   void sync_file();
   /// Reads every page, and throws Damaged for the first fault.
   void check_pages();
-  /// From here on it reads the database as it is now, whatever others write.
+  /// Starts a read transaction: later reads see the database as it is now.
   void freeze();
   /// Replaces all of `copy`.
   void copy_to(Database& copy);

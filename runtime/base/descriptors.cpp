@@ -18,7 +18,7 @@ std::uint64_t descriptors_for_users() {
   return limit - std::min(limit / 2, daemons_own + max_objects_in_memory);
 }
 
-/// For programs' links beyond the bound.
+/// A reserve for the links of programs whose user is over quota.
 Quota& spare_quota() {
   static auto* const quota = [] {
     auto* spare = new Quota();

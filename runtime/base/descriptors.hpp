@@ -19,13 +19,13 @@ enum class DescriptorUse {
   program_link  ///< Refused last, so that the user can still list and stop their work.
 };
 
-/// Users have their names on nodes. The process's node sets the terms.
+/// The per-user quota of file descriptors, by users' names on nodes. The node sets its terms.
 [[nodiscard]] Quota& descriptor_quota();
 
-/// Throws the quota's refusal.
+/// Charges `count` descriptors to `user`, or throws the quota's refusal.
 [[nodiscard]] Charge take_descriptors(const std::string& user, unsigned count, DescriptorUse use);
 
-/// The same link. The charge lasts as long as any copy of the result.
+/// Returns `link`, tied to `charge`, which lasts as long as any copy of the result.
 [[nodiscard]] std::shared_ptr<net::Link> with_charge(std::shared_ptr<net::Link> link,
                                                      Charge charge);
 

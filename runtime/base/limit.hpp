@@ -8,7 +8,7 @@ namespace tuned::runtime {
 
 using net::Limit;
 
-/// As it is set now. Throws `invalid_argument` for a setting that makes no sense.
+/// Reads the limit's variable now. Throws `invalid_argument` where its value is invalid.
 [[nodiscard]] inline std::uint64_t value_of(const Limit& limit) {
   if (const std::optional<std::uint64_t> value = limit.read()) return *value;
   throw Error(ErrorCode::invalid_argument, limit.fault());

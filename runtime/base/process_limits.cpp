@@ -16,7 +16,7 @@
 namespace tuned::runtime {
 namespace {
 
-/// Above this, trying would slow every start for the sake of very few.
+/// Above this `ulimit -u`, the probe is skipped: it would slow every start, and rarely fail.
 constexpr rlim_t few_processes = 1024;
 
 [[noreturn]] void refuse(int count, const char* things, int error) {

@@ -5,7 +5,7 @@ namespace tuned::runtime {
 /// What a part of the runtime needs at the very least.
 struct ProcessNeeds {
   int descriptors = 0;
-  int threads = 0;  ///< With its processes.
+  int threads = 0;  ///< Child processes count too.
 };
 constexpr ProcessNeeds needs_of_a_connection{.descriptors = 16, .threads = 4};
 constexpr ProcessNeeds needs_of_a_node{.descriptors = 32, .threads = 12};

@@ -24,7 +24,7 @@ class Quota {
   };
 
   void set_terms(Terms terms);
-  /// What is free, and what users hold.
+  /// The capacity is what is free plus what users hold.
   void set_capacity(std::uint64_t capacity);
   /// Whether the cluster has more than one user.
   void set_shared(bool is_shared);
@@ -33,16 +33,16 @@ class Quota {
   [[nodiscard]] std::uint64_t capacity() const;
   [[nodiscard]] std::uint64_t total() const;
   [[nodiscard]] std::uint64_t held_by(const std::string& user) const;
-  /// For a user who has it to themselves.
+  /// The most that a user may hold when nobody else holds any.
   [[nodiscard]] std::uint64_t bound() const;
-  /// Less, where others hold much.
+  /// The most that `user` may hold now: less than bound() where others hold much.
   [[nodiscard]] std::uint64_t bound_of(const std::string& user) const;
-  /// Names the bound, and how to raise it.
+  /// The error for a user at their bound. It names the bound, and how to raise it.
   [[nodiscard]] Error refusal(const std::string& user) const;
 
   /// False, and adds nothing, where that would take the user past their bound.
   [[nodiscard]] bool try_add(const std::string& user, std::uint64_t amount);
-  /// Whatever the bound.
+  /// Changes what `user` holds from `before` to `after`, without checking the bound.
   void replace(const std::string& user, std::uint64_t before, std::uint64_t after);
 
  private:
@@ -69,7 +69,7 @@ class Charge {
   [[nodiscard]] bool try_add(std::uint64_t more);
   /// Throws the quota's refusal.
   void add(std::uint64_t more);
-  /// Whatever the bound.
+  /// Does not check the bound.
   void set(std::uint64_t amount);
 
  private:

@@ -39,7 +39,7 @@ std::string take_quoted(std::string_view& line) {
   throw Error(ErrorCode::invalid_argument, fmt::format("a {} is never closed.", quote));
 }
 
-/// Not where the next line plainly goes on with this one: it is indented, or starts with an option.
+/// Whether a new line starts here, and is no continuation: not indented, and not an option.
 bool starts_another_command(std::string_view line) {
   return line.size() > 1 && line[0] == '\n' && std::string_view(" \t\n#-{").find(line[1]) == none;
 }

@@ -1,4 +1,4 @@
-// Between a list of words and one line, by a shell's quoting. No shell runs.
+// Splits and joins command lines by a shell's quoting rules. No shell runs.
 #pragma once
 
 #include <string>

@@ -1,4 +1,3 @@
-// Tables of text: aligned for a terminal, or as CSV.
 #pragma once
 
 #include <cstddef>

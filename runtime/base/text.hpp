@@ -20,7 +20,7 @@ namespace tuned::inline base {
 [[nodiscard]] std::size_t display_width(std::string_view text);
 /// Printable, and at most `columns` wide. Where it was cut, it ends with `~`.
 [[nodiscard]] std::string clip(std::string_view text, std::size_t columns);
-/// What `model_1.pt` and `model_20.pt` have in common.
+/// Removes all digits, so that `model_1.pt` and `model_20.pt` compare equal.
 [[nodiscard]] std::string without_digits(std::string text);
 /// Such as "1.5 GiB".
 [[nodiscard]] std::string describe_bytes(std::uint64_t bytes);

@@ -43,7 +43,7 @@ void ThreadPool::run(const std::shared_ptr<Strand>& strand, Task task) {
   try {
     if (waiting_.size() > idle_) hire();
   } catch (const std::system_error& refusal) {
-    // The lane waits for the next thread that is free, or can be made.
+    // The strand waits for the next thread that is free, or can be started.
     if (!std::exchange(has_warned_, true)) log().error("{}", refusal.what());
   }
   lock.unlock();

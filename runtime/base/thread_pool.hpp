@@ -10,10 +10,9 @@
 
 namespace tuned::runtime::store {
 
-/// Threads for work that waits for disks and other nodes. They start when there is work, and end
-/// when there has been none for a while. No task waits for a thread, since two stores that fetch
-/// from each other could then deadlock; there are at most as many as there are Lanes. One thread
-/// always stays, so that work goes on where the system refuses more.
+/// Threads for work that waits for disks and other nodes. They start on demand, and end when idle.
+/// No task waits for a thread, since two stores that fetch from each other could then deadlock;
+/// there is at most one for each Strand. One always stays, in case the system refuses more.
 class ThreadPool {
  public:
   using Task = std::function<void()>;
@@ -37,11 +36,11 @@ class ThreadPool {
  private:
   using Threads = std::list<std::thread>;
 
-  /// Throws std::system_error.
+  /// Starts one more thread. Throws system_error.
   void hire();
   void work(Threads::iterator self);
 
-  std::mutex mutex_;  // Also guards the lanes.
+  std::mutex mutex_;  // Also guards the strands.
   std::condition_variable has_work_;
   std::deque<std::shared_ptr<Strand>> waiting_;
   Threads threads_;

@@ -1,4 +1,4 @@
-// The cluster's commands. Each has a file of its own, and gives the exit status or throws Error.
+// The cluster's commands. Each returns the exit status, or throws Error.
 #pragma once
 
 #include <string>

@@ -21,7 +21,7 @@ namespace tuned::cli {
 
 namespace {
 
-/// A node empties and trims these, which would be the end of a person's own of the same name.
+/// Refuses a state folder with a person's own subfolders of the names that a node empties.
 void refuse_others_folders(const std::filesystem::path& state) {
   if (exists(state / "node.id")) return;
   for (const char* name : {"cache", "code", "pins", "scopes", "user-homes"}) {
@@ -86,8 +86,7 @@ Daemon::~Daemon() {
   if (is_new_) try_remove_tree(state_);
 }
 
-/// It lasts with the state folder, so that a node which is started again displaces its earlier
-/// self.
+/// The node's id. It is kept in the state folder, so that a restarted node replaces its old entry.
 std::string Daemon::identity() const {
   std::string id;
   if (!state_.empty()) std::ifstream(state_ / "node.id") >> id;
@@ -120,7 +119,7 @@ int Daemon::serve(runtime::NodeOptions options, const std::function<void()>& on_
   const runtime::Amounts total = options.total;
   const bool may_rejoin = !options.is_heads && !joins_once_;
   runtime::NodeServer node(std::move(options));
-  is_new_ = false;  // Only a daemon that never got going takes its folder away again.
+  is_new_ = false;  // The state folder is removed only if the daemon never started.
   has_joined_ = true;
   runtime::log().info("node {} offers {}", node.name(), runtime::describe(total, total));
   if (on_joined) on_joined();
@@ -161,7 +160,7 @@ int Daemon::run_node(runtime::NodeOptions options, const std::function<void()>& 
       signal = serve(options, on_joined);
     } catch (const Error& error) {
       if (signal = await_signal({}); signal != 0) break;
-      // Even a refusal may pass: a head that is killed during the handshake seems to refuse.
+      // Retries even a refusal: a head that is killed during the handshake seems to refuse.
       if (!has_joined_) throw;
       if (std::exchange(last_failure, error.what()) != error.what()) {
         runtime::log().warn("{} Trying again.", error.what());

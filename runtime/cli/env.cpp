@@ -15,7 +15,7 @@ int show_env(const ListFlags& flags, const std::vector<std::string>& names) {
   for (const proto::NodeRow& node : reply.nodes()) {
     if (!node.alive()) continue;
     Variables variables = runtime::from_proto(node.variables());
-    // A node may declare a secret for its workers. It is not for a screen that did not ask for it.
+    // Declared variables may be secrets, so those that look like one show only if asked for.
     for (auto& [name, value] : variables) {
       if (names.empty() && runtime::matches(name, runtime::default_hidden())) value = "(hidden)";
     }

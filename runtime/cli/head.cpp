@@ -64,7 +64,7 @@ std::string find_hook(const std::string& program) {
                   "executable file, with no arguments.");
 }
 
-/// That of `tuned up` is empty until the cluster has pools.
+/// Checks the file of --slurm. `tuned up` passes an empty one until the cluster has pools.
 void check_slurm_file(const std::string& file) {
   std::error_code missing;
   if (file.empty() || std::filesystem::file_size(file, missing) == 0) return;
@@ -88,7 +88,7 @@ int run_head(const HeadFlags& flags) {
   if (state.empty()) throw Error(ErrorCode::invalid_argument, "--state needs a folder.");
   check_slurm_file(flags.slurm);
   Daemon daemon(flags.node, [&] {
-    // A later release's key is named first, since its journal may be elsewhere.
+    // The key first: a later release may keep its journal elsewhere, and the key's error says so.
     if (std::filesystem::exists(state / "head.key")) std::ignore = Ticket::read(state / "head.key");
     runtime::check_journal(state / "journal.db", state / "head.key");
   });

@@ -19,7 +19,7 @@ std::string age_of(std::int64_t started) {
   return fmt::format("{}h", seconds / 3600);
 }
 
-/// Each comes before what is inside it.
+/// Appends the jobs under `parent` depth first, each before its children.
 void add_in_order(Children& children, const std::string& parent,
                   std::vector<proto::JobRow>& ordered) {
   std::vector<const proto::JobRow*> jobs = std::move(children[parent]);

@@ -1,4 +1,3 @@
-// What the commands that look at a cluster share.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -14,7 +13,7 @@ namespace tuned::cli {
 using Json = nlohmann::ordered_json;
 using Row = std::vector<std::string>;
 
-/// Never a private cluster, which would have nothing to show.
+/// Connects to the cluster that the flags name. Never starts a private one, which would be empty.
 [[nodiscard]] Cluster cluster_of(const ListFlags& flags);
 
 [[nodiscard]] const detail::Context& context_of(const Cluster& cluster);
@@ -29,7 +28,7 @@ proto::Reply ask(const Cluster& cluster, proto::ToHead question);
 [[nodiscard]] Json to_json(const Resources& resources);
 /// Such as "1.5/4 CPUs, 8 GiB/8 GiB memory".
 [[nodiscard]] std::string describe_free(const Resources& available, const Resources& total);
-/// For each node's id.
+/// Maps each node's id to its name.
 [[nodiscard]] std::map<std::string, std::string> node_names(const Cluster& cluster);
 
 // What `nodes`, `jobs`, `why` and `user list` print with --json.

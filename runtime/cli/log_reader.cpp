@@ -10,7 +10,7 @@
 namespace tuned::cli {
 namespace {
 
-/// Tabs cannot steer a terminal.
+/// Like printable(), but keeps tabs.
 std::string harmless(std::string_view line) {
   std::string text;
   for (std::size_t tab = 0; (tab = line.find('\t')) != line.npos; line.remove_prefix(tab + 1)) {
@@ -78,7 +78,7 @@ void LogReader::read(Reading& reading, const net::Key& secret_key) {
       pass_on(file.origin(), file.is_error(), reading.lines.add(chunk));
     });
   } catch (const Error& error) {
-    // The trial has yet to begin, or its log has just gone home.
+    // `not_found`: the trial has not begun, or its log has just moved to the results folder.
     if (error.code() != ErrorCode::not_found) note(file.origin() + ": " + error.what());
   }
 }

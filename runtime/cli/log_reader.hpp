@@ -18,7 +18,7 @@ namespace tuned::cli {
 /// for running trials from their nodes. Each time it goes on from where it left off.
 class LogReader {
  public:
-  /// Both get text that cannot steer a terminal, since the admin reads what others wrote.
+  /// Both get text without terminal control characters, since the admin reads what others wrote.
   struct Sink {
     std::function<void(const std::string& line, bool is_error)> on_line;
     std::function<void(const std::string&)> on_note;

@@ -87,7 +87,7 @@ runtime::IdRange parse_user_ids(const std::string& given) {
   return range;
 }
 
-/// Those that no worker gets, and that the admin can still ask for.
+/// The node's variables that no worker gets, but that the admin can still ask for.
 Variables withheld_variables(Variables own, const Variables& given, const NodeFlags& flags) {
   std::erase_if(own, [&](const auto& variable) {
     return given.contains(variable.first) || runtime::matches(variable.first, flags.hide_env);

@@ -42,7 +42,7 @@ struct NodeFlags {
 /// In seconds, at least `least` and at most a year. Throws `invalid_argument`, naming the flag.
 [[nodiscard]] double parse_seconds(std::string_view flag, const std::string& given, int least = 0);
 
-/// All but where the head is. Throws `invalid_argument`, naming the flag.
+/// Sets every option but the head's endpoint. Throws `invalid_argument`, naming the flag.
 [[nodiscard]] runtime::NodeOptions to_options(const NodeFlags& flags);
 
 }  // namespace tuned::cli

@@ -14,7 +14,7 @@
 namespace tuned::cli {
 namespace {
 
-/// Blocked from here on, in every later thread too.
+/// Blocks the signals that attend() handles, in this thread and every later one.
 sigset_t hold_signals() {
   sigset_t signals;
   ::sigemptyset(&signals);
@@ -55,7 +55,7 @@ pid_t start(cluster::Words words, const std::string& ticket) {
                                                 std::generic_category().message(error)));
 }
 
-/// Passes signals on, and gives its exit status.
+/// Waits for `child`, forwarding signals to it, and returns its exit status.
 int attend(pid_t child, const sigset_t& signals) {
   int status = 0;
   while (::waitpid(child, &status, WNOHANG) == 0) {

@@ -1,4 +1,3 @@
-// tuned up and tuned down.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -27,7 +26,7 @@ const char* word_for(SshLauncher::State state) {
   return words.at(static_cast<std::size_t>(state));
 }
 
-/// `json` gets the daemons too. Gives the exit status.
+/// Prints each host's result, as a table or added to `json`. Returns the exit status.
 int print_outcomes(const std::vector<SshLauncher::HostResult>& outcomes, Json json, bool as_json) {
   std::vector<Row> rows{{"NAME", "HOST", "STATE"}};
   int status = 0;

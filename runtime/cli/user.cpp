@@ -12,7 +12,7 @@
 namespace tuned::cli {
 namespace {
 
-/// A shell makes the file of `> alice.ticket` readable by all.
+/// Makes standard output private if it is a file: `> alice.ticket` is readable by all.
 void keep_output_private() {
   struct stat output {};
   if (::fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode)) {

@@ -12,7 +12,7 @@ constexpr std::size_t max_entries = 20;
 constexpr int max_holders = 5;
 constexpr int max_nodes = 3;
 
-/// Things of one owner that wait for the same reason. The first has the reason and the holders.
+/// One owner's requests that wait for the same reason. The first has the reason and the holders.
 using Alike = std::vector<const proto::WaitRow*>;
 
 std::vector<Alike> sort_out(const proto::Reply& reply) {

@@ -1,4 +1,4 @@
-// The clusters that this process belongs to.
+// connect(), and this process's connections to clusters.
 #include <algorithm>
 #include <cstdlib>
 #include <tuned/cluster.hpp>

@@ -8,7 +8,7 @@
 
 namespace tuned::runtime {
 
-/// For one new connection.
+/// The hooks for one new connection.
 [[nodiscard]] inline detail::Connection::Parts connection_parts() {
   return {.task_shapes = std::make_shared<TaskShapes>(),
           .copies = std::make_shared<ObjectCopies>(),

@@ -8,7 +8,7 @@
 namespace tuned::runtime {
 namespace {
 
-/// Takes the place of --gpus.
+/// Reads TUNED_GPUS, a private cluster's equivalent of --gpus.
 std::optional<unsigned> declared_gpus(const Variables& own) {
   const auto setting = own.find("TUNED_GPUS");
   if (setting == own.end() || setting->second.empty()) return std::nullopt;

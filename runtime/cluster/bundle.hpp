@@ -7,7 +7,7 @@
 namespace tuned::cluster {
 
 [[nodiscard]] std::filesystem::path own_path();
-/// Differs between builds.
+/// A hash of this build of the program and its library.
 [[nodiscard]] std::string bundle_id();
 /// A tar archive in which bin/tuned needs nothing of its host but the C library. Throws Error.
 [[nodiscard]] std::string pack_bundle();

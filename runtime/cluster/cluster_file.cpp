@@ -28,7 +28,7 @@ bool is_made_of(std::string_view text, std::string_view signs) {
   });
 }
 
-/// No option, and no hidden or parent folder.
+/// Like is_made_of(), but refuses what could be an option, or a hidden or parent folder.
 bool is_word_of(std::string_view text, std::string_view signs) {
   return is_made_of(text, signs) && text.front() != '-' && text.front() != '.';
 }
@@ -173,7 +173,7 @@ SlurmPool read_pool(const Field& field, const NodeSettings& defaults) {
   std::optional<double>& cpus = pool.settings.resources.cpus;
   cpus = cpus.value_or(1);
   if (*cpus < 1 || *cpus != std::floor(*cpus)) field.fail("a job has a whole number of CPUs.");
-  pool.settings.states_gpus = true;  // Those that the job did not ask for are someone else's.
+  pool.settings.states_gpus = true;  // GPUs that the job did not ask for are someone else's.
   return pool;
 }
 

@@ -30,7 +30,7 @@ struct Machine {
   int port = 0;
   std::filesystem::path key{};
   Words ssh_options{};
-  std::string folder = ".tuned-cluster";  ///< On that host, where it starts at the user's home.
+  std::string folder = ".tuned-cluster";  ///< On that host, relative to the user's home.
   NodeSettings settings{};
 };
 
@@ -55,7 +55,7 @@ struct ClusterFile {
   std::vector<std::string> ignored_keys{};  ///< Of a file that was written for Ray.
   std::string text{};                       ///< Only where it has pools.
 
-  /// Names its folder on each host. Equal for files with the same name and head.
+  /// Names the cluster's folder on each host. Equal for files with the same name and head.
   [[nodiscard]] std::string id() const;
 };
 
@@ -69,9 +69,9 @@ struct ClusterFile {
 /// Letters, digits and `-_.`.
 [[nodiscard]] std::string read_name(const config::Field& field);
 [[nodiscard]] std::string read_user(const config::Field& field);
-/// `[USER@]HOST[:PORT]`, which also gives it a name.
+/// Reads `[USER@]HOST[:PORT]` into `machine`, and names it after the host.
 void read_host(const config::Field& field, Machine& machine);
-/// Throws where another node has its name. `field` is blamed.
+/// Throws, at `field`'s line, where another node has the same name.
 void add_node(ClusterFile& cluster, Machine machine, const config::Field& field);
 /// The host, where that is an IP address that others can use; else nothing.
 [[nodiscard]] std::string address_in(const std::string& host);

@@ -93,7 +93,7 @@ tuned_cancel_jobs() {
   scancel --user="$(id -u)" --name="$tuned_jobs" || tuned_fail "cannot cancel the Slurm jobs $tuned_jobs"
 }
 
-# Usage: tuned_find VERSION KIT PATH. Sets tuned_program, or asks for the kit and ends the script.
+# Usage: tuned_find VERSION BUNDLE PATH. Sets tuned_program, or asks for the bundle and exits.
 tuned_find() {
   tuned_kit=$tuned_root/programs/$2
   for tuned_program in "$tuned_kit/bin/tuned" "$3" "$(command -v tuned)"; do

@@ -17,7 +17,7 @@ void note_ignored(const Field& map, const std::string& prefix, const config::Nam
   }
 }
 
-/// Ray gives each a shell of its own.
+/// Adds each command in a subshell, since Ray gives each a shell of its own.
 void add_commands(const Field& root, const std::string& key, Machine& machine) {
   const std::optional<Field> commands = root.find(key);
   if (!commands) return;

@@ -41,7 +41,7 @@ std::string set_up(const NodeSettings& settings) {
   return script;
 }
 
-/// In one piece, so that the shell has read it all before any command can read its input.
+/// Wraps `commands` in braces, so that the shell reads them all before any can read its input.
 std::string script_for(const ClusterFile& cluster, const Machine& machine,
                        const std::string& commands) {
   return fmt::format("{}\n{{\n{}{}}} </dev/null\n", embedded::daemon_script(),
@@ -64,7 +64,7 @@ tuned_start tuned_daemon
                      quoted_line(flags_of(machine.name, machine.settings)));
 }
 
-/// A running head reads the file again, so that a change needs no restart.
+/// Checks the pools with sbatch, and writes their file. A running head rereads it by itself.
 std::string hand_over_pools(const ClusterFile& cluster) {
   std::string script;
   for (const SlurmPool& pool : cluster.pools) {
@@ -93,7 +93,7 @@ tuned_say program "$tuned_program"
 
 std::string node_script(const ClusterFile& cluster, const Machine& node, const Release& release,
                         const std::string& ticket) {
-  // One that runs with another ticket would wait for ever for a head that has moved.
+  // Stops a node that runs with an old ticket: it would wait for ever for a head that has moved.
   const std::string hand_over_ticket = fmt::format(R"sh(tuned_ticket={}
 [ "$(cat "$tuned_folder/node.ticket" 2>/dev/null)" = "$tuned_ticket" ] || tuned_stop "$tuned_folder"
 tuned_write "$tuned_folder/node.ticket" "$tuned_ticket"

@@ -8,24 +8,24 @@
 
 namespace tuned::cluster {
 
-/// What tells whether a host has this release, and where it gets it otherwise.
+/// Identifies this release, so that a script can find it on a host or ask for a copy.
 struct Release {
   std::string version;  ///< As --version prints it.
   std::string bundle;   ///< The id of this very build.
   std::string path;     ///< Of the program, on this machine.
 };
 
-/// It says `lacks` with a folder for the kit. Or else it says `started` where the daemon was not
-/// running, `admin` and `node` with the tickets, and `program`.
+/// Starts the head. Reports `lacks` with a folder for the bundle; or else `started` where the head
+/// was not running, `admin` and `node` with the tickets, and `program`.
 [[nodiscard]] std::string head_script(const ClusterFile& cluster, const Release& release);
-/// It says `lacks`, or else `started` where the daemon was not running.
+/// Starts a node. Reports `lacks`, or else `started` where the node was not running.
 [[nodiscard]] std::string node_script(const ClusterFile& cluster, const Machine& node,
                                       const Release& release, const std::string& ticket);
-/// For the head's host. It says `nodes` with the output of `tuned nodes --json`.
+/// For the head's host. Reports `nodes` with the output of `tuned nodes --json`.
 [[nodiscard]] std::string listing_script(const ClusterFile& cluster, const std::string& program);
-/// It says `log` with the end of the daemon's.
+/// Reports `log` with the end of the daemon's log.
 [[nodiscard]] std::string log_script(const ClusterFile& cluster, const Machine& machine);
-/// These two say `stopped` for each daemon that was running.
+/// These two report `stopped` for each daemon that was running.
 [[nodiscard]] std::string stop_nodes_script(const ClusterFile& cluster, const Machine& machine);
 [[nodiscard]] std::string stop_head_script(const ClusterFile& cluster);
 

@@ -1,4 +1,4 @@
-// The folder in which a node shows a program's files, as install() makes it and a worker reads it.
+// The folder with a program's files on a node, which install() makes and a worker reads.
 #pragma once
 
 #include <filesystem>
@@ -7,7 +7,7 @@
 
 namespace tuned::runtime {
 
-/// Inside it: each file as it travelled, where the one that the loader sees was edited.
+/// The subfolder with the unedited originals of the files that were edited for the loader.
 inline constexpr const char* originals_folder = ".originals";
 
 /// Throws Error (invalid_argument) unless each file has a name of its own inside the folder.

@@ -24,7 +24,7 @@ ElfFile::Edit overwrite(std::uint64_t offset, const T& value) {
   return {offset, std::move(bytes)};
 }
 
-/// The length of all before the file's name.
+/// The length of `path` up to and including its last slash.
 std::uint32_t folder_length(const std::string& path) {
   return static_cast<std::uint32_t>(path.rfind('/') + 1);
 }

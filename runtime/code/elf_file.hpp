@@ -29,7 +29,7 @@ class ElfFile {
   [[nodiscard]] std::vector<std::string> needed_versions() const;
   [[nodiscard]] int machine() const { return header_.e_machine; }
   [[nodiscard]] std::vector<std::string> exported_functions() const;
-  /// Whether one of the symbols that it imports or exports ends so.
+  /// Whether the name of a symbol that the file imports or exports ends with `symbol`.
   [[nodiscard]] bool names(const std::string& symbol) const;
 
   /// What to overwrite so that the loader looks in LD_LIBRARY_PATH first: DT_RPATH becomes

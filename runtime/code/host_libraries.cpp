@@ -39,7 +39,7 @@ constexpr auto host_prefixes = std::to_array<std::string_view>({"ld-linux",
 constexpr auto system_folders =
     std::to_array<std::string_view>({"/lib/", "/lib32/", "/lib64/", "/libx32/", "/libexec/"});
 
-/// Of a function's names, the plain one is the likeliest to exist in another release.
+/// Ranks a function's aliases: the plainest is the likeliest to exist in another release.
 auto obscurity(const std::string& name) { return std::pair(name.starts_with('_'), name.size()); }
 
 }  // namespace

@@ -1,4 +1,3 @@
-// The libraries that a node has itself.
 #pragma once
 
 #include <cstdint>

@@ -34,8 +34,8 @@ bool is_complete(const proto::Code& code, const fs::path& folder) {
   });
 }
 
-/// Whatever the umask, since the node's user may not be the one who runs it. The root folder keeps
-/// others out.
+/// Open to all whatever the umask, since workers may run as other users than the node. The root
+/// folder keeps strangers out.
 constexpr fs::perms shown = fs::perms::owner_all | fs::perms::group_read | fs::perms::group_exec |
                             fs::perms::others_read | fs::perms::others_exec;
 
@@ -49,8 +49,8 @@ void copy_as_program(const fs::path& source, const fs::path& target) {
   fs::permissions(target, shown);
 }
 
-/// Hard links outlast the cache's own entry. The program is never a symbolic link, since $ORIGIN is
-/// the folder of its real path.
+/// Links or copies `source` to `target`. A hard link outlasts the cache's entry. The program is
+/// never a symbolic link, since $ORIGIN is the folder of its real path.
 void show(const fs::path& source, const fs::path& target, bool is_program) {
   if (!is_program && is_system_path(source)) {
     fs::create_symlink(source, target);
@@ -67,8 +67,8 @@ std::vector<ElfFile::Edit> edits_for(const fs::path& source) try {
   return {};  // The loader will say better what is wrong with it.
 }
 
-// LD_PRELOAD would not do instead: it cannot stand in for a library that has no SONAME, or that is
-// needed by its path, and it changes the order in which symbols are looked up.
+// Installs an edited copy. LD_PRELOAD would not do: it cannot replace a library that has no SONAME
+// or is needed by its path, and it changes the order in which symbols are looked up.
 void show_edited(const fs::path& source, const fs::path& target,
                  const std::vector<ElfFile::Edit>& edits) {
   const fs::path originals = target.parent_path() / originals_folder;
@@ -135,7 +135,7 @@ void make_folder(const fs::path& folder, const proto::Code& code, const FetchFil
   if (::rename(files.c_str(), folder.c_str()) == 0) return;
   if (errno != ENOTEMPTY && errno != EEXIST) fail("cannot make", folder);
   if (is_complete(code, folder)) return;  // Another thread was faster.
-  // Workers may be running from it, so it is mended a file at a time.
+  // Workers may be running from the folder, so it is repaired a file at a time.
   for (const proto::File& file : code.files())
     fs::rename(files / file.name(), folder / file.name());
 }

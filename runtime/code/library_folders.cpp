@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 using Paths = std::set<fs::path>;
 
-/// One of those in which the system keeps all its libraries.
+/// Whether `folder` is a general library folder of the system, such as /usr/lib.
 bool is_common(const fs::path& folder) {
   std::error_code unknown;
   return is_system_path(folder / "") &&
@@ -47,7 +47,7 @@ Paths neighbours_of(const fs::path& library) {
   return neighbours;
 }
 
-/// Each worker has its own copies, in its working directory.
+/// The shipped files beside `library`, as paths into each worker's working directory.
 Paths shipped_neighbours_of(const proto::File& library, const proto::Launch& launch) {
   const auto copy = std::ranges::find(launch.files(), library.hash(), &proto::File::hash);
   if (copy == launch.files().end()) return {};

@@ -12,9 +12,9 @@ namespace tuned::runtime {
 /// Whether the library in `fd`, which was loaded from `path`, may be one of those.
 [[nodiscard]] bool may_load_from_its_folder(int fd, const std::filesystem::path& path);
 
-/// Links into `code_folder` what lies beside each such library: among the launch's files, or else
-/// at its own path, where the node has the same library there. Unless `is_trusted`, that has to be
-/// a folder that anyone may read. Gives sentences on those that are missing, or nothing.
+/// Links into `code_folder` the files beside each such library: from the launch's files, or else
+/// from its original folder, where the node has the same library there. Unless `is_trusted`, that
+/// folder must be readable by all. Returns advice on missing folders, or an empty string.
 [[nodiscard]] std::string link_library_folders(const proto::Launch& launch,
                                                const std::filesystem::path& code_folder,
                                                bool is_trusted);

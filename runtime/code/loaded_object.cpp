@@ -24,13 +24,13 @@ constexpr const char* own_executable = "/proc/self/exe";
 
 net::Fd duplicate(int fd) { return net::Fd(::fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
 
-/// By path. Bare numbers that are never closed, since the program may have closed and reused them.
+/// Descriptors by path. They are never closed, since the program may have reused their numbers.
 std::map<std::string, int>& files_at_load() {
   static auto* const files = new std::map<std::string, int>;
   return *files;
 }
 
-// A rebuild replaces these files, and only an open one can still be read after that.
+// Opens the program's own libraries at start, so that they stay readable after a rebuild.
 [[gnu::constructor]] void open_private_libraries() {
   if (worker_control_fd() >= 0) return;
   for (const LoadedObject& object : loaded_objects()) {
@@ -52,7 +52,7 @@ bool holds_build_id(std::string_view notes) {
   return notes.find(marker + ELF_NOTE_GNU) != std::string_view::npos;
 }
 
-/// By its build id, or else by all of its read-only bytes.
+/// Whether `fd` is the file of `object`: by its build id, or else by its read-only bytes.
 bool is_running(const net::Fd& fd, const LoadedObject& object) try {
   const ElfFile file(fd.get());
   const auto equal = [&](const Segment& segment) {
@@ -69,7 +69,7 @@ bool is_running(const net::Fd& fd, const LoadedObject& object) try {
   return false;
 }
 
-/// The kernel follows a file that was renamed, or found by a relative path.
+/// The object's path in /proc/self/maps, which is right even after a rename or a chdir().
 std::string mapped_path(const LoadedObject& object) {
   const auto first = std::ranges::find(object.segments, ElfW(Word){PT_LOAD}, &Segment::p_type);
   const std::uintptr_t address = object.base + first->p_vaddr;

@@ -38,7 +38,7 @@ struct LoadedObject {
 /// Error.
 [[nodiscard]] net::Fd open_running(const LoadedObject& object);
 
-/// For reading, and never under the number of a standard stream that the program has closed.
+/// Opens `file` for reading, never as descriptor 0, 1 or 2, which the program may have closed.
 /// Empty where that fails.
 [[nodiscard]] net::Fd open_to_keep(const std::filesystem::path& file);
 

@@ -124,7 +124,7 @@ std::uint32_t PackingList::include(const LoadedObject& object, const Sources& so
                     "tuned::tuned. Link it so, or move the function into a shared library.");
   }
   std::string name = object.name();
-  while (find_name(name) >= 0) name.insert(0, 1, '_');  // Modules are loaded by path: any will do.
+  while (find_name(name) >= 0) name.insert(0, 1, '_');  // Any name will do: modules load by path.
   add(name, sources.files.add(open_running(object)), object.path);
   shipment_.code.add_modules(index);
   add_needed(index, sources);

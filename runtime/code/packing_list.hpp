@@ -17,7 +17,7 @@ namespace tuned::runtime {
 /// Keeps files open, and hashes each of them once.
 class HashedFiles {
  public:
-  /// All of an OpenFile but its names and its hash.
+  /// Keeps `fd` open, and returns an OpenFile that still lacks its names and its hash.
   [[nodiscard]] OpenFile add(net::Fd fd);
   /// `shipment`, with the hashes of the files that came from add().
   [[nodiscard]] Shipment with_hashes(Shipment shipment);

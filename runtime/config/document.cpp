@@ -35,7 +35,7 @@ Error refusal(const Limit& limit, const std::string& place, const std::string& u
                       value_of(limit), unit, limit.variable)};
 }
 
-/// What a part of a document comes to, once its aliases are expanded.
+/// The size of a part of a document, once its aliases are expanded.
 struct Extent {
   std::size_t values = 1;
   std::size_t text_bytes = 0;
@@ -298,8 +298,8 @@ class Builder final : public YAML::EventHandler {
   Element::Pointer root_;
 };
 
-/// The parser decodes a file itself, but it knows no lone CR, and its positions do not count a
-/// byte-order mark.
+/// Turns CR and CRLF into LF, and drops a byte-order mark: the parser knows no lone CR, and its
+/// positions do not count the mark.
 std::string normalized(std::string text) {
   static const RE2 line_end(R"(\r\n?)", RE2::Latin1);
   if (text.find('\0') != none) return text;  // As in UTF-16, where a byte is no character.
@@ -316,8 +316,8 @@ void check_indentation(std::string_view text, const std::string& name) {
   }
 }
 
-/// The parser takes 250 bytes for each open bracket before it tells of the first. Those in
-/// texts and comments count here too, so only far more than the limit are refused.
+/// Refuses deep nesting early: the parser takes 250 bytes for each open bracket before its first
+/// event. Brackets in texts and comments count too, so only far more than the limit are refused.
 void check_brackets(std::string_view text, const std::string& name) {
   const std::size_t most = 200 * value_of(max_levels);
   std::size_t open = 0;

@@ -29,7 +29,7 @@ std::string folded(std::string_view text) {
   return plain;
 }
 
-/// Levenshtein's.
+/// The Levenshtein distance.
 std::size_t distance(const std::string& one, const std::string& other) {
   std::vector<std::size_t> row(other.size() + 1);
   std::iota(row.begin(), row.end(), 0);

@@ -21,7 +21,7 @@ using Hints = std::map<std::string, std::string>;
 
 [[nodiscard]] std::string with_home(const std::string& path);
 
-/// A value of a document, and the way to it. Members throw errors with both and the line.
+/// A value in a document, with its path of keys. Members throw errors that name path and line.
 class Field {
  public:
   /// `file` must outlive it.
@@ -36,13 +36,13 @@ class Field {
   /// Of an entry of a map.
   [[nodiscard]] const std::string& key() const { return key_->text; }
 
-  /// Another value in this one's place.
+  /// A copy of this field that has `text` as its value.
   [[nodiscard]] Field with_text(std::string text) const;
 
   [[noreturn]] void fail(const std::string& message) const;
   /// As "needs WANTED, but has THIS."
   [[noreturn]] void refuse(const std::string& wanted) const;
-  /// What `work` gives. What it throws as bad input gets this field's place.
+  /// Returns `work()`. An Error that it throws gets this field's path and line.
   template <class Work>
   auto blamed(const Work& work) const {
     try {
@@ -62,10 +62,10 @@ class Field {
   [[nodiscard]] bool flag() const;
   [[nodiscard]] std::uint64_t bytes() const;
   [[nodiscard]] double seconds() const;
-  /// The index of the one that it is, in either case and with `-` for `_`.
+  /// The value's index in `names`, ignoring case and taking `-` for `_`.
   [[nodiscard]] std::size_t one_of(const Names& names, const Hints& synonyms = {}) const;
 
-  /// One that is no list counts as a list of itself.
+  /// A value that is no list counts as a list of one.
   [[nodiscard]] std::vector<Field> items() const;
   [[nodiscard]] Names texts() const;
   [[nodiscard]] std::vector<Field> entries() const;
@@ -75,7 +75,7 @@ class Field {
   void allow_only(const Names& keys, const Hints& hints = {}) const;
   /// Nothing also where the key has no value.
   [[nodiscard]] std::optional<Field> find(const std::string& key) const;
-  /// Sets `into` by that member of the key's value, if there is one.
+  /// Sets `into` to `key`'s value, as read by `member`, if the key is there.
   template <class Value, class Member, class... Arguments>
   void read(const std::string& key, Value& into, Member member, Arguments... arguments) const {
     if (const auto field = find(key)) into = ((*field).*member)(arguments...);

@@ -1,4 +1,4 @@
-// Amounts as people type them. Each gives nothing unless all of the text is one.
+// Parses amounts as people type them. Each parser returns nothing unless the whole text fits.
 #pragma once
 
 #include <cstdint>

@@ -17,7 +17,7 @@ inline constexpr const char* shipped_limit_variable = "TUNED_MAX_SHIPPED_GIB";
 /// Nothing unless `value` is digits alone.
 [[nodiscard]] std::optional<unsigned> parse_count(std::string_view value);
 
-/// Whether `name` describes a host, a login or the runtime, and so stays behind.
+/// Whether `name` describes a host, a login or the runtime, and so is not inherited.
 [[nodiscard]] bool is_host_variable(std::string_view name);
 
 /// Whether a shell pattern matches `name`, and none that starts with `!` does. The order of the
@@ -27,9 +27,9 @@ inline constexpr const char* shipped_limit_variable = "TUNED_MAX_SHIPPED_GIB";
 /// Throws Error (invalid_argument) where a process could not hold `env`'s variables.
 void check(const Env& env);
 
-/// The part of `now` that a new worker inherits. A worker passes its whole environment at its start
-/// as `at_start`, and what of that came from its creator as `given`, so that nothing of its node
-/// travels on. In a program that a person started both are empty.
+/// The variables of `now` that a new worker inherits. A worker passes its initial environment as
+/// `at_start`, and the part that came from its creator as `given`, so that its node's variables are
+/// not passed on. Outside a worker both are empty.
 [[nodiscard]] Variables inheritable(const Variables& now, const Variables& at_start,
                                     const Variables& given,
                                     const std::vector<std::string>& patterns);

@@ -15,7 +15,7 @@ class VariableWatch {
   void reset();
 
  private:
-  /// Entries that lie one after another in memory, as all do that a process starts with.
+  /// Entries that are adjacent in memory, as all of a process's initial ones are.
   struct Block {
     const char* start = nullptr;
     std::string bytes;

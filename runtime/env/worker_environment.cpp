@@ -42,7 +42,7 @@ void overlay(Variables& variables, const Variables& layer) {
   for (const auto& [name, value] : layer) variables[name] = value;
 }
 
-/// Empty entries go too: they would stand for the working directory, which is another one here.
+/// Joins two search paths. Drops duplicates, and empty entries, which mean the working directory.
 std::string join_folders(const std::string& front, const std::string& back) {
   std::istringstream entries(front + ':' + back);
   std::set<std::string> seen;
@@ -55,7 +55,7 @@ std::string join_folders(const std::string& front, const std::string& back) {
   return joined;
 }
 
-/// A worker's GPUs are counted among those that the node offers.
+/// The worker's CUDA_VISIBLE_DEVICES. `order` has indices into the GPUs that the node offers.
 std::string visible_gpus(const proto::StartWorker& order, const Variables& node) {
   std::vector<std::string> own;
   if (const auto listed = node.find(offered_gpus_variable); listed != node.end()) {

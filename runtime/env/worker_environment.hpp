@@ -1,4 +1,3 @@
-// How a worker's environment is put together.
 #pragma once
 
 #include <map>
@@ -19,8 +18,8 @@ inline constexpr const char* offered_gpus_variable = "TUNED_NODE_GPUS";
 [[nodiscard]] Variables visible_variables(const Variables& node,
                                           const std::vector<std::string>& hide_patterns);
 
-/// Whether users other than the admin get it of a node's own: it describes the host, or is a search
-/// path.
+/// Whether users other than the admin get this variable of a node: it describes the host, or is a
+/// search path.
 [[nodiscard]] bool is_public_variable(std::string_view name);
 [[nodiscard]] Variables public_variables(const Variables& node);
 
@@ -42,7 +41,7 @@ struct EnvironmentLayers {
   double cpus = 0;  ///< For OMP_NUM_THREADS, where no layer sets it.
 };
 
-/// A node's part in it.
+/// The node's own part of a worker's environment.
 struct NodeEnvironment {
   std::string name;
   Variables own;  ///< Those that workers start from.

@@ -155,7 +155,7 @@ int Children::sweep() {
     const std::int64_t scan_us = read_clock_us(CLOCK_THREAD_CPUTIME_ID) - before_us;
     next_sweep_us_ = now_us + std::max(min_sweep_gap_us, scan_us * sweep_gap_per_scan);
   }
-  may_have_strays_ = false;  // Until one of those just killed ends, and leaves its own children.
+  may_have_strays_ = false;  // Until a killed orphan ends, and leaves orphans of its own.
   return -1;
 }
 

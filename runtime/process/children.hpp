@@ -12,7 +12,7 @@
 
 namespace tuned::runtime {
 
-/// Of two timeouts for poll(), where -1 is for ever.
+/// The shorter of two timeouts for poll(), where -1 is for ever.
 [[nodiscard]] constexpr int sooner(int one_ms, int other_ms) {
   return one_ms < 0 || (other_ms >= 0 && other_ms < one_ms) ? other_ms : one_ms;
 }
@@ -41,8 +41,8 @@ class Children {
   [[nodiscard]] std::optional<Packet> reap();
   /// Kills adopted orphans, if it is time to. Gives the milliseconds to the next call, or -1.
   [[nodiscard]] int sweep();
-  /// Continues children that have been stopped for a moment, as by their own children. One that is
-  /// killed ends as by SIGSTOP. Gives the milliseconds to the next call, or -1.
+  /// Sends SIGCONT to children that have been stopped for a moment. One that `policy` kills is
+  /// reported as ended by SIGSTOP. Returns the milliseconds to the next call, or -1.
   [[nodiscard]] int resume_stopped(OnRepeatedStops policy);
   /// Kills all descendants and waits for them, but not for ever: one may be stuck in a driver.
   void end_all();

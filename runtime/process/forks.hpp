@@ -2,7 +2,7 @@
 
 namespace tuned::runtime {
 
-/// Marks this process as the one that its links belong to. Not for a forked child of such a one.
+/// Records this process as the owner of its links. Not for a forked child of an owner.
 void claim_links();
 
 /// True in a child that was forked after claim_links(). It costs no system call.

@@ -18,7 +18,7 @@ const cmsghdr* find_header(msghdr& message, int type) {
   return header;
 }
 
-/// As the receiver knows it, which has set SO_PASSCRED. A confined sender has another for itself.
+/// The sender's pid in the receiver's namespace. The receiver must have set SO_PASSCRED.
 pid_t sender_of(msghdr& message) {
   ucred sender{};
   if (const cmsghdr* header = find_header(message, SCM_CREDENTIALS)) {

@@ -8,9 +8,9 @@
 
 namespace tuned::runtime {
 
-/// Runs an actor's loop while its main thread is inside a call, but only once its node has spoken.
-/// Otherwise calls stay in their links, which slows their callers. It must last as long as the
-/// process.
+/// Runs an actor's loop while its main thread is inside a call, but only after a message from its
+/// node. Otherwise calls stay in their links, which slows their callers. It must last as long as
+/// the process.
 class BusyReader {
  public:
   /// While one lives, the main thread leaves alone the loop and all that its handlers change.

@@ -34,7 +34,7 @@ std::optional<proto::Failure> attempt(const Work& work) {
   return result;
 }
 
-/// The head has counted this worker as a holder of these since before its start.
+/// Holds the constructor's handles, which the head has counted for this worker since its spawn.
 detail::Holds take_over(const HandleList& handles) {
   if (handles.empty()) return {};
   ReferenceCounter& references = detail::or_own(nullptr).references();

@@ -10,13 +10,13 @@
 
 namespace tuned::runtime {
 
-/// The tasks that came together with the one that runs. After a moment a thread of its own hands
-/// those that have not begun back to their caller, so that none waits behind a long one.
-/// Lives as long as the worker. Members are for its main thread.
+/// The tasks of a batch that follow the running one. After a moment a watcher thread hands those
+/// that have not begun back to their caller, so that none waits behind a long one. Lives as long as
+/// the worker. Members are for its main thread.
 class Followers {
  public:
   void begin(std::shared_ptr<net::Link> caller, std::uint64_t call, std::uint32_t count);
-  /// Whether the next may run. It is then no longer the caller's to send elsewhere.
+  /// Takes the next task to run. False where it has been handed back to the caller.
   [[nodiscard]] bool take_one();
   void hand_back();
 

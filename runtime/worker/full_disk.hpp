@@ -8,8 +8,8 @@
 
 namespace tuned::runtime {
 
-/// After a failure. Where this worker has filled the node's disk, the node is about to end it and
-/// name its user's bound, which an earlier answer would hide. Room comes back only after that end.
+/// Delays a failure's answer while the disk is full. If this worker filled it, the node is about to
+/// kill it and name its user's quota, which an earlier answer would hide.
 inline void await_room_on_disk(const proto::WorkerSetup& setup) {
   constexpr int max_pauses = 500;
   constexpr std::chrono::milliseconds pause{10};

@@ -8,8 +8,8 @@
 
 namespace tuned::runtime {
 
-/// Tells from its duration that a task has made no system call, and so has changed no file. One
-/// look at the files would take several times as long as such a task.
+/// Tells from its duration that a task has made no system call, and so has changed no file.
+/// Checking the files would take several times as long as such a task.
 class SystemCallTime {
  public:
   using Clock = std::chrono::steady_clock;

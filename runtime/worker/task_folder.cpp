@@ -39,7 +39,7 @@ TaskFolder::Stamp TaskFolder::Entry::look() const {
           status.st_size, in_ns(status.st_mtim), is_shared ? 0 : in_ns(status.st_ctim)};
 }
 
-/// Sets a new time back a little, or a write in the same tick of the kernel's clock would not show.
+/// Takes the stamp. Backdates a fresh mtime, or a write in the same clock tick would not show.
 void TaskFolder::Entry::watch() {
   stamp = look();
   if (is_shared || stamp == Stamp() || stamp.written_ns < stamp.changed_ns) return;
@@ -57,7 +57,7 @@ TaskFolder::TaskFolder(fs::path folder, const std::map<std::string, std::uint64_
     if (path.has_filename()) sizes[path] = size;
     while (path.has_parent_path()) sizes.emplace(path = path.parent_path(), 0);
   }
-  // By "." the one look at the folder also shows whether it is still the working directory.
+  // With ".", one lstat() of the folder also shows whether it is still the working directory.
   const fs::path top = start_.empty() ? "." : folder_;
   for (const auto& [name, size] : sizes) {
     Entry entry{.name = name, .path = name.empty() ? top : top / name, .shipped_bytes = size};

@@ -11,7 +11,7 @@
 
 namespace tuned::runtime {
 
-/// The working directory of a worker that runs task after task, as it is when this is made.
+/// Records a task worker's working directory, so that it can be restored between tasks.
 class TaskFolder {
  public:
   /// `files` are the names and sizes of those that were shipped to `folder`.
@@ -22,7 +22,7 @@ class TaskFolder {
   [[nodiscard]] bool restore();
 
  private:
-  /// What any change of a file, or of a folder's list, changes. All 0 for one that is missing.
+  /// Metadata that changes whenever a file or a folder's entries do. All 0 for a missing file.
   struct Stamp {
     dev_t device = 0;
     ino_t inode = 0;

@@ -60,15 +60,15 @@ void answer(const Received& received, const proto::Answer& message) {
   if (message.loan() != 0) ThisWorker::get()->handles().on_sending(link, message);
   send(link, message);
   if (link.is_local() || message.more() || message.value().size() > small_answer_bytes) {
-    // Once, and not for each of its calls. A session has no other caller to hold up.
+    // Waits for a stalled caller only once. A session always waits: it has no other caller.
     const bool waits = message.more() || !received.caller->is_behind;
     received.caller->is_behind =
         !link.drain(waits ? patience_with_a_reader : std::chrono::seconds(0));
   }
 }
 
-/// For a session that has lost its caller, who then has the worker killed. An exit would be taken
-/// for a fault of the session's code.
+/// Sleeps until killed, in a session that has lost its caller. An exit would be taken for a fault
+/// of the session's code.
 [[noreturn]] void await_kill() {
   std::cout.flush();
   for (;;) ::pause();
@@ -268,7 +268,7 @@ class Worker final : SessionHost {
     answer(received, result);
   }
 
-  /// To what they were before the first task or session.
+  /// Restores the environment variables to what they were before the first task or session.
   void restore_variables() {
     if (variables_) return variables_->restore();
     executor_.load_modules();
@@ -321,7 +321,7 @@ class Worker final : SessionHost {
     }
     if (!serve_task(received, call.arguments(), true)) return;
     for (const std::string& arguments : call.followers()) {
-      // After a crash the caller takes those behind the first missing answer for not begun.
+      // After a crash, the caller assumes that tasks behind the first missing answer never began.
       if (received.caller->is_behind) followers_.hand_back();
       const bool checks_folder = !system_call_time_.is_too_short_for_one(last_task_time_);
       if (!followers_.take_one() || !serve_task(received, arguments, checks_folder)) return;
@@ -404,7 +404,7 @@ class Worker final : SessionHost {
   std::chrono::steady_clock::duration last_task_time_{};
   std::function<void()> last_step_;  ///< Of the session.
   BusyReader reader_{self_.loop()};
-  /// The node hears when the last copy is gone. Each call that runs on another thread has one.
+  /// Dropping the last copy tells the node that calls are done. Each CallPool call holds a copy.
   std::shared_ptr<void> delays_drain_;
   std::deque<Received> inbox_;
   std::deque<std::string> messages_;  ///< For the newest session.

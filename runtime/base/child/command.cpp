@@ -23,7 +23,7 @@ namespace {
 constexpr std::size_t max_output_bytes = std::size_t{16} << 20U;
 constexpr std::size_t max_error_bytes = 4096;
 constexpr std::size_t read_bytes = std::size_t{64} << 10U;
-constexpr int max_last_reads = 16;  // What it left running may write for ever.
+constexpr int max_last_reads = 16;  // A process that the command left running may write for ever.
 constexpr int poll_period_ms = 50;
 
 [[noreturn]] void cannot_start(const Command& command, int error) {
@@ -59,7 +59,7 @@ class Pipe {
   net::Fd writer_;
 };
 
-/// In memory, since it may hold secrets.
+/// The command's standard input, as a file in memory, since it may hold secrets.
 net::Fd input_of(const Command& command) {
   net::Fd file(::memfd_create("input", MFD_CLOEXEC));
   const std::string& input = command.input;
@@ -69,7 +69,7 @@ net::Fd input_of(const Command& command) {
   return file;
 }
 
-/// Where `group` is 0, in a new one.
+/// Starts the command in the process group `group`, or in a new one where that is 0.
 pid_t spawn(const Command& command, pid_t group, const std::array<net::Fd, 3>& streams) {
   std::vector<std::string> words = command.words;
   const std::vector<char*> argv = pointers_to(words);
@@ -99,7 +99,7 @@ pid_t spawn(const Command& command, pid_t group, const std::array<net::Fd, 3>& s
   return child;
 }
 
-/// Nothing while it runs.
+/// Reaps `child`, and returns its CommandResult::fault. Nothing while it runs.
 std::optional<std::string> fault_of(pid_t child, int& exit_status) {
   int status = 0;
   const pid_t ended = ::waitpid(child, &status, WNOHANG);

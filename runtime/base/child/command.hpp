@@ -17,7 +17,7 @@ struct Command {
 struct CommandResult {
   std::string fault;  ///< Such as "exited with status 3". Empty where it exited with 0.
   std::string output;
-  std::string errors;    ///< Only their end.
+  std::string errors;    ///< Only the end of standard error.
   bool is_late = false;  ///< Its fault is that it reached its time limit.
   int exit_status = -1;  ///< Where it has exited.
 };

@@ -32,7 +32,7 @@ GroupGuard::GroupGuard() {
 }
 
 GroupGuard::~GroupGuard() {
-  // Where it has ended and the program ignores SIGCHLD, its id may be another process's by now.
+  // If the guard has ended and SIGCHLD is ignored, its pid may be another process's by now.
   if (pid_ == 0 || ::waitpid(pid_, nullptr, WNOHANG) != 0) return;
   ::kill(pid_, SIGKILL);
   while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {

@@ -5,7 +5,7 @@
 
 namespace tuned::runtime {
 
-/// Where the program `name` lies that comes with this library, such as "launcher".
+/// The path of a helper program that is installed with this library, such as "launcher".
 [[nodiscard]] std::filesystem::path own_program(std::string_view name);
 
 }  // namespace tuned::runtime

@@ -5,7 +5,7 @@
 
 namespace tuned::runtime {
 
-/// As exec takes them, with a null pointer last. They point into `words`.
+/// An argv or envp array for exec, ending with a null pointer. It points into `words`.
 [[nodiscard]] inline std::vector<char*> pointers_to(std::vector<std::string>& words) {
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);

@@ -21,7 +21,7 @@ struct TreeMember {
 /// Whether it is stopped, or has ended.
 [[nodiscard]] bool is_at_rest(pid_t pid);
 
-/// Empty where the process has ended, or is not ours to read.
+/// Reads /proc/PID/`name`. Empty where the process has ended, or is not ours to read.
 [[nodiscard]] std::string process_file(pid_t pid, const char* name);
 /// 0 where `label` is missing.
 [[nodiscard]] std::uint64_t number_after(std::string_view label, std::string_view text,

@@ -34,7 +34,7 @@ void flush(const std::vector<fs::path>& paths) {
   for (const fs::path& path : paths) {
     const net::Fd fd = open_to_flush(path);
     if (!fd || ::fsync(fd.get()) == 0) continue;
-    if (const int error = errno; error != EINVAL && error != ENOTSUP) {  // Not all can.
+    if (const int error = errno; error != EINVAL && error != ENOTSUP) {  // Some cannot sync.
       throw FileError(error, "cannot write ", path);
     }
   }

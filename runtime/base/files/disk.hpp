@@ -1,4 +1,4 @@
-// What makes files outlast a power cut, and a full disk. Catch their failures by errno_of().
+// Syncing files to disk, and detecting a full disk. Classify failures with errno_of().
 #pragma once
 
 #include <filesystem>
@@ -6,8 +6,8 @@
 
 namespace tuned::inline base {
 
-/// Returns once the disk has these files' contents and these folders' names. It passes over what is
-/// missing. One call for many is far quicker than many calls.
+/// Syncs these files and folders to disk, skipping any that are missing. One call for many paths is
+/// far quicker than many calls.
 void flush(const std::vector<std::filesystem::path>& paths);
 /// The same for a folder and all that is below it.
 void flush_tree(const std::filesystem::path& folder);

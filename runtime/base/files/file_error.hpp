@@ -23,11 +23,11 @@ class FileError : public Error {
 
 /// The errno of a FileError or a std::system_error, such as std::filesystem's. Otherwise none.
 [[nodiscard]] std::error_code errno_of(const std::exception& error);
-/// `error` where it is an Error that is classified already, and so no FileError. Otherwise null.
+/// Returns `error` if it is an Error with a meaningful code, so no FileError. Otherwise null.
 [[nodiscard]] const Error* classified(const std::exception& error);
 
-/// Throws an Error that is classified already: its code and its advice fit `error`, an errno, on a
-/// node. `what` reads like "cannot write /a/b".
+/// Throws an Error whose code and advice fit `error`, an errno, on a node. `what` reads like
+/// "cannot write /a/b".
 [[noreturn]] void fail(int error, const std::string& what);
 
 constexpr const char* node_is_stopping = "the node is stopping";

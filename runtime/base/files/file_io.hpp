@@ -22,10 +22,10 @@ using TakeChunk = std::function<void(std::string_view)>;
 
 [[nodiscard]] struct stat status_of(int fd);
 [[nodiscard]] std::uint64_t size_of(int fd);
-/// A name for the very file that `fd` stands for.
+/// The /proc/self/fd path of `fd`.
 [[nodiscard]] std::string path_of(int fd);
 [[nodiscard]] net::Fd open_to_read(const std::filesystem::path& path);
-/// With the folders above it. Only its owner can enter it.
+/// Makes a folder that only its owner can enter, and any missing parents.
 void make_private_folder(const std::filesystem::path& path);
 
 /// Gives fewer than `size` bytes only at the end of the file.
@@ -39,8 +39,8 @@ void read_chunks(int fd, std::uint64_t offset, const TakeChunk& take);
 
 // In these, `target` is a new file whose offset is at its end, and `write` writes there.
 
-/// Adds all of `source`, sharing blocks where the file system can. `write` gets what the kernel
-/// does not copy, and an empty chunk before each step, so that it can stop the copy by throwing.
+/// Appends all of `source`, sharing blocks where it can. `write` gets what the kernel does not
+/// copy, and an empty chunk before each step, so that it can stop the copy by throwing.
 void copy_dense(int source, int target, const TakeChunk& write);
 /// Adds all of `source`, whose holes it does not read.
 void copy_sparse(int source, int target, const TakeChunk& write);
@@ -56,7 +56,7 @@ class MemoryFile {
   [[nodiscard]] int fd() const { return fd_.get(); }
   /// From here on, nobody can change it.
   [[nodiscard]] net::Fd seal();
-  /// The same, except through the mappings that there are. None before Linux 5.1.
+  /// Like seal(), but existing mappings stay writable. Empty before Linux 5.1.
   [[nodiscard]] net::Fd seal_beside_mappings();
   [[nodiscard]] static bool is_sealed(int fd);
 

@@ -28,7 +28,7 @@ net::Fd open_to_write(const fs::path& path, int flags, bool executable) {
                         executable ? 0777 : 0666));
 }
 
-/// Gives a file that has other names a content of its own.
+/// Replaces a hard-linked file with a copy of its own.
 void unshare(const fs::path& path) {
   const fs::path copy = partial_name(path);
   copy_regular_file(path, copy);
@@ -87,7 +87,7 @@ void copy_regular_file(const fs::path& source, const fs::path& target,
   if (!from || ::fstat(from.get(), &status) != 0) throw FileError(errno, "cannot read ", source);
   OutputFile to(target, OutputFile::Keep::nothing);
   copy_contents(from.get(), to, stop);
-  // Not every file system has these.
+  // Failures are ignored: not every file system has modes and times.
   ::fchmod(to.fd(), status.st_mode & ACCESSPERMS);
   ::futimens(to.fd(), std::array{status.st_atim, status.st_mtim}.data());
 }
@@ -162,11 +162,11 @@ std::string read_part(const fs::path& path, std::uint64_t offset, std::size_t ma
   return bytes;
 }
 
-// The kernel gives no read lease on such a file.
+// The kernel refuses a read lease on a file that is open for writing.
 bool is_being_written(const fs::path& file) {
   const net::Fd fd(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
   if (!fd) return false;
-  ::fcntl(fd.get(), F_SETSIG, SIGURG);  // SIGIO, for a writer that comes just now, would be fatal.
+  ::fcntl(fd.get(), F_SETSIG, SIGURG);  // A writer would break the lease with SIGIO, which kills.
   return ::fcntl(fd.get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
 }
 

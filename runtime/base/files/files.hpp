@@ -13,10 +13,10 @@
 
 namespace tuned::inline base {
 
-/// Names that start so are storage's own, for what is not whole yet.
+/// Starts the names of files that are still being written.
 constexpr std::string_view partial_prefix = ".tuned-";
 
-/// Writes through no link of either kind, and into no pipe: what is in the way is replaced.
+/// A file to write. A symbolic link, hard link or pipe at `path` is replaced, not written through.
 class OutputFile {
  public:
   enum class Keep { nothing, contents };
@@ -44,9 +44,9 @@ class Replacement {
   std::string unwritten_;
 };
 
-/// Into a new file. Holes stay holes, and the two share blocks where the file system can do that.
+/// Copies into a new file. Holes stay holes, and blocks are shared where the file system can.
 void copy_contents(int source, OutputFile& target, const std::stop_token& stop);
-/// With its permissions and its time.
+/// Keeps the file's permissions and times.
 void copy_regular_file(const std::filesystem::path& source, const std::filesystem::path& target,
                        const std::stop_token& stop = {});
 /// Copies a file, or a folder with all that is in it. Symbolic links are copied as links.
@@ -59,13 +59,13 @@ void link_tree(const std::filesystem::path& source, const std::filesystem::path&
 /// Whether `path` is `folder` or lies in it, by their names alone.
 [[nodiscard]] bool is_within(const std::filesystem::path& path,
                              const std::filesystem::path& folder);
-/// Replaces a file or a link that has this name. The folder above must exist.
+/// Makes `folder`, replacing a file or a link of that name. Its parent must exist.
 void make_real_folder(const std::filesystem::path& folder);
-/// Does so for each folder between `root` and `root / name`, and removes a folder that has that
-/// name itself. Gives `root / name`, to which a file can then be renamed.
+/// Prepares `root / name` as the target of a rename, and returns it: makes real folders on the way,
+/// and removes a folder of that name.
 std::filesystem::path make_way(const std::filesystem::path& root,
                                const std::filesystem::path& name);
-/// Where the file system keeps such times.
+/// Sets the modification time, where the file system keeps one.
 void set_written(const std::filesystem::path& file, std::int64_t written_ns);
 
 /// Up to `max_bytes` from `offset`. Nothing where the file is missing. It refuses a link.
@@ -77,11 +77,11 @@ void set_written(const std::filesystem::path& file, std::int64_t written_ns);
 /// Whether any process has it open for writing. False where the file system cannot tell.
 [[nodiscard]] bool is_being_written(const std::filesystem::path& file);
 
-/// Gives a file or folder back the permissions that its owner needs to take it away, and returns
-/// its status. That is `none` for a link or a special file, and for what another user keeps closed.
+/// Gives a file or folder the permissions that its owner needs to read or remove it, and returns
+/// its status. That is `none` for a link, a special file, or another user's unreadable file.
 std::filesystem::file_status open_up(const std::filesystem::path& path);
 
-/// Those in `folder` itself whose names start with partial_prefix.
+/// Removes the entries of `folder` whose names start with partial_prefix.
 void remove_partial_files(const std::filesystem::path& folder);
 /// As try_remove_tree(), but throws FileError.
 void remove_tree(const std::filesystem::path& path);

@@ -18,7 +18,7 @@ using Visit = std::function<void(const std::string&, const struct stat&)>;
 
 /// Each level takes a file descriptor. A trial's outputs may not lie so deep.
 constexpr int max_depth = 300;
-/// What a folder counts for whose content lies deeper, so that depth hides nothing: 1 PiB.
+/// The size reported for a folder at max_depth, so that nesting cannot hide usage: 1 PiB.
 constexpr blkcnt_t unmeasured_blocks = blkcnt_t{1} << 41U;
 
 net::Fd open_folder(int parent, const char* name) {

@@ -1,4 +1,4 @@
-// Folders in which workers write meanwhile. Nothing here follows a symbolic link, or throws.
+// For folders that workers change meanwhile. Nothing here follows a symbolic link, or throws.
 #pragma once
 
 #include <sys/stat.h>
@@ -16,7 +16,7 @@ void walk_folder(const std::filesystem::path& root,
                  const std::function<void(const std::string& path, const struct stat&)>& visit,
                  std::optional<uid_t> owner = std::nullopt);
 
-/// `path` is from such a walk. A folder goes with all in it.
+/// Removes `path`, which walk_folder() gave. A folder is removed with its contents.
 void remove_file_below(const std::filesystem::path& root, const std::filesystem::path& path);
 
 }  // namespace tuned::inline base

@@ -17,7 +17,7 @@ class Hasher {
 
   void add(std::string_view bytes);
   [[nodiscard]] std::string finish();
-  /// The same, and more may be added.
+  /// The hash so far. Unlike after finish(), more may be added.
   [[nodiscard]] std::string so_far() const;
   void reset();
 

@@ -31,7 +31,7 @@ net::Fd force_open(int parent, const char* name) {
   return net::Fd(::openat(folder.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
-/// Moves what lies too deep up to the top, where the next pass finds it.
+/// Empties a folder. Subfolders past max_depth move to the top, where the next pass finds them.
 class Removal {
  public:
   explicit Removal(int top) : top_(top) {}

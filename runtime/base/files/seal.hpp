@@ -1,5 +1,5 @@
-// Workers share a large cached file through hard links. One that runs under the node's own user id
-// can make it writable, so the file has a fixed time and mode, which any change of it breaks.
+// Workers share a large cached file through hard links. A worker with the node's uid could change
+// it, so the file gets a fixed time and mode, by which is_intact() detects a change.
 #pragma once
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-// Folders that others may change meanwhile. Nothing here follows a symbolic link, but entries_of().
+// For folders that others may change meanwhile. Only entries_of() follows a symbolic link.
 #pragma once
 
 #include <filesystem>

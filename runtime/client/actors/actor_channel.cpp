@@ -131,7 +131,7 @@ void ActorChannel::send_unsent() {
       self->send_unsent();
       self->tell(Event::reachable);
     };
-    // Raw pointers, since whoever drops the line or the channel drops these handlers first.
+    // Raw pointers, since these handlers are dropped before the incarnation or the channel is.
     const auto on_answer = [this, incarnation = incarnation_.get()](proto::Answer& answer) {
       this->on_answer(*incarnation, answer);
     };
@@ -197,7 +197,7 @@ void ActorChannel::on_state(const proto::ActorState& state) {
 }
 
 void ActorChannel::on_deadlocked(const Error& why) {
-  if (follower_) return on_dead(why);  // A pool keeps its calls until a member is there or dead.
+  if (follower_) return on_dead(why);  // A pool holds calls back until its actor is up or dead.
   fail_unsent(why);
   close_if_unused();
 }

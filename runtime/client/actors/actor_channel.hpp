@@ -17,21 +17,21 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   /// `why` is set for `restarting` and `dead`. It may call the actor, and drop its handle.
   using Follower = std::function<void(Event event, const Error* why)>;
 
-  /// Gives the channel to that actor, with one more handle counted.
+  /// Returns the channel to that actor, and counts one more handle to it.
   [[nodiscard]] static std::shared_ptr<ActorChannel> open(detail::Connection& connection,
                                                           const std::string& id, std::string label);
   ActorChannel(detail::Connection& connection, std::string id, std::string label)
       : connection_(connection), id_(std::move(id)), label_(std::move(label)) {}
 
   void drop_handle();
-  /// Makes this process its owner, which frees it when it is no longer used, and until then holds
-  /// the group that it is in.
+  /// Makes this process the actor's owner, which kills it once it is unused, and until then keeps
+  /// its placement group alive.
   void own(std::shared_ptr<detail::GroupHandle> group);
-  /// Handles do not keep it, so they are not counted.
+  /// Marks the actor as named. It then outlives its handles, so they are not counted.
   void on_named();
-  /// For a handle from another process.
+  /// Counts a reference at the head, for a handle that came from another process.
   void borrow();
-  /// From now on the head decides when it is no longer used. Null for a named actor.
+  /// Leaves the actor's lifetime to the head's reference counting. Null for a named actor.
   [[nodiscard]] std::shared_ptr<const detail::Hold> share();
   [[nodiscard]] bool is_named() const { return is_named_; }
 
@@ -39,15 +39,15 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   [[nodiscard]] std::shared_ptr<detail::Outcome> call(std::uint64_t method,
                                                       detail::Encoded arguments,
                                                       std::uint64_t shape);
-  /// The same, for a call that has its outcome already.
+  /// The same, for a call whose `outcome` exists already, as a pool's does.
   void call(std::uint64_t method, detail::Encoded arguments,
             std::shared_ptr<detail::Outcome> outcome, std::uint64_t shape = 0);
-  /// Whether a call would be sent at once. Once that is false, `reachable` says when it is true.
+  /// Whether a call would be sent at once. If not, Event::reachable tells when it would.
   [[nodiscard]] bool can_send() const {
     return place_ && (!incarnation_ || incarnation_->link->is_open());
   }
   void follow(Follower follower) { follower_ = std::move(follower); }
-  /// Where too many calls are open, the one that a caller should wait for before adding more.
+  /// Backpressure: the call to wait for before adding more, or null where few enough are open.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion() const;
 
   [[nodiscard]] bool has_open_calls() const {
@@ -65,7 +65,7 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   [[nodiscard]] bool has_calls_to_deliver() const {
     return !owned_ && !is_delivered_ && has_open_calls();
   }
-  /// Ends once the actor has read all calls so far, which it then runs whatever becomes of us.
+  /// Ends once the actor has read all calls so far. It then runs them even if this process exits.
   [[nodiscard]] std::shared_ptr<detail::Outcome> request_receipt();
   void on_delivered() { is_delivered_ = true; }
   [[nodiscard]] bool is_delivered() const { return is_delivered_; }
@@ -90,7 +90,7 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
     std::size_t bytes = 0;
     std::shared_ptr<detail::Outcome> outcome;
   };
-  /// The calls that one incarnation has been sent.
+  /// One process of the actor, between two restarts, and the calls that it has been sent.
   struct Incarnation {
     std::string node;
     std::shared_ptr<WorkerLink> link;
@@ -125,7 +125,7 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   std::optional<Error> dead_;
   std::shared_ptr<Incarnation> incarnation_;
   std::deque<Unsent> unsent_;
-  proto::Call message_;  ///< Kept for its memory.
+  proto::Call message_;  ///< Reused, to save allocations.
   std::size_t open_bytes_ = 0;
   Follower follower_;
 };

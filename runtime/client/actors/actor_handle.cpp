@@ -79,7 +79,7 @@ std::shared_ptr<ActorHandle> find_actor(const Context& context, std::string_view
 
 std::shared_ptr<Outcome> call_actor(ActorHandle& actor, std::uint64_t method, Encoded arguments,
                                     std::uint64_t build, ShapeFunction shape) {
-  // Finding a shape runs the user's functions on made-up input, so one build does without.
+  // Computing a shape runs the user's functions on made-up input, so equal builds skip it.
   const std::uint64_t to_compare = build != 0 && build == actor.build() ? 0 : shape();
   runtime::check_arguments(arguments.bytes);
   Connection::Lock lock = actor.lock();

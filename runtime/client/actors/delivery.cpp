@@ -35,7 +35,7 @@ Seconds exit_timeout() {
   return usual_exit_timeout;
 }
 
-/// The actors that have yet to confirm. Members need the connection's lock.
+/// Tracks the actors that have yet to confirm their calls. Members need the connection's lock.
 class Delivery : public std::enable_shared_from_this<Delivery> {
  public:
   explicit Delivery(detail::Connection& connection) : connection_(connection) {

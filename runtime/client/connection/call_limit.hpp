@@ -11,10 +11,10 @@
 
 namespace tuned::runtime {
 
-/// The usual limit on one call, and so the room that a caller's open calls get.
+/// The default limit on one call's size, and also on the total size of a caller's open calls.
 constexpr std::size_t max_call_bytes = net::call_mib_limit.usual << 20U;
 
-/// The refusal of a call's arguments or result, where they are over the limit.
+/// The error for a call's arguments or result that are over the limit; otherwise nothing.
 [[nodiscard]] inline std::optional<Error> too_large(const char* what, std::size_t bytes) {
   constexpr std::size_t mebibyte = std::size_t{1} << 20U;
   if (bytes <= mebibyte) return std::nullopt;  // Small calls do not pay for reading the setting.

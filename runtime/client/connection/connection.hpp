@@ -25,17 +25,17 @@ class TaskQueue;
 class TaskShapes;
 class WorkerLink;
 
-/// For a scope that starts now.
+/// Describes, for listings, a scope that starts now.
 [[nodiscard]] proto::About about(const std::string& name, const std::string& place);
 }  // namespace tuned::runtime
 
 namespace tuned::detail {
 
-/// This process's membership of one cluster. Once made it lives as long as the process, so that
-/// handles may be destroyed at any time.
+/// This process's connection to one cluster. It lives as long as the process, so that handles may
+/// be destroyed at any time.
 ///
-/// One lock guards all of the client's state. Users' threads take it to send, and whichever has the
-/// loop's turn to receive; nobody waits for an answer while holding it.
+/// One lock guards all of the client's state. Users' threads take it to send, and the thread that
+/// runs the loop takes it to receive; nobody waits for an answer while holding it.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   using Lock = std::unique_lock<std::recursive_mutex>;
@@ -52,7 +52,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::set<std::string> polled;                   ///< Those of `waits` that stand for polling.
   };
 
-  /// What the layers above give a connection, which knows no task, object or session itself.
+  /// Hooks from the layers above, so that a connection need not know tasks, objects or sessions.
   struct Parts {
     std::shared_ptr<runtime::TaskShapes> task_shapes;
     std::shared_ptr<runtime::ObjectCopies> copies;
@@ -66,7 +66,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   /// Starts a job. Throws where the head cannot be reached, or refuses.
   Connection(Parts parts, net::Endpoint head, net::KeyPair keys);
-  /// A worker's, to the cluster that started it.
+  /// Connects a worker to the cluster that started it.
   Connection(Parts parts, runtime::ThisWorker& worker);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -95,8 +95,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// Under the lock.
   [[nodiscard]] std::uint64_t next_call_id() { return ++last_call_id_; }
 
-  /// After sending a call, without the lock. Now and then it reads the answers that have come,
-  /// which keeps the connection's thread off a core that a worker needs.
+  /// Call it after sending a call, without the lock. Now and then it reads the answers that have
+  /// come, which keeps the connection's thread off a core that a worker needs.
   void keep_up();
   /// True in a process that was forked after connecting, whose handles must free nothing.
   [[nodiscard]] bool is_inherited() const { return ::getpid() != process_; }
@@ -104,7 +104,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// The scope that owns what `context` makes now.
   [[nodiscard]] std::string scope_of(const Context& context) const;
 
-  /// A worker or a store, with the head as the way to it where there is no direct one.
+  /// Adds the head's relay to a worker's or store's endpoint, for when no direct link works.
   [[nodiscard]] net::Endpoint route_to(net::Endpoint endpoint) const;
   /// Where this process puts objects and code: on its own node, or else on the head's. May wait.
   [[nodiscard]] net::Endpoint home_store();

@@ -11,8 +11,7 @@
 
 namespace tuned::runtime {
 
-/// Writes bytes that are equal only where all that was added is. They mean nothing to another
-/// process.
+/// Builds a cache key: two are equal only if all that was added is. Valid in this process only.
 class Fingerprint {
  public:
   explicit Fingerprint(std::string& bytes) : bytes_(bytes) { bytes_.clear(); }
@@ -43,7 +42,7 @@ class Fingerprint {
     add_layer(env);
   }
 
-  /// Add them last.
+  /// Adds this process's environment variables. Call it last.
   void add_own_variables() {
     for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
       bytes_.append(*variable, std::strlen(*variable) + 1);

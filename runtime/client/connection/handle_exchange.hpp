@@ -17,19 +17,19 @@ namespace tuned::runtime {
 
 class ReferenceCounter;
 
-/// A worker's side of the handles in calls and answers. It lends those of an answer until the
-/// caller holds them, and passes the head's fences. For any thread.
+/// A worker's reference counting for handles in calls and answers. It holds an answer's handles (a
+/// loan) until the caller holds them, and passes the head's fences. For any thread.
 class HandleExchange {
  public:
-  /// Until a worker has connected, it holds nothing.
+  /// Until the worker has connected to the head, it holds no handles.
   void on_connected(ReferenceCounter& counter) { counter_ = &counter; }
 
   void on_link(const net::Link& link);
-  /// For each call as it is read. True where it was meant for this class alone.
+  /// Call it for each call that is read. True for a HANDLES_TAKEN, which needs nothing more.
   [[nodiscard]] bool take(const net::Link& link, const proto::Call& call);
   void on_closed(const net::Link& link);
 
-  /// Once the call's own copies of its arguments are gone. `holds` are those of the value.
+  /// Adds the result's `holds` to `answer` as a loan. Call it once the arguments are destroyed.
   void complete(proto::Answer& answer, detail::Holds holds);
   /// Before an answer with a loan is sent.
   void on_sending(const net::Link& link, const proto::Answer& answer);
@@ -37,14 +37,14 @@ class HandleExchange {
   void on_fence(const proto::Fence& fence);
   /// How long the main loop may sleep.
   [[nodiscard]] std::optional<std::chrono::steady_clock::duration> patience();
-  /// After each turn of the main loop, with all of its calls served. Gives a fence that is passed.
+  /// After each turn of the main loop, with all calls served. Returns a fence that is now passed.
   [[nodiscard]] std::optional<proto::Fence> on_turn();
 
  private:
   using Clock = std::chrono::steady_clock;
 
   struct Caller {
-    std::string name;  ///< Empty until it has said.
+    std::string name;  ///< Empty until the caller has sent it.
     std::set<std::uint64_t> loans;
   };
 

@@ -72,8 +72,7 @@ void HeadLink::on_frame(std::string_view bytes) {
     return close(head_failure(head_.address, {"it sent a message that cannot be read"}, true));
   }
   if (!message.has_output() && posted_messages_ == 0) return on_message(message);
-  // Printing may wait or raise SIGPIPE, so it is not for a thread of the user's that helps the
-  // loop.
+  // Printing may block or raise SIGPIPE, so it is posted: a user's thread may be running this.
   ++posted_messages_;
   loop_.post([this, message = std::move(message)]() mutable {
     --posted_messages_;
@@ -168,7 +167,7 @@ void HeadLink::subscribe(const std::string& id, Subscriber subscriber) {
 void HeadLink::unsubscribe(const std::string& id) {
   const std::lock_guard lock(mutex_);
   open_requests_.forget(id);
-  const auto dropped = subscribers_.extract(id);  // Destroying it may come back here.
+  const auto dropped = subscribers_.extract(id);  // Its destructor may call this link again.
 }
 
 void HeadLink::notify(const std::string& id, proto::FromHead& message) {

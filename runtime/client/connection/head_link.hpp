@@ -16,9 +16,9 @@
 
 namespace tuned::runtime {
 
-/// A process's link to the head. It is dialled at first use, which many workers never come to. On a
-/// shared cluster it is dialled again when it is lost, and its users notice only a delay.
-/// Members are for any thread. Callbacks run in a turn of the loop, holding `mutex`.
+/// A process's link to the head. It is dialled at first use, so many workers never dial. On a
+/// shared cluster it is dialled again when it is lost, and its users notice only a delay. Members
+/// are for any thread. Callbacks run in a turn of the loop, holding `mutex`.
 class HeadLink {
  public:
   using OnReply = std::function<void(proto::Reply&)>;
@@ -51,7 +51,7 @@ class HeadLink {
 
   void subscribe(const std::string& id, Subscriber subscriber);
   void unsubscribe(const std::string& id);
-  /// What this process does for others. Before first use.
+  /// Callbacks for what the head asks of this process. Set them before first use.
   struct Duties {
     std::function<void(const proto::Tunnel&)> accept_tunnel;
     std::function<void(const proto::LostObject&)> find_object;
@@ -63,11 +63,11 @@ class HeadLink {
   /// Ends the link, and all that waits on it, with `error`.
   void close(const Error& error);
   [[nodiscard]] bool is_open() const;
-  /// False for a private cluster's, which ends with its program.
+  /// Whether the head may come back after a lost link. False in a private cluster.
   [[nodiscard]] bool may_return() const { return !head_.address.empty(); }
   /// Open, but without a link for now.
   [[nodiscard]] bool is_away() const;
-  /// How often it has been away so far. Under the lock.
+  /// How many times the head has been away so far. Under the lock.
   [[nodiscard]] int absences() const { return absences_; }
 
  private:

@@ -105,7 +105,7 @@ Runnable Launches::prepare(const detail::Context& context,
 void keep_for_detached(detail::Connection& connection, const proto::Spawn& spawn) {
   proto::Launch launch;
   if (!parse(spawn.demand().launch(), launch)) return;
-  // Its scope has its id.
+  // A detached actor's scope has the actor's id.
   connection.store(connection.home_store())->pin(launch, spawn.id(), own_scope(connection));
 }
 

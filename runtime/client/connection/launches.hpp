@@ -26,11 +26,11 @@ struct Runnable {
   std::vector<proto::Function> functions;
 };
 
-/// Ships code and files, and takes the environment, once for as long as they stay the same.
+/// Ships code, files and environment to the cluster, and caches the result until they change.
 class Launches {
  public:
-  /// For any thread. Waits where something is new. Those of `more_files` that are gone are left
-  /// out. Throws Error.
+  /// For any thread. Blocks while it uploads what is new. Missing `more_files` are left out. Throws
+  /// Error.
   [[nodiscard]] Runnable prepare(const detail::Context& context,
                                  std::span<const detail::AnyFunction> functions, const Env& env,
                                  const NamedPaths& more_files = {});
@@ -41,8 +41,8 @@ class Launches {
   std::vector<std::shared_ptr<const Shipment>> offered_;
 };
 
-/// Has the launch's origin keep its files for a detached actor that is about to be spawned, and may
-/// outlive the job. Throws Error.
+/// Pins the launch's files in their store for a detached actor that is about to be spawned, since
+/// it may outlive the job. Throws Error.
 void keep_for_detached(detail::Connection& connection, const proto::Spawn& spawn);
 
 }  // namespace tuned::runtime

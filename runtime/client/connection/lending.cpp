@@ -7,7 +7,7 @@
 namespace tuned::runtime {
 namespace {
 
-/// The head places what fits as soon as it hears of a loan, so a longer one would gain little.
+/// The head schedules what fits as soon as it hears of a loan, so a longer one gains little.
 constexpr std::chrono::milliseconds brief_loan{50};
 
 void tell_waits(detail::Connection& connection) {
@@ -29,7 +29,7 @@ Lending::Lending(detail::Connection& connection, std::string actor)
   const detail::Connection::Lock lock = connection_.lock();
   auto& waits = connection_.tables().waits;
   waits.insert(actor_);
-  // A brief loan may be left from an earlier task, and the head has ended that one's.
+  // A brief loan left from an earlier task does not count: the head has already ended it.
   if (waits.count(actor_) <= 1 + connection_.tables().polled.count(actor_)) tell_waits(connection_);
 }
 

@@ -9,7 +9,7 @@ class Blocked;
 
 namespace tuned::runtime {
 
-/// While one lives, a worker lends its CPUs. In a program that a person started it does nothing.
+/// While one lives, a blocked worker lends its CPUs to other work. Outside a worker, a no-op.
 class Lending {
  public:
   /// `actor` is the id of the actor that the worker waits for, if any.

@@ -6,7 +6,7 @@ namespace {
 
 using proto::ToHead;
 
-/// More than one process gets through in the second that a loss of power may cost.
+/// More releases than one process sends in the second of journal that a power cut may lose.
 constexpr std::size_t max_releases = 8192;
 
 bool is_release(const ToHead& message) {

@@ -12,19 +12,19 @@
 
 namespace tuned::runtime {
 
-/// All that a program or a worker still wants of the head, to be said again on a new link. Either
-/// side's last messages may have been lost with the old one.
+/// The requests and subscriptions that a program or worker has open at the head, to be resent on a
+/// new link. Either side's last messages may have been lost with the old one.
 class OpenRequests {
  public:
-  /// Whether it has to go as a request, so that its reply shows that it has arrived.
+  /// Whether `message` must be sent as a request, so that a reply confirms its arrival.
   [[nodiscard]] static bool must_arrive(const proto::ToHead& message);
 
-  /// Whether or not there is a link for it.
+  /// Records a message for the head, whether or not the link is up.
   void on_told(const proto::ToHead& message);
   void on_heard(const proto::FromHead& message);
-  /// It no longer follows that actor, lease or watch of the nodes.
+  /// Drops the subscription to that actor, lease or watch of the nodes.
   void forget(const std::string& id);
-  /// In the order of sending.
+  /// The messages to resend on a new link, in order.
   [[nodiscard]] std::vector<proto::ToHead> restate() const;
 
  private:
@@ -33,9 +33,9 @@ class OpenRequests {
   void on_reply(const proto::FromHead& message);
 
   std::map<std::uint64_t, proto::ToHead> unanswered_;
-  /// The latest that have let go of something. A head that has lost power may have forgotten them.
+  /// The latest closes, removals and kills. A head that has lost power may have forgotten them.
   std::deque<proto::ToHead> releases_;
-  /// Of the actors that may have to be started. The head's journal lacks their variables.
+  /// For actors that the head may have to start again: its journal lacks their variables.
   std::map<std::string, proto::Spawn> spawns_;
   std::map<std::uint64_t, proto::ToHead> followed_;  ///< In the order of asking.
   std::unordered_map<std::string, std::uint64_t> places_;

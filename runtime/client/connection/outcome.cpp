@@ -19,11 +19,11 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Outcomes = std::span<detail::Outcome* const>;
 
-// Most calls end sooner, and a loan costs two messages to the head.
+// Most calls end sooner, and lending a worker's CPUs costs two messages to the head.
 constexpr std::chrono::microseconds wait_before_lending{500};
 constexpr std::chrono::milliseconds shortest_wait_to_help{2};
 constexpr std::chrono::milliseconds wait_before_blocked{500};
-// A worker that is frozen never settles a doubt.
+// How long cancel() waits to learn whether a task has begun. A frozen worker never says.
 constexpr std::chrono::seconds longest_doubt{5};
 constexpr std::chrono::microseconds pause_in_doubt{200};
 
@@ -72,7 +72,7 @@ class runtime::Waiter {
 
 namespace {
 
-/// A worker that asks again and again is waiting all the same.
+/// Lends the CPUs of a worker that polls an outcome repeatedly, since it is in effect waiting.
 void on_poll(const detail::Outcome& outcome) {
   detail::Connection& connection = outcome.connection();
   if (connection.worker() == nullptr || !outcome.note_poll()) return;
@@ -81,7 +81,7 @@ void on_poll(const detail::Outcome& outcome) {
   runtime::Lending::lend_briefly(connection, source ? source->actor() : "");
 }
 
-/// Nothing where one of them may end for a reason that the worker's head does not see.
+/// What `outcomes` wait for. Nothing where one may end for a reason that the head cannot see.
 std::optional<proto::Blocked> awaited_by(Outcomes outcomes) {
   detail::Connection& connection = outcomes.front()->connection();
   const detail::Connection::Lock lock = connection.lock();

@@ -19,7 +19,7 @@ namespace tuned::runtime {
 
 class Waiter;
 
-/// Where an outcome comes from.
+/// What produces outcomes: a task queue, an actor's channel or a pool's.
 class Source {
  public:
   Source() = default;
@@ -29,11 +29,11 @@ class Source {
 
   /// Stops the work behind `outcome`, which has not ended, where that is still possible.
   virtual bool withdraw(const detail::Outcome& outcome) = 0;
-  /// Whether it will be known only in a moment if that work has begun.
+  /// Whether it is not yet known if the work behind `outcome` has begun, as in a batch of tasks.
   [[nodiscard]] virtual bool is_in_doubt(const detail::Outcome& /*outcome*/) { return false; }
   /// The id of the actor that does the work, if one does.
   [[nodiscard]] virtual std::string actor() const { return {}; }
-  /// Adds what has to make progress for its outcomes to end. False where that is not known.
+  /// Adds what its outcomes wait for, for deadlock detection. False where that is not known.
   [[nodiscard]] virtual bool add_awaited(proto::Blocked& /*blocked*/) const { return false; }
 };
 
@@ -41,7 +41,7 @@ class Source {
 
 namespace tuned::detail {
 
-/// Ends once; later endings are ignored. For any thread.
+/// The result or error of a call or task. It is set once; later ones are ignored. For any thread.
 class Outcome {
  public:
   Outcome(Connection& connection, std::weak_ptr<runtime::Source> source)
@@ -58,7 +58,7 @@ class Outcome {
   [[nodiscard]] Connection& connection() const { return connection_; }
   [[nodiscard]] std::shared_ptr<runtime::Source> source() const { return source_.lock(); }
 
-  /// Whether it has been found unended before.
+  /// Records a poll that found no result, and returns whether there was an earlier one.
   [[nodiscard]] bool note_poll() const { return was_polled_.exchange(true); }
 
   void add_waiter(runtime::Waiter& waiter);

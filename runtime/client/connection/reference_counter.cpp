@@ -14,7 +14,7 @@ using Clock = net::Loop::Clock;
 using detail::Hold;
 using detail::Holds;
 
-// Long enough for a handle to come and go with a quick call, and so be in no report.
+// Long enough that a handle which lives only for one quick call is never reported.
 constexpr std::chrono::milliseconds report_delay{1};
 // The head needs to know of an object that was never sent only if its maker crashes.
 constexpr std::chrono::milliseconds unsent_object_delay{100};
@@ -57,7 +57,7 @@ void ReferenceCounter::send_within(Clock::duration delay) {
 void ReferenceCounter::send(
     const std::function<std::optional<proto::ReferenceReport>()>& make_report) {
   const detail::Connection::Lock in_order = connection_.lock();
-  if (connection_.head().is_away()) return;  // All is said again when it is back.
+  if (connection_.head().is_away()) return;  // restate() resends all once the head is back.
   std::unique_lock lock(mutex_);
   due_ = Clock::time_point::max();
   std::optional<proto::ReferenceReport> report = make_report();
@@ -102,7 +102,7 @@ std::shared_ptr<const Hold> ReferenceCounter::make(proto::Reference object, cons
     if (!can_wait) send_changes();
     return made;
   }
-  // Nobody else could tell the head what is inside, were this process to crash.
+  // Waits for the head: after a crash here, nobody could tell it which handles the object holds.
   const auto outcome = std::make_shared<detail::Outcome>(connection_, std::weak_ptr<Source>());
   connection_.head().request(std::move(message), [outcome](const proto::Reply& reply) {
     reply.has_failure() ? outcome->fail(from_proto(reply.failure())) : outcome->succeed({});
@@ -158,7 +158,7 @@ void ReferenceCounter::on_news(const proto::ReferenceNews& news) {
   if (news.fence() != 0) pass_fence(news.fence());
 }
 
-/// The head has told of the workers' ends before, so their links close soon.
+/// Passes the fence once the last answers of ended workers are read. Their links close soon.
 void ReferenceCounter::pass_fence(std::uint64_t number) {
   connection_.loop().post([this, number] {
     connection_.loop().after(fence_delay, [this, number] {

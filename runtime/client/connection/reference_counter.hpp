@@ -14,8 +14,8 @@ namespace tuned::runtime {
 
 using HandleList = google::protobuf::RepeatedPtrField<proto::Reference>;
 
-/// A connection's ReferenceCounts, whose reports it sends. For any thread, with or without the
-/// connection's lock. Only make() ever waits for the head.
+/// Keeps a connection's ReferenceCounts, and sends their reports to the head. For any thread, with
+/// or without the connection's lock. Only make() ever waits for the head.
 class ReferenceCounter {
  public:
   using Kind = ReferenceCounts::Await::Kind;
@@ -32,7 +32,7 @@ class ReferenceCounter {
   /// where the head is lost.
   [[nodiscard]] std::shared_ptr<const detail::Hold> make(proto::Reference object,
                                                          const detail::Holds& contents);
-  /// Tells the head at once: before a handle first leaves its maker, which may crash just after.
+  /// Reports `hold` at once. Call it before a handle first leaves its maker, which may then crash.
   void announce(const detail::Hold& hold);
 
   // As in ReferenceCounts.
@@ -66,7 +66,7 @@ class ReferenceCounter {
   net::Loop::Clock::time_point due_ = net::Loop::Clock::time_point::max();
 };
 
-/// Adds what `holds` hold to `list`.
+/// Appends the references of `holds` to `list`.
 void list_handles(const detail::Holds& holds, HandleList& list);
 
 }  // namespace tuned::runtime

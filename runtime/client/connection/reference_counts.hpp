@@ -13,12 +13,12 @@
 
 namespace tuned::runtime {
 
-/// Whether a worker has to read that caller's link to its end. `caller` is empty until it has said.
-/// A fence that lists the empty name is for all callers but those that it lists.
+/// Whether `fence` makes a worker read that caller's link to its end. `caller` is empty until it is
+/// known. A fence that lists the empty name applies to all callers but those that it lists.
 [[nodiscard]] bool is_fenced(const proto::Fence& fence, const std::string& caller);
 
-/// What one process holds, and what of that the head has yet to hear. A thing that comes and goes
-/// between two reports is in neither.
+/// One process's reference counts, and the changes not yet reported to the head. A reference that
+/// comes and goes between two reports is in neither.
 class ReferenceCounts {
  public:
   using Await = proto::ReferenceReport::Await;
@@ -30,15 +30,15 @@ class ReferenceCounts {
   void remove(const std::string& id);
   /// add() for a new object, with the handles inside it. Sets its stamp.
   void add_made(proto::Reference& object, std::vector<proto::Reference> contents);
-  /// The head may count this process as a holder unasked, so it must be told even of a brief hold.
-  /// For a thing that is held. False where it has been told already.
+  /// Forces a held `id` into the next report, however brief the hold: the head may already count
+  /// this process as a holder. False where it has been reported already.
   bool insist(const std::string& id);
-  /// Asks to hear when it is freed, without holding it.
+  /// Subscribes to the freeing of `thing`, without holding it.
   void follow(const proto::Reference& thing);
   void unfollow(const std::string& id);
 
-  /// For a sender of handles to await: the report by which the head has heard of all that is held
-  /// now. 0 where it has.
+  /// The number of the report that tells the head of all that is held now, for the sender of a
+  /// handle to await. 0 where the head knows already.
   [[nodiscard]] std::uint64_t stamp();
   /// Holds `thing` until `process` has made that report, or has passed a fence of that kind.
   void hand_over(const proto::Reference& thing, const std::string& process, Await::Kind kind,
@@ -52,9 +52,9 @@ class ReferenceCounts {
   [[nodiscard]] bool is_known() const { return untold_ == 0 && last_hold_ <= taken_; }
   /// Nothing where nothing has changed.
   [[nodiscard]] std::optional<proto::ReferenceReport> report();
-  /// For a new link. Nothing where there has never been anything to say.
+  /// A full report, for a new link. Nothing where there has never been anything to report.
   [[nodiscard]] std::optional<proto::ReferenceReport> restate();
-  /// Before a program ends. `callees` are the workers with its unanswered calls that have handles.
+  /// The report at exit. `callees` are the workers that have unanswered calls with handles.
   [[nodiscard]] std::optional<proto::ReferenceReport> last_report(std::set<std::string> callees);
 
   [[nodiscard]] const std::string& process() const { return process_; }
@@ -74,7 +74,7 @@ class ReferenceCounts {
     std::set<std::string> things;
     std::uint64_t report = 0;
   };
-  /// One await at a time for each process and kind. The next gathers all that comes meanwhile.
+  /// One await at a time for each process and kind. `next` gathers the handovers made meanwhile.
   struct Handover {
     std::uint64_t await = 0;
     Batch awaited;
@@ -89,7 +89,7 @@ class ReferenceCounts {
   std::unordered_map<std::string, Entry> entries_;
   std::unordered_set<std::string> changed_;
   std::map<std::pair<std::string, Await::Kind>, Handover> handovers_;
-  std::size_t untold_ = 0;  ///< How many things are held, and in no report as such.
+  std::size_t untold_ = 0;  ///< How many things are held but not yet reported.
   bool is_owed_ = false;    ///< The next report is needed, even with no change in it.
   std::uint64_t last_report_ = 0;
   std::uint64_t last_hold_ = 0;  ///< The last report with a new hold.

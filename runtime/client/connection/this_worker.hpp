@@ -23,7 +23,7 @@ class ThisWorker {
 
   [[nodiscard]] const proto::WorkerSetup& setup() const { return setup_; }
   [[nodiscard]] const Variables& variables_at_start() const { return variables_at_start_; }
-  /// Those of them that came from its creator.
+  /// The variables that came from the worker's creator.
   [[nodiscard]] const Variables& given_variables() const { return given_variables_; }
 
   /// Owns what the worker makes: its own scope, or that of the session that it serves.
@@ -33,7 +33,7 @@ class ThisWorker {
   [[nodiscard]] HandleExchange& handles() { return handles_; }
 
   /// Throws on the main thread while static initializers run. They run in every worker, so each
-  /// would wait for yet another.
+  /// worker would start, and wait for, yet another.
   void check_may_start_work() const;
 
   // For the main thread, once the initializers are done.
@@ -42,9 +42,9 @@ class ThisWorker {
   [[nodiscard]] net::Loop& loop() { return loop_; }
   void tell_node(const proto::FromWorker& message);
   [[nodiscard]] bool told_to_stop() const { return told_to_stop_; }
-  /// The passes with which callers await it at the head, since the last call.
+  /// Takes the passes of the callers that wait for this worker at the head's relay.
   [[nodiscard]] std::vector<net::Key> take_passes() { return std::exchange(passes_, {}); }
-  /// Whether, since the last call, the node has asked that all calls in its links be read.
+  /// Whether the node has asked, since the last check, that all calls in the links be read.
   [[nodiscard]] bool take_order_to_read() { return std::exchange(told_to_read_, false); }
   [[nodiscard]] bool told_to_drain() const { return told_to_drain_; }
   [[nodiscard]] std::string take_constructor_arguments() { return std::move(arguments_); }

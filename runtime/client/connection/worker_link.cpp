@@ -20,7 +20,7 @@ net::Endpoint route_to(const detail::Connection& connection, const proto::Worker
   return route;
 }
 
-/// How long the head gets to say that the worker is gone, after its link has closed so.
+/// How long to wait, after a worker's link has closed, for the head to say that it is gone.
 std::chrono::seconds wait_for_the_head(const detail::Connection& connection, const net::Link& link,
                                        const net::CloseReason& reason) {
   if (reason.kind == net::CloseReason::Kind::cut) return {};

@@ -8,7 +8,7 @@
 
 namespace tuned::runtime {
 
-/// The error of a call that was under way when its worker ended so.
+/// The error for a call that was running when its worker ended because of `why`.
 [[nodiscard]] inline Error lost_call(const Error& why) {
   const bool names_a_limit = why.code() == ErrorCode::limit_exceeded;
   return {names_a_limit ? why.code() : ErrorCode::outcome_unknown, why.what()};

@@ -19,7 +19,7 @@ class GroupHandle : public std::enable_shared_from_this<GroupHandle> {
   [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] std::shared_ptr<Outcome> ready();
   void remove();
-  /// From now on the head decides when it is no longer used.
+  /// Leaves the group's lifetime to the head's reference counting.
   [[nodiscard]] std::shared_ptr<const Hold> share();
 
  private:

@@ -15,8 +15,8 @@
 
 namespace tuned::runtime {
 
-/// A program's own copies of what it has put on the head's node, from which those objects come back
-/// when the head has restarted. They are in one file without a name, under TMPDIR. For any thread.
+/// A program's backups of the objects that it has put on the head's node, to restore them after the
+/// head restarts. They are in one unlinked file under TMPDIR. For any thread.
 class ObjectCopies {
  public:
   /// One object's bytes. Its room in the file is freed with it.
@@ -52,12 +52,12 @@ class ObjectCopies {
   void add(const std::string& id, Entry entry);
   [[nodiscard]] std::optional<Entry> find(const std::string& id);
   void on_moved(const std::string& id, const net::Endpoint& store);
-  /// Gives where the object is, if there was a copy.
+  /// Drops the copy, if there is one, and returns the store that has the object.
   std::optional<net::Endpoint> drop(const std::string& id);
   void drop_scope(const std::string& scope);
 
  private:
-  /// Gives an offset, or nothing where the disk should not be filled further.
+  /// Reserves `size` bytes of the file, and returns their offset. Nothing on a nearly full disk.
   [[nodiscard]] std::optional<std::uint64_t> allot(std::uint64_t size);
 
   std::mutex mutex_;

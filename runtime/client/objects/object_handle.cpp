@@ -25,8 +25,8 @@ proto::Reference reference_to(const proto::ObjectRef& ref) {
 
 class ObjectHandle {
  public:
-  /// Where `owned`, the object is freed with this handle, unless that is sent. `holds` are those
-  /// for the handles inside a small value, or the one for an object that was put here.
+  /// Where `owned`, the object is freed with this handle, unless the handle is sent. `holds` keep
+  /// alive the handles inside an inline value, or else the object that this process has put.
   ObjectHandle(Connection& connection, proto::ObjectRef ref, bool owned, Holds holds = {})
       : connection_(connection), ref_(std::move(ref)), owned_(owned), holds_(std::move(holds)) {
     // A short string keeps its bytes inside itself, where they are not aligned.
@@ -102,7 +102,7 @@ class ObjectHandle {
     }
   }
 
-  /// From a store to which its node may have moved it as it drained.
+  /// Tries the other stores, to which a draining node may have moved the object.
   std::optional<runtime::ObjectBytes> fetch_moved() {
     proto::ToHead question;
     question.mutable_list_stores();
@@ -118,7 +118,7 @@ class ObjectHandle {
     return std::nullopt;
   }
 
-  /// Where its creator has put it again. Waits while the head is away.
+  /// Asks for the store where the object's creator has put it again. Waits while the head is away.
   std::optional<net::Endpoint> ask_creator() {
     if (!ref_.has_copy()) return std::nullopt;
     proto::ToHead question;
@@ -201,8 +201,8 @@ class ObjectSink final : public Sink {
   std::shared_ptr<runtime::ObjectCopies::Copy> copy_;
 };
 
-/// The handle that this process has for that object, or a new one. It holds nothing, so that a
-/// worker's recent objects keep none from being freed.
+/// Returns this process's handle for that object, or a new one. The handle counts no reference, so
+/// a worker's cache of recent objects keeps none from being freed.
 std::shared_ptr<ObjectHandle> look_up(Connection& own, proto::ObjectRef ref) {
   std::shared_ptr<ObjectHandle> evicted;  // Its value's destructor must not run under the lock.
   const Connection::Lock lock = own.lock();
@@ -300,7 +300,7 @@ void tuned::runtime::find_object(detail::Connection& connection, const proto::Lo
         copies->on_moved(lost.id(), place = home);
       }
     } catch (const std::exception& error) {
-      log().debug("could not put an object again: {}", error.what());  // It is asked anew.
+      log().debug("could not put an object again: {}", error.what());  // The reader asks again.
     }
     *answer.mutable_object_found()->mutable_store() = to_proto(place);
   }

@@ -31,7 +31,7 @@ PoolChannel::PoolChannel(detail::Connection& connection, const PoolOptions& opti
       life_(std::move(sizes), options.max_restarts),
       max_waiting_calls_(options.max_waiting_calls),
       opening_(std::make_shared<detail::Outcome>(connection, std::weak_ptr<Source>())) {
-  // The head knows which endings are crashes, and the pool knows when they come in a row.
+  // The head restarts without limit: the pool itself counts consecutive crashes.
   spawn_.set_max_restarts(options.max_restarts > 0 ? without_limit : 0);
   list_handles(holds_, *spawn_.mutable_body()->mutable_handles());
   if (is_private()) own_variables_ = current_variables();

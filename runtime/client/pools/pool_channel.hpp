@@ -18,15 +18,15 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
   PoolChannel(detail::Connection& connection, const PoolOptions& options, PoolSizes sizes,
               proto::Spawn spawn, detail::Holds holds);
 
-  /// Starts to follow the nodes. The result ends once it has seen them, and fails where it has no
-  /// actor and no node can join.
+  /// Starts to watch the nodes. The result ends once they are listed, and fails where the pool has
+  /// no actor and no node can join.
   [[nodiscard]] std::shared_ptr<detail::Outcome> open();
   void drop_handle();
   void kill();
 
   [[nodiscard]] std::shared_ptr<detail::Outcome> call(std::uint64_t method,
                                                       detail::Encoded arguments);
-  /// Where too many calls wait, what a caller should wait for before adding more.
+  /// Backpressure: what to wait for before adding more calls, or null where few enough wait.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion();
   [[nodiscard]] std::vector<PoolNode> nodes() const;
 
@@ -34,7 +34,7 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
   [[nodiscard]] bool add_awaited(proto::Blocked& blocked) const override;
   [[nodiscard]] detail::Connection& connection() const { return connection_; }
 
-  /// In any pool of this process. Needs no lock.
+  /// Whether a call waits in any pool of this process. Needs no lock.
   [[nodiscard]] static bool any_call_waits();
 
  private:

@@ -41,7 +41,7 @@ PoolLife::Actions PoolLife::on_dead(MemberId id, const Error& why) {
   const auto member = members_.find(id);
   if (member == members_.end()) return {};
   nodes_.at(member->second.node).fault = why;
-  // It is no fault if its node went with it, which only a newer list can tell.
+  // Lists the nodes again: the death is no fault if the actor's node was lost too.
   Actions actions{ListNodes{}};
   release(id, actions);
   return actions;

@@ -38,7 +38,7 @@ class PoolLife {
   PoolLife(PoolSizes sizes, int max_restarts)
       : sizes_(std::move(sizes)), max_restarts_(max_restarts) {}
 
-  /// Every live node.
+  /// `offers` lists every live node.
   [[nodiscard]] Actions on_nodes(const std::vector<NodeOffer>& offers);
   /// Whether it can be sent a call right now.
   void set_ready(MemberId id, bool ready);
@@ -48,9 +48,9 @@ class PoolLife {
   [[nodiscard]] Actions on_crash(MemberId id, const Error& why);
   [[nodiscard]] Actions on_dead(MemberId id, const Error& why);
 
-  /// Of those that can take one more call, the one with the fewest.
+  /// The member with the fewest calls, of those that can take one more.
   [[nodiscard]] std::optional<MemberId> least_busy() const;
-  /// Set while the pool has no actor because of a fault, and not only for want of a node.
+  /// Set while the pool has no actor because of a fault, and not merely because no node fits.
   [[nodiscard]] const std::optional<Error>& fault() const { return fault_; }
   [[nodiscard]] bool is_empty() const { return members_.empty(); }
   [[nodiscard]] std::vector<PoolNode> nodes() const;
@@ -70,7 +70,7 @@ class PoolLife {
     std::optional<Error> fault;
     bool is_reported = false;
   };
-  /// The rank takes a few calls to several nodes, and not all to the first.
+  /// Calls, rank and id. Ordering by rank spreads a few calls over several nodes.
   using Turn = std::tuple<int, int, MemberId>;
 
   template <class Change>

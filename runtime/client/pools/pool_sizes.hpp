@@ -1,4 +1,3 @@
-// How many actors a pool keeps on each node.
 #pragma once
 
 #include <optional>
@@ -20,12 +19,12 @@ struct NodeOffer {
   std::set<std::string> undeclared{};  ///< Those that it has, and gives only the admin.
 };
 
-/// A pool's part on one node.
+/// What a pool runs on one node.
 struct NodeShare {
   std::string id, name;
   int actors = 0;
   int max_concurrency = 0;
-  std::string problem;  ///< A mistake in what the node says. It holds no variable's value.
+  std::string problem;  ///< A mistake in the node's settings. It quotes no variable's value.
 };
 
 class PoolSizes {
@@ -41,7 +40,7 @@ class PoolSizes {
 
  private:
   [[nodiscard]] bool allows(const NodeOffer& node) const;
-  /// Unset where the actors ask for nothing.
+  /// How many actors fit on `node`. Unset where they ask for no resources.
   [[nodiscard]] std::optional<int> room_on(const NodeOffer& node) const;
 
   PoolOptions options_;

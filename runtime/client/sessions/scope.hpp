@@ -16,7 +16,7 @@ class Scope {
   /// Waits until the head has ended it.
   ~Scope();
 
-  /// Says how listings show it. For any thread; does not wait.
+  /// Sets the name and place that listings show. For any thread; does not wait.
   void describe(const std::string& name, const std::string& place) const;
 
   /// What is made through this belongs to the scope, whose id is its `scope`.

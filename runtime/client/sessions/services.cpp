@@ -61,7 +61,7 @@ class TunnelLink final : public net::Link, public std::enable_shared_from_this<T
     const detail::Connection::Lock lock = connection_.lock();
     if (std::exchange(closed_, true)) return;
     handlers_.reset();
-    unconfirmed_.empty() ? part() : ask_to_resend();  // That also brings a receipt.
+    unconfirmed_.empty() ? part() : ask_to_resend();  // The reply confirms the frames.
   }
 
   void dial(const std::string& service) {

@@ -48,7 +48,7 @@ std::shared_ptr<const SessionPlan> plan_sessions(const detail::Context& owner,
   Runnable runnable =
       owner.connection->launches().prepare(owner, functions, options.env, options.files);
   plan.ship_again = [owner, functions, env = options.env, files = options.files] {
-    // The connection's own Launches would remember that it has sent them.
+    // A new Launches, since the connection's own would skip what it has already sent.
     std::ignore = Launches().prepare(owner, functions, env, files);
   };
   plan.functions = std::move(runnable.functions);

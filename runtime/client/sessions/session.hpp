@@ -41,7 +41,7 @@ struct SessionPlan;
 /// stays lost. Waits, and throws Error.
 void ship_again(const SessionPlan& plan);
 
-/// The proto::Launch that its workers run.
+/// The serialized proto::Launch that the plan's workers run.
 [[nodiscard]] const std::string& launch_of(const SessionPlan& plan);
 
 struct SessionPlace {
@@ -54,18 +54,17 @@ struct SessionPlace {
 
 struct SessionEnd {
   enum class Cause {
-    returned,   ///< `entry` returned. All that it sent has been delivered.
-    failed,     ///< The worker crashed, or a person stopped it.
-    fault,      ///< The machinery's: the worker could not start, its node has a fault, or `entry`
-                ///< threw.
+    returned,  ///< `entry` returned. All that it sent has been delivered.
+    failed,    ///< The worker crashed, or a person stopped it.
+    fault,  ///< Not the user's: the worker could not start, its node is faulty, or `entry` threw.
     node_lost,  ///< Through no fault of the code.
     cut_off,    ///< Likewise: the link to the worker was lost, or could not be made.
     refused,    ///< It can never be placed, or the cluster is gone. Trying again is no use.
   };
   Cause cause = Cause::returned;
-  /// Where it returned, set only if the worker then died in its exit handlers. Unless it was
-  /// refused, a phrase that follows the name of the work, such as "was killed by SIGSEGV", then on
-  /// further lines the end of the worker's own error output.
+  /// With `returned`, set only if the worker then died in its exit handlers. Except with `refused`,
+  /// a phrase that follows the name of the work, such as "was killed by SIGSEGV", then on further
+  /// lines the end of the worker's own error output.
   std::optional<Error> error;
   std::string node_name{};  ///< Where the worker ended, if that is why the session did.
 };
@@ -81,13 +80,13 @@ class Session {
     std::function<void(SessionPlace)> on_ready;
     std::function<void(std::string)> on_message;
     std::function<void(SessionEnd)> on_end;
-    /// Its node drains, or another user is owed its resources. At any point before on_end.
+    /// The session is preempted, by a drain or for another user. At any point before on_end.
     std::function<void()> on_asked_to_leave = [] {};
   };
 
-  /// `label` names its group, and marks its output. `logs` are the files under the owner's scope
-  /// folder to which it sends its output and its error output, if it does. With
-  /// `faulty_nodes`, it gets a new worker, and on one of these only where no other node would do.
+  /// `label` names its group, and marks its output. `logs` are its output and error files, if any,
+  /// under the owner's scope folder. With `faulty_nodes`, it gets a new worker, and on one of those
+  /// nodes only where no other would do.
   Session(std::shared_ptr<const SessionPlan> plan, const std::string& label, Events events,
           const std::vector<std::string>& logs = {},
           const std::vector<std::string>& faulty_nodes = {});
@@ -99,7 +98,7 @@ class Session {
   void begin(std::string arguments);
   /// After begin(). What arrives after `entry` has returned is dropped.
   void send(std::string message);
-  /// It can go on elsewhere with no work lost, so it may be asked to leave for another user.
+  /// Marks the session as preemptible for other users: it can resume elsewhere and lose no work.
   void offer_to_leave();
 
  private:

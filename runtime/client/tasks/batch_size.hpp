@@ -13,13 +13,13 @@ class BatchSize {
   /// Also where a worker has handed tasks back.
   void on_slow_task() { most_ = std::max<std::size_t>(most_ / 2, 1); }
 
-  /// A task in a batch cannot be withdrawn, so a caller that cancels one after another would trail
-  /// the workers for good.
+  /// Pauses batching. A task in a batch cannot be withdrawn, so a caller that cancels task after
+  /// task would never catch up with the workers.
   void on_cancel() { singles_left_ = singles_after_a_cancel; }
 
   [[nodiscard]] bool are_tasks_quick() const { return most_ >= smallest; }
 
-  /// No worker gets more than its share of those that wait.
+  /// The size of the next batch: at most one worker's share of the `waiting` tasks.
   [[nodiscard]] std::size_t for_next(std::size_t waiting, std::size_t workers) {
     if (singles_left_ > 0) {
       --singles_left_;

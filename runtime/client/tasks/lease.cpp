@@ -31,7 +31,7 @@ void Lease::on_state(proto::LeaseState& state) {
   const std::shared_ptr<const Events> events = events_;
   switch (state.kind_case()) {
     case proto::LeaseState::kPlaced:
-      if (!std::exchange(is_placed_, true)) events->on_placed();  // A new link repeats both.
+      if (!std::exchange(is_placed_, true)) events->on_placed();  // A new link resends this state.
       return;
     case proto::LeaseState::kGranted:
       if (link_) return;
@@ -53,7 +53,7 @@ void Lease::on_granted() {
   };
   const auto on_cut = [self = shared_from_this(), absences = connection_.head().absences()](
                           ErrorCode code, const std::string& reason) {
-    // A head that ends takes its own node and its relay along, and is not there to say so.
+    // If the head went away meanwhile, so did its node and relay: count that as a lost node.
     End cut{.cut_off = self->connection_.head().absences() == absences};
     cut.ending.set_node_lost(!cut.cut_off);
     cut.ending.set_crashed(true);

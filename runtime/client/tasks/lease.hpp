@@ -41,7 +41,7 @@ class Lease : public std::enable_shared_from_this<Lease> {
   void lend(std::uint64_t call, detail::Holds holds, std::size_t answers) {
     link_->lend(call, std::move(holds), answers);
   }
-  /// Tells the head that its session can checkpoint, and so may be recalled for others.
+  /// Tells the head that the session can checkpoint, so this lease may be revoked for others.
   void offer_to_leave();
   /// Unless `kill`, the worker must be idle. The message waits for `flush`.
   void give_back(bool kill, net::Flush flush = net::Flush::now);

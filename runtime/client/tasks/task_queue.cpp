@@ -157,7 +157,7 @@ void TaskQueue::on_end(Slots::iterator slot, const Lease::End& end) {
   if (!tasks.empty()) {
     error = lost_call(error);
   } else if (!slot->granted && !end.refused && !end.ending.node_lost() && !waiting_.empty()) {
-    tasks.push_back(take_next());  // Someone must hear of a worker that cannot start.
+    tasks.push_back(take_next());  // A task must report that the worker cannot start.
   }
   drop(slot, true);
 
@@ -205,7 +205,7 @@ void TaskQueue::drop_ungranted() {
   }
 }
 
-/// Brings the leases in line with the tasks.
+/// Feeds idle workers, and requests or returns leases to match the waiting tasks.
 void TaskQueue::adjust() {
   while (!waiting_.empty() && !idle_.empty()) {
     const Slots::iterator slot = idle_.back();
@@ -216,7 +216,7 @@ void TaskQueue::adjust() {
   has_lacked_workers_ = has_lacked_workers_ || !waiting_.empty();
   if (!waiting_.empty()) return;
 
-  // A queue of quick tasks is empty again and again, and each request costs more than many tasks.
+  // Quick tasks keep their lease requests: the queue often empties, and a request is costly.
   if (!batch_size_.are_tasks_quick()) drop_ungranted();
   if (slots_.empty()) {
     auto& queues = connection_.tables().task_queues;

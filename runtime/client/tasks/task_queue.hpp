@@ -32,7 +32,7 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
   TaskQueue(detail::Connection& connection, const TaskShape& shape);
 
   [[nodiscard]] std::shared_ptr<detail::Outcome> submit(Task task);
-  /// Where too many tasks wait, the one that a caller should wait for before adding more.
+  /// Backpressure: the task to wait for before adding more, or null where few enough wait.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion() const;
   bool withdraw(const detail::Outcome& outcome) override;
   [[nodiscard]] bool is_in_doubt(const detail::Outcome& outcome) override;
@@ -45,7 +45,7 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
     std::shared_ptr<Lease> lease;
     bool granted = false;
     bool recalled = false;
-    bool was_fed = false;  ///< Since the timer last looked.
+    bool was_fed = false;  ///< Since the last give_back_idle().
     std::uint64_t call = 0;
     std::deque<Task> tasks;  ///< The first runs, or is about to.
 
@@ -62,7 +62,7 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
   void adjust();
   void give_back_idle();
   [[nodiscard]] Task take_next();
-  /// Lets the last of `tasks` wait again, in the order of submission.
+  /// Moves the last of `tasks` back into the queue, in the order of submission.
   void put_back(std::deque<Task>& tasks);
 
   detail::Connection& connection_;
@@ -77,7 +77,7 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
   std::vector<Slots::iterator> idle_;
   std::size_t ungranted_ = 0;
   bool timer_set_ = false;
-  bool has_lacked_workers_ = false;  ///< Since the timer last looked.
+  bool has_lacked_workers_ = false;  ///< Since the last give_back_idle().
 };
 
 /// For all of a connection's queues, before a scope ends. The head kills the workers that are still

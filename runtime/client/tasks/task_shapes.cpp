@@ -38,7 +38,7 @@ std::shared_ptr<const TaskShape> TaskShapes::of(const detail::Context& context,
   detail::Connection& connection = *context.connection;
   if (const ThisWorker* worker = ThisWorker::get()) worker->check_may_start_work();
   std::string scope = connection.scope_of(context);
-  // Files have to be looked at each time.
+  // Shapes with files are not cached, since the files may have changed.
   const bool may_repeat =
       options.env.files.empty() && (!context.defaults || context.defaults->files.empty());
   std::string fingerprint;

@@ -32,7 +32,7 @@ class TaskShapes {
   std::mutex mutex_;
   VariableWatch variables_;
   std::uint64_t variable_changes_ = 0;
-  std::string fingerprint_;  ///< Kept for its memory.
+  std::string fingerprint_;  ///< Reused, to save allocations.
   std::deque<std::pair<std::string, std::shared_ptr<const TaskShape>>> recent_;
 };
 

@@ -74,7 +74,7 @@ class Rounds {
       try {
         head_.ask(question);
       } catch (const Error&) {
-        return;  // It has just got work.
+        return;  // The node has just been given work.
       }
     }
     slurm_.cancel(order.job);

@@ -8,8 +8,8 @@
 
 namespace tuned::cluster {
 
-/// Carries out Scaling's orders for the head in this process, on a thread of its own. The jobs
-/// outlive it, so that a head can restart.
+/// The autoscaler: carries out Scaling's orders for the head in this process, on its own thread.
+/// The Slurm jobs outlive it, so that a head can restart.
 class Scaler {
  public:
   struct Options {

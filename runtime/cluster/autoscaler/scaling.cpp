@@ -31,7 +31,7 @@ std::map<std::string, const proto::NodeRow*> nodes_of_jobs(const proto::Reply& h
   return nodes;
 }
 
-/// A node as the plan would fill it.
+/// A node's free resources and labels, as the plan fills it.
 struct Room {
   Amounts left;
   Variables labels;
@@ -76,7 +76,7 @@ struct PoolPlan {
   std::vector<Place> places{};
   int working = 0;
   int leaving = 0;
-  bool has_more = false;  ///< It serves work of which more waits than the head knows.
+  bool has_more = false;  ///< It serves demand of which the head has seen only a part.
 
   [[nodiscard]] bool can_grow() const {
     return working + leaving + std::ssize(places) < pool->max_nodes;
@@ -162,7 +162,7 @@ std::set<std::string> names_in_use(const proto::Reply& head, const std::vector<J
   return names;
 }
 
-/// Adds each job to its pool's plan. Gives those that have no pool any more, and can go.
+/// Adds each job to its pool's plan. Returns the idle jobs whose pool is gone, to be released.
 std::vector<Scaling::Release> sort_jobs(const std::vector<Job>& jobs, const proto::Reply& head,
                                         std::vector<PoolPlan>& plans) {
   const auto nodes = nodes_of_jobs(head);
@@ -233,7 +233,7 @@ Scaling::Orders Scaling::plan(const std::vector<SlurmPool>& pools, const proto::
   std::set<std::string> names = names_in_use(head, jobs);
   for (PoolPlan& plan : plans) {
     const SlurmPool& pool = *plan.pool;
-    // Doubling, or each node would have to wait through Slurm's queue for the one before it.
+    // Doubles the pool, or each new node would wait in Slurm's queue only after the one before.
     plan.need_at_least(std::max(plan.has_more ? plan.working : 0, pool.min_nodes - plan.working));
     for (const Place& place : plan.places) {
       if (place.job == nullptr) {

@@ -28,10 +28,10 @@ class Scaling {
     std::vector<Job> failed;  ///< They have ended unasked, and never joined.
   };
 
-  /// `head` has the nodes and the wishes. `jobs` are all that wait or run.
+  /// `head` lists the nodes and the pending demand. `jobs` are all pending or running Slurm jobs.
   [[nodiscard]] Orders plan(const std::vector<SlurmPool>& pools, const proto::Reply& head,
                             const std::vector<Job>& jobs, double now_s);
-  /// From the moment of the last plan, the pool submits nothing for a while, longer each time.
+  /// Backs off: the pool submits nothing for a while after the last plan, longer each time.
   void on_failure(const std::string& pool);
   void on_submitted(const Job& job) { known_[job.id] = {job, now_s_}; }
   void on_released(const Job& job) { known_.erase(job.id); }
@@ -48,7 +48,7 @@ class Scaling {
     double until_s = 0;
   };
 
-  /// Gives those that have failed.
+  /// Updates `known_`, and returns the jobs that ended without ever joining.
   [[nodiscard]] std::vector<Job> follow(const proto::Reply& head, const std::vector<Job>& jobs);
 
   std::map<std::string, Known> known_;

@@ -90,7 +90,7 @@ JobCluster::~JobCluster() {
   srun_.wait();
 }
 
-/// Through Slurm, since srun would answer a signal by killing them before they have cleaned up.
+/// Signals through scancel, since a signalled srun kills the nodes before they have cleaned up.
 void JobCluster::stop_nodes() {
   const std::vector<proto::NodeRow> live = nodes();
   if (live.empty() || live.front().variables().empty()) return;

@@ -24,13 +24,13 @@ class JobCluster {
   JobCluster& operator=(const JobCluster&) = delete;
   ~JobCluster();
 
-  /// Says what has joined. It does not wait long for stragglers, and throws where none joins.
+  /// Waits for the nodes, not long for stragglers, and returns a summary. Throws if none joins.
   [[nodiscard]] std::string await_nodes(const std::function<bool()>& is_unwanted);
-  /// For this user's processes on this host.
+  /// The admin ticket's path, valid for this user's processes on this host.
   [[nodiscard]] std::string ticket_path() const;
 
  private:
-  /// The live ones, less the head's.
+  /// The live nodes, except the head's own.
   [[nodiscard]] std::vector<proto::NodeRow> nodes();
   void stop_nodes();
 

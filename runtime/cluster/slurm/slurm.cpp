@@ -48,7 +48,7 @@ Slurm::Slurm(const fs::path& state, const std::string& head_id, std::stop_token 
 
 std::string Slurm::call(Words words, std::string input) const {
   const std::string program = words.front();
-  // A person's habitual filters would hide jobs.
+  // Unsets the user's SQUEUE_* and SCANCEL_* filters, which would hide jobs.
   Words unsetting{"env"};
   for (const auto& [name, value] : runtime::current_variables()) {
     if (name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_")) {

@@ -24,7 +24,7 @@ class Slurm {
   /// `state` is the head's folder, which the jobs must see.
   Slurm(const std::filesystem::path& state, const std::string& head_id, std::stop_token stop);
 
-  /// Those that wait or run.
+  /// The pending and running jobs.
   [[nodiscard]] std::vector<Job> jobs() const;
   [[nodiscard]] Job submit(const SlurmPool& pool, const std::string& node) const;
   /// A node that runs gets SIGTERM.

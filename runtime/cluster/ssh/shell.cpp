@@ -8,7 +8,7 @@
 namespace tuned::cluster {
 namespace {
 
-/// It asks nothing, since many run at once.
+/// The ssh command for `machine`. It never prompts, since many run at once.
 Words ssh_to(const Machine& machine) {
   Words words{"ssh", "-T"};
   for (const Words& options :
@@ -55,7 +55,7 @@ std::string Shell::call(const std::string& command, std::string input) const {
 
 Said Shell::run(const std::string& script) const {
   constexpr std::string_view mark = "@tuned-";
-  // A login shell has the PATH and the `module` that people know. Here, the caller's are better.
+  // Over ssh a login shell, for the usual PATH and `module`. Locally, the caller's environment.
   const std::string bash = machine_.host.empty() ? "bash -s" : "bash -l -s";
   std::istringstream lines(
       call("command -v bash >/dev/null && exec " + bash + "; exec sh -s", script));

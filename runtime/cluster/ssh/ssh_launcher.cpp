@@ -100,7 +100,7 @@ std::vector<SshLauncher::HostResult> SshLauncher::up(const std::string& version)
   return outcomes;
 }
 
-/// One that was started has joined. One that was running may be on its way back to a new head.
+/// Waits for the nodes that were already running, which may be rejoining a restarted head.
 void SshLauncher::await_joining(std::vector<HostResult>& outcomes,
                                 const std::string& program) const {
   std::vector<HostResult*> absent;

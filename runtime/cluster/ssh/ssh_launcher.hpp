@@ -28,7 +28,7 @@ class SshLauncher {
               std::function<void(const std::string&)> tell)
       : cluster_(std::move(cluster)), time_limit_(time_limit), tell_(std::move(tell)) {}
 
-  // Both give one outcome for each daemon, the head's first.
+  // up() and down() return one HostResult for each daemon, the head's first.
 
   /// Starts what does not run, and waits until it has joined. `version` is as --version prints it.
   [[nodiscard]] std::vector<HostResult> up(const std::string& version);
@@ -44,9 +44,9 @@ class SshLauncher {
   [[nodiscard]] Shell shell(const Machine& machine) const { return {machine, time_limit_}; }
   void tell(const Machine& machine, const std::string& news);
   [[nodiscard]] static HostResult attempt(const Machine& machine, const Step& step);
-  /// Several at a time.
+  /// Runs `step` for each node, several at a time.
   [[nodiscard]] std::vector<HostResult> on_each_node(const Step& step) const;
-  /// Copies this program there, if the script asks for that.
+  /// Runs `script`. If the host lacks this release, copies the bundle there and runs it again.
   [[nodiscard]] Said run_with_kit(const Machine& machine, const std::string& script);
   [[nodiscard]] std::string end_of_log(const Machine& machine) const;
   void await_joining(std::vector<HostResult>& outcomes, const std::string& program) const;

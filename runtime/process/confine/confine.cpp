@@ -36,8 +36,8 @@ bool keep_ids(uid_t user, gid_t group) {
          write_setting("/proc/self/gid_map", "%u %u 1", group, group);
 }
 
-/// A user's programs share folders, and many name their files after their process id. So these
-/// should not all count from 1. The kernel may not offer this, or have a lower limit.
+/// Starts this PID namespace at a random id: a user's programs share folders, and many name their
+/// files after their process id. The kernel may not offer this, or have a lower limit.
 void scatter_process_ids() {
   unsigned random = 0;
   ::syscall(SYS_getrandom, &random, sizeof random, 0);
@@ -46,7 +46,7 @@ void scatter_process_ids() {
   }
 }
 
-/// The owner's keys, such as Kerberos tickets, are open to any process with their id.
+/// Blocks the keyring calls: the node owner's keys, such as Kerberos tickets, are open to its uid.
 bool forbid_keys() {
   // On each architecture add_key, request_key and keyctl follow each other.
   constexpr unsigned add_key_on_i386 = 286;
@@ -132,8 +132,8 @@ class Confiner {
     return view_.attach(mount, path) && allow(mount, right);
   }
 
-  /// False only where something would show that should not. What has gone since the node looked,
-  /// or cannot be given, stays out of reach.
+  /// Applies one rule. False only where a path that must be hidden would show. A path that has gone
+  /// since the node listed it, or cannot be mounted, stays out of reach.
   [[nodiscard]] bool apply(Mount mount, Right right, char* path) const {
     const net::Fd file = find_beneath(host_, path);
     if (!file || !still_applies(right, file)) return true;
@@ -169,7 +169,7 @@ class Confiner {
     });
   }
 
-  /// To those of the host's entries that are public.
+  /// Fills `own` with symbolic links to the public entries of the host's temporary folder.
   void link_entries(const net::Fd& hosts, const char* path, const net::Fd& own) const {
     for_each_name(own, [&](const char* name) {
       Path target{};

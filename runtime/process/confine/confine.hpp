@@ -1,5 +1,5 @@
-// How a child of an ordinary user's launcher gives up what a stranger on the host would not have.
-// Needs the C library alone.
+// Sandboxes a child of an unprivileged launcher, so that it has no more access than another user of
+// the host. Needs the C library alone.
 #pragma once
 
 #include <sched.h>
@@ -25,8 +25,8 @@ struct ConfinementWords {
   std::span<char* const> temporary{};  ///< The path and the folder of each TemporaryMount.
 };
 
-/// Gives null, or else what it could not do, with errno set. The process must then run nothing of
-/// the user's. It keeps its capabilities in the new namespaces until it executes a program.
+/// Confines this process. Returns null, or the step that failed, with errno set; it must then run
+/// no user code. It keeps its capabilities in the new namespaces until it executes a program.
 [[nodiscard]] const char* confine(const ConfinementWords& words, net::Fd listed_files = {});
 
 }  // namespace tuned::runtime

@@ -1,4 +1,4 @@
-// Needs the C library alone. What gives false has set errno.
+// Needs the C library alone. A function that returns false has set errno.
 #pragma once
 
 #include "net/fd.hpp"
@@ -13,9 +13,9 @@ class Landlock {
   /// Takes over what release() gave after open_for_reading().
   explicit Landlock(net::Fd for_reading);
 
-  /// False where the kernel has none, or one that lets no file move to another folder.
+  /// False where the kernel lacks Landlock, or has version 1, which forbids moves between folders.
   [[nodiscard]] bool open();
-  /// One that only limits what is read and run.
+  /// Opens a ruleset that limits only reading and executing.
   [[nodiscard]] bool open_for_reading();
   [[nodiscard]] bool is_open() const { return static_cast<bool>(ruleset_); }
   [[nodiscard]] net::Fd release() { return std::move(ruleset_); }

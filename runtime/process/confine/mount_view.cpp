@@ -44,7 +44,7 @@ net::Fd make_beneath(const net::Fd& root, char* path, bool is_folder) {
   const net::Fd above = make_beneath(root, path, true);
   *slash = '/';
   if (!above) return {};
-  // A file that stays behind cannot be read, so nobody takes it for an empty data set.
+  // A placeholder file is unreadable, so that nobody takes it for an empty data set.
   const int result = is_folder ? ::mkdirat(above.get(), slash + 1, ACCESSPERMS)
                                : ::mknodat(above.get(), slash + 1, S_IFREG, 0);
   return result == 0 || errno == EEXIST ? find_beneath(root, path) : net::Fd();
@@ -93,7 +93,7 @@ bool MountView::open() {
   for_each_name(host, [&](const char* name) {
     std::array<char, NAME_MAX + 2> path{};
     std::snprintf(path.data(), path.size(), "/%s", name);
-    // One that has just gone, or whose server has, is left out.
+    // An entry that has just vanished, or whose file server has, is left out.
     static_cast<void>(attach(copy_mounts(find_beneath(host, name), false), path.data()));
   });
   return true;

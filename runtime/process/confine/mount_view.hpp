@@ -1,4 +1,4 @@
-// Needs the C library alone. What gives false or no file has set errno.
+// Needs the C library alone. A function that returns false or an empty Fd has set errno.
 #pragma once
 
 #include <dirent.h>
@@ -14,8 +14,8 @@ namespace tuned::runtime {
 /// this process's own paths still lead to the host's files.
 class MountView {
  public:
-  /// Starts from a read-only copy of the host's mounts, in a root that is a cover. Later mounts of
-  /// the host's do not show.
+  /// Starts from a read-only copy of the host's mounts, under a root like those of cover(). Mounts
+  /// that the host adds later do not show.
   [[nodiscard]] bool open();
   [[nodiscard]] const net::Fd& root() const { return root_; }
 
@@ -30,7 +30,7 @@ class MountView {
 
  private:
   net::Fd root_;
-  net::Fd mount_points_;  ///< A file system with each of them at its path. Covers show its folders.
+  net::Fd mount_points_;  ///< A tmpfs with every mount point. cover() mounts its folders.
 };
 
 /// Opens an absolute path beneath `root` with O_PATH. Only its last part may be a symbolic link,

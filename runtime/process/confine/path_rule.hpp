@@ -19,10 +19,10 @@ enum class Mount : char {
   writable = 'w',
 };
 
-/// Holds for all beneath the path too, and no rule can take it away there.
+/// An access right. It holds for all beneath the path too, and no rule can take it away there.
 enum class Right : char {
   none = '-',
-  read_public_file = 'f',  ///< As `read`, where it is still a file whose mode lets anyone.
+  read_public_file = 'f',  ///< As `read`, while it is still a world-readable file.
   read_public_tree = 'p',  ///< Likewise for a folder.
   read_listed = 'l',       ///< The same, but only for what Confinement::listed_files allows too.
   read = 'r',

@@ -20,7 +20,7 @@
 namespace tuned::runtime {
 namespace {
 
-/// Those of `path` that come after its first `known` bytes.
+/// Makes the folders of `path` that come after its first `known` bytes.
 bool make_folders(char* path, std::size_t known) {
   for (char* end = path + known + 1;; ++end) {
     if (*end != '/' && *end != '\0') continue;

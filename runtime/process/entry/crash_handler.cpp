@@ -51,7 +51,7 @@ Crash& crash() {
   return value;
 }
 
-/// Null where the thread has one already, or none can be had.
+/// Gives this thread an alternate signal stack. Null where it has one already, or on failure.
 void* add_signal_stack() {
   if (stack_t old{}; ::sigaltstack(nullptr, &old) != 0 || old.ss_sp != nullptr) return nullptr;
   void* memory = ::mmap(nullptr, signal_stack_bytes, PROT_READ | PROT_WRITE,
@@ -119,7 +119,7 @@ pid_t start_program(int input, int output) {
   // NOLINTEND(*vfork*,*Vfork*)
 }
 
-/// Gives the length of the text.
+/// Runs the backtrace program on the collected addresses, and returns the length of its output.
 std::size_t name_frames() {
   Crash& state = crash();
   const net::Fd maps(::open("/proc/self/maps", O_RDONLY | O_CLOEXEC));
@@ -137,7 +137,7 @@ std::size_t name_frames() {
   return length;  // The program ends with this process at the latest.
 }
 
-/// One frame that holds a FromWorker, in one write, since the link may be in use.
+/// Sends the backtrace as a FromWorker frame, in one write, since the link may be in use.
 void tell_node(std::size_t length) {
   using google::protobuf::internal::WireFormatLite;
   Crash& state = crash();
@@ -160,7 +160,7 @@ void report_crash(const siginfo_t& info, ucontext_t& context) {
     if (state.is_unwinding) siglongjmp(state.way_out, 1);  // NOLINT(cert-err52-cpp)
     return;
   }
-  // The unwinder may need a lock that the crashed code holds.
+  // A timer kills the process if this hangs: the unwinder may need a lock that the crash holds.
   sigevent event{};
   event.sigev_notify = SIGEV_SIGNAL;
   event.sigev_signo = SIGKILL;

@@ -24,7 +24,7 @@ Role& role() {
   return value;
 }
 
-/// A flag alone proves nothing: a person may have typed it, even at a set-user-id program.
+/// Checks for the node's socket. A flag proves nothing: anyone can pass it to a setuid program.
 bool was_started_by_node() {
   int domain = 0;
   socklen_t size = sizeof domain;

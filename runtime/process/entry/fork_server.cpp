@@ -25,10 +25,10 @@ namespace {
   ::_exit(127);
 }
 
-/// A fork would lack those threads, and keep the locks that they hold.
+/// If so, workers are executed afresh: a fork would lack those threads, and keep their locks.
 bool has_other_threads() {
   struct stat tasks {};
-  return ::stat("/proc/self/task", &tasks) != 0 || tasks.st_nlink > 3;  // Two, and one a thread.
+  return ::stat("/proc/self/task", &tasks) != 0 || tasks.st_nlink > 3;  // 2, plus 1 per thread.
 }
 
 /// In place, since the C library will take `environ` from this array.

@@ -62,7 +62,7 @@ void* map_or_give_up(std::size_t size, int flags, int fd) {
   return memory;
 }
 
-/// The strings of the file, and a null pointer.
+/// Maps the command file, and returns its strings as a null-terminated array.
 char** read_command(int fd) {
   const auto size = static_cast<std::size_t>(::lseek(fd, 0, SEEK_END));
   auto* text = static_cast<char*>(map_or_give_up(size, 0, fd));
@@ -126,7 +126,7 @@ char** take_account(char** words) {
   return words;
 }
 
-/// The kernel counts them for each Unix id in each user namespace.
+/// Limits processes and threads, which the kernel counts for each uid in each user namespace.
 void bound_processes(rlim_t count) {
   const rlimit limit{count, count};
   if (count > 0) ::setrlimit(RLIMIT_NPROC, &limit);  // It fails only where the limit is lower.
@@ -159,7 +159,7 @@ void bound_processes(rlim_t count) {
 
 class Launcher {
  public:
-  // The socket alone would not show the node's end: a fork of the user's program may hold it open.
+  // Watches the node by pidfd: a fork of the user's program may hold the node's socket open.
   explicit Launcher(pid_t node)
       : node_(node), node_end_(static_cast<int>(::syscall(SYS_pidfd_open, node, 0))) {
     const timeval limit{0, node_check_ms * 1000L};

@@ -62,7 +62,7 @@ pid_t spawn_launcher(int socket, const Leftovers& leftovers) {
           (error == ENOENT ? ". Keep that folder beside the library, as it was installed." : "."));
 }
 
-/// As Packet::Kind::start describes it. A file, since no packet could hold a large environment.
+/// Writes the command of Packet::Kind::start to a file: no packet could hold a large environment.
 net::Fd write_command(const Program& program) {
   std::string text;
   const auto add = [&](const std::string& word) {

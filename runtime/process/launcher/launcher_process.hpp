@@ -17,7 +17,7 @@ class LauncherProcess {
   LauncherProcess(net::Loop& loop, const Leftovers& leftovers, std::function<void()> on_readable);
   LauncherProcess(const LauncherProcess&) = delete;
   LauncherProcess& operator=(const LauncherProcess&) = delete;
-  /// Waits until it has ended all that it started, and itself.
+  /// Waits until the launcher has ended all that it started, and exited.
   ~LauncherProcess();
 
   /// Gives a file that will hold what the loader prints. Throws std::system_error.

@@ -7,7 +7,7 @@
 
 namespace tuned::runtime {
 
-/// What a node's launcher removes at the very end, however that comes.
+/// What a node's launcher removes when the node ends, even by a crash.
 struct Leftovers {
   /// One that ends in "/." is only emptied.
   std::vector<std::filesystem::path> folders{};

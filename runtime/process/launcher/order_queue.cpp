@@ -74,11 +74,11 @@ void OrderQueue::flush() {
   }
   if ((error == EAGAIN) != waits_for_room_) watch(error == EAGAIN);
   if (error == ETOOMANYREFS || error == ENOBUFS || error == ENOMEM) {
-    // Too many files are on their way, and no event tells when that is over.
+    // Too many descriptors are in flight, and no event tells when that is over.
     loop_.cancel(retry_);
     retry_ = loop_.after(std::chrono::milliseconds(2), [this] { flush(); });
   } else if (error != 0 && error != EAGAIN) {
-    ::shutdown(socket_.get(), SHUT_RDWR);  // The owner hears of it as of any other end.
+    ::shutdown(socket_.get(), SHUT_RDWR);  // The owner then sees the socket as closed.
   }
 }
 

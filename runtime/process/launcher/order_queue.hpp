@@ -52,8 +52,8 @@ class OrderQueue {
   bool stopped_ = false;
 };
 
-/// Owns `fd`, the result of a system call, under a number that no standard stream has: the program
-/// may have closed one, and still write to it. Throws std::system_error.
+/// Owns `fd`, a system call's result, and moves it above 2: the program may have closed a standard
+/// stream, and still write to it. Throws system_error.
 [[nodiscard]] net::Fd own_result(int fd);
 
 }  // namespace tuned::runtime

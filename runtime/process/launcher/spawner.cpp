@@ -100,7 +100,7 @@ struct Spawner::State {
   }
 
   std::optional<pid_t> id_on_host(ProcessId id) {
-    // The process has said so first of all, but on another socket than the caller has heard it on.
+    // Reads the fork server's socket first: the process's `started` packet may still be unread.
     if (processes_.contains(id)) on_server_readable(processes_.at(id).server);
     return processes_.contains(id) ? processes_.at(id).pid : std::nullopt;
   }
@@ -285,8 +285,7 @@ struct Spawner::State {
   void remove(Server& server) {
     stop_using(server);
     server.queue->hang_up();
-    if (launcher_)
-      launcher_->kill_fork_server(server.id);  // A user's program may not take the hint.
+    if (launcher_) launcher_->kill_fork_server(server.id);  // It may ignore the hang-up.
     servers_.erase(ServerId{server.id});
   }
 

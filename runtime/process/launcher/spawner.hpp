@@ -49,7 +49,7 @@ struct Program {
   std::string user{};
   std::string missing_folders{};  ///< For its errors, from link_library_folders().
   std::optional<Confinement> confinement{};
-  std::uint64_t max_processes = 0;  ///< And threads. 0: the node's own limit.
+  std::uint64_t max_processes = 0;  ///< Threads count too. 0: the node's own limit.
 };
 
 struct MemoryExcess {
@@ -61,10 +61,10 @@ struct Exit {
   int signal = 0;  ///< 0 where it exited by itself.
   int status = 0;
   std::string start_error;        ///< Set where it never started, with what the loader printed.
-  bool is_from_loader = false;    ///< That error is, so other programs may well start.
-  bool is_at_bound = false;       ///< That error is for Program::max_processes.
-  bool fork_server_died = false;  ///< That is why it was killed, and not for a fault of its own.
-  std::optional<MemoryExcess> excess{};  ///< Set where it was killed for that.
+  bool is_from_loader = false;    ///< The loader failed, so other programs may well start.
+  bool is_at_bound = false;       ///< It failed on Program::max_processes.
+  bool fork_server_died = false;  ///< It was killed with its fork server, for no fault of its own.
+  std::optional<MemoryExcess> excess{};  ///< Set where it was killed for its memory use.
 };
 
 /// Bounds on the fork servers that have no worker.
@@ -100,7 +100,7 @@ class Spawner {
   ~Spawner();
 
   ProcessId start(Request request);
-  /// Known for a confined process that runs, to which getpid() gives another id.
+  /// The host's pid of a running confined process, whose own getpid() returns another.
   [[nodiscard]] std::optional<pid_t> id_on_host(ProcessId process);
   /// With SIGKILL, and its descendants too. Does nothing once it has exited.
   void kill(ProcessId process);

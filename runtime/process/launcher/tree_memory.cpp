@@ -15,13 +15,13 @@ namespace {
 
 constexpr std::uint64_t kib = 1024;
 
-/// From counters that the kernel keeps. Includes in full what it shares with its forks.
+/// A process's private memory, from the kernel's counters. Pages shared with forks count in full.
 std::uint64_t whole_bytes(pid_t pid) {
   const std::string status = process_file(pid, "status");
   return (number_after("\nRssAnon:", status) + number_after("\nVmSwap:", status)) * kib;
 }
 
-/// For this the kernel walks the process's pages. 0 before Linux 5.3.
+/// A process's proportional share (PSS), for which the kernel walks its pages. 0 before Linux 5.3.
 std::uint64_t share_bytes(pid_t pid) {
   const std::string sums = process_file(pid, "smaps_rollup");
   return (number_after("\nPss_Anon:", sums) + number_after("\nSwapPss:", sums)) * kib;
@@ -36,7 +36,7 @@ bool runs_in_its_parents_memory(const TreeMember& member) {
   return process_file(member.pid, "statm") == process_file(member.parent, "statm");
 }
 
-/// A process's share grows when a fork ends or writes, so one pass could count a page again.
+/// Takes the lesser of two passes: a share grows when a fork ends or writes, and could count twice.
 std::uint64_t sum_of_shares(std::vector<TreeMember> tree) {
   std::erase_if(tree, runs_in_its_parents_memory);
   std::vector<std::uint64_t> first;
