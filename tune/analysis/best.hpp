@@ -1,4 +1,4 @@
-// The one order of trials, for all that names a best one or lists them.
+// The ranking of trials, used wherever a best trial is named or trials are listed.
 #pragma once
 
 #include <algorithm>
@@ -10,10 +10,10 @@
 
 namespace tuned::tune::detail {
 
-/// A trial's place: the lower, the better. Costs are compared only between trials that are alike.
+/// A trial's rank; lower is better. Costs are compared only between trials with equal flags.
 struct Rank {
   bool lacks_value = true;
-  bool is_earlier = false;  ///< It ran before a change.
+  bool is_earlier = false;  ///< It ran before a change of the code.
   bool is_partial = false;  ///< It is scored by its last value, and was cut short.
   double cost = INFINITY;
 
@@ -28,7 +28,7 @@ struct Rank {
   return {false, !trial.ranked, trial.cut_short && setup.score == Score::last, cost};
 }
 
-/// The first of those with the lowest rank; nothing where none can win.
+/// The best-ranked trial, the first on a tie; nothing where no trial can win.
 [[nodiscard]] inline std::optional<TrialResult> best_of(const std::vector<TrialResult>& trials,
                                                         const Setup& setup) {
   const auto rank = [&setup](const TrialResult& trial) { return rank_of(trial, setup); };

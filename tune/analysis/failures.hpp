@@ -13,7 +13,7 @@ namespace tuned::tune::detail {
 /// How many trials failed, with one whole error of the commonest kind; nothing where none did.
 [[nodiscard]] std::string commonest_error(const std::vector<TrialResult>& trials);
 
-/// The same for errors that differ only in their trial, their numbers and the output that follows.
+/// A key that is equal for errors that differ only in trial, numbers and quoted output.
 [[nodiscard]] std::string kind_of_error(const TrialResult& trial);
 
 /// Whether all of a command's runs were scored by its `failure_value`.

@@ -9,11 +9,10 @@
 
 namespace tuned::tune::detail {
 
-/// That some trials are not ranked, and that no setting made a difference; or nothing.
+/// A warning that some trials are not ranked, or that no setting made a difference; or nothing.
 [[nodiscard]] std::string ranking_remark(const std::vector<TrialResult>& trials, const Setup& setup,
                                          const Wording& wording);
 
-/// Two notes as one. Either may be empty.
 [[nodiscard]] std::string joined_notes(const std::string& first, const std::string& second);
 
 }  // namespace tuned::tune::detail

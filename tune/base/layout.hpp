@@ -13,7 +13,7 @@ namespace tuned::tune::detail {
 
 constexpr std::string_view record_name = "experiment.db";
 constexpr std::string_view report_name = "report.html";
-/// Among the files of a trial that was cut short: why they may be those of a later iteration.
+/// A file in a cut-short trial's folder that says why its files may be of a later iteration.
 constexpr std::string_view doubt_name = "tuned_doubt.txt";
 constexpr std::string_view checkpoint_prefix = "checkpoint_";
 

@@ -10,10 +10,10 @@ namespace tuned::tune::detail {
 
 /// What holds for every trial of an experiment.
 struct Rules {
-  Setup setup{};      ///< What searchers and schedulers are told. It goes before `options`.
+  Setup setup{};      ///< For searchers and schedulers. Takes precedence over `options`.
   Options options{};  ///< The user's, checked, and with a searcher.
   Capabilities trainable{};
-  std::filesystem::path dir{};  ///< The experiment's, in storage.
+  std::filesystem::path dir{};  ///< The experiment's folder in storage.
   std::uint64_t max_log_bytes = 0;
 };
 

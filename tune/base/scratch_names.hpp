@@ -11,16 +11,16 @@ class ScratchNames {
   ScratchNames(int trial_id, int attempt)
       : stem_("trial-" + std::to_string(trial_id) + "-" + std::to_string(attempt)) {}
 
-  /// Holds the folder in which the trial runs. It is left only by a worker that has died.
+  /// Encloses the trial's working directory. Remains after the attempt only if the worker died.
   [[nodiscard]] std::string nest() const { return stem_ + ".nest"; }
-  /// The files of the attempt before, on their way into that folder.
+  /// The previous attempt's files, before they are moved into the working directory.
   [[nodiscard]] std::string earlier() const { return stem_ + ".earlier"; }
-  /// What goes home when the attempt ends.
+  /// The outputs that storage collects when the attempt ends.
   [[nodiscard]] const std::string& dir() const { return stem_; }
   [[nodiscard]] std::string stdout_log() const { return stem_ + ".stdout"; }
   [[nodiscard]] std::string stderr_log() const { return stem_ + ".stderr"; }
   [[nodiscard]] std::string restored() const { return stem_ + ".restored"; }
-  /// One at a time: the worker waits until storage has taken it.
+  /// A new checkpoint. One at a time: the worker waits until storage has taken it.
   [[nodiscard]] std::string saved() const { return stem_ + ".saved"; }
   /// Copies of a command's files, which the worker removes again.
   [[nodiscard]] std::string copies_of(const std::string& what) const { return stem_ + '.' + what; }

@@ -8,7 +8,7 @@
 
 namespace tuned::tune::detail {
 
-/// The convention whose value a trial wants the user told, once, at the end of the run.
+/// The key of the Convention whose value is shown to the user once, at the end of the run.
 constexpr const char* note_key = "note";
 
 [[nodiscard]] constexpr bool is_finished(TrialState state) {

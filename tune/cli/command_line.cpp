@@ -21,7 +21,7 @@ std::string example_footer(const std::string& example) {
   return std::string(example_heading).append("tuned ").append(example).append("\n");
 }
 
-/// What --help knows of a command and of those below it.
+/// The help text of a command and its subcommands.
 Topic topic_of(const CLI::App& command) {
   Topic topic{.name = command.get_name(),
               .summary = command.get_description(),
@@ -103,7 +103,7 @@ void add_node_flags(CLI::App& command, NodeFlags& flags) {
                    "Make other processes on this host reach it over TCP, as other hosts do");
 }
 
-/// What was typed, and the command that it comes to.
+/// The parsed command line, and the command that it selects.
 class CommandLine {
  public:
   explicit CommandLine(CLI::App& app) {

@@ -28,7 +28,7 @@ namespace fs = std::filesystem;
                                              std::generic_category().message(error)));
 }
 
-/// Not inside the folder, which goes again where no trial can ever start.
+/// Beside the experiment's folder, since that is removed if no trial can ever start.
 fs::path log_of(fs::path experiment_dir) { return experiment_dir += ".log"; }
 
 }  // namespace

@@ -76,7 +76,7 @@ void print_files(const config::Search& search, std::vector<ShippedFile> files) {
   for (const auto& entry : search.spec.layout.links) {
     fmt::print("Used where it is: {}\n", printable(entry.second));
   }
-  // Not by name, so that what is listed is what travels.
+  // Only a count, so that every file listed here is one that is shipped.
   if (!search.left_out.empty()) {
     fmt::print("Left out: {} more, which --json lists with the reasons.\n", search.left_out.size());
   }

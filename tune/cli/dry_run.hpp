@@ -4,7 +4,7 @@
 
 namespace tuned::cli {
 
-/// Prints what would travel and the first commands, and starts nothing.
+/// Prints the files that would be shipped and the first commands, and starts nothing.
 void print_plan(const config::Search& search, bool json);
 
 /// The command of that trial's first run, as it would be typed in the search file's folder.

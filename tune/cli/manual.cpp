@@ -20,7 +20,7 @@ struct Entry {
   const Topic* topic = nullptr;
 };
 
-/// Each comes before those below it.
+/// Lists each command before its subcommands.
 std::vector<Entry> entries_of(const Topic& topic, const std::string& above = {}) {
   std::vector<Entry> entries{{above + topic.name, &topic}};
   for (const Topic& below : topic.commands) {

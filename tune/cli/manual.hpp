@@ -1,4 +1,4 @@
-// The command line in other forms than --help, so that none falls behind it.
+// The manual page and other forms of --help, generated so that they stay up to date.
 #pragma once
 
 #include <string>

@@ -4,8 +4,8 @@
 
 namespace tuned::cli {
 
-/// A warning where the cluster has GPUs, or else this machine, and the search asks for none. Throws
-/// where its `env` names a device that its trials would then not see.
+/// Warns where the cluster (without one, this machine) has GPUs and the search asks for none.
+/// Throws where the search's `env` names a device that its trials would then not see.
 [[nodiscard]] std::vector<std::string> check_offered_gpus(const config::Search& search,
                                                           const std::optional<Cluster>& cluster);
 

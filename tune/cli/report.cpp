@@ -14,7 +14,7 @@ int report_on(const std::string& dir, const std::string& output) {
   const fs::path experiment = experiment_in(dir);
   fs::path file = output.empty() ? experiment : fs::absolute(output);
   if (is_directory(file)) file /= tune::detail::report_name;
-  // It replaces the file, which might be the record, or a device.
+  // The report overwrites the file, which might be experiment.db or a device.
   if (file.extension() != ".html" && file.extension() != ".htm") {
     throw Error(ErrorCode::invalid_argument,
                 "--output needs a folder, or a name that ends in .html.");

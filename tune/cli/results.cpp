@@ -72,7 +72,7 @@ RecordedResults::RecordedResults(const fs::path& dir) : dir_(experiment_in(dir))
   record.for_each_trial(
       [this](const auto& row) { trials_.push_back(tune::detail::from_proto(row, dir_)); });
   if (tune::detail::ExperimentLock::is_held(dir_)) return;
-  for (TrialResult& trial : trials_) {  // As a run that was killed has left them.
+  for (TrialResult& trial : trials_) {  // A killed run leaves trials marked as running.
     if (trial.state == tune::TrialState::running) trial.state = tune::TrialState::pending;
   }
 }

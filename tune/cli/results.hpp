@@ -7,13 +7,13 @@
 
 namespace tuned::cli {
 
-/// A storage folder with one experiment stands for that. Throws where there is none, or several.
+/// `dir`, or the one experiment in it if it is a storage folder. Throws for none, or several.
 [[nodiscard]] std::filesystem::path experiment_in(const std::filesystem::path& dir);
 
 /// An experiment's trials, as its record has them.
 class RecordedResults {
  public:
-  /// Also while it runs. Throws where `dir` is not an experiment's folder.
+  /// Works while the experiment runs. Throws where `dir` is not an experiment's folder.
   explicit RecordedResults(const std::filesystem::path& dir);
 
   [[nodiscard]] std::optional<tune::TrialResult> best() const;

@@ -39,7 +39,7 @@ void run_hook(const config::Search& search, const tune::TrialResult& trial) {
               fmt::format("after_sync {} for trial {}.", result.fault, trial.id));
 }
 
-/// For a signal that no search holds back: a second one, or one before or after the search.
+/// Exits on a signal that no SignalWatch defers: a second one, or one outside the search.
 void exit_on_signals() {
   for (const int number : {SIGINT, SIGTERM}) {
     static_cast<void>(std::signal(number, [](int received) { ::_exit(128 + received); }));

@@ -6,7 +6,7 @@
 
 namespace tuned::cli {
 
-/// The search's command as a trainable, with all by which a later run can tell a change.
+/// The search's command as a trainable, with what a later run needs to detect a change.
 [[nodiscard]] tune::detail::Recipe recipe_of(const config::Search& search);
 
 }  // namespace tuned::cli

@@ -132,7 +132,7 @@ std::string AbsentParameters::fault_after_option(const std::vector<Text>& words,
                         "`otherwise: []`, {} stays",
                         option, option));
   const Text& before = words[at - 1];
-  if (!before.names.empty()) {  // Then it goes only where it lacks a value itself.
+  if (!before.names.empty()) {  // That word is dropped only if it lacks a value too.
     const bool goes_too =
         !before.absent.empty() && !presence_.may_come_without(before.absent, name);
     return goes_too || gives_only_options(name) ? "" : unclear;

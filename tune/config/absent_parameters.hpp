@@ -9,15 +9,15 @@
 
 namespace tuned::config {
 
-/// Where a parameter does not apply, a Filling leaves out its word, option or line. This finds the
-/// places where that might take more than the parameter's own, or leave a part of it behind.
+/// Where a parameter does not apply, a Filling drops its word, option or line. This finds the
+/// places where that might drop too much, or leave a part of the parameter behind.
 class AbsentParameters {
  public:
   /// Both must outlive it.
   AbsentParameters(const tune::Space& space, const program::Spellings& spellings)
       : presence_(space), spellings_(spellings) {}
 
-  // Each gives what is in doubt and what to write, or nothing.
+  // Each returns the ambiguity and how to fix it, or nothing.
 
   [[nodiscard]] std::string fault_in_words(const Words& words) const;
   [[nodiscard]] std::string fault_in_line(std::string_view line) const;
@@ -27,11 +27,11 @@ class AbsentParameters {
   struct Text {
     std::string shape;  ///< With one mark in place of each name in braces.
     std::vector<std::string> names;
-    std::string absent;  ///< The first of those that may have no value, if any.
+    std::string absent;  ///< Its first parameter that may have no value, if any.
   };
 
   [[nodiscard]] Text parse(std::string_view text) const;
-  /// Where it has a name that may have a value while another has none.
+  /// Reports a text in which one parameter may have a value while another has none.
   [[nodiscard]] std::string fault_in_names(const Text& text, std::string_view kind) const;
   [[nodiscard]] std::string fault_in_word(const Text& word) const;
   [[nodiscard]] std::string fault_after_option(const std::vector<Text>& words, std::size_t at,

@@ -1,5 +1,5 @@
-// A trial's folder has nothing above it, and only what has travelled within it. A relative path
-// that leads to anything else is made absolute, so that it is used where it is.
+// A trial's folder holds only the shipped files, and has no parent folders of the user's. A
+// relative path to anything else is made absolute, so that the file is used in place.
 #include <re2/re2.h>
 
 #include <cstdlib>
@@ -17,7 +17,7 @@ bool leaves_the_folder(std::string_view path) {
   return path.starts_with('.') && *fs::path(path).lexically_normal().begin() == "..";
 }
 
-/// Whether it is in the search file's folder, and nothing of it is in a trial's.
+/// Whether `path` is in the search file's folder, and no part of it is shipped.
 bool stays_behind(const fs::path& path, const Search& search) {
   std::error_code unreadable;
   if (path.empty() || path.is_absolute() || !fs::exists(search.folder / path, unreadable))
@@ -81,7 +81,7 @@ void anchor_paths(Search& search) {
   for (auto& [name, value] : env.vars) value = anchored(name, value, search);
   for (const auto& [name, value] :
        runtime::inheritable(runtime::current_variables(), {}, {}, env.inherit)) {
-    // Not among `vars`, which would hide what a node declares, and its part of PATH.
+    // Not added to `vars`, which would override a node's own variables and its part of PATH.
     if (const std::string moved = anchored(name, value, search); moved != value)
       ::setenv(name.c_str(), moved.c_str(), 1);
   }

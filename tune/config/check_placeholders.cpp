@@ -114,7 +114,7 @@ void check_variables(const Field& root, const Search& search) {
   }
 }
 
-/// Whether the command, or a file that travels, names one of the other ways to the parameters.
+/// Whether the command or a shipped file gets the parameters other than by placeholders.
 bool reads_parameters_itself(const Search& search) {
   static const RE2 way(R"(TUNED_PARAM_|params\.json)", RE2::Latin1);
   const auto names_a_way = [](const std::string& text) { return RE2::PartialMatch(text, way); };

@@ -20,7 +20,7 @@ using tune::detail::is_an_environment;
 using tune::detail::is_code;
 using Filter = std::function<bool(const fs::path&)>;
 
-// The bounds of one walk. A subfolder with more entries than that holds data.
+// Limits on one directory walk. A subfolder with too many entries is taken for data.
 constexpr std::size_t max_entries = 50'000;
 constexpr std::size_t max_entries_in_a_subfolder = 2'000;
 constexpr std::uintmax_t max_bytes = std::uintmax_t{256} << 20U;
@@ -55,15 +55,14 @@ bool is_a_library(const fs::path& file) {
   return file.extension() == ".so" || file.filename().native().find(".so.") != std::string::npos;
 }
 
-/// Whether what follows that option, variable or shell word is written. Not for --save or --log,
-/// which may be flags before an input.
+/// Whether the path after that option, variable or shell word is an output. Not for --save or
+/// --log, which may be flags before an input.
 bool announces_an_output(const std::string& word) {
   static const RE2 names(R"((?i)tee|[12&]?>>?|(.*[-_.])?(out|output|)"
                          R"((out|output|log|save|results?|report)[-_.]?(file|path|to|json|csv)))");
   return RE2::FullMatch(word, names);
 }
 
-/// Up to `limit`.
 std::vector<fs::directory_entry> entries_of(const fs::path& folder, std::size_t limit) {
   std::vector<fs::directory_entry> entries;
   std::error_code unreadable;
@@ -92,7 +91,7 @@ class Finder {
   }
 
  private:
-  /// Only entries in or above the search's folder, or spelt from there. The rest are the site's.
+  /// Adds only entries that are relative, or in or above the search's folder; not the site's.
   void add_inherited(const std::string& name, const std::string& value) {
     for (const fs::path entry : split(value, ':')) {
       if (entry.is_absolute() && entry.has_relative_path() &&
@@ -102,7 +101,7 @@ class Finder {
     }
   }
 
-  /// The first word and, where that is `env`, the program that this starts.
+  /// Adds the command's first word and, where that is `env`, the program that `env` starts.
   void add_programs() {
     const Variables& vars = search_.options.env.vars;
     const char* const inherited = std::getenv("PATH");
@@ -190,7 +189,7 @@ class Finder {
     }
   }
 
-  /// A script may import those of its kind beside it, and a program load the libraries.
+  /// Adds the code beside `path` too: a script may import it, and a program load libraries.
   void add_code(const fs::path& path) {
     files_[path] = path;
     if (!tune::detail::is_named_like_code(path))
@@ -213,7 +212,7 @@ class Finder {
     }
   }
 
-  /// The search's own folder travels, and so is recorded already.
+  /// Not the search's own folder, which is shipped and so is recorded already.
   [[nodiscard]] bool may_hold_modules(const fs::path& subfolder) const {
     std::error_code unreadable;
     return !subfolder.filename().native().starts_with('.') && !is_installed(subfolder) &&
@@ -244,7 +243,7 @@ class Finder {
     add_newest(found);
   }
 
-  /// Of more than can be hashed at each start, the newest are those that the user works on.
+  /// Where there are too many files to hash at each start, adds the newest: the user edits those.
   void add_newest(const std::vector<fs::path>& found) {
     std::error_code gone;
     std::multimap<fs::file_time_type, const fs::path*, std::greater<>> newest_first;

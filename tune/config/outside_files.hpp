@@ -1,5 +1,5 @@
-// The code, settings and data that a command uses where they are. They do not travel, but a change
-// of one is a change of what trials run.
+// The code, settings and data that a command uses in place. They are not shipped, but a change to
+// one still counts as a change of the trials' code.
 #pragma once
 
 #include <filesystem>

@@ -7,8 +7,8 @@
 
 namespace tuned::config {
 
-/// Which parameters can have a value together, by their conditions. In doubt, they can. A name that
-/// the space lacks always has a value.
+/// Tells from their conditions which parameters can have a value together; if unsure, they can. A
+/// name that the space lacks always has a value.
 class ParameterPresence {
  public:
   /// `space` must outlive it.
@@ -19,12 +19,12 @@ class ParameterPresence {
   [[nodiscard]] bool may_come_with(const std::string& name, const std::string& other) const;
 
  private:
-  /// By the parameter that they are about.
+  /// Keyed by the parameter that each condition tests.
   using Conditions = std::multimap<std::string, const tune::Domain*>;
 
-  /// All that hold where `name` has a value: its own conditions, and those of what it depends on.
+  /// The conditions that hold where `name` has a value: its own, and those of its parents.
   [[nodiscard]] Conditions conditions_of(const std::string& name) const;
-  /// Values of `name` that stand for all, as far as these conditions can tell them apart.
+  /// Enough values of `name` to cover every case that `conditions` can tell apart.
   [[nodiscard]] std::vector<tune::Value> values_meeting(const Conditions& conditions,
                                                         const std::string& name,
                                                         const tune::Domain& further) const;

@@ -96,7 +96,7 @@ void read_command(const Field& root, Search& search) {
   if (const auto resume_args = root.find("resume_args"))
     spec.resume_args = read_words(*resume_args);
   if (const auto hook = root.find("after_sync")) search.after_sync = read_program(*hook);
-  static_cast<void>(runtime::value_of(program::line_mib_limit));  // Or each trial would fail by it.
+  static_cast<void>(runtime::value_of(program::line_mib_limit));  // Fail now, not in each trial.
   spec.reading = read_reading(root, search.options.metric);
   if (const auto order = root.find("checkpoint_order")) spec.checkpoint_order = read_order(*order);
   spec.wrap_up_s = static_cast<double>(runtime::value_of(program::wrap_up_limit));

@@ -16,7 +16,7 @@ const Names& kinds() {
   return names;
 }
 
-/// What other tools' names come to here, with the numbers that were written.
+/// Translates other tools' names for a domain into ours, keeping the user's numbers.
 Hints hints_for(const Field& field) {
   Hints hints;
   for (const Field& entry : field.entries()) {

@@ -7,7 +7,7 @@
 
 namespace tuned::config {
 
-/// All but `after_sync`, which is a command.
+/// Reads every option but `after_sync`, which is a command.
 [[nodiscard]] tune::Options read_options(const Field& root);
 /// `keys`, and then those that read_options() reads.
 [[nodiscard]] Names with_option_keys(Names keys);

@@ -28,7 +28,7 @@ bool has_only_whole_reals(const Domain& domain) {
   return domain.kind() == Domain::Kind::real && size && is_whole(0) && (size == 1U || is_whole(1));
 }
 
-/// The domains without their conditions, by which those are read.
+/// The parameters' domains without their conditions, which are read against these.
 class Parameters {
  public:
   explicit Parameters(const std::vector<Field>& entries) {
@@ -145,7 +145,7 @@ SpeltSpace read_space(const Field& root) {
   const std::vector<Field> entries = field ? field->entries() : std::vector<Field>();
   if (field) field->blamed([&] { tune::detail::check_num_parameters(entries.size()); });
   const Parameters parameters(entries);
-  // First by themselves, since a condition or a point can only be read against a sound domain.
+  // Domains first, since a condition or a point can only be read against a valid domain.
   for (const Field& entry : entries) {
     const Domain& domain = parameters.domain(entry.key(), entry);
     if (!domain.fallback()) check({{entry.key(), domain}}, {entry}, {});

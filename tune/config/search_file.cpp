@@ -47,7 +47,7 @@ void check_keys(const Field& root) {
                    {"memory", "Write it under resources."}});
 }
 
-/// Makes what the experiment will make, so that a fault has its line, and shows in a dry run.
+/// Builds the searcher and scheduler early, so that an error gets its line, also in a dry run.
 void check_with_the_tuner(const Field& root, const Search& search) {
   const tune::Options& options = search.options;
   const tune::Setup setup =

@@ -33,14 +33,14 @@ struct Search {
 [[nodiscard]] Search read_search(const Field& root, const std::filesystem::path& folder,
                                  const Overrides& overrides = {});
 
-// Its parts.
+// The steps of read_search().
 
 /// From the keys that say what runs, and how its output is read. Needs the space and the options.
 void read_command(const Field& root, Search& search);
-/// From the keys that say what travels, and from `instances` and `repeats`.
+/// Reads the keys that say which files are shipped, and `instances` and `repeats`.
 void read_files(const Field& root, Search& search);
-/// Refuses a name in braces that stands for nothing, or that would take more than its own with it
-/// where it does not apply. Needs all of the above.
+/// Refuses a placeholder that names nothing, or that would drop unrelated text where its parameter
+/// does not apply. Call it after the readers above.
 void check_placeholders(const Field& root, Search& search);
 /// Refuses a command that chooses other GPUs than those that its trial is given.
 void check_gpus(const Field& root, Search& search);

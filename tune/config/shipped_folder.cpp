@@ -19,7 +19,7 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
-/// By what it holds, whatever its name.
+/// Judges by the file's content, not its name.
 bool is_a_ticket(const fs::path& file) {
   constexpr std::size_t max_ticket_bytes = 4096;
   std::error_code unreadable;

@@ -1,4 +1,4 @@
-// Which files travel to the trials. Relative paths start at the search file's folder.
+// Which files are shipped to the trials. Relative paths start at the search file's folder.
 #pragma once
 
 #include <filesystem>
@@ -10,14 +10,14 @@ namespace tuned::config {
 
 class ShippedFolder {
  public:
-  /// Nothing that matches `exclude`, or lies in one of `own_folders`, travels unless it is named.
+  /// What matches `exclude`, or lies in one of `own_folders`, is shipped only if it is named.
   ShippedFolder(std::filesystem::path folder, Words exclude,
                 const std::vector<std::filesystem::path>& own_folders);
 
   /// A file, or a folder with what is in it. One outside the search file's folder arrives under the
   /// last part of its path. Gives its path in a trial's folder. Throws Error.
   std::filesystem::path add(const std::filesystem::path& path);
-  /// The Python environments at the top of the folder, which are used where they are.
+  /// Links the Python environments at the top of the folder, which are used in place.
   void link_environments();
 
   [[nodiscard]] runtime::NamedPaths files() const;

@@ -39,7 +39,7 @@ auto make(const Make& maker, const Setup& setup, const std::string& option) {
   throw Error(ErrorCode::invalid_argument, "the option " + option + " made a null pointer.");
 }
 
-/// So that a slow suggestion holds up no report.
+/// Runs the searcher, so that a slow suggestion holds up no report.
 struct SearcherThread {
   std::shared_ptr<const Rules> rules;  ///< For `driver`.
   std::optional<SearcherDriver> driver;
@@ -159,7 +159,7 @@ class ExperimentActor final : public ExperimentHandle::base {
     halt_if_due();
   }
 
-  /// Once the trials of a stage have ended, and the hook has seen them.
+  /// Called once a stage's trials have ended, and `after_sync` has seen them.
   void end_stage() {
     if (!rerun_ || !is_finished(life_->trials().at(static_cast<std::size_t>(*rerun_)).state)) {
       return close();
@@ -179,7 +179,7 @@ class ExperimentActor final : public ExperimentHandle::base {
   }
 
   void on_news(int trial_id, std::vector<News>& news) {
-    halt_if_due();  // First, so that nothing takes the place of a trial that ended for the budget.
+    halt_if_due();  // First, so that no new trial replaces one that the budget ended.
     for (News& item : news) carry_out(life_->on_news(trial_id, std::move(item)));
   }
 
@@ -201,7 +201,7 @@ class ExperimentActor final : public ExperimentHandle::base {
     }
     halt_if_due();
     if (is_closing_) return;
-    // A person is shown only what the record has.
+    // Progress is shown only once storage has recorded it.
     if (life_ && !rules().options.quiet && !unshown_) {
       unshown_ = life_->progress();
       unsent_.add_entries()->set_echo(true);
@@ -269,7 +269,7 @@ class ExperimentActor final : public ExperimentHandle::base {
     for (const auto& entry : std::exchange(trials_, {})) {
       send_exit(entry.second, caf::exit_reason::user_shutdown);
     }
-    // A second signal does not wait for an upload that keeps failing.
+    // After a second signal, do not wait for an upload that keeps failing.
     unsent_.add_entries()->mutable_close()->set_failed(outcome_.failure != nullptr ||
                                                        SignalWatch::count() > 1);
     flush();

@@ -18,12 +18,12 @@ class Experiment {
              const Rules& rules, RunInbox& inbox);
   Experiment(const Experiment&) = delete;
   Experiment& operator=(const Experiment&) = delete;
-  /// Only after the inbox has had the RunResult.
+  /// Call only after the inbox has received the RunResult.
   ~Experiment();
 
-  /// Records that the hook has returned. The experiment does not end while one is owed.
+  /// Records that `after_sync` has returned for the trial. The experiment waits for that to end.
   void on_synced(int trial_id);
-  /// Ends its trials, and leaves them to be continued. An RunResult follows.
+  /// Ends the running trials so that a later run can continue them. A RunResult follows.
   void interrupt();
 
  private:

@@ -25,7 +25,7 @@ std::optional<double> value_in(const proto::Iteration& row, const std::string& m
   return found == row.metrics().end() ? std::nullopt : std::optional(found->value());
 }
 
-/// The trial as a listener sees one that never ran.
+/// The trial as the searcher and the scheduler see one that never ran.
 TrialResult without_result(const TrialResult& trial, TrialState state) {
   return {.id = trial.id, .state = state, .params = trial.params, .ranked = trial.ranked};
 }
@@ -49,7 +49,7 @@ ExperimentLife::Actions ExperimentLife::on_answer(SearcherDriver::Answer answer)
   trials_left_ = only_trial_ ? 0 : answer.trials_left;
   searcher_note_ = std::move(answer.note);
   finished_.has_a_total = answer.has_an_end;
-  if (!has_replayed_) {  // Only now, so that a slow searcher does not make the record pile up.
+  if (!has_replayed_) {  // Only after an answer, so that history does not pile up.
     actions_.entries.emplace_back().set_read_history(true);
     return std::exchange(actions_, {});
   }
@@ -204,7 +204,7 @@ void ExperimentLife::on_settled(news::Settled settled) {
     unhalted_.erase(id);
     if (auto reason = streak_.on_end(trials_[static_cast<std::size_t>(id)])) {
       end(*std::move(reason),
-          Running::go_on);  // Stopped just before their failures, they would count.
+          Running::go_on);  // Let running trials fail, or they would count as results.
     }
     return;
   }
@@ -310,9 +310,9 @@ bool ExperimentLife::can_ask() const {
 }
 
 bool ExperimentLife::has_room() const {
-  // The head can give an experiment its share only if it has a trial waiting when a place comes
-  // free, and several may come free at once. But each that waits was suggested without the latest
-  // results, so they are few beside those that run.
+  // The head gives an experiment its fair share only if it has a trial pending when resources come
+  // free, and several may come free at once. But a pending trial was suggested without the latest
+  // results, so keep few pending compared with those that run.
   const std::size_t placed = launched_.size() - unplaced_.size();
   const std::size_t wanted = std::min(1 + placed / placed_for_each_waiting, max_waiting_trials);
   const auto most = static_cast<std::size_t>(rules_.setup.max_concurrent_trials);

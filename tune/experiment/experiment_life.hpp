@@ -18,8 +18,8 @@ namespace tuned::tune::detail {
 /// No trial starts while this many wait for storage.
 constexpr std::size_t max_settling_trials = 64;
 
-/// Decides which trials run, with a scheduler and the answers of a searcher's SearcherDriver. Its
-/// members throw what those throw.
+/// Decides which trials run, from a scheduler's orders and a SearcherDriver's answers. Its members
+/// throw what the scheduler or the searcher throws.
 class ExperimentLife {
  public:
   /// To be done in this order.
@@ -27,7 +27,7 @@ class ExperimentLife {
     std::vector<proto::Entry> entries;
     std::vector<TrialLife> spawn;
     std::vector<std::pair<int, TrialEvent>> tell;
-    std::optional<SearcherDriver::Post> post;  ///< No other follows before its answer.
+    std::optional<SearcherDriver::Post> post;  ///< No other is sent until it is answered.
     std::optional<int> finished_trial;
     std::vector<int>
         unsynced;  ///< Finished in an earlier run, and `after_sync` has yet to see them.
@@ -39,12 +39,12 @@ class ExperimentLife {
   ExperimentLife(const Rules& rules, std::unique_ptr<Scheduler> scheduler,
                  std::optional<int> only_trial = {});
 
-  /// Each part of the record, an empty one included. Trials start after the last.
+  /// Replays one part of the record, even an empty one. Trials start after the last part.
   [[nodiscard]] Actions on_history(const proto::History& history);
   [[nodiscard]] Actions on_news(int trial_id, News news);
   [[nodiscard]] Actions on_answer(SearcherDriver::Answer answer);
-  /// Starts nothing more, and is over once each trial has finished or rests. Called again with
-  /// `at_once`, it ends those that have yet to return. The first reason stands.
+  /// Starts no more trials; the run is over once each has finished or halted. Called again with
+  /// `at_once`, it ends those that have not returned. The first reason is kept.
   [[nodiscard]] Actions on_halt(Halt why, bool at_once);
 
   /// By id. Only finished and halted ones are up to date.
@@ -108,14 +108,14 @@ class ExperimentLife {
   std::vector<int> unsynced_;
 
   std::deque<int> queue_;                  ///< May still hold trials that have been stopped.
-  std::map<int, Progress::Row> launched_;  ///< Until they settle.
+  std::map<int, Progress::Row> launched_;  ///< Kept until news::Settled.
   std::set<int> unplaced_;
   std::set<int> settling_;
   std::map<std::uint64_t, int> paused_;  ///< By when they paused.
   std::uint64_t pauses_ = 0;
 
   std::vector<SearcherDriver::Event> unposted_;
-  std::optional<std::size_t> posted_at_;  ///< How many trials there were, until the answer comes.
+  std::optional<std::size_t> posted_at_;  ///< The trial count at the unanswered post.
   std::optional<int> trials_left_;        ///< Unknown before the first answer.
   bool searcher_waits_ = false;
   bool has_used_spare_samples_ = false;

@@ -9,7 +9,7 @@
 namespace tuned::tune::detail {
 namespace {
 
-/// A sweep may hold one parameter at a bad value for long, but is not waited for past this.
+/// While some parameter has not varied, the streak may reach this many times `same_failures`.
 constexpr int limits_of_patience = 10;
 
 }  // namespace

@@ -4,8 +4,8 @@
 
 namespace tuned::tune::detail {
 
-/// The rules that `space` and `options` give, but for the seed and the folder, which storage has
-/// the last word on. Throws where they make no sense.
+/// Builds the Rules, except for the seed and the folder, which storage decides. Throws where
+/// `space` or `options` is invalid.
 [[nodiscard]] Rules checked_rules(const Space& space, Options options);
 
 }  // namespace tuned::tune::detail

@@ -88,7 +88,7 @@ ExperimentContext make_context(const Context& context, const Rules& rules, const
   return experiment_context;
 }
 
-/// Runs the hook and shows progress until the experiment has ended.
+/// Runs `after_sync` and shows progress until the experiment has ended.
 RunResult attend(Experiment& experiment, RunInbox& inbox, Display& display,
                  const Options& options) {
   std::exception_ptr thrown;
@@ -114,10 +114,10 @@ RunResult attend(Experiment& experiment, RunInbox& inbox, Display& display,
   }
 }
 
-/// Runs the experiment to its end or to a signal, which has had its effect when this returns.
+/// Runs the experiment to its end or to a signal, which is passed on before this returns.
 RunResult conduct(const Context& parent, const Rules& rules, const Recipe& recipe,
                   const Options& options) {
-  std::optional<SignalWatch> watch;  // First, so that it ends when the workers have.
+  std::optional<SignalWatch> watch;  // Declared first, so that it outlives the workers.
   const runtime::Scope scope(parent);
   ExperimentContext experiment_context = make_context(scope.context(), rules, recipe);
   experiment_context.on_opened = [&](const std::filesystem::path& dir) {

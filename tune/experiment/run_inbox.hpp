@@ -11,7 +11,7 @@
 
 namespace tuned::tune::detail {
 
-/// The last thing that an experiment says. Its trials have ended, and its storage is closed.
+/// An experiment's last message. Its trials have ended, and its storage is closed.
 struct RunResult {
   std::exception_ptr failure;
   bool is_interrupted = false;
@@ -22,15 +22,15 @@ struct RunResult {
   Progress progress;
 };
 
-/// What an experiment leaves for the thread of run(): finished trials for the hook, the newest
-/// progress, and then the outcome.
+/// The queue from an experiment to the thread of run(): finished trials for `after_sync`, the
+/// newest Progress, and at last the RunResult.
 class RunInbox {
  public:
   using Item = std::variant<TrialResult, Progress, RunResult>;
 
   void put(Item item) {
     const std::scoped_lock lock(mutex_);
-    // Progress goes first, so that a queue of slow hooks does not show an old picture.
+    // Progress jumps the queue, so that slow `after_sync` calls do not make the display stale.
     if (!std::holds_alternative<Progress>(item)) {
       items_.push_back(std::move(item));
     } else if (!items_.empty() && std::holds_alternative<Progress>(items_.front())) {

@@ -17,7 +17,7 @@ using Clock = std::chrono::steady_clock;
 
 /// `timeout` and the like signal their child and then its group, which is one request.
 constexpr std::chrono::milliseconds echo_time{50};
-/// Not for ever, since the other run's hook may be waiting for this one.
+/// Bounded, since another run's `after_sync` may be waiting for this run.
 constexpr std::chrono::minutes patience_with_other_runs{2};
 
 struct Taken {
@@ -25,7 +25,7 @@ struct Taken {
   struct sigaction former;
 };
 
-// The handler's.
+// State of the signal handler.
 std::array<Taken, 2> taken{{{SIGINT, {}}, {SIGTERM, {}}}};
 std::atomic<pid_t> watching_process = 0;  ///< A fork of the program inherits the handler.
 std::atomic<Clock::time_point> first_at{};
@@ -34,14 +34,14 @@ std::atomic<bool> is_repeated = false;
 
 std::mutex mutex;  // Guards the next three.
 int watches = 0;
-int rounds = 0;  ///< How often the last one has ended.
+int rounds = 0;  ///< How often `watches` has fallen to 0.
 bool passes_on = true;
 std::condition_variable has_ended;
 thread_local int own_watches = 0;
 
 void on_signal(int number);
 
-/// Leaves alone a handler that the program has set meanwhile. Whether `number` was still ours.
+/// Restores the former handlers where ours is still set. Returns whether it was for `number`.
 bool give_back(int number) {
   bool was_ours = false;
   for (const Taken& each : taken) {

@@ -16,22 +16,22 @@ class Interrupted : public Error {
   int signal_;
 };
 
-/// While any lives, a first SIGINT or SIGTERM is held back, unless the program ignores it. The last
-/// to end gives the program its own handlers again, and then that signal. A second is not held.
+/// While any SignalWatch lives, a first SIGINT or SIGTERM is deferred, unless it is ignored. The
+/// last one restores the program's handlers and raises that signal. A second is not deferred.
 class SignalWatch {
  public:
   SignalWatch();
   SignalWatch(const SignalWatch&) = delete;
   SignalWatch& operator=(const SignalWatch&) = delete;
-  /// After a signal it waits for those of other threads, so that the exception of a run that has
-  /// stopped cannot end the program while another still saves its checkpoints.
+  /// After a signal, waits for other threads' watches, so that one run's exception cannot end the
+  /// program while another run still saves its checkpoints.
   ~SignalWatch();
 
-  /// 0, 1, or 2 for more. For any thread.
+  /// How many signals have come: 0, 1, or 2 for more. Thread-safe.
   [[nodiscard]] static int count();
-  /// The first one's number, or 0.
+  /// The first signal's number, or 0.
   [[nodiscard]] static int signal();
-  /// For a program that catches Interrupted: from now on, a signal that was held is not sent again.
+  /// For a program that catches Interrupted: from now on, a deferred signal is not raised again.
   static void keep_signals();
 };
 

@@ -12,7 +12,7 @@
 namespace tuned::tune::detail {
 namespace {
 
-/// The best rank so far, and how long ago it gained.
+/// The best rank so far, and how long ago it last improved.
 struct Record {
   Rank rank;
   int at = 0;
@@ -22,7 +22,7 @@ struct Record {
     return next < rank;
   }
 
-  /// The steps since the last gain. None count before the first finite cost.
+  /// Returns the steps since the last improvement. None count before the first finite cost.
   int add(const Rank& next, int step, double min_gain) {
     if (is_beaten_by(next, min_gain) || rank.lacks_value) *this = {next, step};
     return step - at;
@@ -109,7 +109,7 @@ class UnderStopRules final : public Scheduler {
     return rules_.target && cost <= setup_.cost(*rules_.target);
   }
 
-  /// A rung's losers end long before its leaders, so they do not count while one of those is ahead.
+  /// Stopped trials end early, so they do not count while a running trial is ahead of the best.
   int count_towards_a_plateau(const TrialResult& trial, const Rank& rank) {
     const auto is_ahead = [this](const auto& live) {
       return live.second < best_.rank.cost - rules_.min_gain;

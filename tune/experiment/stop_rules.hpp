@@ -4,7 +4,7 @@
 
 namespace tuned::tune::detail {
 
-/// `inner`, which may be empty, under the rules for a target and for plateaus.
+/// Wraps `inner`, which may be empty, in the stop rules for a target and for plateaus.
 [[nodiscard]] MakeScheduler with_stop_rules(const StopRules& rules, MakeScheduler inner);
 
 /// Whether `scheduler` has stopped that trial at a target or a plateau, and not cut it short.

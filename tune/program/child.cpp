@@ -36,7 +36,7 @@ constexpr std::size_t max_halts_kept = 256;
 
 [[noreturn]] void fail(const char* what) { throw net::system_failure(errno, what); }
 
-/// Under a number that none of the child's own streams will have.
+/// Duplicates `fd` to a number that none of the child's own streams will have.
 net::Fd raised(const net::Fd& fd) {
   net::Fd high(::fcntl(fd.get(), F_DUPFD_CLOEXEC, Child::acknowledgements + 1));
   if (!high) fail("cannot open a stream for the command");
@@ -65,7 +65,7 @@ Ends open_socket() {
   return {std::move(writer), raised(net::Fd(ends[1]))};
 }
 
-/// A pipe where the host has no terminal to give.
+/// Opens a pseudo-terminal, or a pipe where the host has none.
 Ends open_terminal() {
   net::Fd master(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
   std::array<char, 64> name{};
@@ -143,7 +143,7 @@ void Child::fork_and_execute(const Start& start, const std::array<net::Fd, 4>& o
   const std::vector<char*> argv = runtime::pointers_to(words);
   const std::vector<char*> envp = runtime::pointers_to(settings);
 
-  Ends news = open_pipe();  // Its start, and then why it could not execute.
+  Ends news = open_pipe();  // For the child's start time, and any error from exec.
   const pid_t parent = ::getpid();
   started_at_ = Clock::now();  // Before the fork, since the first call starts a thread.
   pid_ = ::fork();
@@ -222,8 +222,8 @@ bool Child::halt() {
   if (halted_at_) return false;
   ::kill(-pid_, SIGSTOP);
   halted_at_ = Clock::now();
-  // Until no more show, since one may have started another before it stopped. Not for ever: a shell
-  // that is starting a program stops only after that program has begun.
+  // Repeat until no new process shows, since one may have forked before it stopped. Bounded: a
+  // shell that is starting a program stops only after that program has begun.
   for (bool is_done = false; !is_done && Clock::now() < *halted_at_ + time_to_halt;) {
     is_done = true;
     for (const pid_t pid : runtime::descendants_of(::getpid())) {

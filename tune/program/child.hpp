@@ -26,20 +26,20 @@ class Child {
   using Clock = net::AwakeClock;
   using Take = std::function<void(Stream, std::string_view)>;
 
-  /// The descriptor on which it can read a line for each acknowledge().
+  /// The descriptor on which the program can read a line for each acknowledge().
   static constexpr int acknowledgements = 3;
 
   struct Start {
     Words words;
     std::map<std::string, std::string> variables;  ///< On top of this process's.
     std::filesystem::path folder;
-    std::string metrics_file{};  ///< From there.
+    std::string metrics_file{};  ///< Relative to `folder`.
   };
 
   struct Exit {
     int status = 0;  ///< As from wait().
     tune::Metrics measured;
-    std::vector<std::filesystem::path> unflushed;  ///< Files that it seems to have left so.
+    std::vector<std::filesystem::path> unflushed;  ///< Files that it seems not to have flushed.
   };
 
   /// Throws Error, with what to do about it, where the program cannot be started.
@@ -50,23 +50,23 @@ class Child {
 
   /// Waits up to `patience` for output, or for its end.
   void await(std::chrono::duration<double> patience);
-  /// Passes on some of the output that has come. False for none.
+  /// Passes some of the available output to `take`. False where there is none.
   bool read(const Take& take);
   [[nodiscard]] bool has_ended() const;
   /// How long it has run, less the time for which it was halted.
   [[nodiscard]] std::chrono::duration<double> run_time() const;
-  /// What that was `age` ago.
+  /// What run_time() was `age` ago.
   [[nodiscard]] std::chrono::duration<double> run_time_ago(std::chrono::duration<double> age) const;
 
-  /// Stops it and all that it has started. False where it is halted already.
+  /// Suspends the program and its descendants. False where it is halted already.
   bool halt();
   void go_on();
   void acknowledge();
   [[nodiscard]] bool has_read_an_acknowledgement() const;
-  /// From here on, the program waits for none.
+  /// From here on, the program does not wait for acknowledgements.
   void stop_acknowledging() { acknowledger_ = {}; }
 
-  /// Asks it to end if it has not, then makes it, and passes on the rest of its output. Once.
+  /// Asks the program to end, kills it if need be, and passes on its remaining output. Call once.
   [[nodiscard]] Exit finish(const Take& take);
 
  private:
@@ -79,12 +79,12 @@ class Child {
   runtime::Children orphans_;
   std::array<net::Fd, 2> streams_;  ///< By Stream. Closed at their ends.
   net::Fd acknowledger_;
-  net::Fd unread_acknowledgements_;  ///< The program's end of that.
+  net::Fd unread_acknowledgements_;  ///< The program's end of `acknowledger_`.
   int acknowledged_ = 0;
   net::Fd ended_;
   pid_t pid_ = -1;
   Clock::time_point started_at_;
-  std::atomic<Clock::time_point> ended_at_{};  ///< By the watcher, which is never held up.
+  std::atomic<Clock::time_point> ended_at_{};  ///< Set by `watcher_`, so never late.
   std::optional<Clock::time_point> halted_at_;
   std::set<pid_t> halted_;
   Clock::duration halted_for_{};

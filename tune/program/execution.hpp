@@ -24,7 +24,7 @@ class Execution {
 
   /// Waits up to `patience_s` for output, for the program's end or for its time to be up.
   void read(double patience_s);
-  /// When that returned.
+  /// The program's time when read() last returned.
   [[nodiscard]] double now_s() const { return now_s_; }
   /// The program's time `age_s` ago.
   [[nodiscard]] double time_ago_s(double age_s) const {
@@ -40,9 +40,9 @@ class Execution {
   [[nodiscard]] bool owes_acknowledgements() const {
     return acknowledged_ < reader_.lines_with_the_metric();
   }
-  /// One for each line that has held the metric.
+  /// Sends one acknowledgement for each line that has held the metric.
   void acknowledge();
-  /// Whether the program has read one.
+  /// Whether the program has read an acknowledgement.
   [[nodiscard]] bool waits_for_them() const { return child_.has_read_an_acknowledgement(); }
 
   /// Ends the program, if it still runs.

@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 namespace detail = tune::detail;
 
-/// Of each metric, over the runs that have it. It is all of such a trial's checkpoint.
+/// Each metric's mean over the runs that have it. It is the whole checkpoint of such a trial.
 class Means {
  public:
   explicit Means(const std::optional<fs::path>& checkpoint) {

@@ -15,7 +15,7 @@ using Kind = Execution::Ending::Kind;
 using tune::detail::Attempt;
 using tune::detail::doubt_name;
 
-// What one trial finds out for the later ones.
+// Keys of Conventions: what one trial finds out for later ones.
 constexpr const char* goes_on_key = "seconds of saving before it goes on";
 constexpr const char* repeats_key = "prints a count on several lines";
 
@@ -148,7 +148,7 @@ void RunFollower::look(bool is_at_a_line) {
     if (!watch->has_a_save(now_s, is_at_a_line)) continue;
     execution_.halt();
     watch->look(now_s);
-    std::ignore = checkpoints_.are_unread();  // A copy reads them.
+    std::ignore = checkpoints_.are_unread();  // Check first: copying reads the files.
     if (watch->has_a_save(now_s, is_at_a_line)) watch->copy();
   }
 }
@@ -163,7 +163,7 @@ std::vector<Iteration> RunFollower::take_iterations() {
   if (!knew && iterations_.repeats())
     std::ignore = attempt_.agree(repeats_key, *iterations_.repeats() ? "yes" : "no");
   const std::optional<Iteration>& held = iterations_.held();
-  // A first count that nothing follows for long had one line.
+  // If nothing follows the first count for long, take it that each count has one line.
   const bool is_overdue = held && !iterations_.repeats() &&
                           execution_.now_s() - held->row.time_s > 1 + 2 * held->row.time_s;
   if (held &&
@@ -181,7 +181,7 @@ void RunFollower::report(const Iteration& iteration) {
   checkpoints_.on_line(line_s_);
   output_history_.on_line(line_s_);
   if (next_line_s_) checkpoints_.order().on_gone_on(now_s, *next_line_s_);
-  // A doubt from before a pause is about files that have now had their iteration.
+  // A warning file from before a pause is obsolete once a new iteration is reported.
   if (std::error_code closed; !std::exchange(has_reported_, true))
     std::filesystem::remove(trial_.folder.dir() / doubt_name, closed);
   if (may_end_at(iteration.number)) execution_.halt();
@@ -272,7 +272,7 @@ bool RunFollower::is_time_to_stop() {
       !is_a_line_overdue(line_s_))
     return false;
   if (attempt_.is_pausing()) {
-    // Without its checkpoint, the iteration would be lost. So it may run on to show when it saves.
+    // Pausing without a checkpoint would lose the iteration, so let the program run on and save.
     const bool has_nothing_to_show =
         checkpoints_.order().knows_the_order() && !checkpoints_.order().is_saving() &&
         trial_.spec.checkpoint_order != CheckpointOrder::print_then_save;
@@ -289,7 +289,7 @@ bool RunFollower::is_time_to_stop() {
       fmt::format("was ended {} s after its last iteration, when the command had not "
                   "finished. Its files may be incomplete. Raise {}.",
                   trial_.spec.wrap_up_s, wrap_up_limit.variable));
-  outputs_.reset();  // It may be writing its results, which are then the best that there is.
+  outputs_.reset();  // It may be writing its results, so keep the files as they are.
   return true;
 }
 
@@ -299,7 +299,7 @@ RunFollower::End RunFollower::stop(std::optional<double> next_line_s) {
     return next_line_s ? order.if_next_line_at(*next_line_s) : order.at_end(now_s, false);
   };
   const SaveOrder::Choice files = outputs_ ? choose(outputs_->order) : SaveOrder::Choice{};
-  // It has none where it was restarted after its last iteration, only to write its results.
+  // No checkpoint where the program was restarted after its last iteration, to write results.
   const SaveOrder::Choice checkpoint =
       has_reported_ ? choose(checkpoints_.order()) : SaveOrder::Choice{};
   if (next_line_s || checkpoint.doubtful_file.empty()) {
@@ -373,7 +373,7 @@ void RunFollower::keep_outputs(const SaveOrder::Choice& choice, bool has_gone_on
 
 void RunFollower::doubt_outputs(const std::string& why) {
   if (attempt_.has_reached_its_end()) throw Ambiguity(why);
-  // Few trials that are cut short win, and only the search's end shows which.
+  // Only warn: few trials that are cut short win, and only the search's end shows which.
   OutputFile(trial_.folder.dir() / doubt_name, OutputFile::Keep::nothing).write(why + '\n');
   attempt_.remark(
       fmt::format("was ended with files that may be of a later iteration. {} says why, unless it "

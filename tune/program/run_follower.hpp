@@ -44,7 +44,7 @@ class RunFollower {
   [[nodiscard]] std::vector<Iteration> take_iterations();
   void report(const Iteration& iteration);
   void watch_outputs();
-  /// Makes what the watch has seen up to the newest line that line's.
+  /// Assigns the output files seen up to the newest metric line to that line's iteration.
   void date_outputs();
   void note_outputs();
   void note_outputs(SaveWatch::Stamps files);
@@ -55,10 +55,10 @@ class RunFollower {
   [[nodiscard]] bool has_settled(double most_s);
   /// `next_line_s`: when it has printed an iteration that does not count, if it has.
   End stop(std::optional<double> next_line_s);
-  /// Runs it on to the next line or its end, which must bear out a tentative checkpoint.
+  /// Runs the program to its next line or its end, which must confirm a tentative checkpoint.
   void confirm_order(double line_s);
   void keep_outputs(const SaveOrder::Choice& choice, bool has_gone_on);
-  /// Its files may be of a later iteration. Throws Ambiguity where the trial has reached its end.
+  /// Notes that the files may be of a later iteration. Throws Ambiguity if the trial is at its end.
   void doubt_outputs(const std::string& why);
   End on_exit();
 
@@ -75,9 +75,9 @@ class RunFollower {
   bool holds_acknowledgements_ = false;
   bool waits_ = false;
   std::size_t lines_seen_ = 0;
-  double line_s_ = 0;                  ///< Of the newest iteration.
-  double iteration_s_ = 0;             ///< How long that took.
-  std::optional<double> next_line_s_;  ///< Foreseen, where the next iteration has shown.
+  double line_s_ = 0;                  ///< When the newest iteration was printed.
+  double iteration_s_ = 0;             ///< How long that iteration took.
+  std::optional<double> next_line_s_;  ///< Predicted, once the next iteration has begun.
   double next_look_s_ = 0;
   double next_note_s_ = note_period_s;
   /// Where an earlier trial has gone on past max_iterations: for how long it saved after its line.

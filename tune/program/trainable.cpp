@@ -28,7 +28,7 @@ void run_trial(tune::Trial& trial, const Spec& spec, const std::vector<Run>& run
   }
   if (!self.has_timed_out) return;
   tune::detail::require_sound_disk();
-  folder.gather(false);  // First, since the next line has the worker killed.
+  folder.gather(false);  // First, since time_out() has the worker killed.
   attempt.time_out();
 }
 
@@ -60,7 +60,7 @@ Child::Start CommandTrial::prepare(const Run& run, int start_iteration) const {
                           {"TUNED_START_ITERATION", own.at("start_iteration")},
                           {"TUNED_INSTANCE", own.at("instance")},
                           {"TUNED_SEED", own.at("seed")},
-                          {"TERM", "dumb"},  // Which turns most displays of several lines off.
+                          {"TERM", "dumb"},  // Turns most multi-line displays off.
                           {"TUNED_ACK_FD", std::to_string(Child::acknowledgements)}});
   return start;
 }

@@ -20,7 +20,7 @@ struct CommandTrial {
   [[nodiscard]] Reader::FirstUnit first_unit() const;
   /// For a run that starts now.
   [[nodiscard]] std::optional<double> time_limit_s() const;
-  /// Whether a run has used up the trial's time, which it then notes.
+  /// Whether the run has used up the trial's time. If so, sets `has_timed_out`.
   [[nodiscard]] bool times_out(const Execution::Ending& ending);
   /// Whether the run gave no result. Unless there is a failure_value for that, it throws why.
   [[nodiscard]] bool has_failed(Execution& execution, bool has_the_metric, const Run& run) const;

@@ -1,4 +1,4 @@
-// Between the parts of the tuner's messages and their C++ twins.
+// Conversions between the tuner's Protobuf messages and its C++ types.
 #pragma once
 
 #include <tuned/tune/results.hpp>
@@ -14,7 +14,7 @@ using MetricList = google::protobuf::RepeatedPtrField<proto::Metric>;
 [[nodiscard]] Params from_proto(const ParamList& list);
 [[nodiscard]] MetricList to_proto(const Metrics& metrics);
 [[nodiscard]] Metrics from_proto(const MetricList& list);
-/// Paths do not travel: they follow from the experiment's folder.
+/// Leaves out paths: they follow from the experiment's folder.
 [[nodiscard]] proto::TrialRow to_proto(const TrialResult& trial);
 [[nodiscard]] TrialResult from_proto(const proto::TrialRow& row,
                                      const std::filesystem::path& experiment_dir);

@@ -62,7 +62,7 @@ class Asha final : public Scheduler {
     if (!outlook.idle) return std::nullopt;
     for (auto& [iteration, level] : levels_) {
       if (level.paused.empty()) continue;
-      // Too few reach the top rungs for any to lead there, yet one trial should get to the end.
+      // The top rungs hold too few trials to promote any, yet one trial should run to the end.
       const bool is_best =
           iteration == levels_.begin()->first && level.paused.begin()->cost <= level.rung.cut_off();
       const int trial_id = release_best(level);

@@ -35,7 +35,7 @@ class HyperBand final : public Scheduler {
 
   Decision on_report(const Report& report) override {
     const auto index = bracket_of_.find(report.trial_id);
-    if (index == bracket_of_.end()) return Decision::stop;  // It has been told already.
+    if (index == bracket_of_.end()) return Decision::stop;  // It has been stopped already.
     Bracket& bracket = brackets_[index->second];
     Member& member = bracket.members.at(report.trial_id);
     if (member.is_paused) member = {member.rung + 1};  // In a replay, the only sign of a promotion.
@@ -75,7 +75,7 @@ class HyperBand final : public Scheduler {
 
  private:
   struct Member {
-    std::size_t rung = 0;  ///< The one that it is at, or on its way to.
+    std::size_t rung = 0;  ///< The rung that it is at, or heading for.
     bool is_paused = false;
   };
 
@@ -85,7 +85,7 @@ class HyperBand final : public Scheduler {
   };
 
   struct Bracket {
-    int places = 0;  ///< For further trials.
+    int places = 0;  ///< How many more trials it takes.
     std::vector<Rung> rungs{};
     std::map<int, Member> members{};  ///< Those that may yet go on.
   };

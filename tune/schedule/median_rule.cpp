@@ -71,7 +71,7 @@ class MedianRule final : public Scheduler {
     double best = INFINITY;
     double mean = 0;
     int count = 0;
-    std::int64_t mark = 1;  ///< The next one.
+    std::int64_t mark = 1;  ///< The next mark.
   };
 
   Setup setup_;

@@ -20,8 +20,8 @@ namespace {
 using detail::Draws;
 using detail::RungEntry;
 
-/// A positive real by a fifth, as in the paper. Any other by a tenth of its range, or else to the
-/// next value.
+/// Perturbs a value: a positive real by a fifth, as in the paper; any other by a tenth of its
+/// range, or else to the next value.
 Value nudged(const Domain& domain, const Value& value, bool upwards) {
   const double low = domain.low().as<double>().value_or(0);
   if (!domain.size() && domain.kind() == Domain::Kind::real && low > 0) {
@@ -85,8 +85,7 @@ class Pbt final : public Scheduler {
   struct Member {
     Params params{};
     std::int64_t due = 0;  ///< The iteration of its next selection.
-    int generation =
-        0;  ///< How many it has come to. Trials need not report at the same iterations.
+    int generation = 0;  ///< Counts its selections. Trials need not report at the same iterations.
     bool is_paused = false;
   };
 
@@ -158,7 +157,7 @@ class Pbt final : public Scheduler {
 
 MakeScheduler pbt(PbtOptions options) {
   return [options = std::move(options)](const Setup& setup) {
-    if (setup.num_trials == 0) {  // It selects only once no further trial can start.
+    if (setup.num_trials == 0) {  // PBT selects only once no further trial can start.
       throw Error(ErrorCode::invalid_argument,
                   "pbt: its population is num_samples. Set that to a number, such as 8.");
     }

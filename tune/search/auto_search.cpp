@@ -1,8 +1,8 @@
-// Steps of three kinds take turns: close to the best point, anywhere by expected improvement, and
-// anywhere with the model in doubt. While the best still gains, half are close ones; once it does
-// not, most are doubting ones, since a model that has settled in one basin is too sure of the rest.
+// Three kinds of step take turns: close to the best point, anywhere by expected improvement, and
+// anywhere with extra exploration. While the best still improves, half the steps are close ones;
+// after that most explore, since a model that has settled in one basin is too sure of the rest.
 //
-// A process is slow beside very many trials, and of no use with very many parameters. There,
+// A Gaussian process is slow with very many trials, and of no use with very many parameters. There,
 // CMA-ES and TPE take most turns, or all.
 #include <algorithm>
 #include <array>
@@ -21,13 +21,13 @@ constexpr std::array when_stalled{Step::close, Step::exploring, Step::wide, Step
                                   Step::exploring};
 constexpr double exploration = 3;
 
-/// From this trial on, the process has only one turn in so many.
+/// From this trial on, the Gaussian process gets only one turn in so many.
 constexpr int many_trials = 1000;
 constexpr int turns_per_round = 8;
 /// A budget of this size means cheap trials, so the time of a suggestion matters sooner.
 constexpr int vast_budget = 5000;
 
-/// Whether the latest trials have gained a share of what the best has on the first ones.
+/// Whether the latest trials have improved on the best, by a share of its lead over the first ones.
 bool is_gaining(SuggestContext& context) {
   constexpr std::size_t first_trials = 24;
   constexpr int latest_trials = 8;  // And one more for each axis.
@@ -66,7 +66,7 @@ class Portfolio final : public Method {
   }
 
   void learn(const Sample& sample) override {
-    // Others' points would mislead it about its step size.
+    // Other methods' points would mislead CMA-ES about its step size.
     if (is_for_cma_es(sample.trial_id)) cma_es_->learn(sample);
   }
 
@@ -87,7 +87,7 @@ class Portfolio final : public Method {
 
   bool is_too_wide_;
   int shares_from_;
-  /// The close steps crowd around the best point, which would cost the wide model all its room.
+  /// Skips near-duplicates: close steps crowd around the best point, and would fill the model.
   WideStep wide_{0.01};
   CloseStep close_{wide_};
   std::unique_ptr<Method> cma_es_;

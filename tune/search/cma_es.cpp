@@ -160,7 +160,7 @@ class CmaEs final : public Method {
     population_ = options.population > 0 ? options.population : std::max(usual, 6);
   }
 
-  /// Nothing in the first generation of each start, which is to be spread over the space.
+  /// Gives nothing in the first generation after each start, which is spread over the space.
   std::optional<Point> answer(SuggestContext& context) override {
     for (int tries = 0; cloud_ && tries < max_draws; ++tries) {
       Point point = draw(context.draws());
@@ -185,7 +185,7 @@ class CmaEs final : public Method {
     for (Index at = 0; const std::size_t index : ordered_) {
       const Axis& axis = encoding_[index];
       point[index] = 1 - std::abs(1 - std::abs(drawn[at++]));
-      // A cloud that is narrower than a step would never leave its value.
+      // A distribution narrower than one step would never reach another value.
       if (axis.count > 0 && draws.unit() < margin()) {
         point[index] = axis.neighbour(axis.snapped(point[index]), draws.unit() < 0.5 ? -1 : 1);
       }
@@ -264,7 +264,7 @@ class CmaEs final : public Method {
   std::vector<std::pair<double, Point>> generation_;
   std::optional<Cloud> cloud_;
   std::vector<std::vector<double>> chances_;
-  double best_ = INFINITY;  ///< Of this start.
+  double best_ = INFINITY;  ///< Since the last restart.
   int stale_generations_ = 0;
 };
 

@@ -8,12 +8,12 @@
 namespace tuned::tune::detail {
 namespace {
 
-/// After this many points that cannot be used, the next is not the searcher's to choose.
+/// After this many unusable suggestions, the Proposer picks the next point itself.
 constexpr int max_unused_suggestions = 32;
 constexpr int max_draws = 20'000;
 constexpr runtime::Limit trials_limit{"TUNED_MAX_TRIALS", 10'000'000, 2'000'000'000};
 
-/// Reals as reals, and steps exactly on their places.
+/// Converts a real domain's value to a real, and rounds a stepped one exactly to its step.
 Value exact(const Domain& domain, const Value& value) {
   if (domain.kind() != Domain::Kind::real || !domain.contains(value)) return value;
   return domain.step() ? domain.from_unit(domain.to_unit(value)) : *value.as<double>();
@@ -178,7 +178,7 @@ std::optional<Params> Proposer::any_usable_point(const Params& given) {
         with_given(points_ ? points_->at(draws.bits()) : draws.point(setup_.space, {}), given);
     if (can_use(params)) return params;
   }
-  // Points that are of no use beside these given values may serve beside others.
+  // With given values, scan from the start: a point unusable with some may suit others.
   std::uint64_t own_place = 0;
   std::uint64_t& place = given.size() == 0 ? first_untried_ : own_place;
   for (; can_count && place < points_->size(); ++place) {

@@ -12,7 +12,7 @@
 
 namespace tuned::tune::detail {
 
-/// Of one experiment, as TUNED_MAX_TRIALS sets it.
+/// The limit on one experiment's trials, from TUNED_MAX_TRIALS.
 [[nodiscard]] std::uint64_t max_trials();
 
 /// `count` as an int. Throws where it is above max_trials().
@@ -25,7 +25,7 @@ namespace tuned::tune::detail {
 /// not apply. Throws, with a message that starts with `origin`, where it is outside the space.
 [[nodiscard]] Params completed_point(const Space& space, Params params, std::string_view origin);
 
-/// Puts what holds for every searcher around one: the budget, grids, the points to try first, and
+/// Wraps a searcher in the rules that hold for all: the budget, grids, the points to try first, and
 /// no point that is forbidden or was tried.
 class Proposer {
  public:
@@ -37,13 +37,13 @@ class Proposer {
 
   /// The next trial's parameters, or nothing for now. Throws where the searcher leaves the space.
   [[nodiscard]] std::optional<Params> propose();
-  /// The next trial starts, or did in an earlier run.
+  /// Records that the next trial starts, or did in an earlier run.
   void on_start(const Params& params, Origin origin = Origin::proposed);
 
   [[nodiscard]] Searcher& searcher() { return *searcher_; }
   /// How many more it will propose, as far as is known.
   [[nodiscard]] int trials_left() const { return std::max(budget_ - proposed_, 0); }
-  /// False where only the limit of an experiment would end it.
+  /// False where only max_trials() would end the search.
   [[nodiscard]] bool has_an_end() const { return has_an_end_; }
   [[nodiscard]] bool is_exhausted() const { return trials_left() == 0; }
   /// Why there are fewer trials than were asked for, or nothing.
@@ -65,12 +65,12 @@ class Proposer {
   std::unique_ptr<Searcher> searcher_;
   Combinations grid_;
   std::deque<First> firsts_;
-  bool unique_ = false;                 ///< Whether it must see to it that no point is tried twice.
+  bool unique_ = false;                 ///< Whether no point may be tried twice.
   std::optional<Combinations> points_;  ///< All, where they are to be unique and can be counted.
   std::uint64_t first_untried_ = 0;
   std::unordered_set<std::string> tried_;
   std::unordered_set<std::uint64_t> used_up_;  ///< Combinations of the grids with no point left.
-  std::uint64_t skipped_ = 0;                  ///< Their turns.
+  std::uint64_t skipped_ = 0;                  ///< Turns skipped for those combinations.
   bool has_an_end_ = true;
   int budget_ = 0;
   int proposed_ = 0;

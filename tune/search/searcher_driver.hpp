@@ -22,14 +22,14 @@ class SearcherDriver {
 
   struct Post {
     std::vector<Event> events;
-    bool asks = false;  ///< For the next trial's parameters.
+    bool asks = false;  ///< Requests the next trial's parameters.
   };
 
   struct Answer {
     std::optional<Params> point;
-    bool waits = false;      ///< It was asked, and has no point before the next event.
+    bool waits = false;      ///< The searcher has no point until the next event.
     int trials_left = 0;     ///< With `point`.
-    bool has_an_end = true;  ///< Otherwise `trials_left` is only the limit of an experiment.
+    bool has_an_end = true;  ///< Otherwise `trials_left` only reflects max_trials().
     std::string note;
     std::exception_ptr failure;  ///< What the searcher threw.
   };

@@ -143,7 +143,7 @@ class Tpe final : public Method {
       return std::pair(sample.cost, sample.trial_id);
     });
     while (split != samples.begin() && std::isinf(std::prev(split)->cost)) --split;
-    // Without a floor that falls slowly, the best few would close in on themselves.
+    // The width has a slowly falling floor, or the density would collapse onto the best few.
     const double floor = std::max(least_width, 0.35 / std::sqrt(size));
     const Parzen good = of_the_best(context, {samples.begin(), split}, floor);
     const Parzen rest = of_the_rest(context, {split, samples.end()}, floor);

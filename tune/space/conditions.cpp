@@ -32,7 +32,7 @@ Names idle_names(const Space& space, const Params& params) {
     return idle.contains(condition.name) || (params.contains(condition.name) &&
                                              !admits(condition.values, params.at(condition.name)));
   };
-  std::vector<std::string_view> untold;  // Whose dependents may have been passed already.
+  std::vector<std::string_view> untold;  // Newly idle; the sweep may have passed their dependents.
   const auto sweep = [&] {
     untold.clear();
     for (const auto& [name, domain] : space) {

@@ -89,7 +89,7 @@ void Attempts::secure(const proto::Secure& request) {
   const auto fetch = [request, &flusher = home_.flusher](Transfer& transfer, const Effort& effort) {
     if (!effort.may_wait) return false;
     transfer.fetch_checkpoint(request.iteration(), request.checkpoint_files(), effort.stop);
-    // With its report on the disk, it can stand in for the older one that the record there names.
+    // Flush the checkpoint's report, so that it can replace the older checkpoint after a crash.
     flusher.flush_record();
     return true;
   };
@@ -105,7 +105,7 @@ void Attempts::on_secured(const proto::Secure& request) {
   receipt.set_has_checkpoint(true);
   const auto held = tell_mirror(request.trial(), false);
   home_.record.set_checkpoint(request.trial(), request.iteration());
-  home_.record.commit();  // Until now the record has named the one that goes next.
+  home_.record.commit();  // Before the old checkpoint, which the record named, is dropped.
   active.folder.add_checkpoint(request.iteration());
   active.folder.keep_newest_checkpoint_and(request.scored());
 }
@@ -172,7 +172,7 @@ void Attempts::refresh() {
 
 bool Attempts::await(std::chrono::steady_clock::time_point deadline) {
   for (const int id : sweeps_)
-    transfer_queue_->cancel(id);  // The end of the scope does their work.
+    transfer_queue_->cancel(id);  // The scope's end removes those files anyway.
   return transfer_queue_->await(deadline);
 }
 

@@ -21,8 +21,8 @@
 
 namespace tuned::tune::detail {
 
-/// Takes each attempt from its start to its conclusion: moves its files, and then records what they
-/// allow. For storage's thread. What members throw is a fault of storage itself.
+/// Takes each attempt from its start to its conclusion: moves its files, and then records the
+/// result. For storage's thread. What members throw is a fault of storage itself.
 class Attempts {
  public:
   using StoreAt = std::function<NodeStore(const net::Endpoint&)>;
@@ -36,8 +36,7 @@ class Attempts {
     std::uint64_t max_log_bytes = 0;
   };
 
-  /// Receipts are added to `answer`. `wake` is called on another thread when take_sequels() has
-  /// something.
+  /// Receipts are added to `answer`. `wake` is called on another thread when a transfer finishes.
   Attempts(Home home, StoreAt store_at, std::function<void()> wake, proto::FromStorage& answer);
 
   void clone(const proto::Clone& request);
@@ -50,13 +49,13 @@ class Attempts {
   /// How many conclusions it has recorded.
   [[nodiscard]] std::size_t concluded() const { return concluded_; }
 
-  /// What had to wait until files were moved.
+  /// The callbacks of the transfers that have finished.
   [[nodiscard]] std::vector<TransferQueue::Sequel> take_sequels() {
     return transfer_queue_->take_sequels();
   }
   /// As TransferQueue::await(), for an experiment that is closing.
   [[nodiscard]] bool await(std::chrono::steady_clock::time_point deadline);
-  /// Gives up the files that are still on their way. No other call may follow.
+  /// Abandons the transfers that are still under way. No other call may follow.
   void abandon();
 
  private:
@@ -70,13 +69,13 @@ class Attempts {
 
   void on_secured(const proto::Secure& request);
   void on_collected(const proto::Conclude& request);
-  /// Clears up on a node that may be out of reach, and holds up no later attempt.
+  /// Removes an attempt's files from a node that may be unreachable, delaying no later attempt.
   void sweep(const std::shared_ptr<Transfer>& transfer);
   void follow_logs(int trial_id, const Active& active);
   /// Runs `work` on the trial's Transfer, makes its fault the attempt's, and then runs `then`.
   template <class Work, class Then>
   void move_files(int trial_id, Work work, Then then);
-  /// To be held while the trial's checkpoints are dropped, and the record is told so.
+  /// Marks the trial for upload. Hold the lock while dropping checkpoints and recording that.
   [[nodiscard]] std::unique_lock<std::mutex> tell_mirror(int trial_id, bool has_finished);
   Active& activate(int trial_id);
   [[nodiscard]] std::shared_ptr<Scratch> scratch_at(const proto::Place& place);
@@ -89,7 +88,7 @@ class Attempts {
   std::size_t concluded_ = 0;
   std::map<int, Active> active_;
   std::map<std::string, std::shared_ptr<Scratch>> scratches_;
-  std::set<int> sweeps_;  ///< Negative, in place of trials' ids.
+  std::set<int> sweeps_;  ///< Negative ids under which sweeps are queued.
   std::optional<TransferQueue> transfer_queue_;
 };
 

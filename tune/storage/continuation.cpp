@@ -29,7 +29,7 @@ std::vector<RecordedTrial> trials_in(Record& record) {
   return trials;
 }
 
-/// So that a trial that starts afresh neither finds its old files nor overwrites them.
+/// Moves a trial's old files away, so that a fresh start neither finds nor overwrites them.
 void set_aside(const fs::path& dir, int trial_id, bool has_mirror) {
   const fs::path folder = trial_dir(dir, trial_id);
   if (!fs::exists(folder)) return;
@@ -40,7 +40,7 @@ void set_aside(const fs::path& dir, int trial_id, bool has_mirror) {
   if (has_mirror) StoredFiles(folder).succeed(StoredFiles(target));
 }
 
-/// Storage writes to its logs and tables in place, and replaces any other file.
+/// Whether a hard link is safe: storage writes logs and tables in place, and replaces other files.
 bool may_share(const fs::path& file) {
   return file.extension() != ".log" && file.extension() != ".json" && file.extension() != ".csv" &&
          file.extension() != ".txt";
@@ -206,7 +206,7 @@ void Continuation::add_rerun(const StagePlan::Rerun& rerun) {
       !fs::is_directory(from / checkpoint_name(source.newest_checkpoint()))) {
     return;
   }
-  // All of the folder, so that it goes on as its source would have after a pause.
+  // Take the whole folder, so that the rerun goes on as its source would after a pause.
   const fs::path to = trial_dir(dir_, rerun.id);
   link_tree(from, to, may_share);
   flush_tree(to);

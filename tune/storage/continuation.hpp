@@ -12,11 +12,11 @@
 
 namespace tuned::tune::detail {
 
-/// Takes an experiment's record and folder from what earlier runs have left to what this one is to
-/// do. Its members throw, and leave it to the caller to commit.
+/// Brings an experiment's record and folder from the state that earlier runs left to what this run
+/// needs. Its members throw, and leave it to the caller to commit.
 class Continuation {
  public:
-  /// Throws unless `wanted` may continue the experiment in `record`. Whether it brings another
+  /// Throws unless `wanted` may continue the experiment in `record`. Returns whether it changes the
   /// metric, mode or score, as it may while no trial has a result.
   [[nodiscard]] static bool check(Record& record, const proto::Identity& recorded,
                                   const proto::Identity& wanted, const std::filesystem::path& dir);
@@ -42,7 +42,7 @@ class Continuation {
   std::filesystem::path dir_;        ///< For writes.
   std::filesystem::path shown_dir_;  ///< For messages.
   StageInput input_;
-  std::set<std::string> other_limits_;  ///< The versions under which runs failed otherwise.
+  std::set<std::string> other_limits_;  ///< Code versions with other rules for failed runs.
   std::string change_;                  ///< In words, until a stage has named it.
   bool has_changed_ = false;
 };

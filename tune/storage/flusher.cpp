@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// After so many it is the record's turn again.
+/// After this many paths, the record is synced again.
 constexpr std::size_t max_paths_at_once = 256;
 /// No file system's clock has longer ticks.
 constexpr std::time_t longest_tick_s = 2;

@@ -12,8 +12,8 @@
 
 namespace tuned::tune::detail {
 
-/// Brings the record and the logs to the disk in rounds, which no trial waits for. Tables are left
-/// to the kernel, since the record can make them again. Members throw as flush() does.
+/// Syncs the record and the logs to disk in rounds, which no trial waits for. Tables are left to
+/// the kernel, since they can be rebuilt from the record. Members throw as flush() does.
 class Flusher {
  public:
   /// The record must be open.
@@ -21,11 +21,11 @@ class Flusher {
 
   /// For the next round.
   void add_logs(int trial_id) { trials_.insert(trial_id); }
-  /// Unless the last is still under way. Throws what that has met.
+  /// Starts a round unless the last is still under way. Throws the last round's error.
   void begin_round();
-  /// A last round, which it waits for.
+  /// Runs a last round, and waits for it.
   void finish();
-  /// All that is committed, now. For any thread.
+  /// Syncs all that is committed, now. Thread-safe.
   void flush_record();
 
  private:
@@ -34,7 +34,7 @@ class Flusher {
   std::filesystem::path dir_;
   std::optional<LogGuard> log_guard_;  ///< Not on a local disk.
   std::mutex mutex_;                   // Guards the next.
-  bool is_rooted_ = false;             ///< The disk has the way to the record.
+  bool is_rooted_ = false;             ///< The record's folder and its parent are synced.
   std::set<int> trials_;
   std::time_t last_round_at_ = 0;
   std::future<void> round_;

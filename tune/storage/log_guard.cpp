@@ -25,7 +25,7 @@ void lock_as_reader(int record, short type) {
 
 }  // namespace
 
-// The lock stops those who see it, and the link undoes what the others do.
+// The lock stops programs that can see it; the spare link undoes a removal by the others.
 LogGuard::LogGuard(const std::filesystem::path& dir)
     : log_(write_ahead_log_in(dir)),
       spare_link_(log_.native() + "-link"),

@@ -16,7 +16,7 @@ class LogGuard {
   LogGuard& operator=(const LogGuard&) = delete;
   ~LogGuard();
 
-  /// Gives the log its name back, where it has lost that. Only while the record is open.
+  /// Links the log back to its name if that was removed. Only while the record is open.
   void restore() const;
 
  private:

@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Otherwise the next trial or iteration of that number would take it for its own, or replace it.
+/// Moves `work` away, or the next trial or iteration of that number would adopt or overwrite it.
 void set_aside(const fs::path& work, const fs::path& dir) {
   fs::path target = dir / "unrecorded" / work.lexically_relative(dir / "trials");
   fs::create_directories(target.parent_path());

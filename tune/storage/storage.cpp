@@ -25,7 +25,7 @@ namespace {
 constexpr std::size_t history_part_bytes = std::size_t{256} << 10U;
 /// The summary takes longer with every trial, so it gets a share of the time and not a period.
 constexpr int rest_per_summary_time = 50;
-/// How long an experiment that ends early waits for files that are on their way.
+/// How long an experiment that ends early waits for transfers under way.
 constexpr std::chrono::seconds patience_at_close{5};
 
 /// `place` reads like " in /a/b".
@@ -93,7 +93,7 @@ void Storage::guard(const std::function<void()>& work) {
     failure = cause;
   }
   if (lock_) failure = Error(failure->code(), lock_->with_real_paths(failure->what()));
-  if (record_) record_->roll_back();  // It may hold half a change, and nobody has been told of any.
+  if (record_) record_->roll_back();  // Nothing of a half-made change was acknowledged.
   if (!std::exchange(has_failed_, true)) *answer_.mutable_failure() = runtime::to_proto(*failure);
 }
 
@@ -195,7 +195,7 @@ void Storage::begin_run(const proto::Code& code) {
 void Storage::begin_stage() {
   *answer_.mutable_stage() = continuation_->next_stage();
   if (continuation_->take_has_changed()) {
-    // They would name a best trial that may no longer be it.
+    // These files would name a best trial that may no longer be the best.
     for (const std::string_view name : {report_name, std::string_view("best.json")}) {
       std::filesystem::remove(lock_->pinned_dir() / name);
     }
@@ -222,7 +222,7 @@ void Storage::read_history() {
     const auto checkpoint =
         trial_dir(lock_->pinned_dir(), trial.id()) / checkpoint_name(trial.newest_checkpoint());
     if (trial.newest_checkpoint() == 0 || std::filesystem::is_directory(checkpoint)) continue;
-    // A power cut may have kept its removal, and lost the commit that named the next.
+    // A power cut may have kept this checkpoint's removal, and lost the commit of the next.
     trial.set_newest_checkpoint(
         StoredTrial(*record_, lock_->pinned_dir(), trial.id()).newest_usable_checkpoint());
   }
@@ -249,7 +249,7 @@ void Storage::close(const proto::Close& request) {
   }
   verify_folder();
   if (record_ && lock_->is_lost()) {
-    record_->keep_log(true);  // Its name may be another record's by now.
+    record_->keep_log(true);  // The log's path may be another record's by now.
     mirror_.reset();
     flusher_.reset();
   } else if (record_ && has_begun_) {

@@ -25,7 +25,7 @@ class Storage {
 
   /// Carries out and commits all of `request`, but for what has to wait until files are moved.
   [[nodiscard]] proto::FromStorage handle(const proto::ToStorage& request);
-  /// The rest, as far as its files have been moved.
+  /// Carries out the entries that were waiting for transfers that have now finished.
   [[nodiscard]] proto::FromStorage go_on();
   /// Prepares the next part of the history, if any, while the experiment replays the last.
   void read_ahead();
@@ -37,7 +37,7 @@ class Storage {
 
   /// Makes what `work` throws the answer's failure.
   void guard(const std::function<void()>& work);
-  /// Before each batch of writes. It waits for a folder that is away.
+  /// Checks the lock before each batch of writes. Waits for a folder that is briefly unreachable.
   void verify_folder();
   [[nodiscard]] proto::FromStorage commit();
   void carry_out(const proto::Entry& entry);

@@ -30,14 +30,14 @@ using StorageHandle =
                      caf::reacts_to<MovedAtom>,     // From the threads that move files.
                      caf::reacts_to<RefreshAtom>>;  // Its own timer.
 
-/// Whether `other` stands for one in another process, seen from `self`. Only then may it be
-/// monitored: between two threads' systems, a down message would run its receiver on the wrong one.
+/// Whether `other` is a proxy for an actor in another process. Only then may `self` monitor it:
+/// between two threads' systems, a down message would run its receiver on the wrong thread.
 [[nodiscard]] inline bool is_proxy(const caf::abstract_actor& other,
                                    const caf::abstract_actor& self) {
   return &other.home_system() == &self.home_system();
 }
 
-/// An experiment's way to a new storage actor in the job's program, which may be this process.
+/// An experiment's connection to a new storage actor in the job's program, maybe this process.
 class StorageLink {
  public:
   /// Call on the thread of `experiment`, which gets the answers.
@@ -48,12 +48,12 @@ class StorageLink {
 
   /// Send to it with caf::anon_send.
   [[nodiscard]] const StorageHandle& actor() const { return actor_; }
-  /// Once storage has closed or gone down. After this, it sends nothing and holds no handle.
+  /// Call once storage has closed or gone down. After this, it sends nothing and holds no handle.
   void disconnect();
 
  private:
-  std::unique_ptr<runtime::ActorThread> thread_;  ///< Where it is in this process.
-  std::shared_ptr<net::Link> link_;               ///< Where it is not.
+  std::unique_ptr<runtime::ActorThread> thread_;  ///< Set where storage is in this process.
+  std::shared_ptr<net::Link> link_;               ///< Set where storage is in another process.
   StorageHandle actor_;
 };
 

@@ -117,7 +117,7 @@ std::optional<std::string> Attempt::run(tuned::detail::AnyFunction entry,
 
 void Attempt::gather(bool has_thrown) {
   const bool is_empty = folder_.is_empty();
-  // Before the files that may have filled it go.
+  // Check before the files that may have filled the disk are removed.
   require_sound_disk(is_empty && !has_thrown ? Quota::ignore : Quota::probe);
   try {
     if (is_empty) folder_.gather_nothing();

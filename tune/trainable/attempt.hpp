@@ -18,7 +18,7 @@ namespace tuned::tune::detail {
 /// A worker reports at most this many iterations beyond what storage has.
 constexpr int max_unstored_reports = 2048;
 
-/// The worker's side of one attempt of a trial: what stands behind Trial.
+/// The worker's side of one attempt of a trial: the implementation behind Trial.
 class Attempt {
  public:
   /// The runtime::SessionEntry. `functions` are a Recipe's entry and target.
@@ -31,7 +31,7 @@ class Attempt {
   bool report(const Metrics& metrics, const Trial::Save& save, bool is_last) {
     return report_at(0, metrics, save, is_last);
   }
-  /// The same for a later iteration than the next; 0 for the next.
+  /// Like report(), for the later iteration `number`; 0 for the next.
   bool report_at(int number, const Metrics& metrics, const Trial::Save& save, bool is_last);
   /// Takes what a function returned. It joins the last iteration, or is the first.
   void finish(const Metrics& result);
@@ -41,12 +41,12 @@ class Attempt {
   void score_last();
   /// Gives the last iteration its checkpoint after its report, or a newer one.
   void save_late(const Trial::Save& save);
-  /// Whether one is due for the last iteration, or the trial is to return with it.
+  /// Whether a checkpoint is due for the last iteration, or the trial is to return with one.
   [[nodiscard]] bool wants_a_checkpoint() const;
   /// Whether the report of that iteration may well end the attempt.
   [[nodiscard]] bool may_end_at(int number) const;
-  /// What the experiment's trials keep to under `key`: `proposal`, unless another came first. An
-  /// empty one only asks.
+  /// Returns the Convention under `key`: `proposal`, unless another trial's came first. An empty
+  /// `proposal` only queries.
   [[nodiscard]] std::string agree(const std::string& key, const std::string& proposal,
                                   bool is_recorded = false);
   /// Puts a phrase such as "was ended at ..." in the result of a trial that does not fail.
@@ -58,14 +58,13 @@ class Attempt {
     return host_.scope_folder() / names_.copies_of(name);
   }
   [[nodiscard]] int iteration() const { return iteration_; }
-  /// At max_iterations, a target or a plateau.
+  /// Whether the trial is at max_iterations, a target or a plateau.
   [[nodiscard]] bool has_reached_its_end() const {
     return is_at_limit() || (told_ && verdict_.is_end());
   }
-  /// Says before the first report that there will be checkpoints to be had.
+  /// Says before the first report that the trial can save checkpoints, and so can be preempted.
   void offer_to_leave();
-  /// For a trainable that keeps to the limits of time itself: how long it has left, and that it is
-  /// over.
+  /// For a trainable that enforces time limits itself: how long it has left, and that time is up.
   [[nodiscard]] std::optional<double> time_left_s() const;
   void time_out();
   [[nodiscard]] bool is_at_limit() const;
@@ -99,7 +98,7 @@ class Attempt {
   Params params_;
   ScratchNames names_;
   TrialFolder folder_;
-  /// Moved on by each long wait for an answer, which is not the trial's time.
+  /// Advanced by each long wait for a verdict, which does not count as the trial's time.
   std::atomic<net::AwakeClock::time_point> started_ = net::AwakeClock::now();
 
   std::mutex mutex_;  ///< Held through a report.

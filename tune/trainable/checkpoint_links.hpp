@@ -4,8 +4,8 @@
 
 namespace tuned::tune::detail {
 
-/// Links do not travel, so each one to something inside `checkpoint` becomes a copy of it. Throws
-/// Error for any other link, and for what cannot be read.
+/// Replaces each link to something inside `checkpoint` with a copy, since links are not
+/// transferred. Throws Error for any other link, and for what cannot be read.
 void replace_links(const std::filesystem::path& checkpoint);
 
 }  // namespace tuned::tune::detail

@@ -45,7 +45,7 @@ void trim(const std::filesystem::path& log, std::uint64_t max_bytes) {
       errno != EOPNOTSUPP) {
     return;
   }
-  // A file system without holes loses the end so far too.
+  // Without hole punching, truncate, which loses the log's current end too.
   if (::ftruncate(file.get(), half) == 0) {
     std::ignore = ::write(file.get(), log_was_cut.data(), log_was_cut.size());
   }

@@ -9,8 +9,8 @@
 
 namespace tuned::tune::detail {
 
-/// For a worker that outlives its trial: every process that is started while this lives, in
-/// whichever session, ends with it.
+/// Kills every process started during its lifetime, in whichever session, when it is destroyed. For
+/// a worker that outlives its trial.
 class OrphanReaper {
  public:
   OrphanReaper() { ::prctl(PR_SET_CHILD_SUBREAPER, 1); }
@@ -18,7 +18,7 @@ class OrphanReaper {
   OrphanReaper& operator=(const OrphanReaper&) = delete;
   ~OrphanReaper() {
     if (siginfo_t info{}; ::waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0) return;
-    sigset_t mask;  // Children blocks SIGCHLD, which the next trial may need.
+    sigset_t mask;  // runtime::Children blocks SIGCHLD, which the next trial may need.
     ::pthread_sigmask(SIG_SETMASK, nullptr, &mask);
     runtime::Children().end_all();
     ::pthread_sigmask(SIG_SETMASK, &mask, nullptr);

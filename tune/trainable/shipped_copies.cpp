@@ -15,8 +15,8 @@ namespace fs = std::filesystem;
 std::string in_nest(const std::string& name) { return std::string(work_in_nest) + '/' + name; }
 std::string as_shipped(const std::string& path) { return path.substr(work_in_nest.size() + 1); }
 
-/// The times that the node gave this worker's files. An original may stand for several, so it has
-/// none of theirs. They lie in the past, so that any write shows.
+/// The modification times that the node gave this worker's files; one original may serve several
+/// files, so it cannot hold them. They lie in the past, so that any write shows.
 std::map<std::string, std::int64_t>& given_times() {
   static auto* const times = new std::map<std::string, std::int64_t>();  // Also used during exit.
   return *times;

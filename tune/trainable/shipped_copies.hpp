@@ -28,11 +28,11 @@ class ShippedCopies {
   /// Looks for a copy that is gone together with its original, which is not the trial's doing.
   /// `entries` is a listing of the nest.
   void check(const std::vector<runtime::ScratchEntry>& entries, const Baseline& baseline) const;
-  /// Looks for a change to a large file that the node's workers share. Nothing tells which trial
-  /// made it, so none counts, and the experiment's later workers on this node make copies.
+  /// Checks for a change to a large file that the node's workers share. Any trial may have made it,
+  /// so this throws NodeFault, and the experiment's later workers on this node make copies.
   void check_shared() const;
-  /// Removes all from `top`, a folder in the nest, but the copies that are as they were given.
-  /// Gives something among that which another user keeps unreadable, or nothing.
+  /// Empties `top`, a folder in the nest, except for the unchanged copies of shipped files. Returns
+  /// an entry that another user keeps unreadable, or nothing.
   [[nodiscard]] std::filesystem::path remove_the_rest(const std::filesystem::path& nest,
                                                       const std::filesystem::path& top,
                                                       const Baseline& baseline) const;

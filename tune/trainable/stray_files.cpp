@@ -40,7 +40,7 @@ fs::path StrayFiles::find(const fs::path& scope_folder) const {
   search(user.parent_path(), [&](const std::string& name) {
     return name == user.filename() || exists(state / "code" / name);
   });
-  // Any other state folder stays, and is a place on the node like those above it.
+  // Search the state folder only if it is temporary: any other stays, with its files.
   if (exists(state / ".temporary")) {
     search(state, [](const std::string& name) {
       return name == "scopes" || name == "code" || name == "cache" || name == "pins" ||

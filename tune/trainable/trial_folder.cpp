@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 using runtime::ScratchEntry;
 
-/// What the worker's own folder is. A worker runs one trial at a time.
+/// The state of the worker's own folder between trials. A worker runs one trial at a time.
 enum class Resting { shipped_files, clean_nest, marked_nest, unknown };
 Resting resting = Resting::shipped_files;
 
@@ -184,7 +184,7 @@ void TrialFolder::begin_run(std::string name) {
 Outputs TrialFolder::find() const {
   const fs::path top = highest_touched(nest_);
   std::vector<ScratchEntry> entries = list(top.empty() ? nest_ : nest_ / top);
-  // Otherwise storage would remove its copies too.
+  // An empty listing would make storage remove its copies too.
   if (top.empty() && entries.empty()) throw NodeFault("the trial's folder vanished from the node.");
   for (ScratchEntry& entry : entries) entry.path = top / entry.path;
   shipped_.check(entries, baseline_);

@@ -20,7 +20,7 @@ namespace tuned::tune::detail {
 /// Members throw NodeFault where the node has lost a shipped file, or a shared one has changed.
 class TrialFolder {
  public:
-  /// What a command's folder has besides, and what goes home from it.
+  /// What a command's folder has besides the shipped files, and which outputs are kept.
   struct Extras {
     std::string params_json;
     std::vector<std::string> empty_folders;
@@ -28,7 +28,7 @@ class TrialFolder {
     std::optional<std::vector<std::string>> keep;
   };
 
-  /// Takes a phrase such as "could not keep ...", for an output that does not come home as it is.
+  /// Takes a phrase such as "could not keep ...", for an output that cannot be stored as it is.
   using OnLoss = std::function<void(const std::string&)>;
 
   /// Builds it, and makes it the process's working directory.
@@ -42,15 +42,15 @@ class TrialFolder {
   /// Writes the shipped file `name` anew, with what `fill` makes of the text that was shipped.
   void fill_template(const std::string& name,
                      const std::function<std::string(const std::string&)>& fill) const;
-  /// For a trial of many runs: sets the last run's outputs aside, and cleans the folder. What the
-  /// next run makes goes home under `name`.
+  /// For a trial of many runs: sets the last run's outputs aside, and cleans the folder. The next
+  /// run's outputs are stored under `name`.
   void begin_run(std::string name);
 
-  /// The files and links that are new or changed and would go home, by their paths from `/`.
+  /// The new or changed files and links that storage would keep, by their paths from `/`.
   [[nodiscard]] std::map<std::filesystem::path, Stamp> outputs() const;
   /// Adds to a checkpoint the outputs that storage lacks, so that they outlast the node.
   void copy_changes(const std::filesystem::path& checkpoint);
-  /// Once storage has that checkpoint. Without this call, the same files are sent again.
+  /// Call once storage has that checkpoint. Otherwise the same files are sent again.
   void on_changes_stored();
   /// Moves the outputs that storage lacks to where it collects them, and leaves the folder clean
   /// for the worker's next trial. `may_resume` adds what `keep` leaves out. Only the first call
@@ -74,7 +74,7 @@ class TrialFolder {
   bool clean(const std::filesystem::path& nest);
   /// Gives the nest the name that it has between two trials.
   void put_to_rest(bool is_clean);
-  /// Puts what storage lacks in `folder`, which is made if there is any. Gives what it will have.
+  /// Puts the outputs that storage lacks in `folder`, made if needed. Returns storage's new stamps.
   Stamps hand_over(const std::filesystem::path& folder, bool moves, bool with_unkept);
 
   std::filesystem::path scope_folder_;

@@ -41,7 +41,7 @@ Window window_of(int fd) {
   return {size.ws_col, size.ws_row};
 }
 
-/// A reader that has gone costs the text, and not the program.
+/// Writes without SIGPIPE, so that a closed pipe loses the text but does not end the program.
 void write_quietly(int fd, std::string_view text) {
   sigset_t pipe_signal;
   sigset_t former;
@@ -88,7 +88,7 @@ void Display::finish(const Progress& progress, const std::vector<std::string>& r
   introduce(progress);
   if (is_live_) {
     Progress last = progress;
-    last.last_error.clear();  // The remarks have a whole one.
+    last.last_error.clear();  // The remarks quote an error in full.
     make_way();
     for (const std::string& line : render_table(last, seconds(), window_of(fd_))) say(line);
   } else {
@@ -117,7 +117,7 @@ void Display::introduce(const Progress& progress) {
 
 void Display::draw(const Progress& progress) {
   const std::vector<std::string> lines = render_table(progress, seconds(), window_of(fd_));
-  // Room comes first, since a saved position does not move when the window scrolls.
+  // Scroll first to make room, since a saved cursor position does not move with scrolling.
   std::string text(erase_line_end);
   for (std::size_t line = 0; line < lines.size(); ++line) text += down_or_scroll;
   text.append(fmt::format("\x1b[{}A", lines.size())).append(save_cursor).append(wrap_off);

@@ -19,9 +19,9 @@ class Display {
   ~Display();
 
   void show(const Progress& progress);
-  /// Takes the table away until the next show(), for code that may print.
+  /// Erases the table until the next show(), so that other code can print.
   void make_way();
-  /// The last picture, and then those of `remarks` that are not empty.
+  /// Shows the final progress, and then those of `remarks` that are not empty.
   void finish(const Progress& progress, const std::vector<std::string>& remarks);
 
  private:

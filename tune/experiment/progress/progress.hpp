@@ -7,7 +7,7 @@
 
 namespace tuned::tune::detail {
 
-/// How an experiment stands, as far as a person is shown.
+/// The state of an experiment, as shown to the user.
 struct Progress {
   struct Row {
     int id = 0;

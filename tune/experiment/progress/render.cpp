@@ -17,7 +17,7 @@ using Cells = std::vector<std::string>;
 constexpr std::size_t max_cell_columns = 24;
 constexpr std::size_t max_bar_columns = 30;
 constexpr std::size_t max_table_rows = 20;
-// The places of a row's cells.
+// The indexes of a row's cells.
 constexpr std::size_t state_cell = 1;
 constexpr std::size_t iteration_cell = 2;
 constexpr std::size_t metric_cell = 3;

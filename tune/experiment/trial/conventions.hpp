@@ -7,15 +7,15 @@
 
 namespace tuned::tune::detail {
 
-/// What all trials of a run keep to, such as a metric's unit. The first proposal for a key stands.
+/// Values that all trials of a run share, such as a metric's unit. A key's first proposal wins.
 class Conventions {
  public:
-  /// Whether it is the first, and so now stands.
+  /// Returns whether the proposal is the first for its key, and so is adopted.
   bool propose(const proto::Convention& proposal) {
     return !proposal.value().empty() && values_.emplace(proposal.key(), proposal.value()).second;
   }
 
-  /// With an empty value where none stands.
+  /// The value is empty where none was proposed.
   [[nodiscard]] proto::Convention at(const std::string& key) const {
     proto::Convention convention;
     convention.set_key(key);

@@ -15,9 +15,9 @@ namespace tuned::tune::detail {
 struct ExperimentContext {
   std::shared_ptr<const runtime::SessionPlan> sessions{};
   std::vector<std::string> shared{};  ///< Exported handles.
-  tuned::detail::Holds holds{};       ///< For those.
+  tuned::detail::Holds holds{};       ///< Keeps the objects of `shared` alive.
   proto::Open open{};
-  /// Told the results folder, once storage has claimed it.
+  /// Called with the results folder, once storage has locked it.
   std::function<void(const std::filesystem::path&)> on_opened{};
 };
 

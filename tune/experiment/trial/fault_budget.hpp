@@ -7,7 +7,7 @@
 
 namespace tuned::tune::detail {
 
-/// Bounds the attempts that one trial loses to the machinery's faults, since it last made progress.
+/// Limits the attempts that a trial loses to infrastructure faults since it last made progress.
 class FaultBudget {
  public:
   /// Gives the seconds to wait before the next attempt, or nothing where another is no use.
@@ -27,7 +27,7 @@ class FaultBudget {
     lost_runs_ = 0;
   }
 
-  /// The nodes on which it has met a fault.
+  /// The nodes on which the trial has met a fault.
   [[nodiscard]] std::vector<std::string> nodes() const {
     std::vector<std::string> names;
     names.reserve(faults_.size());

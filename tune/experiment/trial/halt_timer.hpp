@@ -26,7 +26,7 @@ class HaltTimer {
     return budget_ends_s_ + std::clamp(budget_s_ / 20, 0.5, 10.0);
   }
 
-  /// Gives each of the two steps once.
+  /// Returns a Halting twice: when the halt begins, and with `at_once` at its deadline.
   [[nodiscard]] std::optional<event::Halting> at(double now_s, bool has_signal) {
     if (why_) {
       if (now_s < deadline_s_) return std::nullopt;

@@ -26,7 +26,7 @@ using ProgressAtom = caf::atom_constant<caf::atom("progress")>;
 using ExperimentHandle = StorageClient::extend<
     // From run().
     caf::reacts_to<StartAtom, StorageHandle>,
-    caf::reacts_to<SyncedAtom, int /*trial*/>,  // The hook has seen it.
+    caf::reacts_to<SyncedAtom, int /*trial*/>,  // `after_sync` has returned.
     caf::reacts_to<InterruptAtom>,
     // From a trial. A proposal is answered with AgreedAtom.
     caf::reacts_to<NewsAtom, int /*trial*/, std::vector<News>>,

@@ -9,11 +9,11 @@
 
 namespace tuned::tune::detail {
 
-/// What one trial's reports come to so far.
+/// A running summary of one trial's reports: the latest metrics and the best.
 class Tally {
  public:
   void add(const proto::Iteration& row, const Rules& rules) {
-    // An amended iteration has to earn its place as the best again.
+    // An amended iteration may no longer be the best, so it is compared again.
     const bool was_best = row.amends() && best_.iteration == row.number();
     if (was_best) best_ = former_best_;
     iteration_ = row.number();

@@ -99,7 +99,7 @@ class TrialActor final : public TrialHandle::base {
 
   void ship_again() const try {
     runtime::ship_again(*context_.experiment_context->sessions);
-  } catch (const Error& error) {  // The attempt then meets its fault again, which has a bound.
+  } catch (const Error& error) {  // The attempt then fails again, within its FaultBudget.
     runtime::log().warn("the cluster has lost files, which cannot be sent again: {}", error.what());
   }
 
@@ -162,7 +162,7 @@ class TrialActor final : public TrialHandle::base {
   ExperimentHandle experiment_;
   TrialContext context_;
   TrialLife life_;
-  std::optional<int> attempt_;  ///< The one that has a session, or is about to.
+  std::optional<int> attempt_;  ///< The attempt that has a session, or is about to.
   TrialLife::Actions::Retry retry_;
   std::optional<runtime::Session> session_;
   std::chrono::time_point<net::AwakeClock, Seconds> deadline_;

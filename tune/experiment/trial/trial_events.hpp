@@ -1,4 +1,4 @@
-// What a trial hears, and what it tells its experiment.
+// The events that a trial receives, and the news that it sends to its experiment.
 #pragma once
 
 #include <optional>
@@ -21,7 +21,7 @@ namespace event {
 
 /// Start, or go on after a pause.
 struct Launch {
-  int next_decision = 0;  ///< The iteration at which the worker must wait for one; 0 for none.
+  int next_decision = 0;  ///< The iteration at which the worker waits for a decision, or 0.
 };
 struct Decided {
   int iteration = 0;  ///< 0 where it answers no report.
@@ -47,14 +47,14 @@ struct Ended {
 struct TimedOut {
   int attempt = 0;
 };
-/// Its place is wanted back. It returns with a checkpoint, and is placed again.
+/// The trial is being preempted. It returns with a checkpoint, and is placed again.
 struct AskedToLeave {
   int attempt = 0;
 };
 /// The run is ending. The trial answers with news::Halted, unless it finishes.
 struct Halting {
   Halt why = Halt::interrupted;
-  bool at_once = false;  ///< The time to return is over.
+  bool at_once = false;  ///< The grace period is over.
 };
 
 }  // namespace event
@@ -70,23 +70,23 @@ struct Reported {
   proto::Iteration iteration;
   bool wants_decision = false;
 };
-/// It holds no resources now, and waits for storage.
+/// The trial holds no resources now, and waits for storage.
 struct Released {};
-/// It is paused or finished, and storage has all of it.
+/// The trial is paused or finished, and storage has all its reports and files.
 struct Settled {
   TrialResult result;
-  std::optional<proto::Iteration> checkpoint{};  ///< How a paused one stood at its newest.
+  std::optional<proto::Iteration> checkpoint{};  ///< If paused: its report at that checkpoint.
 };
-/// After event::Halting: it rests, unfinished, and storage has all of it.
+/// After event::Halting: the trial is idle and unfinished, and storage has all its data.
 struct Halted {};
-/// The run cannot go on: no trial can ever be placed, or the machinery keeps failing.
+/// The run cannot go on: no trial can ever be placed, or infrastructure faults keep coming.
 struct Refused {
   Error error;
 };
 
 }  // namespace news
 
-/// An Entry is for storage, and keeps its place among the rest.
+/// An Entry is passed on to storage, in order with the other news.
 using News = std::variant<news::Placed, news::Reported, news::Released, news::Settled, news::Halted,
                           news::Refused, proto::Entry>;
 

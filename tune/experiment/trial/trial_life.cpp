@@ -75,7 +75,7 @@ void TrialLife::handle(const event::Decided& decided) {
   if (phase_ == Phase::running) {
     send_verdict();
   } else if (decided.decision == Decision::stop) {
-    // An order for a trial that waits, as at the experiment's end, starts no attempt.
+    // A stop order for a waiting trial, as at the experiment's end, starts no new attempt.
     if (decided.iteration == 0 && !was_stopped) is_ordered_off_ = true;
     if (phase_ != Phase::concluding && !redoes()) conclude(TrialState::stopped);
   }
@@ -182,7 +182,7 @@ void TrialLife::handle(const event::TimedOut& timed_out) {
 void TrialLife::handle(const event::AskedToLeave& asked) {
   if (!is_current(asked.attempt)) return;
   if (phase_ != Phase::running) {
-    result_.attempts = attempt_ + 1;  // So that what this session still says is dropped.
+    result_.attempts = attempt_ + 1;  // Drops this session's later messages.
     conclude(state_decided());
   } else if (rules_->trainable.restores) {
     verdict_.set_leave(true);
@@ -275,7 +275,7 @@ void TrialLife::abandon(std::string error) {
 }
 
 void TrialLife::send_verdict() {
-  // A worker that waits for its checkpoint hears this together with the receipt.
+  // A worker that waits for storage to take its checkpoint gets the verdict with the receipt.
   if (at_unsecured_checkpoint_.iteration() == 0) actions_.verdict = verdict();
 }
 
@@ -352,8 +352,7 @@ void TrialLife::on_return() {
 void TrialLife::on_transfer_fault(const Error& fault) {
   const std::string cause = fmt::format("its files could not be moved: {}", fault.what());
   switch (fault.code()) {
-    case ErrorCode::not_found:  // Where only the files of this trial keep vanishing, it removes
-                                // them.
+    case ErrorCode::not_found:  // If it recurs, the trial removes its own files.
       if (requeue("was set back, since " + cause)) return;
       [[fallthrough]];
     case ErrorCode::failed:
@@ -389,7 +388,7 @@ void TrialLife::on_concluded(const proto::Receipt& receipt) {
   if (phase_ != Phase::concluding) return;
   if (receipt.has_fault()) return on_transfer_fault(runtime::from_proto(receipt.fault()));
   if (!refusal_ && !is_finished(result_.state) && result_.state != state_decided()) {
-    conclude(state_decided());  // The scheduler has spoken in the meantime.
+    conclude(state_decided());  // The scheduler has decided meanwhile.
     return;
   }
   const std::optional<Error> refusal = std::exchange(refusal_, {});

@@ -20,7 +20,7 @@ class TrialLife {
  public:
   /// To be done in this order.
   struct Actions {
-    /// How to open a session after a fault of the machinery.
+    /// How to open a session after an infrastructure fault.
     struct Retry {
       double pause_s = 0;
       std::vector<std::string> faulty_nodes{};
@@ -33,7 +33,7 @@ class TrialLife {
     std::optional<proto::Begin> begin;
     std::optional<double> time_left_s;  ///< With `begin`: when to deliver event::TimedOut.
     std::optional<proto::Verdict> verdict;
-    /// Once an attempt: it is now known that event::AskedToLeave would lose no work.
+    /// Set once per attempt, when it is known that preemption would lose no work.
     bool can_leave = false;
     std::vector<News> news;
   };
@@ -41,12 +41,12 @@ class TrialLife {
   /// `rules` must outlive it.
   TrialLife(const Rules& rules, const proto::TrialRow& row);
 
-  /// A report of an earlier run, before any event.
+  /// Replays a report of an earlier run. Call it before any event.
   void replay(const proto::Iteration& row);
   [[nodiscard]] Actions on(TrialEvent event);
 
   [[nodiscard]] int id() const { return result_.id; }
-  /// How it stood at its newest checkpoint.
+  /// The trial's metrics as of its newest checkpoint.
   [[nodiscard]] std::optional<proto::Iteration> checkpoint() const;
   [[nodiscard]] bool has_finished() const {
     return phase_ == Phase::resting && is_finished(result_.state);
@@ -70,7 +70,7 @@ class TrialLife {
   /// The state of a trial that has not ended by itself, and has no worker.
   [[nodiscard]] TrialState state_decided() const;
   [[nodiscard]] bool has_result() const;
-  /// Whether it has been stopped, and runs up to that iteration again for the sake of its files.
+  /// Whether the trial was stopped, and reruns up to that iteration to recreate its files.
   [[nodiscard]] bool redoes() const;
   [[nodiscard]] proto::Verdict verdict() const;
   [[nodiscard]] std::string remarks() const;
@@ -84,9 +84,9 @@ class TrialLife {
   void begin();
   void on_return();
   void on_transfer_fault(const Error& fault);
-  /// Sends it back to the queue with no failure counted. False where it has met too many faults.
+  /// Requeues the trial with no failure counted. False where its FaultBudget is used up.
   bool requeue(const std::string& phrase);
-  /// The same, and after too many the run ends, with this trial still to do.
+  /// Requeues too, but after too many faults ends the run and leaves this trial pending.
   void on_machinery_fault(const std::string& phrase);
   void on_concluded(const proto::Receipt& receipt);
   proto::Conclude& fail(const std::string& phrase);
@@ -100,8 +100,8 @@ class TrialLife {
   Actions::Retry retry_;
   std::optional<Error> refusal_;  ///< Ends the run once storage has the attempt.
   Tally tally_;
-  int checkpoint_ = 0;  ///< The iteration of the newest one in storage.
-  int inherited_ = 0;   ///< Of a clone: the iteration that is its source's.
+  int checkpoint_ = 0;  ///< The iteration of the newest checkpoint in storage.
+  int inherited_ = 0;   ///< For a clone: the iteration at which it left its source.
   Tally at_checkpoint_;
   Tally at_unsecured_checkpoint_;
 
@@ -114,7 +114,7 @@ class TrialLife {
   std::optional<Halt> halt_;
   std::optional<std::string> thrown_;
   std::vector<std::string> remarks_;  ///< Of all attempts, since a pause undoes no loss.
-  /// The last iteration of an attempt whose files did not come home, until another's have.
+  /// The last iteration of an attempt whose files were lost, until a later attempt's are collected.
   int lost_until_ = 0;
   bool is_ordered_off_ = false;  ///< It was stopped while it had no worker.
   Actions actions_;

@@ -157,7 +157,7 @@ std::optional<std::string> Filling::fill_text(std::string_view text) const {
     if (!piece.is_name) {
       filled += piece.text;
     } else if (means_all(piece.text)) {
-      filled += quoted_line(as_options());  // Only a shell can take them out of one word.
+      filled += quoted_line(as_options());  // Quoted, for a shell to split.
     } else if (const auto value = values_.find(piece.text); value != values_.end()) {
       filled += joined(value->second);
     } else {

@@ -1,4 +1,4 @@
-// The names in braces of a command or a template.
+// Placeholders: the names in braces in a command or a template.
 #pragma once
 
 #include <tuned/tune/params.hpp>
@@ -17,7 +17,7 @@ struct Piece {
 /// `{name}`; `${...}` and other braces stay as they are.
 [[nodiscard]] std::vector<Piece> pieces_of(std::string_view text, const Spellings& parameters);
 
-/// With its end, which is LF, CRLF or CR.
+/// Includes the line ending, which is LF, CRLF or CR.
 [[nodiscard]] std::size_t first_line_size(std::string_view text);
 
 /// A real is the shortest plain decimal that reads back the same, and has a point.
@@ -32,10 +32,10 @@ struct Piece {
 /// Stands for all parameters, as `--name=value`, unless one of them has this name.
 inline constexpr const char* all_parameters = "args";
 
-/// What names stand for in one run.
+/// Substitutes one run's values for placeholders.
 class Filling {
  public:
-  /// `spellings` must outlive it. A parameter goes before one of `others` with its name.
+  /// `spellings` must outlive it. A parameter overrides an entry of `others` with its name.
   Filling(const Spellings& spellings, const tune::Params& params,
           const std::map<std::string, std::string>& others);
 
@@ -57,7 +57,7 @@ class Filling {
   std::map<std::string, Words> values_;
 };
 
-/// For a trial's command: what the names that are no parameters stand for.
+/// The values of the built-in placeholders of a trial's command: those that are no parameters.
 [[nodiscard]] std::map<std::string, std::string> own_names(int trial_id, const Run& run,
                                                            const std::string& checkpoint_dir,
                                                            int start_iteration);

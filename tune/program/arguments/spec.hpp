@@ -1,4 +1,4 @@
-// What a trial needs to know to run a user's program. It travels to the workers.
+// What a trial needs to know to run a user's program. It is sent to the workers.
 #pragma once
 
 #include <algorithm>
@@ -47,17 +47,17 @@ using Spellings = std::map<std::string, Notation>;
 /// How metrics are found in a program's output.
 struct Reading {
   std::string metric{};
-  std::map<std::string, std::string> patterns{};  ///< By the name of what each finds.
+  std::map<std::string, std::string> patterns{};  ///< By metric name.
   std::string iteration{};                        ///< The metric that tells progress, if any.
   std::string metrics_file{};                     ///< Read in place of the output, if any.
 
   void serialize(auto& archive) { archive(metric, patterns, iteration, metrics_file); }
 };
 
-/// What a trial's folder has besides the shipped files, and what goes home from it.
+/// What a trial's folder has besides the shipped files, and which outputs are kept.
 struct Layout {
   Words empty_folders{};
-  std::map<std::string, std::string> links{};  ///< To folders that are used where they are.
+  std::map<std::string, std::string> links{};  ///< To folders that are used in place.
   Words templates{};
   std::optional<Words> keep{};  ///< Unset: all that is new or changed.
 

@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 constexpr const char* order_key = "saves after it prints";
 constexpr std::size_t max_files_checked = 64;
 
-/// With their times of access cleared. None where reading them would not show.
+/// Opens the restored files and clears their access times. None where a read would not show.
 std::vector<net::Fd> open_restored(const fs::path& dir) {
   std::vector<net::Fd> files;
   struct statvfs disk {};
@@ -119,7 +119,7 @@ void Checkpoints::store_what_is_left(double now_s) {
   watch_.look(now_s);
   require_certain(order_.misjudged_file());
   if (order_.has_trained_since_saving()) return;
-  // A copy that an earlier iteration has had is that iteration's state.
+  // A save that is stored for an earlier iteration is not this iteration's state.
   if (watch_.is_empty() || (!order_.is_saving() && order_.copies() == stored_)) return;
   hand_over(watch_.copy());
 }

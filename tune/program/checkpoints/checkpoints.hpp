@@ -6,12 +6,12 @@
 
 namespace tuned::program {
 
-/// What to tell the user of a file whose iteration SaveOrder cannot tell.
+/// The message for a file that SaveOrder cannot assign to an iteration.
 [[nodiscard]] std::string doubt_about(const std::string& file);
-/// Throws that as an Ambiguity for a checkpoint's file, unless the name is empty.
+/// Throws doubt_about() as an Ambiguity, unless `doubtful_file` is empty.
 void require_certain(const std::string& doubtful_file);
 
-/// Makes `dir` anew, with what is in `restored`, which it takes away.
+/// Recreates `dir`, and moves the contents of `restored` into it.
 void make_checkpoint_folder(const std::filesystem::path& dir,
                             const std::optional<std::filesystem::path>& restored);
 
@@ -28,14 +28,13 @@ class Checkpoints {
   [[nodiscard]] bool is_empty() const { return watch_.is_empty(); }
   /// Whether the program has left the restored files unread. Asked before the first copy.
   [[nodiscard]] bool are_unread();
-  /// As SaveOrder's.
   void on_line(double time_s);
 
-  /// Whether `choice` is one that storage should get, and lacks.
+  /// Whether `choice` is a save that storage should get, and does not have yet.
   [[nodiscard]] bool wants(const SaveOrder::Choice& choice) const;
-  /// Makes that the checkpoint of the trial's newest iteration. Throws Ambiguity for one in doubt.
+  /// Makes that save the checkpoint of the newest iteration. Throws Ambiguity if it is uncertain.
   void store(const SaveOrder::Choice& choice);
-  /// What a program leaves when it succeeds is the state of its last iteration.
+  /// Stores what a successful program has left as the checkpoint of its last iteration.
   void store_what_is_left(double now_s);
   /// Whether the trial's newest iteration has its checkpoint.
   [[nodiscard]] bool is_current() const {

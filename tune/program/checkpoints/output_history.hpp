@@ -7,7 +7,7 @@
 
 namespace tuned::program {
 
-/// What occasional looks show of when a program saves its files outside the checkpoint. They cost
+/// Tracks, by occasional polling, when a program saves files outside its checkpoint. This costs
 /// less than a SaveWatch, which copies each save.
 class OutputHistory {
  public:
@@ -20,7 +20,7 @@ class OutputHistory {
   [[nodiscard]] const SaveHistory& history() const { return history_; }
   /// As the last look saw them.
   [[nodiscard]] const SaveWatch::Stamps& files() const { return files_; }
-  /// A file that it has saved anew as it went on, or nothing. A file that only grows is none.
+  /// A file that the program has rewritten while running, or nothing. Appending does not count.
   [[nodiscard]] const std::filesystem::path& resaved_file() const { return resaved_file_; }
 
  private:

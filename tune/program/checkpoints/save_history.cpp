@@ -11,7 +11,7 @@ namespace {
 using Span = SaveHistory::Span;
 using Spans = std::map<std::string, Span>;
 
-/// A line may be told of an iteration late, when the next save has been seen already.
+/// on_line() may come an iteration late, when the next save has been seen already.
 constexpr std::size_t max_spans_kept = 3;
 
 void keep_the_later(Spans& spans, const std::string& file, Span span) {

@@ -8,8 +8,8 @@
 
 namespace tuned::program {
 
-/// When a program has printed its lines with the metric, and when it has saved each file. Files
-/// whose names differ only in their digits, which count epochs, are one. All times are its own.
+/// When a program has printed its lines with the metric, and when it has saved each file. Names
+/// that differ only in digits (epochs) are one file. Times are on the program's clock.
 class SaveHistory {
  public:
   using Files = std::set<std::string>;
@@ -20,7 +20,7 @@ class SaveHistory {
   };
 
   void on_line(double time_s);
-  /// In any order with the lines.
+  /// May be called out of order with on_line().
   void on_save(const std::string& file, Span span);
 
   [[nodiscard]] int lines() const { return lines_; }

@@ -8,9 +8,9 @@
 namespace tuned::program {
 namespace {
 
-/// In less time than this, a program may get a whole iteration ahead of its halt.
+/// With shorter iterations, a program may run a whole one before a halt takes effect.
 constexpr double shortest_iteration_s = 2.5 * save_gap_s;
-/// A save is near a line within this share of an iteration, and next to it within the second.
+/// Shares of an iteration within which a save is near a metric line, or next to it.
 constexpr double near = 1.0 / 3;
 constexpr double next_to = 0.1;
 
@@ -18,7 +18,7 @@ constexpr double next_to = 0.1;
 constexpr double at = 0.05;
 /// Saves that come every so many steps are twice as far from the second line as from the first.
 constexpr double most_drift = 1.6;
-/// Two iterations train for the same time, within this share.
+/// Two iterations' training times differ by at most this share.
 constexpr double jitter = 0.25;
 
 bool has_drifted(double first_gap_s, double gap_s) {
@@ -101,11 +101,11 @@ void SaveOrder::on_gone_on(double now_s, double next_line_s) {
 
 SaveOrder::Choice SaveOrder::if_next_line_at(double time_s) const {
   Split split = split_at(time_s);
-  // Twice in a row from the start: it may be that it prints, waits, and only then saves.
+  // The first two saves were both late: the program may print, wait, and only then save.
   if (lines() == 2 && was_first_save_late_ && has_a_late_save(split) &&
       declared_ == CheckpointOrder::unknown)
     split.choice.doubtful_file = saves_.back().name;
-  // Not in the second iteration: it may be that it saves in every other one, well before it prints.
+  // No save in iteration 2: the program may save in every other one, well before it prints.
   const auto is_new = [this](const Save& save) { return save.first_s > line_s(); };
   if (lines() == 2 && !tentative_file_.empty() && std::ranges::none_of(saves_, is_new))
     split.choice.doubtful_file = tentative_file_;
@@ -243,7 +243,7 @@ std::optional<double> SaveOrder::lead_of_earlier_save(const Save& save, const Pl
   return was_late && has_drifted(place.before_s, offset_s) ? std::optional(lead_s) : std::nullopt;
 }
 
-/// For files of which the order is not known yet.
+/// Guesses whether a save belongs to the current line, for files whose order is not known yet.
 bool SaveOrder::seems_own(std::size_t index, double next_line_s, Split& split) const {
   const Save& save = saves_[index];
   const Place place = place_of(index, next_line_s);
@@ -299,8 +299,8 @@ bool SaveOrder::leads_steadily(const Save& save, const Place& place) const {
   const auto first = history_.before_the_first_line(save.files);
   if (!first || history_.first_line_s() - first->last_s <= latency_s) return true;
   const double start_up_s = first->first_s - place.before_s;
-  if (start_up_s < -jitter * place.before_s - latency_s) return false;  // It had no time to train.
-  // A long start hides whether it had.
+  if (start_up_s < -jitter * place.before_s - latency_s) return false;  // Too early to be trained.
+  // After a long start-up, there is no telling whether the first save was trained.
   constexpr double short_start_up_s = 0.25;
   return place.share() >= 1 - near || start_up_s <= std::max(place.before_s, short_start_up_s);
 }

@@ -18,9 +18,8 @@ constexpr double save_gap_s = 0.01;
 constexpr double latency_s = 5 * save_gap_s;
 
 /// Decides which iteration's state each save of a program holds. Training takes time, so a save
-/// belongs to the line of the metric that it is near: the one just before it, or the one just
-/// after. A program that waits for each line's acknowledgement needs no timing. All times are its
-/// own.
+/// belongs to the nearer metric line: the one just before it, or the one just after. A program that
+/// waits for each line's acknowledgement needs no timing. Times are on the program's clock.
 class SaveOrder {
  public:
   /// The save that holds the state of the current line's iteration.
@@ -28,23 +27,23 @@ class SaveOrder {
     int save = 0;                 ///< As from on_copied(); 0 for none.
     std::string doubtful_file{};  ///< Set where it could as well be another save.
     double trailed_s = 0;       ///< For how long after the line the program was saving that state.
-    bool is_tentative = false;  ///< It is far from the line, and the next iteration must agree.
+    bool is_tentative = false;  ///< Far from the line: the next iteration must confirm it.
   };
 
   explicit SaveOrder(CheckpointOrder declared) : declared_(declared) {}
 
-  /// Begins a save, or goes on with the one that has no copy yet. A doubt about it names
-  /// `state_file`, and there is none where that is empty.
+  /// Begins a save, or extends the one that has no copy yet. If the save proves ambiguous, the
+  /// error names `state_file`; with an empty `state_file` it is never ambiguous.
   void on_write(double first_s, double last_s, const std::set<std::string>& files,
                 const std::string& state_file);
   /// The file was being written when the watch began, so its next write is no new save.
   void on_found_open(const std::string& file);
-  /// The save that has no copy yet seemed to go on, but had ended at `time_s`.
+  /// Corrects the end of the save that has no copy yet to `time_s`.
   void redate(double time_s);
-  /// That save is whole. Gives its number.
+  /// Marks the open save as complete and copied. Returns its number.
   int on_copied();
 
-  /// Ends the current line's iteration, if any, and makes this the current line.
+  /// Ends the current line's iteration, if any, and starts that of a new metric line.
   void on_line(double time_s);
   /// For a watch that began in mid-run. The saves before the last line of `history` are its own.
   void begin_after(SaveHistory history);
@@ -59,10 +58,10 @@ class SaveOrder {
   [[nodiscard]] Choice if_settled(double now_s) const;
   /// Where no next line will come.
   [[nodiscard]] Choice at_end(double now_s, bool has_crashed) const;
-  /// Once the program has succeeded: a file whose last save shows that its earlier ones, too,
-  /// followed their lines, though they were taken to lead them. Otherwise nothing.
+  /// After a successful exit: a file whose last save shows that its earlier saves came after their
+  /// metric lines, though they were taken to come before. Otherwise nothing.
   [[nodiscard]] std::string misjudged_file() const;
-  /// Whether it saves by steps, and last did so well before the current line.
+  /// Whether the program saves by steps, and last did so well before the current line.
   [[nodiscard]] bool has_trained_since_saving() const;
 
   [[nodiscard]] bool is_saving() const { return !saves_.empty() && saves_.back().number == 0; }
@@ -70,9 +69,9 @@ class SaveOrder {
   [[nodiscard]] double quiet_s(double now_s) const;
   /// After this much quiet, a save would be nearer to the next line.
   [[nodiscard]] double time_to_settle_s() const;
-  /// Whether a whole iteration has shown how the program saves, or it needs no showing.
+  /// Whether the order of saving and printing is known: seen in a whole iteration, or given.
   [[nodiscard]] bool knows_the_order() const;
-  /// Whether all that it has been seen to save came after its line.
+  /// Whether every save so far came after its metric line.
   [[nodiscard]] bool only_trails() const { return ever_trails() && !waits_ && !leads_; }
   [[nodiscard]] int copies() const { return copies_; }
   /// Whether the copy with this number may still be chosen.
@@ -93,9 +92,9 @@ class SaveOrder {
     std::size_t own = 0;  ///< How many of the saves are the current line's.
     Choice choice{};
     std::map<std::string, Side> sides{};
-    double training_s = 0;  ///< From the line to a save that is far ahead of the next one.
+    double training_s = 0;  ///< From the line to a save long before the next line.
   };
-  /// Where a save lies between two lines, not counting the time for which saves took.
+  /// Where a save lies between two metric lines, not counting the time spent saving.
   struct Place {
     double before_s = 0;
     double after_s = 0;
@@ -125,15 +124,15 @@ class SaveOrder {
   std::deque<Save> saves_;
   int copies_ = 0;
   SaveHistory history_;
-  double iteration_s_ = 0;        ///< That of the last one; of the first, with the program's start.
-  double saved_by_s_ = INFINITY;  ///< By a program that waits.
+  double iteration_s_ = 0;        ///< The last iteration's duration; the first includes start-up.
+  double saved_by_s_ = INFINITY;  ///< When a program that waits had saved.
   double gone_on_s_ = INFINITY;
   bool waits_ = false;
-  bool was_first_save_late_ = false;  ///< It came after the first acknowledgement.
-  std::string tentative_file_;  ///< It came well after the first line, and was taken for its own.
+  bool was_first_save_late_ = false;  ///< The first save came after the first acknowledgement.
+  std::string tentative_file_;  ///< Saved well after the first line, and assigned to that line.
   double training_s_ = 0;
   bool leads_ = false;
-  bool began_in_mid_run_ = false;  ///< Then it is asked for files as they were, not for a state.
+  bool began_in_mid_run_ = false;  ///< Then it chooses output files, not a checkpoint.
   std::map<std::string, Side> sides_;
   std::set<std::string> unfinished_;
 };

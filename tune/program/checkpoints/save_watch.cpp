@@ -14,7 +14,7 @@ using tune::detail::Stamp;
 /// A file that is appended to this often in one iteration is a log.
 constexpr int appends_of_a_log = 5;
 
-/// A write in the same tick of the file system's clock would not show otherwise.
+/// Backdates a fresh file, so that a write in the same tick of the file system's clock shows.
 void watch_closely(const fs::path& file, Stamp& stamp) {
   constexpr double longest_tick_s = 2;
   if (stamp.age_s() < longest_tick_s) stamp = Stamp::to_watch(file).value_or(stamp);
@@ -144,7 +144,7 @@ bool SaveWatch::is_an_append(const fs::path& file, const Stamp& stamp) const {
          read_part(dir_ / file, 0, compared_bytes).starts_with(read_part(copy, 0, compared_bytes));
 }
 
-/// The file's own time is the better one where this look has come late.
+/// When the file was written. Its own time is more accurate where this poll came late.
 double SaveWatch::time_of(const Stamp& stamp, double now_s) const {
   const double stamped_s = now_s - stamp.age_s();
   if (stamped_s <= looked_at_s_ - save_gap_s) return now_s;

@@ -10,8 +10,8 @@
 
 namespace tuned::program {
 
-/// Watches files that a running program writes, tells a SaveOrder of each save, and keeps a copy of
-/// each for as long as that may choose it.
+/// Watches the files that a running program writes, tells a SaveOrder of each save, and keeps a
+/// copy of each save for as long as the SaveOrder may choose it.
 class SaveWatch {
  public:
   /// By their paths from the folder.
@@ -27,7 +27,7 @@ class SaveWatch {
   SaveWatch& operator=(const SaveWatch&) = delete;
   ~SaveWatch();
 
-  /// Notes what has changed since the last look. `now_s` is the program's time.
+  /// Polls the files for changes. `now_s` is the program's time.
   void look(double now_s);
   /// Stops waiting for files that the program keeps open for good, such as a database: those that
   /// were open at the last line, and still are at the next, or after a long quiet.
@@ -39,7 +39,7 @@ class SaveWatch {
   int copy();
   void on_line(double time_s);
 
-  /// Makes the empty `folder` that copy, which is then gone.
+  /// Moves the copy of that save into the empty `folder`.
   void hand_over(int save, const std::filesystem::path& folder);
   /// Once the program has ended: puts the files back as they were at that save. Logs stay.
   void restore(int save);
@@ -75,11 +75,11 @@ class SaveWatch {
   Role role_;
   SaveOrder& order_;
   Stamps files_;
-  std::map<std::filesystem::path, double> open_;  ///< Being written, each since when.
+  std::map<std::filesystem::path, double> open_;  ///< Files open for writing, and since when.
   std::set<std::filesystem::path> open_at_the_line_;
   std::set<std::filesystem::path> kept_open_;     ///< Each write to one is taken for a whole save.
   std::map<std::filesystem::path, int> appends_;  ///< Since the last line.
-  std::set<std::filesystem::path> logs_;          ///< Known by how they grow.
+  std::set<std::filesystem::path> logs_;          ///< Recognized as logs by their growth.
   std::map<int, Stamps> copies_;
   double line_s_ = 0;
   double looked_at_s_ = 0;

@@ -22,13 +22,13 @@ bool Blanks::is_later(const Entry& entry) const {
   const auto is_of_other_data = [this](const Pair& pair) {
     return !row_.contains(pair.name) && names_a_split({}, pair.name);
   };
-  if (std::ranges::any_of(entry.pairs, is_of_other_data)) return false;  // A closing test.
+  if (std::ranges::any_of(entry.pairs, is_of_other_data)) return false;  // A final test score.
   for (const char* name : {"epoch", "step"}) {
     const auto count = std::ranges::find(entry.pairs, name, &Pair::name);
     if (row_.contains(name))
       return count != entry.pairs.end() && count->number.value > row_.at(name);
   }
-  // Without a count, only its form shows that it is a further row.
+  // With no epoch or step, an entry is a further row only if it has the same tags and names.
   return entry.tags == tags_ && std::ranges::all_of(entry.pairs, [this](const Pair& pair) {
            return row_.contains(pair.name);
          });

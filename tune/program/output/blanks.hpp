@@ -12,7 +12,7 @@ namespace tuned::program {
 /// that has a value only in some epochs.
 class Blanks {
  public:
-  /// Before it is read.
+  /// Call before the entry is read.
   void on_entry(const Entry& entry, const std::string& metric, double time_s);
   /// `is_later` says that it has an iteration of its own, after the last row's.
   void on_blank(bool is_later, double time_s);
@@ -20,7 +20,7 @@ class Blanks {
 
   /// Whether the program has shown that it has no value in some epochs.
   [[nodiscard]] bool skips_epochs() const;
-  /// For a run that has ended: when it gave its last blank, if that stands for NaN.
+  /// For a run that has ended: the time of its last blank, if that blank stands for NaN.
   [[nodiscard]] std::optional<double> diverged_at_s() const {
     return skips_epochs() ? std::nullopt : blank_at_s_;
   }
@@ -32,7 +32,7 @@ class Blanks {
   bool starts_with_blanks_ = false;
   bool has_blanks_between_ = false;
   std::size_t row_count_ = 0;
-  tune::Metrics row_;  ///< The last.
+  tune::Metrics row_;  ///< The last row.
   std::string tags_;   ///< Of the last entry with a value.
 };
 

@@ -12,16 +12,16 @@
 
 namespace tuned::program {
 
-/// Notices values that count folds or seeds. They are no progress, so the last is not the result.
+/// Detects values that belong to folds or seeds, not iterations, so the last is not the result.
 class Folds {
  public:
   /// Before `line` is read. It may be a fold's heading, or the mean of those before it.
   void on_line(std::string_view line);
   /// `row` is the iteration that `mention` has given. `iteration` is the user's count, or empty.
   void on_row(const Mention& mention, const tune::Metrics& row, const std::string& iteration);
-  /// Whether there are several, and the run is worth following to its end to see their mean.
+  /// Whether there are several folds, so that the run should go on until it prints their mean.
   [[nodiscard]] bool awaits_their_mean() const;
-  /// Throws Ambiguity where there were several. Its patterns are checked against `examples`.
+  /// Throws Ambiguity for several folds. The patterns it suggests are checked against `examples`.
   void finish(const std::string& metric, std::span<const Mention> examples) const;
   /// For a run that tuned has ended at its limit: throws Ambiguity if that was in "Fold 1/5".
   void require_no_more(const std::string& metric, std::span<const Mention> examples) const;
@@ -29,8 +29,8 @@ class Folds {
  private:
   [[nodiscard]] std::optional<Mention> mean_in(std::string_view line) const;
 
-  std::map<std::string, double> counts_;  ///< By their word, as of the last row.
-  std::map<std::string, double> headed_;  ///< Those of the headings since then.
+  std::map<std::string, double> counts_;  ///< Counters such as "fold", as of the last row.
+  std::map<std::string, double> headed_;  ///< Counters in headings since that row.
   std::optional<double> progress_;
   std::vector<Number> values_;  ///< The last of each fold.
   std::optional<Mention> newest_;

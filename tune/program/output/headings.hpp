@@ -9,7 +9,7 @@
 
 namespace tuned::program {
 
-/// Follows the lines that speak of those below them, such as "Epoch 3/10" and "Validation:".
+/// Tracks headings, such as "Epoch 3/10" and "Validation:", which apply to the lines below them.
 class Headings {
  public:
   explicit Headings(std::string_view metric) : label_(metric.substr(metric.rfind('/') + 1)) {}
@@ -23,8 +23,8 @@ class Headings {
     if (is_by_heading) ++section_.row_count;
   }
 
-  /// A section with several lines with the label, of which the later may be the training's: they
-  /// are not indented, and neither an epoch nor the training's own heading follows them.
+  /// A section whose end is unclear. Its later lines with the label may be training lines: they are
+  /// not indented, and neither an epoch heading nor a training heading follows them.
   struct Unended {
     std::string heading;
     Words lines;  ///< The first, and a later one.
@@ -34,9 +34,9 @@ class Headings {
     /// False where the heading may speak of something else, as "--- Loading test data ---" does.
     bool is_about_the_metric = true;
   };
-  /// The one that the line has ended.
+  /// The unclear section that the current line has ended, if any.
   [[nodiscard]] const std::optional<Unended>& unended() const { return unended_; }
-  /// The present section, if it would be one were nothing to follow.
+  /// The current section, if it would be Unended were the output to end here.
   [[nodiscard]] std::optional<Unended> unended_so_far() const;
   /// Any heading that has no count, up to the first line with the label in the block below it.
   [[nodiscard]] const std::string& title() const { return title_.line; }

@@ -44,7 +44,7 @@ int Iterations::number_of(const tune::Metrics& row) {
   return std::max(1, static_cast<int>(std::ceil(count_)) + offset_);
 }
 
-/// Whether a resumed program says again what it has restored, or has gone back to an earlier epoch.
+/// Whether a resumed program repeats its restored metrics, or has gone back to an earlier epoch.
 bool Iterations::is_done_again(const tune::Metrics& row) {
   for (const char* count : {"epoch", "step"}) {
     if (!row.contains(count) || !restored_.contains(count)) continue;
@@ -68,7 +68,7 @@ std::vector<Iteration> Iterations::add(Row row) {
   if (name_.empty() && start_ > 0 && newest_ == start_ && is_done_again(row.metrics)) return {};
   if (row.amends && name_.empty()) return {{newest_, std::move(row), true}};
   const int number = number_of(row.metrics);
-  if (number <= start_ && newest_ == start_) return {};  // It says again what it has restored.
+  if (number <= start_ && newest_ == start_) return {};  // Repeats a restored iteration.
   if (number < newest_) {
     throw Error(
         ErrorCode::failed,

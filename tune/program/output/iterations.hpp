@@ -12,7 +12,7 @@ namespace tuned::program {
 struct Iteration {
   int number = 0;
   Row row{};
-  bool amends = false;  ///< It corrects the one with its number, which has been given before.
+  bool amends = false;  ///< It corrects an earlier Iteration with the same number.
 };
 
 /// Numbers a run's rows: one after the other, or by a count such as the epoch. A program may print
@@ -27,9 +27,9 @@ class Iterations {
 
   /// Before the first row of a resumed run: the program has not read its checkpoint.
   void note_fresh_start() { has_started_afresh_ = true; }
-  /// Those that it completes. Throws where the count is missing or goes back.
+  /// Returns the iterations that `row` completes. Throws where the count is missing or goes back.
   [[nodiscard]] std::vector<Iteration> add(Row row);
-  /// The one that is held, when no further line is to be waited for.
+  /// Returns the held iteration, when no further line is to be waited for.
   [[nodiscard]] std::optional<Iteration> release() { return std::exchange(held_, {}); }
   [[nodiscard]] const std::optional<Iteration>& held() const { return held_; }
   /// Whether the program prints a count on several lines, once that is known.

@@ -28,7 +28,7 @@ Words cells_of(std::string_view line, char separator) {
   return cells;
 }
 
-/// Past the line that starts at `start`; `none` where it has no end.
+/// The offset after the line that starts at `start`; `none` where the line has no end.
 std::size_t line_end(std::string_view text, std::size_t start) {
   const std::size_t end = text.find_first_of("\r\n", start);
   return end == none ? none : end + 1;
@@ -74,7 +74,7 @@ std::vector<Entry> MetricsText::new_entries(std::string_view text, bool is_final
       skipped = at + 1;
     }
   }
-  if (known < signatures_.size()) return {};  // It has not got back to its former end yet.
+  if (known < signatures_.size()) return {};  // The rewrite is not complete yet.
   // One object with the same value again is the next iteration, unless it only gained names.
   const bool is_again = parsed.is_one_document && !has_grown && !is_final && text == read_;
   read_ = text.substr(0, parsed.size);
@@ -178,7 +178,7 @@ MetricsFile::MetricsFile(const fs::path& folder, const std::string& name, const 
   if (is_resumed) {
     std::ignore = new_entries(false);
   } else if (const std::optional<fs::path> file = find(); file == folder / name) {
-    fs::remove(*file);  // A run by hand has left it, and a program may append to it.
+    fs::remove(*file);  // Left by a manual run; the program might append to it.
   } else if (file) {
     stamp_ = Stamp::of(fs::canonical(*file));
   }

@@ -22,7 +22,7 @@ class MetricsText {
  private:
   struct Parsed {
     std::vector<Entry> entries{};
-    std::size_t size = 0;  ///< Of the text that they stand in.
+    std::size_t size = 0;  ///< How much of the text they cover.
     bool is_one_document = false;
   };
 
@@ -32,7 +32,7 @@ class MetricsText {
   [[nodiscard]] std::string signature_of(const Entry& entry) const;
 
   Reading reading_;
-  std::string read_;  ///< The start of the file, as far as its entries have been given.
+  std::string read_;  ///< The start of the file, up to the last entry returned.
   std::vector<std::string> signatures_;
 };
 

@@ -28,7 +28,7 @@ bool follows_a_sign(std::string_view line, std::size_t at) {
   return sign != none && (line[sign] == ':' || line[sign] == '=');
 }
 
-/// Where its words start, and where nothing follows a sign.
+/// The offsets at which a word starts, or at which nothing follows a sign.
 std::vector<std::size_t> places_in(std::string_view line) {
   std::vector<std::size_t> places;
   for (std::size_t at = 0; at <= line.size(); ++at) {
@@ -47,8 +47,8 @@ bool is_not_finite(std::string_view word) {
   return RE2::FullMatch(word, pattern);
 }
 
-/// What stands at that place. A blank, `nan` or `inf` has an empty `doubt` and NaN: the pattern may
-/// be meant to pass over it in the epochs without an evaluation. So it may with -1.
+/// The missed value at `at`. A blank, `nan` or `inf` gives NaN and an empty `Pair::doubt`: the
+/// pattern may be meant to skip it in epochs without an evaluation. The same goes for -1.
 std::optional<Pair> value_at(const Mention& place, std::size_t at, const Mention& matched) {
   const std::string_view line = place.line;
   const std::string_view word = word_at(line, at);

@@ -18,14 +18,14 @@ class MissedValues {
   MissedValues& operator=(const MissedValues&) = delete;
   ~MissedValues();
 
-  /// `findings` are those of the patterns in `line`. Adds a missed number as a mention, and
-  /// anything else as a gap.
+  /// `findings` are what the patterns found in `line`. Adds a missed number as a mention, and any
+  /// other missed value as a gap.
   void complete(const std::string& line, Findings& findings);
 
  private:
   /// In the line of `place`, before the offset `end`.
   [[nodiscard]] std::optional<Pair> find(const Mention& place, std::size_t end) const;
-  /// Whether the line would be of the source, with a number in place of that part.
+  /// Whether the metric's pattern would match, with a number in place of that part of the line.
   [[nodiscard]] bool would_match(Mention place, std::size_t at, std::size_t size) const;
 
   const Reading& reading_;

@@ -17,7 +17,7 @@ enum class Below { first, all_but_the_first, all, none };
 /// Reads `label` in those lines.
 [[nodiscard]] std::string pattern_below(std::string_view heading, std::string_view label,
                                         Below lines);
-/// Whether a user's pattern has made that choice for the lines after the first.
+/// Whether a user's pattern already says if the lines after a section's first belong to it.
 [[nodiscard]] bool says_where_a_section_ends(std::string_view pattern);
 
 }  // namespace tuned::program

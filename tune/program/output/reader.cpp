@@ -201,7 +201,7 @@ void Reader::take(Findings findings, Stream stream, double time_s) {
   settle_gaps();
   blanks_.on_row(pending_);
   Row row{std::exchange(pending_, {}), time_s};
-  // Further folds are no iterations, and so no limit ends the program before it prints their mean.
+  // Further folds are not iterations, so that no limit ends the program before it prints the mean.
   if (!folds_.awaits_their_mean()) rows_.push_back(std::move(row));
 }
 
@@ -224,11 +224,11 @@ void Reader::take_gap(Mention gap, double time_s) {
   }
 }
 
-/// When a row has come.
+/// Resolves the earlier lines that lacked a number, now that a row has come.
 void Reader::settle_gaps() {
   const Mention& newest = source_.newest().value();
   if (std::exchange(early_blanks_, {}).contains(newest.kind)) blanks_.on_blank(false, 0);
-  // Its epoch may have had a value after all, as where "computing" came first.
+  // A gap is no error if its epoch got a value after all, as where "computing" came first.
   const std::optional<Mention> gap = std::exchange(unreadable_, {});
   if (gap && gap->epoch != newest.epoch) require_plain(gap->pair, gap->line);
   // A pattern is the user's way to pass over such lines between two values.

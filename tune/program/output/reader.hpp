@@ -19,7 +19,7 @@ enum class Stream { out, err };
 struct Row {
   tune::Metrics metrics;
   double time_s = 0;  ///< When it was printed.
-  /// Set where it only became a row when the next epoch showed: for how long its own had shown.
+  /// Set where the row was complete only when the next epoch began: how long its own was shown.
   std::optional<double> span_s{};
   bool amends = false;  ///< It corrects the row before.
 };
@@ -44,11 +44,11 @@ class Reader {
   void add(const Entry& entry, double now_s);
   /// The last line needs no end.
   void finish();
-  /// For a run that has succeeded: no later line can settle a doubt.
+  /// Call after a successful run: throws for an open ambiguity, and adds a NaN row if it diverged.
   void conclude();
-  /// For a run that tuned has ended: a doubt about what it has printed stands all the same.
+  /// Call after tuned has ended the run: still throws for an ambiguity in what it has printed.
   void cut_short() const;
-  /// For one that it has ended at max_iterations or a target, whose last value is then its result.
+  /// For a run ended at max_iterations or a target: throws where further folds were to come.
   void require_all_folds() const { folds_.require_no_more(reading_.metric, source_.examples()); }
 
   [[nodiscard]] bool has_rows() const { return !rows_.empty(); }
@@ -60,9 +60,9 @@ class Reader {
   }
   /// What was printed after the last iteration.
   [[nodiscard]] const tune::Metrics& trailing() const { return pending_; }
-  /// That in which each name is given, where it has one.
+  /// The unit of each name that has one.
   [[nodiscard]] const std::map<std::string, std::string>& units() const { return units_; }
-  /// For a run without iterations: what it printed instead, and what to do.
+  /// The error text for a run without iterations: what it printed instead, and what to do.
   [[nodiscard]] std::string lack() const;
   /// The last lines under a heading, each after a line break; or nothing.
   [[nodiscard]] std::string tail() const;
@@ -88,7 +88,7 @@ class Reader {
   Source source_;
   Blanks blanks_;
   Folds folds_;
-  std::set<LineKind> early_blanks_;  ///< The kinds of line that had one before there was a source.
+  std::set<LineKind> early_blanks_;    ///< Kinds of line with a blank before the source was known.
   std::optional<Mention> unreadable_;  ///< On the source's kind of line, since the last row.
   tune::Metrics pending_;
   std::vector<Row> rows_;

@@ -14,7 +14,7 @@ namespace tuned::program {
 struct Findings {
   std::vector<Pair> pairs{};
   std::vector<Mention> mentions{};
-  std::optional<Mention> gap{};  ///< Where the metric has no mention, but its name and no number.
+  std::optional<Mention> gap{};  ///< Set where the metric's name appears without a number.
   /// The counts that a text with a mention names in words, as in "Epoch 3".
   std::optional<double> epoch{};
   std::optional<double> step{};

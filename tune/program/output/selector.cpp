@@ -18,7 +18,7 @@ std::string in_yaml(std::string text) {
   return '\'' + text + '\'';
 }
 
-/// The name with as few of the words just before it as `other` lacks.
+/// The metric's name, extended by the fewest preceding words that set it apart from `other`.
 std::string longer_name(const Mention& wanted, const Mention& other) {
   static const RE2 last_word(
       R"((?:^|[^\w\x80-\xff./@'-])([A-Za-z\x80-\xe1\xe3-\xef][\w\x80-\xff'-]*(?: \d+)? )$)",
@@ -41,13 +41,13 @@ bool reads(const RE2& pattern, const Mention& mention) {
   return pair && pair->number_at == mention.pair.number_at;
 }
 
-/// The plainest of those that read the fewest examples wrongly.
+/// The simplest of the patterns that misread the fewest examples.
 std::string best_pattern(const Mention& wanted, const Mention& other,
                          std::span<const Mention> examples) {
   std::string best;
   std::size_t fewest = examples.size() + 1;
   for (const std::string& text : patterns_for(wanted, other)) {
-    // The lack of a heading is the last resort: a section may only seem to go on.
+    // Matching on a missing heading is the last resort: a section may only seem to go on.
     if (!best.empty() && wanted.heading.empty() && text.find(R"(\n)") != std::string::npos) break;
     const RE2 pattern(text, RE2::Quiet);
     if (!pattern.ok() || !reads(pattern, wanted) || reads(pattern, other)) continue;
@@ -78,7 +78,7 @@ std::string excerpt(const Mention& mention) {
 
 std::string pattern_selector(const Mention& wanted, const Mention& other,
                              std::span<const Mention> examples) {
-  if (wanted.pair.number_at == 0) return {};  // It has no place in a line.
+  if (wanted.pair.number_at == 0) return {};  // The mention has no position in a line.
   const std::string pattern = best_pattern(wanted, other, examples);
   return pattern.empty() ? "" : "parse: " + in_yaml(pattern);
 }
@@ -106,7 +106,7 @@ std::string selector(const std::string& metric, const Mention& wanted, const Men
                      std::span<const Mention> examples) {
   if (wanted.pair.name != other.pair.name && wanted.pair.name != metric)
     return "metric: " + in_yaml(wanted.pair.name);
-  if (wanted.pair.number_at == 0) return {};  // It has no place in a line.
+  if (wanted.pair.number_at == 0) return {};  // The mention has no position in a line.
   if (wanted.is_read && !wanted.is_an_entry && label_of(wanted) == metric) {
     if (!wanted.section.empty() && wanted.section != other.section)
       return "metric: " + in_yaml(wanted.section + metric);

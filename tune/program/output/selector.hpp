@@ -18,7 +18,7 @@ namespace tuned::program {
 [[nodiscard]] std::string pattern_selector(const Mention& wanted, const Mention& other,
                                            std::span<const Mention> examples);
 
-/// The part of its line that a message quotes.
+/// The part of the mention's line that a message quotes.
 [[nodiscard]] std::string excerpt(const Mention& mention);
 
 /// Says that any of the lines with `label` may belong to `section`, with a selector for each
@@ -26,7 +26,7 @@ namespace tuned::program {
 [[nodiscard]] std::string unended_section(const Headings::Unended& section,
                                           const std::string& label);
 
-/// Quotes both, each with its selector.
+/// The message for an ambiguity: quotes both mentions, each with its selector.
 [[nodiscard]] std::string two_readings(const std::string& metric, const Mention& first,
                                        const Mention& second, std::span<const Mention> examples);
 

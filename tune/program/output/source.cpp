@@ -105,7 +105,7 @@ bool Source::is_from_before(const Mention& mention) const {
 
 bool Source::takes_over(const Mention& mention) const {
   const bool is_next_epoch = mention.epoch && newest_->epoch && *mention.epoch > *newest_->epoch;
-  // It has said all that the source has, and now says more: a line such as "saving" had come first.
+  // This kind has repeated all the source's values and now has a new one, so it is the real source.
   const auto repeats = repeats_.find({mention.kind, mention.stream});
   if (repeats != repeats_.end() && repeats->second == count_ && !looks_back(mention.kind) &&
       (is_next_epoch || !repeats_any(mention.pair.number))) {
@@ -141,7 +141,7 @@ void Source::accept(Mention mention) {
     stream_ = mention.stream;
   }
   if (!std::isnan(number.value)) values_[number.value] = number.rounding;
-  if (values_.size() > max_values) {  // The best is at one of the ends.
+  if (values_.size() > max_values) {  // Keep the extremes: one of them is the best.
     const auto inner = std::next(values_.begin());
     values_.erase(inner->first == number.value ? std::next(inner) : inner);
   }

@@ -47,7 +47,7 @@ class Source {
   Source(std::string metric, std::optional<double> restored)
       : metric_(std::move(metric)), restored_(restored) {}
 
-  /// Whether it is an iteration.
+  /// Returns whether the mention is a new iteration.
   [[nodiscard]] bool add(Mention mention);
   /// Whether a place where the metric has no number is on the source's kind of line.
   [[nodiscard]] bool owns(const Mention& gap) const;
@@ -78,12 +78,12 @@ class Source {
   std::size_t count_ = 0;
   bool has_one_an_epoch_ = true;
   bool is_always_headed_ = true;
-  std::map<double, double> values_;  ///< Each with its rounding.
+  std::map<double, double> values_;  ///< Each value, with its rounding error.
   /// For each other kind and stream: how many of the source's values it has repeated, one by one.
   std::map<std::pair<LineKind, int>, std::size_t> repeats_;
-  std::set<LineKind> announcers_;   ///< The kinds that have had a value just before the source.
+  std::set<LineKind> announcers_;   ///< Kinds that printed a value just before the source.
   std::set<Subjects> subjects_;     ///< Of its values.
-  std::vector<Mention> unmatched_;  ///< The source's next value may still be theirs.
+  std::vector<Mention> unmatched_;  ///< They may yet match the source's next value.
   std::vector<Mention> examples_;   ///< The first of each kind, to check a selector against.
 };
 

@@ -190,7 +190,7 @@ void AcquisitionOptimizer::polish(const Candidate& start) {
     top = consider({climbed(consider(std::move(near)).point, false)});
   }
   if (context_.allows(top.point)) return;
-  // It has climbed over an edge, so the best that is allowed lies on the way.
+  // The optimum is not allowed, so look for the best allowed point on the way to it.
   std::vector<Point> between;
   for (const double share : {0.15, 0.3, 0.45, 0.6, 0.75, 0.9}) {
     Point& point = between.emplace_back(start.point);

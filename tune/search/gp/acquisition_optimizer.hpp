@@ -9,10 +9,10 @@
 
 namespace tuned::tune::detail {
 
-/// Past this, fitting a process takes too long.
+/// With more axes, fitting a Gaussian process takes too long.
 constexpr std::size_t max_surveyed_axes = 128;
 
-/// A Gaussian process over some samples, and the search for the point of which it expects most.
+/// Fits a Gaussian process to samples, and finds the point of highest expected improvement.
 class AcquisitionOptimizer {
  public:
   /// Where to look. Categories are free only in the whole space.
@@ -33,7 +33,7 @@ class AcquisitionOptimizer {
     return {std::vector<double>(axes, 0), std::vector<double>(axes, 1)};
   }
 
-  /// The allowed point with the highest expected improvement that it finds there.
+  /// The allowed point with the highest expected improvement that it finds in `region`.
   [[nodiscard]] std::optional<Point> best_in(Region region);
 
  private:
@@ -46,7 +46,7 @@ class AcquisitionOptimizer {
   [[nodiscard]] GaussianProcess::Data data() const;
   void allow_for_trials_without_a_cost();
   [[nodiscard]] Point scattered(std::size_t turn);
-  /// Settles and scores them, and keeps them. Gives the best.
+  /// Makes the points valid, scores them and keeps them as candidates. Returns the best.
   Candidate consider(std::vector<Point> points);
   [[nodiscard]] Point climbed(const Point& start, bool moves_steps) const;
   [[nodiscard]] std::vector<Point> neighbours(const Point& point);

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t max_looked_at = 2000;
 constexpr double least_width = 1e-6;
 
-/// Each axis's length beside the others', within bounds, since the wide model knows little of here.
+/// The region's relative length on each axis; bounded, since the wide model is coarse here.
 std::vector<double> proportions(const GaussianProcess::Shape& shape, std::size_t axes) {
   std::vector<double> lengths(axes, 1);
   if (shape.empty()) return lengths;
@@ -47,8 +47,8 @@ std::vector<Neighbour> nearest(const Encoding& encoding, const std::vector<Sampl
   return found;
 }
 
-/// Now and then only those outside one of the best sample's categories, since another category may
-/// be better once its own best values are found.
+/// The samples to model. Now and then only those outside one of the best sample's categories, since
+/// another category may be better once its own best values are found.
 std::vector<Sample> contenders(SuggestContext& context) {
   constexpr std::size_t turns_per_rival = 4;
   std::vector<Sample> ranking = context.ranking();

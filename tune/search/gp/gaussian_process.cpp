@@ -179,7 +179,7 @@ GaussianProcess::GaussianProcess(const Data& data, Shape& shape, int effort)
     box.low.push_back(prior.low);
     box.high.push_back(prior.high);
   }
-  // For each input, so that the first step of the descent is a modest one.
+  // Scale by the number of inputs, so that the first step of the descent is modest.
   const double scale = 4 / static_cast<double>(data.inputs.size() + 10);
   const auto misfit = [&](std::span<const double> tried, std::span<double> gradient) {
     double value = state.misfit(tried, gradient);

@@ -38,7 +38,7 @@ class GaussianProcess {
   GaussianProcess& operator=(const GaussianProcess&) = delete;
   ~GaussianProcess();
 
-  /// Takes its own mean at each for an observation, so that nothing seems left to learn there.
+  /// Adds the predicted mean at each input as an observation, which removes the uncertainty there.
   void assume(std::span<const Input> inputs);
 
   [[nodiscard]] std::vector<Belief> predict(std::span<const Input> inputs) const;

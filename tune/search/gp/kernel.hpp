@@ -42,13 +42,13 @@ class Kernel {
     return values;
   }
 
-  /// Of the values by one axis's gaps.
+  /// The derivative of the values by one axis's gaps.
   [[nodiscard]] Eigen::ArrayXd slope(const Eigen::MatrixXd& gaps, const Values& values,
                                      Eigen::Index axis) const {
     return (1 - share_) * weights_[axis] * values.joint_slope + apart_slope(gaps, axis);
   }
 
-  /// Of the sum of the values, each times its factor, by each entry of the shape but the noise.
+  /// The gradient of the sum of values times factors, by each entry of the shape but the noise.
   void differentiate(const Eigen::MatrixXd& gaps, const Values& values,
                      const Eigen::ArrayXd& factors, std::span<double> gradient) const {
     const Eigen::VectorXd joint = factors * values.joint_slope;

@@ -36,7 +36,7 @@ class CloseStep final : public Method {
   GaussianProcess::Shape shape_;
 };
 
-/// How many samples a process over so many axes may have, for it to answer in milliseconds.
+/// How many samples a Gaussian process over so many axes may have, to answer in milliseconds.
 [[nodiscard]] std::size_t max_samples_for(std::size_t axes);
 /// Likewise, how many evaluations of its likelihood.
 [[nodiscard]] int effort_for(std::size_t samples, std::size_t axes);

@@ -17,7 +17,7 @@ double squared_distance(const Encoding& encoding, const Point& one, const Point&
   return sum;
 }
 
-/// The best, and fewer and fewer of the worse.
+/// The best samples, and an ever sparser selection of the worse.
 std::vector<Sample> shortlist(const std::vector<Sample>& ranking, std::size_t most) {
   if (ranking.size() <= most) return ranking;
   std::vector<Sample> listed;
@@ -29,7 +29,7 @@ std::vector<Sample> shortlist(const std::vector<Sample>& ranking, std::size_t mo
   return listed;
 }
 
-/// Half by rank, and then each time the one that is furthest from those taken. The best first.
+/// Picks half the samples by rank, then each time the furthest from those picked. Best first.
 std::vector<Sample> spread_of(SuggestContext& context, double blur) {
   const Encoding& encoding = context.encoding();
   const std::size_t most = max_samples_for(encoding.size());
@@ -67,7 +67,7 @@ Box likely_box(SuggestContext& context) {
   return box;
 }
 
-/// In too many dimensions for a process, TPE takes its place.
+/// In too many dimensions for a Gaussian process, TPE takes its place.
 std::unique_ptr<Method> gp_method(const Setup& /*setup*/, const Encoding& encoding) {
   if (encoding.size() > max_surveyed_axes) return tpe_method(TpeOptions().candidates);
   return std::make_unique<WideStep>(0);
@@ -88,7 +88,7 @@ std::optional<Point> WideStep::answer_with(SuggestContext& context, double explo
   if (!AcquisitionOptimizer::can_model(samples)) return std::nullopt;
   const std::size_t axes = context.encoding().size();
   int effort = effort_for(samples.size(), axes);
-  // A shape that is only ever improved keeps the mistakes of its first few samples.
+  // Refit from scratch at times: a shape that is only refined keeps its early mistakes.
   if (const std::size_t ended = context.history().num_ended();
       shape_.empty() || (ended < max_samples_for(axes) && 2 * ended >= 3 * fitted_at_)) {
     shape_.clear();

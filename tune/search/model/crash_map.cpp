@@ -14,7 +14,7 @@ constexpr int splits_tried = 12;
 constexpr std::size_t max_slanted_axes = 40;
 constexpr std::size_t max_samples = 400;
 constexpr std::size_t recent_trials = 30;
-/// From so many failures on, the trees must tell those that they have not seen from the rest.
+/// With this many failures, the trees must predict held-out failures to be trusted.
 constexpr std::ptrdiff_t failures_to_judge_by = 6;
 constexpr double min_skill = 0.2;
 
@@ -26,7 +26,7 @@ constexpr double longer_for_each_failure = 3;
 
 bool has_failed(const Sample& sample) { return std::isinf(sample.cost); }
 
-/// The newest, and as many from all along.
+/// At most max_samples: half the newest, and half spread over the older ones.
 std::vector<Sample> some_of(std::span<const Sample> samples) {
   if (samples.size() <= max_samples) return {samples.begin(), samples.end()};
   const std::size_t half = max_samples / 2;
@@ -36,7 +36,7 @@ std::vector<Sample> some_of(std::span<const Sample> samples) {
   return kept;
 }
 
-/// Of a group, in samples: Gini's measure.
+/// The Gini impurity of a group, weighted by its size.
 double impurity(double failures, double count) {
   return count == 0 ? 0 : failures * (count - failures) / count;
 }
@@ -46,7 +46,7 @@ double centred(const Encoding& encoding, const Point& point, std::size_t axis) {
   return encoding[axis].is_categorical || std::isnan(point[axis]) ? 0 : point[axis] - 0.5;
 }
 
-/// By logistic regression.
+/// The direction in which failures lie, by logistic regression.
 std::vector<double> slant_of(const Encoding& encoding, std::span<const Sample> samples) {
   constexpr double penalty = 2e-3;
   constexpr int calls = 40;

@@ -9,7 +9,7 @@
 
 namespace tuned::tune::detail {
 
-/// Where trials fail, as a forest of extremely randomized trees (Geurts et al., 2006) sees it.
+/// Predicts where trials fail, with extremely randomized trees (Geurts et al., 2006).
 class CrashMap {
  public:
   /// It finds no risk where all or none have failed, or where failures follow no pattern.
@@ -24,7 +24,7 @@ class CrashMap {
 
  private:
   struct Node {
-    std::size_t axis = 0;  ///< One past the last for the slant.
+    std::size_t axis = 0;  ///< One past the last axis stands for `slant_`.
     double threshold = 0;
     std::size_t first_child = 0;  ///< 0 in a leaf.
     double risk = 0;
@@ -46,7 +46,7 @@ class CrashMap {
   std::vector<Tree> trees_;
   double first_wait_ = 0;  ///< In trials.
   int newest_id_ = 0;
-  int recent_ = 0;  ///< Failures.
+  int recent_ = 0;  ///< The number of recent failures.
 };
 
 }  // namespace tuned::tune::detail

@@ -11,7 +11,7 @@ struct Box {
   std::vector<double> high;
 };
 
-/// Gives its value at `x`, and fills in its gradient.
+/// An objective: returns its value at `x`, and fills in its gradient.
 using Slope = std::function<double(std::span<const double> x, std::span<double> gradient)>;
 
 /// The lowest point that L-BFGS reaches from `start`, within the box and about so many calls.

@@ -74,7 +74,7 @@ double Axis::snapped(double coordinate) const {
 
 double Axis::neighbour(double coordinate, int direction) const {
   if (is_categorical) return snapped(coordinate + direction);
-  // Values may be unevenly spaced, so it feels its way out.
+  // Values may be unevenly spaced, so try ever larger steps.
   for (double reach = 0.05 / count; reach < 2; reach *= 1.5) {  // NOLINT(cert-flp30-c): no count.
     const double next = snapped(coordinate + direction * reach);
     if (next != coordinate) return next;

@@ -23,7 +23,7 @@ struct Axis {
   const std::string* name = nullptr;
   const Domain* domain = nullptr;
   bool is_categorical = false;
-  double count = 0;  ///< Of its values; 0 where they cannot be counted.
+  double count = 0;  ///< The number of values; 0 where they cannot be counted.
   std::vector<Need> needs{};
 
   [[nodiscard]] double from_unit(double unit) const;
@@ -31,7 +31,7 @@ struct Axis {
   [[nodiscard]] Value value_at(double coordinate) const;
   /// The nearest coordinate that stands for a value.
   [[nodiscard]] double snapped(double coordinate) const;
-  /// That of the next value up (1) or down (-1), if there is one. Only with a `count`.
+  /// The coordinate of the next value up (1) or down (-1), if there is one. Needs a `count`.
   [[nodiscard]] double neighbour(double coordinate, int direction) const;
 };
 
@@ -45,14 +45,14 @@ class Encoding {
   [[nodiscard]] std::size_t size() const { return axes_.size(); }
   [[nodiscard]] const Axis& operator[](std::size_t index) const { return axes_[index]; }
 
-  /// What `params` lacks, or has outside its domain, is idle.
+  /// A parameter that `params` lacks, or has outside its domain, gets the coordinate `idle`.
   [[nodiscard]] Point coordinates(const Params& params) const;
-  /// The same, and so is what does not apply.
+  /// Like coordinates(), but a parameter that does not apply is `idle` too.
   [[nodiscard]] Point encode(const Params& params) const;
   [[nodiscard]] Params decode(const Point& point) const;
-  /// By the coordinates before that axis.
+  /// Whether the parameter of axis `index` applies, given the coordinates before it.
   [[nodiscard]] bool applies(const Point& point, std::size_t index) const;
-  /// Squared. A category that differs counts as half a range.
+  /// The squared distance on one axis. A category that differs counts as half a range.
   [[nodiscard]] double gap(std::size_t index, double one, double other) const {
     if (std::isnan(one) || std::isnan(other)) return 0;
     if (axes_[index].is_categorical) return one == other ? 0 : 0.25;

@@ -31,7 +31,7 @@ double median(std::vector<double> values) {
 
 }  // namespace
 
-/// Carries an early cost on by as much as the trials that went furthest changed from there.
+/// Forecasts a final cost: an early cost plus the median change of the longest curves from there.
 class History::Forecast {
  public:
   explicit Forecast(const History& history) {
@@ -53,7 +53,7 @@ class History::Forecast {
       for (const Curve* curve : curves_) changes.push_back(curve->last() - curve->at(iteration));
       known->second = median(std::move(changes));
     }
-    // A guess does not get ahead of those that went on, unless it was ahead already.
+    // A forecast does not beat the trials that ran longer, unless the early cost already did.
     const double change = known->second;
     const double guess = std::max(cost + change, typical_);
     return change <= 0 ? std::min(cost, guess) : guess;
@@ -73,7 +73,7 @@ class History::Forecast {
 
 double History::Curve::at(int iteration) const {
   auto step = std::ranges::lower_bound(steps, iteration, {}, &std::pair<int, double>::first);
-  while (!std::isfinite(step->second)) ++step;  // The last is finite in a curve that is asked.
+  while (!std::isfinite(step->second)) ++step;  // Callers ensure that the last is finite.
   return step->second;
 }
 
@@ -111,7 +111,7 @@ std::optional<Sample> History::on_end(const TrialResult& trial) {
   const std::uint64_t key = running.mapped().key;
   if (!std::isfinite(last)) {
     failed_.insert(key);
-  } else if (failed_.erase(key) > 0) {  // So the point was not the cause.
+  } else if (failed_.erase(key) > 0) {  // The point did not cause its earlier failure.
     std::erase_if(ended_, [key](const Ended& each) {
       return !std::isfinite(each.cost) && key_of(each.point) == key;
     });

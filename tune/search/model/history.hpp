@@ -18,8 +18,8 @@ struct Sample {
   int trial_id = 0;
 };
 
-/// What the trials have shown. A trial that was stopped, or still runs, gets the cost that it is
-/// headed for. Once there are very many, it keeps the best and a part of the rest.
+/// The trials' results so far. A trial that was stopped, or still runs, gets a forecast of its
+/// final cost. Once there are very many, it keeps the best and a part of the rest.
 class History {
  public:
   /// Both must outlive it.
@@ -69,9 +69,9 @@ class History {
   const Encoding& encoding_;
   std::map<int, Running> running_;
   std::vector<Ended> ended_;
-  std::deque<Curve> longest_;  ///< The newest of those that went furthest.
+  std::deque<Curve> longest_;  ///< The newest curves among the longest.
   std::unordered_set<std::uint64_t> started_;
-  std::unordered_set<std::uint64_t> failed_;  ///< Where no trial has succeeded since.
+  std::unordered_set<std::uint64_t> failed_;  ///< Points that failed and have not succeeded since.
   std::size_t num_ended_ = 0;
 };
 

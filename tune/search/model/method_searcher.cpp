@@ -48,7 +48,7 @@ class MethodSearcher final : public Searcher {
  private:
   [[nodiscard]] bool has_enough(const SuggestContext& context) const {
     if (context.trial_id() < initial_trials_) return false;
-    // Trials that still run count for some, or a cluster would fill with Sobol points.
+    // Half the initial trials' results suffice, or a large cluster would fill with Sobol points.
     int missing = (initial_trials_ + 1) / 2;
     return std::ranges::any_of(context.samples(), [&missing](const Sample& sample) {
       return std::isfinite(sample.cost) && --missing == 0;

@@ -20,20 +20,20 @@ class SuggestContext {
   [[nodiscard]] int trial_id() const { return trial_id_; }
   [[nodiscard]] Draws& draws() { return draws_; }
   [[nodiscard]] const std::vector<Sample>& samples() const { return samples_; }
-  /// Those with a finite cost, the best first. While failures keep coming, those count too, as
-  /// middling, or a model would go on drawing trials over the edge.
+  /// The samples with a finite cost, the best first. While failures keep coming, those count too,
+  /// as middling, or a model would keep sending trials into the failing region.
   [[nodiscard]] const std::vector<Sample>& ranking();
 
   [[nodiscard]] bool is_given(std::size_t axis) const { return !std::isnan(given_[axis]); }
-  /// Makes it a point of the space, with the given values. A parameter that has come to apply gets
-  /// a random value.
+  /// Makes `point` a valid point of the space, with the request's given values. A parameter that
+  /// has come to apply gets a random value.
   void settle(Point& point);
   [[nodiscard]] Point random_point();
   /// Whether a settled point is new, is not forbidden, and is unlikely to fail.
   [[nodiscard]] bool allows(const Point& point) const { return flaw(point) == 0; }
-  /// 0 where it is allowed, up to 1 for its risk, and more where it cannot be used.
+  /// 0 for an allowed point, up to 1 for its risk of failure, and more for an unusable one.
   [[nodiscard]] double flaw(const Point& point) const;
-  /// Whether it has failed where a further trial is not expected to.
+  /// Whether the sample failed at a point where another trial is not expected to.
   [[nodiscard]] bool is_chance_failure(const Sample& sample) const;
 
  private:
@@ -57,9 +57,9 @@ class Method {
   Method& operator=(const Method&) = delete;
   virtual ~Method() = default;
 
-  /// A settled point that the question allows, or nothing.
+  /// A settled point that `context` allows, or nothing.
   [[nodiscard]] virtual std::optional<Point> answer(SuggestContext& context) = 0;
-  /// For one that keeps state of its own: each trial that ends.
+  /// Called for each trial that ends, for a method that keeps state of its own.
   virtual void learn(const Sample& /*sample*/) {}
 };
 

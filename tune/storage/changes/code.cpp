@@ -122,7 +122,7 @@ void add_outside_files(Parts& parts, const Recipe& recipe) {
   }
 }
 
-/// By the time of its last change of any kind, since a copy may keep an old file's time.
+/// Uses ctime, since a copy may keep an old file's mtime.
 bool is_unchanged_since(const std::string& path, double time_s) {
   struct stat status {};
   return ::stat(path.c_str(), &status) == 0 &&
@@ -230,7 +230,7 @@ Change change_between(const proto::Code& before, const proto::Code& now) {
       note(key, " has changed");
     }
   }
-  // Earlier runs would have had the failure_value where new ones get it.
+  // With a shorter timeout, runs that succeeded earlier would now get the failure_value.
   if (const Key key{"setting", "run_timeout"};
       former.contains(key) && number_at(present, "failure_value") != HUGE_VAL &&
       number_at(present, "run_timeout") < number_at(former, "run_timeout")) {

@@ -1,4 +1,4 @@
-// What trials run, which may change while an experiment continues.
+// Fingerprints the code that trials run, which may change while an experiment continues.
 #pragma once
 
 #include <optional>
@@ -12,13 +12,13 @@ namespace tuned::tune::detail {
 
 constexpr int code_version_length = 12;
 
-/// From the bytes of the workers' launch. The system's libraries are left out. It reads files.
+/// Builds the fingerprint from the workers' `launch`, without system libraries. Reads files.
 [[nodiscard]] proto::Code code_of(const std::string& launch, const Recipe& recipe,
                                   const Options& options);
-/// As it may be recorded: no table of known hashes gives away a variable's value.
+/// Salts the hashes for the record, so that no lookup table reveals a variable's value.
 [[nodiscard]] proto::Code salted(proto::Code code, const std::string& salt);
-/// Less the data outside the folder that the run with the code `last` wrote: it differs from what
-/// that run found, and has not changed since that run was last active. It looks at the files.
+/// `now` without the outside data that the run with the code `last` wrote: files that differ from
+/// what that run found, and have not changed since it was last active. Reads the files.
 [[nodiscard]] proto::Code without_outputs(const proto::Code& now, const proto::Code& last,
                                           double last_active_s);
 /// The start of a hash of all its parts.
@@ -26,10 +26,10 @@ constexpr int code_version_length = 12;
 /// 0 for no limit. Nothing for the code of a record that did not store it.
 [[nodiscard]] std::optional<int> max_iterations_of(const proto::Code& code);
 
-/// What may make a trial's value another. A new file, a log, tuned itself and what `before` did not
-/// store are no part of it.
+/// A difference in code that may alter a trial's value. New files, logs, tuned itself and what
+/// `before` did not store do not count.
 struct Change {
-  std::string text;        ///< The first few things, in words. Empty where there is no change.
+  std::string text;        ///< The first few differences, in words. Empty where there is no change.
   bool keeps_code = true;  ///< Nothing but `max_iterations` differs, so checkpoints still hold.
 };
 

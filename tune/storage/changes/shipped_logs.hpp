@@ -1,4 +1,4 @@
-// Logs lie beside a search and travel with it, but no trial's value depends on them.
+// Logs lie beside a search file and are shipped with it, but no trial's value depends on them.
 #pragma once
 
 #include <filesystem>

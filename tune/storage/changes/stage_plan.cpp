@@ -53,14 +53,14 @@ class Planner {
     return trial.metrics.at(input_.setup.metric);
   }
 
-  /// Those that were stopped before they ran are mostly what a streak of failures has left.
+  /// Whether it has no real result. A trial stopped before it ran mostly follows a failure streak.
   [[nodiscard]] bool lacks_a_run(const TrialResult& trial) const {
     if (trial.state == TrialState::stopped && trial.attempts == 0) return !trial.rerun_of;
     return trial.state == TrialState::failed ||
            (is_finished(trial.state) && has_only_failed_runs(trial, input_.setup.score));
   }
 
-  /// A change may have mended that too.
+  /// A change of the code may have fixed a divergence too.
   [[nodiscard]] bool had_diverged(const TrialResult& trial) const {
     const auto value = trial.metrics.find(input_.setup.metric);
     return !trial.ranked && value != trial.metrics.end() && !std::isfinite(value->second);
@@ -130,7 +130,7 @@ class Planner {
   void reopen_if_due(const RecordedTrial& trial) {
     const TrialResult& result = trial.result;
     if (!result.ranked && result.rerun_of) return;
-    if (trial.has_failed_runs) {  // Its checkpoint has their failure_value too.
+    if (trial.has_failed_runs) {  // Its checkpoint holds the failure_value too, so start afresh.
       plan_.reopened[result.id] = true;
       return;
     }

@@ -16,10 +16,10 @@ namespace tuned::tune::detail {
 struct RecordedTrial {
   TrialResult result;
   int revision = 0;
-  int checkpoint = 0;  ///< The iteration of its newest, or 0.
+  int checkpoint = 0;  ///< The iteration of its newest checkpoint, or 0.
   /// Its last attempt had other timeouts, or other rules for what a failed run is and counts as.
   bool had_other_limits = false;
-  bool has_failed_runs = false;  ///< Set only with that.
+  bool has_failed_runs = false;  ///< Set only with `had_other_limits`.
   bool has_files_in_doubt = false;
 };
 
@@ -40,8 +40,8 @@ struct StageInput {
   bool is_first = true;   ///< Of this run.
 };
 
-/// To be done in this order, and recorded all together. All follows from the record, so a run that
-/// is killed at any point leaves the next one the same plan.
+/// To be done in this order, and recorded atomically. The plan follows from the record alone, so a
+/// run that is killed at any point leaves the next one the same plan.
 struct StagePlan {
   /// A trial that measures the earlier best again. It runs alone, and then another stage follows.
   struct Rerun {
@@ -53,9 +53,9 @@ struct StagePlan {
 
   std::vector<int> dropped;      ///< Unfinished reruns that are no longer needed.
   std::map<int, bool> reopened;  ///< By id: whether it starts afresh.
-  std::set<int> merged;          ///< Revisions whose results stand.
+  std::set<int> merged;          ///< Revisions whose results are accepted.
   std::optional<Rerun> rerun;
-  std::string verdict;  ///< On the reruns, in words, where there is one.
+  std::string verdict;  ///< The reruns' conclusion in words, if there is one.
 };
 
 [[nodiscard]] StagePlan plan_stage(const StageInput& input);
@@ -72,7 +72,7 @@ struct StagePlan {
 [[nodiscard]] int trial_to_measure(const std::vector<RecordedTrial>& trials, int best,
                                    const Setup& setup, bool keeps_checkpoints);
 
-/// Whether one or two new values repeat `earlier`. One does so only within `noise`, a share.
+/// Whether one or two new values reproduce `earlier`. A single one must be within `noise`, a share.
 [[nodiscard]] bool repeats(double earlier, const std::vector<double>& values, double noise);
 
 }  // namespace tuned::tune::detail

@@ -1,4 +1,4 @@
-// Tells a record that is whole from one that a run must not go on with.
+// Detects a damaged record, with which a run must not go on.
 #pragma once
 
 #include <filesystem>
@@ -25,7 +25,7 @@ void check_record_size(const std::filesystem::path& dir);
     const std::filesystem::path& dir, runtime::Database& record);
 
 /// For a record that lacks `work` and has no write-ahead log. A power cut only shortens that log,
-/// so this throws, unless the record is an uploaded one, which the trials' files go ahead of.
+/// so this throws, except for an uploaded record: trials' files are uploaded before it.
 void check_lag_without_log(const std::filesystem::path& dir, const std::filesystem::path& work);
 
 }  // namespace tuned::tune::detail

@@ -10,7 +10,7 @@ namespace tuned::tune::detail {
 /// Without the shared data.
 [[nodiscard]] proto::Identity identity_of(const Setup& setup);
 
-/// The first thing in which they differ, in words; nothing where there is none.
+/// The first difference between the identities, in words; nothing where there is none.
 [[nodiscard]] std::string difference(const proto::Identity& recorded,
                                      const proto::Identity& wanted);
 

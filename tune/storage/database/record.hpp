@@ -33,7 +33,7 @@ class Record {
     std::string closed_in_boot;  ///< Empty unless the last run left all its files in order.
   };
 
-  /// Trials that can be ranked with each other: no change lies between them, or none that showed.
+  /// Trials that can be ranked together: no change of code between them has mattered.
   struct Revision {
     proto::Code code;  ///< That of its latest run.
     bool is_current = false;
@@ -45,8 +45,8 @@ class Record {
   explicit Record(const std::filesystem::path& dir);
   /// Reads the one in `dir` as it is now, also while its experiment runs.
   Record(const std::filesystem::path& dir, ReadOnly read_only);
-  /// Likewise, in the process that writes it. There a look at the file's header would release the
-  /// writer's locks, as closing any descriptor of a file does.
+  /// Reads it in the process that writes it. Skips the check of the file's header, since closing
+  /// any descriptor of the file would release the writer's locks.
   [[nodiscard]] static Record beside_writer(const std::filesystem::path& dir);
   /// For reading a copy of the record of this run.
   explicit Record(Database database) : database_(std::move(database)) {}
@@ -56,7 +56,7 @@ class Record {
   void describe(const Description& description);
   /// Replaces the metric, the mode and the score.
   void set_objective(const proto::Identity& identity);
-  /// For the hashes of variables. The first call makes it up.
+  /// The salt for the hashes of variables. The first call generates it.
   [[nodiscard]] std::string salt();
   /// Tells this experiment from others of its name. The first call makes it up, and commits.
   [[nodiscard]] std::string id();
@@ -66,7 +66,7 @@ class Record {
 
   /// Attempts from here on are recorded as running `code`.
   [[nodiscard]] Past begin_run(const proto::Code& code);
-  /// For how long all runs together have run, up to now.
+  /// Sets the total running time of all runs so far.
   void set_seconds(double seconds);
   /// When that was last set, in seconds since 1970, or 0.
   [[nodiscard]] double last_active_s();
@@ -78,9 +78,9 @@ class Record {
   [[nodiscard]] std::map<std::string, proto::Code> settings_by_version();
   /// By id.
   [[nodiscard]] std::map<int, Revision> revisions();
-  /// Makes it the current one, with this run's code. `earlier_best` counts only for a new one.
+  /// Makes revision `id` current, with this run's code. `earlier_best` counts only for a new one.
   void enter_revision(int id, std::optional<int> earlier_best);
-  /// Its trials join the current one.
+  /// Moves that revision's trials into the current one.
   void merge_revision(int id);
   /// Makes these trials unfinished ones of the current revision. One that starts afresh loses its
   /// reports and its checkpoint.
@@ -89,7 +89,7 @@ class Record {
   /// checkpoint.
   void take_over(int trial_id, const proto::TrialRow& source);
 
-  /// To the current revision.
+  /// Adds it to the current revision.
   void add_trial(const proto::TrialRow& trial);
   void add_clone(const proto::Clone& clone);
   /// Drops the trial's reports after the iteration from which it starts.
@@ -99,7 +99,7 @@ class Record {
   /// Takes all but the parameters and the newest checkpoint from `trial`.
   void conclude(const proto::TrialRow& trial);
   void set_synced(int trial_id);
-  /// Those that were running become pending.
+  /// Makes running trials pending.
   void interrupt_trials();
   void commit() { database_.commit(); }
   void roll_back() noexcept { database_.roll_back(); }
@@ -109,7 +109,7 @@ class Record {
   [[nodiscard]] proto::TrialRow trial(int id);
   [[nodiscard]] std::set<std::string> scored_metric_names();
   void for_each_trial(const std::function<void(const proto::TrialRow&)>& take);
-  /// Those whose number `stride` divides.
+  /// Visits the iterations whose number is a multiple of `stride`.
   void for_each_iteration(int trial_id, const std::function<void(const proto::Iteration&)>& take,
                           int stride = 1);
   [[nodiscard]] std::optional<proto::Iteration> last_iteration(int trial_id);

@@ -43,7 +43,7 @@ class TemporaryFolder {
   std::string path_;
 };
 
-/// While this stays the same, the log only grows, and has every page that changes in the record.
+/// Identifies the write-ahead log. While it is the same, the log only grows, and misses no page.
 std::string log_generation(const fs::path& dir) {
   constexpr std::size_t log_header_bytes = 32;  // With salts that are new each time it starts over.
   refresh_attributes(write_ahead_log_in(dir));
@@ -78,11 +78,11 @@ Database open_copy(const fs::path& dir) {
                             (dir / record_name).native()));
   }
   Database copy(folder.path() / record_name, runtime::ReadOnly{}, Locking::none);
-  copy.freeze();  // It has its files open from here on, and needs their names no more.
+  copy.freeze();  // Opens its files, so that they can be unlinked.
   return copy;
 }
 
-/// A run that was taken for dead may wake up. It then writes to a file that has no name.
+/// Gives the file a new inode: a run wrongly taken for dead then writes to an unlinked file.
 void replace_with_copy(const fs::path& file) {
   const fs::path copy = file.parent_path() / std::string(partial_prefix).append("record");
   copy_regular_file(file, copy);
@@ -100,7 +100,7 @@ bool has_write_ahead_log(const fs::path& dir) {
 
 Database open_record_to_write(const fs::path& dir) {
   if (is_local_disk(dir)) return Database(dir / record_name);
-  // No cache answers an exclusive creation, and SQLite takes an empty log for none.
+  // O_EXCL bypasses a network file system's cache, and SQLite ignores an empty log.
   const fs::path log = write_ahead_log_in(dir);
   if (!net::Fd(::open(log.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644)) &&
       errno == EEXIST) {

@@ -67,8 +67,8 @@ void check_contents(Database& database, const std::filesystem::path& dir) {
   refuse_damaged(dir, fmt::format("pages are corrupt or cut off ({})", fault.finding()));
 }
 
-/// Looks before a writer opens the record, so that a refusal changes nothing. Gives whether the
-/// record lags behind its folder, as it may after a power cut or in a mirror.
+/// Checks the record before a writer opens it, so that a refusal changes nothing. Returns whether
+/// the record lags behind its folder, as it may after a power cut or in a mirror.
 bool inspect_for_writing(const std::filesystem::path& dir) try {
   const std::filesystem::path file = dir / record_name;
   const bool has_log = has_write_ahead_log(dir);
@@ -85,7 +85,7 @@ bool inspect_for_writing(const std::filesystem::path& dir) try {
 }
 
 Database open_checked_to_read(const std::filesystem::path& dir) try {
-  // A run has checked its record, and is always a little ahead of what a reader has.
+  // Skip checks while a run is live: it has made them, and its files are ahead of a reader's view.
   const auto is_at_rest = [&dir] { return !DirectoryLock::is_held(dir); };
   const bool was_at_rest = is_at_rest();
   if (was_at_rest) check_record_size(dir);
@@ -109,7 +109,7 @@ Record::Record(const std::filesystem::path& dir) : Record(dir, inspect_for_writi
 
 Record::Record(const std::filesystem::path& dir, bool lags_behind_folder)
     : database_(open_record_to_write(dir)) {
-  // Until the folder is mended, the log shows that the lag is no damage.
+  // Until the folder is repaired, the write-ahead log shows that the lag is no damage.
   keep_log(lags_behind_folder);
   if (check_is_blank(database_, dir / record_name)) {
     database_.run_script("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL");

@@ -1,4 +1,4 @@
-// The part of Record that one run leaves for the next.
+// The part of Record that stores what one run leaves for the next.
 #include <chrono>
 
 #include "tune/storage/changes/code.hpp"
@@ -39,7 +39,7 @@ void Record::add_convention(const proto::Convention& convention) {
 
 std::vector<proto::Convention> Record::conventions() {
   std::vector<proto::Convention> conventions;
-  // Until there is a value to compare with, another unit does no harm.
+  // Units bind later runs only once some trial has a value in them.
   for (auto rows = database_.query("SELECT key, value FROM experiment WHERE key LIKE 'unit:%' AND "
                                    "EXISTS (SELECT 1 FROM trials WHERE state IN ('completed', "
                                    "'stopped') OR newest_checkpoint > 0)");

@@ -24,10 +24,10 @@ namespace fs = std::filesystem;
 using std::chrono::milliseconds;
 
 constexpr milliseconds heartbeat_period{1'000};
-/// By the watcher's own clock, since those of two hosts may differ.
+/// An owner that is silent for this long is dead. By the watcher's clock, since hosts' may differ.
 constexpr std::chrono::seconds silence_of_the_dead{15};
 constexpr milliseconds watch_period{100};
-/// For those who cannot watch, and so have to compare clocks.
+/// For is_held(), which cannot wait for a heartbeat and so has to compare clocks.
 constexpr milliseconds oldest_live_heartbeat{60'000};
 
 [[noreturn]] void fail(const fs::path& dir) { throw FileError(errno, "cannot lock ", dir); }
@@ -45,7 +45,7 @@ std::optional<std::string> read_lock_file(const fs::path& file) {
   return std::string(bytes.data(), static_cast<std::size_t>(size));
 }
 
-/// A second kind of lock, which can be asked about. Gives its type, or F_UNLCK on a failure.
+/// A byte lock, which unlike flock() can be queried. Returns its type, or F_UNLCK on a failure.
 short sign_of_life(int folder, int command, short type) {
   struct flock first_byte {};
   first_byte.l_type = type;
@@ -133,7 +133,7 @@ net::Fd DirectoryLock::acquire(const fs::path& file) {
     if (!text && errno != ENOENT && errno != ESTALE) fail(dir_);
     if (!text) std::this_thread::sleep_for(watch_period);
     if (!text || !is_stale(file, *text)) continue;
-    // Several may have found it stale. The right to replace it is a lock of the same kind.
+    // Several processes may have found it stale, so a second lock file decides who replaces it.
     const fs::path successor = file.native() + '+';
     net::Fd fd = acquire(successor);
     StaleFile stale{*text};

@@ -15,7 +15,7 @@
 
 namespace tuned::tune::detail {
 
-/// Gives one process a folder, among all hosts that see it. The kernel's locks may hold on one host
+/// Locks a folder for one process, among all hosts that see it. Kernel locks may hold on one host
 /// only, or nowhere, so the owner also keeps a lock file there and rewrites it every second.
 class DirectoryLock {
  public:
@@ -30,8 +30,8 @@ class DirectoryLock {
   DirectoryLock& operator=(const DirectoryLock&) = delete;
   ~DirectoryLock();
 
-  /// A quick answer that changes nothing. For a minute, an owner that was killed on another host
-  /// still counts.
+  /// A quick check that changes nothing. An owner that was killed on another host still counts for
+  /// a minute.
   [[nodiscard]] static bool is_held(const std::filesystem::path& dir);
   /// Whether a process on this host has the kernel's lock.
   [[nodiscard]] static bool is_held_on_this_host(const std::filesystem::path& dir);
@@ -45,8 +45,8 @@ class DirectoryLock {
   [[nodiscard]] bool is_removed() const;
   /// From now on pinned_dir() leads nowhere, for all threads.
   void revoke();
-  /// Unless this is called, a dead owner's file is put back in the end, so that a run that was
-  /// refused has changed nothing.
+  /// Unless this is called, the destructor restores a dead owner's lock file, so that a refused run
+  /// changes nothing.
   void forget_last_owner() { last_owner_.reset(); }
 
  private:
@@ -56,7 +56,7 @@ class DirectoryLock {
   };
 
   [[nodiscard]] net::Fd acquire(const std::filesystem::path& file);
-  /// Throws unless the owner that wrote `text` is dead. False where the file has another by now.
+  /// Throws unless the owner that wrote `text` is dead. False where the file has a new owner.
   [[nodiscard]] bool is_stale(const std::filesystem::path& file, const std::string& text) const;
   [[nodiscard]] State state_in(const std::filesystem::path& folder) const;
   [[nodiscard]] bool write_heartbeat(int file);

@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 
 /// Another run may discard a folder above ours between two steps, but not again and again.
 constexpr int max_tries = 4;
-/// For storage that is away. In steps, so that time in which the machine sleeps does not count.
+/// For unreachable storage. In steps, so that time in which the machine sleeps does not count.
 constexpr std::chrono::milliseconds pause_between_looks{50};
 constexpr int max_looks = 200;
 
@@ -31,7 +31,7 @@ std::string new_name() {
                      net::random_id().substr(0, 6));
 }
 
-/// The folder is a person's, who may have put something else there since.
+/// Whether storage wrote that file. The user may have put others in the folder.
 bool is_storages_own(const std::string& name) {
   return name.starts_with(record_name) || name.starts_with(partial_prefix) || name == "trials" ||
          name == "trials.csv" || name == "best.json" || name == report_name;
@@ -158,7 +158,7 @@ void ExperimentLock::lock() {
     throw;
   }
   was_empty_ = !has_files(pinned_dir());
-  is_new_ = is_new_ && was_empty_;  // A whole run may have come between the making and the lock.
+  is_new_ = is_new_ && was_empty_;  // A whole run may have come between mkdir and the lock.
   if (!was_empty_ && !fs::exists(dir_ / record_name)) refuse_without_record(dir_);
 }
 

@@ -12,34 +12,34 @@
 
 namespace tuned::tune::detail {
 
-/// An experiment's folder, which no other run can claim while this object or its process lives.
+/// Locks an experiment's folder against other runs while this object and its process live.
 class ExperimentLock {
  public:
   /// Makes the folder where it is missing; with an empty `name`, always. Throws where it cannot be
   /// written, is in use, or holds something other than an experiment.
   ExperimentLock(const std::filesystem::path& storage, const std::string& name);
 
-  /// Whether a run has the folder. Unlike a try at the lock, it refuses no run.
+  /// Whether a run has locked the folder. Unlike trying the lock, this cannot shut a run out.
   [[nodiscard]] static bool is_held(const std::filesystem::path& dir) {
     return DirectoryLock::is_held(dir);
   }
 
   /// Absolute. For people and other processes: another folder may have this name by now.
   [[nodiscard]] const std::filesystem::path& dir() const { return dir_; }
-  /// For all writes. It leads to the claimed folder or nowhere.
+  /// The path for all writes. It leads to the locked folder or nowhere.
   [[nodiscard]] const std::filesystem::path& pinned_dir() const { return lock_->pinned_dir(); }
   /// `message`, with dir() in place of pinned_dir().
   [[nodiscard]] std::string with_real_paths(std::string message) const;
 
-  /// The run goes ahead, with the record that is there now.
+  /// Commits to the run, with the record that is in the folder now.
   void begin();
-  /// Throws Error unless dir() still names the claimed folder with that record. It waits some
-  /// seconds for a folder that is only away. Once it has thrown, the folder is lost for good.
+  /// Throws Error unless dir() still names the locked folder with that record. Waits some seconds
+  /// for a folder that is briefly unreachable. Once it has thrown, the folder is lost for good.
   void verify();
   [[nodiscard]] bool is_lost() const { return loss_.has_value(); }
 
-  /// Removes the folder if this claim made it, and the empty ones above it that it made. One that
-  /// it found empty loses the experiment's files. Only dir() may be called afterwards.
+  /// Removes the folder if this lock made it, and the empty ones above it that it made. One that it
+  /// found empty loses the experiment's files. Only dir() may be called afterwards.
   void discard();
 
  private:

@@ -25,7 +25,7 @@ bool is_named_like_code(const fs::path& file) {
          file.filename().native().find(".so.") != std::string::npos;
 }
 
-// Not by its permissions: on some file systems all data is executable.
+// Ignores permissions: on some file systems all data is executable.
 bool is_code(const fs::path& file) {
   std::error_code missing;
   if (!fs::is_regular_file(file, missing)) return false;

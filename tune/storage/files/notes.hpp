@@ -1,4 +1,4 @@
-// What travels beside a trial's files, as lines of text.
+// Metadata that is sent with a trial's files, as lines of text.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@
 
 namespace tuned::tune::detail {
 
-/// What a folder of files cannot say about them. All names are home names.
+/// What a folder of files cannot say about them. All names are home names (see outputs.hpp).
 struct Notes {
   using Names = std::set<std::filesystem::path>;
   using Links = std::map<std::filesystem::path, std::filesystem::path>;
@@ -34,7 +34,7 @@ struct Notes {
   [[nodiscard]] static Notes parse(const std::string& text);
 };
 
-/// What tells a trial's outputs from the rest of its nest.
+/// What tells a trial's outputs from the other files in its nest (see outputs.hpp).
 struct Baseline {
   /// What the trial was given, by its path in the nest. A folder's stamp is all zeros.
   std::map<std::string, Stamp> given{};

@@ -1,7 +1,7 @@
-// Which files are a trial's outputs, and under which names they go home. No I/O.
+// Which files are a trial's outputs, and under which names storage keeps them. No I/O.
 //
-// A trial runs some levels down in a folder of its own, its nest, so that `../` is its own too. An
-// output's home name is its path from the working directory, with tuned_parent for each `..`.
+// A trial runs some levels down in a private folder, its "nest", so that `../` is private too. An
+// output's "home name" is its path from the working directory, with tuned_parent for each `..`.
 #pragma once
 
 #include <filesystem>
@@ -15,8 +15,7 @@
 
 namespace tuned::tune::detail {
 
-// In the nest.
-/// As many levels as a path can climb by hand, in all but the deepest of projects.
+// Paths in the nest. The working directory is deeper than nearly any `../..` path climbs.
 constexpr std::string_view work_in_nest = "_/_/_/_/_/_/_/_/_/_/_/_";
 constexpr std::string_view baseline_name = ".tuned-baseline";
 /// In the working directory: a command's `{checkpoint_dir}`.
@@ -24,7 +23,7 @@ constexpr std::string_view checkpoint_dir_name = ".tuned-checkpoint";
 /// In a checkpoint that is on its way to storage: the outputs that have changed.
 constexpr std::string_view changes_name = ".tuned-changes";
 
-// Home names with a meaning. A trial's own file with such a name gets one more `_` at its end.
+// Reserved home names. A trial's own file with such a name gets one more `_` at its end.
 constexpr std::string_view parent_name = "tuned_parent";
 constexpr std::string_view runs_name = "tuned_runs";
 /// For what `keep` leaves out, until the trial has finished.
@@ -36,14 +35,14 @@ struct Output {
   runtime::ScratchEntry entry;                    ///< With its path in the nest.
   std::optional<std::filesystem::path> target{};  ///< Of a link, as in Notes.
   bool is_kept = true;
-  /// A link that will not work at home: it leads out, or to an input that stays on the node.
+  /// A link that will not work in storage: it leads out, or to an input that stays on the node.
   bool breaks = false;
 };
 /// By home name.
 using Outputs = std::map<std::filesystem::path, Output>;
 
-/// What is new or changed among `entries`, a listing of the nest that is called `nest`; and what
-/// the links among that lead to, so that they work at home.
+/// The new or changed files among `entries`, a listing of the nest that is called `nest`; and the
+/// targets of the links among them, so that those work in storage.
 [[nodiscard]] Outputs find_outputs(const std::vector<runtime::ScratchEntry>& entries,
                                    const Baseline& baseline, std::string_view nest);
 [[nodiscard]] std::filesystem::path path_in_nest(const std::filesystem::path& home_name);

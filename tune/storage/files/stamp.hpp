@@ -10,7 +10,7 @@
 
 namespace tuned::tune::detail {
 
-/// What a write to a regular file changes.
+/// A file's inode, size, mode and time: enough to detect a write.
 struct Stamp {
   ino_t inode = 0;
   off_t size = 0;
@@ -23,7 +23,7 @@ struct Stamp {
     return inode == earlier.inode && size > earlier.size;
   }
 
-  /// Unlike `!=`, it passes over what to_watch() does.
+  /// Unlike `!=`, this ignores the backdating by to_watch().
   [[nodiscard]] bool is_written_since(const Stamp& earlier) const {
     return inode != earlier.inode || size != earlier.size || written_ns > earlier.written_ns;
   }

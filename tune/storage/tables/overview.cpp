@@ -55,7 +55,7 @@ std::set<int> sample_of(const std::vector<int>& ranked, std::size_t most) {
   return chosen;
 }
 
-/// What takes a look at every trial.
+/// The parts of the overview that need a pass over all trials.
 class Census {
  public:
   Census(Record& record, const Setup& setup) {

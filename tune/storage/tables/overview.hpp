@@ -20,7 +20,7 @@ constexpr Detail report_detail{.trials = 50'000, .values = 2'000'000, .curves = 
 /// It passes through the head every few seconds.
 constexpr Detail live_detail{.trials = 5'000, .values = 50'000, .curves = 60};
 
-/// As JSON, for report/web/experiment.js. `dir` is the experiment's folder.
+/// The overview as JSON, for tune/web/assets/experiment.js. `dir` is the experiment's folder.
 [[nodiscard]] std::string overview(Record& record, const std::filesystem::path& dir,
                                    const Detail& detail);
 

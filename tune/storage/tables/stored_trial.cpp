@@ -143,7 +143,7 @@ void StoredTrial::rewrite_tables() {
 void StoredTrial::drop_checkpoints(const std::function<bool(int)>& is_unwanted) {
   std::erase_if(checkpoints_, [&](int iteration) {
     if (!is_unwanted(iteration)) return false;
-    // Under another name first, so that no half checkpoint ever has a whole one's.
+    // Rename first, so that a half-removed checkpoint never has a valid name.
     const fs::path doomed = dir_ / (std::string(partial_prefix) + "dropped");
     std::error_code ignored;  // A person may have removed or protected it.
     try_remove_tree(doomed);

@@ -18,14 +18,14 @@ class StoredTrial {
   StoredTrial(Record& record, const std::filesystem::path& experiment_dir, int trial_id);
 
   [[nodiscard]] const std::filesystem::path& dir() const { return dir_; }
-  /// Whether it did not exist before.
+  /// Whether the folder did not exist before.
   [[nodiscard]] bool is_new() const { return is_new_; }
 
   /// Makes the folder where it is missing, and params.json. Only the first call does anything.
   void make();
   [[nodiscard]] bool is_made() const { return is_made_; }
 
-  /// After the record has it.
+  /// Adds a row to the tables. Call it after the record has the row.
   void add(const proto::Iteration& row);
   /// Commits the record, and then brings result.json and progress.csv up to date with it.
   void write_tables();
@@ -38,13 +38,13 @@ class StoredTrial {
     return checkpoints_.contains(iteration);
   }
   [[nodiscard]] bool has_checkpoints() const { return !checkpoints_.empty(); }
-  /// The newest whose report the record has, or 0.
+  /// The iteration of the newest checkpoint whose report is in the record, or 0.
   [[nodiscard]] int newest_usable_checkpoint() const;
   void keep_newest_checkpoint_and(int scored);
   void drop_checkpoints_after(int iteration);
 
  private:
-  /// Whether any was new.
+  /// Adds the row's metrics as columns. Returns whether any was new.
   bool add_columns(const proto::Iteration& row);
   [[nodiscard]] std::string csv_header() const;
   [[nodiscard]] std::string csv_line(const proto::Iteration& row) const;

@@ -101,8 +101,8 @@ bool LogCopy::append_gain(const std::stop_token& stop) {
   return append([&](const Scratch::Take& take) { scratch_.follow(name_, progress_, take, stop); });
 }
 
-// The node keeps the last half of the limit, and less than that follows the start here. So none of
-// the holes that the node makes is left in the end.
+// The node punches holes only before the last half of the limit. This resumes later than that, so
+// the copy gets none of the holes.
 void LogCopy::cut(const std::stop_token& stop) {
   const std::uint64_t size = scratch_.size_of(name_, stop);
   OutputFile file(target_, OutputFile::Keep::contents);

@@ -10,8 +10,8 @@
 
 namespace tuned::tune::detail {
 
-/// Brings one attempt's log home, to the end of the trial's. That stays within `max_bytes`: its
-/// first half is then the start, and at least a quarter the end. Members throw.
+/// Appends one attempt's log on its node to the trial's log in storage. Past `max_bytes`, that
+/// keeps its start (half the limit) and its end (at least a quarter). Members throw.
 class LogCopy {
  public:
   /// `scratch` must outlive it. `is_first` says that there is no `target` yet.
@@ -20,19 +20,19 @@ class LogCopy {
 
   /// Appends what the log has gained.
   void follow(const std::stop_token& stop);
-  /// The rest, checked. False where the node has no such log.
+  /// Appends the rest, and verifies it. False where the node has no such log.
   bool finish(const std::stop_token& stop);
   void remove_from_node(const std::stop_token& stop) const;
-  /// The end of what has arrived of this attempt's.
+  /// The end of this attempt's log, as far as it has arrived.
   [[nodiscard]] std::string tail(std::size_t max_bytes) const;
 
  private:
-  /// Gives `read` the way to append. False where it stopped at the limit.
+  /// Calls `read` with a function that appends. False where it stopped at the limit.
   bool append(const std::function<void(const Scratch::Take&)>& read);
   bool append_gain(const std::stop_token& stop);
   /// Drops all after the start, and goes on near the end of the node's log.
   void cut(const std::stop_token& stop);
-  /// Gives up a link to a log that has grown too long.
+  /// Whether the log is still hard-linked. Drops the link once the log has grown too long.
   bool stays_linked();
 
   Scratch& scratch_;

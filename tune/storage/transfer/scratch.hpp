@@ -14,14 +14,14 @@
 
 namespace tuned::tune::detail {
 
-/// How far a piece of work may go.
+/// Whether a transfer may block, and how it is cancelled.
 struct Effort {
   bool may_wait = false;  ///< For a node, or for a file to be copied.
   std::stop_token stop{};
 };
 
-/// An experiment's folder on one node. A `name` is relative to it; other paths are storage's.
-/// For any thread.
+/// An experiment's scratch folder on one node. A `name` is relative to it; other paths are
+/// storage's. Thread-safe.
 class Scratch {
  public:
   using Progress = runtime::FileTransfer::Progress;
@@ -35,7 +35,7 @@ class Scratch {
 
   /// Whether it is on storage's own file system. Otherwise members wait for the node.
   [[nodiscard]] virtual bool is_visible() const = 0;
-  /// Whether there is any use in waiting for the node. It may ask the head.
+  /// Whether the node is alive, and so worth waiting for. It may ask the head.
   [[nodiscard]] virtual bool is_alive() const { return true; }
   /// Whether the node has removed the folder that this object has open, as after it was cut off.
   [[nodiscard]] virtual bool is_stale() const { return false; }
@@ -55,7 +55,7 @@ class Scratch {
   /// The same for a whole file, into a new one.
   virtual Arrival fetch(const std::string& name, bool is_sparse, OutputFile& target,
                         const std::stop_token& stop) = 0;
-  /// Puts a folder there, with all that is in it.
+  /// Copies the folder `source` to the node, with all that is in it.
   virtual void write_folder(const std::filesystem::path& source, const std::string& name,
                             const std::stop_token& stop) = 0;
   /// These two make the folders above `name`.
@@ -75,7 +75,7 @@ class Scratch {
   virtual bool link(const std::string& /*name*/, const std::filesystem::path& /*target*/) {
     return false;
   }
-  /// Renames a folder with nothing at all in it to `target`, where that is as good as a new one.
+  /// Renames an empty folder to `target`, where that is as good as making a new one.
   virtual bool move_empty_folder(const std::string& /*name*/,
                                  const std::filesystem::path& /*target*/) {
     return false;
@@ -89,7 +89,7 @@ class Scratch {
                   "still be writing to it.");
 }
 
-/// The way to one node's store.
+/// A connection to one node's store.
 struct NodeStore {
   std::shared_ptr<runtime::StoreClient> client;
   std::function<bool()> is_alive;  ///< For any thread.

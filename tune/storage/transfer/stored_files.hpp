@@ -8,8 +8,8 @@
 
 namespace tuned::tune::detail {
 
-/// The files that a trial has made, in its folder in storage. Names are home names. Those that are
-/// storage's own lie under outputs/. An index, the file tuned_notes, has what the files alone do
+/// A trial's outputs in its folder in storage, by home name (see outputs.hpp). Names that clash
+/// with storage's own lie under outputs/. The index file tuned_notes has what the files alone do
 /// not tell. Nothing here follows a symbolic link, or makes one that leads out. Members throw.
 class StoredFiles {
  public:
@@ -21,16 +21,16 @@ class StoredFiles {
   /// and the links.
   [[nodiscard]] Notes::Links links_to_resume_with() const;
 
-  /// Takes away a folder on storage's own file system, as a worker has filled it.
+  /// Moves in the contents of a folder that a worker has filled on storage's own file system.
   void accept(const std::filesystem::path& folder);
-  /// Before files and empty folders with these names arrive one by one. It makes the links.
+  /// Makes the links, and prepares for files and empty folders with these names to arrive.
   void expect(const std::vector<std::filesystem::path>& names, const Notes::Links& links);
-  /// Makes room for one of those, and gives its place.
+  /// Makes room for one expected file or folder, and returns its path.
   [[nodiscard]] std::filesystem::path make_place(const std::filesystem::path& name, bool is_folder);
   /// Removes what the trial has removed.
   void drop(const Notes::Names& names);
   [[nodiscard]] bool needs_flush() const { return !unflushed_.empty(); }
-  /// Returns once the disk has all that has arrived.
+  /// Syncs all that has arrived to disk.
   void flush();
 
   /// For a trial that starts again from its first iteration. Its files stay until later ones
@@ -50,7 +50,7 @@ class StoredFiles {
   [[nodiscard]] std::vector<std::filesystem::path> link_places() const;
   /// Where the index is not, but may once have been.
   [[nodiscard]] std::vector<std::filesystem::path> former_index_places() const;
-  /// For a new folder, in the place of `old`: all that is in that one counts as removed.
+  /// Makes this new folder replace `old`, all of whose files then count as removed.
   void succeed(const StoredFiles& old);
 
  private:

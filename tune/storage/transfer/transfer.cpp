@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t max_tail_bytes = 2048;
 
-/// At no moment does half of either folder have the name `whole`.
+/// Replaces `whole` with `partial`, so that an incomplete folder never has the name `whole`.
 void replace_folder(const fs::path& partial, const fs::path& whole) {
   if (!fs::exists(fs::symlink_status(whole))) return fs::rename(partial, whole);
   if (::renameat2(AT_FDCWD, partial.c_str(), AT_FDCWD, whole.c_str(), RENAME_EXCHANGE) != 0) {
@@ -170,7 +170,7 @@ bool Transfer::salvage(const std::stop_token& stop) {
   Notes::Links links;
   std::vector<fs::path> names;
   for (const auto& [name, output] : outputs) {
-    if (!output.is_kept && !has_restored_ && !has_saved_) continue;  // It cannot resume.
+    if (!output.is_kept && !has_restored_ && !has_saved_) continue;  // No resume can need it.
     if (output.target) links[name] = *output.target;
     if (!output.target) names.push_back(name);
   }

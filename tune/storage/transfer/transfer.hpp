@@ -16,7 +16,7 @@
 namespace tuned::tune::detail {
 
 /// Moves one attempt's files between its node and the trial's folder. For one thread at a time.
-/// Members throw. Those that give false have to be called again, with leave to wait.
+/// Members throw. Those that return false must be called again with `Effort::may_wait`.
 class Transfer {
  public:
   /// `is_first` says that `dir` has no logs yet.
@@ -27,16 +27,16 @@ class Transfer {
 
   /// Sends that checkpoint and the trial's files.
   [[nodiscard]] bool restore(int iteration, const Effort& effort);
-  /// Its folder appears whole or not at all, also after a power cut, and after the trial's files
-  /// that came with it. It always waits.
+  /// Fetches a checkpoint, and always waits. Its folder appears whole or not at all, even after a
+  /// power cut, and only after the trial's files that came with it.
   void fetch_checkpoint(int iteration, int file_count, const std::stop_token& stop);
   /// Appends what the logs have gained.
   [[nodiscard]] bool follow_logs(const Effort& effort);
   /// For an attempt that has ended before the trial's folder was made: where its scratch folder is
   /// empty, that becomes it. Making and removing folders is most of what a short trial costs.
   void adopt_scratch_folder();
-  /// The rest of the logs, and what the trial left in its scratch folder, which the disk then has.
-  /// It also does as clear_node().
+  /// Fetches the rest of the logs and the outputs in the scratch folder, and syncs them to disk.
+  /// Then does as clear_node().
   [[nodiscard]] bool collect(const Effort& effort);
   /// Removes the attempt's files from the node, as far as it can.
   bool clear_node(const Effort& effort) noexcept;
@@ -56,7 +56,7 @@ class Transfer {
   [[nodiscard]] StoredFiles& files();
   void send_files(const std::stop_token& stop);
   void take_outputs(bool has_logs, const std::stop_token& stop);
-  /// Takes the outputs that a worker did not live to gather. False where there is no nest.
+  /// Collects the outputs that a dead worker has left in its nest. False where there is no nest.
   bool salvage(const std::stop_token& stop);
   void take_gathered(std::vector<runtime::ScratchEntry> entries, const std::stop_token& stop);
   [[nodiscard]] std::string read(const std::string& name, const std::stop_token& stop);

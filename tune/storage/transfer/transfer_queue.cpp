@@ -22,14 +22,14 @@ std::optional<Error> fault_of(const std::exception_ptr& thrown) {
     if (!errno_of(error)) throw;
     const int number = errno_of(error).value();
     if (number == ENOSPC || number == EDQUOT || number == EROFS || number == EIO) throw;
-    // These come of what the trial has made. Any other may pass, as when storage is away.
+    // The trial's own files cause these errors. Any other may pass, as when storage is unreachable.
     const bool is_trials_own = number == ENAMETOOLONG || number == ELOOP || number == EFBIG ||
                                number == EINVAL || number == EILSEQ || number == EISDIR;
     return Error(is_trials_own ? ErrorCode::failed : ErrorCode::unavailable, error.what());
   }
 }
 
-/// Whether the errand is over.
+/// Returns whether the transfer is over.
 bool attempt(const TransferQueue::QueuedTransfer& queued, const Effort& effort,
              std::exception_ptr& thrown) {
   try {

@@ -18,19 +18,19 @@
 
 namespace tuned::tune::detail {
 
-/// Moves trials' files: at once where that takes only renames, and otherwise on other threads, so
-/// that one trial's files hold up no other trial. A trial's errands run in order. For one thread.
+/// Moves trials' files: at once where renames suffice, and otherwise on other threads, so that one
+/// trial's files hold up no other trial. A trial's transfers run in order. For one thread.
 class TransferQueue {
  public:
   struct QueuedTransfer {
     int trial_id = 0;
     const Scratch* node = nullptr;  ///< `work` must keep it alive.
-    /// False where it has to be called again, with leave to wait.
+    /// Returns false where it must be called again with `Effort::may_wait`.
     std::function<bool(const Effort&)> work;
     /// Runs on the caller's thread, with what `work` threw.
     std::function<void(const std::optional<Error>&)> then;
   };
-  /// An errand's `then`. Throws a fault of storage itself, which no other attempt would cure.
+  /// A finished transfer's `then`. Throws a fault of storage itself, which no retry would cure.
   using Sequel = std::function<void()>;
 
   /// `on_finished` is called on another thread when take_sequels() has something.
@@ -44,18 +44,18 @@ class TransferQueue {
   /// Throws as a Sequel does.
   void run(QueuedTransfer queued);
   [[nodiscard]] bool is_busy(int trial_id) const { return unfinished_.contains(trial_id); }
-  /// Its errands so far end soon, with the fault `cancelled`.
+  /// Makes the trial's queued transfers end soon, with the fault `cancelled`.
   void cancel(int trial_id);
-  /// For about once a second. Errands that wait for a node that is lost end soon, with the fault
-  /// `unavailable`: no link to a frozen process ends by itself.
+  /// Call about once a second. Transfers that wait for a lost node end soon, with the fault
+  /// `unavailable`: a link to a frozen process never ends by itself.
   void check_nodes();
   [[nodiscard]] std::vector<Sequel> take_sequels();
-  /// Waits until take_sequels() has something. False where no errand is left, or at `deadline`.
+  /// Waits until take_sequels() has something. False where no transfer is left, or at `deadline`.
   [[nodiscard]] bool await(std::chrono::steady_clock::time_point deadline);
 
  private:
   struct Job;
-  /// The errands for one node.
+  /// The transfers to and from one node.
   struct NodeQueue {
     std::list<std::shared_ptr<Job>> waiting;
     int running = 0;

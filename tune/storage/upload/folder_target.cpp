@@ -189,7 +189,7 @@ class FolderTarget final : public Target {
     fs::rename(partial("file"), target);
   }
 
-  /// Under another name first, so that no half checkpoint ever has a whole one's.
+  /// Rename first, so that a half-removed checkpoint never has a valid name.
   void drop(const fs::path& path) const {
     remove_tree(partial("dropped"));
     fs::rename(path, partial("dropped"));

@@ -6,7 +6,7 @@
 
 namespace tuned::tune::detail {
 
-/// The runs that have led to one copy of an experiment. Two copies share those before they parted.
+/// The runs that have led to one copy of an experiment. Copies share the runs before they diverged.
 class Lineage {
  public:
   /// From text().

@@ -234,7 +234,7 @@ std::string Mirror::marker_for(std::size_t finished_trials) const {
 std::optional<Error> Mirror::upload(const std::stop_token& stop) {
   ChangedTrials trials;
   try {
-    // Each time, since the place may have been emptied or taken meanwhile.
+    // Each time, since the destination may have been emptied or taken meanwhile.
     std::string found = take_place(stop);
     std::size_t finished = 0;
     UploadBatch batch(folder_lock_.pinned_dir(), target_->has_links());
@@ -247,13 +247,13 @@ std::optional<Error> Mirror::upload(const std::stop_token& stop) {
     batch.fill(trials, stop);
     record_bytes_ = fs::file_size(batch.dir() / record_name);
     const std::unique_ptr<DirectoryLock> held = target_->lock();
-    // Before any file, so that no other copy takes this one's files for its own. The count falls
-    // where trials run again.
+    // Write the marker before any file, so that no other copy takes these files for its own. The
+    // count of finished trials falls where trials run again.
     const std::string opening = marker_for(std::min(finished, progress_in(found).finished_trials));
     if (opening != found) {
       confirm(found, stop);
       found = opening;
-      target_->write_marker(found, {});  // One that is cut short would lose the place.
+      target_->write_marker(found, {});  // Not cancellable: a torn marker loses the destination.
     }
     confirm(found, stop);
     is_untouched_ = false;

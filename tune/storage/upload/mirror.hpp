@@ -21,7 +21,7 @@ namespace tuned::tune::detail {
 /// Keeps a copy of an experiment's folder up to date, on a thread of its own. For storage's thread.
 class Mirror {
  public:
-  /// Takes the place `<upload>/<name>`. Throws Error where that cannot be written, or holds
+  /// Takes the destination `<upload>/<name>`. Throws Error where that cannot be written, or holds
   /// anything but an earlier state of `record`. `folder_lock` must outlive this. Pauses between
   /// tries start at `first_pause`.
   Mirror(const std::string& upload, const ExperimentLock& folder_lock, Record& record,
@@ -35,16 +35,16 @@ class Mirror {
   /// So that a later upload can tell this copy of the experiment from the others.
   static void note_run_without_upload(Record& record);
 
-  /// Nothing is uploaded before this or finish(), so that withdraw() can leave the place free.
+  /// Starts uploading. Before this or finish(), withdraw() can still free the destination.
   void begin();
   /// Lets the trial's checkpoints replace those of the same names.
   void note_restart(int trial_id);
-  /// Has the trial uploaded soon, as it is when the lock is released.
+  /// Schedules an upload of the trial as it will be when the returned lock is released.
   [[nodiscard]] std::unique_lock<std::mutex> change(int trial_id, bool has_finished);
   /// Uploads what is left. Throws Error where that fails for good; `in_haste`, it tries only once,
   /// and warns.
   void finish(bool in_haste);
-  /// For an experiment that never ran: gives up a place to which nothing has been uploaded.
+  /// For an experiment that never ran: frees a destination to which nothing was uploaded.
   void withdraw();
 
  private:
@@ -56,11 +56,11 @@ class Mirror {
 
   void work();
   void stop_thread();
-  /// Gives the place's marker.
+  /// Marks the destination as this experiment's, and returns its marker.
   std::string take_place(const std::stop_token& stop);
   /// Throws Error unless the marker is that of an earlier state of this copy.
   void check_marker(const std::string& marker);
-  /// Throws Error where the place has changed hands since it had `marker`.
+  /// Throws Error where another run has taken the destination since it had `marker`.
   void confirm(const std::string& marker, const std::stop_token& stop);
   [[nodiscard]] Progress progress_in(const std::string& marker) const;
   [[nodiscard]] std::string marker_for(std::size_t finished_trials) const;
@@ -74,7 +74,7 @@ class Mirror {
   std::string run_;
   std::chrono::milliseconds first_pause_;
   std::unique_ptr<Target> target_;
-  bool is_untouched_ = false;        ///< The place holds only the marker, which this object wrote.
+  bool is_untouched_ = false;        ///< The destination holds only this object's marker.
   std::uintmax_t record_bytes_ = 0;  ///< At the last upload.
 
   std::mutex mutex_;  // Guards the next three.

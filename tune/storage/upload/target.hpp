@@ -14,7 +14,7 @@ namespace tuned::tune::detail {
 /// of the run that last uploaded to it.
 constexpr const char* marker_name = ".tuned-mirror";
 
-/// The place of one experiment's mirror. Members wait, and throw.
+/// The destination of one experiment's mirror. Members block, and throw.
 class Target {
  public:
   Target() = default;
@@ -26,15 +26,15 @@ class Target {
   [[nodiscard]] virtual std::string name() const = 0;
   /// Empty where there is none.
   [[nodiscard]] virtual std::string read_marker(const std::stop_token& stop) = 0;
-  /// Also where it is missing.
+  /// Also true where the destination is missing.
   [[nodiscard]] virtual bool is_empty(const std::stop_token& stop) = 0;
   virtual void write_marker(const std::string& text, const std::stop_token& stop) = 0;
   virtual void remove_marker() = 0;
-  /// Keeps runs and other uploads out of the place. Null where it has no lock.
+  /// Keeps runs and other uploads out of the destination. Null where it has no lock.
   [[nodiscard]] virtual std::unique_ptr<DirectoryLock> lock() { return nullptr; }
   /// Whether it can hold symbolic links.
   [[nodiscard]] virtual bool has_links() { return false; }
-  /// Before the record, so that the record never names what is not there.
+  /// Uploads trials' files. Call it first, so that the record never names a missing file.
   virtual void deliver_trials(const UploadBatch& batch, const std::stop_token& stop) = 0;
   /// Replaces the record and its tables, and then removes dropped checkpoints and files.
   virtual void deliver_record(const UploadBatch& batch, const std::stop_token& stop) = 0;

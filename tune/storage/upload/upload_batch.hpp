@@ -24,8 +24,8 @@ using ChangedTrials = std::map<int, TrialNews>;
 /// stays the same however long an upload takes. Members throw.
 class UploadBatch {
  public:
-  /// Trials' ids, each with the checkpoints from which the mirror must lose nothing. What storage
-  /// lacks of those, a person has removed, perhaps because it was uploaded.
+  /// By trial id, the checkpoints that the mirror must keep whole. Files that storage lacks of
+  /// those were removed by the user, perhaps because they were uploaded.
   using Pruning = std::map<int, std::set<int>>;
 
   /// Without `has_links`, a symbolic link to a file becomes that file, and any other is left out.
@@ -34,9 +34,9 @@ class UploadBatch {
   UploadBatch& operator=(const UploadBatch&) = delete;
   ~UploadBatch();
 
-  /// Fixes the moment. It is quick, and no checkpoint may be dropped meanwhile.
+  /// Takes the snapshot. It is quick, and no checkpoint may be dropped meanwhile.
   void freeze(const ChangedTrials& trials);
-  /// Adds all the rest.
+  /// Adds the files that freeze() has left out.
   void fill(const ChangedTrials& trials, const std::stop_token& stop);
 
   /// Laid out as an experiment's folder.

@@ -94,7 +94,7 @@ Server::Handler handler_for(const ListFlags& flags,
   };
 }
 
-/// In the address and not in a cookie, which a browser would show to every port of this host.
+/// Requires the token in the URL: a browser would send a cookie to every port of this host.
 Server::HandlerWithResponse guard_with(const std::string& token) {
   return [token](const Request& request, Response& response) {
     const std::string given = request.get_param_value("token");
@@ -127,7 +127,7 @@ int serve_dashboard(const ListFlags& flags, int port) {
   if (flags.cluster == "-") {
     throw Error(ErrorCode::invalid_argument, "the dashboard needs its ticket in a file.");
   }
-  ::setenv("TUNED_HEAD_TIMEOUT", "0", 1);  // The page says at once that it is out of date.
+  ::setenv("TUNED_HEAD_TIMEOUT", "0", 1);  // No retries: the page shows at once that it is stale.
   static_cast<void>(cluster_of(flags));    // So that a bad ticket is refused here.
   const std::string page =
       tune::detail::page(text_of({{"user", runtime::Ticket::read(flags.cluster).holder}}),

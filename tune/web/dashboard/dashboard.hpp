@@ -4,7 +4,7 @@
 
 namespace tuned::cli {
 
-/// `tuned dashboard`. Gives the exit status, or throws Error.
+/// Runs `tuned dashboard`. Gives the exit status, or throws Error.
 int serve_dashboard(const ListFlags& flags, int port);
 
 }  // namespace tuned::cli

@@ -124,7 +124,7 @@ class Flattener {
     if (number && (rest.empty() || trimmed(rest) == "%")) {
       entry.pairs.push_back({name, *number});
     } else if (number && name == reading_.metric && lists_ == Lists::of_a_file) {
-      entry.pairs.push_back({name, *number, text});  // Passed over, it would leave an older value.
+      entry.pairs.push_back({name, *number, text});  // Skipping it would keep an old value.
     } else if (is_a_blank(text)) {
       entry.blanks.push_back(name);
     } else if (name == reading_.metric) {

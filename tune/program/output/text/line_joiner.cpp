@@ -44,7 +44,7 @@ void LineJoiner::add(std::string_view bytes, double now_s) {
   now_s_ = now_s;
   screen_.add(bytes);
   if (bytes.find_first_not_of('\r') != std::string_view::npos) drawn_at_s_ = now_s;
-  // The epoch before is over as soon as the next one shows, long before that state is drawn over.
+  // An epoch is over as soon as a bar shows the next one, long before that bar is redrawn.
   shown_epoch_ = epoch_in(screen_.bar(), count_, false);
   if (bar_ && shown_epoch_ && *shown_epoch_ != bar_->epoch) release_bar(true);
 }
@@ -70,7 +70,7 @@ void LineJoiner::on_draw(std::string_view state, bool is_left) {
     release_bar(*epoch != bar_->epoch);
   bar_ = Bar{std::string(state), *epoch, bar_ ? bar_->began_s : time_s, time_s, is_left};
   if (is_left && state.find("%|") == std::string_view::npos)
-    release_bar(*epoch != bar_->epoch);  // Only tqdm's come back.
+    release_bar(*epoch != bar_->epoch);  // Only tqdm's bars return to a row.
 }
 
 void LineJoiner::on_line(std::string_view line, bool is_a_bar) {
@@ -79,7 +79,7 @@ void LineJoiner::on_line(std::string_view line, bool is_a_bar) {
   if (is_a_bar && epoch_in(line, count_)) return;
   if (is_a_bar) {
     const std::string count = count_in(line);
-    // Keras's may be interrupted after its first step.
+    // A Keras bar may be interrupted after its first step.
     const bool may_go_on = draws > 1 || (count.starts_with("1/") && count != "1/1" &&
                                          line.find("/step") != std::string_view::npos);
     const std::string former = std::exchange(bar_count_, may_go_on ? count : "");

@@ -9,7 +9,7 @@
 
 namespace tuned::program {
 
-/// What is read as one: a line, a document of several lines, or a bar's last state in an epoch.
+/// A unit of reading: a line, a multi-line document, or a progress bar's last state in an epoch.
 struct Passage {
   std::vector<std::string> lines;
   double time_s = 0;               ///< When its last byte came.
@@ -32,7 +32,7 @@ class LineJoiner {
   void add(std::string_view bytes, double now_s);
   void finish();
   [[nodiscard]] bool has_cut_a_line() const { return screen_.has_cut_a_line(); }
-  /// Whether a bar is in an epoch that is not over yet.
+  /// Whether a progress bar is in an epoch that is not over yet.
   [[nodiscard]] bool holds_a_bar() const { return bar_ || shown_epoch_; }
 
  private:

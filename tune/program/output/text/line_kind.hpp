@@ -12,7 +12,7 @@ namespace tuned::program {
 
 using LineKind = std::set<std::string>;
 
-/// Of the line in which `pair` stands: the free words before its name, and a data split after it.
+/// The kind of the line with `pair`: the free words before its name, and a data split after it.
 /// With `counts_steps`, a line that counts steps or batches differs from one that does not.
 [[nodiscard]] LineKind kind_of(std::string_view line, const Pair& pair, bool counts_steps);
 /// The same for an entry of a document, which the text `lead` precedes.
@@ -26,7 +26,7 @@ using LineKind = std::set<std::string>;
 [[nodiscard]] bool names_a_split(const LineKind& kind, std::string_view name);
 /// Whether `kind` speaks of a mean or a total, and `parts` does not.
 [[nodiscard]] bool sums_up(const LineKind& kind, const LineKind& parts);
-/// Whether it speaks of a value from earlier, as "best" or "resumed" do.
+/// Whether `kind` refers to an earlier value, as "best" or "resumed" do.
 [[nodiscard]] bool looks_back(const LineKind& kind);
 
 /// The epoch that a line names. `count` is a further word for that, or empty. Where the line is

@@ -10,13 +10,13 @@ namespace tuned::program {
 
 struct Number {
   double value = 0;
-  std::size_t size = 0;  ///< Of its text, with its unit.
+  std::size_t size = 0;  ///< The length of its text, unit included.
   std::string unit{};
   /// How far rounding may have moved it. 0 for one as short as `0.8`, which may well be exact.
   double rounding = 0;
 };
 
-/// The one with which `text` starts: also `nan`, `inf`, `.5`, `2 million` and Fortran's `1.0D-3`.
+/// The number at the start of `text`: also `nan`, `inf`, `.5`, `2 million` and Fortran's `1.0D-3`.
 [[nodiscard]] std::optional<Number> number_at(std::string_view text);
 
 /// Whether a number with its unit goes on in `rest`, as in `1 day, 2:03:04` or `1 s 200 ms`.

@@ -51,7 +51,7 @@ std::string_view name_ending(std::string_view before, const Reading& reading) {
   return std::ranges::any_of(name, is_letter) && !name.starts_with('-') ? name : "";
 }
 
-/// Past what libraries put around a number, as in `tensor(0.5)` or `"0.5"`.
+/// Skips what libraries put around a number, as in `tensor(0.5)` or `"0.5"`.
 std::string_view unwrapped(std::string_view text) {
   static const RE2 wrapper(
       R"([ \t]*(?:["']|(?:(?:tf\.)?[tT]ensor|(?:Device)?[aA]rray|(?:np|numpy)\.\w+)\(\[*)?)",
@@ -61,14 +61,14 @@ std::string_view unwrapped(std::string_view text) {
   return {rest.data(), rest.size()};
 }
 
-/// Past the brackets of a list that has one number.
+/// Skips the brackets of a list that has one number.
 std::string_view in_a_list(std::string_view text) {
   static const RE2 list(R"(\[+ *([^\s,\[\]/:]+ *\].*))", RE2::Latin1);
   re2::StringPiece inner;
   return RE2::FullMatch(text, list, &inner) ? std::string_view(inner) : text;
 }
 
-/// Such as `learner.cc:767`.
+/// Whether it is a source location, such as `learner.cc:767`.
 bool is_a_place(std::string_view name, std::string_view from_sign) {
   static const RE2 file(R"(.*\.(?:[ch](?:c|pp|xx|u)?|py|rs|go|java|js|jl|[fF]\d*|R|sh))",
                         RE2::Latin1);
@@ -206,7 +206,7 @@ std::optional<Pair> captured(const std::string& name, const RE2& pattern, std::s
   group.remove_prefix(std::min(group.find_first_not_of(" \t"), group.size()));
   group = group.substr(0, group.find_last_not_of(" \t%") + 1);
   if (group.empty()) return Pair{name, {}, "nothing"};
-  // On past the group's end, since `[0-9.]+` would take 1.5e-3 for 1.5.
+  // Read past the group's end, since `[0-9.]+` would take 1.5e-3 for 1.5.
   const std::size_t start = offset_in(line, group.data());
   const std::optional<Number> number = number_at(line.substr(start));
   const bool is_whole = number && number->size + (group.ends_with('.') ? 1 : 0) >= group.size();

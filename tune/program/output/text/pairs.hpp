@@ -17,7 +17,7 @@ namespace tuned::program {
 struct Pair {
   std::string name;
   Number number{};
-  std::string doubt{};      ///< What stands there, where `number` may not be what it means.
+  std::string doubt{};      ///< The raw text, where `number` may misread it.
   std::size_t name_at = 0;  ///< In the line.
   std::size_t number_at = 0;
 };

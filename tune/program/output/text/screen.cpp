@@ -118,7 +118,7 @@ void Screen::draw_over() {
 
 void Screen::end_line() {
   has_cut_a_line_ = has_cut_a_line_ || is_cut_;
-  // Back to a space or a comma, or the start of a number would pass for all of it.
+  // Trim a cut line to a space or a comma, so that half a number is not read as a whole one.
   if (std::exchange(is_cut_, false)) line_.erase(line_.find_last_of(" \t,") + 1);
   has_returned_ = false;
   cursor_ = columns_ = 0;

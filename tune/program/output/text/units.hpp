@@ -11,7 +11,7 @@ namespace tuned::program {
 struct Quantity {
   double value = 0;
   std::string unit{};
-  std::size_t size = 0;  ///< Of the text after the first number.
+  std::size_t size = 0;  ///< The length of the text after the first number.
 };
 
 /// `value` with the unit that `rest` starts with. The further parts of a time such as `1m30s` are
