@@ -21,8 +21,8 @@ Error hook_error(const std::string& fault, const std::string& errors = {}) {
           "the head's --env-hook " + fault + (errors.empty() ? "." : ":\n" + errors)};
 }
 
-/// The hook runs with all of the head's variables, and its errors reach the user and the journal.
-/// So they keep only the values that the worker gets anyway.
+/// Hides the values of the head's own variables in the hook's error output, which reaches the user
+/// and the journal. Values that the worker is `given` anyway stay.
 std::string without_own_values(const std::string& errors, const Variables& given) {
   constexpr std::size_t shortest_secret = 4;
   std::vector<bool> is_hidden(errors.size());
@@ -50,7 +50,7 @@ std::string without_own_values(const std::string& errors, const Variables& given
   return shown;
 }
 
-/// Errors never quote the output, which may hold secrets.
+/// Parses the hook's JSON. Errors never quote the output, which may hold secrets.
 HookResult read_output(const std::string& output) {
   if (output.find_first_not_of(" \t\r\n") == std::string::npos) return Variables();
   const json printed = json::parse(output, nullptr, false);

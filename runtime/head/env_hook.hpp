@@ -17,7 +17,7 @@ namespace tuned::runtime {
 /// thousand workers does not hold up the rest.
 class EnvHook {
  public:
-  /// On one of those threads.
+  /// Called on one of the hook's threads.
   using Done = std::function<void(HookResult)>;
 
   explicit EnvHook(std::string program);

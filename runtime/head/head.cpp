@@ -97,7 +97,7 @@ Head::Actions Head::settle() {
   for (const Workload& workload : state_.scheduler.take_stranded()) {
     teardown_.evict(workload, {"can run only on a node that was lost"}, false);
   }
-  // Either kind of ending may bring about the other.
+  // Ending workers and scopes can free actors, and the reverse, so repeat until nothing ends.
   for (bool has_more = true; has_more;) {
     const std::map<std::string, proto::Ending> unstarted = state_.workers.take_unstarted();
     for (const auto& [worker, ending] : unstarted) teardown_.on_worker_exit(worker, ending);

@@ -16,34 +16,34 @@ class Head {
 
   explicit Head(Settings settings) : state_(std::move(settings)) {}
 
-  /// First of all, with the entries of the journal. Throws where they make no sense.
+  /// Call first, with the journal's entries. Throws Error if the head cannot recover from them.
   [[nodiscard]] Actions on_start(const std::vector<std::string>& journal = {});
-  // These three take a link, and actions name links.
+  // These three take a link's id, as actions do. PeerSessions maps links to peers.
   void on_peer(PeerId link, Identity identity);
   [[nodiscard]] Actions on_message(PeerId link, proto::ToHead message);
   [[nodiscard]] Actions on_peer_lost(PeerId link);
   [[nodiscard]] Actions on_group_action(const std::string& group, const GroupLife::Action& action);
   [[nodiscard]] Actions on_users_saved(std::uint64_t version, const std::optional<Error>& error);
   [[nodiscard]] Actions on_hook_result(const std::string& worker, const HookResult& result);
-  /// `user` waits at the relay for the worker or store with the key `listener`, which is to dial in
-  /// with `pass`. Nothing where there is none, or the worker is another user's.
+  /// Tells the worker or store with the key `listener` to dial the relay with `pass`, where `user`
+  /// waits. Returns no action if there is no such listener, or the worker is another user's.
   [[nodiscard]] Actions on_relay_call(const std::string& user, const net::Key& listener,
                                       const net::Key& pass);
   /// Every few seconds.
   [[nodiscard]] Actions on_tick();
   [[nodiscard]] Actions on_second();
 
-  /// What the journal holds, once every Save so far is in it.
+  /// All journal entries for the present state, to rewrite the journal from scratch.
   [[nodiscard]] EntryChanges whole_state() const;
   [[nodiscard]] std::string name_on_nodes(const std::string& user) const;
-  /// For what the head keeps for one user, and again for what waits on their links.
+  /// Bounds the head's records for one user and, separately, the bytes buffered on their links.
   [[nodiscard]] std::uint64_t user_memory_bound() const { return memory_.bound_bytes(); }
 
  private:
-  /// Ends every event: does what follows from it, places waiting work, and gives the actions.
+  /// Runs after every event: tears down what has ended, places waiting work, returns the actions.
   [[nodiscard]] Actions settle();
 
-  // Each part uses only those above it.
+  // Each member uses only those declared before it.
   HeadState state_;
   GroupController groups_{state_};
   ReferenceTracker references_{state_, groups_};

@@ -18,7 +18,6 @@ namespace {
 
 constexpr std::chrono::seconds tick_period{5};
 
-/// What the head's actor works with.
 struct HeadParts {
   Keyring keyring;
   std::optional<Journal> journal;
@@ -47,7 +46,7 @@ class HeadActor final : public HeadHandle::base {
  public:
   HeadActor(caf::actor_config& config, HeadParts* parts, Head::Actions first)
       : typed_event_based_actor(config), head_(parts->head.value()), parts_(*parts) {
-    // At once, since a key that is not yet admitted would be refused for good.
+    // Admit keys before any journal write: a peer that is refused does not try again.
     for (const HeadAction& action : first) {
       if (const auto* admit = std::get_if<Admit>(&action)) perform(*admit);
     }
@@ -155,7 +154,7 @@ class HeadActor final : public HeadHandle::base {
     perform(std::move(actions));
   }
 
-  /// Nobody hears of a change before it is in the journal. All that has come in shares one write.
+  /// Holds the actions after a Save until flush() has journaled it. Queued events share that write.
   void perform(Head::Actions actions) {
     for (HeadAction& action : actions) {
       if (auto* save = std::get_if<Save>(&action)) {
@@ -180,7 +179,7 @@ class HeadActor final : public HeadHandle::base {
     perform(std::exchange(held_, {}));
   }
 
-  /// After a failure it writes all afresh, so that no backlog grows in the meantime.
+  /// Writes the unsaved entries or, after a failure, the whole state, so that no backlog builds up.
   void write_journal() {
     try {
       if (std::exchange(journal_failure_, {})) {
@@ -226,7 +225,7 @@ class HeadActor final : public HeadHandle::base {
     if (peer != peers_.end()) send_exit(peer->second.proxy, caf::exit_reason::user_shutdown);
   }
 
-  // In a turn of its own, so that what follows from it comes after all that is held.
+  // Deferred to a later message, so that its results follow the actions in `held_`.
   void perform(const SaveUsers& save) { send(this, SaveUsersAtom::value, save.version); }
 
   void save_users(std::uint64_t version) {

@@ -22,7 +22,7 @@ class HeadServer {
     int node_timeout_s = 30;
     int preempt_after_s = 60;             ///< 0: never.
     std::uint64_t user_memory_bytes = 0;  ///< 0: the default.
-    /// Others then wait until a node in this process has joined, since they all need its store.
+    /// Holds back other links until this process's node has joined, since all peers need its store.
     bool awaits_own_node = false;
   };
 

@@ -16,8 +16,8 @@ namespace tuned::runtime {
 /// thread.
 class UserLinks {
  public:
-  /// Gives the link to use in its place. Null where it has been told of the bound, and closed.
-  /// `user` is the name on nodes.
+  /// Returns `link`, charged to the descriptor quota of `user` (the name on nodes). At the bound it
+  /// sends a refusal, closes the link, and returns null.
   [[nodiscard]] static std::shared_ptr<net::Link> admit(const std::shared_ptr<net::Link>& link,
                                                         Identity::Role role,
                                                         const std::string& user);

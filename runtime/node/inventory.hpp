@@ -11,15 +11,15 @@
 
 namespace tuned::runtime {
 
-/// What a node has, for a head that may have missed some of its reports.
+/// Records a node's workers and scopes, to restate them to the head after a reconnection.
 class Inventory {
  public:
   void on_order(const proto::FromHead& order);
-  /// Whether or not there is a link for it.
+  /// Call for every report, even while the head is disconnected.
   void on_report(const proto::ToHead& report);
-  /// All but its `join`.
+  /// Builds the Rejoin message, except for its `join` field.
   [[nodiscard]] proto::Rejoin restate() const;
-  /// Those of a node that drains. They follow the Rejoin.
+  /// A draining node's requests to resend after the Rejoin.
   [[nodiscard]] std::vector<proto::ToHead> open_requests() const;
 
  private:

@@ -18,7 +18,7 @@ class NodeDrain {
     bool is_done = false;
   };
 
-  /// Also before the node drains.
+  /// Call for every actor, also before the drain begins.
   void on_actor_started(const std::string& worker) { actors_[worker] = Stage::running; }
   [[nodiscard]] bool has_retired(const std::string& worker) const;
 

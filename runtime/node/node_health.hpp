@@ -10,15 +10,15 @@ namespace tuned::runtime {
 class NodeHealth {
  public:
   static constexpr int max_failed_starts = 3;
-  /// Only another start can show whether a fault that no check finds is over.
+  /// After this long the node takes work again: only a start can show that such a fault is over.
   static constexpr int seconds_out_of_service = 10;
 
-  /// What a look at the node's folder has found.
+  /// Takes the result of find_fault() on the node's state folder.
   void on_check(std::optional<std::string> fault) {
     if (found_ && !fault) on_started();  // That fault accounts for the failed starts.
     found_ = std::move(fault);
   }
-  /// For a cause on the node, and not in the work.
+  /// Counts a failed start whose cause lies in the node, and not in the work.
   void on_failed_start(const std::string& cause) {
     if (++failed_starts_ < max_failed_starts) return;
     last_cause_ = cause.substr(0, cause.find_last_not_of('.') + 1);
@@ -27,7 +27,7 @@ class NodeHealth {
   void on_started() { failed_starts_ = seconds_left_ = 0; }
   void on_second() { seconds_left_ = std::max(seconds_left_ - 1, 0); }
 
-  /// Empty where it is fit.
+  /// Why the node takes no work. Empty if it is healthy.
   [[nodiscard]] std::string fault() const {
     return found_.value_or(seconds_left_ > 0 ? "its last workers " + last_cause_ : "");
   }

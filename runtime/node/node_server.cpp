@@ -28,7 +28,6 @@
 namespace tuned::runtime {
 namespace {
 
-/// What the node's actor works with.
 struct NodeParts {
   /// The launcher goes last, since it may remove the folder in which the others write.
   void close() {
@@ -168,7 +167,7 @@ class NodeActor final : public NodeHandle::base {
     store_.cache_limit().announce_scopes();  // The head drops those that have ended meanwhile.
     parts_.options.name = joined.name();
     parts_.joined.set_value();
-    if (!parts_.options.host.empty()) on_second();  // The head of a private cluster has no choice.
+    if (!parts_.options.host.empty()) on_second();  // A private cluster skips health checks.
   }
 
   [[nodiscard]] proto::Ping status() const {
@@ -195,9 +194,9 @@ class NodeActor final : public NodeHandle::base {
     uplink_->ping();
   }
 
-  /// Before the worker's files go, and before the head can put other work in its place.
+  /// Blames `ending` on any fault of the node. Runs before the worker's files go or new work comes.
   void examine(proto::Ending& ending) {
-    // It was killed at a limit of its own, whatever state that has left the node in.
+    // A worker that was killed at its own limit is to blame, whatever state the node is in.
     if (ending.crashed() && from_proto(ending.failure()).code() == ErrorCode::limit_exceeded)
       return;
     if (ending.is_machinery_fault()) preparer_.doubt_programs();
@@ -230,7 +229,7 @@ class NodeActor final : public NodeHandle::base {
     drain_without_head();
   }
 
-  /// The head says so every second. Trials' last files are fetched after their workers have ended.
+  /// The head reports every second that no lease is left. Wait until trials' files are fetched.
   void on_drained(bool had_work) {
     if (had_work && has_files_to_collect(parts_.options.state / "scopes")) return;
     perform(drain_.on_leases_gone());
@@ -281,16 +280,16 @@ class NodeActor final : public NodeHandle::base {
       preparer_.forget(user);
     }
     bounds_.set_shared(users_.size() > 1);
-    // A change was lost with a link, so the whole list follows.
+    // If a change was lost with a link, do not acknowledge this one: the full list follows.
     if (keys.is_change() && keys.version() != users_version_ + 1) return;
     proto::ToHead answer;
     answer.set_users_known(users_version_ = keys.version());
     uplink_->tell(std::move(answer));
-    // Only now, so that no user learns of the store before it knows them.
+    // Join only now, so that no user learns of the store before it has their key.
     if (is_first) uplink_->join();
   }
 
-  /// Before the store or a worker writes in them.
+  /// Makes a user's folders. Must run before the store or a worker writes in them.
   void make_folders(const proto::UserKey& key) {
     try {
       folders_.close(key.user(), key.number());
@@ -403,14 +402,14 @@ class NodeActor final : public NodeHandle::base {
       if (worker && worker.mapped().process && worker.mapped().process->was_never_forked()) {
         health_.on_failed_start(ending.failure().message());
       }
-      // The folder may be there by the next start.
+      // The missing library folder may exist by the next start, so check the program again.
       if (worker && worker.mapped().process && worker.mapped().process->lacks_folders()) {
         preparer_.doubt_programs();
       }
       if (worker && !worker.mapped().unwanted) examine(ending);
       if (worker && worker.mapped().process)
         preparer_.remove_folder(worker.mapped().process->folder());
-      // Or it would look idle for a moment, though that worker has left objects.
+      // Report `holds_objects` before the last exit, or the head would briefly see an idle node.
       if (workers_.empty() && !uplink_->is_away()) uplink_->ping();
       // Slurm ends a node by signalling all of its processes, which is no fault of theirs.
       if (parts_.on_drained && ending.crashed()) ending.set_node_lost(true);

@@ -15,12 +15,12 @@ class NodeServer {
   NodeServer& operator=(const NodeServer&) = delete;
   ~NodeServer();
 
-  /// It gets no new work, its tasks and trials are asked to leave, its actors finish their calls,
-  /// and its objects move. `on_drained` runs on its thread, perhaps more than once, when all that
-  /// is done, or when there is no head.
+  /// Drains the node: it gets no new work, its tasks and trials are asked to leave, its actors
+  /// finish their calls, and its objects move. `on_drained` runs on the node's thread, perhaps more
+  /// than once, when all that is done, or when there is no head.
   void drain(std::function<void()> on_drained);
 
-  /// As the head knows it.
+  /// The node's name, as the head knows it.
   [[nodiscard]] const std::string& name() const;
 
  private:

@@ -88,7 +88,7 @@ void Uplink::on_greeted() {
   log().info("the head is back");
   say_hello();
   kept_bytes_ = 0;
-  // First, since the head takes no output of a worker whose end it knows.
+  // Send buffered output first, since the head drops the output of a worker that has exited.
   for (proto::ToHead& output : std::exchange(kept_output_, {})) tell(std::move(output));
   proto::ToHead message;
   *message.mutable_rejoin() = inventory_.restate();

@@ -12,8 +12,8 @@
 
 namespace tuned::runtime {
 
-/// A node's way to its head, from joining until one of them gives the other up. It dials again for
-/// a link that is lost or silent. For the node's actor, which passes it what the proxies bring.
+/// A node's connection to its head, from joining until either side gives up. It reconnects when the
+/// link is lost or silent. Only for the node's actor, which passes it the head's messages.
 class Uplink {
  public:
   struct Events {
@@ -29,12 +29,12 @@ class Uplink {
   Uplink& operator=(const Uplink&) = delete;
   ~Uplink();
 
-  /// While there is no link, the head hears what matters of it later.
+  /// Sends `message`. While disconnected, it buffers output, and the Inventory restates the rest.
   void tell(proto::ToHead message);
   /// Tells the head the node's status, as it does every second.
   void ping();
   void join();
-  /// Before the node acts on it.
+  /// Call with each message from the head, before the node acts on it.
   void on_order(const proto::FromHead& message);
   void on_down(const net::CloseReason& reason);
 

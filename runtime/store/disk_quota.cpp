@@ -48,7 +48,7 @@ DiskQuota::DiskQuota(const fs::path& folder, const std::string& node)
 void DiskQuota::set_shared(bool is_shared) {
   if (is_shared == bytes_.is_shared()) return;
   if (is_shared) {
-    // What was kept so far may long be gone. Each user is measured again at their next file.
+    // The old counts may be stale. Each user is measured again at their next file.
     const std::lock_guard lock(mutex_);
     measured_.clear();
     update_capacity();
@@ -152,7 +152,7 @@ DiskUse DiskQuota::measure(const std::string& user) {
     if (file.st_nlink > 1 && !linked.insert(file.st_ino).second) return;
     use = use + DiskUse::of(file);
   };
-  // These first, since workers' folders have links to them.
+  // Walk the cache first, so that hard links to it from workers' folders count as cached.
   for (const char* kind : {"cache", "code"}) {
     if (has_state_) walk_folder(state_ / kind / user, count);
   }

@@ -15,7 +15,7 @@
 
 namespace tuned::runtime::store {
 
-/// A file system can run out of either.
+/// Bytes and inodes, since a file system can run out of either.
 struct DiskUse {
   std::int64_t bytes = 0;
   std::int64_t files = 0;
@@ -28,7 +28,7 @@ struct DiskUse {
     return {bytes - less.bytes, files - less.files};
   }
   [[nodiscard]] DiskUse operator/(int parts) const { return {bytes / parts, files / parts}; }
-  /// In either.
+  /// Whether the bytes or the files exceed those of `other`.
   [[nodiscard]] bool exceeds(DiskUse other) const {
     return bytes > other.bytes || files > other.files;
   }
@@ -39,14 +39,14 @@ struct WritableFolder {
   std::filesystem::path path;
   std::optional<uid_t> owner{};  ///< Where all users share it: the id whose files count.
   bool holds_scopes = false;
-  int levels_of_the_node = 0;  ///< The folders down to this depth are made by the node.
+  int levels_of_the_node = 0;  ///< The node makes the folders down to this depth.
 };
 
-/// What each user has on a node's disk. The store asks before it writes. What is in a user's own
-/// folders is measured. For any thread.
+/// Each user's disk use on a node. The store reserves room before it writes, and what workers write
+/// is measured by walking the user's folders. For any thread.
 class DiskQuota {
  public:
-  /// Room for one file that is in none of its user's folders.
+  /// Quota reserved for one file that is not in its user's folders.
   struct Room {
     std::string user;
     Charge bytes;
@@ -72,17 +72,17 @@ class DiskQuota {
   void keep(Room room);
   void forget(const std::string& user);
 
-  /// Gives the part that workers can write.
+  /// Walks the user's folders to update their use. Returns the part in folders that workers write.
   DiskUse measure(const std::string& user);
   void measure_all();
-  /// What the user's workers have removed, and still hold open.
+  /// Records the files that the user's workers have unlinked, and still hold open.
   void set_unnamed(const std::string& user, DiskUse use);
-  /// After measuring: takes what is free, and what users hold, for all that there is.
+  /// Call after measuring. Sets the capacity to the free space plus what users hold.
   void update_capacity();
   /// Makes room for the user, as far as eviction can.
   void reclaim(const std::string& user);
 
-  /// Adds one that is on the same file system, and outside the state.
+  /// Also measures `folder`, which is on the same file system but outside the state folder.
   void add_folder(const std::string& user, const WritableFolder& folder);
   [[nodiscard]] std::vector<WritableFolder> writable_folders(const std::string& user);
   [[nodiscard]] DiskUse held_by(const std::string& user) const;
@@ -90,7 +90,7 @@ class DiskQuota {
   [[nodiscard]] DiskUse capacity() const;
   /// What has been written since update_capacity(), other than by the store. Negative for less.
   [[nodiscard]] DiskUse unaccounted() const;
-  /// For a user who would have `held`.
+  /// The quota error for a user who would hold `held`.
   [[nodiscard]] Error refusal(const std::string& user, DiskUse held) const;
 
  private:

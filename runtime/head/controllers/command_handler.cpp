@@ -19,7 +19,7 @@ void check_admin(const Identity& identity, const char* deed = "add, remove and l
               fmt::format("only the admin can {}. Use the head's admin.ticket.", deed));
 }
 
-/// A trial's number, or a short name, may be the start of an id by chance.
+/// Refuses a short id prefix, since a trial's number or a name could match one by chance.
 void check_is_meant(const std::string& start, const Subject& subject) {
   constexpr std::size_t min_digits = 4;
   if (start.size() >= min_digits) return;
@@ -56,7 +56,7 @@ bool CommandHandler::on_command(PeerRecord& peer, const ToHead& message) {
       state_.scheduler.explain(message.why(), viewer, state_.scopes, reply);
       if (reply.waits().empty() && !message.why().empty()) {
         static_cast<void>(
-            state_.directory.find(message.why(), viewer));  // Says where there is none.
+            state_.directory.find(message.why(), viewer));  // Throws if nothing matches.
       }
       break;
     case ToHead::kReadLogs:
@@ -144,7 +144,7 @@ void CommandHandler::snapshot(const Subject& subject, const Request& request) {
 }
 
 void CommandHandler::remove_user(const std::string& name, std::optional<Request> request) {
-  // The programs hear why before their keys go. Nobody is dismissed for a name that is refused.
+  // Tell the user's programs why before revoking their keys, unless remove() will refuse the name.
   std::vector<PeerId> theirs;
   for (const auto& [id, peer] : state_.peers) {
     if (peer.identity.user == name && name != admin_name && !name.empty()) theirs.push_back(id);
@@ -160,7 +160,7 @@ void CommandHandler::remove_user(const std::string& name, std::optional<Request>
     if (scope.user == name && scope.parent.empty()) roots.push_back(id);
   }
   for (const std::string& root : roots) teardown_.close_scope(root);
-  // Its workers are nobody's from now on, so their ends would not reach its references.
+  // kill_all_of() clears each worker's user, so its exit could no longer release its references.
   for (const auto& [id, worker] : state_.workers.all()) {
     if (worker.user == name) references_.on_process_lost(name, id, worker.claimant.job);
   }

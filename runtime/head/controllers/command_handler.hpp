@@ -5,7 +5,7 @@
 
 namespace tuned::runtime {
 
-/// What people ask for at the command line: to look at work, stop it, and add and remove users.
+/// Serves the command line's requests: list and stop work, and add and remove users.
 class CommandHandler {
  public:
   CommandHandler(HeadState& state, GroupController& groups, ReferenceTracker& references,
@@ -17,7 +17,7 @@ class CommandHandler {
         nodes_(nodes),
         memory_(memory) {}
 
-  /// False where the message is no such command.
+  /// Returns false if `message` is not one of these commands.
   bool on_command(PeerRecord& peer, const proto::ToHead& message);
   void remove_user(const std::string& name, std::optional<Request> request);
 

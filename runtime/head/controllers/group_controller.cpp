@@ -8,7 +8,7 @@
 namespace tuned::runtime {
 namespace {
 
-/// A node that is only restarting is back by then.
+/// How long a broken group keeps its other bundles. A node that only restarts is back by then.
 constexpr int seconds_before_yielding = 5;
 
 /// A bundle that may be taken from its group, since its workers can go on elsewhere.
@@ -18,7 +18,7 @@ struct Spare {
   std::vector<std::string> workers{};
 };
 
-/// Not one with a task, or with an actor that has no restart left.
+/// The bundles of `group` that run no task, and no actor that is out of restarts.
 std::vector<Spare> spares_of(const HeadState& state, const GroupRecord& group) {
   std::map<std::size_t, std::vector<std::string>> workers;
   std::set<std::size_t> fixed;
@@ -39,8 +39,8 @@ std::vector<Spare> spares_of(const HeadState& state, const GroupRecord& group) {
   return spares;
 }
 
-/// The bundles to give up so that `needy` can be whole: idle ones first, and those of the youngest
-/// groups. Where its own bundles are in its way, those too. None where that is no use, or no need.
+/// Picks bundles to release so that `needy` can be repaired: idle ones first, from the youngest
+/// groups, and its own if they are in the way. Empty if that would not help, or is not needed.
 std::vector<Spare> spares_for(const HeadState& state, const GroupRecord& needy,
                               std::span<const GroupRecord* const> broken) {
   std::vector<Spare> others;
@@ -112,7 +112,7 @@ void GroupController::on_action(const std::string& group, const GroupLife::Actio
   }
 }
 
-/// Broken groups must not hold a part each for ever, so the oldest that can be made whole is.
+/// Repairs the oldest broken group with others' bundles, or each group could hold a part for ever.
 void GroupController::repair_broken() {
   const std::vector<const GroupRecord*> broken = state_.groups.broken_for(seconds_before_yielding);
   for (const GroupRecord* needy : broken) {

@@ -28,34 +28,33 @@ struct HeadSettings {
 struct PeerRecord {
   PeerId id{};
   Identity identity;
-  std::set<std::string> scopes;  ///< Those that end with it.
-  /// The actors and groups to which it alone has handles, by id. They end with it too.
+  std::set<std::string> scopes;  ///< The scopes that close when this peer ends.
+  /// The actors and groups to which only this peer has handles, by id. They end with it too.
   std::map<std::string, Workload::Kind> unshared;
   std::optional<PoolId> node;
   std::set<std::string> node_watches;
   bool has_spoken = false;
-  std::optional<int> silent_s;  ///< Of a program that answers pings: since its last answer.
-  std::vector<std::string>
-      doubted_workers;  ///< Of a node that is back, and has yet to list its own.
-  std::string job;      ///< Of a program.
+  std::optional<int> silent_s;               ///< Seconds since a program's last pong.
+  std::vector<std::string> doubted_workers;  ///< Workers that a reconnected node has yet to list.
+  std::string job;                           ///< Of a program.
 
-  /// Its name in a proto::Stamp.
+  /// The peer's process name, as in a proto::Stamp.
   [[nodiscard]] const std::string& process() const { return job.empty() ? identity.worker : job; }
 };
 
-/// The tables that the parts of the head share.
+/// The tables that the head's controllers share.
 struct HeadState {
   explicit HeadState(HeadSettings given) : settings(std::move(given)) {}
   HeadState(const HeadState&) = delete;
   HeadState& operator=(const HeadState&) = delete;
 
-  /// For the work that `peer` asks for.
+  /// The Claimant for work that `peer` starts: one level deeper than the peer's own.
   [[nodiscard]] Claimant claimant_below(const PeerRecord& peer);
   /// Whether `creator` alone has handles to the actor or group `id`.
   [[nodiscard]] bool is_unshared(PeerId creator, const std::string& id) const;
   /// The worker that alone has handles to this actor or group. Null where there is none.
   [[nodiscard]] const WorkerRecord* sole_holder(const Workload& workload) const;
-  /// The journal's entry for the actor or group `id` may have changed.
+  /// Marks the journal entry of the actor or group `id` for rewriting.
   void touch_workload(const std::string& id);
   /// Tells the worker's actor or lease that the worker has ended.
   void tell_workload(const WorkerRecord& worker, proto::Ending ending);
@@ -82,7 +81,7 @@ struct HeadState {
   RecentOutput output;
   Directory directory{{users, nodes, scopes, groups, scheduler, workers, actors, leases, output}};
   std::map<PeerId, PeerRecord> peers;
-  std::unordered_map<std::string, PeerId> worker_peers;  ///< The lasting ones, by worker.
+  std::unordered_map<std::string, PeerId> worker_peers;  ///< Lasting peers, by worker id.
   ObjectPlaces object_places{nodes, scopes, outbox};
 };
 

@@ -19,7 +19,7 @@ constexpr std::uint64_t reference_bytes = 512;
 constexpr std::uint64_t hold_bytes = 128;
 constexpr std::uint64_t waiter_bytes = 128;
 
-/// Letting go costs nothing, and neither does saying again what is counted.
+/// Estimates the bytes that `report` adds. Releases and restated holds cost nothing.
 std::uint64_t cost_of(const proto::ReferenceReport& report, const References* counted) {
   std::uint64_t bytes = 0;
   for (const auto& change : report.changes()) {
@@ -33,7 +33,7 @@ std::uint64_t cost_of(const proto::ReferenceReport& report, const References* co
   return bytes;
 }
 
-/// 0 where the head keeps nothing of it.
+/// Estimates the bytes that the head keeps for `message`.
 std::uint64_t cost_of(const ToHead& message, const References* counted) {
   switch (message.kind_case()) {
     case ToHead::kReferences:
@@ -108,7 +108,7 @@ bool MemoryLimiter::admit(const PeerRecord& peer, const ToHead& message) {
   const std::uint64_t cost = cost_of(message, references_.find(peer.identity.user));
   if (cost == 0) return true;
   const std::uint64_t bound = bound_bytes();
-  // The rest gets more, so that a user at the bound can still list and stop their work.
+  // Other messages get an eighth more, so that a user at the bound can still list and stop work.
   const bool is_new_work = message.has_spawn() || message.has_request_lease() ||
                            message.has_reserve() || message.has_find_object() ||
                            message.has_await_group();
@@ -134,7 +134,7 @@ bool MemoryLimiter::admit(const PeerRecord& peer, const ToHead& message) {
     *state_.outbox.reply({peer.id, message.request()}).mutable_failure() = to_proto(refusal);
   } else {
     teardown_.dismiss(peer.id,
-                      refusal);  // Its sender awaits no answer, and would go on without knowing.
+                      refusal);  // The sender awaits no reply that could carry the refusal.
   }
   return false;
 }

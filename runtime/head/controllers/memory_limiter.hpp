@@ -10,7 +10,7 @@ class MemoryLimiter {
   MemoryLimiter(HeadState& state, ReferenceTracker& references, Teardown& teardown)
       : state_(state), references_(references), teardown_(teardown) {}
 
-  /// False where it has refused the message, which would take its user past their bound.
+  /// Returns false, and refuses `message`, if it would take its user past the bound.
   bool admit(const PeerRecord& peer, const proto::ToHead& message);
   [[nodiscard]] std::uint64_t bound_bytes() const;
   void forget(const std::string& user) { estimates_.erase(user); }
@@ -21,7 +21,7 @@ class MemoryLimiter {
   HeadState& state_;
   ReferenceTracker& references_;
   Teardown& teardown_;
-  /// By user: their memory when it was last counted, and all that they have asked for since.
+  /// By user: bytes at the last count, plus the cost of each message admitted since.
   std::unordered_map<std::string, std::uint64_t> estimates_;
 };
 

@@ -10,15 +10,15 @@ namespace {
 using proto::ToHead;
 
 constexpr std::size_t stores_to_move_to = 3;
-/// More, since nodes that were passed over then may be back.
+/// More than stores_to_move_to, since nodes that were skipped during a move may be back.
 constexpr std::size_t stores_to_look_in = 8;
 
 bool takes_objects(const NodeRecord& node) {
   return !node.is_draining && !node.is_away && node.fault.empty();
 }
 
-/// The live nodes in the order in which objects move to them. It follows from the order of joining,
-/// so nobody has to remember where an object went. The head's own is the least likely to leave.
+/// The live nodes, in the order in which a draining node tries them: the head's own, which is least
+/// likely to leave, then by age. The order is stable, so nobody records where an object went.
 std::vector<const NodeRecord*> by_preference(const Nodes& nodes) {
   std::vector<const NodeRecord*> live;
   for (const auto& [pool, node] : nodes.all()) {
@@ -28,7 +28,7 @@ std::vector<const NodeRecord*> by_preference(const Nodes& nodes) {
   return live;
 }
 
-/// Those without a worker, a reserved bundle or an object.
+/// The ids of the nodes without a worker, a reserved bundle or an object.
 std::set<std::string> idle_nodes(const HeadState& state) {
   std::set<PoolId> busy;
   for (const auto& [id, worker] : state.workers.all()) busy.insert(worker.node);
@@ -98,7 +98,7 @@ void NodeController::on_message(PeerRecord& peer, ToHead& message) {
 
 void NodeController::on_ping(NodeRecord& node, const proto::Ping& ping) {
   node.holds_objects = ping.holds_objects();
-  // A private cluster has no other node to wait for, so its work has to meet the fault, and say so.
+  // A private cluster has only this node, so its work must fail with the fault, and not wait.
   if (!state_.settings.may_grow) return;
   if (std::exchange(node.fault, ping.fault()) != ping.fault()) state_.on_nodes_changed();
 }
@@ -170,7 +170,7 @@ void NodeController::rejoin(PeerRecord& peer, const proto::Rejoin& rejoin) {
   tell_joined(state_.nodes.at(*peer.node));
 }
 
-/// Asks back the leases that use the node, and tells it once there are none.
+/// Revokes the leases that use the node, and sends it `drained` once none is left.
 void NodeController::drain(PoolId pool) {
   NodeRecord& node = state_.nodes.at(pool);
   if (!std::exchange(node.is_draining, true)) state_.on_nodes_changed();
@@ -194,7 +194,7 @@ void NodeController::list_pending_demand(proto::Reply& reply) const {
   for (proto::NodeRow& row : *reply.mutable_nodes()) row.set_is_idle(idle.contains(row.id()));
 }
 
-/// In one step, so that no work lands between the look and the node's end.
+/// Checks that the node is idle and drains it in one step, so that no work lands in between.
 void NodeController::retire(const std::string& node) {
   if (!idle_nodes(state_).contains(node))
     throw Error(ErrorCode::unavailable, "the node is not idle.");

@@ -4,24 +4,24 @@
 
 namespace tuned::runtime {
 
-/// Lets nodes join and drain, and takes what they say of their workers.
+/// Handles nodes' messages: joining, draining, and reports on their workers.
 class NodeController {
  public:
   NodeController(HeadState& state, ReferenceTracker& references, Teardown& teardown)
       : state_(state), references_(references), teardown_(teardown) {}
 
   void on_message(PeerRecord& peer, proto::ToHead& message);
-  /// False where no node was told to dial. See Head::on_relay_call().
+  /// Returns false if no node was told to dial the relay. See Head::on_relay_call().
   [[nodiscard]] bool on_relay_call(const std::string& user, const net::Key& listener,
                                    const net::Key& pass);
   void drain(PoolId pool);
   void retire(const std::string& node);
   void list_pending_demand(proto::Reply& reply) const;
-  /// The stores to which a node that has left may have moved its objects.
+  /// Replies with the stores to which a drained node may have moved its objects.
   void list_stores(const Request& request);
 
  private:
-  /// Null unless it is a worker of that node.
+  /// Returns the worker `id`, or null unless it runs on `node`.
   [[nodiscard]] WorkerRecord* worker_of(const PeerRecord& node, const std::string& id);
   void join(PeerRecord& peer, const proto::Join& join);
   void rejoin(PeerRecord& peer, const proto::Rejoin& rejoin);

@@ -5,7 +5,7 @@
 namespace tuned::runtime {
 namespace {
 
-/// A process that lives dials again at once, and one that was killed should not be waited for.
+/// Short, since a live process reconnects at once, and a killed one is not worth waiting for.
 constexpr int seconds_to_dial_again = 2;
 constexpr int long_silence_s = 20;
 constexpr int seconds_between_pings = 5;
@@ -66,7 +66,7 @@ bool PeerController::on_link_lost(PeerId link) {
   const bool was_silent = std::exchange(peer->second.silent_s, {}) > long_silence_s;
   int patience_s = was_silent ? patience_with_a_silent_program_s : seconds_to_dial_again;
   if (node != nullptr) {
-    // After a long silence it is the transport that has given up, and the node may well live.
+    // A long silence means that the transport timed out, and the node may still be alive.
     const int left_s = state_.presence.seconds_left(id);
     if (state_.settings.node_timeout_s - left_s > long_silence_s)
       patience_s = std::max(patience_s, left_s);
@@ -79,7 +79,7 @@ bool PeerController::on_link_lost(PeerId link) {
 }
 
 void PeerController::on_second() {
-  // The end of a link does not show whether its program was killed or had fallen silent. Pings do.
+  // Ping programs, so that on_link_lost() can tell a killed one from one that had gone silent.
   for (auto& [id, peer] : state_.peers) {
     if (peer.silent_s && ++*peer.silent_s == seconds_between_pings)
       state_.outbox.to(id).mutable_ping();

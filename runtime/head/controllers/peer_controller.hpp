@@ -4,7 +4,7 @@
 
 namespace tuned::runtime {
 
-/// Follows peers from one link to the next, and gives up those that stay away.
+/// Tracks peers across reconnections, and dismisses those that do not reconnect in time.
 class PeerController {
  public:
   PeerController(HeadState& state, Teardown& teardown) : state_(state), teardown_(teardown) {}

@@ -28,7 +28,7 @@ Ledger::Devices devices_from(const proto::SavedGrant& row) {
   return devices;
 }
 
-/// Each after those that it names, and the older of two first.
+/// Parses and sorts the journal: each entry follows those it refers to, and older ones come first.
 std::vector<JournalEntry> in_order(const std::vector<std::string>& journal) {
   std::vector<JournalEntry> entries(journal.size());
   std::map<std::string, std::string> parents;
@@ -51,7 +51,7 @@ std::vector<JournalEntry> in_order(const std::vector<std::string>& journal) {
 }  // namespace
 
 void Recovery::run(const std::vector<std::string>& journal) {
-  // All that was on links that cannot return is given to one peer, which is then lost.
+  // A placeholder peer owns all that belonged to peers that cannot reconnect, and is lost below.
   constexpr PeerId nobody{};
   state_.peers[nobody] = {};
   if (!journal.empty()) references_.renumber_fences();
@@ -72,7 +72,7 @@ void Recovery::run(const std::vector<std::string>& journal) {
   teardown_.lose_peer(nobody);
 }
 
-/// One that has ended since is `nobody`.
+/// Returns the peer `id`, or the placeholder `nobody` if that peer has ended.
 PeerRecord& Recovery::recovered_peer(std::uint64_t id) {
   const auto peer = state_.peers.find(PeerId{id});
   return peer != state_.peers.end() ? peer->second : state_.peers.at(PeerId{});
@@ -123,7 +123,7 @@ void Recovery::recover(const proto::SavedPeer& row) {
   state_.peers[id] = {.id = id, .identity = {role, row.user(), row.worker()}, .has_spoken = true};
   if (!row.worker().empty()) state_.worker_peers[row.worker()] = id;
   state_.presence.detach(id);
-  // A program's work cannot go on elsewhere, so it gets longer.
+  // A program gets longer to reconnect than a node, since its job cannot move elsewhere.
   const int timeout_s = state_.settings.node_timeout_s;
   state_.presence.expect(
       id, row.is_node() ? timeout_s : std::max(2 * timeout_s, min_seconds_for_a_program));
@@ -198,7 +198,7 @@ void Recovery::recover(const proto::SavedWorker& row) {
   if (row.has_grant()) {
     const proto::SavedGrant& saved = row.grant();
     PoolId pool = worker.node;
-    // One that is being stopped may have outlasted its bundle.
+    // A worker that is being stopped may have outlived its bundle.
     if (const GroupRecord* group = state_.groups.find(saved.group())) {
       const GroupRecord::Bundle& bundle = group->bundles.at(saved.bundle());
       const auto is_in_it = [&](const proto::SavedGrant::Device& device) {

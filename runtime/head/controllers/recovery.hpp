@@ -10,7 +10,7 @@ class Recovery {
   Recovery(HeadState& state, ReferenceTracker& references, Teardown& teardown)
       : state_(state), references_(references), teardown_(teardown) {}
 
-  /// Throws where the entries make no sense.
+  /// Throws Error if the entries are unreadable or inconsistent.
   void run(const std::vector<std::string>& journal);
 
  private:

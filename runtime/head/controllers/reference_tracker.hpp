@@ -10,7 +10,7 @@ class ReferenceTracker {
  public:
   ReferenceTracker(HeadState& state, GroupController& groups) : state_(state), groups_(groups) {}
 
-  /// Made where the user has none. The next settle() looks at them.
+  /// Returns the user's References, made if missing, and marks them for the next settle().
   [[nodiscard]] References& of(const std::string& user);
   /// Null where nothing of the user's is counted.
   [[nodiscard]] const References* find(const std::string& user) const;
@@ -19,26 +19,26 @@ class ReferenceTracker {
   void on_report(const PeerRecord& peer, const proto::ReferenceReport& report);
   void on_actor_placed(const std::string& id);
   void on_process_lost(const std::string& user, const std::string& process, const std::string& job);
-  /// A process can have a link to a worker only where one of these has told it the way.
+  /// Notes each worker address that `actions` send to a process, which may then dial that worker.
   void note_introductions(const std::vector<HeadAction>& actions);
-  /// Carries out what References have decided. Gives whether an actor or a group has ended.
+  /// Sends References' news, and frees what is unheld. Returns whether an actor or a group ended.
   [[nodiscard]] bool settle(bool is_tick = false);
   void on_tick();
 
-  /// Before a journal is read: an answer to an earlier head's fence must not pass for one to ours.
+  /// Call before recovery, so that an answer to a fence from before the restart matches no new one.
   void renumber_fences();
   void on_recovered();
   /// `key` is USER/ID.
   [[nodiscard]] std::optional<proto::SavedReference> saved(const std::string& key) const;
 
  private:
-  /// For References::Facts. From then on, an actor or a group no longer ends with its creator.
+  /// Implements Facts::origin_of. An actor or a group then no longer ends with its creator.
   [[nodiscard]] std::optional<proto::Stamp> origin_of(const std::string& user,
                                                       const proto::Reference& thing);
-  /// Nothing unless it is an unnamed actor or group of that user's.
+  /// Returns the creator of `thing`, if that is an unnamed actor or group of `user`.
   [[nodiscard]] std::optional<PeerId> creator_of_unnamed(const std::string& user,
                                                          const proto::Reference& thing);
-  /// Gives whether an actor or a group has ended.
+  /// Drops objects, and ends actors and groups. Returns whether there was an actor or a group.
   [[nodiscard]] bool free_things(const std::string& user,
                                  const std::vector<proto::Reference>& things);
   void send_news(References::Actions& actions);
@@ -48,7 +48,7 @@ class ReferenceTracker {
   std::map<std::string, References> by_user_;
   std::set<std::string> changed_users_;
   std::unordered_map<std::string, PeerId> reporting_workers_;
-  std::set<std::string> unheld_groups_;  ///< Each goes with its last member.
+  std::set<std::string> unheld_groups_;  ///< Each is removed when its last member ends.
   std::uint64_t first_fence_ = 1;
 };
 

@@ -113,7 +113,7 @@ bool RequestHandler::on_repeated(PeerRecord& peer, proto::ToHead& message) {
       break;
     }
     case ToHead::kSpawn:
-      // Without a request it has been answered, and only brings what the journal leaves out.
+      // With request 0, the spawn was answered before, and only restores what the journal omits.
       is_done = state_.actors.restate(*message.mutable_spawn(), peer.id) || message.request() == 0;
       break;
     case ToHead::kRequestLease:
@@ -123,7 +123,7 @@ bool RequestHandler::on_repeated(PeerRecord& peer, proto::ToHead& message) {
       state_.actors.watch(message.watch_actor(), peer.id, user, true);
       return true;
     case ToHead::kReferences:
-      is_done = true;  // Reports before it may be lost, and a whole one follows.
+      is_done = true;  // Earlier reports may be lost, and a full report follows.
       break;
     case ToHead::kWatchNodes:
       state_.outbox.to(peer.id).set_nodes_changed(message.watch_nodes());
@@ -146,7 +146,7 @@ bool RequestHandler::on_repeated(PeerRecord& peer, proto::ToHead& message) {
 
 void RequestHandler::welcome(PeerRecord& peer, const proto::About& about, const Request& request) {
   const std::string& user = peer.identity.user;
-  // A program whose welcome was lost asks again, and must be one process with one name.
+  // A program whose Welcome was lost says hello again, and must get the same job id.
   const std::string job = peer.scopes.contains(peer.job) ? peer.job : state_.settings.random.id();
   if (peer.scopes.insert(job).second) {
     ScopeRecord& scope = state_.scopes.open_root(job, user, peer.id, false);
@@ -165,7 +165,7 @@ void RequestHandler::welcome(PeerRecord& peer, const proto::About& about, const 
 void RequestHandler::open_scope(PeerRecord& peer, const proto::OpenScope& open) {
   check_unused(open.id(), state_.actors, state_.groups);
   const std::string& user = peer.identity.user;
-  // A trial's requests follow without waiting for an answer, and must hear why it is refused.
+  // A trial sends more requests without awaiting this reply, and they must get the same refusal.
   if (state_.scopes.pass_on_stop(open.parent(), open.id(), user)) peer.scopes.insert(open.id());
   ScopeRecord& scope = state_.scopes.open(open.id(), state_.scopes.of_user(open.parent(), user),
                                           open.holds_names(), open.group());
@@ -208,7 +208,7 @@ void RequestHandler::deliver_to(const PeerRecord& peer, const proto::ActorIds& a
   const WorkerRecord* own = state_.workers.find(peer.identity.worker);
   if (own != nullptr && own->workload && own->workload->kind == Workload::Kind::lease) {
     const ResourceRequest& lease = state_.leases.at(own->workload->id).request;
-    if (lease.shape.empty()) ending.insert(lease.scope);  // A session's, and not a task's.
+    if (lease.shape.empty()) ending.insert(lease.scope);  // A session's lease, not a task's.
   }
   std::vector<std::string> outliving;
   for (const std::string& id : actors.ids()) {
@@ -235,7 +235,7 @@ std::optional<PeerId> RequestHandler::job_program(const PeerRecord& peer) {
   return scope->program;
 }
 
-/// An actor or a group keeps its place in the queue, since it may serve others later.
+/// A refused actor or group stays in the wait queue, since it may serve other callers later.
 void RequestHandler::break_deadlocks() {
   constexpr ErrorCode code = ErrorCode::invalid_argument;
   for (const auto& [request, waiter, why] : state_.deadlocks.on_second()) {

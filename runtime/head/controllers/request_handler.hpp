@@ -4,7 +4,7 @@
 
 namespace tuned::runtime {
 
-/// What programs and workers ask for: scopes, actors, leases, groups and objects.
+/// Serves programs' and workers' requests for scopes, actors, leases, groups and objects.
 class RequestHandler {
  public:
   RequestHandler(HeadState& state, GroupController& groups, ReferenceTracker& references,
@@ -17,10 +17,10 @@ class RequestHandler {
         commands_(commands) {}
 
   void on_message(PeerRecord& peer, proto::ToHead& message);
-  /// For a message that is sent again on a new link. False where it is still to be done, or doing
-  /// it again does no harm.
+  /// Handles a message that is resent after a reconnection. Returns false if on_message() should
+  /// get it: it has not been done yet, or is safe to repeat.
   bool on_repeated(PeerRecord& peer, proto::ToHead& message);
-  /// Refuses the requests of work that waits in a circle.
+  /// Refuses the resource requests of deadlocked work.
   void break_deadlocks();
 
  private:

@@ -5,7 +5,7 @@
 namespace tuned::runtime {
 namespace {
 
-/// A link's id would be another link's after a restart.
+/// Saves only lasting ids: after a restart, a link's id could name another link.
 std::uint64_t saved(PeerId peer) { return is_lasting(peer) ? static_cast<std::uint64_t>(peer) : 0; }
 
 proto::SavedClaimant saved(const Claimant& claimant) {

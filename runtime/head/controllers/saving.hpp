@@ -4,7 +4,7 @@
 
 namespace tuned::runtime {
 
-/// The journal's entry for `key`. Nothing where what it stands for has ended.
+/// Serializes the journal entry for `key`. Returns nothing if its record is gone.
 [[nodiscard]] std::optional<std::string> journal_entry(const HeadState& state,
                                                        const ReferenceTracker& tracker,
                                                        const EntryKey& key);

@@ -50,7 +50,7 @@ void Teardown::on_worker_exit(const std::string& id, proto::Ending ending, bool 
     state_.tell_workload(worker, std::move(ending));
   }
   references_.on_process_lost(worker.user, worker.id, worker.claimant.job);
-  // Its link may have closed first.
+  // The worker's link may have closed before its exit was reported.
   if (const auto peer = state_.worker_peers.extract(worker.id)) lose_peer(peer.mapped());
 }
 
@@ -69,7 +69,7 @@ void Teardown::close_scope(const std::string& id, std::optional<Request> request
       evict(workload, cause, true);
     }
     for (const std::string& worker : scope.workers) {
-      // Those that are busy have just been told how to end, which this does not soften.
+      // evict() has told busy workers how to stop, and this order cannot soften that.
       const WorkerRecord& record = *state_.workers.find(worker);
       const bool is_in_order = record.place || record.stopping == proto::StopWorker::GENTLY;
       state_.workers.stop(worker, is_in_order && !record.workload ? proto::StopWorker::GENTLY

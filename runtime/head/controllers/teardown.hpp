@@ -25,7 +25,7 @@ class Teardown {
   void on_worker_exit(const std::string& id, proto::Ending ending, bool was_started = true);
   void close_scope(const std::string& id, std::optional<Request> request, const Cause& cause);
   void close_scope(const std::string& id) { close_scope(id, {}, Cause{}); }
-  /// Drops the files of the closed scopes whose workers have exited, and answers who closed them.
+  /// Finishes closing the scopes whose workers have exited: drops their files, and replies.
   void finish_closings();
   void evict(const Workload& workload, const Cause& cause, bool forget);
 

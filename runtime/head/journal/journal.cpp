@@ -61,7 +61,7 @@ void check_format(const fs::path& file, std::int64_t id, std::int64_t format) {
                         file.native()));
 }
 
-/// By its header, since SQLite would fold a write-ahead log into a file that it only opened.
+/// Creates the file, or checks its header without SQLite, which would modify a foreign database.
 const fs::path& make_or_check(const fs::path& file) {
   const net::Fd fd(::open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   Header header;
@@ -72,7 +72,7 @@ const fs::path& make_or_check(const fs::path& file) {
   return file;
 }
 
-/// Before SQLite opens it: it takes an empty file for a new one, and missing bytes for zeros.
+/// Detects damage that SQLite misses: it takes an empty file for new, and missing bytes for zeros.
 void check_file(const fs::path& file) {
   const net::Fd fd(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
   if (!fd && errno == ENOENT) throw Database::Damaged(file, "it is missing");
@@ -140,7 +140,7 @@ std::vector<std::string> Journal::inspect(const fs::path& file) {
 }
 
 Journal::Journal(const fs::path& file) : file_(file), database_(make_or_check(file)) {
-  // With one user and no shared memory, it also works on a network file system.
+  // Exclusive locking needs no shared memory, so it also works on a network file system.
   database_.run_script("PRAGMA locking_mode = EXCLUSIVE; PRAGMA secure_delete = ON");
   if (database_.number("PRAGMA page_count") == 0) {
     database_.run_script(
@@ -157,7 +157,7 @@ Journal::Journal(const fs::path& file) : file_(file), database_(make_or_check(fi
       "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE;"
       "CREATE TABLE IF NOT EXISTS serial (number INTEGER); COMMIT");
   serial_ = serial_in(database_);
-  const int reset = synced_serial_of(file) > serial_ ? O_TRUNC : 0;  // It was another journal's.
+  const int reset = synced_serial_of(file) > serial_ ? O_TRUNC : 0;  // A stale serial file.
   synced_serial_ = net::Fd(::open(serial_file_of(file).c_str(),
                                   O_WRONLY | O_CREAT | O_CLOEXEC | reset, S_IRUSR | S_IWUSR));
   if (!synced_serial_) fail(serial_file_of(file));
@@ -181,7 +181,7 @@ void Journal::write(const EntryChanges& changes, Others others) {
         database_.change("DELETE FROM entries WHERE kind = ? AND id = ?", kind, key.second);
       }
     }
-    // It costs a page, so of the writes that share a sync only the first and the users' get one.
+    // A serial costs a page, so number only the first write of each sync, and changes to users.
     const bool is_numbered =
         !is_sync_due_ || (!changes.empty() && changes.begin()->first.first == Entry::users);
     if (is_numbered) {
@@ -190,7 +190,7 @@ void Journal::write(const EntryChanges& changes, Others others) {
     database_.commit();
     if (is_numbered) ++serial_;
     if (sync_error_ != 0) {
-      // The log on the disk may have a gap, after which nothing would be read.
+      // A failed sync may have left a gap in the write-ahead log, which hides all later writes.
       database_.run_script("PRAGMA wal_checkpoint(TRUNCATE)");
       sync_error_ = 0;
     }
@@ -219,7 +219,7 @@ void Journal::sync_log() {
   const std::lock_guard lock(syncing_);
   const std::string serial = fmt::format("{:020}\n", serial_.load());
   if (::fdatasync(log_.get()) == 0) {
-    // A number that stays too low refuses no journal, so this needs no sync, and may fail.
+    // A serial that is too low only weakens inspect(), so this write may fail, and needs no sync.
     if (sync_error_ == 0) {
       std::ignore = ::pwrite(synced_serial_.get(), serial.data(), serial.size(), 0);
     }

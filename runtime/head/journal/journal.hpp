@@ -18,21 +18,20 @@ namespace tuned::runtime {
 class Journal {
  public:
   static constexpr int format = 1;
-  /// What becomes of the entries that a write does not name.
+  /// Whether write() keeps or deletes the entries that it is not given.
   enum class Others { stay, go };
 
-  /// Makes it where it is missing. Refuses any other file, or a newer format, and leaves it as it
-  /// is.
+  /// Opens or creates the journal. Refuses a foreign file or a newer format, and leaves it alone.
   explicit Journal(const std::filesystem::path& file);
 
   /// The entries of a journal that a head has used. Changes no file. Throws Database::Damaged where
   /// it is gone or damaged, or has lost writes that had reached the disk.
   [[nodiscard]] static std::vector<std::string> inspect(const std::filesystem::path& file);
 
-  /// Each a proto::JournalEntry.
+  /// Returns every entry, each a serialized proto::JournalEntry.
   [[nodiscard]] std::vector<std::string> read();
-  /// All or none. They then survive a kill, and within a second a loss of power. Where the disk
-  /// has failed to take an earlier write, it throws until all entries are written anew.
+  /// Writes `changes` atomically. They survive a kill at once, and a loss of power within a second.
+  /// After a failed sync it throws, until a write with Others::go replaces all entries.
   void write(const EntryChanges& changes, Others others = Others::stay);
   /// Returns once all that was written would survive a loss of power.
   void sync();
@@ -50,7 +49,7 @@ class Journal {
   std::atomic<std::int64_t> serial_ = 0;
   std::mutex syncing_;
   std::atomic<bool> is_sync_due_ = false;
-  std::atomic<int> sync_error_ = 0;  ///< The kernel reports it once, and drops the unwritten pages.
+  std::atomic<int> sync_error_ = 0;          ///< Kept, since the kernel reports it only once.
   net::LoopThread syncer_{"tuned-journal"};  // Last, since it uses the rest.
 };
 

@@ -122,7 +122,7 @@ void Handovers::require(WaitId id, const Condition& condition, std::uint64_t num
   processes_.at(condition.first).waiters.insert(id);
 }
 
-/// Without a `number`, of a new fence.
+/// Keeps the holds of `lost` until `condition` reaches `number`, or else passes a new fence.
 void Handovers::require_for_loss(const std::string& lost, const Condition& condition,
                                  std::optional<std::uint64_t> number) {
   const WaitId id = processes_.at(lost).loss.value();
@@ -144,7 +144,7 @@ void Handovers::fence_partners(const std::string& lost, const Process& of) {
 void Handovers::on_lost(const std::string& name) {
   Process* process = find(name);
   if (process == nullptr || process->loss) return;
-  // The head does not know all links yet.
+  // During recovery the head does not know every link, so fence all recovered processes.
   const bool may_know_anyone = process->was_recovered && is_recovering();
   waits_[++last_wait_].lost.push_back(name);
   process->loss = last_wait_;

@@ -14,27 +14,27 @@
 
 namespace tuned::runtime {
 
-/// Decides when the handles that one of a user's processes has sent are safe with their receivers.
+/// Decides when a process may release the handles that it has sent to another. One for each user.
 ///
 /// Handles travel on direct links and reports on links to the head, so a sender's release could
-/// overtake its receiver's hold. A live sender therefore awaits the receiver's report. A process
-/// that is lost keeps its holds until each one that it had a link to has passed a fence: it has
-/// read what was left in that link, and has reported.
+/// overtake its receiver's hold. A live sender therefore awaits the receiver's report. A lost
+/// process keeps its holds until each process that it was linked to has passed a fence: it has read
+/// what was left in that link, and has reported.
 class Handovers {
  public:
   using Kind = proto::ReferenceReport::Await::Kind;
-  /// Stands for all that a head forgets when it restarts. It counts as a lost process.
+  /// A lost pseudo-process that stands for the holders that the head forgot when it restarted.
   static constexpr const char* earlier_head = "";
 
   struct Fence {
     std::string process;
     Kind kind{};
     std::uint64_t number = 0;
-    /// With `earlier_head` among them, it is for all callers but these. A repeat may spare more.
+    /// The callers to fence or, if it has `earlier_head`, to exempt. A repeat may exempt more.
     std::set<std::string> callers;
   };
   struct Results {
-    std::vector<std::pair<std::string, std::uint64_t>> passed;  ///< Processes, and their awaits.
+    std::vector<std::pair<std::string, std::uint64_t>> passed;  ///< Finished awaits: process, id.
     std::vector<std::string> settled;  ///< Lost processes whose holds may go.
   };
 
@@ -44,14 +44,14 @@ class Handovers {
 
   /// `caller` has been told where `worker` listens.
   void on_introduced(const std::string& caller, const std::string& worker);
-  /// False, and nothing is done, where the report is an old one or its process is lost.
+  /// Returns false, and does nothing, if the report is stale or its process is lost.
   [[nodiscard]] bool on_report(const std::string& name, const proto::ReferenceReport& report);
   void on_fence_passed(const proto::Fence& fence);
   void on_lost(const std::string& name);
-  /// With the workers that host actors, and the processes that had a link to the head.
+  /// After a restart: `actors` are the workers that host actors, `peers` the connected processes.
   void on_recovered(const std::set<std::string>& actors, const std::set<std::string>& peers);
 
-  /// Whether that report has yet to come, and its process to be settled. If so, it will be.
+  /// Whether the report `stamp` is still to come. If so, it arrives or its process gets settled.
   [[nodiscard]] bool expects(const proto::Stamp& stamp);
   /// Whether some process has not yet said again what it holds, after a restart of the head.
   [[nodiscard]] bool is_recovering() const;
@@ -59,21 +59,21 @@ class Handovers {
   [[nodiscard]] bool is_empty() const { return processes_.empty(); }
 
   [[nodiscard]] Results take_results() { return std::exchange(results_, {}); }
-  /// Those that are due. With `again`, also those without an answer, which may have been lost.
+  /// Returns the fences to send. With `again`, also unanswered ones, which may have been lost.
   [[nodiscard]] std::vector<Fence> take_fences(bool again);
 
  private:
   using WaitId = std::uint64_t;
   using Condition = std::pair<std::string, Kind>;
 
-  /// A process has one fence of a kind at a time. The next serves all who have come to want one.
+  /// A process has one fence of each kind in flight. Later requests for one share the next fence.
   struct Fences {
     std::uint64_t passed = 0;
     std::uint64_t sent = 0;
     bool is_next_wanted = false;
     std::set<std::string> callers{};
     std::set<std::string> next_callers{};
-    std::optional<std::uint64_t> report{};  ///< That completes the answer to the one sent.
+    std::optional<std::uint64_t> report{};  ///< The report that completes fence `sent`.
   };
 
   struct Process {
@@ -82,13 +82,13 @@ class Handovers {
     std::set<std::string> callees{};
     Fences calls{};
     Fences answers{};
-    std::map<std::uint64_t, WaitId> awaits{};  ///< Its own, by their ids.
+    std::map<std::uint64_t, WaitId> awaits{};  ///< This process's awaits, by id.
     std::set<WaitId> waiters{};
     std::optional<WaitId> loss{};
     bool was_recovered = false;
   };
 
-  /// A live process's await, or that of lost processes which may have passed handles among them.
+  /// One await of a live process, or the joint wait of lost processes that may have shared handles.
   struct Wait {
     std::map<Condition, std::uint64_t> conditions{};  ///< Each with a report's or a fence's number.
     std::string asker{};
@@ -97,7 +97,7 @@ class Handovers {
   };
 
   [[nodiscard]] Process* find(const std::string& name);
-  /// Null where it is neither known nor alive.
+  /// Returns the process's record, made if missing. Null if it is unknown and not alive.
   Process* enrol(const std::string& name);
   void await(const std::string& asker, const proto::ReferenceReport::Await& await);
   void keep_callees(const std::string& name, const std::set<std::string>& kept);
@@ -120,7 +120,7 @@ class Handovers {
   std::unordered_map<std::string, Process> processes_;
   std::map<WaitId, Wait> waits_;
   WaitId last_wait_ = 0;
-  std::set<Condition> due_;  ///< Fences that are wanted, with none before them unanswered.
+  std::set<Condition> due_;  ///< Fences to send: requested, with no earlier one in flight.
   std::set<Condition> unanswered_;
   Results results_;
 };

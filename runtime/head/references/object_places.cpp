@@ -82,7 +82,7 @@ void ObjectPlaces::on_tick(const Facts& facts) {
     const std::string& scope = entry->first;
     Ended& ended = entry->second;
     const Tick due = ended.ended + ticks_before_sweeping;
-    // Later ends do not count, or a job whose workers come and go would never be swept.
+    // Ignore processes that end after `due`, or a job whose workers come and go is never swept.
     const auto awaits = [&](const Owner& owner) {
       const std::set<Tick>& ticks = unsettled[owner];
       return ticks.lower_bound(ended.opened) != ticks.lower_bound(due);
@@ -93,7 +93,7 @@ void ObjectPlaces::on_tick(const Facts& facts) {
       ++entry;
       continue;
     }
-    if (ScopeRecord* opened = scopes_.find(scope)) {  // A node had told of it before its opener.
+    if (ScopeRecord* opened = scopes_.find(scope)) {  // A node reported it before it was opened.
       opened->nodes.merge(ended.nodes);
     } else {
       for (const PeerId node : peers_of(ended.nodes)) outbox_.to(node).set_drop_scope(scope);

@@ -12,12 +12,12 @@
 
 namespace tuned::runtime {
 
-/// Tells nodes to drop objects. Any node that has used a scope may have a copy of its objects, and
-/// those that are held outlive the scope.
+/// Tells nodes to delete freed objects. Any node that has used a scope may have a copy of the
+/// scope's objects, and an object that is still held outlives its scope.
 class ObjectPlaces {
  public:
   struct Freed {
-    std::string user;  ///< As nodes know them.
+    std::string user;  ///< The name on nodes.
     std::string scope;
     std::string id;
   };
@@ -34,17 +34,17 @@ class ObjectPlaces {
       : nodes_(nodes), scopes_(scopes), outbox_(outbox) {}
 
   void drop(const std::vector<Freed>& objects);
-  /// A node has told of a scope. It may have missed the latest drops.
+  /// Resends the scope's latest drops to a node that has just reported using it.
   void repeat_drops(const std::string& scope, PeerId node);
-  /// Its objects stay until on_tick() says otherwise.
+  /// The scope's objects stay on its nodes until on_tick() sweeps them.
   void on_scope_ended(const ScopeRecord& scope);
-  /// The node may have objects of a scope that is not open.
+  /// Notes that `node` may hold objects of a scope that is not open, to be swept later.
   void keep(const std::string& scope, PoolId node);
-  /// It is being stopped, or is lost. It may have sent objects of its job's scopes without telling
-  /// the head. An empty `job` stands for all of the user's.
+  /// Delays sweeps for a process that is stopping or lost, and may have sent objects of its job's
+  /// scopes without telling the head. An empty `job` stands for all of the user's jobs.
   void on_process_ending(const std::string& user, const std::string& process,
                          const std::string& job);
-  /// Drops what is left of the ended scopes that are not in use: objects that no process told of.
+  /// Sweeps the ended scopes that are no longer in use, to delete objects that nobody reported.
   void on_tick(const Facts& facts);
   [[nodiscard]] Tick now() const { return now_; }
 

@@ -18,9 +18,9 @@ References::Thing* References::mention(const Reference& reference, bool may_be_f
   if (reference.kind() == Reference::OBJECT) ++objects_by_scope_[reference.scope()];
   actions_.touched.insert(id);
   maybe_unheld_.push_back(id);
-  // Its receivers may be heard before its maker.
+  // A receiver's report may arrive before the creator's, so hold it on the creator's behalf.
   if (handovers_.expects(*origin)) hold(origin->process(), id);
-  // A maker that the earlier head had lost may have left it in other calls too.
+  // A creator that was lost before the head restarted may have sent the handle in other calls too.
   const bool is_maker_forgotten = !knows(origin->process()) || origin->process().empty();
   if (may_be_forgotten || (is_maker_forgotten && knows(Handovers::earlier_head))) {
     hold(Handovers::earlier_head, id);
@@ -136,7 +136,7 @@ References::Actions References::take_actions(bool is_tick) {
   for (const auto& [process, await] : results.passed) actions_.news[process].add_passed(await);
   for (const std::string& process : results.settled) release_all(process);
   free_unheld();
-  // Most workers end without ever having had a handle, and one fence a tick serves them all.
+  // While nothing is counted, batch fences by the tick: most workers end without holding a handle.
   if (things_.empty() && !is_tick && !is_recovering()) return std::exchange(actions_, {});
   for (const Handovers::Fence& fence : handovers_.take_fences(is_tick)) {
     if (fence.kind == proto::ReferenceReport::Await::ANSWERS) {

@@ -20,7 +20,7 @@ class References {
  public:
   struct Facts {
     std::function<bool(const std::string& process)> is_alive;
-    /// The report by which its maker will have told of it. Nothing where it is not to be counted.
+    /// The report in which the creator first mentions the thing. Nothing if it is not counted.
     std::function<std::optional<proto::Stamp>(const proto::Reference&)> origin_of;
   };
 
@@ -47,36 +47,36 @@ class References {
 
   /// The actor holds the handles in its constructor's arguments, until drop_arguments().
   void on_spawned(const std::string& actor, const Handles& arguments);
-  /// That worker holds them too, until it reports otherwise.
+  /// The actor's worker also holds the constructor's handles, until it reports otherwise.
   void on_placed(const std::string& actor, const std::string& worker);
   void drop_arguments(const std::string& actor);
 
-  // After a restart of the head, in this order. What was known stays until all holders are heard.
+  // Call in this order after a head restart. Nothing saved is freed until all holders report.
   void recover(const proto::SavedReference& saved);
   void on_recovered(const std::set<std::string>& actors, const std::set<std::string>& peers);
 
-  /// After each event. A tick also repeats fences, and sends those that nothing waits for yet.
+  /// Call after each event. A tick also resends fences, and sends those that were put off.
   [[nodiscard]] Actions take_actions(bool is_tick = false);
 
   [[nodiscard]] bool is_counted(const std::string& id) const;
   [[nodiscard]] bool holds_objects_of(const std::string& scope) const {
     return objects_by_scope_.contains(scope);
   }
-  /// A lost process is known until all that it has sent is read, and reported.
+  /// Whether `process` is tracked. A lost one is, until all that it sent is read and reported.
   [[nodiscard]] bool knows(const std::string& process) const { return handovers_.knows(process); }
   [[nodiscard]] bool is_recovering() const { return handovers_.is_recovering(); }
   [[nodiscard]] bool is_empty() const { return things_.empty() && handovers_.is_empty(); }
   [[nodiscard]] std::size_t size() const { return things_.size(); }
   /// Counts each thing once for each process that holds or follows it, and each that contains it.
   [[nodiscard]] std::size_t count_holds() const;
-  /// Without its user.
+  /// The journal entry for `id`, with `user` left unset.
   [[nodiscard]] std::optional<proto::SavedReference> saved(const std::string& id) const;
   [[nodiscard]] std::vector<std::string> ids() const;
 
  private:
   struct Thing {
     proto::Reference reference;
-    bool is_counted = false;  ///< False for an actor that is here only for its contents.
+    bool is_counted = false;  ///< False for an actor listed only for its constructor's handles.
     std::size_t holders = 0;
     std::vector<std::string> contents;
     std::set<std::string> followers;
@@ -86,7 +86,7 @@ class References {
     std::set<std::string> follows;
   };
 
-  /// Starts to count it, if that is new. Null where it is not to be counted.
+  /// Returns the record of `reference`, and starts to count it if new. Null if it is not counted.
   Thing* mention(const proto::Reference& reference, bool may_be_forgotten = false);
   void apply(const std::string& process, const proto::ReferenceReport::Change& change,
              bool may_be_forgotten);

@@ -20,7 +20,7 @@ void AllocationTracker::remove(GrantId id) {
   by_pool_[holder.pool].erase(id);
   if (by_pool_[holder.pool].empty()) by_pool_.erase(holder.pool);
 
-  // A lease that was not recalled has served any number of tasks.
+  // A task lease that was never revoked ran any number of tasks, so its age predicts nothing.
   const bool says_nothing = holder.work == Work::task && !holder.is_recalled;
   const std::uint64_t age = says_nothing ? 0 : now_ - holder.aged_from;
   std::vector<End>& longest = longest_[{holder.claimant.user, holder.work}];
@@ -47,9 +47,9 @@ bool AllocationTracker::is_passing(GrantId id, const ResourceRequest& waiter) co
   const Holder& holder = holders_.at(id);
   if (holder.workload == waiter.workload) return false;
   if (holder.is_leaving) return true;
-  // A lease is never recalled for its own queue of tasks, which would gain nothing.
+  // A task lease can be revoked for any request, except one for tasks of the same shape.
   if (holder.work == Work::task && !holder.is_recalled) return holder.shape != waiter.shape;
-  // Ages are rounded to ticks either way, hence the one more.
+  // The + 1 allows for ages being rounded to ticks.
   const auto is_within = [&](std::uint64_t age) { return now_ - holder.aged_from <= 2 * age + 1; };
   if (const auto ends = longest_.find({holder.claimant.user, holder.work});
       ends != longest_.end()) {
@@ -61,7 +61,7 @@ bool AllocationTracker::is_passing(GrantId id, const ResourceRequest& waiter) co
 
 std::int64_t AllocationTracker::lent_for_good(PoolId pool, const ResourceRequest& waiter) const {
   std::int64_t cpus = 0;
-  // What waits in a bundle lends to the bundle's node as well.
+  // A waiting worker in a bundle also lends to work on the bundle's node.
   for (const PoolId place : std::set{pool, ledger_.node_of(pool)}) {
     for (const GrantId borrower : in(place)) {
       for (const Ledger::Loan& loan : ledger_.loans_to(borrower, pool, waiter.claimant)) {

@@ -11,11 +11,11 @@
 
 namespace tuned::runtime {
 
-/// Who holds each grant and since when, and so which grants are worth waiting for.
+/// Tracks who holds each grant and since when, to predict which grants are worth waiting for.
 ///
-/// Nothing says how long it will run. A holder is taken to be *passing* where work of the same user
-/// and kind has ended while the request has waited, and it is not much older than that became. The
-/// rest may last for ever. So may all in the end, if nothing ends.
+/// Work declares no run time. A holder counts as *passing* (likely to end soon) if work of the same
+/// user and kind has ended while the request waited, and the holder is at most about twice as old
+/// as that work got. Any other holder is *lasting*: it may run for ever.
 class AllocationTracker {
  public:
   struct Holder {
@@ -25,9 +25,9 @@ class AllocationTracker {
     std::string shape;
     PoolId pool{};
     std::uint64_t granted_at = 0;  ///< In ticks.
-    std::uint64_t aged_from = 0;   ///< For a task's lease, its recall.
+    std::uint64_t aged_from = 0;   ///< Reset when a task's lease is revoked.
     bool is_recalled = false;
-    bool is_leaving = false;  ///< A trial that has been asked to checkpoint and go.
+    bool is_leaving = false;  ///< A trial that is being preempted.
   };
 
   explicit AllocationTracker(const Ledger& ledger) : ledger_(ledger) {}
@@ -38,16 +38,16 @@ class AllocationTracker {
   void on_leaving(GrantId id) { holders_.at(id).is_leaving = true; }
   void on_tick() { ++now_; }
 
-  /// Null for a grant that was only tried out.
+  /// Null for a tentative grant, which was never added.
   [[nodiscard]] const Holder* find(GrantId id) const;
   [[nodiscard]] const std::set<GrantId>& in(PoolId pool) const;
   [[nodiscard]] std::uint64_t now() const { return now_; }
-  /// How many have ended so far.
+  /// How many grants have been released so far.
   [[nodiscard]] std::uint64_t ends() const { return ends_; }
   [[nodiscard]] bool is_passing(GrantId id, const ResourceRequest& waiter) const;
   /// What `pool` will have for `waiter` once the passing holders are gone.
   [[nodiscard]] Amounts prospect(PoolId pool, const ResourceRequest& waiter) const;
-  /// What each of its GPUs will then have free, whatever is set aside.
+  /// What each GPU of `pool` will then have free, ignoring reservations.
   [[nodiscard]] Ledger::Devices devices_in_prospect(PoolId pool,
                                                     const ResourceRequest& waiter) const;
 
@@ -64,7 +64,7 @@ class AllocationTracker {
   std::unordered_map<GrantId, Holder> holders_;
   std::unordered_map<PoolId, std::set<GrantId>> by_pool_;
   std::set<GrantId> none_;
-  /// By user and kind, the ends that no later one has matched in age.
+  /// By user and kind of work: each ended grant that lived longer than all that ended after it.
   std::map<std::pair<std::string, Work>, std::vector<End>> longest_;
   std::uint64_t now_ = 0;
   std::uint64_t ends_ = 0;

@@ -1,4 +1,4 @@
-// The members of Scheduler that say why things wait.
+// The members of Scheduler that explain why requests wait.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -101,7 +101,7 @@ void Scheduler::add_holders(const ResourceRequest& request, const std::set<PoolI
     std::set<std::string> nodes;
   };
   const Amounts asked = node_selector_.asked(request);
-  std::map<std::pair<std::string, std::string>, Sum> sums;  // By user, and owner if that is seen.
+  std::map<std::pair<std::string, std::string>, Sum> sums;  // By user, and by owner if visible.
   for (const PoolId pool : pools) {
     for (const GrantId id : holders_.in(pool)) {
       const AllocationTracker::Holder& holder = *holders_.find(id);
@@ -147,8 +147,7 @@ void Scheduler::explain(const std::string& start, const Viewer& viewer, const Sc
       row.set_user(request.claimant.user);
       row.set_owner(request.claimant.owner);
       *row.mutable_asks() = to_proto(node_selector_.asked(request));
-      if (request.work == Work::task)
-        break;  // Its caller asks for a few leases, whatever it has to do.
+      if (request.work == Work::task) break;  // One row for a caller's several leases.
     }
     if (reply.waits_size() == rows_before) continue;
 

@@ -26,7 +26,7 @@ void LeaseRevoker::on_released(GrantId id, const AllocationTracker::Holder& hold
   if (batch.all.empty()) batches_.erase(entry);
 }
 
-/// Whether, with one lease less, it would have at least as much as the one that waits.
+/// Whether `batch`, with one lease less, would still have at least the share of `request`'s owner.
 bool LeaseRevoker::gives_way(const Batch& batch, const ResourceRequest& request) const {
   const Shares::Rank holder = shares_.rank(batch.claimant, 0, batch.each);
   const Shares::Rank waiter = shares_.rank(request.claimant, 0, node_selector_.kept(request));

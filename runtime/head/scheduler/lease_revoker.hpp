@@ -9,7 +9,7 @@
 
 namespace tuned::runtime {
 
-/// Decides which leases of tasks to ask back: those whose resources something else needs, and would
+/// Decides which task leases to revoke: those whose resources a waiting request needs, and would
 /// get. The others stay with their callers, whose tasks then never pass through the head.
 class LeaseRevoker {
  public:
@@ -21,26 +21,26 @@ class LeaseRevoker {
         shares_(shares),
         reservations_(reservations) {}
 
-  /// Its worker is ready, so it runs a task before it is given back.
+  /// Makes the lease revocable. Its worker is ready, so it runs a task before it is returned.
   void on_in_use(GrantId id);
   void on_released(GrantId id, const AllocationTracker::Holder& holder);
   void on_changed(PoolId pool) { changed_.insert(pool); }
-  /// The ids of the leases. Each comes once.
+  /// Returns the ids of the leases to revoke. No id is returned twice.
   [[nodiscard]] std::vector<std::string> take(WaitQueue& queue);
 
  private:
-  /// The leases of one queue of tasks.
+  /// The leases of one owner's tasks of one shape.
   struct Batch {
     Claimant claimant;
     std::string shape;
     Amounts each;
-    std::map<PoolId, std::set<GrantId>> kept;  ///< Those that have not been recalled.
+    std::map<PoolId, std::set<GrantId>> kept;  ///< The leases that are not yet revoked.
     std::set<GrantId> all;
   };
 
   [[nodiscard]] bool gives_way(const Batch& batch, const ResourceRequest& request) const;
   void examine(Batch& batch, RequestQueue& line, const std::string& key);
-  /// Whether the batch's leases in `pool` are in the way of the first of `line`.
+  /// Whether the batch's leases in `pool` block the first request of a RequestQueue.
   [[nodiscard]] bool is_in_the_way(const Batch& batch, const RequestQueue& line, PoolId pool) const;
   void recall_for(const RequestQueue& line, Batch& batch, PoolId pool);
 

@@ -60,7 +60,7 @@ std::optional<std::string> NodeSelector::why_never(const ResourceRequest& reques
     return nodes_.why_never(request.amounts, request.placement);
   if (!bundles_for(request).empty()) return std::nullopt;
   if (auto why = nodes_.why_never({}, request.placement)) return why;
-  // Whether its group can be placed is a question for the group's own place in the queue.
+  // If the group itself cannot be placed, the group's own request reports that.
   for (std::size_t i = 0; i < group->bundles.size(); ++i) {
     const GroupRecord::Bundle& bundle = group->bundles[i];
     if (!request.may_use_bundle(i)) continue;

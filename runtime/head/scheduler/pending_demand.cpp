@@ -1,10 +1,10 @@
-// The member of Scheduler that says what new nodes could serve.
+// The member of Scheduler that lists pending demand: the requests that new nodes could serve.
 #include "runtime/head/scheduler/scheduler.hpp"
 
 namespace tuned::runtime {
 namespace {
 
-/// False where it is bound to a node that has joined already.
+/// Adds one part to `demand`. Returns false if it is tied to a named node, so no new node can help.
 bool add_part(proto::PendingDemand& demand, const Amounts& amounts,
               const proto::Placement& placement) {
   proto::PendingDemand::Part& part = *demand.add_parts();

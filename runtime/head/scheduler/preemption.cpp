@@ -5,7 +5,7 @@
 namespace tuned::runtime {
 namespace {
 
-/// Bounds the work of one second. The rest follow in the next.
+/// Bounds the requests examined in each RequestQueue each second. The rest follow later.
 constexpr std::size_t max_requests_of_a_class = 32;
 
 bool counts_as_share(const RequestQueue& line) {
@@ -54,8 +54,8 @@ std::vector<const ResourceRequest*> Preemption::overdue(const WaitQueue& queue, 
   return requests;
 }
 
-/// All that may give way to `request`: those of the user who has most first, and the youngest of
-/// theirs.
+/// The trials that `request` may preempt: those of the user with the largest share first, and of
+/// those the youngest first.
 std::vector<const GroupRecord*> Preemption::victims(const ResourceRequest& request,
                                                     Holdings held) const {
   const std::string& user = request.claimant.user;

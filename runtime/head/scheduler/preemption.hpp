@@ -12,9 +12,9 @@
 
 namespace tuned::runtime {
 
-/// Decides which trials are to checkpoint and leave, for users who have long been below their
-/// share. A user gives up a trial only where they then still have at least as much as the one who
-/// gains, so no two take turns at it.
+/// Decides which trials to preempt, for users who have long been below their fair share.
+///
+/// A victim keeps at least the share of the user who gains, so no two preempt each other in turn.
 class Preemption {
  public:
   Preemption(const Ledger& ledger, const Nodes& nodes, const Groups& groups,
@@ -26,9 +26,9 @@ class Preemption {
         shares_(shares),
         holders_(holders) {}
 
-  /// The trial with this group and this lease can checkpoint.
+  /// Marks the trial with this group and lease as preemptible: it can checkpoint.
   void on_can_leave(const std::string& group, const std::string& lease);
-  /// Gives the leases to recall, for those who have been below their share for `patience_s`.
+  /// Returns the trial leases to revoke, once a user has been below their share for `patience_s`.
   [[nodiscard]] std::vector<std::string> on_second(const WaitQueue& queue, int patience_s);
 
  private:
@@ -36,7 +36,7 @@ class Preemption {
     std::string lease;
     bool is_leaving = false;
   };
-  /// By user, as it will be once those that are leaving have left.
+  /// What each user will hold once the preempted trials have left.
   using Holdings = std::map<std::string, Amounts>;
 
   [[nodiscard]] std::vector<const ResourceRequest*> overdue(const WaitQueue& queue, int patience_s);

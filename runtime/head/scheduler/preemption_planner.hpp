@@ -10,10 +10,10 @@
 
 namespace tuned::runtime {
 
-/// What the nodes will have free, once some grants have been given up.
+/// Simulates what the nodes would have free if some grants were released.
 class PreemptionPlanner {
  public:
-  /// Grants that go together.
+  /// Grants that are released together, such as one trial's.
   using Lot = std::vector<GrantId>;
 
   /// As for arrange().
@@ -26,8 +26,8 @@ class PreemptionPlanner {
   PreemptionPlanner(const Ledger& ledger, const Nodes& nodes);
 
   void release(const Lot& lot);
-  /// Which of `lots` to release so that `need` fits: early ones, and none that it can do without.
-  /// It then has that room. Nothing, and no change, where all of them are not enough.
+  /// Picks the `lots` to release so that `need` fits, preferring early ones and none that is not
+  /// needed, and books that room. Returns nothing, and changes nothing, if all are not enough.
   [[nodiscard]] std::optional<std::vector<std::size_t>> make_room(const Need& need,
                                                                   std::span<const Lot> lots);
 
@@ -39,7 +39,7 @@ class PreemptionPlanner {
   using Rooms = std::map<PoolId, Room>;
 
   void release(const Lot& lot, Rooms& rooms) const;
-  /// Gives the nodes that it has taken room on, with what is left there.
+  /// Arranges `need` with the `chosen` lots released. Returns what is left on the nodes it uses.
   [[nodiscard]] std::optional<Rooms> fit(Need need, std::span<const Lot> lots,
                                          std::span<const std::size_t> chosen) const;
 

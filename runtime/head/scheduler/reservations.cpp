@@ -5,8 +5,7 @@
 namespace tuned::runtime {
 namespace {
 
-/// A plan looks at every pool. After one that fails, so many are skipped that it comes to this many
-/// pools for each.
+/// A plan visits every pool. After a failed plan, skip one attempt for each so many pools.
 constexpr std::size_t pools_for_each_plan = 16;
 
 Amounts at_least_zero(Amounts amounts) {
@@ -47,7 +46,7 @@ void Reservations::consider(RequestQueue& line, const ResourceRequest& rival) {
                                         node_selector_.asked(rival));
   }
   if (reservation.excess > 0) {
-    // It takes turns with the others: they first get as much, and as long, as it takes from them.
+    // Reserve beyond the fair share only after the others have had as much, for as long, in turn.
     const Claimant& own = request.claimant;
     reservation.debtor =
         own.user == rival.claimant.user ? "owner " + own.owner : "user " + own.user;
@@ -73,7 +72,7 @@ void Reservations::consider(RequestQueue& line, const ResourceRequest& rival) {
   reservations_[line.id] = std::move(reservation);
 }
 
-/// Arranges it in a ledger of the future, in which the passing holders are gone.
+/// Picks the pools to reserve, by placing the request in a ledger without the passing holders.
 void Reservations::plan(RequestQueue& line, Reservation& reservation) const {
   const ResourceRequest& request = line.first();
   const GroupRecord* group = request.is_group() ? node_selector_.group_of(request) : nullptr;
@@ -82,7 +81,7 @@ void Reservations::plan(RequestQueue& line, Reservation& reservation) const {
   std::set<PoolId> pools(held.begin(), held.end());
   for (const BundleRequest& part : parts) pools.insert(part.nodes.begin(), part.nodes.end());
 
-  // Among equals the first is chosen, which is to be the one that has least to drain.
+  // arrange() breaks ties by order, so list first the pools that have least to drain.
   std::vector<PoolId> by_load(pools.begin(), pools.end());
   std::ranges::stable_sort(by_load, {}, [this](PoolId pool) { return ledger_.load(pool); });
   Ledger future;
@@ -164,7 +163,7 @@ bool Reservations::is_hopeless(const Reservation& reservation) {
 }
 
 void Reservations::lift_hopeless(std::set<PoolId>& gained) {
-  // The youngest lines first, since each that is lifted leaves more for the others.
+  // The youngest queues first, since each cancelled reservation leaves more for the others.
   std::vector<const Reservation*> reservations;
   reservations.reserve(reservations_.size());
   for (const auto& [id, reservation] : reservations_) reservations.push_back(&reservation);

@@ -12,17 +12,17 @@
 
 namespace tuned::runtime {
 
-/// Keeps small requests from starving large ones: sets resources aside for the first of a line as
-/// they come free, but only where passing holders are all that is in its way.
+/// Keeps small requests from starving large ones: reserves resources for the first request of a
+/// queue as they come free, but only if all that blocks it is passing (see AllocationTracker).
 class Reservations {
  public:
   struct Reservation {
     const RequestQueue* line = nullptr;
     std::map<PoolId, Amounts> amounts;
-    std::map<PoolId, std::vector<std::int64_t>> gpus;  ///< Those of each part that goes there.
-    Amounts promised;                                  ///< What of that is on nodes.
+    std::map<PoolId, std::vector<std::int64_t>> gpus;  ///< The GPUs of each part planned there.
+    Amounts promised;                                  ///< The part of `amounts` on nodes.
     Amounts asked;
-    double excess = 0;   ///< As in Shares.
+    double excess = 0;   ///< As in Shares::excess().
     std::string debtor;  ///< The user or the owner that goes beyond its share.
   };
 
@@ -30,15 +30,15 @@ class Reservations {
                Shares& shares)
       : ledger_(ledger), node_selector_(node_selector), holders_(holders), shares_(shares) {}
 
-  /// Whether `allocations` have taken some of what `line` lacks.
+  /// Whether `allocations` took resources that the queue's first request is short of.
   [[nodiscard]] bool is_overtaken(const RequestQueue& line,
                                   const std::vector<Allocation>& allocations) const;
-  /// `rival` is about to overtake `line`, whose turn it is. Holds back, if that is fair and of use.
+  /// Reserves for a queue that the lower-ranked `rival` is about to overtake, if fair and useful.
   void consider(RequestQueue& line, const ResourceRequest& rival);
-  /// Whether a holder that something is held back for may itself be waiting for `request`.
+  /// Whether `request` may use reserved resources, since a holder that blocks them may wait for it.
   [[nodiscard]] bool lets_pass(const ResourceRequest& request) const;
 
-  /// Gives what `attempt` gives while the line's own resources are not set aside.
+  /// Runs `attempt` with the queue's own reservation made available, and returns its result.
   template <class Attempt>
   auto for_line(const RequestQueue& line, const Attempt& attempt) {
     const Reservation* own = find(line);
@@ -51,12 +51,12 @@ class Reservations {
 
   void on_placed(const RequestQueue& line, const std::vector<Allocation>& allocations);
   void on_released(GrantId id, const AllocationTracker::Holder& holder);
-  /// Both add the pools that they open up to `gained`.
+  /// Both cancel reservations, and add the pools that this frees to `gained`.
   void lift(const RequestQueue& line, std::set<PoolId>& gained);
   void lift_hopeless(std::set<PoolId>& gained);
 
   [[nodiscard]] const Reservation* find(const RequestQueue& line) const;
-  /// By the id of the line.
+  /// By RequestQueue::id.
   [[nodiscard]] const std::map<std::uint64_t, Reservation>& all() const { return reservations_; }
 
  private:
@@ -69,7 +69,7 @@ class Reservations {
   Shares& shares_;
   std::map<std::uint64_t, Reservation> reservations_;
   std::unordered_map<GrantId, std::pair<std::string, double>> beyond_share_;
-  /// By debtor, the tick until which it does not go beyond its share again.
+  /// By debtor: the tick before which it may not reserve beyond its share again.
   std::unordered_map<std::string, double> repaid_at_;
 };
 

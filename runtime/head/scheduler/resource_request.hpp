@@ -10,16 +10,15 @@
 
 namespace tuned::runtime {
 
-/// What people know a request as.
+/// The kind of work behind a request, as users see it.
 enum class Work {
   actor,
   task,
   trial,
   group,
-  trials_worker,  ///< In the trial's own group, which stands for both.
+  trials_worker,  ///< A trial's worker inside the trial's group, whose request counts for both.
 };
 
-/// A request for resources.
 struct ResourceRequest {
   Workload workload;
   Amounts amounts;  ///< A group's are in its record.
@@ -27,11 +26,11 @@ struct ResourceRequest {
   Claimant claimant;
   std::string label;
   std::string scope;
-  PeerId program{};        ///< Who is warned where it fits nowhere.
-  bool may_leave = false;  ///< Its group is only that of its trial, which may have no room for it.
+  PeerId program{};        ///< Is warned if the request fits nowhere.
+  bool may_leave = false;  ///< May run outside its trial's group, if that has no room.
   std::string shape;       ///< Set for a task's lease.
 
-  // Set as it joins the queue.
+  // Scheduler::enqueue() sets these.
   Work work = Work::actor;
   std::uint64_t arrival = 0;      ///< Lower for those that came earlier.
   std::uint64_t ends_before = 0;  ///< AllocationTracker::ends() at that time.

@@ -28,7 +28,7 @@ void Scheduler::recover(GrantId grant, ResourceRequest request) {
 
 void Scheduler::on_can_leave(const std::string& group, const std::string& lease) {
   const GroupRecord* record = groups_.find(group);
-  // In a group that the user made, its leaving would free nothing for others.
+  // Preempting a trial in a group that the user made would free nothing for others.
   if (record != nullptr && record->is_of_trial) preemption_.on_can_leave(group, lease);
 }
 
@@ -130,7 +130,7 @@ void Scheduler::on_tick() {
 }
 
 Shares::Rank Scheduler::rank(const RequestQueue& line) const {
-  // The rest of a broken group is of no use, so it does not count against the repair.
+  // A broken group cannot use its remaining bundles, so they do not count against its repair.
   const ResourceRequest& request = line.first();
   return shares_.rank(request.claimant, request.arrival, node_selector_.kept(request));
 }
@@ -143,7 +143,7 @@ Claimant Scheduler::claimant_of(const RequestQueue& line) const {
 
 std::set<PoolId> Scheduler::take_gained() {
   std::set<PoolId> gained = std::exchange(gained_, {});
-  // A holder in one of these pools may have begun to wait for what is set aside in another.
+  // A holder in a changed pool may now wait for work that needs what is reserved in another.
   std::set<PoolId> held_back;
   for (const auto& [id, reservation] : reservations_.all()) {
     for (const auto& [pool, amounts] : reservation.amounts) held_back.insert(pool);
@@ -191,7 +191,7 @@ std::optional<std::vector<Allocation>> Scheduler::allocation(RequestQueue& line,
   for (const Allocation& taken : *allocations) ledger_.release(taken.grant);
   std::ranges::sort(ahead, std::less(), [](const auto& other) { return other.first; });
   for (const auto& [theirs, other] : ahead) {
-    // What has just been held back for its user counts.
+    // Rank again, since a reservation just made counts towards its user's share.
     if (rank(*other) < rank(line)) reservations_.consider(*other, line.first());
   }
   return take();
@@ -208,7 +208,7 @@ Scheduler::Placed Scheduler::admit(RequestQueue& line, const std::vector<Allocat
     changed_groups_.insert(request.workload.id);
     return {request.workload, {}};
   }
-  // What takes up a trial's bundle may leave others there with no reason to wait.
+  // Work that fills a trial's bundle may free the group's other requests to run outside it.
   if (request.work != Work::trials_worker && !request.placement.group().empty()) {
     changed_groups_.insert(request.placement.group());
   }
@@ -244,7 +244,7 @@ std::vector<Scheduler::Placed> Scheduler::place() {
     placed.push_back(admit(line, *allocations));
     is_sorted = false;
   }
-  static_cast<void>(ledger_.take_changes());  // Only seats that were tried out have been released.
+  static_cast<void>(ledger_.take_changes());  // Only tentative allocations were released.
   return placed;
 }
 

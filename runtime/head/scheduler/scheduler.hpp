@@ -13,7 +13,7 @@
 
 namespace tuned::runtime {
 
-/// Decides who gets resources next: of those that fit, the one that is furthest below its share.
+/// Places waiting work: of the requests that fit, first the one furthest below its fair share.
 class Scheduler {
  public:
   struct Placed {
@@ -26,40 +26,40 @@ class Scheduler {
     std::uint32_t waiting = 0;  ///< How many requests.
   };
 
-  /// Where `may_grow`, nodes may yet join, so what fits nowhere waits with a warning.
+  /// With `may_grow`, a request that fits no node waits, with a warning, for one to join.
   Scheduler(Ledger& ledger, const Nodes& nodes, Groups& groups, Outbox& outbox, bool may_grow)
       : ledger_(ledger), nodes_(nodes), groups_(groups), outbox_(outbox), may_grow_(may_grow) {}
 
-  /// Checks a demand made in `scope`, and throws where it can never be met.
+  /// Validates a demand made in `scope`, and builds its request. Throws if it can never be met.
   [[nodiscard]] ResourceRequest vet(Workload workload, const proto::Demand& demand,
                                     const ScopeRecord& scope, Claimant claimant);
-  /// Likewise. The group joins the queue when its GroupLife says so.
+  /// Validates a group likewise. Its GroupLife enqueues it later.
   void vet(const GroupRecord& group);
 
   void enqueue(ResourceRequest request);
   void enqueue(const GroupRecord& group) { enqueue(request_of(group)); }
-  /// Takes it out of the queue, if it is there, and out of `group`.
+  /// Removes `workload` from the wait queue, if it is there, and from the members of `group`.
   void withdraw(const Workload& workload, const std::string& group);
 
-  /// To be called when resources were freed or lent.
+  /// Call after resources were freed or lent, so that place() tries those pools again.
   void reconsider();
   void on_nodes_changed();
-  /// To be called until it gives nothing.
+  /// Allocates resources to the waiting requests that fit. Call until it returns none.
   [[nodiscard]] std::vector<Placed> place();
-  /// Those that have been found to need a node that is lost for good, since the last call.
+  /// Returns the workloads found, since the last call, to need a node that is lost for good.
   [[nodiscard]] std::vector<Workload> take_stranded() { return std::exchange(stranded_, {}); }
 
-  /// From now on this lease for tasks may be recalled.
+  /// Makes this task lease revocable.
   void on_lease_in_use(GrantId grant) { lease_revoker_.on_in_use(grant); }
-  /// After place(): the ids of the leases to ask back.
+  /// Call after place(). Returns the ids of the task leases to revoke.
   [[nodiscard]] std::vector<std::string> take_recalls() { return lease_revoker_.take(queue_); }
 
-  /// `grant` is that of `request`, by an earlier head.
+  /// Records that `request` held `grant` before the head restarted.
   void recover(GrantId grant, ResourceRequest request);
-  /// It is in its group, whether it runs or is yet to join the queue.
+  /// Adds the request's workload to the members of its placement group, if it has one.
   void enrol(const ResourceRequest& request);
   void on_can_leave(const std::string& group, const std::string& lease);
-  /// Every second: the ids of the trials' leases to ask back. None where `patience_s` is 0.
+  /// Call every second. Returns the ids of the trial leases to revoke: none if `patience_s` is 0.
   [[nodiscard]] std::vector<std::string> preempt(int patience_s) {
     return preemption_.on_second(queue_, patience_s);
   }
@@ -73,12 +73,12 @@ class Scheduler {
   }
   /// Of an experiment, or of a job apart from its experiments.
   [[nodiscard]] OwnerUsage usage_of_owner(const std::string& scope) const;
-  /// Adds a row for each thing that waits and that `viewer` sees: all of them, or else those that
-  /// have, or are inside a scope that has, an id that starts with `start`. A row without a reason
-  /// has the reason and the holders of the row before it.
+  /// Adds a row for each waiting request that `viewer` may see and whose id, group or enclosing
+  /// scope starts with `start`. A row without a reason shares the reason and the holders of the row
+  /// before it.
   void explain(const std::string& start, const Viewer& viewer, const Scopes& scopes,
                proto::Reply& reply) const;
-  /// Adds all that waits and that a new node could serve.
+  /// Adds the waiting requests that a new node could serve.
   void list_pending_demand(proto::Reply& reply) const;
 
   [[nodiscard]] const WaitQueue& queue() const { return queue_; }
@@ -100,7 +100,7 @@ class Scheduler {
                                                                   const std::set<PoolId>& gained);
   Placed admit(RequestQueue& line, const std::vector<Allocation>& allocations);
 
-  // explanation.cpp
+  // Defined in explanation.cpp.
   [[nodiscard]] std::string reason_for(const RequestQueue& line,
                                        const std::set<PoolId>& pools) const;
   void add_holders(const ResourceRequest& request, const std::set<PoolId>& pools,
@@ -121,7 +121,7 @@ class Scheduler {
   std::vector<Workload> stranded_;
   std::uint64_t last_arrival_ = 0;
 
-  // What has happened since the last pass.
+  // What has changed since the last place().
   std::set<PoolId> gained_;
   std::set<std::string> changed_groups_;
   bool has_untried_ = false;

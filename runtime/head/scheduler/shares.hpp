@@ -29,12 +29,12 @@ class Shares {
   void set_weight(const std::string& user, double weight) { users_[user] = {.weight = weight}; }
   void on_granted(const Claimant& claimant, const Amounts& amounts);
   void forget_owners(const std::function<bool(const std::string&)>& is_gone);
-  /// What is being held back for someone counts as theirs.
+  /// Reserved resources, which count towards a share as if they were held.
   [[nodiscard]] Accounts& promised() { return promised_; }
 
   /// As Rank::user_level, for a user who holds `amounts`.
   [[nodiscard]] double level(const std::string& name, const Amounts& amounts) const;
-  /// As if it did not hold `less`.
+  /// Ranks `claimant` as if it did not hold `less`.
   [[nodiscard]] Rank rank(const Claimant& claimant, std::uint64_t arrival,
                           const Amounts& less = {}) const;
   [[nodiscard]] double size_of(const Amounts& amounts) const {
@@ -42,8 +42,8 @@ class Shares {
   }
   /// The sizes of all grants so far, added up.
   [[nodiscard]] double granted() const { return granted_; }
-  /// How far `more` would take `claimant` beyond its part of what it and a rival that asks for
-  /// `theirs` share: 0 for not at all, 1 for twice that part.
+  /// How far `more` would take `claimant` past its fair part of what it shares with a `rival` that
+  /// asks for `theirs`: 0 for not at all, 1 for twice that part.
   [[nodiscard]] double excess(const Claimant& claimant, const Amounts& more, const Claimant& rival,
                               const Amounts& theirs) const;
 
@@ -52,7 +52,7 @@ class Shares {
   struct User {
     double weight = 1;
     double next_turn = 0;
-    double owners_turn = 0;  ///< That of the last of their owners to be served.
+    double owners_turn = 0;  ///< The turn of this user's owner that was served last.
   };
 
   [[nodiscard]] User user(const std::string& name) const;

@@ -15,28 +15,28 @@ struct RequestQueue {
   std::uint64_t id = 0;
   std::string likeness;
   std::map<std::uint64_t, ResourceRequest> requests;  ///< By arrival. Never empty.
-  std::optional<std::string> why_never;               ///< Set where no live node could hold them.
-  /// Otherwise it is known to fit nowhere but in pools that have gained since the last pass.
+  std::optional<std::string> why_never;               ///< Set if no live node could hold one.
+  /// If false, the first request can fit only in pools that have gained since the last place().
   bool is_untried = true;
-  double granted_before = 0;          ///< Shares::granted() when its first became the first.
-  bool has_lasting_obstacle = false;  ///< The last plan to hold back for it, in this tick, failed.
+  double granted_before = 0;          ///< Shares::granted() when first() reached the front.
+  bool has_lasting_obstacle = false;  ///< Its last reservation plan in this tick failed.
   std::size_t plans_to_skip = 0;
-  std::set<std::string> examined;  ///< Shapes of tasks whose leases were all looked at for it.
+  std::set<std::string> examined;  ///< The batches that LeaseRevoker has fully checked for it.
 
   [[nodiscard]] const ResourceRequest& first() const { return requests.begin()->second; }
 };
 
-/// All that waits for resources.
+/// All requests that wait for resources, in one RequestQueue for each likeness.
 class WaitQueue {
  public:
-  /// It joins the line of those with the same `likeness`.
+  /// Adds `request` to the queue with the same `likeness`, made if missing.
   RequestQueue& add(ResourceRequest request, const std::string& likeness);
-  /// Its line goes with the last in it.
+  /// Removes the workload's request, and its queue if that is then empty.
   ResourceRequest remove(const Workload& workload);
-  /// Null where it does not wait.
+  /// The queue in which `workload` waits, or null.
   [[nodiscard]] RequestQueue* line_of(const Workload& workload);
 
-  /// By id, which rises.
+  /// By id, so the oldest queue comes first.
   [[nodiscard]] std::map<std::uint64_t, RequestQueue>& lines() { return lines_; }
   [[nodiscard]] const std::map<std::uint64_t, RequestQueue>& lines() const { return lines_; }
   [[nodiscard]] std::uint32_t count_of_owner(const std::string& owner) const;

@@ -12,7 +12,7 @@ namespace tuned::runtime {
 struct Claimant {
   std::string job;
   int depth = 1;      ///< 1 for what a program starts, 2 for what that starts, and so on.
-  std::string actor;  ///< Its id, if it is one.
+  std::string actor;  ///< The actor's id, if the claimant is an actor.
   /// The actors that it works for: itself, its creator, and so on.
   std::set<std::string> serves;
   std::string user;
@@ -27,7 +27,7 @@ class Accounts {
   void subtract(const Claimant& claimant, const Amounts& amounts);
   [[nodiscard]] const Amounts& of_user(const std::string& user) const;
   [[nodiscard]] const Amounts& of_owner(const std::string& owner) const;
-  /// Those that have anything.
+  /// Only the users who hold something.
   [[nodiscard]] const std::unordered_map<std::string, Amounts>& users() const { return users_; }
 
  private:
@@ -38,7 +38,7 @@ class Accounts {
 /// Whether `available` is less than `needed` in one of the resources that `kinds` has.
 [[nodiscard]] bool is_short(const Amounts& available, const Amounts& needed, const Amounts& kinds);
 
-/// The largest part of `total` that `amounts` are of any one resource.
+/// The largest fraction of any one resource in `total` that `amounts` make up.
 [[nodiscard]] double dominant_share(const Amounts& amounts, const Amounts& total);
 
 }  // namespace tuned::runtime

@@ -40,11 +40,11 @@ struct Save {
   EntryChanges changes;
 };
 
-/// The journal is to reach the disk. Head::on_users_saved() follows.
+/// Syncs the journal to the disk. Head::on_users_saved() follows.
 struct SaveUsers {
   std::uint64_t version = 0;
 };
-/// Head::on_hook_result() follows.
+/// Runs the env hook for a worker. Head::on_hook_result() follows.
 struct RunHook {
   std::string worker;
   HookInput input;
@@ -57,7 +57,7 @@ class Outbox {
   explicit Outbox(bool keeps_journal) : keeps_journal_(keeps_journal) {}
 
   void add(HeadAction action) { actions_.push_back(std::move(action)); }
-  /// The message is to be filled in before anything else is added.
+  /// Queues a message for `peer`. Fill it in before the next action invalidates the reference.
   proto::FromHead& to(PeerId peer) {
     return std::get<Send>(actions_.emplace_back(Send{.peer = peer})).message;
   }
@@ -66,7 +66,7 @@ class Outbox {
     message.set_request(request.number);
     return *message.mutable_reply();
   }
-  /// That entry of the journal may have changed.
+  /// Marks a journal entry for rewriting at the end of this event.
   void touch(Entry kind, const std::string& id) {
     if (keeps_journal_) touched_.emplace(kind, id);
   }

@@ -7,8 +7,8 @@
 namespace tuned::runtime {
 namespace {
 
-/// A depth-first search that seats the largest bundles first, on the nodes that the strategy likes
-/// best. Packing is NP-hard, so it gives up after a bounded number of steps back.
+/// A depth-first search that places the largest bundles first, on the nodes that the strategy
+/// prefers. Packing is NP-hard, so it gives up after a bounded number of backtracks.
 class Search {
  public:
   Search(Ledger& ledger, std::span<const BundleRequest> bundles, Strategy strategy,

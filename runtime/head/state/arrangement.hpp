@@ -16,7 +16,7 @@ struct Allocation {
 
 struct BundleRequest {
   Amounts amounts;
-  std::vector<PoolId> nodes;  ///< Those that it may go to.
+  std::vector<PoolId> nodes;  ///< The nodes that it may go to.
 };
 
 /// Grants all of `bundles`, in their order, or none. `held` names the node of each bundle that the

@@ -11,7 +11,7 @@ namespace tuned::runtime {
 enum class Entry { users = 1, peer, node, scope, group, actor, worker, tunnel, reference = 100 };
 
 using EntryKey = std::pair<Entry, std::string>;
-/// Each a proto::JournalEntry, or nothing where the entry is to go.
+/// Each value is a serialized proto::JournalEntry, or nothing to delete the entry.
 using EntryChanges = std::map<EntryKey, std::optional<std::string>>;
 
 }  // namespace tuned::runtime

@@ -35,7 +35,7 @@ void Forwarding::close(const std::string& tunnel, PeerId end, const std::string&
 void Forwarding::on_tunnel(proto::Tunnel tunnel, PeerId sender, std::optional<PeerId> program) {
   if (tunnel.has_open()) {
     if (!program) return close(tunnel.id(), sender, "the job's program has ended");
-    tunnels_.emplace(tunnel.id(), std::pair(sender, *program));  // It may be said again.
+    tunnels_.emplace(tunnel.id(), std::pair(sender, *program));  // An open may be resent.
     outbox_.touch(Entry::tunnel, tunnel.id());
   }
   const auto entry = tunnels_.find(tunnel.id());
@@ -60,7 +60,7 @@ void Forwarding::send(Question question_id) {
 proto::Reply* Forwarding::conclude(std::uint64_t number, const std::string& subject,
                                    PeerId program) {
   const auto question_id = questions_.find(number);
-  // An earlier head gave out the same numbers.
+  // Check the subject too, since question numbers start over when the head restarts.
   if (question_id == questions_.end() || question_id->second.program != program ||
       question_id->second.subject != subject) {
     return nullptr;
@@ -81,7 +81,7 @@ void Forwarding::on_object_found(const proto::LostObject& object, PeerId program
 }
 
 void Forwarding::snapshot(proto::Snapshot snapshot, const Request& request, PeerId program) {
-  // A program that is halted answers none, however often it is asked.
+  // Bound the open questions, since a suspended program answers none.
   const auto is_open = [program](const auto& entry) {
     return entry.second.program == program && entry.second.question.has_snapshot();
   };

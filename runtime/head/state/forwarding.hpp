@@ -7,7 +7,7 @@
 
 namespace tuned::runtime {
 
-/// Passes on what others have for a job's program, which accepts no connection.
+/// Forwards output, tunnels and questions to a job's program, which accepts no connections.
 class Forwarding {
  public:
   explicit Forwarding(Outbox& outbox) : outbox_(outbox) {}
@@ -20,10 +20,10 @@ class Forwarding {
   /// Asks `program` to put the object again, for the sender of `request`.
   void find_object(proto::LostObject object, const Request& request, PeerId program);
   void on_object_found(const proto::LostObject& object, PeerId program);
-  /// Asks `program` for a look at one of its experiments, likewise.
+  /// Asks `program` for a snapshot of one of its experiments, likewise.
   void snapshot(proto::Snapshot snapshot, const Request& request, PeerId program);
   void on_snapshot_taken(proto::Snapshot snapshot, PeerId program);
-  /// It may have missed some of what was passed on to it.
+  /// Resends what a reconnected peer may have missed.
   void on_peer_back(PeerId peer);
   void on_peer_lost(PeerId peer);
 
@@ -47,7 +47,7 @@ class Forwarding {
   void close(const std::string& tunnel, PeerId end, const std::string& reason);
 
   void send(Question question_id);
-  /// The reply that is owed for an errand of `program`. Null where it has no such errand.
+  /// Closes question `number`, and returns the reply to its asker. Null if `program` owes none.
   [[nodiscard]] proto::Reply* conclude(std::uint64_t number, const std::string& subject,
                                        PeerId program);
 

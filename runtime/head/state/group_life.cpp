@@ -15,7 +15,7 @@ std::vector<GroupLife::Action> GroupLife::on_event(const Event& event) {
   } else if (std::holds_alternative<Placed>(event)) {
     state_ = State::ready;
   } else if (std::exchange(state_, State::waiting) != State::waiting) {
-    return {Acquire{}};  // One place in the queue serves for every bundle that is missing.
+    return {Acquire{}};  // One request covers all missing bundles.
   }
   return state_ == State::ready || has_ended() ? answer_waiters() : std::vector<Action>{};
 }

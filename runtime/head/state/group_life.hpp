@@ -19,7 +19,7 @@ class GroupLife {
   struct Placed {};
   struct BundlesLost {};
   struct Removed {};
-  /// It cannot be placed while that peer waits for it.
+  /// The group cannot be placed while `waiter` waits for it.
   struct Deadlocked {
     PeerId waiter{};
     Error error;

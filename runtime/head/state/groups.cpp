@@ -99,7 +99,7 @@ std::optional<std::string> Groups::why_never(const GroupRecord& group) const {
   }
   if (group.bundles.size() == 1) return std::nullopt;
 
-  // A few nodes will mostly do, and a ledger of all costs more with each that joins.
+  // Try a few nodes first: they usually suffice, and a ledger of all nodes is costly.
   for (const std::size_t most : {group.bundles.size() + spare_nodes, nodes_.all().size()}) {
     if (fits_when_idle(group, most)) return std::nullopt;
   }

@@ -36,7 +36,7 @@ struct GroupRecord {
   PeerId creator{};
   std::uint64_t serial = 0;    ///< Lower for an older one.
   std::set<Workload> members;  ///< What waits for its bundles or runs in them.
-  std::size_t waiters = 0;     ///< The requests that its GroupLife has yet to answer.
+  std::size_t waiters = 0;     ///< The AwaitGroup requests that are not yet answered.
 
   [[nodiscard]] const proto::Placement& placement_of(std::size_t bundle) const {
     return bundle == 0 ? first : others;
@@ -46,31 +46,31 @@ struct GroupRecord {
   [[nodiscard]] std::vector<GrantId> grants() const;
 };
 
-/// The bundles of all placement groups. When to ask for them is for each group's GroupLife to say.
+/// The bundles of all placement groups. Each group's GroupLife decides when to request them.
 class Groups {
  public:
   Groups(Ledger& ledger, const Nodes& nodes, Outbox& outbox)
       : ledger_(ledger), nodes_(nodes), outbox_(outbox) {}
 
-  /// Checks the request, and throws where it is malformed.
+  /// Builds a group's record from `reserve`, without adding it. Throws if that is malformed.
   [[nodiscard]] GroupRecord describe(const proto::Reserve& reserve, const ScopeRecord& scope,
                                      Claimant claimant) const;
   [[nodiscard]] std::optional<std::string> why_never(const GroupRecord& group) const;
-  /// Lets it use the nodes that it avoids, where it could not be placed otherwise.
+  /// Lets `group` use the nodes that it avoids, if it could not be placed otherwise.
   void relax(GroupRecord& group) const;
   void relax_all();
   const GroupRecord& add(GroupRecord group);
   [[nodiscard]] std::vector<BundleRequest> missing(const GroupRecord& group) const;
   /// `allocations` are for the missing bundles, in their order.
   void fill(const std::string& id, const std::vector<Allocation>& allocations);
-  /// Its bundles go back to their nodes as soon as their workers are gone.
+  /// Removes the group. Each bundle returns to its node once its workers have exited.
   void remove(const std::string& id);
   /// Gives the ids of the groups that had bundles on `node`.
   std::vector<std::string> lose_node(PoolId node);
   void give_up(const std::string& id, std::size_t bundle);
 
   void on_second();
-  /// Those that have had only a part of their bundles for so long, the oldest first.
+  /// The groups that have lacked some of their bundles for `seconds`, the oldest first.
   [[nodiscard]] std::vector<const GroupRecord*> broken_for(int seconds) const;
   void restart_waits();
 

@@ -136,7 +136,7 @@ GrantId Ledger::add_grant(PoolId pool, const Amounts& amounts, const Claimant& c
   ++source.grants;
   if (!claimant.actor.empty()) source.actors_cpus += amounts.cpus;
 
-  // Loans come first, since free CPUs are of use to everyone.
+  // Borrow before taking free CPUs, which any other request could use.
   std::int64_t needed = amounts.cpus;
   for (const GrantId lender : source.lenders) {
     const std::int64_t loan = std::min(needed, spare_for(lender, claimant));
@@ -172,7 +172,7 @@ void Ledger::release(GrantId id) {
     pool.free.cpus -= loan;
     note_gain(lender.pool);
   }
-  // Those who borrowed from it now hold those CPUs from their own pools.
+  // The grant's borrowers now take those CPUs from their own pools.
   for (const GrantId borrower_id : grant.borrowers) {
     Grant& borrower = grants_.at(borrower_id);
     const std::int64_t loan = borrower.borrowed.extract(id).mapped();

@@ -24,7 +24,7 @@ enum class GrantId : std::uint64_t {};
 class Ledger {
  public:
   struct Changes {
-    std::set<PoolId> gained;  ///< Where something may fit that did not. Some may be gone.
+    std::set<PoolId> gained;  ///< Pools that have more room, or are gone.
     std::vector<GrantId> released;
     std::set<std::string> awaited;  ///< Actors for which someone has begun to wait.
   };
@@ -32,18 +32,18 @@ class Ledger {
   /// How much of each GPU.
   using Devices = std::map<std::uint32_t, std::int64_t>;
 
-  /// CPUs that are borrowed, as one pool and one claimant see them.
+  /// Borrowed CPUs, from the viewpoint of one pool and one claimant.
   struct Loan {
     GrantId lender{};  ///< On a node, the bundle stands for a lender inside it.
     std::int64_t cpus = 0;
-    /// The claimant could have them if they were returned: they are a debt, or lent to it too.
+    /// Whether the claimant could use these CPUs if the borrower returned them.
     bool is_missed = false;
   };
 
   using Load = std::pair<double, std::size_t>;
 
   PoolId add_node(const Amounts& total);
-  /// One whose GPUs are in pieces. No more of them is granted than `total` says.
+  /// Adds a node whose GPUs are partly taken. No more is granted than `total.gpus`.
   PoolId add_node(const Amounts& total, Devices devices);
   /// Its grants, and its bundles, must have been released.
   void remove_node(PoolId node);
@@ -54,23 +54,23 @@ class Ledger {
   void close_bundle(PoolId bundle);
 
   [[nodiscard]] bool can_grant(PoolId pool, const Amounts& amounts, const Claimant& claimant) const;
-  /// Whether it could be granted if all in the pool lent their CPUs, apart from actors, which may
-  /// hold theirs for ever without waiting.
+  /// Whether `amounts` would fit if every holder in the pool lent its CPUs, except actors, which
+  /// may hold theirs for ever without waiting.
   [[nodiscard]] bool could_borrow(PoolId pool, const Amounts& amounts) const;
   /// Needs can_grant().
   GrantId grant(PoolId pool, const Amounts& amounts, const Claimant& claimant);
-  /// One that an earlier head had made, whether or not it fits: it may have been borrowed.
+  /// Restores a grant after a head restart, even if it does not fit: its CPUs may be borrowed.
   GrantId regrant(PoolId pool, const Amounts& amounts, const Claimant& claimant, Devices devices);
   void release(GrantId id);
 
-  /// `actors` are those that it waits for. They may borrow whatever their depth, and so may what
-  /// they have started or wait for in turn.
+  /// Lends the grant's CPUs while it waits. The `actors` that it waits for may borrow at any depth,
+  /// and so may what they have started or wait for in turn.
   void lend(GrantId id, std::set<std::string> actors);
   void resume(GrantId id);
 
-  /// Keeps that much of the pool from being granted, as it comes free. Loans are not affected.
+  /// Reserves `amounts` of the pool, including what has yet to come free. Loans are not affected.
   void set_aside(PoolId pool, const Amounts& amounts) { pools_.at(pool).set_aside += amounts; }
-  /// The pool may be gone.
+  /// Undoes set_aside(). The pool may be gone.
   void put_back(PoolId pool, const Amounts& amounts);
   [[nodiscard]] Changes take_changes() { return std::exchange(changes_, {}); }
 
@@ -79,9 +79,9 @@ class Ledger {
   [[nodiscard]] bool is_node(PoolId pool) const { return node_of(pool) == pool; }
   [[nodiscard]] PoolId pool_of(GrantId id) const { return grants_.at(id).pool; }
   [[nodiscard]] const Amounts& amounts_of(GrantId id) const { return grants_.at(id).amounts; }
-  /// What it takes from its pool: its amounts, less what it has borrowed.
+  /// What the grant takes from its pool: its amounts, less what it has borrowed.
   [[nodiscard]] Amounts taken_by(GrantId id) const;
-  /// What is taken from nodes. So a bundle counts, and what is granted from it does not.
+  /// Usage by user and owner. A bundle counts, and what is granted from it does not.
   [[nodiscard]] const Accounts& accounts() const { return accounts_; }
   [[nodiscard]] bool is_awaited(const std::string& actor) const { return awaited_.contains(actor); }
   /// The grants of `pool` that wait, or are bundles in which something waits, and may lend to
@@ -92,14 +92,14 @@ class Ledger {
   [[nodiscard]] std::vector<Loan> loans_to(GrantId borrower, PoolId pool,
                                            const Claimant& claimant) const;
   [[nodiscard]] std::int64_t debt_of(PoolId pool) const { return pools_.at(pool).debt; }
-  /// What is neither granted, owed nor set aside. It may be negative.
+  /// The pool's resources that are not granted, owed or reserved. May be negative.
   [[nodiscard]] Amounts unspoken_for(PoolId pool) const;
   /// What a claimant with no right to borrow could have now.
   [[nodiscard]] Amounts available(PoolId pool) const;
   /// Lower for a pool that should be preferred.
   [[nodiscard]] Load load(PoolId pool) const;
-  /// Up to `most` nodes that can grant it and that `suits` accepts, by load and then by age. It
-  /// looks at no more of the others than come before them.
+  /// Up to `most` nodes that can grant `amounts` and that `suits` accepts, by load and then by age.
+  /// It stops as soon as it has enough.
   [[nodiscard]] std::vector<PoolId> least_loaded(const Amounts& amounts, const Claimant& claimant,
                                                  const std::function<bool(PoolId)>& suits,
                                                  std::size_t most);
@@ -121,9 +121,9 @@ class Ledger {
     std::int64_t actors_cpus = 0;
     std::size_t grants = 0;
     bool closed = false;
-    bool has_forgotten_loans = false;  ///< An earlier head had granted more than it holds.
+    bool has_forgotten_loans = false;  ///< Overcommitted after recovery: loans are not saved.
     std::set<GrantId> lenders;         ///< A node's include those of its bundles.
-    std::optional<Load> listed_load;   ///< Under which it is in `by_load_`.
+    std::optional<Load> listed_load;   ///< Its key in `by_load_`.
   };
 
   struct Grant {
@@ -144,7 +144,7 @@ class Ledger {
   [[nodiscard]] std::int64_t spare_for(GrantId lender, const Claimant& claimant) const;
   GrantId add_grant(PoolId pool, const Amounts& amounts, const Claimant& claimant, Devices devices);
   void restore_loans(GrantId lender, PoolId pool);
-  /// For whatever may change its load.
+  /// Returns the pool for a change that may affect its load, and takes it out of `by_load_`.
   Pool& change(PoolId id);
   void note_gain(PoolId pool);
   void await(GrantId id, std::set<std::string> actors);

@@ -13,7 +13,7 @@ bool Ledger::awaits(const Grant& lender, const Claimant& claimant) const {
     const std::string actor = std::move(open.back());
     open.pop_back();
     if (actor == claimant.actor) return true;
-    // What an actor of its own has started are the lender's siblings, and there may be thousands.
+    // Skip an actor that the lender serves: its work is the lender's siblings, perhaps thousands.
     if (lender.claimant.serves.contains(actor)) continue;
     if (claimant.serves.contains(actor)) return true;
     const auto waiting = waiting_.find(actor);
@@ -69,7 +69,7 @@ bool Ledger::could_borrow(PoolId pool, const Amounts& amounts) const {
          can_grant(pool, rest, {.may_take_set_aside = true});
 }
 
-/// What the pool lacks was borrowed, so those to whom `lender` may lend now have it from there.
+/// After a head restart, turns an overcommitted pool's deficit back into loans from `lender`.
 void Ledger::restore_loans(GrantId lender, PoolId pool) {
   if (!pools_.at(pool).has_forgotten_loans) return;
   Pool& source = change(pool);
@@ -105,7 +105,7 @@ void Ledger::lend(GrantId id, std::set<std::string> actors) {
   await(id, std::move(actors));
   note_gain(grant.pool);
   if (!grant.waits_for.empty()) {
-    // Those who wait for it, at any remove, now lend to what it waits for.
+    // Grants that wait for this one, even indirectly, may now lend to the actors that it waits for.
     std::set<GrantId> seen{id};
     for (std::vector<GrantId> open{id}; !open.empty();) {
       const Grant& link = grants_.at(open.back());

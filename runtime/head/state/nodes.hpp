@@ -25,10 +25,10 @@ struct NodeRecord {
   PoolId pool{};
   bool alive = true;
   bool is_home = false;          ///< The head's own, where programs put their code and objects.
-  bool is_away = false;          ///< It has no link, and is not yet given up.
+  bool is_away = false;          ///< Disconnected, but not yet declared lost.
   bool is_from_journal = false;  ///< It has been away since the head started.
   bool is_draining = false;      ///< Like one that is away, it gets no new work.
-  bool had_work = false;         ///< When it began to drain.
+  bool had_work = false;         ///< It had leases while it drained.
   bool holds_objects = true;     ///< As of its last ping.
   std::string fault{};           ///< Why it cannot start work. With one, it gets no new work.
   std::string identity;
@@ -40,7 +40,7 @@ struct NodeRecord {
   Variables withheld{};      ///< As in proto::Join.
   std::string admin_only{};  ///< Likewise.
 
-  /// As the workers of `user` get it.
+  /// The node's environment as the workers of `user` get it.
   [[nodiscard]] NodeEnvironment environment_of(std::string_view user) const;
 };
 
@@ -52,10 +52,9 @@ class Nodes {
   /// Throws where the name is in use or the amounts make no sense.
   NodeRecord& join(std::string id, PeerId peer, const proto::Join& join);
   const NodeRecord& recover(const proto::SavedNode& saved, PeerId peer);
-  /// With the variables, which the journal leaves out.
+  /// Marks a node as reconnected, and restores its variables, which the journal omits.
   void on_back(PoolId node, const proto::Join& join);
-  /// The live node that one which joins so takes the place of: its earlier self, or one that is
-  /// away.
+  /// The live node that `join` replaces: its own earlier run, or a disconnected namesake. Or null.
   [[nodiscard]] const NodeRecord* replaced_by(const proto::Join& join) const;
   void lose(PoolId node);
 
@@ -64,14 +63,14 @@ class Nodes {
   [[nodiscard]] const NodeRecord* find(const std::string& id) const;
   /// The head's own, or else the first that is alive. Null where none is.
   [[nodiscard]] const NodeRecord* home() const;
-  /// Whether nodes of the journal have yet to come back.
+  /// Whether any node recovered from the journal has yet to reconnect.
   [[nodiscard]] bool is_recovering() const;
   [[nodiscard]] const std::map<PoolId, NodeRecord>& all() const { return nodes_; }
-  /// Of all that are alive.
+  /// The resources of all live nodes.
   [[nodiscard]] const Amounts& total() const { return total_; }
   [[nodiscard]] bool allows(const proto::Placement& placement, PoolId node) const;
-  /// The same for work in a bundle that is reserved there. A fault of the node does not keep it
-  /// out: it has no other place, and is better off hearing of the fault than waiting.
+  /// As allows(), for work in a bundle on `node`. It ignores the node's fault: the work has nowhere
+  /// else to go, and is better off failing with that fault than waiting.
   [[nodiscard]] bool allows_in_bundle(const proto::Placement& placement, PoolId node) const;
   [[nodiscard]] std::vector<PoolId> allowed_by(const proto::Placement& placement,
                                                std::size_t most = SIZE_MAX) const;
@@ -83,14 +82,14 @@ class Nodes {
   [[nodiscard]] std::string describe_unfit(const proto::Placement& placement) const;
   /// Whether `placement` names a lost node by its id, which no other node will have.
   [[nodiscard]] bool is_lost(const proto::Placement& placement) const;
-  /// The head's own comes first. They have only the variables that `user` may read.
+  /// Lists the nodes, the head's own first, with only the variables that `user` may read.
   void list(const proto::ListNodes& question, std::string_view user, proto::Reply& reply) const;
 
  private:
   NodeRecord& add(std::string id, const std::string& name, PeerId peer, const proto::Join& join);
   /// Those that have `word` as their id, name, address or identity.
   [[nodiscard]] const std::set<PoolId>& called(const std::string& word) const;
-  /// Gives each that `placement` allows to `visit`, until that gives false.
+  /// Calls `visit` for each node that `placement` allows, until it returns false.
   template <class Visit>
   void visit_allowed(const proto::Placement& placement, const Visit& visit) const;
 

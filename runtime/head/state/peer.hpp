@@ -7,7 +7,7 @@
 
 namespace tuned::runtime {
 
-/// One link to the head, or a process that has greeted on one link after another.
+/// The id of one link to the head, or of a process across reconnections: see is_lasting().
 enum class PeerId : std::uint64_t {};
 
 [[nodiscard]] inline std::string key_of(PeerId peer) {

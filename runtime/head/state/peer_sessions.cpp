@@ -34,7 +34,7 @@ void PeerSessions::expect(PeerId peer, int seconds) {
 std::vector<PeerId> PeerSessions::on_second() {
   std::vector<PeerId> overdue;
   for (auto& [peer, place] : places_) {
-    // The first of these seconds had begun already, so it does not count.
+    // Below 0, since expect() was called partway through the first second.
     if (place.seconds_left && --*place.seconds_left < 0) overdue.push_back(peer);
   }
   return overdue;

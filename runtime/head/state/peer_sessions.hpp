@@ -9,8 +9,7 @@
 
 namespace tuned::runtime {
 
-/// Whether it is an id that a peer has greeted with, and so outlasts its link. Any other is a
-/// link's.
+/// Whether `peer` is an id from a Greeting, which survives reconnections, and not a link's id.
 [[nodiscard]] constexpr bool is_lasting(PeerId peer) {
   return static_cast<std::uint64_t>(peer) >> 63U != 0;
 }
@@ -20,23 +19,23 @@ class PeerSessions {
  public:
   explicit PeerSessions(Outbox& outbox) : outbox_(outbox) {}
 
-  /// The link itself, unless a peer has greeted on it.
+  /// The peer that has greeted on `link`, or else the link's own id.
   [[nodiscard]] PeerId peer_on(PeerId link) const;
   [[nodiscard]] bool is_late(PeerId peer, std::uint32_t dial) const;
-  /// Ends its earlier link, and sends what was kept for it.
+  /// Moves `peer` to `link`: closes its earlier link, and sends the messages buffered for it.
   void attach(PeerId peer, PeerId link, std::uint32_t dial);
-  /// It has no link, so messages are kept for it.
+  /// Marks `peer` as disconnected. Messages for it are buffered until attach().
   void detach(PeerId peer);
-  /// It is overdue after so long, unless it is attached, or this is called again.
+  /// Makes `peer` overdue in `seconds`, unless attach() or another expect() comes first.
   void expect(PeerId peer, int seconds);
   [[nodiscard]] int seconds_left(PeerId peer) const {
     return places_.at(peer).seconds_left.value_or(0);
   }
-  /// Takes effect after the next route(), so that its last messages reach it.
+  /// Drops `peer` after the next route(), so that its last messages still reach it.
   void forget(PeerId peer) { forgotten_.push_back(peer); }
-  /// Gives those that are overdue.
+  /// Returns the peers that are overdue.
   [[nodiscard]] std::vector<PeerId> on_second();
-  /// Addresses actions to links in place of peers.
+  /// Replaces the peer ids in `actions` by link ids, and buffers messages for disconnected peers.
   void route(std::vector<HeadAction>& actions);
 
  private:

@@ -7,7 +7,7 @@
 
 namespace tuned::runtime {
 
-/// The head's only sources of chance, so that a test or a simulation can seed them.
+/// The head's only sources of randomness, so that a test or a simulation can seed them.
 struct RandomSource {
   std::function<std::string()> id = net::random_id;
   std::function<net::KeyPair()> keys = net::KeyPair::generate;

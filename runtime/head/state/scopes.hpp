@@ -19,10 +19,10 @@ struct ScopeRecord {
   std::string parent;  ///< Empty for a job, and for the scope of a detached actor.
   std::string user;
   std::string job;    ///< The id of its outermost scope.
-  std::string names;  ///< Its experiment, or else its job: what holds the names given here.
+  std::string names;  ///< The scope of its actors' names: its experiment, or else its job.
   std::string group;
   PeerId program{};  ///< Where its workers' output goes.
-  PeerId opener{};   ///< With whom it ends. Nobody for the scope of a detached actor.
+  PeerId opener{};   ///< The peer with which it ends. None for a detached actor.
   bool detached = false;
   proto::About about;
   std::vector<std::string> logs;  ///< As in OpenScope.
@@ -43,18 +43,18 @@ class Scopes {
                          bool detached);
   ScopeRecord& open(const std::string& id, ScopeRecord& parent, bool holds_names,
                     const std::string& group);
-  /// Takes out the scope and all inside it, innermost first. Nothing where it has ended.
+  /// Removes and returns the scope and all inside it, innermost first. Empty if it has ended.
   [[nodiscard]] std::vector<ScopeRecord> close(const std::string& id);
   /// Until its opener closes it too, what is asked of this closed scope is refused with `error`.
   void mark_stopped(const ScopeRecord& scope, const Error& error);
-  /// Where `parent` is marked so, marks the new id `child` too.
+  /// If `parent` is marked as stopped, marks the new id `child` too, and returns true.
   [[nodiscard]] bool pass_on_stop(const std::string& parent, const std::string& child,
                                   const std::string& user);
 
   [[nodiscard]] ScopeRecord* find(const std::string& id);
   [[nodiscard]] const std::unordered_map<std::string, ScopeRecord>& all() const { return scopes_; }
-  /// Throws `not_found`, alike where it has ended and where it is another user's, or else why it
-  /// was stopped.
+  /// Returns `user`'s scope `id`. Throws mark_stopped()'s error, or else `not_found`, the same for
+  /// a scope that has ended and for another user's.
   [[nodiscard]] ScopeRecord& of_user(const std::string& id, const std::string& user);
   void disown(const std::string& id, const Workload& workload);
 

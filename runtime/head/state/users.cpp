@@ -9,7 +9,7 @@
 namespace tuned::runtime {
 namespace {
 
-// A node that has gone silent hears of the change before any other order, if it comes back.
+// How long a change waits for silent nodes. One that returns gets it before any other order.
 constexpr int max_ticks_for_nodes = 2;
 constexpr std::size_t max_name_bytes = 64;
 constexpr double min_weight = 0.001;

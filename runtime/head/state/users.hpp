@@ -19,7 +19,7 @@ struct UserRecord {
   net::Key ticket;           ///< The public key.
   net::KeyPair direct_keys;  ///< What their processes show to workers, stores and the relay.
 
-  /// What nodes call them. One who takes a removed user's name gets nothing of theirs.
+  /// The user's name on nodes. Numbered, so that reusing a removed user's name inherits no files.
   [[nodiscard]] std::string name_on_nodes() const;
 };
 
@@ -29,18 +29,18 @@ class Users {
   Users(Outbox& outbox, const RandomSource& random) : outbox_(outbox), random_(random) {}
 
   void recover(const proto::SavedUsers& saved);
-  /// After that, or in its place.
+  /// Call after any recover(). Creates the admin if there are no users yet.
   void on_start();
-  /// Each user has an entry in the journal, so that a change costs the same however many there are.
+  /// The id of the user's journal entry. One entry each keeps a change's cost constant.
   [[nodiscard]] static std::string entry_of(const std::string& name);
   /// None where that user has been removed.
   [[nodiscard]] std::optional<proto::SavedUsers> saved(const std::string& entry) const;
 
-  /// Both throw, and then have changed nothing.
+  /// If either throws, it has changed nothing.
   const UserRecord& add(const proto::UserRow& row, const Request& request);
   void remove(const std::string& name, std::optional<Request> request);
 
-  /// Gives the name of a user whose adding has failed, to be removed again.
+  /// Returns the name of a user whose addition could not be saved, for the caller to remove.
   std::optional<std::string> on_saved(std::uint64_t version, const std::optional<Error>& error);
   void on_node(PeerId node);
   void on_node_knows(PeerId node, std::uint64_t version);

@@ -10,7 +10,7 @@
 
 namespace tuned::runtime {
 
-/// Users' actors: their names, their incarnations, and who is told of those.
+/// Users' actors: their names, their restarts, and the peers that watch their state.
 class Actors {
  public:
   /// A scope's id or a user's namespace, and a name in it.
@@ -27,7 +27,7 @@ class Actors {
     proto::ActorState state;
     std::set<PeerId> watchers;
     PeerId creator{};
-    /// False from a restart of the head until its creator has brought its variables and arguments.
+    /// False from a head restart until the creator resends the actor's variables and arguments.
     bool has_launch = true;
 
     [[nodiscard]] bool may_restart() const {
@@ -38,7 +38,7 @@ class Actors {
   Actors(const Nodes& nodes, Scopes& scopes, Scheduler& scheduler, Workers& workers, Outbox& outbox)
       : nodes_(nodes), scopes_(scopes), scheduler_(scheduler), workers_(workers), outbox_(outbox) {}
 
-  /// Throws, and then has made nothing.
+  /// Creates the actor, and enqueues its request. If it throws, it has changed nothing.
   void spawn(proto::Spawn spawn, PeerId creator, const std::string& user, const Claimant& claimant);
   /// Gives the actor's id, or throws.
   [[nodiscard]] std::string find(const proto::FindActor& find, const std::string& user);
@@ -47,13 +47,13 @@ class Actors {
   }
   void watch(const std::string& id, PeerId peer, const std::string& user, bool is_repeated = false);
   void kill(const proto::KillActor& kill, const std::string& user);
-  /// Ends it for good, and tells its callers `why`. Unless `forget`, it stays listed as dead.
+  /// Ends the actor for good, and tells its callers `why`. Unless `forget`, it is listed as dead.
   void end(const std::string& id, const std::string& why, bool forget);
 
   void on_placed(const std::string& id, const Allocation& allocation);
   void on_worker_ready(const WorkerRecord& worker);
   void on_worker_exit(const WorkerRecord& worker, const proto::Ending& ending);
-  /// Its node never got the order, so that is no restart.
+  /// Places the actor again. Its node never got the start order, so this counts as no restart.
   void on_worker_unstarted(const WorkerRecord& worker);
   void on_peer_lost(PeerId peer);
 
@@ -62,9 +62,9 @@ class Actors {
   [[nodiscard]] const ResourceRequest& recover_worker(const std::string& id,
                                                       const std::string& worker);
   void on_recovered();
-  /// Takes the launch and the body of `spawn`. False where `creator` has no such actor.
+  /// Restores the launch and the body from a resent `spawn`. False if `creator` has no such actor.
   bool restate(proto::Spawn& spawn, PeerId creator);
-  /// What it has not brought by now will not come.
+  /// `creator` has resent all it will, so ends its actors that need a worker and lack their launch.
   void on_caught_up(PeerId creator);
 
   /// The scopes of the detached actors that have died since the last call, to be closed.

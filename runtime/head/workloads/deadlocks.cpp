@@ -70,7 +70,7 @@ std::vector<WaitGraph::Circle> Deadlocks::confirmed_circles(const WaitGraph& gra
 void Deadlocks::add_refusals(const WaitGraph& graph, const WaitGraph::Circle& circle,
                              std::vector<Refusal>& refusals) const {
   std::set<Workload> requests = graph.requests_in(circle);
-  // It would wait for each of its other actors in turn.
+  // Also refuse the waiter's other stuck actors, or it would deadlock on each in turn.
   for (const auto& [id, line] : sources_.scheduler.queue().lines()) {
     if (line.first().work != Work::actor || !graph.is_stuck(line)) continue;
     for (const auto& [arrival, request] : line.requests) {
@@ -101,7 +101,7 @@ std::vector<Deadlocks::Refusal> Deadlocks::on_second() {
   const std::vector<WaitGraph::Circle> circles = confirmed_circles(graph);
   if (circles.empty()) return refusals;
 
-  // One job gives way, the last to have come, since that may be enough for the others.
+  // Refuse only the job with the newest grant, since that may free enough for the others.
   const auto age = [](const WaitGraph::Circle& circle) { return circle.waiter->grant; };
   const std::string& job = std::ranges::max_element(circles, {}, age)->waiter->claimant.job;
   for (const WaitGraph::Circle& circle : circles) {

@@ -9,7 +9,7 @@
 
 namespace tuned::runtime {
 
-/// Keeps what blocked workers wait for, and decides which of their requests to refuse.
+/// Records what blocked workers wait for, and decides which requests to refuse to end a deadlock.
 class Deadlocks {
  public:
   struct Refusal {
@@ -22,7 +22,7 @@ class Deadlocks {
       : sources_(std::move(sources)), outbox_(outbox) {}
 
   void on_waiting(const WorkerRecord& worker, PeerId peer, const proto::Waiting& waiting);
-  /// Something starts nodes for the requests that wait, so a circle is only warned of.
+  /// An autoscaler is polling, and may add a node, so for now a deadlock only gets a warning.
   void on_demand_listed() { seconds_with_scaler_ = scaler_memory_s; }
   [[nodiscard]] std::vector<Refusal> on_second();
 

@@ -146,7 +146,7 @@ void Directory::read_logs(const proto::ReadLogs& question, const Viewer& viewer,
   const ScopeRecord* scope = find_visible(in_.scopes.all(), logs.id(), viewer);
   if (scope == nullptr) return;
   logs.set_user_secret_key(in_.users.at(scope->user).direct_keys.secret_key);
-  // A trial's last lines may go home before they are read here.
+  // A trial's last lines may move to the results folder before they are read from its node.
   if (kind_of(*scope) == Kind::trial) add_results(in_.scopes.all().at(scope->names), logs);
   for (std::vector open{scope}; !open.empty();) {
     const ScopeRecord& next = *open.back();

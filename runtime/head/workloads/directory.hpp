@@ -38,7 +38,7 @@ class Directory {
 
   explicit Directory(const Sources& sources) : in_(sources) {}
 
-  /// The one thing whose id starts with `start`. Throws where there is none, or more than one.
+  /// Finds the one subject whose id starts with `start`. Throws if none does, or several.
   [[nodiscard]] Subject find(const std::string& start, const Viewer& viewer) const;
   /// The lease of a trial's own worker. Null once it has been returned.
   [[nodiscard]] const Leases::Record* session_of(const ScopeRecord& trial) const;
@@ -48,7 +48,7 @@ class Directory {
                  proto::Reply& reply) const;
   void list_users(proto::Reply& reply) const;
   void read_logs(const proto::ReadLogs& question, const Viewer& viewer, proto::Logs& logs) const;
-  /// Of an actor's or a trial's worker.
+  /// Lists which environment layer sets each variable of an actor's or a trial's worker.
   void list_layers(const Subject& subject, proto::Reply& reply) const;
   void list_layers(const WorkerRecord* worker, proto::Reply& reply) const;
 

@@ -108,7 +108,7 @@ void Leases::recall() {
 }
 
 void Leases::recall(const std::string& id) {
-  // One that has been ended keeps its resources until its worker has exited.
+  // The lease may be gone: an ended one keeps its grant until its worker has exited.
   const auto lease = leases_.find(id);
   if (lease == leases_.end() || std::exchange(lease->second.is_recalled, true)) return;
   tell(lease->second.holder, id).mutable_recalled();

@@ -18,17 +18,17 @@ class Leases {
     ResourceRequest request;
     std::string worker;
     bool is_recalled = false;
-    bool is_doubted = false;  ///< Its holder is back, and has yet to say that it still has it.
+    bool is_doubted = false;  ///< Its holder has reconnected, and has yet to confirm it.
   };
 
   Leases(Scopes& scopes, Scheduler& scheduler, Workers& workers, Outbox& outbox)
       : scopes_(scopes), scheduler_(scheduler), workers_(workers), outbox_(outbox) {}
 
-  /// A refusal goes to `holder` as the lease's state.
+  /// Enqueues a request for a lease. A refusal goes to `holder` as a LeaseState.
   void request(proto::RequestLease asked, PeerId holder, const std::string& user,
                const Claimant& claimant);
   void give_back(const proto::ReturnLease& lease, PeerId holder);
-  /// Takes it away, with its worker, and tells its holder `why`.
+  /// Ends the lease, kills its worker, and tells its holder `why`.
   void end(const std::string& id, const std::string& why, ErrorCode code = ErrorCode::unavailable);
   /// Likewise, but as a failure of its work, which its holder may try again.
   void fail(const std::string& id, const std::string& why);
@@ -37,23 +37,23 @@ class Leases {
 
   void on_placed(const std::string& id, const Allocation& allocation);
   void on_worker_ready(const WorkerRecord& worker);
-  /// Before end(): lets a task's worker end in order, unless `program` holds it, which has given
-  /// back its idle ones. Another holder keeps an idle worker for a moment after its last task.
+  /// Call before end(), to stop a task's worker gently: it may be idle after its last task. Not if
+  /// `program` holds the lease, since a program has returned its idle leases by then.
   void spare_worker(const std::string& id, PeerId program);
   void on_worker_exit(const WorkerRecord& worker, const proto::Ending& ending);
   void on_peer_lost(PeerId peer);
-  /// Asks back those of the tasks' leases that the placer wants for others.
+  /// Revokes the task leases that the scheduler needs for other requests.
   void recall();
-  /// Asks for it back after the present task, or at the next checkpoint. It may have ended.
+  /// Asks the holder to return the lease, if it still exists, after this task or at a checkpoint.
   void recall(const std::string& id);
   void on_can_leave(const std::string& id, PeerId holder);
 
   [[nodiscard]] const ResourceRequest& recover(const proto::RequestLease& asked, PeerId holder,
                                                const WorkerRecord& worker);
   void on_peer_back(PeerId peer);
-  /// Tells its holder how it stands. False where it is yet to be asked for.
+  /// Answers a resent request with the lease's state. False if it must be handled as a new one.
   bool restate(const proto::RequestLease& asked, PeerId holder);
-  /// Ends those that it has not spoken of.
+  /// Ends the leases that a reconnected peer has not confirmed.
   void on_caught_up(PeerId peer);
 
  private:

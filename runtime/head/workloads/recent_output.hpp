@@ -17,7 +17,7 @@ class RecentOutput {
   void add(const WorkerRecord& worker, const proto::Output& output);
   void forget(const std::string& user) { jobs_.erase(user); }
 
-  /// The jobs, experiments, trials and actors that have output here, and whose id starts so.
+  /// The ids, starting with `start`, of the jobs, experiments, trials and actors with output here.
   [[nodiscard]] std::set<std::string> ids(const std::string& start, const Viewer& viewer) const;
   /// Adds what `logs.id()` has printed since the cursor `after`.
   void read(std::uint64_t after, const Viewer& viewer, proto::Logs& logs) const;

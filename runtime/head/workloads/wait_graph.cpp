@@ -84,7 +84,7 @@ void WaitGraph::add_leases_in(const std::string& scope, std::vector<Workload>& l
   }
 }
 
-/// Nothing where a part of the wait is for something that is over.
+/// The workloads that could end `wait`. Nothing if one of its tasks or searches has no lease left.
 std::optional<std::vector<Workload>> WaitGraph::awaited_in(const proto::Blocked& wait) const {
   std::vector<Workload> awaited;
   for (const std::string& id : wait.actors()) awaited.push_back({Workload::Kind::actor, id});
@@ -233,7 +233,7 @@ WaitGraph::Causes WaitGraph::why_unplaced(const RequestQueue& line) {
   return causes;
 }
 
-/// The shortest, from `from` to a claim about `to`. Empty where there is none.
+/// The shortest path from `from` to a vertex of the workload `to`. Empty if there is none.
 std::vector<WaitGraph::Vertex> WaitGraph::path(const Vertex& from, const Workload& to) const {
   std::map<Vertex, Vertex> previous{{from, from}};
   for (std::deque<Vertex> open{from}; !open.empty(); open.pop_front()) {

@@ -11,8 +11,8 @@
 
 namespace tuned::runtime {
 
-/// The work that can never go on as things stand, and why. It takes all work to be stuck, and then
-/// rules out whatever might be helped by something that is not. CPUs are left out, being lent.
+/// Finds deadlocked work. It assumes that all work is stuck, then clears whatever something unstuck
+/// could help, until nothing changes. CPUs are ignored, since waiting work lends them.
 class WaitGraph {
  public:
   struct Sources {
@@ -31,22 +31,22 @@ class WaitGraph {
 
   struct Circle {
     const WorkerRecord* waiter = nullptr;
-    const RequestQueue* line = nullptr;  ///< In which it waits for a request.
+    const RequestQueue* line = nullptr;  ///< The queue of the request that it waits for.
     std::string text;                    ///< Names its members, for the waiter's user.
   };
 
   WaitGraph(const Sources& sources, const Waits& waits);
 
-  /// The circle in which that worker waits for something that cannot be placed.
+  /// The cycle in which `waiter` waits for a request that cannot be placed, if any.
   [[nodiscard]] std::optional<Circle> circle_of(const WorkerRecord& waiter) const;
-  /// The requests in the circle's line that its waiter waits for.
+  /// The requests in the cycle's queue that its waiter waits for.
   [[nodiscard]] std::set<Workload> requests_in(const Circle& circle) const;
   [[nodiscard]] bool is_stuck(const RequestQueue& line) const;
 
  private:
   struct Vertex {
     enum class Claim {
-      never_starts,  ///< Of the first request in a line, and so of all in it.
+      never_starts,  ///< Of a queue's first request, and so of all its requests.
       never_answers,
       never_frees,
     };
@@ -57,7 +57,7 @@ class WaitGraph {
     auto operator<=>(const Vertex& other) const = default;
   };
   using Claim = Vertex::Claim;
-  /// The claims on which one rests. Nothing where it does not hold.
+  /// The vertices that keep a vertex stuck. Nothing if it is not stuck.
   using Causes = std::optional<std::vector<Vertex>>;
 
   void add_candidates();
@@ -93,7 +93,7 @@ class WaitGraph {
   std::map<PoolId, Room> rooms_;  ///< As of the start of a pass.
 };
 
-/// Whether it asks for something that waiting work does not lend.
+/// Whether `amounts` include a resource that waiting work does not lend.
 [[nodiscard]] bool has_more_than_cpus(const Amounts& amounts);
 
 }  // namespace tuned::runtime

@@ -64,7 +64,7 @@ WorkerRecord& Workers::start(WorkerRecord worker, const ResourceRequest& request
                              const proto::Demand& demand, const proto::ActorBody* actor,
                              const std::string& program_key) {
   if (!worker.gpus.empty()) {
-    // An idle process keeps what it has allocated on a device.
+    // Retire the idle workers on these GPUs, since an idle process keeps its device memory.
     for (const std::string& id : std::list(idle_[worker.node])) {
       const std::vector<std::uint32_t>& held = workers_.at(id).gpus;
       if (std::ranges::find_first_of(held, worker.gpus) != held.end())
@@ -187,7 +187,7 @@ void Workers::repeat_stop(const std::string& id, PeerId node) {
 }
 
 void Workers::recover(WorkerRecord worker) {
-  // After a loss of power the journal may have one as idle that has since been given work.
+  // Retire idle workers: after a loss of power, the journal may lack their latest work.
   if (!worker.workload && !worker.stopping) worker.stopping = proto::StopWorker::RETIRE;
   ids_by_key_[worker.key] = worker.id;
   if (ScopeRecord* owner = scopes_.find(worker.owner)) owner->workers.insert(worker.id);

@@ -33,7 +33,7 @@ struct WorkerRecord {
   std::vector<std::string> hook_names;  ///< The variables that the hook gave it.
 };
 
-/// How a worker has ended that was not at fault. `phrase` follows its name.
+/// The Ending of a worker that was lost through no fault of its own. `phrase` follows its name.
 [[nodiscard]] proto::Ending lost(std::string phrase);
 
 /// The worker processes of all nodes: starts them, keeps idle ones for reuse, and stops them.
@@ -52,26 +52,25 @@ class Workers {
         users_(users),
         has_hook_(has_hook) {}
 
-  /// Gives `request` a worker of `owner`'s on `allocation`: an idle one, unless it is to be an
-  /// actor.
+  /// Gives `request` a worker of `owner` on `allocation`. Reuses an idle one, except for an actor.
   WorkerRecord& hire(const ResourceRequest& request, const Allocation& allocation,
                      const proto::Demand& demand, const std::string& owner,
                      const proto::ActorBody* actor);
-  /// Frees its resources, and keeps it for a while.
+  /// Makes the worker idle: frees its resources, and keeps it a while for reuse.
   void rest(const std::string& id);
-  /// Its resources are freed when it has exited. Only a harsher manner changes an earlier one.
+  /// Stops the worker, whose resources are freed when it exits. A repeat can only be harsher.
   void stop(const std::string& id, proto::StopWorker::Manner manner);
-  /// Until they have exited they are nobody's, since the name may be given to another user.
+  /// Kills the user's workers, and clears their `user`, since a new user may take that name.
   void kill_all_of(const std::string& user);
-  /// Says again what stop() has said, or kills a worker that is not known here.
+  /// Resends the worker's stop order to `node`, or a kill order if the head does not know it.
   void repeat_stop(const std::string& id, PeerId node);
   void recover(WorkerRecord worker);
   /// Takes out a worker that is gone.
   WorkerRecord remove(const std::string& id);
   void on_tick();
   void on_hook_result(const std::string& id, const HookResult& result);
-  /// Those whose start was called off since the last call, before their node heard of them. They
-  /// are to be treated as having exited so.
+  /// Returns the workers whose start was cancelled since the last call, before their node heard of
+  /// them. The caller treats each as having exited with that Ending.
   [[nodiscard]] std::map<std::string, proto::Ending> take_unstarted() {
     return std::exchange(unstarted_, {});
   }
@@ -80,7 +79,7 @@ class Workers {
   [[nodiscard]] const WorkerRecord* find(const std::string& id) const;
   [[nodiscard]] const WorkerRecord* find_by_key(const net::Key& key) const;
   [[nodiscard]] std::vector<std::string> on_node(PoolId node) const;
-  /// Those of them that the node has been told to start.
+  /// The workers that `node` has been told to start: not those that await the env hook.
   [[nodiscard]] std::vector<std::string> ordered_on(PoolId node) const;
   [[nodiscard]] const std::unordered_map<std::string, WorkerRecord>& all() const {
     return workers_;

@@ -42,7 +42,7 @@ void remove_if_abandoned(const fs::path& path) {
 
 Leftovers claim_temporary_folder(const fs::path& folder) {
   net::Fd lock = open_to_read(folder);
-  // Only a locked folder gets the mark. One without either is never taken for abandoned.
+  // Mark the folder only once it is locked. An unmarked folder is never removed as abandoned.
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) {
     std::error_code ignored;
     fs::create_symlink(net::host_name(), folder / mark_name, ignored);

@@ -66,11 +66,11 @@ std::string identify_among(const std::vector<Gpu>& found, const std::string& ent
   return fitting.size() == 1 ? fitting.front() : "";
 }
 
-/// In a process of its own, so that a driver that hangs, crashes or starts threads does it there.
+/// Asks NVML in a child process, in case the driver hangs, crashes or starts threads.
 std::vector<Gpu> find_gpus() {
   void* library = ::dlopen(nvml_library, RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) {
-    ::dlerror();  // Or the program would take it for its own.
+    ::dlerror();  // Clears the error, which the user's program would otherwise see.
     return {};
   }
   ::dlclose(library);
@@ -82,7 +82,7 @@ std::vector<Gpu> find_gpus() {
   }
   std::vector<Gpu> found;
   std::istringstream lines(result.output);
-  // Not by its status, which a program that ignores SIGCHLD never learns.
+  // Judge success by the last line: a program that ignores SIGCHLD gets no exit status.
   for (std::string line; std::getline(lines, line);) {
     if (line == end_of_gpus) return found;
     Gpu& gpu = found.emplace_back();

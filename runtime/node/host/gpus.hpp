@@ -25,7 +25,7 @@ struct GpuChoice {
 /// Those of `found` that CUDA would show a process with `visible` as its CUDA_VISIBLE_DEVICES.
 [[nodiscard]] GpuChoice choose_found(const std::vector<Gpu>& found,
                                      const std::optional<std::string>& visible);
-/// The first `count` of `visible`, or else of the host's, taken on trust.
+/// The first `count` devices of `visible`, or else of the host, without checking that they exist.
 [[nodiscard]] GpuChoice choose_declared(unsigned count, const std::optional<std::string>& visible);
 
 /// Gives `node` the `declared` number of GPUs, or else those that NVML finds, within the

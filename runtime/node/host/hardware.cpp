@@ -67,7 +67,7 @@ std::string unescape(std::string path) {
 }
 
 struct CgroupMount {
-  fs::path top;  ///< The cgroup that shows at `point`. In a container it may be its own.
+  fs::path top;  ///< The cgroup that is mounted at `point`, which in a container is not the root.
   fs::path point;
   bool is_v2 = false;
   std::string options;
@@ -159,7 +159,7 @@ double allowed_cpus() {
 }
 
 #if defined(__x86_64__)
-/// By those features of each level that both GCC and Clang can ask for; no CPU has these alone.
+/// The x86-64 level, judged by those of its features that both GCC and Clang can test.
 int x86_level() {
   __builtin_cpu_init();
   const bool v2 = __builtin_cpu_supports("ssse3") && __builtin_cpu_supports("sse4.1") &&

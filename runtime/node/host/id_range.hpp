@@ -5,7 +5,7 @@
 
 namespace tuned::runtime {
 
-/// Unix user and group ids, with both ends.
+/// An inclusive range of Unix user and group ids.
 struct IdRange {
   std::uint32_t first = 0;
   std::uint32_t last = 0;

@@ -49,7 +49,7 @@ struct NodeOptions {
   /// On the node's thread, once, where the head is lost for good after joining. With `unavailable`,
   /// a new node may be taken in.
   std::function<void(const Error&)> on_lost;
-  /// Asked while it waits to join, which then fails with `cancelled`.
+  /// Polled while the node waits to join. True makes the join fail with `cancelled`.
   std::function<bool()> is_unwanted;
   /// Whether each user's workers, but the admin's, get a Unix id of their own. Needs root.
   bool separates_users = false;

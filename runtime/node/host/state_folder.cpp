@@ -49,7 +49,7 @@ void warn_if_anyone_can_replace(const fs::path& folder) {
   }
 }
 
-/// Root in a container usually may not mount. The mounts of this trial end with its thread.
+/// Tests a mount over `closed`, on a throwaway thread. Root in a container usually may not mount.
 bool can_cover(const fs::path& closed) {
   bool can = false;
   std::thread([&] { can = show_only(closed.c_str(), {}); }).join();

@@ -28,7 +28,7 @@ namespace fs = std::filesystem;
 constexpr std::chrono::seconds slow_survey{5};
 constexpr std::size_t max_names_of_an_allowed_tree = 100'000;
 
-/// Empty where it does not exist.
+/// The canonical path, or empty if `path` does not exist.
 fs::path real(const fs::path& path) {
   std::error_code missing;
   return fs::canonical(path, missing);
@@ -52,7 +52,7 @@ PublicPaths::Options landmarks(const NodeOptions& node) {
   return options;
 }
 
-/// With the links on its way, which may lie in a folder that is covered.
+/// Adds rules for `allowed`, and for the symbolic links that lead to it, which a mount may hide.
 void allow(const AllowedPath& allowed, const NodeOptions& node, std::vector<PathRule>& rules) {
   const fs::path path = real(allowed.path);
   const auto refusal = [&](const std::string& why) {
@@ -121,7 +121,7 @@ std::string why_cannot_hide_processes() {
   int error = 0;
   std::thread([&] {
     error = hide_others_processes() ? 0 : errno;
-  }).join();  // Its mounts end with it.
+  }).join();  // The test mount ends with the thread.
   return error == 0 ? "" : "it cannot mount a new /proc: " + std::generic_category().message(error);
 }
 
@@ -173,7 +173,7 @@ Confinement Confinements::survey_host() {
   if (asked < last_start_ && (listed || !has_listed_)) return {last_rules_, listed};
   const Clock::time_point start = Clock::now();
   PublicPaths::Survey survey = host_.survey();
-  // The first also walks trees that are then remembered.
+  // Do not warn of the first scan, which also walks the trees that are then cached.
   if (last_rules_ && Clock::now() - start > slow_survey && warned_of_.insert("/").second) {
     log().warn(
         "each job waits over {} s while this node checks its host's files. --allow-read spares a "

@@ -34,13 +34,13 @@ class Confinements {
                                  const std::filesystem::path& scope_folder);
   /// Removes the user's shared memory.
   void forget(const std::string& user) const;
-  /// Holds all users' shared memory, once there is any. It is to go when the node does.
+  /// The folder of all users' shared memory, made on demand. To be removed when the node ends.
   [[nodiscard]] const std::filesystem::path& shared_memory() const { return shared_memory_; }
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  /// With what all users may reach, and nothing of their own.
+  /// Scans the host for the paths that all users may reach. Adds no user's own folders.
   [[nodiscard]] Confinement survey_host();
 
   const UserFolders& folders_;
@@ -51,7 +51,7 @@ class Confinements {
   ListedFiles listed_;
   std::shared_ptr<const std::vector<PathRule>> last_rules_;
   bool has_listed_ = false;
-  Clock::time_point last_start_;  ///< For those who asked before this, `last_rules_` will do.
+  Clock::time_point last_start_;  ///< Callers who asked before this scan began reuse `last_rules_`.
   std::set<std::string> warned_of_;
 };
 

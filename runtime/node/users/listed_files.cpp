@@ -11,7 +11,7 @@
 namespace tuned::runtime {
 namespace {
 
-/// Each program adds its own rules, which are thus dropped now and then.
+/// Each program adds its own rules to the shared ruleset, so rebuild it this often to shed them.
 constexpr std::chrono::minutes longest_use{10};
 
 std::size_t digest_of(const PublicPaths::Survey& survey) {
@@ -29,7 +29,7 @@ net::Fd build(const std::vector<PathRule>& rules) {
   Landlock landlock;
   if (!host || !landlock.open_for_reading()) fail();
   for (const PathRule& rule : rules) {
-    // What has gone or changed since the survey stays out of reach.
+    // A file that has gone or changed since the scan stays out of reach.
     const net::Fd file = find_beneath(host, rule.path.c_str());
     if (!file && (errno == EMFILE || errno == ENFILE || errno == ENOMEM)) fail();
     if (!file || !still_applies(rule.right, file)) continue;

@@ -9,17 +9,16 @@
 
 namespace tuned::runtime {
 
-/// The Landlock ruleset with a rule for each file of the owner's large trees. It takes long to
-/// build and little time to apply, so jobs share it while those trees stay as they are. It keeps
-/// its files on the disk even once they are removed, so it lasts only while it is held. For one
-/// thread at a time.
+/// Caches the Landlock ruleset that has a rule for each file in the node owner's large trees. It is
+/// slow to build and quick to apply, so jobs share it while those trees are unchanged. It keeps
+/// removed files on the disk, so it is freed once no job holds it. For one thread at a time.
 class ListedFiles {
  public:
   using Ruleset = std::shared_ptr<const net::Fd>;
 
-  /// Null where the survey lists none. Throws Error.
+  /// Returns the cached ruleset or builds one. Null if the scan lists no files. Throws Error.
   [[nodiscard]] Ruleset ruleset_for(const PublicPaths::Survey& survey);
-  /// The last that was given, unless it has been let go.
+  /// The last ruleset that was returned, or null if nobody holds it.
   [[nodiscard]] Ruleset last() const { return last_.lock(); }
 
  private:

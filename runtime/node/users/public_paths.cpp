@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 using KnownTree = PublicPaths::KnownTree;
 
-/// Of the public trees in one folder. Past it, the largest get Right::read_listed.
+/// Bounds the rules of the public trees in one folder. Past it, the largest get Right::read_listed.
 constexpr std::size_t max_rules = 4096;
 /// A folder with more entries is not covered, since each would be a mount.
 constexpr std::size_t max_mounts = 4096;
@@ -37,7 +37,7 @@ constexpr std::size_t min_entries_to_remember = 256;
 constexpr std::chrono::minutes least_time_to_remember{1};
 constexpr int remembered_time_per_walking_time = 100;
 
-/// Only packages put files there.
+/// Only packages put files in these folders, so they are allowed without a walk.
 constexpr auto system_folders = std::to_array<std::string_view>(
     {"/bin", "/cvmfs", "/lib", "/lib32", "/lib64", "/nix", "/sbin", "/snap", "/sys", "/usr/bin",
      "/usr/include", "/usr/lib", "/usr/lib32", "/usr/lib64", "/usr/libexec", "/usr/sbin",
@@ -76,7 +76,7 @@ struct Entry {
   struct stat status {};
 
   [[nodiscard]] bool anyone_may(mode_t what) const { return (status.st_mode & what) == what; }
-  /// Its owner could change its mode.
+  /// True for the file's owner in any case, who could change its mode.
   [[nodiscard]] bool owner_may(int what) const {
     return status.st_uid == ::geteuid() || ::faccessat(parent, name.c_str(), what, 0) == 0;
   }
@@ -93,12 +93,12 @@ struct Entry {
 struct Tree {
   std::vector<PathRule> rules{};  ///< The first is the folder's own. None: it is out of reach.
   std::vector<PathRule> listed{};
-  bool is_public = true;  ///< One rule to read it would give nothing away now.
-  bool is_fixed = true;   ///< Nothing that is made in it later is the owner's or their groups'.
+  bool is_public = true;  ///< One read rule for the whole tree would expose nothing now.
+  bool is_fixed = true;   ///< The node's owner and their groups cannot add files to it.
   bool has_sockets = false;
 };
 
-/// What a folder takes over from the one above.
+/// The state of the walk that a folder inherits from its parent.
 struct Place {
   int depth = 0;
   dev_t device = 0;
@@ -119,7 +119,7 @@ class Walk {
 
   Tree visit(const Entry& folder, Place place) {
     const std::string& path = folder.path;
-    if (path == "/proc" || path == "/dev/pts") return {.is_public = false};  // It gets new ones.
+    if (path == "/proc" || path == "/dev/pts") return {.is_public = false};  // Mounted anew.
     if (options_.hidden.contains(path)) return closed(path);
     if (options_.skipped.contains(path)) return {.rules = {{path}}, .is_public = false};
     if (!folder.anyone_may(S_IXOTH)) {
@@ -169,7 +169,7 @@ class Walk {
     return std::nullopt;
   }
 
-  /// False where it cannot be listed, which leaves the names that are sought.
+  /// Lists `folder` into `names`. If it cannot, returns false and gives only the sought names.
   bool list(const net::Fd& folder, const std::string& prefix, std::vector<std::string>& names) {
     try {
       const net::Fd readable(::openat(folder.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -223,7 +223,7 @@ class Walk {
     return tree;
   }
 
-  /// With a bound of its own, so that one huge tree does not keep the walk from the others.
+  /// Visits a tree with its own entry limit, so that one huge tree does not starve the others.
   Tree visit_apart(const Entry& folder, Place place) {
     const bool is_late = entries_ >= max_entries;
     place.last_entry =
@@ -264,7 +264,7 @@ class Walk {
     known_[folder.path] = {folder.changed_ns(), is_too_large, now + time};
   }
 
-  /// Leaves one rule for each program to apply, and lists the others.
+  /// Moves the tree's rules to `listed`, the shared ruleset, and leaves one Right::read_listed.
   static void list_files(Tree& tree) {
     PathRule own{tree.rules.front().path, Mount::none, Right::read_listed};
     std::erase_if(tree.rules, [](const PathRule& rule) {

@@ -1,4 +1,4 @@
-// What a stranger on this host can reach, as rules for a program that has the owner's Unix id.
+// Rules that let a program with the node owner's Unix id reach only what any user of the host can.
 #pragma once
 
 #include <chrono>
@@ -24,7 +24,7 @@ class PublicPaths {
   struct Options {
     std::set<std::string> hidden{};    ///< Whatever their modes say.
     std::set<std::string> personal{};  ///< Folders that are never given whole, such as the home.
-    std::set<std::string> sought{};    ///< Looked at however deep they lie, as are those above.
+    std::set<std::string> sought{};    ///< Visited at any depth, with their parents.
     std::set<std::string> skipped{};   ///< They get their rules elsewhere.
     /// Of the entries that are looked at. Each tree beside the sought paths has its own bound.
     std::size_t max_entries_of_a_tree = 500'000;

@@ -160,7 +160,7 @@ void UserBounds::on_report(proto::ToHead report, const Report& pass_on) {
   unwatched_.erase(id);
   if (all.empty()) return pass_on(std::move(report));
 
-  // By the time that the node looks, there may be room.
+  // Check for a full disk now: by the time the node's actor checks, files may have been removed.
   proto::Ending& ending = *report.mutable_worker_exited()->mutable_ending();
   if (ending.crashed() && is_full(state_)) ending.set_is_machinery_fault(true);
   const auto exit = std::make_shared<ExitReport>(std::move(report), pass_on, all.size());

@@ -20,7 +20,7 @@ namespace tuned::runtime {
 /// Keeps each user's workers within that user's bounds on a node. For the node's thread.
 class UserBounds {
  public:
-  /// What a worker counts for, as long as this lives.
+  /// A worker's charges against its user's quotas, released when this is destroyed.
   struct Admission {
     Charge worker;
     Charge descriptors;
@@ -35,8 +35,8 @@ class UserBounds {
   /// Throws `limit_exceeded`.
   [[nodiscard]] Admission admit_worker(const std::string& user);
   void on_started(const proto::WorkerSetup& setup, const Program& program);
-  /// Passes on what a WorkerProcess reports, perhaps later and on another thread. The ending of a
-  /// worker that has overrun its user's disk then says so.
+  /// Passes on a WorkerProcess's report, perhaps later and on another thread. If the worker has
+  /// overrun its user's disk quota, its Ending is rewritten to say so.
   void on_report(proto::ToHead report, const Report& pass_on);
 
   /// Whether a full disk is one user's doing, and so no reason to close the node.
@@ -56,7 +56,7 @@ class UserBounds {
     WriterWatch watch;
   };
 
-  /// Has `folder` count as `user`'s. `name` is its path for workers.
+  /// Counts `folder` against `user`'s disk quota. `name` is its path as workers see it.
   void count(const std::string& user, const store::WritableFolder& folder, const std::string& name);
   [[nodiscard]] std::vector<WriterWatch*> watches();
 

@@ -24,7 +24,7 @@ constexpr mode_t only_owner = S_IRWXU;
 constexpr mode_t open_to_group = only_owner | S_IXGRP;
 constexpr auto unchanged = static_cast<uid_t>(-1);
 
-/// Whatever the umask, and whatever an earlier run left.
+/// Makes `folder` with exactly this mode and owner, whatever the umask or an earlier run left.
 void make_folder(const fs::path& folder, mode_t mode, uid_t owner, gid_t group) {
   make_private_folder(folder);
   if (::chown(folder.c_str(), owner, group) != 0 || ::chmod(folder.c_str(), mode) != 0) {
@@ -64,7 +64,7 @@ std::optional<Account> UserFolders::open(const std::string& user, std::uint32_t 
 
 Account UserFolders::open_for(const std::string& user, uid_t id) const {
   const fs::path homes = state_.path / homes_name / user;
-  // It may be from another cluster, in which this name was someone else's.
+  // A home with another owner is left from another cluster's user of this name.
   if (owner_of(homes / "home") != id) {
     remove_tree(AT_FDCWD, homes.c_str());
     remove_tree(AT_FDCWD, code(user).c_str());
@@ -89,7 +89,7 @@ void UserFolders::close(const std::string& user, std::uint32_t number) const {
   }
 }
 
-/// The home may be from another cluster, in which this name was someone else's.
+/// Marks the home as this cluster's, and first empties one left by another cluster's user.
 void UserFolders::claim_home(const std::string& user) const {
   remove_tree(AT_FDCWD, temporary(user).c_str());
   const fs::path mark = home(user).parent_path() / ("of-" + hash_bytes(cluster_));

@@ -30,14 +30,14 @@ class UserFolders {
   /// Makes the folders, unless it has. Gives none where the user's workers keep the node's own id.
   /// Throws Error.
   std::optional<Account> open(const std::string& user, std::uint32_t number);
-  /// Makes the folders so that only the node can enter them, which is how the admin's stay. Throws
-  /// Error.
+  /// Makes the user's folders private to the node, as the admin's always stay. open() undoes that.
+  /// Throws Error.
   void close(const std::string& user, std::uint32_t number) const;
   /// All but the admin who have anything here, from earlier runs too.
   [[nodiscard]] std::set<std::string> present() const;
   /// The id that `user`'s workers have had, where that is one of this node's.
   [[nodiscard]] std::optional<uid_t> id_of(const std::string& user) const;
-  /// With `id`, also what it owns in the host's temporary folders. May take long.
+  /// Removes the user's folders, and what `id` owns in the host's temporary folders. May take long.
   void remove(const std::string& user, std::optional<uid_t> id);
 
   [[nodiscard]] std::filesystem::path code(const std::string& user) const;

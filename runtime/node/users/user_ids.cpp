@@ -27,14 +27,14 @@ constexpr IdRange container_range{60706, 61183};
 constexpr const char* claims_file = "/run/tuned-user-ids";
 constexpr unsigned id_bits = 32;
 
-/// 30 bits, so that it fits in a file's offset. A key's bytes are as good as random.
+/// A 30-bit tag for the cluster, to fit in a file offset. A key's bytes are as good as random.
 std::uint32_t tag_of(const net::Key& cluster) {
   std::uint32_t tag = 0;
   for (const char byte : cluster.substr(0, 4)) tag = tag << 8U | static_cast<unsigned char>(byte);
   return tag >> 2U;
 }
 
-/// `map` is this user namespace's list of ids.
+/// Whether all of `range` is mapped in this user namespace. `map` is a uid_map or gid_map file.
 bool is_mapped(IdRange range, const char* map) {
   std::ifstream lines(map);
   if (!lines) return true;  // The kernel has no user namespaces.
@@ -51,7 +51,7 @@ bool is_mapped(IdRange range) {
   return is_mapped(range, "/proc/self/uid_map") && is_mapped(range, "/proc/self/gid_map");
 }
 
-/// Empty where there is none.
+/// Names an account or a group that has an id in `range`. Empty if there is none.
 std::string listed_holder(IdRange range) {
   std::string holder;
   ::setpwent();
@@ -115,7 +115,7 @@ UserIds::UserIds(const std::optional<IdRange>& wanted, const net::Key& cluster) 
     }
     return;
   }
-  // By the cluster, so that a user has one id on all nodes, and again after a restart.
+  // Pick the block by the cluster's key, so that a user has one id on all nodes, across restarts.
   for (std::uint32_t tried = 0; tried < blocks_to_try; ++tried) {
     const std::uint32_t first = (first_block + (tag + tried) % block_count) * block_size;
     const IdRange block{first, first + block_size - 1};
@@ -131,8 +131,8 @@ bool UserIds::claim(IdRange range, std::uint32_t cluster) {
     .l_start = static_cast<off_t>((std::uint64_t{cluster} << id_bits) + range.first),
     .l_len = off_t{range.last} - range.first + 1
   };
-  // It locks before it looks, so that of two nodes that start at once, one sees the other. A
-  // read-only /run is no reason to refuse.
+  // Lock before checking, so that of two nodes that start at once, one sees the other. A read-only
+  // /run is no reason to refuse.
   if (file && ::fcntl(file.get(), F_OFD_SETLK, &lock) == 0 &&
       has_rival(file.get(), 0, std::numeric_limits<off_t>::max(), range, cluster)) {
     return false;

@@ -23,7 +23,7 @@ class UserIds {
   [[nodiscard]] const std::optional<IdRange>& range() const { return range_; }
 
  private:
-  /// False where a running node of another cluster has any of them.
+  /// Locks `range` for `cluster`. False if a running node of another cluster has any of its ids.
   bool claim(IdRange range, std::uint32_t cluster);
 
   std::optional<IdRange> range_;

@@ -23,13 +23,13 @@ constexpr std::int64_t fastest_bytes_per_ms = std::int64_t{4} << 20U;
 constexpr std::int64_t fastest_files_per_ms = 200;
 constexpr std::int64_t shortest_pause_ms = 5;
 constexpr std::int64_t longest_pause_ms = 1000;
-/// What one user frees hides what another writes, so the folders are also walked by the clock.
+/// Also walk the folders on a timer: in the free space, one user's deletes hide another's writes.
 constexpr auto time_between_surveys = 2s;
 constexpr int usual_gap_per_cost = 50;
 constexpr int least_gap_per_cost = 3;
-/// Others' workers that the full disk has hit report within this time.
+/// After a cleanup, other users' workers that hit the full disk report within this time.
 constexpr auto aftermath = 2s;
-/// A smaller change than this part of the whole is not worth a walk.
+/// A change below this fraction (1/N) of the capacity is not worth a walk.
 constexpr int parts_worth_a_walk = 64;
 
 /// Files get their times from this clock.
@@ -52,7 +52,7 @@ fs::path target_of(const fs::path& link, const fs::path& state,
   return target;
 }
 
-/// With the folders that hold nothing else.
+/// The files under `root` changed since `time`, and the new folders that hold nothing else.
 std::vector<WrittenFile> written_since(const store::WritableFolder& root, const timespec& time) {
   std::vector<WrittenFile> files;
   std::set<fs::path> kept_folders;
@@ -91,7 +91,7 @@ void WriterWatch::add_places(Writer& writer, const Worker& worker) const {
     for (const fs::path& fd : entries_of(process / "fd")) {
       struct stat link {};
       struct stat file {};
-      // By its name first, since a look at a file on a network file system may hang.
+      // Filter by name first, since stat() on a network file system may hang.
       fs::path name = target_of(fd, state, worker.mounts);
       const auto holds_it = [&](const auto& folder) {
         return is_within(name, folder.path) && !(folder.owner && is_within(name, state));
@@ -234,7 +234,7 @@ void WriterWatch::judge(const std::string& user, const std::vector<Writer>& writ
   };
   Baseline& baseline = baselines_.at(user);
   if (!std::exchange(baseline.is_measured, true) && has_overrun(baseline.reading, read())) {
-    // What was there before their first worker started is none of its doing.
+    // Files from before the user's first worker started do not count as that worker's writes.
     DiskUse& before = baseline.reading.written = written;
     for (const WrittenFile& file : files_since(user, baseline.time)) before = before - file.use;
   }
@@ -250,7 +250,7 @@ void WriterWatch::judge(const std::string& user, const std::vector<Writer>& writ
         find_writers(writers, std::move(files), DiskUse() - headroom(now), is_full(folder_));
     condemn(user, blame, now.held);
     if (!blame.files.empty()) return;
-    // These go with their writers, and must not hide what the next one writes.
+    // Unlinked files go with their killed writers, and must not hide the next worker's writes.
     for (const Writer& writer : writers) {
       if (blame.workers.contains(writer.id)) now.written = now.written - writer.unnamed;
     }

@@ -21,7 +21,7 @@ namespace tuned::runtime {
 /// For any thread.
 class WriterWatch {
  public:
-  /// That worker is to be killed. On the watch's thread.
+  /// Asks for `worker` to be killed. Called on the watch's thread.
   using OnOverrun = std::function<void(const std::string& worker)>;
   /// With the bound that the worker has overrun, if any.
   using OnVerdict = std::function<void(const std::optional<Error>& refusal)>;
@@ -83,7 +83,7 @@ class WriterWatch {
 
   // For the watch's thread.
   std::map<std::string, Baseline> baselines_;  ///< Of the users who have workers, or just had.
-  store::DiskUse headroom_;                    ///< The least of theirs.
+  store::DiskUse headroom_;                    ///< The least headroom among those users.
   Clock::time_point earliest_survey_;
   Clock::time_point latest_survey_;
   net::Loop::TimerId timer_ = 0;

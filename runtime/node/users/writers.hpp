@@ -53,10 +53,10 @@ struct Blame {
 [[nodiscard]] bool explains(store::DiskUse growth, const std::vector<Writer>& workers,
                             const std::vector<WrittenFile>& recent);
 
-/// Picks the largest of the `recent` files, and then the innermost folders, until they make up
-/// `excess`, and their writers. Where a file's writer is unknown, that is all who could be. Such a
-/// file may be the output of a trial that has succeeded, so in a scope's folder it stays, unless
-/// the disk `is_full`.
+/// Picks the largest `recent` files, then the innermost folders, until they add up to `excess`, and
+/// blames their writers. If a file's writer is unknown, it blames every worker that could be. Such
+/// a file may be a successful trial's output, so in a scope's folder it is kept, unless the disk
+/// `is_full`.
 [[nodiscard]] Blame find_writers(const std::vector<Writer>& workers,
                                  std::vector<WrittenFile> recent, store::DiskUse excess,
                                  bool is_full);

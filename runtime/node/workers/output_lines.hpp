@@ -5,7 +5,7 @@
 
 namespace tuned::runtime {
 
-/// Cuts one stream of a worker's output at line ends, and remembers its end.
+/// Splits one output stream of a worker into whole lines, and keeps its tail for error reports.
 class OutputLines {
  public:
   /// Gives the lines that `bytes` complete. An endless line is passed on in pieces.

@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 constexpr std::size_t max_remembered_programs = 256;
 /// By then the processes of a removed user, which may have been writing, are gone.
 constexpr std::chrono::seconds time_to_die{2};
-/// So long a job's list of public files is kept for the next.
+/// How long a job's Landlock ruleset (see ListedFiles) is kept for the next job.
 constexpr std::chrono::minutes time_to_keep_list{5};
 
 /// Of the shipped files of which each worker gets a copy.
@@ -56,7 +56,7 @@ Prepared Preparer::recall(const proto::StartWorker& order, const proto::Launch& 
       .program_key = order.program_key() + ' ' + std::to_string(limit.edition(folder)),
       .memory_bytes = static_cast<std::uint64_t>(order.memory_bytes())};
   if (is_confined(order.identity())) {
-    // Its fork server has this very folder mounted, and sees the host as the scope first found it.
+    // A confined fork server mounts this scope's folder and keeps its rules, so it is not shared.
     const fs::path scope = store_.scope_folder(order.identity().user(), order.identity().scope());
     struct stat status {};
     ::stat(scope.c_str(), &status);
@@ -91,8 +91,7 @@ void Preparer::set_home(std::optional<net::Endpoint> store) {
   home_ = std::move(store);
 }
 
-/// An origin that is gone may be the head's store before a restart, whose files the present one
-/// has.
+/// Fetches from `origin`. If that is gone, retries at the head's store, which may have restarted.
 fs::path Preparer::fetch_file(const std::string& user, const proto::File& file,
                               const net::Endpoint& origin) {
   constexpr int max_tries = 5;
@@ -146,7 +145,7 @@ Prepared Preparer::prepare(proto::StartWorker& order, proto::Launch launch, Prep
     programs_[prepared.program_key] = prepared.program;
   }
   const fs::path folder = scope_folder / ("worker-" + identity.id());
-  // Without files this is the node's own thread, which must not wait for a user to be measured.
+  // Without files this runs on the node's thread, which must not wait for a disk measurement.
   std::optional<store::DiskQuota::Room> copies;
   if (!launch.files().empty())
     copies = store_.disk_quota().take_to_start_work(identity.user(), copied_bytes(launch));

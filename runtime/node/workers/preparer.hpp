@@ -25,12 +25,12 @@ struct Prepared {
   std::uint64_t memory_bytes = 0;
 };
 
-/// A worker that has had no process.
+/// A worker that failed before its process was started.
 struct FailedStart {
   std::string worker;
   Error error{ErrorCode::unavailable, ""};
 
-  /// False for a bad request, one that was called off, and files that their origin has lost.
+  /// Whether the node is at fault: not for a bad or cancelled request, or files lost at the origin.
   [[nodiscard]] bool is_nodes_own() const {
     return error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::cancelled &&
            error.code() != ErrorCode::not_found;
@@ -54,20 +54,20 @@ class Preparer {
 
   /// `done` runs on any thread.
   void prepare(proto::StartWorker order, Done done);
-  /// The store of the head's node, which has a new one when it restarts. None while it is away.
+  /// Sets the head node's store, which changes when the head restarts. None while disconnected.
   void set_home(std::optional<net::Endpoint> store);
-  /// Programs are checked, and installed again where they have gone from the disk.
+  /// Forgets the installed programs, so that each is checked, and reinstalled if it is missing.
   void doubt_programs();
   void remove_folder(const std::filesystem::path& folder);
-  /// The scope has ended.
+  /// Forgets the confined programs of a scope that has ended.
   void drop_programs(const std::string& scope);
   /// Removes the programs and folders of a user who has been removed, in the background.
   void forget(const std::string& user);
 
  private:
-  /// After the user's earlier tasks.
+  /// Runs `task` on the user's strand, after their earlier tasks.
   void run_for(const std::string& user, store::ThreadPool::Task task);
-  /// Pins the code's folder, and gives the program where that is known to be installed.
+  /// Pins the code's folder in the cache, and looks up its program if that is already installed.
   [[nodiscard]] Prepared recall(const proto::StartWorker& order, const proto::Launch& launch);
   [[nodiscard]] Prepared prepare(proto::StartWorker& order, proto::Launch launch,
                                  Prepared prepared);

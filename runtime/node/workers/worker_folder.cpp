@@ -33,7 +33,7 @@ void place_file(const fs::path& cached, const proto::File& file, const FileTime&
   const fs::path original = originals_of(folder) / name;
   fs::create_directories(original.parent_path());
   std::error_code refused;
-  // A worker with the node's id could write through a link, so only its user's cache gets one.
+  // Hard-link only cached files: a worker with the node's id could write to a host file by a link.
   const bool is_the_hosts = cached.stem() != file.hash();
   if (!is_the_hosts) fs::create_hard_link(cached, original, refused);
   if (is_the_hosts || refused) {
@@ -81,7 +81,7 @@ void give(const fs::path& path, uid_t owner) {
   fail(error, "cannot set the owner of " + path.string());
 }
 
-/// They stay root's, since they are the cache's own files.
+/// Makes the originals' folders readable. The files stay root's, since they are the cache's own.
 void open_to_reading(const fs::path& originals) {
   constexpr fs::perms readable = fs::perms::others_read | fs::perms::others_exec;
   fs::permissions(originals, readable, fs::perm_options::add);
@@ -92,7 +92,7 @@ void open_to_reading(const fs::path& originals) {
 
 void give_all(const fs::path& files, uid_t owner) {
   for (const fs::path& path : fs::recursive_directory_iterator(files)) {
-    // One with a second name is the cache's own, and stays root's.
+    // A file with a second hard link is the cache's own, and stays root's.
     if (fs::is_directory(path) || fs::hard_link_count(path) == 1) give(path, owner);
   }
   give(files, owner);
@@ -145,7 +145,7 @@ bool has_files_to_collect(const fs::path& scopes) {
 }
 
 void remove_worker_folder(const fs::path& folder) {
-  // What is left goes with the scope's folder.
+  // Whatever these fail to remove goes with the scope's folder.
   remove_tree(AT_FDCWD, folder.c_str());
   remove_tree(AT_FDCWD, originals_of(folder).c_str());
 }

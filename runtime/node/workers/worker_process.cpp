@@ -20,7 +20,7 @@ constexpr std::chrono::seconds longest_delivery{60};
 // Past this the node stops reading, the pipe fills, and the worker waits for its reader.
 constexpr int max_untaken_outputs = 4;
 constexpr std::size_t read_bytes = std::size_t{64} << 10U;
-// Enough for the largest pipe; what a worker left behind may write for ever.
+// Bounds the reads after an exit: enough for the largest pipe, though an orphan may write for ever.
 constexpr int max_last_reads = 16;
 constexpr std::size_t max_backtrace_bytes = 8192;
 
@@ -40,7 +40,7 @@ FdPair open_pipe(const std::optional<Account>& writer) {
   FdPair pipe = open_pair([](int* ends) { return ::pipe2(ends, O_CLOEXEC); });
   ::fcntl(pipe.first.get(), F_SETFL, O_NONBLOCK);
   if (writer) {
-    // Only its owner can open it again, as /dev/stdout.
+    // Give the pipe to the worker's user, who could not otherwise reopen it as /dev/stdout.
     [[maybe_unused]] const int ignored = ::fchown(pipe.second.get(), writer->id, writer->id);
   }
   return pipe;

@@ -28,14 +28,14 @@ class WorkerProcess {
 
   void stop(proto::StopWorker::Manner manner);
   void on_output_taken();
-  /// No word will come of what has been passed on so far.
+  /// Treats all output sent so far as acknowledged, since the link to the head is lost.
   void on_all_output_taken();
   void answer_call(const net::Key& pass);
   /// Has an actor read its callers' links, even during a call.
   void take_calls();
   /// `on_done` runs once an actor has ended the calls that it has now.
   void finish_calls(std::function<void()> on_done);
-  /// It reports `fence_passed`.
+  /// Forwards `fence` to the worker, which answers with `fence_passed`.
   void pass_on(const proto::Fence& fence);
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
   /// Once it has exited: whether the node could not even make a process for it.

@@ -31,7 +31,7 @@ void Channel::on_frame(net::Frame frame) {
 
 void Channel::tell(const proto::StoreRequest& request) {
   send(*link_, request);
-  // Nobody runs the loop until the next request. ZeroMQ writes without it.
+  // Flush a local link now: its loop does not run until the next request. ZeroMQ needs no loop.
   if (is_local()) link_->drain(patience_to_tell);
 }
 
@@ -113,7 +113,7 @@ ChannelPool::Lease ChannelPool::lease(const std::stop_token& interrupt) {
 void ChannelPool::GiveBack::operator()(Channel* channel) const {
   std::unique_ptr<Channel> owned(channel);
   const std::lock_guard lock(pool->mutex_);
-  if (owned->was_cut()) pool->idle_.clear();  // Each would take as long to find that out.
+  if (owned->was_cut()) pool->idle_.clear();  // Each would be as slow to detect the cut.
   if (owned->is_reusable() && pool->idle_.size() < max_idle_channels) {
     pool->idle_.push_back(std::move(owned));
   }

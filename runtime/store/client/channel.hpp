@@ -34,19 +34,19 @@ class Channel {
   void ask(const proto::StoreRequest& request, int fd = -1);
   /// The next answer. Throws Error where that is a failure, or none will come.
   Reply await();
-  /// Awaits answers until no more than `count` are missing.
+  /// Awaits answers until at most `count` are outstanding.
   void settle(std::size_t count = 0);
   /// Sends the next part of an upload. After the last, the store has all of it.
   void send_chunk(std::string_view data, bool is_last, const std::string& hash = {});
   /// One more way to make await() throw `cancelled`, in place of the one given before.
   void interrupt_on(std::stop_token interrupt) { interrupt_ = std::move(interrupt); }
-  /// Throws `cancelled` after either.
+  /// Throws `cancelled` if the stop token or the interrupt has been triggered.
   void check_wanted() const;
 
   [[nodiscard]] std::size_t unanswered() const { return unanswered_; }
-  /// Whether the link is known to have ended, after a look without waiting.
+  /// Polls the link without waiting, and returns whether it has ended.
   [[nodiscard]] bool has_ended();
-  /// Then a new channel would go through the relay.
+  /// Whether the link was cut, so that a new channel would go through the relay.
   [[nodiscard]] bool was_cut() const {
     return ending_ && ending_->kind == net::CloseReason::Kind::cut;
   }

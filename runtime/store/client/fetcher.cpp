@@ -7,7 +7,7 @@ namespace tuned::runtime::store {
 namespace {
 
 constexpr std::size_t max_idle_routes = 16;
-/// Its loop's, ZeroMQ's for a socket and its monitor, the connection, and the file that arrives.
+/// For a link's loop, ZeroMQ's socket and monitor, the connection, and the incoming file.
 constexpr std::size_t descriptors_of_a_link = 8;
 
 std::string route_to(const net::Endpoint& origin, const std::string& user) {
@@ -93,7 +93,7 @@ bool Fetcher::take_link(Route& route) {
 std::shared_ptr<Fetcher::Route> Fetcher::await_link(const std::string& user,
                                                     const net::Endpoint& origin,
                                                     std::unique_lock<std::mutex>& lock) {
-  // Otherwise fetches from one busy store could keep all links from those that need another.
+  // Take turns, or fetches from one busy store could starve fetches from another.
   turn_ended_.wait(lock, [&] { return !waiting_.contains(user); });
   for (;;) {
     std::shared_ptr<Route> route = route_for(user, origin);

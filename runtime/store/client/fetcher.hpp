@@ -37,7 +37,7 @@ class Fetcher {
   void cancel();
 
  private:
-  /// One user's way to one store.
+  /// One user's client for one other store.
   struct Route {
     std::string user;
     std::unique_ptr<StoreClient> client;
@@ -51,7 +51,7 @@ class Fetcher {
   [[nodiscard]] std::shared_ptr<Route> await_link(const std::string& user,
                                                   const net::Endpoint& origin,
                                                   std::unique_lock<std::mutex>& lock);
-  /// False where the user's other transfers have to end first.
+  /// Reserves a link on `route`. False if the user's other transfers have to end first.
   [[nodiscard]] bool take_link(Route& route);
   [[nodiscard]] std::size_t links_of(const std::string& user) const;
   [[nodiscard]] bool has_room(const std::string& user, std::size_t more_links) const;

@@ -10,8 +10,8 @@
 
 namespace tuned::runtime {
 
-/// Moves files to and from a scope's folder on a node, and goes on from where it was when a link
-/// is cut. For one thread. Members wait, and throw Error: `unavailable` once it has given up.
+/// Moves files to and from a scope's folder on a node, and resumes when a link is cut. For one
+/// thread. Members block, and throw Error: `unavailable` once the retries are used up.
 class FileTransfer {
  public:
   struct Options {
@@ -23,7 +23,7 @@ class FileTransfer {
     std::chrono::milliseconds patience = std::chrono::minutes(1);
   };
 
-  /// What has been taken of one file.
+  /// How much of one file has been received, and its running hash.
   struct Progress {
     std::uint64_t bytes = 0;
     Hasher hasher;
@@ -33,10 +33,10 @@ class FileTransfer {
   FileTransfer(const StoreClient& store, Options options);
 
   [[nodiscard]] std::vector<ScratchEntry> list(const std::string& path, bool with_links = false);
-  /// One try at what a growing file has gained, with no check. Throws `not_found`.
+  /// Reads what a growing file has gained, with no retry or hash check. Throws `not_found`.
   void follow(const std::string& path, Progress& progress, const Take& take);
-  /// The rest of the file. False where all that was taken, earlier too, is not what the node has
-  /// read. Throws `not_found`.
+  /// Reads the rest of the file. Returns false if all that was received, in earlier calls too, does
+  /// not match the node's hash. Throws `not_found`.
   [[nodiscard]] bool fetch_rest(const std::string& path, Progress& progress, const Take& take);
   /// The file appears on the node once it has arrived whole.
   void send(const std::string& path, const std::filesystem::path& source);
@@ -45,7 +45,7 @@ class FileTransfer {
   void remove(const std::string& path);
 
  private:
-  /// `bytes` is how far `work` has come.
+  /// Retries `work` until `bytes`, its progress, has stood still for Options::patience.
   void persist(const std::function<void()>& work, const std::uint64_t& bytes = 0);
   void pause(std::chrono::milliseconds length) const;
 

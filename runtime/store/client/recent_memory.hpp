@@ -30,9 +30,9 @@ class ReusableMemory {
   std::span<char> bytes_;
 };
 
-/// The memory of this process's last large objects, each for a second. New pages cost several times
-/// as much as the copy into them, so those of an object that was freed unseen by any other process
-/// serve for the next. For any thread.
+/// Keeps the memory of this process's last large objects for a second. New pages cost several times
+/// as much as copying into them, so the next object reuses those of one that was freed before any
+/// other process saw it. For any thread.
 class RecentMemory {
  public:
   static constexpr std::size_t min_bytes = std::size_t{1} << 20U;

@@ -74,7 +74,7 @@ class StoreClient {
   /// Sends those of `files` that the store lacks. It checks their hashes, unless it is in this
   /// very process. It keeps them until `scope` ends, or without one for as long as it has room.
   void offer(std::span<const OpenFile> files, const std::string& scope = {});
-  /// Has the files of `launch` kept for `scope` too, which `creator` is about to open.
+  /// Pins the files of `launch` in the cache for `scope` too, which `creator` is about to open.
   void pin(const proto::Launch& launch, const std::string& scope, const std::string& creator);
 
   // For one store that fetches from another. Both pass the content to `take` in chunks, and throw

@@ -27,7 +27,7 @@ using std::chrono::nanoseconds;
 using std::chrono::seconds;
 
 constexpr std::array kinds{"cache", "code"};
-/// A line of a list of pins is an entry's name, or this and a scope.
+/// Each line of a pins file is an entry's name, or this prefix and the creator's scope.
 constexpr std::string_view creator_label = "creator ";
 constexpr std::uint64_t block_bytes = 4096;
 /// About what a pin takes in memory, which is several times its line in a list.
@@ -38,7 +38,7 @@ std::string user_of(const std::string& name) { return fs::path(name).parent_path
 /// A list also takes a block of the disk.
 std::uint64_t cost_of_pins(std::size_t count) { return block_bytes + count * pin_bytes; }
 
-/// Each takes at least a block, so that small files have a limit too.
+/// Adds the files under `path`. Each counts as at least a block, so that small files are bounded.
 void add_parts(const fs::path& path, std::vector<EvictionOrder::Part>& parts) {
   struct stat status {};
   if (::lstat(path.c_str(), &status) != 0 || S_ISLNK(status.st_mode)) return;
@@ -220,7 +220,7 @@ void CacheLimit::evict_unused(const std::optional<std::string>& user) {
 }
 
 void CacheLimit::remove(const std::string& name, std::unique_lock<std::mutex>& lock) {
-  // Its name goes before anyone can pin it. Freeing its space takes longer.
+  // Rename under the lock, so that nobody can pin the entry. The slow delete follows unlocked.
   const fs::path entry = state_ / name;
   const fs::path aside = entry.parent_path() / (".evicted-" + net::random_id());
   if (::rename(entry.c_str(), aside.c_str()) != 0) remove_tree(AT_FDCWD, entry.c_str());

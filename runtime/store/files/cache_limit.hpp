@@ -27,12 +27,12 @@ class CacheLimit {
   /// Takes stock of what an earlier run left. `on_scope_used` hears of each scope's first pin.
   CacheLimit(std::filesystem::path state, std::uint64_t limit_bytes, OnScopeUsed on_scope_used);
 
-  /// Before the entries, which are one user's, are looked for or made. With `creator`, the scope is
-  /// yet to be opened by that one, and the head would drop it: so it is announced only once that is
-  /// released. Throws Error.
+  /// Pins one user's `entries` for `scope`. Call before looking for them or making them. With
+  /// `creator`, the head does not know the scope yet and would drop it, so it is announced only
+  /// once `creator` is released. Throws Error.
   void pin(const std::string& scope, std::span<const std::filesystem::path> entries,
            const std::string& creator = {});
-  /// Of a pinned entry. It is another once the entry has been evicted.
+  /// The generation of a pinned entry, which changes once the entry has been evicted.
   [[nodiscard]] std::uint64_t edition(const std::filesystem::path& entry);
   /// Tells `on_scope_used` of the scopes with pins, those from earlier runs too.
   void announce_scopes();
@@ -44,7 +44,7 @@ class CacheLimit {
 
   void on_stored(const std::filesystem::path& entry);
   void release(const std::string& scope);
-  /// All that is not pinned: one user's, or everyone's.
+  /// Evicts every entry that is not pinned: one user's, or everyone's.
   void evict_unused(const std::optional<std::string>& user);
 
  private:

@@ -33,14 +33,14 @@ class EvictionOrder {
   /// Ends the scope's pins, which counts as a use. Gives those of its entries that are stored.
   std::vector<std::string> release(const std::string& scope, Time now);
   [[nodiscard]] bool has_pinned(const std::string& scope, const std::string& name) const;
-  /// The same from its first pin until it is evicted, and never again. 0 for one that is unknown.
+  /// The entry's generation: constant until it is evicted, and never reused. 0 if it is unknown.
   [[nodiscard]] std::uint64_t edition(const std::string& name) const;
 
   /// The entry to remove now, which it forgets. None where all fits, or all is pinned.
   [[nodiscard]] std::optional<std::string> take_next();
   /// Those that could be removed, whatever the size of the cache.
   [[nodiscard]] std::vector<std::string> unpinned() const;
-  /// Forgets it, unless it is pinned or unknown: then false.
+  /// Forgets the entry. Returns false, and keeps it, if it is pinned or unknown.
   [[nodiscard]] bool take(const std::string& name);
 
  private:

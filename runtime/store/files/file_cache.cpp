@@ -23,8 +23,8 @@ constexpr int max_waits_for_writers = 50;
 constexpr std::chrono::milliseconds wait_for_writers{2};
 constexpr int max_rewrites = 10;
 
-/// A program cannot run while it is open for writing, and any child that this process forked in
-/// the meantime holds a copy of the descriptor. A lock lasts exactly as long as those copies.
+/// Closes `file`, and returns whether all copies of its descriptor closed in time. A forked child
+/// may hold one, which keeps a program from running. The flock lasts exactly as long as they do.
 bool close_for_good(TemporaryFile& file) {
   flock(file.fd(), LOCK_EX | LOCK_NB);
   file.close();
@@ -87,7 +87,7 @@ class FileCache::Arrival final : public Intake {
   void publish() {
     for (int rewrites = 0; file_.executable() && !close_for_good(draft()); ++rewrites) {
       if (rewrites == max_rewrites) break;
-      // That child may never let go, so the content moves to a file that it does not hold.
+      // A forked child still has the file open for writing, so copy the content to a new file.
       const std::unique_ptr<TemporaryFile> held = std::move(draft_);
       draft().copy(open_to_read(held->path()).get(), cache_.stop_);
     }

@@ -18,7 +18,7 @@ struct ShippedFile {
   std::uint64_t size = 0;
   bool executable = false;
   std::string version;      ///< Changes when the file does.
-  bool may_vanish = false;  ///< Nobody has named it, so it is not missed.
+  bool may_vanish = false;  ///< The user did not name it, so it may be missing.
   bool is_empty_folder = false;
 };
 
@@ -42,9 +42,9 @@ using NamedPaths = std::vector<std::pair<std::filesystem::path, std::filesystem:
 /// The name under which a worker finds the file or folder `path`: its last part.
 [[nodiscard]] std::filesystem::path shipped_name(const std::filesystem::path& path);
 
-/// Every regular file and empty folder at or below `found` and `named`; of two with one name, the
-/// later. Throws where one of `named` is missing, or they are too large together with those that
-/// this process has listed before. Any other may have gone since it was seen.
+/// Lists every regular file and empty folder at or below `found` and `named`; the later of two with
+/// one name wins. Throws if a path in `named` is missing, or if all that this process has listed
+/// exceeds the size limit. Other files may have vanished.
 [[nodiscard]] std::vector<ShippedFile> list_shipped_files(const NamedPaths& found,
                                                           const NamedPaths& named);
 

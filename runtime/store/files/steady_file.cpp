@@ -45,7 +45,7 @@ SteadyFile::SteadyFile(net::Fd fd, std::filesystem::path path)
     : fd_(std::move(fd)), path_(std::move(path)) {
   const struct stat status = status_of(fd_.get());
   size_ = static_cast<std::uint64_t>(status.st_size);
-  // A larger file takes longer to hash than a step of its time lasts.
+  // Copy a small, recent file: its time may hide a change. Hashing a large one outlasts that risk.
   if (size_ <= max_bytes_in_memory && status.st_ctim.tv_sec + recent_s >= std::time(nullptr)) {
     copy();
     return;

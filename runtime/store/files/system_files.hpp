@@ -23,7 +23,7 @@ class SystemFiles {
   /// has changed.
   [[nodiscard]] std::optional<std::filesystem::path> find(const std::string& user,
                                                           const proto::File& file);
-  /// Whether `fd` is that very file. If so, its hash is believed, though only for this user.
+  /// Whether `fd` is that same system file. If so, trusts its stated hash, for this user only.
   [[nodiscard]] bool vouch(const std::string& user, const proto::File& file, int fd);
   void forget(const std::string& user);
 

@@ -32,7 +32,7 @@ bool ObjectMover::move(std::vector<net::Endpoint> stores) {
         if (error.code() == ErrorCode::cancelled) return false;
         log().warn("could not move the object {} to {}: {}", object.id, stores.front().address,
                    error.what());
-        std::ranges::rotate(stores, stores.begin() + 1);  // It would hold up each of the others.
+        std::ranges::rotate(stores, stores.begin() + 1);  // Try the failing store last.
       }
     }
     has_moved_all = has_moved_all && tries_left > 0;

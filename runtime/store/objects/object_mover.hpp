@@ -14,14 +14,14 @@ class ObjectMover {
  public:
   ObjectMover(ObjectStore& objects, Fetcher& fetcher) : objects_(objects), fetcher_(fetcher) {}
 
-  /// Gives each that was put here, and is nowhere else yet, to the first of `stores` that takes it.
-  /// False where they have all refused one.
+  /// Sends each original that has not moved yet to the first of `stores` that accepts it. Returns
+  /// false if every store refused some object.
   [[nodiscard]] bool move(std::vector<net::Endpoint> stores);
 
  private:
-  /// Throws Error.
+  /// Uploads one object to `store`. Throws Error.
   void send(const StoredObject& object, const net::Endpoint& store);
-  /// The other store may have missed the order to free one, which was still on its way there.
+  /// Drops the moved copies of freed objects, since a drop order may have overtaken the copy.
   void pass_on_drops();
 
   ObjectStore& objects_;

@@ -123,7 +123,7 @@ void ObjectStore::add(const std::string& key, const std::string& scope, Kind kin
 }
 
 void ObjectStore::make_room(const std::string& user) {
-  // Where another user's objects cannot move, as at that user's bound, this user's own do.
+  // If another user's objects cannot spill, as at their disk quota, spill this user's own.
   for (bool may_move_others = true;;) {
     std::unique_lock lock(mutex_);
     std::optional<std::string> key = order_.take_beyond(user, memory_bytes());

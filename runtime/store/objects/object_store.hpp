@@ -44,7 +44,7 @@ class ObjectStore {
   [[nodiscard]] net::Fd open(const std::string& user, const std::string& id);
   void drop(const std::string& user, const std::string& id);
   void drop_user(const std::string& user);
-  /// Their memory and files are freed with the result, which may take a while.
+  /// Removes the scope's objects. Destroying the result frees their storage, which may be slow.
   [[nodiscard]] std::shared_ptr<void> drop_scope(const std::string& scope);
   [[nodiscard]] bool has_originals();
   [[nodiscard]] std::vector<StoredObject> originals();
@@ -54,7 +54,7 @@ class ObjectStore {
  private:
   class Arrival;
 
-  /// In one of two places.
+  /// An object's bytes, in `memory` or in `file`.
   struct Content {
     net::Fd memory;
     DiskQuota::Room room{};
@@ -67,9 +67,9 @@ class ObjectStore {
   };
 
   void add(const std::string& key, const std::string& scope, Kind kind, Content content);
-  /// After an object of `user`'s was added.
+  /// Spills objects to the disk until memory is within its bounds, after `user` has added one.
   void make_room(const std::string& user);
-  /// Takes an object that has left `order_`, and unlocks. Where it throws, that is back.
+  /// Unlocks, and writes to the disk an object taken from `order_`. Puts it back if that throws.
   void spill(const std::string& key, std::unique_lock<std::mutex>& lock);
   void erase(const std::string& key);
 

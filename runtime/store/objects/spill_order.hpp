@@ -22,9 +22,9 @@ class SpillOrder {
   void on_used(const std::string& object);
   void on_removed(const std::string& object);
 
-  // What these give counts as gone from here on.
+  // Each take function returns the next object to spill, and forgets it.
 
-  /// While memory holds too much, the next to go.
+  /// While memory holds too much: an object of the user who has most there.
   [[nodiscard]] std::optional<std::string> take_next();
   /// While the user has more than `bound_bytes`, the next of theirs.
   [[nodiscard]] std::optional<std::string> take_beyond(const std::string& user,

@@ -128,7 +128,7 @@ net::Fd ScopeFolder::enter_own(int folder, const std::string& name) const {
   return inner;
 }
 
-// Made in place, it could be swapped for another folder before it changes its owner.
+// Makes the folder in `workshop` and renames it, or a worker could swap it before the chown.
 void ScopeFolder::add_folder(int folder, const std::string& name,
                              const std::filesystem::path& workshop) const {
   make_private_folder(workshop);

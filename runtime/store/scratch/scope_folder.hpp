@@ -27,7 +27,7 @@ class ScopeFolder {
   explicit ScopeFolder(net::Fd folder);
 
   [[nodiscard]] Spot find(const std::string& path) const;
-  /// The same, and makes the folders above it. They start in `workshop`, a private folder.
+  /// As find(), but makes the missing parent folders. They start in `workshop`, a private folder.
   [[nodiscard]] Spot make_way(const std::string& path, const std::filesystem::path& workshop) const;
   void make_folder(const std::string& path, const std::filesystem::path& workshop) const;
   /// Gives a new file or folder this folder's owner and group.

@@ -39,7 +39,7 @@ struct Scratch::Draft {
   std::uint64_t size = 0;
 };
 
-/// One link's part in a Draft. A link that was cut may still have chunks to deliver.
+/// One link's upload into a Draft. After a resume, late chunks from the cut link are refused.
 class Scratch::Arrival final : public Intake {
  public:
   Arrival(Scratch& scratch, DraftName name, std::shared_ptr<Draft> draft)

@@ -35,8 +35,8 @@ class Scratch {
 
   void list(const std::string& user, const proto::StorePath& place, proto::StoreAnswer& answer);
   [[nodiscard]] net::Fd open(const std::string& user, const proto::StorePath& place);
-  /// What it takes is kept until the file is whole or its place is removed, for a later upload to
-  /// resume. That ends the earlier one.
+  /// Starts or resumes an upload, and ends any earlier upload of that file. Received bytes are kept
+  /// for a resume until the file is complete or its path is removed.
   [[nodiscard]] std::unique_ptr<Intake> receive(const std::string& user,
                                                 const proto::StoreUpload& upload);
   void add_folder(const std::string& user, const proto::StorePath& place);

@@ -29,7 +29,7 @@ constexpr unsigned descriptors_of_a_link = 2;
 /// So that a node with little memory for objects can still run work with many files.
 constexpr std::uint64_t min_bytes_for_pins = std::uint64_t{64} << 20U;
 
-/// One link's requests on their way from the loop to the crew.
+/// One link's requests on their way from the loop to the thread pool.
 struct Visitor {
   std::string user;
   Charge descriptors;
@@ -124,7 +124,7 @@ struct StoreServer::State {
     return forgotten.contains(user);
   }
 
-  /// Also after each transfer, since one may have been under way when its user was removed.
+  /// Deletes a removed user's data. Also runs after each transfer, which may outlast the removal.
   void clear_if_forgotten(const std::string& user) {
     if (!is_forgotten(user)) return;
     holdings.files.remove_user(user);

@@ -57,8 +57,8 @@ class StoreServer {
                     const google::protobuf::RepeatedPtrField<std::string>& ids);
   /// Whether it has objects that were put here, and not fetched.
   [[nodiscard]] bool holds_objects();
-  /// Puts each of those into one of `stores`, unless that has been done, in the background.
-  /// `on_end` learns whether it is no use to try again.
+  /// Moves those objects to `stores` in the background, skipping any that have moved. `on_end` gets
+  /// false if another try is needed.
   void move_objects(std::vector<net::Endpoint> stores, std::function<void(bool)> on_end);
 
   [[nodiscard]] store::CacheLimit& cache_limit();

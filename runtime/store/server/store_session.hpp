@@ -42,7 +42,7 @@ class StoreSession {
       : holdings_(holdings), user_(std::move(user)), link_(std::move(link)) {}
 
   void serve(std::string_view bytes, net::Fd fd);
-  /// In place of serving a request.
+  /// Answers the next request with `error`, in place of serving it.
   void decline(const Error& error);
 
  private:
