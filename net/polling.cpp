@@ -14,7 +14,7 @@ constexpr std::size_t max_sources = 64;
 
 void Polling::add(std::shared_ptr<Polled> source) {
   if (std::exchange(source->is_polled_, true)) return;
-  source->want_bell(false);
+  source->request_wake_up(false);
   sources_.push_back(std::move(source));
 }
 
@@ -39,7 +39,7 @@ void Polling::rest() {
   if (sources_.empty()) return;
   rested_.clear();
   std::erase_if(sources_, [this](const std::shared_ptr<Polled>& source) {
-    source->want_bell(true);
+    source->request_wake_up(true);
     if (source->has_input()) return false;
     source->is_polled_ = false;
     if (rested_.size() < max_resumed) rested_.push_back(source);

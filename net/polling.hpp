@@ -16,7 +16,7 @@ class Polled {
   [[nodiscard]] virtual bool has_input() const = 0;
   virtual void take_input() = 0;
   /// Asks the peer for a wake-up on new input, through a descriptor that the loop watches.
-  virtual void want_bell(bool is_wanted) = 0;
+  virtual void request_wake_up(bool is_wanted) = 0;
 
  private:
   friend class Polling;

@@ -16,14 +16,14 @@ class Spin {
   }
 
   void on_end(bool was_answered) {
-    doubt_ = was_answered ? std::max(doubt_ - 1, 0) : std::min(doubt_ + 1, most_doubt);
-    waits_to_skip_ = was_answered ? 0 : (1 << doubt_) - 1;
+    failures_ = was_answered ? std::max(failures_ - 1, 0) : std::min(failures_ + 1, most_failures);
+    waits_to_skip_ = was_answered ? 0 : (1 << failures_) - 1;
   }
 
  private:
-  static constexpr int most_doubt = 8;
+  static constexpr int most_failures = 8;
 
-  int doubt_ = 0;
+  int failures_ = 0;
   int waits_to_skip_ = 0;
 };
 

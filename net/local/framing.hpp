@@ -19,9 +19,9 @@ static_assert(max_frame_bytes + ((call_mib_limit.most - call_mib_limit.usual) <<
 
 /// Control messages about the shared-memory rings. They travel over the socket.
 enum class Signal : char {
-  offer = 'O',  ///< Carries the memory's descriptor. A peer that cannot map it does not reply.
-  moved = 'M',  ///< The sender's further frames are in its ring.
-  bell = 'B',   ///< Wakes the peer: a ring has new input, or new room.
+  offer = 'O',    ///< Carries the memory's descriptor. A peer that cannot map it does not reply.
+  moved = 'M',    ///< The sender's further frames are in its ring.
+  wake_up = 'B',  ///< Wakes the peer: a ring has new input, or new room.
 };
 
 }  // namespace tuned::net

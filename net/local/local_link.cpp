@@ -69,13 +69,13 @@ void LocalLink::write_ring_backlog() {
     rings_->out.ask_for_room();
     check(ring_outbox_.flush(&rings_->out));
   }
-  if (rings_->out.owes_bell()) ring_bell();
+  if (rings_->out.owes_wake_up()) send_wake_up();
 }
 
-void LocalLink::ring_bell() {
-  if (!fault_.empty() || !socket_ || (bell_is_kept_ && !outbox_.empty())) return;
-  check(outbox_.signal(socket_.get(), Signal::bell));
-  bell_is_kept_ = !outbox_.empty();
+void LocalLink::send_wake_up() {
+  if (!fault_.empty() || !socket_ || (wake_up_is_kept_ && !outbox_.empty())) return;
+  check(outbox_.signal(socket_.get(), Signal::wake_up));
+  wake_up_is_kept_ = !outbox_.empty();
 }
 
 void LocalLink::share_memory_after(std::uint32_t frames) {
@@ -234,8 +234,8 @@ void LocalLink::on_signal(const Frame& frame) {
 
 bool LocalLink::has_input() const { return is_receiving() && rings_->in.unread() > 0; }
 
-void LocalLink::want_bell(bool is_wanted) {
-  if (!rings_->is_inherited()) rings_->in.want_bell(is_wanted);
+void LocalLink::request_wake_up(bool is_wanted) {
+  if (!rings_->is_inherited()) rings_->in.request_wake_up(is_wanted);
 }
 
 void LocalLink::take_input() {
@@ -243,7 +243,7 @@ void LocalLink::take_input() {
   ring_inbox_.fill(rings_->in);
   if (rings_->in.owes_room()) {
     std::unique_lock lock(mutex_);
-    ring_bell();
+    send_wake_up();
     leave_backlog(std::move(lock));
   }
   while (std::optional<Frame> frame = ring_inbox_.next()) {

@@ -29,7 +29,7 @@ class LocalLink final : public LoopLink, public Polled {
 
   [[nodiscard]] bool has_input() const override;
   void take_input() override;
-  void want_bell(bool is_wanted) override;
+  void request_wake_up(bool is_wanted) override;
 
  private:
   void begin_receiving() override { attend(); }
@@ -42,7 +42,7 @@ class LocalLink final : public LoopLink, public Polled {
   [[nodiscard]] bool has_backlog() const { return !outbox_.empty() || !ring_outbox_.empty(); }
   void write_backlog();
   void write_ring_backlog();
-  void ring_bell();
+  void send_wake_up();
   void count_frame();
   /// Unlocks, and posts attend() to the loop if the socket has a backlog.
   void leave_backlog(std::unique_lock<std::mutex> lock);
@@ -63,7 +63,7 @@ class LocalLink final : public LoopLink, public Polled {
   std::unique_ptr<Rings> rings_;  ///< Set once.
   Outbox ring_outbox_;
   bool writes_ring_ = false;
-  bool bell_is_kept_ = false;  ///< An unsent Signal::bell is in `outbox_`.
+  bool wake_up_is_kept_ = false;  ///< An unsent Signal::bell is in `outbox_`.
   std::atomic<std::uint32_t> frames_until_offer_ = 0;
 
   Inbox inbox_;

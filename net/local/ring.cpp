@@ -23,7 +23,7 @@ namespace tuned::net {
 struct Ring::Cursors {
   alignas(64) std::atomic<std::uint64_t> written;
   alignas(64) std::atomic<std::uint64_t> read;
-  alignas(64) std::atomic<std::uint32_t> wants_bell;
+  alignas(64) std::atomic<std::uint32_t> wants_wake_up;
   alignas(64) std::atomic<std::uint32_t> wants_room;
 };
 
@@ -69,7 +69,7 @@ void Ring::copy_in(std::string_view part) {
   position_ += part.size();
 }
 
-bool Ring::owes_bell() { return take_flag(cursors_->wants_bell); }
+bool Ring::owes_wake_up() { return take_flag(cursors_->wants_wake_up); }
 
 void Ring::ask_for_room() { cursors_->wants_room = 1; }
 
@@ -101,7 +101,7 @@ bool Ring::owes_room() {
   return true;
 }
 
-void Ring::want_bell(bool is_wanted) { cursors_->wants_bell = is_wanted ? 1 : 0; }
+void Ring::request_wake_up(bool is_wanted) { cursors_->wants_wake_up = is_wanted ? 1 : 0; }
 
 std::unique_ptr<Rings> Rings::make(Fd& memory) {
   memory = Fd(memfd_create("tuned-link", MFD_CLOEXEC | MFD_ALLOW_SEALING));

@@ -24,7 +24,7 @@ class Ring {
   /// Writes as much of `head` and `body` as fits, and returns that byte count.
   std::size_t write(std::string_view head, std::string_view body);
   /// Whether the reader has asked to be woken by Signal::bell. Clears that request.
-  [[nodiscard]] bool owes_bell();
+  [[nodiscard]] bool owes_wake_up();
   /// Asks the reader for a wake-up. Write again afterwards: it may have made room just before.
   void ask_for_room();
   /// After ask_for_room(), on any thread: sleeps until the reader makes room, or for `limit`.
@@ -39,7 +39,7 @@ class Ring {
   /// Whether the writer has asked for room. Clears that request, and ends its await_room().
   [[nodiscard]] bool owes_room();
   /// Asks the writer for a wake-up. Check unread() afterwards: it may have written just before.
-  void want_bell(bool is_wanted);
+  void request_wake_up(bool is_wanted);
 
  private:
   void copy_in(std::string_view part);

@@ -108,8 +108,10 @@ Shared& shared() {
 
 zmq::context_t& zmq_context() { return shared().context(); }
 
-Gate::Gate(std::function<bool(const Key&)> admit) { shared().add_gate(domain_, std::move(admit)); }
+ZapAuthenticator::ZapAuthenticator(std::function<bool(const Key&)> admit) {
+  shared().add_gate(domain_, std::move(admit));
+}
 
-Gate::~Gate() { shared().remove_gate(domain_); }
+ZapAuthenticator::~ZapAuthenticator() { shared().remove_gate(domain_); }
 
 }  // namespace tuned::net

@@ -14,12 +14,12 @@ namespace tuned::net {
 
 /// Decides, for as long as it lives, which keys may connect to the sockets of its ZAP domain.
 /// `admit` runs on one thread that all gates share, so that a busy loop stalls no handshake.
-class Gate {
+class ZapAuthenticator {
  public:
-  explicit Gate(std::function<bool(const Key&)> admit);
-  Gate(const Gate&) = delete;
-  Gate& operator=(const Gate&) = delete;
-  ~Gate();
+  explicit ZapAuthenticator(std::function<bool(const Key&)> admit);
+  ZapAuthenticator(const ZapAuthenticator&) = delete;
+  ZapAuthenticator& operator=(const ZapAuthenticator&) = delete;
+  ~ZapAuthenticator();
 
   [[nodiscard]] const std::string& domain() const { return domain_; }
 

@@ -46,7 +46,7 @@ class TcpAcceptor final : public TcpSocket {
   void part(const std::string& peer, std::string_view why);
 
   std::function<void(std::shared_ptr<Link>, const Key&)> on_link_;
-  std::optional<Gate> gate_;
+  std::optional<ZapAuthenticator> gate_;
   std::string address_;
   std::uint16_t port_ = 0;
   Handshakes handshakes_;  ///< The connections without a hello.

@@ -19,13 +19,13 @@ constexpr std::chrono::microseconds first_nap = 50us;
 constexpr std::chrono::microseconds longest_nap = 5ms;
 
 /// A message's buffer. When ZeroMQ frees it, its size is added to `taken_bytes`.
-struct Parcel {
+struct Batch {
   std::string bytes;
   std::shared_ptr<std::atomic<std::uint64_t>> taken_bytes;
 
   static void free(void* /*data*/, void* hint) {
-    const std::unique_ptr<Parcel> parcel(static_cast<Parcel*>(hint));
-    *parcel->taken_bytes += parcel->bytes.size() + message_overhead_bytes;
+    const std::unique_ptr<Batch> batch(static_cast<Batch*>(hint));
+    *batch->taken_bytes += batch->bytes.size() + message_overhead_bytes;
   }
 };
 
@@ -83,11 +83,11 @@ void TcpLink::write(Kind kind, std::string_view body, Flush flush) {
 }
 
 void TcpLink::hand_over(Kind kind, std::string_view body, Flush flush) {
-  auto parcel = std::make_unique<Parcel>(Parcel{.taken_bytes = taken_bytes_});
-  parcel->bytes.reserve(1 + body.size());
-  parcel->bytes.append(1, static_cast<char>(kind)).append(body);
-  zmq::message_t message(parcel->bytes.data(), parcel->bytes.size(), &Parcel::free, parcel.get());
-  sent_bytes_ += parcel.release()->bytes.size() + message_overhead_bytes;
+  auto batch = std::make_unique<Batch>(Batch{.taken_bytes = taken_bytes_});
+  batch->bytes.reserve(1 + body.size());
+  batch->bytes.append(1, static_cast<char>(kind)).append(body);
+  zmq::message_t message(batch->bytes.data(), batch->bytes.size(), &Batch::free, batch.get());
+  sent_bytes_ += batch.release()->bytes.size() + message_overhead_bytes;
   socket_->send(peer_, std::move(message), flush);
 }
 

@@ -16,7 +16,7 @@ void Head::on_peer(PeerId link, Identity identity) {
 }
 
 Head::Actions Head::on_message(PeerId link, proto::ToHead message) {
-  const PeerId sender = state_.presence.peer_on(link);
+  const PeerId sender = state_.peer_sessions.peer_on(link);
   const auto entry = state_.peers.find(sender);
   if (entry == state_.peers.end()) return {};
   if (message.has_greeting()) {
@@ -121,7 +121,7 @@ Head::Actions Head::settle() {
 
   Actions actions = state_.outbox.take();
   references_.note_introductions(actions);
-  state_.presence.route(actions);
+  state_.peer_sessions.route(actions);
   Save save;
   for (const EntryKey& key : state_.outbox.take_touched()) {
     save.changes[key] = journal_entry(state_, references_, key);

@@ -199,7 +199,7 @@ class NodeActor final : public NodeHandle::base {
     // A worker that was killed at its own limit is to blame, whatever state the node is in.
     if (ending.crashed() && from_proto(ending.failure()).code() == ErrorCode::limit_exceeded)
       return;
-    if (ending.is_machinery_fault()) preparer_.doubt_programs();
+    if (ending.is_machinery_fault()) preparer_.forget_programs();
     const std::optional<std::string> fault = find_fault(parts_.state);
     if (!bounds_.is_clearing_disk()) health_.on_check(fault);
     announce_health();
@@ -404,7 +404,7 @@ class NodeActor final : public NodeHandle::base {
       }
       // The missing library folder may exist by the next start, so check the program again.
       if (worker && worker.mapped().process && worker.mapped().process->lacks_folders()) {
-        preparer_.doubt_programs();
+        preparer_.forget_programs();
       }
       if (worker && !worker.mapped().unwanted) examine(ending);
       if (worker && worker.mapped().process)

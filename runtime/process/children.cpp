@@ -122,7 +122,7 @@ std::optional<Packet> Children::reap() {
     ::kill(-pid, SIGKILL);
     int status = 0;
     ::waitpid(pid, &status, 0);
-    may_have_strays_ = true;
+    may_have_orphans_ = true;
     const auto children = known();
     const auto child = std::ranges::find(children, pid, &Child::pid);
     if (child == children.end()) continue;
@@ -135,7 +135,7 @@ std::optional<Packet> Children::reap() {
   return {};
 }
 
-void Children::kill_strays() const {
+void Children::kill_orphans() const {
   // Asking waitid() whether a process is ours is far cheaper than reading its /proc/PID/stat.
   for_each_process([children = known()](pid_t pid) {
     siginfo_t info{};
@@ -146,16 +146,16 @@ void Children::kill_strays() const {
 }
 
 int Children::sweep() {
-  if (!may_have_strays_) return -1;
+  if (!may_have_orphans_) return -1;
   if (has_children()) {
     const std::int64_t now_us = read_clock_us();
     if (now_us < next_sweep_us_) return static_cast<int>((next_sweep_us_ - now_us) / 1000) + 1;
     const std::int64_t before_us = read_clock_us(CLOCK_THREAD_CPUTIME_ID);
-    kill_strays();
+    kill_orphans();
     const std::int64_t scan_us = read_clock_us(CLOCK_THREAD_CPUTIME_ID) - before_us;
     next_sweep_us_ = now_us + std::max(min_sweep_gap_us, scan_us * sweep_gap_per_scan);
   }
-  may_have_strays_ = false;  // Until a killed orphan ends, and leaves orphans of its own.
+  may_have_orphans_ = false;  // Until a killed orphan ends, and leaves orphans of its own.
   return -1;
 }
 
@@ -193,7 +193,7 @@ void Children::end_all() {
   count_ = 0;
   const std::int64_t deadline_us = read_clock_us() + end_limit_us;
   while (has_children() && read_clock_us() < deadline_us) {
-    kill_strays();
+    kill_orphans();
     pollfd ended{fd(), POLLIN, 0};
     ::poll(&ended, 1, 10);
     static_cast<void>(reap());  // With no child known, one call reaps all.

@@ -58,13 +58,13 @@ class Children {
   };
 
   [[nodiscard]] std::span<Child> known() const { return {table_, count_}; }
-  void kill_strays() const;
+  void kill_orphans() const;
 
   net::Fd signals_;
   Child* table_ = nullptr;
   std::size_t count_ = 0;
   bool may_have_stopped_ = false;
-  bool may_have_strays_ = false;
+  bool may_have_orphans_ = false;
   std::int64_t next_sweep_us_ = 0;
 };
 

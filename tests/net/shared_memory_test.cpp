@@ -202,7 +202,7 @@ TEST(SharedMemoryPeer, ThatWipesItLosesItsLinkAndRepeatsNoFrame) {
   ASSERT_THAT(peer.end->frames(1), ElementsAre("once"));
   const std::string zeros(static_cast<std::size_t>(lseek(memory.get(), 0, SEEK_END)), 0);
   ASSERT_EQ(pwrite(memory.get(), zeros.data(), zeros.size(), 0), std::ssize(zeros));
-  std::ignore = peer.outbox.signal(peer.socket.get(), Signal::bell);
+  std::ignore = peer.outbox.signal(peer.socket.get(), Signal::wake_up);
   EXPECT_THAT(peer.end->reason(), HasSubstr("protocol"));
   EXPECT_THAT(peer.end->frames(), ElementsAre("once"));
 }

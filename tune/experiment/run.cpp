@@ -6,7 +6,7 @@
 #include <tuned/tune/run.hpp>
 
 #include "runtime/base/files/hash.hpp"
-#include "runtime/client/connection/lending.hpp"
+#include "runtime/client/connection/cpu_loan.hpp"
 #include "runtime/client/connection/this_worker.hpp"
 #include "runtime/client/sessions/scope.hpp"
 #include "tune/analysis/failures.hpp"
@@ -126,7 +126,7 @@ RunResult conduct(const Context& parent, const Rules& rules, const Recipe& recip
   };
   // To a worker, a signal is a crash like any other.
   if (runtime::ThisWorker::get() == nullptr) watch.emplace();
-  const runtime::Lending lending(*parent.connection);
+  const runtime::CpuLoan lending(*parent.connection);
   lending.block_on_search(scope.context().scope);
   Display display(STDERR_FILENO);
   RunInbox inbox;

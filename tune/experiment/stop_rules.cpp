@@ -13,7 +13,7 @@ namespace tuned::tune::detail {
 namespace {
 
 /// The best rank so far, and how long ago it last improved.
-struct Record {
+struct BestSoFar {
   Rank rank;
   int at = 0;
 
@@ -121,8 +121,8 @@ class UnderStopRules final : public Scheduler {
   const Setup& setup_;
   StopRules rules_;
   std::unique_ptr<Scheduler> inner_;
-  std::unordered_map<int, Record> own_best_;
-  Record best_;
+  std::unordered_map<int, BestSoFar> own_best_;
+  BestSoFar best_;
   std::unordered_map<int, double> latest_;  ///< Of each trial that has not ended.
   std::unordered_set<int> at_an_end_;
   int counted_ = 0;

@@ -51,7 +51,7 @@ bool is_gaining(SuggestContext& context) {
 class Portfolio final : public Method {
  public:
   Portfolio(const Setup& setup, const Encoding& encoding)
-      : is_too_wide_(encoding.size() > max_surveyed_axes),
+      : is_too_wide_(encoding.size() > max_gp_axes),
         shares_from_(is_too_wide_                      ? 0
                      : setup.num_trials >= vast_budget ? many_trials / 4
                                                        : many_trials),

@@ -23,7 +23,7 @@ void Attempts::move_files(int trial_id, Work work, Then then) {
   const std::shared_ptr<Transfer> transfer = active_.at(trial_id).transfer;
   transfer_queue_->run(
       {trial_id, &transfer->scratch(),
-       [transfer, work](const Effort& effort) { return work(*transfer, effort); },
+       [transfer, work](const TransferOptions& effort) { return work(*transfer, effort); },
        [this, trial_id, then = std::move(then)](const std::optional<Error>& fault) {
          if (Active& active = active_.at(trial_id); !active.fault) active.fault = fault;
          then();
@@ -66,7 +66,8 @@ void Attempts::start(const proto::Start& request) {
                                  active.folder.dir(), active.folder.is_new(), home_.max_log_bytes);
   if (request.iteration() == 0) return;
   active.is_restoring = true;
-  const auto send = [iteration = request.iteration()](Transfer& transfer, const Effort& effort) {
+  const auto send = [iteration = request.iteration()](Transfer& transfer,
+                                                      const TransferOptions& effort) {
     return transfer.restore(iteration, effort);
   };
   move_files(id, send, [this, id, attempt = request.attempt(), &active] {
@@ -86,7 +87,8 @@ void Attempts::secure(const proto::Secure& request) {
   require_space(home_.dir);
   home_.record.commit();
   active.folder.make();
-  const auto fetch = [request, &flusher = home_.flusher](Transfer& transfer, const Effort& effort) {
+  const auto fetch = [request, &flusher = home_.flusher](Transfer& transfer,
+                                                         const TransferOptions& effort) {
     if (!effort.may_wait) return false;
     transfer.fetch_checkpoint(request.iteration(), request.checkpoint_files(), effort.stop);
     // Flush the checkpoint's report, so that it can replace the older checkpoint after a crash.
@@ -122,7 +124,7 @@ void Attempts::conclude(const proto::Conclude& request) {
     if (active.folder.is_new() && !active.folder.is_made()) active.transfer->adopt_scratch_folder();
     active.folder.make();
   }
-  const auto collect = [collects](Transfer& transfer, const Effort& effort) {
+  const auto collect = [collects](Transfer& transfer, const TransferOptions& effort) {
     return !collects || transfer.collect(effort);
   };
   move_files(id, collect, [this, request] { on_collected(request); });
@@ -184,17 +186,19 @@ void Attempts::abandon() {
 
 void Attempts::sweep(const std::shared_ptr<Transfer>& transfer) {
   const int id = *sweeps_.insert(sweeps_.empty() ? -1 : *sweeps_.begin() - 1).first;
-  transfer_queue_->run({id, &transfer->scratch(),
-                        [transfer](const Effort& effort) { return transfer->clear_node(effort); },
-                        [this, id](const std::optional<Error>& /*fault*/) { sweeps_.erase(id); }});
+  transfer_queue_->run(
+      {id, &transfer->scratch(),
+       [transfer](const TransferOptions& effort) { return transfer->clear_node(effort); },
+       [this, id](const std::optional<Error>& /*fault*/) { sweeps_.erase(id); }});
 }
 
 void Attempts::follow_logs(int trial_id, const Active& active) {
   const std::shared_ptr<Transfer>& transfer = active.transfer;
   if (!transfer || transfer_queue_->is_busy(trial_id)) return;
-  transfer_queue_->run({trial_id, &transfer->scratch(),
-                        [transfer](const Effort& effort) { return transfer->follow_logs(effort); },
-                        [](const std::optional<Error>& /*tried again next time*/) {}});
+  transfer_queue_->run(
+      {trial_id, &transfer->scratch(),
+       [transfer](const TransferOptions& effort) { return transfer->follow_logs(effort); },
+       [](const std::optional<Error>& /*tried again next time*/) {}});
 }
 
 std::unique_lock<std::mutex> Attempts::tell_mirror(int trial_id, bool has_finished) {

@@ -50,7 +50,7 @@ class Attempts {
   [[nodiscard]] std::size_t concluded() const { return concluded_; }
 
   /// The callbacks of the transfers that have finished.
-  [[nodiscard]] std::vector<TransferQueue::Sequel> take_sequels() {
+  [[nodiscard]] std::vector<TransferQueue::Completion> take_sequels() {
     return transfer_queue_->take_sequels();
   }
   /// As TransferQueue::await(), for an experiment that is closing.

@@ -274,7 +274,7 @@ void Storage::close(const proto::Close& request) {
 }
 
 void Storage::run_sequels() {
-  for (const TransferQueue::Sequel& sequel : attempts_->take_sequels()) {
+  for (const TransferQueue::Completion& sequel : attempts_->take_sequels()) {
     if (!has_failed_) guard(sequel);
   }
 }

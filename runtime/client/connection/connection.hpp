@@ -47,8 +47,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::unordered_map<std::string, std::shared_ptr<runtime::WorkerLink>> workers;
     std::unordered_map<std::string, std::weak_ptr<ObjectHandle>> objects;
     std::deque<std::shared_ptr<ObjectHandle>> recent_objects;
-    std::multiset<std::string> waits;               ///< One for each Lending: its actor, or "".
-    std::map<const void*, proto::Blocked> blocked;  ///< By Lending.
+    std::multiset<std::string> waits;               ///< One for each CpuLoan: its actor, or "".
+    std::map<const void*, proto::Blocked> blocked;  ///< By CpuLoan.
     std::set<std::string> polled;                   ///< Those of `waits` that stand for polling.
   };
 

@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "runtime/client/connection/connection.hpp"
-#include "runtime/client/connection/lending.hpp"
+#include "runtime/client/connection/cpu_loan.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned {
@@ -78,7 +78,7 @@ void on_poll(const detail::Outcome& outcome) {
   if (connection.worker() == nullptr || !outcome.note_poll()) return;
   const detail::Connection::Lock lock = connection.lock();
   const std::shared_ptr<runtime::Source> source = outcome.source();
-  runtime::Lending::lend_briefly(connection, source ? source->actor() : "");
+  runtime::CpuLoan::lend_briefly(connection, source ? source->actor() : "");
 }
 
 /// What `outcomes` wait for. Nothing where one may end for a reason that the head cannot see.
@@ -105,7 +105,7 @@ void wait_for_first(Outcomes outcomes, Clock::time_point deadline) {
   if (has_time && loop.help_until(has_one_ended)) return;
 
   runtime::Waiter waiter(outcomes);
-  std::list<runtime::Lending> loans;
+  std::list<runtime::CpuLoan> loans;
   if (runtime::ThisWorker::get() != nullptr) {
     const Clock::time_point now = Clock::now();
     const auto grace = std::min<Clock::duration>(wait_before_lending, (deadline - now) / 2);

@@ -57,7 +57,7 @@ std::vector<SshLauncher::HostResult> SshLauncher::on_each_node(const Step& step)
   return outcomes;
 }
 
-Said SshLauncher::run_with_kit(const Machine& machine, const std::string& script) try {
+Said SshLauncher::run_with_bundle(const Machine& machine, const std::string& script) try {
   Said said = shell(machine).run(script);
   if (!said.contains("lacks")) return said;
   tell(machine, "copying tuned");
@@ -84,7 +84,7 @@ std::vector<SshLauncher::HostResult> SshLauncher::up(const std::string& version)
 
   Said head;
   const HostResult heads = attempt(cluster_.head, [&](const Machine& machine) {
-    head = run_with_kit(machine, head_script(cluster_, release));
+    head = run_with_bundle(machine, head_script(cluster_, release));
     const runtime::Ticket admin = runtime::Ticket::parse(head["admin"], "the head's admin.ticket");
     fs::create_directories(ticket.parent_path());
     admin.write(ticket);
@@ -93,7 +93,7 @@ std::vector<SshLauncher::HostResult> SshLauncher::up(const std::string& version)
   std::vector<HostResult> outcomes = on_each_node([&](const Machine& node) {
     if (heads.state == State::failed) return State::skipped;
     return state_of(node,
-                    run_with_kit(node, node_script(cluster_, node, release, head.at("node"))));
+                    run_with_bundle(node, node_script(cluster_, node, release, head.at("node"))));
   });
   await_joining(outcomes, head["program"]);
   outcomes.insert(outcomes.begin(), heads);

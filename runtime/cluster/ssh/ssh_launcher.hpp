@@ -47,7 +47,7 @@ class SshLauncher {
   /// Runs `step` for each node, several at a time.
   [[nodiscard]] std::vector<HostResult> on_each_node(const Step& step) const;
   /// Runs `script`. If the host lacks this release, copies the bundle there and runs it again.
-  [[nodiscard]] Said run_with_kit(const Machine& machine, const std::string& script);
+  [[nodiscard]] Said run_with_bundle(const Machine& machine, const std::string& script);
   [[nodiscard]] std::string end_of_log(const Machine& machine) const;
   void await_joining(std::vector<HostResult>& outcomes, const std::string& program) const;
 

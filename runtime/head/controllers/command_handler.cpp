@@ -120,7 +120,7 @@ void CommandHandler::stop(const Subject& subject, const PeerRecord& asker, const
     case Subject::Kind::trial:
       if (const Leases::Record* lease =
               state_.directory.session_of(*state_.scopes.find(subject.id))) {
-        state_.leases.fail(std::string(lease->request.id()), cause.why);
+        state_.leases.fail(std::string(lease->asked.id()), cause.why);
       }
       return;
     case Subject::Kind::actor:

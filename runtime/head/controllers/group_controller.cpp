@@ -52,17 +52,17 @@ std::vector<Spare> spares_for(const HeadState& state, const GroupRecord& needy,
   std::ranges::transform(others, lots.begin(), [](const Spare& spare) {
     return PreemptionPlanner::Lot{spare.group->bundles[spare.bundle].grant};
   });
-  PreemptionPlanner forecast(state.ledger, state.nodes);
+  PreemptionPlanner planner(state.ledger, state.nodes);
   auto chosen =
-      forecast.make_room({state.groups.missing(needy), needy.strategy, needy.held_nodes()}, lots);
+      planner.make_room({state.groups.missing(needy), needy.strategy, needy.held_nodes()}, lots);
   std::vector<Spare> spares;
   if (!chosen) {
     spares = spares_of(state, needy);
     if (spares.size() < needy.grants().size()) return {};
     GroupRecord bare = needy;
     for (GroupRecord::Bundle& bundle : bare.bundles) bundle.pool.reset();
-    forecast.release(needy.grants());
-    chosen = forecast.make_room({state.groups.missing(bare), needy.strategy}, lots);
+    planner.release(needy.grants());
+    chosen = planner.make_room({state.groups.missing(bare), needy.strategy}, lots);
   }
   if (!chosen) return {};
   for (const std::size_t i : *chosen) spares.push_back(others[i]);

@@ -62,7 +62,7 @@ struct HeadState {
 
   HeadSettings settings;
   Outbox outbox{settings.keeps_journal};
-  PeerSessions presence{outbox};
+  PeerSessions peer_sessions{outbox};
   Users users{outbox, settings.random};
   Ledger ledger;
   Nodes nodes{ledger, outbox};

@@ -98,8 +98,8 @@ std::uint64_t MemoryLimiter::memory_of(const std::string& user) const {
   for (const auto& [id, ends] : state_.forwarding.tunnels()) {
     if (is_theirs(ends.first)) bytes += record_bytes + id.size();
   }
-  for (const auto& [number, question_id] : state_.forwarding.questions()) {
-    if (is_theirs(question_id.program)) bytes += record_bytes + question_id.question.ByteSizeLong();
+  for (const auto& [number, open] : state_.forwarding.questions()) {
+    if (is_theirs(open.program)) bytes += record_bytes + open.question.ByteSizeLong();
   }
   return bytes;
 }

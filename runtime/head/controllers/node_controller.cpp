@@ -53,7 +53,7 @@ WorkerRecord* NodeController::worker_of(const PeerRecord& node, const std::strin
 }
 
 void NodeController::on_message(PeerRecord& peer, ToHead& message) {
-  state_.presence.expect(peer.id, state_.settings.node_timeout_s);
+  state_.peer_sessions.expect(peer.id, state_.settings.node_timeout_s);
   switch (message.kind_case()) {
     case ToHead::kNodeHello:
       return state_.users.on_node(peer.id);

@@ -21,7 +21,7 @@ void PeerController::greet(PeerId link, const proto::Greeting& greeting) {
   const Identity identity = state_.peers.at(link).identity;
   const auto known = state_.peers.find(id);
   if (state_.peers.at(link).has_spoken || !is_lasting(id) ||
-      state_.presence.is_late(id, greeting.dial()) ||
+      state_.peer_sessions.is_late(id, greeting.dial()) ||
       (known != state_.peers.end() && known->second.identity != identity)) {
     state_.outbox.add(Disconnect{link, "its greeting was out of turn"});
     return;
@@ -39,7 +39,7 @@ void PeerController::greet(PeerId link, const proto::Greeting& greeting) {
   peer.identity = identity;
   peer.has_spoken = true;
   if (!identity.worker.empty()) state_.worker_peers[identity.worker] = id;
-  state_.presence.attach(id, link, greeting.dial());
+  state_.peer_sessions.attach(id, link, greeting.dial());
   state_.outbox.touch(Entry::peer, key_of(id));
   state_.outbox.to(id).mutable_greeted();
   if (!is_back) return;
@@ -50,7 +50,7 @@ void PeerController::greet(PeerId link, const proto::Greeting& greeting) {
 }
 
 bool PeerController::on_link_lost(PeerId link) {
-  const auto peer = state_.peers.find(state_.presence.peer_on(link));
+  const auto peer = state_.peers.find(state_.peer_sessions.peer_on(link));
   if (peer == state_.peers.end()) return false;
   const PeerId id = peer->first;
   const Identity& identity = peer->second.identity;
@@ -67,14 +67,14 @@ bool PeerController::on_link_lost(PeerId link) {
   int patience_s = was_silent ? patience_with_a_silent_program_s : seconds_to_dial_again;
   if (node != nullptr) {
     // A long silence means that the transport timed out, and the node may still be alive.
-    const int left_s = state_.presence.seconds_left(id);
+    const int left_s = state_.peer_sessions.seconds_left(id);
     if (state_.settings.node_timeout_s - left_s > long_silence_s)
       patience_s = std::max(patience_s, left_s);
     node->is_away = true;
     state_.scheduler.on_nodes_changed();
   }
-  state_.presence.detach(id);
-  state_.presence.expect(id, patience_s);
+  state_.peer_sessions.detach(id);
+  state_.peer_sessions.expect(id, patience_s);
   return true;
 }
 
@@ -84,7 +84,7 @@ void PeerController::on_second() {
     if (peer.silent_s && ++*peer.silent_s == seconds_between_pings)
       state_.outbox.to(id).mutable_ping();
   }
-  for (const PeerId peer : state_.presence.on_second()) {
+  for (const PeerId peer : state_.peer_sessions.on_second()) {
     teardown_.dismiss(peer, {ErrorCode::unavailable, "the head heard nothing of it for too long."});
   }
 }

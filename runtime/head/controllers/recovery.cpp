@@ -122,10 +122,10 @@ void Recovery::recover(const proto::SavedPeer& row) {
                                                      : Identity::Role::worker;
   state_.peers[id] = {.id = id, .identity = {role, row.user(), row.worker()}, .has_spoken = true};
   if (!row.worker().empty()) state_.worker_peers[row.worker()] = id;
-  state_.presence.detach(id);
+  state_.peer_sessions.detach(id);
   // A program gets longer to reconnect than a node, since its job cannot move elsewhere.
   const int timeout_s = state_.settings.node_timeout_s;
-  state_.presence.expect(
+  state_.peer_sessions.expect(
       id, row.is_node() ? timeout_s : std::max(2 * timeout_s, min_seconds_for_a_program));
 }
 

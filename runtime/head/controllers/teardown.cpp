@@ -14,7 +14,7 @@ void Teardown::lose_peer(PeerId peer) {
   const auto entry = state_.peers.extract(peer);
   if (!entry) return;
   if (is_lasting(peer)) {
-    state_.presence.forget(peer);
+    state_.peer_sessions.forget(peer);
     state_.worker_peers.erase(entry.mapped().identity.worker);
     state_.outbox.touch(Entry::peer, key_of(peer));
   }

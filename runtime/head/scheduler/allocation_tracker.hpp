@@ -35,7 +35,7 @@ class AllocationTracker {
   void add(GrantId id, const ResourceRequest& request);
   void remove(GrantId id);
   void on_recalled(GrantId id);
-  void on_leaving(GrantId id) { holders_.at(id).is_leaving = true; }
+  void on_leaving(GrantId id) { allocation_tracker_.at(id).is_leaving = true; }
   void on_tick() { ++now_; }
 
   /// Null for a tentative grant, which was never added.
@@ -61,7 +61,7 @@ class AllocationTracker {
   };
 
   const Ledger& ledger_;
-  std::unordered_map<GrantId, Holder> holders_;
+  std::unordered_map<GrantId, Holder> allocation_tracker_;
   std::unordered_map<PoolId, std::set<GrantId>> by_pool_;
   std::set<GrantId> none_;
   /// By user and kind of work: each ended grant that lived longer than all that ended after it.

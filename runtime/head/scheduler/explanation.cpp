@@ -39,9 +39,9 @@ std::string describe_need(const Amounts& asked, std::size_t parts, bool is_in_gr
 
 }  // namespace
 
-std::string Scheduler::reason_for(const RequestQueue& line, const std::set<PoolId>& pools) const {
-  const ResourceRequest& request = line.first();
-  if (line.why_never) return "no node could hold it: " + *line.why_never;
+std::string Scheduler::reason_for(const RequestQueue& queue, const std::set<PoolId>& pools) const {
+  const ResourceRequest& request = queue.first();
+  if (queue.why_never) return "no node could hold it: " + *queue.why_never;
   const GroupRecord* group = node_selector_.group_of(request);
   if (!request.is_group() && group != nullptr && pools.empty()) {
     return fmt::format("it waits for its placement group {}",
@@ -55,12 +55,12 @@ std::string Scheduler::reason_for(const RequestQueue& line, const std::set<PoolI
   if (request.is_group() && parts < group->bundles.size())
     text.insert(0, "it has lost a node, and ");
 
-  const Shares::Rank own = rank(line);
+  const Shares::Rank own = rank(queue);
   std::set<std::string> held_back_for;
   std::set<std::string> users_ahead;
-  for (const auto& [id, other] : queue_.lines()) {
+  for (const auto& [id, other] : wait_queue_.queues()) {
     const ResourceRequest& theirs = other.first();
-    if (&other == &line || other.why_never ||
+    if (&other == &queue || other.why_never ||
         !share_a_resource(asked, node_selector_.asked(theirs)))
       continue;
     if (const Reservations::Reservation* reservation = reservations_.find(other)) {
@@ -75,7 +75,7 @@ std::string Scheduler::reason_for(const RequestQueue& line, const std::set<PoolI
     }
   }
   const bool has_owner_ahead = users_ahead.erase(request.claimant.user) > 0;
-  if (const Reservations::Reservation* reservation = reservations_.find(line)) {
+  if (const Reservations::Reservation* reservation = reservations_.find(queue)) {
     std::set<std::string> names;
     for (const auto& [pool, amounts] : reservation->amounts)
       names.insert(nodes_.at(ledger_.node_of(pool)).name);
@@ -103,8 +103,8 @@ void Scheduler::add_holders(const ResourceRequest& request, const std::set<PoolI
   const Amounts asked = node_selector_.asked(request);
   std::map<std::pair<std::string, std::string>, Sum> sums;  // By user, and by owner if visible.
   for (const PoolId pool : pools) {
-    for (const GrantId id : holders_.in(pool)) {
-      const AllocationTracker::Holder& holder = *holders_.find(id);
+    for (const GrantId id : allocation_tracker_.in(pool)) {
+      const AllocationTracker::Holder& holder = *allocation_tracker_.find(id);
       const Amounts taken = ledger_.taken_by(id);
       if (holder.workload == request.workload || !share_a_resource(asked, taken)) continue;
       const bool is_seen = viewer.sees(holder.claimant.user);
@@ -133,11 +133,11 @@ void Scheduler::add_holders(const ResourceRequest& request, const std::set<PoolI
 
 void Scheduler::explain(const std::string& start, const Viewer& viewer, const Scopes& scopes,
                         proto::Reply& reply) const {
-  for (const auto& [id, line] : queue_.lines()) {
-    const ResourceRequest& first = line.first();
+  for (const auto& [id, queue] : wait_queue_.queues()) {
+    const ResourceRequest& first = queue.first();
     if (!viewer.sees(first.claimant.user) || first.work == Work::trials_worker) continue;
     const int rows_before = reply.waits_size();
-    for (const auto& [arrival, request] : line.requests) {
+    for (const auto& [arrival, request] : queue.requests) {
       if (!is_asked_about(request, start, scopes)) continue;
       proto::WaitRow& row = *reply.add_waits();
       row.set_id(request.work == Work::trial || request.work == Work::task ? request.scope
@@ -156,8 +156,8 @@ void Scheduler::explain(const std::string& start, const Viewer& viewer, const Sc
       pools.insert(part.nodes.begin(), part.nodes.end());
     std::erase_if(pools, [&](PoolId pool) { return !node_selector_.may_use(first, pool); });
     proto::WaitRow& row = *reply.mutable_waits(rows_before);
-    row.set_reason(reason_for(line, pools));
-    if (!line.why_never) add_holders(first, pools, viewer, scopes, row);
+    row.set_reason(reason_for(queue, pools));
+    if (!queue.why_never) add_holders(first, pools, viewer, scopes, row);
   }
 }
 

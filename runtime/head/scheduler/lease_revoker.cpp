@@ -3,7 +3,7 @@
 namespace tuned::runtime {
 
 void LeaseRevoker::on_in_use(GrantId id) {
-  const AllocationTracker::Holder& holder = *holders_.find(id);
+  const AllocationTracker::Holder& holder = *allocation_tracker_.find(id);
   Batch& batch = batches_[holder.claimant.owner + holder.shape];
   if (batch.all.empty()) {
     batch.claimant = holder.claimant;
@@ -39,58 +39,58 @@ bool LeaseRevoker::gives_way(const Batch& batch, const ResourceRequest& request)
   return own == batches_.end() || own->second.all.size() < batch.all.size();
 }
 
-bool LeaseRevoker::is_in_the_way(const Batch& batch, const RequestQueue& line, PoolId pool) const {
+bool LeaseRevoker::is_in_the_way(const Batch& batch, const RequestQueue& queue, PoolId pool) const {
   // Enough GPUs may be free in all, and yet in pieces that are too small.
   const bool has_gpus = batch.each.gpus > 0;
-  if (const Reservations::Reservation* reservation = reservations_.find(line)) {
+  if (const Reservations::Reservation* reservation = reservations_.find(queue)) {
     Amounts missing;
     return is_short({}, missing -= ledger_.unspoken_for(pool), batch.each) ||
            (has_gpus && !Ledger::has_room(ledger_.free_devices(pool), reservation->gpus.at(pool)));
   }
-  const ResourceRequest& request = line.first();
+  const ResourceRequest& request = queue.first();
   return node_selector_.may_use(request, pool) &&
          (is_short(ledger_.available(pool), node_selector_.asked(request), batch.each) ||
           (has_gpus && node_selector_.lacks_device(request, pool))) &&
-         node_selector_.would_fit(request, pool, holders_.prospect(pool, request),
-                                  holders_.devices_in_prospect(pool, request));
+         node_selector_.would_fit(request, pool, allocation_tracker_.prospect(pool, request),
+                                  allocation_tracker_.devices_in_prospect(pool, request));
 }
 
-void LeaseRevoker::recall_for(const RequestQueue& line, Batch& batch, PoolId pool) {
+void LeaseRevoker::recall_for(const RequestQueue& queue, Batch& batch, PoolId pool) {
   const auto kept = batch.kept.find(pool);
-  if (kept == batch.kept.end() || !is_in_the_way(batch, line, pool)) return;
+  if (kept == batch.kept.end() || !is_in_the_way(batch, queue, pool)) return;
   for (const GrantId id : kept->second) {
-    holders_.on_recalled(id);
-    recalled_.push_back(holders_.find(id)->workload.id);
+    allocation_tracker_.on_recalled(id);
+    recalled_.push_back(allocation_tracker_.find(id)->workload.id);
   }
   batch.kept.erase(kept);
 }
 
-void LeaseRevoker::examine(Batch& batch, RequestQueue& line, const std::string& key) {
-  const ResourceRequest& request = line.first();
-  if (const Reservations::Reservation* reservation = reservations_.find(line)) {
-    for (const auto& [pool, amounts] : reservation->amounts) recall_for(line, batch, pool);
+void LeaseRevoker::examine(Batch& batch, RequestQueue& queue, const std::string& key) {
+  const ResourceRequest& request = queue.first();
+  if (const Reservations::Reservation* reservation = reservations_.find(queue)) {
+    for (const auto& [pool, amounts] : reservation->amounts) recall_for(queue, batch, pool);
     return;
   }
-  if (line.has_lasting_obstacle || !gives_way(batch, request)) {
-    line.examined.erase(key);
-  } else if (line.examined.insert(key).second) {
+  if (queue.has_lasting_obstacle || !gives_way(batch, request)) {
+    queue.examined.erase(key);
+  } else if (queue.examined.insert(key).second) {
     for (auto kept = batch.kept.begin(); kept != batch.kept.end();) {
-      recall_for(line, batch, (kept++)->first);
+      recall_for(queue, batch, (kept++)->first);
     }
   } else {
-    for (const PoolId pool : changed_) recall_for(line, batch, pool);
+    for (const PoolId pool : changed_) recall_for(queue, batch, pool);
   }
 }
 
-std::vector<std::string> LeaseRevoker::take(WaitQueue& queue) {
+std::vector<std::string> LeaseRevoker::take(WaitQueue& wait_queue) {
   for (auto& [key, batch] : batches_) {
-    for (auto& [id, line] : queue.lines()) {
+    for (auto& [id, queue] : wait_queue.queues()) {
       if (batch.kept.empty()) break;
-      const ResourceRequest& request = line.first();
+      const ResourceRequest& request = queue.first();
       const bool is_own =
           request.shape == batch.shape && request.claimant.owner == batch.claimant.owner;
-      if (!is_own && !line.why_never && request.work != Work::trials_worker)
-        examine(batch, line, key);
+      if (!is_own && !queue.why_never && request.work != Work::trials_worker)
+        examine(batch, queue, key);
     }
   }
   changed_.clear();

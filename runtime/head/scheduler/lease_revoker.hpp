@@ -17,7 +17,7 @@ class LeaseRevoker {
                const Shares& shares, const Reservations& reservations)
       : ledger_(ledger),
         node_selector_(node_selector),
-        holders_(holders),
+        allocation_tracker_(holders),
         shares_(shares),
         reservations_(reservations) {}
 
@@ -26,7 +26,7 @@ class LeaseRevoker {
   void on_released(GrantId id, const AllocationTracker::Holder& holder);
   void on_changed(PoolId pool) { changed_.insert(pool); }
   /// Returns the ids of the leases to revoke. No id is returned twice.
-  [[nodiscard]] std::vector<std::string> take(WaitQueue& queue);
+  [[nodiscard]] std::vector<std::string> take(WaitQueue& wait_queue);
 
  private:
   /// The leases of one owner's tasks of one shape.
@@ -39,14 +39,15 @@ class LeaseRevoker {
   };
 
   [[nodiscard]] bool gives_way(const Batch& batch, const ResourceRequest& request) const;
-  void examine(Batch& batch, RequestQueue& line, const std::string& key);
+  void examine(Batch& batch, RequestQueue& queue, const std::string& key);
   /// Whether the batch's leases in `pool` block the first request of a RequestQueue.
-  [[nodiscard]] bool is_in_the_way(const Batch& batch, const RequestQueue& line, PoolId pool) const;
-  void recall_for(const RequestQueue& line, Batch& batch, PoolId pool);
+  [[nodiscard]] bool is_in_the_way(const Batch& batch, const RequestQueue& queue,
+                                   PoolId pool) const;
+  void recall_for(const RequestQueue& queue, Batch& batch, PoolId pool);
 
   const Ledger& ledger_;
   const NodeSelector& node_selector_;
-  AllocationTracker& holders_;
+  AllocationTracker& allocation_tracker_;
   const Shares& shares_;
   const Reservations& reservations_;
   std::map<std::string, Batch> batches_;  ///< By owner and shape.

@@ -30,15 +30,15 @@ bool add_parts(proto::PendingDemand& demand, const GroupRecord& group) {
 }  // namespace
 
 void Scheduler::list_pending_demand(proto::Reply& reply) const {
-  for (const auto& [id, line] : queue_.lines()) {
-    const ResourceRequest& request = line.first();
+  for (const auto& [id, queue] : wait_queue_.queues()) {
+    const ResourceRequest& request = queue.first();
     proto::PendingDemand demand;
     const bool is_open = request.is_group()
                              ? add_parts(demand, *node_selector_.group_of(request))
                              : node_selector_.may_go_to_nodes(request) &&
                                    add_part(demand, request.amounts, request.placement);
     if (!is_open) continue;
-    demand.set_count(static_cast<std::uint32_t>(line.requests.size()));
+    demand.set_count(static_cast<std::uint32_t>(queue.requests.size()));
     demand.set_has_more(request.work == Work::trial || request.work == Work::task);
     *reply.add_pending_demand() = std::move(demand);
   }

@@ -8,9 +8,9 @@ namespace {
 /// Bounds the requests examined in each RequestQueue each second. The rest follow later.
 constexpr std::size_t max_requests_of_a_class = 32;
 
-bool counts_as_share(const RequestQueue& line) {
-  const ResourceRequest& request = line.first();
-  return !line.why_never && (request.is_group() || request.placement.group().empty());
+bool counts_as_share(const RequestQueue& queue) {
+  const ResourceRequest& request = queue.first();
+  return !queue.why_never && (request.is_group() || request.placement.group().empty());
 }
 
 }  // namespace
@@ -25,7 +25,8 @@ Amounts Preemption::taken_by(const GroupRecord& group) const {
   return sum;
 }
 
-std::vector<const ResourceRequest*> Preemption::overdue(const WaitQueue& queue, int patience_s) {
+std::vector<const ResourceRequest*> Preemption::overdue(const WaitQueue& wait_queue,
+                                                        int patience_s) {
   const Accounts& accounts = ledger_.accounts();
   double highest = 0;
   for (const auto& [user, held] : accounts.users()) {
@@ -33,17 +34,17 @@ std::vector<const ResourceRequest*> Preemption::overdue(const WaitQueue& queue, 
   }
   std::map<std::string, int> below_for_s;
   std::vector<const ResourceRequest*> requests;
-  for (const auto& [id, line] : queue.lines()) {
-    if (!counts_as_share(line)) continue;
-    const std::string& user = line.first().claimant.user;
+  for (const auto& [id, queue] : wait_queue.queues()) {
+    if (!counts_as_share(queue)) continue;
+    const std::string& user = queue.first().claimant.user;
     Amounts with_it = accounts.of_user(user);
-    with_it += node_selector_.asked(line.first());
+    with_it += node_selector_.asked(queue.first());
     if (shares_.level(user, with_it) >= highest) continue;
     below_for_s[user] = below_for_s_[user] + 1;
     if (below_for_s[user] <= patience_s) continue;
     const std::size_t last = requests.size() + max_requests_of_a_class;
-    for (auto request = line.requests.begin();
-         request != line.requests.end() && requests.size() < last; ++request) {
+    for (auto request = queue.requests.begin();
+         request != queue.requests.end() && requests.size() < last; ++request) {
       requests.push_back(&request->second);
     }
   }
@@ -87,20 +88,20 @@ std::vector<const GroupRecord*> Preemption::victims(const ResourceRequest& reque
   return order;
 }
 
-std::vector<std::string> Preemption::on_second(const WaitQueue& queue, int patience_s) {
+std::vector<std::string> Preemption::on_second(const WaitQueue& wait_queue, int patience_s) {
   std::erase_if(trials_,
                 [this](const auto& trial) { return !groups_.all().contains(trial.first); });
   std::vector<std::string> recalled;
   if (patience_s == 0) return recalled;
-  const std::vector<const ResourceRequest*> requests = overdue(queue, patience_s);
+  const std::vector<const ResourceRequest*> requests = overdue(wait_queue, patience_s);
   if (requests.empty() || trials_.empty()) return recalled;
 
-  PreemptionPlanner forecast(ledger_, nodes_);
+  PreemptionPlanner planner(ledger_, nodes_);
   Holdings held(ledger_.accounts().users().begin(), ledger_.accounts().users().end());
   for (const auto& [id, trial] : trials_) {
     if (!trial.is_leaving) continue;
     const GroupRecord& group = groups_.all().at(id);
-    forecast.release(group.grants());
+    planner.release(group.grants());
     held[group.user] -= taken_by(group);
   }
   std::set<std::string> hopeless;
@@ -115,7 +116,7 @@ std::vector<std::string> Preemption::on_second(const WaitQueue& queue, int patie
       need.strategy = group->strategy;
       need.held = group->held_nodes();
     }
-    const auto chosen = forecast.make_room(need, lots);
+    const auto chosen = planner.make_room(need, lots);
     if (!chosen) {
       hopeless.insert(likeness);
       continue;
@@ -126,7 +127,7 @@ std::vector<std::string> Preemption::on_second(const WaitQueue& queue, int patie
       trial.is_leaving = true;
       recalled.push_back(trial.lease);
       held[groups[i]->user] -= taken_by(*groups[i]);
-      for (const GrantId grant : lots[i]) holders_.on_leaving(grant);
+      for (const GrantId grant : lots[i]) allocation_tracker_.on_leaving(grant);
     }
   }
   return recalled;

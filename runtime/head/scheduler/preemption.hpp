@@ -24,12 +24,12 @@ class Preemption {
         groups_(groups),
         node_selector_(node_selector),
         shares_(shares),
-        holders_(holders) {}
+        allocation_tracker_(holders) {}
 
   /// Marks the trial with this group and lease as preemptible: it can checkpoint.
   void on_can_leave(const std::string& group, const std::string& lease);
   /// Returns the trial leases to revoke, once a user has been below their share for `patience_s`.
-  [[nodiscard]] std::vector<std::string> on_second(const WaitQueue& queue, int patience_s);
+  [[nodiscard]] std::vector<std::string> on_second(const WaitQueue& wait_queue, int patience_s);
 
  private:
   struct Trial {
@@ -39,7 +39,8 @@ class Preemption {
   /// What each user will hold once the preempted trials have left.
   using Holdings = std::map<std::string, Amounts>;
 
-  [[nodiscard]] std::vector<const ResourceRequest*> overdue(const WaitQueue& queue, int patience_s);
+  [[nodiscard]] std::vector<const ResourceRequest*> overdue(const WaitQueue& wait_queue,
+                                                            int patience_s);
   [[nodiscard]] std::vector<const GroupRecord*> victims(const ResourceRequest& request,
                                                         Holdings held) const;
   [[nodiscard]] Amounts taken_by(const GroupRecord& group) const;
@@ -49,7 +50,7 @@ class Preemption {
   const Groups& groups_;
   const NodeSelector& node_selector_;
   const Shares& shares_;
-  AllocationTracker& holders_;
+  AllocationTracker& allocation_tracker_;
   std::map<std::string, Trial> trials_;  ///< By group.
   std::map<std::string, int> below_for_s_;
 };

@@ -18,26 +18,26 @@ Amounts at_least_zero(Amounts amounts) {
 
 }  // namespace
 
-const Reservations::Reservation* Reservations::find(const RequestQueue& line) const {
-  const auto reservation = reservations_.find(line.id);
+const Reservations::Reservation* Reservations::find(const RequestQueue& queue) const {
+  const auto reservation = reservations_.find(queue.id);
   return reservation == reservations_.end() ? nullptr : &reservation->second;
 }
 
-bool Reservations::is_overtaken(const RequestQueue& line,
+bool Reservations::is_overtaken(const RequestQueue& queue,
                                 const std::vector<Allocation>& allocations) const {
-  return find(line) == nullptr &&
+  return find(queue) == nullptr &&
          std::ranges::any_of(allocations, [&](const Allocation& allocation) {
            const PoolId pool = ledger_.pool_of(allocation.grant);
-           return node_selector_.may_use(line.first(), pool) &&
-                  is_short(ledger_.unspoken_for(pool), node_selector_.asked(line.first()),
+           return node_selector_.may_use(queue.first(), pool) &&
+                  is_short(ledger_.unspoken_for(pool), node_selector_.asked(queue.first()),
                            ledger_.taken_by(allocation.grant));
          });
 }
 
-void Reservations::consider(RequestQueue& line, const ResourceRequest& rival) {
-  const ResourceRequest& request = line.first();
+void Reservations::consider(RequestQueue& queue, const ResourceRequest& rival) {
+  const ResourceRequest& request = queue.first();
   Reservation reservation;
-  reservation.line = &line;
+  reservation.queue = &queue;
   reservation.asked = node_selector_.asked(request);
   const bool is_in_bundle =
       !request.is_group() && !request.may_leave && !request.placement.group().empty();
@@ -51,30 +51,31 @@ void Reservations::consider(RequestQueue& line, const ResourceRequest& rival) {
     reservation.debtor =
         own.user == rival.claimant.user ? "owner " + own.owner : "user " + own.user;
     const auto repaid_at = repaid_at_.find(reservation.debtor);
-    if (repaid_at != repaid_at_.end() && static_cast<double>(holders_.now()) < repaid_at->second) {
+    if (repaid_at != repaid_at_.end() &&
+        static_cast<double>(allocation_tracker_.now()) < repaid_at->second) {
       return;
     }
-    const double overtaken_by = shares_.granted() - line.granted_before;
+    const double overtaken_by = shares_.granted() - queue.granted_before;
     if (overtaken_by < shares_.size_of(reservation.asked) * reservation.excess) return;
   }
-  if (line.plans_to_skip > 0) {
-    --line.plans_to_skip;
+  if (queue.plans_to_skip > 0) {
+    --queue.plans_to_skip;
     return;
   }
-  plan(line, reservation);
+  plan(queue, reservation);
   if (reservation.amounts.empty()) return;
   for (const auto& [pool, amounts] : reservation.amounts) {
     ledger_.set_aside(pool, amounts);
     if (ledger_.is_node(pool)) reservation.promised += amounts;
   }
   shares_.promised().add(request.claimant, reservation.promised);
-  line.examined.clear();
-  reservations_[line.id] = std::move(reservation);
+  queue.examined.clear();
+  reservations_[queue.id] = std::move(reservation);
 }
 
 /// Picks the pools to reserve, by placing the request in a ledger without the passing holders.
-void Reservations::plan(RequestQueue& line, Reservation& reservation) const {
-  const ResourceRequest& request = line.first();
+void Reservations::plan(RequestQueue& queue, Reservation& reservation) const {
+  const ResourceRequest& request = queue.first();
   const GroupRecord* group = request.is_group() ? node_selector_.group_of(request) : nullptr;
   std::vector<BundleRequest> parts = node_selector_.parts(request);
   std::vector<PoolId> held = group != nullptr ? group->held_nodes() : std::vector<PoolId>();
@@ -88,8 +89,8 @@ void Reservations::plan(RequestQueue& line, Reservation& reservation) const {
   std::map<PoolId, PoolId> twins;
   std::map<PoolId, PoolId> originals;
   for (const PoolId pool : by_load) {
-    twins[pool] = future.add_node(at_least_zero(holders_.prospect(pool, request)),
-                                  holders_.devices_in_prospect(pool, request));
+    twins[pool] = future.add_node(at_least_zero(allocation_tracker_.prospect(pool, request)),
+                                  allocation_tracker_.devices_in_prospect(pool, request));
     originals[twins[pool]] = pool;
   }
   for (PoolId& pool : held) pool = twins.at(pool);
@@ -104,26 +105,27 @@ void Reservations::plan(RequestQueue& line, Reservation& reservation) const {
     reservation.amounts[pool] += parts[i].amounts;
     reservation.gpus[pool].push_back(parts[i].amounts.gpus);
   }
-  line.has_lasting_obstacle = !allocations;
-  if (!allocations) line.plans_to_skip = pools.size() / pools_for_each_plan;
+  queue.has_lasting_obstacle = !allocations;
+  if (!allocations) queue.plans_to_skip = pools.size() / pools_for_each_plan;
 }
 
 bool Reservations::lets_pass(const ResourceRequest& request) const {
   if (request.claimant.depth == 1 && request.claimant.serves.empty()) return false;
   for (const auto& [id, reservation] : reservations_) {
-    const ResourceRequest& large = reservation.line->first();
+    const ResourceRequest& large = reservation.queue->first();
     if (large.workload == request.workload) continue;
     for (const auto& [pool, amounts] : reservation.amounts) {
       for (const auto& [lender, cpus] : ledger_.lenders_to(pool, request.claimant)) {
-        if (holders_.is_passing(lender, large)) return true;
+        if (allocation_tracker_.is_passing(lender, large)) return true;
       }
     }
   }
   return false;
 }
 
-void Reservations::on_placed(const RequestQueue& line, const std::vector<Allocation>& allocations) {
-  const Reservation* reservation = find(line);
+void Reservations::on_placed(const RequestQueue& queue,
+                             const std::vector<Allocation>& allocations) {
+  const Reservation* reservation = find(queue);
   if (reservation == nullptr || reservation->excess == 0) return;
   for (const Allocation& allocation : allocations)
     beyond_share_[allocation.grant] = {reservation->debtor, reservation->excess};
@@ -133,15 +135,15 @@ void Reservations::on_released(GrantId id, const AllocationTracker::Holder& hold
   const auto entry = beyond_share_.extract(id);
   if (!entry) return;
   const auto& [debtor, excess] = entry.mapped();
-  const auto now = static_cast<double>(holders_.now());
+  const auto now = static_cast<double>(allocation_tracker_.now());
   double& repaid_at = repaid_at_[debtor];
   repaid_at = std::max(repaid_at, now + (now - static_cast<double>(holder.granted_at)) * excess);
 }
 
-void Reservations::lift(const RequestQueue& line, std::set<PoolId>& gained) {
-  const auto entry = reservations_.extract(line.id);
+void Reservations::lift(const RequestQueue& queue, std::set<PoolId>& gained) {
+  const auto entry = reservations_.extract(queue.id);
   if (!entry) return;
-  shares_.promised().subtract(line.first().claimant, entry.mapped().promised);
+  shares_.promised().subtract(queue.first().claimant, entry.mapped().promised);
   for (const auto& [pool, amounts] : entry.mapped().amounts) {
     ledger_.put_back(pool, amounts);
     gained.insert(pool);
@@ -149,15 +151,15 @@ void Reservations::lift(const RequestQueue& line, std::set<PoolId>& gained) {
 }
 
 bool Reservations::is_hopeless(const Reservation& reservation) {
-  const ResourceRequest& request = reservation.line->first();
-  if (reservation.line->why_never || node_selector_.asked(request) != reservation.asked)
+  const ResourceRequest& request = reservation.queue->first();
+  if (reservation.queue->why_never || node_selector_.asked(request) != reservation.asked)
     return true;
   return std::ranges::any_of(reservation.amounts, [&](const auto& part) {
     const auto& [pool, amounts] = part;
     if (!ledger_.has(pool) || !node_selector_.may_use(request, pool)) return true;
-    Amounts prospect = holders_.prospect(pool, request);
+    Amounts prospect = allocation_tracker_.prospect(pool, request);
     return !could_hold(prospect += amounts, amounts) ||
-           !Ledger::has_room(holders_.devices_in_prospect(pool, request),
+           !Ledger::has_room(allocation_tracker_.devices_in_prospect(pool, request),
                              reservation.gpus.at(pool));
   });
 }
@@ -169,9 +171,9 @@ void Reservations::lift_hopeless(std::set<PoolId>& gained) {
   for (const auto& [id, reservation] : reservations_) reservations.push_back(&reservation);
   std::ranges::reverse(reservations);
   for (const Reservation* reservation : reservations) {
-    if (is_hopeless(*reservation)) lift(*reservation->line, gained);
+    if (is_hopeless(*reservation)) lift(*reservation->queue, gained);
   }
-  const auto now = static_cast<double>(holders_.now());
+  const auto now = static_cast<double>(allocation_tracker_.now());
   std::erase_if(repaid_at_, [now](const auto& debtor) { return debtor.second <= now; });
 }
 

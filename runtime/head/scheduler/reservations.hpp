@@ -17,7 +17,7 @@ namespace tuned::runtime {
 class Reservations {
  public:
   struct Reservation {
-    const RequestQueue* line = nullptr;
+    const RequestQueue* queue = nullptr;
     std::map<PoolId, Amounts> amounts;
     std::map<PoolId, std::vector<std::int64_t>> gpus;  ///< The GPUs of each part planned there.
     Amounts promised;                                  ///< The part of `amounts` on nodes.
@@ -28,20 +28,23 @@ class Reservations {
 
   Reservations(Ledger& ledger, const NodeSelector& node_selector, const AllocationTracker& holders,
                Shares& shares)
-      : ledger_(ledger), node_selector_(node_selector), holders_(holders), shares_(shares) {}
+      : ledger_(ledger),
+        node_selector_(node_selector),
+        allocation_tracker_(holders),
+        shares_(shares) {}
 
   /// Whether `allocations` took resources that the queue's first request is short of.
-  [[nodiscard]] bool is_overtaken(const RequestQueue& line,
+  [[nodiscard]] bool is_overtaken(const RequestQueue& queue,
                                   const std::vector<Allocation>& allocations) const;
   /// Reserves for a queue that the lower-ranked `rival` is about to overtake, if fair and useful.
-  void consider(RequestQueue& line, const ResourceRequest& rival);
+  void consider(RequestQueue& queue, const ResourceRequest& rival);
   /// Whether `request` may use reserved resources, since a holder that blocks them may wait for it.
   [[nodiscard]] bool lets_pass(const ResourceRequest& request) const;
 
   /// Runs `attempt` with the queue's own reservation made available, and returns its result.
   template <class Attempt>
-  auto for_line(const RequestQueue& line, const Attempt& attempt) {
-    const Reservation* own = find(line);
+  auto for_line(const RequestQueue& queue, const Attempt& attempt) {
+    const Reservation* own = find(queue);
     if (own == nullptr) return attempt();
     for (const auto& [pool, amounts] : own->amounts) ledger_.put_back(pool, amounts);
     auto result = attempt();
@@ -49,23 +52,23 @@ class Reservations {
     return result;
   }
 
-  void on_placed(const RequestQueue& line, const std::vector<Allocation>& allocations);
+  void on_placed(const RequestQueue& queue, const std::vector<Allocation>& allocations);
   void on_released(GrantId id, const AllocationTracker::Holder& holder);
   /// Both cancel reservations, and add the pools that this frees to `gained`.
-  void lift(const RequestQueue& line, std::set<PoolId>& gained);
+  void lift(const RequestQueue& queue, std::set<PoolId>& gained);
   void lift_hopeless(std::set<PoolId>& gained);
 
-  [[nodiscard]] const Reservation* find(const RequestQueue& line) const;
+  [[nodiscard]] const Reservation* find(const RequestQueue& queue) const;
   /// By RequestQueue::id.
   [[nodiscard]] const std::map<std::uint64_t, Reservation>& all() const { return reservations_; }
 
  private:
-  void plan(RequestQueue& line, Reservation& reservation) const;
+  void plan(RequestQueue& queue, Reservation& reservation) const;
   [[nodiscard]] bool is_hopeless(const Reservation& reservation);
 
   Ledger& ledger_;
   const NodeSelector& node_selector_;
-  const AllocationTracker& holders_;
+  const AllocationTracker& allocation_tracker_;
   Shares& shares_;
   std::map<std::uint64_t, Reservation> reservations_;
   std::unordered_map<GrantId, std::pair<std::string, double>> beyond_share_;

@@ -23,7 +23,7 @@ void Scheduler::enrol(const ResourceRequest& request) {
 
 void Scheduler::recover(GrantId grant, ResourceRequest request) {
   request.work = work_of(request);
-  holders_.add(grant, request);
+  allocation_tracker_.add(grant, request);
 }
 
 void Scheduler::on_can_leave(const std::string& group, const std::string& lease) {
@@ -34,37 +34,37 @@ void Scheduler::on_can_leave(const std::string& group, const std::string& lease)
 
 void Scheduler::enqueue(ResourceRequest request) {
   enrol(request);
-  if (queue_.line_of(request.workload) != nullptr) return;
+  if (wait_queue_.queue_of(request.workload) != nullptr) return;
   request.work = work_of(request);
   request.arrival = ++last_arrival_;
-  request.ends_before = holders_.ends();
-  const RequestQueue& line = join_line(std::move(request));
-  if (line.why_never) report_never(line.requests.at(last_arrival_), *line.why_never, true);
+  request.ends_before = allocation_tracker_.ends();
+  const RequestQueue& queue = add_to_queue(std::move(request));
+  if (queue.why_never) report_never(queue.requests.at(last_arrival_), *queue.why_never, true);
 }
 
-RequestQueue& Scheduler::join_line(ResourceRequest request) {
+RequestQueue& Scheduler::add_to_queue(ResourceRequest request) {
   const std::string likeness = node_selector_.likeness(request);
-  RequestQueue& line = queue_.add(std::move(request), likeness);
-  if (line.requests.size() == 1) {
-    line.why_never = node_selector_.why_never(line.first());
-    line.granted_before = shares_.granted();
+  RequestQueue& queue = wait_queue_.add(std::move(request), likeness);
+  if (queue.requests.size() == 1) {
+    queue.why_never = node_selector_.why_never(queue.first());
+    queue.granted_before = shares_.granted();
     has_untried_ = true;
   }
-  return line;
+  return queue;
 }
 
-ResourceRequest Scheduler::leave_line(const Workload& workload) {
-  RequestQueue& line = *queue_.line_of(workload);
-  if (line.first().workload == workload) {
-    reservations_.lift(line, gained_);
-    line.granted_before = shares_.granted();
+ResourceRequest Scheduler::remove_from_queue(const Workload& workload) {
+  RequestQueue& queue = *wait_queue_.queue_of(workload);
+  if (queue.first().workload == workload) {
+    reservations_.lift(queue, gained_);
+    queue.granted_before = shares_.granted();
   }
-  return queue_.remove(workload);
+  return wait_queue_.remove(workload);
 }
 
 void Scheduler::withdraw(const Workload& workload, const std::string& group) {
   if (GroupRecord* record = groups_.find(group)) record->members.erase(workload);
-  if (queue_.line_of(workload) != nullptr) leave_line(workload);
+  if (wait_queue_.queue_of(workload) != nullptr) remove_from_queue(workload);
 }
 
 void Scheduler::report_never(const ResourceRequest& request, const std::string& why, bool is_news) {
@@ -76,23 +76,23 @@ void Scheduler::report_never(const ResourceRequest& request, const std::string& 
   }
 }
 
-void Scheduler::review(RequestQueue& line) {
-  const bool was_possible = !line.why_never;
-  line.why_never = node_selector_.why_never(line.first());
-  if (!line.why_never) {
+void Scheduler::review(RequestQueue& queue) {
+  const bool was_possible = !queue.why_never;
+  queue.why_never = node_selector_.why_never(queue.first());
+  if (!queue.why_never) {
     // A group may have lost bundles, which changes where it and its members may go.
-    if (!was_possible || node_selector_.group_of(line.first()) != nullptr) {
-      line.is_untried = has_untried_ = true;
+    if (!was_possible || node_selector_.group_of(queue.first()) != nullptr) {
+      queue.is_untried = has_untried_ = true;
     }
-  } else if (was_possible || nodes_.is_lost(line.first().placement)) {
-    for (const auto& [arrival, request] : line.requests)
-      report_never(request, *line.why_never, was_possible);
+  } else if (was_possible || nodes_.is_lost(queue.first().placement)) {
+    for (const auto& [arrival, request] : queue.requests)
+      report_never(request, *queue.why_never, was_possible);
   }
 }
 
 void Scheduler::on_nodes_changed() {
   reconsider();
-  for (auto& [id, line] : queue_.lines()) review(line);
+  for (auto& [id, queue] : wait_queue_.queues()) review(queue);
   reservations_.lift_hopeless(gained_);
 }
 
@@ -100,44 +100,45 @@ void Scheduler::reconsider() {
   Ledger::Changes changes = ledger_.take_changes();
   gained_.merge(changes.gained);
   for (const GrantId id : changes.released) {
-    const AllocationTracker::Holder* holder = holders_.find(id);
+    const AllocationTracker::Holder* holder = allocation_tracker_.find(id);
     if (holder == nullptr) continue;
     reservations_.on_released(id, *holder);
     lease_revoker_.on_released(id, *holder);
-    holders_.remove(id);
+    allocation_tracker_.remove(id);
   }
   for (const std::string& actor : changes.awaited) {
     const Workload workload{Workload::Kind::actor, actor};
-    const RequestQueue* line = queue_.line_of(workload);
-    if (line == nullptr) continue;
-    const bool is_apart = line->first().workload == workload &&
-                          node_selector_.likeness(line->first()) == line->likeness;
-    if (!is_apart) join_line(leave_line(workload));
+    const RequestQueue* queue = wait_queue_.queue_of(workload);
+    if (queue == nullptr) continue;
+    const bool is_apart = queue->first().workload == workload &&
+                          node_selector_.likeness(queue->first()) == queue->likeness;
+    if (!is_apart) add_to_queue(remove_from_queue(workload));
   }
 }
 
 void Scheduler::on_tick() {
-  holders_.on_tick();
+  allocation_tracker_.on_tick();
   reservations_.lift_hopeless(gained_);
-  for (auto& [id, line] : queue_.lines()) {
-    line.examined.clear();
-    line.has_lasting_obstacle = false;
-    line.plans_to_skip = 0;
+  for (auto& [id, queue] : wait_queue_.queues()) {
+    queue.examined.clear();
+    queue.has_lasting_obstacle = false;
+    queue.plans_to_skip = 0;
   }
   shares_.forget_owners([this](const std::string& owner) {
-    return queue_.count_of_owner(owner) == 0 && ledger_.accounts().of_owner(owner) == Amounts();
+    return wait_queue_.count_of_owner(owner) == 0 &&
+           ledger_.accounts().of_owner(owner) == Amounts();
   });
 }
 
-Shares::Rank Scheduler::rank(const RequestQueue& line) const {
+Shares::Rank Scheduler::rank(const RequestQueue& queue) const {
   // A broken group cannot use its remaining bundles, so they do not count against its repair.
-  const ResourceRequest& request = line.first();
+  const ResourceRequest& request = queue.first();
   return shares_.rank(request.claimant, request.arrival, node_selector_.kept(request));
 }
 
-Claimant Scheduler::claimant_of(const RequestQueue& line) const {
-  Claimant claimant = line.first().claimant;
-  claimant.may_take_set_aside = reservations_.lets_pass(line.first());
+Claimant Scheduler::claimant_of(const RequestQueue& queue) const {
+  Claimant claimant = queue.first().claimant;
+  claimant.may_take_set_aside = reservations_.lets_pass(queue.first());
   return claimant;
 }
 
@@ -156,29 +157,29 @@ std::set<PoolId> Scheduler::take_gained() {
   return gained;
 }
 
-bool Scheduler::may_fit(const RequestQueue& line, const std::set<PoolId>& gained) {
-  if (line.why_never) return false;
-  if (line.is_untried || gained.empty()) return line.is_untried;
-  const Claimant claimant = claimant_of(line);
+bool Scheduler::may_fit(const RequestQueue& queue, const std::set<PoolId>& gained) {
+  if (queue.why_never) return false;
+  if (queue.is_untried || gained.empty()) return queue.is_untried;
+  const Claimant claimant = claimant_of(queue);
   return reservations_.for_line(
-      line, [&] { return node_selector_.fits_in_part(line.first(), claimant, gained); });
+      queue, [&] { return node_selector_.fits_in_part(queue.first(), claimant, gained); });
 }
 
-std::optional<std::vector<Allocation>> Scheduler::allocation(RequestQueue& line,
-                                                             const std::set<PoolId>& gained) {
+std::optional<std::vector<Allocation>> Scheduler::try_allocate(RequestQueue& queue,
+                                                               const std::set<PoolId>& gained) {
   const auto take = [&] {
-    const Claimant claimant = claimant_of(line);
-    return reservations_.for_line(line, [&] {
-      return node_selector_.take(line.first(), claimant, line.is_untried ? nullptr : &gained);
+    const Claimant claimant = claimant_of(queue);
+    return reservations_.for_line(queue, [&] {
+      return node_selector_.take(queue.first(), claimant, queue.is_untried ? nullptr : &gained);
     });
   };
-  if (line.first().work == Work::trials_worker || reservations_.find(line) != nullptr)
+  if (queue.first().work == Work::trials_worker || reservations_.find(queue) != nullptr)
     return take();
 
-  const Shares::Rank own = rank(line);
+  const Shares::Rank own = rank(queue);
   std::vector<std::pair<Shares::Rank, RequestQueue*>> ahead;
-  for (auto& [id, other] : queue_.lines()) {
-    if (&other == &line || other.why_never || other.first().work == Work::trials_worker) continue;
+  for (auto& [id, other] : wait_queue_.queues()) {
+    if (&other == &queue || other.why_never || other.first().work == Work::trials_worker) continue;
     if (const Shares::Rank theirs = rank(other); theirs < own) ahead.emplace_back(theirs, &other);
   }
   std::optional<std::vector<Allocation>> allocations = take();
@@ -192,17 +193,18 @@ std::optional<std::vector<Allocation>> Scheduler::allocation(RequestQueue& line,
   std::ranges::sort(ahead, std::less(), [](const auto& other) { return other.first; });
   for (const auto& [theirs, other] : ahead) {
     // Rank again, since a reservation just made counts towards its user's share.
-    if (rank(*other) < rank(line)) reservations_.consider(*other, line.first());
+    if (rank(*other) < rank(queue)) reservations_.consider(*other, queue.first());
   }
   return take();
 }
 
-Scheduler::Placed Scheduler::admit(RequestQueue& line, const std::vector<Allocation>& allocations) {
-  reservations_.on_placed(line, allocations);
-  const ResourceRequest request = leave_line(Workload(line.first().workload));
+Scheduler::Placed Scheduler::admit(RequestQueue& queue,
+                                   const std::vector<Allocation>& allocations) {
+  reservations_.on_placed(queue, allocations);
+  const ResourceRequest request = remove_from_queue(Workload(queue.first().workload));
   if (request.work != Work::trials_worker)
     shares_.on_granted(request.claimant, node_selector_.asked(request));
-  for (const Allocation& taken : allocations) holders_.add(taken.grant, request);
+  for (const Allocation& taken : allocations) allocation_tracker_.add(taken.grant, request);
   if (request.is_group()) {
     groups_.fill(request.workload.id, allocations);
     changed_groups_.insert(request.workload.id);
@@ -222,26 +224,26 @@ std::vector<Scheduler::Placed> Scheduler::place() {
   const std::set<PoolId> gained = take_gained();
   const std::set<std::string> changed_groups = std::exchange(changed_groups_, {});
   std::vector<std::pair<Shares::Rank, RequestQueue*>> open;
-  for (auto& [id, line] : queue_.lines()) {
-    if (changed_groups.contains(line.first().placement.group())) review(line);
-    open.emplace_back(Shares::Rank(), &line);
+  for (auto& [id, queue] : wait_queue_.queues()) {
+    if (changed_groups.contains(queue.first().placement.group())) review(queue);
+    open.emplace_back(Shares::Rank(), &queue);
   }
 
   for (bool is_sorted = false;;) {
     if (!std::exchange(is_sorted, true)) {
       std::erase_if(open, [&](const auto& entry) { return !may_fit(*entry.second, gained); });
-      for (auto& [own, line] : open) own = rank(*line);
+      for (auto& [own, queue] : open) own = rank(*queue);
       std::ranges::sort(open, std::greater(), [](const auto& entry) { return entry.first; });
     }
     if (open.empty()) break;
-    RequestQueue& line = *open.back().second;
-    const std::optional<std::vector<Allocation>> allocations = allocation(line, gained);
-    if (!allocations || line.requests.size() == 1) open.pop_back();
+    RequestQueue& queue = *open.back().second;
+    const std::optional<std::vector<Allocation>> allocations = try_allocate(queue, gained);
+    if (!allocations || queue.requests.size() == 1) open.pop_back();
     if (!allocations) {
-      line.is_untried = false;
+      queue.is_untried = false;
       continue;
     }
-    placed.push_back(admit(line, *allocations));
+    placed.push_back(admit(queue, *allocations));
     is_sorted = false;
   }
   static_cast<void>(ledger_.take_changes());  // Only tentative allocations were released.
@@ -249,7 +251,7 @@ std::vector<Scheduler::Placed> Scheduler::place() {
 }
 
 Scheduler::OwnerUsage Scheduler::usage_of_owner(const std::string& scope) const {
-  return {ledger_.accounts().of_owner(scope), queue_.count_of_owner(scope)};
+  return {ledger_.accounts().of_owner(scope), wait_queue_.count_of_owner(scope)};
 }
 
 }  // namespace tuned::runtime

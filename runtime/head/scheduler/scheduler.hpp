@@ -52,7 +52,7 @@ class Scheduler {
   /// Makes this task lease revocable.
   void on_lease_in_use(GrantId grant) { lease_revoker_.on_in_use(grant); }
   /// Call after place(). Returns the ids of the task leases to revoke.
-  [[nodiscard]] std::vector<std::string> take_recalls() { return lease_revoker_.take(queue_); }
+  [[nodiscard]] std::vector<std::string> take_recalls() { return lease_revoker_.take(wait_queue_); }
 
   /// Records that `request` held `grant` before the head restarted.
   void recover(GrantId grant, ResourceRequest request);
@@ -61,7 +61,7 @@ class Scheduler {
   void on_can_leave(const std::string& group, const std::string& lease);
   /// Call every second. Returns the ids of the trial leases to revoke: none if `patience_s` is 0.
   [[nodiscard]] std::vector<std::string> preempt(int patience_s) {
-    return preemption_.on_second(queue_, patience_s);
+    return preemption_.on_second(wait_queue_, patience_s);
   }
 
   void set_weight(const std::string& user, double weight) { shares_.set_weight(user, weight); }
@@ -81,27 +81,27 @@ class Scheduler {
   /// Adds the waiting requests that a new node could serve.
   void list_pending_demand(proto::Reply& reply) const;
 
-  [[nodiscard]] const WaitQueue& queue() const { return queue_; }
+  [[nodiscard]] const WaitQueue& wait_queue() const { return wait_queue_; }
   [[nodiscard]] const NodeSelector& node_selector() const { return node_selector_; }
-  [[nodiscard]] const AllocationTracker& holders() const { return holders_; }
+  [[nodiscard]] const AllocationTracker& holders() const { return allocation_tracker_; }
 
  private:
   [[nodiscard]] Work work_of(const ResourceRequest& request) const;
-  RequestQueue& join_line(ResourceRequest request);
-  ResourceRequest leave_line(const Workload& workload);
+  RequestQueue& add_to_queue(ResourceRequest request);
+  ResourceRequest remove_from_queue(const Workload& workload);
   void report_never(const ResourceRequest& request, const std::string& why, bool is_news);
-  void review(RequestQueue& line);
+  void review(RequestQueue& queue);
 
-  [[nodiscard]] Shares::Rank rank(const RequestQueue& line) const;
-  [[nodiscard]] Claimant claimant_of(const RequestQueue& line) const;
+  [[nodiscard]] Shares::Rank rank(const RequestQueue& queue) const;
+  [[nodiscard]] Claimant claimant_of(const RequestQueue& queue) const;
   [[nodiscard]] std::set<PoolId> take_gained();
-  [[nodiscard]] bool may_fit(const RequestQueue& line, const std::set<PoolId>& gained);
-  [[nodiscard]] std::optional<std::vector<Allocation>> allocation(RequestQueue& line,
-                                                                  const std::set<PoolId>& gained);
-  Placed admit(RequestQueue& line, const std::vector<Allocation>& allocations);
+  [[nodiscard]] bool may_fit(const RequestQueue& queue, const std::set<PoolId>& gained);
+  [[nodiscard]] std::optional<std::vector<Allocation>> try_allocate(RequestQueue& queue,
+                                                                    const std::set<PoolId>& gained);
+  Placed admit(RequestQueue& queue, const std::vector<Allocation>& allocations);
 
   // Defined in explanation.cpp.
-  [[nodiscard]] std::string reason_for(const RequestQueue& line,
+  [[nodiscard]] std::string reason_for(const RequestQueue& queue,
                                        const std::set<PoolId>& pools) const;
   void add_holders(const ResourceRequest& request, const std::set<PoolId>& pools,
                    const Viewer& viewer, const Scopes& scopes, proto::WaitRow& row) const;
@@ -111,13 +111,13 @@ class Scheduler {
   Groups& groups_;
   Outbox& outbox_;
   bool may_grow_;
-  WaitQueue queue_;
+  WaitQueue wait_queue_;
   NodeSelector node_selector_{ledger_, nodes_, groups_};
   Shares shares_{ledger_.accounts(), nodes_.total()};
-  AllocationTracker holders_{ledger_};
-  Reservations reservations_{ledger_, node_selector_, holders_, shares_};
-  LeaseRevoker lease_revoker_{ledger_, node_selector_, holders_, shares_, reservations_};
-  Preemption preemption_{ledger_, nodes_, groups_, node_selector_, shares_, holders_};
+  AllocationTracker allocation_tracker_{ledger_};
+  Reservations reservations_{ledger_, node_selector_, allocation_tracker_, shares_};
+  LeaseRevoker lease_revoker_{ledger_, node_selector_, allocation_tracker_, shares_, reservations_};
+  Preemption preemption_{ledger_, nodes_, groups_, node_selector_, shares_, allocation_tracker_};
   std::vector<Workload> stranded_;
   std::uint64_t last_arrival_ = 0;
 

@@ -34,19 +34,19 @@ class WaitQueue {
   /// Removes the workload's request, and its queue if that is then empty.
   ResourceRequest remove(const Workload& workload);
   /// The queue in which `workload` waits, or null.
-  [[nodiscard]] RequestQueue* line_of(const Workload& workload);
+  [[nodiscard]] RequestQueue* queue_of(const Workload& workload);
 
   /// By id, so the oldest queue comes first.
-  [[nodiscard]] std::map<std::uint64_t, RequestQueue>& lines() { return lines_; }
-  [[nodiscard]] const std::map<std::uint64_t, RequestQueue>& lines() const { return lines_; }
+  [[nodiscard]] std::map<std::uint64_t, RequestQueue>& queues() { return queues_; }
+  [[nodiscard]] const std::map<std::uint64_t, RequestQueue>& queues() const { return queues_; }
   [[nodiscard]] std::uint32_t count_of_owner(const std::string& owner) const;
 
  private:
-  std::map<std::uint64_t, RequestQueue> lines_;
+  std::map<std::uint64_t, RequestQueue> queues_;
   std::unordered_map<std::string, RequestQueue*> by_likeness_;
   std::map<Workload, std::pair<RequestQueue*, std::uint64_t>> places_;
   std::unordered_map<std::string, std::uint32_t> of_owners_;
-  std::uint64_t last_line_ = 0;
+  std::uint64_t last_queue_ = 0;
 };
 
 }  // namespace tuned::runtime

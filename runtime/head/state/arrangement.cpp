@@ -30,7 +30,7 @@ class Search {
   }
 
   std::optional<std::vector<Allocation>> run() {
-    if (!allocation(0)) return std::nullopt;
+    if (!place_from(0)) return std::nullopt;
     return std::move(allocations_);
   }
 
@@ -57,13 +57,13 @@ class Search {
     return nodes;
   }
 
-  bool allocation(std::size_t position) {
+  bool place_from(std::size_t position) {
     if (position == order_.size()) return true;
     const std::size_t index = order_[position];
     for (const PoolId node : choices(bundles_[index])) {
       allocations_[index] = {node, ledger_.grant(node, bundles_[index].amounts, claimant_)};
       ++used_[node];
-      if (allocation(position + 1)) return true;
+      if (place_from(position + 1)) return true;
       if (--used_[node] == 0) used_.erase(node);
       ledger_.release(allocations_[index].grant);
       if (steps_back_left_ == 0) return false;

@@ -52,27 +52,27 @@ void Forwarding::on_tunnel(proto::Tunnel tunnel, PeerId sender, std::optional<Pe
   *outbox_.to(sender == dialler ? listener : dialler).mutable_tunnel() = std::move(tunnel);
 }
 
-void Forwarding::send(Question question_id) {
-  outbox_.to(question_id.program) = question_id.question;
-  questions_[last_question_id_] = std::move(question_id);
+void Forwarding::send(Question open) {
+  outbox_.to(open.program) = open.question;
+  questions_[last_question_id_] = std::move(open);
 }
 
 proto::Reply* Forwarding::conclude(std::uint64_t number, const std::string& subject,
                                    PeerId program) {
-  const auto question_id = questions_.find(number);
+  const auto open = questions_.find(number);
   // Check the subject too, since question numbers start over when the head restarts.
-  if (question_id == questions_.end() || question_id->second.program != program ||
-      question_id->second.subject != subject) {
+  if (open == questions_.end() || open->second.program != program ||
+      open->second.subject != subject) {
     return nullptr;
   }
-  return &outbox_.reply(questions_.extract(question_id).mapped().request);
+  return &outbox_.reply(questions_.extract(open).mapped().request);
 }
 
 void Forwarding::find_object(proto::LostObject object, const Request& request, PeerId program) {
-  Question question_id{.subject = object.id(), .request = request, .program = program};
+  Question open{.subject = object.id(), .request = request, .program = program};
   object.set_question_id(++last_question_id_);
-  *question_id.question.mutable_find_object() = std::move(object);
-  send(std::move(question_id));
+  *open.question.mutable_find_object() = std::move(object);
+  send(std::move(open));
 }
 
 void Forwarding::on_object_found(const proto::LostObject& object, PeerId program) {
@@ -88,10 +88,10 @@ void Forwarding::snapshot(proto::Snapshot snapshot, const Request& request, Peer
   if (std::ranges::count_if(questions_, is_open) >= max_open_snapshots) {
     throw Error(ErrorCode::unavailable, "its program does not answer.");
   }
-  Question question_id{.subject = snapshot.scope(), .request = request, .program = program};
+  Question open{.subject = snapshot.scope(), .request = request, .program = program};
   snapshot.set_question_id(++last_question_id_);
-  *question_id.question.mutable_snapshot() = std::move(snapshot);
-  send(std::move(question_id));
+  *open.question.mutable_snapshot() = std::move(snapshot);
+  send(std::move(open));
 }
 
 void Forwarding::on_snapshot_taken(proto::Snapshot snapshot, PeerId program) {
@@ -117,8 +117,8 @@ void Forwarding::on_peer_back(PeerId peer) {
     message.set_id(id);
     message.mutable_resend();
   }
-  for (const auto& [number, question_id] : questions_) {
-    if (question_id.program == peer) outbox_.to(peer) = question_id.question;
+  for (const auto& [number, open] : questions_) {
+    if (open.program == peer) outbox_.to(peer) = open.question;
   }
 }
 

@@ -46,7 +46,7 @@ class Forwarding {
  private:
   void close(const std::string& tunnel, PeerId end, const std::string& reason);
 
-  void send(Question question_id);
+  void send(Question open);
   /// Closes question `number`, and returns the reply to its asker. Null if `program` owes none.
   [[nodiscard]] proto::Reply* conclude(std::uint64_t number, const std::string& subject,
                                        PeerId program);

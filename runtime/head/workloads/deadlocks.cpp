@@ -42,7 +42,7 @@ void Deadlocks::on_waiting(const WorkerRecord& worker, PeerId peer, const proto:
 
 bool Deadlocks::may_have_circle() const {
   if (waits_.empty()) return false;
-  return std::ranges::any_of(sources_.scheduler.queue().lines(), [this](const auto& entry) {
+  return std::ranges::any_of(sources_.scheduler.wait_queue().queues(), [this](const auto& entry) {
     return has_more_than_cpus(sources_.scheduler.node_selector().asked(entry.second.first()));
   });
 }
@@ -71,9 +71,9 @@ void Deadlocks::add_refusals(const WaitGraph& graph, const WaitGraph::Circle& ci
                              std::vector<Refusal>& refusals) const {
   std::set<Workload> requests = graph.requests_in(circle);
   // Also refuse the waiter's other stuck actors, or it would deadlock on each in turn.
-  for (const auto& [id, line] : sources_.scheduler.queue().lines()) {
-    if (line.first().work != Work::actor || !graph.is_stuck(line)) continue;
-    for (const auto& [arrival, request] : line.requests) {
+  for (const auto& [id, queue] : sources_.scheduler.wait_queue().queues()) {
+    if (queue.first().work != Work::actor || !graph.is_stuck(queue)) continue;
+    for (const auto& [arrival, request] : queue.requests) {
       if (sources_.sole_holder(request.workload) == circle.waiter)
         requests.insert(request.workload);
     }

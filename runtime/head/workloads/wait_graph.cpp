@@ -34,10 +34,10 @@ WaitGraph::WaitGraph(const Sources& sources, const Waits& waits)
 }
 
 void WaitGraph::add_candidates() {
-  for (const auto& [id, line] : sources_.scheduler.queue().lines()) {
-    if (!line.why_never) stuck_[{Claim::never_starts, line.first().workload}];
-    for (const auto& [arrival, request] : line.requests) {
-      lines_[request.workload] = &line;
+  for (const auto& [id, queue] : sources_.scheduler.wait_queue().queues()) {
+    if (!queue.why_never) stuck_[{Claim::never_starts, queue.first().workload}];
+    for (const auto& [arrival, request] : queue.requests) {
+      queues_[request.workload] = &queue;
       if (!request.shape.empty()) leases_by_shape_[request.shape].push_back(request.workload);
     }
   }
@@ -57,19 +57,19 @@ void WaitGraph::add_candidates() {
 }
 
 WaitGraph::Causes WaitGraph::causes_of(const Vertex& vertex) {
-  if (vertex.claim == Claim::never_starts) return why_unplaced(*lines_.at(vertex.workload));
+  if (vertex.claim == Claim::never_starts) return why_unplaced(*queues_.at(vertex.workload));
   if (vertex.claim == Claim::never_answers) return why_blocked(vertex.workload, true);
   return why_held(vertex.workload);
 }
 
 WaitGraph::Vertex WaitGraph::progress_of(const Workload& workload) const {
-  const auto line = lines_.find(workload);
-  if (line == lines_.end()) return {Claim::never_answers, workload};
-  return {Claim::never_starts, line->second->first().workload};
+  const auto queue = queues_.find(workload);
+  if (queue == queues_.end()) return {Claim::never_answers, workload};
+  return {Claim::never_starts, queue->second->first().workload};
 }
 
-bool WaitGraph::is_stuck(const RequestQueue& line) const {
-  return stuck_.contains({Claim::never_starts, line.first().workload});
+bool WaitGraph::is_stuck(const RequestQueue& queue) const {
+  return stuck_.contains({Claim::never_starts, queue.first().workload});
 }
 
 void WaitGraph::add_leases_in(const std::string& scope, std::vector<Workload>& leases) const {
@@ -108,8 +108,8 @@ WaitGraph::Causes WaitGraph::why_blocked(const Workload& workload, bool needs_ma
   if (waits == waits_.end()) return std::nullopt;
   // A worker may name any id, and must neither end nor learn of another user's work by that.
   const auto is_own = [&, &user = workers_.at(workload)->user](const Workload& other) {
-    if (const auto line = lines_.find(other); line != lines_.end()) {
-      return line->second->first().claimant.user == user;
+    if (const auto queue = queues_.find(other); queue != queues_.end()) {
+      return queue->second->first().claimant.user == user;
     }
     const auto worker = workers_.find(other);
     return worker != workers_.end() && worker->second->user == user;
@@ -187,12 +187,12 @@ bool WaitGraph::may_get_a_node_back(const Amounts& amounts) const {
   });
 }
 
-WaitGraph::Causes WaitGraph::why_unplaced(const RequestQueue& line) {
-  const ResourceRequest& request = line.first();
+WaitGraph::Causes WaitGraph::why_unplaced(const RequestQueue& queue) {
+  const ResourceRequest& request = queue.first();
   const GroupRecord* group = sources_.scheduler.node_selector().group_of(request);
   std::vector<Vertex> causes;
   if (!request.is_group() && group != nullptr &&
-      lines_.contains({Workload::Kind::group, group->id})) {
+      queues_.contains({Workload::Kind::group, group->id})) {
     causes.push_back(progress_of({Workload::Kind::group, group->id}));
     if (!stuck_.contains(causes.back())) return std::nullopt;
     if (group->held_nodes().empty() &&
@@ -258,7 +258,7 @@ std::optional<WaitGraph::Circle> WaitGraph::circle_of(const WorkerRecord& waiter
     if (cause.claim != Claim::never_starts) continue;
     const std::vector<Vertex> steps = path(cause, workload);
     if (steps.empty()) continue;
-    return Circle{&waiter, lines_.at(cause.workload), describe_circle(waiter, steps)};
+    return Circle{&waiter, queues_.at(cause.workload), describe_circle(waiter, steps)};
   }
   return std::nullopt;
 }
@@ -267,8 +267,8 @@ std::set<Workload> WaitGraph::requests_in(const Circle& circle) const {
   std::set<Workload> requests;
   for (const proto::Blocked& wait : waits_.at(circle.waiter->id)) {
     for (const Workload& workload : awaited_in(wait).value_or(std::vector<Workload>())) {
-      const auto line = lines_.find(workload);
-      if (line != lines_.end() && line->second == circle.line) requests.insert(workload);
+      const auto queue = queues_.find(workload);
+      if (queue != queues_.end() && queue->second == circle.queue) requests.insert(workload);
     }
   }
   return requests;
@@ -284,7 +284,7 @@ std::string WaitGraph::name_of(const Vertex& vertex, const std::string& viewer) 
                 group.name.empty() ? "a placement group" : "the group of " + group.name);
   }
   if (vertex.claim == Claim::never_starts) {
-    const ResourceRequest& request = lines_.at(vertex.workload)->first();
+    const ResourceRequest& request = queues_.at(vertex.workload)->first();
     return name(request.claimant.user, request.label);
   }
   const WorkerRecord& worker = *workers_.at(vertex.workload);
@@ -300,7 +300,7 @@ std::string WaitGraph::describe_circle(const WorkerRecord& waiter,
     const Vertex& to = steps[i];
     std::string verb = "waits for";
     if (from.claim == Claim::never_starts && to.claim == Claim::never_frees) {
-      const ResourceRequest& request = lines_.at(from.workload)->first();
+      const ResourceRequest& request = queues_.at(from.workload)->first();
       const Amounts asked = without_cpus(sources_.scheduler.node_selector().asked(request));
       verb = fmt::format("needs {}, held by", describe(asked, asked));
     } else if (from.claim == Claim::never_frees && to.claim == Claim::never_frees) {

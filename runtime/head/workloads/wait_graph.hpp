@@ -31,8 +31,8 @@ class WaitGraph {
 
   struct Circle {
     const WorkerRecord* waiter = nullptr;
-    const RequestQueue* line = nullptr;  ///< The queue of the request that it waits for.
-    std::string text;                    ///< Names its members, for the waiter's user.
+    const RequestQueue* queue = nullptr;  ///< The queue of the request that it waits for.
+    std::string text;                     ///< Names its members, for the waiter's user.
   };
 
   WaitGraph(const Sources& sources, const Waits& waits);
@@ -41,7 +41,7 @@ class WaitGraph {
   [[nodiscard]] std::optional<Circle> circle_of(const WorkerRecord& waiter) const;
   /// The requests in the cycle's queue that its waiter waits for.
   [[nodiscard]] std::set<Workload> requests_in(const Circle& circle) const;
-  [[nodiscard]] bool is_stuck(const RequestQueue& line) const;
+  [[nodiscard]] bool is_stuck(const RequestQueue& queue) const;
 
  private:
   struct Vertex {
@@ -62,7 +62,7 @@ class WaitGraph {
 
   void add_candidates();
   [[nodiscard]] Causes causes_of(const Vertex& vertex);
-  [[nodiscard]] Causes why_unplaced(const RequestQueue& line);
+  [[nodiscard]] Causes why_unplaced(const RequestQueue& queue);
   [[nodiscard]] Causes why_blocked(const Workload& workload, bool needs_main_thread) const;
   [[nodiscard]] Causes why_held(const Workload& workload) const;
   [[nodiscard]] std::optional<std::vector<Workload>> awaited_in(const proto::Blocked& wait) const;
@@ -86,7 +86,7 @@ class WaitGraph {
 
   const Sources& sources_;
   const Waits& waits_;
-  std::map<Workload, const RequestQueue*> lines_;
+  std::map<Workload, const RequestQueue*> queues_;
   std::map<Workload, const WorkerRecord*> workers_;
   std::map<std::string, std::vector<Workload>> leases_by_shape_;
   std::map<Vertex, std::vector<Vertex>> stuck_;

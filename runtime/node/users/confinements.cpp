@@ -172,7 +172,7 @@ Confinement Confinements::survey_host() {
   ListedFiles::Ruleset listed = listed_.last();
   if (asked < last_start_ && (listed || !has_listed_)) return {last_rules_, listed};
   const Clock::time_point start = Clock::now();
-  PublicPaths::Survey survey = host_.survey();
+  PublicPaths::Scan survey = host_.survey();
   // Do not warn of the first scan, which also walks the trees that are then cached.
   if (last_rules_ && Clock::now() - start > slow_survey && warned_of_.insert("/").second) {
     log().warn(

@@ -14,7 +14,7 @@ namespace {
 /// Each program adds its own rules to the shared ruleset, so rebuild it this often to shed them.
 constexpr std::chrono::minutes longest_use{10};
 
-std::size_t digest_of(const PublicPaths::Survey& survey) {
+std::size_t digest_of(const PublicPaths::Scan& survey) {
   constexpr std::size_t prime = 1'000'003;
   std::size_t digest = 0;
   for (const PathRule& rule : survey.listed) {
@@ -40,7 +40,7 @@ net::Fd build(const std::vector<PathRule>& rules) {
 
 }  // namespace
 
-ListedFiles::Ruleset ListedFiles::ruleset_for(const PublicPaths::Survey& survey) {
+ListedFiles::Ruleset ListedFiles::ruleset_for(const PublicPaths::Scan& survey) {
   const std::size_t digest = digest_of(survey);
   const auto now = std::chrono::steady_clock::now();
   Ruleset ruleset = last();

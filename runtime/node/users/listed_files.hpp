@@ -17,7 +17,7 @@ class ListedFiles {
   using Ruleset = std::shared_ptr<const net::Fd>;
 
   /// Returns the cached ruleset or builds one. Null if the scan lists no files. Throws Error.
-  [[nodiscard]] Ruleset ruleset_for(const PublicPaths::Survey& survey);
+  [[nodiscard]] Ruleset ruleset_for(const PublicPaths::Scan& survey);
   /// The last ruleset that was returned, or null if nobody holds it.
   [[nodiscard]] Ruleset last() const { return last_.lock(); }
 

@@ -333,13 +333,13 @@ std::set<std::string> harmless_sockets() {
   return sockets;
 }
 
-PublicPaths::Survey PublicPaths::survey(const fs::path& root) {
+PublicPaths::Scan PublicPaths::survey(const fs::path& root) {
   std::erase_if(known_, [now = Clock::now()](const auto& tree) { return tree.second.until < now; });
   Entry folder{.name = root, .path = root};
   ::stat(root.c_str(), &folder.status);
   Walk walk(options_, known_);
   Tree tree = walk.visit(folder, {});
-  Survey survey{std::move(tree.rules), std::move(tree.listed), std::move(walk.too_large)};
+  Scan survey{std::move(tree.rules), std::move(tree.listed), std::move(walk.too_large)};
   std::erase_if(survey.rules, [](const PathRule& rule) {
     return rule.mount == Mount::none && rule.right == Right::none;
   });

@@ -30,7 +30,7 @@ class PublicPaths {
     std::size_t max_entries_of_a_tree = 500'000;
   };
 
-  struct Survey {
+  struct Scan {
     std::vector<PathRule> rules;         ///< The upper ones first.
     std::vector<PathRule> listed;        ///< For what lies under each Right::read_listed.
     std::vector<std::string> too_large;  ///< Folders that are closed for their size.
@@ -46,7 +46,7 @@ class PublicPaths {
 
   explicit PublicPaths(Options options) : options_(std::move(options)) {}
 
-  [[nodiscard]] Survey survey(const std::filesystem::path& root = "/");
+  [[nodiscard]] Scan survey(const std::filesystem::path& root = "/");
 
  private:
   Options options_;

@@ -68,7 +68,7 @@ Prepared Preparer::recall(const proto::StartWorker& order, const proto::Launch& 
   return prepared;
 }
 
-void Preparer::doubt_programs() {
+void Preparer::forget_programs() {
   const std::lock_guard lock(mutex_);
   programs_.clear();
 }

@@ -57,7 +57,7 @@ class Preparer {
   /// Sets the head node's store, which changes when the head restarts. None while disconnected.
   void set_home(std::optional<net::Endpoint> store);
   /// Forgets the installed programs, so that each is checked, and reinstalled if it is missing.
-  void doubt_programs();
+  void forget_programs();
   void remove_folder(const std::filesystem::path& folder);
   /// Forgets the confined programs of a scope that has ended.
   void drop_programs(const std::string& scope);

@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 using Rows = std::vector<ProcessRow>;
 
 /// The descendants of `ancestor`, once so many strays are among them.
-Rows await_strays(pid_t ancestor, int count) {
+Rows await_orphans(pid_t ancestor, int count) {
   Rows rows;
   EXPECT_TRUE(eventually([&] {
     rows = descendants_of(ancestor);
@@ -55,7 +55,7 @@ class Kills : public ::testing::Test {
 
 TEST_F(Kills, AProgramWithAPrivateClusterLeavesNothing) {
   Process program({HOLDER, "hold"}, on({}));
-  const Rows started = await_strays(program.pid(), strays_of_holder);
+  const Rows started = await_orphans(program.pid(), strays_of_holder);
   EXPECT_FALSE(fs::is_empty(temporary.path()));
   program.signal(SIGKILL);
   EXPECT_TRUE(eventually([&] { return are_gone(started) && fs::is_empty(temporary.path()); }));
@@ -64,7 +64,7 @@ TEST_F(Kills, AProgramWithAPrivateClusterLeavesNothing) {
 TEST_F(Kills, AProgramLeavesNothingOnItsCluster) {
   TestCluster daemons({{.name = "a"}});
   Process program({HOLDER, "hold"}, on(daemons.ticket()));
-  Rows started = await_strays(daemons.daemon("a").pid(), strays_of_holder);
+  Rows started = await_orphans(daemons.daemon("a").pid(), strays_of_holder);
   std::erase_if(started, [](const ProcessRow& row) {  // The launcher, and idle fork servers.
     return row.cwd.find("/scopes/") == std::string::npos;
   });
@@ -85,7 +85,7 @@ TEST_F(Kills, ANodeWithoutAStateFolderLeavesNothing) {
   const TestCluster daemons(std::vector<TestNode>{});
   Process node({tuned_binary(), "node", "--join", daemons.node_ticket()}, on({}));
   const Process program({HOLDER, "hold"}, on(daemons.ticket()));
-  const Rows started = await_strays(node.pid(), strays_of_holder);
+  const Rows started = await_orphans(node.pid(), strays_of_holder);
   EXPECT_FALSE(fs::is_empty(temporary.path()));
   node.signal(SIGKILL);
   EXPECT_TRUE(eventually([&] { return are_gone(started) && fs::is_empty(temporary.path()); }));
@@ -94,7 +94,7 @@ TEST_F(Kills, ANodeWithoutAStateFolderLeavesNothing) {
 TEST_F(Kills, ANodeWithAStateFolderLeavesOnlyItsCache) {
   TestCluster daemons({{.name = "a", .flags = {"--object-memory", "1K"}}});
   const Process program({HOLDER, "hold"}, on(daemons.ticket()));
-  const Rows started = await_strays(daemons.daemon("a").pid(), strays_of_holder);
+  const Rows started = await_orphans(daemons.daemon("a").pid(), strays_of_holder);
   const fs::path state = daemons.state("a");
   EXPECT_FALSE(fs::is_empty(state / "scopes/.objects"));
   daemons.daemon("a").signal(SIGKILL);
@@ -138,7 +138,7 @@ TEST_F(Kills, AWorkerOfAnActorOrATaskTakesItsStraysAndItsFolderAlong) {
   const auto actor = cluster.spawn<Keeper>({});
   const int of_actor = actor.call<&Keeper::make_litter>().get();
   const auto task = cluster.submit({}, [] { return litter() + ::pause(); });
-  Rows strays = await_strays(::getpid(), 2);
+  Rows strays = await_orphans(::getpid(), 2);
   std::erase_if(strays, [](const auto& row) { return row.command_line != stray_command_line; });
   ASSERT_EQ(strays.size(), 2U);
   for (const ProcessRow& stray : strays) {
@@ -158,7 +158,7 @@ TEST_F(Kills, AWorkerOfAnActorOrATaskTakesItsStraysAndItsFolderAlong) {
 
 TEST_F(Kills, AStrayEndsWithAnActorThatEndsInPeace) {
   auto actor = connect().spawn<Keeper>({});
-  const Rows strays = await_strays(actor.call<&Keeper::make_litter>().get(), 1);
+  const Rows strays = await_orphans(actor.call<&Keeper::make_litter>().get(), 1);
   actor = {};
   EXPECT_TRUE(eventually([&] { return are_gone(strays); }));
 }
@@ -171,7 +171,7 @@ wait
   fs::permissions(folder / "hook", fs::perms::owner_all);
   TestCluster daemons({}, {"--env-hook", folder / "hook"});
   const Process program({HOLDER, "hold"}, on(daemons.ticket()));
-  const Rows started = await_strays(daemons.daemon("head").pid(), 1);
+  const Rows started = await_orphans(daemons.daemon("head").pid(), 1);
   daemons.daemon("head").signal(SIGKILL);
   EXPECT_TRUE(eventually([&] { return are_gone(started); }));
 }

@@ -24,7 +24,7 @@ TEST(PublicPaths, NameEachFileOfTheOwnersAndListThoseOfLargeTrees) {
             "");
   runtime::PublicPaths paths({.hidden = {folder / "state"}});
   for (int surveys = 0; surveys < 2; ++surveys) {
-    const runtime::PublicPaths::Survey survey = paths.survey(folder.path());
+    const runtime::PublicPaths::Scan survey = paths.survey(folder.path());
     EXPECT_THAT(survey.rules,
                 ElementsAre(is_rule(folder / "closed", Mount::closed),
                             is_rule(folder / "large", Mount::none, Right::read_listed),
@@ -47,7 +47,7 @@ TEST(PublicPaths, CloseATreeThatIsTooLargeUnlessTheAdminAllowsIt) {
       "");
   runtime::PublicPaths paths(
       {.personal = {folder.path()}, .skipped = {folder / "allowed"}, .max_entries_of_a_tree = 50});
-  const runtime::PublicPaths::Survey survey = paths.survey(folder.path());
+  const runtime::PublicPaths::Scan survey = paths.survey(folder.path());
   EXPECT_THAT(survey.too_large, ElementsAre((folder / "large").string()));
   EXPECT_THAT(survey.rules,
               ElementsAre(is_rule(folder / "large", Mount::closed),

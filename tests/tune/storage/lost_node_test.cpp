@@ -49,14 +49,14 @@ TEST_F(StorageOfALostNode, WaitsForAFrozenOneOnlyUntilTheHeadHasLostItOnThisHost
     for (int trial = 0; trial < 10; ++trial) {  // More than run at once.
       transfer_queue.run(
           {trial, scratch.get(),
-           [scratch](const Effort& effort) {
+           [scratch](const TransferOptions& effort) {
              return effort.may_wait && scratch->list("trial", false, effort.stop).empty();
            },
            [&](const std::optional<Error>& fault) { faults.push_back(fault.value().code()); }});
     }
     ASSERT_TRUE(testing::eventually([&] {
       transfer_queue.check_nodes();
-      for (const TransferQueue::Sequel& sequel : transfer_queue.take_sequels()) sequel();
+      for (const TransferQueue::Completion& sequel : transfer_queue.take_sequels()) sequel();
       return faults.size() == 10;
     }));
     EXPECT_GE(questions, 2) << "it was alive at first";

@@ -10,7 +10,7 @@
 namespace tuned::tune::detail {
 
 /// With more axes, fitting a Gaussian process takes too long.
-constexpr std::size_t max_surveyed_axes = 128;
+constexpr std::size_t max_gp_axes = 128;
 
 /// Fits a Gaussian process to samples, and finds the point of highest expected improvement.
 class AcquisitionOptimizer {

@@ -15,7 +15,7 @@
 namespace tuned::tune::detail {
 
 /// Whether a transfer may block, and how it is cancelled.
-struct Effort {
+struct TransferOptions {
   bool may_wait = false;  ///< For a node, or for a file to be copied.
   std::stop_token stop{};
 };

@@ -50,7 +50,7 @@ Transfer::Transfer(std::shared_ptr<Scratch> scratch, ScratchNames names, fs::pat
             LogCopy(*scratch_, names_.stderr_log(), dir_ / "stderr.log", is_first, max_log_bytes)} {
 }
 
-bool Transfer::restore(int iteration, const Effort& effort) {
+bool Transfer::restore(int iteration, const TransferOptions& effort) {
   if (!effort.may_wait) return false;
   has_restored_ = true;
   scratch_->write_folder(dir_ / checkpoint_name(iteration), names_.restored(), effort.stop);
@@ -106,7 +106,7 @@ void Transfer::fetch_checkpoint(int iteration, int file_count, const std::stop_t
   if (!std::exchange(has_saved_, true)) flush({dir_.parent_path()});
 }
 
-bool Transfer::follow_logs(const Effort& effort) {
+bool Transfer::follow_logs(const TransferOptions& effort) {
   if (must_wait(effort)) return false;
   for (LogCopy& log : logs_) log.follow(effort.stop);
   return true;
@@ -117,7 +117,7 @@ void Transfer::adopt_scratch_folder() {
   has_nest_ = !has_adopted_;
 }
 
-bool Transfer::collect(const Effort& effort) {
+bool Transfer::collect(const TransferOptions& effort) {
   if (must_wait(effort)) return false;
   try {
     if (!std::exchange(has_listed_, true)) {
@@ -147,7 +147,7 @@ std::string Transfer::error_tail() const {
   return lines.tail();
 }
 
-bool Transfer::must_wait(const Effort& effort) const {
+bool Transfer::must_wait(const TransferOptions& effort) const {
   return !effort.may_wait && !scratch_->is_visible();
 }
 
@@ -243,7 +243,7 @@ void Transfer::fetch(const Copy& copy, const std::stop_token& stop) {
   }
 }
 
-bool Transfer::clear_node(const Effort& effort) noexcept {
+bool Transfer::clear_node(const TransferOptions& effort) noexcept {
   if (must_wait(effort)) return false;
   try {
     for (const LogCopy& log : logs_) log.remove_from_node(effort.stop);

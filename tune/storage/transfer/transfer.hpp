@@ -16,7 +16,7 @@
 namespace tuned::tune::detail {
 
 /// Moves one attempt's files between its node and the trial's folder. For one thread at a time.
-/// Members throw. Those that return false must be called again with `Effort::may_wait`.
+/// Members throw. Those that return false must be called again with `TransferOptions::may_wait`.
 class Transfer {
  public:
   /// `is_first` says that `dir` has no logs yet.
@@ -26,20 +26,20 @@ class Transfer {
   [[nodiscard]] const Scratch& scratch() const { return *scratch_; }
 
   /// Sends that checkpoint and the trial's files.
-  [[nodiscard]] bool restore(int iteration, const Effort& effort);
+  [[nodiscard]] bool restore(int iteration, const TransferOptions& effort);
   /// Fetches a checkpoint, and always waits. Its folder appears whole or not at all, even after a
   /// power cut, and only after the trial's files that came with it.
   void fetch_checkpoint(int iteration, int file_count, const std::stop_token& stop);
   /// Appends what the logs have gained.
-  [[nodiscard]] bool follow_logs(const Effort& effort);
+  [[nodiscard]] bool follow_logs(const TransferOptions& effort);
   /// For an attempt that has ended before the trial's folder was made: where its scratch folder is
   /// empty, that becomes it. Making and removing folders is most of what a short trial costs.
   void adopt_scratch_folder();
   /// Fetches the rest of the logs and the outputs in the scratch folder, and syncs them to disk.
   /// Then does as clear_node().
-  [[nodiscard]] bool collect(const Effort& effort);
+  [[nodiscard]] bool collect(const TransferOptions& effort);
   /// Removes the attempt's files from the node, as far as it can.
-  bool clear_node(const Effort& effort) noexcept;
+  bool clear_node(const TransferOptions& effort) noexcept;
   /// The last lines of this attempt's error output, of those that have arrived.
   [[nodiscard]] std::string error_tail() const;
 
@@ -52,7 +52,7 @@ class Transfer {
     bool may_vanish = false;
   };
 
-  [[nodiscard]] bool must_wait(const Effort& effort) const;
+  [[nodiscard]] bool must_wait(const TransferOptions& effort) const;
   [[nodiscard]] StoredFiles& files();
   void send_files(const std::stop_token& stop);
   void take_outputs(bool has_logs, const std::stop_token& stop);

@@ -30,7 +30,7 @@ std::optional<Error> fault_of(const std::exception_ptr& thrown) {
 }
 
 /// Returns whether the transfer is over.
-bool attempt(const TransferQueue::QueuedTransfer& queued, const Effort& effort,
+bool attempt(const TransferQueue::QueuedTransfer& queued, const TransferOptions& effort,
              std::exception_ptr& thrown) {
   try {
     throw_if_stopped(effort.stop);
@@ -95,13 +95,13 @@ void TransferQueue::check_nodes() {
   }
 }
 
-std::vector<TransferQueue::Sequel> TransferQueue::take_sequels() {
+std::vector<TransferQueue::Completion> TransferQueue::take_sequels() {
   std::vector<std::shared_ptr<Job>> finished;
   {
     const std::lock_guard lock(mutex_);
     finished.swap(finished_);
   }
-  std::vector<Sequel> sequels;
+  std::vector<Completion> sequels;
   for (const std::shared_ptr<Job>& job : finished) {
     const auto jobs = unfinished_.find(job->queued.trial_id);
     jobs->second.pop_front();

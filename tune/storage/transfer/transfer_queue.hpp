@@ -25,13 +25,13 @@ class TransferQueue {
   struct QueuedTransfer {
     int trial_id = 0;
     const Scratch* node = nullptr;  ///< `work` must keep it alive.
-    /// Returns false where it must be called again with `Effort::may_wait`.
-    std::function<bool(const Effort&)> work;
+    /// Returns false where it must be called again with `TransferOptions::may_wait`.
+    std::function<bool(const TransferOptions&)> work;
     /// Runs on the caller's thread, with what `work` threw.
     std::function<void(const std::optional<Error>&)> then;
   };
   /// A finished transfer's `then`. Throws a fault of storage itself, which no retry would cure.
-  using Sequel = std::function<void()>;
+  using Completion = std::function<void()>;
 
   /// `on_finished` is called on another thread when take_sequels() has something.
   explicit TransferQueue(std::function<void()> on_finished)
@@ -41,7 +41,7 @@ class TransferQueue {
   /// Cancels all, and waits for the threads.
   ~TransferQueue();
 
-  /// Throws as a Sequel does.
+  /// Throws as a Completion does.
   void run(QueuedTransfer queued);
   [[nodiscard]] bool is_busy(int trial_id) const { return unfinished_.contains(trial_id); }
   /// Makes the trial's queued transfers end soon, with the fault `cancelled`.
@@ -49,7 +49,7 @@ class TransferQueue {
   /// Call about once a second. Transfers that wait for a lost node end soon, with the fault
   /// `unavailable`: a link to a frozen process never ends by itself.
   void check_nodes();
-  [[nodiscard]] std::vector<Sequel> take_sequels();
+  [[nodiscard]] std::vector<Completion> take_sequels();
   /// Waits until take_sequels() has something. False where no transfer is left, or at `deadline`.
   [[nodiscard]] bool await(std::chrono::steady_clock::time_point deadline);
 

@@ -10,13 +10,13 @@ class Blocked;
 namespace tuned::runtime {
 
 /// While one lives, a blocked worker lends its CPUs to other work. Outside a worker, a no-op.
-class Lending {
+class CpuLoan {
  public:
   /// `actor` is the id of the actor that the worker waits for, if any.
-  explicit Lending(detail::Connection& connection, std::string actor = {});
-  Lending(const Lending&) = delete;
-  Lending& operator=(const Lending&) = delete;
-  ~Lending();
+  explicit CpuLoan(detail::Connection& connection, std::string actor = {});
+  CpuLoan(const CpuLoan&) = delete;
+  CpuLoan& operator=(const CpuLoan&) = delete;
+  ~CpuLoan();
 
   /// Tells the head that the calling thread does nothing but wait, without a time limit, so that it
   /// can find deadlocks.

@@ -1,4 +1,4 @@
-#include "runtime/client/connection/lending.hpp"
+#include "runtime/client/connection/cpu_loan.hpp"
 
 #include <unistd.h>
 
@@ -23,7 +23,7 @@ void tell_waits(detail::Connection& connection) {
 
 }  // namespace
 
-Lending::Lending(detail::Connection& connection, std::string actor)
+CpuLoan::CpuLoan(detail::Connection& connection, std::string actor)
     : connection_(connection), actor_(std::move(actor)) {
   if (connection_.worker() == nullptr) return;
   const detail::Connection::Lock lock = connection_.lock();
@@ -33,7 +33,7 @@ Lending::Lending(detail::Connection& connection, std::string actor)
   if (waits.count(actor_) <= 1 + connection_.tables().polled.count(actor_)) tell_waits(connection_);
 }
 
-Lending::~Lending() {
+CpuLoan::~CpuLoan() {
   if (connection_.worker() == nullptr) return;
   const detail::Connection::Lock lock = connection_.lock();
   auto& waits = connection_.tables().waits;
@@ -43,7 +43,7 @@ Lending::~Lending() {
   }
 }
 
-void Lending::block(proto::Blocked awaited) const {
+void CpuLoan::block(proto::Blocked awaited) const {
   if (connection_.worker() == nullptr) return;
   awaited.set_is_main_thread(::gettid() == ::getpid());
   const detail::Connection::Lock lock = connection_.lock();
@@ -51,15 +51,15 @@ void Lending::block(proto::Blocked awaited) const {
   tell_waits(connection_);
 }
 
-void Lending::block_on_search(const std::string& scope) const {
+void CpuLoan::block_on_search(const std::string& scope) const {
   proto::Blocked awaited;
   awaited.add_searches(scope);
   block(std::move(awaited));
 }
 
-void Lending::lend_briefly(detail::Connection& connection, const std::string& actor) {
+void CpuLoan::lend_briefly(detail::Connection& connection, const std::string& actor) {
   if (!connection.tables().polled.insert(actor).second) return;
-  const auto end = [&connection, actor, loan = std::make_shared<Lending>(connection, actor)] {
+  const auto end = [&connection, actor, loan = std::make_shared<CpuLoan>(connection, actor)] {
     const detail::Connection::Lock lock = connection.lock();
     connection.tables().polled.erase(actor);
   };
