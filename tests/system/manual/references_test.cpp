@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <map>
 #include <regex>
 #include <set>
 
@@ -94,17 +95,39 @@ TEST(Manual, EachLinkLeadsSomewhereAndTheReadmeHasEachPage) {
   }
 }
 
+/// The C++ files of each folder of the source, less the public headers.
+std::map<std::string, std::vector<fs::path>> source_folders() {
+  std::map<std::string, std::vector<fs::path>> folders;
+  for (const char* layer : {"net", "runtime", "tune"}) {
+    for (const fs::path& file : fs::recursive_directory_iterator(fs::path(SOURCE_FOLDER) / layer)) {
+      const std::string folder = file.parent_path().lexically_relative(SOURCE_FOLDER);
+      const bool is_cpp = file.extension() == ".cpp" || file.extension() == ".hpp";
+      if (is_cpp && folder.find("/include") == std::string::npos) folders[folder].push_back(file);
+    }
+  }
+  return folders;
+}
+
 TEST(Manual, EachFolderIncludesOnlyThoseBeforeItInTheArchitecturesOrder) {
   const std::string page = source_text("docs/architecture.md");
   const std::vector<std::string> order =
       matches(matches(page, "only those before it:([^.]*)").at(0), "`([a-z/]+)`");
-  ASSERT_GT(order.size(), 10U);
-  for (auto folder = order.begin(); folder != order.end(); ++folder) {
-    for (const std::string& used :
-         matches(all_text_in(*folder), R"(#include "(net|runtime|tune/\w+)/)")) {
-      EXPECT_LE(std::ranges::find(order, used), folder) << *folder << " includes " << used;
+  const auto folders = source_folders();
+  EXPECT_EQ(order.size(), folders.size());
+  for (const auto& [folder, files] : folders) {
+    const auto place = std::ranges::find(order, folder);
+    ASSERT_NE(place, order.end()) << folder;
+    for (const fs::path& file : files) {
+      for (const std::string& used :
+           matches(source_text(file), R"(#include "([a-z/]+)/\w+\.[hp])")) {
+        EXPECT_LE(std::ranges::find(order, used), place) << file << " includes " << used;
+      }
     }
   }
+}
+
+TEST(Manual, NoFolderOfTheSourceIsCrowded) {
+  for (const auto& [folder, files] : source_folders()) EXPECT_LE(files.size(), 32U) << folder;
 }
 
 // Those in sh are run by shell_test.cpp, and those in text and console are output.
