@@ -19,10 +19,25 @@ namespace fs = std::filesystem;
 
 enum class Step { note, crash, dawdle, await_go, say_go };
 
+/// A worker starts the thread that hands tasks back with its first batch.
+bool has_had_a_batch() {
+  return std::ranges::any_of(fs::directory_iterator("/proc/self/task"), [](const fs::path& thread) {
+    std::string name;
+    std::ifstream(thread / "comm") >> name;
+    return name == "tuned-followers";
+  });
+}
+
 /// One function for all, since only tasks of one function share a batch.
 int take_step(Step step, const std::string& folder, int number) {
   static const int log = ::open((folder + "/log").c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
   if (::write(log, &number, sizeof number) != sizeof number) std::abort();
+  // Seldom, since looking is not quick.
+  static bool is_batched = false;
+  if (!is_batched && number % 101 == 100 && has_had_a_batch()) {
+    is_batched = true;
+    touch(folder + "/batched");
+  }
   if (step == Step::crash) static_cast<void>(std::raise(SIGKILL));
   if (step == Step::dawdle) std::this_thread::sleep_for(std::chrono::milliseconds(50));
   if (step == Step::say_go) touch(folder + "/go");
@@ -31,6 +46,8 @@ int take_step(Step step, const std::string& folder, int number) {
 
 class QuickTasks : public ::testing::Test {
  protected:
+  void TearDown() override { EXPECT_TRUE(fs::exists(folder_ / "batched")) << "no batch formed"; }
+
   /// Gives the number of the last.
   std::size_t submit(Step step, int count = 1) {
     while (count-- > 0) {
@@ -50,7 +67,12 @@ class QuickTasks : public ::testing::Test {
   }
 
   TemporaryFolder folder_;
-  TaskOptions options_{.resources = {.cpus = 0.5}};
+  /// Only a worker on this host gets batches.
+  NodeInfo node_ = [] {
+    const std::vector<NodeInfo> nodes = connect().nodes();
+    return nodes.size() == 1 ? nodes.front() : *std::ranges::find(nodes, "a", &NodeInfo::name);
+  }();
+  TaskOptions options_{.resources = {.cpus = 0.5}, .placement = {.node = node_.id}};
   std::vector<Future<int>> futures_;
 };
 
@@ -79,7 +101,6 @@ TEST_F(QuickTasks, ThoseThatWaitForAnEarlierOneNeverTakeItsWorker) {
 }
 
 TEST_F(QuickTasks, ACrashCostsOnlyTheOneThatRanAndRepeatsNone) {
-  options_.placement.node = connect().nodes().size() > 1 ? "a" : "";  // On this host.
   std::set<std::size_t> crashes;
   for (int round = 0; round < 4; ++round) {
     submit(Step::note, 1000);
@@ -99,8 +120,7 @@ TEST_F(QuickTasks, ACrashCostsOnlyTheOneThatRanAndRepeatsNone) {
 }
 
 TEST_F(QuickTasks, OneThatIsCancelledBehindALongOneNeverRunsAndHarmsNoOther) {
-  const NodeInfo node = connect().nodes().at(connect().nodes().size() > 1 ? 1 : 0);
-  options_ = {.resources = {.cpus = node.total.cpus}, .placement = {.node = node.id}};
+  options_.resources.cpus = node_.total.cpus;
   const std::size_t before = submit(Step::note, 2000);
   const std::size_t waiter = submit(Step::await_go);
   const std::size_t unwanted = submit(Step::note);

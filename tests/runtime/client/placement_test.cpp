@@ -1,3 +1,4 @@
+#include "runtime/client/connection/connection.hpp"
 #include "tests/runtime/client/samples.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/temporary_folder.hpp"
@@ -6,6 +7,13 @@ namespace tuned::testing {
 namespace {
 
 using namespace std::chrono_literals;
+
+/// How many requests the head has left in its queue, after all that this program has sent.
+int waiting_requests(const Cluster& cluster) {
+  proto::ToHead question;
+  question.set_why("");
+  return detail::Access::of(cluster)->connection->head().ask(std::move(question)).waits_size();
+}
 
 /// One bundle for each node's CPUs.
 GroupOptions whole_cluster(const Cluster& cluster) {
@@ -24,7 +32,8 @@ TEST(Placement, FractionsOfACpuAddUpExactly) {
     ASSERT_EQ(actors.back().call<&Counter::add>(1).get(), 1);
   }
   const Future<int> eleventh = cluster.spawn<Counter>(tenth).call<&Counter::add>(1);
-  EXPECT_TRUE(throws(ErrorCode::timed_out, "", [&] { return eleventh.get(50ms); }));
+  EXPECT_TRUE(eventually([&] { return waiting_requests(cluster) == 1; }));
+  EXPECT_FALSE(eleventh.ready());
   actors.pop_back();
   EXPECT_EQ(eleventh.get(), 1);
 }
@@ -35,6 +44,7 @@ TEST(Placement, AGroupWaitsForAllOfItsBundlesAndHoldsNoneMeanwhile) {
   first.ready().get();
   const auto second = cluster.reserve(whole_cluster(cluster));
   const Future<void> ready = second.ready();
+  EXPECT_TRUE(eventually([&] { return waiting_requests(cluster) == 1; }));
   EXPECT_EQ(cpus(cluster, &NodeInfo::available), cpus(cluster, &NodeInfo::total) - 1);
   EXPECT_FALSE(ready.ready());
 

@@ -1,8 +1,12 @@
 // SIGINT and SIGTERM, to a program that is inside tune::run().
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <future>
 #include <iostream>
 
+#include "net/fd.hpp"
 #include "tests/tune/run/run_test.hpp"
 
 namespace tuned::testing {
@@ -22,6 +26,27 @@ void work(Trial& trial) {
   }
 }
 
+/// While it lives, the process's error output goes to a file.
+class ErrorOutput {
+ public:
+  explicit ErrorOutput(fs::path file) : file_(std::move(file)) {
+    const net::Fd target(::open(file_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    ::dup2(target.get(), STDERR_FILENO);
+  }
+  ErrorOutput(const ErrorOutput&) = delete;
+  ErrorOutput& operator=(const ErrorOutput&) = delete;
+  ~ErrorOutput() { ::dup2(former_.get(), STDERR_FILENO); }
+
+  /// Waits until a search has acted on a first signal.
+  [[nodiscard]] bool says_that_it_waits() const {
+    return eventually([this] { return text_of(file_).find("stopping once") != std::string::npos; });
+  }
+
+ private:
+  fs::path file_;
+  net::Fd former_{::dup(STDERR_FILENO)};
+};
+
 class Signals : public ::testing::Test {
  protected:
   Signals() {
@@ -32,13 +57,13 @@ class Signals : public ::testing::Test {
   }
   ~Signals() override { ::unsetenv("MARKS"); }
 
-  tune::Results search(const std::string& name) const {
+  tune::Results search(const std::string& name, bool quiet = true) const {
     return tune::run(connect(), tune::trainable(work), {},
                      {.name = name,
                       .storage = marks / "results",
                       .resources = {.cpus = 0.1},
                       .checkpoint_every = 0,
-                      .quiet = true});
+                      .quiet = quiet});
   }
 
   [[nodiscard]] std::size_t rows_of(const std::string& name) const {
@@ -91,10 +116,12 @@ TEST_F(Signals, TheProgramsOwnHandlerGetsItOnceAfterTheStopAndStaysInPlace) {
 TEST_F(Signals, ASecondOneWaitsForNoTrial) {
   std::signal(SIGTERM, [](int) { ++handled; });
   write_text(marks / "hang", "");
-  auto running = std::async(std::launch::async, [&] { search("a"); });
+  const ErrorOutput output(marks / "output");
+  auto running = std::async(std::launch::async, [&] { search("a", false); });
   ASSERT_TRUE(runs("a"));
   ::kill(::getpid(), SIGTERM);
-  EXPECT_EQ(running.wait_for(std::chrono::milliseconds(300)), std::future_status::timeout);
+  EXPECT_TRUE(output.says_that_it_waits());
+  EXPECT_EQ(running.wait_for(std::chrono::seconds(0)), std::future_status::timeout);
   EXPECT_EQ(handled, 0);
   EXPECT_TRUE(eventually([] { return ::kill(::getpid(), SIGTERM) == 0 && handled > 0; }));
   ASSERT_EQ(running.wait_for(patience), std::future_status::ready);
@@ -113,14 +140,15 @@ TEST_F(Signals, AClassThatCanSaveIsWaitedForEvenInItsFirstStep) {
     fs::path mark;
   };
   std::signal(SIGTERM, [](int) { ++handled; });
+  const ErrorOutput output(marks / "output");
   auto running = std::async(std::launch::async, [&] {
     tune::run(connect(), tune::trainable<Model>(marks / "go"), {},
-              {.name = "a", .storage = marks, .checkpoint_every = 0, .quiet = true});
+              {.name = "a", .storage = marks, .checkpoint_every = 0});
   });
   const fs::path home = marks / "a/trials/000000";
   EXPECT_TRUE(eventually([&] { return !text_of(home / "stdout.log").empty(); }));
   ::kill(::getpid(), SIGTERM);
-  EXPECT_EQ(running.wait_for(std::chrono::milliseconds(300)), std::future_status::timeout);
+  EXPECT_TRUE(output.says_that_it_waits());
   write_text(marks / "go", "");
   refusal(ErrorCode::cancelled, [&] { running.get(); });
   EXPECT_EQ(names_in(home, "checkpoint").size(), 1U);

@@ -1,0 +1,1 @@
+tuned_test(actor_test actor_test.cpp)
