@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "runtime/base/shell_words.hpp"
 
 namespace tuned::embedded {
@@ -145,6 +148,24 @@ std::string job_script(const SlurmPool& pool, const std::string& node, const std
   return fmt::format("#!/bin/bash -l\n{}\n{}{} \"--label={}=$SLURM_JOB_ID\"\n",
                      embedded::daemon_script(), set_up(pool.settings), quoted_line(words),
                      job_label);
+}
+
+Words sbatch_for(const SlurmPool& pool) {
+  constexpr double longest_signal_time_s = 65535;
+  constexpr std::uint64_t mebibyte = 1U << 20U;
+  const Resources& resources = pool.settings.resources;
+  Words words{"sbatch", "--parsable", "--nodes=1", "--ntasks=1", "--no-requeue",
+              fmt::format("--cpus-per-task={}", resources.cpus.value_or(1)),
+              fmt::format("--time={:.0f}", std::ceil(pool.time_limit_s / 60)),
+              // Only to the script's process, which is the node.
+              fmt::format("--signal=B:TERM@{:.0f}",
+                          std::clamp(std::ceil(pool.drain_timeout_s), 1.0, longest_signal_time_s))};
+  if (resources.gpus > 0) words.push_back(fmt::format("--gres=gpu:{}", resources.gpus));
+  if (resources.memory_bytes > 0) {
+    words.push_back(fmt::format("--mem={}M", (resources.memory_bytes + mebibyte - 1) / mebibyte));
+  }
+  words.insert(words.end(), pool.options.begin(), pool.options.end());
+  return words;
 }
 
 }  // namespace tuned::cluster

@@ -33,4 +33,7 @@ struct Release {
 [[nodiscard]] std::string job_script(const SlurmPool& pool, const std::string& node,
                                      const std::string& program, const std::string& ticket_path);
 
+/// sbatch, with the options that all of the pool's jobs share.
+[[nodiscard]] Words sbatch_for(const SlurmPool& pool);
+
 }  // namespace tuned::cluster

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <sstream>
 
 #include "runtime/base/child/command.hpp"
@@ -19,26 +18,8 @@ namespace fs = std::filesystem;
 
 constexpr std::chrono::seconds patience_with_slurm{120};
 constexpr std::size_t id_digits = 12;
-constexpr double longest_signal_time_s = 65535;
 
 }  // namespace
-
-Words sbatch_for(const SlurmPool& pool) {
-  constexpr std::uint64_t mebibyte = 1U << 20U;
-  const Resources& resources = pool.settings.resources;
-  Words words{"sbatch", "--parsable", "--nodes=1", "--ntasks=1", "--no-requeue",
-              fmt::format("--cpus-per-task={}", resources.cpus.value_or(1)),
-              fmt::format("--time={:.0f}", std::ceil(pool.time_limit_s / 60)),
-              // Only to the script's process, which is the node.
-              fmt::format("--signal=B:TERM@{:.0f}",
-                          std::clamp(std::ceil(pool.drain_timeout_s), 1.0, longest_signal_time_s))};
-  if (resources.gpus > 0) words.push_back(fmt::format("--gres=gpu:{}", resources.gpus));
-  if (resources.memory_bytes > 0) {
-    words.push_back(fmt::format("--mem={}M", (resources.memory_bytes + mebibyte - 1) / mebibyte));
-  }
-  words.insert(words.end(), pool.options.begin(), pool.options.end());
-  return words;
-}
 
 Slurm::Slurm(const fs::path& state, const std::string& head_id, std::stop_token stop)
     : state_(fs::absolute(state)),

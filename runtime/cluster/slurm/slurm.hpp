@@ -15,9 +15,6 @@ struct Job {
   std::string node;  ///< The name that it has, or will have once it runs.
 };
 
-/// sbatch, with the options that all of the pool's jobs share.
-[[nodiscard]] Words sbatch_for(const SlurmPool& pool);
-
 /// The jobs of one head, which are known by their name, so that they are found after its restart.
 class Slurm {
  public:

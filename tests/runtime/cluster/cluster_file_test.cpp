@@ -1,5 +1,6 @@
 #include "runtime/cluster/cluster_file.hpp"
 
+#include "runtime/cluster/scripts.hpp"
 #include "runtime/cluster/slurm/slurm.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/temporary_folder.hpp"
