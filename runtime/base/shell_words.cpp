@@ -9,7 +9,8 @@
 
 #include "runtime/base/text.hpp"
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 namespace {
 
 constexpr std::size_t none = std::string_view::npos;
@@ -109,4 +110,5 @@ std::string quoted_line(const Words& words) {
   return line;
 }
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

@@ -5,7 +5,8 @@
 #include <string_view>
 #include <vector>
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 
 using Words = std::vector<std::string>;
 
@@ -14,4 +15,5 @@ using Words = std::vector<std::string>;
 /// A line that a shell would split into `words`.
 [[nodiscard]] std::string quoted_line(const Words& words);
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

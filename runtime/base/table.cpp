@@ -4,7 +4,8 @@
 
 #include "runtime/base/text.hpp"
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 
 constexpr std::size_t column_gap = 2;
 
@@ -50,4 +51,5 @@ std::string csv_text(std::string_view text) {
   return quoted += '"';
 }
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

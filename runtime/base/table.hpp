@@ -6,7 +6,8 @@
 #include <string_view>
 #include <vector>
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 
 /// Rows of printable cells.
 using Table = std::vector<std::vector<std::string>>;
@@ -20,4 +21,5 @@ using Table = std::vector<std::vector<std::string>>;
 /// One CSV cell of text, which no spreadsheet takes for a formula.
 [[nodiscard]] std::string csv_text(std::string_view text);
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

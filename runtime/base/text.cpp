@@ -6,7 +6,8 @@
 #include <array>
 #include <cmath>
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 namespace {
 
 using CodePoint = utf8proc_int32_t;
@@ -104,4 +105,5 @@ std::string describe_bytes(std::uint64_t bytes) {
   return fmt::format("{} {}", std::round(size * 10) / 10, units.at(unit));
 }
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

@@ -6,7 +6,8 @@
 #include <string>
 #include <string_view>
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 
 [[nodiscard]] bool is_utf8(std::string_view text);
 [[nodiscard]] std::string encode_utf8(char32_t code);
@@ -25,4 +26,5 @@ namespace tuned::inline base {
 /// Such as "1.5 GiB".
 [[nodiscard]] std::string describe_bytes(std::uint64_t bytes);
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

@@ -10,7 +10,8 @@
 #include "net/fd.hpp"
 #include "runtime/base/files/file_error.hpp"
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 namespace {
 
 namespace fs = std::filesystem;
@@ -60,4 +61,5 @@ void require_space(const fs::path& folder) {
   if (is_full(folder)) throw FileError(ENOSPC, "cannot write in ", folder);
 }
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

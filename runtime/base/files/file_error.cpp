@@ -2,7 +2,8 @@
 
 #include <cerrno>
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 
 FileError::FileError(int number, const char* action, const std::filesystem::path& path)
     : Error(ErrorCode::failed,
@@ -53,4 +54,5 @@ void throw_if_stopped(const std::stop_token& stop, const char* why) {
   if (stop.stop_requested()) throw Error(ErrorCode::cancelled, why);
 }
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

@@ -7,7 +7,8 @@
 #include <system_error>
 #include <tuned/error.hpp>
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 
 /// A failure that the caller classifies by its errno, since only the caller knows whose file it is.
 /// Its code is always `failed`, so no transfer takes it for a lost link or a missing remote file.
@@ -34,4 +35,5 @@ constexpr const char* node_is_stopping = "the node is stopping";
 /// Throws the Error `cancelled`.
 void throw_if_stopped(const std::stop_token& stop, const char* why = "it was cancelled.");
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

@@ -12,7 +12,8 @@
 
 #include "net/keys.hpp"
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 namespace {
 
 constexpr int size_seals = F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL;
@@ -209,4 +210,5 @@ void TemporaryFile::move_to(int folder, const std::filesystem::path& target) {
   path_.clear();
 }
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

@@ -13,7 +13,8 @@
 #include "net/fd.hpp"
 #include "runtime/base/files/file_error.hpp"
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 
 /// The most that travels in one message.
 constexpr std::size_t chunk_bytes = std::size_t{1} << 20U;
@@ -89,4 +90,5 @@ class TemporaryFile {
   net::Fd fd_;
 };
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

@@ -12,7 +12,8 @@
 
 #include "runtime/base/files/file_io.hpp"
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 namespace {
 
 namespace fs = std::filesystem;
@@ -198,4 +199,5 @@ void remove_tree(const fs::path& path) {
   if (!try_remove_tree(path)) throw FileError(errno, "cannot remove ", path);
 }
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

@@ -11,7 +11,8 @@
 #include "runtime/base/files/file_error.hpp"
 #include "runtime/base/files/remove_tree.hpp"
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 
 /// Starts the names of files that are still being written.
 constexpr std::string_view partial_prefix = ".tuned-";
@@ -86,4 +87,5 @@ void remove_partial_files(const std::filesystem::path& folder);
 /// As try_remove_tree(), but throws FileError.
 void remove_tree(const std::filesystem::path& path);
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

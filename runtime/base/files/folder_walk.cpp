@@ -11,7 +11,8 @@
 #include "net/fd.hpp"
 #include "runtime/base/files/remove_tree.hpp"
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 namespace {
 
 using Visit = std::function<void(const std::string&, const struct stat&)>;
@@ -80,4 +81,5 @@ void remove_file_below(const std::filesystem::path& root, const std::filesystem:
   if (folder) remove_tree(folder.get(), path.filename().c_str());
 }
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

@@ -12,7 +12,8 @@
 
 #include "net/fd.hpp"
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 namespace {
 
 /// Each level takes a file descriptor.
@@ -90,4 +91,5 @@ bool remove_tree(int parent, const char* name) {
   return ::unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT;
 }
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

@@ -10,7 +10,8 @@
 
 #include "runtime/base/files/file_error.hpp"
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 
 bool is_absent(int error) { return error == ENOENT || error == ENOTDIR || error == ELOOP; }
 
@@ -45,4 +46,5 @@ std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folde
   return entries;
 }
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned

@@ -7,7 +7,8 @@
 
 #include "net/fd.hpp"
 
-namespace tuned::inline base {
+namespace tuned {
+inline namespace base {
 
 /// Whether this errno says that nothing of the wanted kind has that name.
 [[nodiscard]] bool is_absent(int error);
@@ -18,4 +19,5 @@ namespace tuned::inline base {
 /// For a folder that may vanish meanwhile: what could be listed of it, with no error.
 [[nodiscard]] std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder);
 
-}  // namespace tuned::inline base
+}  // namespace base
+}  // namespace tuned
