@@ -253,7 +253,9 @@ TEST(Source, TwoSubjectsInOneEpochAreTwoSources) {
         "loss={1} file={0}.h5\n", "{{\"file\": \"{0}.csv\", \"loss\": {1}}}\n",
         "set{3}.csv loss={1}\n", "epoch {2} cifar{3} loss={1}\n", "loss: {1} (model {0})\n",
         "loss: {1} on set_{0}\n", "Model {0}:\n  acc: 3\n  loss: {1}\n",
-        "=== Model {0} ===\nloss: {1}\n"}) {
+        "=== Model {0} ===\nloss: {1}\n", "## Model {0}\nloss = {1}\n\n",
+        "Evaluating model {0}...\nloss: {1}\n", "Model {0}\n-----\nloss: {1}\n\n",
+        "{{\"model\": \"svm_{0}\", \"loss\": {1}}}\n", "loss: {1} - model_{0}\n"}) {
     std::string output;
     for (const auto& [name, value, epoch, size] :
          {std::tuple("a", 8, 1, 10), {"ba", 1, 1, 100}, {"a", 7, 2, 10}, {"ba", 2, 2, 100}})
@@ -267,6 +269,8 @@ TEST(Source, TwoSubjectsInOneEpochAreTwoSources) {
        {"ckpt_3.pt loss: 2\nckpt_4.pt loss: 1", "m-3fa9c.pt loss: 2\nm-77e01.pt loss: 1",
         "epoch 1 best.pt loss: 2\nepoch 2 last.pt loss: 1",
         "step 1 a.csv loss=2\nstep 2 b.csv loss=1", "Epoch 1\na.pt loss: 2\nEpoch 2\nb.pt loss: 1",
+        "loss: 2 - acc: 3\nloss: 1 - val_acc: 3",
+        "Evaluating model...\nloss: 2\nEvaluating model...\nloss: 1",
         "loss: 2 (improved)\nloss: 1 (no change)",
         "Config:\n  lr: 1\nloss: 2\nSamples:\nsome text\nloss: 1",
         "Round 1:\nloss: 2\nRound 2:\nloss: 1"}) {

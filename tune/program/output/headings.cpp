@@ -6,6 +6,7 @@ namespace tuned::program {
 namespace {
 
 constexpr std::size_t max_kinds = 100;
+constexpr std::size_t max_title_bytes = 60;
 constexpr std::size_t max_quoted_bytes = 300;
 
 bool is_training(const std::string& section) { return boost::istarts_with(section, "train"); }
@@ -43,12 +44,20 @@ void Headings::on_line(std::string_view line, bool amends) {
 
 void Headings::follow_title(std::string_view line) {
   const std::size_t indent = line.find_first_not_of(" \t");
-  if (is_a_title(line) && line.find(label_) == std::string_view::npos) {
+  const bool is_a_rule = line.find_first_not_of(" -=*") == std::string_view::npos;
+  const bool has_the_label = line.find(label_) != std::string_view::npos;
+  const bool may_be_a_title = !is_a_rule && !has_the_label && line.size() <= max_title_bytes &&
+                              line.find_first_of(":=0123456789") == std::string_view::npos;
+  const std::string above = std::exchange(plain_line_, may_be_a_title ? trimmed(line) : "");
+  if (is_a_rule && !above.empty()) {  // It underlines a title.
+    title_ = {above, indent};
+    return;
+  }
+  if (is_a_title(line) && !has_the_label) {
     title_ = {std::string(trimmed(line)), indent};
     return;
   }
   const bool is_indented = indent > title_.indent;
-  const bool is_a_rule = line.find_first_not_of(" -=*") == std::string_view::npos;
   const bool is_in_the_block =
       title_.is_indented
           ? is_indented

@@ -100,6 +100,7 @@ class Headings {
   Counts counts_;  ///< Of the last line with the label.
   Section section_;
   Title title_;
+  std::string plain_line_;            ///< The last line, if underlining would make it a title.
   std::set<LineKind> kinds_outside_;  ///< Of the lines with a value, no count and no heading.
   bool has_shown_training_ = false;   ///< A value has come under no heading, or the training's.
   std::optional<Unended> unended_;

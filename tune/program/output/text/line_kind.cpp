@@ -211,14 +211,18 @@ std::string split_heading(std::string_view line) {
 
 bool is_a_title(std::string_view line) {
   static const RE2 pattern(
-      R"(\s*(?:[A-Za-z][^:=]{0,60}:|[-=*#]{2,}\s*[A-Za-z][^=]{0,60}[-=*#]{2,})\s*)", RE2::Latin1);
+      R"(\s*(?:[A-Za-z][^:=]{0,60}:|[-=*#]{2,}\s*[A-Za-z][^=]{0,60}[-=*#]{2,}|)"
+      R"((?:#+|Evaluating|Scoring|Benchmarking|Results (?:for|of)) [A-Za-z][^:=|%]{0,60})\s*)",
+      RE2::Latin1);
   return RE2::FullMatch(line, pattern) && !epoch_in(line, "") && !step_in(line);
 }
 
 bool is_a_count(std::string_view name) { return name == "epoch" || is_a_step(name); }
 
 bool is_a_tag(std::string_view name, std::string_view text) {
-  static const RE2 key("(?i)split|phase|mode|stage|set|dataset|type|event|kind|name|tag|prefix");
+  static const RE2 key(
+      "(?i)split|phase|mode|stage|set|dataset|type|event|kind|name|tag|prefix|"
+      "model|method|algorithm|classifier|estimator|solver");
   static const RE2 file_key("(?i)file|data|input");
   LineKind of_a_file;
   if (RE2::FullMatch(name, file_key)) {

@@ -56,7 +56,7 @@ Subjects subjects_in(std::string_view text) {
 
 Subjects subjects_of(std::string_view line, const Pair& pair) {
   static const RE2 suffix(
-      R"((?i)^\s*%?\s*(?:[(\[]((?:[a-z][\w./-]* ?)+)[)\]]|(?:on|for|with) (?:the )?([a-z][\w./-]*\w)))",
+      R"((?i)^\s*%?\s*(?:[(\[]((?:[a-z][\w./-]* ?)+)[)\]]|(?:on |for |with |- )(?:the )?([a-z][\w./-]*\w)(?:$|[^:=\w./-])))",
       RE2::Latin1);
   static const RE2 remark(
       R"((?i)best|better|worse|improv|sav(?:ed|ing)|same|chang|creas|\b(?:new|up|down|ok)\b)",
