@@ -56,6 +56,9 @@ std::string anchored(const std::string& name, std::string_view value, const Sear
 void anchor_words(Words& words, const Search& search) {
   for (std::string& word : words) {
     word = with_home(word);
+    // As in -I../lib.
+    if (word.starts_with('-') && word.find("../") == 2)
+      word.insert(2, search.folder.native() + '/');
     const std::size_t assigned = std::min(word.find("=../"), word.rfind('='));
     if (word.starts_with("../") || assigned == std::string::npos) {
       // Any other word with a colon may be a path on another host.

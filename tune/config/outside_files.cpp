@@ -155,6 +155,8 @@ class Finder {
   }
 
   void add_word(const std::string& before, const std::string& word) {
+    if (word.starts_with('-') && word.find('/') == 2)
+      return add_value(word.substr(0, 2), word.substr(2));
     const std::size_t equals = word.find('=');
     if (word.starts_with('/') || equals == std::string::npos) {
       const bool is_an_option = before.starts_with('-') || before == "tee" || before.ends_with('>');
@@ -201,7 +203,8 @@ class Finder {
 
   void add_search_path(const std::string& variable, const fs::path& folder) {
     static const RE2 of_modules(
-        R"([A-Z]+PATH|(NODE|OCTAVE|LUA|JULIA_LOAD|\w+_INCLUDE)_PATH|PERL5?LIB|RUBYLIB)");
+        R"([A-Z]+PATH|(NODE|OCTAVE|LUA|JULIA_LOAD|\w+_INCLUDE)_PATH|PERL5?LIB|RUBYLIB|)"
+        R"(-+(I|cp|libs?|include|(class|python|module|load)[-_]?path))");
     if (!folder.is_absolute()) return;
     if (variable == "PATH") {
       add_folder(folder, 0, is_code);

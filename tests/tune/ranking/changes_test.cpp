@@ -182,6 +182,8 @@ class ChangedOutside : public Changed {
 TEST_F(ChangedOutside, ModulesAndLibrariesOnASearchPathCount) {
   expect_only_an_edit_counts("command: PYTHONPATH=../lib sh run.sh", "lib/m.py");
   expect_only_an_edit_counts("command: sh run.sh\nenv: {PYTHONPATH: '/no:..'}", "lib/nets/m.py");
+  expect_only_an_edit_counts("command: sh run.sh -I ../lib", "lib/M.pm");
+  expect_only_an_edit_counts("command: sh run.sh -I../lib", "lib/M.pm");
   expect_only_an_edit_counts("command: LD_LIBRARY_PATH=../lib sh run.sh", "lib/libm2.so.1");
   expect_only_an_edit_counts("command: PATH=../bin:/usr/bin sh run.sh", "bin/step.sh");
 }
