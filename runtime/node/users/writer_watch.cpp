@@ -240,7 +240,9 @@ void WriterWatch::judge(const std::string& user, const std::vector<Writer>& writ
   }
   if (has_overrun(baseline.reading, read())) disk_.reclaim(user);
   DiskReading now = read();
-  if (has_overrun(baseline.reading, now)) {
+  const bool is_over = has_overrun(baseline.reading, now);
+  const bool is_let_pass = is_over && is_only_starting_work(baseline.reading, now);
+  if (is_over && !is_let_pass) {
     std::vector<WrittenFile> files = files_since(user, baseline.time);
     if (!explains(now.written - baseline.reading.written, writers, files)) {
       // A file in memory grows through a mapping with no change of its times.
@@ -255,7 +257,7 @@ void WriterWatch::judge(const std::string& user, const std::vector<Writer>& writ
       if (blame.workers.contains(writer.id)) now.written = now.written - writer.unnamed;
     }
   }
-  baseline = {now, time};
+  if (!is_let_pass) baseline = {now, time};  // Otherwise it stays, so that small steps add up.
   const DiskUse least = now.bound / parts_worth_a_walk;
   const DiskUse room = headroom(now);
   headroom_ = {std::min(headroom_.bytes, std::max(room.bytes, least.bytes)),

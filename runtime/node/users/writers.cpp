@@ -44,6 +44,12 @@ bool has_overrun(const DiskReading& before, const DiskReading& now) {
   });
 }
 
+bool is_only_starting_work(const DiskReading& before, const DiskReading& now) {
+  constexpr DiskUse folder_of_a_trial{std::int64_t{1} << 20U, 160};
+  return !(now.written - before.written).exceeds(folder_of_a_trial) &&
+         !(now.held - now.bound).exceeds(now.bound / parts_of_a_bound);
+}
+
 DiskUse headroom(const DiskReading& now) {
   const DiskUse to_bound = now.bound - now.held;
   const DiskUse always = now.bound / parts_of_a_bound - now.written;

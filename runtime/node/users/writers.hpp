@@ -25,6 +25,9 @@ struct DiskReading {
 /// something else has filled the disk. Workers may always write an eighth of the bound, so that a
 /// user whose objects fill it can still run work.
 [[nodiscard]] bool has_overrun(const DiskReading& before, const DiskReading& now);
+/// Whether the overrun is no more than a new trial's folders and logs. A user at the bound must be
+/// able to run the work that frees some of it.
+[[nodiscard]] bool is_only_starting_work(const DiskReading& before, const DiskReading& now);
 /// How much the user's workers can write before has_overrun() may hold.
 [[nodiscard]] store::DiskUse headroom(const DiskReading& now);
 

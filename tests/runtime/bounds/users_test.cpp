@@ -366,6 +366,13 @@ TEST_F(SmallDisk, FoldersThatFillItAreRemoved) {
   EXPECT_EQ(search("rm -r ~/* && echo loss=1").status, 0);
 }
 
+TEST_F(SmallDisk, AUserWhoseFilesAreAtTheBoundCanRunATrialThatRemovesThem) {
+  const Finished ended = search("cd && for n in $(seq 9000); do : > $n; done; sleep 1000");
+  EXPECT_THAT(ended.out + ended.err, HasSubstr("has reached their bound"));
+  const Finished cleaned = search("sleep 0.3; rm -f ~/*; echo loss=1");
+  EXPECT_EQ(cleaned.status, 0) << cleaned.err;
+}
+
 TEST_F(SmallDisk, ThatSomethingElseFillsIsStillTheNodesFault) {
   std::ofstream(disk / "other") << std::string(fs::space(disk).free, 'x');
   EXPECT_TRUE(
