@@ -105,15 +105,15 @@ Rules checked_rules(const Space& space, Options options) {
   if (!options.searcher) options.searcher = auto_search();
   const std::uint64_t num_trials =
       saturated_product(samples_of(space, options), Combinations::of_grids(space).size());
-  return {.setup = {.space = space,
-                    .metric = options.metric,
-                    .mode = options.mode.value_or(Mode::min),
-                    .num_trials = checked_num_trials(num_trials),
-                    .max_iterations = options.max_iterations,
-                    .max_concurrent_trials = options.max_concurrent_trials,
-                    .allow_repeats = options.allow_repeats,
-                    .score = options.score},
-          .options = std::move(options)};
+  Setup setup{.space = space,
+              .metric = options.metric,
+              .mode = options.mode.value_or(Mode::min),
+              .num_trials = checked_num_trials(num_trials),
+              .max_iterations = options.max_iterations,
+              .max_concurrent_trials = options.max_concurrent_trials,
+              .allow_repeats = options.allow_repeats,
+              .score = options.score};
+  return {.setup = std::move(setup), .options = std::move(options)};
 }
 
 }  // namespace tuned::tune::detail

@@ -300,9 +300,11 @@ TEST(Source, ALineThatAPatternMissesForItsValueNeverLeavesAnEarlierValue) {
     const std::string one = line(4, std::string("1") + unit);
     for (const char* blank : {"None", "N/A", "null", "nan"}) {
       SCOPED_TRACE(line(5, blank));
-      EXPECT_THAT(values(pattern, two + one + line(5, blank)),
+      EXPECT_THAT(values(pattern, fmt::format("{}{}{}", two, one, line(5, blank))),
                   ElementsAre(2, 1, ::testing::IsNan()));
-      EXPECT_THAT(values(pattern, two + line(3, blank) + one + line(5, blank)), ElementsAre(2, 1));
+      EXPECT_THAT(
+          values(pattern, fmt::format("{}{}{}{}", two, line(3, blank), one, line(5, blank))),
+          ElementsAre(2, 1));
       EXPECT_THAT(values(pattern, line(1, blank) + two + line(3, blank)), ElementsAre(2));
     }
   }
@@ -375,10 +377,10 @@ TEST(Source, EachOfKerassBarsIsOneEpochHoweverItIsDrawnOrInterrupted) {
   for (const std::string& first : starts) {
     for (const std::string& second : starts) {
       for (const std::string remark : {"", "\nEpoch 1: saving model to a.keras\n"}) {
-        const std::string output = "Epoch 1/3\n" + first + remark + state(63, "3 - val_loss: 6\n") +
-                                   "Epoch 2/3\n" + second + remark +
-                                   state(63, "2 - val_loss: 5\n") + "Epoch 3/3\n" + first + remark +
-                                   state(63, "1 - val_loss: 4\n");
+        const std::string output =
+            fmt::format("Epoch 1/3\n{0}{2}{3}Epoch 2/3\n{1}{2}{4}Epoch 3/3\n{0}{2}{5}", first,
+                        second, remark, state(63, "3 - val_loss: 6\n"),
+                        state(63, "2 - val_loss: 5\n"), state(63, "1 - val_loss: 4\n"));
         EXPECT_THAT(amended_values(output), ElementsAre(3, 2, 1)) << output;
         EXPECT_THAT(amended_values(output, "val_loss"), ElementsAre(6, 5, 4)) << output;
       }
@@ -393,7 +395,7 @@ TEST(Source, TheCursorMayGoBackInAnyWay) {
        Words{"\r", std::string(40, '\b'), std::string(40, '\b') + '\r', "\x1b[1000D",
              "\x1b[2K\x1b[1G", "\x1b[u", "\0338", "\x1b[H"}) {
     EXPECT_THAT(
-        amended_values("Epoch 1 loss: 9" + back + "Epoch 1 loss: 3" + back + "Epoch 2 loss: 2\n"),
+        amended_values(fmt::format("Epoch 1 loss: 9{0}Epoch 1 loss: 3{0}Epoch 2 loss: 2\n", back)),
         ElementsAre(3, 2))
         << back;
   }
