@@ -33,10 +33,10 @@ int pending_stop() {
   return ::sigismember(&pending, SIGTERM) == 1 ? SIGTERM : 0;
 }
 
-pid_t start(cluster::Words words, const std::string& ticket) {
+pid_t start(Words words, const std::string& ticket) {
   Variables variables = runtime::current_variables();
   variables["TUNED_CLUSTER"] = ticket;
-  cluster::Words settings;
+  Words settings;
   for (const auto& [name, value] : variables) settings.push_back(fmt::format("{}={}", name, value));
 
   posix_spawnattr_t attributes;
