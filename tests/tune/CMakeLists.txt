@@ -1,8 +1,13 @@
 tuned_test(tune_test
-  experiment/life_test.cpp experiment/render_test.cpp schedule/asha_test.cpp
+  experiment/life_test.cpp experiment/progress/render_test.cpp schedule/asha_test.cpp
   schedule/schedulers_test.cpp search/methods_test.cpp search/search_test.cpp
-  search/searchers_test.cpp space/space_test.cpp storage/record_test.cpp)
+  search/searchers_test.cpp space/space_test.cpp storage/database/record_test.cpp)
 tuned_cluster_test(tune_run_test
-  run/algorithms_test.cpp run/failures_test.cpp run/files_test.cpp run/limits_test.cpp
-  run/options_test.cpp run/steering_test.cpp)
-tuned_test(tune_signals_test run/signals_test.cpp)
+  experiment/algorithms_test.cpp experiment/failures_test.cpp experiment/files_test.cpp
+  experiment/limits_test.cpp experiment/options_test.cpp experiment/steering_test.cpp)
+tuned_test(tune_signals_test experiment/signals_test.cpp)
+
+tuned_test(ranking_test
+  analysis/order_test.cpp storage/changes/changes_test.cpp storage/changes/stage_plan_test.cpp)
+target_compile_definitions(ranking_test PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/support/fixtures/")
+tuned_cluster_test(ranking_run_test storage/changes/trainables_test.cpp)

@@ -1,1 +1,2 @@
-tuned_cluster_test(client_test actors_test.cpp fast_paths_test.cpp placement_test.cpp tasks_test.cpp)
+tuned_cluster_test(client_test
+  actors/actors_test.cpp fast_paths_test.cpp groups/placement_test.cpp tasks/tasks_test.cpp)

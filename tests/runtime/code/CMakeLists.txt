@@ -1,6 +1,6 @@
 # Builds of one library, each in a folder of its own under the same name.
 function(answer_library target type number name)
-  add_library(${target} ${type} answer.cpp)
+  add_library(${target} ${type} programs/answer.cpp)
   tuned_test_code(${target})
   target_compile_definitions(${target} PRIVATE ANSWER=${number} FUNCTION=${name}_answer)
   set_target_properties(${target} PROPERTIES
@@ -25,7 +25,7 @@ file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/versions.map CONTENT "V1 { glob
 target_link_options(library_by_path PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/versions.map)
 
-add_library(traveller_code OBJECT traveller.cpp)
+add_library(traveller_code OBJECT programs/traveller.cpp)
 tuned_test_code(traveller_code)
 target_include_directories(traveller_code PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
 add_dependencies(traveller_code tuned_runtime_messages)

@@ -1,3 +1,6 @@
+tuned_test(values_test round_trip_test.cpp users_types_test.cpp entries_test.cpp)
+tuned_test(handles_test handles_test.cpp)
+
 # Runs the compiler on the `section` of mistakes.inc, with the flags that follow.
 function(compile_error_test name section)
   set(includes
@@ -6,7 +9,7 @@ function(compile_error_test name section)
   set(flags -std=c++20 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion ${ARGN})
   add_test(NAME CompileErrors.${name} COMMAND ${CMAKE_COMMAND}
     -DCOMPILER=${CMAKE_CXX_COMPILER} "-DFLAGS=${flags}" "-DINCLUDES=${includes}"
-    -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/mistakes.inc -DSECTION=${section}
+    -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/programs/mistakes.inc -DSECTION=${section}
     -P ${CMAKE_CURRENT_SOURCE_DIR}/check.cmake)
   set_tests_properties(CompileErrors.${name} PROPERTIES TIMEOUT ${test_timeout_s})
 endfunction()

@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "tests/runtime/values/round_trip.hpp"
+#include "tests/runtime/include/round_trip.hpp"
 
 namespace tuned::test {
 namespace {

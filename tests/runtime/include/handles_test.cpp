@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <numeric>
 
-#include "tests/runtime/values/round_trip.hpp"
+#include "tests/runtime/include/round_trip.hpp"
 
 namespace tuned::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/runtime/values/round_trip.hpp"
+#include "tests/runtime/include/round_trip.hpp"
 
 #include <google/protobuf/duration.pb.h>
 #include <gtest/gtest.h>

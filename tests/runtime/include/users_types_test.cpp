@@ -10,7 +10,7 @@
 #include <cereal/types/vector.hpp>
 #include <sstream>
 
-#include "tests/runtime/values/round_trip.hpp"
+#include "tests/runtime/include/round_trip.hpp"
 
 namespace {
 

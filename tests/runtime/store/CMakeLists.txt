@@ -1,2 +1,3 @@
 tuned_test(store_test
-  cache_limit_test.cpp file_error_test.cpp files_test.cpp objects_test.cpp scratch_test.cpp)
+  files/cache_limit_test.cpp files/files_test.cpp measuring_test.cpp objects/objects_test.cpp
+  scratch/scratch_test.cpp)

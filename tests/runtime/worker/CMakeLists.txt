@@ -6,22 +6,22 @@ target_link_libraries(worker_test PRIVATE worker_crashes)
 
 # A library that loads another part of itself from its own folder, as Intel's MKL does.
 set(parts ${CMAKE_CURRENT_BINARY_DIR}/parts)
-add_library(parts_core SHARED parts_core.cpp)
-add_library(parts_kernel MODULE parts_kernel.cpp)
+add_library(parts_core SHARED programs/parts_core.cpp)
+add_library(parts_kernel MODULE programs/parts_kernel.cpp)
 set_target_properties(parts_core parts_kernel PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${parts})
 target_link_libraries(parts_core PRIVATE ${CMAKE_DL_LIBS})
 
 # Users' programs.
-add_library(worker_exiter_code OBJECT exiter.cpp)
+add_library(worker_exiter_code OBJECT programs/exiter.cpp)
 add_executable(worker_exiter $<TARGET_OBJECTS:worker_exiter_code>)
 add_executable(worker_exiter_checked $<TARGET_OBJECTS:worker_exiter_code>)
 target_link_options(worker_exiter_checked PRIVATE -fsanitize=address)
-add_executable(worker_parts_user parts_user.cpp)
+add_executable(worker_parts_user programs/parts_user.cpp)
 target_link_libraries(worker_parts_user PRIVATE parts_core)
-add_executable(worker_starved starved.cpp)
+add_executable(worker_starved programs/starved.cpp)
 target_link_libraries(worker_starved PRIVATE ${CMAKE_DL_LIBS})
 foreach(version 1 2)
-  add_executable(worker_service_${version} service.cpp)
+  add_executable(worker_service_${version} programs/service.cpp)
   target_compile_definitions(worker_service_${version} PRIVATE SERVICE_VERSION=${version})
 endforeach()
 set(programs worker_exiter worker_exiter_checked worker_parts_user worker_service_1

@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <sys/mount.h>
 
-#include "tests/tune/continuing/continuing_test.hpp"
+#include "tests/system/continuing/continuing_test.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "tests/tune/continuing/continuing_test.hpp"
+#include "tests/system/continuing/continuing_test.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -5,7 +5,7 @@
 #include <tuned/tune.hpp>
 
 #include "runtime/node/node_health.hpp"
-#include "tests/tune/faults/faults_test.hpp"
+#include "tests/system/faults/faults_test.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -4,7 +4,7 @@
 #include <thread>
 #include <tuned/tune.hpp>
 
-#include "tests/tune/faults/faults_test.hpp"
+#include "tests/system/faults/faults_test.hpp"
 
 namespace tuned::testing {
 namespace {

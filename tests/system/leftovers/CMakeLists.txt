@@ -1,8 +1,6 @@
-add_executable(holder holder.cpp)
+add_executable(holder programs/holder.cpp)
 tuned_test_code(holder)
 target_link_libraries(holder PRIVATE tuned::tuned)
-
-tuned_cluster_test(memory_test memory_test.cpp)
 
 tuned_test(leftovers_test caches_test.cpp kills_test.cpp
   ${PROJECT_SOURCE_DIR}/tests/system/hosts/processes.cpp)

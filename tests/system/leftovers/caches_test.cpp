@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <string>
 
-#include "tests/runtime/leftovers/keeper.hpp"
 #include "tests/support/test_cluster.hpp"
 #include "tests/system/hosts/below_users.hpp"
+#include "tests/system/leftovers/keeper.hpp"
 
 namespace tuned::testing {
 namespace {

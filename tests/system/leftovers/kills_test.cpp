@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "tests/runtime/client/samples.hpp"
-#include "tests/runtime/leftovers/keeper.hpp"
 #include "tests/support/test_cluster.hpp"
 #include "tests/system/hosts/below_users.hpp"
 #include "tests/system/hosts/processes.hpp"
+#include "tests/system/leftovers/keeper.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -1,4 +1,4 @@
-add_library(failing_calls MODULE failing_calls.cpp)
+add_library(failing_calls MODULE programs/failing_calls.cpp)
 tuned_test_code(failing_calls)
 
 tuned_test(overwriting_test

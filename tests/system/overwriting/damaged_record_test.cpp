@@ -1,5 +1,5 @@
 // A record is damaged between two runs.
-#include "tests/tune/overwriting/overwriting_test.hpp"
+#include "tests/system/overwriting/overwriting_test.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -1,6 +1,6 @@
 // The system refuses a write, a sync or a thread.
 #include "tests/support/sanitizers.hpp"
-#include "tests/tune/overwriting/overwriting_test.hpp"
+#include "tests/system/overwriting/overwriting_test.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -1,5 +1,5 @@
 // An experiment's folder is removed, renamed or replaced while it runs, or is away for a moment.
-#include "tests/tune/overwriting/overwriting_test.hpp"
+#include "tests/system/overwriting/overwriting_test.hpp"
 #include "tune/storage/files/experiment_lock.hpp"
 
 namespace tuned::testing {

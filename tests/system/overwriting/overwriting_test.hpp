@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "tests/tune/continuing/continuing_test.hpp"
+#include "tests/system/continuing/continuing_test.hpp"
 
 namespace tuned::testing {
 

@@ -5,7 +5,7 @@
 #include <list>
 
 #include "tests/support/sanitizers.hpp"
-#include "tests/tune/overwriting/overwriting_test.hpp"
+#include "tests/system/overwriting/overwriting_test.hpp"
 
 namespace tuned::testing {
 namespace {

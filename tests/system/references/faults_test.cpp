@@ -1,8 +1,8 @@
 // References on a shared cluster, through the ends of programs and of the head.
 #include "runtime/auth/ticket.hpp"
 #include "runtime/client/connection_parts.hpp"
-#include "tests/runtime/references/objects.hpp"
 #include "tests/support/test_cluster.hpp"
+#include "tests/system/references/objects.hpp"
 
 namespace tuned::testing {
 namespace {

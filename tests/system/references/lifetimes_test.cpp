@@ -1,7 +1,7 @@
 #include <tuned/tune.hpp>
 
 #include "runtime/client/objects/object_copies.hpp"
-#include "tests/runtime/references/objects.hpp"
+#include "tests/system/references/objects.hpp"
 
 namespace tuned::testing {
 namespace {

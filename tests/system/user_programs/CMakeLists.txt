@@ -1,10 +1,12 @@
 # A user's program, its private library and a module, each in two versions, as before and after a rebuild.
 foreach(version 1 2)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/version_${version})
-  add_library(sample_library_${version} SHARED sample_library.cpp)
-  add_executable(sample_program_${version} sample_version.cpp $<TARGET_OBJECTS:sample_main>)
+  add_library(sample_library_${version} SHARED programs/sample_library.cpp)
+  add_executable(sample_program_${version}
+    programs/sample_version.cpp $<TARGET_OBJECTS:sample_main>)
   target_link_libraries(sample_program_${version} PRIVATE tuned::tuned sample_library_${version})
-  add_library(sample_module_${version} MODULE sample_version.cpp $<TARGET_OBJECTS:sample_module>)
+  add_library(sample_module_${version} MODULE
+    programs/sample_version.cpp $<TARGET_OBJECTS:sample_module>)
   target_link_libraries(sample_module_${version} PRIVATE tuned::tuned)
   foreach(target sample_library_${version} sample_module_${version} sample_program_${version})
     tuned_test_code(${target})
@@ -19,9 +21,9 @@ endforeach()
 # DT_RPATH, which beats LD_LIBRARY_PATH, in place of DT_RUNPATH.
 target_link_options(sample_program_2 PRIVATE LINKER:--disable-new-dtags)
 
-add_library(sample_main OBJECT sample_main.cpp)
-add_library(sample_module OBJECT sample_module.cpp)
-add_executable(sample_host sample_host.cpp)
+add_library(sample_main OBJECT programs/sample_main.cpp)
+add_library(sample_module OBJECT programs/sample_module.cpp)
+add_executable(sample_host programs/sample_host.cpp)
 target_link_libraries(sample_main PRIVATE tuned::tuned)
 target_link_libraries(sample_module PRIVATE tuned::tuned)
 target_link_libraries(sample_host PRIVATE ${CMAKE_DL_LIBS})

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "tests/runtime/client/samples.hpp"
-#include "tests/runtime/programs/sample.hpp"
+#include "tests/system/user_programs/sample.hpp"
 
 namespace tuned::testing {
 namespace {

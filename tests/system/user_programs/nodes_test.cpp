@@ -3,8 +3,8 @@
 #include <set>
 
 #include "tests/runtime/client/samples.hpp"
-#include "tests/runtime/programs/sample.hpp"
 #include "tests/support/errors.hpp"
+#include "tests/system/user_programs/sample.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -2,7 +2,7 @@
 #include <tuned/tune/ask_tell.hpp>
 
 #include "runtime/base/database.hpp"
-#include "tests/tune/ranking/ranking_test.hpp"
+#include "tests/tune/analysis/ranking_test.hpp"
 
 namespace tuned::testing {
 namespace {

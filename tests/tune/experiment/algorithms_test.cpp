@@ -1,7 +1,7 @@
 // The searchers, schedulers and stop rules that come with tuned, with real trials.
 #include <cmath>
 
-#include "tests/tune/run/run_test.hpp"
+#include "tests/tune/experiment/run_test.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -1,7 +1,7 @@
 // What a search makes of trials that crash, throw or report nonsense.
 #include <cmath>
 
-#include "tests/tune/run/run_test.hpp"
+#include "tests/tune/experiment/run_test.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -4,7 +4,7 @@
 #include <fstream>
 #include <iostream>
 
-#include "tests/tune/run/run_test.hpp"
+#include "tests/tune/experiment/run_test.hpp"
 
 namespace tuned::testing {
 namespace {

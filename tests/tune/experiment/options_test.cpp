@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "tests/tune/run/run_test.hpp"
+#include "tests/tune/experiment/run_test.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -7,7 +7,7 @@
 #include <iostream>
 
 #include "net/fd.hpp"
-#include "tests/tune/run/run_test.hpp"
+#include "tests/tune/experiment/run_test.hpp"
 
 namespace tuned::testing {
 namespace {

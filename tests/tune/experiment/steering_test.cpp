@@ -1,7 +1,7 @@
 #include <csignal>
 
 #include "tests/support/test_cluster.hpp"
-#include "tests/tune/run/run_test.hpp"
+#include "tests/tune/experiment/run_test.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -1,1 +1,7 @@
-tuned_test(tune_storage_test lost_node_test.cpp push_test.cpp upload_test.cpp PROPERTIES TIMEOUT 300)
+tuned_test(tune_storage_test
+  transfer/lost_node_test.cpp transfer/push_test.cpp upload/upload_test.cpp
+  PROPERTIES TIMEOUT 300)
+
+tuned_test(outputs_test transfer/outputs_test.cpp)
+target_compile_definitions(outputs_test PRIVATE FAILING_CALLS="$<TARGET_FILE:failing_calls>")
+add_dependencies(outputs_test failing_calls)

@@ -1,7 +1,7 @@
 // Holding resources back, so that small requests do not starve large ones.
 #include <gmock/gmock.h>
 
-#include "tests/runtime/head/placing.hpp"
+#include "tests/runtime/head/scheduler/placing.hpp"
 
 namespace tuned::runtime {
 namespace {

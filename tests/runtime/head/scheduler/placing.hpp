@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "tests/runtime/head/stream.hpp"
+#include "tests/runtime/head/scheduler/stream.hpp"
 
 namespace tuned::runtime {
 

@@ -4,7 +4,7 @@
 #include <list>
 #include <random>
 
-#include "tests/runtime/head/stream.hpp"
+#include "tests/runtime/head/scheduler/stream.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -1,7 +1,7 @@
 // Whose turn it is, and what those who wait are told.
 #include <gmock/gmock.h>
 
-#include "tests/runtime/head/placing.hpp"
+#include "tests/runtime/head/scheduler/placing.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -8,7 +8,7 @@
 
 #include <thread>
 
-#include "tests/runtime/node/shell.hpp"
+#include "tests/runtime/node/users/shell.hpp"
 #include "tests/support/errors.hpp"
 
 namespace tuned::testing {

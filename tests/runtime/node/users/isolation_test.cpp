@@ -8,7 +8,7 @@
 #include "runtime/base/files/hash.hpp"
 #include "runtime/base/files/remove_tree.hpp"
 #include "runtime/store/files/system_files.hpp"
-#include "tests/runtime/node/shell.hpp"
+#include "tests/runtime/node/users/shell.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -1,7 +1,7 @@
 // The rules that a survey gives, which needs no kernel that can enforce them.
 #include "runtime/node/users/public_paths.hpp"
 
-#include "tests/runtime/node/shell.hpp"
+#include "tests/runtime/node/users/shell.hpp"
 
 namespace tuned::testing {
 namespace {

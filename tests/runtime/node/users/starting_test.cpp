@@ -6,7 +6,7 @@
 #include <csignal>
 
 #include "runtime/process/confine/new_calls.hpp"
-#include "tests/runtime/node/shell.hpp"
+#include "tests/runtime/node/users/shell.hpp"
 #include "tests/support/errors.hpp"
 
 namespace tuned::testing {

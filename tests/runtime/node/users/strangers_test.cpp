@@ -5,7 +5,7 @@
 #include <sys/un.h>
 
 #include "net/local/hello.hpp"
-#include "tests/runtime/node/shell.hpp"
+#include "tests/runtime/node/users/shell.hpp"
 #include "tests/support/errors.hpp"
 
 namespace tuned::testing {

@@ -1,7 +1,7 @@
-add_library(probe_library SHARED probe_library.cpp)
+add_library(probe_library SHARED programs/probe_library.cpp)
 tuned_test_code(probe_library)
 
-add_executable(probe probe.cpp)
+add_executable(probe programs/probe.cpp)
 tuned_test_code(probe)
 target_link_libraries(probe PRIVATE probe_library tuned::tuned)
 
@@ -14,3 +14,5 @@ tuned_test(spawner_test spawner_test.cpp tree_memory_test.cpp)
 add_dependencies(spawner_test probe probe_without_library)
 target_compile_definitions(spawner_test PRIVATE
   PROBE="$<TARGET_FILE:probe>" PROBE_WITHOUT_LIBRARY="$<TARGET_FILE:probe_without_library>")
+
+tuned_cluster_test(memory_test memory_test.cpp)

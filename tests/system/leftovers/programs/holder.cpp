@@ -6,7 +6,7 @@
 #include <tuned/tune.hpp>
 #include <vector>
 
-#include "tests/runtime/leftovers/keeper.hpp"
+#include "tests/system/leftovers/keeper.hpp"
 
 namespace tuned::testing {
 namespace {

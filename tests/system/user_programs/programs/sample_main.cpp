@@ -4,7 +4,7 @@
 #include <random>
 
 #include "tests/runtime/client/samples.hpp"
-#include "tests/runtime/programs/sample_versions.hpp"
+#include "tests/system/user_programs/programs/sample_versions.hpp"
 
 namespace {
 

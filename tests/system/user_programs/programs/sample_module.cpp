@@ -1,7 +1,7 @@
 // A user's module. Its two versions have the same names, and differ in program_version().
 #include <tuned/tune.hpp>
 
-#include "tests/runtime/programs/sample_versions.hpp"
+#include "tests/system/user_programs/programs/sample_versions.hpp"
 
 struct Versioned {
   [[nodiscard]] int get() const { return version; }

@@ -1,3 +1,3 @@
-#include "tests/runtime/programs/sample_versions.hpp"
+#include "tests/system/user_programs/programs/sample_versions.hpp"
 
 int program_version() { return SAMPLE_VERSION; }

@@ -1,6 +1,6 @@
 #include "tune/program/output/metrics_file.hpp"
 
-#include "tests/tune/program/reading.hpp"
+#include "tests/tune/program/output/reading.hpp"
 
 namespace tuned::program {
 namespace {

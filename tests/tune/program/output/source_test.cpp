@@ -1,4 +1,4 @@
-#include "tests/tune/program/reading.hpp"
+#include "tests/tune/program/output/reading.hpp"
 
 namespace tuned::program {
 namespace {

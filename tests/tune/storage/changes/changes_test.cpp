@@ -5,7 +5,7 @@
 #include "runtime/base/files/seal.hpp"
 #include "runtime/store/files/file_times.hpp"
 #include "tests/support/eventually.hpp"
-#include "tests/tune/ranking/ranking_test.hpp"
+#include "tests/tune/analysis/ranking_test.hpp"
 
 namespace tuned::testing {
 namespace {

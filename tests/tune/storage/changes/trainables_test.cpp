@@ -1,7 +1,7 @@
 // The same rules for C++ trainables.
 #include <cstdlib>
 
-#include "tests/tune/run/run_test.hpp"
+#include "tests/tune/experiment/run_test.hpp"
 
 namespace tuned::testing {
 namespace {

@@ -6,7 +6,7 @@
 #include "tests/runtime/store/cutting_proxy.hpp"
 #include "tests/support/sanitizers.hpp"
 #include "tests/support/test_cluster.hpp"
-#include "tests/tune/run/run_test.hpp"
+#include "tests/tune/experiment/run_test.hpp"
 
 namespace tuned::testing {
 namespace {

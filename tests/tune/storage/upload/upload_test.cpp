@@ -2,7 +2,7 @@
 
 #include "tests/runtime/store/cutting_proxy.hpp"
 #include "tests/support/process.hpp"
-#include "tests/tune/run/run_test.hpp"
+#include "tests/tune/experiment/run_test.hpp"
 #include "tune/storage/storage.hpp"
 #include "tune/storage/upload/mirror.hpp"
 
