@@ -22,7 +22,7 @@ set_source_files_properties(${snippets}/tuning_1.inc PROPERTIES LANGUAGE CXX)
 tuned_test_code(manual_bowl)
 target_link_libraries(manual_bowl PRIVATE tuned::tuned)
 
-tuned_test(manual_test references_test.cpp snippets_test.cpp)
+tuned_test(manual_test layout_test.cpp references_test.cpp snippets_test.cpp)
 target_link_libraries(manual_test PRIVATE tuned_test_manual)
 target_include_directories(manual_test SYSTEM PRIVATE ${snippets})
 target_compile_definitions(manual_test PRIVATE BOWL="$<TARGET_FILE:manual_bowl>")
