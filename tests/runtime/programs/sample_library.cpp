@@ -1,3 +1,0 @@
-#include "tests/runtime/programs/sample_versions.hpp"
-
-int library_version() { return SAMPLE_VERSION; }

@@ -1,0 +1,2 @@
+tuned_cluster_test(references_test lifetimes_test.cpp)
+tuned_test(reference_faults_test faults_test.cpp)
