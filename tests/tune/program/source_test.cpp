@@ -338,6 +338,101 @@ TEST(Source, ABlankIsNaNAlsoWithoutAnEpochAndAfterAWarmUp) {
     EXPECT_THAT(values_of(output), ElementsAre(2)) << output;
 }
 
+TEST(Source, BlanksAreNaNOnceAnEvaluationIsOverdue) {
+  const Reading strict{"loss", {{"loss", R"(loss"?[=:] ?([0-9.]+))"}}};
+  const Reading loose{"loss", {{"loss", "loss.*?([0-9.]+)"}}};
+  for (const char* form : {"epoch {} loss={} acc=0.9\n", "{{\"epoch\": {}, \"loss\": {}}}\n"}) {
+    for (const Reading& reading : {Reading{"loss"}, strict, loose}) {
+      // One character an epoch: its value, or a dot for a blank.
+      const auto last_of = [&](std::string_view epochs) {
+        std::string output;
+        for (int epoch = 0; const char value : epochs) {
+          output += fmt::format(fmt::runtime(form), ++epoch,
+                                value == '.' ? "null" : std::string(1, value));
+        }
+        const Values values = values_of(output, reading);
+        return values.empty() ? -1 : values.back();
+      };
+      SCOPED_TRACE(form + ::testing::PrintToString(reading.patterns));
+      for (const char* epochs : {"..1..", "..2..1.", "..3..2..1..", "3..2.1..", "43.2...1......."})
+        EXPECT_EQ(last_of(epochs), 1) << epochs;
+      for (const char* epochs :
+           {"..1...", "..2..1...", "4.321..", ".....3.2.1..", "43.2...1........"})
+        EXPECT_THAT(last_of(epochs), ::testing::IsNan()) << epochs;
+    }
+  }
+  EXPECT_THAT(values_of("{'epoch': 1, 'val': {'loss': 2}}\n{'epoch': 2, 'val': {'loss': None}}"),
+              ElementsAre(2, ::testing::IsNan()));
+  EXPECT_THAT(values_of("loss= 2\nloss= -1.5", strict), ElementsAre(2, -1.5));
+  refusal(ErrorCode::failed,
+          [&] { return values_of("loss=2\nloss=None\nloss=1\nloss=diverged", strict); });
+}
+
+TEST(Source, ALoosePatternNeverTakesTheNumberAfterAMissingValue) {
+  for (const char* pattern : {"loss.*?([0-9.]+)", R"(loss=\D*(\S+))"}) {
+    SCOPED_TRACE(pattern);
+    const Reading reading{"loss", {{"loss", pattern}}};
+    for (const char* blank : {"None acc=0.9", "nan acc=0.9", "N/A, 0.9", "- acc=0.9", ", acc=0.9",
+                              " acc=0.9", "None"}) {
+      EXPECT_THAT(values_of(fmt::format("loss={0}\nloss=2 acc=0.9\nloss={0}", blank), reading),
+                  ElementsAre(2))
+          << blank;
+      EXPECT_THAT(values_of(fmt::format("loss=2 acc=0.9\nloss={}", blank), reading),
+                  ElementsAre(2, ::testing::IsNan()))
+          << blank;
+    }
+    refusal(ErrorCode::failed,
+            [&] { return values_of("loss=2 acc=0.9\nloss=diverged acc=0.9", reading); });
+  }
+  for (const char* line :
+       {"loss - 2", "loss (reduction=none): 2", "lr=None loss=2", "loss: mean=2"})
+    EXPECT_THAT(values_of(line, {"loss", {{"loss", "loss.*?([0-9.]+)"}}}), ElementsAre(2)) << line;
+  refusal(ErrorCode::failed, [] {
+    return values_of("loss: 2 acc: 0.9\nloss:  acc: 0.9", {"loss", {{"loss", "loss.*?([0-9.]+)"}}});
+  });
+  EXPECT_THAT(values_of("val_loss=None loss=2", {"loss", {{"loss", "loss=([0-9.]+)"}}}),
+              ElementsAre(2));
+}
+
+TEST(Source, NumberedNamesAreASeriesOnlyIfTheyNameCheckpointsOrProgress) {
+  const auto output = [](const char* form) {
+    return fmt::format(fmt::runtime(form), 1, 8) + fmt::format(fmt::runtime(form), 2, 1);
+  };
+  for (const char* form : {"set{}.npy loss: {}\n", "loss: {1} (test_{0}.pt)\n",
+                           "resnet{} loss={}\n", "Dataset {}:\nloss: {}\n"})
+    EXPECT_THAT(offered_readings(output(form), "loss"), ElementsAre(Values{1}, Values{8})) << form;
+  for (const char* form : {"model_{}.h5 loss: {}\n", "checkpoint-{} loss: {}\n",
+                           "epoch {0} set{0}.npy loss: {1}\n", "Generation {}:\nloss: {}\n"})
+    EXPECT_THAT(values_of(output(form)), ElementsAre(8, 1)) << form;
+}
+
+TEST(Source, ALimitThatEndsTheFirstFoldGivesNoResult) {
+  const auto at_the_limit = [](const std::string& output, bool has_exited) -> std::string {
+    Reader reader({"loss"});
+    reader.add(Stream::out, output);
+    if (has_exited) reader.conclude();
+    try {
+      reader.require_all_folds();
+    } catch (const Ambiguity& doubt) {
+      return doubt.what();
+    }
+    return "";
+  };
+  for (const char* output :
+       {"Fold 1\nloss: 2\n", "fold=0 epoch=1 loss=2\n", "Fold 1: 800 samples\nloss: 2\n",
+        "{\"fold\": 0, \"loss\": 2}\n", "Run 1/3\nloss: 2\n", "Run 1/1\nFold 1/5\nloss: 2\n"}) {
+    const std::vector<Reading> offered = offered_in(at_the_limit(output, false), "loss");
+    ASSERT_THAT(offered, SizeIs(1)) << output;
+    EXPECT_THAT(values_of(output, offered[0]), ElementsAre(2)) << output;
+    EXPECT_EQ(at_the_limit(output, true), "") << output;
+  }
+  for (const char* output : {"Fold 1/1\nloss: 2\n", "Fold 3\nloss: 2\n", "seed 1\nloss: 2\n",
+                             "Namespace(lr=0.1, fold=0)\nloss: 2\n"})
+    EXPECT_EQ(at_the_limit(output, false), "") << output;
+  EXPECT_THAT(doubt_about("Fold 1: 800 samples\nloss: 2\nFold 2: 800 samples\nloss: 1"),
+              HasSubstr("2 folds"));
+}
+
 TEST(Source, ADoubtStandsWhereTheRunIsCutShort) {
   const auto cut_short = [](const char* output) {
     Reader reader({"loss"});

@@ -14,8 +14,12 @@ constexpr std::size_t rows_after_a_warm_up = 3;
 }  // namespace
 
 void Blanks::on_entry(const Entry& entry, const std::string& metric, double time_s) {
-  if (std::ranges::count(entry.pairs, metric, &Pair::name) > 0) tags_ = entry.tags;
-  if (std::ranges::count(entry.blanks, metric) > 0) on_blank(is_later(entry), time_s);
+  const auto is_the_metric = [&](const std::string& name) { return is_named(name, metric); };
+  const bool has_a_value = std::ranges::any_of(entry.pairs, is_the_metric, &Pair::name);
+  if (has_a_value) tags_ = entry.tags;
+  if (has_a_value ? std::ranges::count(entry.blanks, metric) > 0
+                  : std::ranges::any_of(entry.blanks, is_the_metric))
+    on_blank(is_later(entry), time_s);
 }
 
 bool Blanks::is_later(const Entry& entry) const {
@@ -35,23 +39,29 @@ bool Blanks::is_later(const Entry& entry) const {
 }
 
 void Blanks::on_blank(bool is_later, double time_s) {
-  if (row_count_ == 0) {
-    starts_with_blanks_ = true;
-  } else if (is_later) {
-    blank_at_s_ = time_s;
+  ++gap_;
+  later_count_ += is_later ? 1 : 0;
+  blank_at_s_ = time_s;
+}
+
+void Blanks::on_row(const tune::Metrics& row, std::size_t blanks_before) {
+  const std::size_t gap = std::max(std::exchange(gap_, 0), blanks_before);
+  if (++row_count_ == 1) {
+    first_gap_ = gap;
   } else {
-    has_blanks_between_ = true;
+    // Gaps that have only grown, as between the epochs 1, 2, 4 and 8, go on growing at that rate.
+    gaps_grow_ = gaps_grow_ && (row_count_ == 2 || gap > longest_gap_);
+    next_gap_ = gaps_grow_ && row_count_ > 2 ? (gap + 1) * (gap + 1) / (longest_gap_ + 1) - 1 : 0;
+    longest_gap_ = std::max(longest_gap_, gap);
   }
-}
-
-void Blanks::on_row(const tune::Metrics& row) {
-  has_blanks_between_ = std::exchange(blank_at_s_, {}) || has_blanks_between_;
+  if (row_count_ == rows_after_a_warm_up) first_gap_ = 0;
+  later_count_ = 0;
   row_ = row;
-  ++row_count_;
 }
 
-bool Blanks::skips_epochs() const {
-  return has_blanks_between_ || (starts_with_blanks_ && row_count_ < rows_after_a_warm_up);
+std::optional<double> Blanks::diverged_at_s() const {
+  if (row_count_ == 0 || later_count_ <= std::max({first_gap_, longest_gap_, next_gap_})) return {};
+  return blank_at_s_;
 }
 
 }  // namespace tuned::program

@@ -40,31 +40,32 @@ std::optional<double> progress_in(const tune::Metrics& row, const std::string& i
   return std::nullopt;
 }
 
-std::string offer(const Mention& wanted, const Mention& other, std::span<const Mention> examples) {
-  const std::string line = pattern_selector(wanted, other, examples);
-  return line.empty() ? "say with `parse` where the number is."
-                      : "write in the search file:\n    " + printable(line);
-}
-
 }  // namespace
 
 void Folds::on_line(std::string_view line) {
   static const RE2 heading(R"((?i)\W*(?:[a-z]+[ _]){0,2}[a-z]+\W*\d+(?:\s*(?:/|of)\s*\d+)?\W*)",
                            RE2::Latin1);
   if (line.size() > max_line_bytes) return;
-  if (RE2::FullMatch(line, heading)) note_counts(line, headed_);
-  static const RE2 first(R"((?i)\b((?:fold|cv)\W{0,3}[01] ?(?:/|of) ?(?:[2-9]|[1-9]\d+))\b)",
-                         RE2::Latin1);
-  if (first_of_several_.empty()) RE2::PartialMatch(line, first, &first_of_several_);
+  static const RE2 fold(R"((?i)(?:^|[^\w-]|--)fold #?\d)", RE2::Latin1);
+  if (RE2::FullMatch(line, heading) || RE2::PartialMatch(line, fold)) note_counts(line, headed_);
+  static const RE2 first(
+      R"((?i)\b((?:fold|cv|seed|run|repeat|repetition)\W{0,3}[01] ?(?:/|of) ?(\d+))\b)",
+      RE2::Latin1);
+  if (first_fold_.empty() || total_ == 1) RE2::PartialMatch(line, first, &first_fold_, &total_);
   if (values_.size() > 1 && !mean_) mean_ = mean_in(line);
 }
 
 void Folds::on_row(const Mention& mention, const tune::Metrics& row, const std::string& iteration) {
   std::map<std::string, double> counts = std::exchange(headed_, {});
-  for (const char* name : {"fold", "seed", "threshold"}) {
-    if (row.contains(name)) counts[name] = row.at(name);
-  }
   note_counts(mention.line, counts);
+  // A pair on another line, such as `fold=0`, may only echo the program's settings.
+  const bool names_a_fold =
+      counts.contains("fold") || (mention.is_an_entry && row.contains("fold"));
+  for (const char* name : {"fold", "seed", "threshold"}) {
+    if (row.contains(name)) counts.emplace(name, row.at(name));
+  }
+  if (first_fold_.empty() && names_a_fold && counts["fold"] <= 1 && iteration != "fold")
+    first_fold_ = fmt::format("Fold {}", counts["fold"]);
   counts.erase(boost::to_lower_copy(mention.pair.name));
   const std::optional<double> before = std::exchange(progress_, progress_in(row, iteration));
   const bool goes_on = before && progress_ > before;
@@ -78,7 +79,7 @@ void Folds::on_row(const Mention& mention, const tune::Metrics& row, const std::
   if (is_another && values_.size() < max_folds) values_.emplace_back();
   values_.back() = mention.pair.number;
   if (values_.size() > 1) newest_ = mention;
-  if (!first_ && !first_of_several_.empty()) first_ = mention;
+  if (!first_ && !first_fold_.empty() && total_ != 1) first_ = mention;
   mean_.reset();
 }
 
@@ -135,8 +136,7 @@ void Folds::require_no_more(const std::string& metric, std::span<const Mention> 
       "the command reached max_iterations or the target in \"{}\", so \"{}\" would be that of one "
       "fold:\n    {}\n  To run all folds, leave that limit out, and give the command its number of "
       "epochs.\n  To use the first fold all the same, {}",
-      printable(first_of_several_), printable(metric), excerpt(*first_),
-      offer(*first_, {}, examples)));
+      printable(first_fold_), printable(metric), excerpt(*first_), offer(*first_, {}, examples)));
 }
 
 }  // namespace tuned::program

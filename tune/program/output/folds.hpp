@@ -23,7 +23,7 @@ class Folds {
   [[nodiscard]] bool awaits_their_mean() const;
   /// Throws Ambiguity for several folds. The patterns it suggests are checked against `examples`.
   void finish(const std::string& metric, std::span<const Mention> examples) const;
-  /// For a run that tuned has ended at its limit: throws Ambiguity if that was in "Fold 1/5".
+  /// For a run that tuned has ended at its limit: throws Ambiguity if that was in the first fold.
   void require_no_more(const std::string& metric, std::span<const Mention> examples) const;
 
  private:
@@ -35,7 +35,8 @@ class Folds {
   std::vector<Number> values_;  ///< The last of each fold.
   std::optional<Mention> newest_;
   std::optional<Mention> mean_;
-  std::string first_of_several_;  ///< Such as "Fold 1/5", where a line has said so.
+  std::string first_fold_;        ///< Such as "Fold 1/5" or "Fold 1".
+  double total_ = 0;              ///< Of the folds, where that line has it.
   std::optional<Mention> first_;  ///< The first value after that.
 };
 

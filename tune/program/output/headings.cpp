@@ -7,7 +7,6 @@ namespace {
 
 constexpr std::size_t max_kinds = 100;
 constexpr std::size_t max_title_bytes = 60;
-constexpr std::size_t max_quoted_bytes = 300;
 
 bool is_training(const std::string& section) { return boost::istarts_with(section, "train"); }
 
@@ -17,8 +16,9 @@ void Headings::on_line(std::string_view line, bool amends) {
   unended_.reset();
   if (trimmed(line).empty()) return;
   is_epoch_used_ = is_epoch_used_ || has_the_label_;
+  const std::size_t at = line.find(label_);
+  has_the_label_ = at != std::string_view::npos;
   follow_title(line);
-  has_the_label_ = line.find(label_) != std::string_view::npos;
   const std::optional<double> epoch = epoch_heading(line);
   const bool is_first_line = !section_.has_lines;
   if (const std::string split = split_heading(line); !split.empty()) {
@@ -27,7 +27,6 @@ void Headings::on_line(std::string_view line, bool amends) {
   } else if (!section_.name.empty()) {
     follow_section(line);
   }
-  const std::size_t at = line.find(label_);
   if (has_the_label_ && (at == 0 || !is_in_a_name(line[at - 1]))) {
     title_.is_used = true;
     on_label(line, is_first_line);
@@ -45,15 +44,14 @@ void Headings::on_line(std::string_view line, bool amends) {
 void Headings::follow_title(std::string_view line) {
   const std::size_t indent = line.find_first_not_of(" \t");
   const bool is_a_rule = line.find_first_not_of(" -=*") == std::string_view::npos;
-  const bool has_the_label = line.find(label_) != std::string_view::npos;
-  const bool may_be_a_title = !is_a_rule && !has_the_label && line.size() <= max_title_bytes &&
+  const bool may_be_a_title = !is_a_rule && !has_the_label_ && line.size() <= max_title_bytes &&
                               line.find_first_of(":=0123456789") == std::string_view::npos;
   const std::string above = std::exchange(plain_line_, may_be_a_title ? trimmed(line) : "");
   if (is_a_rule && !above.empty()) {  // It underlines a title.
     title_ = {above, indent};
     return;
   }
-  if (is_a_title(line) && !has_the_label) {
+  if (is_a_title(line) && !has_the_label_) {
     title_ = {std::string(trimmed(line)), indent};
     return;
   }

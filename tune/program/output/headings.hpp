@@ -9,6 +9,8 @@
 
 namespace tuned::program {
 
+constexpr std::size_t max_quoted_bytes = 300;
+
 /// Tracks headings, such as "Epoch 3/10" and "Validation:", which apply to the lines below them.
 class Headings {
  public:
@@ -16,8 +18,7 @@ class Headings {
 
   /// Before `line` is read. With `amends`, it takes the place of the last line with the metric.
   void on_line(std::string_view line, bool amends);
-  /// With `is_by_heading`, the line may have been taken only for the section that it seems to be
-  /// in.
+  /// With `is_by_heading`, the line may have been taken only because of its section.
   void on_row(bool is_by_heading) {
     is_epoch_new_ = false;
     if (is_by_heading) ++section_.row_count;

@@ -8,7 +8,7 @@
 #include <tuned/error.hpp>
 
 #include "runtime/base/files/files.hpp"
-#include "runtime/base/text.hpp"
+#include "tune/program/output/selector.hpp"
 #include "tune/program/output/text/line_kind.hpp"
 
 namespace tuned::program {
@@ -82,9 +82,8 @@ std::vector<Entry> MetricsText::new_entries(std::string_view text, bool is_final
   std::copy_if(signatures.begin() + static_cast<std::ptrdiff_t>(skipped), signatures.end(),
                std::back_inserter(signatures_), [](const auto& each) { return !each.empty(); });
   if (skipped > 0) {
-    std::erase_if(parsed.entries[--skipped].pairs, [this](const Pair& pair) {
-      return pair.name == reading_.metric || pair.name.ends_with('/' + reading_.metric);
-    });
+    std::erase_if(parsed.entries[--skipped].pairs,
+                  [this](const Pair& pair) { return is_named(pair.name, reading_.metric); });
   }
   parsed.entries.erase(parsed.entries.begin(),
                        parsed.entries.begin() + static_cast<std::ptrdiff_t>(skipped));
@@ -106,9 +105,8 @@ MetricsText::Parsed MetricsText::parse_json(std::string_view text, std::size_t s
       auto entries = entries_of(document, reading_, Lists::of_a_file);
       if (!entries && !is_final) break;
       if (!entries) {
-        throw Error(ErrorCode::failed,
-                    fmt::format("{} is not JSON from here on:\n  {}", reading_.metrics_file,
-                                printable(document.substr(0, 200))));
+        throw Error(ErrorCode::failed, fmt::format("{} is not JSON from here on:\n  {}",
+                                                   reading_.metrics_file, start_of(document)));
       }
       std::ranges::move(*entries, std::back_inserter(parsed.entries));
       ++documents;
@@ -121,24 +119,23 @@ MetricsText::Parsed MetricsText::parse_json(std::string_view text, std::size_t s
 
 MetricsText::Parsed MetricsText::parse_csv(std::string_view text, std::size_t start,
                                            bool is_final) const {
-  const std::size_t body = line_end(text, text.find_first_not_of(blanks));
+  const std::size_t first = text.find_first_not_of(blanks);
+  const std::size_t body = line_end(text, first);
   if (body == none) return {};
-  const std::string_view header =
-      text.substr(text.find_first_not_of(blanks), body - text.find_first_not_of(blanks));
+  const std::string_view header = text.substr(first, body - first);
   const char separator = header[std::min(header.find_first_of(",\t;"), header.size() - 1)];
   const Words names = cells_of(header, separator);
   Parsed parsed{.size = std::max(start, body)};
   while (parsed.size < text.size() && (is_final || line_end(text, parsed.size) != none)) {
     const std::size_t end = std::min(line_end(text, parsed.size), text.size());
     const std::string_view line = text.substr(std::exchange(parsed.size, end));
-    const Words cells = cells_of(line.substr(0, line_end(line, 0)), separator);
+    const std::string_view row = line.substr(0, line.find_first_of("\r\n"));
+    const Words cells = cells_of(row, separator);
     if (cells.empty() || line.starts_with('#')) continue;
     if (cells.size() > names.size() && !cells.back().empty()) {
-      throw Error(
-          ErrorCode::failed,
-          fmt::format(
-              "a row of {} has more cells than its header:\n  {}", reading_.metrics_file,
-              printable(line.substr(0, std::min<std::size_t>(line_end(line, 0) - 1, 200)))));
+      throw Error(ErrorCode::failed,
+                  fmt::format("a row of {} has more cells than its header:\n  {}",
+                              reading_.metrics_file, start_of(row)));
     }
     Entry& entry = parsed.entries.emplace_back();
     for (std::size_t column = 0; column < std::min(names.size(), cells.size()); ++column) {
@@ -161,8 +158,7 @@ std::string MetricsText::signature_of(const Entry& entry) const {
   std::string values;
   std::string counts;
   for (const Pair& pair : entry.pairs) {
-    const bool is_the_metric =
-        pair.name == reading_.metric || pair.name.ends_with('/' + reading_.metric);
+    const bool is_the_metric = is_named(pair.name, reading_.metric);
     if (is_the_metric || is_a_count(pair.name) || pair.name == reading_.iteration)
       (is_the_metric ? values : counts) += fmt::format("{} ", pair.number.value);
   }

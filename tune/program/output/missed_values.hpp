@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <memory>
 #include <optional>
 
 #include "tune/program/output/scanner.hpp"
@@ -12,25 +11,25 @@ namespace tuned::program {
 /// `loss: ([0-9.]+)` misses `loss: None` and `loss: -2`. An earlier value must not stand for them.
 class MissedValues {
  public:
-  /// Does nothing where the metric has no pattern. Both must outlive it.
-  MissedValues(const Reading& reading, const Headings& headings);
-  MissedValues(const MissedValues&) = delete;
-  MissedValues& operator=(const MissedValues&) = delete;
-  ~MissedValues();
+  /// Does nothing where the metric has no pattern. `scanner` must outlive it.
+  explicit MissedValues(const Scanner& scanner)
+      : scanner_(scanner), pattern_(scanner.metric_pattern()) {}
 
   /// `findings` are what the patterns found in `line`. Adds a missed number as a mention, and any
   /// other missed value as a gap.
   void complete(const std::string& line, Findings& findings);
 
  private:
-  /// In the line of `place`, before the offset `end`.
-  [[nodiscard]] std::optional<Pair> find(const Mention& place, std::size_t end) const;
-  /// Whether the metric's pattern would match, with a number in place of that part of the line.
-  [[nodiscard]] bool would_match(Mention place, std::size_t at, std::size_t size) const;
+  /// In a line that the pattern does not match.
+  [[nodiscard]] std::optional<Pair> find(const Mention& place) const;
+  /// The blank or the word that a loose pattern has passed over on its way to `taken`.
+  [[nodiscard]] std::optional<Pair> find_before(const Mention& place, const Pair& taken) const;
+  /// The line with a number in place of its word at `at`, if the pattern would then read that.
+  [[nodiscard]] std::optional<Mention> filled(Mention place, std::size_t at, std::string_view value,
+                                              const char* end = "") const;
 
-  const Reading& reading_;
-  const Headings& headings_;
-  std::unique_ptr<re2::RE2> pattern_;
+  const Scanner& scanner_;
+  const re2::RE2* pattern_;
   std::optional<Mention> matched_;  ///< The newest.
   std::deque<Mention> early_;       ///< The last lines before the first that matched.
 };

@@ -14,14 +14,11 @@ namespace tuned::program {
 namespace {
 
 constexpr std::size_t lines_quoted = 10;
-constexpr std::size_t max_quoted_bytes = 300;
 /// A program that prints a new name on each line, such as `item17: 3`, must not fill the record.
 constexpr std::size_t max_numbered_names = 1000;
 constexpr std::size_t max_names = 10'000;
 constexpr std::size_t max_early_blanks = 100;
 constexpr std::size_t names_listed = 30;
-
-std::string start_of(std::string_view line) { return printable(line.substr(0, max_quoted_bytes)); }
 
 void require_plain(const Pair& pair, std::string_view line) {
   if (pair.doubt.empty()) return;
@@ -46,7 +43,7 @@ Reader::Reader(Reading reading, FirstUnit first_unit, std::optional<double> rest
       first_unit_(std::move(first_unit)),
       headings_(reading_.metric),
       scanner_(reading_, headings_),
-      missed_(reading_, headings_),
+      missed_(scanner_),
       streams_{
           LineJoiner(reading_.iteration, [this](const auto& each) { read(each, Stream::out); }),
           LineJoiner(reading_.iteration, [this](const auto& each) { read(each, Stream::err); })},
@@ -65,21 +62,20 @@ void Reader::finish() {
   for (LineJoiner& stream : streams_) stream.finish();
 }
 
-void Reader::cut_short() const {
+void Reader::require_one_reading(bool is_cut_short) const {
   require_an_end(headings_.unended_so_far());
-  source_.finish(true);
+  source_.finish(is_cut_short);
+  if (unreadable_ && !is_cut_short) require_plain(unreadable_->pair, unreadable_->line);
   folds_.finish(reading_.metric, source_.examples());
 }
 
 void Reader::conclude() {
-  require_an_end(headings_.unended_so_far());
-  source_.finish();
-  if (unreadable_) require_plain(unreadable_->pair, unreadable_->line);
-  folds_.finish(reading_.metric, source_.examples());
-  const std::optional<double> diverged_at_s = blanks_.diverged_at_s();
-  if (!diverged_at_s) return;
-  pending_[reading_.metric] = NAN;
-  rows_.push_back({std::exchange(pending_, {}), *diverged_at_s});
+  require_one_reading(false);
+  folds_ = {};  // The program has ended by itself, so no further fold was to come.
+  if (const std::optional<double> time_s = blanks_.diverged_at_s()) {
+    pending_[reading_.metric] = NAN;
+    rows_.push_back({std::exchange(pending_, {}), *time_s});
+  }
 }
 
 void Reader::read(const Passage& passage, Stream stream) {
@@ -117,7 +113,10 @@ Findings Reader::findings_in(const std::string& line) {
   Findings findings = scanner_.in_line(line);
   scanner_.apply_patterns(line, findings);
   missed_.complete(line, findings);
-  if (findings.follows_a_gap) blanks_.on_blank(false, 0);
+  for (const std::string& text : findings.earlier_gaps) {
+    ++early_blanks_[{}];
+    skips_text_ = skips_text_ || !text.empty();
+  }
   return findings;
 }
 
@@ -198,8 +197,7 @@ void Reader::take(Findings findings, Stream stream, double time_s) {
   headings_.on_row(is_of_a_section || has_a_pattern_for_headings());
   // With a pattern, the user has said which lines are iterations.
   if (!reading_.patterns.contains(metric)) folds_.on_row(newest, pending_, reading_.iteration);
-  settle_gaps();
-  blanks_.on_row(pending_);
+  settle_gaps(newest);
   Row row{std::exchange(pending_, {}), time_s};
   // Further folds are not iterations, so that no limit ends the program before it prints the mean.
   if (!folds_.awaits_their_mean()) rows_.push_back(std::move(row));
@@ -208,8 +206,7 @@ void Reader::take(Findings findings, Stream stream, double time_s) {
 void Reader::take_gap(Mention gap, double time_s) {
   const bool is_blank = is_a_blank(gap.pair.doubt);
   const std::optional<Mention>& newest = source_.newest();
-  if (!newest && is_blank && early_blanks_.size() < max_early_blanks)
-    early_blanks_.insert(gap.kind);
+  if (!newest && is_blank && early_blanks_.size() < max_early_blanks) ++early_blanks_[gap.kind];
   if (!newest || !source_.owns(gap)) return;
   const bool has_a_pattern = reading_.patterns.contains(reading_.metric);
   const auto epoch_of = [&](const Mention& each) {
@@ -217,22 +214,18 @@ void Reader::take_gap(Mention gap, double time_s) {
   };
   const bool is_later =
       !epoch_of(gap) || epoch_of(gap) != epoch_of(*newest) || names_a_later_count(gap, *newest);
-  if (is_blank) {
-    blanks_.on_blank(is_later, time_s);
-  } else if (is_later && !unreadable_ && !(has_a_pattern && blanks_.skips_epochs())) {
-    unreadable_ = std::move(gap);
-  }
+  if (is_blank || has_a_pattern) blanks_.on_blank(is_later, time_s);
+  if (!is_blank && is_later && !unreadable_ && !skips_text_) unreadable_ = std::move(gap);
 }
 
 /// Resolves the earlier lines that lacked a number, now that a row has come.
-void Reader::settle_gaps() {
-  const Mention& newest = source_.newest().value();
-  if (std::exchange(early_blanks_, {}).contains(newest.kind)) blanks_.on_blank(false, 0);
+void Reader::settle_gaps(const Mention& newest) {
+  blanks_.on_row(pending_, std::exchange(early_blanks_, {})[newest.kind]);
   // A gap is no error if its epoch got a value after all, as where "computing" came first.
   const std::optional<Mention> gap = std::exchange(unreadable_, {});
   if (gap && gap->epoch != newest.epoch) require_plain(gap->pair, gap->line);
   // A pattern is the user's way to pass over such lines between two values.
-  if (gap && reading_.patterns.contains(reading_.metric)) blanks_.on_blank(false, 0);
+  if (gap && reading_.patterns.contains(reading_.metric)) skips_text_ = true;
 }
 
 bool Reader::has_a_pattern_for_headings() const {

@@ -47,7 +47,7 @@ class Reader {
   /// Call after a successful run: throws for an open ambiguity, and adds a NaN row if it diverged.
   void conclude();
   /// Call after tuned has ended the run: still throws for an ambiguity in what it has printed.
-  void cut_short() const;
+  void cut_short() const { require_one_reading(true); }
   /// For a run ended at max_iterations or a target: throws where further folds were to come.
   void require_all_folds() const { folds_.require_no_more(reading_.metric, source_.examples()); }
 
@@ -72,7 +72,8 @@ class Reader {
   [[nodiscard]] bool read_document(const Passage& passage, Stream stream);
   void take(Findings findings, Stream stream, double time_s);
   void take_gap(Mention gap, double time_s);
-  void settle_gaps();
+  void settle_gaps(const Mention& newest);
+  void require_one_reading(bool is_cut_short) const;
   void require_an_end(const std::optional<Headings::Unended>& section) const;
   [[nodiscard]] Findings findings_in(const std::string& line);
   [[nodiscard]] bool has_a_pattern_for_headings() const;
@@ -88,7 +89,8 @@ class Reader {
   Source source_;
   Blanks blanks_;
   Folds folds_;
-  std::set<LineKind> early_blanks_;    ///< Kinds of line with a blank before the source was known.
+  std::map<LineKind, std::size_t> early_blanks_;  ///< Counted before the source was known.
+  bool skips_text_ = false;  ///< The metric's pattern has passed over text in place of a value.
   std::optional<Mention> unreadable_;  ///< On the source's kind of line, since the last row.
   tune::Metrics pending_;
   std::vector<Row> rows_;

@@ -75,8 +75,7 @@ void Findings::note_counts(std::string_view text) {
 Scanner::Scanner(const Reading& reading, const Headings& headings)
     : reading_(reading), headings_(headings) {
   for (const auto& [name, text] : reading_.patterns) {
-    const RE2& expression =
-        *patterns_.emplace_back(Pattern{name, std::make_unique<RE2>(text, RE2::Quiet)}).expression;
+    const RE2& expression = *(patterns_[name] = std::make_shared<RE2>(text, RE2::Quiet));
     if (!expression.ok()) {
       throw Error(ErrorCode::invalid_argument,
                   fmt::format("the pattern cannot be read: {}. Its syntax is RE2's.",
@@ -90,7 +89,14 @@ Scanner::Scanner(const Reading& reading, const Headings& headings)
   }
 }
 
-Scanner::~Scanner() = default;
+const RE2* Scanner::metric_pattern() const {
+  return patterns_.contains(reading_.metric) ? patterns_.at(reading_.metric).get() : nullptr;
+}
+
+Mention Scanner::place_of(std::string line) const {
+  return {
+      .pair = {}, .line = std::move(line), .heading = headings_.text(), .title = headings_.title()};
+}
 
 bool Scanner::seeks_the_name() const {
   return !is_measured(reading_.metric) && !reading_.patterns.contains(reading_.metric);
@@ -197,11 +203,8 @@ void Scanner::apply_patterns(const std::string& line, Findings& findings) const 
     return reading_.patterns.contains(pair.name) ||
            !(keeps_pairs || pair.name == reading_.iteration);
   });
-  if (patterns_.empty()) return;
-  const Mention place{
-      .pair = {}, .line = line, .heading = headings_.text(), .title = headings_.title()};
   for (const auto& [name, expression] : patterns_) {
-    std::optional<Pair> pair = captured(name, *expression, place);
+    std::optional<Pair> pair = captured(name, *expression, place_of(line));
     if (!pair) continue;
     if (name == reading_.metric) {
       // The user has chosen the source, so all that the pattern matches is of one kind.
@@ -215,9 +218,8 @@ void Scanner::apply_patterns(const std::string& line, Findings& findings) const 
 Findings Scanner::in_row(const Entry& row) const {
   Document document{line_of(row, reading_)};
   Findings findings = in_entry(row, document);
-  const auto pattern = std::ranges::find(patterns_, reading_.metric, &Pattern::name);
-  if (pattern == patterns_.end()) return findings;
-  const std::optional<Pair> chosen = captured(pattern->name, *pattern->expression, document.text);
+  const RE2* pattern = metric_pattern();
+  const auto chosen = pattern != nullptr ? captured("", *pattern, document.text) : std::nullopt;
   if (!chosen) return findings;
   // The row's own pair, which has the unit and the digits that the file has.
   for (Mention& mention : mentions_in(row, document)) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,7 +19,7 @@ struct Findings {
   /// The counts that a text with a mention names in words, as in "Epoch 3".
   std::optional<double> epoch{};
   std::optional<double> step{};
-  bool follows_a_gap = false;  ///< Its mention is the first, and an earlier line had none.
+  Words earlier_gaps{};  ///< With a pattern's first mention: the `Pair::doubt` of each gap so far.
 
   void note_counts(std::string_view text);
 };
@@ -36,9 +37,6 @@ class Scanner {
  public:
   /// Throws `invalid_argument` for a pattern that makes no sense. Both must outlive it.
   Scanner(const Reading& reading, const Headings& headings);
-  Scanner(const Scanner&) = delete;
-  Scanner& operator=(const Scanner&) = delete;
-  ~Scanner();
 
   // These two leave the patterns of `parse` to `apply_patterns`.
   [[nodiscard]] Findings in_line(const std::string& line) const;
@@ -46,13 +44,12 @@ class Scanner {
   void apply_patterns(const std::string& line, Findings& findings) const;
   /// Of a metrics file. The metric's pattern chooses among the rows.
   [[nodiscard]] Findings in_row(const Entry& row) const;
+  /// Null where the metric has none.
+  [[nodiscard]] const re2::RE2* metric_pattern() const;
+  /// A line as a pattern sees it: below the current heading and title.
+  [[nodiscard]] Mention place_of(std::string line) const;
 
  private:
-  struct Pattern {
-    std::string name;
-    std::unique_ptr<re2::RE2> expression;
-  };
-
   /// Whether the metric is found by its name, and is neither measured nor found by a pattern.
   [[nodiscard]] bool seeks_the_name() const;
   [[nodiscard]] std::vector<Mention> mentions_in(const Entry& entry, Document& document) const;
@@ -62,7 +59,7 @@ class Scanner {
 
   const Reading& reading_;
   const Headings& headings_;
-  std::vector<Pattern> patterns_;
+  std::map<std::string, std::shared_ptr<const re2::RE2>> patterns_;
 };
 
 }  // namespace tuned::program

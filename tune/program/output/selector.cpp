@@ -9,8 +9,6 @@
 namespace tuned::program {
 namespace {
 
-constexpr std::size_t max_quoted_bytes = 300;
-
 std::string in_yaml(std::string text) {
   static const RE2 plain(R"(\pL[\pL\d _./@-]*)");
   if (RE2::FullMatch(text, plain)) return text;
@@ -41,9 +39,10 @@ bool reads(const RE2& pattern, const Mention& mention) {
   return pair && pair->number_at == mention.pair.number_at;
 }
 
-/// The simplest of the patterns that misread the fewest examples.
-std::string best_pattern(const Mention& wanted, const Mention& other,
-                         std::span<const Mention> examples) {
+/// A `parse` line with the simplest of the patterns that misread the fewest examples, or nothing.
+std::string pattern_selector(const Mention& wanted, const Mention& other,
+                             std::span<const Mention> examples) {
+  if (wanted.pair.number_at == 0) return {};  // The mention has no position in a line.
   std::string best;
   std::size_t fewest = examples.size() + 1;
   for (const std::string& text : patterns_for(wanted, other)) {
@@ -58,7 +57,7 @@ std::string best_pattern(const Mention& wanted, const Mention& other,
     if (wrong < fewest) std::tie(best, fewest) = std::pair(text, wrong);
     if (fewest == 0) break;
   }
-  return best;
+  return best.empty() ? "" : "parse: " + in_yaml(best);
 }
 
 std::string heading_to_quote(const Mention& wanted, const Mention& other) {
@@ -68,6 +67,8 @@ std::string heading_to_quote(const Mention& wanted, const Mention& other) {
 
 }  // namespace
 
+std::string start_of(std::string_view line) { return printable(line.substr(0, max_quoted_bytes)); }
+
 std::string excerpt(const Mention& mention) {
   const std::size_t end = mention.pair.number_at + max_quoted_bytes / 3;
   const std::size_t start = end - std::min(end, max_quoted_bytes);
@@ -76,21 +77,17 @@ std::string excerpt(const Mention& mention) {
       std::string(trimmed(std::string_view(mention.line).substr(start, max_quoted_bytes))));
 }
 
-std::string pattern_selector(const Mention& wanted, const Mention& other,
-                             std::span<const Mention> examples) {
-  if (wanted.pair.number_at == 0) return {};  // The mention has no position in a line.
-  const std::string pattern = best_pattern(wanted, other, examples);
-  return pattern.empty() ? "" : "parse: " + in_yaml(pattern);
+std::string offer(const Mention& wanted, const Mention& other, std::span<const Mention> examples) {
+  const std::string line = pattern_selector(wanted, other, examples);
+  return line.empty() ? "say with `parse` where the number is."
+                      : "write in the search file:\n    " + printable(line);
 }
 
 std::string unended_section(const Headings::Unended& section, const std::string& label) {
-  const auto quoted = [](const std::string& line) {
-    return printable(line.substr(0, max_quoted_bytes));
-  };
   std::string text =
       fmt::format(R"(nothing shows where the lines under "{}" end, and several have "{}":)",
-                  quoted(section.heading), printable(label));
-  for (const std::string& line : section.lines) text += "\n    " + quoted(line);
+                  start_of(section.heading), printable(label));
+  for (const std::string& line : section.lines) text += "\n    " + start_of(line);
   const auto offer = [&](const char* choice, Below lines) {
     text += fmt::format("\n  To choose {}, write in the search file:\n    parse: {}", choice,
                         printable(in_yaml(pattern_below(section.heading, label, lines))));
@@ -106,7 +103,6 @@ std::string selector(const std::string& metric, const Mention& wanted, const Men
                      std::span<const Mention> examples) {
   if (wanted.pair.name != other.pair.name && wanted.pair.name != metric)
     return "metric: " + in_yaml(wanted.pair.name);
-  if (wanted.pair.number_at == 0) return {};  // The mention has no position in a line.
   if (wanted.is_read && !wanted.is_an_entry && label_of(wanted) == metric) {
     if (!wanted.section.empty() && wanted.section != other.section)
       return "metric: " + in_yaml(wanted.section + metric);
@@ -127,8 +123,7 @@ std::string two_readings(const std::string& metric, const Mention& first, const 
     text += fmt::format(
         "\n  As {}{} in\n    {}{}\n  {}", wanted->pair.number.value,
         wanted->pair.number.unit.empty() ? "" : ' ' + printable(wanted->pair.number.unit),
-        above.empty() ? "" : printable(above.substr(0, max_quoted_bytes)) + "\n    ",
-        excerpt(*wanted),
+        above.empty() ? "" : start_of(above) + "\n    ", excerpt(*wanted),
         line.empty() ? "To choose that, let the command give it a name of its own."
                      : "To choose that, write in the search file:\n    " + printable(line));
   }

@@ -14,15 +14,15 @@ namespace tuned::program {
 [[nodiscard]] std::string selector(const std::string& metric, const Mention& wanted,
                                    const Mention& other, std::span<const Mention> examples);
 
-/// The same, but always a `parse` line.
-[[nodiscard]] std::string pattern_selector(const Mention& wanted, const Mention& other,
-                                           std::span<const Mention> examples);
+/// Tells the user which `parse` line to write for that.
+[[nodiscard]] std::string offer(const Mention& wanted, const Mention& other,
+                                std::span<const Mention> examples);
 
-/// The part of the mention's line that a message quotes.
+/// The part of a line, or of a mention's, that a message quotes.
+[[nodiscard]] std::string start_of(std::string_view line);
 [[nodiscard]] std::string excerpt(const Mention& mention);
 
-/// Says that any of the lines with `label` may belong to `section`, with a selector for each
-/// choice.
+/// Says that any line with `label` may belong to `section`, with a selector for each choice.
 [[nodiscard]] std::string unended_section(const Headings::Unended& section,
                                           const std::string& label);
 

@@ -33,11 +33,9 @@ bool names_a_later_count(const Mention& mention, const Mention& before) {
   const auto epoch_of = [](const Mention& each) {
     return each.epoch ? each.epoch : epoch_in(each.line, "");
   };
-  const auto rises = [](std::optional<double> now, std::optional<double> then) {
-    return then && now > then;
-  };
-  return rises(epoch_of(mention), epoch_of(before)) ||
-         rises(step_in(mention.line), step_in(before.line));
+  const std::optional<double> epoch = epoch_of(before);
+  const std::optional<double> step = step_in(before.line);
+  return (epoch && epoch_of(mention) > epoch) || (step && step_in(mention.line) > step);
 }
 
 bool Source::add(Mention mention) {
@@ -75,7 +73,7 @@ bool Source::add(Mention mention) {
   // A mean equals one of its parts only by chance.
   if (repeats_newest || (repeats_any(number) && !sums_up(mention.kind, kind_))) return false;
   if (unmatched_.size() < max_unmatched) unmatched_.push_back(std::move(mention));
-  if (unmatched_.size() == max_unmatched) finish();
+  if (unmatched_.size() == max_unmatched) finish(false);
   return false;
 }
 
@@ -173,9 +171,8 @@ void Source::finish(bool is_cut_short) const {
 }
 
 std::string Source::selector_of_unread() const {
-  return unmatched_.empty()
-             ? ""
-             : selector(metric_, unmatched_.front(), {unmatched_.front().pair}, examples_);
+  if (unmatched_.empty()) return {};
+  return selector(metric_, unmatched_.front(), {unmatched_.front().pair}, examples_);
 }
 
 }  // namespace tuned::program

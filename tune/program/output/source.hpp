@@ -57,7 +57,7 @@ class Source {
   /// Whether a mention has a value that the source has not had so far.
   [[nodiscard]] bool has_a_rival() const { return newest_ && !unmatched_.empty(); }
   /// For a run that has ended. With `is_cut_short`, its next value may have been about to come.
-  void finish(bool is_cut_short = false) const;
+  void finish(bool is_cut_short) const;
   /// Where there is no source: the line of a search file that reads a mention, or nothing.
   [[nodiscard]] std::string selector_of_unread() const;
 

@@ -26,6 +26,10 @@ enum class Lists {
 [[nodiscard]] std::optional<std::vector<Entry>> entries_of(std::string_view text,
                                                            const Reading& reading, Lists lists);
 
+/// Whether `path` is `name`, or has it as its inner name.
+[[nodiscard]] inline bool is_named(std::string_view path, const std::string& name) {
+  return path == name || path.ends_with('/' + name);
+}
 /// Whether a cell or a JSON string stands for no value, as `n/a` does.
 [[nodiscard]] bool is_a_blank(std::string_view text);
 

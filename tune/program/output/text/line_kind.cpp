@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <cctype>
 
 #include "tune/program/output/text/subjects.hpp"
@@ -32,7 +33,7 @@ void add_splits_of_a_file(std::string word, LineKind& kind) {
   static const RE2 file(R"(.*(?:\.[a-z]|/).*|[a-z]+\d+)", RE2::Latin1);
   static const RE2 letters("([a-z]+)", RE2::Latin1);
   static const RE2 split("(" + splits + "|holdout|heldout)(?:set|data)?", RE2::Latin1);
-  std::ranges::transform(word, word.begin(), [](unsigned char byte) { return std::tolower(byte); });
+  boost::to_lower(word);
   if (!RE2::FullMatch(word, file)) return;
   std::string part;
   for (re2::StringPiece rest = word; RE2::FindAndConsume(&rest, letters, &part);) {
@@ -68,8 +69,7 @@ void add_words(std::string_view lead, bool counts_steps, LineKind& kind) {
   std::string word;
   std::string value;
   while (RE2::Consume(&rest, token, &word, &value)) {
-    std::ranges::transform(word, word.begin(),
-                           [](unsigned char byte) { return std::tolower(byte); });
+    boost::to_lower(word);
     if (!value.empty()) {  // A pair, which some lines of a kind may lack.
       rest = {rest.data() - 1, rest.size() + 1};
       if (std::isdigit(static_cast<unsigned char>(rest[0])) == 0) rest.remove_prefix(1);
@@ -90,31 +90,28 @@ LineKind kind_of(std::string_view line, const Pair& pair, bool counts_steps) {
   static const RE2 split_after(R"((?i)(?:[=:(\[]\s*["']?|\bon\s+(?:the\s+)?)()" + splits +
                                    R"()(?:\s+(?:set|data)\b|\s*(?:$|["')\],;|])|\s+\w+=))",
                                RE2::Latin1);
+  const std::string_view lead = line.substr(0, pair.name_at);
+  const std::string_view tail = line.substr(pair.number_at, max_lead_bytes);
   LineKind kind;
-  add_words(line.substr(0, pair.name_at), counts_steps, kind);
+  add_words(lead, counts_steps, kind);
   // All that tells Keras's bar for `fit` from that for `evaluate` is its number of batches.
   static const RE2 total(R"(^\s*\d+(/\d+) .*/step)", RE2::Latin1);
-  if (std::string batches; RE2::PartialMatch(line.substr(0, pair.name_at), total, &batches))
-    kind.insert(batches);
+  if (std::string batches; RE2::PartialMatch(lead, total, &batches)) kind.insert(batches);
   // Such as `val_acc: 0.9 loss: 0.3`, `test.csv loss: 0.3`, `[rank1] ...` and `0.3 (EMA)`.
   static const RE2 subject(
       R"((?i)^\W*(?:epoch\W*\d+\W*)?(?:((?:)" + splits + R"()[_./])|(rank ?\d+)))", RE2::Latin1);
   static const RE2 variant(
       R"((?i)^[^:=]*\([^():=]*\b(ema|swa|baseline|including|excluding|across)\b)", RE2::Latin1);
   std::array<std::string, 3> words;
-  RE2::PartialMatch(line.substr(0, pair.name_at), subject, words.data(), &words[1]);
-  RE2::PartialMatch(line.substr(pair.number_at, max_lead_bytes), variant, &words[2]);
+  RE2::PartialMatch(lead, subject, words.data(), &words[1]);
+  RE2::PartialMatch(tail, variant, &words[2]);
   for (const std::string& word : words) {
     if (!word.empty()) kind.insert(word);
   }
   std::string split;
-  if (RE2::PartialMatch(line.substr(pair.number_at, max_lead_bytes), split_after, &split))
-    add_words(split, false, kind);
-  static const RE2 file_after(
-      R"((?i)(?:[(\[]|\b(?:on|for|file|data|dataset|input|split)[\s:=]+)["']?([\w./-]*\.[a-z]\w*))",
-      RE2::Latin1);
-  if (RE2::PartialMatch(line.substr(pair.number_at, max_lead_bytes), file_after, &split))
-    add_splits_of_a_file(split, kind);
+  if (RE2::PartialMatch(tail, split_after, &split)) add_words(split, false, kind);
+  static const RE2 file_after(file_after_a_value, RE2::Latin1);
+  if (RE2::PartialMatch(tail, file_after, &split)) add_splits_of_a_file(split, kind);
   return kind;
 }
 

@@ -28,10 +28,18 @@ std::set<std::string> without_numbers(const Subjects& names) {
   return shapes;
 }
 
-bool is_a_table(const std::string& name) {
-  static const RE2 table(R"((?i)\.(?:[ct]sv|parquet|arff|libsvm|cnf)\b)", RE2::Latin1);
-  static const RE2 of_training("(?i)train|shard|epoch|step|iter", RE2::Latin1);
-  return RE2::PartialMatch(name, table) && !RE2::PartialMatch(name, of_training);
+/// Whether the number in a name says how far training has come, or is one that Folds judges.
+bool is_of_a_series(const std::string& name) {
+  static const RE2 progress(
+      R"((?i)ckpt|checkpoint|snapshot|weights|train|shard|chunk|batch|epoch|episode|step|iter|)"
+      R"(generation|update|fold|seed|(?:^|[^a-z])(?:round|gen|pass|cycle|after|at|subject|class)[^a-z]|)"
+      R"(\b(?:cv|split|run|repeat|repetition|replicate|eval|evaluation|validation) #?\d)",
+      RE2::Latin1);
+  static const RE2 model(R"((?i)\.(?:pth?|keras|safetensors|onnx)\b|model.*\d\.[a-z])",
+                         RE2::Latin1);
+  static const RE2 data("(?i)(?:set|data|test|val|valid)[-_]?\\d", RE2::Latin1);
+  return RE2::PartialMatch(name, progress) ||
+         (RE2::PartialMatch(name, model) && !RE2::PartialMatch(name, data));
 }
 
 Subjects only_in(const Subjects& these, const Subjects& others) {
@@ -61,9 +69,7 @@ Subjects subjects_of(std::string_view line, const Pair& pair) {
   static const RE2 remark(
       R"((?i)best|better|worse|improv|sav(?:ed|ing)|same|chang|creas|\b(?:new|up|down|ok)\b)",
       RE2::Latin1);
-  static const RE2 file(
-      R"((?i)(?:[(\[]|\b(?:on|for|file|data|dataset|input|split)[\s:=]+)["']?([\w./-]*\.[a-z]\w*))",
-      RE2::Latin1);
+  static const RE2 file(file_after_a_value, RE2::Latin1);
   Subjects subjects = subjects_in(line.substr(0, pair.name_at));
   const std::string_view tail =
       line.substr(std::min(pair.number_at + pair.number.size, line.size()), max_text_bytes);
@@ -83,7 +89,7 @@ bool are_different(const Subjects& now, const Subjects& before, bool has_come_be
   const Subjects lost = only_in(before, now);
   return !gained.empty() && !lost.empty() &&
          (has_come_before || without_numbers(gained) != without_numbers(lost) ||
-          std::ranges::any_of(gained, is_a_table));
+          !std::ranges::all_of(gained, is_of_a_series));
 }
 
 }  // namespace tuned::program
