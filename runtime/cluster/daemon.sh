@@ -93,17 +93,17 @@ tuned_cancel_jobs() {
   scancel --user="$(id -u)" --name="$tuned_jobs" || tuned_fail "cannot cancel the Slurm jobs $tuned_jobs"
 }
 
-# Usage: tuned_find VERSION BUNDLE PATH. Sets tuned_program, or asks for the bundle and exits.
+# Usage: tuned_find VERSION ARCHIVE_ID PATH. Sets tuned_program, or asks for an archive and exits.
 tuned_find() {
-  tuned_kit=$tuned_root/programs/$2
-  for tuned_program in "$tuned_kit/bin/tuned" "$3" "$(command -v tuned)"; do
+  tuned_copy=$tuned_root/programs/$2
+  for tuned_program in "$tuned_copy/bin/tuned" "$3" "$(command -v tuned)"; do
     [ "$("$tuned_program" --version 2>/dev/null)" != "$1" ] || return 0
   done
-  if [ -d "$tuned_kit" ]; then
-    tuned_fail "the copy of tuned does not run on this $(uname -m) host: $("$tuned_kit/bin/tuned" --version 2>&1)"
+  if [ -d "$tuned_copy" ]; then
+    tuned_fail "the copy of tuned does not run on this $(uname -m) host: $("$tuned_copy/bin/tuned" --version 2>&1)"
   fi
   tuned_privately mkdir -p "$tuned_root/programs" || tuned_fail "cannot make the folder $tuned_root"
-  tuned_say lacks "$tuned_kit"
+  tuned_say lacks "$tuned_copy"
   exit 0
 }
 

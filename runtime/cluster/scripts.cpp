@@ -52,7 +52,7 @@ std::string script_for(const ClusterFile& cluster, const Machine& machine,
 }
 
 std::string find_program(const Release& release) {
-  return line({"tuned_find", release.version, release.bundle, release.path}) + "tuned_claim\n";
+  return line({"tuned_find", release.version, release.archive_id, release.path}) + "tuned_claim\n";
 }
 
 /// `arguments` are shell code.

@@ -10,12 +10,12 @@ namespace tuned::cluster {
 
 /// Identifies this release, so that a script can find it on a host or ask for a copy.
 struct Release {
-  std::string version;  ///< As --version prints it.
-  std::string bundle;   ///< The id of this very build.
-  std::string path;     ///< Of the program, on this machine.
+  std::string version;     ///< As --version prints it.
+  std::string archive_id;  ///< The id of this very build.
+  std::string path;        ///< Of the program, on this machine.
 };
 
-/// Starts the head. Reports `lacks` with a folder for the bundle; or else `started` where the head
+/// Starts the head. Reports `lacks` with a folder for the archive; or else `started` where the head
 /// was not running, `admin` and `node` with the tickets, and `program`.
 [[nodiscard]] std::string head_script(const ClusterFile& cluster, const Release& release);
 /// Starts a node. Reports `lacks`, or else `started` where the node was not running.

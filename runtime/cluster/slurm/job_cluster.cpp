@@ -9,7 +9,7 @@
 
 #include "runtime/auth/ticket.hpp"
 #include "runtime/base/files/file_io.hpp"
-#include "runtime/cluster/bundle.hpp"
+#include "runtime/cluster/archive.hpp"
 #include "runtime/env/environment.hpp"
 
 namespace tuned::cluster {

@@ -7,7 +7,7 @@
 
 #include "runtime/base/child/command.hpp"
 #include "runtime/base/files/files.hpp"
-#include "runtime/cluster/bundle.hpp"
+#include "runtime/cluster/archive.hpp"
 #include "runtime/cluster/scripts.hpp"
 #include "runtime/env/environment.hpp"
 

@@ -71,11 +71,11 @@ Said Shell::run(const std::string& script) const {
 
 void Shell::unpack(const std::string& archive, const std::string& folder) const {
   // Another host that shares the disk may get there first.
-  static_cast<void>(
-      call(R"sh(IFS= read -r kit && part=$(mktemp -d "$kit.XXXXXX") || exit; )sh"
-           R"sh(tar -xof - -C "$part" && chmod 755 "$part" && mv -T "$part" "$kit" 2>/dev/null; )sh"
-           R"sh(rm -rf "$part"; test -d "$kit")sh",
-           folder + '\n' + archive));
+  static_cast<void>(call(
+      R"sh(IFS= read -r copy && part=$(mktemp -d "$copy.XXXXXX") || exit; )sh"
+      R"sh(tar -xof - -C "$part" && chmod 755 "$part" && mv -T "$part" "$copy" 2>/dev/null; )sh"
+      R"sh(rm -rf "$part"; test -d "$copy")sh",
+      folder + '\n' + archive));
 }
 
 }  // namespace tuned::cluster

@@ -9,7 +9,7 @@
 
 #include "net/cores.hpp"
 #include "runtime/auth/ticket.hpp"
-#include "runtime/cluster/bundle.hpp"
+#include "runtime/cluster/archive.hpp"
 
 namespace tuned::cluster {
 namespace {
@@ -57,12 +57,12 @@ std::vector<SshLauncher::HostResult> SshLauncher::on_each_node(const Step& step)
   return outcomes;
 }
 
-Said SshLauncher::run_with_bundle(const Machine& machine, const std::string& script) try {
+Said SshLauncher::run_with_archive(const Machine& machine, const std::string& script) try {
   Said said = shell(machine).run(script);
   if (!said.contains("lacks")) return said;
   tell(machine, "copying tuned");
-  if (const std::lock_guard lock(mutex_); bundle_.empty()) bundle_ = pack_bundle();
-  shell(machine).unpack(bundle_, said.at("lacks"));
+  if (const std::lock_guard lock(mutex_); archive_.empty()) archive_ = pack_archive();
+  shell(machine).unpack(archive_, said.at("lacks"));
   return shell(machine).run(script);
 } catch (const Error& error) {
   if (error.code() != ErrorCode::timed_out) throw;
@@ -74,7 +74,7 @@ std::string SshLauncher::end_of_log(const Machine& machine) const {
 }
 
 std::vector<SshLauncher::HostResult> SshLauncher::up(const std::string& version) {
-  const Release release{version, bundle_id(), own_path()};
+  const Release release{version, archive_id(), own_path()};
   const fs::path ticket = ticket_path();
   const auto state_of = [this](const Machine& machine, const Said& said) {
     if (!said.contains("started")) return State::running;
@@ -84,7 +84,7 @@ std::vector<SshLauncher::HostResult> SshLauncher::up(const std::string& version)
 
   Said head;
   const HostResult heads = attempt(cluster_.head, [&](const Machine& machine) {
-    head = run_with_bundle(machine, head_script(cluster_, release));
+    head = run_with_archive(machine, head_script(cluster_, release));
     const runtime::Ticket admin = runtime::Ticket::parse(head["admin"], "the head's admin.ticket");
     fs::create_directories(ticket.parent_path());
     admin.write(ticket);
@@ -93,7 +93,7 @@ std::vector<SshLauncher::HostResult> SshLauncher::up(const std::string& version)
   std::vector<HostResult> outcomes = on_each_node([&](const Machine& node) {
     if (heads.state == State::failed) return State::skipped;
     return state_of(node,
-                    run_with_bundle(node, node_script(cluster_, node, release, head.at("node"))));
+                    run_with_archive(node, node_script(cluster_, node, release, head.at("node"))));
   });
   await_joining(outcomes, head["program"]);
   outcomes.insert(outcomes.begin(), heads);

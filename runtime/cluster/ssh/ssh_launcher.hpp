@@ -46,8 +46,8 @@ class SshLauncher {
   [[nodiscard]] static HostResult attempt(const Machine& machine, const Step& step);
   /// Runs `step` for each node, several at a time.
   [[nodiscard]] std::vector<HostResult> on_each_node(const Step& step) const;
-  /// Runs `script`. If the host lacks this release, copies the bundle there and runs it again.
-  [[nodiscard]] Said run_with_bundle(const Machine& machine, const std::string& script);
+  /// Runs `script`. If the host lacks this release, copies the archive there and runs it again.
+  [[nodiscard]] Said run_with_archive(const Machine& machine, const std::string& script);
   [[nodiscard]] std::string end_of_log(const Machine& machine) const;
   void await_joining(std::vector<HostResult>& outcomes, const std::string& program) const;
 
@@ -55,7 +55,7 @@ class SshLauncher {
   std::chrono::milliseconds time_limit_;
   std::function<void(const std::string&)> tell_;
   std::mutex mutex_;
-  std::string bundle_;
+  std::string archive_;
 };
 
 }  // namespace tuned::cluster

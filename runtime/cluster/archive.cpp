@@ -1,4 +1,4 @@
-#include "runtime/cluster/bundle.hpp"
+#include "runtime/cluster/archive.hpp"
 
 #include <fmt/core.h>
 
@@ -42,17 +42,17 @@ std::string self_contained_program() {
   return bytes;
 }
 
-void lay_out(const fs::path& bundle) {
+void lay_out(const fs::path& root) {
   const fs::path way = programs_folder().parent_path().lexically_relative(own_path().parent_path());
-  const fs::path libraries = (bundle / "bin" / way).lexically_normal();
-  if (!is_within(libraries, bundle)) {
+  const fs::path libraries = (root / "bin" / way).lexically_normal();
+  if (!is_within(libraries, root)) {
     throw Error(ErrorCode::failed,
                 "tuned cannot be copied, since it is not installed under one prefix with its "
                 "library. Install it on each host.");
   }
-  fs::create_directories(bundle / "bin");
+  fs::create_directories(root / "bin");
   fs::create_directories(libraries);
-  OutputFile(bundle / "bin/tuned", OutputFile::Keep::nothing, true).write(self_contained_program());
+  OutputFile(root / "bin/tuned", OutputFile::Keep::nothing, true).write(self_contained_program());
   fs::create_directory_symlink(programs_folder(), libraries / programs_folder().filename());
   for (const runtime::LoadedObject& object : runtime::loaded_objects()) {
     if (object.path.empty() || runtime::is_host_library(object.name())) continue;
@@ -64,7 +64,7 @@ void lay_out(const fs::path& bundle) {
 
 fs::path own_path() { return fs::canonical(running_program); }
 
-std::string bundle_id() {
+std::string archive_id() {
   constexpr std::size_t digits = 16;
   runtime::Hasher hasher;
   for (const runtime::LoadedObject& object : runtime::loaded_objects()) {
@@ -74,17 +74,17 @@ std::string bundle_id() {
   return hasher.finish().substr(0, digits);
 }
 
-std::string pack_bundle() {
+std::string pack_archive() {
   struct Scratch {
     ~Scratch() { try_remove_tree(path); }
-    fs::path path = fs::temp_directory_path() / ("tuned-kit-" + net::random_id());
+    fs::path path = fs::temp_directory_path() / ("tuned-archive-" + net::random_id());
   } const scratch;
   fs::create_directory(scratch.path);
   fs::permissions(scratch.path, fs::perms::owner_all);
-  lay_out(scratch.path / "kit");
-  const fs::path archive = scratch.path / "kit.tar";
+  lay_out(scratch.path / "files");
+  const fs::path archive = scratch.path / "tuned.tar";
   const runtime::CommandResult packed =
-      runtime::run_command({{"tar", "-chf", archive, "-C", scratch.path / "kit", "."}});
+      runtime::run_command({{"tar", "-chf", archive, "-C", scratch.path / "files", "."}});
   if (packed.fault.empty()) return read_whole(archive);
   throw Error(ErrorCode::failed, fmt::format("tar {}: {}", packed.fault, packed.errors));
 }
