@@ -31,6 +31,11 @@ std::size_t backlog_limit() {
   return limit;
 }
 
+std::string reason::frame_too_long(std::size_t bytes) {
+  return "a frame of " + std::to_string(bytes) + " bytes is over the limit of " +
+         std::to_string(frame_limit()) + ", which follows " + call_mib_limit.variable;
+}
+
 std::string reason::backlog_over(std::size_t limit) {
   std::string why =
       "more than " + std::to_string(limit >> 20U) + " MiB piled up unread on the link";

@@ -22,7 +22,8 @@ void check_link_settings();
 [[nodiscard]] std::size_t backlog_limit();
 
 namespace reason {
+[[nodiscard]] std::string frame_too_long(std::size_t bytes);
 [[nodiscard]] std::string backlog_over(std::size_t limit);
-}
+}  // namespace reason
 
 }  // namespace tuned::net

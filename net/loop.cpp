@@ -19,7 +19,6 @@
 #include "net/cores.hpp"
 #include "net/fd.hpp"
 #include "net/polling.hpp"
-#include "net/spin.hpp"
 #include "net/system_limits.hpp"
 #include "net/thread.hpp"
 

@@ -7,8 +7,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-
-#include "net/close_reason.hpp"
+#include "net/link.hpp"
 
 namespace tuned::net {
 
@@ -50,8 +49,12 @@ bool for_each_counted(std::string_view bytes, const Take& take) {
 namespace reason {
 
 constexpr std::string_view garbled = "the other side does not follow the protocol";
-[[nodiscard]] std::string frame_too_long(std::size_t bytes);
-[[nodiscard]] std::string other_version(std::uint32_t diallers);
+
+[[nodiscard]] inline std::string other_version(std::uint32_t diallers) {
+  return "this program speaks protocol version " + std::to_string(diallers) +
+         ", but the other side speaks version " + std::to_string(protocol_version) +
+         ". Use the same release of tuned on both.";
+}
 
 }  // namespace reason
 }  // namespace tuned::net

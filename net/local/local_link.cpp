@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <system_error>
 
+#include "net/link_limits.hpp"
 #include "net/wire.hpp"
 
 namespace tuned::net {

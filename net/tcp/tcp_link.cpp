@@ -4,6 +4,7 @@
 #include <array>
 #include <thread>
 
+#include "net/link_limits.hpp"
 #include "net/wire.hpp"
 
 namespace tuned::net {

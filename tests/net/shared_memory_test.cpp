@@ -13,7 +13,7 @@
 #include <thread>
 
 #include "net/local/outbox.hpp"
-#include "net/spin.hpp"
+#include "net/polling.hpp"
 #include "tests/net/ends.hpp"
 #include "tests/support/process.hpp"
 

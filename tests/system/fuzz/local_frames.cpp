@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "net/link_limits.hpp"
 #include "net/local/framing.hpp"
 #include "net/local/inbox.hpp"
 #include "net/local/outbox.hpp"
