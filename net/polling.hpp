@@ -7,7 +7,7 @@
 
 namespace tuned::net {
 
-/// A source of input in shared memory. It wakes the loop only after want_bell(true).
+/// A source of input in shared memory. It wakes the loop only after request_wake_up(true).
 class Polled {
  public:
   Polled() = default;

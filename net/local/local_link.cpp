@@ -54,7 +54,7 @@ std::size_t LocalLink::buffered_bytes() {
 }
 
 void LocalLink::leave_backlog(std::unique_lock<std::mutex> lock) {
-  // A ring's backlog needs no post: the reader sends Signal::bell once it has made room.
+  // A ring's backlog needs no post: the reader sends Signal::wake_up once it has made room.
   if (outbox_.empty() || std::exchange(attended_, true)) return;
   lock.unlock();
   loop().post([self = shared<LocalLink>()] { self->attend(); });

@@ -63,7 +63,7 @@ class LocalLink final : public LoopLink, public Polled {
   std::unique_ptr<Rings> rings_;  ///< Set once.
   Outbox ring_outbox_;
   bool writes_ring_ = false;
-  bool wake_up_is_kept_ = false;  ///< An unsent Signal::bell is in `outbox_`.
+  bool wake_up_is_kept_ = false;  ///< An unsent Signal::wake_up is in `outbox_`.
   std::atomic<std::uint32_t> frames_until_offer_ = 0;
 
   Inbox inbox_;

@@ -23,7 +23,7 @@ class Ring {
   // For the writer.
   /// Writes as much of `head` and `body` as fits, and returns that byte count.
   std::size_t write(std::string_view head, std::string_view body);
-  /// Whether the reader has asked to be woken by Signal::bell. Clears that request.
+  /// Whether the reader has asked to be woken by Signal::wake_up. Clears that request.
   [[nodiscard]] bool owes_wake_up();
   /// Asks the reader for a wake-up. Write again afterwards: it may have made room just before.
   void ask_for_room();

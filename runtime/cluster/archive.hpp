@@ -6,6 +6,7 @@
 
 namespace tuned::cluster {
 
+/// The real path of this program.
 [[nodiscard]] std::filesystem::path own_path();
 /// A hash of this build of the program and its library.
 [[nodiscard]] std::string archive_id();

@@ -14,7 +14,7 @@ namespace tuned::runtime {
 void add_needs(const ElfFile& file, proto::Platform& needs);
 
 [[nodiscard]] bool can_run(const proto::Platform& node, const proto::Platform& needs);
-/// Why it cannot, such as "the program is built for x86_64, not for aarch64".
+/// Why can_run() is false, as a phrase that starts with "the program".
 [[nodiscard]] std::string describe_mismatch(const proto::Platform& node,
                                             const proto::Platform& needs);
 

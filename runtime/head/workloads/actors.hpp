@@ -64,7 +64,7 @@ class Actors {
   void on_recovered();
   /// Restores the launch and the body from a resent `spawn`. False if `creator` has no such actor.
   bool restate(proto::Spawn& spawn, PeerId creator);
-  /// `creator` has resent all it will, so ends its actors that need a worker and lack their launch.
+  /// `creator` has resent all it will. Ends its actors that need a worker and lack their launch.
   void on_caught_up(PeerId creator);
 
   /// The scopes of the detached actors that have died since the last call, to be closed.

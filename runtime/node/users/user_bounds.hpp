@@ -14,7 +14,7 @@
 
 namespace tuned::runtime {
 
-/// With their threads: half of what this process could start.
+/// The most processes and threads that one user may have: half of what this process could start.
 [[nodiscard]] std::uint64_t max_processes_of_a_user();
 
 /// Keeps each user's workers within that user's bounds on a node. For the node's thread.

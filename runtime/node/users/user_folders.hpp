@@ -27,7 +27,7 @@ class UserFolders {
   UserFolders(StateFolder state, std::optional<UserIds> ids, std::string cluster)
       : state_(std::move(state)), ids_(std::move(ids)), cluster_(std::move(cluster)) {}
 
-  /// Makes the folders, unless it has. Gives none where the user's workers keep the node's own id.
+  /// Makes the user's folders once, and returns their account: none if they keep the node's id.
   /// Throws Error.
   std::optional<Account> open(const std::string& user, std::uint32_t number);
   /// Makes the user's folders private to the node, as the admin's always stay. open() undoes that.

@@ -24,7 +24,7 @@ constexpr std::chrono::seconds time_to_die{2};
 /// How long a job's Landlock ruleset (see ListedFiles) is kept for the next job.
 constexpr std::chrono::minutes time_to_keep_list{5};
 
-/// Of the shipped files of which each worker gets a copy.
+/// The total size of the shipped files that are copied for each worker.
 std::uint64_t copied_bytes(const proto::Launch& launch) {
   std::uint64_t bytes = 0;
   for (const proto::File& file : launch.files()) {

@@ -15,7 +15,7 @@ namespace tuned::runtime {
 void make_worker_folder(const std::filesystem::path& folder, const proto::Launch& launch,
                         const FetchFile& fetch, std::optional<uid_t> owner);
 
-/// With the originals. May take long.
+/// Removes `folder` and the originals of its files. May take long.
 void remove_worker_folder(const std::filesystem::path& folder);
 
 /// Whether the folder of any user's scope under `scopes` holds more than workers' own folders.

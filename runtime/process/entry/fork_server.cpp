@@ -25,7 +25,7 @@ namespace {
   ::_exit(127);
 }
 
-/// If so, workers are executed afresh: a fork would lack those threads, and keep their locks.
+/// With other threads, workers are executed afresh: a fork would lack them, and keep their locks.
 bool has_other_threads() {
   struct stat tasks {};
   return ::stat("/proc/self/task", &tasks) != 0 || tasks.st_nlink > 3;  // 2, plus 1 per thread.
