@@ -5,13 +5,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <fstream>
+#include <optional>
 #include <system_error>
 #include <tuned/error.hpp>
 #include <tuple>
 
+#include "runtime/base/database_header.hpp"
 #include "runtime/base/files/hash.hpp"
 #include "runtime/base/log.hpp"
 
@@ -26,27 +27,16 @@ constexpr std::chrono::milliseconds sync_delay{500};
 constexpr std::string_view checksum_tag = "\xc2\x07\x08";
 constexpr std::size_t checksum_bytes = 8;
 
-/// The start of an SQLite file.
-struct Header {
-  [[nodiscard]] bool read(const net::Fd& file) {
-    return file && ::pread(file.get(), bytes.data(), bytes.size(), 0) >= 0;
-  }
-  [[nodiscard]] std::int64_t number(std::size_t at, std::size_t size) const {
-    std::int64_t value = 0;
-    for (std::size_t i = at; i < at + size; ++i) value = value * 256 + bytes.at(i);
-    return value;
-  }
-  [[nodiscard]] bool is_blank() const { return bytes == decltype(bytes){}; }
-  [[nodiscard]] std::int64_t page_bytes() const { return number(16, 2); }
-  [[nodiscard]] std::int64_t format() const { return number(60, 4); }
-  [[nodiscard]] std::int64_t id() const { return number(68, 4); }
-
-  std::array<unsigned char, 100> bytes{};
-};
-
 [[noreturn]] void fail(const fs::path& file, int number = errno) {
   const std::string reason = std::generic_category().message(number);
   throw Error(ErrorCode::unavailable, fmt::format("cannot write {}: {}.", file.native(), reason));
+}
+
+/// The bytes of the file's SQLite header, with zeros for those that it lacks.
+std::string read_header(const net::Fd& fd, const fs::path& file) {
+  std::string bytes(DatabaseHeader::size, '\0');
+  if (!fd || ::pread(fd.get(), bytes.data(), bytes.size(), 0) < 0) fail(file);
+  return bytes;
 }
 
 void check_format(const fs::path& file, std::int64_t id, std::int64_t format) {
@@ -64,9 +54,11 @@ void check_format(const fs::path& file, std::int64_t id, std::int64_t format) {
 /// Creates the file, or checks its header without SQLite, which would modify a foreign database.
 const fs::path& make_or_check(const fs::path& file) {
   const net::Fd fd(::open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  Header header;
-  if (!header.read(fd)) fail(file);
-  if (!header.is_blank()) check_format(file, header.id(), header.format());
+  if (const std::string bytes = read_header(fd, file);
+      bytes.find_first_not_of('\0') != bytes.npos) {
+    const DatabaseHeader header = DatabaseHeader::parse(bytes).value_or(DatabaseHeader());
+    check_format(file, header.application_id, header.user_version);
+  }
   // SQLite gives its other files the same mode.
   if (::fchmod(fd.get(), S_IRUSR | S_IWUSR) != 0) fail(file);
   return file;
@@ -76,15 +68,14 @@ const fs::path& make_or_check(const fs::path& file) {
 void check_file(const fs::path& file) {
   const net::Fd fd(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
   if (!fd && errno == ENOENT) throw Database::Damaged(file, "it is missing");
-  Header header;
-  if (!header.read(fd)) fail(file);
+  const std::optional<DatabaseHeader> header = DatabaseHeader::parse(read_header(fd, file));
   const off_t size = ::lseek(fd.get(), 0, SEEK_END);
   if (size == 0) throw Database::Damaged(file, "it is empty");
-  if (header.id() != application_id) {
+  if (!header || header->application_id != application_id) {
     throw Database::Damaged(file, "its header is cut short or overwritten");
   }
-  check_format(file, header.id(), header.format());
-  if (header.page_bytes() == 0 || size % header.page_bytes() != 0) {
+  check_format(file, header->application_id, header->user_version);
+  if (header->page_bytes == 0 || size % header->page_bytes != 0) {
     throw Database::Damaged(file, "it is truncated");
   }
 }
