@@ -129,23 +129,14 @@ class NodeActor final : public NodeHandle::base {
       case proto::FromHead::kMoveObjects:
         return move_objects(message.move_objects());
       case proto::FromHead::kTakeCalls:
-        if (Worker* worker = find(message.take_calls()); worker != nullptr && worker->process) {
-          worker->process->take_calls();
-        }
+        if (WorkerProcess* process = process_of(message.take_calls())) process->take_calls();
         return;
       case proto::FromHead::kStartWorker:
         return start(std::move(*message.mutable_start_worker()));
       case proto::FromHead::kStopWorker:
-        if (Worker* worker = find(message.stop_worker().id())) {
-          worker->unwanted = true;
-          if (worker->process) worker->process->stop(message.stop_worker().manner());
-        }
-        return;
+        return stop(message.stop_worker());
       case proto::FromHead::kOutputTaken:
-        if (Worker* worker = find(message.output_taken()); worker != nullptr && worker->process) {
-          worker->process->on_output_taken();
-        }
-        return;
+        return on_output_taken(message.output_taken());
       case proto::FromHead::kDropScope:
         preparer_.drop_programs(message.drop_scope());
         return store_.drop_scope(message.drop_scope());
@@ -154,7 +145,8 @@ class NodeActor final : public NodeHandle::base {
       case proto::FromHead::kDropObjects:
         return store_.drop_objects(message.drop_objects().user(), message.drop_objects().ids());
       case proto::FromHead::kFence:
-        return pass_on(message.fence());
+        if (auto* process = process_of(message.fence().worker())) process->pass_on(message.fence());
+        return;
       default:
         return;
     }
@@ -299,17 +291,13 @@ class NodeActor final : public NodeHandle::base {
     }
   }
 
-  void pass_on(const proto::Fence& fence) {
-    if (Worker* worker = find(fence.worker()); worker != nullptr && worker->process) {
-      worker->process->pass_on(fence);
-    }
+  void on_output_taken(const std::string& id) {
+    if (WorkerProcess* process = process_of(id)) process->on_output_taken();
   }
 
   void answer_call(const proto::DialRelay& call) {
     if (call.worker().empty()) return store_.answer_call(call.user(), call.secret_key());
-    if (Worker* worker = find(call.worker()); worker != nullptr && worker->process) {
-      worker->process->answer_call(call.secret_key());
-    }
+    if (WorkerProcess* process = process_of(call.worker())) process->answer_call(call.secret_key());
   }
 
   [[nodiscard]] proto::Join describe() const {
@@ -331,15 +319,19 @@ class NodeActor final : public NodeHandle::base {
     return join;
   }
 
-  Worker* find(const std::string& id) {
+  /// Null for a worker that is unknown, or is still being prepared.
+  WorkerProcess* process_of(const std::string& id) {
     const auto worker = workers_.find(id);
-    return worker == workers_.end() ? nullptr : &worker->second;
+    return worker == workers_.end() ? nullptr : worker->second.process.get();
+  }
+
+  void stop(const proto::StopWorker& order) {
+    if (workers_.contains(order.id())) workers_.at(order.id()).unwanted = true;
+    if (WorkerProcess* process = process_of(order.id())) process->stop(order.manner());
   }
 
   void kill(const std::string& id) {
-    if (Worker* worker = find(id); worker != nullptr && worker->process) {
-      worker->process->stop(proto::StopWorker::KILL);
-    }
+    if (WorkerProcess* process = process_of(id)) process->stop(proto::StopWorker::KILL);
   }
 
   /// `is_at_bound`: its user's failure, and no fault of the node's.
@@ -394,36 +386,34 @@ class NodeActor final : public NodeHandle::base {
     }
   }
 
+  /// Forgets the worker, and amends its `ending` by what only the node knows.
+  void on_worker_exit(const std::string& id, proto::Ending& ending) {
+    const auto worker = workers_.extract(id);
+    const WorkerProcess* process = worker ? worker.mapped().process.get() : nullptr;
+    if (process != nullptr && process->was_never_forked()) {
+      health_.on_failed_start(ending.failure().message());
+    }
+    // The missing library folder may exist by the next start, so check the program again.
+    if (process != nullptr && process->lacks_folders()) preparer_.forget_programs();
+    if (worker && !worker.mapped().unwanted) examine(ending);
+    if (process != nullptr) preparer_.remove_folder(process->folder());
+    // Report `holds_objects` before the last exit, or the head would briefly see an idle node.
+    if (workers_.empty() && !uplink_->is_away()) uplink_->ping();
+    // Slurm ends a node by signalling all of its processes, which is no fault of theirs.
+    if (parts_.on_drained && ending.crashed()) ending.set_node_lost(true);
+    if (!drain_.has_retired(id)) return;
+    ending.set_node_lost(true);
+    *ending.mutable_failure() =
+        failure(ErrorCode::unavailable, "has ended with its node, which drained.");
+  }
+
   void on_report(proto::ToHead& message) {
+    const std::string exited = message.worker_exited().id();
     if (message.has_worker_ready()) health_.on_started();
     if (message.has_worker_exited()) {
-      const auto worker = workers_.extract(message.worker_exited().id());
-      proto::Ending& ending = *message.mutable_worker_exited()->mutable_ending();
-      if (worker && worker.mapped().process && worker.mapped().process->was_never_forked()) {
-        health_.on_failed_start(ending.failure().message());
-      }
-      // The missing library folder may exist by the next start, so check the program again.
-      if (worker && worker.mapped().process && worker.mapped().process->lacks_folders()) {
-        preparer_.forget_programs();
-      }
-      if (worker && !worker.mapped().unwanted) examine(ending);
-      if (worker && worker.mapped().process)
-        preparer_.remove_folder(worker.mapped().process->folder());
-      // Report `holds_objects` before the last exit, or the head would briefly see an idle node.
-      if (workers_.empty() && !uplink_->is_away()) uplink_->ping();
-      // Slurm ends a node by signalling all of its processes, which is no fault of theirs.
-      if (parts_.on_drained && ending.crashed()) ending.set_node_lost(true);
-      if (drain_.has_retired(message.worker_exited().id())) {
-        ending.set_node_lost(true);
-        *ending.mutable_failure() =
-            failure(ErrorCode::unavailable, "has ended with its node, which drained.");
-      }
+      on_worker_exit(exited, *message.mutable_worker_exited()->mutable_ending());
     }
-    if (Worker* worker = uplink_->is_away() ? find(message.output().worker()) : nullptr;
-        worker != nullptr && worker->process) {
-      worker->process->on_output_taken();
-    }
-    const std::string exited = message.worker_exited().id();
+    if (uplink_->is_away()) on_output_taken(message.output().worker());
     uplink_->tell(std::move(message));
     if (!exited.empty()) perform(drain_.on_exit(exited));
   }
@@ -477,8 +467,7 @@ NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) 
   std::optional<UserIds> ids;
   if (options.separates_users) ids.emplace(options.user_ids, options.head.public_key);
   const std::string range = ids && ids->range() ? ids->range()->text() : "";
-  const StateFolder folder = choose_state_folder(options);
-  const bool is_temporary = folder.is_temporary;
+  const StateFolder& folder = parts.state = choose_state_folder(options);
   options.state = folder.path;
   parts.folders.emplace(folder, std::move(ids), options.head.public_key);
   try {
@@ -486,14 +475,13 @@ NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) 
       parts.confinements = std::make_unique<Confinements>(options, *parts.folders);
     }
   } catch (const Error&) {
-    if (is_temporary) ::rmdir(folder.path.c_str());
+    if (folder.is_temporary) ::rmdir(folder.path.c_str());
     throw;
   }
   if (options.object_memory_bytes == 0) {
     options.object_memory_bytes =
         static_cast<std::uint64_t>(options.total.memory_bytes) / object_share_of_memory;
   }
-  parts.state = folder;
   parts.options = std::move(options);
   parts.loop = &state.thread.loop();
   std::future<void> joined = parts.joined.get_future();
@@ -518,7 +506,7 @@ NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) 
           .user_disk_bytes = own.user_disk_bytes,
           .node_name = own.name.empty() ? net::host_name() : own.name});
     } catch (const std::exception& error) {
-      if (is_temporary) remove_tree(AT_FDCWD, own.state.c_str());
+      if (folder.is_temporary) remove_tree(AT_FDCWD, own.state.c_str());
       throw Error(ErrorCode::unavailable, error.what());
     }
     parts.bounds.emplace(own, *parts.store, [&state](const std::string& worker) {
