@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <memory>
-#include <string>
 
 #include "net/link.hpp"
 #include "net/link_limits.hpp"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <string>
 #include <zmq.hpp>
 
@@ -13,7 +12,8 @@ namespace tuned::net {
 [[nodiscard]] zmq::context_t& zmq_context();
 
 /// Decides, for as long as it lives, which keys may connect to the sockets of its ZAP domain.
-/// `admit` runs on one thread that all gates share, so that a busy loop stalls no handshake.
+/// `admit` runs on one thread that all authenticators share, so that a busy loop stalls no
+/// handshake.
 class ZapAuthenticator {
  public:
   explicit ZapAuthenticator(std::function<bool(const Key&)> admit);

@@ -10,12 +10,15 @@
 
 #include <csignal>
 #include <fstream>
+#include <optional>
 
 #include "net/address.hpp"
+#include "net/loop.hpp"
 #include "runtime/base/files/remove_tree.hpp"
 #include "runtime/base/ids.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/process_limits.hpp"
+#include "runtime/node/node_server.hpp"
 
 namespace tuned::cli {
 

@@ -1,12 +1,10 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 
 #include "net/fd.hpp"
-#include "net/loop.hpp"
 #include "runtime/cli/node_flags.hpp"
-#include "runtime/node/node_server.hpp"
+#include "runtime/node/host/node_options.hpp"
 
 namespace tuned::cli {
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <optional>
 
 #include "net/address.hpp"
 #include "runtime/base/files/files.hpp"

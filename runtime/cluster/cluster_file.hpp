@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <tuned/env.hpp>
 #include <tuned/resources.hpp>

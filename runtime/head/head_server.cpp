@@ -22,7 +22,6 @@ struct HeadParts {
   Keyring keyring;
   std::optional<Journal> journal;
   std::optional<Head> head;
-  bool is_shared = false;
   bool awaits_own_node = false;
   std::optional<net::RelayServer> relay_server;
   std::optional<EnvHook> hook;
@@ -275,6 +274,7 @@ struct HeadServer::State {
   State() = default;
   State(const State&) = delete;
   State& operator=(const State&) = delete;
+
   ~State() {
     thread.call([this] {
       listener.reset();
@@ -298,11 +298,10 @@ struct HeadServer::State {
 HeadServer::HeadServer(const Options& options) : state_(std::make_unique<State>()) {
   State& state = *state_;
   HeadParts& parts = state.parts;
-  parts.is_shared = !options.listen.empty();
   parts.awaits_own_node = options.awaits_own_node;
   if (!options.journal.empty()) parts.journal.emplace(options.journal);
   if (!options.env_hook.empty()) parts.hook.emplace(options.env_hook);
-  Head& head = parts.head.emplace(Head::Settings{.may_grow = parts.is_shared,
+  Head& head = parts.head.emplace(Head::Settings{.may_grow = !options.listen.empty(),
                                                  .has_env_hook = parts.hook.has_value(),
                                                  .keeps_journal = parts.journal.has_value(),
                                                  .node_timeout_s = options.node_timeout_s,

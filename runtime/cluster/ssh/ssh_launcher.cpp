@@ -10,6 +10,7 @@
 #include "net/cores.hpp"
 #include "runtime/auth/ticket.hpp"
 #include "runtime/cluster/archive.hpp"
+#include "runtime/cluster/scripts.hpp"
 
 namespace tuned::cluster {
 namespace {

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "runtime/cluster/scripts.hpp"
 #include "runtime/cluster/ssh/shell.hpp"
 
 namespace tuned::cluster {

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "runtime/proto/convert.hpp"
-
 namespace tuned::runtime {
 namespace {
 

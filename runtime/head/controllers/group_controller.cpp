@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "runtime/head/scheduler/preemption_planner.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {

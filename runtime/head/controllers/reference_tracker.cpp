@@ -23,11 +23,6 @@ References& ReferenceTracker::of(const std::string& user) {
       .first->second;
 }
 
-const References* ReferenceTracker::find(const std::string& user) const {
-  const auto known = by_user_.find(user);
-  return known == by_user_.end() ? nullptr : &known->second;
-}
-
 std::optional<proto::Stamp> ReferenceTracker::origin_of(const std::string& user,
                                                         const Reference& thing) {
   if (thing.kind() == Reference::OBJECT) {

@@ -2,6 +2,7 @@
 
 #include "runtime/head/controllers/group_controller.hpp"
 #include "runtime/head/references/references.hpp"
+#include "runtime/head/state/look_up.hpp"
 
 namespace tuned::runtime {
 
@@ -13,7 +14,9 @@ class ReferenceTracker {
   /// Returns the user's References, made if missing, and marks them for the next settle().
   [[nodiscard]] References& of(const std::string& user);
   /// Null where nothing of the user's is counted.
-  [[nodiscard]] const References* find(const std::string& user) const;
+  [[nodiscard]] const References* find(const std::string& user) const {
+    return look_up(by_user_, user);
+  }
   [[nodiscard]] const std::map<std::string, References>& all() const { return by_user_; }
 
   void on_report(const PeerRecord& peer, const proto::ReferenceReport& report);

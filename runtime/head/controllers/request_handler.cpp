@@ -1,5 +1,6 @@
 #include "runtime/head/controllers/request_handler.hpp"
 
+#include "runtime/head/state/look_up.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -212,15 +213,14 @@ void RequestHandler::deliver_to(const PeerRecord& peer, const proto::ActorIds& a
   }
   std::vector<std::string> outliving;
   for (const std::string& id : actors.ids()) {
-    const auto entry = state_.actors.all().find(id);
-    if (entry == state_.actors.all().end() || entry->second.user != peer.identity.user) continue;
-    const Actors::Record& actor = entry->second;
-    const ScopeRecord* scope = state_.scopes.find(actor.scope);
+    const Actors::Record* actor = look_up(state_.actors.all(), id);
+    if (actor == nullptr || actor->user != peer.identity.user) continue;
+    const ScopeRecord* scope = state_.scopes.find(actor->scope);
     while (scope != nullptr && !ending.contains(scope->id))
       scope = state_.scopes.find(scope->parent);
     if (scope != nullptr) continue;
     outliving.push_back(id);
-    if (const WorkerRecord* worker = state_.workers.find(actor.worker);
+    if (const WorkerRecord* worker = state_.workers.find(actor->worker);
         worker != nullptr && worker->place) {
       state_.outbox.to(state_.nodes.at(worker->node).peer).set_take_calls(worker->id);
     }

@@ -1,5 +1,6 @@
 #include "runtime/head/controllers/saving.hpp"
 
+#include "runtime/head/state/look_up.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -47,13 +48,6 @@ void save(const ScopeRecord& scope, proto::SavedScope& row) {
   row.set_program(saved(scope.program));
   row.set_opener(saved(scope.opener));
   row.set_detached(scope.detached);
-}
-
-template <class Table>
-const typename Table::mapped_type* look_up(const Table& table,
-                                           const typename Table::key_type& key) {
-  const auto entry = table.find(key);
-  return entry == table.end() ? nullptr : &entry->second;
 }
 
 proto::SavedGrant saved_grant(const HeadState& state, GrantId grant) {

@@ -1,5 +1,6 @@
 #include "runtime/head/controllers/teardown.hpp"
 
+#include "runtime/head/state/look_up.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -87,9 +88,8 @@ void Teardown::finish_closings() {
   std::erase_if(closings_, [this](const Closing& closing) {
     if (!closing.workers.empty()) return false;
     for (const auto& [pool, scope] : closing.folders) {
-      const auto node = state_.nodes.all().find(pool);
-      if (node != state_.nodes.all().end())
-        state_.outbox.to(node->second.peer).set_drop_files(scope);
+      const NodeRecord* node = look_up(state_.nodes.all(), pool);
+      if (node != nullptr) state_.outbox.to(node->peer).set_drop_files(scope);
     }
     if (closing.request) state_.outbox.reply(*closing.request);
     return true;

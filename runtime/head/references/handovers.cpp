@@ -6,11 +6,6 @@ namespace tuned::runtime {
 
 using Await = proto::ReferenceReport::Await;
 
-Handovers::Process* Handovers::find(const std::string& name) {
-  const auto process = processes_.find(name);
-  return process == processes_.end() ? nullptr : &process->second;
-}
-
 Handovers::Process* Handovers::enrol(const std::string& name) {
   if (Process* known = find(name)) return known;
   if (!is_alive_(name)) return nullptr;

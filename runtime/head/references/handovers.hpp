@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/head/state/look_up.hpp"
 #include "runtime/proto/control.pb.h"
 
 namespace tuned::runtime {
@@ -96,7 +97,7 @@ class Handovers {
     std::vector<std::string> lost{};
   };
 
-  [[nodiscard]] Process* find(const std::string& name);
+  [[nodiscard]] Process* find(const std::string& name) { return look_up(processes_, name); }
   /// Returns the process's record, made if missing. Null if it is unknown and not alive.
   Process* enrol(const std::string& name);
   void await(const std::string& asker, const proto::ReferenceReport::Await& await);

@@ -5,7 +5,7 @@
 namespace tuned::runtime {
 
 void AllocationTracker::add(GrantId id, const ResourceRequest& request) {
-  Holder& holder = allocation_tracker_[id];
+  Holder& holder = holders_[id];
   holder.workload = request.workload;
   holder.work = request.work;
   holder.claimant = request.claimant;
@@ -16,7 +16,7 @@ void AllocationTracker::add(GrantId id, const ResourceRequest& request) {
 }
 
 void AllocationTracker::remove(GrantId id) {
-  const Holder holder = std::move(allocation_tracker_.extract(id).mapped());
+  const Holder holder = std::move(holders_.extract(id).mapped());
   by_pool_[holder.pool].erase(id);
   if (by_pool_[holder.pool].empty()) by_pool_.erase(holder.pool);
 
@@ -29,13 +29,8 @@ void AllocationTracker::remove(GrantId id) {
 }
 
 void AllocationTracker::on_recalled(GrantId id) {
-  allocation_tracker_.at(id).is_recalled = true;
-  allocation_tracker_.at(id).aged_from = now_;
-}
-
-const AllocationTracker::Holder* AllocationTracker::find(GrantId id) const {
-  const auto holder = allocation_tracker_.find(id);
-  return holder == allocation_tracker_.end() ? nullptr : &holder->second;
+  holders_.at(id).is_recalled = true;
+  holders_.at(id).aged_from = now_;
 }
 
 const std::set<GrantId>& AllocationTracker::in(PoolId pool) const {
@@ -44,7 +39,7 @@ const std::set<GrantId>& AllocationTracker::in(PoolId pool) const {
 }
 
 bool AllocationTracker::is_passing(GrantId id, const ResourceRequest& waiter) const {
-  const Holder& holder = allocation_tracker_.at(id);
+  const Holder& holder = holders_.at(id);
   if (holder.workload == waiter.workload) return false;
   if (holder.is_leaving) return true;
   // A task lease can be revoked for any request, except one for tasks of the same shape.

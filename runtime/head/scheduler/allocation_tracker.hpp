@@ -8,6 +8,7 @@
 
 #include "runtime/head/scheduler/resource_request.hpp"
 #include "runtime/head/state/ledger.hpp"
+#include "runtime/head/state/look_up.hpp"
 
 namespace tuned::runtime {
 
@@ -35,11 +36,11 @@ class AllocationTracker {
   void add(GrantId id, const ResourceRequest& request);
   void remove(GrantId id);
   void on_recalled(GrantId id);
-  void on_leaving(GrantId id) { allocation_tracker_.at(id).is_leaving = true; }
+  void on_leaving(GrantId id) { holders_.at(id).is_leaving = true; }
   void on_tick() { ++now_; }
 
   /// Null for a tentative grant, which was never added.
-  [[nodiscard]] const Holder* find(GrantId id) const;
+  [[nodiscard]] const Holder* find(GrantId id) const { return look_up(holders_, id); }
   [[nodiscard]] const std::set<GrantId>& in(PoolId pool) const;
   [[nodiscard]] std::uint64_t now() const { return now_; }
   /// How many grants have been released so far.
@@ -61,7 +62,7 @@ class AllocationTracker {
   };
 
   const Ledger& ledger_;
-  std::unordered_map<GrantId, Holder> allocation_tracker_;
+  std::unordered_map<GrantId, Holder> holders_;
   std::unordered_map<PoolId, std::set<GrantId>> by_pool_;
   std::set<GrantId> none_;
   /// By user and kind of work: each ended grant that lived longer than all that ended after it.

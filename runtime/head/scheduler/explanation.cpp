@@ -5,6 +5,7 @@
 #include <array>
 
 #include "runtime/head/scheduler/scheduler.hpp"
+#include "runtime/head/state/look_up.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -18,9 +19,9 @@ bool is_asked_about(const ResourceRequest& request, const std::string& start,
                     const Scopes& scopes) {
   if (request.workload.id.starts_with(start) || request.placement.group().starts_with(start))
     return true;
-  for (auto scope = scopes.all().find(request.scope); scope != scopes.all().end();
-       scope = scopes.all().find(scope->second.parent)) {
-    if (scope->first.starts_with(start)) return true;
+  for (const ScopeRecord* scope = look_up(scopes.all(), request.scope); scope != nullptr;
+       scope = look_up(scopes.all(), scope->parent)) {
+    if (scope->id.starts_with(start)) return true;
   }
   return false;
 }
@@ -117,9 +118,8 @@ void Scheduler::add_holders(const ResourceRequest& request, const std::set<PoolI
     proto::Holder& holder = *row.add_holders();
     holder.set_user(who.first);
     holder.set_id(who.second);
-    if (const auto owner = scopes.all().find(who.second); owner != scopes.all().end()) {
-      holder.set_label(owner->second.about.name());
-    }
+    if (const auto* owner = look_up(scopes.all(), who.second))
+      holder.set_label(owner->about.name());
     *holder.mutable_amounts() = to_proto(sum.amounts);
     holder.mutable_nodes()->Assign(sum.nodes.begin(), sum.nodes.end());
   }

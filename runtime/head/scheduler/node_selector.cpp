@@ -1,4 +1,5 @@
 #include "runtime/head/scheduler/node_selector.hpp"
+#include "runtime/head/state/look_up.hpp"
 
 #include <algorithm>
 
@@ -23,9 +24,8 @@ ResourceRequest request_of(const GroupRecord& group) {
 }
 
 const GroupRecord* NodeSelector::group_of(const ResourceRequest& request) const {
-  const auto group =
-      groups_.all().find(request.is_group() ? request.workload.id : request.placement.group());
-  return group == groups_.all().end() ? nullptr : &group->second;
+  return look_up(groups_.all(),
+                 request.is_group() ? request.workload.id : request.placement.group());
 }
 
 std::string NodeSelector::likeness(const ResourceRequest& request) const {

@@ -1,4 +1,5 @@
 #include "runtime/head/scheduler/preemption.hpp"
+#include "runtime/head/scheduler/preemption_planner.hpp"
 
 #include <algorithm>
 
@@ -6,7 +7,7 @@ namespace tuned::runtime {
 namespace {
 
 /// Bounds the requests examined in each RequestQueue each second. The rest follow later.
-constexpr std::size_t max_requests_of_a_class = 32;
+constexpr std::size_t max_requests_of_a_queue = 32;
 
 bool counts_as_share(const RequestQueue& queue) {
   const ResourceRequest& request = queue.first();
@@ -42,7 +43,7 @@ std::vector<const ResourceRequest*> Preemption::overdue(const WaitQueue& wait_qu
     if (shares_.level(user, with_it) >= highest) continue;
     below_for_s[user] = below_for_s_[user] + 1;
     if (below_for_s[user] <= patience_s) continue;
-    const std::size_t last = requests.size() + max_requests_of_a_class;
+    const std::size_t last = requests.size() + max_requests_of_a_queue;
     for (auto request = queue.requests.begin();
          request != queue.requests.end() && requests.size() < last; ++request) {
       requests.push_back(&request->second);

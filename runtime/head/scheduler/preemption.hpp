@@ -6,7 +6,6 @@
 
 #include "runtime/head/scheduler/allocation_tracker.hpp"
 #include "runtime/head/scheduler/node_selector.hpp"
-#include "runtime/head/scheduler/preemption_planner.hpp"
 #include "runtime/head/scheduler/shares.hpp"
 #include "runtime/head/scheduler/wait_queue.hpp"
 

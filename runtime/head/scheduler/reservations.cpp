@@ -18,11 +18,6 @@ Amounts at_least_zero(Amounts amounts) {
 
 }  // namespace
 
-const Reservations::Reservation* Reservations::find(const RequestQueue& queue) const {
-  const auto reservation = reservations_.find(queue.id);
-  return reservation == reservations_.end() ? nullptr : &reservation->second;
-}
-
 bool Reservations::is_overtaken(const RequestQueue& queue,
                                 const std::vector<Allocation>& allocations) const {
   return find(queue) == nullptr &&

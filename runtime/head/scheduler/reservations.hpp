@@ -9,6 +9,7 @@
 #include "runtime/head/scheduler/node_selector.hpp"
 #include "runtime/head/scheduler/shares.hpp"
 #include "runtime/head/scheduler/wait_queue.hpp"
+#include "runtime/head/state/look_up.hpp"
 
 namespace tuned::runtime {
 
@@ -43,7 +44,7 @@ class Reservations {
 
   /// Runs `attempt` with the queue's own reservation made available, and returns its result.
   template <class Attempt>
-  auto for_line(const RequestQueue& queue, const Attempt& attempt) {
+  auto for_queue(const RequestQueue& queue, const Attempt& attempt) {
     const Reservation* own = find(queue);
     if (own == nullptr) return attempt();
     for (const auto& [pool, amounts] : own->amounts) ledger_.put_back(pool, amounts);
@@ -58,7 +59,9 @@ class Reservations {
   void lift(const RequestQueue& queue, std::set<PoolId>& gained);
   void lift_hopeless(std::set<PoolId>& gained);
 
-  [[nodiscard]] const Reservation* find(const RequestQueue& queue) const;
+  [[nodiscard]] const Reservation* find(const RequestQueue& queue) const {
+    return look_up(reservations_, queue.id);
+  }
   /// By RequestQueue::id.
   [[nodiscard]] const std::map<std::uint64_t, Reservation>& all() const { return reservations_; }
 

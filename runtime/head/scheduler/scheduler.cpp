@@ -161,7 +161,7 @@ bool Scheduler::may_fit(const RequestQueue& queue, const std::set<PoolId>& gaine
   if (queue.why_never) return false;
   if (queue.is_untried || gained.empty()) return queue.is_untried;
   const Claimant claimant = claimant_of(queue);
-  return reservations_.for_line(
+  return reservations_.for_queue(
       queue, [&] { return node_selector_.fits_in_part(queue.first(), claimant, gained); });
 }
 
@@ -169,7 +169,7 @@ std::optional<std::vector<Allocation>> Scheduler::try_allocate(RequestQueue& que
                                                                const std::set<PoolId>& gained) {
   const auto take = [&] {
     const Claimant claimant = claimant_of(queue);
-    return reservations_.for_line(queue, [&] {
+    return reservations_.for_queue(queue, [&] {
       return node_selector_.take(queue.first(), claimant, queue.is_untried ? nullptr : &gained);
     });
   };

@@ -196,11 +196,6 @@ void Groups::restart_waits() {
   for (auto& [id, seconds] : broken_for_s_) seconds = 0;
 }
 
-GroupRecord* Groups::find(const std::string& id) {
-  const auto group = groups_.find(id);
-  return group == groups_.end() ? nullptr : &group->second;
-}
-
 GroupRecord& Groups::of_user(const std::string& id, const std::string& user) {
   GroupRecord* group = find(id);
   if (group == nullptr || group->user != user) {
@@ -217,8 +212,7 @@ void Groups::list(const Viewer& viewer, proto::Reply& reply) const {
     row.set_name(group.name);
     row.set_scope(group.scope);
     row.set_user(group.user);
-    row.set_ready(std::ranges::all_of(group.bundles,
-                                      [](const auto& bundle) { return bundle.pool.has_value(); }));
+    row.set_ready(group.grants().size() == group.bundles.size());
     if (!row.ready()) continue;
     for (const auto& bundle : group.bundles) row.add_node_ids(nodes_.at(bundle.node).id);
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runtime/head/state/arrangement.hpp"
+#include "runtime/head/state/look_up.hpp"
 #include "runtime/head/state/nodes.hpp"
 #include "runtime/head/state/scopes.hpp"
 
@@ -74,7 +75,7 @@ class Groups {
   [[nodiscard]] std::vector<const GroupRecord*> broken_for(int seconds) const;
   void restart_waits();
 
-  [[nodiscard]] GroupRecord* find(const std::string& id);
+  [[nodiscard]] GroupRecord* find(const std::string& id) { return look_up(groups_, id); }
   /// Throws `not_found`.
   [[nodiscard]] GroupRecord& of_user(const std::string& id, const std::string& user);
   [[nodiscard]] const std::unordered_map<std::string, GroupRecord>& all() const { return groups_; }

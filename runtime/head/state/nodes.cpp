@@ -8,6 +8,7 @@
 #include "runtime/proto/convert.hpp"
 
 #include "runtime/base/ids.hpp"
+#include "runtime/head/state/look_up.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -46,17 +47,11 @@ bool suits(const proto::Placement& placement, const NodeRecord& record) {
 
 void list_variables(const NodeRecord& node, const proto::ListNodes& question, std::string_view user,
                     proto::NodeRow& row) {
-  const auto find = [&node](const std::string& name) -> const std::string* {
-    for (const Variables* layer : {&node.environment.own, &node.withheld}) {
-      if (const auto variable = layer->find(name); variable != layer->end())
-        return &variable->second;
-    }
-    return nullptr;
-  };
   const Variables& declared = node.environment.declared;
   Variables asked = question.declared() ? declared : Variables();
   for (const std::string& name : question.variables()) {
-    const std::string* const own = find(name);
+    const std::string* own = look_up(node.environment.own, name);
+    if (own == nullptr) own = look_up(node.withheld, name);
     if (declared.contains(name)) {
       asked[name] = declared.at(name);
     } else if (own != nullptr && (user == admin_name || is_public_variable(name))) {

@@ -1,4 +1,5 @@
 #include "runtime/head/state/peer_sessions.hpp"
+#include "runtime/head/state/look_up.hpp"
 
 namespace tuned::runtime {
 
@@ -26,9 +27,7 @@ void PeerSessions::detach(PeerId peer) {
 }
 
 void PeerSessions::expect(PeerId peer, int seconds) {
-  if (const auto place = places_.find(peer); place != places_.end()) {
-    place->second.seconds_left = seconds;
-  }
+  if (Place* place = look_up(places_, peer)) place->seconds_left = seconds;
 }
 
 std::vector<PeerId> PeerSessions::on_second() {
@@ -49,14 +48,12 @@ void PeerSessions::route(std::vector<HeadAction>& actions) {
     PeerId* target = send != nullptr         ? &send->peer
                      : disconnect != nullptr ? &disconnect->peer
                                              : nullptr;
-    if (const auto place = target != nullptr ? places_.find(*target) : places_.end();
-        place != places_.end()) {
-      const std::optional<PeerId> link = place->second.link;
-      if (!link) {
-        if (send != nullptr) place->second.kept.push_back(std::move(send->message));
+    if (Place* place = target != nullptr ? look_up(places_, *target) : nullptr) {
+      if (!place->link) {
+        if (send != nullptr) place->kept.push_back(std::move(send->message));
         continue;
       }
-      *target = *link;
+      *target = *place->link;
     }
     routed.push_back(std::move(action));
   }

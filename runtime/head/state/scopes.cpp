@@ -69,11 +69,6 @@ bool Scopes::pass_on_stop(const std::string& parent, const std::string& child,
   return true;
 }
 
-ScopeRecord* Scopes::find(const std::string& id) {
-  const auto scope = scopes_.find(id);
-  return scope == scopes_.end() ? nullptr : &scope->second;
-}
-
 ScopeRecord& Scopes::of_user(const std::string& id, const std::string& user) {
   ScopeRecord* scope = find(id);
   if (scope != nullptr && scope->user == user) return *scope;

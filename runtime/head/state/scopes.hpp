@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <set>
 #include <string>
 #include <tuned/error.hpp>
@@ -9,6 +8,7 @@
 
 #include "runtime/head/state/actions.hpp"
 #include "runtime/head/state/ledger.hpp"
+#include "runtime/head/state/look_up.hpp"
 #include "runtime/head/state/peer.hpp"
 #include "runtime/proto/control.pb.h"
 
@@ -51,7 +51,7 @@ class Scopes {
   [[nodiscard]] bool pass_on_stop(const std::string& parent, const std::string& child,
                                   const std::string& user);
 
-  [[nodiscard]] ScopeRecord* find(const std::string& id);
+  [[nodiscard]] ScopeRecord* find(const std::string& id) { return look_up(scopes_, id); }
   [[nodiscard]] const std::unordered_map<std::string, ScopeRecord>& all() const { return scopes_; }
   /// Returns `user`'s scope `id`. Throws mark_stopped()'s error, or else `not_found`, the same for
   /// a scope that has ended and for another user's.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/head/state/look_up.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -108,11 +109,9 @@ void Actors::on_caught_up(PeerId creator) {
   const auto awaited = awaited_launches_.extract(creator);
   if (!awaited) return;
   for (const std::string& id : awaited.mapped()) {
-    const auto entry = actors_.find(id);
-    if (entry == actors_.end()) continue;
-    Record& actor = entry->second;
-    if (!actor.has_launch && actor.worker.empty() && !actor.state.has_dead())
-      seek_allocation(actor);
+    Record* actor = look_up(actors_, id);
+    if (actor == nullptr || actor->has_launch) continue;
+    if (actor->worker.empty() && !actor->state.has_dead()) seek_allocation(*actor);
   }
 }
 

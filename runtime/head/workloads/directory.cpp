@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 
+#include "runtime/head/state/look_up.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -38,8 +38,8 @@ void check_one(std::size_t count, const std::string& start) {
 template <class Records>
 const typename Records::mapped_type* find_visible(const Records& records, const std::string& id,
                                                   const Viewer& viewer) {
-  const auto entry = records.find(id);
-  return entry != records.end() && viewer.sees(entry->second.user) ? &entry->second : nullptr;
+  const auto* record = look_up(records, id);
+  return record != nullptr && viewer.sees(record->user) ? record : nullptr;
 }
 
 void add_results(const ScopeRecord& scope, proto::Logs& logs) {

@@ -1,5 +1,6 @@
 #include "runtime/head/workloads/leases.hpp"
 
+#include "runtime/head/state/look_up.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -61,11 +62,9 @@ void Leases::end(const std::string& id, const std::string& why, ErrorCode code) 
 }
 
 void Leases::spare_worker(const std::string& id, PeerId program) {
-  const auto entry = leases_.find(id);
-  if (entry == leases_.end()) return;
-  Record& lease = entry->second;
-  if (lease.holder == program || lease.request.shape.empty()) return;
-  workers_.stop(std::exchange(lease.worker, {}), proto::StopWorker::GENTLY);
+  Record* lease = look_up(leases_, id);
+  if (lease == nullptr || lease->holder == program || lease->request.shape.empty()) return;
+  workers_.stop(std::exchange(lease->worker, {}), proto::StopWorker::GENTLY);
 }
 
 void Leases::fail(const std::string& id, const std::string& why) {

@@ -229,16 +229,6 @@ void Workers::on_tick() {
   }
 }
 
-WorkerRecord* Workers::find(const std::string& id) {
-  const auto worker = workers_.find(id);
-  return worker == workers_.end() ? nullptr : &worker->second;
-}
-
-const WorkerRecord* Workers::find(const std::string& id) const {
-  const auto worker = workers_.find(id);
-  return worker == workers_.end() ? nullptr : &worker->second;
-}
-
 const WorkerRecord* Workers::find_by_key(const net::Key& key) const {
   const auto id = ids_by_key_.find(key);
   return id == ids_by_key_.end() ? nullptr : find(id->second);

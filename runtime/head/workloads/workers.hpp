@@ -9,6 +9,7 @@
 
 #include "runtime/head/scheduler/scheduler.hpp"
 #include "runtime/head/state/actions.hpp"
+#include "runtime/head/state/look_up.hpp"
 #include "runtime/head/state/users.hpp"
 
 namespace tuned::runtime {
@@ -75,8 +76,10 @@ class Workers {
     return std::exchange(unstarted_, {});
   }
 
-  [[nodiscard]] WorkerRecord* find(const std::string& id);
-  [[nodiscard]] const WorkerRecord* find(const std::string& id) const;
+  [[nodiscard]] WorkerRecord* find(const std::string& id) { return look_up(workers_, id); }
+  [[nodiscard]] const WorkerRecord* find(const std::string& id) const {
+    return look_up(workers_, id);
+  }
   [[nodiscard]] const WorkerRecord* find_by_key(const net::Key& key) const;
   [[nodiscard]] std::vector<std::string> on_node(PoolId node) const;
   /// The workers that `node` has been told to start: not those that await the env hook.

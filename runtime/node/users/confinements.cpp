@@ -13,6 +13,7 @@
 #include "runtime/base/child/command.hpp"
 #include "runtime/base/child/own_programs.hpp"
 #include "runtime/base/files/file_io.hpp"
+#include "runtime/base/files/files.hpp"
 #include "runtime/base/files/remove_tree.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/env/environment.hpp"
@@ -32,10 +33,6 @@ constexpr std::size_t max_names_of_an_allowed_tree = 100'000;
 fs::path real(const fs::path& path) {
   std::error_code missing;
   return fs::canonical(path, missing);
-}
-
-bool holds(const fs::path& folder, const fs::path& path) {
-  return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
 PublicPaths::Options landmarks(const NodeOptions& node) {
@@ -62,7 +59,8 @@ void allow(const AllowedPath& allowed, const NodeOptions& node, std::vector<Path
   };
   if (path.empty()) throw refusal("does not exist.");
   const fs::path state = real(node.state);
-  if (holds(path, state) || holds(state, path) || holds(path, real(node.ticket))) {
+  if (base::is_within(state, path) || base::is_within(path, state) ||
+      base::is_within(real(node.ticket), path)) {
     throw refusal("would open the node's state or ticket. Name the folders beside them.");
   }
   fs::path way;

@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "runtime/base/text.hpp"
-#include "runtime/proto/amounts.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -33,8 +32,7 @@ std::string describe_cause(const Exit& exit, const std::string& cpu_level) {
     constexpr std::uint64_t mib = std::uint64_t{1} << 20U;
     return fmt::format(
         "was killed at its memory limit of {}: it used {} MiB, with the processes that it started. "
-        "Ask "
-        "for more memory in its resources.",
+        "Ask for more memory in its resources.",
         describe_bytes(exit.excess->limit_bytes), (exit.excess->used_bytes + mib - 1) / mib);
   }
   if (exit.fork_server_died) return "was lost with the process that started it.";

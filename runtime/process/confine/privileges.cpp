@@ -1,6 +1,5 @@
 #include "runtime/process/confine/privileges.hpp"
 
-#include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
 #include <linux/keyctl.h>
@@ -14,8 +13,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
-
-#include "net/fd.hpp"
+#include <utility>
 
 namespace tuned::runtime {
 namespace {

@@ -5,11 +5,9 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <ucontext.h>
 #include <unwind.h>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <charconv>

@@ -3,8 +3,6 @@
 // libdw.
 #pragma once
 
-#include <cstddef>
-
 namespace tuned::runtime {
 
 /// That program, in the folder of the worker's own.

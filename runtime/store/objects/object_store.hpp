@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -15,9 +16,16 @@
 #include "runtime/store/disk_quota.hpp"
 #include "runtime/store/intake.hpp"
 #include "runtime/store/objects/spill_order.hpp"
-#include "runtime/store/objects/stored_object.hpp"
 
 namespace tuned::runtime::store {
+
+struct StoredObject {
+  std::string user;
+  std::string id;
+  std::string scope;
+
+  auto operator<=>(const StoredObject& other) const = default;
+};
 
 /// A node's objects, each in shared memory or in a file. For any thread. Members throw Error.
 class ObjectStore {
