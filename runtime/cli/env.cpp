@@ -1,6 +1,6 @@
 #include "runtime/cli/listing.hpp"
-#include "runtime/env/environment.hpp"
 #include "runtime/env/worker_environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::cli {

@@ -8,7 +8,7 @@
 #include <string>
 #include <tuned/cluster.hpp>
 
-#include "runtime/node/workers/output_lines.hpp"
+#include "runtime/base/output_lines.hpp"
 #include "runtime/proto/control.pb.h"
 #include "runtime/store/client/store_client.hpp"
 

@@ -7,8 +7,8 @@
 #include <limits>
 
 #include "runtime/config/quantities.hpp"
-#include "runtime/env/environment.hpp"
 #include "runtime/env/worker_environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "runtime/node/host/gpus.hpp"
 #include "runtime/node/host/hardware.hpp"
 #include "runtime/node/users/confinements.hpp"

@@ -9,7 +9,7 @@
 #include "runtime/base/child/pointers.hpp"
 #include "runtime/cli/commands.hpp"
 #include "runtime/cluster/slurm/job_cluster.hpp"
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 
 namespace tuned::cli {
 namespace {

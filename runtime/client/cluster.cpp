@@ -3,7 +3,7 @@
 
 #include "runtime/client/connection/connection.hpp"
 #include "runtime/client/listings.hpp"
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "runtime/proto/amounts.hpp"
 #include "runtime/proto/convert.hpp"
 

@@ -4,6 +4,7 @@
 #include <tuned/cluster.hpp>
 
 #include "runtime/auth/ticket.hpp"
+#include "runtime/base/child/forks.hpp"
 #include "runtime/base/process_limits.hpp"
 #include "runtime/client/actors/actor_channel.hpp"
 #include "runtime/client/actors/delivery.hpp"
@@ -12,7 +13,6 @@
 #include "runtime/client/pools/pool_channel.hpp"
 #include "runtime/client/private_cluster.hpp"
 #include "runtime/client/tasks/task_queue.hpp"
-#include "runtime/process/forks.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned {

@@ -3,8 +3,8 @@
 #include "runtime/client/actors/delivery.hpp"
 #include "runtime/client/objects/object_copies.hpp"
 #include "runtime/client/objects/object_handle.hpp"
-#include "runtime/client/sessions/services.hpp"
 #include "runtime/client/tasks/task_queue.hpp"
+#include "runtime/extension/services.hpp"
 
 namespace tuned::runtime {
 

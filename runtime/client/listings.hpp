@@ -3,7 +3,7 @@
 #include <tuned/cluster.hpp>
 #include <vector>
 
-#include "runtime/client/connection/context.hpp"
+#include "runtime/extension/context.hpp"
 
 namespace tuned::runtime {
 

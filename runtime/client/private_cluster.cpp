@@ -1,7 +1,7 @@
 #include "runtime/client/private_cluster.hpp"
 
-#include "runtime/env/environment.hpp"
 #include "runtime/env/worker_environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "runtime/node/host/gpus.hpp"
 #include "runtime/node/host/hardware.hpp"
 

@@ -1,4 +1,4 @@
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 
 #include <fnmatch.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 
 namespace tuned::runtime {
 

@@ -8,7 +8,7 @@
 #include <set>
 #include <sstream>
 
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "runtime/proto/amounts.hpp"
 #include "runtime/proto/convert.hpp"
 

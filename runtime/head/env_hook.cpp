@@ -5,8 +5,8 @@
 
 #include "net/thread.hpp"
 #include "runtime/base/child/command.hpp"
-#include "runtime/env/environment.hpp"
 #include "runtime/env/worker_environment.hpp"
+#include "runtime/extension/environment.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/process/children.hpp"
+#include "runtime/extension/children.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -5,11 +5,11 @@
 
 #include <cstdio>
 
+#include "runtime/base/child/forks.hpp"
 #include "runtime/client/connection/call_limit.hpp"
 #include "runtime/client/connection/connection.hpp"
 #include "runtime/code/own_code.hpp"
 #include "runtime/code/type_names.hpp"
-#include "runtime/process/forks.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/worker/full_disk.hpp"
 

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "runtime/client/connection/this_worker.hpp"
-#include "runtime/client/sessions/session_host.hpp"
+#include "runtime/extension/session_host.hpp"
 
 namespace tuned::runtime {
 

@@ -5,7 +5,7 @@
 #include <tuned/tune/setup.hpp>
 #include <vector>
 
-#include "tune/base/capabilities.hpp"
+#include <tuned/tune/detail/capabilities.hpp>
 
 namespace tuned::tune::detail {
 

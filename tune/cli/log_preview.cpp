@@ -7,9 +7,9 @@
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/cli/listing.hpp"
-#include "tune/base/words.hpp"
 #include "tune/program/output/iterations.hpp"
 #include "tune/program/output/metrics_file.hpp"
+#include "tune/proto/words.hpp"
 
 namespace tuned::cli {
 namespace {

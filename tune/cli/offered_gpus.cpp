@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "runtime/env/environment.hpp"
 #include "runtime/env/worker_environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "runtime/node/host/gpus.hpp"
 #include "runtime/node/host/node_options.hpp"
 

@@ -2,9 +2,9 @@
 
 #include "runtime/base/files/file_error.hpp"
 #include "runtime/base/text.hpp"
-#include "tune/base/layout.hpp"
 #include "tune/cli/commands.hpp"
 #include "tune/cli/results.hpp"
+#include "tune/proto/layout.hpp"
 #include "tune/storage/tables/overview.hpp"
 
 namespace tuned::cli {

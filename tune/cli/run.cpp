@@ -8,7 +8,6 @@
 #include "runtime/base/child/command.hpp"
 #include "runtime/base/shell_words.hpp"
 #include "runtime/base/text.hpp"
-#include "tune/base/words.hpp"
 #include "tune/cli/commands.hpp"
 #include "tune/cli/detachment.hpp"
 #include "tune/cli/dry_run.hpp"
@@ -18,6 +17,7 @@
 #include "tune/cli/search_recipe.hpp"
 #include "tune/experiment/signal_watch.hpp"
 #include "tune/program/arguments/placeholders.hpp"
+#include "tune/proto/words.hpp"
 
 namespace tuned::cli {
 namespace {

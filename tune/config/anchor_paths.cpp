@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "runtime/base/files/files.hpp"
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "tune/config/search_file.hpp"
 
 namespace tuned::config {

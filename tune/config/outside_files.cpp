@@ -8,8 +8,8 @@
 #include <sstream>
 
 #include "runtime/base/files/files.hpp"
-#include "runtime/env/environment.hpp"
-#include "tune/base/layout.hpp"
+#include "runtime/extension/environment.hpp"
+#include "tune/proto/layout.hpp"
 #include "tune/storage/files/file_kinds.hpp"
 
 namespace tuned::config {

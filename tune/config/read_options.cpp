@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "runtime/base/text.hpp"
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "runtime/proto/amounts.hpp"
 #include "tune/program/arguments/spec.hpp"
 

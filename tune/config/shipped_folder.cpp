@@ -4,7 +4,7 @@
 #include <glob.h>
 
 #include "runtime/base/files/files.hpp"
-#include "tune/base/layout.hpp"
+#include "tune/proto/layout.hpp"
 #include "tune/storage/files/file_kinds.hpp"
 #include "tune/storage/files/path_patterns.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "runtime/store/files/shipped_files.hpp"
+#include "runtime/extension/shipped_files.hpp"
 #include "tune/program/arguments/spec.hpp"
 
 namespace tuned::config {

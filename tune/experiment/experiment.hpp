@@ -3,10 +3,10 @@
 #include <exception>
 #include <memory>
 
-#include "runtime/client/connection/context.hpp"
-#include "tune/base/rules.hpp"
+#include "runtime/extension/context.hpp"
 #include "tune/experiment/run_inbox.hpp"
 #include "tune/experiment/trial/experiment_context.hpp"
+#include "tune/experiment/trial/rules.hpp"
 
 namespace tuned::tune::detail {
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "tune/base/rules.hpp"
+#include "tune/experiment/trial/rules.hpp"
 
 namespace tuned::tune::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tune/base/rules.hpp"
+#include "tune/experiment/trial/rules.hpp"
 
 namespace tuned::tune::detail {
 

@@ -19,7 +19,7 @@
 #include "runtime/base/child/pointers.hpp"
 #include "runtime/base/child/process_tree.hpp"
 #include "runtime/base/files/files.hpp"
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "tune/program/termination.hpp"
 
 namespace tuned::program {

@@ -14,7 +14,7 @@
 
 #include "net/awake_clock.hpp"
 #include "net/fd.hpp"
-#include "runtime/process/children.hpp"
+#include "runtime/extension/children.hpp"
 #include "tune/program/output/reader.hpp"
 
 namespace tuned::program {

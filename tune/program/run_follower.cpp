@@ -4,9 +4,9 @@
 
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
-#include "tune/base/layout.hpp"
-#include "tune/base/words.hpp"
 #include "tune/proto/convert.hpp"
+#include "tune/proto/layout.hpp"
+#include "tune/proto/words.hpp"
 
 namespace tuned::program {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <tuned/tune/trainable.hpp>
 
-#include "runtime/store/files/shipped_files.hpp"
+#include "runtime/extension/shipped_files.hpp"
 #include "tune/program/arguments/spec.hpp"
 
 namespace tuned::program {

@@ -1,6 +1,6 @@
 #include "tune/proto/convert.hpp"
 
-#include "tune/base/layout.hpp"
+#include "tune/proto/layout.hpp"
 
 namespace tuned::tune::detail {
 

@@ -6,8 +6,8 @@
 #include "runtime/base/files/disk.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/proto/convert.hpp"
-#include "tune/base/layout.hpp"
-#include "tune/base/words.hpp"
+#include "tune/proto/layout.hpp"
+#include "tune/proto/words.hpp"
 
 namespace tuned::tune::detail {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "runtime/base/files/disk.hpp"
-#include "tune/base/layout.hpp"
+#include "tune/proto/layout.hpp"
 #include "tune/storage/database/record_file.hpp"
 #include "tune/storage/files/file_system.hpp"
 

@@ -5,7 +5,7 @@
 
 #include <tuple>
 
-#include "tune/base/layout.hpp"
+#include "tune/proto/layout.hpp"
 #include "tune/storage/database/record_file.hpp"
 
 namespace tuned::tune::detail {

@@ -9,7 +9,7 @@
 
 #include "runtime/actor/proxy.hpp"
 #include "runtime/client/connection/connection.hpp"
-#include "runtime/client/sessions/services.hpp"
+#include "runtime/extension/services.hpp"
 #include "tune/storage/storage.hpp"
 #include "tune/storage/tables/overview.hpp"
 

@@ -7,7 +7,7 @@
 
 #include "net/link.hpp"
 #include "runtime/actor/actor_thread.hpp"
-#include "runtime/client/connection/context.hpp"
+#include "runtime/extension/context.hpp"
 #include "tune/proto/tune.pb.h"
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::proto::ToStorage)

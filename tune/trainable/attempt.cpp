@@ -7,10 +7,10 @@
 #include <system_error>
 #include <tuned/detail/handles.hpp>
 
+#include "runtime/base/child/forks.hpp"
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/client/connection/this_worker.hpp"
-#include "runtime/process/forks.hpp"
 #include "runtime/proto/convert.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/trainable/checkpoint_links.hpp"

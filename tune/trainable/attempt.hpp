@@ -8,9 +8,9 @@
 #include <tuned/tune/scheduler.hpp>
 
 #include "net/awake_clock.hpp"
-#include "runtime/client/sessions/session_host.hpp"
-#include "tune/base/scratch_names.hpp"
+#include "runtime/extension/session_host.hpp"
 #include "tune/proto/tune.pb.h"
+#include "tune/storage/files/scratch_names.hpp"
 #include "tune/trainable/trial_folder.hpp"
 
 namespace tuned::tune::detail {

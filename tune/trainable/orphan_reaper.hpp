@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "runtime/process/children.hpp"
+#include "runtime/extension/children.hpp"
 
 namespace tuned::tune::detail {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/client/sessions/session_host.hpp"
+#include "runtime/extension/session_host.hpp"
 #include "tune/storage/files/outputs.hpp"
 
 namespace tuned::tune::detail {

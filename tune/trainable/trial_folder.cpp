@@ -9,8 +9,8 @@
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/files/tree.hpp"
 #include "runtime/base/text.hpp"
-#include "runtime/store/scratch/scope_folder.hpp"
-#include "tune/base/layout.hpp"
+#include "runtime/extension/scope_folder.hpp"
+#include "tune/proto/layout.hpp"
 #include "tune/trainable/node_fault.hpp"
 #include "tune/trainable/parent_folders.hpp"
 

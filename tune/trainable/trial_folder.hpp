@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/client/sessions/session_host.hpp"
-#include "tune/base/scratch_names.hpp"
+#include "runtime/extension/session_host.hpp"
 #include "tune/storage/files/outputs.hpp"
+#include "tune/storage/files/scratch_names.hpp"
 #include "tune/trainable/shipped_copies.hpp"
 #include "tune/trainable/stray_files.hpp"
 

@@ -10,11 +10,11 @@
 #include <unordered_map>
 
 #include "runtime/base/thread_pool.hpp"
-#include "runtime/client/connection/context.hpp"
 #include "runtime/client/connection/head_link.hpp"
 #include "runtime/client/connection/launches.hpp"
 #include "runtime/client/connection/reference_counter.hpp"
 #include "runtime/client/connection/this_worker.hpp"
+#include "runtime/extension/context.hpp"
 #include "runtime/store/client/recent_memory.hpp"
 #include "runtime/store/client/store_client.hpp"
 

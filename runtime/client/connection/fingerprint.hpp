@@ -7,7 +7,7 @@
 #include <string_view>
 #include <tuned/env.hpp>
 
-#include "runtime/client/connection/context.hpp"
+#include "runtime/extension/context.hpp"
 
 namespace tuned::runtime {
 

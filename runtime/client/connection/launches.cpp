@@ -5,7 +5,7 @@
 #include "runtime/base/files/hash.hpp"
 #include "runtime/client/connection/connection.hpp"
 #include "runtime/client/connection/fingerprint.hpp"
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {

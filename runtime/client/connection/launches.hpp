@@ -7,10 +7,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "runtime/client/connection/context.hpp"
 #include "runtime/code/own_code.hpp"
+#include "runtime/extension/context.hpp"
+#include "runtime/extension/shipped_files.hpp"
 #include "runtime/proto/control.pb.h"
-#include "runtime/store/files/shipped_files.hpp"
 
 namespace tuned::runtime {
 

@@ -3,10 +3,10 @@
 #include <cstdio>
 #include <iostream>
 
+#include "runtime/base/child/forks.hpp"
 #include "runtime/code/own_code.hpp"
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "runtime/process/entry/entry.hpp"
-#include "runtime/process/forks.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {

@@ -7,7 +7,7 @@
 
 #include "runtime/base/log.hpp"
 #include "runtime/client/connection/call_limit.hpp"
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "runtime/proto/convert.hpp"
 
 #include "runtime/base/ids.hpp"

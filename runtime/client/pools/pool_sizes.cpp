@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 
 namespace tuned::runtime {
 namespace {

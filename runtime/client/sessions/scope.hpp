@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runtime/client/connection/context.hpp"
+#include "runtime/extension/context.hpp"
 
 namespace tuned::runtime {
 

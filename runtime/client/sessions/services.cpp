@@ -1,4 +1,4 @@
-#include "runtime/client/sessions/services.hpp"
+#include "runtime/extension/services.hpp"
 
 #include <deque>
 

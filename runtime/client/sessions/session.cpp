@@ -1,4 +1,4 @@
-#include "runtime/client/sessions/session.hpp"
+#include "runtime/extension/session.hpp"
 
 #include "runtime/client/groups/demand.hpp"
 #include "runtime/client/sessions/scope.hpp"

@@ -10,7 +10,7 @@
 #include "runtime/auth/ticket.hpp"
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/cluster/bundle.hpp"
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 
 namespace tuned::cluster {
 namespace {

@@ -9,7 +9,7 @@
 #include "runtime/base/files/files.hpp"
 #include "runtime/cluster/bundle.hpp"
 #include "runtime/cluster/scripts.hpp"
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 
 namespace tuned::cluster {
 namespace {

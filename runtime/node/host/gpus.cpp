@@ -11,8 +11,8 @@
 #include "runtime/base/child/command.hpp"
 #include "runtime/base/child/own_programs.hpp"
 #include "runtime/base/log.hpp"
-#include "runtime/env/environment.hpp"
 #include "runtime/env/worker_environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "runtime/node/host/gpu_finder.hpp"
 #include "runtime/node/host/node_options.hpp"
 

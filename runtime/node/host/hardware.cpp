@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 
 namespace tuned::runtime {
 namespace {

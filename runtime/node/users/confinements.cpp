@@ -15,7 +15,7 @@
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/base/files/remove_tree.hpp"
 #include "runtime/base/log.hpp"
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "runtime/process/confine/confine.hpp"
 #include "runtime/process/confine/privileges.hpp"
 #include "runtime/store/names.hpp"

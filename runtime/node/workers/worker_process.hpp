@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "net/link.hpp"
+#include "runtime/base/output_lines.hpp"
 #include "runtime/node/workers/ending.hpp"
-#include "runtime/node/workers/output_lines.hpp"
 #include "runtime/node/workers/preparer.hpp"
 
 namespace tuned::runtime {

@@ -14,7 +14,7 @@
 #include <csignal>
 #include <string_view>
 
-#include "runtime/process/children.hpp"
+#include "runtime/extension/children.hpp"
 #include "runtime/process/packet.hpp"
 
 namespace tuned::runtime {

@@ -20,7 +20,7 @@
 #include <utility>
 
 #include "runtime/base/files/remove_tree.hpp"
-#include "runtime/process/children.hpp"
+#include "runtime/extension/children.hpp"
 #include "runtime/process/confine/confine.hpp"
 #include "runtime/process/confine/privileges.hpp"
 #include "runtime/process/packet.hpp"

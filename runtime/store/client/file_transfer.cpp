@@ -1,4 +1,4 @@
-#include "runtime/store/client/file_transfer.hpp"
+#include "runtime/extension/file_transfer.hpp"
 
 #include <algorithm>
 #include <condition_variable>

@@ -1,4 +1,4 @@
-#include "runtime/store/files/shipped_files.hpp"
+#include "runtime/extension/shipped_files.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -16,7 +16,7 @@
 
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/base/text.hpp"
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "runtime/proto/amounts.hpp"
 #include "runtime/store/files/steady_file.hpp"
 

@@ -1,4 +1,4 @@
-#include "runtime/store/scratch/scope_folder.hpp"
+#include "runtime/extension/scope_folder.hpp"
 
 #include <fcntl.h>
 

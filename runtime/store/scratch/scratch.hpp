@@ -11,10 +11,10 @@
 #include <string>
 #include <tuple>
 
+#include "runtime/extension/scope_folder.hpp"
 #include "runtime/proto/store.pb.h"
 #include "runtime/store/disk_quota.hpp"
 #include "runtime/store/intake.hpp"
-#include "runtime/store/scratch/scope_folder.hpp"
 
 namespace tuned::runtime::store {
 

@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 #include <tuned/tune.hpp>
 
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "tests/runtime/client/samples.hpp"
 #include "tests/runtime/env/own_process.hpp"
 #include "tests/runtime/env/scripts.hpp"

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "runtime/base/files/tree.hpp"
-#include "runtime/store/client/file_transfer.hpp"
+#include "runtime/extension/file_transfer.hpp"
 #include "tests/runtime/store/cutting_proxy.hpp"
 #include "tests/runtime/store/stores.hpp"
 #include "tests/support/eventually.hpp"

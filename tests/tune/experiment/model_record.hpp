@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "tune/base/words.hpp"
 #include "tune/proto/convert.hpp"
+#include "tune/proto/words.hpp"
 
 namespace tuned::tune::detail {
 

@@ -5,7 +5,7 @@
 #include <tuned/tuned.hpp>
 
 #include "runtime/client/connection/connection.hpp"
-#include "runtime/client/sessions/services.hpp"
+#include "runtime/extension/services.hpp"
 #include "runtime/proto/convert.hpp"
 #include "tests/support/test_cluster.hpp"
 #include "tests/tune/checks.hpp"

@@ -8,7 +8,7 @@
 #include "runtime/base/table.hpp"
 #include "tests/support/temporary_folder.hpp"
 #include "tests/tune/checks.hpp"
-#include "tune/base/words.hpp"
+#include "tune/proto/words.hpp"
 #include "tune/storage/database/json.hpp"
 #include "tune/storage/files/experiment_lock.hpp"
 #include "tune/storage/tables/stored_trial.hpp"

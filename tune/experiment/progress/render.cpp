@@ -7,7 +7,7 @@
 
 #include "runtime/base/table.hpp"
 #include "runtime/base/text.hpp"
-#include "tune/base/words.hpp"
+#include "tune/proto/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/client/sessions/session.hpp"
+#include "runtime/extension/session.hpp"
 #include "tune/proto/tune.pb.h"
 
 namespace tuned::tune::detail {

@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "tune/base/rules.hpp"
+#include "tune/experiment/trial/rules.hpp"
 #include "tune/proto/tune.pb.h"
 
 namespace tuned::tune::detail {

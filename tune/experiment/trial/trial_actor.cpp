@@ -8,7 +8,7 @@
 #include "runtime/actor/actor_thread.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/proto/convert.hpp"
-#include "tune/base/scratch_names.hpp"
+#include "tune/storage/files/scratch_names.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "runtime/proto/convert.hpp"
 #include "tune/analysis/failures.hpp"
-#include "tune/base/layout.hpp"
 #include "tune/proto/convert.hpp"
+#include "tune/proto/layout.hpp"
 
 namespace tuned::tune::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/store/files/shipped_files.hpp"
+#include "runtime/extension/shipped_files.hpp"
 
 namespace tuned::tune::detail {
 

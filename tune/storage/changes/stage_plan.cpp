@@ -8,7 +8,7 @@
 
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/failures.hpp"
-#include "tune/base/words.hpp"
+#include "tune/proto/words.hpp"
 
 namespace tuned::tune::detail {
 namespace {

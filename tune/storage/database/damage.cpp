@@ -12,7 +12,7 @@
 
 #include "runtime/base/database_header.hpp"
 #include "runtime/base/files/files.hpp"
-#include "tune/base/layout.hpp"
+#include "tune/proto/layout.hpp"
 #include "tune/storage/files/file_system.hpp"
 
 namespace tuned::tune::detail {

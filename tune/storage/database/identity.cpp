@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "tune/base/words.hpp"
+#include "tune/proto/words.hpp"
 #include "tune/storage/database/json.hpp"
 
 namespace tuned::tune::detail {

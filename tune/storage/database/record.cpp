@@ -6,7 +6,7 @@
 
 #include "net/keys.hpp"
 #include "runtime/base/text.hpp"
-#include "tune/base/words.hpp"
+#include "tune/proto/words.hpp"
 #include "tune/storage/database/json.hpp"
 
 namespace tuned::tune::detail {

@@ -10,7 +10,7 @@
 
 #include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/files.hpp"
-#include "tune/base/layout.hpp"
+#include "tune/proto/layout.hpp"
 #include "tune/storage/files/directory_lock.hpp"
 #include "tune/storage/files/file_system.hpp"
 

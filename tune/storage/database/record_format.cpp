@@ -6,7 +6,7 @@
 
 #include "runtime/base/database_header.hpp"
 #include "runtime/base/files/files.hpp"
-#include "tune/base/layout.hpp"
+#include "tune/proto/layout.hpp"
 #include "tune/storage/database/damage.hpp"
 #include "tune/storage/database/record.hpp"
 #include "tune/storage/database/record_file.hpp"

@@ -13,7 +13,7 @@
 
 #include "net/keys.hpp"
 #include "runtime/base/files/files.hpp"
-#include "tune/base/layout.hpp"
+#include "tune/proto/layout.hpp"
 
 namespace tuned::tune::detail {
 namespace {

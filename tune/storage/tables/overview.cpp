@@ -12,8 +12,8 @@
 #include "runtime/base/files/files.hpp"
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/failures.hpp"
-#include "tune/base/words.hpp"
 #include "tune/proto/convert.hpp"
+#include "tune/proto/words.hpp"
 #include "tune/storage/database/identity.hpp"
 #include "tune/web/page.hpp"
 

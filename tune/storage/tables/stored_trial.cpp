@@ -6,8 +6,8 @@
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/files/hash.hpp"
 #include "runtime/base/table.hpp"
-#include "tune/base/layout.hpp"
-#include "tune/base/words.hpp"
+#include "tune/proto/layout.hpp"
+#include "tune/proto/words.hpp"
 #include "tune/storage/database/json.hpp"
 
 namespace tuned::tune::detail {

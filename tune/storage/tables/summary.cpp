@@ -9,7 +9,7 @@
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/table.hpp"
 #include "tune/analysis/best.hpp"
-#include "tune/base/words.hpp"
+#include "tune/proto/words.hpp"
 #include "tune/storage/database/identity.hpp"
 #include "tune/storage/database/json.hpp"
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "runtime/base/files/files.hpp"
-#include "runtime/store/client/file_transfer.hpp"
+#include "runtime/extension/file_transfer.hpp"
 
 namespace tuned::tune::detail {
 

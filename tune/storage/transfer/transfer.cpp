@@ -10,8 +10,8 @@
 
 #include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/files.hpp"
-#include "runtime/node/workers/output_lines.hpp"
-#include "tune/base/layout.hpp"
+#include "runtime/base/output_lines.hpp"
+#include "tune/proto/layout.hpp"
 #include "tune/storage/files/outputs.hpp"
 
 namespace tuned::tune::detail {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "tune/base/scratch_names.hpp"
+#include "tune/storage/files/scratch_names.hpp"
 #include "tune/storage/transfer/log_copy.hpp"
 #include "tune/storage/transfer/scratch.hpp"
 #include "tune/storage/transfer/stored_files.hpp"

@@ -7,7 +7,7 @@
 
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/base/files/tree.hpp"
-#include "runtime/store/scratch/scope_folder.hpp"
+#include "runtime/extension/scope_folder.hpp"
 #include "tune/storage/transfer/scratch.hpp"
 
 namespace tuned::tune::detail {

@@ -6,7 +6,7 @@
 
 #include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/files.hpp"
-#include "tune/base/layout.hpp"
+#include "tune/proto/layout.hpp"
 #include "tune/storage/database/record_file.hpp"
 #include "tune/storage/upload/target.hpp"
 

@@ -11,8 +11,8 @@
 #include "runtime/base/files/file_error.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
-#include "tune/base/layout.hpp"
-#include "tune/base/words.hpp"
+#include "tune/proto/layout.hpp"
+#include "tune/proto/words.hpp"
 #include "tune/storage/database/record_file.hpp"
 
 namespace tuned::tune::detail {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/base/child/command.hpp"
-#include "tune/base/layout.hpp"
+#include "tune/proto/layout.hpp"
 #include "tune/storage/upload/target.hpp"
 
 namespace tuned::tune::detail {

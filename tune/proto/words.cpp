@@ -1,4 +1,4 @@
-#include "tune/base/words.hpp"
+#include "tune/proto/words.hpp"
 
 #include <fmt/format.h>
 

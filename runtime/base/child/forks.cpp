@@ -1,4 +1,4 @@
-#include "runtime/process/forks.hpp"
+#include "runtime/base/child/forks.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>

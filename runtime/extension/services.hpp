@@ -5,7 +5,7 @@
 #include <string>
 
 #include "net/link.hpp"
-#include "runtime/client/connection/context.hpp"
+#include "runtime/extension/context.hpp"
 #include "runtime/store/client/store_client.hpp"
 
 namespace tuned::proto {

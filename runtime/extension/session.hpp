@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "net/link.hpp"
-#include "runtime/client/connection/context.hpp"
-#include "runtime/client/sessions/session_host.hpp"
+#include "runtime/extension/context.hpp"
+#include "runtime/extension/session_host.hpp"
 
 namespace tuned::runtime {
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <tuned/tune/options.hpp>
 
-#include "tune/base/capabilities.hpp"
-#include "tune/base/words.hpp"
+#include <tuned/tune/detail/capabilities.hpp>
+#include "tune/proto/words.hpp"
 
 namespace tuned::tune::detail {
 

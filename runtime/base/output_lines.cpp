@@ -1,4 +1,4 @@
-#include "runtime/node/workers/output_lines.hpp"
+#include "runtime/base/output_lines.hpp"
 
 #include <utility>
 
