@@ -1,3 +1,4 @@
+// The tuner's entry points, which put its parts together.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -6,9 +7,8 @@
 #include <tuned/tune/run.hpp>
 
 #include "runtime/base/files/hash.hpp"
-#include "runtime/client/connection/cpu_loan.hpp"
-#include "runtime/client/connection/this_worker.hpp"
-#include "runtime/client/sessions/scope.hpp"
+#include "runtime/extension/context.hpp"
+#include "runtime/extension/session.hpp"
 #include "tune/analysis/failures.hpp"
 #include "tune/analysis/remarks.hpp"
 #include "tune/experiment/experiment.hpp"
@@ -18,7 +18,9 @@
 #include "tune/space/draws.hpp"
 #include "tune/storage/changes/code.hpp"
 #include "tune/storage/database/identity.hpp"
+#include "tune/storage/storage_actor.hpp"
 #include "tune/trainable/attempt.hpp"
+#include "tune/web/page.hpp"
 
 namespace tuned::tune {
 namespace detail {
@@ -60,14 +62,11 @@ std::string hash_shared(const SharedValue& value) {
                                           : std::string_view(*value.bytes));
 }
 
-Capabilities capabilities_of(const Recipe& recipe) {
-  return recipe.runs_a_command ? command_capabilities : Capabilities{.restores = recipe.restores};
-}
-
 ExperimentContext make_context(const Context& context, const Rules& rules, const Recipe& recipe) {
   const Options& options = rules.options;
   ExperimentContext experiment_context{
-      .sessions = runtime::plan_sessions(context, session_options(recipe, options))};
+      .sessions = runtime::plan_sessions(context, session_options(recipe, options)),
+      .write_report = write_report};
   proto::Identity& identity = *experiment_context.open.mutable_identity() =
       identity_of(rules.setup);
   for (const SharedValue& value : recipe.shared) {
@@ -125,9 +124,8 @@ RunResult conduct(const Context& parent, const Rules& rules, const Recipe& recip
     if (recipe.on_opened) recipe.on_opened(dir);
   };
   // To a worker, a signal is a crash like any other.
-  if (runtime::ThisWorker::get() == nullptr) watch.emplace();
-  const runtime::CpuLoan lending(*parent.connection);
-  lending.block_on_search(scope.context().scope);
+  if (!runtime::is_worker()) watch.emplace();
+  const std::shared_ptr<const void> blocked = scope.block();
   Display display(STDERR_FILENO);
   RunInbox inbox;
   Experiment experiment(scope.context(), std::move(experiment_context), rules, inbox);
@@ -161,7 +159,7 @@ class Run {
       throw Error(ErrorCode::invalid_argument,
                   "the trainable is empty. Pass a function or a class to tune::trainable().");
     }
-    rules.trainable = capabilities_of(trainable.recipe_);
+    rules.trainable = trainable.recipe_.capabilities;
     Results results;
     results.metric_ = rules.setup.metric;
     results.mode_ = rules.setup.mode;
@@ -175,6 +173,12 @@ class Run {
     return results;
   }
 };
+
+/// The runtime::Service that StorageLink dials from a search inside a worker.
+extern "C" void tuned_service_storage(const Context& context,
+                                      const std::shared_ptr<net::Link>& link) {
+  serve_storage(context, write_report, link);
+}
 
 }  // namespace detail
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <optional>
 #include <tuned/error.hpp>
 
 #include "runtime/base/text.hpp"

@@ -1,10 +1,13 @@
 #include "runtime/base/text.hpp"
 
+#include <cxxabi.h>
 #include <fmt/core.h>
 #include <utf8proc.h>
 
 #include <array>
 #include <cmath>
+#include <cstdlib>
+#include <memory>
 
 namespace tuned {
 inline namespace base {
@@ -94,6 +97,17 @@ std::string clip(std::string_view text, std::size_t columns) {
 
 std::string without_digits(std::string text) {
   std::erase_if(text, [](char byte) { return byte >= '0' && byte <= '9'; });
+  return text;
+}
+
+std::string demangle(const char* name) {
+  const std::unique_ptr<char, void (*)(void*)> plain(
+      abi::__cxa_demangle(name, nullptr, nullptr, nullptr), std::free);
+  std::string text = plain ? plain.get() : name;
+  constexpr std::string_view noise = "(anonymous namespace)::";
+  for (std::size_t at = 0; (at = text.find(noise, at)) != std::string::npos;) {
+    text.erase(at, noise.size());
+  }
   return text;
 }
 

@@ -23,6 +23,8 @@ inline namespace base {
 [[nodiscard]] std::string clip(std::string_view text, std::size_t columns);
 /// Removes all digits, so that `model_1.pt` and `model_20.pt` compare equal.
 [[nodiscard]] std::string without_digits(std::string text);
+/// A type's name as its source spells it, from that of `typeid`.
+[[nodiscard]] std::string demangle(const char* name);
 /// Such as "1.5 GiB".
 [[nodiscard]] std::string describe_bytes(std::uint64_t bytes);
 

@@ -8,7 +8,7 @@
 #include "runtime/base/process_limits.hpp"
 #include "runtime/client/actors/actor_channel.hpp"
 #include "runtime/client/actors/delivery.hpp"
-#include "runtime/client/connection_parts.hpp"
+#include "runtime/client/connection/connection.hpp"
 #include "runtime/client/open_work.hpp"
 #include "runtime/client/pools/pool_channel.hpp"
 #include "runtime/client/private_cluster.hpp"
@@ -46,8 +46,7 @@ class Memberships {
     if (runtime::ThisWorker* worker = runtime::ThisWorker::get()) {
       if (!as_worker_) {
         as_worker_ = std::make_shared<const Context>(Context{
-            .connection = std::make_shared<Connection>(runtime::connection_parts(), *worker),
-            .defaults = defaults_of(*worker)});
+            .connection = std::make_shared<Connection>(*worker), .defaults = defaults_of(*worker)});
         static_cast<void>(std::atexit(runtime::deliver_open_calls));
       }
       return as_worker_;
@@ -92,8 +91,8 @@ class Memberships {
 
   std::shared_ptr<const Context> join(const net::Endpoint& head, const net::KeyPair& keys) {
     runtime::prepare_process(runtime::needs_of_a_connection);
-    auto context = std::make_shared<const Context>(Context{
-        .connection = std::make_shared<Connection>(runtime::connection_parts(), head, keys)});
+    auto context = std::make_shared<const Context>(
+        Context{.connection = std::make_shared<Connection>(head, keys)});
     // After connecting, so that this runs before the destructors of the statics made on the way.
     if (jobs_.empty()) static_cast<void>(std::atexit([] { get().leave_all(); }));
     jobs_.push_back({keys.public_key, context});

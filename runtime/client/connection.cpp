@@ -5,7 +5,10 @@
 #include "net/address.hpp"
 #include "net/relay/cut_watch.hpp"
 #include "runtime/auth/ticket.hpp"
-#include "runtime/base/log.hpp"
+#include "runtime/client/actors/delivery.hpp"
+#include "runtime/client/objects/object_copies.hpp"
+#include "runtime/client/objects/object_handle.hpp"
+#include "runtime/client/tasks/task_queue.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::detail {
@@ -16,15 +19,16 @@ constexpr std::chrono::seconds patience_at_leaving{10};  // Workers end in order
 
 }  // namespace
 
-Connection::Connection(Parts parts, net::Endpoint head, net::KeyPair keys)
-    : parts_(std::move(parts)),
+Connection::Connection(net::Endpoint head, net::KeyPair keys)
+    : task_shapes_(std::make_unique<runtime::TaskShapes>()),
+      copies_(runtime::relay_at(head) ? std::make_unique<runtime::ObjectCopies>() : nullptr),
       relay_(runtime::relay_at(head)),
       head_(thread_.loop(), mutex_, std::move(head), std::move(keys), false) {
   head_.take_on(
-      {.accept_tunnel = [this](const proto::Tunnel& open) { parts_.serve_tunnel(*this, open); },
+      {.accept_tunnel = [this](const proto::Tunnel& open) { runtime::serve_tunnel(*this, open); },
        .find_object =
            [this](const proto::LostObject& lost) {
-             thread_pool_.run(object_work_, [this, lost] { parts_.find_object(*this, lost); });
+             thread_pool_.run(object_work_, [this, lost] { runtime::find_object(*this, lost); });
            },
        .snapshot = [this](const proto::Snapshot& snapshot) { give_view(snapshot); },
        .on_away = [this] { home_store_.reset(); }});  // A head that restarts has a new store.
@@ -45,8 +49,8 @@ Connection::Connection(Parts parts, net::Endpoint head, net::KeyPair keys)
   }
 }
 
-Connection::Connection(Parts parts, runtime::ThisWorker& worker)
-    : parts_(std::move(parts)),
+Connection::Connection(runtime::ThisWorker& worker)
+    : task_shapes_(std::make_unique<runtime::TaskShapes>()),
       relay_(runtime::relay_at(runtime::from_proto(worker.setup().head()))),
       head_(thread_.loop(), mutex_, runtime::from_proto(worker.setup().head()),
             net::KeyPair::from_secret(worker.setup().identity().secret_key()), true),
@@ -63,14 +67,14 @@ Connection::Connection(Parts parts, runtime::ThisWorker& worker)
 Connection::~Connection() { thread_.join(); }
 
 void Connection::leave() {
-  parts_.deliver_calls(*this);
+  runtime::deliver_calls(*this);
   has_left_ = head_.may_return();
   proto::ToHead close;
   close.set_close_scope(job_);
   // Where the head is gone or slow, losing the link ends the job just as well.
   // So too where a signal's handler calls exit() in a thread that is helping the loop.
   if (!head_.is_away() && !loop().is_current()) {
-    parts_.return_idle_workers(*this);
+    runtime::return_idle_workers(*this);
     references_.leave();
     static_cast<void>(head_.exchange(std::move(close), patience_at_leaving));
   }
@@ -82,7 +86,9 @@ void Connection::give_view(const proto::Snapshot& snapshot) {
     proto::ToHead answer;
     proto::Snapshot& taken = *answer.mutable_snapshot_taken() = snapshot;
     try {
-      taken.set_view(parts_.view_of(snapshot.place()));
+      const runtime::ViewOf view_of = view_of_;
+      if (view_of == nullptr) throw Error(ErrorCode::failed, "its program keeps no results.");
+      taken.set_view(view_of(snapshot.place()));
     } catch (const std::exception& error) {
       *taken.mutable_failure() = runtime::failure(ErrorCode::failed, error.what());
     }
@@ -97,7 +103,7 @@ void Connection::keep_up() {
 
 void Connection::count_references_as(const std::string& process) {
   references_.start(process, [this](const std::string& id) {
-    thread_pool_.run(object_work_, [this, id] { parts_.forget_object(*this, id); });
+    thread_pool_.run(object_work_, [this, id] { runtime::forget_object(*this, id); });
   });
 }
 

@@ -33,6 +33,15 @@ NodeOptions this_machine(const net::Endpoint& head, const net::KeyPair& keys) {
 
 }  // namespace
 
+bool host_offers_gpus() {
+  Variables own = current_variables();
+  NodeOptions node;
+  offer_gpus(node, parse_count(own["TUNED_GPUS"]), own);
+  return node.total.gpus > 0;
+}
+
+bool names_a_gpu(const std::string& value) { return !choose_declared(1, value).devices.empty(); }
+
 PrivateCluster::PrivateCluster()
     : head_({.keys = net::KeyPair::generate(),
              .admin_ticket = admin_keys_.public_key,

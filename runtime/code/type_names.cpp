@@ -1,7 +1,5 @@
 #include "runtime/code/type_names.hpp"
 
-#include <cxxabi.h>
-
 #include <cstdlib>
 #include <memory>
 
@@ -18,17 +16,6 @@ std::uint64_t short_hash(std::string_view bytes) {
 }
 
 }  // namespace
-
-std::string runtime::demangle(const char* name) {
-  const std::unique_ptr<char, void (*)(void*)> plain(
-      abi::__cxa_demangle(name, nullptr, nullptr, nullptr), std::free);
-  std::string text = plain ? plain.get() : name;
-  constexpr std::string_view noise = "(anonymous namespace)::";
-  for (std::size_t at = 0; (at = text.find(noise, at)) != std::string::npos;) {
-    text.erase(at, noise.size());
-  }
-  return text;
-}
 
 std::string runtime::describe(const detail::MethodName& method) {
   std::string member = demangle(method.member);  // tuned::Methods<&Counter::add>

@@ -5,11 +5,11 @@
 #include <tuned/env.hpp>
 #include <vector>
 
+#include "runtime/extension/environment.hpp"
 #include "runtime/proto/control.pb.h"
 
 namespace tuned::runtime {
 
-inline constexpr const char* gpu_variable = "CUDA_VISIBLE_DEVICES";
 /// Among a node's own variables: the devices that it offers, in the form of CUDA_VISIBLE_DEVICES.
 /// No worker gets it.
 inline constexpr const char* offered_gpus_variable = "TUNED_NODE_GPUS";

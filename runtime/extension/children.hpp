@@ -8,9 +8,10 @@
 #include <span>
 
 #include "net/fd.hpp"
-#include "runtime/process/packet.hpp"
 
 namespace tuned::runtime {
+
+struct Packet;
 
 /// The shorter of two timeouts for poll(), where -1 is for ever.
 [[nodiscard]] constexpr int sooner(int one_ms, int other_ms) {

@@ -11,6 +11,12 @@ namespace tuned::runtime {
 
 /// Sets the limit on Env::files.
 inline constexpr const char* shipped_limit_variable = "TUNED_MAX_SHIPPED_GIB";
+inline constexpr const char* gpu_variable = "CUDA_VISIBLE_DEVICES";
+
+/// Whether a private cluster would have GPUs.
+[[nodiscard]] bool host_offers_gpus();
+/// Whether this value of gpu_variable shows any device.
+[[nodiscard]] bool names_a_gpu(const std::string& value);
 
 [[nodiscard]] Variables current_variables();
 

@@ -2,13 +2,29 @@
 
 #include <chrono>
 #include <functional>
+#include <memory>
 #include <stop_token>
 #include <string>
 
+#include "net/link.hpp"
 #include "runtime/base/files/hash.hpp"
-#include "runtime/store/client/store_client.hpp"
+#include "runtime/extension/context.hpp"
+#include "runtime/extension/scope_folder.hpp"
 
 namespace tuned::runtime {
+
+class StoreClient;
+
+/// A connection to one node's store.
+struct NodeStore {
+  std::shared_ptr<StoreClient> client;
+  std::function<bool()> is_alive;  ///< Whether the head still counts the node. For any thread.
+
+  /// Whether the store is on this host. Waits, and throws Error.
+  [[nodiscard]] bool is_local() const;
+};
+
+[[nodiscard]] NodeStore node_store(const detail::Context& context, const net::Endpoint& endpoint);
 
 /// Moves files to and from a scope's folder on a node, and resumes when a link is cut. For one
 /// thread. Members block, and throw Error: `unavailable` once the retries are used up.
@@ -33,6 +49,8 @@ class FileTransfer {
   FileTransfer(const StoreClient& store, Options options);
 
   [[nodiscard]] std::vector<ScratchEntry> list(const std::string& path, bool with_links = false);
+  /// One try. Throws `not_found`.
+  [[nodiscard]] std::uint64_t size_of(const std::string& path);
   /// Reads what a growing file has gained, with no retry or hash check. Throws `not_found`.
   void follow(const std::string& path, Progress& progress, const Take& take);
   /// Reads the rest of the file. Returns false if all that was received, in earlier calls too, does
@@ -50,7 +68,7 @@ class FileTransfer {
   void pause(std::chrono::milliseconds length) const;
 
   Options options_;
-  StoreClient store_;
+  std::shared_ptr<StoreClient> store_;
 };
 
 /// How often a file that does not match its hash is moved, the first time included.

@@ -2,14 +2,28 @@
 
 #include <sys/stat.h>
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
 
 #include "net/fd.hpp"
-#include "runtime/store/client/store_client.hpp"
 
-namespace tuned::runtime::store {
+namespace tuned::runtime {
+
+struct ScratchEntry {
+  std::filesystem::path path;  ///< Relative to the folder that was listed.
+  bool is_folder = false;
+  bool executable = false;
+  std::uint64_t size = 0;
+  bool is_sparse = false;
+  std::uint64_t inode = 0;
+  std::uint32_t mode = 0;
+  std::int64_t written_ns = 0;
+  std::filesystem::path link{};  ///< The target of a symbolic link.
+};
+
+namespace store {
 
 /// The folder in which one scope's workers keep their files. They can put anything there at any
 /// time, so paths are walked one open folder at a time, and never through a symbolic link. Where it
@@ -55,4 +69,5 @@ class ScopeFolder {
   bool is_foreign_;
 };
 
-}  // namespace tuned::runtime::store
+}  // namespace store
+}  // namespace tuned::runtime

@@ -44,11 +44,14 @@ void ship_again(const SessionPlan& plan);
 /// The serialized proto::Launch that the plan's workers run.
 [[nodiscard]] const std::string& launch_of(const SessionPlan& plan);
 
+/// Where `function` lies in its file, which is the same in each run of one build.
+[[nodiscard]] std::uint64_t offset_of(detail::AnyFunction function);
+
 struct SessionPlace {
   std::string node_name;
   net::Endpoint store;
   /// The folder of the owner's scope on that node, which outlives the worker. It is
-  /// SessionHost::scope_folder(), and the root of StoreClient's scratch paths.
+  /// SessionHost::scope_folder(), and the root of FileTransfer's paths.
   std::filesystem::path scope_folder;
 };
 

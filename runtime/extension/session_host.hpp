@@ -37,7 +37,12 @@ class SessionHost {
   /// The names and sizes of those files as they were shipped, whatever has become of them.
   /// An empty folder's name ends with a slash.
   [[nodiscard]] virtual std::map<std::string, std::uint64_t> shipped_files() const = 0;
+  /// To follow an error's text: advice where this node lacks a library's folder. Usually empty.
+  [[nodiscard]] virtual const std::string& missing_folders() const = 0;
 };
+
+/// False in a program that a person started.
+[[nodiscard]] bool is_worker();
 
 /// Runs on the worker's main thread. What it throws ends the session as a `fault`, so it
 /// has to catch what the user's code throws.

@@ -8,9 +8,15 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/store/client/store_client.hpp"
+#include "runtime/base/files/seal.hpp"
+
+namespace tuned::proto {
+class Launch;
+}
 
 namespace tuned::runtime {
+
+class StoreClient;
 
 struct ShippedFile {
   std::filesystem::path source;
@@ -41,6 +47,12 @@ using NamedPaths = std::vector<std::pair<std::filesystem::path, std::filesystem:
 
 /// The name under which a worker finds the file or folder `path`: its last part.
 [[nodiscard]] std::filesystem::path shipped_name(const std::filesystem::path& path);
+
+/// Beside a worker's copies of Env::files lie the same files as they were shipped. These are the
+/// node's cached files under another name, and must only be read. Missing where there are no files.
+[[nodiscard]] inline std::filesystem::path originals_of(std::filesystem::path files_folder) {
+  return files_folder += ".originals";
+}
 
 /// Lists every regular file and empty folder at or below `found` and `named`; the later of two with
 /// one name wins. Throws if a path in `named` is missing, or if all that this process has listed

@@ -16,6 +16,7 @@
 #include <csignal>
 #include <cstring>
 #include <ctime>
+#include "runtime/process/packet.hpp"
 
 namespace tuned::runtime {
 namespace {

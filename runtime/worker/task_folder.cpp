@@ -8,8 +8,8 @@
 
 #include "runtime/base/files/remove_tree.hpp"
 #include "runtime/base/files/tree.hpp"
+#include "runtime/extension/shipped_files.hpp"
 #include "runtime/store/files/file_times.hpp"
-#include "runtime/store/files/originals.hpp"
 
 namespace tuned::runtime {
 namespace {

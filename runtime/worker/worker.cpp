@@ -3,11 +3,9 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <condition_variable>
 #include <cstdio>
 #include <deque>
 #include <iostream>
-#include <thread>
 #include <tuned/detail/handles.hpp>
 
 #include "net/connect/listener.hpp"
@@ -15,11 +13,13 @@
 #include "runtime/client/connection/connection.hpp"
 #include "runtime/client/open_work.hpp"
 #include "runtime/env/saved_variables.hpp"
+#include "runtime/extension/session_host.hpp"
 #include "runtime/process/entry/crash_handler.hpp"
 #include "runtime/process/entry/entry.hpp"
 #include "runtime/process/entry/orderly_exit.hpp"
 #include "runtime/proto/convert.hpp"
 #include "runtime/worker/busy_reader.hpp"
+#include "runtime/worker/call_pool.hpp"
 #include "runtime/worker/executor.hpp"
 #include "runtime/worker/followers.hpp"
 #include "runtime/worker/full_disk.hpp"
@@ -46,8 +46,6 @@ struct Caller {
 struct Received {
   std::shared_ptr<Caller> caller;
   proto::Call call{};
-  std::shared_ptr<void> delays_drain{};
-  detail::Holds holds{};  ///< Only in a CallPool, where it may wait beyond a fence.
 };
 
 // Over TCP another thread writes, and waiting for it would cost more than the call. A small answer
@@ -73,57 +71,6 @@ void answer(const Received& received, const proto::Answer& message) {
   std::cout.flush();
   for (;;) ::pause();
 }
-
-/// Runs an actor's methods on several threads.
-class CallPool {
- public:
-  CallPool(const Executor& executor, std::uint32_t threads) {
-    for (std::uint32_t i = 0; i < threads; ++i) {
-      threads_.emplace_back([this, &executor] {
-        const SignalStack stack;
-        while (std::optional<Received> next = take())
-          answer(*next, executor.run(next->call, next->call.arguments()));
-      });
-    }
-  }
-  CallPool(const CallPool&) = delete;
-  CallPool& operator=(const CallPool&) = delete;
-
-  /// Lets the running calls end, and drops the rest.
-  ~CallPool() {
-    const std::lock_guard lock(mutex_);
-    closed_ = true;
-    has_work_.notify_all();
-  }
-
-  /// Waits while the queue is full, which leaves further calls in their links.
-  void add(Received received) {
-    std::unique_lock lock(mutex_);
-    has_room_.wait(lock, [this] { return queue_.size() < max_queued; });
-    queue_.push_back(std::move(received));
-    has_work_.notify_one();
-  }
-
- private:
-  static constexpr std::size_t max_queued = 1024;
-
-  std::optional<Received> take() {
-    std::unique_lock lock(mutex_);
-    has_work_.wait(lock, [this] { return closed_ || !queue_.empty(); });
-    if (closed_) return std::nullopt;
-    Received next = std::move(queue_.front());
-    queue_.pop_front();
-    has_room_.notify_one();
-    return next;
-  }
-
-  std::mutex mutex_;
-  std::condition_variable has_work_;
-  std::condition_variable has_room_;
-  std::deque<Received> queue_;
-  bool closed_ = false;
-  std::vector<std::jthread> threads_;
-};
 
 class Worker final : SessionHost {
  public:
@@ -178,7 +125,7 @@ class Worker final : SessionHost {
     }
     try {
       const std::uint32_t threads = setup.actor().max_concurrency();
-      if (threads > 1) pool_ = std::make_unique<CallPool>(executor_, threads);
+      if (threads > 1) pool_ = std::make_unique<CallPool>(threads);
       const net::Key callers =
           net::KeyPair::from_secret(setup.identity().user_secret_key()).public_key;
       listener_ = std::make_unique<net::Listener>(
@@ -250,16 +197,8 @@ class Worker final : SessionHost {
   }
 
   void serve_next(Received& received) {
-    if (pool_) received.delays_drain = delays_drain_;
     const BusyReader::InCall in_call(reader_);
-    serve(received);
-  }
-
-  void serve(Received& received) {
-    if (pool_ && !received.call.handles().empty()) {
-      received.holds = detail::or_own(nullptr).references().hold(received.call.handles());
-    }
-    if (pool_) return pool_->add(std::move(received));
+    if (pool_) return hand_to_pool(received);
     const proto::Call& call = received.call;
     if (call.kind() == proto::Call::TASK) return serve_tasks(received);
     if (call.kind() == proto::Call::SESSION) return serve_session(received);
@@ -268,17 +207,32 @@ class Worker final : SessionHost {
     answer(received, result);
   }
 
-  /// Restores the environment variables to what they were before the first task or session.
-  void restore_variables() {
-    if (variables_) return variables_->restore();
-    executor_.load_modules();
-    variables_.emplace();
-    ::umask(umask_ = ::umask(S_IRWXG | S_IRWXO));
+  void hand_to_pool(Received& received) {
+    // There it may wait beyond a fence, so it holds its handles.
+    detail::Holds holds;
+    if (!received.call.handles().empty())
+      holds = detail::or_own(nullptr).references().hold(received.call.handles());
+    pool_->add(
+        [this, own = std::move(received), delays_drain = delays_drain_, holds = std::move(holds)] {
+          answer(own, executor_.run(own.call, own.call.arguments()));
+        });
+  }
+
+  /// Restores the variables and the umask to what they were before the first task or session.
+  void restore_process(bool may_have_new_umask) {
+    if (variables_) {
+      variables_->restore();
+    } else {
+      executor_.load_modules();
+      variables_.emplace();
+      umask_ = ::umask(S_IRWXG | S_IRWXO);
+      may_have_new_umask = true;
+    }
+    if (may_have_new_umask) ::umask(umask_);
   }
 
   void serve_session(const Received& received) {
-    restore_variables();
-    ::umask(umask_);
+    restore_process(true);
     session_ = &received;
     self_.enter_scope(received.call.scope());
     std::optional<proto::Failure> failed = executor_.run_session(received.call, *this);
@@ -340,8 +294,7 @@ class Worker final : SessionHost {
 
   /// False where an earlier task has done damage that cannot be undone.
   bool serve_task(const Received& received, std::string_view arguments, bool checks_folder) {
-    restore_variables();
-    if (checks_folder) ::umask(umask_);
+    restore_process(checks_folder);
     if (!task_folder_) {
       task_folder_.emplace(files_folder_, shipped_files());
     } else if (checks_folder && !task_folder_->restore()) {
@@ -383,6 +336,9 @@ class Worker final : SessionHost {
 
   [[nodiscard]] const std::filesystem::path& scope_folder() const override { return scope_folder_; }
   [[nodiscard]] const std::filesystem::path& files_folder() const override { return files_folder_; }
+  [[nodiscard]] const std::string& missing_folders() const override {
+    return self_.setup().missing_folders();
+  }
   [[nodiscard]] std::map<std::string, std::uint64_t> shipped_files() const override {
     std::map<std::string, std::uint64_t> sizes;
     for (const proto::File& file : self_.setup().launch().files()) sizes[file.name()] = file.size();

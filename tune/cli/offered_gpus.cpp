@@ -2,24 +2,17 @@
 
 #include <fmt/core.h>
 
-#include "runtime/env/worker_environment.hpp"
+#include <algorithm>
+
 #include "runtime/extension/environment.hpp"
-#include "runtime/node/host/gpus.hpp"
-#include "runtime/node/host/node_options.hpp"
 
 namespace tuned::cli {
 namespace {
 
 bool has_gpus(const std::optional<Cluster>& cluster) {
-  if (cluster) {
-    return std::ranges::any_of(cluster->nodes(),
-                               [](const NodeInfo& node) { return node.total.gpus > 0; });
-  }
-  const char* const declared = std::getenv("TUNED_GPUS");
-  runtime::NodeOptions node;
-  runtime::offer_gpus(node, runtime::parse_count(declared != nullptr ? declared : ""),
-                      runtime::current_variables());
-  return node.total.gpus > 0;
+  if (!cluster) return runtime::host_offers_gpus();
+  return std::ranges::any_of(cluster->nodes(),
+                             [](const NodeInfo& node) { return node.total.gpus > 0; });
 }
 
 }  // namespace
@@ -29,7 +22,7 @@ std::vector<std::string> check_offered_gpus(const config::Search& search,
   const Variables& vars = search.options.env.vars;
   const auto chosen = vars.find(runtime::gpu_variable);
   const bool is_chosen = chosen != vars.end();
-  const bool names_none = is_chosen && runtime::choose_declared(1, chosen->second).devices.empty();
+  const bool names_none = is_chosen && !runtime::names_a_gpu(chosen->second);
   if ((is_chosen ? names_none : search.settles_gpus) || !has_gpus(cluster)) return {};
   if (is_chosen) {
     throw Error(ErrorCode::invalid_argument,

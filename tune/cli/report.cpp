@@ -5,7 +5,8 @@
 #include "tune/cli/commands.hpp"
 #include "tune/cli/results.hpp"
 #include "tune/proto/layout.hpp"
-#include "tune/storage/tables/overview.hpp"
+#include "tune/storage/database/record.hpp"
+#include "tune/web/page.hpp"
 
 namespace tuned::cli {
 

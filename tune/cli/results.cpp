@@ -14,6 +14,7 @@
 #include "tune/analysis/failures.hpp"
 #include "tune/analysis/remarks.hpp"
 #include "tune/cli/commands.hpp"
+#include "tune/program/trainable.hpp"
 #include "tune/proto/layout.hpp"
 #include "tune/proto/words.hpp"
 #include "tune/storage/database/identity.hpp"
@@ -129,7 +130,7 @@ void RecordedResults::print_table(int top) const {
 
 void RecordedResults::print_remark() const {
   const std::string remark =
-      tune::detail::ranking_remark(trials_, setup_, tune::detail::command_capabilities.wording);
+      tune::detail::ranking_remark(trials_, setup_, program::capabilities.wording);
   if (!remark.empty()) fmt::print(stderr, "tuned: note: {}\n", printable(remark));
 }
 

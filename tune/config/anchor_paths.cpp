@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/files/tree.hpp"
 #include "runtime/extension/environment.hpp"
 #include "tune/config/search_file.hpp"
 
@@ -19,9 +20,7 @@ bool leaves_the_folder(std::string_view path) {
 
 /// Whether `path` is in the search file's folder, and no part of it is shipped.
 bool stays_behind(const fs::path& path, const Search& search) {
-  std::error_code unreadable;
-  if (path.empty() || path.is_absolute() || !fs::exists(search.folder / path, unreadable))
-    return false;
+  if (path.empty() || path.is_absolute() || !is_there(search.folder / path)) return false;
   const fs::path whole = (search.folder / path / "").lexically_normal().parent_path();
   const auto meets = [&](const fs::path& name) {
     const fs::path there = search.folder / name;
@@ -56,9 +55,7 @@ std::string anchored(const std::string& name, std::string_view value, const Sear
 void anchor_words(Words& words, const Search& search) {
   for (std::string& word : words) {
     word = with_home(word);
-    // As in -I../lib.
-    if (word.starts_with('-') && word.find("../") == 2)
-      word.insert(2, search.folder.native() + '/');
+    if (attached_value(word).starts_with("../")) word.insert(2, search.folder.native() + '/');
     const std::size_t assigned = std::min(word.find("=../"), word.rfind('='));
     if (word.starts_with("../") || assigned == std::string::npos) {
       // Any other word with a colon may be a path on another host.

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 #include <re2/re2.h>
 
-#include "runtime/env/worker_environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "tune/config/search_file.hpp"
 
 namespace tuned::config {

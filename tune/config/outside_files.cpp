@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/files/tree.hpp"
 #include "runtime/extension/environment.hpp"
 #include "tune/proto/layout.hpp"
 #include "tune/storage/files/file_kinds.hpp"
@@ -29,11 +30,6 @@ constexpr std::size_t max_fillings_of_a_word = 1'000;
 // How many levels of folders are searched. A Python package does not count as one.
 constexpr int levels_beside_a_script = 1;
 constexpr int levels_on_a_search_path = 3;
-
-bool is_there(const fs::path& path) {
-  std::error_code unreadable;
-  return fs::exists(path, unreadable);
-}
 
 Words split(const std::string& text, char separator) {
   Words parts;
@@ -61,16 +57,6 @@ bool announces_an_output(const std::string& word) {
   static const RE2 names(R"((?i)tee|[12&]?>>?|(.*[-_.])?(out|output|)"
                          R"((out|output|log|save|results?|report)[-_.]?(file|path|to|json|csv)))");
   return RE2::FullMatch(word, names);
-}
-
-std::vector<fs::directory_entry> entries_of(const fs::path& folder, std::size_t limit) {
-  std::vector<fs::directory_entry> entries;
-  std::error_code unreadable;
-  for (fs::directory_iterator entry(folder, unreadable);
-       entry != end(entry) && entries.size() < limit; entry.increment(unreadable)) {
-    entries.push_back(*entry);
-  }
-  return entries;
 }
 
 class Finder {
@@ -155,8 +141,7 @@ class Finder {
   }
 
   void add_word(const std::string& before, const std::string& word) {
-    if (word.starts_with('-') && word.find('/') == 2)
-      return add_value(word.substr(0, 2), word.substr(2));
+    if (attached_value(word).starts_with('/')) return add_value(word.substr(0, 2), word.substr(2));
     const std::size_t equals = word.find('=');
     if (word.starts_with('/') || equals == std::string::npos) {
       const bool is_an_option = before.starts_with('-') || before == "tee" || before.ends_with('>');

@@ -3,9 +3,9 @@
 #include <set>
 
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/files/seal.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/config/quantities.hpp"
-#include "runtime/store/files/originals.hpp"
 #include "tune/config/search_file.hpp"
 #include "tune/space/draws.hpp"
 #include "tune/storage/files/path_patterns.hpp"

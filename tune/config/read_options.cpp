@@ -8,7 +8,6 @@
 
 #include "runtime/base/text.hpp"
 #include "runtime/extension/environment.hpp"
-#include "runtime/proto/amounts.hpp"
 #include "tune/program/arguments/spec.hpp"
 
 namespace tuned::config {

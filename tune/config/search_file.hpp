@@ -48,4 +48,9 @@ void check_gpus(const Field& root, Search& search);
 /// inherited variables, it changes this process's own.
 void anchor_paths(Search& search);
 
+/// What follows a one-letter option in the same word, as in -I../lib. Otherwise empty.
+[[nodiscard]] inline std::string_view attached_value(std::string_view word) {
+  return word.starts_with('-') && word.size() > 2 ? word.substr(2) : "";
+}
+
 }  // namespace tuned::config

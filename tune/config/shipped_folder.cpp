@@ -4,6 +4,7 @@
 #include <glob.h>
 
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/files/tree.hpp"
 #include "tune/proto/layout.hpp"
 #include "tune/storage/files/file_kinds.hpp"
 #include "tune/storage/files/path_patterns.hpp"
@@ -13,11 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using tune::detail::is_an_environment;
-
-bool is_there(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
 
 /// Judges by the file's content, not its name.
 bool is_a_ticket(const fs::path& file) {

@@ -328,8 +328,9 @@ Experiment::Experiment(const tuned::detail::Context& context, ExperimentContext 
   parts.thread.call([&] {
     parts.actor = parts.thread.system().spawn<ExperimentActor>(&parts.experiment_context, rules,
                                                                &inbox, &parts.searcher);
-    caf::anon_send(parts.actor, StartAtom::value,
-                   parts.storage.emplace(context, parts.actor).actor());
+    caf::anon_send(
+        parts.actor, StartAtom::value,
+        parts.storage.emplace(context, parts.experiment_context.write_report, parts.actor).actor());
   });
 }
 

@@ -2,12 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
 #include <tuned/tune/searchers.hpp>
 
 #include "runtime/base/text.hpp"
-#include "runtime/env/worker_environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "tune/search/proposer.hpp"
 #include "tune/space/check.hpp"
 

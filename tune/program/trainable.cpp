@@ -39,7 +39,7 @@ tune::detail::Recipe recipe(const Spec& spec, const std::vector<Run>& runs,
   tune::detail::Recipe recipe = tune::detail::function_recipe(&run_trial, spec, runs);
   recipe.shared.front().is_data = false;  // It is code, which may change between two runs.
   recipe.files = std::move(files);
-  recipe.runs_a_command = true;
+  recipe.capabilities = capabilities;
   recipe.command = quoted_line(spec.words);
   if (!spec.resume_args.empty()) recipe.command += " [" + quoted_line(spec.resume_args) + ']';
   return recipe;

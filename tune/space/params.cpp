@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <tuned/tune/params.hpp>
-
-#include "runtime/code/type_names.hpp"
+#include "runtime/base/text.hpp"
 
 namespace tuned::tune {
 namespace {
@@ -70,8 +69,7 @@ std::string Params::text() const {
 }
 
 Error Params::misfit(std::string_view name, const Value& value, const std::type_info& wanted) {
-  const std::string type =
-      wanted == typeid(std::string) ? "std::string" : runtime::demangle(wanted.name());
+  const std::string type = wanted == typeid(std::string) ? "std::string" : demangle(wanted.name());
   return {ErrorCode::invalid_argument,
           fmt::format("the parameter \"{}\" is the {} {}, which does not fit the type {}.", name,
                       kind_name(value.kind()), value.text(), type)};

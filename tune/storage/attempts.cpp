@@ -217,7 +217,7 @@ std::shared_ptr<Scratch> Attempts::scratch_at(const proto::Place& place) {
   std::shared_ptr<Scratch>& scratch = scratches_[place.SerializeAsString()];
   if (!scratch || scratch->is_stale()) {
     NodeStore store = store_at_(runtime::from_proto(place.store()));
-    scratch = visible_scratch(*store.client, place.scope_folder(), home_.dir);
+    scratch = visible_scratch(store, place.scope_folder(), home_.dir);
     if (!scratch) scratch = distant_scratch(std::move(store), home_.scope);
   }
   return scratch;

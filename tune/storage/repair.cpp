@@ -1,7 +1,6 @@
 #include "tune/storage/repair.hpp"
 
 #include <algorithm>
-#include <fstream>
 #include <vector>
 
 #include "runtime/base/files/files.hpp"

@@ -16,7 +16,6 @@
 #include "tune/storage/files/file_system.hpp"
 #include "tune/storage/files/log_limit.hpp"
 #include "tune/storage/repair.hpp"
-#include "tune/storage/tables/overview.hpp"
 #include "tune/storage/tables/summary.hpp"
 
 namespace tuned::tune::detail {
@@ -231,7 +230,7 @@ void Storage::read_history() {
 /// The results are whole without it, so its failure is not the experiment's.
 void Storage::refresh_report() try {
   const std::filesystem::path file = lock_->pinned_dir() / report_name;
-  if (has_started_a_trial_ || !exists(file)) write_report(*record_, lock_->dir(), file);
+  if (has_started_a_trial_ || !exists(file)) write_report_(*record_, lock_->dir(), file);
 } catch (const std::exception& error) {
   if (!errno_of(error)) throw;
   runtime::log().warn("{} was not written: {}. Use `tuned report`.", report_name,

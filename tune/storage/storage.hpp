@@ -12,6 +12,7 @@
 #include "tune/storage/files/experiment_lock.hpp"
 #include "tune/storage/flusher.hpp"
 #include "tune/storage/upload/mirror.hpp"
+#include "tune/storage/write_report.hpp"
 
 namespace tuned::tune::detail {
 
@@ -20,8 +21,8 @@ namespace tuned::tune::detail {
 class Storage {
  public:
   /// `wake` is called on another thread, to have go_on() called.
-  Storage(Attempts::StoreAt store_at, std::function<void()> wake)
-      : store_at_(std::move(store_at)), wake_(std::move(wake)) {}
+  Storage(Attempts::StoreAt store_at, WriteReport write_report, std::function<void()> wake)
+      : store_at_(std::move(store_at)), write_report_(write_report), wake_(std::move(wake)) {}
 
   /// Carries out and commits all of `request`, but for what has to wait until files are moved.
   [[nodiscard]] proto::FromStorage handle(const proto::ToStorage& request);
@@ -51,6 +52,7 @@ class Storage {
   void run_sequels();
 
   Attempts::StoreAt store_at_;
+  WriteReport write_report_;
   std::function<void()> wake_;
   proto::FromStorage answer_;
   bool has_more_history_ = false;

@@ -1,6 +1,5 @@
 #include "tune/storage/storage_actor.hpp"
 
-#include <algorithm>
 #include <caf/actor_system.hpp>
 #include <caf/send.hpp>
 #include <caf/typed_event_based_actor.hpp>
@@ -8,7 +7,6 @@
 #include <thread>
 
 #include "runtime/actor/proxy.hpp"
-#include "runtime/client/connection/connection.hpp"
 #include "runtime/extension/services.hpp"
 #include "tune/storage/storage.hpp"
 #include "tune/storage/tables/overview.hpp"
@@ -18,38 +16,27 @@ namespace {
 
 using tuned::detail::Context;
 
-constexpr const char* service_name = "tune.storage";
 constexpr std::chrono::seconds refresh_period{1};
-constexpr std::chrono::seconds patience_with_the_head{2};
 
-/// Whether the head still counts the node with this store.
-bool is_alive(const Context& context, const net::Key& store) {
-  tuned::proto::ToHead request;
-  request.mutable_list_nodes();
-  try {
-    const auto reply = context.connection->head().ask(std::move(request), patience_with_the_head);
-    return std::ranges::any_of(reply.nodes(), [&](const tuned::proto::NodeRow& node) {
-      return node.alive() && node.store().public_key() == store;
-    });
-  } catch (const Error&) {
-    return context.connection->head().is_open();  // A head that is slow has not lost the node.
-  }
-}
-
-NodeStore node_store(const Context& context, const net::Endpoint& store) {
-  return {runtime::store_at(context, store),
-          [context, key = store.public_key] { return is_alive(context, key); }};
+std::string live_view(const std::string& place) {
+  Record record = Record::beside_writer(place);
+  return overview(record, place, live_detail);
 }
 
 class StorageActor final : public StorageHandle::base {
  public:
-  StorageActor(caf::actor_config& config, const Context& context, std::function<void()> on_closed)
+  StorageActor(caf::actor_config& config, const Context& context, WriteReport write_report,
+               std::function<void()> on_closed)
       : typed_event_based_actor(config),
-        storage_([context](const net::Endpoint& store) { return node_store(context, store); },
-                 [self = address()] {
-                   caf::anon_send(caf::actor_cast<StorageHandle>(self), MovedAtom::value);
-                 }),
-        on_closed_(std::move(on_closed)) {}
+        storage_(
+            [context](const net::Endpoint& store) { return runtime::node_store(context, store); },
+            write_report,
+            [self = address()] {
+              caf::anon_send(caf::actor_cast<StorageHandle>(self), MovedAtom::value);
+            }),
+        on_closed_(std::move(on_closed)) {
+    runtime::offer_snapshots(context, live_view);
+  }
 
   behavior_type make_behavior() override {
     set_down_handler([this](const caf::down_msg& /*down*/) {
@@ -100,12 +87,13 @@ class StorageActor final : public StorageHandle::base {
 };
 
 /// Keeps storage for an experiment in another process, until it is closed.
-void host_storage(const Context& context, const std::shared_ptr<net::Link>& link) try {
+void host_storage(const Context& context, WriteReport write_report,
+                  const std::shared_ptr<net::Link>& link) try {
   std::promise<void> closed;
   runtime::ActorThread thread("tuned-storage");
   thread.call([&] {
-    const StorageHandle storage =
-        thread.system().spawn<StorageActor>(context, [&closed] { closed.set_value(); });
+    const StorageHandle storage = thread.system().spawn<StorageActor>(
+        context, write_report, [&closed] { closed.set_value(); });
     const caf::actor proxy = runtime::make_proxy<proto::ToStorage, proto::FromStorage>(
         thread.system(), link, caf::actor_cast<caf::actor>(storage));
     caf::anon_send(storage, AttachAtom::value, caf::actor_cast<StorageClient>(proxy));
@@ -118,9 +106,17 @@ void host_storage(const Context& context, const std::shared_ptr<net::Link>& link
 
 }  // namespace
 
-StorageLink::StorageLink(const Context& context, const StorageClient& experiment) {
+void serve_storage(const Context& context, WriteReport write_report,
+                   const std::shared_ptr<net::Link>& link) try {
+  std::thread(host_storage, context, write_report, link).detach();
+} catch (const std::system_error&) {
+  link->close();
+}
+
+StorageLink::StorageLink(const Context& context, WriteReport write_report,
+                         const StorageClient& experiment) {
   if (runtime::has_job_program(context)) {
-    link_ = runtime::dial_service(context, service_name);
+    link_ = runtime::dial_service(context, "storage");
     actor_ =
         caf::actor_cast<StorageHandle>(runtime::make_proxy<proto::FromStorage, proto::ToStorage>(
             experiment.home_system(), link_, caf::actor_cast<caf::actor>(experiment)));
@@ -128,7 +124,8 @@ StorageLink::StorageLink(const Context& context, const StorageClient& experiment
   }
   thread_ = std::make_unique<runtime::ActorThread>("tuned-storage");
   // On its own thread: a thread that has spawned an actor keeps that system from ending.
-  thread_->call([&] { actor_ = thread_->system().spawn<StorageActor>(context, nullptr); });
+  thread_->call(
+      [&] { actor_ = thread_->system().spawn<StorageActor>(context, write_report, nullptr); });
   caf::anon_send(actor_, AttachAtom::value, experiment);
 }
 
@@ -141,20 +138,3 @@ void StorageLink::disconnect() {
 }
 
 }  // namespace tuned::tune::detail
-
-namespace tuned {
-
-void runtime::serve(const std::string& service, const detail::Context& context,
-                    const std::shared_ptr<net::Link>& link) try {
-  if (service != tune::detail::service_name) return link->close();
-  std::thread(tune::detail::host_storage, context, link).detach();
-} catch (const std::system_error&) {
-  link->close();
-}
-
-std::string runtime::view_of(const std::string& place) {
-  auto record = tune::detail::Record::beside_writer(place);
-  return overview(record, place, tune::detail::live_detail);
-}
-
-}  // namespace tuned

@@ -9,6 +9,7 @@
 #include "runtime/actor/actor_thread.hpp"
 #include "runtime/extension/context.hpp"
 #include "tune/proto/tune.pb.h"
+#include "tune/storage/write_report.hpp"
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::proto::ToStorage)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tuned::tune::proto::FromStorage)
@@ -37,11 +38,16 @@ using StorageHandle =
   return &other.home_system() == &self.home_system();
 }
 
+/// Starts storage for the experiment at the far end of `link`, in another process. Does not wait.
+void serve_storage(const tuned::detail::Context& context, WriteReport write_report,
+                   const std::shared_ptr<net::Link>& link);
+
 /// An experiment's connection to a new storage actor in the job's program, maybe this process.
 class StorageLink {
  public:
   /// Call on the thread of `experiment`, which gets the answers.
-  StorageLink(const tuned::detail::Context& context, const StorageClient& experiment);
+  StorageLink(const tuned::detail::Context& context, WriteReport write_report,
+              const StorageClient& experiment);
   StorageLink(const StorageLink&) = delete;
   StorageLink& operator=(const StorageLink&) = delete;
   ~StorageLink();

@@ -10,7 +10,6 @@
 #include "runtime/base/child/forks.hpp"
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
-#include "runtime/client/connection/this_worker.hpp"
 #include "runtime/proto/convert.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/trainable/checkpoint_links.hpp"
@@ -60,6 +59,7 @@ int count_files(const std::filesystem::path& folder) {
 
 /// `is_from_worker`: no code of the user's can have thrown it, as where the trial is a command.
 bool is_nodes_fault(const std::exception& error, bool is_from_worker) {
+  if (classified(error) != nullptr) return false;
   const std::error_code code = errno_of(error);
   const auto is_any_of = [&code](std::initializer_list<int> numbers) {
     return std::ranges::any_of(numbers, [&code](int number) { return code == std::errc{number}; });
@@ -92,8 +92,7 @@ void Attempt::serve(runtime::SessionHost& host,
   const std::optional<std::string> thrown = attempt->run(functions[0], functions[1]);
   runtime::end_if_forked(thrown.has_value());
   // Now, since the worker may not get through its exit handlers.
-  if (thrown)
-    attempt->tell_of_failure(*thrown + runtime::ThisWorker::get()->setup().missing_folders());
+  if (thrown) attempt->tell_of_failure(*thrown + host.missing_folders());
   host.finish_with(
       [attempt, out, err, has_thrown = thrown.has_value()] { attempt->gather(has_thrown); });
 }

@@ -14,11 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_own(const fs::path& path) {
-  struct stat status {};
-  return ::lstat(path.c_str(), &status) == 0 && status.st_uid == ::geteuid();
-}
-
 /// A node that runs under another user than its worker passes on only what the worker owns.
 bool can_travel(const fs::path& entry, const fs::path& checkpoint) {
   return fs::exists(open_up(entry)) &&

@@ -30,12 +30,6 @@ std::vector<ScratchEntry> list(const fs::path& folder) {
   return runtime::store::ScopeFolder(std::move(above)).list(folder.filename(), true);
 }
 
-/// A node that runs under another user than its worker passes on only what the worker owns.
-bool is_own(const fs::path& file) {
-  struct stat status {};
-  return ::lstat(file.c_str(), &status) == 0 && status.st_uid == ::geteuid();
-}
-
 /// False where the trial, which may still be running, has just removed it.
 bool put(const fs::path& source, const fs::path& target, bool moves) try {
   if (moves && is_own(source) && ::rename(source.c_str(), target.c_str()) == 0) return true;

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "runtime/base/files/files.hpp"
+#include "tune/storage/tables/overview.hpp"
+
 namespace tuned::embedded {
 std::string_view chart_library();
 std::string_view page_style();
@@ -43,6 +46,14 @@ const data = JSON.parse(document.getElementById('data').textContent);
 )",
                      embedded::page_style(), inert, embedded::chart_library(),
                      embedded::page_script(), script);
+}
+
+void write_report(Record& record, const std::filesystem::path& dir,
+                  const std::filesystem::path& file) {
+  const std::string text = page(overview(record, dir, report_detail), "showReport(data);");
+  Replacement report(file);
+  report.write(text);
+  report.finish();
 }
 
 }  // namespace tuned::tune::detail

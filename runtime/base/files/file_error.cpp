@@ -4,11 +4,40 @@
 
 namespace tuned {
 inline namespace base {
+namespace {
+
+ErrorCode code_on_a_node(int error) {
+  switch (error) {
+    case ENOSPC:
+    case EDQUOT:
+    case EMFILE:
+    case ENOMEM:
+    case EFBIG:
+      return ErrorCode::limit_exceeded;
+    case ENOENT:
+      return ErrorCode::not_found;
+    case EACCES:
+    case EPERM:
+    case EROFS:
+      return ErrorCode::permission_denied;
+    case EISDIR:
+    case ENOTDIR:
+    case ELOOP:
+    case ENAMETOOLONG:
+      return ErrorCode::invalid_argument;
+    default:
+      return ErrorCode::unavailable;
+  }
+}
+
+}  // namespace
+
+FileError::FileError(int number, ErrorCode code, const std::string& message)
+    : Error(code, message), cause_(number, std::generic_category()) {}
 
 FileError::FileError(int number, const char* action, const std::filesystem::path& path)
-    : Error(ErrorCode::failed,
-            action + path.native() + ": " + std::generic_category().message(number)),
-      cause_(number, std::generic_category()) {}
+    : FileError(number, ErrorCode::failed,
+                action + path.native() + ": " + std::generic_category().message(number)) {}
 
 std::error_code errno_of(const std::exception& error) {
   if (const auto* own = dynamic_cast<const FileError*>(&error)) return own->cause();
@@ -17,37 +46,16 @@ std::error_code errno_of(const std::exception& error) {
 }
 
 const Error* classified(const std::exception& error) {
-  return errno_of(error) ? nullptr : dynamic_cast<const Error*>(&error);
+  const auto* own = dynamic_cast<const Error*>(&error);
+  return own != nullptr && own->code() == ErrorCode::failed && errno_of(error) ? nullptr : own;
 }
 
 void fail(int error, const std::string& what) {
-  const std::string message = what + ": " + std::generic_category().message(error);
-  switch (error) {
-    case ENOSPC:
-    case EDQUOT:
-      throw Error(ErrorCode::limit_exceeded,
-                  what +
-                      ": the disk is full. Free some space, or give the node a state folder on a "
-                      "larger disk.");
-    case EMFILE:
-      throw Error(ErrorCode::limit_exceeded, message + ". Raise the limit with `ulimit -n`.");
-    case ENOMEM:
-    case EFBIG:
-      throw Error(ErrorCode::limit_exceeded, message);
-    case ENOENT:
-      throw Error(ErrorCode::not_found, message);
-    case EACCES:
-    case EPERM:
-    case EROFS:
-      throw Error(ErrorCode::permission_denied, message);
-    case EISDIR:
-    case ENOTDIR:
-    case ELOOP:
-    case ENAMETOOLONG:
-      throw Error(ErrorCode::invalid_argument, message);
-    default:
-      throw Error(ErrorCode::unavailable, message);
-  }
+  std::string why = std::generic_category().message(error);
+  if (error == EMFILE) why += ". Raise the limit with `ulimit -n`.";
+  if (error == ENOSPC || error == EDQUOT)
+    why = "the disk is full. Free some space, or give the node a state folder on a larger disk.";
+  throw FileError(error, code_on_a_node(error), what + ": " + why);
 }
 
 void throw_if_stopped(const std::stop_token& stop, const char* why) {

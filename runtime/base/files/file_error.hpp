@@ -1,4 +1,4 @@
-// What the file layer throws: always an Error. std::filesystem still throws its own kind.
+// What the file layer throws: always a FileError. std::filesystem still throws its own kind.
 #pragma once
 
 #include <filesystem>
@@ -10,12 +10,14 @@
 namespace tuned {
 inline namespace base {
 
-/// A failure that the caller classifies by its errno, since only the caller knows whose file it is.
-/// Its code is always `failed`, so no transfer takes it for a lost link or a missing remote file.
+/// A failed system call on a file, with its errno.
 class FileError : public Error {
  public:
-  /// `action` reads like "cannot write ".
+  /// For a caller that classifies it, since only the caller knows whose file it is. Its code is
+  /// `failed`, so no transfer takes it for a lost link or a missing remote file. `action` reads
+  /// like "cannot write ".
   FileError(int number, const char* action, const std::filesystem::path& path);
+  FileError(int number, ErrorCode code, const std::string& message);
   [[nodiscard]] std::error_code cause() const noexcept { return cause_; }
 
  private:
@@ -24,10 +26,10 @@ class FileError : public Error {
 
 /// The errno of a FileError or a std::system_error, such as std::filesystem's. Otherwise none.
 [[nodiscard]] std::error_code errno_of(const std::exception& error);
-/// Returns `error` if it is an Error with a meaningful code, so no FileError. Otherwise null.
+/// Returns `error` if it is an Error with a meaningful code, unlike a FileError that is `failed`.
 [[nodiscard]] const Error* classified(const std::exception& error);
 
-/// Throws an Error whose code and advice fit `error`, an errno, on a node. `what` reads like
+/// Throws a FileError whose code and advice fit `error`, an errno, on a node. `what` reads like
 /// "cannot write /a/b".
 [[noreturn]] void fail(int error, const std::string& what);
 

@@ -75,6 +75,8 @@ void set_written(const std::filesystem::path& file, std::int64_t written_ns);
 /// For files that a user names, which may be links.
 [[nodiscard]] std::string read_whole(const std::filesystem::path& path);
 
+/// Whether this Unix user owns it. A node under another user passes on only what its worker owns.
+[[nodiscard]] bool is_own(const std::filesystem::path& path);
 /// Whether any process has it open for writing. False where the file system cannot tell.
 [[nodiscard]] bool is_being_written(const std::filesystem::path& file);
 

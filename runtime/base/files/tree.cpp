@@ -36,14 +36,20 @@ std::vector<std::string> names_in(int folder) {
   return names;
 }
 
-std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder) {
-  std::vector<std::filesystem::path> entries;
+std::vector<std::filesystem::directory_entry> entries_of(const std::filesystem::path& folder,
+                                                         std::size_t limit) {
+  std::vector<std::filesystem::directory_entry> entries;
   std::error_code gone;
-  for (std::filesystem::directory_iterator entry(folder, gone); entry != end(entry);
-       entry.increment(gone)) {
-    entries.push_back(entry->path());
+  for (std::filesystem::directory_iterator entry(folder, gone);
+       entry != end(entry) && entries.size() < limit; entry.increment(gone)) {
+    entries.push_back(*entry);
   }
   return entries;
+}
+
+bool is_there(const std::filesystem::path& path) {
+  std::error_code unreadable;
+  return std::filesystem::exists(path, unreadable);
 }
 
 }  // namespace base

@@ -1,6 +1,7 @@
-// For folders that others may change meanwhile. Only entries_of() follows a symbolic link.
+// For folders that others may change meanwhile. Only what takes a path follows a symbolic link.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -17,7 +18,10 @@ inline namespace base {
 /// Sorted. Throws Error.
 [[nodiscard]] std::vector<std::string> names_in(int folder);
 /// For a folder that may vanish meanwhile: what could be listed of it, with no error.
-[[nodiscard]] std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder);
+[[nodiscard]] std::vector<std::filesystem::directory_entry> entries_of(
+    const std::filesystem::path& folder, std::size_t limit = SIZE_MAX);
+/// False also where it cannot be looked at.
+[[nodiscard]] bool is_there(const std::filesystem::path& path);
 
 }  // namespace base
 }  // namespace tuned

@@ -15,6 +15,7 @@
 #include "runtime/client/connection/reference_counter.hpp"
 #include "runtime/client/connection/this_worker.hpp"
 #include "runtime/extension/context.hpp"
+#include "runtime/extension/services.hpp"
 #include "runtime/store/client/recent_memory.hpp"
 #include "runtime/store/client/store_client.hpp"
 
@@ -27,12 +28,14 @@ class WorkerLink;
 
 /// Describes, for listings, a scope that starts now.
 [[nodiscard]] proto::About about(const std::string& name, const std::string& place);
+/// The program's side of dial_service().
+void serve_tunnel(detail::Connection& connection, const proto::Tunnel& open);
 }  // namespace tuned::runtime
 
 namespace tuned::detail {
 
 /// This process's connection to one cluster. It lives as long as the process, so that handles may
-/// be destroyed at any time.
+/// be destroyed at any time. It is defined in runtime/client, since it starts and ends all parts.
 ///
 /// One lock guards all of the client's state. Users' threads take it to send, and the thread that
 /// runs the loop takes it to receive; nobody waits for an answer while holding it.
@@ -52,22 +55,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::set<std::string> polled;                   ///< Those of `waits` that stand for polling.
   };
 
-  /// Hooks from the layers above, so that a connection need not know tasks, objects or sessions.
-  struct Parts {
-    std::shared_ptr<runtime::TaskShapes> task_shapes;
-    std::shared_ptr<runtime::ObjectCopies> copies;
-    void (*find_object)(Connection&, const proto::LostObject&);
-    void (*forget_object)(Connection&, const std::string& id);
-    void (*serve_tunnel)(Connection&, const proto::Tunnel&);
-    std::string (*view_of)(const std::string& place);
-    void (*deliver_calls)(Connection&);
-    void (*return_idle_workers)(Connection&);
-  };
-
   /// Starts a job. Throws where the head cannot be reached, or refuses.
-  Connection(Parts parts, net::Endpoint head, net::KeyPair keys);
+  Connection(net::Endpoint head, net::KeyPair keys);
   /// Connects a worker to the cluster that started it.
-  Connection(Parts parts, runtime::ThisWorker& worker);
+  Connection(runtime::ThisWorker& worker);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -83,17 +74,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] runtime::ReferenceCounter& references() { return references_; }
   [[nodiscard]] Tables& tables() { return tables_; }
   [[nodiscard]] runtime::Launches& launches() { return launches_; }
-  [[nodiscard]] runtime::TaskShapes& task_shapes() { return *parts_.task_shapes; }
+  [[nodiscard]] runtime::TaskShapes& task_shapes() { return *task_shapes_; }
   [[nodiscard]] runtime::store::RecentMemory& recent_memory() { return recent_memory_; }
   /// Null in a worker, and on a private cluster, whose objects cannot be lost before their creator.
-  [[nodiscard]] runtime::ObjectCopies* copies() {
-    return worker_ == nullptr && relay_ ? parts_.copies.get() : nullptr;
-  }
+  [[nodiscard]] runtime::ObjectCopies* copies() { return copies_.get(); }
   /// Null unless this is a worker's connection to its own cluster.
   [[nodiscard]] runtime::ThisWorker* worker() const { return worker_; }
   [[nodiscard]] const net::KeyPair& user_keys() const { return user_keys_; }
   /// Under the lock.
   [[nodiscard]] std::uint64_t next_call_id() { return ++last_call_id_; }
+
+  void set_view_of(runtime::ViewOf view_of) { view_of_ = view_of; }
 
   /// Call it after sending a call, without the lock. Now and then it reads the answers that have
   /// come, which keeps the connection's thread off a core that a worker needs.
@@ -115,7 +106,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void give_view(const proto::Snapshot& snapshot);
 
   const pid_t process_ = ::getpid();
-  const Parts parts_;
+  const std::unique_ptr<runtime::TaskShapes> task_shapes_;
+  const std::unique_ptr<runtime::ObjectCopies> copies_;
+  std::atomic<runtime::ViewOf> view_of_ = nullptr;
   std::recursive_mutex mutex_;
   net::LoopThread thread_{"tuned-client"};
   std::shared_ptr<const net::Endpoint> relay_;

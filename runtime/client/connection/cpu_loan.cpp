@@ -51,12 +51,6 @@ void CpuLoan::block(proto::Blocked awaited) const {
   tell_waits(connection_);
 }
 
-void CpuLoan::block_on_search(const std::string& scope) const {
-  proto::Blocked awaited;
-  awaited.add_searches(scope);
-  block(std::move(awaited));
-}
-
 void CpuLoan::lend_briefly(detail::Connection& connection, const std::string& actor) {
   if (!connection.tables().polled.insert(actor).second) return;
   const auto end = [&connection, actor, loan = std::make_shared<CpuLoan>(connection, actor)] {

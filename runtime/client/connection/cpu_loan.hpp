@@ -21,7 +21,6 @@ class CpuLoan {
   /// Tells the head that the calling thread does nothing but wait, without a time limit, so that it
   /// can find deadlocks.
   void block(proto::Blocked awaited) const;
-  void block_on_search(const std::string& scope) const;
 
   /// Lends for a moment, for a worker that polls and does not wait. With the connection's lock.
   static void lend_briefly(detail::Connection& connection, const std::string& actor);

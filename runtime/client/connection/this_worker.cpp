@@ -6,6 +6,7 @@
 #include "runtime/base/child/forks.hpp"
 #include "runtime/code/own_code.hpp"
 #include "runtime/extension/environment.hpp"
+#include "runtime/extension/session_host.hpp"
 #include "runtime/process/entry/entry.hpp"
 #include "runtime/proto/convert.hpp"
 
@@ -60,6 +61,8 @@ void ThisWorker::check_may_start_work() const {
 }
 
 void ThisWorker::tell_node(const proto::FromWorker& message) { send(*node_, message); }
+
+bool is_worker() { return ThisWorker::get() != nullptr; }
 
 void end_worker(int status) {
   std::cout.flush();

@@ -1,7 +1,7 @@
-#include "runtime/client/sessions/scope.hpp"
-
 #include "runtime/client/connection/connection.hpp"
+#include "runtime/client/connection/cpu_loan.hpp"
 #include "runtime/client/objects/object_copies.hpp"
+#include "runtime/extension/context.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -32,6 +32,14 @@ void Scope::describe(const std::string& name, const std::string& place) const {
   message.mutable_describe_scope()->set_id(context_.scope);
   *message.mutable_describe_scope()->mutable_about() = about(name, place);
   context_.connection->head().tell(message, net::Flush::soon);
+}
+
+std::shared_ptr<const void> Scope::block() const {
+  const auto loan = std::make_shared<const CpuLoan>(*context_.connection);
+  proto::Blocked awaited;
+  awaited.add_searches(context_.scope);
+  loan->block(std::move(awaited));
+  return loan;
 }
 
 }  // namespace tuned::runtime

@@ -1,13 +1,20 @@
 #include "runtime/extension/services.hpp"
 
+#include <dlfcn.h>
+
+#include <algorithm>
 #include <deque>
 
+#include "runtime/auth/ticket.hpp"
 #include "runtime/client/connection/connection.hpp"
+#include "runtime/extension/file_transfer.hpp"
 
 namespace tuned::runtime {
 namespace {
 
 constexpr std::uint64_t frames_between_receipts = 64;
+constexpr std::chrono::seconds patience_with_the_head{2};
+constexpr std::chrono::seconds patience_with_a_program{20};
 
 /// A link whose frames are messages to and from the head. It keeps each until the other end has
 /// it, since a head that restarts loses those that it was passing on.
@@ -145,6 +152,20 @@ class TunnelLink final : public net::Link, public std::enable_shared_from_this<T
   bool closed_ = false;
 };
 
+/// Whether the head still counts the node with this store.
+bool is_alive(const detail::Context& context, const net::Key& store) {
+  proto::ToHead request;
+  request.mutable_list_nodes();
+  try {
+    const auto reply = context.connection->head().ask(std::move(request), patience_with_the_head);
+    return std::ranges::any_of(reply.nodes(), [&](const proto::NodeRow& node) {
+      return node.alive() && node.store().public_key() == store;
+    });
+  } catch (const Error&) {
+    return context.connection->head().is_open();  // A head that is slow has not lost the node.
+  }
+}
+
 }  // namespace
 
 bool has_job_program(const detail::Context& context) {
@@ -159,13 +180,34 @@ std::shared_ptr<net::Link> dial_service(const detail::Context& context, const st
 }
 
 void serve_tunnel(detail::Connection& connection, const proto::Tunnel& open) {
-  serve(open.open(), {.connection = connection.shared_from_this()},
-        TunnelLink::open(connection, open.id()));
+  const std::shared_ptr<net::Link> link = TunnelLink::open(connection, open.id());
+  void* const service = ::dlsym(RTLD_DEFAULT, ("tuned_service_" + open.open()).c_str());
+  if (service == nullptr) return link->close();
+  // NOLINTNEXTLINE(*-reinterpret-cast): only a Service has such a name.
+  reinterpret_cast<Service*>(service)({.connection = connection.shared_from_this()}, link);
 }
 
-std::shared_ptr<StoreClient> store_at(const detail::Context& context,
-                                      const net::Endpoint& endpoint) {
-  return context.connection->store(endpoint);
+void offer_snapshots(const detail::Context& context, ViewOf view_of) {
+  context.connection->set_view_of(view_of);
+}
+
+std::string take_snapshot(const detail::Context& context, const std::string& scope) {
+  proto::ToHead question;
+  question.mutable_snapshot()->set_scope(scope);
+  HeadLink& head = context.connection->head();
+  try {
+    return head.ask(question, patience_with_a_program).view();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::unavailable || !head.is_open()) throw;
+    throw Error(ErrorCode::unavailable, "the experiment's program does not answer.");
+  }
+}
+
+std::string holder_of(const std::filesystem::path& ticket) { return Ticket::read(ticket).holder; }
+
+NodeStore node_store(const detail::Context& context, const net::Endpoint& endpoint) {
+  return {context.connection->store(endpoint),
+          [context, key = endpoint.public_key] { return is_alive(context, key); }};
 }
 
 }  // namespace tuned::runtime

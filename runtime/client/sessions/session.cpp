@@ -1,8 +1,8 @@
 #include "runtime/extension/session.hpp"
 
 #include "runtime/client/groups/demand.hpp"
-#include "runtime/client/sessions/scope.hpp"
 #include "runtime/client/tasks/lease.hpp"
+#include "runtime/code/own_code.hpp"
 #include "runtime/proto/amounts.hpp"
 #include "runtime/proto/convert.hpp"
 
@@ -68,6 +68,10 @@ std::shared_ptr<const SessionPlan> plan_sessions(const detail::Context& owner,
 }
 
 void ship_again(const SessionPlan& plan) { plan.ship_again(); }
+
+std::uint64_t offset_of(detail::AnyFunction function) {
+  return locate({&function, 1}).functions.front().offset();
+}
 
 const std::string& launch_of(const SessionPlan& plan) { return plan.demand.launch(); }
 

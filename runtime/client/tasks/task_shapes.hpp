@@ -5,7 +5,6 @@
 #include <mutex>
 #include <string>
 #include <tuned/cluster.hpp>
-#include <vector>
 
 #include "runtime/client/connection/launches.hpp"
 #include "runtime/env/variable_watch.hpp"

@@ -8,10 +8,10 @@
 #include "runtime/code/install.hpp"
 #include "runtime/code/library_folders.hpp"
 #include "runtime/env/worker_environment.hpp"
+#include "runtime/extension/shipped_files.hpp"
 #include "runtime/node/users/user_bounds.hpp"
 #include "runtime/node/workers/worker_folder.hpp"
 #include "runtime/proto/convert.hpp"
-#include "runtime/store/files/originals.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -7,6 +7,7 @@
 #include <tuned/error.hpp>
 
 #include "runtime/base/files/file_error.hpp"
+#include "runtime/store/client/store_client.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -26,23 +27,29 @@ FileTransfer::Take counting(FileTransfer::Progress& progress, const FileTransfer
 
 }  // namespace
 
+bool NodeStore::is_local() const { return client->is_local(); }
+
 FileTransfer::FileTransfer(const StoreClient& store, Options options)
-    : options_(std::move(options)), store_(store, options_.stop) {}
+    : options_(std::move(options)), store_(std::make_shared<StoreClient>(store, options_.stop)) {}
 
 std::vector<ScratchEntry> FileTransfer::list(const std::string& path, bool with_links) {
   std::vector<ScratchEntry> entries;
-  persist([&] { entries = store_.list(options_.scope, path, with_links); });
+  persist([&] { entries = store_->list(options_.scope, path, with_links); });
   return entries;
 }
 
+std::uint64_t FileTransfer::size_of(const std::string& path) {
+  return store_->size_of(options_.scope, path);
+}
+
 void FileTransfer::follow(const std::string& path, Progress& progress, const Take& take) {
-  store_.read(options_.scope, path, progress.bytes, counting(progress, take));
+  store_->read(options_.scope, path, progress.bytes, counting(progress, take));
 }
 
 bool FileTransfer::fetch_rest(const std::string& path, Progress& progress, const Take& take) {
   StoreClient::Digest digest;
   const auto read = [&] {
-    digest = store_.read_hashed(options_.scope, path, progress.bytes, counting(progress, take));
+    digest = store_->read_hashed(options_.scope, path, progress.bytes, counting(progress, take));
   };
   persist(read, progress.bytes);
   if (digest.hash.empty()) return !digest.has_shrunk;
@@ -53,7 +60,7 @@ void FileTransfer::send(const std::string& path, const std::filesystem::path& so
   for (int copies = 1;; ++copies) {
     StoreClient::Sending sending;
     try {
-      return persist([&] { store_.write(options_.scope, path, source, sending); }, sending.bytes);
+      return persist([&] { store_->write(options_.scope, path, source, sending); }, sending.bytes);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::failed || copies == max_copies_of_a_file) throw;
     }
@@ -61,10 +68,10 @@ void FileTransfer::send(const std::string& path, const std::filesystem::path& so
 }
 
 void FileTransfer::make_folder(const std::string& path) {
-  persist([&] { store_.make_folder(options_.scope, path); });
+  persist([&] { store_->make_folder(options_.scope, path); });
 }
 
-void FileTransfer::remove(const std::string& path) { store_.remove(options_.scope, path); }
+void FileTransfer::remove(const std::string& path) { store_->remove(options_.scope, path); }
 
 void FileTransfer::persist(const std::function<void()>& work, const std::uint64_t& bytes) {
   std::uint64_t furthest = bytes;

@@ -13,6 +13,7 @@
 
 #include "net/link.hpp"
 #include "runtime/code/open_file.hpp"
+#include "runtime/extension/scope_folder.hpp"
 #include "runtime/proto/base.pb.h"
 
 namespace tuned::runtime {
@@ -31,18 +32,6 @@ struct ObjectName {
 struct ObjectBytes {
   std::string_view bytes;
   std::shared_ptr<const void> owner;
-};
-
-struct ScratchEntry {
-  std::filesystem::path path;  ///< Relative to the folder that was listed.
-  bool is_folder = false;
-  bool executable = false;
-  std::uint64_t size = 0;
-  bool is_sparse = false;
-  std::uint64_t inode = 0;
-  std::uint32_t mode = 0;
-  std::int64_t written_ns = 0;
-  std::filesystem::path link{};  ///< The target of a symbolic link.
 };
 
 /// A direct link to one node's StoreServer. Members wait for their answer on the calling thread,

@@ -18,6 +18,7 @@
 #include "runtime/base/text.hpp"
 #include "runtime/extension/environment.hpp"
 #include "runtime/proto/amounts.hpp"
+#include "runtime/store/client/store_client.hpp"
 #include "runtime/store/files/steady_file.hpp"
 
 namespace tuned::runtime {

@@ -10,7 +10,6 @@
 #include "net/local/hello.hpp"
 #include "runtime/auth/ticket.hpp"
 #include "runtime/client/connection/connection.hpp"
-#include "runtime/client/connection_parts.hpp"
 #include "runtime/extension/context.hpp"
 #include "runtime/proto/convert.hpp"
 #include "tests/runtime/client/samples.hpp"
@@ -124,8 +123,7 @@ TEST(UserBounds, LinksToAStoreTheRelayAndTheHeadShareOne) {
   std::vector<std::unique_ptr<detail::Connection>> jobs;
   EXPECT_TRUE(throws(ErrorCode::limit_exceeded, "--user-descriptors", [&] {
     while (jobs.size() < 40)
-      jobs.push_back(std::make_unique<detail::Connection>(runtime::connection_parts(), ticket.head,
-                                                          ticket.keys));
+      jobs.push_back(std::make_unique<detail::Connection>(ticket.head, ticket.keys));
   }));
   EXPECT_EQ(daemons.command_as(daemons.add_user("bob"), {"jobs"}).status, 0);
   for (const auto& job : jobs) job->leave();
@@ -228,7 +226,6 @@ TEST(UserBounds, ConnectionsThatShowNoKeyLeaveTheHeadsDescriptorsToUsers) {
   const fs::path alices = daemons.add_user("alice");
   const runtime::Ticket ticket = runtime::Ticket::read(alices);
   detail::Connection over_tcp(
-      runtime::connection_parts(),
       {.address = ticket.head.address, .public_key = ticket.head.public_key}, ticket.keys);
   const net::Endpoint store = over_tcp.home_store();
   std::vector<net::Fd> silent;

@@ -1,6 +1,6 @@
 // References on a shared cluster, through the ends of programs and of the head.
 #include "runtime/auth/ticket.hpp"
-#include "runtime/client/connection_parts.hpp"
+#include "runtime/client/connection/connection.hpp"
 #include "tests/runtime/references/objects.hpp"
 #include "tests/support/test_cluster.hpp"
 
@@ -23,9 +23,8 @@ class ReferenceFaults : public ::testing::Test {
   [[nodiscard]] Giver giver() const {
     const runtime::Ticket ticket = runtime::Ticket::read(daemons.ticket());
     static auto* const kept = new std::vector<Cluster>;  // Connections last as long as a process.
-    return {kept->emplace_back(std::make_shared<const detail::Context>(
-        detail::Context{.connection = std::make_shared<detail::Connection>(
-                            runtime::connection_parts(), ticket.head, ticket.keys)}))};
+    return {kept->emplace_back(std::make_shared<const detail::Context>(detail::Context{
+        .connection = std::make_shared<detail::Connection>(ticket.head, ticket.keys)}))};
   }
 
   TestCluster daemons;

@@ -126,6 +126,29 @@ TEST(Manual, EachFolderIncludesOnlyThoseBeforeItInTheArchitecturesOrder) {
   }
 }
 
+// The includes of the interface and of runtime/base count too, so that neither opens the way to the
+// runtime's internals.
+TEST(Manual, TheTunerUsesTheRuntimeOnlyThroughItsInterface) {
+  const std::string plumbing = R"(net/\w+\.hpp|runtime/(base|extension)/.*)";
+  const std::string shared =
+      R"(|runtime/actor/(actor_thread|proxy)\.hpp|runtime/proto/(convert\.hpp|base\.pb\.h)|tune/.*)";
+  const std::map<std::string, std::string> also{{"tune/config", "|runtime/config/.*"},
+                                                {"tune/web/dashboard", "|runtime/cli/.*"},
+                                                {"tune/cli", "|runtime/cli/.*"}};
+  for (const auto& [folder, files] : source_folders()) {
+    const bool is_tuner = folder.starts_with("tune");
+    if (!is_tuner && !folder.starts_with("runtime/base") && folder != "runtime/extension") continue;
+    std::string pattern = is_tuner ? plumbing + shared : plumbing;
+    if (also.contains(folder)) pattern += also.at(folder);
+    const std::regex allowed(pattern);
+    for (const fs::path& file : files) {
+      for (const std::string& used : matches(source_text(file), R"re(#include "(.*)")re")) {
+        EXPECT_TRUE(std::regex_match(used, allowed)) << file << " includes " << used;
+      }
+    }
+  }
+}
+
 TEST(Manual, NoFolderOfTheSourceIsCrowded) {
   for (const auto& [folder, files] : source_folders()) EXPECT_LE(files.size(), 32U) << folder;
 }

@@ -1,4 +1,4 @@
-#include "runtime/store/files/originals.hpp"
+#include "runtime/extension/shipped_files.hpp"
 #include "tests/support/test_cluster.hpp"
 #include "tests/tune/program/command_test.hpp"
 

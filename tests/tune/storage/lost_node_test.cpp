@@ -5,7 +5,7 @@
 #include <tuned/tuned.hpp>
 
 #include "runtime/client/connection/connection.hpp"
-#include "runtime/extension/services.hpp"
+#include "runtime/extension/file_transfer.hpp"
 #include "runtime/proto/convert.hpp"
 #include "tests/support/test_cluster.hpp"
 #include "tests/tune/checks.hpp"
@@ -23,7 +23,7 @@ class StorageOfALostNode : public ::testing::Test {
     question.mutable_list_nodes();
     const tuned::proto::Reply reply = context.connection->head().ask(std::move(question));
     const auto node = std::ranges::find(reply.nodes(), name, &tuned::proto::NodeRow::name);
-    return distant_scratch({runtime::store_at(context, runtime::from_proto(node->store())),
+    return distant_scratch({runtime::node_store(context, runtime::from_proto(node->store())).client,
                             [this] { return ++questions < 2; }},
                            net::random_id());
   }

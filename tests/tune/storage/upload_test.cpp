@@ -5,6 +5,7 @@
 #include "tests/tune/run/run_test.hpp"
 #include "tune/storage/storage.hpp"
 #include "tune/storage/upload/mirror.hpp"
+#include "tune/web/page.hpp"
 
 namespace tuned::testing {
 namespace {
@@ -324,7 +325,7 @@ TEST_F(Upload, ARunThatIsRefusedLeavesThePlaceFree) {
 }
 
 TEST_F(Upload, ARunThatFailsBeforeAnyWorkerIsReadyLeavesThePlaceFree) {
-  tune::detail::Storage keeper({}, [] {});
+  tune::detail::Storage keeper({}, tune::detail::write_report, [] {});
   tune::proto::ToStorage request;
   auto& open = *request.add_entries()->mutable_open();
   open.set_storage(storage);

@@ -8,6 +8,7 @@
 
 #include "runtime/extension/session.hpp"
 #include "tune/proto/tune.pb.h"
+#include "tune/storage/write_report.hpp"
 
 namespace tuned::tune::detail {
 
@@ -17,6 +18,7 @@ struct ExperimentContext {
   std::vector<std::string> shared{};  ///< Exported handles.
   tuned::detail::Holds holds{};       ///< Keeps the objects of `shared` alive.
   proto::Open open{};
+  WriteReport write_report = nullptr;
   /// Called with the results folder, once storage has locked it.
   std::function<void(const std::filesystem::path&)> on_opened{};
 };

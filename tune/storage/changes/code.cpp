@@ -15,7 +15,7 @@
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/base/files/hash.hpp"
 #include "runtime/base/text.hpp"
-#include "runtime/code/own_code.hpp"
+#include "runtime/extension/session.hpp"
 #include "runtime/proto/base.pb.h"
 #include "tune/storage/changes/shipped_logs.hpp"
 #include "tune/storage/files/file_kinds.hpp"
@@ -71,7 +71,7 @@ std::string trainable_of(const Recipe& recipe) {
   // NOLINTNEXTLINE(*-reinterpret-cast): only its address is used.
   const auto entry = reinterpret_cast<tuned::detail::AnyFunction>(recipe.entry);
   const tuned::detail::AnyFunction function = recipe.target != nullptr ? recipe.target : entry;
-  return std::to_string(runtime::locate({&function, 1}).functions.front().offset());
+  return std::to_string(runtime::offset_of(function));
 }
 
 void add_variables(Parts& parts, const tuned::proto::Environment& environment) {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "runtime/base/files/files.hpp"
-#include "runtime/store/files/originals.hpp"
+#include "runtime/base/files/seal.hpp"
 #include "tune/storage/files/path_patterns.hpp"
 
 namespace tuned::tune::detail {

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/store/client/store_client.hpp"
+#include "runtime/extension/scope_folder.hpp"
 #include "tune/storage/files/notes.hpp"
 
 namespace tuned::tune::detail {

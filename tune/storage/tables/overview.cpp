@@ -9,13 +9,11 @@
 #include <set>
 #include <tuned/tune/setup.hpp>
 
-#include "runtime/base/files/files.hpp"
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/failures.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/proto/words.hpp"
 #include "tune/storage/database/identity.hpp"
-#include "tune/web/page.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -198,14 +196,6 @@ std::string overview(Record& record, const std::filesystem::path& dir, const Det
   all["trials"] = std::move(trials);
   all["curves"] = std::move(curves);
   return all.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-void write_report(Record& record, const std::filesystem::path& dir,
-                  const std::filesystem::path& file) {
-  const std::string text = page(overview(record, dir, report_detail), "showReport(data);");
-  Replacement report(file);
-  report.write(text);
-  report.finish();
 }
 
 }  // namespace tuned::tune::detail

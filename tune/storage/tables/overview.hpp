@@ -24,7 +24,4 @@ constexpr Detail live_detail{.trials = 5'000, .values = 50'000, .curves = 60};
 [[nodiscard]] std::string overview(Record& record, const std::filesystem::path& dir,
                                    const Detail& detail);
 
-void write_report(Record& record, const std::filesystem::path& dir,
-                  const std::filesystem::path& file);
-
 }  // namespace tuned::tune::detail

@@ -11,6 +11,15 @@ namespace {
 namespace fs = std::filesystem;
 using runtime::FileTransfer;
 
+/// What `read` gives, or `missing` where the node has no such file.
+template <class Result, class Read>
+Result or_if_missing(Result missing, const Read& read) try {
+  return read();
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::not_found) throw;
+  return missing;
+}
+
 void send_tree(FileTransfer& file_transfer, const fs::path& source, const std::string& name) {
   if (fs::is_empty(source)) return file_transfer.make_folder(name);
   for (const fs::directory_entry& entry : fs::directory_iterator(source)) {
@@ -30,12 +39,7 @@ class DistantScratch final : public Scratch {
   [[nodiscard]] bool is_alive() const override { return store_.is_alive(); }
 
   std::uint64_t size_of(const std::string& name, const std::stop_token& stop) override {
-    try {
-      return runtime::StoreClient(*store_.client, stop).size_of(scope_, name);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::not_found) throw;
-      return 0;
-    }
+    return or_if_missing(std::uint64_t{0}, [&] { return file_transfer(stop).size_of(name); });
   }
 
   std::vector<runtime::ScratchEntry> list(const std::string& name, bool with_links,
@@ -56,13 +60,10 @@ class DistantScratch final : public Scratch {
 
   Arrival fetch_rest(const std::string& name, Progress& progress, const Take& take,
                      const std::stop_token& stop) override {
-    try {
+    return or_if_missing(Arrival::missing, [&] {
       return file_transfer(stop).fetch_rest(name, progress, take) ? Arrival::whole
                                                                   : Arrival::differs;
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::not_found) throw;
-      return Arrival::missing;
-    }
+    });
   }
 
   Arrival fetch(const std::string& name, bool is_sparse, OutputFile& target,

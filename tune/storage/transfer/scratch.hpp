@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -13,6 +12,8 @@
 #include "runtime/extension/file_transfer.hpp"
 
 namespace tuned::tune::detail {
+
+using runtime::NodeStore;
 
 /// Whether a transfer may block, and how it is cancelled.
 struct TransferOptions {
@@ -89,14 +90,8 @@ class Scratch {
                   "still be writing to it.");
 }
 
-/// A connection to one node's store.
-struct NodeStore {
-  std::shared_ptr<runtime::StoreClient> client;
-  std::function<bool()> is_alive;  ///< For any thread.
-};
-
 /// Null unless the folder is this user's, on this host, and on the file system of `storage`.
-[[nodiscard]] std::shared_ptr<Scratch> visible_scratch(runtime::StoreClient& store,
+[[nodiscard]] std::shared_ptr<Scratch> visible_scratch(const NodeStore& store,
                                                        const std::filesystem::path& scope_folder,
                                                        const std::filesystem::path& storage);
 [[nodiscard]] std::shared_ptr<Scratch> distant_scratch(NodeStore store, std::string scope);

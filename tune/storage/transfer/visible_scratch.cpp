@@ -143,7 +143,7 @@ class VisibleScratch final : public Scratch {
 
 }  // namespace
 
-std::shared_ptr<Scratch> visible_scratch(runtime::StoreClient& store, const fs::path& scope_folder,
+std::shared_ptr<Scratch> visible_scratch(const NodeStore& store, const fs::path& scope_folder,
                                          const fs::path& storage) {
   struct stat scratch {};
   struct stat results {};

@@ -8,10 +8,9 @@
 #include <deque>
 
 #include "net/address.hpp"
-#include "runtime/auth/ticket.hpp"
 #include "runtime/cli/listing.hpp"
 #include "runtime/cli/log_reader.hpp"
-#include "runtime/client/connection/connection.hpp"
+#include "runtime/extension/services.hpp"
 #include "tune/web/page.hpp"
 
 namespace tuned::embedded {
@@ -26,7 +25,6 @@ using httplib::Response;
 using httplib::Server;
 
 constexpr const char* loopback = "127.0.0.1";
-constexpr std::chrono::seconds patience_with_a_program{20};
 constexpr std::uint64_t tail_bytes = 8192;
 constexpr std::size_t max_log_lines = 2000;
 
@@ -51,15 +49,7 @@ std::string cluster_view(const Cluster& cluster, const Request& /*request*/) {
 }
 
 std::string experiment_view(const Cluster& cluster, const Request& request) {
-  proto::ToHead question;
-  question.mutable_snapshot()->set_scope(request.get_param_value("id"));
-  runtime::HeadLink& head = context_of(cluster).connection->head();
-  try {
-    return head.ask(question, patience_with_a_program).view();
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::unavailable || !head.is_open()) throw;
-    throw Error(ErrorCode::unavailable, "the experiment's program does not answer.");
-  }
+  return runtime::take_snapshot(context_of(cluster), request.get_param_value("id"));
 }
 
 std::string logs_view(const Cluster& cluster, const Request& request) {
@@ -129,9 +119,8 @@ int serve_dashboard(const ListFlags& flags, int port) {
   }
   ::setenv("TUNED_HEAD_TIMEOUT", "0", 1);  // No retries: the page shows at once that it is stale.
   static_cast<void>(cluster_of(flags));    // So that a bad ticket is refused here.
-  const std::string page =
-      tune::detail::page(text_of({{"user", runtime::Ticket::read(flags.cluster).holder}}),
-                         embedded::dashboard_script());
+  const std::string page = tune::detail::page(
+      text_of({{"user", runtime::holder_of(flags.cluster)}}), embedded::dashboard_script());
   const std::string token = net::random_id();
   Server server;
   server.set_default_headers({{"Cache-Control", "no-store"},

@@ -14,7 +14,7 @@ struct Wording {
 };
 
 struct Capabilities {
-  bool restores = true;  ///< It can start from a checkpoint.
+  bool restores = true;  ///< It can start from a checkpoint, unlike a class without load().
   /// It ends its own work at `trial_timeout` and `time_budget`, and then gathers its files.
   bool enforces_time_limits = false;
   /// It gives a failed run the `failure_value`, and counts those in the metric "failed_runs".
@@ -23,15 +23,5 @@ struct Capabilities {
   bool isolates_user_code = false;
   Wording wording{};
 };
-
-constexpr Capabilities command_capabilities{
-    .enforces_time_limits = true,
-    .scores_failed_runs = true,
-    .isolates_user_code = true,
-    .wording = {
-        .trainable = "command",
-        .accept_earlier = "--accept-earlier",
-        .stale_source = "the search file's folder",
-        .how_to_save = "Let the command save to {checkpoint_dir} before it prints the metric."}};
 
 }  // namespace tuned::tune::detail

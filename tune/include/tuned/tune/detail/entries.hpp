@@ -118,7 +118,7 @@ Recipe class_recipe(const Shared&... shared) {
         "tuned: the constructor of a trainable class takes tune::Trial&, and then a const "
         "reference for each shared value that was passed to trainable().");
     if constexpr (!std::same_as<Forms, NoFit>) {
-      return {&class_entry<T, Forms>, nullptr, {detail::share(shared)...}, Loads<T>};
+      return {&class_entry<T, Forms>, nullptr, {detail::share(shared)...}, {.restores = Loads<T>}};
     }
   }
   return {};

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <tuned/detail/bridge.hpp>
+#include <tuned/tune/detail/capabilities.hpp>
 #include <tuned/tune/trial.hpp>
 #include <utility>
 #include <vector>
@@ -33,11 +34,9 @@ struct Recipe {
   TrialEntry entry = nullptr;
   tuned::detail::AnyFunction target = nullptr;
   std::vector<SharedValue> shared;
-  bool restores = true;  ///< False for a class without load(), which starts afresh each time.
+  Capabilities capabilities{};
   /// Shipped beside Env::files: where each is, and its path in the worker's folder.
   std::vector<std::pair<std::filesystem::path, std::filesystem::path>> files{};
-  /// It works in the worker's folder, among the shipped files, and keeps to `trial_timeout` itself.
-  bool runs_a_command = false;
   std::string command{};  ///< Recorded with the code.
   /// Among `files`, but not recorded with the code, since a larger `num_samples` changes it too.
   std::filesystem::path search_file{};
