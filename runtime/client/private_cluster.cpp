@@ -1,7 +1,7 @@
 #include "runtime/client/private_cluster.hpp"
 
-#include "runtime/env/environment.hpp"
 #include "runtime/env/worker_environment.hpp"
+#include "runtime/extension/environment.hpp"
 #include "runtime/node/host/gpus.hpp"
 #include "runtime/node/host/hardware.hpp"
 
@@ -32,6 +32,15 @@ NodeOptions this_machine(const net::Endpoint& head, const net::KeyPair& keys) {
 }
 
 }  // namespace
+
+bool host_offers_gpus() {
+  Variables own = current_variables();
+  NodeOptions node;
+  offer_gpus(node, parse_count(own["TUNED_GPUS"]), own);
+  return node.total.gpus > 0;
+}
+
+bool names_a_gpu(const std::string& value) { return !choose_declared(1, value).devices.empty(); }
 
 PrivateCluster::PrivateCluster()
     : head_({.keys = net::KeyPair::generate(),

@@ -1,4 +1,4 @@
-#include "runtime/process/children.hpp"
+#include "runtime/extension/children.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -16,6 +16,7 @@
 #include <csignal>
 #include <cstring>
 #include <ctime>
+#include "runtime/process/packet.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -13,9 +13,10 @@
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/failures.hpp"
 #include "tune/analysis/remarks.hpp"
-#include "tune/base/layout.hpp"
-#include "tune/base/words.hpp"
 #include "tune/cli/commands.hpp"
+#include "tune/program/trainable.hpp"
+#include "tune/proto/layout.hpp"
+#include "tune/proto/words.hpp"
 #include "tune/storage/database/identity.hpp"
 #include "tune/storage/database/json.hpp"
 #include "tune/storage/database/record.hpp"
@@ -129,7 +130,7 @@ void RecordedResults::print_table(int top) const {
 
 void RecordedResults::print_remark() const {
   const std::string remark =
-      tune::detail::ranking_remark(trials_, setup_, tune::detail::command_capabilities.wording);
+      tune::detail::ranking_remark(trials_, setup_, program::capabilities.wording);
   if (!remark.empty()) fmt::print(stderr, "tuned: note: {}\n", printable(remark));
 }
 

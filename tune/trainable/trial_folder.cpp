@@ -9,8 +9,8 @@
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/files/tree.hpp"
 #include "runtime/base/text.hpp"
-#include "runtime/store/scratch/scope_folder.hpp"
-#include "tune/base/layout.hpp"
+#include "runtime/extension/scope_folder.hpp"
+#include "tune/proto/layout.hpp"
 #include "tune/trainable/node_fault.hpp"
 #include "tune/trainable/parent_folders.hpp"
 
@@ -28,12 +28,6 @@ std::vector<ScratchEntry> list(const fs::path& folder) {
   net::Fd above = enter(AT_FDCWD, folder.parent_path());
   if (!above) throw NodeFault("the experiment's folder vanished from the node.");
   return runtime::store::ScopeFolder(std::move(above)).list(folder.filename(), true);
-}
-
-/// A node that runs under another user than its worker passes on only what the worker owns.
-bool is_own(const fs::path& file) {
-  struct stat status {};
-  return ::lstat(file.c_str(), &status) == 0 && status.st_uid == ::geteuid();
 }
 
 /// False where the trial, which may still be running, has just removed it.

@@ -8,7 +8,7 @@
 #include "runtime/base/files/files.hpp"
 #include "runtime/cluster/archive.hpp"
 #include "runtime/cluster/scripts.hpp"
-#include "runtime/env/environment.hpp"
+#include "runtime/extension/environment.hpp"
 
 namespace tuned::cluster {
 namespace {

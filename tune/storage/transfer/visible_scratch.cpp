@@ -7,7 +7,7 @@
 
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/base/files/tree.hpp"
-#include "runtime/store/scratch/scope_folder.hpp"
+#include "runtime/extension/scope_folder.hpp"
 #include "tune/storage/transfer/scratch.hpp"
 
 namespace tuned::tune::detail {
@@ -143,7 +143,7 @@ class VisibleScratch final : public Scratch {
 
 }  // namespace
 
-std::shared_ptr<Scratch> visible_scratch(runtime::StoreClient& store, const fs::path& scope_folder,
+std::shared_ptr<Scratch> visible_scratch(const NodeStore& store, const fs::path& scope_folder,
                                          const fs::path& storage) {
   struct stat scratch {};
   struct stat results {};

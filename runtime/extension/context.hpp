@@ -1,8 +1,23 @@
+// A process's connection to a cluster, and the scope in which it works.
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
+#include <tuned/detail/bridge.hpp>
+#include <tuned/env.hpp>
 
-#include "runtime/client/connection/context.hpp"
+namespace tuned::detail {
+
+struct Context {
+  std::shared_ptr<Connection> connection;
+  /// Owns what is made through this context. Empty: the scope that the process is in at the time.
+  std::string scope;
+  std::string name_space;
+  std::optional<Env> defaults;
+};
+
+}  // namespace tuned::detail
 
 namespace tuned::runtime {
 
@@ -18,6 +33,10 @@ class Scope {
 
   /// Sets the name and place that listings show. For any thread; does not wait.
   void describe(const std::string& name, const std::string& place) const;
+
+  /// While the result lives, the calling thread does nothing but wait for the scope's work. A
+  /// worker lends its CPUs meanwhile, and the head can find deadlocks.
+  [[nodiscard]] std::shared_ptr<const void> block() const;
 
   /// What is made through this belongs to the scope, whose id is its `scope`.
   [[nodiscard]] const detail::Context& context() const { return context_; }
