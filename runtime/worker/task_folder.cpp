@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
+#include "runtime/base/files/files.hpp"
 #include "runtime/base/files/remove_tree.hpp"
 #include "runtime/base/files/tree.hpp"
-#include "runtime/store/files/file_times.hpp"
 #include "runtime/store/files/originals.hpp"
 
 namespace tuned::runtime {
@@ -43,7 +43,7 @@ TaskFolder::Stamp TaskFolder::Entry::look() const {
 void TaskFolder::Entry::watch() {
   stamp = look();
   if (is_shared || stamp == Stamp() || stamp.written_ns < stamp.changed_ns) return;
-  set_file_time(path, stamp.written_ns - 1000);
+  set_written(path, stamp.written_ns - 1000);
   stamp = look();
 }
 
@@ -108,7 +108,7 @@ void TaskFolder::restore_file(const Entry& entry) const {
   if (entry.is_shared) return fs::create_hard_link(original, entry.path);
   fs::copy_file(original, entry.path);
   fs::permissions(entry.path, permissions_of(entry.stamp.mode));
-  set_file_time(entry.path, entry.stamp.written_ns);
+  set_written(entry.path, entry.stamp.written_ns);
 }
 
 }  // namespace tuned::runtime

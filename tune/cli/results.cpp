@@ -13,6 +13,7 @@
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/failures.hpp"
 #include "tune/analysis/remarks.hpp"
+#include "tune/analysis/winner.hpp"
 #include "tune/base/layout.hpp"
 #include "tune/base/words.hpp"
 #include "tune/cli/commands.hpp"
@@ -71,6 +72,9 @@ RecordedResults::RecordedResults(const fs::path& dir) : dir_(experiment_in(dir))
     setup_ = tune::detail::ranking_of(description->identity);
   record.for_each_trial(
       [this](const auto& row) { trials_.push_back(tune::detail::from_proto(row, dir_)); });
+  best_ = tune::detail::best_of(trials_, setup_);
+  if (best_) refusal_ = tune::detail::refusal_of(dir_, best_->id, best_->cut_short);
+  if (!refusal_.empty()) best_.reset();
   if (tune::detail::ExperimentLock::is_held(dir_)) return;
   for (TrialResult& trial : trials_) {  // A killed run leaves trials marked as running.
     if (trial.state == tune::TrialState::running) trial.state = tune::TrialState::pending;
@@ -86,10 +90,6 @@ std::vector<const TrialResult*> RecordedResults::ranking() const {
     return std::pair(rank, rank.lacks_value ? -trial->iteration : 0);
   });
   return ranked;
-}
-
-std::optional<TrialResult> RecordedResults::best() const {
-  return tune::detail::best_of(trials_, setup_);
 }
 
 void RecordedResults::print_json() const {
@@ -134,14 +134,7 @@ void RecordedResults::print_remark() const {
 }
 
 void RecordedResults::require_certain() const {
-  const std::optional<TrialResult> winner = best();
-  if (!winner || !winner->cut_short) return;
-  const fs::path doubt = winner->dir / tune::detail::doubt_name;
-  if (!fs::exists(doubt)) return;
-  throw Error(ErrorCode::invalid_argument,
-              fmt::format("trial {} has the best value, but it was cut short, and its files are in "
-                          "doubt: {}After such a change, the same name runs that trial again.",
-                          winner->id, read_whole(doubt)));
+  if (!refusal_.empty()) throw Error(ErrorCode::invalid_argument, refusal_);
 }
 
 int RecordedResults::status(bool with_errors) const {
@@ -149,6 +142,8 @@ int RecordedResults::status(bool with_errors) const {
     if (tune::detail::has_only_failed_runs(*winner, setup_.score)) warn_of_failed_runs(*winner);
     if (!winner->error.empty())
       fmt::print(stderr, "tuned: warning: the best, {}\n", printable(winner->error));
+    if (const std::string lost = tune::detail::lost_model_warning(*winner, trials_); !lost.empty())
+      fmt::print(stderr, "tuned: warning: {}\n", printable(lost));
     return 0;
   }
   fmt::print(stderr, "tuned: no {}trial {} a finite \"{}\".\n",

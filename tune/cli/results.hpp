@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <tuned/tune/setup.hpp>
 #include <vector>
 
@@ -16,7 +17,7 @@ class RecordedResults {
   /// Works while the experiment runs. Throws where `dir` is not an experiment's folder.
   explicit RecordedResults(const std::filesystem::path& dir);
 
-  [[nodiscard]] std::optional<tune::TrialResult> best() const;
+  [[nodiscard]] std::optional<tune::TrialResult> best() const { return best_; }
   void print_json() const;
   /// The `top` best trials, or all for 0.
   void print_table(int top) const;
@@ -33,6 +34,8 @@ class RecordedResults {
   std::filesystem::path dir_;
   tune::Setup setup_;
   std::vector<tune::TrialResult> trials_;
+  std::optional<tune::TrialResult> best_;
+  std::string refusal_;
 };
 
 }  // namespace tuned::cli

@@ -4,12 +4,17 @@
 
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/failures.hpp"
+#include "tune/analysis/winner.hpp"
 
 namespace tuned::tune {
 
 TrialResult Results::best() const {
   const Setup setup{.metric = metric_, .mode = mode_, .score = score_};
-  if (const auto best = detail::best_of(trials_, setup)) return *best;
+  if (const auto best = detail::best_of(trials_, setup)) {
+    const std::string refusal = detail::refusal_of(dir_, best->id, best->cut_short);
+    if (refusal.empty()) return *best;
+    throw Error(ErrorCode::not_found, refusal);
+  }
   std::string why = detail::commonest_error(trials_);
   if (!std::ranges::all_of(trials_, &TrialResult::ranked)) {
     why += why.empty() ? "" : "\n";

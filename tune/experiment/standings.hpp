@@ -30,7 +30,7 @@ inline void count_finished(Progress& progress, const std::vector<TrialResult>& t
   const auto place = std::ranges::find_if(progress.best, is_worse);
   if (place == progress.best.end() && progress.best.size() == max_best_rows) return;
   progress.best.insert(place, {trial.id, trial.state, trial.iteration,
-                               trial.metrics.at(setup.metric), trial.params});
+                               trial.metrics.at(setup.metric), trial.params, trial.cut_short});
   if (progress.best.size() > max_best_rows) progress.best.pop_back();
 }
 

@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
-#include "tune/base/layout.hpp"
 #include "tune/base/words.hpp"
 #include "tune/proto/convert.hpp"
 
@@ -13,7 +11,6 @@ namespace {
 
 using Kind = Execution::Ending::Kind;
 using tune::detail::Attempt;
-using tune::detail::doubt_name;
 
 // Keys of Conventions: what one trial finds out for later ones.
 constexpr const char* goes_on_key = "seconds of saving before it goes on";
@@ -51,12 +48,6 @@ bool names_the_checkpoint(const Spec& spec) {
 
 }  // namespace
 
-RunFollower::Outputs::Outputs(CommandTrial& trial)
-    : order(trial.spec.checkpoint_order),
-      watch(
-          "/", [&folder = trial.folder] { return folder.outputs(); },
-          trial.attempt.private_folder("outputs"), SaveWatch::Role::outputs, order) {}
-
 RunFollower::RunFollower(CommandTrial& trial)
     : trial_(trial),
       attempt_(trial.attempt),
@@ -65,10 +56,11 @@ RunFollower::RunFollower(CommandTrial& trial)
                   tune::detail::from_proto(attempt_.begin().metrics()), known_to_repeat(trial)),
       execution_(trial.spec, trial.prepare({}, attempt_.iteration()), trial.time_limit_s(),
                  trial.first_unit(), restored_value(attempt_)),
+      outputs_(trial, execution_),
       names_the_checkpoint_(names_the_checkpoint(trial.spec)) {}
 
 RunFollower::End RunFollower::follow() {
-  if (attempt_.is_over()) watch_outputs();
+  if (attempt_.is_over()) outputs_.start_copying(waits_);
   while (true) {
     read();
     for (const Iteration& iteration : take_iterations()) {
@@ -88,7 +80,7 @@ RunFollower::End RunFollower::follow() {
     if (attempt_.is_over() ||
         (is_row_late &&
          may_end_at(iterations_.held() ? iterations_.held()->number : attempt_.iteration() + 1)))
-      watch_outputs();
+      outputs_.start_copying(waits_);
     if (attempt_.is_over() && is_time_to_stop()) return stop(std::nullopt);
     acknowledge_if_due();
     execution_.go_on();
@@ -109,15 +101,16 @@ bool RunFollower::may_end_at(int number) const {
   return attempt_.may_end_at(number) || is_budget_near();
 }
 
-double RunFollower::patience_s() const {
-  const bool has_work = uses_checkpoints() || outputs_ || iterations_.held();
-  return has_work ? next_look_s_ - execution_.now_s() : note_period_s;
+double RunFollower::patience_s() {
+  const bool has_work = uses_checkpoints() || outputs_.copies() || iterations_.held();
+  return has_work ? next_look_s_ - execution_.now_s() : RunOutputs::poll_period_s;
 }
 
 void RunFollower::read() {
   execution_.read(patience_s());
   const bool is_at_a_line = execution_.reader().lines_with_the_metric() != lines_seen_;
-  if (is_at_a_line && (uses_checkpoints() || outputs_ || may_end_at(attempt_.iteration() + 1)))
+  if (is_at_a_line &&
+      (uses_checkpoints() || outputs_.copies() || may_end_at(attempt_.iteration() + 1)))
     execution_.halt();
   lines_seen_ = execution_.reader().lines_with_the_metric();
   const bool is_at_the_first_line =
@@ -125,11 +118,11 @@ void RunFollower::read() {
   const bool may_be_ended = attempt_.begin().max_iterations() > 0 ||
                             attempt_.begin().next_decision() > 0 ||
                             attempt_.begin().has_budget_left_s();
-  if (may_be_ended && (is_at_the_first_line || execution_.now_s() >= next_note_s_)) note_outputs();
+  if (may_be_ended && (is_at_the_first_line || outputs_.is_poll_due())) outputs_.poll();
   if (!waits_ && execution_.waits_for_them()) {
     waits_ = true;
     checkpoints_.order().on_waiting();
-    if (outputs_) outputs_->order.on_waiting();
+    if (outputs_.copies()) outputs_.copies()->order.on_waiting();
   }
   if (is_at_a_line || execution_.has_ended() || execution_.now_s() >= next_look_s_)
     look(is_at_a_line);
@@ -139,7 +132,7 @@ void RunFollower::look(bool is_at_a_line) {
   const double now_s = execution_.now_s();
   const auto began = std::chrono::steady_clock::now();
   std::vector<SaveWatch*> watches{&checkpoints_.watch()};
-  if (outputs_) watches.push_back(&outputs_->watch);
+  if (outputs_.copies()) watches.push_back(&outputs_.copies()->watch);
   for (SaveWatch* watch : watches) watch->look(now_s);
   checkpoints_.watch().note_files_kept_open(now_s, is_at_a_line);
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
@@ -179,52 +172,23 @@ void RunFollower::report(const Iteration& iteration) {
   // The next epoch's last line will be as far from its first as this one's was.
   next_line_s_ = row.span_s ? std::optional(now_s + *row.span_s) : std::nullopt;
   checkpoints_.on_line(line_s_);
-  output_history_.on_line(line_s_);
+  outputs_.on_line(line_s_);
   if (next_line_s_) checkpoints_.order().on_gone_on(now_s, *next_line_s_);
-  // A warning file from before a pause is obsolete once a new iteration is reported.
-  if (std::error_code closed; !std::exchange(has_reported_, true))
-    std::filesystem::remove(trial_.folder.dir() / doubt_name, closed);
+  has_reported_ = true;
   if (may_end_at(iteration.number)) execution_.halt();
   attempt_.report_at(iteration.number, row.metrics, {}, false);
   const bool may_be_the_last = attempt_.is_over() || is_budget_near();
   holds_acknowledgements_ = !next_line_s_ && (uses_checkpoints() || may_be_the_last);
   next_look_s_ = now_s + polling_period_s(0, 0);
-  if (!may_be_the_last) return outputs_.reset();
+  if (!may_be_the_last) return outputs_.stop_copying();
   // Files that are first seen now may be the next iteration's already.
   const bool is_too_late = execution_.has_ended() || (next_line_s_ && now_s - line_s_ > latency_s);
-  if (!is_too_late) watch_outputs();
-  if (outputs_) date_outputs();
-  if (outputs_ && next_line_s_) outputs_->order.on_gone_on(now_s, *next_line_s_);
+  if (!is_too_late) outputs_.start_copying(waits_);
+  if (outputs_.copies()) outputs_.date_copies();
+  if (outputs_.copies() && next_line_s_) outputs_.copies()->order.on_gone_on(now_s, *next_line_s_);
   if (!attempt_.is_at_limit()) return;
   if (const std::string known = attempt_.agree(goes_on_key, ""); !known.empty())
     saves_for_s_ = std::stod(known);
-}
-
-void RunFollower::watch_outputs() {
-  if (outputs_) return;
-  execution_.halt();
-  outputs_.emplace(trial_);
-  if (waits_) outputs_->order.on_waiting();
-  outputs_->watch.copy();
-  if (attempt_.is_over()) date_outputs();
-}
-
-void RunFollower::date_outputs() {
-  note_outputs(outputs_->watch.files());
-  outputs_->order.begin_after(output_history_.history());
-}
-
-void RunFollower::note_outputs(SaveWatch::Stamps files) {
-  output_history_.look(std::move(files),
-                       [this](double age_s) { return execution_.time_ago_s(age_s); });
-}
-
-void RunFollower::note_outputs() {
-  const auto began = std::chrono::steady_clock::now();
-  note_outputs(trial_.folder.outputs());
-  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
-  constexpr double times_its_cost = 100;
-  next_note_s_ = execution_.now_s() + std::max(note_period_s, times_its_cost * took.count());
 }
 
 void RunFollower::store_if_settled() {
@@ -248,7 +212,7 @@ void RunFollower::acknowledge_if_due() {
   if (!execution_.owes_acknowledgements()) return;
   holds_acknowledgements_ = false;
   checkpoints_.order().on_acknowledged(now_s);
-  if (outputs_) outputs_->order.on_acknowledged(now_s);
+  if (outputs_.copies()) outputs_.copies()->order.on_acknowledged(now_s);
   execution_.acknowledge();
 }
 
@@ -256,9 +220,9 @@ bool RunFollower::has_settled(double most_s) {
   const double now_s = execution_.now_s();
   const SaveOrder& order = checkpoints_.order();
   const double quiet_s = now_s - std::max({line_s_, checkpoints_.watch().changed_at_s(),
-                                           outputs_->watch.changed_at_s()});
+                                           outputs_.copies()->watch.changed_at_s()});
   const bool is_held_up = waits_ && execution_.owes_acknowledgements();
-  return !outputs_->order.is_saving() &&
+  return !outputs_.copies()->order.is_saving() &&
          quiet_s >= (is_held_up ? later_hold_s : std::min(order.time_to_settle_s(), most_s));
 }
 
@@ -289,7 +253,7 @@ bool RunFollower::is_time_to_stop() {
       fmt::format("was ended {} s after its last iteration, when the command had not "
                   "finished. Its files may be incomplete. Raise {}.",
                   trial_.spec.wrap_up_s, wrap_up_limit.variable));
-  outputs_.reset();  // It may be writing its results, so keep the files as they are.
+  outputs_.stop_copying();  // It may be writing its results, so keep the files as they are.
   return true;
 }
 
@@ -298,7 +262,8 @@ RunFollower::End RunFollower::stop(std::optional<double> next_line_s) {
   const auto choose = [&](const SaveOrder& order) {
     return next_line_s ? order.if_next_line_at(*next_line_s) : order.at_end(now_s, false);
   };
-  const SaveOrder::Choice files = outputs_ ? choose(outputs_->order) : SaveOrder::Choice{};
+  const SaveOrder::Choice files =
+      outputs_.copies() ? choose(outputs_.copies()->order) : SaveOrder::Choice{};
   // No checkpoint where the program was restarted after its last iteration, to write results.
   const SaveOrder::Choice checkpoint =
       has_reported_ ? choose(checkpoints_.order()) : SaveOrder::Choice{};
@@ -319,7 +284,14 @@ RunFollower::End RunFollower::stop(std::optional<double> next_line_s) {
                     "each iteration.",
                     printable(file.filename().native())));
   }
-  keep_outputs(files, next_line_s.has_value());
+  outputs_.keep(files, next_line_s.has_value());
+  if (attempt_.has_reached_its_end() && checkpoints_.is_empty() && outputs_.lacks_a_model()) {
+    std::ignore =
+        attempt_.agree(tune::detail::note_key,
+                       "the command had saved nothing in its iterations when it was ended at the "
+                       "last. If it saves "
+                       "a model at its own end, give it the number of epochs in its arguments.");
+  }
   if (has_reported_ && next_line_s && attempt_.is_at_limit() && !saves_for_s_) {
     std::ignore = attempt_.agree(goes_on_key,
                                  std::to_string(std::max(files.trailed_s, checkpoint.trailed_s)));
@@ -341,46 +313,6 @@ void RunFollower::confirm_order(double line_s) {
   }
 }
 
-void RunFollower::keep_outputs(const SaveOrder::Choice& choice, bool has_gone_on) {
-  if (choice.save > 0) outputs_->watch.restore(choice.save);
-  note_outputs();
-  const SaveWatch::Stamps& files = output_history_.files();
-  if (choice.save > 0) {
-    if (!choice.doubtful_file.empty() && !outputs_->watch.is_a_log(choice.doubtful_file))
-      doubt_outputs(doubt_about(std::filesystem::path(choice.doubtful_file).filename()));
-  } else if (has_gone_on && !files.empty()) {
-    constexpr const char* advice =
-        "Let the command end by itself, or flush each line with the metric and then read a line "
-        "from descriptor 3.";
-    if (const std::filesystem::path& lost = output_history_.resaved_file(); !lost.empty()) {
-      return doubt_outputs(fmt::format(
-          "the command had gone on past its last iteration before that showed, and the {} of that "
-          "iteration is lost. It holds its output back, or is too quick to halt. {}",
-          printable(lost.filename().native()), advice));
-    }
-    attempt_.remark(fmt::format(
-        "had gone on before it could be halted, so its files may be of a later iteration. {}",
-        advice));
-  }
-  if (attempt_.has_reached_its_end() && checkpoints_.is_empty() &&
-      std::ranges::all_of(files, [](const auto& file) { return is_named_as_a_log(file.first); })) {
-    std::ignore = attempt_.agree(
-        tune::detail::note_key,
-        "the command had saved nothing when it was ended at its last iteration. If it saves a "
-        "model at its own end, give it the number of epochs in its arguments.");
-  }
-}
-
-void RunFollower::doubt_outputs(const std::string& why) {
-  if (attempt_.has_reached_its_end()) throw Ambiguity(why);
-  // Only warn: few trials that are cut short win, and only the search's end shows which.
-  OutputFile(trial_.folder.dir() / doubt_name, OutputFile::Keep::nothing).write(why + '\n');
-  attempt_.remark(
-      fmt::format("was ended with files that may be of a later iteration. {} says why, unless it "
-                  "has gone on since.",
-                  doubt_name));
-}
-
 RunFollower::End RunFollower::on_exit() {
   const Kind kind = execution_.finish().kind;
   if (kind == Kind::succeeded) return End::its_own;
@@ -389,15 +321,15 @@ RunFollower::End RunFollower::on_exit() {
     attempt_.remark(
         "was ended at its time limit after its last iteration, when the command had "
         "not finished. Its files may be incomplete.");
-    outputs_.reset();
+    outputs_.stop_copying();
     return stop(std::nullopt);
   }
   const SaveOrder::Choice choice = checkpoints_.order().at_end(execution_.now_s(), true);
   if (choice.doubtful_file.empty()) checkpoints_.store(choice);
   if (const std::optional<Iteration> held = iterations_.release(); held && !attempt_.is_over()) {
     attempt_.report_at(held->number, held->row.metrics, {}, false);
-  } else if (kind == Kind::out_of_time && outputs_) {
-    keep_outputs(outputs_->order.at_end(execution_.now_s(), false), false);
+  } else if (kind == Kind::out_of_time && (outputs_.copies() || is_budget_near())) {
+    outputs_.keep_at_budget();
   }
   return End::its_own;
 }

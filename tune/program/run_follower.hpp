@@ -1,8 +1,8 @@
 #pragma once
 
 #include "tune/program/checkpoints/checkpoints.hpp"
-#include "tune/program/checkpoints/output_history.hpp"
 #include "tune/program/output/iterations.hpp"
+#include "tune/program/run_outputs.hpp"
 #include "tune/program/trials.hpp"
 
 namespace tuned::program {
@@ -24,17 +24,7 @@ class RunFollower {
   [[nodiscard]] Checkpoints& checkpoints() { return checkpoints_; }
 
  private:
-  static constexpr double note_period_s = 0.25;
-
-  /// The files outside the checkpoint, which are watched only around what may be the last line.
-  struct Outputs {
-    explicit Outputs(CommandTrial& trial);
-
-    SaveOrder order;
-    SaveWatch watch;
-  };
-
-  [[nodiscard]] double patience_s() const;
+  [[nodiscard]] double patience_s();
   [[nodiscard]] bool uses_checkpoints() const;
   /// Whether the time_budget may end the program before its next line or soon after.
   [[nodiscard]] bool is_budget_near() const;
@@ -43,11 +33,6 @@ class RunFollower {
   void look(bool is_at_a_line);
   [[nodiscard]] std::vector<Iteration> take_iterations();
   void report(const Iteration& iteration);
-  void watch_outputs();
-  /// Assigns the output files seen up to the newest metric line to that line's iteration.
-  void date_outputs();
-  void note_outputs();
-  void note_outputs(SaveWatch::Stamps files);
   void store_if_settled();
   void acknowledge_if_due();
   [[nodiscard]] bool is_a_line_overdue(double line_s) const;
@@ -57,9 +42,6 @@ class RunFollower {
   End stop(std::optional<double> next_line_s);
   /// Runs the program to its next line or its end, which must confirm a tentative checkpoint.
   void confirm_order(double line_s);
-  void keep_outputs(const SaveOrder::Choice& choice, bool has_gone_on);
-  /// Notes that the files may be of a later iteration. Throws Ambiguity if the trial is at its end.
-  void doubt_outputs(const std::string& why);
   End on_exit();
 
   CommandTrial& trial_;
@@ -67,8 +49,7 @@ class RunFollower {
   Checkpoints checkpoints_;
   Iterations iterations_;
   Execution execution_;
-  std::optional<Outputs> outputs_;
-  OutputHistory output_history_;
+  RunOutputs outputs_;
   bool names_the_checkpoint_;
   bool has_printed_ = false;
   bool has_reported_ = false;
@@ -79,7 +60,6 @@ class RunFollower {
   double iteration_s_ = 0;             ///< How long that iteration took.
   std::optional<double> next_line_s_;  ///< Predicted, once the next iteration has begun.
   double next_look_s_ = 0;
-  double next_note_s_ = note_period_s;
   /// Where an earlier trial has gone on past max_iterations: for how long it saved after its line.
   std::optional<double> saves_for_s_;
 };

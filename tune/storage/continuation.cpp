@@ -8,6 +8,7 @@
 #include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
+#include "tune/analysis/winner.hpp"
 #include "tune/base/layout.hpp"
 #include "tune/base/words.hpp"
 #include "tune/proto/convert.hpp"
@@ -132,8 +133,7 @@ proto::Stage Continuation::next_stage() {
     return stage;
   input_.trials = trials_in(record_);
   for (RecordedTrial& trial : input_.trials) {
-    trial.has_files_in_doubt =
-        trial.result.cut_short && fs::exists(trial_dir(dir_, trial.result.id) / doubt_name);
+    trial.has_files_in_doubt = !refusal_of(dir_, trial.result.id, trial.result.cut_short).empty();
   }
   if (!other_limits_.empty()) note_other_limits();
   const StagePlan plan = plan_stage(input_);

@@ -73,7 +73,7 @@ proto::FromStorage Storage::refresh() {
     flusher_->begin_round();
     const Clock::time_point now = Clock::now();
     if (summarized_ == attempts_->concluded() || now < next_summary_) return;
-    write_summary(*record_, identity_, lock_->pinned_dir());
+    write_summary(*record_, identity_, lock_->pinned_dir(), lock_->pinned_dir());
     summarized_ = attempts_->concluded();
     next_summary_ = now + (Clock::now() - now) * rest_per_summary_time;
   });
@@ -200,7 +200,7 @@ void Storage::begin_stage() {
       std::filesystem::remove(lock_->pinned_dir() / name);
     }
     record_->commit();
-    write_summary(*record_, identity_, lock_->pinned_dir());
+    write_summary(*record_, identity_, lock_->pinned_dir(), lock_->pinned_dir());
   }
   record_->rewind_history();
   read_history();
@@ -257,7 +257,7 @@ void Storage::close(const proto::Close& request) {
       record_->interrupt_trials();
       if (!has_failed_) record_->set_closed(boot_id());
       record_time();
-      write_summary(*record_, identity_, lock_->pinned_dir());
+      write_summary(*record_, identity_, lock_->pinned_dir(), lock_->pinned_dir());
       refresh_report();
     });
   }

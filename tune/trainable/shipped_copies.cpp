@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "runtime/base/files/files.hpp"
-#include "runtime/store/files/file_times.hpp"
 #include "runtime/store/files/originals.hpp"
 #include "tune/trainable/node_fault.hpp"
 
@@ -73,7 +72,7 @@ std::map<std::string, Stamp> ShippedCopies::restore(const fs::path& nest) const 
       } else {
         copy_regular_file(source, file);
         fs::permissions(file, fs::perms::owner_write, fs::perm_options::add);
-        if (given_times().contains(name)) runtime::set_file_time(file, given_times().at(name));
+        if (given_times().contains(name)) set_written(file, given_times().at(name));
       }
     }
     given[name] = Stamp::of_any(file).value_or(Stamp{});

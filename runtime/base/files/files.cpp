@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <vector>
 
@@ -140,7 +141,9 @@ fs::path make_way(const fs::path& root, const fs::path& name) {
 }
 
 void set_written(const fs::path& file, std::int64_t written_ns) {
-  const timespec time{written_ns / 1'000'000'000, written_ns % 1'000'000'000};
+  const std::chrono::nanoseconds written(written_ns);
+  const auto whole = std::chrono::floor<std::chrono::seconds>(written);  // Also before 1970.
+  const timespec time{whole.count(), (written - whole).count()};
   ::utimensat(AT_FDCWD, file.c_str(), std::array{time, time}.data(), AT_SYMLINK_NOFOLLOW);
 }
 

@@ -9,6 +9,7 @@
 
 #include "runtime/base/descriptors.hpp"
 #include "runtime/base/files/disk.hpp"
+#include "runtime/base/files/files.hpp"
 #include "runtime/node/users/user_folders.hpp"
 #include "runtime/proto/convert.hpp"
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/base/files/files.hpp"
+
 namespace tuned::runtime {
 namespace {
 
@@ -12,8 +14,8 @@ using store::DiskUse;
 constexpr int parts_of_a_bound = 8;
 
 void blame_for(WrittenFile file, const std::vector<Writer>& workers, bool is_full, Blame& blame) {
-  const std::string path = file.root / file.path;
-  const auto holds_it = [&path](const fs::path& place) { return is_within(path, place.native()); };
+  const fs::path path = file.root / file.path;
+  const auto holds_it = [&path](const fs::path& place) { return is_within(path, place); };
   bool is_known = false;
   for (const Writer& worker : workers) {
     if (std::ranges::none_of(worker.places, holds_it)) continue;
@@ -29,10 +31,6 @@ void blame_for(WrittenFile file, const std::vector<Writer>& workers, bool is_ful
 }
 
 }  // namespace
-
-bool is_within(const std::string& file, const std::string& place) {
-  return file.starts_with(place) && (file.size() == place.size() || file[place.size()] == '/');
-}
 
 bool has_overrun(const DiskReading& before, const DiskReading& now) {
   return std::ranges::any_of(std::array{&DiskUse::bytes, &DiskUse::files}, [&](const auto kind) {

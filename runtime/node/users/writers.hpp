@@ -10,9 +10,6 @@
 
 namespace tuned::runtime {
 
-/// Whether `file` is `place`, or lies beneath it.
-[[nodiscard]] bool is_within(const std::string& file, const std::string& place);
-
 /// One user's part of the disk, at one time.
 struct DiskReading {
   store::DiskUse held;

@@ -8,6 +8,7 @@
 #include <tuned/error.hpp>
 
 #include "runtime/base/files/file_io.hpp"
+#include "runtime/base/files/files.hpp"
 #include "runtime/base/files/remove_tree.hpp"
 #include "runtime/store/files/file_times.hpp"
 #include "runtime/store/files/originals.hpp"
@@ -34,7 +35,7 @@ void place_file(const fs::path& cached, const proto::File& file, const FileTime&
   fs::create_directories(original.parent_path());
   std::error_code refused;
   // Hard-link only cached files: a worker with the node's id could write to a host file by a link.
-  const bool is_the_hosts = cached.stem() != file.hash();
+  const bool is_the_hosts = !cached.filename().native().starts_with(file.hash());
   if (!is_the_hosts) fs::create_hard_link(cached, original, refused);
   if (is_the_hosts || refused) {
     fs::copy_file(cached, original);
@@ -47,7 +48,7 @@ void place_file(const fs::path& cached, const proto::File& file, const FileTime&
   // A copy, so that a worker that changes its file changes nobody else's.
   fs::copy_file(cached, folder / name);
   fs::permissions(folder / name, fs::perms::owner_write, fs::perm_options::add);
-  set_file_time(folder / name, time.written_ns);
+  set_written(folder / name, time.written_ns);
 }
 
 std::vector<FileTime> times_of(const proto::Launch& launch, const fs::path& new_folder,

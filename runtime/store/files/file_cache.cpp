@@ -7,11 +7,14 @@
 #include <chrono>
 #include <thread>
 #include <tuned/error.hpp>
+#include <vector>
 
 #include "runtime/base/files/file_io.hpp"
+#include "runtime/base/files/files.hpp"
 #include "runtime/base/files/hash.hpp"
 #include "runtime/base/files/remove_tree.hpp"
 #include "runtime/base/files/seal.hpp"
+#include "runtime/base/files/tree.hpp"
 #include "runtime/store/names.hpp"
 
 namespace tuned::runtime::store {
@@ -91,11 +94,12 @@ class FileCache::Arrival final : public Intake {
       const std::unique_ptr<TemporaryFile> held = std::move(draft_);
       draft().copy(open_to_read(held->path()).get(), cache_.stop_);
     }
-    const std::filesystem::path path = cache_.path_of(user_, file_.hash(), file_.executable());
+    const std::filesystem::path path = cache_.path_of(user_, file_);
     make_private_folder(path.parent_path());
     // Whatever the umask: workers of another Unix user read it under other names.
     ::chmod(draft().path().c_str(), file_.executable() ? runnable : readable);
-    seal(draft().path(), file_.size());
+    if (file_.size() >= min_uncopied_bytes)
+      set_written(draft().path(), sealed_ns(file_.written_ns()));
     draft().move_to(AT_FDCWD, path);
     if (room_) cache_.disk_->keep(std::move(*room_));
     if (cache_.on_stored_) cache_.on_stored_(path);
@@ -128,24 +132,33 @@ FileCache::FileCache(std::filesystem::path folder, const std::stop_token& stop, 
   try_remove_tree(incoming_);
 }
 
-std::filesystem::path FileCache::path_of(const std::string& user, const std::string& hash,
-                                         bool executable) const {
+std::filesystem::path FileCache::path_of(const std::string& user, const proto::File& file) const {
   check_name(user, "user");
-  check_hash(hash);
-  return folder_ / user / (executable ? hash + ".x" : hash);
+  check_hash(file.hash());
+  std::string name = file.hash();
+  // Workers see a large file's own inode, which has only one time.
+  if (file.size() >= min_uncopied_bytes) name += '-' + std::to_string(sealed_ns(file.written_ns()));
+  return folder_ / user / (file.executable() ? name + ".x" : name);
 }
 
 std::optional<std::filesystem::path> FileCache::find(const std::string& user,
                                                      const proto::File& file) {
   // The size gives away a file that a loss of power cut short.
-  std::filesystem::path path = path_of(user, file.hash(), file.executable());
+  std::filesystem::path path = path_of(user, file);
   if (is_intact(path, file.size())) return path;
   if (auto identical = system_.find(user, file)) return identical;
-  const std::filesystem::path twin = path_of(user, file.hash(), !file.executable());
-  const net::Fd content(::open(twin.c_str(), O_RDONLY | O_CLOEXEC));  // It may be evicted any time.
-  if (!content || !is_intact(twin, file.size())) return std::nullopt;
-  Arrival(*this, user, file, true).copy_unchecked(content.get());
-  return path;
+  // The same content may be here with another mode or time.
+  std::vector twins{std::filesystem::path(path).replace_extension(file.executable() ? "" : ".x")};
+  if (file.size() >= min_uncopied_bytes) twins = entries_of(path.parent_path());
+  for (const std::filesystem::path& twin : twins) {
+    if (!twin.filename().native().starts_with(file.hash())) continue;
+    const net::Fd content(
+        ::open(twin.c_str(), O_RDONLY | O_CLOEXEC));  // It may be evicted any time.
+    if (!content || !is_intact(twin, file.size())) continue;
+    Arrival(*this, user, file, true).copy_unchecked(content.get());
+    return path;
+  }
+  return std::nullopt;
 }
 
 std::unique_ptr<Intake> FileCache::receive(const std::string& user, const proto::File& file,

@@ -32,8 +32,8 @@ class FileCache {
   /// As far as it can. Does not throw.
   void remove_user(const std::string& user);
   /// Where it is, or will be.
-  [[nodiscard]] std::filesystem::path path_of(const std::string& user, const std::string& hash,
-                                              bool executable) const;
+  [[nodiscard]] std::filesystem::path path_of(const std::string& user,
+                                              const proto::File& file) const;
 
  private:
   class Arrival;

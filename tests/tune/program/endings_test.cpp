@@ -135,6 +135,19 @@ TEST_F(CommandEndings, AModelThatHeldBackOutputHasLostStopsTheSearch) {
   EXPECT_THAT(refused.err, AllOf(HasSubstr("the model of that iteration"), HasSubstr("flush")));
 }
 
+TEST_F(CommandEndings, AModelOfAProgramThatOutrunsItsHaltIsInDoubtButItsLogsAreNot) {
+  const std::string lines = "; printf 'loss=3\\nloss=2\\nloss=1\\n'";
+  write_text(dir / "run.sh", "echo 3 > model" + lines);
+  const Finished refused = tuned_run("command: sh run.sh\nmax_iterations: 2");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("the model of that iteration"));
+  for (const char* writes : {"true", "echo 3 > train.log; echo 3 > history.csv"}) {
+    trials_of(writes + lines, "", "max_iterations: 2");
+    EXPECT_EQ(last.status, 0) << last.err;
+    EXPECT_EQ(best["error"], "");
+  }
+}
+
 /// The scheduler stops trial 1 at its second iteration. `end` follows trial 0's last.
 std::string stopped_at_two(const std::string& pipe, const std::string& end) {
   return "for e in 1 2 3 4; do sleep 0.3; echo $e > model\n"
@@ -154,13 +167,40 @@ TEST_F(CommandEndings, AWinnerThatWasCutShortIsRefusedUntilItsFilesAreCertain) {
       EXPECT_EQ(refused.status, 2) << score;
       EXPECT_EQ(refused.out, "");
       EXPECT_THAT(refused.err, AllOf(HasSubstr("trial 1 has the best value"), HasSubstr("flush")));
+      EXPECT_THAT(refused.err, ::testing::Not(::testing::ContainsRegex("by trial 1|best: ")));
     }
-    EXPECT_EQ(run({tuned_binary(), "results", dir / "tuned_results" / score}).status, 2);
+    const fs::path results = dir / "tuned_results" / score;
+    EXPECT_EQ(text_of(results / "best.json"), "null\n");
+    EXPECT_THAT(text_of(results / "report.html"), HasSubstr("trial 1 has the best value"));
+    EXPECT_EQ(Json::parse(run({tuned_binary(), "results", results, "--json"}).out)["best"], Json());
+    EXPECT_EQ(run({tuned_binary(), "results", results}).status, 2);
     trials_of(stopped_at_two("", end), "{trial_id}", keys);
     EXPECT_EQ(last.status, 0) << last.err;
     EXPECT_EQ(best["id"], 1);
     EXPECT_EQ(text_of(home_of(best) / "model"), "2\n") << score;
   }
+}
+
+TEST_F(CommandEndings, ARunSaysThatAWinnerThatWasCutShortLacksTheModelOfItsEnd) {
+  const std::string epochs =
+      "for e in 1 2 3 4; do sleep 0.3\n"
+      "case $1$e in 0?) echo loss=5;; ?1) echo loss=1;; *) echo loss=9;; esac; done\n";
+  trials_of(epochs + "echo > model", "{trial_id}", two_under_asha + "score: best");
+  EXPECT_EQ(best["id"], 1);
+  EXPECT_THAT(last.err, HasSubstr("trial 1, was cut short, and has no model, which trial 0"));
+  trials_of(epochs, "{trial_id}", two_under_asha + "score: best");
+  EXPECT_THAT(last.err, ::testing::Not(HasSubstr("has no model")));
+  trials_of("echo loss=1; sleep 999; echo > model", "", "num_samples: 1\ntime_budget: 2");
+  EXPECT_THAT(last.err, AllOf(HasSubstr("has no model if"), HasSubstr("for 1 iteration,")));
+}
+
+TEST_F(CommandEndings, ASaveInAVeryLongIterationThatTheBudgetEndsIsInDoubt) {
+  write_text(dir / "run.sh",
+             "for e in 1 2; do sleep 0.1; echo $e > model; echo loss=$e; done\n"
+             "sleep 1; echo 3 > model; sleep 999");
+  const Finished refused = tuned_run("command: sh run.sh\nnum_samples: 1\ntime_budget: 4");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("saved model long after its last line"));
 }
 
 TEST_F(CommandEndings, ADoubtAboutALosersFilesStopsNothing) {
@@ -181,7 +221,8 @@ TEST_F(CommandEndings, OneThatTheBudgetEndsInMidIterationKeepsItsLastCountedFile
 
 TEST_F(CommandEndings, ARunSaysWhereItsCommandWasEndedBeforeItHadSaved) {
   write_text(dir / "run.sh",
-             "for e in 1 2 3; do sleep 0.1; echo loss=$e; done; sleep 9; echo > model");
+             "echo > settings.json\n"
+             "for e in 1 2 3; do sleep 0.2; echo loss=$e; done; sleep 9; echo > model");
   EXPECT_THAT(tuned_run("command: sh run.sh\nmax_iterations: 2").err, HasSubstr("saved nothing"));
 }
 

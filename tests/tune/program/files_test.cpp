@@ -79,6 +79,23 @@ if (echo b > large); then exit 1; fi; rm -f large; echo "$1" > out)sh",
   EXPECT_EQ(text_of(home_of(trials[4]) / "out"), "4\n");
 }
 
+TEST_F(CommandFiles, LargeInputsThatAreSharedKeepTheOrderOfTheirTimes) {
+  const TestCluster cluster({{.name = "far", .cpus = 2, .flags = {"--tcp-only"}}});
+  write_text(folder / "key.txt", text_of(cluster.add_user("ada")));
+  // The large ones have equal bytes, and so one hash.
+  for (const char* name : {"a", "b", "c", "d", "e"}) write_text(dir / name, "a");
+  for (const char* name : {"b", "d"}) fs::resize_file(dir / name, runtime::min_uncopied_bytes);
+  for (const std::string order : {"abcde", "edcba"}) {
+    auto time = fs::file_time_type::clock::now() - std::chrono::hours(1);
+    for (const char name : order)
+      fs::last_write_time(dir / std::string(1, name), time += std::chrono::seconds(5));
+    const Json trials =
+        trials_of("[ ! -w b ] && ls -Ltr a b c d e | tr -d '\\n' > order && echo loss=1", "",
+                  "num_samples: 3", {"--cluster", folder / "key.txt"});
+    for (const Json& trial : trials) EXPECT_EQ(text_of(home_of(trial) / "order"), order);
+  }
+}
+
 TEST_F(CommandFiles, WhatIsNoInputStaysBehindButEnvironmentsAndOutsidePathsWork) {
   for (const char* name : {".git/a", ".env", "old/a", "b.tmp", "earlier/experiment.db",
                            "state/head.key", ".venv/pyvenv.cfg"}) {

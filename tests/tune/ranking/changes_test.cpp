@@ -256,13 +256,15 @@ TEST_F(Changed, EachTrialSeesTheTimesOfShippedFiles) {
 }
 
 TEST(FitTimes, FilesKeepTheirOrderAroundALargeOnesSeal) {
-  constexpr std::int64_t sealed = runtime::store::sealed_time_s * 1'000'000'000;
+  constexpr std::int64_t then = 1'790'000'000'000'000'000;
   std::vector<runtime::FileTime> files{
-      {sealed + 1}, {sealed + 2}, {sealed + 3, true}, {sealed + 4}};
-  runtime::fit_times(files, 2 * sealed);
-  EXPECT_LT(files[0].written_ns, files[1].written_ns);
-  EXPECT_LT(files[1].written_ns, sealed);
-  EXPECT_EQ(files[3].written_ns, sealed + 4);
+      {then + 1}, {then + 2, true}, {then + 3}, {then + 4, true}, {then + 5}};
+  runtime::fit_times(files, 2 * then);
+  for (std::size_t at = 1; at < files.size(); ++at)
+    EXPECT_LT(files[at - 1].written_ns, files[at].written_ns) << at;
+  EXPECT_EQ(files[1].written_ns, runtime::store::sealed_ns(then + 2));
+  EXPECT_EQ(files[3].written_ns, runtime::store::sealed_ns(then + 4));
+  EXPECT_EQ(files[4].written_ns, then + 5);
 }
 
 TEST_F(Changed, ASecondRunEstimatesTheNoise) {

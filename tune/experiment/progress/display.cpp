@@ -12,6 +12,7 @@
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/base/terminal.hpp"
 #include "runtime/base/text.hpp"
+#include "tune/analysis/winner.hpp"
 #include "tune/experiment/progress/render.hpp"
 
 namespace tuned::tune::detail {
@@ -53,6 +54,12 @@ void write_quietly(int fd, std::string_view text) {
   ::pthread_sigmask(SIG_SETMASK, &former, nullptr);
 }
 
+void hide_a_refused_winner(Progress& progress) {
+  if (progress.best.empty()) return;
+  const Progress::Row& best = progress.best.front();
+  if (!refusal_of(progress.dir, best.id, best.cut_short).empty()) progress.best.clear();
+}
+
 }  // namespace
 
 Display::~Display() {
@@ -60,7 +67,8 @@ Display::~Display() {
   if (is_live_) runtime::table_is_up() = false;
 }
 
-void Display::show(const Progress& progress) {
+void Display::show(Progress progress) {
+  hide_a_refused_winner(progress);
   introduce(progress);
   if (progress.is_stopping && !std::exchange(is_stopping_, true)) {
     make_way();
@@ -84,13 +92,13 @@ void Display::make_way() {
   if (std::exchange(is_drawn_, false)) write_quietly(fd_, erase_below);
 }
 
-void Display::finish(const Progress& progress, const std::vector<std::string>& remarks) {
+void Display::finish(Progress progress, const std::vector<std::string>& remarks) {
+  hide_a_refused_winner(progress);
   introduce(progress);
   if (is_live_) {
-    Progress last = progress;
-    last.last_error.clear();  // The remarks quote an error in full.
+    progress.last_error.clear();  // The remarks quote an error in full.
     make_way();
-    for (const std::string& line : render_table(last, seconds(), window_of(fd_))) say(line);
+    for (const std::string& line : render_table(progress, seconds(), window_of(fd_))) say(line);
   } else {
     say(render_line(progress, seconds()));
   }

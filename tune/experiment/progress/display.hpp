@@ -18,11 +18,11 @@ class Display {
   Display& operator=(const Display&) = delete;
   ~Display();
 
-  void show(const Progress& progress);
+  void show(Progress progress);
   /// Erases the table until the next show(), so that other code can print.
   void make_way();
   /// Shows the final progress, and then those of `remarks` that are not empty.
-  void finish(const Progress& progress, const std::vector<std::string>& remarks);
+  void finish(Progress progress, const std::vector<std::string>& remarks);
 
  private:
   [[nodiscard]] double seconds() const;

@@ -15,6 +15,7 @@ struct Progress {
     int iteration = 0;
     std::optional<double> value{};
     Params params{};
+    bool cut_short = false;
   };
 
   std::filesystem::path dir{};

@@ -12,6 +12,7 @@
 #include "runtime/base/files/files.hpp"
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/failures.hpp"
+#include "tune/analysis/winner.hpp"
 #include "tune/base/words.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/storage/database/identity.hpp"
@@ -66,6 +67,7 @@ class Census {
       const bool runs = trial.state == TrialState::running;
       ranks_.emplace_back(
           runs ? Rank{.lacks_value = false, .cost = -HUGE_VAL} : rank_of(trial, setup), trial.id);
+      if (rank_of(trial, setup) < (best_ ? rank_of(*best_, setup) : Rank{})) best_ = trial;
       if (!trial.ranked) ++unranked_;
       if (trial.state == TrialState::failed) add_failure(trial);
     });
@@ -74,6 +76,9 @@ class Census {
 
   [[nodiscard]] const std::map<std::string, int>& states() const { return states_; }
   [[nodiscard]] int unranked() const { return unranked_; }
+  [[nodiscard]] std::string refusal(const std::filesystem::path& dir) const {
+    return best_ && best_->ranked ? refusal_of(dir, best_->id, best_->cut_short) : "";
+  }
 
   [[nodiscard]] std::vector<int> ranking() const {
     std::vector<int> ids;
@@ -111,6 +116,7 @@ class Census {
 
   std::map<std::string, int> states_;
   int unranked_ = 0;
+  std::optional<TrialResult> best_;
   std::vector<std::pair<Rank, int>> ranks_;
   std::map<std::string, Cause> causes_;
 };
@@ -195,6 +201,7 @@ std::string overview(Record& record, const std::filesystem::path& dir, const Det
            {"maximize", identity.maximize()}, {"states", census.states()},
            {"failures", census.failures()},   {"parameters", parameters_of(identity)}};
   all["unranked"] = census.unranked();
+  all["refusal"] = census.refusal(dir);
   all["trials"] = std::move(trials);
   all["curves"] = std::move(curves);
   return all.dump(-1, ' ', false, Json::error_handler_t::replace);

@@ -9,6 +9,7 @@
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/table.hpp"
 #include "tune/analysis/best.hpp"
+#include "tune/analysis/winner.hpp"
 #include "tune/base/words.hpp"
 #include "tune/storage/database/identity.hpp"
 #include "tune/storage/database/json.hpp"
@@ -44,14 +45,14 @@ std::string csv_line(const Columns& metrics, const Columns& params, const TrialR
 }  // namespace
 
 void write_summary(Record& record, const proto::Identity& identity,
-                   const std::filesystem::path& dir) {
+                   const std::filesystem::path& dir, const std::filesystem::path& destination) {
   const Setup setup = ranking_of(identity);
   Columns params;
   for (const proto::Identity::Domain& domain : identity.space()) params.insert(domain.name());
   Columns metrics = record.scored_metric_names();
   metrics.insert(setup.metric);
 
-  Replacement table(dir / "trials.csv");
+  Replacement table(destination / "trials.csv");
   table.write(csv_header(metrics, params));
   std::optional<TrialResult> best;
   Rank best_rank;
@@ -64,8 +65,9 @@ void write_summary(Record& record, const proto::Identity& identity,
     best = trial;
   });
   table.finish();
+  if (best && !refusal_of(dir, best->id, best->cut_short).empty()) best.reset();
 
-  Replacement json(dir / "best.json");
+  Replacement json(destination / "best.json");
   json.write((best ? plain_json(*best) : "null") + '\n');
   json.finish();
 }

@@ -139,7 +139,7 @@ void UploadBatch::add_link(int trial_id, const fs::path& place, const std::stop_
 
 void UploadBatch::add_tables(const ChangedTrials& trials) {
   Record record(runtime::Database(dir_ / record_name, ReadOnly{}, Locking::none));
-  write_summary(record, record.description().value().identity, dir_);
+  write_summary(record, record.description().value().identity, source_, dir_);
   if (fs::exists(source_ / report_name))
     add_tree(source_ / report_name, dir_ / report_name, false, {});
   for (const auto& [id, news] : trials) {

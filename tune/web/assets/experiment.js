@@ -32,14 +32,14 @@ function analysed(overview) {
   return {...overview, trials, ranked, axes, curves, metric, hasImportance: shares !== null};
 }
 
-function summaryCard({name, states, unranked, trials, ranked, metric, maximize, parameters}) {
+function summaryCard({name, states, unranked, refusal, trials, ranked, metric, maximize, parameters}) {
   const maxParameters = 24;
   const total = Object.values(states).reduce((one, other) => one + other, 0);
   const counts = Object.entries(states).map(([state, count]) => `${count} ${state}`).join(', ');
   const sample = trials.length < total ? ` This page has ${trials.length}: the best, and a sample of the others.` : '';
   const earlier = unranked > 0 ? ` ${unranked} ran before a change, and are not ranked.` : '';
   const [best] = ranked;
-  const found = best && facts([
+  const found = refusal ? note(`None: ${refusal}`) : best && facts([
     [`${maximize ? 'highest' : 'lowest'} ${metric.name}`, best.value],
     ['trial', best.id],
     ...parameters.map((parameter, index) => [parameter.name, best.params[index]])

@@ -1,0 +1,63 @@
+#include "tune/analysis/winner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "runtime/base/files/files.hpp"
+#include "runtime/base/text.hpp"
+#include "tune/base/layout.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A trial's files, apart from checkpoints and errors, by their names without digits.
+std::map<std::string, std::string> files_of(const TrialResult& trial) {
+  std::map<std::string, std::string> files;
+  std::error_code gone;
+  for (fs::recursive_directory_iterator entry(trial.dir, gone); entry != end(entry);
+       entry.increment(gone)) {
+    const std::string name = entry->path().lexically_relative(trial.dir);
+    if (checkpoint_iteration(name)) entry.disable_recursion_pending();
+    if (entry->is_regular_file(gone) && name != "error.txt" && name != "tuned_notes")
+      files.emplace(without_digits(name), name);
+  }
+  return files;
+}
+
+}  // namespace
+
+std::string refusal_of(const fs::path& dir, int trial_id, bool is_cut_short) {
+  const fs::path doubt = trial_dir(dir, trial_id) / doubt_name;
+  if (std::error_code closed; !is_cut_short || !fs::exists(doubt, closed)) return {};
+  return fmt::format(
+      "trial {} has the best value, but it was cut short, and its files are in doubt: {}After such "
+      "a change, the same name runs that trial again.",
+      trial_id, read_whole(doubt));
+}
+
+std::string lost_model_warning(const TrialResult& winner, const std::vector<TrialResult>& trials) {
+  if (!winner.cut_short) return {};
+  std::string loss = "has no model if its program saves one only at its own end";
+  const auto whole = std::ranges::find_if(trials, [](const auto& trial) {
+    return trial.ranked && trial.state == TrialState::completed;
+  });
+  if (whole != trials.end()) {
+    auto lacking = files_of(*whole);
+    for (const auto& file : files_of(winner)) lacking.erase(file.first);
+    if (lacking.empty()) return {};
+    loss = fmt::format("has no {}, which trial {} had saved by its end", lacking.begin()->second,
+                       whole->id);
+  } else if (winner.checkpoint) {
+    return {};
+  }
+  return fmt::format(
+      "the best, trial {}, was cut short, and {}. Run the program with that trial's parameters for "
+      "{} iteration{}, or let it save in every iteration.",
+      winner.id, loss, winner.iteration, winner.iteration == 1 ? "" : "s");
+}
+
+}  // namespace tuned::tune::detail
