@@ -36,6 +36,13 @@ class Unit:
     inputs: list[Path]  # All that the preprocessor reads. Empty where it fails.
 
 
+def sources_in(file: Path) -> list[Path]:
+    """The sources that a unity batch includes, each of which is checked alone; else the file."""
+    if file.parent.name != "Unity":
+        return [file]
+    return [Path(name) for name in re.findall(r'#include "(.*)"', file.read_text())]
+
+
 def read_commands(build: Path) -> dict[Path, list[str]]:
     """Each source's compiler and flags, less its output and the warnings, which are GCC's job."""
     commands = {PLUGIN_SOURCE: PLUGIN_COMMAND}
@@ -43,7 +50,8 @@ def read_commands(build: Path) -> dict[Path, list[str]]:
         # Without the precompiled headers, so that a missing #include shows.
         words = shlex.split(re.sub(r' -include ("[^"]*"|\S+)', "", entry["command"]))
         words = words[: words.index("-o")]
-        commands[Path(entry["file"]).resolve()] = [w for w in words if not w.startswith("-W")]
+        for source in sources_in(Path(entry["file"])):
+            commands[source.resolve()] = [w for w in words if not w.startswith("-W")]
     return commands
 
 

@@ -26,10 +26,18 @@ set(tuned_protobuf_headers
   <google/protobuf/extension_set.h> <google/protobuf/generated_enum_util.h>
   <google/protobuf/generated_message_util.h> <google/protobuf/repeated_field.h>)
 
-# Code of the library or of the `tuned` program.
+# Code of the library or of the `tuned` program. The sources of each folder are compiled as one, which
+# reads their headers once. So a name that is local to a file must be unique in its folder.
 function(tuned_product_code target)
   tuned_own_target(${target})
   target_compile_options(${target} PRIVATE ${tuned_product_options})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    get_filename_component(folder ./${source} DIRECTORY)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()
 
 # Sets `variable` to the given sources, and all in and below the given folders. A file named
@@ -74,6 +82,7 @@ function(tuned_messages target)
       DEPENDS ${file} VERBATIM)
     target_sources(${target} PRIVATE ${stem}.cc ${stem}.h)
   endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
   target_include_directories(${target} SYSTEM PRIVATE ${generated})
   target_compile_options(${target} PRIVATE -fvisibility-inlines-hidden ${tuned_product_options})
   target_link_libraries(${target} PUBLIC protobuf::libprotobuf)

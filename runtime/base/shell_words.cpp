@@ -9,7 +9,6 @@
 #include "runtime/base/text.hpp"
 
 namespace tuned {
-inline namespace base {
 namespace {
 
 constexpr std::size_t none = std::string_view::npos;
@@ -109,5 +108,4 @@ std::string quoted_line(const Words& words) {
   return line;
 }
 
-}  // namespace base
 }  // namespace tuned

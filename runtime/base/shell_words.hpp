@@ -6,7 +6,6 @@
 #include <vector>
 
 namespace tuned {
-inline namespace base {
 
 using Words = std::vector<std::string>;
 
@@ -15,5 +14,4 @@ using Words = std::vector<std::string>;
 /// A line that a shell would split into `words`.
 [[nodiscard]] std::string quoted_line(const Words& words);
 
-}  // namespace base
 }  // namespace tuned

@@ -5,7 +5,6 @@
 #include "runtime/base/text.hpp"
 
 namespace tuned {
-inline namespace base {
 
 constexpr std::size_t column_gap = 2;
 
@@ -51,5 +50,4 @@ std::string csv_text(std::string_view text) {
   return quoted += '"';
 }
 
-}  // namespace base
 }  // namespace tuned

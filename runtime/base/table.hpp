@@ -7,7 +7,6 @@
 #include <vector>
 
 namespace tuned {
-inline namespace base {
 
 /// Rows of printable cells.
 using Table = std::vector<std::vector<std::string>>;
@@ -21,5 +20,4 @@ using Table = std::vector<std::vector<std::string>>;
 /// One CSV cell of text, which no spreadsheet takes for a formula.
 [[nodiscard]] std::string csv_text(std::string_view text);
 
-}  // namespace base
 }  // namespace tuned

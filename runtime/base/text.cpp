@@ -10,7 +10,6 @@
 #include <memory>
 
 namespace tuned {
-inline namespace base {
 namespace {
 
 using CodePoint = utf8proc_int32_t;
@@ -119,5 +118,4 @@ std::string describe_bytes(std::uint64_t bytes) {
   return fmt::format("{} {}", std::round(size * 10) / 10, units.at(unit));
 }
 
-}  // namespace base
 }  // namespace tuned

@@ -7,7 +7,6 @@
 #include <string_view>
 
 namespace tuned {
-inline namespace base {
 
 [[nodiscard]] bool is_utf8(std::string_view text);
 [[nodiscard]] std::string encode_utf8(char32_t code);
@@ -28,5 +27,4 @@ inline namespace base {
 /// Such as "1.5 GiB".
 [[nodiscard]] std::string describe_bytes(std::uint64_t bytes);
 
-}  // namespace base
 }  // namespace tuned

@@ -11,7 +11,6 @@
 #include "runtime/base/files/file_error.hpp"
 
 namespace tuned {
-inline namespace base {
 namespace {
 
 namespace fs = std::filesystem;
@@ -61,5 +60,4 @@ void require_space(const fs::path& folder) {
   if (is_full(folder)) throw FileError(ENOSPC, "cannot write in ", folder);
 }
 
-}  // namespace base
 }  // namespace tuned

@@ -5,7 +5,6 @@
 #include <vector>
 
 namespace tuned {
-inline namespace base {
 
 /// Syncs these files and folders to disk, skipping any that are missing. One call for many paths is
 /// far quicker than many calls.
@@ -19,5 +18,4 @@ void flush_tree(const std::filesystem::path& folder);
 /// Throws a FileError of ENOSPC where it is full.
 void require_space(const std::filesystem::path& folder);
 
-}  // namespace base
 }  // namespace tuned

@@ -3,7 +3,6 @@
 #include <cerrno>
 
 namespace tuned {
-inline namespace base {
 namespace {
 
 ErrorCode code_on_a_node(int error) {
@@ -62,5 +61,4 @@ void throw_if_stopped(const std::stop_token& stop, const char* why) {
   if (stop.stop_requested()) throw Error(ErrorCode::cancelled, why);
 }
 
-}  // namespace base
 }  // namespace tuned

@@ -8,7 +8,6 @@
 #include <tuned/error.hpp>
 
 namespace tuned {
-inline namespace base {
 
 /// A failed system call on a file, with its errno.
 class FileError : public Error {
@@ -37,5 +36,4 @@ constexpr const char* node_is_stopping = "the node is stopping";
 /// Throws the Error `cancelled`.
 void throw_if_stopped(const std::stop_token& stop, const char* why = "it was cancelled.");
 
-}  // namespace base
 }  // namespace tuned

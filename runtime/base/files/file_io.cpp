@@ -13,7 +13,6 @@
 #include "net/keys.hpp"
 
 namespace tuned {
-inline namespace base {
 namespace {
 
 constexpr int size_seals = F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL;
@@ -210,5 +209,4 @@ void TemporaryFile::move_to(int folder, const std::filesystem::path& target) {
   path_.clear();
 }
 
-}  // namespace base
 }  // namespace tuned

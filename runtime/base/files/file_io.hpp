@@ -14,7 +14,6 @@
 #include "runtime/base/files/file_error.hpp"
 
 namespace tuned {
-inline namespace base {
 
 /// The most that travels in one message.
 constexpr std::size_t chunk_bytes = std::size_t{1} << 20U;
@@ -90,5 +89,4 @@ class TemporaryFile {
   net::Fd fd_;
 };
 
-}  // namespace base
 }  // namespace tuned

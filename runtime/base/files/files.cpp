@@ -14,7 +14,6 @@
 #include "runtime/base/files/file_io.hpp"
 
 namespace tuned {
-inline namespace base {
 namespace {
 
 namespace fs = std::filesystem;
@@ -207,5 +206,4 @@ void remove_tree(const fs::path& path) {
   if (!try_remove_tree(path)) throw FileError(errno, "cannot remove ", path);
 }
 
-}  // namespace base
 }  // namespace tuned

@@ -12,7 +12,6 @@
 #include "runtime/base/files/remove_tree.hpp"
 
 namespace tuned {
-inline namespace base {
 
 /// Starts the names of files that are still being written.
 constexpr std::string_view partial_prefix = ".tuned-";
@@ -89,5 +88,4 @@ void remove_partial_files(const std::filesystem::path& folder);
 /// As try_remove_tree(), but throws FileError.
 void remove_tree(const std::filesystem::path& path);
 
-}  // namespace base
 }  // namespace tuned

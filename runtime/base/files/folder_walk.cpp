@@ -12,7 +12,6 @@
 #include "runtime/base/files/remove_tree.hpp"
 
 namespace tuned {
-inline namespace base {
 namespace {
 
 using Visit = std::function<void(const std::string&, const struct stat&)>;
@@ -81,5 +80,4 @@ void remove_file_below(const std::filesystem::path& root, const std::filesystem:
   if (folder) remove_tree(folder.get(), path.filename().c_str());
 }
 
-}  // namespace base
 }  // namespace tuned

@@ -9,7 +9,6 @@
 #include <string>
 
 namespace tuned {
-inline namespace base {
 
 /// Visits all that is below `root`, and on its file system. Paths are relative to `root`. With
 /// `owner`, only what that Unix id owns, in its own folders.
@@ -20,5 +19,4 @@ void walk_folder(const std::filesystem::path& root,
 /// Removes `path`, which walk_folder() gave. A folder is removed with its contents.
 void remove_file_below(const std::filesystem::path& root, const std::filesystem::path& path);
 
-}  // namespace base
 }  // namespace tuned

@@ -13,7 +13,6 @@
 #include "net/fd.hpp"
 
 namespace tuned {
-inline namespace base {
 namespace {
 
 /// Each level takes a file descriptor.
@@ -91,5 +90,4 @@ bool remove_tree(int parent, const char* name) {
   return ::unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT;
 }
 
-}  // namespace base
 }  // namespace tuned

@@ -5,7 +5,6 @@
 #include <filesystem>
 
 namespace tuned {
-inline namespace base {
 
 /// Removes `name` in the open folder `parent`, with all that it holds, and says whether it is gone.
 /// Safe for root in a tree that a worker is changing: it follows no link at `name` or below it,
@@ -16,5 +15,4 @@ inline bool try_remove_tree(const std::filesystem::path& path) {
   return remove_tree(AT_FDCWD, path.c_str());
 }
 
-}  // namespace base
 }  // namespace tuned

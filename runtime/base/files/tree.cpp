@@ -11,7 +11,6 @@
 #include "runtime/base/files/file_error.hpp"
 
 namespace tuned {
-inline namespace base {
 
 bool is_absent(int error) { return error == ENOENT || error == ENOTDIR || error == ELOOP; }
 
@@ -52,5 +51,4 @@ bool is_there(const std::filesystem::path& path) {
   return std::filesystem::exists(path, unreadable);
 }
 
-}  // namespace base
 }  // namespace tuned

@@ -9,7 +9,6 @@
 #include "net/fd.hpp"
 
 namespace tuned {
-inline namespace base {
 
 /// Whether this errno says that nothing of the wanted kind has that name.
 [[nodiscard]] bool is_absent(int error);
@@ -23,5 +22,4 @@ inline namespace base {
 /// False also where it cannot be looked at.
 [[nodiscard]] bool is_there(const std::filesystem::path& path);
 
-}  // namespace base
 }  // namespace tuned
