@@ -9,7 +9,6 @@
 #include <string>
 #include <string_view>
 
-#include "net/close_reason.hpp"
 #include "net/fd.hpp"
 #include "net/keys.hpp"
 #include "net/loop.hpp"
@@ -22,6 +21,43 @@ constexpr std::uint32_t protocol_version = 2;
 constexpr std::size_t max_frame_bytes = std::size_t{272} << 20U;
 /// A peer that lets this much pile up unread loses its link.
 constexpr std::size_t max_backlog_bytes = std::size_t{2} << 30U;
+
+// Sent as the reason when a link is closed, so these two texts are part of the protocol.
+constexpr std::string_view key_refused = "the key was refused";
+namespace reason {
+constexpr std::string_view peer_closed = "the other side closed the link";
+}  // namespace reason
+
+/// Why a link has ended.
+struct CloseReason {
+  enum class Kind {
+    other,
+    closed_by_peer,
+    /// The other side does not admit our key, or is not the holder of the key that we expect.
+    refused_key,
+    /// The other side hung up in the handshake: so does a forwarded port with nothing behind it.
+    likely_refused_key,
+    /// The direct route is silent, though both hosts reach the relay. A new link is relayed.
+    cut,
+    /// The other side already has as many links from our user as it allows.
+    over_limit,
+  };
+
+  /// Decodes the reason that the other side sent as it closed the link.
+  [[nodiscard]] static CloseReason from_wire(std::string_view farewell) {
+    const Kind kind = farewell == key_refused           ? Kind::refused_key
+                      : farewell == reason::peer_closed ? Kind::closed_by_peer
+                                                        : Kind::other;
+    return {std::string(farewell), kind};
+  }
+
+  [[nodiscard]] bool suggests_refused_key() const {
+    return kind == Kind::refused_key || kind == Kind::likely_refused_key;
+  }
+
+  std::string text;  ///< For people.
+  Kind kind = Kind::other;
+};
 
 struct Frame {
   std::string_view bytes;  ///< Valid until the handler returns.
@@ -78,6 +114,20 @@ struct Endpoint {
   std::shared_ptr<const Endpoint> relay{};
   /// The key of another listener on this host that is never busy. CutWatch probes the host by it.
   Key witness{};
+};
+
+struct ListenOptions {
+  KeyPair keys;
+  bool local = true;  ///< Listen on an abstract Unix socket with a random name.
+  /// HOST:PORT, or empty for no TCP. Port 0 picks a free one; host 0.0.0.0 is every interface.
+  std::string listen;
+  /// Without heartbeats, a TCP dialler is slowed once 1,000 of its frames are unread. If it dies
+  /// then, only those frames are sure to arrive.
+  bool heartbeats = false;
+  /// May be called from any thread.
+  std::function<bool(const Key& public_key)> admit;
+  /// On the loop's thread, with a link that has not been started.
+  std::function<void(std::shared_ptr<Link> link, const Key& public_key)> on_link;
 };
 
 /// So many frames through a socket cost about as much as setting up shared memory.

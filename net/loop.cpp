@@ -16,7 +16,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "net/cores.hpp"
 #include "net/fd.hpp"
 #include "net/polling.hpp"
 #include "net/system_limits.hpp"

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "net/listen_options.hpp"
+#include "net/link.hpp"
 
 namespace tuned::net {
 

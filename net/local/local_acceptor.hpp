@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "net/handshakes.hpp"
-#include "net/listen_options.hpp"
+#include "net/link.hpp"
 
 namespace tuned::net {
 

@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 /// Beyond this size, waiting for other frames saves less than the copy costs.
 constexpr std::size_t max_coalesced_bytes = std::size_t{32} << 10U;
 /// Each queued descriptor is one that the process cannot use for its other links.
-constexpr std::size_t max_waiting_fds = 64;
+constexpr std::size_t max_unsent_fds = 64;
 /// The loop may close the socket while drain() polls it.
 constexpr auto longest_poll = 50ms;
 
@@ -34,7 +34,7 @@ void LocalLink::write(std::string_view bytes, Flush flush, int fd) {
     break_off(reason::backlog_over(max_backlog()));
   } else if (fd >= 0 && writes_ring_) {
     break_off("a file descriptor cannot travel through shared memory");
-  } else if (fd >= 0 && outbox_.fds() >= max_waiting_fds) {
+  } else if (fd >= 0 && outbox_.fds() >= max_unsent_fds) {
     break_off("too many file descriptors piled up unread on the link");
   } else if (writes_ring_) {
     check(ring_outbox_.send(&rings_->out, bytes, -1));

@@ -1,7 +1,6 @@
 #include "net/relay/relay_server.hpp"
 
 #include "net/loop_link.hpp"
-#include "net/relay/pieces.hpp"
 
 namespace tuned::net {
 namespace {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <map>
 #include <memory>
@@ -10,6 +11,24 @@
 #include "net/link.hpp"
 
 namespace tuned::net {
+
+// What the two ends of a relayed link send each other, and how much may be in flight.
+
+/// The first byte of each piece.
+enum class PieceKind : char {
+  part = 'P',     ///< Part of a frame; more follows.
+  last = 'L',     ///< A frame's end, or all of it.
+  credit = 'C',   ///< A word: the cost of the pieces that have been read since the last credit.
+  refusal = 'R',  ///< The relay's reason for ending the link: its user is over their quota.
+};
+
+/// Including the PieceKind byte.
+constexpr std::size_t max_piece_bytes = std::size_t{256} << 10U;
+/// The flow-control window: the total cost_of_piece() that an end may send without credit.
+constexpr std::size_t relay_window_bytes = std::size_t{8} << 20U;
+
+/// An upper bound on the memory that a piece takes in any queue, even an empty piece.
+[[nodiscard]] constexpr std::size_t cost_of_piece(std::size_t bytes) { return bytes + 256; }
 
 /// Joins two processes that cannot reach each other, once both have dialled this one.
 ///
@@ -34,8 +53,6 @@ class RelayServer {
   };
 
   RelayServer(Loop& loop, Invite invite) : loop_(loop), invite_(std::move(invite)) {}
-  RelayServer(const RelayServer&) = delete;
-  RelayServer& operator=(const RelayServer&) = delete;
 
   void on_caller(const std::shared_ptr<Link>& link, const Key& key);
   /// Refuses a caller: sends `why` as the first frame, which ends its link as `over_limit`.

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "net/link_limits.hpp"
-#include "net/relay/pieces.hpp"
 #include "net/relay/relay_server.hpp"
 #include "net/wire.hpp"
 

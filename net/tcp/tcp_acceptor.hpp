@@ -8,7 +8,7 @@
 #include <unordered_set>
 
 #include "net/handshakes.hpp"
-#include "net/listen_options.hpp"
+#include "net/link.hpp"
 #include "net/tcp/context.hpp"
 #include "net/tcp/tcp_link.hpp"
 #include "net/tcp/tcp_socket.hpp"

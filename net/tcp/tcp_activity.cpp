@@ -38,7 +38,7 @@ void enable_keepalive(int socket) {
 }
 
 void discard_on_close(int socket) {
-  set_option(socket, SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0});
+  set_option(socket, SOL_SOCKET, SO_LINGER, ::linger{.l_onoff = 1, .l_linger = 0});
 }
 
 }  // namespace tuned::net

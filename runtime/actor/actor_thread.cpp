@@ -35,6 +35,8 @@ caf::result<caf::message> on_unexpected(caf::scheduled_actor* /*actor*/,
   throw std::logic_error("an actor got a message for which it has no handler");
 }
 
+}  // namespace
+
 /// Runs CAF's actors and timers as callbacks of a loop.
 class LoopScheduler final : public caf::scheduler::abstract_coordinator, caf::execution_unit {
  public:
@@ -109,8 +111,6 @@ class LoopScheduler final : public caf::scheduler::abstract_coordinator, caf::ex
   std::deque<caf::resumable*> jobs_;
   bool run_posted_ = false;
 };
-
-}  // namespace
 
 std::optional<Error> handler_failure(const caf::error& reason) {
   if (reason != caf::exit_reason::unhandled_exception) return std::nullopt;

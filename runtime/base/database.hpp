@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tuned/error.hpp>
@@ -103,6 +105,21 @@ class Database {
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
   std::unordered_map<const char*, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>>
       statements_;
+};
+
+/// The header of an SQLite file. It is read by hand, since SQLite may write to a file that it has
+/// merely opened.
+struct DatabaseHeader {
+  static constexpr std::size_t size = 100;
+
+  /// Gives nothing where a file that starts with `bytes` is no database, or ends before its page
+  /// size.
+  [[nodiscard]] static std::optional<DatabaseHeader> parse(std::string_view bytes);
+
+  std::uint32_t page_bytes = 0;
+  bool has_rollback_journal = false;  ///< In place of a write-ahead log.
+  std::uint32_t user_version = 0;
+  std::uint32_t application_id = 0;
 };
 
 }  // namespace tuned::runtime

@@ -15,9 +15,9 @@
 #include "net/address.hpp"
 #include "net/loop.hpp"
 #include "runtime/base/files/remove_tree.hpp"
-#include "runtime/base/ids.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/process_limits.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/node/node_server.hpp"
 
 namespace tuned::cli {
@@ -93,7 +93,7 @@ Daemon::~Daemon() {
 std::string Daemon::identity() const {
   std::string id;
   if (!state_.empty()) std::ifstream(state_ / "node.id") >> id;
-  if (runtime::is_id(id)) return id;
+  if (is_id(id)) return id;
   id = net::random_id();
   if (!state_.empty()) std::ofstream(state_ / "node.id") << id << '\n';
   return id;

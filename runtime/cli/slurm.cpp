@@ -6,7 +6,7 @@
 #include <csignal>
 #include <system_error>
 
-#include "runtime/base/child/pointers.hpp"
+#include "runtime/base/child/command.hpp"
 #include "runtime/cli/commands.hpp"
 #include "runtime/cluster/slurm/job_cluster.hpp"
 #include "runtime/extension/environment.hpp"

@@ -6,10 +6,14 @@
 #include <tuned/detail/bridge.hpp>
 #include <vector>
 
-#include "runtime/code/open_file.hpp"
 #include "runtime/proto/base.pb.h"
 
 namespace tuned::runtime {
+
+struct OpenFile {
+  proto::File file;
+  int fd = -1;  ///< Borrowed, and read with pread only.
+};
 
 struct Shipment {
   proto::Code code;

@@ -8,11 +8,11 @@
 #include <functional>
 #include <tuned/error.hpp>
 
-#include "net/cores.hpp"
+#include "net/thread.hpp"
 #include "runtime/base/child/own_programs.hpp"
 #include "runtime/base/files/hash.hpp"
-#include "runtime/code/code_folder.hpp"
 #include "runtime/code/host_libraries.hpp"
+#include "runtime/code/install.hpp"
 #include "runtime/code/library_folders.hpp"
 #include "runtime/code/platform.hpp"
 #include "runtime/process/entry/entry.hpp"

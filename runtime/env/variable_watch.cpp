@@ -3,7 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
+
+#include "runtime/extension/environment.hpp"
 
 namespace tuned::runtime {
 
@@ -28,6 +31,21 @@ bool VariableWatch::has_changed() const {
   return *entry != nullptr || std::ranges::any_of(blocks_, [](const Block& block) {
     return std::memcmp(block.start, block.bytes.data(), block.bytes.size()) != 0;
   });
+}
+
+SavedVariables::SavedVariables() : variables_(current_variables()) {}
+
+void SavedVariables::restore() {
+  if (!watch_.has_changed()) return;
+  const Variables now = current_variables();
+  for (const auto& [name, value] : now) {
+    if (!variables_.contains(name)) ::unsetenv(name.c_str());
+  }
+  for (const auto& [name, value] : variables_) {
+    const auto present = now.find(name);
+    if (present == now.end() || present->second != value) ::setenv(name.c_str(), value.c_str(), 1);
+  }
+  watch_.reset();
 }
 
 }  // namespace tuned::runtime

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <tuned/env.hpp>
 #include <vector>
 
 namespace tuned::runtime {
@@ -23,6 +24,19 @@ class VariableWatch {
 
   std::vector<char*> entries_;
   std::vector<Block> blocks_;  ///< A program may write into what getenv() gave it, as by strtok().
+};
+
+/// The process's environment variables as they are when this is made.
+class SavedVariables {
+ public:
+  SavedVariables();
+
+  /// Undoes every change since.
+  void restore();
+
+ private:
+  Variables variables_;
+  VariableWatch watch_;
 };
 
 }  // namespace tuned::runtime

@@ -45,9 +45,7 @@ int send_packet(int socket, Packet packet, std::string_view text, std::span<cons
   // An iovec serves for reading too, but sendmsg() does not write.
   std::array<iovec, 2> parts{
       {{&packet, sizeof packet}, {const_cast<char*>(text.data()), text.size()}}};
-  msghdr message{};
-  message.msg_iov = parts.data();
-  message.msg_iovlen = parts.size();
+  msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
   FdBuffer buffer;
   if (!fds.empty()) {
     message.msg_control = buffer.bytes.data();

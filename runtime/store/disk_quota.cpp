@@ -8,7 +8,7 @@
 
 #include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/file_io.hpp"
-#include "runtime/base/files/folder_walk.hpp"
+#include "runtime/base/files/tree.hpp"
 
 namespace tuned::runtime::store {
 namespace {

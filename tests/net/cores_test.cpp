@@ -1,4 +1,4 @@
-#include "net/cores.hpp"
+#include "net/thread.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -16,7 +16,7 @@
 
 #include "net/system_limits.hpp"
 #include "net/thread.hpp"
-#include "runtime/base/child/pointers.hpp"
+#include "runtime/base/child/command.hpp"
 #include "runtime/base/child/process_tree.hpp"
 #include "runtime/base/files/files.hpp"
 #include "runtime/extension/environment.hpp"

@@ -7,15 +7,16 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <csignal>
 #include <system_error>
 #include <tuned/error.hpp>
 
 #include "net/fd.hpp"
-#include "runtime/base/child/group_guard.hpp"
-#include "runtime/base/child/pointers.hpp"
+#include "runtime/base/child/own_programs.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -109,6 +110,42 @@ std::optional<std::string> fault_of(pid_t child, int& exit_status) {
   exit_status = WEXITSTATUS(status);
   return exit_status == 0 ? "" : fmt::format("exited with status {}", exit_status);
 }
+
+/// A process group that is killed if this process ends, in any way, while this object lives.
+class GroupGuard {
+ public:
+  GroupGuard() {
+    std::vector<std::string> words{"tuned-guard", std::to_string(::getpid())};
+    const std::vector<char*> arguments = pointers_to(words);
+    const std::array<char*, 1> no_variables{};
+    posix_spawnattr_t attributes;
+    ::posix_spawnattr_init(&attributes);
+    sigset_t all;
+    ::sigfillset(&all);
+    ::posix_spawnattr_setsigmask(&attributes, &all);
+    ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+    if (::posix_spawn(&pid_, own_program("guard").c_str(), nullptr, &attributes, arguments.data(),
+                      no_variables.data()) != 0) {
+      pid_ = 0;
+    }
+    ::posix_spawnattr_destroy(&attributes);
+  }
+  GroupGuard(const GroupGuard&) = delete;
+  GroupGuard& operator=(const GroupGuard&) = delete;
+  ~GroupGuard() {
+    // If the guard has ended and SIGCHLD is ignored, its pid may be another process's by now.
+    if (pid_ == 0 || ::waitpid(pid_, nullptr, WNOHANG) != 0) return;
+    ::kill(pid_, SIGKILL);
+    while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+    }
+  }
+
+  /// 0 where the guard's program cannot be started, as in a worker, which needs none.
+  [[nodiscard]] pid_t group() const { return pid_; }
+
+ private:
+  pid_t pid_ = 0;
+};
 
 }  // namespace
 

@@ -27,4 +27,13 @@ struct CommandResult {
 /// `not_found` or `unavailable` where it cannot be started.
 [[nodiscard]] CommandResult run_command(const Command& command, const std::stop_token& stop = {});
 
+/// An argv or envp array for exec, ending with a null pointer. It points into `words`.
+[[nodiscard]] inline std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 }  // namespace tuned::runtime

@@ -16,13 +16,11 @@ fs::path find_folder() {
   return (error ? fs::path(library.dli_fname) : real).parent_path() / TUNED_PROGRAMS_FOLDER;
 }
 
-const fs::path& folder() {
-  static const auto* const path = new fs::path(find_folder());
-  return *path;
-}
-
 }  // namespace
 
-fs::path own_program(std::string_view name) { return folder() / name; }
+fs::path own_program(std::string_view name) {
+  static const auto* const folder = new fs::path(find_folder());
+  return *folder / name;
+}
 
 }  // namespace tuned::runtime

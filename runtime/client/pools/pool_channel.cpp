@@ -10,7 +10,7 @@
 #include "runtime/extension/environment.hpp"
 #include "runtime/proto/convert.hpp"
 
-#include "runtime/base/ids.hpp"
+#include "runtime/base/text.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -7,7 +7,7 @@
 #include <sstream>
 #include <thread>
 
-#include "net/cores.hpp"
+#include "net/thread.hpp"
 #include "runtime/auth/ticket.hpp"
 #include "runtime/cluster/archive.hpp"
 #include "runtime/cluster/scripts.hpp"

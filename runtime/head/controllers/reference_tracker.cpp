@@ -4,7 +4,7 @@
 #include <functional>
 #include <limits>
 
-#include "runtime/base/ids.hpp"
+#include "runtime/base/text.hpp"
 
 namespace tuned::runtime {
 

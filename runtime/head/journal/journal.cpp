@@ -12,7 +12,7 @@
 #include <tuned/error.hpp>
 #include <tuple>
 
-#include "runtime/base/database_header.hpp"
+#include "runtime/base/database.hpp"
 #include "runtime/base/files/hash.hpp"
 #include "runtime/base/log.hpp"
 

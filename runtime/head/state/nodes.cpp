@@ -7,7 +7,7 @@
 #include "runtime/code/platform.hpp"
 #include "runtime/proto/convert.hpp"
 
-#include "runtime/base/ids.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/head/state/look_up.hpp"
 
 namespace tuned::runtime {

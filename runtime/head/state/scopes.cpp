@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuned/error.hpp>
 
-#include "runtime/base/ids.hpp"
+#include "runtime/base/text.hpp"
 
 namespace tuned::runtime {
 

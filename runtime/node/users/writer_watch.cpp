@@ -10,7 +10,6 @@
 #include "runtime/base/child/process_tree.hpp"
 #include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/files.hpp"
-#include "runtime/base/files/folder_walk.hpp"
 #include "runtime/base/files/tree.hpp"
 
 namespace tuned::runtime {

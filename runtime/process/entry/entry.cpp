@@ -2,13 +2,13 @@
 
 #include <sys/auxv.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
+#include <cstdlib>
 #include <string_view>
 
 #include "runtime/base/child/own_programs.hpp"
 #include "runtime/process/entry/crash_handler.hpp"
-#include "runtime/process/entry/fork_server.hpp"
-#include "runtime/process/entry/orderly_exit.hpp"
 #include "runtime/process/packet.hpp"
 
 namespace tuned::runtime {
@@ -37,6 +37,27 @@ bool was_started_by_node() {
   if (worker_control_fd() < 0) static_cast<void>(own_program("launcher"));
 }
 
+struct LastStep {
+  const std::function<void()>* run = nullptr;
+  pid_t thread = 0;  ///< Another may call exit() too, also in a forked child.
+};
+
+LastStep& last_step() {
+  static constinit LastStep value;
+  return value;
+}
+
+/// Before any initializer: exit handlers run in reverse, so only the first can run after all
+/// others.
+void register_last_exit_handler() {
+  // Not atexit(), whose handlers run when their library is finalized.
+  ::on_exit(
+      [](int /*status*/, void* /*argument*/) {
+        if (last_step().thread == ::gettid()) (*last_step().run)();
+      },
+      nullptr);
+}
+
 }  // namespace
 
 void before_initializers(int argc, char** argv, char** envp) {
@@ -56,5 +77,10 @@ void before_initializers(int argc, char** argv, char** envp) {
 bool program_has_entry() { return role().has_entry; }
 
 int worker_control_fd() { return role().is_worker ? node_fd : -1; }
+
+void exit_in_order(const std::function<void()>& last) {
+  last_step() = {.run = &last, .thread = ::gettid()};
+  std::exit(0);
+}
 
 }  // namespace tuned::runtime

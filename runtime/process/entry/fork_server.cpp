@@ -1,7 +1,5 @@
 // No initializer has run here, not even the C library's, and the program may bring an allocator
 // that needs one. So there is no allocation, no getenv() and no exception in this file.
-#include "runtime/process/entry/fork_server.hpp"
-
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/auxv.h>
@@ -15,6 +13,7 @@
 #include <string_view>
 
 #include "runtime/extension/children.hpp"
+#include "runtime/process/entry/entry.hpp"
 #include "runtime/process/packet.hpp"
 
 namespace tuned::runtime {

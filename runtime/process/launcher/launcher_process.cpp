@@ -14,8 +14,8 @@
 #include <vector>
 
 #include "net/system_limits.hpp"
+#include "runtime/base/child/command.hpp"
 #include "runtime/base/child/own_programs.hpp"
-#include "runtime/base/child/pointers.hpp"
 #include "runtime/base/files/file_io.hpp"
 
 namespace tuned::runtime {

@@ -4,11 +4,17 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <unordered_map>
 
 #include "net/loop.hpp"
 
 namespace tuned::runtime {
+
+/// The memory that `root` and its descendants use, where that is more than `limit_bytes`. It counts
+/// their private pages, resident or swapped, and those that forks still share only once. Files and
+/// shared memory that they map are not theirs. Quick below the limit, and may take long above it.
+[[nodiscard]] std::optional<std::uint64_t> memory_beyond(pid_t root, std::uint64_t limit_bytes);
 
 /// Measures process trees from time to time, on a thread of its own. For any thread.
 class MemoryWatch {

@@ -62,7 +62,6 @@ net::Fd or_null_device(net::Fd fd) {
 }  // namespace
 
 struct Spawner::State {
- public:
   State(net::Loop& loop, Leftovers leftovers, IdleLimits idle)
       : loop_(loop), leftovers_(std::move(leftovers)), idle_(idle) {
     launcher();

@@ -57,12 +57,11 @@ Channel::Reply Channel::await() {
   for (check_wanted(); replies_.empty() && !ending_; check_wanted()) loop_.run_once();
   if (replies_.empty()) {
     const net::CloseReason reason = ending_.value_or(net::CloseReason());
-    if (reason.kind == net::CloseReason::Kind::over_limit) {
-      throw Error(ErrorCode::limit_exceeded, "cannot reach " + place_ + ": " + reason.text);
-    }
-    throw Error(
-        reason.suggests_refused_key() ? ErrorCode::permission_denied : ErrorCode::unavailable,
-        "cannot reach " + place_ + ": " + reason.text);
+    const ErrorCode code = reason.kind == net::CloseReason::Kind::over_limit
+                               ? ErrorCode::limit_exceeded
+                           : reason.suggests_refused_key() ? ErrorCode::permission_denied
+                                                           : ErrorCode::unavailable;
+    throw Error(code, "cannot reach " + place_ + ": " + reason.text);
   }
   Reply reply = std::move(replies_.front());
   replies_.pop_front();

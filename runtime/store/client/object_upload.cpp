@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuned/error.hpp>
 
-#include "net/cores.hpp"
+#include "net/thread.hpp"
 
 namespace tuned::runtime::store {
 namespace {

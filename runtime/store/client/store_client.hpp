@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "net/link.hpp"
-#include "runtime/code/open_file.hpp"
+#include "runtime/code/own_code.hpp"
 #include "runtime/extension/scope_folder.hpp"
 #include "runtime/proto/base.pb.h"
 

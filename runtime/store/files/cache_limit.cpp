@@ -15,7 +15,7 @@
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/base/files/remove_tree.hpp"
 #include "runtime/base/files/tree.hpp"
-#include "runtime/base/ids.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/store/names.hpp"
 
 namespace tuned::runtime::store {

@@ -29,36 +29,36 @@ constexpr unsigned descriptors_of_a_link = 2;
 /// So that a node with little memory for objects can still run work with many files.
 constexpr std::uint64_t min_bytes_for_pins = std::uint64_t{64} << 20U;
 
-/// One link's requests on their way from the loop to the thread pool.
-struct Visitor {
-  std::string user;
-  Charge descriptors;
-  store::StoreSession session;
-  std::atomic<std::size_t> waiting_bytes = 0;
-
-  Visitor(store::Holdings& holdings, std::string name, std::shared_ptr<net::Link> link)
-      : user(std::move(name)), session(holdings, user, std::move(link)) {}
-};
-
-/// A descriptor that came with a request, while that waits for its turn.
-struct Enclosure {
-  Enclosure(net::Fd received, const std::string& user) {
-    try {
-      if (received) charge = take_descriptors(user, 1, DescriptorUse::link);
-      fd = std::move(received);
-    } catch (const Error& error) {
-      refusal = error;
-    }
-  }
-
-  net::Fd fd;
-  Charge charge;
-  std::optional<Error> refusal;
-};
-
 }  // namespace
 
 struct StoreServer::State {
+  /// One link's requests on their way from the loop to the thread pool.
+  struct Visitor {
+    std::string user;
+    Charge descriptors;
+    store::StoreSession session;
+    std::atomic<std::size_t> waiting_bytes = 0;
+
+    Visitor(store::Holdings& holdings, std::string name, std::shared_ptr<net::Link> link)
+        : user(std::move(name)), session(holdings, user, std::move(link)) {}
+  };
+
+  /// A descriptor that came with a request, while that waits for its turn.
+  struct Enclosure {
+    Enclosure(net::Fd received, const std::string& user) {
+      try {
+        if (received) charge = take_descriptors(user, 1, DescriptorUse::link);
+        fd = std::move(received);
+      } catch (const Error& error) {
+        refusal = error;
+      }
+    }
+
+    net::Fd fd;
+    Charge charge;
+    std::optional<Error> refusal;
+  };
+
   net::KeyPair keys = net::KeyPair::generate();
   std::stop_source stop;
   store::Holdings holdings;

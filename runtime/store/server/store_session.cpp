@@ -19,9 +19,7 @@ void Holdings::pin(const std::string& user, const std::string& scope,
                    const google::protobuf::RepeatedPtrField<proto::File>& wanted,
                    const std::string& creator) {
   std::vector<std::filesystem::path> entries;
-  for (const proto::File& file : wanted) {
-    entries.push_back(files.path_of(user, file));
-  }
+  for (const proto::File& file : wanted) entries.push_back(files.path_of(user, file));
   limit.pin(scope, entries, creator);
 }
 

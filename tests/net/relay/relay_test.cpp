@@ -4,7 +4,6 @@
 
 #include <atomic>
 
-#include "net/relay/pieces.hpp"
 #include "net/relay/relay_server.hpp"
 #include "tests/net/ends.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "runtime/base/files/folder_walk.hpp"
+#include "runtime/base/files/tree.hpp"
 #include "runtime/store/disk_quota.hpp"
 #include "tests/support/temporary_folder.hpp"
 

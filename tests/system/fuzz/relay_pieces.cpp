@@ -1,7 +1,7 @@
 // The pieces and the credit that the two ends of a relayed link exchange.
 #include <array>
 
-#include "net/relay/pieces.hpp"
+#include "net/relay/relay_server.hpp"
 #include "net/relay/relayed_link.hpp"
 #include "net/wire.hpp"
 #include "tests/system/fuzz/held_link.hpp"

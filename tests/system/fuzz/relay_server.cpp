@@ -3,7 +3,6 @@
 
 #include <array>
 
-#include "net/relay/pieces.hpp"
 #include "tests/system/fuzz/held_link.hpp"
 #include "tests/system/fuzz/target.hpp"
 

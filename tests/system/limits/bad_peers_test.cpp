@@ -1,7 +1,7 @@
 // One client misbehaves on each kind of link to a real head, while a job goes on beside it.
 #include <gmock/gmock.h>
 
-#include "net/relay/pieces.hpp"
+#include "net/relay/relay_server.hpp"
 #include "runtime/auth/ticket.hpp"
 #include "runtime/client/connection/connection.hpp"
 #include "runtime/proto/convert.hpp"

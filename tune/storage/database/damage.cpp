@@ -10,7 +10,7 @@
 #include <string>
 #include <tuned/error.hpp>
 
-#include "runtime/base/database_header.hpp"
+#include "runtime/base/database.hpp"
 #include "runtime/base/files/files.hpp"
 #include "tune/proto/layout.hpp"
 #include "tune/storage/files/file_system.hpp"

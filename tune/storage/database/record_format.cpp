@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <tuned/error.hpp>
 
-#include "runtime/base/database_header.hpp"
+#include "runtime/base/database.hpp"
 #include "runtime/base/files/files.hpp"
 #include "tune/proto/layout.hpp"
 #include "tune/storage/database/damage.hpp"

@@ -7,7 +7,7 @@
 
 #include "runtime/base/files/hash.hpp"
 #include "runtime/base/files/remove_tree.hpp"
-#include "runtime/store/files/system_files.hpp"
+#include "runtime/store/files/file_cache.hpp"
 #include "tests/runtime/node/users/shell.hpp"
 
 namespace tuned::testing {

@@ -1,4 +1,4 @@
-#include "runtime/process/launcher/tree_memory.hpp"
+#include "runtime/process/launcher/memory_watch.hpp"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
