@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "runtime/base/text.hpp"
 #include "runtime/cli/listing.hpp"
 
 namespace tuned::cli {
@@ -78,6 +79,14 @@ int show_jobs(const ListFlags& flags, bool with_trials) {
                     job.has_holds() ? std::to_string(job.waiting()) : "", about.place()});
   }
   print_table(rows);
+  return 0;
+}
+
+int stop(const ListFlags& flags, const std::string& id) {
+  proto::ToHead order;
+  order.set_stop(id);
+  const proto::Reply reply = ask(cluster_of(flags), std::move(order));
+  fmt::print("stopped the {}\n", printable(reply.stopped()));
   return 0;
 }
 

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <cstdio>
+#include <thread>
+
 #include "runtime/base/text.hpp"
 #include "runtime/cli/listing.hpp"
 #include "runtime/client/connection/connection.hpp"
@@ -96,5 +99,21 @@ void LogReader::pass_on(const std::string& origin, bool is_error, std::string_vi
 }
 
 void LogReader::note(const std::string& text) { sink_.on_note(printable(text)); }
+
+int show_logs(const ListFlags& flags, const std::string& id, bool follow) {
+  constexpr std::chrono::milliseconds follow_period{250};
+  const auto print = [](const std::string& line, bool is_error) {
+    if (is_error) static_cast<void>(std::fflush(stdout));
+    fmt::print(is_error ? stderr : stdout, "{}\n", line);
+  };
+  const auto note = [&print](const std::string& text) { print("tuned: " + text, true); };
+  LogReader reader(cluster_of(flags), id, {print, note});
+  while (reader.read() && follow) {
+    static_cast<void>(std::fflush(stdout));
+    std::this_thread::sleep_for(follow_period);
+  }
+  reader.finish();
+  return 0;
+}
 
 }  // namespace tuned::cli

@@ -1,8 +1,10 @@
+// `tuned status`, and the lists that it sums up: nodes, actors and groups.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/base/text.hpp"
 #include "runtime/cli/listing.hpp"
 #include "runtime/client/listings.hpp"
 
@@ -17,6 +19,12 @@ void add(Resources& sum, const Resources& more) {
   sum.gpus = plus(sum.gpus, more.gpus);
   sum.memory_bytes += more.memory_bytes;
   for (const auto& [name, amount] : more.custom) sum.custom[name] = plus(sum.custom[name], amount);
+}
+
+const char* state_of(const NodeInfo& node) {
+  if (!node.alive) return "lost";
+  if (!node.fault.empty()) return "unhealthy";
+  return node.admin_only.empty() ? "alive" : "admin-only";
 }
 
 }  // namespace
@@ -58,6 +66,99 @@ int show_status(const ListFlags& flags) {
          {"actors", fmt::format("{} alive", live_actors)},
          {"groups", fmt::format("{} ready, {} waiting", ready_groups, waiting_groups)}});
   }
+  return 0;
+}
+
+Json nodes_json(const std::vector<NodeInfo>& nodes) {
+  Json json = Json::array();
+  for (const NodeInfo& node : nodes) {
+    json.push_back({{"id", node.id},
+                    {"name", node.name},
+                    {"address", node.address},
+                    {"alive", node.alive},
+                    {"fault", node.fault.empty() ? Json() : Json(node.fault)},
+                    {"admin_only", node.admin_only.empty() ? Json() : Json(node.admin_only)},
+                    {"total", to_json(node.total)},
+                    {"available", to_json(node.available)},
+                    {"labels", node.labels}});
+  }
+  return json;
+}
+
+int show_nodes(const ListFlags& flags) {
+  const std::vector<NodeInfo> nodes = cluster_of(flags).nodes();
+  std::vector<Row> rows{{"NAME", "ADDRESS", "STATE", "FREE/TOTAL", "LABELS"}};
+  for (const NodeInfo& node : nodes) {
+    std::string labels;
+    for (const auto& [name, value] : node.labels) {
+      labels.append(labels.empty() ? "" : " ").append(name).append("=").append(value);
+    }
+    rows.push_back({node.name, node.address, state_of(node),
+                    describe_free(node.available, node.total), labels});
+  }
+  if (flags.json) {
+    print_json(nodes_json(nodes));
+    return 0;
+  }
+  print_table(rows);
+  for (const NodeInfo& node : nodes) {
+    if (node.alive && !node.admin_only.empty()) {
+      fmt::print("{}\n", printable(node.name + ": " + node.admin_only + '.'));
+    }
+    if (node.fault.empty()) continue;
+    fmt::print("{}\n", printable(node.name + " gets no work: " + node.fault + '.'));
+  }
+  return 0;
+}
+
+int show_actors(const ListFlags& flags) {
+  const Cluster cluster = cluster_of(flags);
+  const std::vector<ActorInfo> actors =
+      runtime::list_actors(context_of(cluster), runtime::Whose::all_users);
+  std::map<std::string, std::string> nodes = node_names(cluster);
+  Json json = Json::array();
+  std::vector<Row> rows{
+      {"ID", "USER", "NAME", "TYPE", "NODE", "PID", "ALIVE", "RESTARTS", "DETACHED"}};
+  for (const ActorInfo& actor : actors) {
+    json.push_back({{"id", actor.id},
+                    {"name", actor.name},
+                    {"type", actor.type},
+                    {"node_id", actor.node_id},
+                    {"pid", actor.pid != 0 ? Json(actor.pid) : Json()},
+                    {"alive", actor.alive},
+                    {"restarts", actor.restarts},
+                    {"detached", actor.detached},
+                    {"user", actor.user}});
+    rows.push_back({short_id(actor.id), actor.user, actor.name, actor.type, nodes[actor.node_id],
+                    actor.pid != 0 ? std::to_string(actor.pid) : "", actor.alive ? "yes" : "no",
+                    std::to_string(actor.restarts), actor.detached ? "yes" : "no"});
+  }
+  flags.json ? print_json(json) : print_table(rows);
+  return 0;
+}
+
+int show_groups(const ListFlags& flags) {
+  const Cluster cluster = cluster_of(flags);
+  const std::vector<GroupInfo> groups =
+      runtime::list_groups(context_of(cluster), runtime::Whose::all_users);
+  std::map<std::string, std::string> nodes = node_names(cluster);
+  Json json = Json::array();
+  std::vector<Row> rows{{"ID", "USER", "NAME", "STATE", "NODES"}};
+  for (const GroupInfo& group : groups) {
+    json.push_back({{"id", group.id},
+                    {"name", group.name},
+                    {"scope", group.scope},
+                    {"ready", group.ready},
+                    {"node_ids", group.node_ids},
+                    {"user", group.user}});
+    std::string places;
+    for (const std::string& id : group.node_ids) {
+      places.append(places.empty() ? "" : " ").append(nodes[id]);
+    }
+    rows.push_back(
+        {short_id(group.id), group.user, group.name, group.ready ? "ready" : "waiting", places});
+  }
+  flags.json ? print_json(json) : print_table(rows);
   return 0;
 }
 

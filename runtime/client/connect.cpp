@@ -7,7 +7,6 @@
 #include "runtime/base/child/forks.hpp"
 #include "runtime/base/process_limits.hpp"
 #include "runtime/client/actors/actor_channel.hpp"
-#include "runtime/client/actors/delivery.hpp"
 #include "runtime/client/connection/connection.hpp"
 #include "runtime/client/open_work.hpp"
 #include "runtime/client/pools/pool_channel.hpp"

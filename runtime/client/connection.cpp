@@ -1,13 +1,11 @@
-#include "runtime/client/connection/connection.hpp"
-
 #include <cerrno>
 
 #include "net/address.hpp"
 #include "net/relay/cut_watch.hpp"
 #include "runtime/auth/ticket.hpp"
-#include "runtime/client/actors/delivery.hpp"
+#include "runtime/client/actors/actor_channel.hpp"
+#include "runtime/client/connection/connection.hpp"
 #include "runtime/client/objects/object_copies.hpp"
-#include "runtime/client/objects/object_handle.hpp"
 #include "runtime/client/tasks/task_queue.hpp"
 #include "runtime/proto/convert.hpp"
 

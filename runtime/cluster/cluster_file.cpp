@@ -11,6 +11,7 @@
 #include "net/address.hpp"
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/config/field.hpp"
 
 namespace tuned::cluster {
 namespace {
@@ -32,6 +33,52 @@ bool is_made_of(std::string_view text, std::string_view signs) {
 /// Like is_made_of(), but refuses what could be an option, or a hidden or parent folder.
 bool is_word_of(std::string_view text, std::string_view signs) {
   return is_made_of(text, signs) && text.front() != '-' && text.front() != '.';
+}
+
+std::string read_name(const Field& field) {
+  const std::string& name = field.text();
+  if (!is_word_of(name, "-_.") || name.size() > max_name_bytes) {
+    field.refuse("a name of up to 100 letters, digits and -_. that starts with none of -.");
+  }
+  return name;
+}
+
+std::string read_user(const Field& field) {
+  if (!is_word_of(field.text(), "-_.@")) field.refuse("a user's name");
+  return field.text();
+}
+
+/// Reads `[USER@]HOST[:PORT]` into `machine`, and names it after the host.
+void read_host(const Field& field, Machine& machine) {
+  std::string host = field.text();
+  if (const std::size_t at = host.rfind('@'); at != std::string::npos) {
+    machine.user = read_user(field.with_text(host.substr(0, at)));
+    host.erase(0, at + 1);
+  }
+  if (const std::size_t colon = host.find(':'); std::ranges::count(host, ':') == 1) {
+    machine.port = field.with_text(host.substr(colon + 1)).count(1, max_port);
+    host.erase(colon);
+  }
+  if (!is_word_of(host, "-_.:")) field.refuse("a host's name or IP address");
+  machine.host = host;
+  std::ranges::replace(host, ':', '_');
+  machine.name = host;
+}
+
+/// Throws, at `field`'s line, where another node has the same name.
+void add_node(ClusterFile& cluster, Machine machine, const Field& field) {
+  if (machine.name == cluster.head.name ||
+      std::ranges::count(cluster.nodes, machine.name, &Machine::name) > 0) {
+    field.fail(fmt::format("two nodes are named \"{}\". List a host once, or give each a name.",
+                           machine.name));
+  }
+  cluster.nodes.push_back(std::move(machine));
+}
+
+/// The host, where that is an IP address that others can use; else nothing.
+std::string address_in(const std::string& host) {
+  in_addr address{};
+  return ::inet_pton(AF_INET, host.c_str(), &address) == 1 && !host.starts_with("127.") ? host : "";
 }
 
 Names joined(Names first, const Names& second) {
@@ -226,50 +273,77 @@ ClusterFile read_own_file(const Field& root, const fs::path& folder) {
   return cluster;
 }
 
+void note_ignored(const Field& map, const std::string& prefix, const Names& used,
+                  ClusterFile& cluster) {
+  for (const Field& entry : map.entries()) {
+    if (std::ranges::count(used, entry.key()) == 0) {
+      cluster.ignored_keys.push_back(prefix + entry.key());
+    }
+  }
+}
+
+/// Adds each command in a subshell, since Ray gives each a shell of its own.
+void add_commands(const Field& root, const std::string& key, Machine& machine) {
+  const std::optional<Field> commands = root.find(key);
+  if (!commands) return;
+  for (const std::string& command : commands->texts()) {
+    machine.settings.setup.push_back("( " + command + "\n)");
+  }
+}
+
+Machine read_common(const Field& root, const fs::path& folder, ClusterFile& cluster) {
+  Machine machine;
+  if (const auto auth = root.find("auth")) {
+    note_ignored(*auth, "auth.", {"ssh_user", "ssh_private_key", "ssh_proxy_command"}, cluster);
+    if (const auto user = auth->find("ssh_user")) machine.user = read_user(*user);
+    if (const auto key = auth->find("ssh_private_key")) machine.key = folder / key->path();
+    if (const auto proxy = auth->find("ssh_proxy_command")) {
+      machine.ssh_options.push_back("ProxyCommand=" + proxy->text());
+    }
+  }
+  add_commands(root, "initialization_commands", machine);
+  add_commands(root, "setup_commands", machine);
+  return machine;
+}
+
+/// Reads the file of Ray's launcher for on-premise clusters.
+ClusterFile read_ray_file(const Field& root, const fs::path& folder) {
+  const Field provider = root.find("provider").value();
+  if (const auto type = provider.find("type"); type && type->text() != "local") {
+    type->refuse("local, since only Ray's file for on-premise clusters can be read");
+  }
+  const std::optional<Field> head_ip = provider.find("head_ip");
+  if (!head_ip) provider.fail("needs head_ip, the head's address.");
+
+  ClusterFile cluster{.name = "default"};
+  if (const auto name = root.find("cluster_name")) cluster.name = read_name(*name);
+  note_ignored(root, "",
+               {"cluster_name", "provider", "auth", "initialization_commands", "setup_commands",
+                "head_setup_commands", "worker_setup_commands"},
+               cluster);
+  note_ignored(provider, "provider.", {"type", "head_ip", "external_head_ip", "worker_ips"},
+               cluster);
+  const Machine common = read_common(root, folder, cluster);
+
+  cluster.head = common;
+  read_host(*head_ip, cluster.head);
+  const std::string inner_host = cluster.head.host;
+  cluster.address = address_in(inner_host);
+  if (const auto external = provider.find("external_head_ip")) read_host(*external, cluster.head);
+  cluster.head.name = "head";
+  add_commands(root, "head_setup_commands", cluster.head);
+
+  const std::optional<Field> workers = provider.find("worker_ips");
+  for (const Field& worker : workers ? workers->items() : std::vector<Field>()) {
+    Machine machine = common;
+    read_host(worker, machine);
+    add_commands(root, "worker_setup_commands", machine);
+    if (machine.host != inner_host) add_node(cluster, std::move(machine), worker);
+  }
+  return cluster;
+}
+
 }  // namespace
-
-std::string read_name(const Field& field) {
-  const std::string& name = field.text();
-  if (!is_word_of(name, "-_.") || name.size() > max_name_bytes) {
-    field.refuse("a name of up to 100 letters, digits and -_. that starts with none of -.");
-  }
-  return name;
-}
-
-std::string read_user(const Field& field) {
-  if (!is_word_of(field.text(), "-_.@")) field.refuse("a user's name");
-  return field.text();
-}
-
-void read_host(const Field& field, Machine& machine) {
-  std::string host = field.text();
-  if (const std::size_t at = host.rfind('@'); at != std::string::npos) {
-    machine.user = read_user(field.with_text(host.substr(0, at)));
-    host.erase(0, at + 1);
-  }
-  if (const std::size_t colon = host.find(':'); std::ranges::count(host, ':') == 1) {
-    machine.port = field.with_text(host.substr(colon + 1)).count(1, max_port);
-    host.erase(colon);
-  }
-  if (!is_word_of(host, "-_.:")) field.refuse("a host's name or IP address");
-  machine.host = host;
-  std::ranges::replace(host, ':', '_');
-  machine.name = host;
-}
-
-void add_node(ClusterFile& cluster, Machine machine, const Field& field) {
-  if (machine.name == cluster.head.name ||
-      std::ranges::count(cluster.nodes, machine.name, &Machine::name) > 0) {
-    field.fail(fmt::format("two nodes are named \"{}\". List a host once, or give each a name.",
-                           machine.name));
-  }
-  cluster.nodes.push_back(std::move(machine));
-}
-
-std::string address_in(const std::string& host) {
-  in_addr address{};
-  return ::inet_pton(AF_INET, host.c_str(), &address) == 1 && !host.starts_with("127.") ? host : "";
-}
 
 std::string ClusterFile::id() const {
   std::string host = head.host.empty() ? net::host_name() : head.host;

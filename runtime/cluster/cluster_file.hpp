@@ -4,11 +4,11 @@
 #include <filesystem>
 #include <string>
 #include <tuned/env.hpp>
+#include <tuned/error.hpp>
 #include <tuned/resources.hpp>
 #include <vector>
 
 #include "runtime/base/shell_words.hpp"
-#include "runtime/config/field.hpp"
 
 namespace tuned::cluster {
 
@@ -60,20 +60,6 @@ struct ClusterFile {
 
 /// Throws `invalid_argument`, with the line and the likely fix.
 [[nodiscard]] ClusterFile read_cluster_file(const std::filesystem::path& path);
-
-// For ray_file.cpp.
-
-[[nodiscard]] ClusterFile read_ray_file(const config::Field& root,
-                                        const std::filesystem::path& folder);
-/// Letters, digits and `-_.`.
-[[nodiscard]] std::string read_name(const config::Field& field);
-[[nodiscard]] std::string read_user(const config::Field& field);
-/// Reads `[USER@]HOST[:PORT]` into `machine`, and names it after the host.
-void read_host(const config::Field& field, Machine& machine);
-/// Throws, at `field`'s line, where another node has the same name.
-void add_node(ClusterFile& cluster, Machine machine, const config::Field& field);
-/// The host, where that is an IP address that others can use; else nothing.
-[[nodiscard]] std::string address_in(const std::string& host);
 
 /// A node that is a job has this label, with the job's id.
 constexpr const char* job_label = "slurm.job";

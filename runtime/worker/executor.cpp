@@ -3,15 +3,17 @@
 #include <cxxabi.h>
 #include <stdio_ext.h>
 
+#include <chrono>
 #include <cstdio>
+#include <thread>
 
 #include "runtime/base/child/forks.hpp"
+#include "runtime/base/files/disk.hpp"
 #include "runtime/client/connection/call_limit.hpp"
 #include "runtime/client/connection/connection.hpp"
 #include "runtime/code/own_code.hpp"
 #include "runtime/code/type_names.hpp"
 #include "runtime/proto/convert.hpp"
-#include "runtime/worker/full_disk.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -123,6 +125,15 @@ std::optional<proto::Failure> Executor::run_session(const proto::Call& call, Ses
 
 std::optional<proto::Failure> Executor::run_step(const std::function<void()>& step) {
   return attempt(step);
+}
+
+void await_room_on_disk(const proto::WorkerSetup& setup) {
+  constexpr int max_pauses = 500;
+  constexpr std::chrono::milliseconds pause{10};
+  if (setup.identity().user_number() == 0) return;  // The admin may well be the only user.
+  for (int pauses = 0; pauses < max_pauses && is_full(setup.scope_folder()); ++pauses) {
+    std::this_thread::sleep_for(pause);
+  }
 }
 
 }  // namespace tuned::runtime

@@ -34,4 +34,8 @@ class Executor {
   std::unordered_map<std::uint64_t, detail::Method> methods_;
 };
 
+/// Delays a failure's answer while the disk is full. If this worker filled it, the node is about to
+/// kill it and name its user's quota, which an earlier answer would hide.
+void await_room_on_disk(const proto::WorkerSetup& setup);
+
 }  // namespace tuned::runtime

@@ -22,7 +22,6 @@
 #include "runtime/worker/call_pool.hpp"
 #include "runtime/worker/executor.hpp"
 #include "runtime/worker/followers.hpp"
-#include "runtime/worker/full_disk.hpp"
 #include "runtime/worker/system_call_time.hpp"
 #include "runtime/worker/task_folder.hpp"
 

@@ -1,5 +1,3 @@
-#include "tune/cli/command_line.hpp"
-
 #include <CLI/CLI.hpp>
 #include <climits>
 #include <cstdint>
@@ -43,6 +41,10 @@ Topic topic_of(const CLI::App& command) {
 }
 
 void add_node_flags(CLI::App& command, NodeFlags& flags) {
+  const auto single = [&command](const char* flag, std::string& value, const char* form,
+                                 const char* help) {
+    command.add_option(flag, value, help)->type_name(form);
+  };
   const auto repeatable = [&command](const char* flag, std::vector<std::string>& values,
                                      const char* form, const char* help) {
     command.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
@@ -53,32 +55,19 @@ void add_node_flags(CLI::App& command, NodeFlags& flags) {
   command.add_option_function<unsigned>(
       "--gpus", [&flags](unsigned gpus) { flags.gpus = gpus; },
       "GPUs to offer (default: detected)");
-  command.add_option("--memory", flags.memory, "Memory to offer, such as 8G (default: detected)")
-      ->type_name("SIZE");
-  command
-      .add_option("--object-memory", flags.object_memory,
-                  "Objects beyond this move to disk (default: a third of the memory)")
-      ->type_name("SIZE");
-  command
-      .add_option("--cache-size", flags.cache_size,
-                  "Unused code and files beyond this are removed (default: 10G)")
-      ->type_name("SIZE");
-  command
-      .add_option("--user-object-memory", flags.user_object_memory,
-                  "One user's objects beyond this move to disk (default: half of --object-memory)")
-      ->type_name("SIZE");
-  command
-      .add_option("--user-disk", flags.user_disk,
-                  "The most that one user has in --state (default: half of the room there)")
-      ->type_name("SIZE");
-  command
-      .add_option("--user-descriptors", flags.user_descriptors,
-                  "The most for one user's workers and links (default: under half of ulimit -n)")
-      ->type_name("N");
-  command
-      .add_option("--user-workers", flags.user_workers,
-                  "The most that one user has (default: by the memory, and ulimit -u)")
-      ->type_name("N");
+  single("--memory", flags.memory, "SIZE", "Memory to offer, such as 8G (default: detected)");
+  single("--object-memory", flags.object_memory, "SIZE",
+         "Objects beyond this move to disk (default: a third of the memory)");
+  single("--cache-size", flags.cache_size, "SIZE",
+         "Unused code and files beyond this are removed (default: 10G)");
+  single("--user-object-memory", flags.user_object_memory, "SIZE",
+         "One user's objects beyond this move to disk (default: half of --object-memory)");
+  single("--user-disk", flags.user_disk, "SIZE",
+         "The most that one user has in --state (default: half of the room there)");
+  single("--user-descriptors", flags.user_descriptors, "N",
+         "The most for one user's workers and links (default: under half of ulimit -n)");
+  single("--user-workers", flags.user_workers, "N",
+         "The most that one user has (default: by the memory, and ulimit -u)");
   repeatable("--resource", flags.resources, "NAME=AMOUNT", "A custom resource to offer");
   repeatable("--label", flags.labels, "NAME=VALUE", "A label to place work by");
   repeatable("--env", flags.env, "NAME[=VALUE]",
@@ -93,10 +82,8 @@ void add_node_flags(CLI::App& command, NodeFlags& flags) {
              "Without root: a file, folder or socket that they may also write");
   command.add_flag("--trust-users", flags.trust_users,
                    "All users are trusted, so their workers need not be kept apart");
-  command
-      .add_option("--drain-timeout", flags.drain_timeout,
-                  "How long tasks and trials have to leave after SIGTERM (default: 20s)")
-      ->type_name("TIME");
+  single("--drain-timeout", flags.drain_timeout, "TIME",
+         "How long tasks and trials have to leave after SIGTERM (default: 20s)");
   command.add_flag("--relay-only", flags.relay_only,
                    "Open no port: other hosts reach this node through the head");
   command.add_flag("--tcp-only", flags.tcp_only,

@@ -1,4 +1,4 @@
-// The tuner's commands. Each has a file of its own, and gives the exit status or throws Error.
+// The tuner's commands. Each gives the exit status, or throws Error.
 #pragma once
 
 #include <optional>
@@ -29,5 +29,11 @@ int run_search(const RunFlags& flags);
 int show_results(const std::string& dir, int top, bool json);
 /// An empty `output` stands for the experiment's own report.html.
 int report_on(const std::string& dir, const std::string& output);
+
+constexpr int status_failed = 1;
+constexpr int status_bad_input = 2;
+
+/// Runs the command that was typed. Gives the exit status, or throws.
+int run_command_line(int argc, char** argv);
 
 }  // namespace tuned::cli

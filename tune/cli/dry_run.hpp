@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 #include "tune/config/search_file.hpp"
 
 namespace tuned::cli {
@@ -13,5 +15,10 @@ void print_plan(const config::Search& search, bool json);
 
 /// Warnings about shipped files that are too large to copy. Throws where all are too large to ship.
 [[nodiscard]] std::vector<std::string> check_sizes(const config::Search& search);
+
+/// Prints what a trial would take from a saved log of the command, or from a `metrics_file` where
+/// the search has that key. Gives the exit status, and throws what would stop the search.
+[[nodiscard]] int preview_log(const config::Search& search, const std::filesystem::path& log,
+                              bool json);
 
 }  // namespace tuned::cli

@@ -1,5 +1,3 @@
-#include "tune/cli/log_preview.hpp"
-
 #include <fmt/core.h>
 
 #include <tuned/tune/setup.hpp>
@@ -7,6 +5,7 @@
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/cli/listing.hpp"
+#include "tune/cli/dry_run.hpp"
 #include "tune/program/output/iterations.hpp"
 #include "tune/program/output/metrics_file.hpp"
 #include "tune/proto/words.hpp"

@@ -7,7 +7,7 @@
 #include <system_error>
 #include <tuned/error.hpp>
 
-#include "tune/cli/command_line.hpp"
+#include "tune/cli/commands.hpp"
 
 namespace tuned::cli {
 namespace {

@@ -7,6 +7,7 @@
 #include <set>
 #include <sstream>
 
+#include "runtime/base/files/file_error.hpp"
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/cli/listing.hpp"
@@ -22,6 +23,7 @@
 #include "tune/storage/database/json.hpp"
 #include "tune/storage/database/record.hpp"
 #include "tune/storage/files/experiment_lock.hpp"
+#include "tune/web/page.hpp"
 
 namespace tuned::cli {
 namespace {
@@ -48,8 +50,7 @@ void warn_of_failed_runs(const TrialResult& trial) {
   for (std::string line; std::getline(lines, line);) fmt::print(stderr, "  {}\n", printable(line));
 }
 
-}  // namespace
-
+/// `dir`, or the one experiment in it if it is a storage folder. Throws for none, or several.
 fs::path experiment_in(const fs::path& dir) {
   if (fs::exists(dir / record_name)) return fs::canonical(dir);
   if (dir.filename() == record_name && fs::exists(dir)) return fs::canonical(dir).parent_path();
@@ -66,6 +67,8 @@ fs::path experiment_in(const fs::path& dir) {
   for (const std::string& path : inner) fault += "\n  " + printable(path);
   throw Error(ErrorCode::invalid_argument, printable(dir.native()) + ' ' + fault);
 }
+
+}  // namespace
 
 RecordedResults::RecordedResults(const fs::path& dir) : dir_(experiment_in(dir)) {
   tune::detail::Record record(dir_, tune::detail::ReadOnly{});
@@ -163,6 +166,28 @@ int show_results(const std::string& dir, int top, bool json) {
   outcome.print_remark();
   outcome.require_certain();
   return outcome.status(true);
+}
+
+int report_on(const std::string& dir, const std::string& output) {
+  const fs::path experiment = experiment_in(dir);
+  fs::path file = output.empty() ? experiment : fs::absolute(output);
+  if (is_directory(file)) file /= tune::detail::report_name;
+  // The report overwrites the file, which might be experiment.db or a device.
+  if (file.extension() != ".html" && file.extension() != ".htm") {
+    throw Error(ErrorCode::invalid_argument,
+                "--output needs a folder, or a name that ends in .html.");
+  }
+  tune::detail::Record record(experiment, tune::detail::ReadOnly{});
+  try {
+    write_report(record, experiment, file);
+  } catch (const std::exception& error) {
+    if (!errno_of(error)) throw;
+    throw Error(ErrorCode::failed,
+                fmt::format("cannot write {}: {}. Give another place with --output.",
+                            printable(file.native()), errno_of(error).message()));
+  }
+  fmt::print("{}\n", printable(file.native()));
+  return 0;
 }
 
 }  // namespace tuned::cli

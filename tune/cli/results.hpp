@@ -8,9 +8,6 @@
 
 namespace tuned::cli {
 
-/// `dir`, or the one experiment in it if it is a storage folder. Throws for none, or several.
-[[nodiscard]] std::filesystem::path experiment_in(const std::filesystem::path& dir);
-
 /// An experiment's trials, as its record has them.
 class RecordedResults {
  public:

@@ -1,22 +1,24 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <optional>
+#include <set>
 #include <tuned/tune/run.hpp>
 
 #include "runtime/base/child/command.hpp"
 #include "runtime/base/shell_words.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/extension/environment.hpp"
 #include "tune/cli/commands.hpp"
 #include "tune/cli/detachment.hpp"
 #include "tune/cli/dry_run.hpp"
-#include "tune/cli/log_preview.hpp"
-#include "tune/cli/offered_gpus.hpp"
 #include "tune/cli/results.hpp"
-#include "tune/cli/search_recipe.hpp"
+#include "tune/config/outside_files.hpp"
 #include "tune/experiment/signal_watch.hpp"
 #include "tune/program/arguments/placeholders.hpp"
+#include "tune/program/trainable.hpp"
 #include "tune/proto/words.hpp"
 
 namespace tuned::cli {
@@ -45,6 +47,80 @@ void exit_on_signals() {
     static_cast<void>(std::signal(number, [](int received) { ::_exit(128 + received); }));
   }
   tune::detail::SignalWatch::keep_signals();
+}
+
+bool has_gpus(const std::optional<Cluster>& cluster) {
+  if (!cluster) return runtime::host_offers_gpus();
+  return std::ranges::any_of(cluster->nodes(),
+                             [](const NodeInfo& node) { return node.total.gpus > 0; });
+}
+
+/// Warns where the cluster (without one, this machine) has GPUs and the search asks for none.
+/// Throws where the search's `env` names a device that its trials would then not see.
+std::vector<std::string> check_offered_gpus(const config::Search& search,
+                                            const std::optional<Cluster>& cluster) {
+  const Variables& vars = search.options.env.vars;
+  const auto chosen = vars.find(runtime::gpu_variable);
+  const bool is_chosen = chosen != vars.end();
+  const bool names_none = is_chosen && !runtime::names_a_gpu(chosen->second);
+  if ((is_chosen ? names_none : search.settles_gpus) || !has_gpus(cluster)) return {};
+  if (is_chosen) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("env: the value of {0} would be dropped, since a trial sees only the "
+                            "GPUs that it asks for. Write `resources: {{gpus: 1}}` in its place. "
+                            "To keep the search to some devices, write: {0}=0,1 tuned run ...",
+                            runtime::gpu_variable));
+  }
+  return {
+      "there are GPUs, but the trials ask for none and will see none. Add `resources: {gpus: 1}`, "
+      "or `gpus: 0` to end this note."};
+}
+
+/// Time and memory differ by about this share between two runs on a quiet machine.
+constexpr double noise_of_a_measurement = 0.05;
+
+std::map<std::string, std::string> settings_of(const program::Spec& spec) {
+  Words patterns;
+  for (const auto& [name, pattern] : spec.reading.patterns)
+    patterns.push_back(fmt::format("{}={}", name, pattern));
+  const bool has_order = spec.checkpoint_order != program::CheckpointOrder::unknown;
+  const std::string order =
+      has_order ? std::to_string(static_cast<int>(spec.checkpoint_order)) : "";
+  const auto text = [](std::optional<double> number) {
+    return number ? fmt::to_string(*number) : "";
+  };
+  const std::set<int> exit_codes(spec.success_exit_codes.begin(), spec.success_exit_codes.end());
+  return {{"run_timeout", text(spec.run_timeout_s)},
+          {"failure_value", text(spec.failure_value)},
+          {"success_exit_codes", fmt::to_string(fmt::join(exit_codes, " "))},
+          {"parse", quoted_line(patterns)},
+          {"iteration", spec.reading.iteration},
+          {"metrics_file", spec.reading.metrics_file},
+          {"checkpoint_order", order},
+          {"templates", quoted_line(spec.layout.templates)},
+          {"the score of a run", spec.best_of_a_run == 0 ? "last" : "best"}};
+}
+
+std::string arguments_of(const config::Search& search) {
+  std::set<std::string> words;
+  for (const program::Run& run : search.runs) words.insert(run.instance);
+  for (const auto& entry : search.spec.spellings) {
+    for (const program::Spelling& spelling : entry.second.listed) {
+      words.insert(spelling.words.begin(), spelling.words.end());
+    }
+  }
+  return fmt::format("{}", fmt::join(words, "\n"));
+}
+
+/// The search's command as a trainable, with what a later run needs to detect a change.
+tune::detail::Recipe recipe_of(const config::Search& search) {
+  tune::detail::Recipe recipe = program::recipe(search.spec, search.runs, search.files);
+  recipe.shared.at(1).name = "instances or repeats";
+  recipe.settings = settings_of(search.spec);
+  recipe.outside_code = config::outside_files(search);
+  recipe.arguments = arguments_of(search);
+  if (program::is_measured(search.options.metric)) recipe.noise = noise_of_a_measurement;
+  return recipe;
 }
 
 }  // namespace

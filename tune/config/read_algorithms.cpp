@@ -1,7 +1,7 @@
 #include <tuned/tune/schedulers.hpp>
 #include <tuned/tune/searchers.hpp>
 
-#include "tune/config/read_options.hpp"
+#include "tune/config/search_file.hpp"
 
 namespace tuned::config {
 namespace {

@@ -2,6 +2,7 @@
 #include <re2/re2.h>
 
 #include "runtime/base/shell_words.hpp"
+#include "runtime/extension/environment.hpp"
 #include "tune/config/search_file.hpp"
 #include "tune/config/values.hpp"
 #include "tune/program/output/reader.hpp"
@@ -10,9 +11,8 @@ namespace tuned::config {
 namespace {
 
 Words read_words(const Field& field) {
+  if (field.is_scalar()) return field.blamed([&] { return split_words(field.text()); });
   Words words;
-  if (field.is_scalar()) words = field.blamed([&] { return split_words(field.text()); });
-  if (field.is_scalar()) return words;
   for (const Field& item : field.items()) words.push_back(word_of(item));
   return words;
 }
@@ -85,6 +85,13 @@ void read_limits(const Field& root, program::Spec& spec, const tune::Options& op
   }
 }
 
+/// Not where a script only passes on what it has been given, by `$`.
+bool chooses_devices(const std::string& word) {
+  static const RE2 assignment(
+      fmt::format(R"((?:^|[^\w]){}=["']?(?:[^$"']|$))", runtime::gpu_variable), RE2::Latin1);
+  return RE2::PartialMatch(word, assignment);
+}
+
 }  // namespace
 
 void read_command(const Field& root, Search& search) {
@@ -101,6 +108,19 @@ void read_command(const Field& root, Search& search) {
   if (const auto order = root.find("checkpoint_order")) spec.checkpoint_order = read_order(*order);
   spec.wrap_up_s = static_cast<double>(runtime::value_of(program::wrap_up_limit));
   read_limits(root, spec, search.options);
+}
+
+void check_gpus(const Field& root, Search& search) {
+  const bool chooses = std::ranges::any_of(search.spec.words, chooses_devices);
+  const std::optional<Field> resources = root.find("resources");
+  search.settles_gpus = chooses || (resources && resources->find("gpus"));
+  const bool in_env = search.options.env.vars.contains(runtime::gpu_variable);
+  if (search.options.resources.gpus == 0 || (!chooses && !in_env)) return;
+  root.find(chooses ? "command" : "env")
+      ->fail(fmt::format(
+          "this sets {0}, but with `gpus` each trial gets its own devices there. Remove it. To "
+          "keep the search to some devices, write: {0}=0,1 tuned run ...",
+          runtime::gpu_variable));
 }
 
 }  // namespace tuned::config

@@ -2,7 +2,6 @@
 
 #include "runtime/base/text.hpp"
 #include "runtime/config/quantities.hpp"
-#include "tune/config/read_space.hpp"
 #include "tune/config/values.hpp"
 
 namespace tuned::config {

@@ -1,5 +1,3 @@
-#include "tune/config/read_options.hpp"
-
 #include <fmt/core.h>
 
 #include <array>
@@ -8,6 +6,7 @@
 
 #include "runtime/base/text.hpp"
 #include "runtime/extension/environment.hpp"
+#include "tune/config/search_file.hpp"
 #include "tune/program/arguments/spec.hpp"
 
 namespace tuned::config {

@@ -1,5 +1,3 @@
-#include "tune/config/read_space.hpp"
-
 #include <fmt/core.h>
 #include <re2/re2.h>
 
@@ -7,6 +5,7 @@
 
 #include "runtime/base/text.hpp"
 #include "runtime/config/quantities.hpp"
+#include "tune/config/search_file.hpp"
 #include "tune/config/values.hpp"
 #include "tune/space/check.hpp"
 #include "tune/space/conditions.hpp"
@@ -140,7 +139,7 @@ void check(const tune::Space& space, const std::vector<Field>& entries,
 
 }  // namespace
 
-SpeltSpace read_space(const Field& root) {
+void read_space(const Field& root, Search& search) {
   const std::optional<Field> field = root.find("space");
   const std::vector<Field> entries = field ? field->entries() : std::vector<Field>();
   if (field) field->blamed([&] { tune::detail::check_num_parameters(entries.size()); });
@@ -150,7 +149,7 @@ SpeltSpace read_space(const Field& root) {
     const Domain& domain = parameters.domain(entry.key(), entry);
     if (!domain.fallback()) check({{entry.key(), domain}}, {entry}, {});
   }
-  tune::Space space;
+  tune::Space& space = search.space;
   for (const Field& entry : entries) {
     Domain domain = parameters.domain(entry.key(), entry);
     if (const auto when = entry.is_map() ? entry.find("when") : std::nullopt) {
@@ -163,7 +162,7 @@ SpeltSpace read_space(const Field& root) {
   const std::vector<Field> points = items_under(root, "try_first");
   for (const Field& point : points) space.try_first(parameters.point(point));
   check(space, entries, points);
-  return {std::move(space), parameters.spellings()};
+  search.spec.spellings = parameters.spellings();
 }
 
 }  // namespace tuned::config

@@ -1,8 +1,6 @@
 #include "tune/config/search_file.hpp"
 
 #include "runtime/base/text.hpp"
-#include "tune/config/read_options.hpp"
-#include "tune/config/read_space.hpp"
 #include "tune/experiment/input.hpp"
 
 namespace tuned::config {
@@ -71,9 +69,7 @@ Search read_search(const Field& root, const std::filesystem::path& folder,
   check_keys(root);
   Search search;
   search.folder = folder;
-  SpeltSpace spelt = read_space(root);
-  search.space = std::move(spelt.space);
-  search.spec.spellings = std::move(spelt.spellings);
+  read_space(root, search);
   search.options = read_options(root);
   if (overrides) overrides(search.options);
   read_command(root, search);

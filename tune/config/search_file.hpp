@@ -35,6 +35,15 @@ struct Search {
 
 // The steps of read_search().
 
+/// From the keys `space`, `forbid` and `try_first`.
+void read_space(const Field& root, Search& search);
+/// Reads every option but `after_sync`, which is a command.
+[[nodiscard]] tune::Options read_options(const Field& root);
+/// `keys`, and then those that read_options() reads.
+[[nodiscard]] Names with_option_keys(Names keys);
+/// These two read a name, or `{name: {its options}}`.
+[[nodiscard]] tune::MakeSearcher read_searcher(const Field& field);
+[[nodiscard]] tune::MakeScheduler read_scheduler(const Field& field);
 /// From the keys that say what runs, and how its output is read. Needs the space and the options.
 void read_command(const Field& root, Search& search);
 /// Reads the keys that say which files are shipped, and `instances` and `repeats`.

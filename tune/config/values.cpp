@@ -16,12 +16,6 @@ using program::Spelling;
 using tune::Domain;
 using tune::Value;
 
-Words words_of(const Field& field) {
-  Words words;
-  for (const Field& item : field.items()) words.push_back(item.text());
-  return words;
-}
-
 Value typed(const std::string& text) {
   static const RE2 whole(R"(0|-?[1-9]\d*)");
   static const RE2 real(R"(-?(?:0|[1-9]\d*)?(?:\.(?:0|\d*[1-9])?|(?:\.\d*)?[eE][-+]?\d+))");
@@ -62,7 +56,7 @@ std::string word_of(const Field& field) {
 Value add_spelling(const Field& field, Listed& known) {
   if (field.is_null() && field.text().empty())
     field.refuse("a value ('' for an empty word, [] for none)");
-  Spelling spelling{{}, words_of(field), field.is_list()};
+  Spelling spelling{{}, field.texts(), field.is_list()};
   std::string text = fmt::format("{}", fmt::join(spelling.words, " "));
   spelling.value = field.is_scalar() && field.node().is_plain ? typed(text) : text;
   // Two spellings of one value, such as 1e3 and 1000.0, must stay two values.
@@ -75,7 +69,7 @@ Value add_spelling(const Field& field, Listed& known) {
 }
 
 Value value_in(const Field& field, const Domain& domain, const Listed& known) {
-  const Words words = words_of(field);
+  const Words words = field.texts();
   if (const Spelling* spelled = known.with_words(words)) return spelled->value;
   if (domain.kind() == Domain::Kind::real) return field.real();
   if (domain.kind() == Domain::Kind::integer) return field.integer();
@@ -97,7 +91,7 @@ Domain values_in(const Field& field, const Domain& domain, const Listed& known) 
   // A choice that is a list of words is named by that list.
   const auto is_scalar = [](const Field& item) { return item.is_scalar(); };
   const bool is_one =
-      std::ranges::all_of(field.items(), is_scalar) && known.with_words(words_of(field)) != nullptr;
+      std::ranges::all_of(field.items(), is_scalar) && known.with_words(field.texts()) != nullptr;
   if (field.items().empty() && !is_one) field.refuse("at least one value");
   std::vector<Value> values;
   for (const Field& item : is_one ? std::vector{field} : field.items()) {

@@ -50,9 +50,7 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   /// Backpressure: the call to wait for before adding more, or null where few enough are open.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion() const;
 
-  [[nodiscard]] bool has_open_calls() const {
-    return !unsent_.empty() || (incarnation_ && !incarnation_->calls.empty());
-  }
+  [[nodiscard]] bool has_open_calls() const { return open_calls() > 0; }
 
   [[nodiscard]] std::size_t open_calls() const {
     return unsent_.size() + (incarnation_ ? incarnation_->calls.size() : 0);
@@ -129,5 +127,9 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   std::size_t open_bytes_ = 0;
   Follower follower_;
 };
+
+/// For a process that is ending. Waits until the actors that outlive it have read the calls that it
+/// has made, for up to TUNED_EXIT_TIMEOUT, and warns of the rest. Without the connection's lock.
+void deliver_calls(detail::Connection& connection);
 
 }  // namespace tuned::runtime

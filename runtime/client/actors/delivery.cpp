@@ -1,5 +1,3 @@
-#include "runtime/client/actors/delivery.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>

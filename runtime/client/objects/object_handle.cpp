@@ -1,5 +1,3 @@
-#include "runtime/client/objects/object_handle.hpp"
-
 #include <algorithm>
 #include <atomic>
 #include <thread>
