@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 /// Less those without a buffer: its error output, and what it also reads, such as a database.
 std::vector<fs::path> files_written_by(pid_t pid, const fs::path& folder) {
   std::vector<fs::path> files;
-  for (const fs::path& link : entries_of(fmt::format("/proc/{}/fd", pid))) {
+  for (const fs::path& link : tuned::entries_of(fmt::format("/proc/{}/fd", pid))) {
     std::error_code closed;
     const fs::path file = fs::read_symlink(link, closed);
     if (closed || link.filename() == "2" || !is_within(file, folder)) continue;

@@ -152,7 +152,7 @@ void StoredFiles::drop(const Notes::Names& names) {
 }
 
 void StoredFiles::flush() {
-  base::flush({unflushed_.begin(), unflushed_.end()});
+  tuned::flush({unflushed_.begin(), unflushed_.end()});
   unflushed_.clear();
 }
 

@@ -33,7 +33,7 @@ class VisibleScratch final : public Scratch {
 
   std::uint64_t size_of(const std::string& name, const std::stop_token& /*stop*/) override {
     const net::Fd file = folder_.open(name);
-    return file ? base::size_of(file.get()) : 0;
+    return file ? tuned::size_of(file.get()) : 0;
   }
 
   std::vector<runtime::ScratchEntry> list(const std::string& name, bool with_links,
@@ -52,7 +52,7 @@ class VisibleScratch final : public Scratch {
                      const std::stop_token& stop) override {
     const net::Fd file = folder_.open(name);
     if (!file) return Arrival::missing;
-    if (base::size_of(file.get()) < progress.bytes) return Arrival::differs;
+    if (tuned::size_of(file.get()) < progress.bytes) return Arrival::differs;
     read_chunks(file.get(), progress.bytes, [&](std::string_view chunk) {
       throw_if_stopped(stop);
       take(chunk);
