@@ -7,7 +7,6 @@
 #include "tune/search/proposer.hpp"
 #include "tune/space/check.hpp"
 #include "tune/space/draws.hpp"
-#include "tune/space/settings.hpp"
 
 namespace tuned::tune {
 namespace {

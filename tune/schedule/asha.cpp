@@ -9,7 +9,7 @@
 #include <unordered_map>
 
 #include "tune/schedule/rung.hpp"
-#include "tune/space/settings.hpp"
+#include "tune/space/check.hpp"
 
 namespace tuned::tune {
 namespace {

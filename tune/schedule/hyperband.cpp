@@ -8,9 +8,8 @@
 #include <tuned/tune/schedulers.hpp>
 #include <unordered_map>
 
-#include "tune/schedule/orders.hpp"
 #include "tune/schedule/rung.hpp"
-#include "tune/space/settings.hpp"
+#include "tune/space/check.hpp"
 
 namespace tuned::tune {
 namespace {

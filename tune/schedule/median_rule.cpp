@@ -7,7 +7,7 @@
 #include <tuned/tune/schedulers.hpp>
 #include <unordered_map>
 
-#include "tune/space/settings.hpp"
+#include "tune/space/check.hpp"
 
 namespace tuned::tune {
 namespace {

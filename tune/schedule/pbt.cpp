@@ -9,10 +9,9 @@
 #include <map>
 #include <tuned/tune/schedulers.hpp>
 
-#include "tune/schedule/orders.hpp"
 #include "tune/schedule/rung.hpp"
+#include "tune/space/check.hpp"
 #include "tune/space/draws.hpp"
-#include "tune/space/settings.hpp"
 
 namespace tuned::tune {
 namespace {

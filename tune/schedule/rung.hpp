@@ -1,8 +1,13 @@
+// Shared by the schedulers that rank the trials which have reached one iteration.
 #pragma once
 
 #include <compare>
 #include <cstddef>
+#include <deque>
+#include <optional>
 #include <set>
+#include <tuned/tune/scheduler.hpp>
+#include <utility>
 
 namespace tuned::tune::detail {
 
@@ -41,5 +46,13 @@ class Rung {
   std::set<RungEntry> leaders_;
   std::set<RungEntry> rest_;
 };
+
+/// For a scheduler that decides on many orders at once, and is asked for them one by one.
+[[nodiscard]] inline std::optional<Order> take_first(std::deque<Order>& orders) {
+  if (orders.empty()) return std::nullopt;
+  Order order = std::move(orders.front());
+  orders.pop_front();
+  return order;
+}
 
 }  // namespace tuned::tune::detail

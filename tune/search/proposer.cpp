@@ -20,10 +20,10 @@ Value exact(const Domain& domain, const Value& value) {
 }
 
 bool extends(const Space& space, const Params& params, const Params& part) {
-  const Names idle = idle_names(space, params);
+  const Names unused = idle_names(space, params);
   return std::ranges::all_of(space, [&](const Space::Entry& entry) {
     const auto& [name, domain] = entry;
-    return !part.contains(name) || idle.contains(name) ||
+    return !part.contains(name) || unused.contains(name) ||
            (params.contains(name) && params.at(name) == exact(domain, part.at(name)));
   });
 }
@@ -53,10 +53,10 @@ Params completed_point(const Space& space, Params params, std::string_view origi
     return Error(ErrorCode::invalid_argument,
                  fmt::format("{} {{{}}}, {}.", origin, params.text(), fault));
   };
-  const Names idle = idle_names(space, params);
+  const Names unused = idle_names(space, params);
   std::size_t known = 0;
   for (const auto& [name, domain] : space) {
-    if (!idle.contains(name)) {
+    if (!unused.contains(name)) {
       if (!params.contains(name) && domain.size() != 1U) throw refuse("which lacks " + name);
       const Value value = params.contains(name) ? params.at(name) : domain.at(0);
       if (!domain.contains(value)) throw refuse("whose " + name + " is outside its domain");

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "tune/search/model/methods.hpp"
-#include "tune/space/settings.hpp"
+#include "tune/space/check.hpp"
 
 namespace tuned::tune {
 namespace detail {

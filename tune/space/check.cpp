@@ -9,7 +9,6 @@
 #include "runtime/base/limit.hpp"
 #include "runtime/base/text.hpp"
 #include "tune/space/conditions.hpp"
-#include "tune/space/dependents.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -222,6 +221,14 @@ void check_space(const Space& space) {
               fault->first_point
                   ? fmt::format("try_first, point {}: {}", *fault->first_point + 1, fault->text)
                   : fmt::format("space.{}: {}", as_utf8(fault->parameter), fault->text));
+}
+
+void check_setting(std::string_view owner, std::string_view name, double value, double least,
+                   double most) {
+  if (value >= least && value <= most) return;
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("{}: {} must be at {} {}, but is {}.", owner, name,
+                          value > most ? "most" : "least", value > most ? most : least, value));
 }
 
 }  // namespace tuned::tune::detail

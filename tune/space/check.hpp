@@ -1,8 +1,10 @@
 #pragma once
 
+#include <climits>
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <tuned/tune/space.hpp>
 
 namespace tuned::tune::detail {
@@ -20,5 +22,9 @@ struct SpaceFault {
 [[nodiscard]] std::optional<SpaceFault> find_fault(const Space& space);
 /// Throws where there is such a fault, or too many parameters.
 void check_space(const Space& space);
+
+/// Refuses a setting of the searcher or scheduler `owner` that is outside its range.
+void check_setting(std::string_view owner, std::string_view name, double value, double least,
+                   double most = INT_MAX);
 
 }  // namespace tuned::tune::detail

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "tune/space/dependents.hpp"
-
 namespace tuned::tune::detail {
 
 bool admits(const Domain& values, const Value& value) {

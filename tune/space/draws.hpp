@@ -26,20 +26,14 @@ class Draws {
   /// `limit` is above 0.
   [[nodiscard]] std::size_t below(std::size_t limit) { return bits() % limit; }
 
-  /// A value for every parameter, whether it applies or not.
-  [[nodiscard]] Params values(const Space& space) {
+  /// With the values of `given`. It may be forbidden.
+  [[nodiscard]] Params point(const Space& space, const Params& given) {
     std::vector<Params::Entry> entries;
     entries.reserve(space.size());
     for (const auto& [name, domain] : space) entries.emplace_back(name, domain.from_unit(unit()));
     std::ranges::sort(entries, {}, &Params::Entry::first);
     Params params;
     for (auto& [name, value] : entries) params.set(std::move(name), std::move(value));
-    return params;
-  }
-
-  /// With the values of `given`. It may be forbidden.
-  [[nodiscard]] Params point(const Space& space, const Params& given) {
-    Params params = values(space);
     for (const auto& [name, value] : given) params.set(name, value);
     return settled(space, std::move(params));
   }

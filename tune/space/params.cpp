@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <tuned/tune/params.hpp>
+
 #include "runtime/base/text.hpp"
 
 namespace tuned::tune {
@@ -12,19 +14,7 @@ auto position(Entries& entries, std::string_view name) {
   return std::ranges::lower_bound(entries, name, {}, &Params::Entry::first);
 }
 
-std::string_view kind_name(Value::Kind kind) {
-  switch (kind) {
-    case Value::Kind::boolean:
-      return "boolean";
-    case Value::Kind::integer:
-      return "integer";
-    case Value::Kind::real:
-      return "real number";
-    case Value::Kind::text:
-      break;
-  }
-  return "text";
-}
+constexpr std::array kind_names{"boolean", "integer", "real number", "text"};  // By Value::Kind.
 
 }  // namespace
 
@@ -72,7 +62,7 @@ Error Params::misfit(std::string_view name, const Value& value, const std::type_
   const std::string type = wanted == typeid(std::string) ? "std::string" : demangle(wanted.name());
   return {ErrorCode::invalid_argument,
           fmt::format("the parameter \"{}\" is the {} {}, which does not fit the type {}.", name,
-                      kind_name(value.kind()), value.text(), type)};
+                      kind_names.at(static_cast<std::size_t>(value.kind())), value.text(), type)};
 }
 
 }  // namespace tuned::tune

@@ -4,15 +4,18 @@
 
 #include <algorithm>
 #include <tuned/error.hpp>
+#include <vector>
 
 #include "runtime/base/files/disk.hpp"
 #include "runtime/base/files/files.hpp"
+#include "runtime/base/log.hpp"
 #include "runtime/base/text.hpp"
 #include "tune/analysis/winner.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/proto/layout.hpp"
 #include "tune/proto/words.hpp"
 #include "tune/storage/changes/code.hpp"
+#include "tune/storage/database/damage.hpp"
 #include "tune/storage/database/identity.hpp"
 #include "tune/storage/tables/stored_trial.hpp"
 #include "tune/storage/transfer/stored_files.hpp"
@@ -30,14 +33,19 @@ std::vector<RecordedTrial> trials_in(Record& record) {
   return trials;
 }
 
+/// Moves `source` to `target`, with a `+` added for as long as that is taken. Returns its place.
+fs::path move_to_free_name(const fs::path& source, fs::path target) {
+  fs::create_directories(target.parent_path());
+  while (fs::exists(fs::symlink_status(target))) target += "+";
+  fs::rename(source, target);
+  return target;
+}
+
 /// Moves a trial's old files away, so that a fresh start neither finds nor overwrites them.
 void set_aside(const fs::path& dir, int trial_id, bool has_mirror) {
   const fs::path folder = trial_dir(dir, trial_id);
   if (!fs::exists(folder)) return;
-  fs::create_directory(dir / "earlier");
-  fs::path target = dir / "earlier" / folder.filename();
-  while (fs::exists(fs::symlink_status(target))) target += "+";
-  fs::rename(folder, target);
+  const fs::path target = move_to_free_name(folder, dir / "earlier" / folder.filename());
   if (has_mirror) StoredFiles(folder).succeed(StoredFiles(target));
 }
 
@@ -51,7 +59,48 @@ std::string trials_text(std::ptrdiff_t count, std::string_view kind) {
   return fmt::format("{} {} trial{}", count, kind, count == 1 ? "" : "s");
 }
 
+/// Moves `work` away, or the next trial or iteration of that number would adopt or overwrite it.
+void move_to_unrecorded(const fs::path& work, const fs::path& dir) {
+  const fs::path target =
+      move_to_free_name(work, dir / "unrecorded" / work.lexically_relative(dir / "trials"));
+  runtime::log().warn("the record has lost {}, whose files are now in {}.",
+                      work.lexically_relative(dir).native(),
+                      target.lexically_relative(dir).native());
+}
+
+void set_aside_later_checkpoints(Record& record, const proto::TrialRow& trial,
+                                 const fs::path& dir) {
+  const int last = std::max(record.last_iteration(trial.id()).value_or(proto::Iteration()).number(),
+                            trial.newest_checkpoint());
+  std::error_code missing;
+  for (const fs::path& entry :
+       std::vector<fs::path>(fs::directory_iterator(trial_dir(dir, trial.id()), missing), {})) {
+    if (checkpoint_iteration(entry.filename().native()) > last) move_to_unrecorded(entry, dir);
+  }
+}
+
 }  // namespace
+
+void repair(Record& record, const fs::path& dir) {
+  std::vector<int> with_folders;
+  int count = 0;
+  record.for_each_trial([&](const proto::TrialRow& trial) {
+    ++count;
+    const fs::path folder = trial_dir(dir, trial.id());
+    if (is_finished(static_cast<TrialState>(trial.state()))) {
+      with_folders.push_back(trial.id());
+    } else if (trial.attempts() > 0 || trial.newest_checkpoint() > 0) {
+      set_aside_later_checkpoints(record, trial, dir);
+      with_folders.push_back(trial.id());
+    } else if (fs::exists(folder)) {
+      move_to_unrecorded(folder, dir);  // The record has lost its start.
+    }
+  });
+  remove_partial_files(dir);
+  for (const fs::path& folder : trial_dirs_from(dir, count)) move_to_unrecorded(folder, dir);
+  for (const int id : with_folders) StoredTrial(record, dir, id).repair();
+  record.keep_log(false);
+}
 
 bool Continuation::check(Record& record, const proto::Identity& recorded,
                          const proto::Identity& wanted, const fs::path& dir) {

@@ -12,6 +12,10 @@
 
 namespace tuned::tune::detail {
 
+/// Makes an experiment's folder agree with its record, after a run that may have been cut short.
+/// The trials and checkpoints that the record has lost go to `unrecorded/`. Throws.
+void repair(Record& record, const std::filesystem::path& dir);
+
 /// Brings an experiment's record and folder from the state that earlier runs left to what this run
 /// needs. Its members throw, and leave it to the caller to commit.
 class Continuation {

@@ -1,9 +1,12 @@
 #include "tune/storage/flusher.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <memory>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -28,7 +31,36 @@ bool has_grown_since(const fs::path& log, std::time_t time) {
          status.st_ctime + longest_tick_s >= time;
 }
 
+/// Where SQLite's readers hold their lock. It removes a log only if it can lock all these bytes.
+constexpr off_t shared_lock_start = 0x40000002;
+constexpr off_t shared_lock_bytes = 510;
+
+void lock_as_reader(int record, short type) {
+  struct flock range {};
+  range.l_type = type;
+  range.l_start = shared_lock_start;
+  range.l_len = shared_lock_bytes;
+  ::fcntl(record, F_OFD_SETLK, &range);
+}
+
 }  // namespace
+
+// The lock stops programs that can see it; the spare link undoes a removal by the others.
+LogGuard::LogGuard(const std::filesystem::path& dir)
+    : log_(write_ahead_log_in(dir)),
+      spare_link_(log_.native() + "-link"),
+      record_(::open((dir / record_name).c_str(), O_RDONLY | O_CLOEXEC)) {
+  lock_as_reader(record_.get(), F_RDLCK);
+  ::unlink(spare_link_.c_str());
+  std::ignore = ::link(log_.c_str(), spare_link_.c_str());
+}
+
+LogGuard::~LogGuard() {
+  ::unlink(spare_link_.c_str());
+  lock_as_reader(record_.get(), F_UNLCK);
+}
+
+void LogGuard::restore() const { std::ignore = ::link(spare_link_.c_str(), log_.c_str()); }
 
 Flusher::Flusher(fs::path experiment_dir) : dir_(std::move(experiment_dir)) {
   if (!is_local_disk(dir_)) log_guard_.emplace(dir_);

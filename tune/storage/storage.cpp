@@ -13,9 +13,9 @@
 #include "tune/proto/layout.hpp"
 #include "tune/proto/words.hpp"
 #include "tune/storage/changes/code.hpp"
+#include "tune/storage/continuation.hpp"
 #include "tune/storage/files/file_system.hpp"
 #include "tune/storage/files/log_limit.hpp"
-#include "tune/storage/repair.hpp"
 #include "tune/storage/tables/summary.hpp"
 
 namespace tuned::tune::detail {

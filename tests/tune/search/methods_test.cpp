@@ -4,8 +4,8 @@
 #include <tuned/tune/searchers.hpp>
 
 #include "tests/tune/checks.hpp"
+#include "tune/search/gp/acquisition_optimizer.hpp"
 #include "tune/search/gp/gaussian_process.hpp"
-#include "tune/search/gp/log_ei.hpp"
 #include "tune/search/model/history.hpp"
 #include "tune/space/draws.hpp"
 

@@ -5,7 +5,7 @@
 namespace tuned::program {
 namespace {
 
-constexpr std::size_t max_kinds = 100;
+constexpr std::size_t max_kinds_outside = 100;
 constexpr std::size_t max_title_bytes = 60;
 
 bool is_training(const std::string& section) { return boost::istarts_with(section, "train"); }
@@ -88,7 +88,7 @@ void Headings::on_value(std::string_view line, std::size_t label_at, bool is_fir
   };
   if (section_.name.empty() || is_training(section_.name)) {
     has_shown_training_ = true;
-    if (section_.name.empty() && !has_a_count_ && kinds_outside_.size() < max_kinds)
+    if (section_.name.empty() && !has_a_count_ && kinds_outside_.size() < max_kinds_outside)
       kinds_outside_.insert(kind());
     return;
   }

@@ -17,8 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 using tune::detail::Stamp;
 
-constexpr std::size_t none = std::string_view::npos;
-constexpr const char* blanks = " \t\r\n";
+constexpr const char* white_space = " \t\r\n";
 
 Words cells_of(std::string_view line, char separator) {
   const std::string text(line.substr(0, line.find_last_not_of("\r\n") + 1));
@@ -28,10 +27,10 @@ Words cells_of(std::string_view line, char separator) {
   return cells;
 }
 
-/// The offset after the line that starts at `start`; `none` where the line has no end.
+/// The offset after the line that starts at `start`; `npos` where the line has no end.
 std::size_t line_end(std::string_view text, std::size_t start) {
   const std::size_t end = text.find_first_of("\r\n", start);
-  return end == none ? none : end + 1;
+  return end == npos ? npos : end + 1;
 }
 
 /// Past the comments at the top, but for the last where that is the header, as NumPy writes it.
@@ -52,8 +51,8 @@ std::string_view without_comments(std::string_view text) {
 std::vector<Entry> MetricsText::new_entries(std::string_view text, bool is_final) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   text = without_comments(text);
-  const std::size_t first = text.find_first_not_of(blanks);
-  if (first == none) return {};
+  const std::size_t first = text.find_first_not_of(white_space);
+  if (first == npos) return {};
   const bool is_json = text[first] == '{' || text[first] == '[';
   const bool has_grown = !read_.empty() && text.starts_with(read_) && text.size() > read_.size();
   const std::size_t start = has_grown ? read_.size() : 0;
@@ -101,7 +100,7 @@ MetricsText::Parsed MetricsText::parse_json(std::string_view text, std::size_t s
     at = end;
     if (depth > 0 && at < text.size()) continue;
     const std::string_view document = text.substr(parsed.size, at - parsed.size);
-    if (document.find_first_not_of(blanks) != none) {
+    if (document.find_first_not_of(white_space) != npos) {
       auto entries = entries_of(document, reading_, Lists::of_a_file);
       if (!entries && !is_final) break;
       if (!entries) {
@@ -119,14 +118,14 @@ MetricsText::Parsed MetricsText::parse_json(std::string_view text, std::size_t s
 
 MetricsText::Parsed MetricsText::parse_csv(std::string_view text, std::size_t start,
                                            bool is_final) const {
-  const std::size_t first = text.find_first_not_of(blanks);
+  const std::size_t first = text.find_first_not_of(white_space);
   const std::size_t body = line_end(text, first);
-  if (body == none) return {};
+  if (body == npos) return {};
   const std::string_view header = text.substr(first, body - first);
   const char separator = header[std::min(header.find_first_of(",\t;"), header.size() - 1)];
   const Words names = cells_of(header, separator);
   Parsed parsed{.size = std::max(start, body)};
-  while (parsed.size < text.size() && (is_final || line_end(text, parsed.size) != none)) {
+  while (parsed.size < text.size() && (is_final || line_end(text, parsed.size) != npos)) {
     const std::size_t end = std::min(line_end(text, parsed.size), text.size());
     const std::string_view line = text.substr(std::exchange(parsed.size, end));
     const std::string_view row = line.substr(0, line.find_first_of("\r\n"));

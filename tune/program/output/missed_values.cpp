@@ -7,8 +7,7 @@
 namespace tuned::program {
 namespace {
 
-constexpr std::size_t none = std::string_view::npos;
-constexpr std::size_t max_line_bytes = 30'000;
+constexpr std::size_t max_searched_bytes = 30'000;
 constexpr std::size_t max_early_lines = 1000;
 constexpr int max_places_tried = 32;
 constexpr std::string_view separators = " \t,;|:=\"'()[]{}";
@@ -25,7 +24,7 @@ std::string_view word_before(std::string_view line, std::size_t at) {
 
 bool follows_a_sign(std::string_view line, std::size_t at) {
   const std::size_t sign = line.substr(0, at).find_last_not_of(" \t\"'([");
-  return sign != none && (line[sign] == ':' || line[sign] == '=');
+  return sign != npos && (line[sign] == ':' || line[sign] == '=');
 }
 
 /// The offsets at which a word starts, or at which nothing follows a sign.
@@ -37,8 +36,8 @@ std::vector<std::size_t> places_in(std::string_view line) {
     const bool is_an_end = at == line.size() || line[at] == ',' || line[at] == '|' ||
                            (sign.starts_with("= ") && RE2::Consume(&sign, next_pair));
     if (is_an_end ? follows_a_sign(line, at)
-                  : separators.find(line[at]) == none &&
-                        (at == 0 || separators.find(line[at - 1]) != none)) {
+                  : separators.find(line[at]) == npos &&
+                        (at == 0 || separators.find(line[at - 1]) != npos)) {
       places.push_back(at);
     }
   }
@@ -84,7 +83,7 @@ LineKind kind_at(const Mention& mention) {
 }  // namespace
 
 void MissedValues::complete(const std::string& line, Findings& findings) {
-  if (!pattern_ || line.size() > max_line_bytes) return;
+  if (!pattern_ || line.size() > max_searched_bytes) return;
   Mention place = scanner_.place_of(line);
   const bool is_matched = !findings.mentions.empty();
   if (auto missed = is_matched ? find_before(place, findings.mentions[0].pair) : find(place)) {

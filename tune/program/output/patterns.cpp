@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t max_words_tried = 30;
 /// Only the start of the number: the reader goes on to its exponent and unit.
-constexpr const char* value = R"(([-+]?[.\d]+|-?(?i:nan|inf)))";
+constexpr const char* number_group = R"(([-+]?[.\d]+|-?(?i:nan|inf)))";
 
 std::string literal(std::string_view text) {
   static const RE2 special(R"([\\.^$|?*+()\[\]{}])", RE2::Latin1);
@@ -102,7 +102,7 @@ Words patterns_in_the_line(const Mention& wanted, const Mention& other) {
       line.substr(std::min(pair.number_at + pair.number.size, line.size()));
   const std::string start =
       literal(label) + skeleton(line.substr(label_end, pair.number_at - label_end)) + R"(\s*)";
-  const std::string core = start + value;
+  const std::string core = start + number_group;
   const std::string edge = whole(label).starts_with(R"(\b)") ? R"(\b)" : "";
   const std::string bounded = edge + core;
   // Where the kinds differ in more, a subject may be one that changes with the epoch.
@@ -133,7 +133,7 @@ Words patterns_in_the_line(const Mention& wanted, const Mention& other) {
   int before = 0;
   for (re2::StringPiece rest = lead; RE2::FindAndConsume(&rest, labelled);) ++before;
   if (before > 0)
-    patterns.push_back(fmt::format("(?:.*?{}{}){{{}}}{}", edge, start, before + 1, value));
+    patterns.push_back(fmt::format("(?:.*?{}{}){{{}}}{}", edge, start, before + 1, number_group));
   // What stands after the number: its exponent and unit, which may change, and then the line's end.
   const std::string unit = pair.number.unit.empty() ? "" : R"(\s*\S+)";
   if (trimmed(tail).empty()) patterns.push_back(bounded + R"([-+\w]*)" + unit + R"(\s*$)");
@@ -159,7 +159,7 @@ std::string pattern_below(std::string_view heading, std::string_view label, Belo
   const std::array<std::string, 4> above{skeleton(heading), R"((?:^|\.\.\.))",
                                          skeleton(heading) + R"((?: \.\.\.)?)", "^"};
   return fmt::format(R"({}\n.*?{}\s*[:=]\s*{})", above.at(static_cast<std::size_t>(lines)),
-                     whole(label), value);
+                     whole(label), number_group);
 }
 
 bool says_where_a_section_ends(std::string_view pattern) {

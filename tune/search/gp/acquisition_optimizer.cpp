@@ -1,8 +1,9 @@
 #include "tune/search/gp/acquisition_optimizer.hpp"
 
 #include <algorithm>
+#include <cmath>
 
-#include "tune/search/gp/log_ei.hpp"
+#include "tune/space/bell.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -16,6 +17,25 @@ constexpr std::size_t max_assumed_running = 40;
 constexpr std::size_t max_assumed_failures = 16;
 
 }  // namespace
+
+// Ament et al., "Unexpected Improvements to Expected Improvement for Bayesian Optimization", 2023:
+// as a logarithm, expected improvement keeps a slope where it would otherwise round to zero.
+LogEi log_expected_improvement(double gain, double deviation) {
+  const double z = gain / deviation;
+  double log_h = 0;
+  double slope = 0;
+  if (z > -20) {
+    const double h = normal_density(z) + z * normal_share_below(z);
+    log_h = std::log(h);
+    slope = normal_share_below(z) / h;
+  } else {  // The asymptotic series, in which no digits cancel.
+    const double t = 1 / (z * z);
+    const double series = 1 - t * (3 - t * (15 - 105 * t));
+    log_h = -z * z / 2 + std::log(normal_density(0) * t * series);
+    slope = -z * (1 - t * (1 - t * (3 - 15 * t))) / series;
+  }
+  return {log_h + std::log(deviation), slope / deviation, (1 - slope * z) / deviation};
+}
 
 AcquisitionOptimizer::AcquisitionOptimizer(SuggestContext& context, std::vector<Sample> samples,
                                            Box frame, GaussianProcess::Shape& shape, int effort)

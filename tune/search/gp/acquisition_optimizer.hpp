@@ -9,6 +9,15 @@
 
 namespace tuned::tune::detail {
 
+struct LogEi {
+  double value = 0;
+  double by_gain = 0;  ///< Its derivatives.
+  double by_deviation = 0;
+};
+
+/// Of a normal cost whose mean is `gain` below the best. `deviation` is above 0.
+[[nodiscard]] LogEi log_expected_improvement(double gain, double deviation);
+
 /// With more axes, fitting a Gaussian process takes too long.
 constexpr std::size_t max_gp_axes = 128;
 

@@ -24,8 +24,6 @@ constexpr double wait_while_failures_are_rare = 1;
 constexpr double wait_while_failures_are_common = 15;
 constexpr double longer_for_each_failure = 3;
 
-bool has_failed(const Sample& sample) { return std::isinf(sample.cost); }
-
 /// At most max_samples: half the newest, and half spread over the older ones.
 std::vector<Sample> some_of(std::span<const Sample> samples) {
   if (samples.size() <= max_samples) return {samples.begin(), samples.end()};

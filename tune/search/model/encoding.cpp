@@ -6,7 +6,6 @@
 #include <unordered_map>
 
 #include "tune/space/conditions.hpp"
-#include "tune/space/dependents.hpp"
 
 namespace tuned::tune::detail {
 namespace {

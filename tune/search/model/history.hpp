@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -17,6 +18,8 @@ struct Sample {
   double cost = 0;
   int trial_id = 0;
 };
+
+[[nodiscard]] inline bool has_failed(const Sample& sample) { return std::isinf(sample.cost); }
 
 /// The trials' results so far. A trial that was stopped, or still runs, gets a forecast of its
 /// final cost. Once there are very many, it keeps the best and a part of the rest.

@@ -20,7 +20,6 @@ SuggestContext::SuggestContext(const Setup& setup, const Encoding& encoding, con
 const std::vector<Sample>& SuggestContext::ranking() {
   if (!ranking_) {
     ranking_ = samples_;
-    const auto has_failed = [](const Sample& sample) { return std::isinf(sample.cost); };
     const auto order = [](const Sample& sample) { return std::pair(sample.cost, sample.trial_id); };
     std::ranges::sort(*ranking_, {}, order);
     const auto failures = std::ranges::find_if(*ranking_, has_failed);
@@ -67,7 +66,7 @@ double SuggestContext::flaw(const Point& point) const {
 
 bool SuggestContext::is_chance_failure(const Sample& sample) const {
   constexpr double least_blamed_risk = 0.35;
-  return std::isinf(sample.cost) && crashes_.risk(*sample.point) < least_blamed_risk;
+  return has_failed(sample) && crashes_.risk(*sample.point) < least_blamed_risk;
 }
 
 }  // namespace tuned::tune::detail

@@ -17,7 +17,6 @@
 #include "runtime/base/text.hpp"
 #include "runtime/extension/session.hpp"
 #include "runtime/proto/base.pb.h"
-#include "tune/storage/changes/shipped_logs.hpp"
 #include "tune/storage/files/file_kinds.hpp"
 
 namespace tuned::tune::detail {
@@ -86,13 +85,9 @@ void add_files(Parts& parts, const tuned::proto::Launch& launch, const Recipe& r
                const Options& options) {
   std::string references = recipe.command + '\n' + recipe.arguments;
   for (const auto& entry : options.env.vars) references += '\n' + entry.second;
-  const std::map<fs::path, fs::path> given = [&] {
-    std::map<fs::path, fs::path> sources;
-    for (const auto& [source, name] : recipe.files) sources[name] = source;
-    for (const fs::path& source : options.env.files)
-      sources[runtime::shipped_name(source)] = source;
-    return sources;
-  }();
+  std::map<fs::path, fs::path> given;
+  for (const auto& [source, name] : recipe.files) given[name] = source;
+  for (const fs::path& source : options.env.files) given[runtime::shipped_name(source)] = source;
   runtime::NamedPaths files;
   for (const tuned::proto::File& file : launch.files()) {
     const fs::path name = file.name();

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <map>
-
 #include "net/keys.hpp"
 #include "runtime/base/text.hpp"
 #include "tune/proto/words.hpp"
@@ -56,16 +54,12 @@ proto::Iteration read_iteration(const Database::Rows& rows) {
 }  // namespace
 
 std::optional<Record::Description> Record::description() {
-  std::map<std::string, std::string> settings;
-  for (auto rows = database_.query("SELECT key, value FROM experiment"); rows.next();) {
-    settings[rows.text(0)] = rows.text(1);
-  }
-  if (settings.empty()) return std::nullopt;
-  Description description{{}, std::stoull(settings["seed"])};
+  if (database_.number("SELECT count(*) FROM experiment") == 0) return std::nullopt;
+  Description description{{}, std::stoull(setting("seed"))};
   proto::Identity& identity = description.identity;
-  identity.set_metric(settings["metric"]);
-  identity.set_maximize(settings["mode"] == "max");
-  identity.set_score(static_cast<int>(score_named(settings["score"])));
+  identity.set_metric(setting("metric"));
+  identity.set_maximize(setting("mode") == "max");
+  identity.set_score(static_cast<int>(score_named(setting("score"))));
   for (auto rows = database_.query("SELECT name, domain FROM space ORDER BY name"); rows.next();) {
     proto::Identity::Domain& domain = *identity.add_space();
     domain.set_name(rows.text(0));
@@ -102,17 +96,24 @@ void Record::set_objective(const proto::Identity& identity) {
       score_name(static_cast<Score>(identity.score())));
 }
 
+std::string Record::setting(std::string_view key) {
+  auto rows = database_.query("SELECT value FROM experiment WHERE key = ?", key);
+  return rows.next() ? rows.text(0) : "";
+}
+
+void Record::set_setting(std::string_view key, std::string_view value) {
+  database_.change("INSERT OR REPLACE INTO experiment VALUES (?, ?)", key, value);
+}
+
 std::string Record::salt() {
   database_.change("INSERT OR IGNORE INTO experiment VALUES ('salt', ?)", net::random_id());
-  auto rows = database_.query("SELECT value FROM experiment WHERE key = 'salt'");
-  return rows.next() ? rows.text(0) : "";
+  return setting("salt");
 }
 
 std::string Record::id() {
   database_.change("INSERT OR IGNORE INTO experiment VALUES ('id', ?)", net::random_id());
   commit();
-  auto rows = database_.query("SELECT value FROM experiment WHERE key = 'id'");
-  return rows.next() ? rows.text(0) : "";
+  return setting("id");
 }
 
 void Record::add_trial(const proto::TrialRow& trial) {

@@ -61,8 +61,8 @@ class Record {
   /// Tells this experiment from others of its name. The first call makes it up, and commits.
   [[nodiscard]] std::string id();
   /// As Lineage::text(). Empty where no run has had an upload.
-  [[nodiscard]] std::string lineage();
-  void set_lineage(const std::string& text);
+  [[nodiscard]] std::string lineage() { return setting("lineage"); }
+  void set_lineage(const std::string& text) { set_setting("lineage", text); }
 
   /// Attempts from here on are recorded as running `code`.
   [[nodiscard]] Past begin_run(const proto::Code& code);
@@ -70,7 +70,7 @@ class Record {
   void set_seconds(double seconds);
   /// When that was last set, in seconds since 1970, or 0.
   [[nodiscard]] double last_active_s();
-  void set_closed(const std::string& boot_id);
+  void set_closed(const std::string& boot_id) { set_setting("closed_in_boot", boot_id); }
   void add_convention(const proto::Convention& convention);
   [[nodiscard]] std::vector<proto::Convention> conventions();
 
@@ -121,6 +121,9 @@ class Record {
   Record(const std::filesystem::path& dir, bool lags_behind_folder);
 
   void reopen(int trial_id, bool afresh);
+  /// A value of the table `experiment`. Empty where it is not set.
+  [[nodiscard]] std::string setting(std::string_view key);
+  void set_setting(std::string_view key, std::string_view value);
 
   Database database_;
   std::int64_t last_sequence_ = 0;  ///< Starts, reports and ends are numbered together.

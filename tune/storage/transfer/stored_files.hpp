@@ -4,7 +4,7 @@
 #include <set>
 #include <vector>
 
-#include "tune/storage/files/notes.hpp"
+#include "tune/storage/files/outputs.hpp"
 
 namespace tuned::tune::detail {
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <cstddef>
 #include <filesystem>
 #include <memory>
 #include <mutex>
@@ -10,13 +11,34 @@
 #include <string>
 #include <thread>
 #include <tuned/error.hpp>
+#include <vector>
 
 #include "tune/storage/database/record.hpp"
 #include "tune/storage/files/experiment_lock.hpp"
-#include "tune/storage/upload/lineage.hpp"
 #include "tune/storage/upload/target.hpp"
 
 namespace tuned::tune::detail {
+
+/// The runs that have led to one copy of an experiment. Copies share the runs before they diverged.
+class Lineage {
+ public:
+  /// From text().
+  explicit Lineage(const std::string& text);
+  [[nodiscard]] std::string text() const;
+
+  /// Gives the new run's random id.
+  std::string add_run(std::size_t finished_trials);
+  /// Whether this copy has all that `run` had once so many trials were finished.
+  [[nodiscard]] bool includes(const std::string& run, std::size_t finished_trials) const;
+
+ private:
+  struct Run {
+    std::string id;
+    std::size_t finished_at_start = 0;
+  };
+
+  std::vector<Run> runs_;
+};
 
 /// Keeps a copy of an experiment's folder up to date, on a thread of its own. For storage's thread.
 class Mirror {

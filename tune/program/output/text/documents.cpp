@@ -12,7 +12,7 @@ namespace {
 using Json = nlohmann::json;
 
 /// Each inner name repeats the outer ones, so long ones would multiply the size of the text.
-constexpr std::size_t max_name_bytes = 500;
+constexpr std::size_t max_path_bytes = 500;
 
 /// Python writes NaN and Infinity, which JSON lacks, and prints a dict with its own words.
 std::string as_json(std::string_view text) {
@@ -93,7 +93,7 @@ class Flattener {
   }
 
   void add(const std::string& name, const Json& value, Entry& entry) {
-    if (name.size() > max_name_bytes) return;
+    if (name.size() > max_path_bytes) return;
     if (!value.is_structured()) return add_value(name, value, entry);
     if (&entry == &whole_ && is_a_history(value, reading_)) return add_rows(value);
     if (value.is_array() && !value.empty() && !value.front().is_structured()) {

@@ -11,7 +11,6 @@
 namespace tuned::program {
 namespace {
 
-constexpr std::size_t none = std::string_view::npos;
 constexpr std::size_t max_name_bytes = 200;
 
 bool is_letter(char byte) {
@@ -36,7 +35,7 @@ std::string_view name_ending(std::string_view before, const Reading& reading) {
     const char quote = before.back();
     before.remove_suffix(1);
     const std::size_t start = before.rfind(quote);
-    return start == none ? "" : before.substr(start + 1);
+    return start == npos ? "" : before.substr(start + 1);
   }
   for (const std::string_view wanted :
        {std::string_view(reading.metric), std::string_view(reading.iteration)}) {
@@ -102,7 +101,7 @@ bool lacks_its_start(std::string_view before, const std::string& pattern) {
 
 bool is_in_a_name(char byte) {
   return is_letter(byte) || (byte >= '0' && byte <= '9') ||
-         std::string_view("_-./@").find(byte) != none;
+         std::string_view("_-./@").find(byte) != npos;
 }
 
 std::string_view trimmed(std::string_view text) {
@@ -112,7 +111,7 @@ std::string_view trimmed(std::string_view text) {
 
 std::vector<Pair> pairs_in(std::string_view line, const Reading& reading) {
   std::vector<Pair> pairs;
-  for (std::size_t start = 0, sign = 0; (sign = line.find_first_of("=:", start)) != none;
+  for (std::size_t start = 0, sign = 0; (sign = line.find_first_of("=:", start)) != npos;
        start = sign + 1) {
     std::string_view before = line.substr(0, sign);
     before = trimmed(before.substr(sign - std::min(sign, max_name_bytes)));
@@ -138,7 +137,7 @@ std::vector<Pair> pairs_in(std::string_view line, const Reading& reading) {
 
 std::optional<Pair> pair_without_a_number(std::string_view line, const std::string& name) {
   static const RE2 value(R"(["']?[ \t]*[:=](?:$|[ \t]+|\b|["'(\[<{?-]))", RE2::Latin1);
-  for (std::size_t at = 0; !name.empty() && (at = line.find(name, at)) != none; at += name.size()) {
+  for (std::size_t at = 0; !name.empty() && (at = line.find(name, at)) != npos; at += name.size()) {
     re2::StringPiece rest = line.substr(at + name.size());
     if (!is_before_a_word(line.substr(0, at)) || !RE2::Consume(&rest, value)) continue;
     const std::string_view text =
@@ -156,7 +155,7 @@ std::optional<Pair> pair_without_a_number(std::string_view line, const std::stri
 std::vector<Pair> unsigned_pairs_in(std::string_view line, const std::string& name) {
   static const RE2 gap(R"((?:[ \t|]|\xe2[\x94\x95].)+)", RE2::Latin1);
   std::vector<Pair> pairs;
-  for (std::size_t at = 0; !name.empty() && (at = line.find(name, at)) != none; at += name.size()) {
+  for (std::size_t at = 0; !name.empty() && (at = line.find(name, at)) != npos; at += name.size()) {
     re2::StringPiece rest = line.substr(at + name.size());
     if (!is_before_a_word(line.substr(0, at)) || !RE2::Consume(&rest, gap)) continue;
     const std::size_t start = offset_in(line, rest.data());

@@ -14,6 +14,8 @@ class RE2;
 
 namespace tuned::program {
 
+constexpr std::size_t npos = std::string_view::npos;
+
 struct Pair {
   std::string name;
   Number number{};

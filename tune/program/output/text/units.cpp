@@ -9,7 +9,7 @@
 namespace tuned::program {
 namespace {
 
-constexpr std::string_view time = "time";
+constexpr std::string_view of_time = "time";
 
 /// A unit without a slash. Its size is a fraction, so that 240 ms are exactly 0.24 s.
 struct Term {
@@ -28,7 +28,7 @@ using Table = std::map<std::string, Unit, std::less<>>;
 Table make_table() {
   Table table;
   const auto add_time = [&](double times, double over, std::initializer_list<const char*> names) {
-    for (const char* name : names) table[name] = {{std::string(time), times, over}};
+    for (const char* name : names) table[name] = {{std::string(of_time), times, over}};
   };
   add_time(1, 1e12, {"ps"});
   add_time(1, 1e9, {"ns", "nsec", "nanosecond"});
@@ -86,8 +86,8 @@ std::optional<Unit> unit_of(std::string_view name) {
   const std::size_t slash = name.find('/');
   if (slash == std::string_view::npos) return listed(name);
   const Unit rate{term_of(name.substr(0, slash)), term_of(name.substr(slash + 1))};
-  const bool is_a_rate =
-      rate.above.measures == time || rate.below.measures == time || rate.above.measures == "size";
+  const bool is_a_rate = rate.above.measures == of_time || rate.below.measures == of_time ||
+                         rate.above.measures == "size";
   return is_a_rate ? std::optional(rate) : std::nullopt;
 }
 
@@ -106,7 +106,7 @@ std::optional<Quantity> time_in_parts(double value, std::string_view rest) {
     const std::size_t end = rest.find(name, start) + name.size();
     if (name == "m") name = "min";
     const std::optional<Unit> unit = listed(name);
-    if (!unit || unit->above.measures != time) break;
+    if (!unit || unit->above.measures != of_time) break;
     const double size = unit->above.times / unit->above.over;
     if (size >= last_size || last_size < 60) break;
     last_size = size;
