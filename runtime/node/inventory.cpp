@@ -1,12 +1,6 @@
 #include "runtime/node/inventory.hpp"
 
 namespace tuned::runtime {
-namespace {
-
-/// A worker whose exit is forgotten counts as lost with its node.
-constexpr std::size_t max_exits = 1024;
-
-}  // namespace
 
 void Inventory::on_order(const proto::FromHead& order) {
   if (order.has_drop_scope()) scopes_.erase(order.drop_scope());
@@ -17,6 +11,8 @@ void Inventory::on_order(const proto::FromHead& order) {
 }
 
 void Inventory::on_report(const proto::ToHead& report) {
+  // A worker whose exit is forgotten counts as lost with its node.
+  constexpr std::size_t max_exits = 1024;
   is_draining_ = is_draining_ || report.has_drain();
   asks_where_to_move_ = asks_where_to_move_ || report.has_move_objects();
   if (report.has_scope_used()) scopes_.insert(report.scope_used());

@@ -26,7 +26,6 @@
 #include "runtime/node/workers/worker_process.hpp"
 
 namespace tuned::runtime {
-namespace {
 
 struct NodeParts {
   /// The launcher goes last, since it may remove the folder in which the others write.
@@ -51,11 +50,7 @@ struct NodeParts {
   std::function<void()> on_drained;
 };
 
-Leftovers leftovers_of(const NodeParts& parts) {
-  Leftovers leftovers = claim_leftovers(parts.state);
-  if (parts.confinements) leftovers.folders.push_back(parts.confinements->shared_memory());
-  return leftovers;
-}
+namespace {
 
 class NodeActor final : public NodeHandle::base {
  public:
@@ -83,7 +78,9 @@ class NodeActor final : public NodeHandle::base {
             [this](FailedStartAtom, const FailedStart& failed) {
               on_failed_start(failed, bounds_.is_at_bound(failed.error));
             },
-            [this](KillWorkerAtom, const std::string& id) { kill(id); },
+            [this](KillWorkerAtom, const std::string& id) {
+              if (WorkerProcess* process = process_of(id)) process->stop(proto::StopWorker::KILL);
+            },
             [this](CheckAtom) { on_second(); },
             [this](ObjectsMovedAtom, bool moved) { perform(drain_.on_objects_moved(moved)); },
             [this](DrainAtom) { drain(); }};
@@ -330,10 +327,6 @@ class NodeActor final : public NodeHandle::base {
     if (WorkerProcess* process = process_of(order.id())) process->stop(order.manner());
   }
 
-  void kill(const std::string& id) {
-    if (WorkerProcess* process = process_of(id)) process->stop(proto::StopWorker::KILL);
-  }
-
   /// `is_at_bound`: its user's failure, and no fault of the node's.
   void on_failed_start(const FailedStart& failed, bool is_at_bound = false) {
     proto::ToHead message;
@@ -489,7 +482,9 @@ NodeServer::NodeServer(NodeOptions options) : state_(std::make_unique<State>()) 
   state.thread.call([&] {
     const NodeOptions& own = parts.options;
     try {
-      parts.spawner.emplace(*parts.loop, leftovers_of(parts));
+      Leftovers leftovers = claim_leftovers(folder);
+      if (parts.confinements) leftovers.folders.push_back(parts.confinements->shared_memory());
+      parts.spawner.emplace(*parts.loop, std::move(leftovers));
       parts.store.emplace(StoreServer::Options{
           .state = own.state,
           .memory_bytes = own.object_memory_bytes,

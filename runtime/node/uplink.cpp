@@ -9,12 +9,6 @@
 #include <caf/send.hpp>
 
 namespace tuned::runtime {
-namespace {
-
-/// Workers must not wait for a head that is away, so beyond this their oldest output is dropped.
-constexpr std::size_t max_kept_bytes = std::size_t{16} << 20U;
-
-}  // namespace
 
 Uplink::Uplink(caf::scheduled_actor& self, net::Loop& loop, const NodeOptions& options,
                Events events)
@@ -59,6 +53,8 @@ void Uplink::join() {
 }
 
 void Uplink::tell(proto::ToHead message) {
+  // Workers must not wait for a head that is away, so beyond this their oldest output is dropped.
+  constexpr std::size_t max_kept_bytes = std::size_t{16} << 20U;
   if (!options_.is_heads) inventory_.on_report(message);
   if (!is_away() && head_) return caf::anon_send(head_, std::move(message));
   if (!message.has_output()) return;

@@ -18,6 +18,8 @@
 #include "runtime/base/log.hpp"
 #include "runtime/extension/environment.hpp"
 #include "runtime/process/confine/confine.hpp"
+#include "runtime/process/confine/landlock.hpp"
+#include "runtime/process/confine/mount_view.hpp"
 #include "runtime/process/confine/privileges.hpp"
 #include "runtime/store/names.hpp"
 
@@ -59,8 +61,7 @@ void allow(const AllowedPath& allowed, const NodeOptions& node, std::vector<Path
   };
   if (path.empty()) throw refusal("does not exist.");
   const fs::path state = real(node.state);
-  if (base::is_within(state, path) || base::is_within(path, state) ||
-      base::is_within(real(node.ticket), path)) {
+  if (is_within(state, path) || is_within(path, state) || is_within(real(node.ticket), path)) {
     throw refusal("would open the node's state or ticket. Name the folders beside them.");
   }
   fs::path way;
@@ -103,6 +104,33 @@ bool make_own_folder(const fs::path& folder) {
   struct stat status {};
   return ::lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
          status.st_uid == ::geteuid();
+}
+
+/// Each program adds its own rules to the shared ruleset, so rebuild it this often to shed them.
+constexpr std::chrono::minutes longest_use{10};
+
+std::size_t digest_of(const PublicPaths::Scan& survey) {
+  constexpr std::size_t prime = 1'000'003;
+  std::size_t digest = 0;
+  for (const PathRule& rule : survey.listed) {
+    digest = (digest * prime + std::hash<std::string>()(rule.path)) * prime + rule.inode;
+  }
+  return digest;
+}
+
+net::Fd build_ruleset(const std::vector<PathRule>& rules) {
+  const auto fail = [] { tuned::fail(errno, "cannot list the host's public files for Landlock"); };
+  const net::Fd host(::open("/", O_PATH | O_CLOEXEC));
+  Landlock landlock;
+  if (!host || !landlock.open_for_reading()) fail();
+  for (const PathRule& rule : rules) {
+    // A file that has gone or changed since the scan stays out of reach.
+    const net::Fd file = find_beneath(host, rule.path.c_str());
+    if (!file && (errno == EMFILE || errno == ENFILE || errno == ENOMEM)) fail();
+    if (!file || !still_applies(rule.right, file)) continue;
+    if (!landlock.allow(file, rule.right) && errno == ENOMEM) fail();
+  }
+  return landlock.release();
 }
 
 }  // namespace
@@ -192,6 +220,19 @@ Confinement Confinements::survey_host() {
     last_rules_ = std::make_shared<const std::vector<PathRule>>(std::move(survey.rules));
   }
   return {last_rules_, listed};
+}
+
+ListedFiles::Ruleset ListedFiles::ruleset_for(const PublicPaths::Scan& survey) {
+  const std::size_t digest = digest_of(survey);
+  const auto now = std::chrono::steady_clock::now();
+  Ruleset ruleset = last();
+  if (ruleset && digest == digest_ && now < built_ + longest_use) return ruleset;
+  ruleset = survey.listed.empty() ? nullptr
+                                  : std::make_shared<const net::Fd>(build_ruleset(survey.listed));
+  last_ = ruleset;
+  digest_ = digest;
+  built_ = now;
+  return ruleset;
 }
 
 }  // namespace tuned::runtime

@@ -31,12 +31,6 @@ std::uint64_t room_for_threads() {
   return threads;
 }
 
-std::uint64_t room_for_workers() {
-  const auto memory_bytes =
-      static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
-  return std::min(memory_bytes / memory_of_a_worker, room_for_threads() / threads_of_a_worker);
-}
-
 /// The report of a worker's exit, which is passed on once each watch has given its verdict.
 class ExitReport {
  public:
@@ -68,10 +62,6 @@ class ExitReport {
 
 std::uint64_t max_processes_of_a_user() { return room_for_threads() / 2; }
 
-UserBounds::OtherDisk::OtherDisk(const std::filesystem::path& folder, const std::string& node,
-                                 WriterWatch::OnOverrun kill)
-    : quota(folder, node), watch(folder, quota, std::move(kill)) {}
-
 UserBounds::UserBounds(const NodeOptions& options, StoreServer& store, WriterWatch::OnOverrun kill)
     : state_(options.state),
       node_(options.name.empty() ? net::host_name() : options.name),
@@ -80,7 +70,10 @@ UserBounds::UserBounds(const NodeOptions& options, StoreServer& store, WriterWat
   workers_.set_terms({.what = "workers on " + node_,
                       .remedy = "raise that node's --user-workers",
                       .bound = options.user_workers});
-  workers_.set_capacity(room_for_workers());
+  const auto memory_bytes =
+      static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
+  workers_.set_capacity(
+      std::min(memory_bytes / memory_of_a_worker, room_for_threads() / threads_of_a_worker));
   descriptor_quota().set_terms(
       {.what = "file descriptors, for workers and links, on " + node_,
        .remedy = options.user_descriptors > 0

@@ -50,7 +50,8 @@ class UserBounds {
   /// A file system with temporary folders, other than the state's.
   struct OtherDisk {
     OtherDisk(const std::filesystem::path& folder, const std::string& node,
-              WriterWatch::OnOverrun kill);
+              WriterWatch::OnOverrun kill)
+        : quota(folder, node), watch(folder, quota, std::move(kill)) {}
 
     store::DiskQuota quota;
     WriterWatch watch;

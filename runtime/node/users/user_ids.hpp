@@ -8,7 +8,7 @@
 
 #include "net/fd.hpp"
 #include "net/keys.hpp"
-#include "runtime/node/host/id_range.hpp"
+#include "runtime/node/host/node_options.hpp"
 
 namespace tuned::runtime {
 

@@ -133,7 +133,7 @@ void WriterWatch::on_ready(const std::string& worker, pid_t pid) {
 }
 
 void WriterWatch::remove(const std::string& worker, OnVerdict done) {
-  const bool is_full = base::is_full(folder_);
+  const bool is_full = tuned::is_full(folder_);
   std::unique_lock lock(mutex_);
   const auto found = workers_.find(worker);
   if (found == workers_.end() || (!found->second.verdict && !is_full)) {

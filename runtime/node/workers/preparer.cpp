@@ -1,10 +1,12 @@
 #include "runtime/node/workers/preparer.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <thread>
 
+#include "runtime/base/files/remove_tree.hpp"
 #include "runtime/code/install.hpp"
 #include "runtime/code/library_folders.hpp"
 #include "runtime/env/worker_environment.hpp"
@@ -203,7 +205,11 @@ void Preparer::run_for(const std::string& user, store::ThreadPool::Task task) {
 
 void Preparer::remove_folder(const fs::path& folder) {
   if (::rmdir(folder.c_str()) == 0 && ::access(originals_of(folder).c_str(), F_OK) != 0) return;
-  thread_.loop().post([folder] { remove_worker_folder(folder); });
+  thread_.loop().post([folder] {
+    // Whatever these fail to remove goes with the scope's folder.
+    remove_tree(AT_FDCWD, folder.c_str());
+    remove_tree(AT_FDCWD, originals_of(folder).c_str());
+  });
 }
 
 void Preparer::forget(const std::string& user) {

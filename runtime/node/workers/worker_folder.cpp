@@ -145,10 +145,4 @@ bool has_files_to_collect(const fs::path& scopes) {
   return static_cast<bool>(changed);
 }
 
-void remove_worker_folder(const fs::path& folder) {
-  // Whatever these fail to remove goes with the scope's folder.
-  remove_tree(AT_FDCWD, folder.c_str());
-  remove_tree(AT_FDCWD, originals_of(folder).c_str());
-}
-
 }  // namespace tuned::runtime

@@ -15,9 +15,6 @@ namespace tuned::runtime {
 void make_worker_folder(const std::filesystem::path& folder, const proto::Launch& launch,
                         const FetchFile& fetch, std::optional<uid_t> owner);
 
-/// Removes `folder` and the originals of its files. May take long.
-void remove_worker_folder(const std::filesystem::path& folder);
-
 /// Whether the folder of any user's scope under `scopes` holds more than workers' own folders.
 [[nodiscard]] bool has_files_to_collect(const std::filesystem::path& scopes);
 
