@@ -12,7 +12,6 @@
 #include "runtime/cluster/autoscaler/scaler.hpp"
 #include "runtime/cluster/cluster_file.hpp"
 #include "runtime/head/head_server.hpp"
-#include "runtime/head/journal_check.hpp"
 
 namespace tuned::cli {
 namespace {

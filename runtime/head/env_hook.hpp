@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/head/state/hook_input.hpp"
+#include "runtime/head/state/actions.hpp"
 
 namespace tuned::runtime {
 

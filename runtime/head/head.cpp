@@ -7,7 +7,7 @@
 namespace tuned::runtime {
 
 Head::Actions Head::on_start(const std::vector<std::string>& journal) {
-  Recovery(state_, references_, teardown_).run(journal);
+  recover_from_journal(state_, references_, teardown_, journal);
   return settle();
 }
 
@@ -117,7 +117,7 @@ Head::Actions Head::settle() {
         state_.outbox.add(TellGroup{workload.id, GroupLife::Placed{}});
     }
   }
-  state_.leases.recall();
+  for (const std::string& lease : state_.scheduler.take_recalls()) state_.leases.recall(lease);
 
   Actions actions = state_.outbox.take();
   references_.note_introductions(actions);

@@ -1,7 +1,9 @@
 #include "runtime/head/head_server.hpp"
 
+#include <algorithm>
 #include <caf/send.hpp>
 #include <caf/typed_event_based_actor.hpp>
+#include <mutex>
 
 #include "net/connect/listener.hpp"
 #include "runtime/actor/actor_thread.hpp"
@@ -9,14 +11,33 @@
 #include "runtime/base/log.hpp"
 #include "runtime/head/head.hpp"
 #include "runtime/head/journal/journal.hpp"
-#include "runtime/head/keyring.hpp"
 #include "runtime/head/protocol.hpp"
 #include "runtime/head/user_links.hpp"
+#include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
-namespace {
 
-constexpr std::chrono::seconds tick_period{5};
+/// The keys that may connect. The transport asks from a thread of its own.
+class Keyring {
+ public:
+  void admit(const Admit& admit) {
+    const std::lock_guard lock(mutex_);
+    keys_[admit.key] = admit.identity;
+  }
+  void revoke(const net::Key& key) {
+    const std::lock_guard lock(mutex_);
+    keys_.erase(key);
+  }
+  [[nodiscard]] std::optional<Identity> find(const net::Key& key) const {
+    const std::lock_guard lock(mutex_);
+    const auto entry = keys_.find(key);
+    return entry == keys_.end() ? std::nullopt : std::optional(entry->second);
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<net::Key, Identity> keys_;
+};
 
 struct HeadParts {
   Keyring keyring;
@@ -26,6 +47,10 @@ struct HeadParts {
   std::optional<net::RelayServer> relay_server;
   std::optional<EnvHook> hook;
 };
+
+namespace {
+
+constexpr std::chrono::seconds tick_period{5};
 
 GroupHandle::behavior_type placement_group(GroupHandle::pointer self, const std::string& id,
                                            const HeadHandle& head) {
@@ -268,6 +293,26 @@ class HeadActor final : public HeadHandle::base {
   bool has_warned_ = false;
 };
 
+bool has_admin(const std::string& bytes) {
+  proto::JournalEntry entry;
+  return parse(bytes, entry) && std::ranges::any_of(entry.users().users(), [](const auto& user) {
+           return user.name() == admin_name;
+         });
+}
+
+void try_to_recover(const std::filesystem::path& journal) {
+  const std::vector<std::string> entries = Journal::inspect(journal);
+  if (std::ranges::none_of(entries, has_admin)) {
+    throw Database::Damaged(journal, fmt::format("it lacks its users. {}-wal may be lost",
+                                                 journal.filename().native()));
+  }
+  try {
+    static_cast<void>(Head(Head::Settings{}).on_start(entries));
+  } catch (const Error& error) {
+    throw Database::Damaged(journal, error.what());
+  }
+}
+
 }  // namespace
 
 struct HeadServer::State {
@@ -342,5 +387,17 @@ HeadServer::HeadServer(const Options& options) : state_(std::make_unique<State>(
 HeadServer::~HeadServer() = default;
 
 const net::Endpoint& HeadServer::endpoint() const { return state_->endpoint; }
+
+void check_journal(const std::filesystem::path& journal, const std::filesystem::path& key) try {
+  if (exists(key)) try_to_recover(journal);
+} catch (const Database::Damaged& damage) {
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("the head's journal {0} is damaged: {1}. The head would forget its users "
+                          "and their work, so it does not start. Nothing was changed.\n"
+                          "Restore {2}, with {2}-wal where there was one, from a backup. Or start "
+                          "a new cluster, with no users and new tickets: move {3} and {2}* away.",
+                          journal.native(), damage.finding(), journal.filename().native(),
+                          key.filename().native()));
+}
 
 }  // namespace tuned::runtime

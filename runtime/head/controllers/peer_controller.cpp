@@ -12,8 +12,6 @@ constexpr int seconds_between_pings = 5;
 /// How long a job is kept for a program whose machine may only be suspended.
 constexpr int patience_with_a_silent_program_s = 300;
 
-bool is_program(const Identity& identity) { return identity.role == Identity::Role::user; }
-
 }  // namespace
 
 void PeerController::greet(PeerId link, const proto::Greeting& greeting) {
@@ -43,7 +41,7 @@ void PeerController::greet(PeerId link, const proto::Greeting& greeting) {
   state_.outbox.touch(Entry::peer, key_of(id));
   state_.outbox.to(id).mutable_greeted();
   if (!is_back) return;
-  if (is_program(identity)) state_.outbox.to(id).mutable_ping();
+  if (identity.role == Identity::Role::user) state_.outbox.to(id).mutable_ping();
   state_.leases.on_peer_back(id);
   state_.forwarding.on_peer_back(id);
   if (peer.node) peer.doubted_workers = state_.workers.ordered_on(*peer.node);

@@ -48,138 +48,84 @@ std::vector<JournalEntry> in_order(const std::vector<std::string>& journal) {
   return entries;
 }
 
-}  // namespace
-
-void Recovery::run(const std::vector<std::string>& journal) {
-  // A placeholder peer owns all that belonged to peers that cannot reconnect, and is lost below.
-  constexpr PeerId nobody{};
-  state_.peers[nobody] = {};
-  if (!journal.empty()) references_.renumber_fences();
-  try {
-    for (JournalEntry& entry : in_order(journal)) recover(entry);
-    references_.on_recovered();
-  } catch (const std::exception& error) {
-    throw Error(ErrorCode::invalid_argument,
-                std::string("the head cannot recover from its journal: ") + error.what());
-  }
-  state_.users.on_start();
-  for (const auto& [name, user] : state_.users.all())
-    state_.scheduler.set_weight(name, user.weight);
-  state_.actors.on_recovered();
-  for (const auto& [pool, node] : state_.nodes.all()) {
-    if (node.alive && node.peer == nobody) teardown_.lose_node(pool);
-  }
-  teardown_.lose_peer(nobody);
-}
-
 /// Returns the peer `id`, or the placeholder `nobody` if that peer has ended.
-PeerRecord& Recovery::recovered_peer(std::uint64_t id) {
-  const auto peer = state_.peers.find(PeerId{id});
-  return peer != state_.peers.end() ? peer->second : state_.peers.at(PeerId{});
+PeerRecord& recovered_peer(HeadState& state, std::uint64_t id) {
+  const auto peer = state.peers.find(PeerId{id});
+  return peer != state.peers.end() ? peer->second : state.peers.at(PeerId{});
 }
 
-PoolId Recovery::recovered_node(const std::string& id) const {
-  const NodeRecord* node = state_.nodes.find(id);
+PoolId recovered_node(const HeadState& state, const std::string& id) {
+  const NodeRecord* node = state.nodes.find(id);
   if (node == nullptr || !node->alive) throw std::runtime_error("it has work on an unknown node");
   return node->pool;
 }
 
-void Recovery::recover(JournalEntry& entry) {
-  switch (entry.kind_case()) {
-    case JournalEntry::kUsers:
-      return state_.users.recover(entry.users());
-    case JournalEntry::kPeer:
-      return recover(entry.peer());
-    case JournalEntry::kNode: {
-      PeerRecord& peer = recovered_peer(entry.node().peer());
-      const NodeRecord& node = state_.nodes.recover(entry.node(), peer.id);
-      if (node.alive && is_lasting(peer.id)) peer.node = node.pool;
-      return;
-    }
-    case JournalEntry::kScope:
-      return recover(entry.scope());
-    case JournalEntry::kGroup:
-      return recover(entry.group());
-    case JournalEntry::kActor:
-      return recover(*entry.mutable_actor());
-    case JournalEntry::kWorker:
-      return recover(entry.worker());
-    case JournalEntry::kTunnel:
-      return state_.forwarding.recover(entry.tunnel().id(),
-                                       recovered_peer(entry.tunnel().dialler()).id,
-                                       recovered_peer(entry.tunnel().listener()).id);
-    case JournalEntry::kReference:
-      return references_.of(entry.reference().user()).recover(entry.reference());
-    case JournalEntry::KIND_NOT_SET:
-      throw std::runtime_error("an entry is of no known kind");
-  }
-}
-
-void Recovery::recover(const proto::SavedPeer& row) {
+void recover(HeadState& state, const proto::SavedPeer& row) {
   const PeerId id{row.id()};
   const Identity::Role role = row.is_node()          ? Identity::Role::node
                               : row.worker().empty() ? Identity::Role::user
                                                      : Identity::Role::worker;
-  state_.peers[id] = {.id = id, .identity = {role, row.user(), row.worker()}, .has_spoken = true};
-  if (!row.worker().empty()) state_.worker_peers[row.worker()] = id;
-  state_.peer_sessions.detach(id);
+  state.peers[id] = {.id = id, .identity = {role, row.user(), row.worker()}, .has_spoken = true};
+  if (!row.worker().empty()) state.worker_peers[row.worker()] = id;
+  state.peer_sessions.detach(id);
   // A program gets longer to reconnect than a node, since its job cannot move elsewhere.
-  const int timeout_s = state_.settings.node_timeout_s;
-  state_.peer_sessions.expect(
+  const int timeout_s = state.settings.node_timeout_s;
+  state.peer_sessions.expect(
       id, row.is_node() ? timeout_s : std::max(2 * timeout_s, min_seconds_for_a_program));
 }
 
-void Recovery::recover(const proto::SavedScope& row) {
+void recover(HeadState& state, const proto::SavedScope& row) {
   const proto::OpenScope& open = row.open();
   ScopeRecord& scope =
       open.parent().empty()
-          ? state_.scopes.open_root(open.id(), row.user(), PeerId{row.program()}, row.detached())
-          : state_.scopes.open(open.id(), state_.scopes.of_user(open.parent(), row.user()),
-                               open.holds_names(), open.group());
+          ? state.scopes.open_root(open.id(), row.user(), PeerId{row.program()}, row.detached())
+          : state.scopes.open(open.id(), state.scopes.of_user(open.parent(), row.user()),
+                              open.holds_names(), open.group());
   scope.about = open.about();
   scope.logs.assign(open.logs().begin(), open.logs().end());
   if (scope.detached && scope.parent.empty()) return;
-  PeerRecord& opener = recovered_peer(row.opener());
+  PeerRecord& opener = recovered_peer(state, row.opener());
   scope.opener = opener.id;
   opener.scopes.insert(scope.id);
   if (scope.parent.empty() && opener.process().empty()) opener.job = scope.id;
 }
 
-void Recovery::recover(const proto::SavedGroup& row) {
-  ScopeRecord& scope = state_.scopes.of_user(row.reserve().scope(), row.claimant().user());
-  GroupRecord group = state_.groups.describe(row.reserve(), scope, claimant_from(row.claimant()));
+void recover(HeadState& state, const proto::SavedGroup& row) {
+  ScopeRecord& scope = state.scopes.of_user(row.reserve().scope(), row.claimant().user());
+  GroupRecord group = state.groups.describe(row.reserve(), scope, claimant_from(row.claimant()));
   group.creator = PeerId{row.creator()};
   group.serial = row.serial();
-  if (row.is_unshared()) recovered_peer(row.creator()).unshared[group.id] = Workload::Kind::group;
+  if (row.is_unshared())
+    recovered_peer(state, row.creator()).unshared[group.id] = Workload::Kind::group;
   scope.workloads.insert({Workload::Kind::group, group.id});
   std::size_t index = 0;
   for (const proto::SavedGrant& saved : row.bundles()) {
     GroupRecord::Bundle& bundle = group.bundles.at(index++);
     if (saved.node().empty()) continue;
-    bundle.node = recovered_node(saved.node());
+    bundle.node = recovered_node(state, saved.node());
     bundle.grant =
-        state_.ledger.regrant(bundle.node, bundle.amounts, group.claimant, devices_from(saved));
-    bundle.pool = state_.ledger.open_bundle(bundle.grant);
+        state.ledger.regrant(bundle.node, bundle.amounts, group.claimant, devices_from(saved));
+    bundle.pool = state.ledger.open_bundle(bundle.grant);
   }
-  const GroupRecord& added = state_.groups.add(std::move(group));
-  for (const GrantId grant : added.grants()) state_.scheduler.recover(grant, request_of(added));
+  const GroupRecord& added = state.groups.add(std::move(group));
+  for (const GrantId grant : added.grants()) state.scheduler.recover(grant, request_of(added));
   const bool is_whole = added.grants().size() == added.bundles.size();
-  state_.outbox.add(TellGroup{added.id, is_whole ? GroupLife::Event(GroupLife::Placed{})
-                                                 : GroupLife::Event(GroupLife::Opened{})});
+  state.outbox.add(TellGroup{added.id, is_whole ? GroupLife::Event(GroupLife::Placed{})
+                                                : GroupLife::Event(GroupLife::Opened{})});
 }
 
-void Recovery::recover(proto::SavedActor& row) {
-  PeerRecord& creator = recovered_peer(row.creator());
+void recover(HeadState& state, proto::SavedActor& row) {
+  PeerRecord& creator = recovered_peer(state, row.creator());
   if (row.is_unshared()) creator.unshared[row.spawn().id()] = Workload::Kind::actor;
-  state_.actors.recover(row, creator.id, claimant_from(row.claimant()));
+  state.actors.recover(row, creator.id, claimant_from(row.claimant()));
 }
 
-void Recovery::recover(const proto::SavedWorker& row) {
+void recover(HeadState& state, const proto::SavedWorker& row) {
   WorkerRecord worker{.id = row.id(),
                       .user = row.user(),
                       .owner = row.owner(),
                       .label = row.label(),
-                      .node = recovered_node(row.node()),
+                      .node = recovered_node(state, row.node()),
                       .program = PeerId{row.program()},
                       .key = row.key(),
                       .kind = row.kind(),
@@ -190,19 +136,19 @@ void Recovery::recover(const proto::SavedWorker& row) {
   if (row.has_stopping()) worker.stopping = row.stopping();
   ResourceRequest request;
   request.claimant = worker.claimant;
-  if (!row.actor().empty()) request = state_.actors.recover_worker(row.actor(), worker.id);
+  if (!row.actor().empty()) request = state.actors.recover_worker(row.actor(), worker.id);
   if (row.has_lease()) {
-    request = state_.leases.recover(row.lease(), recovered_peer(row.holder()).id, worker);
+    request = state.leases.recover(row.lease(), recovered_peer(state, row.holder()).id, worker);
   }
   if (!request.workload.id.empty()) worker.workload = request.workload;
   if (row.has_grant()) {
     const proto::SavedGrant& saved = row.grant();
     PoolId pool = worker.node;
     // A worker that is being stopped may have outlived its bundle.
-    if (const GroupRecord* group = state_.groups.find(saved.group())) {
+    if (const GroupRecord* group = state.groups.find(saved.group())) {
       const GroupRecord::Bundle& bundle = group->bundles.at(saved.bundle());
       const auto is_in_it = [&](const proto::SavedGrant::Device& device) {
-        return state_.ledger.devices_of(bundle.grant).contains(device.index());
+        return state.ledger.devices_of(bundle.grant).contains(device.index());
       };
       if (bundle.pool && bundle.node == worker.node &&
           std::ranges::all_of(saved.devices(), is_in_it)) {
@@ -210,12 +156,67 @@ void Recovery::recover(const proto::SavedWorker& row) {
       }
     }
     if (!saved.group().empty()) worker.bundle = {saved.group(), saved.bundle()};
-    worker.grant = state_.ledger.regrant(pool, from_proto(saved.amounts()), worker.claimant,
-                                         devices_from(saved));
-    state_.scheduler.recover(*worker.grant, request);
-    if (!request.shape.empty() && worker.place) state_.scheduler.on_lease_in_use(*worker.grant);
+    worker.grant = state.ledger.regrant(pool, from_proto(saved.amounts()), worker.claimant,
+                                        devices_from(saved));
+    state.scheduler.recover(*worker.grant, request);
+    if (!request.shape.empty() && worker.place) state.scheduler.on_lease_in_use(*worker.grant);
   }
-  state_.workers.recover(std::move(worker));
+  state.workers.recover(std::move(worker));
+}
+
+void recover(HeadState& state, ReferenceTracker& references, JournalEntry& entry) {
+  switch (entry.kind_case()) {
+    case JournalEntry::kUsers:
+      return state.users.recover(entry.users());
+    case JournalEntry::kPeer:
+      return recover(state, entry.peer());
+    case JournalEntry::kNode: {
+      PeerRecord& peer = recovered_peer(state, entry.node().peer());
+      const NodeRecord& node = state.nodes.recover(entry.node(), peer.id);
+      if (node.alive && is_lasting(peer.id)) peer.node = node.pool;
+      return;
+    }
+    case JournalEntry::kScope:
+      return recover(state, entry.scope());
+    case JournalEntry::kGroup:
+      return recover(state, entry.group());
+    case JournalEntry::kActor:
+      return recover(state, *entry.mutable_actor());
+    case JournalEntry::kWorker:
+      return recover(state, entry.worker());
+    case JournalEntry::kTunnel:
+      return state.forwarding.recover(entry.tunnel().id(),
+                                      recovered_peer(state, entry.tunnel().dialler()).id,
+                                      recovered_peer(state, entry.tunnel().listener()).id);
+    case JournalEntry::kReference:
+      return references.of(entry.reference().user()).recover(entry.reference());
+    case JournalEntry::KIND_NOT_SET:
+      throw std::runtime_error("an entry is of no known kind");
+  }
+}
+
+}  // namespace
+
+void recover_from_journal(HeadState& state, ReferenceTracker& references, Teardown& teardown,
+                          const std::vector<std::string>& journal) {
+  // A placeholder peer owns all that belonged to peers that cannot reconnect, and is lost below.
+  constexpr PeerId nobody{};
+  state.peers[nobody] = {};
+  if (!journal.empty()) references.renumber_fences();
+  try {
+    for (JournalEntry& entry : in_order(journal)) recover(state, references, entry);
+    references.on_recovered();
+  } catch (const std::exception& error) {
+    throw Error(ErrorCode::invalid_argument,
+                std::string("the head cannot recover from its journal: ") + error.what());
+  }
+  state.users.on_start();
+  for (const auto& [name, user] : state.users.all()) state.scheduler.set_weight(name, user.weight);
+  state.actors.on_recovered();
+  for (const auto& [pool, node] : state.nodes.all()) {
+    if (node.alive && node.peer == nobody) teardown.lose_node(pool);
+  }
+  teardown.lose_peer(nobody);
 }
 
 }  // namespace tuned::runtime

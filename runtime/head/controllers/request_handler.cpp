@@ -31,7 +31,7 @@ void RequestHandler::on_message(PeerRecord& peer, ToHead& message) {
     case ToHead::kFindActor: {
       const std::string actor = state_.actors.find(message.find_actor(), user);
       proto::Reply& reply = state_.outbox.reply(request);
-      reply.set_actor_build(state_.actors.build_of(actor));
+      reply.set_actor_build(state_.actors.all().at(actor).spawn.build());
       return reply.set_actor(actor);
     }
     case ToHead::kWatchActor:

@@ -9,7 +9,7 @@
 #include "net/fd.hpp"
 #include "net/loop.hpp"
 #include "runtime/base/database.hpp"
-#include "runtime/head/state/entry.hpp"
+#include "runtime/head/state/actions.hpp"
 
 namespace tuned::runtime {
 

@@ -1,13 +1,6 @@
 #include "runtime/head/references/object_places.hpp"
 
 namespace tuned::runtime {
-namespace {
-
-constexpr std::size_t max_latest_drops = 1024;
-/// At least one whole tick, in which the last reports of the scope's processes arrive.
-constexpr ObjectPlaces::Tick ticks_before_sweeping = 2;
-
-}  // namespace
 
 std::vector<PeerId> ObjectPlaces::peers_of(const std::set<PoolId>& nodes) const {
   std::vector<PeerId> peers;
@@ -19,6 +12,7 @@ std::vector<PeerId> ObjectPlaces::peers_of(const std::set<PoolId>& nodes) const 
 }
 
 void ObjectPlaces::drop(const std::vector<Freed>& objects) {
+  constexpr std::size_t max_latest_drops = 1024;
   std::map<std::pair<PeerId, std::string>, proto::DropObjects> orders;
   for (const Freed& object : objects) {
     const ScopeRecord* scope = scopes_.find(object.scope);
@@ -68,6 +62,8 @@ void ObjectPlaces::on_process_ending(const std::string& user, const std::string&
 }
 
 void ObjectPlaces::on_tick(const Facts& facts) {
+  // At least one whole tick, in which the last reports of the scope's processes arrive.
+  constexpr ObjectPlaces::Tick ticks_before_sweeping = 2;
   ++now_;
   std::erase_if(ending_, [&facts](const auto& entry) {
     return facts.is_settled(entry.first.first, entry.first.second);

@@ -1,4 +1,5 @@
-// The members of Scheduler that explain why requests wait.
+// The members of Scheduler that report on waiting requests: why they wait, and what new nodes
+// could serve.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -32,10 +33,27 @@ std::string list(const std::set<std::string>& names) {
 
 bool share_a_resource(const Amounts& one, const Amounts& other) { return is_short({}, one, other); }
 
-std::string describe_need(const Amounts& asked, std::size_t parts, bool is_in_group) {
-  return fmt::format("resources are busy{}: it needs {}{}",
-                     is_in_group ? " in its placement group" : "", describe(asked, asked),
-                     parts > 1 ? fmt::format(" in {} bundles at once", parts) : "");
+/// Adds one part to `demand`. Returns false if it is tied to a named node, so no new node can help.
+bool add_part(proto::PendingDemand& demand, const Amounts& amounts,
+              const proto::Placement& placement) {
+  proto::PendingDemand::Part& part = *demand.add_parts();
+  *part.mutable_amounts() = to_proto(amounts);
+  *part.mutable_labels() = placement.labels();
+  return placement.node().empty();
+}
+
+bool add_parts(proto::PendingDemand& demand, const GroupRecord& group) {
+  demand.set_apart(group.strategy == Strategy::strict_spread);
+  if (group.strategy == Strategy::strict_pack) {
+    Amounts sum;
+    for (const GroupRecord::Bundle& bundle : group.bundles) sum += bundle.amounts;
+    return add_part(demand, sum, group.first);
+  }
+  for (std::size_t i = 0; i < group.bundles.size(); ++i) {
+    const GroupRecord::Bundle& bundle = group.bundles[i];
+    if (!bundle.pool && !add_part(demand, bundle.amounts, group.placement_of(i))) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -51,8 +69,10 @@ std::string Scheduler::reason_for(const RequestQueue& queue, const std::set<Pool
   const Amounts asked = node_selector_.asked(request);
   const std::size_t parts =
       request.is_group() ? group->bundles.size() - group->held_nodes().size() : 1;
-  std::string text =
-      describe_need(asked, parts, !pools.empty() && !ledger_.is_node(*pools.begin()));
+  const bool is_in_group = !pools.empty() && !ledger_.is_node(*pools.begin());
+  std::string text = fmt::format(
+      "resources are busy{}: it needs {}{}", is_in_group ? " in its placement group" : "",
+      describe(asked, asked), parts > 1 ? fmt::format(" in {} bundles at once", parts) : "");
   if (request.is_group() && parts < group->bundles.size())
     text.insert(0, "it has lost a node, and ");
 
@@ -158,6 +178,21 @@ void Scheduler::explain(const std::string& start, const Viewer& viewer, const Sc
     proto::WaitRow& row = *reply.mutable_waits(rows_before);
     row.set_reason(reason_for(queue, pools));
     if (!queue.why_never) add_holders(first, pools, viewer, scopes, row);
+  }
+}
+
+void Scheduler::list_pending_demand(proto::Reply& reply) const {
+  for (const auto& [id, queue] : wait_queue_.queues()) {
+    const ResourceRequest& request = queue.first();
+    proto::PendingDemand demand;
+    const bool is_open = request.is_group()
+                             ? add_parts(demand, *node_selector_.group_of(request))
+                             : node_selector_.may_go_to_nodes(request) &&
+                                   add_part(demand, request.amounts, request.placement);
+    if (!is_open) continue;
+    demand.set_count(static_cast<std::uint32_t>(queue.requests.size()));
+    demand.set_has_more(request.work == Work::trial || request.work == Work::task);
+    *reply.add_pending_demand() = std::move(demand);
   }
 }
 

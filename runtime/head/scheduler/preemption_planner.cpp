@@ -11,8 +11,6 @@ PreemptionPlanner::PreemptionPlanner(const Ledger& ledger, const Nodes& nodes) :
   }
 }
 
-void PreemptionPlanner::release(const Lot& lot) { release(lot, rooms_); }
-
 void PreemptionPlanner::release(const Lot& lot, Rooms& rooms) const {
   for (const GrantId grant : lot) {
     Room& room = rooms.at(ledger_.pool_of(grant));

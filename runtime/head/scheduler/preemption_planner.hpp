@@ -25,7 +25,7 @@ class PreemptionPlanner {
 
   PreemptionPlanner(const Ledger& ledger, const Nodes& nodes);
 
-  void release(const Lot& lot);
+  void release(const Lot& lot) { release(lot, rooms_); }
   /// Picks the `lots` to release so that `need` fits, preferring early ones and none that is not
   /// needed, and books that room. Returns nothing, and changes nothing, if all are not enough.
   [[nodiscard]] std::optional<std::vector<std::size_t>> make_room(const Need& need,

@@ -21,11 +21,6 @@ class Scheduler {
     Allocation allocation;  ///< Not for a group.
   };
 
-  struct OwnerUsage {
-    Amounts holds;
-    std::uint32_t waiting = 0;  ///< How many requests.
-  };
-
   /// With `may_grow`, a request that fits no node waits, with a warning, for one to join.
   Scheduler(Ledger& ledger, const Nodes& nodes, Groups& groups, Outbox& outbox, bool may_grow)
       : ledger_(ledger), nodes_(nodes), groups_(groups), outbox_(outbox), may_grow_(may_grow) {}
@@ -68,11 +63,6 @@ class Scheduler {
   /// Every few seconds.
   void on_tick();
 
-  [[nodiscard]] const Amounts& held_by(const std::string& user) const {
-    return ledger_.accounts().of_user(user);
-  }
-  /// Of an experiment, or of a job apart from its experiments.
-  [[nodiscard]] OwnerUsage usage_of_owner(const std::string& scope) const;
   /// Adds a row for each waiting request that `viewer` may see and whose id, group or enclosing
   /// scope starts with `start`. A row without a reason shares the reason and the holders of the row
   /// before it.
@@ -81,6 +71,7 @@ class Scheduler {
   /// Adds the waiting requests that a new node could serve.
   void list_pending_demand(proto::Reply& reply) const;
 
+  [[nodiscard]] const Accounts& accounts() const { return ledger_.accounts(); }
   [[nodiscard]] const WaitQueue& wait_queue() const { return wait_queue_; }
   [[nodiscard]] const NodeSelector& node_selector() const { return node_selector_; }
   [[nodiscard]] const AllocationTracker& holders() const { return allocation_tracker_; }

@@ -1,20 +1,39 @@
 // What the head's logic asks of the actor around it.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <set>
 #include <string>
+#include <tuned/env.hpp>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "net/keys.hpp"
-#include "runtime/head/state/entry.hpp"
 #include "runtime/head/state/group_life.hpp"
-#include "runtime/head/state/hook_input.hpp"
 #include "runtime/head/state/peer.hpp"
 #include "runtime/proto/control.pb.h"
 
 namespace tuned::runtime {
+
+/// What the journal has an entry for. The numbers are stored.
+enum class Entry { users = 1, peer, node, scope, group, actor, worker, tunnel, reference = 100 };
+
+using EntryKey = std::pair<Entry, std::string>;
+/// Each value is a serialized proto::JournalEntry, or nothing to delete the entry.
+using EntryChanges = std::map<EntryKey, std::optional<std::string>>;
+
+/// What the head's --env-hook is told of a worker that is about to start.
+struct HookInput {
+  std::string user;
+  std::string name_space;
+  std::string node;
+  Variables variables;
+};
+
+/// The variables to set, or why the worker must not start.
+using HookResult = std::variant<Variables, Error>;
 
 struct Send {
   PeerId peer{};

@@ -4,11 +4,6 @@
 #include <tuned/error.hpp>
 
 namespace tuned::runtime {
-namespace {
-
-constexpr int max_open_snapshots = 8;
-
-}  // namespace
 
 void Forwarding::on_output(proto::Output output, PeerId node, std::optional<PeerId> program) {
   if (!program) return outbox_.to(node).set_output_taken(output.worker());
@@ -81,6 +76,7 @@ void Forwarding::on_object_found(const proto::LostObject& object, PeerId program
 }
 
 void Forwarding::snapshot(proto::Snapshot snapshot, const Request& request, PeerId program) {
+  constexpr int max_open_snapshots = 8;
   // Bound the open questions, since a suspended program answers none.
   const auto is_open = [program](const auto& entry) {
     return entry.second.program == program && entry.second.question.has_snapshot();

@@ -6,12 +6,6 @@
 #include <tuned/error.hpp>
 
 namespace tuned::runtime {
-namespace {
-
-constexpr int max_bundles = 4096;
-constexpr std::size_t spare_nodes = 2;
-
-}  // namespace
 
 std::vector<PoolId> GroupRecord::held_nodes() const {
   std::vector<PoolId> held;
@@ -31,6 +25,7 @@ std::vector<GrantId> GroupRecord::grants() const {
 
 GroupRecord Groups::describe(const proto::Reserve& reserve, const ScopeRecord& scope,
                              Claimant claimant) const {
+  constexpr int max_bundles = 4096;
   check_new_id(reserve.id(), groups_.contains(reserve.id()));
   if (reserve.bundles().empty() || reserve.bundles_size() > max_bundles) {
     throw Error(ErrorCode::invalid_argument,
@@ -92,6 +87,7 @@ bool Groups::fits_when_idle(const GroupRecord& group, std::size_t most_nodes) co
 }
 
 std::optional<std::string> Groups::why_never(const GroupRecord& group) const {
+  constexpr std::size_t spare_nodes = 2;
   Amounts sum;
   for (std::size_t i = 0; i < group.bundles.size(); ++i) {
     if (auto why = nodes_.why_never(group.bundles[i].amounts, group.placement_of(i))) return why;

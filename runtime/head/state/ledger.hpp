@@ -103,7 +103,6 @@ class Ledger {
   [[nodiscard]] std::vector<PoolId> least_loaded(const Amounts& amounts, const Claimant& claimant,
                                                  const std::function<bool(PoolId)>& suits,
                                                  std::size_t most);
-  [[nodiscard]] std::vector<std::uint32_t> gpus_of(GrantId id) const;
   [[nodiscard]] const Devices& devices_of(GrantId id) const { return grants_.at(id).devices; }
   [[nodiscard]] const Devices& free_devices(PoolId pool) const { return pools_.at(pool).devices; }
   /// Whether all of these amounts of GPUs find room in `free`, where no fraction spans two devices.

@@ -13,8 +13,6 @@
 namespace tuned::runtime {
 namespace {
 
-constexpr std::int64_t max_gpus_of_a_node = 1024 * Amounts::one;
-
 std::string describe(const proto::Placement& placement) {
   std::string text = placement.node().empty() ? "" : fmt::format(" is \"{}\"", placement.node());
   for (const proto::Variable& label : placement.labels()) {
@@ -86,6 +84,7 @@ bool could_hold(const Amounts& total, const Amounts& amounts) {
 }
 
 NodeRecord& Nodes::join(std::string id, PeerId peer, const proto::Join& join) {
+  constexpr std::int64_t max_gpus_of_a_node = 1024 * Amounts::one;
   const Amounts total = from_proto(join.total());
   if (!is_valid(total) || total.gpus > max_gpus_of_a_node) {
     throw Error(ErrorCode::invalid_argument, "the node's resources are out of range.");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -7,10 +8,15 @@
 #include <tuned/error.hpp>
 
 #include "runtime/head/state/actions.hpp"
-#include "runtime/head/state/random_source.hpp"
 #include "runtime/proto/journal.pb.h"
 
 namespace tuned::runtime {
+
+/// The head's only sources of randomness, so that a test or a simulation can seed them.
+struct RandomSource {
+  std::function<std::string()> id = net::random_id;
+  std::function<net::KeyPair()> keys = net::KeyPair::generate;
+};
 
 struct UserRecord {
   std::string name;

@@ -252,8 +252,6 @@ void Actors::on_peer_lost(PeerId peer) {
   on_caught_up(peer);
 }
 
-std::vector<std::string> Actors::take_ended_scopes() { return std::exchange(ended_scopes_, {}); }
-
 void Actors::list(const Viewer& viewer, proto::Reply& reply) const {
   for (const auto& [id, actor] : actors_) {
     if (!viewer.sees(actor.user)) continue;

@@ -42,9 +42,6 @@ class Actors {
   void spawn(proto::Spawn spawn, PeerId creator, const std::string& user, const Claimant& claimant);
   /// Gives the actor's id, or throws.
   [[nodiscard]] std::string find(const proto::FindActor& find, const std::string& user);
-  [[nodiscard]] std::uint64_t build_of(const std::string& id) const {
-    return actors_.at(id).spawn.build();
-  }
   void watch(const std::string& id, PeerId peer, const std::string& user, bool is_repeated = false);
   void kill(const proto::KillActor& kill, const std::string& user);
   /// Ends the actor for good, and tells its callers `why`. Unless `forget`, it is listed as dead.
@@ -68,7 +65,9 @@ class Actors {
   void on_caught_up(PeerId creator);
 
   /// The scopes of the detached actors that have died since the last call, to be closed.
-  [[nodiscard]] std::vector<std::string> take_ended_scopes();
+  [[nodiscard]] std::vector<std::string> take_ended_scopes() {
+    return std::exchange(ended_scopes_, {});
+  }
   /// Likewise the users and ids of the actors whose constructors will not run again.
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> take_unrestartable() {
     return std::exchange(unrestartable_, {});

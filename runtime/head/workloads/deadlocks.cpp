@@ -43,7 +43,8 @@ void Deadlocks::on_waiting(const WorkerRecord& worker, PeerId peer, const proto:
 bool Deadlocks::may_have_circle() const {
   if (waits_.empty()) return false;
   return std::ranges::any_of(sources_.scheduler.wait_queue().queues(), [this](const auto& entry) {
-    return has_more_than_cpus(sources_.scheduler.node_selector().asked(entry.second.first()));
+    return without_cpus(sources_.scheduler.node_selector().asked(entry.second.first())) !=
+           Amounts();
   });
 }
 

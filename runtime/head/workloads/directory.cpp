@@ -36,8 +36,7 @@ void check_one(std::size_t count, const std::string& start) {
 }
 
 template <class Records>
-const typename Records::mapped_type* find_visible(const Records& records, const std::string& id,
-                                                  const Viewer& viewer) {
+const auto* find_visible(const Records& records, const std::string& id, const Viewer& viewer) {
   const auto* record = look_up(records, id);
   return record != nullptr && viewer.sees(record->user) ? record : nullptr;
 }
@@ -112,9 +111,8 @@ void Directory::list_jobs(const proto::Listing& listing, const Viewer& viewer, P
     row.set_parent(scope.parent);
     *row.mutable_about() = scope.about;
     if (kind == Kind::trial) continue;
-    const Scheduler::OwnerUsage usage = in_.scheduler.usage_of_owner(id);
-    *row.mutable_holds() = to_proto(usage.holds);
-    row.set_waiting(usage.waiting);
+    *row.mutable_holds() = to_proto(in_.scheduler.accounts().of_owner(id));
+    row.set_waiting(in_.scheduler.wait_queue().count_of_owner(id));
   }
 }
 
@@ -123,7 +121,7 @@ void Directory::list_users(proto::Reply& reply) const {
     proto::UserRow& row = *reply.add_users();
     row.set_name(name);
     row.set_weight(user.weight);
-    *row.mutable_holds() = to_proto(in_.scheduler.held_by(name));
+    *row.mutable_holds() = to_proto(in_.scheduler.accounts().of_user(name));
   }
 }
 

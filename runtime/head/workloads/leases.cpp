@@ -102,10 +102,6 @@ void Leases::on_peer_lost(PeerId peer) {
   held_.erase(peer);
 }
 
-void Leases::recall() {
-  for (const std::string& id : scheduler_.take_recalls()) recall(id);
-}
-
 void Leases::recall(const std::string& id) {
   // The lease may be gone: an ended one keeps its grant until its worker has exited.
   const auto lease = leases_.find(id);
@@ -122,10 +118,7 @@ void Leases::on_can_leave(const std::string& id, PeerId holder) {
 const ResourceRequest& Leases::recover(const proto::RequestLease& asked, PeerId holder,
                                        const WorkerRecord& worker) {
   ScopeRecord& scope = scopes_.of_user(asked.demand().scope(), worker.claimant.user);
-  Record& lease = leases_[asked.id()];
-  lease.asked = asked;
-  lease.holder = holder;
-  lease.worker = worker.id;
+  Record& lease = leases_[asked.id()] = {.asked = asked, .holder = holder, .worker = worker.id};
   lease.request =
       scheduler_.vet({Workload::Kind::lease, asked.id()}, asked.demand(), scope, worker.claimant);
   lease.request.shape = asked.shape();

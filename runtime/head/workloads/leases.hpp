@@ -42,8 +42,6 @@ class Leases {
   void spare_worker(const std::string& id, PeerId program);
   void on_worker_exit(const WorkerRecord& worker, const proto::Ending& ending);
   void on_peer_lost(PeerId peer);
-  /// Revokes the task leases that the scheduler needs for other requests.
-  void recall();
   /// Asks the holder to return the lease, if it still exists, after this task or at a checkpoint.
   void recall(const std::string& id);
   void on_can_leave(const std::string& id, PeerId holder);

@@ -6,16 +6,11 @@
 #include <deque>
 
 namespace tuned::runtime {
-namespace {
 
 Amounts without_cpus(Amounts amounts) {
   amounts.cpus = 0;
   return amounts;
 }
-
-}  // namespace
-
-bool has_more_than_cpus(const Amounts& amounts) { return without_cpus(amounts) != Amounts(); }
 
 WaitGraph::WaitGraph(const Sources& sources, const Waits& waits)
     : sources_(sources), waits_(waits) {
@@ -189,18 +184,16 @@ bool WaitGraph::may_get_a_node_back(const Amounts& amounts) const {
 
 WaitGraph::Causes WaitGraph::why_unplaced(const RequestQueue& queue) {
   const ResourceRequest& request = queue.first();
-  const GroupRecord* group = sources_.scheduler.node_selector().group_of(request);
+  const NodeSelector& node_selector = sources_.scheduler.node_selector();
+  const GroupRecord* group = node_selector.group_of(request);
   std::vector<Vertex> causes;
   if (!request.is_group() && group != nullptr &&
       queues_.contains({Workload::Kind::group, group->id})) {
     causes.push_back(progress_of({Workload::Kind::group, group->id}));
     if (!stuck_.contains(causes.back())) return std::nullopt;
-    if (group->held_nodes().empty() &&
-        !sources_.scheduler.node_selector().may_go_to_nodes(request)) {
-      return causes;
-    }
+    if (group->held_nodes().empty() && !node_selector.may_go_to_nodes(request)) return causes;
   }
-  const Amounts asked = without_cpus(sources_.scheduler.node_selector().asked(request));
+  const Amounts asked = without_cpus(node_selector.asked(request));
   if (asked == Amounts()) return std::nullopt;
 
   Ledger future;

@@ -93,7 +93,7 @@ class WaitGraph {
   std::map<PoolId, Room> rooms_;  ///< As of the start of a pass.
 };
 
-/// Whether `amounts` include a resource that waiting work does not lend.
-[[nodiscard]] bool has_more_than_cpus(const Amounts& amounts);
+/// The part of `amounts` that waiting work does not lend.
+[[nodiscard]] Amounts without_cpus(Amounts amounts);
 
 }  // namespace tuned::runtime

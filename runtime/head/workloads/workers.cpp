@@ -9,12 +9,6 @@
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
-namespace {
-
-constexpr int max_idle_ticks = 3;
-constexpr std::int64_t idle_workers_beyond_cpus = 32;
-
-}  // namespace
 
 proto::Ending lost(std::string phrase) {
   proto::Ending ending;
@@ -26,7 +20,8 @@ proto::Ending lost(std::string phrase) {
 WorkerRecord& Workers::hire(const ResourceRequest& request, const Allocation& allocation,
                             const proto::Demand& demand, const std::string& owner,
                             const proto::ActorBody* actor) {
-  const std::vector<std::uint32_t> gpus = ledger_.gpus_of(allocation.grant);
+  std::vector<std::uint32_t> gpus;
+  for (const auto& [device, amount] : ledger_.devices_of(allocation.grant)) gpus.push_back(device);
   // The CPUs and GPUs are part of a worker's environment.
   const std::string program_key = fmt::format(
       "{} {} {}", demand.launch_id(),
@@ -149,6 +144,7 @@ void Workers::free_resources(WorkerRecord& worker) {
 }
 
 void Workers::rest(const std::string& id) {
+  constexpr std::int64_t idle_workers_beyond_cpus = 32;
   WorkerRecord& worker = workers_.at(id);
   free_resources(worker);
   worker.workload.reset();
@@ -221,6 +217,7 @@ WorkerRecord Workers::remove(const std::string& id) {
 }
 
 void Workers::on_tick() {
+  constexpr int max_idle_ticks = 3;
   std::erase_if(idle_, [](const auto& entry) { return entry.second.empty(); });
   for (const auto& [node, idle] : idle_) {
     for (const std::string& id : std::list(idle)) {
