@@ -6,8 +6,8 @@
 
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
-#include "tune/proto/layout.hpp"
 #include "tune/program/checkpoints/checkpoints.hpp"
+#include "tune/proto/layout.hpp"
 
 namespace tuned::program {
 
