@@ -40,16 +40,16 @@ function(tuned_product_code target)
   endforeach()
 endfunction()
 
-# Sets `variable` to the given sources, and all in and below the given folders. A file named
-# NAME_main.cpp starts a program of its own, and is left out.
+# Sets `variable` to all sources in and below the given folders. A file named NAME_main.cpp starts a
+# program of its own, and is left out.
 function(tuned_sources variable)
-  list(TRANSFORM ARGN APPEND /*.cpp REGEX "^[^.]+$|^\\.$")
+  list(TRANSFORM ARGN APPEND /*.cpp)
   file(GLOB_RECURSE found CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
   list(FILTER found EXCLUDE REGEX "_main\\.cpp$")
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
-# One layer of the shared library, from those sources.
+# One layer of the shared library, from those folders.
 function(tuned_layer target)
   tuned_sources(sources ${ARGN})
   add_library(${target} OBJECT ${sources})

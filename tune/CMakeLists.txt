@@ -1,7 +1,7 @@
 add_subdirectory(proto)
 
-tuned_layer(tuned_tune
-  proto space search schedule analysis storage trainable experiment web/page.cpp run.cpp)
+tuned_layer(tuned_tune proto space search schedule analysis storage trainable experiment)
+target_sources(tuned_tune PRIVATE web/page.cpp run.cpp)
 tuned_embed(tuned_tune chart_library ${CHART_JS_FILE})
 tuned_embed(tuned_tune page_style web/assets/page.css)
 tuned_embed(tuned_tune page_script web/assets/elements.js web/assets/axes.js

@@ -18,6 +18,14 @@
 #include "tune/storage/storage_actor.hpp"
 
 namespace tuned::tune::detail {
+
+/// Runs the searcher, so that a slow suggestion holds up no report.
+struct SearcherThread {
+  std::shared_ptr<const Rules> rules;  ///< For `driver`.
+  std::optional<SearcherDriver> driver;
+  net::LoopThread thread{"tuned-searcher"};
+};
+
 namespace {
 
 using Clock = net::AwakeClock;
@@ -38,13 +46,6 @@ auto make(const Make& maker, const Setup& setup, const std::string& option) {
   if (made) return made;
   throw Error(ErrorCode::invalid_argument, "the option " + option + " made a null pointer.");
 }
-
-/// Runs the searcher, so that a slow suggestion holds up no report.
-struct SearcherThread {
-  std::shared_ptr<const Rules> rules;  ///< For `driver`.
-  std::optional<SearcherDriver> driver;
-  net::LoopThread thread{"tuned-searcher"};
-};
 
 class ExperimentActor final : public ExperimentHandle::base {
  public:

@@ -13,8 +13,6 @@
 namespace tuned::tune::detail {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 /// `timeout` and the like signal their child and then its group, which is one request.
 constexpr std::chrono::milliseconds echo_time{50};
 /// Bounded, since another run's `after_sync` may be waiting for this run.
@@ -28,7 +26,7 @@ struct Taken {
 // State of the signal handler.
 std::array<Taken, 2> taken{{{SIGINT, {}}, {SIGTERM, {}}}};
 std::atomic<pid_t> watching_process = 0;  ///< A fork of the program inherits the handler.
-std::atomic<Clock::time_point> first_at{};
+std::atomic<std::chrono::steady_clock::time_point> first_at{};
 std::atomic<int> first_signal = 0;
 std::atomic<bool> is_repeated = false;
 
@@ -55,8 +53,8 @@ bool give_back(int number) {
 
 void on_signal(int number) {
   if (::getpid() == watching_process) {
-    const Clock::time_point now = Clock::now();
-    Clock::time_point before;
+    const std::chrono::steady_clock::time_point now = std::chrono::steady_clock::now();
+    std::chrono::steady_clock::time_point before;
     if (first_at.compare_exchange_strong(before, now)) {
       first_signal = number;
       return;
@@ -70,7 +68,7 @@ void on_signal(int number) {
 }
 
 void take_signals() {
-  first_at = Clock::time_point();
+  first_at = std::chrono::steady_clock::time_point();
   first_signal = 0;
   is_repeated = false;
   watching_process = ::getpid();
