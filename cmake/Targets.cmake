@@ -22,9 +22,7 @@ endfunction()
 set(tuned_slow_headers
   <algorithm> <atomic> <chrono> <deque> <filesystem> <functional> <map> <memory> <mutex> <optional>
   <set> <span> <string> <thread> <unordered_map> <variant> <vector>)
-set(tuned_protobuf_headers
-  <google/protobuf/extension_set.h> <google/protobuf/generated_enum_util.h>
-  <google/protobuf/generated_message_util.h> <google/protobuf/repeated_field.h>)
+set(tuned_tune_headers <fmt/format.h> <tune/proto/tune.pb.h> <tuned/tune.hpp>)
 
 # Code of the library or of the `tuned` program. The sources of each folder are compiled as one, which
 # reads their headers once. So a name that is local to a file must be unique in its folder.
@@ -64,7 +62,7 @@ function(tuned_program_part target)
   tuned_sources(sources ${ARGN})
   add_library(${target} STATIC ${sources})
   tuned_product_code(${target})
-  target_precompile_headers(${target} PRIVATE ${tuned_slow_headers} ${tuned_protobuf_headers})
+  target_precompile_headers(${target} PRIVATE ${tuned_slow_headers} <fmt/format.h>)
   target_link_libraries(${target} PUBLIC tuned::tuned fmt::fmt protobuf::libprotobuf
     PRIVATE PkgConfig::re2)
 endfunction()

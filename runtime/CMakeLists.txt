@@ -2,7 +2,9 @@ add_subdirectory(proto)
 
 tuned_layer(tuned_runtime base proto actor auth env process code store node head client worker)
 target_include_directories(tuned_runtime PUBLIC include)
-target_precompile_headers(tuned_runtime PRIVATE ${tuned_protobuf_headers})
+target_precompile_headers(tuned_runtime PRIVATE <fmt/format.h> <spdlog/logger.h>
+  <runtime/proto/control.pb.h> <runtime/proto/journal.pb.h> <runtime/proto/worker.pb.h>
+  <tuned/detail/bridge.hpp>)
 target_compile_definitions(tuned_runtime PRIVATE TUNED_PROGRAMS_FOLDER="${TUNED_PROGRAMS_FOLDER}")
 target_link_libraries(tuned_runtime
   PUBLIC tuned_net tuned_runtime_messages tuned_caf cereal::cereal fmt::fmt spdlog::spdlog

@@ -15,4 +15,4 @@ target_link_libraries(tuned_tune
 set_source_files_properties(search/cma_es.cpp search/gp/gaussian_process.cpp PROPERTIES
   COMPILE_DEFINITIONS "Eigen=TunedEigen;EIGEN_NO_DEBUG;EIGEN_DONT_PARALLELIZE"
   SKIP_PRECOMPILE_HEADERS ON)
-target_precompile_headers(tuned_tune PRIVATE ${tuned_protobuf_headers})
+target_precompile_headers(tuned_tune PRIVATE ${tuned_tune_headers})
