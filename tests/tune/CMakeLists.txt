@@ -4,7 +4,8 @@ tuned_test(tune_test
   search/searchers_test.cpp space/space_test.cpp storage/database/record_test.cpp)
 tuned_cluster_test(tune_run_test
   experiment/algorithms_test.cpp experiment/failures_test.cpp experiment/files_test.cpp
-  experiment/limits_test.cpp experiment/options_test.cpp experiment/steering_test.cpp)
+  experiment/functions_test.cpp experiment/limits_test.cpp experiment/options_test.cpp
+  experiment/steering_test.cpp)
 tuned_test(tune_signals_test experiment/signals_test.cpp)
 
 tuned_test(ranking_test

@@ -32,11 +32,11 @@ std::map<std::string, std::string> files_of(const TrialResult& trial) {
 
 std::string refusal_of(const fs::path& dir, int trial_id, bool is_cut_short) {
   const fs::path doubt = trial_dir(dir, trial_id) / doubt_name;
-  if (std::error_code closed; !is_cut_short || !fs::exists(doubt, closed)) return {};
+  if (std::error_code closed; !fs::exists(doubt, closed)) return {};
   return fmt::format(
-      "trial {} has the best value, but it was cut short, and its files are in doubt: {}After such "
-      "a change, the same name runs that trial again.",
-      trial_id, read_whole(doubt));
+      "trial {} has the best value, but {}its files are in doubt: {}After a change, or with "
+      "retry_failed, the same name runs that trial again.",
+      trial_id, is_cut_short ? "it was cut short, and " : "", read_whole(doubt));
 }
 
 std::string lost_model_warning(const TrialResult& winner, const std::vector<TrialResult>& trials) {

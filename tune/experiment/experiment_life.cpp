@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "tune/analysis/remarks.hpp"
@@ -23,6 +24,16 @@ constexpr std::size_t max_unposted_events = 256;
 std::optional<double> value_in(const proto::Iteration& row, const std::string& metric) {
   const auto found = std::ranges::find(row.metrics(), metric, &proto::Metric::name);
   return found == row.metrics().end() ? std::nullopt : std::optional(found->value());
+}
+
+/// To a hundredth, since a program may print only three digits.
+bool is_near(double value, double other) {
+  return std::abs(value - other) <= std::abs(other) / 100;
+}
+
+bool is_parameter(const proto::Metric& metric, const Params& params) {
+  if (!params.contains(metric.name())) return false;
+  return is_near(metric.value(), params.at(metric.name()).as<double>().value_or(NAN));
 }
 
 /// The trial as the searcher and the scheduler see one that never ran.
@@ -181,6 +192,16 @@ void ExperimentLife::on_report(int trial_id, news::Reported& reported) {
   shown.iteration = row.number();
   if (const auto value = value_in(row, rules_.setup.metric)) shown.value = value;
 
+  for (const auto& [name, value] : live.replaced) {
+    if (!is_near(value_in(row, name).value_or(NAN), value)) continue;
+    throw Error(
+        ErrorCode::invalid_argument,
+        fmt::format("trial {} is a clone with {} = {}, but reports its source's {}. Apply the "
+                    "parameters after loading a checkpoint, since that may restore them, as "
+                    "an optimizer's load_state_dict does.",
+                    trial_id, name,
+                    trials_[static_cast<std::size_t>(trial_id)].params.at(name).text(), value));
+  }
   const Decision before = live.decision;
   show(row, live);
   if (reported.wants_decision || live.decision != before) {
@@ -224,6 +245,7 @@ void ExperimentLife::on_settled(news::Settled settled) {
 
 void ExperimentLife::show(const proto::Iteration& row, Live& live) {
   if (row.number() <= live.seen) return;  // A restart does some iterations again.
+  follow_replaced(row, live);
   live.seen = row.number();
   Report report{row.trial(), row.number(), value_in(row, rules_.setup.metric),
                 from_proto(row.metrics()), row.seconds()};
@@ -233,6 +255,19 @@ void ExperimentLife::show(const proto::Iteration& row, Live& live) {
     live.is_end = live.decision == Decision::stop && has_reached_an_end(*scheduler_, row.trial());
   }
   tell_searcher(std::move(report));
+}
+
+void ExperimentLife::follow_replaced(const proto::Iteration& row, Live& live) const {
+  const TrialResult& trial = trials_[static_cast<std::size_t>(row.trial())];
+  if (!trial.cloned_from) return;
+  const Params& sources = trials_[static_cast<std::size_t>(*trial.cloned_from)].params;
+  for (const proto::Metric& metric : row.metrics()) {
+    live.replaced.erase(metric.name());
+    // A clone's first row is its source's last.
+    if (live.seen == 0 && is_parameter(metric, sources) && trial.params.contains(metric.name()) &&
+        !is_parameter(metric, trial.params))
+      live.replaced[metric.name()] = metric.value();
+  }
 }
 
 bool ExperimentLife::is_judged(int trial_id) const {

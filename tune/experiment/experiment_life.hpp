@@ -65,6 +65,8 @@ class ExperimentLife {
     bool resume_ordered = false;
     std::uint64_t paused_at = 0;
     std::optional<proto::Iteration> checkpoint;  ///< While it is paused.
+    /// A clone's changed parameters that its source reported as metrics, until it reports them too.
+    Metrics replaced;
   };
 
   void replay(const proto::History::Event& event);
@@ -72,6 +74,7 @@ class ExperimentLife {
   void on_report(int trial_id, news::Reported& reported);
   void on_settled(news::Settled settled);
   void show(const proto::Iteration& row, Live& live);
+  void follow_replaced(const proto::Iteration& row, Live& live) const;
   /// Whether the scheduler gets to know what that trial has reported.
   [[nodiscard]] bool is_judged(int trial_id) const;
   void tell_searcher(auto event) {

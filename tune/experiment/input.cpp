@@ -9,6 +9,7 @@
 #include "runtime/extension/environment.hpp"
 #include "tune/search/proposer.hpp"
 #include "tune/space/check.hpp"
+#include "tune/trainable/wrap_up.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -101,6 +102,7 @@ Rules checked_rules(const Space& space, Options options) {
   check_count("checkpoint_every", options.checkpoint_every, 0, " 0 means only at the end.");
   check_limits(options);
   check_gpus(options);
+  std::ignore = runtime::value_of(wrap_up_limit);
   if (!options.searcher) options.searcher = auto_search();
   const std::uint64_t num_trials =
       saturated_product(samples_of(space, options), Combinations::of_grids(space).size());

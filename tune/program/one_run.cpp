@@ -9,8 +9,13 @@ void follow_one_run(CommandTrial& self) {
   const RunFollower::End end = follower.follow();
   Execution& execution = follower.execution();
   Execution::Ending ending = execution.finish();
+  const bool is_over_budget = ending.kind == Execution::Ending::Kind::out_of_time &&
+                              attempt.begin().has_budget_left_s() && attempt.time_left_s() <= 0;
+  if (is_over_budget || (end == RunFollower::End::stopped && !attempt.is_pausing()))
+    execution.reader().require_all_folds();
+  if (is_over_budget && attempt.has_reached_its_end())
+    attempt.doubt("its time ran out after its last iteration, before the command had finished.");
   if (end == RunFollower::End::stopped) {
-    if (attempt.has_reached_its_end()) execution.reader().require_all_folds();
     std::erase_if(ending.metrics, [](const auto& metric) { return !is_measured(metric.first); });
     return attempt.finish(ending.metrics);
   }

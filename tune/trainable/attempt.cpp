@@ -1,6 +1,9 @@
 #include "tune/trainable/attempt.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -12,8 +15,11 @@
 #include "runtime/base/text.hpp"
 #include "runtime/proto/convert.hpp"
 #include "tune/proto/convert.hpp"
+#include "tune/proto/layout.hpp"
+#include "tune/proto/words.hpp"
 #include "tune/trainable/checkpoint_links.hpp"
 #include "tune/trainable/disk_watch.hpp"
+#include "tune/trainable/exit_guard.hpp"
 #include "tune/trainable/node_fault.hpp"
 #include "tune/trainable/orphan_reaper.hpp"
 #include "tune/trainable/redirection.hpp"
@@ -68,6 +74,20 @@ bool is_nodes_fault(const std::exception& error, bool is_from_worker) {
          (is_from_worker && is_any_of({EAGAIN, EIO, EMFILE, ENFILE, ENOMEM, EROFS}));
 }
 
+/// Such as 0, -1 or a count of rounds. A final test's value is near the one that was reported.
+bool may_be_a_status(double returned, double reported, int iterations) {
+  const bool is_near =
+      returned == reported || (returned / reported > 0.5 && returned / reported < 2);
+  return !is_near && returned == std::trunc(returned) && std::abs(returned) <= iterations;
+}
+
+bool is_a_log(const std::filesystem::path& file) {
+  const std::string name = '.' + file.filename().native() + '.';
+  const auto has = [&name](const char* word) { return name.find(word) != std::string::npos; };
+  return file.filename() == doubt_name ||
+         std::ranges::any_of(std::array{"log.", "logs.", "history", "metrics", "progress"}, has);
+}
+
 template <class Duration>
 double in_seconds(Duration duration) {
   return std::chrono::duration<double>(duration).count();
@@ -93,8 +113,14 @@ void Attempt::serve(runtime::SessionHost& host,
   runtime::end_if_forked(thrown.has_value());
   // Now, since the worker may not get through its exit handlers.
   if (thrown) attempt->tell_of_failure(*thrown + host.missing_folders());
-  host.finish_with(
-      [attempt, out, err, has_thrown = thrown.has_value()] { attempt->gather(has_thrown); });
+  if (attempt->overran_ || attempt->reported_after_restart_) attempt->judge_extra_round();
+  std::optional<ExitGuard> guard;
+  if (!attempt->begin_.is_reused() && !attempt->begin_.isolates_user_code())
+    guard.emplace(attempt->folder_.dir());
+  host.finish_with([attempt, out, err, guard, has_thrown = thrown.has_value()] {
+    if (guard) guard->release();
+    attempt->gather(has_thrown);
+  });
 }
 
 std::optional<std::string> Attempt::run(tuned::detail::AnyFunction entry,
@@ -130,6 +156,65 @@ void Attempt::gather(bool has_thrown) {
   }
 }
 
+bool Attempt::catches_up() {
+  if (!std::exchange(has_reported_, true) && iteration_ > 0) {
+    // With nothing in its checkpoint, the iteration is all that a function has to restore.
+    const bool has_restored =
+        asked_for_checkpoint_ ||
+        (asked_for_iteration_ && count_files(host_.scope_folder() / names_.restored()) == 0);
+    behind_ = has_restored ? 0 : iteration_.load();
+    clear_doubt();  // One from before a pause is obsolete after a new iteration.
+    if (!has_restored) {
+      doubt(
+          "it began afresh after a pause or restart, and did not get back to its last iteration. "
+          "Load Trial::checkpoint().");
+    }
+  }
+  if (behind_ == 0) return false;
+  if (--behind_ == 0) clear_doubt();
+  return true;
+}
+
+void Attempt::note_files_at_end() {
+  told_ = true;
+  end_s_ = seconds();
+  if (!begin_.isolates_user_code()) files_at_end_ = folder_.outputs();
+}
+
+void Attempt::judge_extra_round() {
+  // As with commands, a save in the first third of a round belongs to the report before it.
+  constexpr double clock_tick_s = 0.01;
+  const double oldest_s =
+      reported_after_restart_ ? HUGE_VAL : (seconds() - end_s_) * 2 / 3 + clock_tick_s;
+  bool has_a_model = has_last_checkpoint_ || reported_after_restart_;
+  for (const auto& [file, stamp] : folder_.outputs()) {
+    if (is_a_log(file)) continue;
+    has_a_model = true;
+    const auto known = files_at_end_.find(file);
+    if (stamp.age_s() > oldest_s) continue;
+    if (known != files_at_end_.end() && !stamp.is_written_since(known->second)) continue;
+    const std::string why =
+        fmt::format("it ran a round beyond iteration {}, its last, and {} may be of that round. {}",
+                    iteration_.load(), printable(file.filename().native()),
+                    reported_after_restart_ ? "Test Trial::iteration() before the first round."
+                                            : "Leave the loop when report() returns false.");
+    return has_reached_its_end() && !reported_after_restart_ ? refuse(why) : doubt(why);
+  }
+  if (has_a_model || is_pausing()) return;
+  std::ignore = agree(note_key,
+                      "the function had saved nothing when it was ended at a further report. If it "
+                      "saves a model after its loop, leave that when report() returns false.");
+}
+
+void Attempt::doubt(const std::string& why) {
+  OutputFile(folder_.dir() / doubt_name, OutputFile::Keep::nothing).write(why + '\n');
+}
+
+void Attempt::clear_doubt() {
+  std::error_code closed;
+  std::filesystem::remove(folder_.dir() / doubt_name, closed);
+}
+
 void Attempt::tell_of_failure(const std::string& what) {
   if (overran_) return;
   proto::FromWorker message;
@@ -149,6 +234,13 @@ Attempt::Attempt(runtime::SessionHost& host, proto::Begin begin)
   verdict_.set_next_decision(begin_.next_decision());
   for (const proto::Convention& known : begin_.conventions())
     conventions_[known.key()] = known.value();
+  for (const proto::Metric& metric : begin_.metrics()) {
+    if (metric.name() == begin_.metric()) value_ = metric.value();
+  }
+  if (is_at_limit() && !begin_.isolates_user_code()) {
+    clear_doubt();  // It is to write its outputs again.
+    files_at_end_ = folder_.outputs();
+  }
 }
 
 bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& save, bool is_last) {
@@ -158,13 +250,16 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
     overran_ = true;
     throw Error(ErrorCode::cancelled, "the trial has ended: report() had returned false.");
   }
+  if (catches_up()) {
+    if (behind_ == 0 && is_at_limit()) note_files_at_end();
+    return !told_;
+  }
   if (is_at_limit()) {  // It was restarted after its last iteration.
-    told_ = true;
-    remark(
-        "was restarted after its last iteration, and ran one more. What it wrote then may be "
-        "of that one; its checkpoint is not. Test iteration() before the first round.");
+    told_ = reported_after_restart_ = true;
+    remark("was restarted after its last iteration, and ran one more.");
     return false;
   }
+  const bool may_go_on = !is_last;
   const int before = iteration_;
   number = std::max(number, before + 1);
   const auto passes_a_multiple = [=](int of) { return of > 0 && number / of > before / of; };
@@ -187,6 +282,8 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
     throw;
   }
 
+  if (const auto found = metrics.find(begin_.metric()); found != metrics.end())
+    value_ = found->second;
   *message.mutable_iteration() = make_row(metrics);
   const int due = verdict_.next_decision();
   message.set_wants_decision(!is_last && due > 0 && number >= due);
@@ -201,8 +298,21 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
 
   leaves_ = verdict_.leave() && save && !is_last;
   told_ = is_last || leaves_ || static_cast<Decision>(verdict_.decision()) != Decision::proceed;
-  if (told_ && !is_last) obey(save, saves);
-  return !told_;
+  if (!told_) return true;
+  if (!is_last) obey(save, saves);
+  has_last_checkpoint_ = save != nullptr;
+  if (may_go_on) note_files_at_end();
+  return false;
+}
+
+void Attempt::finish(double result) {
+  if (is_over() || !value_ || !may_be_a_status(result, *value_, iteration_))
+    return finish(Metrics{{begin_.metric(), result}});
+  refuse(fmt::format(
+      "\"{0}\" can be read in two ways.\n  As {1}, which it reported last. To choose that, return "
+      "nothing.\n  As {2}, which it then returned. To choose that, return "
+      "tune::Metrics{{{{\"{0}\", value}}}}.",
+      printable(begin_.metric()), *value_, result));
 }
 
 void Attempt::finish(const Metrics& result) {

@@ -35,6 +35,8 @@ class Attempt {
   bool report_at(int number, const Metrics& metrics, const Trial::Save& save, bool is_last);
   /// Takes what a function returned. It joins the last iteration, or is the first.
   void finish(const Metrics& result);
+  /// The same for a bare number, which is refused where it may be a status and not the metric.
+  void finish(double result);
   /// Adds to the last iteration, or corrects it.
   void amend(const Metrics& metrics, bool only_new_ones = false);
   /// Makes the last iteration stand for the trial, even where an earlier one was better.
@@ -51,6 +53,8 @@ class Attempt {
                                   bool is_recorded = false);
   /// Puts a phrase such as "was ended at ..." in the result of a trial that does not fail.
   void remark(const std::string& phrase);
+  /// Keeps the trial from being named as best, since its files may not be those of its result.
+  void doubt(const std::string& why);
   /// Ends the run, and leaves this trial pending.
   void refuse(const std::string& reason);
   /// A place on the node that is no part of the trial's folder.
@@ -84,6 +88,12 @@ class Attempt {
   [[nodiscard]] std::optional<std::string> run(tuned::detail::AnyFunction entry,
                                                tuned::detail::AnyFunction target);
   void gather(bool has_thrown);
+  /// Whether this report only repeats an iteration up to a checkpoint that was not loaded.
+  [[nodiscard]] bool catches_up();
+  void note_files_at_end();
+  /// Once a function has returned that ran a round beyond its last iteration.
+  void judge_extra_round();
+  void clear_doubt();
   void tell_of_failure(const std::string& what);
   [[nodiscard]] double seconds() const;
   [[nodiscard]] proto::Iteration make_row(const Metrics& metrics) const;
@@ -106,6 +116,16 @@ class Attempt {
   std::atomic<bool> told_ = false;
   std::atomic<bool> overran_ = false;  ///< It reported again after it was told to return.
   std::atomic<bool> leaves_ = false;
+  std::atomic<bool> asked_for_checkpoint_ = false;
+  std::atomic<bool> asked_for_iteration_ = false;
+  std::atomic<int> behind_ = 0;  ///< How many iterations it has yet to repeat.
+  bool has_reported_ = false;
+  bool reported_after_restart_ = false;  ///< Although it had reached its last iteration before.
+  bool has_last_checkpoint_ = false;
+  std::optional<double> value_;  ///< The metric as last reported.
+  /// Its files when it was told to return, and the time then.
+  std::map<std::filesystem::path, Stamp> files_at_end_;
+  double end_s_ = 0;
   bool is_checkpoint_due_ = false;
   bool has_offered_to_leave_ = false;
   proto::Verdict verdict_;

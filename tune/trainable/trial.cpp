@@ -5,10 +5,15 @@ namespace tuned::tune {
 const Params& Trial::params() const { return attempt_.params_; }
 int Trial::id() const { return attempt_.begin_.trial(); }
 int Trial::attempt() const { return attempt_.begin_.attempt(); }
-int Trial::iteration() const { return attempt_.iteration_; }
 const std::filesystem::path& Trial::dir() const { return attempt_.folder_.dir(); }
 
+int Trial::iteration() const {
+  attempt_.asked_for_iteration_ = true;
+  return attempt_.iteration_ - attempt_.behind_;
+}
+
 std::optional<std::filesystem::path> Trial::checkpoint() const {
+  attempt_.asked_for_checkpoint_ = true;
   if (attempt_.begin_.iteration() == 0) return std::nullopt;
   return attempt_.host_.scope_folder() / attempt_.names_.restored();
 }
@@ -19,9 +24,7 @@ bool Trial::report(const Metrics& metrics, const Save& save) {
 
 namespace detail {
 
-void report_result(Trial& trial, double result) {
-  report_result(trial, {{Attempt::of(trial).begin().metric(), result}});
-}
+void report_result(Trial& trial, double result) { Attempt::of(trial).finish(result); }
 
 void report_result(Trial& trial, const Metrics& result) { Attempt::of(trial).finish(result); }
 

@@ -379,12 +379,12 @@ TEST_F(Checkpoints, AClassThatCannotLoadStartsAfresh) {
 
 TEST_P(Files, AFunctionThatRunsOneMoreRoundAfterItsLastSaysSo) {
   const auto work = [](Trial& trial) {
-    while (trial.report({{"loss", 1}}, [](const fs::path& to) { write_text(to / "w", ""); })) {
-    }
+    count_up(trial);
     if (trial.attempt() == 0) throw std::runtime_error("once");
   };
   const tune::TrialResult trial =
-      run(trainable(work), {}, {.max_iterations = 2, .max_failures = 1}).best();
+      run(trainable(work), {{"x", tune::fixed(0)}}, {.max_iterations = 2, .max_failures = 1})
+          .best();
   EXPECT_EQ(trial.iteration, 2);
   EXPECT_THAT(trial.error, HasSubstr("ran one more"));
 }

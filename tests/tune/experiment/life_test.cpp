@@ -29,7 +29,10 @@ class TrialLifeTest : public ::testing::Test {
       if (const auto* settled = std::get_if<news::Settled>(&news)) result = settled->result;
       if (const auto* refused = std::get_if<news::Refused>(&news)) refusal = refused->error.what();
       const auto* entry = std::get_if<proto::Entry>(&news);
-      if (entry != nullptr && entry->has_conclude()) recorded = entry->conclude().trial();
+      if (entry != nullptr && entry->has_conclude()) {
+        recorded = entry->conclude().trial();
+        has_lost_files = entry->conclude().node_lost();
+      }
       auto receipt = entry != nullptr ? receipt_for(*entry) : std::nullopt;
       if (!receipt) continue;
       if (transfer_fault && (entry->has_secure() || entry->conclude().needs_files())) {
@@ -84,6 +87,7 @@ class TrialLifeTest : public ::testing::Test {
   std::optional<std::string> refusal;
   proto::TrialRow recorded;
   bool is_halted = false;
+  bool has_lost_files = false;
 };
 
 TEST_F(TrialLifeTest, LosingANodeDoesNotCountAsAFailure) {
@@ -208,6 +212,7 @@ TEST_F(TrialLifeTest, OneThatIsStoppedWhileItWaitsSaysWhatItHasLost) {
   deliver(event::Decided{0, Decision::stop});
   EXPECT_EQ(result.value().state, TrialState::stopped);
   EXPECT_THAT(result->error, HasSubstr("lost what it wrote after its checkpoint of iteration 1"));
+  EXPECT_TRUE(has_lost_files);
 }
 
 TEST_F(TrialLifeTest, FilesThatNeverArriveEndTheRunAndNotInASuccess) {
@@ -326,6 +331,16 @@ TEST_F(TrialLifeTest, APausedOneCountsForWhatItHasReachedAtTheBudget) {
   deliver(event::Halting{Halt::over_budget});
   EXPECT_EQ(result.value().state, TrialState::stopped);
   EXPECT_EQ(result->metrics.at("loss"), 5);
+}
+
+TEST_F(TrialLifeTest, OneAtItsEndGetsTheTimeToWrapUpAfterTheBudgetAndNoMore) {
+  rules.setup.max_iterations = 1;
+  deliver(reported(0, 1, 5));
+  deliver(event::Halting{Halt::over_budget});
+  EXPECT_EQ(life.on(event::Halting{Halt::over_budget, true}).time_left_s, 1800);
+  deliver(event::TimedOut{0});
+  EXPECT_EQ(result.value().state, TrialState::failed);
+  EXPECT_THAT(result->error, HasSubstr("TUNED_MAX_WRAP_UP_S"));
 }
 
 TEST(HaltTimer, CountsEarlierRunsAndGivesTrialsAShareOfTheBudgetToReturn) {

@@ -81,6 +81,20 @@ TEST_F(CommandEndings, FoldsStopTheSearchAlsoWhereALimitWouldEndTheRunFirst) {
   EXPECT_EQ(refused.status, 2);
   EXPECT_THAT(refused.err, AllOf(HasSubstr("\"Fold 1/5\""), HasSubstr("parse: ")));
   EXPECT_EQ(tuned_run("command: sh run.sh 3/5\nmax_iterations: 2").status, 0);
+
+  write_text(dir / "run.sh", "echo Fold 1/5; echo loss: $1; sleep 999");
+  for (const char* end : {"1\ntime_budget: 2", "nan\nscheduler: asha"}) {
+    const Finished cut = tuned_run(std::string("command: sh run.sh ") + end);
+    EXPECT_EQ(cut.status, 2) << end;
+    EXPECT_THAT(cut.err, HasSubstr("\"Fold 1/5\"")) << end;
+  }
+}
+
+TEST_F(CommandEndings, OneThatTheBudgetEndsAfterItsLastIterationIsInDoubt) {
+  write_text(dir / "run.sh", "echo loss=1; sleep 999; echo > model");
+  const Finished refused = tuned_run("command: sh run.sh\nmax_iterations: 1\ntime_budget: 2");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("before the command had finished"));
 }
 
 TEST_F(CommandEndings, ASaveThatMayBeEitherIterationsStopsTheSearchUntilAKeySettlesIt) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -16,6 +17,7 @@ class Tally {
     // An amended iteration may no longer be the best, so it is compared again.
     const bool was_best = row.amends() && best_.iteration == row.number();
     if (was_best) best_ = former_best_;
+    follow_value(row, rules.setup.metric);
     iteration_ = row.number();
     seconds_ = row.seconds();
     timestamp_ = row.timestamp();
@@ -29,12 +31,17 @@ class Tally {
   [[nodiscard]] double timestamp() const { return timestamp_; }
   /// The newest value under each name.
   [[nodiscard]] const Metrics& latest() const { return latest_; }
-  /// With Score::best but no finite value yet, this is the last one too.
+  /// The last iteration that has the metric; the last of all where none has.
+  [[nodiscard]] int valued_iteration() const {
+    return valued_.iteration > 0 ? valued_.iteration : iteration_;
+  }
+  /// With Score::best but no finite value yet, this is valued_iteration() too.
   [[nodiscard]] int scored_iteration() const {
-    return best_.iteration > 0 ? best_.iteration : iteration_;
+    return best_.iteration > 0 ? best_.iteration : valued_iteration();
   }
   [[nodiscard]] const Metrics& scored() const {
-    return best_.iteration > 0 ? best_.metrics : latest_;
+    if (best_.iteration > 0) return best_.metrics;
+    return valued_.iteration > 0 ? valued_.metrics : latest_;
   }
 
  private:
@@ -43,6 +50,18 @@ class Tally {
     double cost = std::numeric_limits<double>::infinity();
     Metrics metrics;
   };
+
+  void follow_value(const proto::Iteration& row, const std::string& metric) {
+    if (std::ranges::count(row.metrics(), metric, &proto::Metric::name) > 0) {
+      valued_ = {};
+    } else if (valued_.iteration == 0 && row.number() > iteration_ && latest_.contains(metric)) {
+      valued_ = {.iteration = iteration_, .metrics = latest_};
+    }
+    if (valued_.iteration == 0) return;
+    // A name that first appears later, such as a final test's, contradicts no value.
+    for (const proto::Metric& other : row.metrics())
+      valued_.metrics.emplace(other.name(), other.value());
+  }
 
   void add_metrics(const proto::Iteration& row, const Rules& rules, bool has_metric) {
     for (const proto::Metric& metric : row.metrics()) {
@@ -60,6 +79,7 @@ class Tally {
   Metrics latest_;
   Best best_;
   Best former_best_;
+  Best valued_;  ///< Set only while later iterations lack the metric.
 };
 
 }  // namespace tuned::tune::detail

@@ -1,5 +1,6 @@
 #include "tune/experiment/trial/trial_actor.hpp"
 
+#include <algorithm>
 #include <caf/actor_system.hpp>
 #include <caf/send.hpp>
 #include <caf/typed_event_based_actor.hpp>
@@ -148,10 +149,12 @@ class TrialActor final : public TrialHandle::base {
         actions.begin->set_budget_left_s(left.count());
       }
       session_->begin(actions.begin->SerializeAsString());
+      deadline_ = decltype(deadline_)::max();
     }
     if (actions.time_left_s && *actions.time_left_s < longest_timer_s) {
-      deadline_ = net::AwakeClock::now() + Seconds(*actions.time_left_s);
-      watch_time(actions.begin->attempt());
+      deadline_ = std::min<decltype(deadline_)>(
+          deadline_, net::AwakeClock::now() + Seconds(*actions.time_left_s));
+      watch_time(attempt_.value());
     }
     if (actions.can_leave && session_) session_->offer_to_leave();
     if (actions.verdict) session_->send(actions.verdict->SerializeAsString());

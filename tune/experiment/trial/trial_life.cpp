@@ -9,6 +9,7 @@
 #include "tune/analysis/failures.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/proto/layout.hpp"
+#include "tune/trainable/wrap_up.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -174,9 +175,12 @@ void TrialLife::handle(const event::Ended& ended) {
 void TrialLife::handle(const event::TimedOut& timed_out) {
   if (!is_current(timed_out.attempt)) return;
   // Not restarted: another attempt would have no time left, or would take as long again.
-  conclude(TrialState::failed,
-           trial_error(result_, fmt::format("was ended at its trial_timeout of {} s.",
-                                            rules_->options.trial_timeout.count())));
+  const double timeout_s = rules_->options.trial_timeout.count();
+  std::string limit = timeout_s > 0 ? fmt::format("its trial_timeout of {} s", timeout_s) : "";
+  if (wraps_up_)
+    limit += fmt::format("{}{} after the time_budget", limit.empty() ? "" : ", or ",
+                         wrap_up_limit.variable);
+  conclude(TrialState::failed, trial_error(result_, "was ended at " + limit + '.'));
 }
 
 void TrialLife::handle(const event::AskedToLeave& asked) {
@@ -197,7 +201,13 @@ void TrialLife::handle(const event::Halting& halting) {
   if (phase_ == Phase::resting && !is_finished(state_decided())) {
     actions_.news.emplace_back(news::Halted{});
   } else if (phase_ == Phase::running && halt_ == Halt::over_budget) {
-    if (halting.at_once) return end_at_budget();
+    if (halting.at_once) {
+      const int limit = rules_->setup.max_iterations;
+      wraps_up_ = verdict_.is_end() || is_done() || (limit > 0 && tally_.iteration() >= limit);
+      if (!wraps_up_) return end_at_budget();
+      actions_.time_left_s = static_cast<double>(runtime::value_of(wrap_up_limit));
+      return;
+    }
     verdict_.set_decision(static_cast<int>(Decision::stop));
     send_verdict();
   } else if (phase_ == Phase::running && can_leave_ && !halting.at_once) {
@@ -241,7 +251,12 @@ TrialState TrialLife::state_decided() const {
 }
 
 bool TrialLife::has_result() const {
-  return tally_.iteration() != inherited_ && tally_.latest().contains(rules_->setup.metric);
+  return tally_.valued_iteration() != inherited_ && tally_.latest().contains(rules_->setup.metric);
+}
+
+bool TrialLife::is_done() const {
+  const auto done = tally_.latest().find("done");
+  return done != tally_.latest().end() && done->second != 0;
 }
 
 bool TrialLife::redoes() const {
@@ -318,8 +333,7 @@ void TrialLife::begin() {
   begin.set_checkpoint_every(rules_->options.checkpoint_every);
   begin.set_iteration(checkpoint_);
   begin.set_seconds(tally_.seconds());
-  const auto done = tally_.latest().find("done");
-  begin.set_done(done != tally_.latest().end() && done->second != 0);
+  begin.set_done(is_done());
   begin.set_next_decision(verdict().next_decision());
   begin.set_max_log_bytes(rules_->max_log_bytes);
   begin.set_is_reused(rules_->options.reuse_actors);
@@ -392,7 +406,7 @@ void TrialLife::on_concluded(const proto::Receipt& receipt) {
     return;
   }
   const std::optional<Error> refusal = std::exchange(refusal_, {});
-  if (result_.state == TrialState::pending && !halt_) {
+  if (result_.state == TrialState::pending && (!halt_ || (refusal && halt_ == Halt::over_budget))) {
     if (!refusal) return open();
     phase_ = Phase::resting;
     actions_.news.emplace_back(news::Refused{*refusal});
@@ -416,7 +430,7 @@ proto::Conclude& TrialLife::fail(const std::string& phrase) {
 }
 
 proto::Conclude& TrialLife::conclude(TrialState state, std::string error) {
-  phase_ = Phase::concluding;
+  const bool has_worker = std::exchange(phase_, Phase::concluding) == Phase::running;
   result_.state = state;
   result_.cut_short = state == TrialState::stopped && !verdict_.is_end();
   if (state == TrialState::stopped && error.empty()) {
@@ -431,13 +445,15 @@ proto::Conclude& TrialLife::conclude(TrialState state, std::string error) {
   result_.error = std::move(error);
   result_.iteration = tally_.scored_iteration();
   // What a clone has inherited says nothing of its own parameters.
-  result_.metrics = tally_.iteration() == inherited_ ? Metrics() : tally_.scored();
+  result_.metrics = tally_.valued_iteration() == inherited_ ? Metrics() : tally_.scored();
   actions_.close_session = true;
   actions_.news.emplace_back(news::Released{});
   proto::Conclude& conclusion = *entry().mutable_conclude();
   *conclusion.mutable_trial() = to_proto(result_);
   conclusion.mutable_trial()->set_failures(failures_);
   conclusion.set_attempt(attempt_);
+  // Storage then puts its files in doubt.
+  conclusion.set_node_lost(state == TrialState::stopped && lost_until_ > 0 && !has_worker);
   return conclusion;
 }
 

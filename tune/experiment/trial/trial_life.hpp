@@ -31,7 +31,7 @@ class TrialLife {
     std::optional<int> open_session;  ///< The attempt.
     Retry retry;                      ///< With `open_session`.
     std::optional<proto::Begin> begin;
-    std::optional<double> time_left_s;  ///< With `begin`: when to deliver event::TimedOut.
+    std::optional<double> time_left_s;  ///< When to deliver event::TimedOut, at the latest.
     std::optional<proto::Verdict> verdict;
     /// Set once per attempt, when it is known that preemption would lose no work.
     bool can_leave = false;
@@ -70,6 +70,7 @@ class TrialLife {
   /// The state of a trial that has not ended by itself, and has no worker.
   [[nodiscard]] TrialState state_decided() const;
   [[nodiscard]] bool has_result() const;
+  [[nodiscard]] bool is_done() const;
   /// Whether the trial was stopped, and reruns up to that iteration to recreate its files.
   [[nodiscard]] bool redoes() const;
   [[nodiscard]] proto::Verdict verdict() const;
@@ -111,6 +112,7 @@ class TrialLife {
   Decision obeyed_ = Decision::proceed;
   bool can_leave_ = false;
   bool has_left_ = false;
+  bool wraps_up_ = false;  ///< It has reached its end, and outlasts the time budget.
   std::optional<Halt> halt_;
   std::optional<std::string> thrown_;
   std::vector<std::string> remarks_;  ///< Of all attempts, since a pause undoes no loss.

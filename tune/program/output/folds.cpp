@@ -133,8 +133,9 @@ void Folds::finish(const std::string& metric, std::span<const Mention> examples)
 void Folds::require_no_more(const std::string& metric, std::span<const Mention> examples) const {
   if (!first_) return;
   throw Ambiguity(fmt::format(
-      "the command reached max_iterations or the target in \"{}\", so \"{}\" would be that of one "
-      "fold:\n    {}\n  To run all folds, leave that limit out, and give the command its number of "
+      "a limit, the time_budget or a scheduler ended the command in \"{}\", so \"{}\" would be "
+      "that of one "
+      "fold:\n    {}\n  To run all folds, leave that out, and give the command its number of "
       "epochs.\n  To use the first fold all the same, {}",
       printable(first_fold_), printable(metric), excerpt(*first_), offer(*first_, {}, examples)));
 }

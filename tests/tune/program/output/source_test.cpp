@@ -398,10 +398,11 @@ TEST(Source, NumberedNamesAreASeriesOnlyIfTheyNameCheckpointsOrProgress) {
   const auto output = [](const char* form) {
     return fmt::format(fmt::runtime(form), 1, 8) + fmt::format(fmt::runtime(form), 2, 1);
   };
-  for (const char* form : {"set{}.npy loss: {}\n", "loss: {1} (test_{0}.pt)\n",
-                           "resnet{} loss={}\n", "Dataset {}:\nloss: {}\n"})
+  for (const char* form :
+       {"set{}.npy loss: {}\n", "loss: {1} (test_{0}.pt)\n", "model{}.pt loss: {}\n",
+        "model_{}.h5 loss: {}\n", "resnet{} loss={}\n", "Dataset {}:\nloss: {}\n"})
     EXPECT_THAT(offered_readings(output(form), "loss"), ElementsAre(Values{1}, Values{8})) << form;
-  for (const char* form : {"model_{}.h5 loss: {}\n", "checkpoint-{} loss: {}\n",
+  for (const char* form : {"model_{}000.h5 loss: {}\n", "checkpoint-{} loss: {}\n",
                            "epoch {0} set{0}.npy loss: {1}\n", "Generation {}:\nloss: {}\n"})
     EXPECT_THAT(values_of(output(form)), ElementsAre(8, 1)) << form;
 }

@@ -35,8 +35,10 @@ bool is_of_a_series(const std::string& name) {
       R"(generation|update|fold|seed|(?:^|[^a-z])(?:round|gen|pass|cycle|after|at|subject|class)[^a-z]|)"
       R"(\b(?:cv|split|run|repeat|repetition|replicate|eval|evaluation|validation) #?\d)",
       RE2::Latin1);
-  static const RE2 model(R"((?i)\.(?:pth?|keras|safetensors|onnx)\b|model.*\d\.[a-z])",
-                         RE2::Latin1);
+  // A step or a hash. model1.pt and model_2.pt may as well be rivals that are evaluated once each.
+  static const RE2 model(
+      R"((?i)[-_][\da-f]{3,}\.(?:pth?|keras|safetensors|onnx)\b|model.*[-_]\d{3,}\.[a-z])",
+      RE2::Latin1);
   static const RE2 data("(?i)(?:set|data|test|val|valid)[-_]?\\d", RE2::Latin1);
   return RE2::PartialMatch(name, progress) ||
          (RE2::PartialMatch(name, model) && !RE2::PartialMatch(name, data));
