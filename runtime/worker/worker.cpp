@@ -105,17 +105,13 @@ class Worker final : SessionHost {
     executor_.destroy_actor();
     deliver_open_calls();
     while (has_open_work()) self_.loop().run_once(open_work_poll_period);
-    tell_of_exit_handlers(true);
+    proto::FromWorker ending;
+    ending.set_ending(true);
+    self_.tell_node(ending);
     exit_in_order([] {});
   }
 
  private:
-  void tell_of_exit_handlers(bool are_running) {
-    proto::FromWorker message;
-    message.set_ending(are_running);
-    self_.tell_node(message);
-  }
-
   std::optional<proto::Failure> start() {
     const proto::WorkerSetup& setup = self_.setup();
     if (setup.has_actor()) {
@@ -242,10 +238,9 @@ class Worker final : SessionHost {
     notice.set_more(true);
     notice.set_is_ending(true);
     answer(received, notice);
-    tell_of_exit_handlers(true);
     static_cast<void>(std::fflush(nullptr));  // An exit handler may crash.
+    // The node sets no bound here: a session's handlers may be writing its results.
     exit_in_order([this] {
-      tell_of_exit_handlers(false);
       finish_session({});
       for (;;) self_.loop().run_once();  // Its caller has it killed, once the answer has come.
     });

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/base/files/disk.hpp"
+#include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/proto/convert.hpp"
 #include "tune/proto/layout.hpp"
@@ -153,6 +154,11 @@ void Attempts::on_collected(const proto::Conclude& request) {
     if (has_finished) active.folder.keep_newest_checkpoint_and(trial.iteration());
     if (has_finished && (!active.folder.is_new() || active.folder.has_checkpoints())) {
       StoredFiles(active.folder.dir()).finish(home_.mirror != nullptr);
+    }
+    if (has_finished && request.node_lost() && !trial.error().empty()) {
+      // Its error says what was left behind on the node.
+      OutputFile(active.folder.dir() / doubt_name, OutputFile::Keep::nothing)
+          .write(trial.error() + '\n');
     }
     receipt.set_error(trial.error());
     receipt.set_has_checkpoint(trial.has_scored_checkpoint());

@@ -93,7 +93,6 @@ WorkerProcess::~WorkerProcess() {
 
 void WorkerProcess::stop(proto::StopWorker::Manner manner) {
   if (manner == proto::StopWorker::KILL) return spawner_.kill(process_);
-  is_told_to_stop_ = true;
   proto::ToWorker message;
   message.set_stop(true);
   send(*control_, message);
@@ -141,7 +140,7 @@ void WorkerProcess::pass_on(const proto::Fence& fence) {
 void WorkerProcess::on_frame(std::string_view bytes) {
   proto::FromWorker message;
   if (!parse(bytes, message)) return spawner_.kill(process_);
-  if (message.has_ending()) return time_exit_handlers(message.ending());
+  if (message.has_ending()) return time_exit_handlers();
   if (message.has_backtrace()) {
     evidence_.backtrace = message.backtrace().substr(0, max_backtrace_bytes);
     if (evidence_.backtrace.ends_with('\n')) evidence_.backtrace.pop_back();
@@ -173,11 +172,10 @@ void WorkerProcess::on_frame(std::string_view bytes) {
   report_(std::move(ready));
 }
 
-void WorkerProcess::time_exit_handlers(bool have_begun) {
-  // Once, and not after an order to stop, so that no worker can put off its end for ever.
-  if (have_begun ? std::exchange(has_begun_to_exit_, true) : is_told_to_stop_) return;
+void WorkerProcess::time_exit_handlers() {
+  // Once, so that no worker can put off its end for ever.
+  if (std::exchange(has_begun_to_exit_, true)) return;
   loop_.cancel(std::exchange(kill_timer_, 0));
-  if (!have_begun) return;
   kill_timer_ = loop_.after(time_for_exit_handlers, [this] {
     evidence_.was_late = true;
     pass_on(streams_[1], "tuned: its exit handlers took too long, so it is killed.\n");

@@ -50,7 +50,7 @@ class WorkerProcess {
   };
 
   void on_frame(std::string_view bytes);
-  void time_exit_handlers(bool have_begun);
+  void time_exit_handlers();
   void on_exit(const Exit& exit);
   void kill_later();
   void allow_delivery(std::chrono::seconds time);
@@ -76,7 +76,6 @@ class WorkerProcess {
   std::function<void()> on_calls_done_;
   std::optional<Error> start_error_;
   Evidence evidence_;
-  bool is_told_to_stop_ = false;
   bool has_begun_to_exit_ = false;
   bool was_never_forked_ = false;
 };

@@ -13,9 +13,12 @@ using ::testing::HasSubstr;
 
 class TrialExit : public ::testing::Test {
  protected:
-  tune::TrialResult run(double (*function)(tune::Trial&), bool reuses = false) {
+  tune::TrialResult run(double (*function)(tune::Trial&), bool reuses = false, Env env = {}) {
     return tune::run(connect(), tune::trainable(function), {},
-                     {.storage = storage_.path(), .reuse_actors = reuses, .quiet = true})
+                     {.storage = storage_.path(),
+                      .reuse_actors = reuses,
+                      .env = std::move(env),
+                      .quiet = true})
         .trials()
         .at(0);
   }
@@ -73,14 +76,27 @@ TEST_F(TrialExit, AHandlerThatCrashesIsNamedAndCostsNeitherResultNorFiles) {
   EXPECT_EQ(text_of(trial.dir / "model.txt"), "model");
 }
 
-TEST_F(TrialExit, AHandlerThatHangsIsEnded) {
+TEST_F(TrialExit, AHandlerGetsLongerThanAnotherWorkersToWriteTheModel) {
   const tune::TrialResult trial = run([](tune::Trial&) {
-    std::ofstream("model.txt") << "model";
-    static_cast<void>(std::atexit([] { ::pause(); }));
+    static_cast<void>(std::atexit([] {
+      ::sleep(6);
+      std::ofstream("model.txt") << "model";
+    }));
     return 1.0;
   });
+  EXPECT_EQ(text_of(trial.dir / "model.txt"), "model");
+}
+
+TEST_F(TrialExit, AHandlerThatHangsIsEnded) {
+  const tune::TrialResult trial = run(
+      [](tune::Trial&) {
+        std::ofstream("model.txt") << "model";
+        static_cast<void>(std::atexit([] { ::pause(); }));
+        return 1.0;
+      },
+      false, {.vars = {{"TUNED_MAX_WRAP_UP_S", "1"}}});
   EXPECT_EQ(trial.state, tune::TrialState::completed);
-  EXPECT_THAT(trial.error, HasSubstr("in its exit handlers it was killed after 5 s"));
+  EXPECT_THAT(trial.error, HasSubstr("in its exit handlers it was killed by SIGKILL"));
   EXPECT_EQ(text_of(trial.dir / "model.txt"), "model");
 }
 

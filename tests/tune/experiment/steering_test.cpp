@@ -271,5 +271,27 @@ TEST(LostNode, ItsTrialGoesOnElsewhereFromItsCheckpointWithNoFailureCounted) {
   EXPECT_THAT(column_of(trial, "count"), ElementsAre(1, 2, 3));
 }
 
+TEST(LostNode, ATrialThatIsStoppedWhileItWaitsForAnotherHasItsFilesInDoubt) {
+  TestCluster daemons;
+  const TemporaryFolder storage;
+  const auto stall = [](Trial& trial, const fs::path& mark) {
+    trial.report({{"loss", 1}}, [](const fs::path& to) { write_text(to / "w", ""); });
+    write_text(mark / "stalled", "");
+    while (true) ::pause();
+  };
+  const std::jthread saboteur([&] {
+    ASSERT_TRUE(eventually([&] { return fs::exists(storage / "stalled"); }));
+    daemons.daemon("a").signal(SIGKILL);
+  });
+  const tune::Results results =
+      tune::run(connect(daemons.ticket()), trainable(stall, storage.path()), {},
+                {.storage = storage.path(),
+                 .placement = {.node = "a"},
+                 .quiet = true,
+                 .time_budget = std::chrono::seconds(6)});
+  EXPECT_THAT([&] { std::ignore = results.best(); },
+              ::testing::ThrowsMessage<Error>(HasSubstr("lost what it wrote")));
+}
+
 }  // namespace
 }  // namespace tuned::testing

@@ -12,6 +12,7 @@
 
 #include "runtime/base/limit.hpp"
 #include "runtime/base/shell_words.hpp"
+#include "tune/trainable/wrap_up.hpp"
 
 namespace tuned::program {
 
@@ -21,8 +22,7 @@ constexpr std::array<std::string_view, 3> measured_names{"wall_s", "cpu_s", "pea
   return std::ranges::find(measured_names, metric) != measured_names.end();
 }
 
-/// How many seconds a program that has reached its end gets to write its results and exit.
-constexpr runtime::Limit wrap_up_limit{"TUNED_MAX_WRAP_UP_S", 1800, 31'536'000};
+using tune::detail::wrap_up_limit;
 
 /// How a listed value was written, which is how the command gets it.
 struct Spelling {

@@ -48,7 +48,7 @@ double train(tune::Trial& trial) {
   if (fate == "crashes" || (fate == "recovers" && trial.attempt() == 0)) crash();
   if (fate == "throws") fail();
   while (fate == "stays" && !std::filesystem::exists("/home/go")) std::this_thread::sleep_for(10ms);
-  return 0;
+  return 1;
 }
 
 /// Errors are printed whole, so that the test searches them too.

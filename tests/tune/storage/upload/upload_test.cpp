@@ -29,7 +29,7 @@ bool has_rclone() { return testing::run({"rclone", "version"}).status == 0; }
 /// Saves twice, and in between waits for the file `gate` + its id, where `gate` is not empty.
 void save_twice(Trial& trial, const std::string& gate) {
   const auto save = [&](const fs::path& to) { write_text(to / "w/-a: b*", "weights"); };
-  if (trial.iteration() == 0) trial.report({{"loss", 2}}, save);
+  if (!trial.checkpoint()) trial.report({{"loss", 2}}, save);
   if (!gate.empty() && !eventually([&] { return fs::exists(gate + std::to_string(trial.id())); })) {
     throw std::runtime_error("the gate stayed shut");
   }
