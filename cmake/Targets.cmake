@@ -24,15 +24,20 @@ set(tuned_slow_headers
   <set> <span> <string> <thread> <unordered_map> <variant> <vector>)
 set(tuned_tune_headers <fmt/format.h> <tune/proto/tune.pb.h> <tuned/tune.hpp>)
 
-# Code of the library or of the `tuned` program. The sources of each folder are compiled as one, which
-# reads their headers once. So a name that is local to a file must be unique in its folder.
+# Code of the library or of the `tuned` program. All sources in and below a folder such as
+# runtime/head are compiled as one, which halves the time. So a name that is local to a file must be
+# unique there. With the tests, each subfolder is a batch of its own, so that an edit costs less.
 function(tuned_product_code target)
   tuned_own_target(${target})
   target_compile_options(${target} PRIVATE ${tuned_product_options})
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
-    get_filename_component(folder ./${source} DIRECTORY)
+    file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${source})
+    get_filename_component(folder ${path} DIRECTORY)
+    if(NOT TUNED_BUILD_TESTS)
+      string(REGEX MATCH "^net|^[^/]+/[^/]+" folder ${folder})
+    endif()
     string(MAKE_C_IDENTIFIER ${folder} group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
