@@ -15,8 +15,8 @@
 namespace tuned::net {
 namespace {
 
-constexpr int max_waiting_diallers = 65535;  // The kernel lowers it to net.core.somaxconn.
-constexpr std::size_t max_name_bytes = sizeof(sockaddr_un::sun_path) - 1;
+constexpr int max_local_diallers = 65535;  // The kernel lowers it to net.core.somaxconn.
+constexpr std::size_t max_socket_name_bytes = sizeof(sockaddr_un::sun_path) - 1;
 constexpr std::size_t salt_at = word_bytes + key_bytes;
 constexpr std::size_t proof_at = salt_at + crypto_box_NONCEBYTES;
 static_assert(hello_bytes == proof_at + crypto_box_MACBYTES);
@@ -96,7 +96,7 @@ std::optional<Key> check_hello(std::string_view hello, const std::string& local_
 }
 
 Fd connect_local(const Endpoint& endpoint) {
-  if (endpoint.local_name.empty() || endpoint.local_name.size() > max_name_bytes) return {};
+  if (endpoint.local_name.empty() || endpoint.local_name.size() > max_socket_name_bytes) return {};
   Fd socket = make_socket();
   ucred listener{};
   socklen_t size = sizeof listener;
@@ -110,7 +110,7 @@ Fd connect_local(const Endpoint& endpoint) {
 
 Fd listen_local(const std::string& name) {
   Fd socket = make_socket();
-  if (!attach(&bind, socket, name) || listen(socket.get(), max_waiting_diallers) != 0) {
+  if (!attach(&bind, socket, name) || listen(socket.get(), max_local_diallers) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot listen on a Unix socket");
   }
   return socket;

@@ -13,7 +13,6 @@
 namespace tuned::runtime {
 namespace {
 
-using Clock = net::AwakeClock;
 using Seconds = std::chrono::duration<double>;
 
 constexpr Seconds usual_exit_timeout{20};
@@ -121,9 +120,9 @@ void deliver_calls(detail::Connection& connection) {
     report.set_delivering_s(static_cast<std::uint32_t>(std::ceil(timeout.count())));
     worker->tell_node(report);
   }
-  const Clock::time_point start = Clock::now();
-  for (Clock::time_point next_request = start; !delivery->is_done();) {
-    const Clock::time_point now = Clock::now();
+  const auto start = net::AwakeClock::now();
+  for (auto next_request = start; !delivery->is_done();) {
+    const auto now = net::AwakeClock::now();
     if (now - start >= timeout) return delivery->give_up(timeout);
     if (now >= next_request) {
       delivery->ask_head();

@@ -29,21 +29,23 @@ using std::chrono::seconds;
 constexpr std::array kinds{"cache", "code"};
 /// Each line of a pins file is an entry's name, or this prefix and the creator's scope.
 constexpr std::string_view creator_label = "creator ";
-constexpr std::uint64_t block_bytes = 4096;
+constexpr std::uint64_t list_block_bytes = 4096;
 /// About what a pin takes in memory, which is several times its line in a list.
 constexpr std::uint64_t pin_bytes = 512;
 
-std::string user_of(const std::string& name) { return fs::path(name).parent_path().filename(); }
+std::string user_of_file(const std::string& name) {
+  return fs::path(name).parent_path().filename();
+}
 
 /// A list also takes a block of the disk.
-std::uint64_t cost_of_pins(std::size_t count) { return block_bytes + count * pin_bytes; }
+std::uint64_t cost_of_pins(std::size_t count) { return list_block_bytes + count * pin_bytes; }
 
 /// Adds the files under `path`. Each counts as at least a block, so that small files are bounded.
 void add_parts(const fs::path& path, std::vector<EvictionOrder::Part>& parts) {
   struct stat status {};
   if (::lstat(path.c_str(), &status) != 0 || S_ISLNK(status.st_mode)) return;
   const auto size = static_cast<std::uint64_t>(std::max<off_t>(status.st_size, 1));
-  parts.emplace_back(status.st_ino, (size + block_bytes - 1) / block_bytes * block_bytes);
+  parts.emplace_back(status.st_ino, (size + list_block_bytes - 1) / block_bytes * block_bytes);
   if (!S_ISDIR(status.st_mode)) return;
   for (const fs::path& inner : entries_of(path)) add_parts(inner, parts);
 }
@@ -104,7 +106,7 @@ void CacheLimit::read_pins(const fs::path& list) {
       creator = line.substr(creator_label.size());
     } else if (!line.empty()) {
       order_.pin(scope, line);
-      ++counts[user_of(line)];
+      ++counts[user_of_file(line)];
     }
   }
   for (const auto& [user, count] : counts) {
@@ -135,7 +137,7 @@ void CacheLimit::pin(const std::string& scope, std::span<const fs::path> entries
   std::unique_lock lock(mutex_);
   std::erase_if(names, [&](const std::string& name) { return order_.has_pinned(scope, name); });
   if (names.empty()) return;
-  Charge charge(pin_quota_, user_of(names.front()));
+  Charge charge(pin_quota_, user_of_file(names.front()));
   charge.add(cost_of_pins(names.size()));
   const bool is_new = !creators_.contains(scope);
   const bool waits = is_new && creators_.contains(creator);
@@ -212,7 +214,7 @@ void CacheLimit::evict() {
 void CacheLimit::evict_unused(const std::optional<std::string>& user) {
   std::unique_lock lock(mutex_);
   for (const std::string& name : order_.unpinned()) {
-    if (user && user_of(name) != *user) continue;
+    if (user && user_of_file(name) != *user) continue;
     if (!order_.take(name)) continue;
     remove(name, lock);
     lock.lock();

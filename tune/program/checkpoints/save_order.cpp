@@ -15,7 +15,7 @@ constexpr double near = 1.0 / 3;
 constexpr double next_to = 0.1;
 
 /// Within this share, and within latency_s, a save is at its line.
-constexpr double at = 0.05;
+constexpr double at_line_share = 0.05;
 /// Saves that come every so many steps are twice as far from the second line as from the first.
 constexpr double most_drift = 1.6;
 /// Two iterations' training times differ by at most this share.
@@ -32,7 +32,7 @@ bool overlap(const std::set<std::string>& some, const std::set<std::string>& oth
 }  // namespace
 
 bool SaveOrder::Place::is_far(double gap_s) const {
-  return gap_s > latency_s && gap_s > at * (before_s + after_s);
+  return gap_s > latency_s && gap_s > at_line_share * (before_s + after_s);
 }
 
 void SaveOrder::on_write(double first_s, double last_s, const std::set<std::string>& files,
@@ -317,7 +317,7 @@ bool SaveOrder::was_saved_first(const Save& save) const {
 
 bool SaveOrder::is_steps_behind(const Save& save) const {
   return declared_ == CheckpointOrder::by_steps && !began_in_mid_run_ &&
-         line_s() - save.last_s > std::max(latency_s, at * iteration_s_);
+         line_s() - save.last_s > std::max(latency_s, at_line_share * iteration_s_);
 }
 
 /// What a program writes as it starts, such as its settings, is not its first iteration's state.

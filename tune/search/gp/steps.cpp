@@ -76,7 +76,7 @@ std::unique_ptr<Method> gp_method(const Setup& /*setup*/, const Encoding& encodi
 }
 
 constexpr std::size_t max_near_samples = 2000;
-constexpr double least_width = 1e-6;
+constexpr double least_region_width = 1e-6;
 
 /// The region's relative length on each axis; bounded, since the wide model is coarse here.
 std::vector<double> proportions(const GaussianProcess::Shape& shape, std::size_t axes) {
@@ -136,7 +136,7 @@ Box box_around(const Point& centre, const std::vector<double>& lengths, double r
   Box box;
   for (std::size_t axis = 0; axis < centre.size(); ++axis) {
     const double middle = std::isnan(centre[axis]) ? 0.5 : std::min(centre[axis], 1.0);
-    const double reach = std::max(radius * lengths[axis], least_width);
+    const double reach = std::max(radius * lengths[axis], least_region_width);
     box.low.push_back(std::max(middle - reach, 0.0));
     box.high.push_back(std::min(middle + reach, 1.0));
   }
@@ -187,7 +187,7 @@ std::optional<Point> CloseStep::answer(SuggestContext& context) {
   std::vector<Sample> samples;
   samples.reserve(near.size());
   for (const Neighbour& each : near) samples.push_back(ranking[each.rank]);
-  if (!AcquisitionOptimizer::can_model(samples) || radius < least_width) return std::nullopt;
+  if (!AcquisitionOptimizer::can_model(samples) || radius < least_region_width) return std::nullopt;
 
   const Point& centre = *samples.front().point;
   const int effort = effort_for(samples.size(), axes);

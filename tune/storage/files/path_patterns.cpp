@@ -9,7 +9,7 @@ namespace tuned::tune::detail {
 namespace {
 
 using Words = std::vector<std::string>;
-using Parts = std::span<const std::string>;
+using PathParts = std::span<const std::string>;
 
 Words parts_of(const std::filesystem::path& path) {
   Words parts;
@@ -19,7 +19,7 @@ Words parts_of(const std::filesystem::path& path) {
   return parts;
 }
 
-bool matches_start(Parts pattern, Parts path, bool needs_more) {
+bool matches_start(PathParts pattern, PathParts path, bool needs_more) {
   if (pattern.empty()) return !needs_more || !path.empty();
   if (pattern.front() == "**" && matches_start(pattern.subspan(1), path, needs_more)) return true;
   if (path.empty()) return false;
