@@ -24,7 +24,7 @@ struct ProcessStatus {
   std::uint64_t start_ticks = 0;
 };
 
-std::optional<ProcessStatus> status_of(pid_t pid) {
+std::optional<ProcessStatus> process_status(pid_t pid) {
   constexpr int fields_between_state_and_start = 18;
   std::string line;
   std::getline(std::ifstream(fmt::format("/proc/{}/stat", pid)), line);
@@ -54,7 +54,7 @@ LockOwner LockOwner::this_process() {
   owner.host = net::host_name();
   owner.pid_space = own_pid_space();
   owner.pid = ::getpid();
-  owner.start_ticks = status_of(owner.pid).value_or(ProcessStatus()).start_ticks;
+  owner.start_ticks = process_status(owner.pid).value_or(ProcessStatus()).start_ticks;
   return owner;
 }
 
@@ -73,7 +73,7 @@ std::string LockOwner::text() const {
 
 LockOwner::Life LockOwner::life() const {
   if (pid_space == unknown_space || pid_space != own_pid_space()) return Life::unknown;
-  if (const std::optional<ProcessStatus> status = status_of(pid)) {
+  if (const std::optional<ProcessStatus> status = process_status(pid)) {
     return status->is_zombie || status->start_ticks != start_ticks ? Life::dead : Life::alive;
   }
   // /proc may hide other users' processes.

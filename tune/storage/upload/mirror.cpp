@@ -29,7 +29,7 @@ constexpr std::uintmax_t record_bytes_per_rest = std::uintmax_t{1} << 20U;
 constexpr int max_doublings = 7;
 constexpr int tries_at_the_end = 8;
 
-ChangedTrials trials_in(Record& record) {
+ChangedTrials news_in(Record& record) {
   ChangedTrials trials;
   record.for_each_trial([&](const proto::TrialRow& trial) {
     auto& known = trials[trial.id()];
@@ -88,7 +88,7 @@ Mirror::Mirror(const std::string& upload, const ExperimentLock& folder_lock, Rec
       id_line_(record.id() + '\n'),
       lineage_(record.lineage()),
       first_pause_(first_pause),
-      known_(trials_in(record)),
+      known_(news_in(record)),
       changed_(known_) {  // An earlier run may not have uploaded them.
   run_ = lineage_.add_run(count_finished(known_));
   record.set_lineage(lineage_.text());
@@ -119,7 +119,7 @@ void Mirror::note_run_without_upload(Record& record) {
   const std::string text = record.lineage();
   if (text.empty()) return;
   Lineage lineage(text);
-  lineage.add_run(count_finished(trials_in(record)));
+  lineage.add_run(count_finished(news_in(record)));
   record.set_lineage(lineage.text());
 }
 

@@ -44,7 +44,7 @@ void add_tree(const fs::path& source, const fs::path& target, bool copies,
 }
 
 /// Those in a trial's folder, less what is not whole yet. A person may have removed the folder.
-std::vector<std::string> names_in(const fs::path& folder) {
+std::vector<std::string> file_names_in(const fs::path& folder) {
   std::vector<std::string> names;
   if (!fs::is_directory(folder)) return names;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
@@ -71,7 +71,7 @@ void UploadBatch::freeze(const ChangedTrials& trials) {
   frozen_ = open_record_to_read(source_);
   for (const auto& [id, news] : trials) {
     if (news.has_finished) continue;
-    for (const std::string& name : names_in(trial_dir(source_, id))) {
+    for (const std::string& name : file_names_in(trial_dir(source_, id))) {
       if (!checkpoint_iteration(name)) continue;
       fs::create_directory(trial_dir(dir_, id));
       add_tree(trial_dir(source_, id) / name, trial_dir(dir_, id) / name, false, {});
@@ -97,7 +97,7 @@ void UploadBatch::add_trial(int trial_id, const TrialNews& news, const std::stop
   const bool has_finished = news.has_finished;
   const fs::path source = trial_dir(source_, trial_id);
   const fs::path target = trial_dir(dir_, trial_id);
-  const std::vector<std::string> names = names_in(source);
+  const std::vector<std::string> names = file_names_in(source);
   if (!names.empty()) fs::create_directory(target);
   for (const std::string& name : names) {
     if (!has_finished && checkpoint_iteration(name)) continue;
