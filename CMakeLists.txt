@@ -15,7 +15,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
-if(TUNED_BUILD_TESTS AND CMAKE_CXX_FLAGS MATCHES -fsanitize=address)
+if(TUNED_BUILD_TESTS AND CMAKE_CXX_FLAGS MATCHES -fsanitize=)
   include(cmake/Sanitizers.cmake)
 endif()
 

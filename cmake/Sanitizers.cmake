@@ -1,5 +1,5 @@
-# For the preset `sanitize`: a report of any process fails the run, also where no test looks at how
-# that process ends. All write their reports into one folder, which CTest reads at its end.
+# For the presets `sanitize` and `races`: a report of any process fails the run, also where no test
+# looks at how it ends. All write their reports into one folder, which CTest reads at its end.
 
 # Not in the build folder, which workers with other Unix ids may be unable to reach.
 string(SHA1 build_hash ${PROJECT_BINARY_DIR})
@@ -10,7 +10,15 @@ set(TUNED_REPORTS /tmp/tuned-sanitizer-${build_hash})
 #   handle_segv             tests crash workers on purpose, and expect to be told of the signal
 #   verify_asan_link_order  nodes preload a program's own libraries
 #   print_summary           GCC's UBSan writes only this line to the log, and the rest to stderr
+#   die_after_fork          a node's launcher is forked from a process with threads
+set(suppressions_file ${PROJECT_SOURCE_DIR}/packaging/tsan_dependencies.supp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${suppressions_file})
+file(READ ${suppressions_file} suppressions)
 set(defaults "
+extern \"C\" const char* __tsan_default_options() {
+  return \"log_path=${TUNED_REPORTS}/report:handle_segv=0:die_after_fork=0:atexit_sleep_ms=0\";
+}
+extern \"C\" const char* __tsan_default_suppressions() { return R\"(${suppressions})\"; }
 extern \"C\" const char* __asan_default_options() {
   return \"log_path=${TUNED_REPORTS}/report:handle_segv=0:verify_asan_link_order=0\";
 }
