@@ -46,7 +46,7 @@ class Head {
   // Each member uses only those declared before it.
   HeadState state_;
   GroupController groups_{state_};
-  ReferenceTracker references_{state_, groups_};
+  ReferenceController references_{state_, groups_};
   Teardown teardown_{state_, groups_, references_};
   PeerController peers_{state_, teardown_};
   NodeController nodes_{state_, references_, teardown_};

@@ -8,7 +8,7 @@ namespace tuned::runtime {
 /// Serves the command line's requests: list and stop work, and add and remove users.
 class CommandHandler {
  public:
-  CommandHandler(HeadState& state, GroupController& groups, ReferenceTracker& references,
+  CommandHandler(HeadState& state, GroupController& groups, ReferenceController& references,
                  Teardown& teardown, NodeController& nodes, MemoryLimiter& memory)
       : state_(state),
         groups_(groups),
@@ -27,7 +27,7 @@ class CommandHandler {
 
   HeadState& state_;
   GroupController& groups_;
-  ReferenceTracker& references_;
+  ReferenceController& references_;
   Teardown& teardown_;
   NodeController& nodes_;
   MemoryLimiter& memory_;

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "runtime/head/references/object_places.hpp"
+#include "runtime/head/references/object_collector.hpp"
 #include "runtime/head/state/forwarding.hpp"
 #include "runtime/head/state/peer_sessions.hpp"
 #include "runtime/head/workloads/deadlocks.hpp"
@@ -82,7 +82,7 @@ struct HeadState {
   Directory directory{{users, nodes, scopes, groups, scheduler, workers, actors, leases, output}};
   std::map<PeerId, PeerRecord> peers;
   std::unordered_map<std::string, PeerId> worker_peers;  ///< Lasting peers, by worker id.
-  ObjectPlaces object_places{nodes, scopes, outbox};
+  ObjectCollector object_collector{nodes, scopes, outbox};
 };
 
 }  // namespace tuned::runtime

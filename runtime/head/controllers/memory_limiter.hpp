@@ -7,7 +7,7 @@ namespace tuned::runtime {
 /// Bounds what the head keeps in memory for one user.
 class MemoryLimiter {
  public:
-  MemoryLimiter(HeadState& state, ReferenceTracker& references, Teardown& teardown)
+  MemoryLimiter(HeadState& state, ReferenceController& references, Teardown& teardown)
       : state_(state), references_(references), teardown_(teardown) {}
 
   /// Returns false, and refuses `message`, if it would take its user past the bound.
@@ -19,7 +19,7 @@ class MemoryLimiter {
   [[nodiscard]] std::uint64_t memory_of(const std::string& user) const;
 
   HeadState& state_;
-  ReferenceTracker& references_;
+  ReferenceController& references_;
   Teardown& teardown_;
   /// By user: bytes at the last count, plus the cost of each message admitted since.
   std::unordered_map<std::string, std::uint64_t> estimates_;

@@ -117,12 +117,12 @@ void NodeController::on_scope_used(const PeerRecord& node, const std::string& id
   if (ScopeRecord* scope = state_.scopes.find(id); scope != nullptr && node.node) {
     scope->nodes.insert(*node.node);
   } else if (node.node) {
-    state_.object_places.keep(id, *node.node);
+    state_.object_collector.keep(id, *node.node);
     state_.outbox.to(node.id).set_drop_files(id);
   } else {
     state_.outbox.to(node.id).set_drop_scope(id);
   }
-  state_.object_places.repeat_drops(id, node.id);
+  state_.object_collector.repeat_drops(id, node.id);
 }
 
 void NodeController::join(PeerRecord& peer, const proto::Join& join) {

@@ -7,7 +7,7 @@ namespace tuned::runtime {
 /// Handles nodes' messages: joining, draining, and reports on their workers.
 class NodeController {
  public:
-  NodeController(HeadState& state, ReferenceTracker& references, Teardown& teardown)
+  NodeController(HeadState& state, ReferenceController& references, Teardown& teardown)
       : state_(state), references_(references), teardown_(teardown) {}
 
   void on_message(PeerRecord& peer, proto::ToHead& message);
@@ -33,7 +33,7 @@ class NodeController {
   void move_objects(const PeerRecord& node);
 
   HeadState& state_;
-  ReferenceTracker& references_;
+  ReferenceController& references_;
   Teardown& teardown_;
 };
 

@@ -164,7 +164,7 @@ void recover(HeadState& state, const proto::SavedWorker& row) {
   state.workers.recover(std::move(worker));
 }
 
-void recover(HeadState& state, ReferenceTracker& references, JournalEntry& entry) {
+void recover(HeadState& state, ReferenceController& references, JournalEntry& entry) {
   switch (entry.kind_case()) {
     case JournalEntry::kUsers:
       return state.users.recover(entry.users());
@@ -197,7 +197,7 @@ void recover(HeadState& state, ReferenceTracker& references, JournalEntry& entry
 
 }  // namespace
 
-void recover_from_journal(HeadState& state, ReferenceTracker& references, Teardown& teardown,
+void recover_from_journal(HeadState& state, ReferenceController& references, Teardown& teardown,
                           const std::vector<std::string>& journal) {
   // A placeholder peer owns all that belonged to peers that cannot reconnect, and is lost below.
   constexpr PeerId nobody{};

@@ -153,7 +153,7 @@ void RequestHandler::welcome(PeerRecord& peer, const proto::About& about, const 
     ScopeRecord& scope = state_.scopes.open_root(job, user, peer.id, false);
     scope.about = about;
     scope.opener = peer.id;
-    scope.opened_tick = state_.object_places.now();
+    scope.opened_tick = state_.object_collector.now();
   }
   if (peer.process().empty()) peer.job = job;
   if (is_lasting(peer.id)) state_.outbox.to(peer.id).mutable_ping();
@@ -172,7 +172,7 @@ void RequestHandler::open_scope(PeerRecord& peer, const proto::OpenScope& open) 
                                           open.holds_names(), open.group());
   scope.about = open.about();
   scope.opener = peer.id;
-  scope.opened_tick = state_.object_places.now();
+  scope.opened_tick = state_.object_collector.now();
   scope.logs.assign(open.logs().begin(), open.logs().end());
   peer.scopes.insert(open.id());
 }

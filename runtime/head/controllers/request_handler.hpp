@@ -7,7 +7,7 @@ namespace tuned::runtime {
 /// Serves programs' and workers' requests for scopes, actors, leases, groups and objects.
 class RequestHandler {
  public:
-  RequestHandler(HeadState& state, GroupController& groups, ReferenceTracker& references,
+  RequestHandler(HeadState& state, GroupController& groups, ReferenceController& references,
                  Teardown& teardown, NodeController& nodes, CommandHandler& commands)
       : state_(state),
         groups_(groups),
@@ -35,7 +35,7 @@ class RequestHandler {
 
   HeadState& state_;
   GroupController& groups_;
-  ReferenceTracker& references_;
+  ReferenceController& references_;
   Teardown& teardown_;
   NodeController& nodes_;
   CommandHandler& commands_;

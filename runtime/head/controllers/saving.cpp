@@ -124,7 +124,7 @@ void save_worker(const HeadState& state, const WorkerRecord& worker, proto::Save
 
 }  // namespace
 
-std::optional<std::string> journal_entry(const HeadState& state, const ReferenceTracker& tracker,
+std::optional<std::string> journal_entry(const HeadState& state, const ReferenceController& tracker,
                                          const EntryKey& key) {
   const auto& [kind, id] = key;
   proto::JournalEntry entry;
@@ -174,7 +174,7 @@ std::optional<std::string> journal_entry(const HeadState& state, const Reference
   return entry.SerializeAsString();
 }
 
-EntryChanges all_journal_entries(const HeadState& state, const ReferenceTracker& tracker) {
+EntryChanges all_journal_entries(const HeadState& state, const ReferenceController& tracker) {
   std::vector<EntryKey> keys;
   for (const auto& [name, user] : state.users.all())
     keys.emplace_back(Entry::users, Users::entry_of(name));

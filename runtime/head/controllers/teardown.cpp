@@ -78,7 +78,7 @@ void Teardown::close_scope(const std::string& id, std::optional<Request> request
     }
     closing.workers.insert(scope.workers.begin(), scope.workers.end());
     for (const PoolId node : scope.nodes) closing.folders.emplace_back(node, scope.id);
-    state_.object_places.on_scope_ended(scope);
+    state_.object_collector.on_scope_ended(scope);
     if (scope.parent.empty()) references_.on_process_lost(scope.user, scope.id, scope.id);
   }
   closings_.push_back(std::move(closing));

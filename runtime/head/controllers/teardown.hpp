@@ -2,14 +2,14 @@
 
 #include <list>
 
-#include "runtime/head/controllers/reference_tracker.hpp"
+#include "runtime/head/controllers/reference_controller.hpp"
 
 namespace tuned::runtime {
 
 /// Ends a peer, a node, a worker or a scope, and all that depends on it.
 class Teardown {
  public:
-  Teardown(HeadState& state, GroupController& groups, ReferenceTracker& references)
+  Teardown(HeadState& state, GroupController& groups, ReferenceController& references)
       : state_(state), groups_(groups), references_(references) {}
 
   /// Why work is ended, as a phrase that follows its name.
@@ -39,7 +39,7 @@ class Teardown {
 
   HeadState& state_;
   GroupController& groups_;
-  ReferenceTracker& references_;
+  ReferenceController& references_;
   std::list<Closing> closings_;
 };
 

@@ -171,8 +171,8 @@ std::vector<PoolId> NodeSelector::best_nodes(const Amounts& amounts,
       amounts, claimant, [&](PoolId node) { return nodes_.allows(placement, node); }, most);
 }
 
-std::optional<std::vector<Allocation>> NodeSelector::take(const GroupRecord& group,
-                                                          const Claimant& claimant) {
+std::optional<std::vector<Allocation>> NodeSelector::allocate(const GroupRecord& group,
+                                                              const Claimant& claimant) {
   const std::vector<PoolId> held = group.held_nodes();
   const bool is_single = group.bundles.size() == 1;
   const std::size_t most = is_single ? 1 : group.bundles.size() + spare_choices;
@@ -192,10 +192,10 @@ std::optional<std::vector<Allocation>> NodeSelector::take(const GroupRecord& gro
   return arrange(ledger_, groups_.missing(group), group.strategy, claimant, held);
 }
 
-std::optional<std::vector<Allocation>> NodeSelector::take(const ResourceRequest& request,
-                                                          const Claimant& claimant,
-                                                          const std::set<PoolId>* only) {
-  if (request.is_group()) return take(*group_of(request), claimant);
+std::optional<std::vector<Allocation>> NodeSelector::allocate(const ResourceRequest& request,
+                                                              const Claimant& claimant,
+                                                              const std::set<PoolId>* only) {
+  if (request.is_group()) return allocate(*group_of(request), claimant);
   std::optional<PoolId> best;
   const auto consider = [&](PoolId pool) {
     if (!ledger_.can_grant(pool, request.amounts, claimant)) return;

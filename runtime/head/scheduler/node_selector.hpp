@@ -43,9 +43,9 @@ class NodeSelector {
   [[nodiscard]] bool fits_in_part(const ResourceRequest& request, const Claimant& claimant,
                                   const std::set<PoolId>& pools) const;
   /// Allocates every part, or none. `only`, if given, lists the pools where a worker might fit.
-  [[nodiscard]] std::optional<std::vector<Allocation>> take(const ResourceRequest& request,
-                                                            const Claimant& claimant,
-                                                            const std::set<PoolId>* only);
+  [[nodiscard]] std::optional<std::vector<Allocation>> allocate(const ResourceRequest& request,
+                                                                const Claimant& claimant,
+                                                                const std::set<PoolId>* only);
 
  private:
   /// Whether a part that may go to `pool` passes `test`.
@@ -55,8 +55,8 @@ class NodeSelector {
   [[nodiscard]] std::vector<PoolId> best_nodes(const Amounts& amounts,
                                                const proto::Placement& placement,
                                                const Claimant& claimant, std::size_t most);
-  [[nodiscard]] std::optional<std::vector<Allocation>> take(const GroupRecord& group,
-                                                            const Claimant& claimant);
+  [[nodiscard]] std::optional<std::vector<Allocation>> allocate(const GroupRecord& group,
+                                                                const Claimant& claimant);
   [[nodiscard]] std::vector<PoolId> bundles_for(const ResourceRequest& request) const;
 
   Ledger& ledger_;

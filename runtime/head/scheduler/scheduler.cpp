@@ -241,7 +241,7 @@ std::optional<std::vector<Allocation>> Scheduler::try_allocate(RequestQueue& que
   const auto take = [&] {
     const Claimant claimant = claimant_of(queue);
     return reservations_.for_queue(queue, [&] {
-      return node_selector_.take(queue.first(), claimant, queue.is_untried ? nullptr : &gained);
+      return node_selector_.allocate(queue.first(), claimant, queue.is_untried ? nullptr : &gained);
     });
   };
   if (queue.first().work == Work::trials_worker || reservations_.find(queue) != nullptr)

@@ -14,6 +14,7 @@
 
 namespace tuned::runtime {
 
+/// A node, or a bundle that is reserved on one: a pool of resources from which work is granted.
 enum class PoolId : std::uint64_t {};
 enum class GrantId : std::uint64_t {};
 

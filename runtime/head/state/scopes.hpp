@@ -26,7 +26,7 @@ struct ScopeRecord {
   bool detached = false;
   proto::About about;
   std::vector<std::string> logs;  ///< As in OpenScope.
-  std::uint64_t opened_tick = 0;  ///< As ObjectPlaces counts them.
+  std::uint64_t opened_tick = 0;  ///< As ObjectCollector counts them.
 
   std::set<std::string> children;
   std::set<Workload> workloads;

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "runtime/base/text.hpp"
-#include "tune/program/output/selector.hpp"
+#include "tune/program/output/parse_hints.hpp"
 
 namespace tuned::program {
 namespace {

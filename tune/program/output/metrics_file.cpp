@@ -8,7 +8,7 @@
 #include <tuned/error.hpp>
 
 #include "runtime/base/files/files.hpp"
-#include "tune/program/output/selector.hpp"
+#include "tune/program/output/parse_hints.hpp"
 #include "tune/program/output/text/line_kind.hpp"
 
 namespace tuned::program {

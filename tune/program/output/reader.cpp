@@ -6,8 +6,8 @@
 #include <span>
 
 #include "runtime/base/text.hpp"
+#include "tune/program/output/parse_hints.hpp"
 #include "tune/program/output/patterns.hpp"
-#include "tune/program/output/selector.hpp"
 #include "tune/program/output/text/units.hpp"
 
 namespace tuned::program {

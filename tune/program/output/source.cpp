@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tune/program/output/selector.hpp"
+#include "tune/program/output/parse_hints.hpp"
 
 namespace tuned::program {
 namespace {

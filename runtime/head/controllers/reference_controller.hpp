@@ -7,9 +7,9 @@
 namespace tuned::runtime {
 
 /// Feeds each user's References, and frees the objects, actors and groups that nobody holds.
-class ReferenceTracker {
+class ReferenceController {
  public:
-  ReferenceTracker(HeadState& state, GroupController& groups) : state_(state), groups_(groups) {}
+  ReferenceController(HeadState& state, GroupController& groups) : state_(state), groups_(groups) {}
 
   /// Returns the user's References, made if missing, and marks them for the next settle().
   [[nodiscard]] References& of(const std::string& user);

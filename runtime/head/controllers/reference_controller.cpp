@@ -1,4 +1,4 @@
-#include "runtime/head/controllers/reference_tracker.hpp"
+#include "runtime/head/controllers/reference_controller.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -10,7 +10,7 @@ namespace tuned::runtime {
 
 using proto::Reference;
 
-References& ReferenceTracker::of(const std::string& user) {
+References& ReferenceController::of(const std::string& user) {
   changed_users_.insert(user);
   if (const auto known = by_user_.find(user); known != by_user_.end()) return known->second;
   const auto is_alive = [this, user](const std::string& process) {
@@ -23,8 +23,8 @@ References& ReferenceTracker::of(const std::string& user) {
       .first->second;
 }
 
-std::optional<proto::Stamp> ReferenceTracker::origin_of(const std::string& user,
-                                                        const Reference& thing) {
+std::optional<proto::Stamp> ReferenceController::origin_of(const std::string& user,
+                                                           const Reference& thing) {
   if (thing.kind() == Reference::OBJECT) {
     return is_id(thing.id()) && is_id(thing.scope()) ? std::optional(thing.made()) : std::nullopt;
   }
@@ -39,8 +39,8 @@ std::optional<proto::Stamp> ReferenceTracker::origin_of(const std::string& user,
   return origin;
 }
 
-std::optional<PeerId> ReferenceTracker::creator_of_unnamed(const std::string& user,
-                                                           const Reference& thing) {
+std::optional<PeerId> ReferenceController::creator_of_unnamed(const std::string& user,
+                                                              const Reference& thing) {
   if (thing.kind() == Reference::GROUP) {
     const GroupRecord* group = state_.groups.find(thing.id());
     if (group == nullptr || group->claimant.user != user || !group->name.empty()) return {};
@@ -51,25 +51,25 @@ std::optional<PeerId> ReferenceTracker::creator_of_unnamed(const std::string& us
   return actor->second.spawn.name().empty() ? std::optional(actor->second.creator) : std::nullopt;
 }
 
-void ReferenceTracker::on_report(const PeerRecord& peer, const proto::ReferenceReport& report) {
+void ReferenceController::on_report(const PeerRecord& peer, const proto::ReferenceReport& report) {
   if (state_.workers.find(peer.process()) != nullptr) reporting_workers_[peer.process()] = peer.id;
   of(peer.identity.user).on_report(peer.process(), report);
 }
 
-void ReferenceTracker::on_actor_placed(const std::string& id) {
+void ReferenceController::on_actor_placed(const std::string& id) {
   const Actors::Record& actor = state_.actors.all().at(id);
   if (by_user_.contains(actor.user)) of(actor.user).on_placed(id, actor.worker);
 }
 
-void ReferenceTracker::on_process_lost(const std::string& user, const std::string& process,
-                                       const std::string& job) {
+void ReferenceController::on_process_lost(const std::string& user, const std::string& process,
+                                          const std::string& job) {
   reporting_workers_.erase(process);
   if (!by_user_.contains(user)) return;
   of(user).on_lost(process);
-  state_.object_places.on_process_ending(user, process, job);
+  state_.object_collector.on_process_ending(user, process, job);
 }
 
-void ReferenceTracker::note_introductions(const std::vector<HeadAction>& actions) {
+void ReferenceController::note_introductions(const std::vector<HeadAction>& actions) {
   for (const HeadAction& action : actions) {
     const auto* send = std::get_if<Send>(&action);
     if (send == nullptr) continue;
@@ -84,7 +84,7 @@ void ReferenceTracker::note_introductions(const std::vector<HeadAction>& actions
   }
 }
 
-bool ReferenceTracker::settle(bool is_tick) {
+bool ReferenceController::settle(bool is_tick) {
   for (const auto& [user, actor] : state_.actors.take_unrestartable()) {
     if (by_user_.contains(user)) of(user).drop_arguments(actor);
   }
@@ -109,7 +109,7 @@ bool ReferenceTracker::settle(bool is_tick) {
   return has_ended_work;
 }
 
-void ReferenceTracker::send_news(References::Actions& actions) {
+void ReferenceController::send_news(References::Actions& actions) {
   for (auto& [process, news] : actions.news) {
     const auto worker = reporting_workers_.find(process);
     const ScopeRecord* job = state_.scopes.find(process);
@@ -125,10 +125,11 @@ void ReferenceTracker::send_news(References::Actions& actions) {
   }
 }
 
-bool ReferenceTracker::free_things(const std::string& user, const std::vector<Reference>& things) {
+bool ReferenceController::free_things(const std::string& user,
+                                      const std::vector<Reference>& things) {
   const auto owner = state_.users.all().find(user);
   if (owner == state_.users.all().end()) return false;
-  std::vector<ObjectPlaces::Freed> objects;
+  std::vector<ObjectCollector::Freed> objects;
   bool has_ended_work = false;
   for (const Reference& thing : things) {
     if (thing.kind() == Reference::OBJECT) {
@@ -140,14 +141,14 @@ bool ReferenceTracker::free_things(const std::string& user, const std::vector<Re
       has_ended_work = true;
     }
   }
-  state_.object_places.drop(objects);
+  state_.object_collector.drop(objects);
   return has_ended_work;
 }
 
-void ReferenceTracker::on_tick() {
+void ReferenceController::on_tick() {
   for (const auto& [id, worker] : state_.workers.all()) {
     if (worker.stopping)
-      state_.object_places.on_process_ending(worker.user, id, worker.claimant.job);
+      state_.object_collector.on_process_ending(worker.user, id, worker.claimant.job);
   }
   const auto holds_objects = [this](const std::string& user, const std::string& scope) {
     return std::ranges::any_of(by_user_, [&](const auto& entry) {
@@ -159,16 +160,16 @@ void ReferenceTracker::on_tick() {
     return state_.workers.find(process) == nullptr &&
            (references == nullptr || !references->knows(process));
   };
-  state_.object_places.on_tick({holds_objects, is_settled});
+  state_.object_collector.on_tick({holds_objects, is_settled});
   for (const auto& [user, references] : by_user_) changed_users_.insert(user);
   static_cast<void>(settle(true));
 }
 
-void ReferenceTracker::renumber_fences() {
+void ReferenceController::renumber_fences() {
   first_fence_ += std::hash<std::string>()(state_.settings.random.id()) / 2;
 }
 
-void ReferenceTracker::on_recovered() {
+void ReferenceController::on_recovered() {
   struct Processes {
     std::set<std::string> actors;
     std::set<std::string> peers;
@@ -198,11 +199,11 @@ void ReferenceTracker::on_recovered() {
   }
   for (const auto& [user, processes] : by_owner) {
     of(user).on_recovered(processes.actors, processes.peers);
-    state_.object_places.on_process_ending(user, Handovers::earlier_head, {});
+    state_.object_collector.on_process_ending(user, Handovers::earlier_head, {});
   }
 }
 
-std::optional<proto::SavedReference> ReferenceTracker::saved(const std::string& key) const {
+std::optional<proto::SavedReference> ReferenceController::saved(const std::string& key) const {
   const std::size_t slash = key.find('/');
   const auto references = by_user_.find(key.substr(0, slash));
   if (references == by_user_.end()) return std::nullopt;

@@ -1,4 +1,4 @@
-#include "tune/program/output/selector.hpp"
+#include "tune/program/output/parse_hints.hpp"
 
 #include <fmt/format.h>
 #include <re2/re2.h>

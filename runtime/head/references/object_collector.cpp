@@ -1,8 +1,8 @@
-#include "runtime/head/references/object_places.hpp"
+#include "runtime/head/references/object_collector.hpp"
 
 namespace tuned::runtime {
 
-std::vector<PeerId> ObjectPlaces::peers_of(const std::set<PoolId>& nodes) const {
+std::vector<PeerId> ObjectCollector::peers_of(const std::set<PoolId>& nodes) const {
   std::vector<PeerId> peers;
   for (const PoolId pool : nodes) {
     const auto node = nodes_.all().find(pool);
@@ -11,7 +11,7 @@ std::vector<PeerId> ObjectPlaces::peers_of(const std::set<PoolId>& nodes) const 
   return peers;
 }
 
-void ObjectPlaces::drop(const std::vector<Freed>& objects) {
+void ObjectCollector::drop(const std::vector<Freed>& objects) {
   constexpr std::size_t max_latest_drops = 1024;
   std::map<std::pair<PeerId, std::string>, proto::DropObjects> orders;
   for (const Freed& object : objects) {
@@ -31,7 +31,7 @@ void ObjectPlaces::drop(const std::vector<Freed>& objects) {
   }
 }
 
-void ObjectPlaces::repeat_drops(const std::string& scope, PeerId node) {
+void ObjectCollector::repeat_drops(const std::string& scope, PeerId node) {
   std::map<std::string, proto::DropObjects> orders;
   for (const Freed& object : latest_) {
     if (object.scope == scope) orders[object.user].add_ids(object.id);
@@ -42,7 +42,7 @@ void ObjectPlaces::repeat_drops(const std::string& scope, PeerId node) {
   }
 }
 
-void ObjectPlaces::on_scope_ended(const ScopeRecord& scope) {
+void ObjectCollector::on_scope_ended(const ScopeRecord& scope) {
   Ended& ended = ended_[scope.id];
   ended.ended = now_;
   ended.opened = scope.opened_tick;
@@ -50,20 +50,20 @@ void ObjectPlaces::on_scope_ended(const ScopeRecord& scope) {
   ended.nodes.insert(scope.nodes.begin(), scope.nodes.end());
 }
 
-void ObjectPlaces::keep(const std::string& scope, PoolId node) {
+void ObjectCollector::keep(const std::string& scope, PoolId node) {
   ended_.try_emplace(scope, Ended{.ended = now_}).first->second.nodes.insert(node);
 }
 
-void ObjectPlaces::on_process_ending(const std::string& user, const std::string& process,
-                                     const std::string& job) {
+void ObjectCollector::on_process_ending(const std::string& user, const std::string& process,
+                                        const std::string& job) {
   Ending& ending = ending_[{user, process}];
   ending.job = job;
   ending.ticks.insert(now_);
 }
 
-void ObjectPlaces::on_tick(const Facts& facts) {
+void ObjectCollector::on_tick(const Facts& facts) {
   // At least one whole tick, in which the last reports of the scope's processes arrive.
-  constexpr ObjectPlaces::Tick ticks_before_sweeping = 2;
+  constexpr ObjectCollector::Tick ticks_before_sweeping = 2;
   ++now_;
   std::erase_if(ending_, [&facts](const auto& entry) {
     return facts.is_settled(entry.first.first, entry.first.second);

@@ -14,7 +14,7 @@ namespace tuned::runtime {
 
 /// Tells nodes to delete freed objects. Any node that has used a scope may have a copy of the
 /// scope's objects, and an object that is still held outlives its scope.
-class ObjectPlaces {
+class ObjectCollector {
  public:
   struct Freed {
     std::string user;  ///< The name on nodes.
@@ -30,7 +30,7 @@ class ObjectPlaces {
   };
   using Tick = std::uint64_t;
 
-  ObjectPlaces(const Nodes& nodes, Scopes& scopes, Outbox& outbox)
+  ObjectCollector(const Nodes& nodes, Scopes& scopes, Outbox& outbox)
       : nodes_(nodes), scopes_(scopes), outbox_(outbox) {}
 
   void drop(const std::vector<Freed>& objects);
