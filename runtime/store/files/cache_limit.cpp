@@ -45,7 +45,8 @@ void add_parts(const fs::path& path, std::vector<EvictionOrder::Part>& parts) {
   struct stat status {};
   if (::lstat(path.c_str(), &status) != 0 || S_ISLNK(status.st_mode)) return;
   const auto size = static_cast<std::uint64_t>(std::max<off_t>(status.st_size, 1));
-  parts.emplace_back(status.st_ino, (size + list_block_bytes - 1) / block_bytes * block_bytes);
+  parts.emplace_back(status.st_ino,
+                     (size + list_block_bytes - 1) / list_block_bytes * list_block_bytes);
   if (!S_ISDIR(status.st_mode)) return;
   for (const fs::path& inner : entries_of(path)) add_parts(inner, parts);
 }
