@@ -11,8 +11,10 @@ set(TUNED_REPORTS /tmp/tuned-sanitizer-${build_hash})
 #   verify_asan_link_order  nodes preload a program's own libraries
 #   print_summary           GCC's UBSan writes only this line to the log, and the rest to stderr
 #   die_after_fork          a node's launcher is forked from a process with threads
-set(suppressions_file ${PROJECT_SOURCE_DIR}/packaging/tsan_dependencies.supp)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${suppressions_file})
+set(suppressions_file ${PROJECT_SOURCE_DIR}/tests/support/tsan_dependencies.supp)
+set(mailboxes_file ${PROJECT_SOURCE_DIR}/tests/support/tsan_mailboxes.cpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+  ${suppressions_file} ${mailboxes_file})
 file(READ ${suppressions_file} suppressions)
 set(defaults "
 extern \"C\" const char* __tsan_default_options() {
@@ -26,6 +28,10 @@ extern \"C\" const char* __ubsan_default_options() {
   return \"log_path=${TUNED_REPORTS}/report:print_summary=1:report_error_type=1:print_stacktrace=1\";
 }
 ")
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize=thread)
+  file(READ ${mailboxes_file} mailboxes)
+  string(APPEND defaults "${mailboxes}")
+endif()
 string(SHA1 defaults_hash "${defaults}") # In its name, so that a change has all linked again.
 set(defaults_file ${PROJECT_BINARY_DIR}/sanitizer_defaults_${defaults_hash}.cpp)
 file(WRITE ${defaults_file} "${defaults}")

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <csignal>
 #include <future>
 #include <thread>
@@ -143,7 +144,7 @@ TEST_P(Links, NoHandlerRunsAfterACloseInAHandler) {
   const auto near = meeting_.dial();
   for (const auto& text : numbers(100)) near->link->send(text, Flush::soon);
   const auto far = meeting_.accept()->link;
-  const auto calls = std::make_shared<int>(0);
+  const auto calls = std::make_shared<std::atomic<int>>(0);  // use_count() orders nothing.
   far->start({[far, calls](Frame) {
                 ++*calls;
                 far->close();

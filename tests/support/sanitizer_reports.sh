@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs before and after the tests of the preset `sanitize`.
+# Runs before and after the tests of the presets `sanitize` and `races`.
 # Usage: sanitizer_reports.sh clear|check FOLDER
 set -eu
 if [ "$1" = clear ]; then
