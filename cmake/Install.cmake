@@ -20,6 +20,7 @@ install(FILES packaging/tunedConfig.cmake ${PROJECT_BINARY_DIR}/tunedConfigVersi
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(packaging/tuned.pc.in tuned.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/tuned.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install(FILES packaging/tsan.supp DESTINATION ${CMAKE_INSTALL_DATADIR}/tuned-cluster)
 
 # The program describes itself, so these cannot fall behind its --help.
 set(described ${PROJECT_BINARY_DIR}/tuned.1 ${PROJECT_BINARY_DIR}/tuned.bash)

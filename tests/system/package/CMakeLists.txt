@@ -15,6 +15,20 @@ tuned_test(stories_test stories_test.cpp PROPERTIES FIXTURES_REQUIRED stories)
 target_compile_definitions(stories_test PRIVATE
   INSTALLED_TUNED="${prefix}/${CMAKE_INSTALL_BINDIR}/tuned" STORIES="${stories}/")
 
+if(NOT TUNED_REPORTS) # The suppressions are for a library that is built without sanitizers.
+  add_executable(sanitized_program sanitized_program.cpp)
+  tuned_test_code(sanitized_program)
+  target_compile_options(sanitized_program PRIVATE -fsanitize=thread)
+  target_link_options(sanitized_program PRIVATE -fsanitize=thread)
+  target_link_libraries(sanitized_program PRIVATE tuned::tuned)
+
+  tuned_test(thread_sanitizer_test thread_sanitizer_test.cpp PROPERTIES FIXTURES_REQUIRED installed)
+  add_dependencies(thread_sanitizer_test sanitized_program)
+  target_compile_definitions(thread_sanitizer_test PRIVATE
+    SANITIZED_PROGRAM="$<TARGET_FILE:sanitized_program>"
+    SUPPRESSIONS="${prefix}/${CMAKE_INSTALL_DATADIR}/tuned-cluster/tsan.supp")
+endif()
+
 tuned_second_tier_test(installs_test installs_test.cpp)
 target_link_libraries(installs_test PRIVATE tuned_test_manual)
 target_compile_definitions(installs_test PRIVATE BUILD_FOLDER="${PROJECT_BINARY_DIR}")
