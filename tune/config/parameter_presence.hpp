@@ -1,9 +1,13 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <tuned/tune/space.hpp>
 #include <vector>
+
+#include "tune/space/expression.hpp"
 
 namespace tuned::config {
 
@@ -22,14 +26,23 @@ class ParameterPresence {
   /// Keyed by the parameter that each condition tests.
   using Conditions = std::multimap<std::string, const tune::Domain*>;
 
+  struct Needs {
+    Conditions conditions;
+    std::set<std::string> expressions;
+  };
+
   /// The conditions that hold where `name` has a value: its own, and those of its parents.
-  [[nodiscard]] Conditions conditions_of(const std::string& name) const;
+  [[nodiscard]] Needs needs_of(const std::string& name) const;
+  /// Whether `name` has a value at some point at which `other` has one, or has none. It tries all
+  /// values of their ancestors, and is unset where those are too many.
+  [[nodiscard]] std::optional<bool> tried_out(const std::string& name, const std::string& other,
+                                              bool has_other) const;
   /// Enough values of `name` to cover every case that `conditions` can tell apart.
   [[nodiscard]] std::vector<tune::Value> values_meeting(const Conditions& conditions,
                                                         const std::string& name,
                                                         const tune::Domain& further) const;
 
-  std::map<std::string, const tune::Domain*> domains_;
+  tune::detail::Domains domains_;
 };
 
 }  // namespace tuned::config

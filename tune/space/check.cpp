@@ -8,6 +8,7 @@
 
 #include "runtime/base/limit.hpp"
 #include "runtime/base/text.hpp"
+#include "tune/space/check_expression.hpp"
 #include "tune/space/conditions.hpp"
 
 namespace tuned::tune::detail {
@@ -15,8 +16,6 @@ namespace {
 
 /// Beyond this, rounding errors would be as large as the tolerance for a step's value.
 constexpr std::uint64_t max_steps = std::uint64_t{1} << 40U;
-
-using Domains = std::unordered_map<std::string_view, const Domain*>;
 
 /// What is wrong with a domain of reals or integers, or nothing.
 template <class Number>
@@ -111,15 +110,22 @@ bool can_meet(const Domain& range, const Domain& parent) {
 
 std::string condition_fault(const Domain& domain, const Condition& condition,
                             const Domains& domains) {
+  if (condition.expression && !is_repeated(condition)) {
+    const std::string fault = expression_fault(*condition.expression, ExpressionUse::when, domains);
+    if (!fault.empty()) return "in `when`, " + fault;
+  }
   const std::string name = printable(condition.name);
   const auto found = domains.find(condition.name);
   if (found == domains.end()) return fmt::format("`when` names {}, which the space lacks.", name);
   const Domain& parent = *found->second;
+  const bool is_constant =
+      condition.expression && parent.size() == 1U && parent.conditions().empty();
+  if (domain.kind() == Domain::Kind::grid && parent.kind() != Domain::Kind::grid && !is_constant) {
+    return fmt::format("a grid can depend only on a grid. Make {} one, or this a choice.", name);
+  }
+  if (condition.expression) return {};
   if (const std::string fault = values_fault(condition.values); !fault.empty()) {
     return "in `when`, " + fault;
-  }
-  if (domain.kind() == Domain::Kind::grid && parent.kind() != Domain::Kind::grid) {
-    return fmt::format("a grid can depend only on a grid. Make {} one, or this a choice.", name);
   }
   if (condition.values.values().empty() && !can_meet(condition.values, parent)) {
     return fmt::format("`when` asks for a range in which {} has no value.", name);
@@ -152,6 +158,21 @@ const std::string* circular(const Space& space) {
   return nullptr;
 }
 
+/// Whether the values that `point` gives leave open if the condition holds.
+bool is_left_open(const Condition& condition, const Params& point, const Names& idle,
+                  const Domains& domains) {
+  const auto read = [&](const std::string& name) -> Reading {
+    if (idle.contains(name)) return {};
+    if (point.contains(name)) return {point.at(name)};
+    const Domain& domain = *domains.at(name);
+    return domain.size() == 1U ? Reading{domain.at(0)} : Reading{{}, true};
+  };
+  return read(condition.name).is_undecided &&
+         domains.at(condition.name)->kind() != Domain::Kind::grid &&
+         (!condition.expression ||
+          condition.expression->verdict(read) == Expression::Verdict::undecided);
+}
+
 std::string first_point_fault(const Space& space, const Params& point, const Domains& domains) {
   const Names idle = idle_names(space, point);
   for (const auto& [name, value] : point) {
@@ -162,10 +183,7 @@ std::string first_point_fault(const Space& space, const Params& point, const Dom
     }
     if (idle.contains(name)) continue;
     for (const Condition& condition : found->second->conditions()) {
-      const Domain& parent = *domains.at(condition.name);
-      if (point.contains(condition.name) || parent.kind() == Domain::Kind::grid ||
-          parent.size() == 1U)
-        continue;
+      if (!is_left_open(condition, point, idle, domains)) continue;
       return fmt::format("{} depends on {}. Give that too.", name, condition.name);
     }
     if (found->second->contains(value)) continue;
@@ -198,6 +216,10 @@ std::optional<SpaceFault> find_fault(const Space& space) {
   if (const std::string* name = circular(space)) {
     return SpaceFault{*name, {}, "its `when` leads in a circle."};
   }
+  for (const auto& expression : space.forbidding_expressions()) {
+    const std::string fault = expression_fault(*expression, ExpressionUse::forbid, domains);
+    if (!fault.empty()) return SpaceFault{{}, {}, fault};
+  }
   for (std::size_t index = 0; index < space.first_points().size(); ++index) {
     const std::string fault = first_point_fault(space, space.first_points()[index], domains);
     if (!fault.empty()) return SpaceFault{{}, index, fault};
@@ -217,10 +239,10 @@ void check_space(const Space& space) {
   check_num_parameters(space.size());
   const std::optional<SpaceFault> fault = find_fault(space);
   if (!fault) return;
-  throw Error(ErrorCode::invalid_argument,
-              fault->first_point
-                  ? fmt::format("try_first, point {}: {}", *fault->first_point + 1, fault->text)
-                  : fmt::format("space.{}: {}", as_utf8(fault->parameter), fault->text));
+  std::string place = "forbid";
+  if (fault->parameter) place = "space." + as_utf8(*fault->parameter);
+  if (fault->first_point) place = fmt::format("try_first, point {}", *fault->first_point + 1);
+  throw Error(ErrorCode::invalid_argument, fmt::format("{}: {}", place, fault->text));
 }
 
 void check_setting(std::string_view owner, std::string_view name, double value, double least,

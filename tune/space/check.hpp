@@ -12,9 +12,9 @@ namespace tuned::tune::detail {
 /// Throws `limit_exceeded` for more parameters than TUNED_MAX_PARAMETERS allows.
 void check_num_parameters(std::size_t count);
 
-/// What is wrong, and with which parameter or first point.
+/// What is wrong, and with which parameter or first point; with neither, it is in `forbid`.
 struct SpaceFault {
-  std::string parameter{};
+  std::optional<std::string> parameter{};
   std::optional<std::size_t> first_point{};
   std::string text{};
 };

@@ -6,8 +6,8 @@
 #include <limits>
 #include <unordered_set>
 
+#include "tune/space/allowed_points.hpp"
 #include "tune/space/conditions.hpp"
-#include "tune/space/draws.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -20,17 +20,6 @@ Domain without_repeats(const Domain& domain) {
     if (seen.insert(key_of(value)).second) values.push_back(value);
   }
   return choice(std::move(values));
-}
-
-/// Whether some values of the other parameters make it a point that is not forbidden.
-bool can_be_allowed(const Space& space, const Params& combination) {
-  constexpr int max_draws = 2000;
-  if (!space.forbids_any()) return true;
-  Draws draws(0, 0);
-  for (int tries = combination.size() == space.size() ? 1 : max_draws; tries > 0; --tries) {
-    if (!space.forbids(draws.point(space, combination))) return true;
-  }
-  return false;
 }
 
 }  // namespace
@@ -56,7 +45,7 @@ Combinations Combinations::of_grids(const Space& space) {
   for (const Space::Entry& entry : space) {
     if (entry.second.kind() == Domain::Kind::grid) domains.push_back(entry);
   }
-  return {space, std::move(domains)};
+  return {space, std::move(domains), space.forbids_any() ? max_sifted_grid : max_sifted};
 }
 
 Combinations Combinations::of_countables(const Space& space) {
@@ -66,26 +55,29 @@ Combinations Combinations::of_countables(const Space& space) {
       domains.emplace_back(name, without_repeats(domain));
     }
   }
-  return {space, std::move(domains)};
+  return {space, std::move(domains), max_sifted};
 }
 
-Combinations::Combinations(const Space& space, std::vector<Space::Entry> domains)
+Combinations::Combinations(const Space& space, std::vector<Space::Entry> domains,
+                           std::uint64_t most_sifted)
     : domains_(std::move(domains)) {
   std::ranges::sort(domains_, std::greater{},
                     &Space::Entry::first);  // The last name turns fastest.
   for (const auto& entry : domains_) {
     size_ = saturated_product(size_, entry.second.size().value_or(1));
   }
-  if (size_ <= max_sifted && (space.forbids_any() || has_conditions(space))) sift(space);
+  if (size_ <= most_sifted && (space.forbids_any() || has_conditions(space))) sift(space);
 }
 
 void Combinations::sift(const Space& space) {
   std::unordered_set<std::string> seen;
   std::vector<std::uint64_t> kept;
+  AllowedPoints allowed(space, at(0));
+  const bool may_repeat = has_conditions(space);
   for (std::uint64_t index = 0; index < size_; ++index) {
     const Params combination = at(index);
-    if (seen.insert(key_of(settled(space, combination))).second &&
-        can_be_allowed(space, combination)) {
+    if (allowed.exist(combination, size_) &&
+        (!may_repeat || seen.insert(key_of(settled(space, combination))).second)) {
       kept.push_back(index);
     }
   }

@@ -17,6 +17,8 @@ namespace tuned::tune::detail {
 class Combinations {
  public:
   static constexpr std::uint64_t max_sifted = 200'000;
+  /// For grids with `forbid`, as no other point can replace one of theirs.
+  static constexpr std::uint64_t max_sifted_grid = 10'000'000;
 
   // These throw `invalid_argument` where all combinations are forbidden.
 
@@ -31,7 +33,7 @@ class Combinations {
   [[nodiscard]] Params at(std::uint64_t index) const;
 
  private:
-  Combinations(const Space& space, std::vector<Space::Entry> domains);
+  Combinations(const Space& space, std::vector<Space::Entry> domains, std::uint64_t most_sifted);
 
   void sift(const Space& space);
 

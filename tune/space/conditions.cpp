@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 namespace tuned::tune::detail {
@@ -24,9 +25,30 @@ bool has_conditions(const Space& space) {
       space, [](const Space::Entry& entry) { return !entry.second.conditions().empty(); });
 }
 
+bool is_repeated(const Condition& condition) {
+  return condition.expression && !condition.expression->names().empty() &&
+         condition.name != condition.expression->names().front();
+}
+
 Names idle_names(const Space& space, const Params& params) {
   Names idle;
+  Domains domains;  // Seldom needed.
+  const auto domain_of = [&](std::string_view name) {
+    if (domains.empty()) domains = domains_in(space);
+    return domains.contains(name) ? domains.at(name) : nullptr;
+  };
+  const auto read = [&](const std::string& name) -> Reading {
+    if (idle.contains(name)) return {};
+    if (params.contains(name)) return {params.at(name)};
+    const Domain* const domain = domain_of(name);
+    return domain != nullptr && domain->size() == 1U ? Reading{domain->at(0)} : Reading{{}, true};
+  };
+  // A condition that fails still does once more parameters are idle, so any order finds the same.
   const auto fails = [&](const Condition& condition) {
+    if (condition.expression) {
+      return !is_repeated(condition) &&
+             condition.expression->verdict(std::cref(read)) == Expression::Verdict::fails;
+    }
     return idle.contains(condition.name) || (params.contains(condition.name) &&
                                              !admits(condition.values, params.at(condition.name)));
   };
@@ -46,7 +68,11 @@ Names idle_names(const Space& space, const Params& params) {
   const Dependents dependents = dependents_in(space);
   for (std::size_t at = 0; at < untold.size(); ++at) {
     for (auto [each, end] = dependents.equal_range(untold[at]); each != end; ++each) {
-      if (idle.insert(each->second).second) untold.push_back(each->second);
+      const std::string_view name = each->second;
+      if (idle.contains(name) || std::ranges::none_of(domain_of(name)->conditions(), fails))
+        continue;
+      idle.insert(name);
+      untold.push_back(name);
     }
   }
   return idle;
@@ -63,6 +89,23 @@ Params settled(const Space& space, Params params) {
     if (domain.fallback() && idle.contains(name)) kept.set(name, *domain.fallback());
   }
   return kept;
+}
+
+Domains domains_in(const Space& space) {
+  Domains domains;
+  for (const auto& [name, domain] : space) domains.emplace(name, &domain);
+  return domains;
+}
+
+Names with_ancestors(const Domains& domains, const std::vector<std::string>& names) {
+  Names all;
+  for (std::vector<std::string_view> due(names.begin(), names.end()); !due.empty();) {
+    const auto found = domains.find(due.back());
+    due.pop_back();
+    if (found == domains.end() || !all.insert(found->first).second) continue;
+    for (const Condition& condition : found->second->conditions()) due.emplace_back(condition.name);
+  }
+  return all;
 }
 
 }  // namespace tuned::tune::detail

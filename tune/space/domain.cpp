@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <memory>
 #include <numeric>
 #include <tuned/tune/space.hpp>
 
 #include "tune/space/bell.hpp"
+#include "tune/space/expression.hpp"
 
 namespace tuned::tune {
 namespace {
@@ -177,6 +179,14 @@ Domain Domain::when(std::string name, Value value) const {
 Domain Domain::when(std::string name, Domain values) const {
   Domain domain = *this;
   domain.conditions_.push_back({std::move(name), std::move(values)});
+  return domain;
+}
+
+Domain Domain::when(std::string expression) const {
+  Domain domain = *this;
+  const auto parsed = std::make_shared<const detail::Expression>(std::move(expression));
+  for (const std::string& name : parsed->names()) domain.conditions_.push_back({name, {}, parsed});
+  if (parsed->names().empty()) domain.conditions_.push_back({{}, {}, parsed});  // To be refused.
   return domain;
 }
 

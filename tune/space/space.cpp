@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <memory>
 #include <numeric>
 #include <tuned/tune/space.hpp>
 
@@ -18,13 +19,20 @@ Space& Space::forbid(std::function<bool(const Params&)> is_forbidden) {
   return *this;
 }
 
+Space& Space::forbid(std::string expression) {
+  expressions_.push_back(std::make_shared<const detail::Expression>(std::move(expression)));
+  return *this;
+}
+
 Space& Space::try_first(Params params) {
   first_points_.push_back(std::move(params));
   return *this;
 }
 
 bool Space::forbids(const Params& params) const {
-  return std::ranges::any_of(bans_, [&params](const auto& ban) { return ban(params); });
+  const auto holds = [&params](const auto& expression) { return expression->holds(params); };
+  return std::ranges::any_of(expressions_, holds) ||
+         std::ranges::any_of(bans_, [&params](const auto& ban) { return ban(params); });
 }
 
 Params Space::from_unit(std::span<const double> units) const {

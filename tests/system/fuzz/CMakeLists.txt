@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 
 set(targets
   command_template.cpp hello.cpp local_frames.cpp metric_lines.cpp relay_pieces.cpp search_file.cpp
-  relay_server.cpp tcp_wire.cpp tickets.cpp)
+  relay_server.cpp space_expression.cpp tcp_wire.cpp tickets.cpp)
 
 if(COMMAND tuned_test)
   tuned_test(fuzz_test properties_test.cpp ${targets})

@@ -80,7 +80,8 @@ space:
   k: {choice: [1, 1.10, b]}
   d: {uniform_int: [2, 8], step: 2, when: {k: [1, b], r: {above: 0.1}}, otherwise: 0}
   flags: {choice: [[-a, -b], []]}
-forbid: [{k: b, d: 4}, r > 0.9]
+  e: {choice: [1, 2], when: [{not: {k: b}}, d % 4 == 0 and r < 0.5], otherwise: 0}
+forbid: [{k: b, d: 4}, r > 0.9, {e: {not: 1}, or: [d * r > 3, {k: 1.10}]}]
 try_first: [{k: 1, r: 0.5}]
 metric: accuracy
 mode: max

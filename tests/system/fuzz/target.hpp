@@ -25,12 +25,13 @@ Target metric_lines();
 Target relay_pieces();
 Target search_file();
 Target relay_server();
+Target space_expression();
 Target tcp_wire();
 Target tickets();
 
 inline std::vector<Target> all_targets() {
-  return {command_template(), hello(),        local_frames(), metric_lines(), relay_pieces(),
-          search_file(),      relay_server(), tcp_wire(),     tickets()};
+  return {command_template(), hello(),        local_frames(),     metric_lines(), relay_pieces(),
+          search_file(),      relay_server(), space_expression(), tcp_wire(),     tickets()};
 }
 
 inline void require(bool holds, std::string_view rule) {

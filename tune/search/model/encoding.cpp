@@ -1,6 +1,7 @@
 #include "tune/search/model/encoding.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <set>
 #include <unordered_map>
@@ -95,7 +96,7 @@ Encoding::Encoding(const Space& space) {
     axis.is_categorical = !domain.values().empty() && !is_a_scale(domain.values());
     axis.count = static_cast<double>(domain.size().value_or(0));
     for (const Condition& condition : domain.conditions()) {
-      axis.needs.push_back({placed.at(condition.name), &condition.values});
+      axis.needs.push_back({placed.at(condition.name), &condition});
     }
   }
   by_name_.resize(size());
@@ -137,9 +138,20 @@ Params Encoding::decode(const Point& point) const {
 }
 
 bool Encoding::applies(const Point& point, std::size_t index) const {
-  return std::ranges::all_of(axes_[index].needs, [&](const Axis::Need& need) {
+  const std::vector<Axis::Need>& needs = axes_[index].needs;
+  const auto read = [&](const std::string& name) -> Reading {
+    const auto is_it = [&name](const Axis::Need& need) { return need.condition->name == name; };
+    const std::size_t axis = std::ranges::find_if(needs, is_it)->axis;
+    return std::isnan(point[axis]) ? Reading{} : Reading{axes_[axis].value_at(point[axis])};
+  };
+  return std::ranges::all_of(needs, [&](const Axis::Need& need) {
+    const Condition& condition = *need.condition;
+    if (condition.expression) {
+      return is_repeated(condition) ||
+             condition.expression->verdict(std::cref(read)) == Expression::Verdict::holds;
+    }
     const double parent = point[need.axis];
-    return !std::isnan(parent) && admits(*need.values, axes_[need.axis].value_at(parent));
+    return !std::isnan(parent) && admits(condition.values, axes_[need.axis].value_at(parent));
   });
 }
 

@@ -17,7 +17,7 @@ constexpr double idle = std::numeric_limits<double>::quiet_NaN();
 struct Axis {
   struct Need {
     std::size_t axis = 0;
-    const Domain* values = nullptr;
+    const Condition* condition = nullptr;
   };
 
   const std::string* name = nullptr;

@@ -5,6 +5,7 @@
 #include <functional>
 #include <initializer_list>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,6 +17,10 @@ namespace tuned::tune {
 
 class Domain;
 struct Condition;
+
+namespace detail {
+class Expression;
+}
 
 // These throw nothing: run() refuses a domain that makes no sense, and names its parameter.
 Domain uniform(double low, double high);
@@ -49,6 +54,8 @@ class Domain {
   [[nodiscard]] Domain when(std::string name, Value value) const;
   /// Likewise for any value of a domain, such as `choice({1, 2})` or `uniform(0, 0.5)`.
   [[nodiscard]] Domain when(std::string name, Domain values) const;
+  /// Likewise where an expression holds, such as "solver == 'sgd' or not nesterov".
+  [[nodiscard]] Domain when(std::string expression) const;
   /// Its value where it does not apply. Without one, it is then missing from the parameters.
   [[nodiscard]] Domain otherwise(Value value) const;
 
@@ -105,6 +112,8 @@ class Domain {
 struct Condition {
   std::string name;
   Domain values;
+  /// If set, it decides in place of `values`. It has a Condition for each name that it reads.
+  std::shared_ptr<const detail::Expression> expression{};
 };
 
 /// Named domains. Iterates over (name, domain) in the order in which they were added.
@@ -116,6 +125,8 @@ class Space {
   Space& add(std::string name, Domain domain);
   /// No trial gets a point for which `is_forbidden` is true. It is called often, from any thread.
   Space& forbid(std::function<bool(const Params&)> is_forbidden);
+  /// Likewise where an expression holds, such as "block_x * block_y > 1024".
+  Space& forbid(std::string expression);
   /// The first trials get these points, in order. The searcher chooses what one leaves out.
   Space& try_first(Params params);
 
@@ -124,8 +135,10 @@ class Space {
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
 
   [[nodiscard]] const std::vector<Params>& first_points() const { return first_points_; }
-  [[nodiscard]] bool forbids_any() const { return !bans_.empty(); }
+  [[nodiscard]] bool forbids_any() const { return !bans_.empty() || !expressions_.empty(); }
   [[nodiscard]] bool forbids(const Params& params) const;
+  [[nodiscard]] bool has_forbidding_predicates() const { return !bans_.empty(); }
+  [[nodiscard]] const auto& forbidding_expressions() const { return expressions_; }
 
   /// The point at `units`, one for each domain. Throws `invalid_argument` for another number.
   [[nodiscard]] Params from_unit(std::span<const double> units) const;
@@ -140,6 +153,7 @@ class Space {
   std::vector<Entry> entries_;
   std::vector<std::function<bool(const Params&)>> bans_;
   std::vector<Params> first_points_;
+  std::vector<std::shared_ptr<const detail::Expression>> expressions_;
 };
 
 }  // namespace tuned::tune
