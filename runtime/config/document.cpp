@@ -150,6 +150,9 @@ class Builder final : public YAML::EventHandler {
     if (!is_utf8(value)) refuse_encoding(mark.line + 1);
     if (tag.size() > 1 && tag.front() == '!')
       refuse(mark, fmt::format("{} is a tag to YAML. Put the text in quotes.", printable(tag)));
+    if (tag == "!" && source_.substr(std::min(static_cast<std::size_t>(mark.pos), source_.size()))
+                          .starts_with('!'))
+      refuse(mark, "YAML would drop this !. Put the text in quotes.");
     const bool is_plain = tag != "!" && !tag.ends_with(":str");
     close_scalar({.line = mark.line + 1, .text = value, .is_plain = is_plain}, anchor);
   }

@@ -8,6 +8,7 @@
 #include "net/keys.hpp"
 #include "runtime/base/text.hpp"
 #include "tune/proto/words.hpp"
+#include "tune/space/conditions.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -82,6 +83,11 @@ std::string exact_json(const Domain& domain) {
   if (domain.step()) object["step"] = exact(*domain.step());
   if (domain.fallback()) object["otherwise"] = exact(*domain.fallback());
   for (const Condition& condition : domain.conditions()) {
+    if (condition.expression) {  // Under the one name that no parameter has.
+      if (!is_repeated(condition))
+        object["when"][""].push_back(exact(condition.expression->text()));
+      continue;
+    }
     object["when"][condition.name].push_back(Json::parse(exact_json(condition.values)));
   }
   return dump(object);
