@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "runtime/base/limit.hpp"
-#include "tune/space/allowed_points.hpp"
 #include "tune/space/draws.hpp"
 
 namespace tuned::tune::detail {
@@ -178,13 +177,6 @@ std::optional<Params> Proposer::any_usable_point(const Params& given) {
     Params params =
         with_given(points_ ? points_->at(draws.bits()) : draws.point(setup_.space, {}), given);
     if (can_use(params)) return params;
-  }
-  // Allowed points may be too rare to draw. Once a scan has begun, few are left to search for.
-  const bool scans_soon = can_count && points_->size() <= Combinations::max_sifted;
-  if (setup_.space.forbids_any() && !scans_soon && (given.size() > 0 || first_untried_ == 0)) {
-    const auto is_usable = [&](const Params& params) { return can_use(with_given(params, given)); };
-    if (const auto found = AllowedPoints(setup_.space, given).find(given, draws, is_usable))
-      return with_given(*found, given);
   }
   // With given values, scan from the start: a point unusable with some may suit others.
   std::uint64_t own_place = 0;

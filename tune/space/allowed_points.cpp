@@ -80,7 +80,14 @@ std::optional<Params> AllowedPoints::find(const Params& given, Draws& draws,
     if (Params params = draws.point(space_, values); is_usable(params)) found = std::move(params);
     return found || ++unusable == max_unusable_points;
   };
-  return search(relevant_part(given), draws, max_steps(), is_the_end) ? found : std::nullopt;
+  const Params part = relevant_part(given);
+  // Draws first, since they keep the domains' distributions.
+  for (std::size_t tries = 0; tries < min_search_steps; ++tries) {
+    const Position drawn = position_at(drawn_units(draws), part);
+    if (drawn.is_hopeless || (drawn.broken.empty() && is_the_end(drawn.params))) return found;
+  }
+  // With more effort than exist(), since a failure here ends the experiment.
+  return search(part, draws, 8 * max_steps(), is_the_end) ? found : std::nullopt;
 }
 
 bool AllowedPoints::exist_among(const Params& given, std::size_t steps) const {

@@ -163,9 +163,7 @@ bool is_left_open(const Condition& condition, const Params& point, const Names& 
                   const Domains& domains) {
   const auto read = [&](const std::string& name) -> Reading {
     if (idle.contains(name)) return {};
-    if (point.contains(name)) return {point.at(name)};
-    const Domain& domain = *domains.at(name);
-    return domain.size() == 1U ? Reading{domain.at(0)} : Reading{{}, true};
+    return point.contains(name) ? Reading{point.at(name)} : unchosen_reading(domains.at(name));
   };
   return read(condition.name).is_undecided &&
          domains.at(condition.name)->kind() != Domain::Kind::grid &&

@@ -30,6 +30,10 @@ bool is_repeated(const Condition& condition) {
          condition.name != condition.expression->names().front();
 }
 
+Reading unchosen_reading(const Domain* domain) {
+  return domain != nullptr && domain->size() == 1U ? Reading{domain->at(0)} : Reading{{}, true};
+}
+
 Names idle_names(const Space& space, const Params& params) {
   Names idle;
   Domains domains;  // Seldom needed.
@@ -39,9 +43,7 @@ Names idle_names(const Space& space, const Params& params) {
   };
   const auto read = [&](const std::string& name) -> Reading {
     if (idle.contains(name)) return {};
-    if (params.contains(name)) return {params.at(name)};
-    const Domain* const domain = domain_of(name);
-    return domain != nullptr && domain->size() == 1U ? Reading{domain->at(0)} : Reading{{}, true};
+    return params.contains(name) ? Reading{params.at(name)} : unchosen_reading(domain_of(name));
   };
   // A condition that fails still does once more parameters are idle, so any order finds the same.
   const auto fails = [&](const Condition& condition) {

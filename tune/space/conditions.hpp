@@ -19,6 +19,8 @@ using Names = std::unordered_set<std::string_view>;
 [[nodiscard]] bool has_conditions(const Space& space);
 /// Whether an earlier condition of the same domain has its expression, and so has decided for it.
 [[nodiscard]] bool is_repeated(const Condition& condition);
+/// Of a parameter that applies, but has not been given a value. Null is one that the space lacks.
+[[nodiscard]] Reading unchosen_reading(const Domain* domain);
 /// The parameters that do not apply, as views of the space's names. A condition that a parameter
 /// may yet meet, which applies but which `params` lacks, holds.
 [[nodiscard]] Names idle_names(const Space& space, const Params& params);

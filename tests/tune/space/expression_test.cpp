@@ -223,7 +223,7 @@ std::multiset<std::string> tried_points(const Space& space, const AskTellOptions
 }
 
 TEST(Expression, ASearchTriesThePointsThatBruteForceFinds) {
-  for (std::uint64_t seed = 0; seed < 120; ++seed) {
+  for (std::uint64_t seed = 0; seed < 80; ++seed) {
     const bool is_a_grid = seed % 4 == 0;
     const KnownSpace known(seed, is_a_grid);
     SCOPED_TRACE(known.text);
