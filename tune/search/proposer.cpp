@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "runtime/base/limit.hpp"
+#include "tune/space/allowed_points.hpp"
 #include "tune/space/draws.hpp"
 
 namespace tuned::tune::detail {
@@ -173,6 +174,13 @@ std::optional<Params> Proposer::any_usable_point(const Params& given) {
   Draws draws(~setup_.seed, next_id_);
   const bool can_count =
       points_ && points_->size() <= (given.size() == 0 ? max_trials() : max_draws);
+  // Allowed points may be too rare to draw. Once a scan has begun, few are left to search for.
+  const bool scans_soon = can_count && points_->size() <= Combinations::max_sifted;
+  if (setup_.space.forbids_any() && !scans_soon && (given.size() > 0 || first_untried_ == 0)) {
+    const auto is_usable = [&](const Params& params) { return can_use(with_given(params, given)); };
+    if (const auto found = AllowedPoints(setup_.space, given).find(given, draws, is_usable))
+      return with_given(*found, given);
+  }
   for (int tries = can_count ? max_unused_suggestions : max_draws; tries > 0; --tries) {
     Params params =
         with_given(points_ ? points_->at(draws.bits()) : draws.point(setup_.space, {}), given);
