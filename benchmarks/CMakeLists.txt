@@ -16,6 +16,8 @@ tuned_benchmark(tuned_epochs search/epochs.cpp LINKS tuned::tuned perceptron)
 tuned_benchmark(tuned_search
   search/main.cpp search/other_objectives.cpp search/shared_objectives.cpp LINKS tuned::tuned)
 
+tuned_benchmark(tuned_ask_tell real/ask_tell.cpp LINKS tuned::tuned)
+
 tuned_benchmark(tuned_job growth/job.cpp LINKS tuned::tuned)
 tuned_benchmark(tuned_passing growth/passing.cpp LINKS tuned::tuned)
 tuned_benchmark(tuned_usage growth/usage.cpp)
