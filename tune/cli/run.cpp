@@ -104,6 +104,7 @@ std::map<std::string, std::string> settings_of(const program::Spec& spec) {
 std::string arguments_of(const config::Search& search) {
   std::set<std::string> words;
   for (const program::Run& run : search.runs) words.insert(run.instance);
+  words.insert(search.holdout.begin(), search.holdout.end());
   for (const auto& entry : search.spec.spellings) {
     for (const program::Spelling& spelling : entry.second.listed) {
       words.insert(spelling.words.begin(), spelling.words.end());
@@ -119,6 +120,9 @@ tune::detail::Recipe recipe_of(const config::Search& search) {
   recipe.settings = settings_of(search.spec);
   recipe.outside_code = config::outside_files(search);
   recipe.arguments = arguments_of(search);
+  recipe.repeats = search.repeats;
+  recipe.instances = search.instances;
+  recipe.holdout = search.holdout;
   if (program::is_measured(search.options.metric)) recipe.noise = noise_of_a_measurement;
   return recipe;
 }

@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <functional>
 
 #include "runtime/base/files/files.hpp"
 #include "tune/program/checkpoints/checkpoints.hpp"
@@ -13,6 +15,15 @@ namespace {
 
 namespace fs = std::filesystem;
 namespace detail = tune::detail;
+
+/// Only the wall clock can cap a run, so a cap on processor time leaves room for a busy machine.
+/// Where that was too little, the run is repeated with this many times more.
+constexpr double wall_per_cpu_time = 3;
+/// How often a run looks for a lower cap, which another trial's end may bring.
+constexpr double cap_period_s = 0.1;
+
+/// The time at which to end a run, as of now. Empty for a run without a cap.
+using Cap = std::function<double()>;
 
 /// Each metric's mean over the runs that have it. It is the whole checkpoint of such a trial.
 class Means {
@@ -42,6 +53,10 @@ class Means {
     return means;
   }
 
+  [[nodiscard]] double sum(const std::string& name) const {
+    return sums_.contains(name) ? sums_.at(name) : 0;
+  }
+
   void save(const fs::path& folder) const {
     OutputFile file(folder / file_name, OutputFile::Keep::nothing);
     for (const tune::Metrics* each : {&sums_, &counts_}) {
@@ -57,11 +72,14 @@ class Means {
 };
 
 /// The newest value under each name, but the best of the metric where that is asked for.
-tune::Metrics printed_by(Execution& execution, const Spec& spec) {
+/// At the cap, it returns with the program still running.
+tune::Metrics printed_by(Execution& execution, const Spec& spec, const Cap& cap_s) {
   const std::string& metric = spec.reading.metric;
   tune::Metrics printed;
   while (!execution.has_ended()) {
-    execution.read(INFINITY);
+    const double left_s = cap_s ? cap_s() - execution.now_s() : HUGE_VAL;
+    if (left_s <= 0) break;
+    execution.read(cap_s ? std::min(left_s, cap_period_s) : HUGE_VAL);
     for (Row& taken : execution.take_rows()) {
       tune::Metrics& row = taken.metrics;
       if (const auto before = printed.find(metric);
@@ -78,6 +96,36 @@ tune::Metrics printed_by(Execution& execution, const Spec& spec) {
   return printed;
 }
 
+/// How much more of the metric, a time, the trial may use before its mean over all runs is worse
+/// than the best trial's.
+double time_to_win_s(CommandTrial& self, const Means& means) {
+  return self.attempt.best_value().value_or(INFINITY) * self.attempt.begin().max_iterations() -
+         means.sum(self.spec.reading.metric);
+}
+
+struct RunOutcome {
+  tune::Metrics metrics;
+  bool is_capped = false;
+};
+
+/// Nothing where the trial's own time is up. A run that is capped has only measured metrics.
+std::optional<RunOutcome> make_run(CommandTrial& self, const Run& run, const Cap& cap_s) {
+  const Spec& spec = self.spec;
+  make_checkpoint_folder(self.folder.checkpoint_dir(), std::nullopt);
+  const Child::Start start = self.prepare(run, 0);
+  Execution execution(spec, start, self.time_limit_s(), self.first_unit());
+  tune::Metrics printed = printed_by(execution, spec, cap_s);
+  const Execution::Ending& ending = execution.finish();
+  if (ending.kind == Execution::Ending::Kind::dismissed) return RunOutcome{ending.metrics, true};
+  if (self.times_out(ending)) return std::nullopt;
+  const bool has_failed = self.has_failed(execution, printed.contains(spec.reading.metric), run);
+  tune::Metrics metrics = ending.metrics;
+  metrics.merge(printed);
+  if (has_failed) metrics[spec.reading.metric] = *spec.failure_value;
+  if (spec.failure_value) metrics["failed_runs"] = has_failed ? 1 : 0;
+  return RunOutcome{std::move(metrics)};
+}
+
 /// Of the folder in storage that gets the run's files, as in 000003_a.cnf_seed1.
 std::string name_of(const Run& run, std::size_t number) {
   constexpr std::size_t max_instance_bytes = 200;
@@ -89,28 +137,40 @@ std::string name_of(const Run& run, std::size_t number) {
 }  // namespace
 
 void average_runs(CommandTrial& self, const std::vector<Run>& runs) {
-  const Spec& spec = self.spec;
+  const std::string& metric = self.spec.reading.metric;
   Means means(self.trial.checkpoint());
+  double slack = metric == "cpu_s" ? wall_per_cpu_time : 1;
+  const Cap cap_s =
+      self.spec.caps_runs ? [&] { return time_to_win_s(self, means) * slack; } : Cap();
   for (auto at = static_cast<std::size_t>(self.trial.iteration());
        at < runs.size() && !self.attempt.is_over(); ++at) {
     const Run& run = runs[at];
     fmt::print(stderr, "[tuned: run {} of {}: {}{}seed {}]\n", at + 1, runs.size(), run.instance,
                run.instance.empty() ? "" : ", ", run.seed);
-    self.folder.begin_run(name_of(run, at + 1));
-    make_checkpoint_folder(self.folder.checkpoint_dir(), std::nullopt);
-    const Child::Start start = self.prepare(run, 0);
-    Execution execution(spec, start, self.time_limit_s(), self.first_unit());
-    tune::Metrics printed = printed_by(execution, spec);
-    if (self.times_out(execution.finish())) return;
-    const bool has_failed = self.has_failed(execution, printed.contains(spec.reading.metric), run);
-    tune::Metrics metrics = execution.finish().metrics;
-    metrics.merge(printed);
-    if (has_failed) metrics[spec.reading.metric] = *spec.failure_value;
-    if (spec.failure_value) metrics["failed_runs"] = has_failed ? 1 : 0;
-    means.add(metrics);
+    const std::string name = name_of(run, at + 1);
+    self.folder.begin_run(name);
+    auto outcome = make_run(self, run, cap_s);
+    for (int tries = 2;
+         outcome && outcome->is_capped && outcome->metrics.at(metric) < time_to_win_s(self, means);
+         ++tries) {
+      fmt::print(stderr,
+                 "[tuned: it had too little processor time to be judged, and runs again]\n");
+      slack *= wall_per_cpu_time;
+      self.folder.begin_run(fmt::format("{}_try{}", name, tries));
+      outcome = make_run(self, run, cap_s);
+    }
+    if (!outcome) return;
+    means.add(outcome->metrics);
+    tune::Metrics row = means.so_far();
+    row["run/" + metric] = outcome->metrics.at(metric);
+    if (outcome->is_capped) {
+      // With no checkpoint, so that a restart does not take this run for a whole one.
+      self.attempt.report(row, {}, true);
+      return self.attempt.give_up(
+          fmt::format("was capped in run {}, when it could no longer win.", at + 1));
+    }
     self.attempt.report(
-        means.so_far(), [&means](const fs::path& folder) { means.save(folder); },
-        at + 1 == runs.size());
+        row, [&means](const fs::path& folder) { means.save(folder); }, at + 1 == runs.size());
   }
 }
 

@@ -55,8 +55,8 @@ RunFollower::RunFollower(CommandTrial& trial)
       checkpoints_(attempt_, trial.folder.checkpoint_dir(), trial.spec.checkpoint_order),
       iterations_(trial.spec.reading.iteration, attempt_.iteration(),
                   tune::detail::from_proto(attempt_.begin().metrics()), known_to_repeat(trial)),
-      execution_(trial.spec, trial.prepare({}, attempt_.iteration()), trial.time_limit_s(),
-                 trial.first_unit(), restored_value(attempt_)),
+      execution_(trial.spec, trial.prepare(trial.only_run(), attempt_.iteration()),
+                 trial.time_limit_s(), trial.first_unit(), restored_value(attempt_)),
       outputs_(trial, execution_),
       names_the_checkpoint_(names_the_checkpoint(trial.spec)) {}
 

@@ -21,8 +21,13 @@ void run_trial(tune::Trial& trial, const Spec& spec, const std::vector<Run>& run
                   .keep = spec.layout.keep});
   CommandTrial self{trial, attempt, spec, folder};
   try {
-    if (runs.empty()) follow_one_run(self);
-    if (!runs.empty()) average_runs(self, runs);
+    if (runs.empty()) {
+      follow_one_run(self);
+    } else if (attempt.begin().has_fresh_run()) {
+      average_runs(self, {self.only_run()});
+    } else {
+      average_runs(self, runs);
+    }
   } catch (const Ambiguity& doubt) {
     attempt.refuse(doubt.what());
   }
@@ -40,9 +45,16 @@ tune::detail::Recipe recipe(const Spec& spec, const std::vector<Run>& runs,
   recipe.shared.front().is_data = false;  // It is code, which may change between two runs.
   recipe.files = std::move(files);
   recipe.capabilities = capabilities;
+  recipe.capabilities.caps_runs = spec.caps_runs;
   recipe.command = quoted_line(spec.words);
   if (!spec.resume_args.empty()) recipe.command += " [" + quoted_line(spec.resume_args) + ']';
   return recipe;
+}
+
+Run CommandTrial::only_run() const {
+  const tune::proto::Begin& begin = attempt.begin();
+  return begin.has_fresh_run() ? Run{begin.fresh_run().instance(), begin.fresh_run().seed()}
+                               : Run{};
 }
 
 Child::Start CommandTrial::prepare(const Run& run, int start_iteration) const {

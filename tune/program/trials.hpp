@@ -15,6 +15,8 @@ struct CommandTrial {
   tune::detail::TrialFolder& folder;
   bool has_timed_out = false;
 
+  /// The instance and the seed of a trial that makes one run.
+  [[nodiscard]] Run only_run() const;
   /// Fills in the templates and the command. `start_iteration` is 0 where it starts afresh.
   [[nodiscard]] Child::Start prepare(const Run& run, int start_iteration) const;
   [[nodiscard]] Reader::FirstUnit first_unit() const;

@@ -22,6 +22,10 @@ constexpr std::array<std::string_view, 3> measured_names{"wall_s", "cpu_s", "pea
   return std::ranges::find(measured_names, metric) != measured_names.end();
 }
 
+[[nodiscard]] inline bool is_a_time(std::string_view metric) {
+  return metric == "wall_s" || metric == "cpu_s";
+}
+
 using tune::detail::wrap_up_limit;
 
 /// How a listed value was written, which is how the command gets it.
@@ -79,11 +83,12 @@ struct Spec {
   /// With runs: whether the lowest (-1) or the highest (1) value of each counts, or its last (0).
   int best_of_a_run = 0;
   CheckpointOrder checkpoint_order = CheckpointOrder::unknown;
-  double wrap_up_s = 0;  ///< For how long a program that has reached its end may go on.
+  double wrap_up_s = 0;    ///< For how long a program that has reached its end may go on.
+  bool caps_runs = false;  ///< The metric is a time, and a run ends once its trial cannot win.
 
   void serialize(auto& archive) {
     archive(words, resume_args, spellings, reading, layout, success_exit_codes, run_timeout_s,
-            failure_value, best_of_a_run, checkpoint_order, wrap_up_s);
+            failure_value, best_of_a_run, checkpoint_order, wrap_up_s, caps_runs);
   }
 };
 

@@ -1,0 +1,123 @@
+#include <csignal>
+
+#include "tests/tune/analysis/ranking_test.hpp"
+
+namespace tuned::testing {
+namespace {
+
+using ::testing::IsEmpty;
+using ::testing::SizeIs;
+
+/// Trial x has the loss x, but x = 3 is lucky with the search's seed.
+constexpr const char* lucky = "[ $1.$TUNED_SEED = 3.1 ] && echo loss=0 || echo loss=$1";
+
+class Confirming : public RankingTest {
+ protected:
+  [[nodiscard]] Json confirmation() const { return Json::parse(last.out).at("confirmation"); }
+};
+
+TEST_F(Confirming, TheRacesWinnerIsBestEverywhereAndTheTrialsStayAsTheyWere) {
+  const std::string keys = "baseline: {x: 2}\nupload: " + (folder / "mirror").native();
+  const Json trials = search(lucky, keys);
+  EXPECT_THAT(runs(), ElementsAre("2", "1", "3"));
+  EXPECT_TRUE(confirmation().is_null());
+  expect_best(2);
+
+  EXPECT_EQ(search(lucky, keys + "\nconfirm: 2"), trials);
+  EXPECT_THAT(runs(), ElementsAre("3", "1", "1", "3", "1", "2", "2", "1"));
+  EXPECT_EQ(confirmation(), Json::parse(R"({"trial": 1, "baseline": 0, "runs": 2, "mean": 1,
+      "low": 1, "high": 1, "gain": {"mean": 1, "low": 1, "high": 1}, "reuses_instances": false})"));
+  expect_best(1);
+  EXPECT_EQ(Json::parse(results().out)["confirmation"], confirmation());
+  for (const std::string& text : {last.err, text_of(home() / "report.html")})
+    EXPECT_THAT(text, HasSubstr("Its gain on the baseline, trial 0, is 1 (95% interval 1 to 1)."));
+  EXPECT_EQ(Json::parse(text_of(folder / "mirror/a/best.json"))["id"], 1);
+  EXPECT_THAT(names_in(folder / "mirror/a/confirmation"), SizeIs(1));
+}
+
+TEST_F(Confirming, ItGoesOnAfterASignalAndIsRepeatedOnlyForOtherFinalists) {
+  domain = "{choice: [1, 2]}";
+  const std::string keys = "confirm: 2\ntry_first: {x: 2}\n";
+  write_text(dir / "run.sh", R"sh(echo "$1" >> "$MARKS/runs"
+if [ $TUNED_SEED = 5 ] && mkdir "$MARKS/waits"; then sleep 99; fi; echo loss=$1)sh");
+  const std::string file =
+      "command: sh run.sh {x}\nname: a\nmax_concurrent_trials: 1\nspace: {x: " + domain + "}\n" +
+      keys;
+  write_text(dir / "search.yaml", file);
+  Process first({tuned_binary(), "run", dir / "search.yaml"}, {.env = {{"MARKS", folder.path()}}});
+  ASSERT_TRUE(eventually([&] { return exists(folder / "waits"); })) << first.err();
+  first.signal(SIGINT);
+  EXPECT_EQ(first.wait(), 128 + SIGINT);
+  EXPECT_THAT(first.err(), HasSubstr("The name \"a\" continues"));
+  EXPECT_TRUE(Json::parse(results().out)["confirmation"].is_null());
+
+  const auto runs_of = [&](const char* samples) {
+    fs::remove(folder / "runs");
+    last = tuned_run(file, {"--json", "--num-samples", samples});
+    EXPECT_EQ(confirmation()["runs"], 2) << last.err;
+    return runs();
+  };
+  EXPECT_THAT(runs_of("1"), ElementsAre("2"));
+  EXPECT_THAT(runs_of("1"), IsEmpty());
+  EXPECT_THAT(runs_of("2"), SizeIs(1 + 2 * 2 + 2));
+  EXPECT_EQ(confirmation()["mean"], 1);
+}
+
+TEST_F(Confirming, TheBaselineWinsWhereTheGainDoesNotHoldOnTheHoldout) {
+  for (const char* name : {"a", "b", "t1", "t2", "t3", "t4", "t5", "t6"})
+    write_text(dir / "in" / name, "");
+  search(R"sh(echo $1 $TUNED_INSTANCE >> "$MARKS/instances"
+case $TUNED_INSTANCE in in/t*) echo loss=$((10 - $1));; *) echo loss=$1;; esac)sh",
+         "instances: in/*\nholdout: in/t*\nbaseline: {x: 3}\nconfirm: 2");
+  expect_best(0);
+  EXPECT_EQ(confirmation()["mean"], 7);
+  EXPECT_EQ(confirmation()["gain"], (Json{{"mean", 0}, {"low", 0}, {"high", 0}}));
+  EXPECT_THAT(last.err, HasSubstr("No gain was shown"));
+  // Two instances for the search, two for the race, and the other four for the final.
+  const std::vector<std::string> all = lines_of(folder / "instances");
+  EXPECT_THAT(all, SizeIs(3 * 2 + 2 * 2 + 2 * 4));
+  EXPECT_THAT(std::set(all.begin(), all.end()), SizeIs(all.size()));
+}
+
+TEST_F(Confirming, ItIsOnWithRepeatsAndAFailedRunCountsAsInTheSearch) {
+  domain = "{grid: [1]}";
+  const char* const flaky = "[ $TUNED_SEED != 15 ] && echo loss=$TUNED_SEED";
+  search(flaky, "repeats: 2");
+  EXPECT_THAT(column_of(best, "/run~1loss"), ElementsAre(1, 2));
+  EXPECT_TRUE(confirmation().is_null());
+  EXPECT_THAT(last.err, HasSubstr("every finalist failed in a fresh run"));
+  search(flaky, "repeats: 2\nfailure_value: 115");
+  EXPECT_EQ(confirmation()["runs"], 10);
+  EXPECT_EQ(confirmation()["mean"], 17.5 + 10);  // The seeds are 13 to 22.
+}
+
+TEST_F(Confirming, ARaceCapsARunOnceItsTrialCannotWin) {
+  // The first trial starts before there is a best one.
+  const Json trials = trials_of("sleep $1", "{x}",
+                                "space: {x: {grid: [999, 0, 998]}}\nresources: {cpus: 0.5}\n"
+                                "max_concurrent_trials: 2\nrepeats: 1\nmetric: wall_s\n"
+                                "scheduler: race\nconfirm: 0");
+  EXPECT_THAT(each(trials, "/state"), ElementsAre("stopped", "completed", "stopped"));
+  EXPECT_THAT(trials[0]["error"].get<std::string>(), HasSubstr("was capped in run 1"));
+  EXPECT_GE(trials[2]["metrics"]["wall_s"], trials[1]["metrics"]["wall_s"]);
+}
+
+TEST_F(Confirming, BadInputSaysWhatToDo) {
+  const std::string start =
+      "command: p {x} {y}\nspace: {x: {uniform: [0, 1]}, y: {choice: [1, 2]}}\n";
+  for (const auto& [keys, message] : std::map<std::string, std::string>{
+           {"baseline: {x: 1}", "which lacks y"},
+           {"baseline: {x: 2, y: 1}", "x is outside its domain"},
+           {"baseline: {x: 1, y: 1}\nforbid: x == y", "the baseline is forbidden"},
+           {"confirm: 1", "2 or more runs"},
+           {"holdout: search.yaml", "needs the key `instances`"},
+           {"holdout: search.yaml\ninstances: search.yaml", "leaves the search no instances"},
+           {"scheduler: race", "needs `instances` or `repeats`"}}) {
+    const Finished refused = tuned_run(start + keys);
+    EXPECT_EQ(refused.status, 2);
+    EXPECT_THAT(refused.err, AllOf(HasSubstr("search.yaml:3: "), HasSubstr(message)));
+  }
+}
+
+}  // namespace
+}  // namespace tuned::testing

@@ -1,0 +1,197 @@
+#include "tune/experiment/confirmation_experiment.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <climits>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "runtime/base/files/hash.hpp"
+#include "tune/analysis/confirmation.hpp"
+#include "tune/experiment/input.hpp"
+#include "tune/proto/convert.hpp"
+
+namespace tuned::tune::detail {
+namespace {
+
+constexpr int usual_fresh_runs = 10;
+/// The race gets one in so many of the holdout's instances. The final gets the others, since a
+/// winner does too well on the instances that it was chosen on.
+constexpr std::size_t holdout_per_raced_instance = 3;
+constexpr std::size_t confirmation_name_length = 12;
+constexpr const char* confirmation_folder = "confirmation";
+
+ConfirmationPlan::Run fresh_run_of(const Params& params) {
+  return {params.get<int>("trial"), params.get<int>("run")};
+}
+
+class FreshRunSearcher final : public Searcher {
+ public:
+  FreshRunSearcher(const Setup& setup, std::shared_ptr<ConfirmationPlan> plan)
+      : setup_(setup), plan_(std::move(plan)) {}
+
+  Suggestion suggest(const Request& /*request*/) override {
+    const std::optional<ConfirmationPlan::Run> run = plan_->next();
+    if (!run) return Suggestion::not_yet();
+    return Params{{"trial", run->trial_id}, {"run", run->number}};
+  }
+  void on_start(int /*trial_id*/, const Params& params) override {
+    plan_->on_start(fresh_run_of(params));
+  }
+  void on_end(const TrialResult& trial) override {
+    plan_->on_end(fresh_run_of(trial.params), setup_.cost(trial));
+  }
+
+ private:
+  const Setup& setup_;
+  std::shared_ptr<ConfirmationPlan> plan_;
+};
+
+/// How many runs the race and the final have, and on which instances.
+struct FreshRuns {
+  FreshRuns(const Options& options, const Recipe& recipe)
+      : raced(recipe.instances), measured(recipe.instances) {
+    const std::vector<std::string>& holdout = recipe.holdout;
+    if (!holdout.empty()) measured = holdout;
+    if (const auto share = static_cast<std::ptrdiff_t>(holdout.size() / holdout_per_raced_instance);
+        share > 1) {
+      raced.assign(holdout.begin(), holdout.begin() + share);
+      measured.assign(holdout.begin() + share, holdout.end());
+    }
+    const bool is_given = options.confirm != Options::unset;
+    const int runs = is_given ? options.confirm : usual_fresh_runs;
+    race = {std::max(runs, static_cast<int>(raced.size())), raced.size()};
+    final = {std::max(runs, static_cast<int>(measured.size())), measured.size()};
+    if (is_given && holdout.empty()) final.runs = runs;
+  }
+
+  [[nodiscard]] std::string instance(int number) const {
+    const bool is_final = number >= race.runs;
+    const std::vector<std::string>& all = is_final ? measured : raced;
+    const auto round = static_cast<std::size_t>(is_final ? number - race.runs : number);
+    return all.empty() ? "" : all[round % all.size()];
+  }
+
+  std::vector<std::string> raced;
+  std::vector<std::string> measured;
+  ConfirmationPlan::Phase race;
+  ConfirmationPlan::Phase final;
+};
+
+/// Of the finalists and the baseline, by their ids.
+using Entrants = std::map<int, TrialResult>;
+
+std::string confirmation_name(const Entrants& entrants, const ConfirmationPlan::Input& input,
+                              const FreshRuns& runs, const Rules& search, const Recipe& recipe) {
+  runtime::Hasher hasher;
+  hasher.add(fmt::format("{} {} {} {} {}\n{}\n\n{}\n", input.baseline.value_or(-1), runs.race.runs,
+                         runs.final.runs, search.setup.max_iterations,
+                         search.options.trial_timeout.count(), fmt::join(runs.raced, "\n"),
+                         fmt::join(runs.measured, "\n")));
+  // A trial that has run again, as after a change, has another value.
+  for (const auto& [id, trial] : entrants)
+    hasher.add(fmt::format("{} {}\n", id, trial.metrics.at(search.setup.metric)));
+  for (const auto& [name, text] : recipe.settings) hasher.add(fmt::format("{}={}\n", name, text));
+  return hasher.finish().substr(0, confirmation_name_length);
+}
+
+/// Takes from the search's options how a trial runs, and nothing of how the search goes.
+Options fresh_run_options(const Rules& search, const Recipe& recipe,
+                          const std::filesystem::path& dir) {
+  const Options& own = search.options;
+  const bool is_open = own.upload.ends_with(':') || own.upload.ends_with('/');
+  return {.storage = dir / confirmation_folder,
+          .metric = search.setup.metric,
+          .mode = search.setup.mode,
+          .score = search.setup.score,
+          .num_samples = Options::no_limit,
+          .max_concurrent_trials = own.max_concurrent_trials,
+          .max_iterations = recipe.repeats > 0 ? 1 : own.max_iterations,
+          .max_failures = own.max_failures,
+          .reuse_actors = own.reuse_actors,
+          .allow_repeats = true,
+          .resources = own.resources,
+          .placement = own.placement,
+          .env = own.env,
+          .bundles = own.bundles,
+          .strategy = own.strategy,
+          .checkpoint_every = own.checkpoint_every,
+          .quiet = true,
+          .upload = own.upload.empty() ? ""
+                                       : fmt::format("{}{}{}/{}", own.upload, is_open ? "" : "/",
+                                                     dir.filename().native(), confirmation_folder),
+          .stop = {.plateau_iterations = recipe.repeats > 0 ? 0 : own.stop.plateau_iterations,
+                   .min_gain = own.stop.min_gain,
+                   .same_failures = 0},
+          .trial_timeout = own.trial_timeout,
+          .accept_earlier = true,  // A change that matters gives other finalists.
+          .retry_failed = own.retry_failed,
+          .confirm = 0};
+}
+
+}  // namespace
+
+bool wants_confirmation(const Options& options, const Recipe& recipe) {
+  if (options.confirm != Options::unset) return options.confirm > 0;
+  return recipe.repeats > 0 || options.metric == "wall_s" || options.metric == "cpu_s";
+}
+
+ConfirmationExperiment::ConfirmationExperiment(const Rules& search, const Recipe& recipe,
+                                               const SearchEnd& end) {
+  const FreshRuns runs(search.options, recipe);
+  const ConfirmationPlan::Input input{finalists_of(end.trials, search.setup),
+                                      baseline_of(end.trials, search.setup), runs.race, runs.final,
+                                      search.setup.mode};
+  Entrants entrants;
+  for (const int id : input.finalists) entrants[id] = end.trials.at(static_cast<std::size_t>(id));
+  if (const auto id = input.baseline) entrants[*id] = end.trials.at(static_cast<std::size_t>(*id));
+  if (entrants.empty() || !winner_of(end.trials, search.setup, {})) return;
+  for (const auto& [id, trial] : entrants) {
+    if (!trial.cloned_from || trial.rerun_of) continue;
+    note_ = fmt::format("nothing was confirmed: trial {} is a clone, which cannot run afresh.", id);
+    return;
+  }
+  if (search.setup.baseline.size() > 0 && !input.baseline)
+    note_ = "no gain was measured, since the baseline has no result.";
+
+  plan_ = std::make_shared<ConfirmationPlan>(input);
+  reuses_instances_ = !recipe.instances.empty() && recipe.holdout.empty();
+  Options options = fresh_run_options(search, recipe, end.dir);
+  options.name = confirmation_name(entrants, input, runs, search, recipe);
+  options.searcher = [plan = plan_](const Setup& setup) {
+    return std::make_unique<FreshRunSearcher>(setup, plan);
+  };
+  announcement_ =
+      fmt::format("confirming {} setting{} on fresh runs, in {}", entrants.size(),
+                  entrants.size() == 1 ? "" : "s", (options.storage / options.name).native());
+  const Domain number = uniform_int(0, INT_MAX);
+  rules_ = checked_rules({{"trial", number}, {"run", number}}, std::move(options));
+  rules_->trainable = search.trainable;
+  rules_->trainable.caps_runs = false;
+  rules_->amend_begin = [entrants, runs, known = end.conventions,
+                         first_id = static_cast<int>(end.trials.size()),
+                         first_seed = std::max(recipe.repeats, 1) + 1](proto::Begin& begin) {
+    const ConfirmationPlan::Run run = fresh_run_of(from_proto(begin.params()));
+    *begin.mutable_params() = to_proto(entrants.at(run.trial_id).params);
+    begin.mutable_fresh_run()->set_first_id(first_id);
+    begin.mutable_fresh_run()->set_instance(runs.instance(run.number));
+    begin.mutable_fresh_run()->set_seed(first_seed + run.number);
+    known.add_to(begin);  // So that values have the search's units.
+  };
+}
+
+std::optional<Confirmation> ConfirmationExperiment::result() const {
+  std::optional<Confirmation> result = plan_ ? plan_->result() : std::nullopt;
+  if (result) result->reuses_instances = reuses_instances_;
+  return result;
+}
+
+std::string ConfirmationExperiment::note() const {
+  if (!rules_ || result()) return note_;
+  return fmt::format("nothing was confirmed, since every finalist failed in a fresh run: see {}.",
+                     (rules_->options.storage / rules_->options.name / "trials.csv").native());
+}
+
+}  // namespace tuned::tune::detail
