@@ -12,13 +12,14 @@ space:
   vivify: {choice: [true, false]}
   subsume: {choice: [true, false]}
   bumpreason: {choice: [true, false]}
-try_first:                      # The defaults.
-  - {stabilize: true, stabilizeonly: false, restartint: 2, reducetarget: 75, scorefactor: 950,
-     shrink: 3, vivify: true, subsume: true, bumpreason: true}
+baseline:                       # The defaults.
+  {stabilize: true, stabilizeonly: false, restartint: 2, reducetarget: 75, scorefactor: 950,
+   shrink: 3, vivify: true, subsume: true, bumpreason: true}
 instances: cnf/*.cnf
+holdout: unseen/*.cnf
 metric: cpu_s
 success_exit_codes: [10, 20]    # Satisfiable or not. With 0 it has given up.
 run_timeout: 5s
 failure_value: 50s
-scheduler: {asha: {min_iterations: 4, reduction_factor: 2}}
+scheduler: race
 num_samples: 40

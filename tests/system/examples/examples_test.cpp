@@ -59,9 +59,10 @@ TEST(Examples, ATunedSvmBeatsItsDefaultsOnImagesThatItHasNotSeen) {
 }
 
 // The gain is one of time, so it is shown and not judged.
-TEST(Examples, ATunedCadicalGivesTheSameAnswersOnFormulasThatItHasNotSeen) {
+TEST(Examples, ATunedCadicalIsConfirmedOnFormulasThatItHasNotSeen) {
   EXPECT_THAT(output_of("cadical/tune_cadical.py", "8"),
-              ::testing::ContainsRegex("^best: cadical --.*\ngain: [0-9.]+ times as fast\n$"));
+              ::testing::ContainsRegex(
+                  "\nIn 20 fresh runs, .*\n(Its gain|No gain was shown).*\nbest: cadical "));
 }
 
 std::string text_of(const std::filesystem::path& name) {
