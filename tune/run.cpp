@@ -3,14 +3,17 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <functional>
 #include <optional>
 #include <tuned/tune/run.hpp>
 
 #include "runtime/base/files/hash.hpp"
 #include "runtime/extension/context.hpp"
 #include "runtime/extension/session.hpp"
+#include "tune/analysis/confirmation.hpp"
 #include "tune/analysis/failures.hpp"
 #include "tune/analysis/remarks.hpp"
+#include "tune/experiment/confirmation_experiment.hpp"
 #include "tune/experiment/experiment.hpp"
 #include "tune/experiment/input.hpp"
 #include "tune/experiment/progress/display.hpp"
@@ -84,12 +87,53 @@ ExperimentContext make_context(const Context& context, const Rules& rules, const
   experiment_context.open.set_noise(recipe.noise);
   experiment_context.open.set_seed(options.seed ? *options.seed : random_seed());
   experiment_context.open.set_scope(context.scope);
+  experiment_context.awaits_confirmation = wants_confirmation(options, recipe);
   return experiment_context;
 }
 
-/// Runs `after_sync` and shows progress until the experiment has ended.
-RunResult attend(Experiment& experiment, RunInbox& inbox, Display& display,
-                 const Options& options) {
+RunResult conduct(const Context& parent, const Rules& rules, const Recipe& recipe,
+                  const Options& options);
+
+struct Confirmed {
+  std::optional<Confirmation> result{};
+  std::string note{};
+  bool is_interrupted = false;
+};
+
+Confirmed confirm(const Context& parent, const Rules& rules, Recipe recipe, const SearchEnd& end,
+                  Display& display) {
+  const ConfirmationExperiment experiment(rules, recipe, end);
+  if (std::optional<Rules> own = experiment.rules()) {
+    if (!rules.options.quiet) {
+      display.announce(end.progress, experiment.announcement());
+      own->options.after_sync = [&display](const TrialResult& run) {
+        display.update(fmt::format("confirming: fresh run {} has ended", run.id + 1));
+      };
+    }
+    recipe.on_opened = nullptr;
+    const RunResult outcome = conduct(parent, *own, recipe, own->options);
+    if (outcome.is_interrupted) return {.is_interrupted = true};
+    if (outcome.failure) std::rethrow_exception(outcome.failure);
+  }
+  return {experiment.result(), experiment.note()};
+}
+
+/// Makes the confirmation's winner the best trial of the closing text. Returns what that says of
+/// it.
+std::string show_confirmation(RunResult& outcome, const std::string& metric) {
+  if (!outcome.confirmation) return {};
+  const TrialResult& trial =
+      outcome.trials.at(static_cast<std::size_t>(outcome.confirmation->trial_id));
+  std::vector<Progress::Row>& best = outcome.progress.best;
+  std::erase_if(best, [&trial](const Progress::Row& row) { return row.id == trial.id; });
+  best.insert(best.begin(), {trial.id, trial.state, trial.iteration, trial.metrics.at(metric),
+                             trial.params, trial.cut_short});
+  return confirmation_text(*outcome.confirmation, metric);
+}
+
+/// Runs `after_sync` and `on_search_end`, and shows progress, until the experiment has ended.
+RunResult attend(Experiment& experiment, RunInbox& inbox, Display& display, const Options& options,
+                 const std::function<void(const SearchEnd&)>& on_search_end) {
   std::exception_ptr thrown;
   while (true) {
     RunInbox::Item item = inbox.take();
@@ -103,6 +147,8 @@ RunResult attend(Experiment& experiment, RunInbox& inbox, Display& display,
         display.make_way();
         options.after_sync(*trial);
         experiment.on_synced(trial->id);
+      } else if (const auto* end = std::get_if<SearchEnd>(&item)) {
+        on_search_end(*end);
       } else {
         display.show(std::get<Progress>(item));
       }
@@ -129,8 +175,15 @@ RunResult conduct(const Context& parent, const Rules& rules, const Recipe& recip
   Display display(STDERR_FILENO);
   RunInbox inbox;
   Experiment experiment(scope.context(), std::move(experiment_context), rules, inbox);
-  RunResult outcome = attend(experiment, inbox, display, options);
+  Confirmed confirmed;
+  RunResult outcome = attend(experiment, inbox, display, options, [&](const SearchEnd& end) {
+    confirmed = confirm(parent, rules, recipe, end, display);
+    experiment.on_confirmed(confirmed.result);
+  });
   if (outcome.failure) return outcome;
+  outcome.confirmation = confirmed.result;
+  outcome.is_interrupted = outcome.is_interrupted || confirmed.is_interrupted;
+  outcome.note = joined_notes(outcome.note, confirmed.note);
   outcome.note = joined_notes(outcome.note,
                               ranking_remark(outcome.trials, rules.setup, rules.trainable.wording));
   outcome.note = joined_notes(outcome.note, outcome.trials_note);
@@ -142,7 +195,8 @@ RunResult conduct(const Context& parent, const Rules& rules, const Recipe& recip
     outcome.failure = std::make_exception_ptr(Interrupted(signal, outcome.note));
   }
   if (!options.quiet) {
-    display.finish(outcome.progress, {outcome.note, commonest_error(outcome.trials)});
+    const std::string confirmation = show_confirmation(outcome, rules.setup.metric);
+    display.finish(outcome.progress, {outcome.note, commonest_error(outcome.trials), confirmation});
   }
   return outcome;
 }
@@ -170,6 +224,7 @@ class Run {
     results.dir_ = std::move(outcome.dir);
     results.trials_ = std::move(outcome.trials);
     results.note_ = std::move(outcome.note);
+    results.confirmation_ = outcome.confirmation;
     return results;
   }
 };

@@ -12,6 +12,7 @@
 #include "runtime/base/text.hpp"
 #include "runtime/cli/listing.hpp"
 #include "tune/analysis/best.hpp"
+#include "tune/analysis/confirmation.hpp"
 #include "tune/analysis/failures.hpp"
 #include "tune/analysis/remarks.hpp"
 #include "tune/analysis/winner.hpp"
@@ -19,6 +20,7 @@
 #include "tune/program/trainable.hpp"
 #include "tune/proto/layout.hpp"
 #include "tune/proto/words.hpp"
+#include "tune/storage/database/confirmation_json.hpp"
 #include "tune/storage/database/identity.hpp"
 #include "tune/storage/database/json.hpp"
 #include "tune/storage/database/record.hpp"
@@ -76,7 +78,8 @@ RecordedResults::RecordedResults(const fs::path& dir) : dir_(experiment_in(dir))
     setup_ = tune::detail::ranking_of(description->identity);
   record.for_each_trial(
       [this](const auto& row) { trials_.push_back(tune::detail::from_proto(row, dir_)); });
-  best_ = tune::detail::best_of(trials_, setup_);
+  confirmation_ = tune::detail::confirmation_in(record);
+  best_ = tune::detail::winner_of(trials_, setup_, confirmation_);
   if (best_) refusal_ = tune::detail::refusal_of(dir_, best_->id, best_->cut_short);
   if (!refusal_.empty()) best_.reset();
   if (tune::detail::ExperimentLock::is_held(dir_)) return;
@@ -93,6 +96,10 @@ std::vector<const TrialResult*> RecordedResults::ranking() const {
     const tune::detail::Rank rank = tune::detail::rank_of(*trial, setup_);
     return std::pair(rank, rank.lacks_value ? -trial->iteration : 0);
   });
+  if (confirmation_) {
+    std::ranges::stable_partition(
+        ranked, [this](const TrialResult* trial) { return trial->id == confirmation_->trial_id; });
+  }
   return ranked;
 }
 
@@ -106,6 +113,8 @@ void RecordedResults::print_json() const {
            {"best", winner ? json_of(*winner) : Json()},
            {"trials", Json::array()}};
   for (const TrialResult& trial : trials_) all["trials"].push_back(json_of(trial));
+  all["confirmation"] =
+      confirmation_ ? Json::parse(tune::detail::confirmation_json(*confirmation_)) : Json();
   cli::print_json(all);
 }
 
@@ -129,6 +138,8 @@ void RecordedResults::print_table(int top) const {
   }
   cli::print_table(rows);
   fmt::print("{} of {} trials in {}\n", shown.size(), trials_.size(), printable(dir_.native()));
+  if (confirmation_)
+    fmt::print("{}\n", tune::detail::confirmation_text(*confirmation_, setup_.metric));
 }
 
 void RecordedResults::print_remark() const {

@@ -33,6 +33,7 @@ class RecordedResults {
   std::vector<tune::TrialResult> trials_;
   std::optional<tune::TrialResult> best_;
   std::string refusal_;
+  std::optional<tune::Confirmation> confirmation_;
 };
 
 }  // namespace tuned::cli

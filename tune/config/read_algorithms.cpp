@@ -88,6 +88,13 @@ tune::MakeScheduler read_median_rule(const Field& field) {
   return tune::median_rule(options);
 }
 
+tune::MakeScheduler read_race(const Field& field) {
+  field.allow_only({"min_iterations"}, scheduler_hints());
+  tune::RaceOptions options;
+  field.read_count("min_iterations", options.min_iterations, 2);
+  return tune::race(options);
+}
+
 tune::MakeScheduler read_pbt(const Field& field) {
   field.allow_only({"interval", "quantile", "resample", "frozen"}, scheduler_hints());
   tune::PbtOptions options;
@@ -124,6 +131,7 @@ tune::MakeScheduler read_scheduler(const Field& field) {
        {"hyperband", read_hyperband},
        {"median_rule", read_median_rule},
        {"pbt", read_pbt},
+       {"race", read_race},
        {"asha", read_asha}},
       {{"fifo", "none"}, {"median", "median_rule"}, {"hyper_band", "hyperband"}});
 }

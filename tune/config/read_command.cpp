@@ -75,7 +75,7 @@ void read_limits(const Field& root, program::Spec& spec, const tune::Options& op
   if (spec.run_timeout_s == 0) spec.run_timeout_s.reset();
   const std::optional<Field> failure_value = root.find("failure_value");
   if (!failure_value) return;
-  const bool is_a_time = options.metric == "wall_s" || options.metric == "cpu_s";
+  const bool is_a_time = program::is_a_time(options.metric);
   spec.failure_value = is_a_time ? failure_value->seconds() : failure_value->real();
   if (is_a_time && options.mode == tune::Mode::min && spec.failure_value < spec.run_timeout_s) {
     failure_value->fail(

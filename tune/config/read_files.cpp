@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <set>
+#include <tuned/tune/schedulers.hpp>
 
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/files/seal.hpp"
@@ -58,18 +59,42 @@ std::vector<program::Run> shuffled_runs(Words instances, int repeats) {
   return runs;
 }
 
+std::string scheduler_name(const Field& root) {
+  const std::optional<Field> field = root.find("scheduler");
+  if (!field) return {};
+  return lowered(field->is_map() ? field->entries().at(0).key() : field->text());
+}
+
+/// Reads `holdout`, and takes its files out of `instances`.
+void read_holdout(const Field& root, Search& search, ShippedFolder& shipment, Words& instances) {
+  const std::optional<Field> field = root.find("holdout");
+  if (!field) return;
+  if (!root.find("instances"))
+    field->fail("this needs the key `instances`, for the search itself.");
+  const Words holdout = read_instances(*field, search.folder, shipment);
+  std::erase_if(instances,
+                [&holdout](const auto& path) { return std::ranges::binary_search(holdout, path); });
+  if (instances.empty()) field->fail("this leaves the search no instances. Hold out fewer.");
+  for (const program::Run& run : shuffled_runs(holdout, 1)) search.holdout.push_back(run.instance);
+}
+
 void read_runs(const Field& root, Search& search, ShippedFolder& shipment) {
   const std::optional<Field> field = root.find("instances");
-  const Words instances = field ? read_instances(*field, search.folder, shipment) : Words{""};
+  Words instances = field ? read_instances(*field, search.folder, shipment) : Words{""};
+  read_holdout(root, search, shipment, instances);
   int repeats = 0;
   root.read("repeats", repeats, &Field::count, 1, static_cast<int>(max_runs / instances.size()));
-  if (!field && repeats == 0) return;
-  search.runs = shuffled_runs(instances, std::max(repeats, 1));
+  const std::string scheduler = scheduler_name(root);
+  if (!field && repeats == 0) {
+    if (scheduler == "race") root.find("scheduler")->fail("race needs `instances` or `repeats`.");
+    return;
+  }
+  search.repeats = std::max(repeats, 1);
+  search.runs = shuffled_runs(instances, search.repeats);
 
-  if (const auto scheduler = root.find("scheduler");
-      scheduler && lowered(scheduler->is_map() ? scheduler->entries().at(0).key()
-                                               : scheduler->text()) == "pbt") {
-    scheduler->fail("with instances or repeats there is no training for pbt to clone. Use asha.");
+  if (scheduler == "pbt") {
+    root.find("scheduler")
+        ->fail("with instances or repeats there is no training for pbt to clone. Use asha.");
   }
   tune::Options& options = search.options;
   if (options.score == tune::Score::best)
@@ -78,6 +103,12 @@ void read_runs(const Field& root, Search& search, ShippedFolder& shipment) {
   const auto count = static_cast<int>(search.runs.size());
   options.max_iterations =
       options.max_iterations > 0 ? std::min(options.max_iterations, count) : count;
+  if (scheduler == "auto") options.scheduler = tune::race();  // Runs form no learning curve.
+  search.spec.caps_runs = (scheduler == "auto" || scheduler == "race") &&
+                          program::is_a_time(options.metric) && options.mode == tune::Mode::min;
+  if (!field) return;
+  const auto used = std::min(instances.size(), static_cast<std::size_t>(options.max_iterations));
+  for (std::size_t at = 0; at < used; ++at) search.instances.push_back(search.runs[at].instance);
 }
 
 }  // namespace

@@ -77,6 +77,11 @@ int read_count_or_no_limit(const Field& field) {
 
 int read_count(const Field& field) { return field.count(); }
 
+int read_confirm(const Field& field) {
+  if (field.count() == 1) field.refuse("2 or more runs, or 0 for none");
+  return field.count();
+}
+
 std::chrono::duration<double> read_duration(const Field& field) {
   return std::chrono::duration<double>(field.seconds());
 }
@@ -145,6 +150,7 @@ constexpr auto option_table = std::to_array<OptionKey>({
     {"time_budget", set<&Options::time_budget, read_duration>},
     {"bundles", set<&Options::bundles, read_bundles>},
     {"strategy", set<&Options::strategy, read_strategy>},
+    {"confirm", set<&Options::confirm, read_confirm>},
 });
 
 }  // namespace

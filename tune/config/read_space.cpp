@@ -7,6 +7,7 @@
 #include "runtime/config/quantities.hpp"
 #include "tune/config/search_file.hpp"
 #include "tune/config/values.hpp"
+#include "tune/experiment/input.hpp"
 #include "tune/space/check.hpp"
 #include "tune/space/conditions.hpp"
 
@@ -162,6 +163,11 @@ void read_space(const Field& root, Search& search) {
   const std::vector<Field> points = items_under(root, "try_first");
   for (const Field& point : points) space.try_first(parameters.point(point));
   check(space, entries, points);
+  if (const auto baseline = root.find("baseline")) {
+    const Params point = parameters.point(*baseline);
+    search.options.baseline =
+        baseline->blamed([&] { return tune::detail::checked_baseline(space, point); });
+  }
   search.spec.spellings = parameters.spellings();
 }
 

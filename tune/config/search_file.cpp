@@ -9,10 +9,11 @@ namespace {
 void check_keys(const Field& root) {
   if (!root.is_map())
     root.fail("a search file has keys and values, such as `command: ./train --rate {rate}`.");
-  const Names keys = with_option_keys(
+  Names keys = with_option_keys(
       {"command", "space", "forbid", "try_first", "parse", "iteration", "metrics_file",
        "checkpoint_order", "success_exit_codes", "resume_args", "files", "exclude", "templates",
        "keep", "instances", "repeats", "run_timeout", "failure_value", "after_sync"});
+  keys.insert(keys.end(), {"baseline", "holdout"});
   root.allow_only(keys,
                   {{"cmd", "Write command."},
                    {"program", "Write command."},
@@ -70,7 +71,9 @@ Search read_search(const Field& root, const std::filesystem::path& folder,
   Search search;
   search.folder = folder;
   read_space(root, search);
+  const tune::Params baseline = search.options.baseline;
   search.options = read_options(root);
+  search.options.baseline = baseline;
   if (overrides) overrides(search.options);
   read_command(root, search);
   read_files(root, search);

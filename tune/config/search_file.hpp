@@ -24,6 +24,9 @@ struct Search {
   std::map<std::string, std::string> left_out;  ///< As in ShippedFolder.
   std::vector<std::string> warnings;
   bool settles_gpus = false;  ///< It has `gpus`, even 0, or its command chooses the devices.
+  int repeats = 0;            ///< The last seed of `runs`.
+  Words instances;            ///< Those of `runs` that a trial gets to, in their order.
+  Words holdout;              ///< Shuffled.
 };
 
 /// Throws bad input with the file, the line and the likely fix.
@@ -35,7 +38,7 @@ struct Search {
 
 // The steps of read_search().
 
-/// From the keys `space`, `forbid` and `try_first`.
+/// From the keys `space`, `forbid`, `try_first` and `baseline`.
 void read_space(const Field& root, Search& search);
 /// Reads every option but `after_sync`, which is a command.
 [[nodiscard]] tune::Options read_options(const Field& root);
@@ -46,7 +49,7 @@ void read_space(const Field& root, Search& search);
 [[nodiscard]] tune::MakeScheduler read_scheduler(const Field& field);
 /// From the keys that say what runs, and how its output is read. Needs the space and the options.
 void read_command(const Field& root, Search& search);
-/// Reads the keys that say which files are shipped, and `instances` and `repeats`.
+/// Reads the keys that say which files are shipped, and `instances`, `holdout` and `repeats`.
 void read_files(const Field& root, Search& search);
 /// Refuses a placeholder that names nothing, or that would drop unrelated text where its parameter
 /// does not apply. Call it after the readers above.

@@ -15,6 +15,7 @@
 #include "tune/experiment/stop_rules.hpp"
 #include "tune/experiment/trial/halt_timer.hpp"
 #include "tune/experiment/trial/trial_actor.hpp"
+#include "tune/storage/database/confirmation_json.hpp"
 #include "tune/storage/storage_actor.hpp"
 
 namespace tuned::tune::detail {
@@ -72,6 +73,7 @@ class ExperimentActor final : public ExperimentHandle::base {
         [this](StartAtom /*start*/, const StorageHandle& storage) { start(storage); },
         [this](SyncedAtom /*synced*/, int trial_id) { guard([&] { on_synced(trial_id); }); },
         [this](InterruptAtom /*interrupt*/) { fail(Error(ErrorCode::cancelled, "interrupted")); },
+        [this](ConfirmedAtom /*confirmed*/, const std::string& json) { on_confirmed(json); },
         [this](NewsAtom /*news*/, int trial_id, std::vector<News>& news) {
           guard([&] { on_news(trial_id, news); });
         },
@@ -162,11 +164,20 @@ class ExperimentActor final : public ExperimentHandle::base {
 
   /// Called once a stage's trials have ended, and `after_sync` has seen them.
   void end_stage() {
+    if (!rerun_ && context_.experiment_context->awaits_confirmation && !outcome_.is_interrupted) {
+      return inbox_.put(
+          SearchEnd{rules().dir, life_->trials(), context_.conventions, life_->progress()});
+    }
     if (!rerun_ || !is_finished(life_->trials().at(static_cast<std::size_t>(*rerun_)).state)) {
       return close();
     }
     unsent_.add_entries()->set_next_stage(true);
     flush();
+  }
+
+  void on_confirmed(const std::string& json) {
+    if (!is_closing_) unsent_.add_entries()->set_confirmation(json);
+    close();
   }
 
   void halt_if_due() {
@@ -343,6 +354,11 @@ Experiment::~Experiment() {
 
 void Experiment::on_synced(int trial_id) {
   caf::anon_send(parts_->actor, SyncedAtom::value, trial_id);
+}
+
+void Experiment::on_confirmed(const std::optional<Confirmation>& confirmation) {
+  caf::anon_send(parts_->actor, ConfirmedAtom::value,
+                 confirmation ? confirmation_json(*confirmation) : std::string());
 }
 
 void Experiment::interrupt() { caf::anon_send(parts_->actor, InterruptAtom::value); }

@@ -23,6 +23,8 @@ class Experiment {
 
   /// Records that `after_sync` has returned for the trial. The experiment waits for that to end.
   void on_synced(int trial_id);
+  /// Answers a SearchEnd: records the result, if there is one. A RunResult follows.
+  void on_confirmed(const std::optional<Confirmation>& confirmation);
   /// Ends the running trials so that a later run can continue them. A RunResult follows.
   void interrupt();
 

@@ -288,12 +288,19 @@ void ExperimentLife::announce_end(int trial_id) {
   const TrialResult& trial = trials_.at(static_cast<std::size_t>(trial_id));
   live_.erase(trial_id);
   count_finished(finished_, trials_, trial_id, rules_.setup);
+  for (const auto& entry : launched_) tell_best_value(entry.first);
   // A failure from before a change is no reason to avoid its point now.
   const bool is_old_failure = !trial.ranked && trial.state == TrialState::failed;
   tell_searcher(is_old_failure ? without_result(trial, TrialState::stopped) : trial);
   if (scheduler_) {
     scheduler_->on_end(is_judged(trial_id) ? trial : without_result(trial, trial.state));
   }
+}
+
+void ExperimentLife::tell_best_value(int trial_id) {
+  if (!rules_.trainable.caps_runs || finished_.best.empty()) return;
+  actions_.tell.emplace_back(trial_id, event::Decided{.decision = Decision::proceed,
+                                                      .best_value = finished_.best.front().value});
 }
 
 int ExperimentLife::next_decision(int trial_id) const {
@@ -363,6 +370,7 @@ void ExperimentLife::launch() {
     live->second.phase = Phase::launched;
     launched_[id] = {.id = id, .iteration = live->second.seen};
     unplaced_.insert(id);
+    tell_best_value(id);
     actions_.tell.emplace_back(id, event::Launch{next_decision(id)});
   }
 }

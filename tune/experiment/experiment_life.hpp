@@ -82,6 +82,7 @@ class ExperimentLife {
   }
   void announce_start(int trial_id);
   void announce_end(int trial_id);
+  void tell_best_value(int trial_id);
   [[nodiscard]] int next_decision(int trial_id) const;
 
   [[nodiscard]] Actions advance();

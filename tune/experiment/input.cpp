@@ -65,6 +65,11 @@ void check_gpus(const Options& options) {
   }
 }
 
+void check_confirm(int runs) {
+  if (runs != Options::unset && runs != 0)
+    check_count("confirm", runs, 2, " An interval needs two runs, and 0 turns confirming off.");
+}
+
 /// 0 for no limit.
 std::uint64_t samples_of(const Space& space, const Options& options) {
   if (options.num_samples == Options::no_limit) return 0;
@@ -78,6 +83,13 @@ std::uint64_t samples_of(const Space& space, const Options& options) {
 }
 
 }  // namespace
+
+Params checked_baseline(const Space& space, const Params& baseline) {
+  if (baseline.size() == 0) return {};
+  Params point = completed_point(space, baseline, "the baseline is");
+  if (space.forbids(point)) refuse("the baseline is forbidden. Change it, or `forbid`.");
+  return point;
+}
 
 Rules checked_rules(const Space& space, Options options) {
   check_space(space);
@@ -102,6 +114,7 @@ Rules checked_rules(const Space& space, Options options) {
   check_count("checkpoint_every", options.checkpoint_every, 0, " 0 means only at the end.");
   check_limits(options);
   check_gpus(options);
+  check_confirm(options.confirm);
   std::ignore = runtime::value_of(wrap_up_limit);
   if (!options.searcher) options.searcher = auto_search();
   const std::uint64_t num_trials =
@@ -114,6 +127,7 @@ Rules checked_rules(const Space& space, Options options) {
               .max_concurrent_trials = options.max_concurrent_trials,
               .allow_repeats = options.allow_repeats,
               .score = options.score};
+  setup.baseline = checked_baseline(space, options.baseline);
   return {.setup = std::move(setup), .options = std::move(options)};
 }
 

@@ -8,4 +8,7 @@ namespace tuned::tune::detail {
 /// `space` or `options` is invalid.
 [[nodiscard]] Rules checked_rules(const Space& space, Options options);
 
+/// The baseline as a trial gets it. Throws unless it is empty or a point of the space.
+[[nodiscard]] Params checked_baseline(const Space& space, const Params& baseline);
+
 }  // namespace tuned::tune::detail

@@ -1,8 +1,9 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <tuned/tune/setup.hpp>
 
-#include "tune/analysis/best.hpp"
+#include "tune/analysis/confirmation.hpp"
 #include "tune/analysis/failures.hpp"
 #include "tune/analysis/winner.hpp"
 
@@ -10,7 +11,7 @@ namespace tuned::tune {
 
 TrialResult Results::best() const {
   const Setup setup{.metric = metric_, .mode = mode_, .score = score_};
-  if (const auto best = detail::best_of(trials_, setup)) {
+  if (const auto best = detail::winner_of(trials_, setup, confirmation_)) {
     const std::string refusal = detail::refusal_of(dir_, best->id, best->cut_short);
     if (refusal.empty()) return *best;
     throw Error(ErrorCode::not_found, refusal);

@@ -4,10 +4,12 @@
 #include <deque>
 #include <exception>
 #include <mutex>
+#include <optional>
 #include <variant>
 #include <vector>
 
 #include "tune/experiment/progress/progress.hpp"
+#include "tune/experiment/trial/conventions.hpp"
 
 namespace tuned::tune::detail {
 
@@ -20,13 +22,22 @@ struct RunResult {
   std::string note;
   std::string trials_note;  ///< The convention `note_key`.
   Progress progress;
+  std::optional<Confirmation> confirmation;
+};
+
+/// The trials have ended, and the experiment keeps its folder until Experiment::on_confirmed().
+struct SearchEnd {
+  std::filesystem::path dir;
+  std::vector<TrialResult> trials;
+  Conventions conventions;
+  Progress progress;
 };
 
 /// The queue from an experiment to the thread of run(): finished trials for `after_sync`, the
-/// newest Progress, and at last the RunResult.
+/// newest Progress, perhaps a SearchEnd, and at last the RunResult.
 class RunInbox {
  public:
-  using Item = std::variant<TrialResult, Progress, RunResult>;
+  using Item = std::variant<TrialResult, Progress, RunResult, SearchEnd>;
 
   void put(Item item) {
     const std::scoped_lock lock(mutex_);

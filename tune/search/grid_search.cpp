@@ -20,7 +20,8 @@ class GridSearch final : public Searcher {
     }
     // The experiment goes through the space's own grids once for each of these combinations.
     const std::uint64_t round = static_cast<std::uint64_t>(request.trial_id - clones_) / grid_size_;
-    const std::uint64_t firsts = setup_.space.first_points().size();
+    const std::uint64_t firsts =
+        setup_.space.first_points().size() + (setup_.baseline.size() > 0 ? 1 : 0);
     Params given = swept_.at(round - std::min(round, firsts));
     for (const auto& [name, value] : request.given) given.set(name, value);
     return draws_.point(setup_.space, given);

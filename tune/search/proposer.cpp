@@ -71,6 +71,8 @@ Params completed_point(const Space& space, Params params, std::string_view origi
 Proposer::Proposer(const Setup& setup, std::unique_ptr<Searcher> searcher)
     : setup_(setup), searcher_(std::move(searcher)), grid_(Combinations::of_grids(setup.space)) {
   const Space& space = setup.space;
+  owes_baseline_ = setup.baseline.size() > 0;
+  if (owes_baseline_) firsts_.push_back({setup.baseline, 1});
   for (const Params& point : space.first_points()) firsts_.push_back({point, grid_.size()});
   const std::uint64_t swept = searcher_->trials_per_sample();
   std::uint64_t wanted = saturated_product(static_cast<std::uint64_t>(setup.num_trials), swept);
@@ -135,12 +137,28 @@ void Proposer::on_start(const Params& params, Origin origin) {
   const auto first = std::ranges::find_if(
       firsts_, [&](const First& each) { return extends(setup_.space, params, each.point); });
   if (first != firsts_.end() && --first->trials_left == 0) firsts_.erase(first);
+  if (origin == Origin::proposed) follow_baseline(params);
   searcher_->on_start(next_id_++, params);
+}
+
+void Proposer::follow_baseline(const Params& started) {
+  // The baseline runs out of turn, and its combination of the grids then skips a turn.
+  if (owes_baseline_ && started == setup_.baseline) {
+    owes_baseline_ = false;
+    baseline_took_a_turn_ = true;
+    --skipped_;
+  }
+  if (!baseline_took_a_turn_ || !firsts_.empty()) return;
+  const std::uint64_t turn = (static_cast<std::uint64_t>(proposed_) + skipped_) % grid_.size();
+  if (!extends(setup_.space, setup_.baseline, grid_.at(turn))) return;
+  baseline_took_a_turn_ = false;
+  ++skipped_;
 }
 
 void Proposer::end(std::string_view reason) {
   note_ = fmt::format("{} after {} trials.", reason, proposed_);
   budget_ = proposed_;
+  owes_baseline_ = false;
   has_an_end_ = true;
 }
 

@@ -41,8 +41,11 @@ class Proposer {
   void on_start(const Params& params, Origin origin = Origin::proposed);
 
   [[nodiscard]] Searcher& searcher() { return *searcher_; }
-  /// How many more it will propose, as far as is known.
-  [[nodiscard]] int trials_left() const { return std::max(budget_ - proposed_, 0); }
+  /// How many more it will propose, as far as is known. A baseline that is new to a finished search
+  /// still runs.
+  [[nodiscard]] int trials_left() const {
+    return std::max(budget_ - proposed_, owes_baseline_ ? 1 : 0);
+  }
   /// False where only max_trials() would end the search.
   [[nodiscard]] bool has_an_end() const { return has_an_end_; }
   [[nodiscard]] bool is_exhausted() const { return trials_left() == 0; }
@@ -55,6 +58,7 @@ class Proposer {
     std::uint64_t trials_left = 0;  ///< One for each combination of the grids.
   };
 
+  void follow_baseline(const Params& started);
   void end(std::string_view reason);
   [[nodiscard]] std::uint64_t next_combination();
   [[nodiscard]] Params with_given(Params params, const Params& given) const;
@@ -76,6 +80,8 @@ class Proposer {
   int proposed_ = 0;
   int next_id_ = 0;
   std::string note_;
+  bool owes_baseline_ = false;
+  bool baseline_took_a_turn_ = false;
 };
 
 }  // namespace tuned::tune::detail

@@ -138,6 +138,7 @@ void Storage::carry_out(const proto::Entry& entry) {
   if (entry.has_echo()) answer_.set_echo(true);
   if (entry.has_synced()) record_->set_synced(entry.synced());
   if (entry.has_iteration()) attempts_->add(entry.iteration());
+  if (entry.has_confirmation()) record_confirmation(entry.confirmation());
 }
 
 void Storage::open(proto::Open request) {
@@ -186,6 +187,7 @@ void Storage::begin_run(const proto::Code& code) {
     repair(*record_, lock_->pinned_dir());
   }
   has_begun_ = true;
+  record_confirmation("");  // This run may find other finalists.
   opened_at_ = net::AwakeClock::now();
   earlier_seconds_ = past.seconds;
   answer_.mutable_opened()->set_seconds(past.seconds);
@@ -209,6 +211,12 @@ void Storage::record_time() {
   const std::chrono::duration<double> run = net::AwakeClock::now() - opened_at_;
   record_->set_seconds(earlier_seconds_ + run.count());
   record_->commit();
+}
+
+void Storage::record_confirmation(const std::string& json) {
+  if (json == record_->confirmation()) return;
+  record_->set_confirmation(json);
+  std::filesystem::remove(lock_->pinned_dir() / report_name);  // It is written again at the close.
 }
 
 void Storage::read_history() {

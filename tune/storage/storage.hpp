@@ -46,6 +46,7 @@ class Storage {
   void begin_run(const proto::Code& code);
   void begin_stage();
   void record_time();
+  void record_confirmation(const std::string& json);
   void read_history();
   void refresh_report();
   void close(const proto::Close& request);

@@ -232,6 +232,7 @@ Attempt::Attempt(runtime::SessionHost& host, proto::Begin begin)
       iteration_(begin_.iteration()) {
   verdict_.set_stored(begin_.iteration());
   verdict_.set_next_decision(begin_.next_decision());
+  if (begin_.has_best_value()) verdict_.set_best_value(begin_.best_value());
   for (const proto::Convention& known : begin_.conventions())
     conventions_[known.key()] = known.value();
   for (const proto::Metric& metric : begin_.metrics()) {
@@ -382,6 +383,19 @@ std::string Attempt::agree(const std::string& key, const std::string& proposal, 
 void Attempt::remark(const std::string& phrase) {
   proto::FromWorker message;
   message.set_remark(phrase);
+  host_.send(message.SerializeAsString());
+}
+
+std::optional<double> Attempt::best_value() {
+  const std::scoped_lock lock(mutex_);
+  while (const auto unasked = host_.poll()) hear(*unasked);
+  return verdict_.has_best_value() ? std::optional(verdict_.best_value()) : std::nullopt;
+}
+
+void Attempt::give_up(const std::string& phrase) {
+  proto::FromWorker message;
+  message.set_remark(phrase);
+  message.set_gives_up(true);
   host_.send(message.SerializeAsString());
 }
 

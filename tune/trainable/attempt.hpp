@@ -53,6 +53,10 @@ class Attempt {
                                   bool is_recorded = false);
   /// Puts a phrase such as "was ended at ..." in the result of a trial that does not fail.
   void remark(const std::string& phrase);
+  /// That of the finished trials, as of now. Only with Capabilities::caps_runs.
+  [[nodiscard]] std::optional<double> best_value();
+  /// Has the trial count as stopped when it returns. `phrase` is as for remark().
+  void give_up(const std::string& phrase);
   /// Keeps the trial from being named as best, since its files may not be those of its result.
   void doubt(const std::string& why);
   /// Ends the run, and leaves this trial pending.

@@ -3,7 +3,7 @@
 namespace tuned::tune {
 
 const Params& Trial::params() const { return attempt_.params_; }
-int Trial::id() const { return attempt_.begin_.trial(); }
+int Trial::id() const { return attempt_.begin_.trial() + attempt_.begin_.fresh_run().first_id(); }
 int Trial::attempt() const { return attempt_.begin_.attempt(); }
 const std::filesystem::path& Trial::dir() const { return attempt_.folder_.dir(); }
 

@@ -266,5 +266,22 @@ TEST_F(Search, ATrialThatNoNodeOfAPrivateClusterCanHoldIsRefusedAtOnce) {
   EXPECT_FALSE(fs::exists(storage));
 }
 
+using ConfirmedRun = RunTest;
+
+TEST_F(ConfirmedRun, ATrainableThatSeedsByItsIdGetsFreshOnes) {
+  const auto is_lucky_in_the_search = [](Trial& trial) {
+    return trial.id() == 2 ? 0 : trial.param<double>("x");
+  };
+  const tune::Results results =
+      run(tune::trainable(is_lucky_in_the_search), {{"x", tune::grid({1, 2, 5})}},
+          {.reuse_actors = true, .baseline = {{"x", 2}}, .confirm = 3});
+  EXPECT_EQ(results.trials().size(), 3U);
+  EXPECT_EQ(results.best().params.get<int>("x"), 1);
+  const tune::Confirmation confirmation = results.confirmation().value();
+  EXPECT_EQ(confirmation.trial_id, results.best().id);
+  EXPECT_EQ(confirmation.value.mean, 1);
+  EXPECT_TRUE(confirmation.shows_a_gain());
+}
+
 }  // namespace
 }  // namespace tuned::testing

@@ -92,6 +92,22 @@ void Display::make_way() {
   if (std::exchange(is_drawn_, false)) write_quietly(fd_, erase_below);
 }
 
+void Display::announce(Progress progress, const std::string& line) {
+  hide_a_refused_winner(progress);
+  introduce(progress);
+  make_way();
+  say(render_line(progress, seconds()));
+  say(line);
+  last_line_s_ = seconds();
+}
+
+void Display::update(const std::string& line) {
+  const double now = seconds();
+  if (now - last_line_s_ < std::clamp(now / 10, min_pause_s, max_pause_s)) return;
+  last_line_s_ = now;
+  say(line);
+}
+
 void Display::finish(Progress progress, const std::vector<std::string>& remarks) {
   hide_a_refused_winner(progress);
   introduce(progress);

@@ -21,6 +21,10 @@ class Display {
   void show(Progress progress);
   /// Erases the table until the next show(), so that other code can print.
   void make_way();
+  /// Shows the progress at the end of the search, and a line about what follows.
+  void announce(Progress progress, const std::string& line);
+  /// Shows a line about the progress of that, unless the last one is recent.
+  void update(const std::string& line);
   /// Shows the final progress, and then those of `remarks` that are not empty.
   void finish(Progress progress, const std::vector<std::string>& remarks);
 

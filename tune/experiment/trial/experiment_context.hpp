@@ -21,6 +21,7 @@ struct ExperimentContext {
   WriteReport write_report = nullptr;
   /// Called with the results folder, once storage has locked it.
   std::function<void(const std::filesystem::path&)> on_opened{};
+  bool awaits_confirmation = false;  ///< After its last trial, and before its storage closes.
 };
 
 }  // namespace tuned::tune::detail

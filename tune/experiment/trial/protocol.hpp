@@ -1,6 +1,7 @@
 // The messages that the experiment's actor and its trials' actors take.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "tune/experiment/trial/trial_events.hpp"
@@ -17,6 +18,7 @@ namespace tuned::tune::detail {
 using StartAtom = caf::atom_constant<caf::atom("start")>;
 using SyncedAtom = caf::atom_constant<caf::atom("synced")>;
 using InterruptAtom = caf::atom_constant<caf::atom("interrupt")>;
+using ConfirmedAtom = caf::atom_constant<caf::atom("confirmed")>;
 using NewsAtom = caf::atom_constant<caf::atom("news")>;
 using ProposeAtom = caf::atom_constant<caf::atom("propose")>;
 using SuggestionAtom = caf::atom_constant<caf::atom("suggestion")>;
@@ -28,6 +30,7 @@ using ExperimentHandle = StorageClient::extend<
     caf::reacts_to<StartAtom, StorageHandle>,
     caf::reacts_to<SyncedAtom, int /*trial*/>,  // `after_sync` has returned.
     caf::reacts_to<InterruptAtom>,
+    caf::reacts_to<ConfirmedAtom, std::string /*json*/>,  // Answers a SearchEnd.
     // From a trial. A proposal is answered with AgreedAtom.
     caf::reacts_to<NewsAtom, int /*trial*/, std::vector<News>>,
     caf::reacts_to<ProposeAtom, int /*trial*/, int /*attempt*/, proto::Convention>,

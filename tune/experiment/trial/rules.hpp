@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <tuned/tune/options.hpp>
 
 #include <tuned/tune/detail/capabilities.hpp>
+#include "tune/proto/attempt.pb.h"
 #include "tune/proto/words.hpp"
 
 namespace tuned::tune::detail {
@@ -15,6 +17,8 @@ struct Rules {
   Capabilities trainable{};
   std::filesystem::path dir{};  ///< The experiment's folder in storage.
   std::uint64_t max_log_bytes = 0;
+  /// In a confirmation, turns a trial of it into the fresh run that it stands for.
+  std::function<void(proto::Begin&)> amend_begin{};
 };
 
 }  // namespace tuned::tune::detail

@@ -27,7 +27,8 @@ struct Decided {
   int iteration = 0;  ///< 0 where it answers no report.
   Decision decision = Decision::proceed;
   int next_decision = 0;
-  bool is_end = false;  ///< With `stop`: it has reached a target or a plateau.
+  bool is_end = false;                 ///< With `stop`: it has reached a target or a plateau.
+  std::optional<double> best_value{};  ///< Of the finished trials, for one that caps its runs.
 };
 struct Placed {
   int attempt = 0;

@@ -69,6 +69,7 @@ void TrialLife::handle(const event::Decided& decided) {
   // Decisions are ordered by weight: a later `proceed` does not take back a `stop`.
   verdict_.set_decision(std::max(verdict_.decision(), static_cast<int>(decided.decision)));
   if (decided.is_end) verdict_.set_is_end(true);
+  if (decided.best_value) verdict_.set_best_value(*decided.best_value);
   if (decided.iteration > 0) {
     verdict_.set_decided(decided.iteration);
     verdict_.set_next_decision(decided.next_decision);
@@ -116,6 +117,7 @@ void TrialLife::handle(event::Heard& heard) {
     refusal_.emplace(ErrorCode::invalid_argument,
                      trial_error(result_, "stopped the search: " + message.refusal()));
   if (message.obeyed() != 0) obeyed_ = static_cast<Decision>(message.obeyed());
+  if (message.gives_up()) verdict_.set_decision(static_cast<int>(obeyed_ = Decision::stop));
   has_left_ = has_left_ || message.left();
   if (message.can_save() || message.checkpoint() > 0) note_can_leave();
   if (message.only_new_metrics()) {
@@ -339,6 +341,8 @@ void TrialLife::begin() {
   begin.set_is_reused(rules_->options.reuse_actors);
   begin.set_isolates_user_code(rules_->trainable.isolates_user_code);
   *begin.mutable_metrics() = to_proto(tally_.latest());
+  if (verdict_.has_best_value()) begin.set_best_value(verdict_.best_value());
+  if (rules_->amend_begin) rules_->amend_begin(begin);
   const double timeout_s = rules_->options.trial_timeout.count();
   if (timeout_s == 0) return;
   begin.set_time_limit_s(timeout_s);

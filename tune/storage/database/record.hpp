@@ -63,6 +63,9 @@ class Record {
   /// As Lineage::text(). Empty where no run has had an upload.
   [[nodiscard]] std::string lineage() { return setting("lineage"); }
   void set_lineage(const std::string& text) { set_setting("lineage", text); }
+  /// As confirmation_json(). Empty where the last run has confirmed nothing.
+  [[nodiscard]] std::string confirmation() { return setting("confirmation"); }
+  void set_confirmation(const std::string& json) { set_setting("confirmation", json); }
 
   /// Attempts from here on are recorded as running `code`.
   [[nodiscard]] Past begin_run(const proto::Code& code);

@@ -10,10 +10,12 @@
 #include <tuned/tune/setup.hpp>
 
 #include "tune/analysis/best.hpp"
+#include "tune/analysis/confirmation.hpp"
 #include "tune/analysis/failures.hpp"
 #include "tune/analysis/winner.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/proto/words.hpp"
+#include "tune/storage/database/confirmation_json.hpp"
 #include "tune/storage/database/identity.hpp"
 
 namespace tuned::tune::detail {
@@ -185,6 +187,8 @@ std::string overview(Record& record, const std::filesystem::path& dir, const Det
   const std::set<int> with_curves = sample_of(ranking, detail.curves);
   std::set<int> shown = sample_of(ranking, std::min(detail.trials, 1 + detail.values / width));
   if (shown.size() >= with_curves.size()) shown.insert(with_curves.begin(), with_curves.end());
+  const std::optional<Confirmation> confirmation = confirmation_in(record);
+  if (confirmation) shown.insert(confirmation->trial_id);
 
   Json trials = Json::array();
   Json curves = Json::array();
@@ -200,6 +204,12 @@ std::string overview(Record& record, const std::filesystem::path& dir, const Det
            {"failures", census.failures()},   {"parameters", parameters_of(identity)}};
   all["unranked"] = census.unranked();
   all["refusal"] = census.refusal(dir);
+  if (confirmation) {
+    const proto::TrialRow winner = record.trial(confirmation->trial_id);
+    all["refusal"] = refusal_of(dir, winner.id(), winner.cut_short());
+    all["confirmation"] = {{"trial", winner.id()},
+                           {"text", confirmation_text(*confirmation, setup.metric)}};
+  }
   all["trials"] = std::move(trials);
   all["curves"] = std::move(curves);
   return all.dump(-1, ' ', false, Json::error_handler_t::replace);

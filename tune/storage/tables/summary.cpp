@@ -11,6 +11,7 @@
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/winner.hpp"
 #include "tune/proto/words.hpp"
+#include "tune/storage/database/confirmation_json.hpp"
 #include "tune/storage/database/identity.hpp"
 #include "tune/storage/database/json.hpp"
 
@@ -65,6 +66,8 @@ void write_summary(Record& record, const proto::Identity& identity,
     best = trial;
   });
   table.finish();
+  if (const auto confirmation = confirmation_in(record))
+    best = from_proto(record.trial(confirmation->trial_id), ".");
   if (best && !refusal_of(dir, best->id, best->cut_short).empty()) best.reset();
 
   Replacement json(destination / "best.json");

@@ -32,15 +32,15 @@ function analysed(overview) {
   return {...overview, trials, ranked, axes, curves, metric, hasImportance: shares !== null};
 }
 
-function summaryCard({name, states, unranked, refusal, trials, ranked, metric, maximize, parameters}) {
+function summaryCard({name, states, unranked, refusal, trials, ranked, metric, maximize, parameters, confirmation}) {
   const maxParameters = 24;
   const total = Object.values(states).reduce((one, other) => one + other, 0);
   const counts = Object.entries(states).map(([state, count]) => `${count} ${state}`).join(', ');
   const sample = trials.length < total ? ` This page has ${trials.length}: the best, and a sample of the others.` : '';
   const earlier = unranked > 0 ? ` ${unranked} ran before a change, and are not ranked.` : '';
-  const [best] = ranked;
+  const best = confirmation ? trials.find(({id}) => id === confirmation.trial) : ranked[0];
   const found = refusal ? note(`None: ${refusal}`) : best && facts([
-    [`${maximize ? 'highest' : 'lowest'} ${metric.name}`, best.value],
+    [confirmation ? `${metric.name} in the search` : `${maximize ? 'highest' : 'lowest'} ${metric.name}`, best.value],
     ['trial', best.id],
     ...parameters.map((parameter, index) => [parameter.name, best.params[index]])
       .filter(([, value]) => value !== null).slice(0, maxParameters),
@@ -49,7 +49,8 @@ function summaryCard({name, states, unranked, refusal, trials, ranked, metric, m
     element('h1', {}, name),
     note(total === 0 ? 'No trials yet.' : `${total} trials: ${counts}.${earlier}${sample}`),
     card('best', 'Best trial',
-      found ?? note(`No ${unranked > 0 ? 'ranked ' : ''}trial has ended with a finite ${metric.name}.`)),
+      found ?? note(`No ${unranked > 0 ? 'ranked ' : ''}trial has ended with a finite ${metric.name}.`),
+      confirmation && element('p', {id: 'confirmation'}, confirmation.text)),
   ];
 }
 

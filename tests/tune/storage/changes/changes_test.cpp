@@ -428,13 +428,13 @@ TEST_F(Changed, ALongerTimeoutRunsAgainOnlyTheTrialsThatFailed) {
 
 TEST_F(Changed, AnotherFailureValueRunsAgainEachTrialWithAFailedRun) {
   const std::string fails_once = "[ $1.$TUNED_SEED != 1.2 ] && echo loss=$1";
-  search(fails_once, "repeats: 2\nfailure_value: 9");
-  const Json trials = search(fails_once, "repeats: 2\nfailure_value: 2");
+  search(fails_once, "confirm: 0\nrepeats: 2\nfailure_value: 9");
+  const Json trials = search(fails_once, "confirm: 0\nrepeats: 2\nfailure_value: 2");
   EXPECT_THAT(runs(), ElementsAre("1", "1"));
   EXPECT_THAT(each(trials, "/metrics/loss"), ElementsAre(1.5, 2, 3));
-  search(fails_once, "repeats: 2\nfailure_value: 2");
+  search(fails_once, "confirm: 0\nrepeats: 2\nfailure_value: 2");
   EXPECT_THAT(runs(), IsEmpty());
-  search(fails_once, "repeats: 2\nfailure_value: 2\nrun_timeout: 1h");
+  search(fails_once, "confirm: 0\nrepeats: 2\nfailure_value: 2\nrun_timeout: 1h");
   EXPECT_THAT(last.err, HasSubstr("run_timeout is shorter"));
 }
 

@@ -69,6 +69,12 @@ struct Options {
   /// Ranks the trials from before a change of code, `env` or `max_iterations` with the new ones.
   bool accept_earlier = false;
   bool retry_failed = false;  ///< Runs the failed trials of earlier runs again.
+  /// The setting to beat, such as the program's defaults: a whole point of the space. It runs
+  /// first.
+  Params baseline{};
+  /// Fresh runs of the winner and the baseline after the search; 0 for none. Unset: 10 where the
+  /// metric is "wall_s" or "cpu_s", and otherwise none.
+  int confirm = unset;
 };
 
 }  // namespace tuned::tune

@@ -46,6 +46,27 @@ struct TrialResult {
   }
 };
 
+/// A mean, and the ends of its 95% confidence interval.
+struct Interval {
+  double mean = 0;
+  double low = 0;
+  double high = 0;
+};
+
+/// The winner as measured after the search, in runs that played no part in choosing a finalist.
+struct Confirmation {
+  int trial_id = 0;  ///< The winner: the finalist that won the race, or the baseline.
+  int runs = 0;      ///< Of the winner, and as many of the baseline.
+  Interval value{};  ///< Of the metric.
+  std::optional<int> baseline_id{};
+  /// The paired difference in the metric's unit: above 0 where the winner is better, and all 0
+  /// where the baseline won. Unset without a baseline, or where a run of that failed.
+  std::optional<Interval> gain{};
+  bool reuses_instances = false;  ///< A search file has `instances`, but no `holdout`.
+
+  [[nodiscard]] bool shows_a_gain() const { return gain && gain->low > 0; }
+};
+
 namespace detail {
 class Run;
 }  // namespace detail
@@ -55,6 +76,7 @@ class Results {
   /// Among ranked trials with a finite metric; never a failed one. By Score::last, one that was cut
   /// short is best only where none ran to its end. Throws `not_found`, with the commonest error,
   /// where there is none.
+  /// With a confirmation(), it is the winner of that, with its metrics from the search.
   [[nodiscard]] TrialResult best() const;
   /// In the order of their ids, those of earlier runs under the same name included.
   [[nodiscard]] const std::vector<TrialResult>& trials() const& { return trials_; }
@@ -63,6 +85,8 @@ class Results {
   [[nodiscard]] std::filesystem::path dir() const { return dir_; }
   /// Why there are fewer trials than were asked for, or what else was amiss; otherwise empty.
   [[nodiscard]] std::string note() const { return note_; }
+  /// Unset where the option `confirm` is off, or nothing could be confirmed.
+  [[nodiscard]] std::optional<Confirmation> confirmation() const { return confirmation_; }
 
  private:
   friend class detail::Run;
@@ -73,6 +97,7 @@ class Results {
   Score score_ = Score::last;
   std::vector<TrialResult> trials_;
   std::string note_;
+  std::optional<Confirmation> confirmation_;
 };
 
 }  // namespace tuned::tune

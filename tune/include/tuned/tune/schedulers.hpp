@@ -37,6 +37,14 @@ struct MedianOptions {
 /// iteration (Golovin et al., 2017).
 MakeScheduler median_rule(MedianOptions options = {});
 
+struct RaceOptions {
+  int min_iterations = 5;  ///< The first test.
+};
+
+/// For trials that all make the same runs in the same order, and report the mean so far. Stops one
+/// that a paired t-test finds worse than the best completed trial, as irace does.
+MakeScheduler race(RaceOptions options = {});
+
 struct PbtOptions {
   int interval = 4;        ///< Iterations between two selections.
   double quantile = 0.25;  ///< This share of the worst is replaced by clones of as many best.

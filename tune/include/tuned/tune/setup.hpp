@@ -21,6 +21,7 @@ struct Setup {
   bool allow_repeats = false;
   std::uint64_t seed = 0;  ///< The user's, or one drawn when the experiment first ran.
   Score score = Score::last;
+  Params baseline{};  ///< The first trial's parameters, or empty.
 
   /// `value` of the metric, turned so that lower is better. One that is not finite is +infinity.
   [[nodiscard]] double cost(double value) const;

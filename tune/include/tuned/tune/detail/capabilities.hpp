@@ -21,6 +21,8 @@ struct Capabilities {
   bool scores_failed_runs = false;
   /// The user's code runs in another process, so a system error in the worker is not the user's.
   bool isolates_user_code = false;
+  /// It ends a run once its trial cannot win, and so is told the best value.
+  bool caps_runs = false;
   Wording wording{};
 };
 

@@ -48,6 +48,10 @@ struct Recipe {
   std::map<std::string, std::filesystem::path> outside_code{};
   std::string arguments{};  ///< All else that `command` may be given, one on each line.
   double noise = 0;         ///< The share by which the metric is known to vary between equal runs.
+  /// Where each iteration is a run of a command: how many seeds, from 1, each instance gets.
+  int repeats = 0;
+  std::vector<std::string> instances{};  ///< Of the search, shuffled.
+  std::vector<std::string> holdout{};    ///< Of the confirmation alone, shuffled.
 };
 
 /// Takes what a function returned.
