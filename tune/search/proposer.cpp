@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <climits>
+
 #include "runtime/base/limit.hpp"
 #include "tune/space/draws.hpp"
 
@@ -86,13 +88,14 @@ Proposer::Proposer(const Setup& setup, std::unique_ptr<Searcher> searcher)
   if (unique_ && is_finite) {
     points_ = Combinations::of_countables(space);
     const std::uint64_t size = saturated_product(points_->size(), grid_.size());
+    num_points_ = size;
     if (size < wanted) {
-      wanted = size;
       has_an_end_ = true;
       note_ = fmt::format(
           "the space has only {} point{}, and none is tried twice. Set allow_repeats for more "
           "trials.",
-          wanted, wanted == 1 ? "" : "s");
+          size, size == 1 ? "" : "s");
+      wanted = std::max(size, std::min(wanted, max_trials()));
     }
   }
   // A real number is all but new each time, unless a condition takes it away.
@@ -102,7 +105,7 @@ Proposer::Proposer(const Setup& setup, std::unique_ptr<Searcher> searcher)
 
 std::optional<Params> Proposer::propose() {
   for (bool takes_a_first = !firsts_.empty(); !is_exhausted();) {
-    const std::uint64_t combination = next_combination();
+    const std::uint64_t combination = turns_.next();
     Request request{next_id_, grid_.at(combination)};
     if (takes_a_first) {
       for (const auto& [name, value] : firsts_.front().point) request.given.set(name, value);
@@ -117,9 +120,9 @@ std::optional<Params> Proposer::propose() {
     }
     if (auto params = any_usable_point(request.given)) return params;
     if (!takes_a_first) {
-      used_up_.insert(combination);
+      turns_.use_up(combination);
       // Conditions may leave one combination with fewer points than another.
-      if (!unique_ || used_up_.size() == grid_.size())
+      if (!unique_ || turns_.are_all_used_up())
         end("no point was left that is neither forbidden nor tried");
     } else if (--firsts_.front().trials_left == 0) {
       firsts_.pop_front();
@@ -131,24 +134,41 @@ std::optional<Params> Proposer::propose() {
 
 void Proposer::on_start(const Params& params, Origin origin) {
   if (unique_) tried_.insert(key_of(params));
-  if (origin == Origin::proposed) ++proposed_;
+  if (origin == Origin::proposed) count(params);
   const auto first = std::ranges::find_if(
       firsts_, [&](const First& each) { return extends(setup_.space, params, each.point); });
   if (first != firsts_.end() && --first->trials_left == 0) firsts_.erase(first);
   searcher_->on_start(next_id_++, params);
 }
 
-void Proposer::end(std::string_view reason) {
-  note_ = fmt::format("{} after {} trials.", reason, proposed_);
-  budget_ = proposed_;
-  has_an_end_ = true;
+void Proposer::on_outside(const Params& params, Origin origin) {
+  ++next_id_;
+  // A sweep promises each of its points, so a trial elsewhere takes none of its budget.
+  const bool sweeps = searcher_->trials_per_sample() > 1 || !has_free_parameters(setup_.space);
+  if (origin != Origin::proposed || sweeps) return;
+  count(params);
+  ++proposed_outside_;
 }
 
-std::uint64_t Proposer::next_combination() {
-  for (;; ++skipped_) {
-    const std::uint64_t index = (static_cast<std::uint64_t>(proposed_) + skipped_) % grid_.size();
-    if (!used_up_.contains(index)) return index;
-  }
+int Proposer::trials_left() const {
+  if (has_ended_) return 0;
+  const auto budget = static_cast<std::uint64_t>(budget_);
+  if (!surplus_) surplus_ = unique_ && setup_.num_trials == 0 ? 0 : turns_.surplus(budget);
+  const auto by_budget = static_cast<std::int64_t>(budget + *surplus_) - proposed_;
+  const auto by_points = static_cast<std::int64_t>(std::min<std::uint64_t>(num_points_, INT_MAX)) -
+                         (proposed_ - proposed_outside_);
+  return static_cast<int>(std::max<std::int64_t>(std::min(by_budget, by_points), 0));
+}
+
+void Proposer::count(const Params& params) {
+  ++proposed_;
+  if (!turns_.on_start(params)) surplus_.reset();
+}
+
+void Proposer::end(std::string_view reason) {
+  note_ = fmt::format("{} after {} trials.", reason, proposed_);
+  has_ended_ = true;
+  has_an_end_ = true;
 }
 
 Params Proposer::with_given(Params params, const Params& given) const {

@@ -8,6 +8,7 @@
 #include <tuned/tune/searcher.hpp>
 #include <unordered_set>
 
+#include "tune/search/grid_turns.hpp"
 #include "tune/space/combinations.hpp"
 
 namespace tuned::tune::detail {
@@ -39,10 +40,12 @@ class Proposer {
   [[nodiscard]] std::optional<Params> propose();
   /// Records that the next trial starts, or did in an earlier run.
   void on_start(const Params& params, Origin origin = Origin::proposed);
+  /// Likewise for an earlier run's trial that lies outside the space. The searcher is not told.
+  void on_outside(const Params& params, Origin origin);
 
   [[nodiscard]] Searcher& searcher() { return *searcher_; }
   /// How many more it will propose, as far as is known.
-  [[nodiscard]] int trials_left() const { return std::max(budget_ - proposed_, 0); }
+  [[nodiscard]] int trials_left() const;
   /// False where only max_trials() would end the search.
   [[nodiscard]] bool has_an_end() const { return has_an_end_; }
   [[nodiscard]] bool is_exhausted() const { return trials_left() == 0; }
@@ -56,7 +59,7 @@ class Proposer {
   };
 
   void end(std::string_view reason);
-  [[nodiscard]] std::uint64_t next_combination();
+  void count(const Params& params);
   [[nodiscard]] Params with_given(Params params, const Params& given) const;
   [[nodiscard]] bool can_use(const Params& params) const;
   [[nodiscard]] std::optional<Params> any_usable_point(const Params& given);
@@ -64,16 +67,19 @@ class Proposer {
   const Setup& setup_;
   std::unique_ptr<Searcher> searcher_;
   Combinations grid_;
+  GridTurns turns_{setup_.space, grid_};
   std::deque<First> firsts_;
   bool unique_ = false;                 ///< Whether no point may be tried twice.
   std::optional<Combinations> points_;  ///< All, where they are to be unique and can be counted.
   std::uint64_t first_untried_ = 0;
   std::unordered_set<std::string> tried_;
-  std::unordered_set<std::uint64_t> used_up_;  ///< Combinations of the grids with no point left.
-  std::uint64_t skipped_ = 0;                  ///< Turns skipped for those combinations.
   bool has_an_end_ = true;
-  int budget_ = 0;
+  bool has_ended_ = false;
+  int budget_ = 0;                         ///< What `num_samples` asks for.
+  std::uint64_t num_points_ = UINT64_MAX;  ///< How many trials the space has room for.
   int proposed_ = 0;
+  int proposed_outside_ = 0;
+  mutable std::optional<std::uint64_t> surplus_;  ///< As in GridTurns, once it has been counted.
   int next_id_ = 0;
   std::string note_;
 };

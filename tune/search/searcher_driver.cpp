@@ -19,11 +19,20 @@ SearcherDriver::Answer SearcherDriver::handle(const Post& post) noexcept {
 
 void SearcherDriver::hear(const Event& event) {
   Searcher& searcher = proposer_.searcher();
-  if (const auto* report = std::get_if<Report>(&event)) return searcher.on_report(*report);
-  if (const auto* trial = std::get_if<TrialResult>(&event)) return searcher.on_end(*trial);
-  const auto& [trial_id, params, source] = std::get<Started>(event);
-  proposer_.on_start(params, source ? Proposer::Origin::added : Proposer::Origin::proposed);
-  if (source) searcher.on_clone(trial_id, *source);
+  if (const auto* report = std::get_if<Report>(&event)) {
+    if (!outside_.contains(report->trial_id)) searcher.on_report(*report);
+  } else if (const auto* trial = std::get_if<TrialResult>(&event)) {
+    if (!outside_.contains(trial->id)) searcher.on_end(*trial);
+  } else {
+    const auto& [trial_id, params, source, is_outside] = std::get<Started>(event);
+    const auto origin = source ? Proposer::Origin::added : Proposer::Origin::proposed;
+    if (is_outside) {
+      outside_.insert(trial_id);
+      return proposer_.on_outside(params, origin);
+    }
+    proposer_.on_start(params, origin);
+    if (source && !outside_.contains(*source)) searcher.on_clone(trial_id, *source);
+  }
 }
 
 }  // namespace tuned::tune::detail

@@ -3,6 +3,7 @@
 #include <exception>
 #include <optional>
 #include <string>
+#include <unordered_set>
 #include <variant>
 #include <vector>
 
@@ -17,6 +18,7 @@ class SearcherDriver {
     int trial_id = 0;
     Params params;
     std::optional<int> cloned_from;
+    bool is_outside = false;  ///< As in TrialResult.
   };
   using Event = std::variant<Started, Report, TrialResult>;
 
@@ -44,6 +46,7 @@ class SearcherDriver {
   void hear(const Event& event);
 
   Proposer proposer_;
+  std::unordered_set<int> outside_;
 };
 
 }  // namespace tuned::tune::detail

@@ -108,7 +108,7 @@ bool Continuation::check(Record& record, const proto::Identity& recorded,
   if (found.empty()) return false;
   const Setup setup = ranking_of(recorded);
   const auto counts = [&](const RecordedTrial& trial) { return has_result(trial.result, setup); };
-  if (std::ranges::none_of(trials_in(record), counts)) found = input_difference(recorded, wanted);
+  if (std::ranges::none_of(trials_in(record), counts)) found = data_difference(recorded, wanted);
   if (found.empty()) return true;
   throw Error(ErrorCode::invalid_argument,
               fmt::format("the experiment in {} cannot be continued: {}. Choose another name for "
@@ -128,6 +128,8 @@ Continuation::Continuation(Record& record, const ExperimentLock& lock, Mirror* m
     return record.last_iteration(id).value_or(proto::Iteration()).number();
   };
   if (has_new_objective) record_.set_objective(request.identity());
+  if (request.has_placed()) change_space(request);
+  input_.request.clear_placed();
   proto::Code code = request.code();
   for (const auto& [id, revision] : record_.revisions()) {
     if (revision.is_current) code = without_outputs(code, revision.code, record_.last_active_s());
@@ -144,6 +146,20 @@ Continuation::Continuation(Record& record, const ExperimentLock& lock, Mirror* m
     input_.earlier[id] = {!has_new_objective && change_between(revision.code, code).keeps_code,
                           max_iterations_of(revision.code).value_or(input_.setup.max_iterations)};
   }
+}
+
+void Continuation::change_space(const proto::Open& request) {
+  const auto& trials = request.placed().trials();
+  const auto outside = std::ranges::count(trials, true, &proto::PlacedTrials::Trial::is_outside);
+  space_change_ = fmt::format(
+      "the experiment {} goes on in another space: {}.{}",
+      printable(shown_dir_.filename().native()),
+      printable(space_difference(record_.description().value().identity, request.identity())),
+      outside > 0 ? fmt::format(" That leaves {} of {} trials outside.", outside, trials.size())
+                  : "");
+  record_.set_space(request.identity());
+  record_.place(request.placed());
+  has_changed_ = true;
 }
 
 void Continuation::choose_revision(const proto::Code& code, bool has_new_objective) {
@@ -178,6 +194,7 @@ void Continuation::choose_revision(const proto::Code& code, bool has_new_objecti
 
 proto::Stage Continuation::next_stage() {
   proto::Stage stage;
+  if (!space_change_.empty()) stage.add_warnings(std::exchange(space_change_, {}));
   if (input_.earlier.empty() && !input_.request.retry_failed() && other_limits_.empty())
     return stage;
   input_.trials = trials_in(record_);

@@ -35,6 +35,7 @@ class Continuation {
   [[nodiscard]] bool take_has_changed() { return std::exchange(has_changed_, false); }
 
  private:
+  void change_space(const proto::Open& request);
   void choose_revision(const proto::Code& code, bool has_new_objective);
   void note_other_limits();
   void carry_out(const StagePlan& plan);
@@ -48,6 +49,7 @@ class Continuation {
   StageInput input_;
   std::set<std::string> other_limits_;  ///< Code versions with other rules for failed runs.
   std::string change_;                  ///< In words, until a stage has named it.
+  std::string space_change_;            ///< Likewise.
   bool has_changed_ = false;
 };
 

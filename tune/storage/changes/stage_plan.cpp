@@ -35,7 +35,8 @@ class Planner {
     }
     if (input_.request.accept_earlier()) {
       for (const auto& entry : input_.earlier) plan_.merged.insert(entry.first);
-    } else if (input_.earlier_best && !at(*input_.earlier_best).result.ranked) {
+    } else if (input_.earlier_best && !at(*input_.earlier_best).result.ranked &&
+               !at(*input_.earlier_best).result.outside) {
       measure_again(at(*input_.earlier_best));
     }
     if (!plan_.rerun) {
@@ -129,7 +130,7 @@ class Planner {
 
   void reopen_if_due(const RecordedTrial& trial) {
     const TrialResult& result = trial.result;
-    if (!result.ranked && result.rerun_of) return;
+    if (result.outside || (!result.ranked && result.rerun_of)) return;
     if (trial.has_failed_runs) {  // Its checkpoint holds the failure_value too, so start afresh.
       plan_.reopened[result.id] = true;
       return;
@@ -170,6 +171,7 @@ std::map<int, int> best_by_revision(const std::vector<RecordedTrial>& trials, co
   std::map<int, int> ids;
   std::map<int, Rank> ranks;
   for (const RecordedTrial& trial : trials) {
+    if (trial.result.outside) continue;
     const Rank rank = rank_of(trial.result, setup);
     if (!has_result(trial.result, setup) || rank >= ranks[trial.revision]) continue;
     ranks[trial.revision] = rank;

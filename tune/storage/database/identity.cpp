@@ -15,6 +15,27 @@ std::string changed(std::string_view what, std::string_view before, std::string_
   return fmt::format("{} was {:.300}, and is now {:.300}", what, before, now);
 }
 
+}  // namespace
+
+proto::Identity identity_of(const Setup& setup) {
+  proto::Identity identity;
+  identity.set_metric(setup.metric);
+  identity.set_maximize(setup.mode == Mode::max);
+  identity.set_score(static_cast<int>(setup.score));
+  for (const auto& [name, domain] : setup.space) {
+    proto::Identity::Domain& added = *identity.add_space();
+    added.set_name(name);
+    added.set_definition(exact_json(domain));
+  }
+  return identity;
+}
+
+Setup ranking_of(const proto::Identity& identity) {
+  return {.metric = identity.metric(),
+          .mode = identity.maximize() ? Mode::max : Mode::min,
+          .score = static_cast<Score>(identity.score())};
+}
+
 std::string space_difference(const proto::Identity& recorded, const proto::Identity& wanted) {
   std::map<std::string, std::pair<std::string, std::string>> domains;
   for (const auto& domain : recorded.space())
@@ -43,32 +64,6 @@ std::string data_difference(const proto::Identity& recorded, const proto::Identi
   return {};
 }
 
-}  // namespace
-
-proto::Identity identity_of(const Setup& setup) {
-  proto::Identity identity;
-  identity.set_metric(setup.metric);
-  identity.set_maximize(setup.mode == Mode::max);
-  identity.set_score(static_cast<int>(setup.score));
-  for (const auto& [name, domain] : setup.space) {
-    proto::Identity::Domain& added = *identity.add_space();
-    added.set_name(name);
-    added.set_definition(exact_json(domain));
-  }
-  return identity;
-}
-
-Setup ranking_of(const proto::Identity& identity) {
-  return {.metric = identity.metric(),
-          .mode = identity.maximize() ? Mode::max : Mode::min,
-          .score = static_cast<Score>(identity.score())};
-}
-
-std::string input_difference(const proto::Identity& recorded, const proto::Identity& wanted) {
-  const std::string found = space_difference(recorded, wanted);
-  return found.empty() ? data_difference(recorded, wanted) : found;
-}
-
 std::string difference(const proto::Identity& recorded, const proto::Identity& wanted) {
   const auto mode = [](const proto::Identity& each) { return each.maximize() ? "max" : "min"; };
   const auto score = [](const proto::Identity& each) {
@@ -77,7 +72,7 @@ std::string difference(const proto::Identity& recorded, const proto::Identity& w
   for (const std::string& found :
        {changed("its metric", recorded.metric(), wanted.metric()),
         changed("its mode", mode(recorded), mode(wanted)),
-        changed("its score", score(recorded), score(wanted)), input_difference(recorded, wanted)}) {
+        changed("its score", score(recorded), score(wanted)), data_difference(recorded, wanted)}) {
     if (!found.empty()) return found;
   }
   return {};

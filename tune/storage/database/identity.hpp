@@ -10,12 +10,16 @@ namespace tuned::tune::detail {
 /// Without the shared data.
 [[nodiscard]] proto::Identity identity_of(const Setup& setup);
 
-/// The first difference between the identities, in words; nothing where there is none.
+/// The first difference between the identities, but for their spaces, in words; or nothing.
 [[nodiscard]] std::string difference(const proto::Identity& recorded,
                                      const proto::Identity& wanted);
 
-/// Likewise, of the space and the shared data alone.
-[[nodiscard]] std::string input_difference(const proto::Identity& recorded,
+/// Likewise, of the shared data alone.
+[[nodiscard]] std::string data_difference(const proto::Identity& recorded,
+                                          const proto::Identity& wanted);
+
+/// Likewise, of the spaces alone.
+[[nodiscard]] std::string space_difference(const proto::Identity& recorded,
                                            const proto::Identity& wanted);
 
 /// Enough of a Setup for its cost().
