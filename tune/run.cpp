@@ -82,6 +82,7 @@ ExperimentContext make_context(const Context& context, const Rules& rules, const
   experiment_context.open.set_accept_earlier(options.accept_earlier);
   experiment_context.open.set_retry_failed(options.retry_failed);
   experiment_context.open.set_noise(recipe.noise);
+  experiment_context.open.set_command_json(recipe.command_json);
   experiment_context.open.set_seed(options.seed ? *options.seed : random_seed());
   experiment_context.open.set_scope(context.scope);
   return experiment_context;

@@ -9,6 +9,7 @@ tuned_cluster_test(tune_run_test
 tuned_test(tune_signals_test experiment/signals_test.cpp)
 
 tuned_test(ranking_test
-  analysis/order_test.cpp storage/changes/changes_test.cpp storage/changes/stage_plan_test.cpp)
+  analysis/order_test.cpp storage/changes/changes_test.cpp storage/changes/stage_plan_test.cpp
+  storage/changes/space_change_test.cpp storage/sources/sources_test.cpp cli/rerun_test.cpp)
 target_compile_definitions(ranking_test PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/support/fixtures/")
 tuned_cluster_test(ranking_run_test storage/changes/trainables_test.cpp)

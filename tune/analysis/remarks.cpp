@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <set>
 
 #include "tune/analysis/best.hpp"
@@ -15,11 +16,31 @@ constexpr std::size_t least_tied_settings = 3;
 
 std::string unranked_remark(const std::vector<TrialResult>& trials, const Wording& wording) {
   const auto ranked = std::ranges::count(trials, true, &TrialResult::ranked);
-  if (ranked == std::ssize(trials)) return {};
+  if (ranked + std::ranges::count(trials, true, &TrialResult::outside) == std::ssize(trials))
+    return {};
   return fmt::format(
       "{} of {} trials {} ranked. The rest ran before a change, and the best of those has not "
       "repeated its value. {} ranks them all; a larger num_samples adds new ones.",
       ranked, trials.size(), ranked == 1 ? "is" : "are", wording.accept_earlier);
+}
+
+std::string outside_remark(const std::vector<TrialResult>& trials, const Setup& setup) {
+  const auto count = std::ranges::count(trials, true, &TrialResult::outside);
+  if (count == 0) return {};
+  const TrialResult& best =
+      *std::ranges::min_element(trials, {}, [&setup](const TrialResult& trial) {
+        Rank rank = rank_of(trial, setup);
+        rank.is_earlier = rank.is_earlier && !trial.outside;
+        return std::pair(rank, trial.outside);
+      });
+  const bool is_better = best.outside && std::isfinite(setup.cost(best));
+  return fmt::format(
+      "{} of {} trials {} outside the space, and cannot win until it is widened{}. A larger "
+      "num_samples adds new ones.",
+      count, trials.size(), count == 1 ? "lies" : "lie",
+      is_better ? fmt::format(", though trial {} leads with {} {:.6g}", best.id, setup.metric,
+                              best.metrics.at(setup.metric))
+                : "");
 }
 
 std::string tie_remark(const std::vector<TrialResult>& trials, const Setup& setup,
@@ -44,7 +65,9 @@ std::string tie_remark(const std::vector<TrialResult>& trials, const Setup& setu
 
 std::string ranking_remark(const std::vector<TrialResult>& trials, const Setup& setup,
                            const Wording& wording) {
-  return joined_notes(unranked_remark(trials, wording), tie_remark(trials, setup, wording));
+  const std::string unranked =
+      joined_notes(unranked_remark(trials, wording), outside_remark(trials, setup));
+  return joined_notes(unranked, tie_remark(trials, setup, wording));
 }
 
 std::string joined_notes(const std::string& first, const std::string& second) {

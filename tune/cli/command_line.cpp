@@ -169,6 +169,12 @@ class CommandLine {
     report.add_option("DIR", dir_, "The experiment's folder")->required();
     report.add_option("-o,--output", output_, "Where it goes (default: DIR/report.html)")
         ->type_name("FILE");
+
+    CLI::App& rerun = add(app, "rerun", "Run an experiment's best trial again, in the foreground",
+                          "rerun tuned_results/svm", [this] { return rerun_trial(dir_, trial_); });
+    rerun.add_option("DIR", dir_, "The experiment's folder")->required();
+    rerun.add_option("TRIAL", trial_, "The id of another trial to run")
+        ->check(CLI::Range(0, INT_MAX).description(""));
   }
 
   void add_launchers(CLI::App& app) {
@@ -320,6 +326,7 @@ class CommandLine {
   std::string dir_;
   std::string output_;
   int top_ = usual_top;
+  std::optional<int> trial_;
   int port_ = 0;
   LaunchFlags launch_;
   std::vector<std::string> words_;

@@ -29,6 +29,8 @@ int run_search(const RunFlags& flags);
 int show_results(const std::string& dir, int top, bool json);
 /// An empty `output` stands for the experiment's own report.html.
 int report_on(const std::string& dir, const std::string& output);
+/// Without an id, the best trial.
+int rerun_trial(const std::string& dir, std::optional<int> trial_id);
 
 constexpr int status_failed = 1;
 constexpr int status_bad_input = 2;

@@ -18,17 +18,6 @@ using runtime::ShippedFile;
 constexpr int commands_shown = 5;
 constexpr std::size_t files_shown = 30;
 
-std::vector<ShippedFile> files_of(const config::Search& search) try {
-  runtime::NamedPaths paths;
-  for (const auto& path : search.options.env.files)
-    paths.emplace_back(path, runtime::shipped_name(path));
-  return runtime::list_shipped_files(search.files, paths);
-} catch (const runtime::TooMuchToShip& error) {
-  throw Error(error.code(), fmt::format("the search would ship {}\nAdd such a file to `exclude`, "
-                                        "and give the command its absolute path.",
-                                        error.details()));
-}
-
 struct Plan {
   std::optional<int> trials;  ///< Nothing for no limit.
   std::string note;
@@ -82,6 +71,17 @@ void print_files(const config::Search& search, std::vector<ShippedFile> files) {
 }
 
 }  // namespace
+
+std::vector<ShippedFile> files_of(const config::Search& search) try {
+  runtime::NamedPaths paths;
+  for (const auto& path : search.options.env.files)
+    paths.emplace_back(path, runtime::shipped_name(path));
+  return runtime::list_shipped_files(search.files, paths);
+} catch (const runtime::TooMuchToShip& error) {
+  throw Error(error.code(), fmt::format("the search would ship {}\nAdd such a file to `exclude`, "
+                                        "and give the command its absolute path.",
+                                        error.details()));
+}
 
 Words command_of(const config::Search& search, int trial_id, const tune::Params& params) {
   const program::Run run = search.runs.empty() ? program::Run{} : search.runs.front();

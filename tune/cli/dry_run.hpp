@@ -9,6 +9,9 @@ namespace tuned::cli {
 /// Prints the files that would be shipped and the first commands, and starts nothing.
 void print_plan(const config::Search& search, bool json);
 
+/// What is shipped. Call it in the search file's folder. Throws where that is too much.
+[[nodiscard]] std::vector<runtime::ShippedFile> files_of(const config::Search& search);
+
 /// The command of that trial's first run, as it would be typed in the search file's folder.
 [[nodiscard]] Words command_of(const config::Search& search, int trial_id,
                                const tune::Params& params);

@@ -16,6 +16,7 @@
 #include "tune/analysis/remarks.hpp"
 #include "tune/analysis/winner.hpp"
 #include "tune/cli/commands.hpp"
+#include "tune/cli/recorded_command.hpp"
 #include "tune/program/trainable.hpp"
 #include "tune/proto/layout.hpp"
 #include "tune/proto/words.hpp"
@@ -79,6 +80,8 @@ RecordedResults::RecordedResults(const fs::path& dir) : dir_(experiment_in(dir))
   best_ = tune::detail::best_of(trials_, setup_);
   if (best_) refusal_ = tune::detail::refusal_of(dir_, best_->id, best_->cut_short);
   if (!refusal_.empty()) best_.reset();
+  if (const auto command = RecordedCommand::parse(best_ ? record.command_of(best_->id) : ""))
+    command_ = command->words_for(*best_);
   if (tune::detail::ExperimentLock::is_held(dir_)) return;
   for (TrialResult& trial : trials_) {  // A killed run leaves trials marked as running.
     if (trial.state == tune::TrialState::running) trial.state = tune::TrialState::pending;
@@ -105,6 +108,7 @@ void RecordedResults::print_json() const {
            {"dir", dir_},
            {"best", winner ? json_of(*winner) : Json()},
            {"trials", Json::array()}};
+  all["command"] = command_ ? Json(*command_) : Json();
   for (const TrialResult& trial : trials_) all["trials"].push_back(json_of(trial));
   cli::print_json(all);
 }

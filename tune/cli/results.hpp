@@ -15,6 +15,7 @@ class RecordedResults {
   explicit RecordedResults(const std::filesystem::path& dir);
 
   [[nodiscard]] std::optional<tune::TrialResult> best() const { return best_; }
+  [[nodiscard]] const std::filesystem::path& dir() const { return dir_; }
   void print_json() const;
   /// The `top` best trials, or all for 0.
   void print_table(int top) const;
@@ -33,6 +34,7 @@ class RecordedResults {
   std::vector<tune::TrialResult> trials_;
   std::optional<tune::TrialResult> best_;
   std::string refusal_;
+  std::optional<std::vector<std::string>> command_;  ///< The best trial's.
 };
 
 }  // namespace tuned::cli

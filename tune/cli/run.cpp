@@ -14,6 +14,7 @@
 #include "tune/cli/commands.hpp"
 #include "tune/cli/detachment.hpp"
 #include "tune/cli/dry_run.hpp"
+#include "tune/cli/recorded_command.hpp"
 #include "tune/cli/results.hpp"
 #include "tune/config/outside_files.hpp"
 #include "tune/experiment/signal_watch.hpp"
@@ -158,6 +159,7 @@ int run_search(const RunFlags& flags) {
   }
   tune::detail::Recipe recipe = recipe_of(search);
   recipe.search_file = fs::path(flags.file).filename();
+  recipe.command_json = RecordedCommand::of(search, recipe.search_file).json();
   if (detachment) recipe.on_opened = [&](const fs::path& dir) { detachment->leave(dir); };
   tune::Results results;
   try {

@@ -85,6 +85,11 @@ Domain read_kind(const Field& field, Listed& known) {
   return (field.key() == "grid" ? tune::grid : tune::choice)(std::move(values));
 }
 
+/// It need not be among the listed values, and does not join them.
+tune::Value read_earlier(const Field& field, const Domain& domain, Listed known) {
+  return domain.values().empty() ? field.real() : add_spelling(field, known);
+}
+
 }  // namespace
 
 Domain read_domain(const Field& field, Listed& known) {
@@ -94,7 +99,7 @@ Domain read_domain(const Field& field, Listed& known) {
   }
   if (field.is_scalar()) return tune::fixed(add_spelling(field, known));
   Names keys = kinds();
-  keys.insert(keys.end(), {"step", "when", "otherwise"});
+  keys.insert(keys.end(), {"step", "when", "otherwise", "earlier"});
   field.allow_only(keys, hints_for(field));
 
   std::vector<Field> named = field.entries();
@@ -109,6 +114,7 @@ Domain read_domain(const Field& field, Listed& known) {
   }
   for (const Field& entry : field.entries()) {
     if (entry.key() == "otherwise") domain = domain.otherwise(add_spelling(entry, known));
+    if (entry.key() == "earlier") domain = domain.earlier(read_earlier(entry, domain, known));
   }
   return domain;
 }

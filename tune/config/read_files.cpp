@@ -86,6 +86,7 @@ void read_files(const Field& root, Search& search) {
   Words exclude;
   root.read("exclude", exclude, &Field::texts);
   ShippedFolder shipment(search.folder, exclude, {search.options.storage, search.options.upload});
+  for (const fs::path& source : search.options.learn_from) shipment.leave_out(source);
   if (const auto files = root.find("files")) {
     for_each_match(*files, search.folder, [&](const fs::path& path) {
       if (!tune::detail::matches_path(exclude, path, fs::is_directory(search.folder / path)))

@@ -109,6 +109,15 @@ std::vector<Resources> read_bundles(const Field& field) {
   return bundles;
 }
 
+std::vector<std::filesystem::path> read_sources(const Field& field) {
+  std::vector<std::filesystem::path> paths;
+  for (const Field& item : field.items()) {
+    if (item.text().empty()) item.refuse("a path");
+    paths.emplace_back(item.path());
+  }
+  return paths;
+}
+
 struct OptionKey {
   const char* name;
   void (*read)(const Field& field, Options& options);
@@ -145,6 +154,7 @@ constexpr auto option_table = std::to_array<OptionKey>({
     {"time_budget", set<&Options::time_budget, read_duration>},
     {"bundles", set<&Options::bundles, read_bundles>},
     {"strategy", set<&Options::strategy, read_strategy>},
+    {"learn_from", set<&Options::learn_from, read_sources>},
 });
 
 }  // namespace

@@ -71,6 +71,7 @@ Search read_search(const Field& root, const std::filesystem::path& folder,
   search.folder = folder;
   read_space(root, search);
   search.options = read_options(root);
+  for (std::filesystem::path& source : search.options.learn_from) source = folder / source;
   if (overrides) overrides(search.options);
   read_command(root, search);
   read_files(root, search);

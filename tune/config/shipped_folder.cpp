@@ -120,6 +120,7 @@ const char* ShippedFolder::why_not(const fs::path& source, const fs::path& name,
                                    bool is_folder) const {
   if (is_folder && is_an_environment(source)) return nullptr;
   if (tune::detail::matches_path(exclude_, name, is_folder)) return "excluded";
+  if (!is_folder && std::ranges::count(own_files_, source.lexically_normal()) > 0) return "results";
   if (!is_folder) return is_a_ticket(source) ? "a ticket" : nullptr;
   if (name.filename().native().starts_with('.')) return "its name starts with a dot";
   if (is_there(source / tune::detail::record_name) ||

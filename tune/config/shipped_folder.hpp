@@ -17,6 +17,10 @@ class ShippedFolder {
   /// A file, or a folder with what is in it. One outside the search file's folder arrives under the
   /// last part of its path. Gives its path in a trial's folder. Throws Error.
   std::filesystem::path add(const std::filesystem::path& path);
+  /// From here on, that file of results is shipped only if it is named.
+  void leave_out(const std::filesystem::path& file) {
+    own_files_.push_back(file.lexically_normal());
+  }
   /// Links the Python environments at the top of the folder, which are used in place.
   void link_environments();
 
@@ -34,6 +38,7 @@ class ShippedFolder {
   std::filesystem::path folder_;
   Words exclude_;
   std::vector<std::filesystem::path> own_folders_;
+  std::vector<std::filesystem::path> own_files_;
   std::map<std::filesystem::path, std::filesystem::path> sources_;  ///< By name.
   program::Layout layout_;
   std::map<std::string, std::string> left_out_;

@@ -7,6 +7,7 @@
 #include "tune/search/proposer.hpp"
 #include "tune/space/check.hpp"
 #include "tune/space/draws.hpp"
+#include "tune/storage/sources/sources.hpp"
 
 namespace tuned::tune {
 namespace {
@@ -27,7 +28,7 @@ Setup checked_setup(const Space& space, const AskTellOptions& options) {
 }
 
 std::unique_ptr<Searcher> make_searcher(const Setup& setup, const MakeSearcher& make) {
-  if (auto searcher = make ? make(setup) : auto_search()(setup)) return searcher;
+  if (auto searcher = make(setup)) return searcher;
   throw Error(ErrorCode::invalid_argument, "the option searcher made a null pointer.");
 }
 
@@ -36,7 +37,10 @@ std::unique_ptr<Searcher> make_searcher(const Setup& setup, const MakeSearcher& 
 struct AskTell::State {
   State(const Space& space, const AskTellOptions& options)
       : setup(checked_setup(space, options)),
-        proposer(setup, make_searcher(setup, options.searcher)) {}
+        proposer(setup,
+                 make_searcher(setup, detail::learning_from(
+                                          options.learn_from, setup,
+                                          options.searcher ? options.searcher : auto_search()))) {}
 
   int open(const Params& params, detail::Proposer::Origin origin) {
     const auto id = static_cast<int>(trials.size());

@@ -15,6 +15,8 @@
 #include "tune/experiment/stop_rules.hpp"
 #include "tune/experiment/trial/halt_timer.hpp"
 #include "tune/experiment/trial/trial_actor.hpp"
+#include "tune/storage/changes/space_change.hpp"
+#include "tune/storage/sources/sources.hpp"
 #include "tune/storage/storage_actor.hpp"
 
 namespace tuned::tune::detail {
@@ -116,6 +118,7 @@ class ExperimentActor final : public ExperimentHandle::base {
   }
 
   void on_storage(proto::FromStorage& message) {
+    if (message.has_to_place()) open_with(place_in(rules().setup.space, message.to_place()));
     if (message.has_opened()) on_opened(message.opened());
     if (message.has_stage()) on_stage(message.stage());
     if (message.echo() && unshown_) inbox_.put(*std::exchange(unshown_, {}));
@@ -126,6 +129,12 @@ class ExperimentActor final : public ExperimentHandle::base {
     }
   }
 
+  void open_with(proto::PlacedTrials placed) {
+    proto::Open& open = *unsent_.add_entries()->mutable_open() = context_.experiment_context->open;
+    *open.mutable_placed() = std::move(placed);
+    flush();
+  }
+
   void on_opened(const proto::Opened& opened) {
     Rules complete = rules();
     complete.dir = opened.dir();
@@ -133,8 +142,9 @@ class ExperimentActor final : public ExperimentHandle::base {
     complete.setup.seed = complete.options.seed.value_or(opened.seed());
     context_.rules = searcher_.rules = std::make_shared<const Rules>(std::move(complete));
     for (const proto::Convention& known : opened.conventions()) context_.conventions.propose(known);
-    searcher_.driver.emplace(rules().setup,
-                             make(rules().options.searcher, rules().setup, "searcher"));
+    searcher_.driver.emplace(rules().setup, learning_from_outside(opened, rules().setup,
+                                                                  make(rules().options.searcher,
+                                                                       rules().setup, "searcher")));
     scheduler_ = under_stop_rules(rules().options.scheduler);
     context_.experiment_context->on_opened(rules().dir);
     opened_at_ = Clock::now();

@@ -112,6 +112,7 @@ Progress ExperimentLife::progress() const {
   progress.dir = rules_.dir;
   progress.metric = rules_.setup.metric;
   progress.total = static_cast<int>(trials_.size()) + (is_ending_ ? 0 : trials_left_.value_or(0));
+  progress.total -= num_waiting_outside_;
   progress.is_stopping = halt_ == Halt::interrupted;
   progress.paused = static_cast<int>(paused_.size());
   for (const auto& [id, row] : launched_) {
@@ -126,7 +127,11 @@ void ExperimentLife::replay(const proto::History::Event& event) {
   if (event.has_trial()) {
     const int id = trials_.emplace_back(from_proto(event.trial(), rules_.dir)).id;
     live_[id];
-    if (!is_finished(trials_.back().state)) {
+    // One outside the space waits for a run whose space has its point again.
+    const bool waits = trials_.back().outside && !is_finished(trials_.back().state);
+    if (waits) {
+      ++num_waiting_outside_;
+    } else if (!is_finished(trials_.back().state)) {
       proto::TrialRow row = event.trial();
       // A rerun has its source's parameters, so the reports that it took over count as its own.
       if (row.has_rerun_of()) row.clear_cloned_from();
@@ -135,6 +140,8 @@ void ExperimentLife::replay(const proto::History::Event& event) {
       unsynced_.push_back(id);
     }
     announce_start(id);
+    if (waits && scheduler_)
+      scheduler_->on_end(without_result(trials_.back(), TrialState::stopped));
   } else if (!event.has_ended()) {
     const proto::Iteration& row = event.has_dropped() ? event.dropped() : event.iteration();
     const auto life = replayed_.find(row.trial());
@@ -277,8 +284,8 @@ bool ExperimentLife::is_judged(int trial_id) const {
 
 void ExperimentLife::announce_start(int trial_id) {
   const TrialResult& trial = trials_[static_cast<std::size_t>(trial_id)];
-  tell_searcher(SearcherDriver::Started{trial_id, trial.params,
-                                        trial.rerun_of ? trial.rerun_of : trial.cloned_from});
+  tell_searcher(SearcherDriver::Started{
+      trial_id, trial.params, trial.rerun_of ? trial.rerun_of : trial.cloned_from, trial.outside});
   if (!scheduler_) return;
   scheduler_->on_start(trial_id, trial.params);
   if (trial.cloned_from && !trial.rerun_of) scheduler_->on_clone(trial_id, *trial.cloned_from);

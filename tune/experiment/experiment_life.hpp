@@ -109,6 +109,7 @@ class ExperimentLife {
   std::map<int, Live> live_;
   std::map<int, TrialLife> replayed_;
   std::vector<int> unsynced_;
+  int num_waiting_outside_ = 0;
 
   std::deque<int> queue_;                  ///< May still hold trials that have been stopped.
   std::map<int, Progress::Row> launched_;  ///< Kept until news::Settled.

@@ -9,6 +9,7 @@
 #include "runtime/extension/environment.hpp"
 #include "tune/search/proposer.hpp"
 #include "tune/space/check.hpp"
+#include "tune/storage/sources/sources.hpp"
 #include "tune/trainable/wrap_up.hpp"
 
 namespace tuned::tune::detail {
@@ -114,6 +115,7 @@ Rules checked_rules(const Space& space, Options options) {
               .max_concurrent_trials = options.max_concurrent_trials,
               .allow_repeats = options.allow_repeats,
               .score = options.score};
+  options.searcher = learning_from(options.learn_from, setup, std::move(options.searcher));
   return {.setup = std::move(setup), .options = std::move(options)};
 }
 

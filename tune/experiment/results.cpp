@@ -16,7 +16,10 @@ TrialResult Results::best() const {
     throw Error(ErrorCode::not_found, refusal);
   }
   std::string why = detail::commonest_error(trials_);
-  if (!std::ranges::all_of(trials_, &TrialResult::ranked)) {
+  if (std::ranges::any_of(trials_, &TrialResult::outside)) {
+    why += why.empty() ? "" : "\n";
+    why += "The trials outside the space do not count. A larger num_samples adds new ones.";
+  } else if (!std::ranges::all_of(trials_, &TrialResult::ranked)) {
     why += why.empty() ? "" : "\n";
     why += "The trials from before a change count only with the option accept_earlier.";
   }

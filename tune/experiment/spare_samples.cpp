@@ -13,6 +13,7 @@ std::vector<int> trials_to_rerun(const std::vector<TrialResult>& trials, const S
   std::ptrdiff_t spare = setup.num_trials > 0 ? setup.num_trials : PTRDIFF_MAX;
   for (const TrialResult& trial : trials) {
     if (!trial.cloned_from && !trial.rerun_of) --spare;
+    if (trial.outside) continue;
     if (!trial.ranked && (!trial.cloned_from || trial.rerun_of)) earlier.push_back(&trial);
   }
   if (earlier.empty() || spare <= 0) return {};

@@ -55,12 +55,8 @@ Child::Start CommandTrial::prepare(const Run& run, int start_iteration) const {
   start.metrics_file = filling.fill_text(spec.reading.metrics_file).value_or("");
   if (start_iteration > 0)
     std::ranges::move(filling.fill(spec.resume_args), std::back_inserter(start.words));
-  start.variables.insert({{"TUNED_TRIAL_ID", own.at("trial_id")},
-                          {"TUNED_CHECKPOINT_DIR", own.at("checkpoint_dir")},
-                          {"TUNED_START_ITERATION", own.at("start_iteration")},
-                          {"TUNED_INSTANCE", own.at("instance")},
-                          {"TUNED_SEED", own.at("seed")},
-                          {"TERM", "dumb"},  // Turns most multi-line displays off.
+  start.variables.merge(own_variables(own));
+  start.variables.insert({{"TERM", "dumb"},  // Turns most multi-line displays off.
                           {"TUNED_ACK_FD", std::to_string(Child::acknowledgements)}});
   return start;
 }

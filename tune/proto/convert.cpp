@@ -81,6 +81,7 @@ TrialResult from_proto(const proto::TrialRow& row, const std::filesystem::path& 
                     .dir = trial_dir(experiment_dir, row.id()),
                     .cut_short = row.cut_short(),
                     .ranked = !row.is_earlier()};
+  trial.outside = row.revision() < 0;
   if (row.has_rerun_of()) trial.rerun_of = row.rerun_of();
   if (row.has_scored_checkpoint()) trial.checkpoint = trial.dir / checkpoint_name(row.iteration());
   if (row.has_cloned_from()) trial.cloned_from = row.cloned_from();

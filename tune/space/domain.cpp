@@ -186,6 +186,12 @@ Domain Domain::otherwise(Value value) const {
   return domain;
 }
 
+Domain Domain::earlier(Value value) const {
+  Domain domain = *this;
+  domain.earlier_ = std::move(value);
+  return domain;
+}
+
 std::uint64_t Domain::last_index() const {
   if (is_listed(*this)) return values_.size() - 1;
   if (kind_ == Kind::integer) return distance(low_, high_) / whole_step_of(*this);

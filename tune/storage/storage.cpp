@@ -14,6 +14,7 @@
 #include "tune/proto/words.hpp"
 #include "tune/storage/changes/code.hpp"
 #include "tune/storage/continuation.hpp"
+#include "tune/storage/database/identity.hpp"
 #include "tune/storage/files/file_system.hpp"
 #include "tune/storage/files/log_limit.hpp"
 #include "tune/storage/tables/summary.hpp"
@@ -26,6 +27,7 @@ constexpr std::size_t history_part_bytes = std::size_t{256} << 10U;
 constexpr int rest_per_summary_time = 50;
 /// How long an experiment that ends early waits for transfers under way.
 constexpr std::chrono::seconds patience_at_close{5};
+constexpr int max_guiding_trials = 2000;
 
 /// `place` reads like " in /a/b".
 Error as_failure(const std::exception& error, const std::string& place) {
@@ -143,7 +145,7 @@ void Storage::carry_out(const proto::Entry& entry) {
 void Storage::open(proto::Open request) {
   identity_ = request.identity();
   const std::uint64_t log_limit = max_log_bytes();
-  lock_.emplace(request.storage(), request.name());
+  if (!lock_) lock_.emplace(request.storage(), request.name());
   require_space(lock_->dir());
   Record record(lock_->dir());
   std::optional<Record::Description> description = record.description();
@@ -152,6 +154,10 @@ void Storage::open(proto::Open request) {
   }
   const bool has_new_objective =
       Continuation::check(record, description->identity, identity_, lock_->dir());
+  if (!request.has_placed() && !space_difference(description->identity, identity_).empty()) {
+    *answer_.mutable_to_place() = record.placed_trials(identity_);
+    return;  // With the lock held, until the next Open.
+  }
   record.interrupt_trials();
   lock_->begin();
   Mirror::disown(lock_->pinned_dir());
@@ -167,12 +173,15 @@ void Storage::open(proto::Open request) {
                     store_at_, wake_, answer_);
   *request.mutable_code() = salted(request.code(), record_->salt());
   begin_run(request.code());
+  if (!request.command_json().empty()) record_->set_command(request.command_json());
   continuation_.emplace(*record_, *lock_, mirror_.get(), request, has_new_objective);
   answer_.mutable_opened()->set_dir(lock_->dir());
   answer_.mutable_opened()->set_seed(description->seed);
   answer_.mutable_opened()->set_max_log_bytes(log_limit);
   for (proto::Convention& known : record_->conventions())
     *answer_.mutable_opened()->add_conventions() = std::move(known);
+  for (proto::TrialRow& trial : record_->newest_outside(max_guiding_trials))
+    *answer_.mutable_opened()->add_outside() = std::move(trial);
   begin_stage();
 }
 

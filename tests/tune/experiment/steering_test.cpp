@@ -221,8 +221,7 @@ TEST_F(Continuing, AnotherSearchUnderTheSameNameIsRefusedWithTheDifference) {
   EXPECT_THAT(fault(1, unit_x, {.metric = "cost", .mode = tune::Mode::min}),
               HasSubstr("its metric was loss, and is now cost"));
   EXPECT_THAT(fault(1, unit_x, {.mode = tune::Mode::max}), HasSubstr("its mode was min"));
-  EXPECT_THAT(fault(1, {{"x", tune::uniform(0, 2)}}, {}),
-              HasSubstr(R"(space.x was {"uniform":[0.0,1.0]}, and is now {"uniform":[0.0,2.0]})"));
+  EXPECT_THAT(fault(1, {}, {}), HasSubstr("space.x is gone"));
   EXPECT_THAT(fault(1, tune::Space(unit_x).add("y", tune::fixed(1)), {}),
               HasSubstr("space.y was absent"));
   EXPECT_THAT(fault(2, unit_x, {}), HasSubstr("value 1 of its shared data"));

@@ -101,7 +101,10 @@ bool has_lists(const Notation& notation) {
 Filling::Filling(const Spellings& spellings, const tune::Params& params,
                  const std::map<std::string, std::string>& others)
     : spellings_(spellings) {
-  for (const auto& [name, value] : params) values_[name] = words_of(value, spellings.at(name));
+  for (const auto& [name, value] : params) {
+    // A trial of another space may have more parameters than the command.
+    if (spellings.contains(name)) values_[name] = words_of(value, spellings.at(name));
+  }
   for (const auto& [name, text] : others) {
     if (!spellings.contains(name)) values_[name] = {text};
   }
@@ -188,6 +191,14 @@ std::map<std::string, std::string> own_names(int trial_id, const Run& run,
           {"start_iteration", std::to_string(start_iteration)},
           {"instance", run.instance},
           {"seed", std::to_string(run.seed)}};
+}
+
+std::map<std::string, std::string> own_variables(const std::map<std::string, std::string>& own) {
+  return {{"TUNED_TRIAL_ID", own.at("trial_id")},
+          {"TUNED_CHECKPOINT_DIR", own.at("checkpoint_dir")},
+          {"TUNED_START_ITERATION", own.at("start_iteration")},
+          {"TUNED_INSTANCE", own.at("instance")},
+          {"TUNED_SEED", own.at("seed")}};
 }
 
 }  // namespace tuned::program

@@ -61,5 +61,8 @@ class Filling {
 [[nodiscard]] std::map<std::string, std::string> own_names(int trial_id, const Run& run,
                                                            const std::string& checkpoint_dir,
                                                            int start_iteration);
+/// Those as variables, such as TUNED_TRIAL_ID.
+[[nodiscard]] std::map<std::string, std::string> own_variables(
+    const std::map<std::string, std::string>& own);
 
 }  // namespace tuned::program

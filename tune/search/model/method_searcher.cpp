@@ -45,6 +45,8 @@ class MethodSearcher final : public Searcher {
     if (sample && method_) method_->learn(*sample);
   }
 
+  [[nodiscard]] bool takes_hints() const override { return method_ != nullptr; }
+
  private:
   [[nodiscard]] bool has_enough(const SuggestContext& context) const {
     if (context.trial_id() < initial_trials_) return false;

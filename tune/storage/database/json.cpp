@@ -81,6 +81,7 @@ std::string exact_json(const Domain& domain) {
   object[kind] = std::move(values);
   if (domain.step()) object["step"] = exact(*domain.step());
   if (domain.fallback()) object["otherwise"] = exact(*domain.fallback());
+  if (domain.earlier_value()) object["earlier"] = exact(*domain.earlier_value());
   for (const Condition& condition : domain.conditions()) {
     object["when"][condition.name].push_back(Json::parse(exact_json(condition.values)));
   }

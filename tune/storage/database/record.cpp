@@ -79,10 +79,7 @@ void Record::describe(const Description& description) {
       "INSERT INTO experiment VALUES ('seed', ?), "
       "('created', strftime('%Y-%m-%dT%H:%M:%SZ', 'now'))",
       std::to_string(description.seed));
-  for (const proto::Identity::Domain& domain : identity.space()) {
-    database_.change("INSERT INTO space (name, domain) VALUES (?, ?)", domain.name(),
-                     domain.definition());
-  }
+  set_space(identity);
   for (int position = 0; position < identity.shared_hashes_size(); ++position) {
     database_.change("INSERT INTO shared_data (position, hash) VALUES (?, ?)", position,
                      identity.shared_hashes(position));

@@ -56,8 +56,16 @@ class Record {
   void describe(const Description& description);
   /// Replaces the metric, the mode and the score.
   void set_objective(const proto::Identity& identity);
+  void set_space(const proto::Identity& identity);
+  /// Every trial's parameters, less those that an `earlier` gave it and `wanted` gives again.
+  [[nodiscard]] proto::PlacedTrials placed_trials(const proto::Identity& wanted);
+  /// Replaces those trials' parameters, and marks whether each lies outside the space.
+  void place(const proto::PlacedTrials& placed);
+  [[nodiscard]] std::vector<proto::TrialRow> newest_outside(int most);
   /// The salt for the hashes of variables. The first call generates it.
   [[nodiscard]] std::string salt();
+  /// The same for a reader. Empty where there is none yet.
+  [[nodiscard]] std::string known_salt() { return setting("salt"); }
   /// Tells this experiment from others of its name. The first call makes it up, and commits.
   [[nodiscard]] std::string id();
   /// As Lineage::text(). Empty where no run has had an upload.
@@ -66,6 +74,10 @@ class Record {
 
   /// Attempts from here on are recorded as running `code`.
   [[nodiscard]] Past begin_run(const proto::Code& code);
+  /// Keeps Recipe::command_json with this run's code.
+  void set_command(const std::string& json) { set_setting("command:" + code_version_, json); }
+  /// That of the latest run of the trial's revision, or nothing.
+  [[nodiscard]] std::string command_of(int trial_id);
   /// Sets the total running time of all runs so far.
   void set_seconds(double seconds);
   /// When that was last set, in seconds since 1970, or 0.

@@ -21,6 +21,14 @@ Record::Past Record::begin_run(const proto::Code& code) {
   return past;
 }
 
+std::string Record::command_of(int trial_id) {
+  auto rows = database_.query(
+      "SELECT version FROM trials JOIN revisions ON revisions.id = max(revision, ~revision) "
+      "WHERE trials.id = ?",
+      trial_id);
+  return rows.next() ? setting("command:" + rows.text(0)) : "";
+}
+
 void Record::set_seconds(double seconds) {
   const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
   database_.change("INSERT OR REPLACE INTO experiment VALUES ('seconds', ?), ('last_active', ?)",
@@ -92,6 +100,10 @@ void Record::merge_revision(int id) {
   database_.change(
       "UPDATE trials SET revision = (SELECT id FROM revisions WHERE is_current) WHERE revision = ?",
       id);
+  database_.change(
+      "UPDATE trials SET revision = ~(SELECT id FROM revisions WHERE is_current) WHERE revision = "
+      "?",
+      ~id);
   database_.change("DELETE FROM revisions WHERE id = ?", id);
 }
 

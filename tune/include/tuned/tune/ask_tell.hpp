@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <tuned/tune/searcher.hpp>
@@ -14,6 +15,8 @@ struct AskTellOptions {
   bool allow_repeats = false;
   std::optional<std::uint64_t> seed{};
   MakeSearcher searcher{};  ///< Empty: auto_search().
+  /// As in Options. A table has the result in its column "value".
+  std::vector<std::filesystem::path> learn_from{};
 };
 
 /// A search that its user drives, with no cluster, process or file. Any number of trials may be

@@ -69,6 +69,8 @@ struct Options {
   /// Ranks the trials from before a change of code, `env` or `max_iterations` with the new ones.
   bool accept_earlier = false;
   bool retry_failed = false;  ///< Runs the failed trials of earlier runs again.
+  /// Experiments' folders, Optuna's SQLite files or CSV tables. Their results guide the search.
+  std::vector<std::filesystem::path> learn_from{};
 };
 
 }  // namespace tuned::tune

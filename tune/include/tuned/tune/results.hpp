@@ -38,11 +38,12 @@ struct TrialResult {
   /// been found to stand. It then guides the search, but is never best.
   bool ranked = true;
   std::optional<int> rerun_of{};  ///< The trial from before such a change that it measures again.
+  bool outside = false;  ///< The space has changed and lacks its point, so it is not ranked.
 
   template <class Archive>
   void serialize(Archive& archive) {
     archive(id, state, params, iteration, metrics, attempts, node, error, dir, checkpoint,
-            cloned_from, cut_short, ranked, rerun_of);
+            cloned_from, cut_short, ranked, rerun_of, outside);
   }
 };
 

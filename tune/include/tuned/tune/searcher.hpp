@@ -47,6 +47,9 @@ class Searcher : public Listener {
   virtual void on_report(const Report& /*report*/) {}
   /// For a searcher that sweeps: how many trials each of `num_samples` stands for.
   [[nodiscard]] virtual std::uint64_t trials_per_sample() const { return 1; }
+  /// Whether trials that a change of the space has left outside may choose some of its points. It
+  /// hears nothing else of those, so their ids are missing.
+  [[nodiscard]] virtual bool takes_hints() const { return false; }
 };
 
 using MakeSearcher = std::function<std::unique_ptr<Searcher>(const Setup&)>;

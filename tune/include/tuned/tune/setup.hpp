@@ -51,7 +51,7 @@ class Listener {
   virtual ~Listener() = default;
 
   /// Once for each trial, in the order of ids, with the parameters that it starts with, whoever
-  /// chose them. It is pending until on_end.
+  /// chose them. It is pending until on_end. A searcher hears of no trial that is `outside`.
   virtual void on_start(int /*trial_id*/, const Params& /*params*/) {}
   /// Follows on_start for a trial that goes on from another's checkpoint. Where there is one, its
   /// first report is that checkpoint's iteration, with the other's metrics. A searcher also hears

@@ -51,6 +51,8 @@ class Domain {
   [[nodiscard]] Domain when(std::string name, Domain values) const;
   /// Its value where it does not apply. Without one, it is then missing from the parameters.
   [[nodiscard]] Domain otherwise(Value value) const;
+  /// For a new parameter: the value that earlier trials had, which may lie outside the domain.
+  [[nodiscard]] Domain earlier(Value value) const;
 
   // The rest is for those who write searchers: one that works through from_unit() and to_unit()
   // suits every distribution.
@@ -66,6 +68,7 @@ class Domain {
   [[nodiscard]] const std::vector<Value>& values() const { return values_; }
   [[nodiscard]] const std::vector<Condition>& conditions() const { return conditions_; }
   [[nodiscard]] const std::optional<Value>& fallback() const { return fallback_; }
+  [[nodiscard]] const std::optional<Value>& earlier_value() const { return earlier_; }
 
   /// How many values there are; unset where they cannot be counted.
   [[nodiscard]] std::optional<std::uint64_t> size() const;
@@ -99,6 +102,7 @@ class Domain {
   std::optional<Bell> bell_;
   std::vector<Condition> conditions_;
   std::optional<Value> fallback_;
+  std::optional<Value> earlier_;
 };
 
 /// That the parameter `name` applies, and has one of `values`.

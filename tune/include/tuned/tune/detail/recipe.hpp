@@ -48,6 +48,7 @@ struct Recipe {
   std::map<std::string, std::filesystem::path> outside_code{};
   std::string arguments{};  ///< All else that `command` may be given, one on each line.
   double noise = 0;         ///< The share by which the metric is known to vary between equal runs.
+  std::string command_json{};  ///< Recorded as it is, for `tuned results` and `tuned rerun`.
 };
 
 /// Takes what a function returned.
