@@ -12,6 +12,7 @@ tuned_test(tune_signals_test experiment/signals_test.cpp)
 
 tuned_test(ranking_test
   analysis/confirmation_test.cpp
-  analysis/order_test.cpp storage/changes/changes_test.cpp storage/changes/stage_plan_test.cpp)
+  analysis/order_test.cpp storage/changes/changes_test.cpp storage/changes/stage_plan_test.cpp
+  storage/changes/space_change_test.cpp storage/sources/sources_test.cpp cli/rerun_test.cpp)
 target_compile_definitions(ranking_test PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/support/fixtures/")
 tuned_cluster_test(ranking_run_test storage/changes/trainables_test.cpp)

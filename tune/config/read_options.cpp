@@ -114,6 +114,15 @@ std::vector<Resources> read_bundles(const Field& field) {
   return bundles;
 }
 
+std::vector<std::filesystem::path> read_sources(const Field& field) {
+  std::vector<std::filesystem::path> paths;
+  for (const Field& item : field.items()) {
+    if (item.text().empty()) item.refuse("a path");
+    paths.emplace_back(item.path());
+  }
+  return paths;
+}
+
 struct OptionKey {
   const char* name;
   void (*read)(const Field& field, Options& options);
@@ -151,6 +160,7 @@ constexpr auto option_table = std::to_array<OptionKey>({
     {"bundles", set<&Options::bundles, read_bundles>},
     {"strategy", set<&Options::strategy, read_strategy>},
     {"confirm", set<&Options::confirm, read_confirm>},
+    {"learn_from", set<&Options::learn_from, read_sources>},
 });
 
 }  // namespace

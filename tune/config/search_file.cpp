@@ -74,6 +74,7 @@ Search read_search(const Field& root, const std::filesystem::path& folder,
   const tune::Params baseline = search.options.baseline;
   search.options = read_options(root);
   search.options.baseline = baseline;
+  for (std::filesystem::path& source : search.options.learn_from) source = folder / source;
   if (overrides) overrides(search.options);
   read_command(root, search);
   read_files(root, search);

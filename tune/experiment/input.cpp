@@ -9,6 +9,7 @@
 #include "runtime/extension/environment.hpp"
 #include "tune/search/proposer.hpp"
 #include "tune/space/check.hpp"
+#include "tune/storage/sources/sources.hpp"
 #include "tune/trainable/wrap_up.hpp"
 
 namespace tuned::tune::detail {
@@ -128,6 +129,7 @@ Rules checked_rules(const Space& space, Options options) {
               .allow_repeats = options.allow_repeats,
               .score = options.score};
   setup.baseline = checked_baseline(space, options.baseline);
+  options.searcher = learning_from(options.learn_from, setup, std::move(options.searcher));
   return {.setup = std::move(setup), .options = std::move(options)};
 }
 

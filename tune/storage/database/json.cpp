@@ -82,6 +82,7 @@ std::string exact_json(const Domain& domain) {
   object[kind] = std::move(values);
   if (domain.step()) object["step"] = exact(*domain.step());
   if (domain.fallback()) object["otherwise"] = exact(*domain.fallback());
+  if (domain.earlier_value()) object["earlier"] = exact(*domain.earlier_value());
   for (const Condition& condition : domain.conditions()) {
     if (condition.expression) {  // Under the one name that no parameter has.
       if (!is_repeated(condition))

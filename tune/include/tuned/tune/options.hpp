@@ -75,6 +75,8 @@ struct Options {
   /// Fresh runs of the winner and the baseline after the search; 0 for none. Unset: 10 where the
   /// metric is "wall_s" or "cpu_s", and otherwise none.
   int confirm = unset;
+  /// Experiments' folders, Optuna's SQLite files or CSV tables. Their results guide the search.
+  std::vector<std::filesystem::path> learn_from{};
 };
 
 }  // namespace tuned::tune

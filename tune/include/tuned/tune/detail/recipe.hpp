@@ -52,6 +52,7 @@ struct Recipe {
   int repeats = 0;
   std::vector<std::string> instances{};  ///< Of the search, shuffled.
   std::vector<std::string> holdout{};    ///< Of the confirmation alone, shuffled.
+  std::string command_json{};  ///< Recorded as it is, for `tuned results` and `tuned rerun`.
 };
 
 /// Takes what a function returned.
