@@ -2,11 +2,15 @@
 // anywhere with extra exploration. While the best still improves, half the steps are close ones;
 // after that most explore, since a model that has settled in one basin is too sure of the rest.
 //
+// In a discrete space there is nothing between a point and its neighbours for a close step to find.
+// There, steps by expected improvement take turns with exploring ones.
+//
 // A Gaussian process is slow with very many trials, and of no use with very many parameters. There,
 // CMA-ES and TPE take most turns, or all.
 #include <algorithm>
 #include <array>
 
+#include "tune/search/gp/discrete_step.hpp"
 #include "tune/search/gp/steps.hpp"
 #include "tune/search/model/methods.hpp"
 
@@ -19,7 +23,7 @@ enum class Step { close, wide, exploring };
 constexpr std::array while_gaining{Step::close, Step::wide, Step::close, Step::exploring};
 constexpr std::array when_stalled{Step::close, Step::exploring, Step::wide, Step::exploring,
                                   Step::exploring};
-constexpr double exploration = 3;
+constexpr double extra_exploration = 3;
 
 /// From this trial on, the Gaussian process gets only one turn in so many.
 constexpr int many_trials = 1000;
@@ -55,7 +59,9 @@ class Portfolio final : public Method {
         shares_from_(is_too_wide_                      ? 0
                      : setup.num_trials >= vast_budget ? many_trials / 4
                                                        : many_trials),
-        cma_es_(cma_es_method(setup, encoding, {})) {}
+        cma_es_(cma_es_method(setup, encoding, {})) {
+    if (!is_too_wide_ && is_discrete(encoding)) discrete_.emplace(encoding);
+  }
 
   std::optional<Point> answer(SuggestContext& context) override {
     const int id = context.trial_id();
@@ -76,13 +82,14 @@ class Portfolio final : public Method {
   }
 
   std::optional<Point> by_a_process(SuggestContext& context, int turn) {
+    if (discrete_) return discrete_->answer_with(context, turn % 2 == 0 ? 1 : extra_exploration);
     const auto index = static_cast<std::size_t>(turn);
     const Step step = is_gaining(context) ? while_gaining.at(index % while_gaining.size())
                                           : when_stalled.at(index % when_stalled.size());
     if (step == Step::close) {
       if (std::optional<Point> point = close_.answer(context)) return point;
     }
-    return wide_.answer_with(context, step == Step::exploring ? exploration : 1);
+    return wide_.answer_with(context, step == Step::exploring ? extra_exploration : 1);
   }
 
   bool is_too_wide_;
@@ -90,6 +97,7 @@ class Portfolio final : public Method {
   /// Skips near-duplicates: close steps crowd around the best point, and would fill the model.
   WideStep wide_{0.01};
   CloseStep close_{wide_};
+  std::optional<DiscreteStep> discrete_;
   std::unique_ptr<Method> cma_es_;
   std::unique_ptr<Method> tpe_ = tpe_method(TpeOptions().candidates);
 };

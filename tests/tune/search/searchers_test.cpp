@@ -152,11 +152,13 @@ TEST_P(EverySearcher, BearsAnyValues) {
   const std::vector<std::vector<double>> cycles{
       {1},           {NAN}, {INFINITY, 1}, {1e308, -1e308, 0}, {5e-324, 0}, {1, 1, 1, 1, 1, 1e300},
       {1, 1 + 2e-16}};
-  for (const std::vector<double>& values : cycles) {
-    std::size_t turn = 0;
-    const auto points = run(plane(), {.num_samples = 30, .seed = 5},
-                            [&](const Params&) { return values[turn++ % values.size()]; });
-    EXPECT_EQ(distinct(points), 30U) << values.back();
+  for (const Space& space : {plane(), Space{{"m", uniform_int(1, 9)}, {"n", uniform_int(1, 9)}}}) {
+    for (const std::vector<double>& values : cycles) {
+      std::size_t turn = 0;
+      const auto points = run(space, {.num_samples = 30, .seed = 5},
+                              [&](const Params&) { return values[turn++ % values.size()]; });
+      EXPECT_EQ(distinct(points), 30U) << values.back();
+    }
   }
 }
 

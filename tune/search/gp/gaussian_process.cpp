@@ -29,9 +29,9 @@ struct Prior {
   double mean, deviation, low, high;
 };
 
-std::vector<Prior> priors_for(Index axes) {
+std::vector<Prior> priors_for(Index axes, double smoothness) {
   // Lengths grow with the root of the dimension (Hvarfner et al., 2024).
-  const double length = std::log(0.25 * std::sqrt(static_cast<double>(axes) + 1));
+  const double length = std::log(0.25 * smoothness * std::sqrt(static_cast<double>(axes) + 1));
   std::vector<Prior> priors(static_cast<std::size_t>(axes), {length, 1.2, -4.5, 5});
   priors.push_back({-9, 4, -23, 1});
   priors.push_back({-1, 2.5, -9, 9});
@@ -205,7 +205,7 @@ struct GaussianProcess::State {
 GaussianProcess::GaussianProcess(const Data& data, Shape& shape, int effort)
     : state_(std::make_unique<State>(data)) {
   State& state = *state_;
-  const std::vector<Prior> priors = priors_for(state.axes);
+  const std::vector<Prior> priors = priors_for(state.axes, data.smoothness);
   Box box;
   for (const Prior& prior : priors) {
     if (shape.size() < priors.size()) shape.push_back(prior.mean);
@@ -280,5 +280,13 @@ GaussianProcess::Belief GaussianProcess::predict(const Input& input,
 }
 
 const std::vector<double>& GaussianProcess::fitted() const { return state_->fitted; }
+
+double GaussianProcess::noise() const {
+  return std::sqrt(state_->variance * state_->kernel->noise());
+}
+
+double GaussianProcess::highest() const {
+  return state_->warps.values.col(state_->warp).maxCoeff();
+}
 
 }  // namespace tuned::tune::detail

@@ -24,6 +24,7 @@ class GaussianProcess {
     std::vector<bool> is_categorical;
     std::vector<Input> inputs;
     std::vector<double> costs;  ///< Finite, and not all the same.
+    double smoothness = 1;      ///< What the lengths that the prior expects are multiplied by.
   };
 
   /// In warped costs.
@@ -46,6 +47,10 @@ class GaussianProcess {
   [[nodiscard]] Belief predict(const Input& input, std::span<Belief> gradient) const;
   /// The mean at each of the data's inputs.
   [[nodiscard]] const std::vector<double>& fitted() const;
+  /// The deviation of one observation from its mean.
+  [[nodiscard]] double noise() const;
+  /// The highest of the data's costs, warped. The lowest is 0.
+  [[nodiscard]] double highest() const;
 
  private:
   struct State;

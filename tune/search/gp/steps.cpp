@@ -31,31 +31,6 @@ std::vector<Sample> shortlist(const std::vector<Sample>& ranking, std::size_t mo
   return listed;
 }
 
-/// Picks half the samples by rank, then each time the furthest from those picked. Best first.
-std::vector<Sample> spread_of(SuggestContext& context, double blur) {
-  const Encoding& encoding = context.encoding();
-  const std::size_t most = max_samples_for(encoding.size());
-  std::vector<Sample> listed = shortlist(context.ranking(), std::min(max_shortlisted, 4 * most));
-  if (blur == 0 && listed.size() <= most) return listed;
-  std::vector<double> room(listed.size(), INFINITY);
-  std::vector<std::size_t> taken;
-  for (std::size_t next = 0; taken.size() < most;) {
-    while (next < listed.size() && room[next] <= blur * blur) ++next;
-    if (next == listed.size()) break;
-    const auto furthest = static_cast<std::size_t>(std::ranges::max_element(room) - room.begin());
-    const Point& point =
-        *listed[taken.emplace_back(taken.size() < most / 2 ? next : furthest)].point;
-    for (std::size_t at = next; at < listed.size(); ++at) {
-      room[at] = std::min(room[at], squared_distance(encoding, point, *listed[at].point));
-    }
-  }
-  std::ranges::sort(taken);
-  std::vector<Sample> samples;
-  samples.reserve(taken.size());
-  for (const std::size_t at : taken) samples.push_back(listed[at]);
-  return samples;
-}
-
 /// The whole space, less the far tails of normal distributions, until the best sample nears them.
 Box likely_box(SuggestContext& context) {
   constexpr double tail = 0.02;
@@ -153,20 +128,47 @@ int effort_for(std::size_t samples, std::size_t axes) {
   return static_cast<int>(std::clamp(1.5e7 / work, 4.0, 25.0));
 }
 
-std::optional<Point> WideStep::answer_with(SuggestContext& context, double exploration) {
-  std::vector<Sample> samples = spread_of(context, blur_);
-  if (!AcquisitionOptimizer::can_model(samples)) return std::nullopt;
-  const std::size_t axes = context.encoding().size();
-  int effort = effort_for(samples.size(), axes);
-  // Refit from scratch at times: a shape that is only refined keeps its early mistakes.
-  if (const std::size_t ended = context.history().num_ended();
-      shape_.empty() || (ended < max_samples_for(axes) && 2 * ended >= 3 * fitted_at_)) {
-    shape_.clear();
-    fitted_at_ = ended;
-    effort *= 2;
+std::vector<Sample> spread_of(const Encoding& encoding, const std::vector<Sample>& ranking,
+                              std::size_t most, double blur) {
+  std::vector<Sample> listed = shortlist(ranking, std::min(max_shortlisted, 4 * most));
+  if (blur == 0 && listed.size() <= most) return listed;
+  std::vector<double> room(listed.size(), INFINITY);
+  std::vector<std::size_t> taken;
+  for (std::size_t next = 0; taken.size() < most;) {
+    while (next < listed.size() && room[next] <= blur * blur) ++next;
+    if (next == listed.size()) break;
+    const auto furthest = static_cast<std::size_t>(std::ranges::max_element(room) - room.begin());
+    const Point& point =
+        *listed[taken.emplace_back(taken.size() < most / 2 ? next : furthest)].point;
+    for (std::size_t at = next; at < listed.size(); ++at) {
+      room[at] = std::min(room[at], squared_distance(encoding, point, *listed[at].point));
+    }
   }
+  std::ranges::sort(taken);
+  std::vector<Sample> samples;
+  samples.reserve(taken.size());
+  for (const std::size_t at : taken) samples.push_back(listed[at]);
+  return samples;
+}
+
+int RunningFit::prepare(std::size_t ended, std::size_t samples, std::size_t axes) {
+  const int effort = effort_for(samples, axes);
+  // Refit from scratch at times: a shape that is only refined keeps its early mistakes.
+  const bool is_stale = ended < max_samples_for(axes) && 2 * ended >= 3 * fitted_at;
+  if (!shape.empty() && !is_stale) return effort;
+  shape.clear();
+  fitted_at = ended;
+  return 2 * effort;
+}
+
+std::optional<Point> WideStep::answer_with(SuggestContext& context, double exploration) {
+  const std::size_t axes = context.encoding().size();
+  std::vector<Sample> samples =
+      spread_of(context.encoding(), context.ranking(), max_samples_for(axes), blur_);
+  if (!AcquisitionOptimizer::can_model(samples)) return std::nullopt;
+  const int effort = fit_.prepare(context.history().num_ended(), samples.size(), axes);
   AcquisitionOptimizer optimizer(context, std::move(samples), AcquisitionOptimizer::unit_box(axes),
-                                 shape_, effort);
+                                 fit_.shape, effort);
   return optimizer.best_in({likely_box(context), true, exploration});
 }
 

@@ -5,6 +5,15 @@
 
 namespace tuned::tune::detail {
 
+/// A model's shape, which each answer refines.
+struct RunningFit {
+  /// Clears the shape where a fresh fit is due, and gives the effort to spend on it.
+  [[nodiscard]] int prepare(std::size_t ended, std::size_t samples, std::size_t axes);
+
+  GaussianProcess::Shape shape;
+  std::size_t fitted_at = 0;  ///< How many trials had ended when it was last fitted afresh.
+};
+
 /// Models the whole space, by the best samples and a spread of the others.
 class WideStep final : public Method {
  public:
@@ -14,12 +23,11 @@ class WideStep final : public Method {
   std::optional<Point> answer(SuggestContext& context) override { return answer_with(context, 1); }
   /// With the model's deviations taken `exploration` times as large.
   [[nodiscard]] std::optional<Point> answer_with(SuggestContext& context, double exploration);
-  [[nodiscard]] const GaussianProcess::Shape& shape() const { return shape_; }
+  [[nodiscard]] const GaussianProcess::Shape& shape() const { return fit_.shape; }
 
  private:
   double blur_;
-  GaussianProcess::Shape shape_;
-  std::size_t fitted_at_ = 0;  ///< How many trials had ended when it last fitted afresh.
+  RunningFit fit_;
 };
 
 /// Models only the samples around the best one, and looks only among the nearest of them. So its
@@ -36,6 +44,11 @@ class CloseStep final : public Method {
   GaussianProcess::Shape shape_;
 };
 
+/// At most `most` samples, in their order: half from the front, then each time the furthest from
+/// those picked. Samples within `blur` of an earlier one are left out.
+[[nodiscard]] std::vector<Sample> spread_of(const Encoding& encoding,
+                                            const std::vector<Sample>& ranking, std::size_t most,
+                                            double blur);
 /// How many samples a Gaussian process over so many axes may have, to answer in milliseconds.
 [[nodiscard]] std::size_t max_samples_for(std::size_t axes);
 /// Likewise, how many evaluations of its likelihood.

@@ -31,6 +31,8 @@ class SuggestContext {
   [[nodiscard]] Point random_point();
   /// Whether a settled point is new, is not forbidden, and is unlikely to fail.
   [[nodiscard]] bool allows(const Point& point) const { return flaw(point) == 0; }
+  /// Whether a settled point is new and is not forbidden, whatever its risk.
+  [[nodiscard]] bool can_use(const Point& point) const { return flaw(point) <= 1; }
   /// 0 for an allowed point, up to 1 for its risk of failure, and more for an unusable one.
   [[nodiscard]] double flaw(const Point& point) const;
   /// Whether the sample failed at a point where another trial is not expected to.
