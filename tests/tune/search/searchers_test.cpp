@@ -152,7 +152,7 @@ TEST_P(EverySearcher, BearsAnyValues) {
   const std::vector<std::vector<double>> cycles{
       {1},           {NAN}, {INFINITY, 1}, {1e308, -1e308, 0}, {5e-324, 0}, {1, 1, 1, 1, 1, 1e300},
       {1, 1 + 2e-16}};
-  for (const Space& space : {plane(), Space{{"m", uniform_int(1, 9)}, {"n", uniform_int(1, 9)}}}) {
+  for (const Space& space : {plane(), Space{{"m", uniform_int(1, 5)}, {"n", uniform_int(1, 6)}}}) {
     for (const std::vector<double>& values : cycles) {
       std::size_t turn = 0;
       const auto points = run(space, {.num_samples = 30, .seed = 5},
