@@ -1,7 +1,8 @@
 tuned_test(tune_test
   experiment/life_test.cpp experiment/progress/render_test.cpp schedule/asha_test.cpp
   schedule/schedulers_test.cpp search/methods_test.cpp search/search_test.cpp
-  search/searchers_test.cpp space/space_test.cpp storage/database/record_test.cpp)
+  search/searchers_test.cpp space/space_test.cpp storage/database/record_test.cpp
+  search/discrete_test.cpp)
 tuned_cluster_test(tune_run_test
   experiment/algorithms_test.cpp experiment/failures_test.cpp experiment/files_test.cpp
   experiment/functions_test.cpp experiment/limits_test.cpp experiment/options_test.cpp
