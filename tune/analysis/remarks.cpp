@@ -6,6 +6,7 @@
 
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/failures.hpp"
+#include "tune/analysis/winner.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -44,7 +45,10 @@ std::string tie_remark(const std::vector<TrialResult>& trials, const Setup& setu
 
 std::string ranking_remark(const std::vector<TrialResult>& trials, const Setup& setup,
                            const Wording& wording) {
-  return joined_notes(unranked_remark(trials, wording), tie_remark(trials, setup, wording));
+  const std::optional<TrialResult> best = best_of(trials, setup);
+  return joined_notes(
+      joined_notes(unranked_remark(trials, wording), tie_remark(trials, setup, wording)),
+      best ? later_model_remark(*best) : "");
 }
 
 std::string joined_notes(const std::string& first, const std::string& second) {

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <fstream>
 #include <map>
+#include <sstream>
 
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/text.hpp"
@@ -58,6 +60,25 @@ std::string lost_model_warning(const TrialResult& winner, const std::vector<Tria
       "the best, trial {}, was cut short, and {}. Run the program with that trial's parameters for "
       "{} iteration{}, or let it save in every iteration.",
       winner.id, loss, winner.iteration, winner.iteration == 1 ? "" : "s");
+}
+
+std::string later_model_remark(const TrialResult& winner) {
+  constexpr std::string_view key = R"("training_iteration":)";
+  int last = 0;
+  std::ifstream rows(winner.dir / "result.json");
+  for (std::string row; std::getline(rows, row);) {
+    if (const std::size_t at = row.find(key); at != std::string::npos)
+      std::istringstream(row.substr(at + key.size())) >> last;
+  }
+  if (last <= winner.iteration) return {};
+  for (const auto& [family, name] : files_of(winner)) {
+    if (!is_named_as_a_model(name) || name.find("best") != std::string::npos) continue;
+    return fmt::format(
+        "the best value is that of iteration {}, but trial {} ran on. If each iteration overwrites "
+        "its {}, that is of iteration {}.",
+        winner.iteration, winner.id, printable(name), last);
+  }
+  return {};
 }
 
 }  // namespace tuned::tune::detail

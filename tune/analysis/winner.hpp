@@ -17,4 +17,7 @@ namespace tuned::tune::detail {
 [[nodiscard]] std::string lost_model_warning(const TrialResult& winner,
                                              const std::vector<TrialResult>& trials);
 
+/// A note where `winner` ran on after its scored iteration, and may have overwritten its model.
+[[nodiscard]] std::string later_model_remark(const TrialResult& winner);
+
 }  // namespace tuned::tune::detail

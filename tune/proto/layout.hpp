@@ -2,6 +2,7 @@
 #pragma once
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 
 #include <charconv>
 #include <filesystem>
@@ -32,6 +33,13 @@ constexpr std::string_view checkpoint_prefix = "checkpoint_";
   int iteration = 0;
   std::from_chars(name.data() + checkpoint_prefix.size(), name.data() + name.size(), iteration);
   return name == checkpoint_name(iteration) ? std::optional(iteration) : std::nullopt;
+}
+
+/// `file` is a path in a trial's folder.
+[[nodiscard]] inline bool is_named_as_a_model(const std::filesystem::path& file) {
+  constexpr const char* models =
+      "*@(model|weights|ckpt|checkpoint|.pt|.h5|.keras|.pkl|.npz|.bin|.safetensors|.onnx|.joblib)*";
+  return ::fnmatch(models, file.c_str(), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
 }  // namespace tuned::tune::detail
