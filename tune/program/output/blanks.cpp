@@ -1,7 +1,7 @@
 #include "tune/program/output/blanks.hpp"
 
-#include <algorithm>
-#include <utility>
+#include <boost/algorithm/string/predicate.hpp>
+#include <cmath>
 
 #include "tune/program/output/text/line_kind.hpp"
 
@@ -10,16 +10,30 @@ namespace {
 
 /// With this many values in a row, the blanks before them were only a warm-up.
 constexpr std::size_t rows_after_a_warm_up = 3;
+constexpr std::size_t max_losses = 100;
 
 }  // namespace
 
 void Blanks::on_entry(const Entry& entry, const std::string& metric, double time_s) {
+  on_pairs(entry.pairs, time_s);
   const auto is_the_metric = [&](const std::string& name) { return is_named(name, metric); };
   const bool has_a_value = std::ranges::any_of(entry.pairs, is_the_metric, &Pair::name);
   if (has_a_value) tags_ = entry.tags;
   if (has_a_value ? std::ranges::count(entry.blanks, metric) > 0
                   : std::ranges::any_of(entry.blanks, is_the_metric))
     on_blank(is_later(entry), time_s);
+}
+
+void Blanks::on_pairs(const std::vector<Pair>& pairs, double time_s) {
+  for (const Pair& pair : pairs) {
+    if (!boost::icontains(pair.name, "loss")) continue;
+    if (losses_.size() == max_losses && !losses_.contains(pair.name)) continue;
+    Loss& loss = losses_[pair.name];
+    if (std::isnan(pair.number.value) && loss.nans++ == 0) loss.nan_since_s = time_s;
+    if (!std::isfinite(pair.number.value)) continue;
+    loss.was_finite = true;
+    loss.recover();
+  }
 }
 
 bool Blanks::is_later(const Entry& entry) const {
@@ -55,13 +69,18 @@ void Blanks::on_row(const tune::Metrics& row, std::size_t blanks_before) {
     longest_gap_ = std::max(longest_gap_, gap);
   }
   if (row_count_ == rows_after_a_warm_up) first_gap_ = 0;
+  for (auto& entry : losses_) entry.second.recover();
   later_count_ = 0;
   row_ = row;
 }
 
 std::optional<double> Blanks::diverged_at_s() const {
-  if (row_count_ == 0 || later_count_ <= std::max({first_gap_, longest_gap_, next_gap_})) return {};
-  return blank_at_s_;
+  if (row_count_ == 0) return {};
+  if (later_count_ > std::max({first_gap_, longest_gap_, next_gap_})) return blank_at_s_;
+  for (const auto& [name, loss] : losses_) {
+    if (loss.was_finite && loss.nans > std::max(loss.most_nans, next_gap_)) return loss.nan_since_s;
+  }
+  return {};
 }
 
 }  // namespace tuned::program

@@ -1,5 +1,8 @@
 #include "tune/program/output/headings.hpp"
 
+#include <re2/re2.h>
+
+#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/predicate.hpp>
 
 namespace tuned::program {
@@ -18,6 +21,7 @@ void Headings::on_line(std::string_view line, bool amends) {
   is_epoch_used_ = is_epoch_used_ || has_the_label_;
   const std::size_t at = line.find(label_);
   has_the_label_ = at != std::string_view::npos;
+  follow_topic(line);
   follow_title(line);
   const std::optional<double> epoch = epoch_heading(line);
   const bool is_first_line = !section_.has_lines;
@@ -39,6 +43,31 @@ void Headings::on_line(std::string_view line, bool amends) {
   if (!epoch && !amends) return;
   is_epoch_new_ = true;
   is_epoch_used_ = false;
+}
+
+void Headings::follow_topic(std::string_view line) {
+  static const RE2 topic(
+      R"((?i)\W*((?:train|test|fitt|runn|validat)ing on |)"
+      R"((?:data ?set|data|corpus|task|benchmark|model|algorithm|classifier) ?[:=]) *([a-z][\w./-]*)\W*)",
+      RE2::Latin1);
+  // These go on with the same model, so the last value is the result.
+  static const RE2 stage("(?i)phase|stage|tun(?:e|ing)|fr[eo]+z|warm|restart|resum|layers");
+  const std::optional<double> epoch = epoch_in(line, "");
+  const bool starts_over = epoch && *epoch < std::exchange(named_epoch_, *epoch);
+  std::string lead;
+  if (std::string name; !has_the_label_ && !epoch && RE2::FullMatch(line, topic, &lead, &name)) {
+    topics_[boost::to_lower_copy(lead)] = name;
+    topic_line_ = trimmed(line);
+  } else if (starts_over && !plain_line_.empty() && !RE2::PartialMatch(plain_line_, stage)) {
+    topics_[{}] = topic_line_ = plain_line_;
+  }
+}
+
+Subjects Headings::subjects() const {
+  Subjects subjects;
+  if (!title_.line.empty()) subjects.insert(title_.line);
+  for (const auto& entry : topics_) subjects.insert(entry.second);
+  return subjects;
 }
 
 void Headings::follow_title(std::string_view line) {

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <cmath>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "tune/program/output/text/line_kind.hpp"
+#include "tune/program/output/text/subjects.hpp"
 
 namespace tuned::program {
 
@@ -40,7 +43,12 @@ class Headings {
   /// The current section, if it would be Unended were the output to end here.
   [[nodiscard]] std::optional<Unended> unended_so_far() const;
   /// Any heading that has no count, up to the first line with the label in the block below it.
-  [[nodiscard]] const std::string& title() const { return title_.line; }
+  /// Where there is none, the newest topic's line.
+  [[nodiscard]] const std::string& title() const {
+    return title_.line.empty() ? topic_line_ : title_.line;
+  }
+  /// What the title and the topics name.
+  [[nodiscard]] Subjects subjects() const;
   [[nodiscard]] const std::string& label() const { return label_; }
 
   [[nodiscard]] std::optional<double> epoch() const { return epoch_; }
@@ -86,6 +94,7 @@ class Headings {
   using Counts = std::pair<std::optional<double>, std::optional<double>>;  ///< Epoch and step.
 
   void follow_section(std::string_view line);
+  void follow_topic(std::string_view line);
   void follow_title(std::string_view line);
   void on_value(std::string_view line, std::size_t label_at, bool is_first_line);
   [[nodiscard]] std::optional<Unended> ended_by(const std::string& split) const;
@@ -101,6 +110,10 @@ class Headings {
   Counts counts_;  ///< Of the last line with the label.
   Section section_;
   Title title_;
+  /// Such as "iris" under "Dataset". A topic lasts until the next one with the same lead.
+  std::map<std::string, std::string> topics_;
+  std::string topic_line_;
+  double named_epoch_ = HUGE_VAL;     ///< The last that any line has named.
   std::string plain_line_;            ///< The last line, if underlining would make it a title.
   std::set<LineKind> kinds_outside_;  ///< Of the lines with a value, no count and no heading.
   bool has_shown_training_ = false;   ///< A value has come under no heading, or the training's.

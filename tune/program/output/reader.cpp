@@ -92,7 +92,9 @@ void Reader::read(const Passage& passage, Stream stream) {
   folds_.on_line(passage.lines.front());
   if (read_document(passage, stream)) return;
   for (const std::string& line : passage.lines) {
-    Findings findings = findings_in(line);
+    Findings findings = scanner_.in_line(line);
+    blanks_.on_pairs(findings.pairs, passage.time_s);
+    apply_patterns(line, findings);
     if (stream == Stream::out && std::ranges::any_of(findings.mentions, ends_at_the_margin)) {
       throw Ambiguity(fmt::format(
           "\"{}\" ends a line that is as wide as the terminal, {} columns, so digits may be "
@@ -109,15 +111,13 @@ void Reader::read(const Passage& passage, Stream stream) {
   }
 }
 
-Findings Reader::findings_in(const std::string& line) {
-  Findings findings = scanner_.in_line(line);
+void Reader::apply_patterns(const std::string& line, Findings& findings) {
   scanner_.apply_patterns(line, findings);
   missed_.complete(line, findings);
   for (const std::string& text : findings.earlier_gaps) {
     ++early_blanks_[{}];
     skips_text_ = skips_text_ || !text.empty();
   }
-  return findings;
 }
 
 bool Reader::read_document(const Passage& passage, Stream stream) {
@@ -136,7 +136,8 @@ bool Reader::read_document(const Passage& passage, Stream stream) {
   Findings in_lead = scanner_.in_line(document.lead);
   if (reading_.patterns.contains(reading_.metric) || !in_lead.mentions.empty()) {
     const auto matches = [this](const std::string& line) {
-      const Findings findings = findings_in(line);
+      Findings findings = scanner_.in_line(line);
+      apply_patterns(line, findings);
       return !findings.mentions.empty() ||
              (findings.gap && reading_.patterns.contains(reading_.metric));
     };
@@ -171,6 +172,7 @@ void Reader::take(Findings findings, Stream stream, double time_s) {
     mention.stream = static_cast<int>(stream);
     const double given = number.value;
     mention.is_headed = headings_.is_epoch_new();
+    mention.heading_epoch = headings_.epoch().value_or(0);
     if (source_.add(std::move(mention))) value = given;
   }
   if (source_.has_a_rival()) require_an_end(headings_.unended_so_far());

@@ -75,7 +75,7 @@ class Reader {
   void settle_gaps(const Mention& newest);
   void require_one_reading(bool is_cut_short) const;
   void require_an_end(const std::optional<Headings::Unended>& section) const;
-  [[nodiscard]] Findings findings_in(const std::string& line);
+  void apply_patterns(const std::string& line, Findings& findings);
   [[nodiscard]] bool has_a_pattern_for_headings() const;
   void keep(std::vector<Pair> pairs, bool is_beside_the_metric);
   [[nodiscard]] bool convert(const std::string& name, Number& number);

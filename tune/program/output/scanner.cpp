@@ -107,7 +107,7 @@ Mention Scanner::mention_of(Pair pair, std::string line, LineKind kind,
   if (epoch && reading_.iteration.empty()) kind.insert("epoch");
   Mention mention{std::move(pair), std::move(line), std::move(kind), epoch, headings_.text()};
   mention.title = headings_.title();
-  if (!mention.title.empty()) mention.subjects.insert(mention.title);
+  mention.subjects = headings_.subjects();
   return mention;
 }
 

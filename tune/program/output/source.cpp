@@ -85,7 +85,8 @@ bool Source::owns(const Mention& gap) const {
 
 /// A subject may change from one epoch to the next, as a checkpoint's name does, but not in one.
 bool Source::has_another_subject(const Mention& mention) const {
-  return newest_ && mention.kind == kind_ && !mention.is_headed &&
+  return newest_ && mention.kind == kind_ &&
+         (!mention.is_headed || mention.heading_epoch < newest_->heading_epoch) &&
          are_different(mention.subjects, newest_->subjects, subjects_.contains(mention.subjects)) &&
          !names_a_later_count(mention, *newest_);
 }

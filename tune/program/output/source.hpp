@@ -24,6 +24,7 @@ struct Mention {
   bool is_headed = false;    ///< The first since a line such as "Epoch 3/10".
   bool is_an_entry = false;  ///< Of a document or a file, where no word can lengthen its name.
   bool is_read = true;       ///< False for a number that follows the name with no sign between.
+  double heading_epoch = 0;  ///< Of the last line such as "Epoch 3/10".
 };
 
 /// What a user's pattern captures in the line of `place`, below its heading or its title.

@@ -123,6 +123,9 @@ TEST(Reader, APatternGetsAllOfItsNumberOrAnError) {
                            {"t.*([0-9.]+)", "t is 12.75"}}) {
     refusal(ErrorCode::failed, [&] { return values_of(each.second, {"t", {{"t", each.first}}}); });
   }
+  EXPECT_THAT(values_of("t 1.2, a\n(t 3); b\nt 4.,", {"t", {{"t", R"(t (\S+))"}}}),
+              ElementsAre(1.2, 3, 4));
+  refusal(ErrorCode::failed, [] { return values_of("t 1,234,", {"t", {{"t", R"(t (\S+))"}}}); });
   EXPECT_THAT(values_of("run -3,4", {"t", {{"t", "run -(\\d+),"}}}), ElementsAre(3));
   EXPECT_THAT(values_of("val.f1: 0.9", {"val.f1"}), ElementsAre(0.9));
   refusal(ErrorCode::invalid_argument, [] { return values_of("", {"t", {{"t", "no group"}}}); });

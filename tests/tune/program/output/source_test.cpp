@@ -151,6 +151,38 @@ TEST(Source, ABlankAfterAValueInEachEpochIsNaN) {
   EXPECT_THAT(values_of(blank + two + blank), ElementsAre(2, 1));
 }
 
+TEST(Source, ALossThatTurnsNaNAfterTheLastValueHasDiverged) {
+  const std::string two = "train_loss=3 val=2\ntrain_loss=2 val=1\n";
+  for (const Reading& reading : {Reading{"val"}, Reading{"val", {{"val", R"(val=(\S+))"}}}}) {
+    EXPECT_THAT(values_of(two + "train_loss=nan", reading), ElementsAre(2, 1, ::testing::IsNan()));
+    for (const std::string& sound :
+         {two + "train_loss=nan\ntrain_loss=1", two + "aux_loss=nan", "norm=1\n" + two + "norm=nan",
+          "aux_loss=1\naux_loss=nan\n" + two + "aux_loss=nan"}) {
+      EXPECT_THAT(values_of(sound, reading), ElementsAre(2, 1)) << sound;
+    }
+  }
+}
+
+TEST(Source, EachDataSetUnderAHeadingIsASource) {
+  for (const char* form : {"Dataset: {}\nModel: svm\nloss: {}\nloss: {}\n",
+                           "Training on {}\nepoch 1 loss={}\nepoch 2 loss={}\n",
+                           "Now for {}\nEpoch 1/2\nloss: {}\nEpoch 2/2\nloss: {}\n"}) {
+    const std::string output = fmt::format(fmt::runtime(form), "iris", 8, 7) +
+                               fmt::format(fmt::runtime(form), "wine", 2, 1);
+    EXPECT_THAT(doubt_about(output), HasSubstr("two ways")) << output;
+  }
+  EXPECT_THAT(offered_readings("Training on iris\nepoch 1 loss=8\nepoch 2 loss=7\n"
+                               "Training on wine\nepoch 1 loss=2\nepoch 2 loss=1",
+                               "loss"),
+              ElementsAre(Values{2, 1}, Values{8, 7}));
+  for (const char* output :
+       {"Training\nepoch 1 loss=3\nepoch 2 loss=2\nFine-tuning\nepoch 1 loss=1",
+        "Dataset: iris\nResults:\nloss=3\nloss=2\nModel: saved\nloss=1",
+        "Task: a\nepoch 1 loss=3\nTask: b\nepoch 2 loss=2\nSaving\nepoch 2 loss=1"}) {
+    EXPECT_THAT(values_of(output), ElementsAre(3, 2, 1)) << output;
+  }
+}
+
 TEST(Source, ASplitInTheNameOfAFileMakesAnotherKind) {
   for (const char* form :
        {"Evaluating on {}.csv loss: {}\n", "Results for data/{}.txt: loss={}\n",

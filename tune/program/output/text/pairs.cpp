@@ -203,7 +203,7 @@ std::optional<Pair> captured(const std::string& name, const RE2& pattern, std::s
   }
   std::string_view group(parts[1].data(), parts[1].size());
   group.remove_prefix(std::min(group.find_first_not_of(" \t"), group.size()));
-  group = group.substr(0, group.find_last_not_of(" \t%") + 1);
+  group = group.substr(0, group.find_last_not_of(" \t%,;:!|)]}\"'") + 1);
   if (group.empty()) return Pair{name, {}, "nothing"};
   // Read past the group's end, since `[0-9.]+` would take 1.5e-3 for 1.5.
   const std::size_t start = offset_in(line, group.data());
