@@ -173,7 +173,7 @@ void RunFollower::report(const Iteration& iteration) {
   // The next epoch's last line will be as far from its first as this one's was.
   next_line_s_ = row.span_s ? std::optional(now_s + *row.span_s) : std::nullopt;
   checkpoints_.on_line(line_s_);
-  outputs_.on_line(line_s_);
+  outputs_.on_line(line_s_, iteration.number, row.metrics.at(trial_.spec.reading.metric));
   if (next_line_s_) checkpoints_.order().on_gone_on(now_s, *next_line_s_);
   has_reported_ = true;
   if (may_end_at(iteration.number)) execution_.halt();
@@ -286,12 +286,13 @@ RunFollower::End RunFollower::stop(std::optional<double> next_line_s) {
                     printable(file.filename().native())));
   }
   outputs_.keep(files, next_line_s.has_value());
+  if (!attempt_.is_pausing() && !checkpoints_.is_current()) outputs_.remark_on_an_old_model(files);
   if (attempt_.has_reached_its_end() && checkpoints_.is_empty() && outputs_.lacks_a_model()) {
     std::ignore =
         attempt_.agree(tune::detail::note_key,
-                       "the command had saved nothing in its iterations when it was ended at the "
-                       "last. If it saves "
-                       "a model at its own end, give it the number of epochs in its arguments.");
+                       "the command had saved nothing that looks like a model when it was ended. "
+                       "What it saves at its own end was not saved: for that, give it the number "
+                       "of epochs in its arguments.");
   }
   if (has_reported_ && next_line_s && attempt_.is_at_limit() && !saves_for_s_) {
     std::ignore = attempt_.agree(goes_on_key,

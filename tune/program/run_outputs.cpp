@@ -13,6 +13,7 @@ namespace tuned::program {
 
 namespace fs = std::filesystem;
 using tune::detail::doubt_name;
+using tune::detail::is_named_as_a_model;
 
 RunOutputs::Copies::Copies(CommandTrial& trial)
     : order(trial.spec.checkpoint_order),
@@ -37,7 +38,8 @@ void RunOutputs::poll() {
   next_poll_s_ = execution_.now_s() + std::max(poll_period_s, times_its_cost * took.count());
 }
 
-void RunOutputs::on_line(double time_s) {
+void RunOutputs::on_line(double time_s, int iteration, double value) {
+  lines_.push_back({time_s, iteration, value});
   if (history_.lines() == 0) {
     std::error_code closed;  // A doubt from before a pause is obsolete after a new iteration.
     fs::remove(trial_.folder.dir() / doubt_name, closed);
@@ -50,6 +52,10 @@ void RunOutputs::on_line(double time_s) {
 void RunOutputs::date_copies() {
   note(copies_->watch.files());
   copies_->order.begin_after(history_);
+  models_.clear();
+  for (const auto& [file, saved_s] : saved_s_) {
+    if (is_a_model(file)) models_[file] = {files_.at(file), saved_s};
+  }
 }
 
 void RunOutputs::note(SaveWatch::Stamps files) {
@@ -76,6 +82,13 @@ bool RunOutputs::is_a_log(const fs::path& file) const {
          (copies_ && copies_->watch.is_a_log(file));
 }
 
+bool RunOutputs::is_a_model(const fs::path& file) const {
+  // What it wrote only before the first of several lines, such as its settings, is no model.
+  return saved_s_.contains(file) && files_.contains(file) && !is_a_log(file) &&
+         is_named_as_a_model(file.lexically_relative(trial_.folder.dir().relative_path())) &&
+         (earlier_line_s_ <= 0 || saved_s_.at(file) > history_.first_line_s() - save_gap_s);
+}
+
 std::string RunOutputs::saved_after(double time_s) const {
   for (const auto& [file, saved_s] : saved_s_) {
     if (saved_s > time_s && files_.contains(file) && !is_a_log(file))
@@ -85,7 +98,14 @@ std::string RunOutputs::saved_after(double time_s) const {
 }
 
 void RunOutputs::keep(const SaveOrder::Choice& choice, bool has_gone_on) {
-  if (choice.save > 0) copies_->watch.restore(choice.save);
+  for (const fs::path& file :
+       choice.save > 0 ? copies_->watch.restore(choice.save) : std::vector<fs::path>()) {
+    if (is_a_log(file)) continue;
+    doubt(fmt::format(
+        "the command was still writing {} at its last line with the metric. If that is the line's "
+        "state, write in the search file:\n  checkpoint_order: print_then_save",
+        printable(file.filename().native())));
+  }
   poll();
   if (choice.save > 0) {
     if (!choice.doubtful_file.empty() && !copies_->watch.is_a_log(choice.doubtful_file))
@@ -113,9 +133,31 @@ void RunOutputs::keep_at_budget() {
 }
 
 bool RunOutputs::lacks_a_model() const {
-  // What it wrote only before the first of several lines, such as its settings, is no model.
-  return saved_after(earlier_line_s_ > 0 ? history_.first_line_s() - save_gap_s : -HUGE_VAL)
-      .empty();
+  return std::ranges::none_of(saved_s_,
+                              [this](const auto& save) { return is_a_model(save.first); });
+}
+
+void RunOutputs::remark_on_an_old_model(const SaveOrder::Choice& choice) {
+  if (choice.save == 0 || models_.empty() || lines_.size() < 2) return;
+  for (const auto& [file, stamp] : copies_->watch.files_at(choice.save)) {
+    const bool is_old = models_.contains(file) && !stamp.is_written_since(models_.at(file).first);
+    if (!is_old && is_a_model(file)) return;
+  }
+  const auto& [file, save] =
+      *std::ranges::max_element(models_, {}, [](const auto& model) { return model.second.second; });
+  // A save that is well after the line before may be the last iteration's, before its validation.
+  if (save.second > std::min(std::lerp(history_.previous_line_s(), lines_.back().time_s, 0.1),
+                             lines_.back().time_s - 2 * latency_s))
+    return;
+  const auto distance_s = [time_s = save.second](const Line& line) {
+    return std::abs(line.time_s - time_s);
+  };
+  const Line& nearest = *std::ranges::min_element(lines_, {}, distance_s);
+  const auto [lowest, highest] = std::ranges::minmax(lines_, {}, &Line::value);
+  if (nearest.value == lowest.value || nearest.value == highest.value) return;
+  trial_.attempt.remark(fmt::format(
+      "was ended at iteration {}, but its {} is of about iteration {}. Let it save in every one.",
+      lines_.back().iteration, printable(file.filename().native()), nearest.iteration));
 }
 
 void RunOutputs::doubt(const std::string& why) {

@@ -28,7 +28,7 @@ class RunOutputs {
 
   [[nodiscard]] bool is_poll_due() const { return execution_.now_s() >= next_poll_s_; }
   void poll();
-  void on_line(double time_s);
+  void on_line(double time_s, int iteration, double value);
   /// Assigns the saves seen up to the newest metric line to that line's iteration.
   void date_copies();
 
@@ -37,12 +37,21 @@ class RunOutputs {
   void keep(const SaveOrder::Choice& choice, bool has_gone_on);
   /// The same where the time budget has ended it in mid-iteration.
   void keep_at_budget();
-  /// After keep(): whether no file seems to be saved from iteration to iteration.
+  /// After keep(): whether no file that is named as a model was saved in its iterations.
   [[nodiscard]] bool lacks_a_model() const;
+  /// After keep() of that `choice`: remarks on a model that is neither the last nor the best.
+  void remark_on_an_old_model(const SaveOrder::Choice& choice);
 
  private:
+  struct Line {
+    double time_s = 0;
+    int iteration = 0;
+    double value = 0;
+  };
+
   void note(SaveWatch::Stamps files);
   [[nodiscard]] bool is_a_log(const std::filesystem::path& file) const;
+  [[nodiscard]] bool is_a_model(const std::filesystem::path& file) const;
   /// The name of a file, other than a log, that this run has written after `time_s`; or nothing.
   [[nodiscard]] std::string saved_after(double time_s) const;
   /// Notes that the files may be of a later iteration. Throws Ambiguity if the trial is at its end.
@@ -54,6 +63,9 @@ class RunOutputs {
   SaveHistory history_;
   SaveWatch::Stamps files_;
   std::map<std::filesystem::path, double> saved_s_;  ///< When each was last written in this run.
+  std::vector<Line> lines_;
+  /// The files that are named as models, and their saves, as of date_copies().
+  std::map<std::filesystem::path, std::pair<tune::detail::Stamp, double>> models_;
   double next_poll_s_ = poll_period_s;
   /// The newest line that arrived apart from the current one, and so before that was printed.
   double earlier_line_s_ = -HUGE_VAL;

@@ -238,6 +238,41 @@ TEST_F(CommandEndings, ARunSaysWhereItsCommandWasEndedBeforeItHadSaved) {
              "echo > settings.json\n"
              "for e in 1 2 3; do sleep 0.2; echo loss=$e; done; sleep 9; echo > model");
   EXPECT_THAT(tuned_run("command: sh run.sh\nmax_iterations: 2").err, HasSubstr("saved nothing"));
+  for (const std::string file : {"progress.txt", "net.pt"}) {
+    trials_of("for e in 1 2 3; do sleep 0.2; echo $e > $1; echo loss=$e; done; sleep 9", file,
+              "max_iterations: 2");
+    EXPECT_EQ(last.err.find("saved nothing") == std::string::npos, file == "net.pt") << last.err;
+  }
+}
+
+TEST_F(CommandEndings, OneThatSavesInEpochsWithoutALineKeepsTheFirstSaveAfterItsLast) {
+  trials_of(
+      "for e in 1 2 3 4 5 6; do sleep 0.25; [ $((e % 3)) = 0 ] && echo loss=$e\n"
+      "echo $e > model; done",
+      "", "max_iterations: 1\ncheckpoint_order: print_then_save");
+  EXPECT_EQ(text_of(home_of(best) / "model"), "3\n");
+}
+
+TEST_F(CommandEndings, AFileThatWasHalfWrittenAtTheLastLineIsNotPutBack) {
+  write_text(dir / "run.sh",
+             "for e in 1 2; do sleep 0.5; exec 4> model; echo loss=$e; sleep 0.2\n"
+             "echo $e >&4; exec 4>&-; done; sleep 9");
+  const Finished refused =
+      tuned_run("command: sh run.sh\nmax_iterations: 1\ncheckpoint_order: save_then_print");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("still writing model"));
+}
+
+TEST_F(CommandEndings, ARunSaysWhereTheModelIsOfAnotherIterationThanTheValue) {
+  const char* const script =
+      "for e in 1 2 3 4; do sleep 0.3; [ $((e % 2)) = 0 ] && echo $e > model\n"
+      "echo loss=$((e == $1 ? 0 : 9 - e)); done; sleep $2";
+  trials_of(script, "0 9", "max_iterations: 3");
+  EXPECT_THAT(last.err, HasSubstr("at iteration 3, but its model is of about iteration 2"));
+  trials_of(script, "2 9", "max_iterations: 3");
+  EXPECT_EQ(best["error"], "") << "it may save only when it improves";
+  trials_of(script, "3 0", "score: best");
+  EXPECT_THAT(last.err, HasSubstr("its model, that is of iteration 4"));
 }
 
 TEST_F(CommandEndings, AHaltReachesAProcessInASessionOfItsOwn) {

@@ -60,4 +60,10 @@ std::optional<Span> SaveHistory::before_this_line(const Files& files) const {
   return last_of(before_this_line_, files);
 }
 
+std::optional<Span> SaveHistory::newest(const Files& files) const {
+  Spans spans = before_this_line_;
+  for (const auto& [file, later] : after_this_line_) spans[file] = later.back();
+  return last_of(spans, files);
+}
+
 }  // namespace tuned::program

@@ -33,6 +33,8 @@ class SaveHistory {
   [[nodiscard]] std::optional<Span> before_the_first_line(const Files& files) const;
   /// The same between the previous line and the current one.
   [[nodiscard]] std::optional<Span> before_this_line(const Files& files) const;
+  /// The same since the previous line, also after the current one.
+  [[nodiscard]] std::optional<Span> newest(const Files& files) const;
 
  private:
   using Spans = std::map<std::string, Span>;

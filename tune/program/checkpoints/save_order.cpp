@@ -216,9 +216,12 @@ bool SaveOrder::is_own(std::size_t index, double next_line_s, Split& split) cons
     return true;
   }
   if (declared_ == CheckpointOrder::by_steps) return !place.is_far(place.before_s);
+  const bool trails =
+      declared_ == CheckpointOrder::print_then_save || has_side(save, Side::after_its_line);
+  if (trails && is_saved_again(save, next_line_s)) return false;
   if (declared_ == CheckpointOrder::print_then_save)
     return (waits_ && split.own == 0 && !ever_trails()) || place.share() < 1 - next_to;
-  if (has_side(save, Side::after_its_line)) return !is_at_the_next_line || place.share() < 1 - near;
+  if (trails) return !is_at_the_next_line || place.share() < 1 - near;
   if (has_side(save, Side::before_its_line)) return false;
   // A long halt at the line uses up the program's waits, so the next save can come at once.
   if (const std::optional<double> lead_s = lead_of_earlier_save(save, place)) {
@@ -226,6 +229,27 @@ bool SaveOrder::is_own(std::size_t index, double next_line_s, Split& split) cons
     return false;
   }
   return seems_own(index, next_line_s, split);
+}
+
+/// Whether the line has had its save of these files, and the program saves them in epochs without a
+/// line too. One save in several pieces would not be spread over the iteration.
+bool SaveOrder::is_saved_again(const Save& save, double next_line_s) const {
+  double first_s = save.first_s;
+  double last_s = save.first_s;
+  const auto note = [&](double time_s) {
+    if (time_s < line_s() - latency_s || time_s > next_line_s - latency_s) return;
+    first_s = std::min(first_s, time_s);
+    last_s = std::max(last_s, time_s);
+  };
+  for (const Save& other : saves_) {
+    if (other.name == save.name && std::ranges::includes(other.files, save.files))
+      note(other.last_s);
+  }
+  if (const auto unwatched = history_.newest(save.files);
+      unwatched && began_in_mid_run_ && !overlap(save.files, unfinished_))
+    note(unwatched->last_s);
+  return !save.name.empty() && save.first_s - first_s > shortest_iteration_s &&
+         last_s - first_s > std::max(latency_s, next_to * (next_line_s - line_s()));
 }
 
 /// For a watch that began at the line: how long before it the same files were saved whole, if that

@@ -107,6 +107,7 @@ class SaveOrder {
   [[nodiscard]] Split split_at(double next_line_s) const;
   [[nodiscard]] Place place_of(std::size_t index, double next_line_s) const;
   [[nodiscard]] bool is_own(std::size_t index, double next_line_s, Split& split) const;
+  [[nodiscard]] bool is_saved_again(const Save& save, double next_line_s) const;
   [[nodiscard]] std::optional<double> lead_of_earlier_save(const Save& save,
                                                            const Place& place) const;
   [[nodiscard]] bool seems_own(std::size_t index, double next_line_s, Split& split) const;

@@ -48,6 +48,7 @@ SaveWatch::SaveWatch(fs::path dir, std::function<Stamps()> list, fs::path store,
     if (!S_ISREG(stamp.mode)) continue;
     if (is_being_written(dir_ / file)) {
       if (!is_a_log(file)) kept_open_.insert(file);
+      unfinished_[file] = 0;
       order_.on_found_open(file);
     } else {
       watch_closely(dir_ / file, stamp);
@@ -88,10 +89,12 @@ void SaveWatch::look_at(const fs::path& file, const Stamp& stamp, double now_s, 
   const bool was_open = open_.contains(file) || kept_open_.contains(file);
   if (S_ISDIR(stamp.mode) || (!has_changed && !was_open)) return;
   bool is_open = S_ISREG(stamp.mode) && is_being_written(dir_ / file);
-  if (!is_open) kept_open_.erase(file);
+  if (!is_open && kept_open_.erase(file) > 0 && unfinished_.contains(file))
+    unfinished_[file] = order_.copies();
   if (kept_open_.contains(file)) {
     // Of the outputs, one that grows may have been caught in mid-save, or is a log.
     if (!has_changed || (role_ == Role::outputs && is_an_append(file, stamp))) return;
+    unfinished_.erase(file);  // It is changed in place, as a database is.
     is_open = false;
   }
   if (turns_out_a_log(file, stamp, is_open)) {
@@ -220,7 +223,8 @@ void SaveWatch::hand_over(int save, const fs::path& folder) {
   copies_.erase(save);
 }
 
-void SaveWatch::restore(int save) {
+std::vector<fs::path> SaveWatch::restore(int save) {
+  std::vector<fs::path> left;
   const Stamps& then = copies_.at(save);
   const Stamps now = list_();
   for (const auto& entry : now) {
@@ -233,10 +237,15 @@ void SaveWatch::restore(int save) {
         kept_open_.contains(file) ? last && is_an_append(file, *last) : last == stamp;
     // One that was being written has no copy, and stays as it has ended.
     if (is_as_it_should_be || is_a_log(file) || !Stamp::of_any(copy)) continue;
+    if (unfinished_.contains(file) && unfinished_.at(file) >= save) {
+      left.push_back(file);
+      continue;
+    }
     fs::create_directories((dir_ / file).parent_path());
     remove_tree(dir_ / file);
     fs::rename(copy, dir_ / file);
   }
+  return left;
 }
 
 bool SaveWatch::is_a_log(const fs::path& file) const {

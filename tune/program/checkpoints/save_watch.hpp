@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <vector>
 
 #include "tune/program/checkpoints/save_order.hpp"
 #include "tune/storage/files/stamp.hpp"
@@ -42,7 +43,10 @@ class SaveWatch {
   /// Moves the copy of that save into the empty `folder`.
   void hand_over(int save, const std::filesystem::path& folder);
   /// Once the program has ended: puts the files back as they were at that save. Logs stay.
-  void restore(int save);
+  /// Gives the files that it has left as they are, since their copies were made in mid-save.
+  [[nodiscard]] std::vector<std::filesystem::path> restore(int save);
+  /// The files as they were at that save.
+  [[nodiscard]] const Stamps& files_at(int save) const { return copies_.at(save); }
 
   /// As the last look saw them.
   [[nodiscard]] const Stamps& files() const { return files_; }
@@ -80,6 +84,8 @@ class SaveWatch {
   std::set<std::filesystem::path> kept_open_;     ///< Each write to one is taken for a whole save.
   std::map<std::filesystem::path, int> appends_;  ///< Since the last line.
   std::set<std::filesystem::path> logs_;          ///< Recognized as logs by their growth.
+  /// Files that were open when the watch began: the last copy before each was closed, or 0.
+  std::map<std::filesystem::path, int> unfinished_;
   std::map<int, Stamps> copies_;
   double line_s_ = 0;
   double looked_at_s_ = 0;

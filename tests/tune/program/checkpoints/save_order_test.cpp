@@ -54,6 +54,14 @@ TEST(SaveOrder, WhatCameBeforeTheFirstLineDecidesASaveInTheMiddle) {
   EXPECT_EQ(checkpoints_of("5 p 4 a 5 p 4 a 5 p", CheckpointOrder::save_then_print), "01");
 }
 
+TEST(SaveOrder, OfTheSavesOfSeveralEpochsTheFirstIsTheLines) {
+  const auto order = CheckpointOrder::print_then_save;
+  EXPECT_EQ(checkpoints_of("3 p a 3 a 3 a 3 p a 3 a 3 a 3 p", order), "14");
+  EXPECT_EQ(checkpoints_of("3 a p 3 a 3 a 3 p", order), "1") << "the line was seen late";
+  EXPECT_EQ(checkpoints_of("9 p a 0.2 a 9 p", order), "2") << "one save in two pieces";
+  EXPECT_EQ(checkpoints_of("9 p a1 2 a2 9 p", order), "2") << "one save in two shards";
+}
+
 /// For a watch that begins at the second of two lines, a second apart. The file was saved at
 /// `earlier_s`, and is saved again just after that line.
 SaveOrder::Choice after_a_long_halt(double earlier_s, bool was_open = false) {
