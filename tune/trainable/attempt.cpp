@@ -282,8 +282,11 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
     throw;
   }
 
-  if (const auto found = metrics.find(begin_.metric()); found != metrics.end())
+  if (const auto found = metrics.find(begin_.metric()); found != metrics.end()) {
+    lowest_ = std::fmin(lowest_, value_.value_or(NAN));
+    highest_ = std::fmax(highest_, value_.value_or(NAN));
     value_ = found->second;
+  }
   *message.mutable_iteration() = make_row(metrics);
   const int due = verdict_.next_decision();
   message.set_wants_decision(!is_last && due > 0 && number >= due);
@@ -321,8 +324,14 @@ void Attempt::finish(const Metrics& result) {
     return;
   }
   if (is_pausing()) return;
+  const auto returns = [&](double value) {  // It may have kept its best in a float.
+    const auto found = result.find(begin_.metric());
+    return found != result.end() && static_cast<float>(found->second) == static_cast<float>(value);
+  };
+  // Its best value is that of an earlier iteration, whose state the last checkpoint does not hold.
+  const bool looks_back = (returns(lowest_) || returns(highest_)) && !returns(value_.value_or(NAN));
   // A function that was told to return may return anything, such as 0, just to get out.
-  amend(result, is_over());
+  amend(result, is_over() || looks_back);
 }
 
 void Attempt::amend(const Metrics& metrics, bool only_new_ones) {

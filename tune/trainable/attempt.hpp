@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cmath>
 #include <map>
 #include <mutex>
 #include <tuned/tune/detail/recipe.hpp>
@@ -123,6 +124,8 @@ class Attempt {
   bool reported_after_restart_ = false;  ///< Although it had reached its last iteration before.
   bool has_last_checkpoint_ = false;
   std::optional<double> value_;  ///< The metric as last reported.
+  double lowest_ = NAN;          ///< Of its earlier values, from the restored one on.
+  double highest_ = NAN;
   /// Its files when it was told to return, and the time then.
   std::map<std::filesystem::path, Stamp> files_at_end_;
   double end_s_ = 0;

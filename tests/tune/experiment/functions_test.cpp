@@ -35,6 +35,24 @@ TEST_F(Functions, AReturnedStatusIsNotTakenForTheMetric) {
   EXPECT_EQ(run(trainable(means_it), {}, {}).best().metrics.at("loss"), 0);
 }
 
+TEST_F(Functions, AReturnedBestValueStaysWithItsIteration) {
+  const auto train = [](Trial& trial) {
+    for (const double loss : {0.3, 0.1, 0.2}) trial.report({{"loss", loss}}, save_nothing);
+    return 0.1;
+  };
+  EXPECT_THAT(column_of(run(trainable(train), {}, {}).best(), "loss"), ElementsAre(0.3, 0.1, 0.2));
+  EXPECT_EQ(run(trainable(train), {}, {.score = tune::Score::best}).best().iteration, 2);
+}
+
+TEST_F(Functions, ARunSaysThatAModelMayBeOfARoundWithoutTheMetric) {
+  const auto train = [](Trial& trial) {
+    trial.report({{"loss", 1}});
+    write_text("model", "2");
+    trial.report({{"train", 1}});
+  };
+  EXPECT_THAT(run(trainable(train), {}, {}).note(), HasSubstr("model, that is of iteration 2"));
+}
+
 TEST_F(Functions, ALoopThatIgnoresItsEndSaysThatItSavedNothing) {
   const auto train = [](Trial& trial) {
     for (int round = 0; round < 5; ++round) {
