@@ -234,22 +234,25 @@ bool SaveOrder::is_own(std::size_t index, double next_line_s, Split& split) cons
 /// Whether the line has had its save of these files, and the program saves them in epochs without a
 /// line too. One save in several pieces would not be spread over the iteration.
 bool SaveOrder::is_saved_again(const Save& save, double next_line_s) const {
+  const double margin_s = next_to * (next_line_s - line_s());
   double first_s = save.first_s;
   double last_s = save.first_s;
   const auto note = [&](double time_s) {
-    if (time_s < line_s() - latency_s || time_s > next_line_s - latency_s) return;
+    if (time_s < line_s() - std::min(latency_s, margin_s) || time_s > next_line_s - latency_s)
+      return;
     first_s = std::min(first_s, time_s);
     last_s = std::max(last_s, time_s);
   };
   for (const Save& other : saves_) {
-    if (other.name == save.name && std::ranges::includes(other.files, save.files))
+    if (!other.is_spent && other.name == save.name &&
+        std::ranges::includes(other.files, save.files))
       note(other.last_s);
   }
   if (const auto unwatched = history_.newest(save.files);
       unwatched && began_in_mid_run_ && !overlap(save.files, unfinished_))
     note(unwatched->last_s);
   return !save.name.empty() && save.first_s - first_s > shortest_iteration_s &&
-         last_s - first_s > std::max(latency_s, next_to * (next_line_s - line_s()));
+         last_s - first_s > std::max(latency_s, margin_s);
 }
 
 /// For a watch that began at the line: how long before it the same files were saved whole, if that

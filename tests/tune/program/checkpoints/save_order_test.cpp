@@ -60,6 +60,7 @@ TEST(SaveOrder, OfTheSavesOfSeveralEpochsTheFirstIsTheLines) {
   EXPECT_EQ(checkpoints_of("3 a p 3 a 3 a 3 p", order), "1") << "the line was seen late";
   EXPECT_EQ(checkpoints_of("9 p a 0.2 a 9 p", order), "2") << "one save in two pieces";
   EXPECT_EQ(checkpoints_of("9 p a1 2 a2 9 p", order), "2") << "one save in two shards";
+  EXPECT_EQ(checkpoints_of("1 p 0.04 a 0.04 p 0.04 a 0.04 p", order), "12") << "quick epochs";
 }
 
 /// For a watch that begins at the second of two lines, a second apart. The file was saved at
