@@ -7,6 +7,7 @@
 
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/failures.hpp"
+#include "tune/analysis/winner.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -65,9 +66,11 @@ std::string tie_remark(const std::vector<TrialResult>& trials, const Setup& setu
 
 std::string ranking_remark(const std::vector<TrialResult>& trials, const Setup& setup,
                            const Wording& wording) {
-  const std::string unranked =
+  std::string notes =
       joined_notes(unranked_remark(trials, wording), outside_remark(trials, setup));
-  return joined_notes(unranked, tie_remark(trials, setup, wording));
+  notes = joined_notes(notes, tie_remark(trials, setup, wording));
+  const std::optional<TrialResult> best = best_of(trials, setup);
+  return best ? joined_notes(notes, later_model_remark(*best)) : notes;
 }
 
 std::string joined_notes(const std::string& first, const std::string& second) {
