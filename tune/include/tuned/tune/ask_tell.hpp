@@ -14,10 +14,13 @@ struct AskTellOptions {
   bool allow_repeats = false;
   std::optional<std::uint64_t> seed{};
   MakeSearcher searcher{};  ///< Empty: auto_search().
+  std::vector<Objective> objectives{};  ///< In place of `mode` and the name "value".
+  std::vector<Constraint> constraints{};
 };
 
 /// A search that its user drives, with no cluster, process or file. Any number of trials may be
-/// open at once. For one thread at a time. Results have their value under the name "value".
+/// open at once. For one thread at a time. A single value is that of the first objective, which is
+/// named "value" where there is none.
 class AskTell {
  public:
   struct Ask {
@@ -42,14 +45,18 @@ class AskTell {
 
   /// The value after one more iteration. It lets the searcher judge trials that are stopped early.
   void report(int trial_id, double value);
-  /// Completes the trial.
+  void report(int trial_id, const Metrics& metrics);
+  /// Completes the trial. Throws, and leaves it open, unless it then has every objective.
   void tell(int trial_id, double value);
+  void tell(int trial_id, const Metrics& metrics);
   /// Cuts it short, with its last report as its value.
   void stop(int trial_id);
   void fail(int trial_id);
 
   /// As Results::best().
   [[nodiscard]] TrialResult best() const;
+  /// As Results::pareto_front().
+  [[nodiscard]] std::vector<TrialResult> pareto_front() const;
   /// By id.
   [[nodiscard]] std::vector<TrialResult> trials() const;
 

@@ -69,6 +69,9 @@ struct Options {
   /// Ranks the trials from before a change of code, `env` or `max_iterations` with the new ones.
   bool accept_earlier = false;
   bool retry_failed = false;  ///< Runs the failed trials of earlier runs again.
+  /// In place of `metric` and `mode`. The first breaks ties, and stands where one value is needed.
+  std::vector<Objective> objectives{};
+  std::vector<Constraint> constraints{};  ///< On a trial's scored metrics.
 };
 
 }  // namespace tuned::tune

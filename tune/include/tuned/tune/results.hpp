@@ -9,6 +9,22 @@
 namespace tuned::tune {
 
 enum class Mode { min, max };
+
+/// One of several metrics to optimize together.
+struct Objective {
+  std::string metric;
+  Mode mode = Mode::min;
+};
+
+enum class Relation { below, at_most, at_least, above };
+
+/// A bound on a metric. A trial that breaks it, or lacks the metric, is never best.
+struct Constraint {
+  std::string metric;
+  Relation relation = Relation::at_most;
+  double bound = 0;
+};
+
 /// Which of a trial's iterations stands for it.
 enum class Score {
   last,
@@ -56,6 +72,9 @@ class Results {
   /// short is best only where none ran to its end. Throws `not_found`, with the commonest error,
   /// where there is none.
   [[nodiscard]] TrialResult best() const;
+  /// The trials that could be best and that no other beats on all objectives, in the order of the
+  /// first objective. Empty where there is none, and best() then says why.
+  [[nodiscard]] std::vector<TrialResult> pareto_front() const;
   /// In the order of their ids, those of earlier runs under the same name included.
   [[nodiscard]] const std::vector<TrialResult>& trials() const& { return trials_; }
   [[nodiscard]] std::vector<TrialResult> trials() const&& { return trials_; }
@@ -73,6 +92,8 @@ class Results {
   Score score_ = Score::last;
   std::vector<TrialResult> trials_;
   std::string note_;
+  std::vector<Objective> objectives_;
+  std::vector<Constraint> constraints_;
 };
 
 }  // namespace tuned::tune

@@ -41,4 +41,7 @@ struct CmaEsOptions {
 /// The covariance matrix adaptation evolution strategy (Hansen, 2016), with restarts.
 MakeSearcher cma_es(CmaEsOptions options = {});
 
+/// Steady-state NSGA-II (Deb et al., 2002), for thousands of trials with several objectives.
+MakeSearcher nsga2();
+
 }  // namespace tuned::tune

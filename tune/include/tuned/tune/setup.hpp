@@ -6,6 +6,7 @@
 #include <string>
 #include <tuned/tune/results.hpp>
 #include <tuned/tune/space.hpp>
+#include <vector>
 
 namespace tuned::tune {
 
@@ -21,11 +22,19 @@ struct Setup {
   bool allow_repeats = false;
   std::uint64_t seed = 0;  ///< The user's, or one drawn when the experiment first ran.
   Score score = Score::last;
+  std::vector<Objective> objectives{};  ///< Empty, or the first is `metric` and `mode`.
+  std::vector<Constraint> constraints{};
 
   /// `value` of the metric, turned so that lower is better. One that is not finite is +infinity.
   [[nodiscard]] double cost(double value) const;
-  /// Likewise, of a trial's scored value. +infinity where it failed, or has none by `score`.
+  /// Likewise, of a trial's scored value. +infinity where it failed, has none by `score`, lacks
+  /// another objective or breaks a constraint.
   [[nodiscard]] double cost(const TrialResult& trial) const;
+  /// Likewise for each objective, or for the metric alone. +infinity for one that is missing.
+  [[nodiscard]] std::vector<double> costs(const Metrics& metrics) const;
+  /// The sum of how far each constraint is broken, as a share of its bound. 0 where all hold, and
+  /// +infinity where an objective or a constraint has no finite value.
+  [[nodiscard]] double violation(const Metrics& metrics) const;
 };
 
 /// The end of one iteration of one trial.
