@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <tuned/tune/searcher.hpp>
+
+#include "tune/search/model/methods.hpp"
+
+namespace tuned::tune::detail {
+
+/// How a searcher works where there are several objectives, or constraints.
+enum class ParetoMethod {
+  portfolio,    ///< Hypervolume steps, the plain method on each objective, and late on NSGA-II.
+  hypervolume,  ///< Hypervolume steps alone.
+  by_rank,      ///< The plain method, with each trial's place in Outcomes::ranking() as its cost.
+  evolution,    ///< NSGA-II alone.
+};
+
+/// As searcher_by(), by all objectives and constraints. `plain` makes a method for one cost.
+[[nodiscard]] std::unique_ptr<Searcher> searcher_for_all_goals(const Setup& setup,
+                                                               int initial_trials,
+                                                               ParetoMethod method,
+                                                               const MakeMethod& plain);
+
+}  // namespace tuned::tune::detail
