@@ -9,6 +9,7 @@
 
 #include "tune/search/gp/steps.hpp"
 #include "tune/search/model/methods.hpp"
+#include "tune/search/pareto/pareto_searcher.hpp"
 
 namespace tuned::tune {
 namespace detail {
@@ -99,9 +100,11 @@ class Portfolio final : public Method {
 
 MakeSearcher auto_search() {
   return [](const Setup& setup) {
-    return detail::searcher_by(setup, 0, [](const Setup& own, const detail::Encoding& encoding) {
-      return std::make_unique<detail::Portfolio>(own, encoding);
-    });
+    return detail::searcher_for_all_goals(setup, 0, detail::ParetoMethod::portfolio,
+                                          [](const Setup& own, const detail::Encoding& encoding) {
+                                            return std::make_unique<detail::Portfolio>(own,
+                                                                                       encoding);
+                                          });
   };
 }
 

@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "tune/search/model/methods.hpp"
+#include "tune/search/pareto/goals.hpp"
 #include "tune/space/check.hpp"
 
 namespace tuned::tune {
@@ -279,6 +280,7 @@ std::unique_ptr<Method> cma_es_method(const Setup& setup, const Encoding& encodi
 
 MakeSearcher cma_es(CmaEsOptions options) {
   return [options](const Setup& setup) {
+    detail::require_one_objective(setup, "cma_es", "nsga2 or auto");
     if (options.population != 0) {
       detail::check_setting("cma_es", "population", options.population, 4, detail::max_population);
     }

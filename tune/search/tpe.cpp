@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "tune/search/model/methods.hpp"
+#include "tune/search/pareto/pareto_searcher.hpp"
 #include "tune/space/check.hpp"
 
 namespace tuned::tune {
@@ -204,9 +205,9 @@ MakeSearcher tpe(TpeOptions options) {
   return [options](const Setup& setup) {
     detail::check_setting("tpe", "initial_trials", options.initial_trials, 0);
     detail::check_setting("tpe", "candidates", options.candidates, 1, 100'000);
-    return detail::searcher_by(setup, options.initial_trials, [&](const auto&...) {
-      return detail::tpe_method(options.candidates);
-    });
+    return detail::searcher_for_all_goals(
+        setup, options.initial_trials, detail::ParetoMethod::by_rank,
+        [&](const auto&...) { return detail::tpe_method(options.candidates); });
   };
 }
 

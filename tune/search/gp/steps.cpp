@@ -3,11 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "tune/search/model/methods.hpp"
-#include "tune/space/check.hpp"
-
-namespace tuned::tune {
-namespace detail {
+namespace tuned::tune::detail {
 namespace {
 
 constexpr std::size_t max_shortlisted = 600;
@@ -67,12 +63,6 @@ Box likely_box(SuggestContext& context) {
     box.high[axis] = 1 - std::fmin(tail, (1 - best[axis]) / 4);
   }
   return box;
-}
-
-/// In too many dimensions for a Gaussian process, TPE takes its place.
-std::unique_ptr<Method> gp_method(const Setup& /*setup*/, const Encoding& encoding) {
-  if (encoding.size() > max_gp_axes) return tpe_method(TpeOptions().candidates);
-  return std::make_unique<WideStep>(0);
 }
 
 constexpr std::size_t max_near_samples = 2000;
@@ -197,13 +187,4 @@ std::optional<Point> CloseStep::answer(SuggestContext& context) {
   return optimizer.best_in({box_around(centre, lengths, radius)});
 }
 
-}  // namespace detail
-
-MakeSearcher gp(GpOptions options) {
-  return [options](const Setup& setup) {
-    detail::check_setting("gp", "initial_trials", options.initial_trials, 0);
-    return detail::searcher_by(setup, options.initial_trials, detail::gp_method);
-  };
-}
-
-}  // namespace tuned::tune
+}  // namespace tuned::tune::detail
