@@ -16,6 +16,7 @@ struct Rank {
   bool is_earlier = false;  ///< It ran before a change of the code.
   bool is_partial = false;  ///< It is scored by its last value, and was cut short.
   double cost = INFINITY;
+  std::vector<double> all_costs{};  ///< With several objectives, so that the best is on the front.
 
   [[nodiscard]] bool can_win() const { return !lacks_value && !is_earlier; }
   friend auto operator<=>(const Rank&, const Rank&) = default;
@@ -24,6 +25,9 @@ struct Rank {
 [[nodiscard]] inline Rank rank_of(const TrialResult& trial, const Setup& setup) {
   const double cost = setup.cost(trial);
   if (!std::isfinite(cost)) return {};
+  // Even by Score::best, a trial that is cut short may owe its other objectives to that.
+  if (setup.objectives.size() > 1)
+    return {false, !trial.ranked, trial.cut_short, cost, setup.costs(trial.metrics)};
   // More iterations cannot spoil a best value, so by Score::best a short trial competes with all.
   return {false, !trial.ranked, trial.cut_short && setup.score == Score::last, cost};
 }

@@ -6,6 +6,7 @@
 
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/failures.hpp"
+#include "tune/search/pareto/goals.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -24,6 +25,7 @@ std::string unranked_remark(const std::vector<TrialResult>& trials, const Wordin
 
 std::string tie_remark(const std::vector<TrialResult>& trials, const Setup& setup,
                        const Wording& wording) {
+  if (has_several_goals(setup)) return {};  // The other metrics may differ.
   std::optional<double> value;
   std::set<std::string> settings;
   for (const TrialResult& trial : trials) {

@@ -4,6 +4,9 @@
 #include <tuned/tune/searchers.hpp>
 
 #include "tune/analysis/best.hpp"
+#include "tune/analysis/front.hpp"
+#include "tune/analysis/shortfall.hpp"
+#include "tune/search/pareto/goals.hpp"
 #include "tune/search/proposer.hpp"
 #include "tune/space/check.hpp"
 #include "tune/space/draws.hpp"
@@ -11,19 +14,23 @@
 namespace tuned::tune {
 namespace {
 
-constexpr const char* metric = "value";
-
 Setup checked_setup(const Space& space, const AskTellOptions& options) {
   detail::check_space(space);
   detail::check_setting("AskTell", "num_samples", options.num_samples, 0);
   const auto samples = static_cast<std::uint64_t>(options.num_samples);
   const std::uint64_t grid = detail::Combinations::of_grids(space).size();
-  return {.space = space,
-          .metric = metric,
-          .mode = options.mode,
-          .num_trials = detail::checked_num_trials(detail::saturated_product(samples, grid)),
-          .allow_repeats = options.allow_repeats,
-          .seed = options.seed ? *options.seed : detail::random_seed()};
+  const Objective first =
+      options.objectives.empty() ? Objective{"value", options.mode} : options.objectives.front();
+  Setup setup{.space = space,
+              .metric = first.metric,
+              .mode = first.mode,
+              .num_trials = detail::checked_num_trials(detail::saturated_product(samples, grid)),
+              .allow_repeats = options.allow_repeats,
+              .seed = options.seed ? *options.seed : detail::random_seed(),
+              .objectives = options.objectives,
+              .constraints = options.constraints};
+  detail::check_goals(setup);
+  return setup;
 }
 
 std::unique_ptr<Searcher> make_searcher(const Setup& setup, const MakeSearcher& make) {
@@ -83,14 +90,32 @@ int AskTell::add(const Params& params) {
 }
 
 void AskTell::report(int trial_id, double value) {
+  report(trial_id, Metrics{{state_->setup.metric, value}});
+}
+
+void AskTell::report(int trial_id, const Metrics& metrics) {
   TrialResult& trial = state_->open_trial(trial_id);
-  trial.metrics[metric] = value;
-  state_->proposer.searcher().on_report({trial_id, ++trial.iteration, value, trial.metrics});
+  for (const auto& [name, value] : metrics) trial.metrics[name] = value;
+  Report report{.trial_id = trial_id, .iteration = ++trial.iteration, .metrics = metrics};
+  report.value = detail::reported_value(report, state_->setup.metric);
+  state_->proposer.searcher().on_report(report);
 }
 
 void AskTell::tell(int trial_id, double value) {
-  if (state_->open_trial(trial_id).iteration == 0) report(trial_id, value);
-  state_->open_trial(trial_id).metrics[metric] = value;
+  tell(trial_id, Metrics{{state_->setup.metric, value}});
+}
+
+void AskTell::tell(int trial_id, const Metrics& metrics) {
+  TrialResult& trial = state_->open_trial(trial_id);
+  for (const Objective& objective : detail::objectives_of(state_->setup)) {
+    if (metrics.contains(objective.metric) || trial.metrics.contains(objective.metric)) continue;
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("trial {} has no \"{}\". Give tell() Metrics with every objective, or "
+                            "call fail().",
+                            trial_id, objective.metric));
+  }
+  if (trial.iteration == 0) report(trial_id, metrics);
+  for (const auto& [name, value] : metrics) trial.metrics[name] = value;
   state_->end(trial_id, TrialState::completed);
 }
 
@@ -100,7 +125,12 @@ void AskTell::fail(int trial_id) { state_->end(trial_id, TrialState::failed); }
 
 TrialResult AskTell::best() const {
   if (const auto best = detail::best_of(state_->trials, state_->setup)) return *best;
-  throw Error(ErrorCode::not_found, "no trial has ended with a finite value.");
+  const std::string why = detail::Shortfall(state_->setup, state_->trials).text();
+  throw Error(ErrorCode::not_found, why.empty() ? "no trial has ended with a finite value." : why);
+}
+
+std::vector<TrialResult> AskTell::pareto_front() const {
+  return detail::front_of(state_->trials, state_->setup);
 }
 
 std::vector<TrialResult> AskTell::trials() const { return state_->trials; }

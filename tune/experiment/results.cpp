@@ -4,17 +4,25 @@
 
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/failures.hpp"
+#include "tune/analysis/front.hpp"
+#include "tune/analysis/shortfall.hpp"
 #include "tune/analysis/winner.hpp"
 
 namespace tuned::tune {
 
 TrialResult Results::best() const {
-  const Setup setup{.metric = metric_, .mode = mode_, .score = score_};
+  const Setup setup{.metric = metric_,
+                    .mode = mode_,
+                    .score = score_,
+                    .objectives = objectives_,
+                    .constraints = constraints_};
   if (const auto best = detail::best_of(trials_, setup)) {
     const std::string refusal = detail::refusal_of(dir_, best->id, best->cut_short);
     if (refusal.empty()) return *best;
     throw Error(ErrorCode::not_found, refusal);
   }
+  if (const std::string shortfall = detail::Shortfall(setup, trials_).text(); !shortfall.empty())
+    throw Error(ErrorCode::not_found, shortfall);
   std::string why = detail::commonest_error(trials_);
   if (!std::ranges::all_of(trials_, &TrialResult::ranked)) {
     why += why.empty() ? "" : "\n";
@@ -24,6 +32,15 @@ TrialResult Results::best() const {
   if (trials_.empty()) why = "No trial has run.";
   throw Error(ErrorCode::not_found, fmt::format("no trial gave a finite \"{}\".{}{}", metric_,
                                                 why.empty() ? "" : " ", why));
+}
+
+std::vector<TrialResult> Results::pareto_front() const {
+  const Setup setup{.metric = metric_,
+                    .mode = mode_,
+                    .score = score_,
+                    .objectives = objectives_,
+                    .constraints = constraints_};
+  return detail::certain_front_of(trials_, setup, dir_);
 }
 
 }  // namespace tuned::tune
