@@ -8,6 +8,7 @@
 #include <tuned/tune/schedulers.hpp>
 #include <unordered_map>
 
+#include "tune/schedule/all_goals.hpp"
 #include "tune/schedule/rung.hpp"
 #include "tune/space/check.hpp"
 
@@ -126,7 +127,8 @@ MakeScheduler asha(AshaOptions options) {
   return [options](const Setup& setup) {
     detail::check_setting("asha", "min_iterations", options.min_iterations, 1);
     detail::check_setting("asha", "reduction_factor", options.reduction_factor, 1.01);
-    return std::make_unique<Asha>(setup, options);
+    return detail::judging_all_goals(
+        setup, [&](const Setup& own) { return std::make_unique<Asha>(own, options); });
   };
 }
 

@@ -8,6 +8,7 @@
 #include <tuned/tune/schedulers.hpp>
 #include <unordered_map>
 
+#include "tune/schedule/all_goals.hpp"
 #include "tune/schedule/rung.hpp"
 #include "tune/space/check.hpp"
 
@@ -150,7 +151,8 @@ MakeScheduler hyperband(HyperBandOptions options) {
     detail::check_setting("hyperband", "min_iterations", options.min_iterations, 1,
                           setup.max_iterations);
     detail::check_setting("hyperband", "reduction_factor", options.reduction_factor, 1.5);
-    return std::make_unique<HyperBand>(setup, options);
+    return detail::judging_all_goals(
+        setup, [&](const Setup& own) { return std::make_unique<HyperBand>(own, options); });
   };
 }
 

@@ -7,6 +7,7 @@
 #include <tuned/tune/schedulers.hpp>
 #include <unordered_map>
 
+#include "tune/schedule/all_goals.hpp"
 #include "tune/space/check.hpp"
 
 namespace tuned::tune {
@@ -86,7 +87,8 @@ MakeScheduler median_rule(MedianOptions options) {
   return [options](const Setup& setup) {
     detail::check_setting("median_rule", "min_iterations", options.min_iterations, 1);
     detail::check_setting("median_rule", "min_trials", options.min_trials, 1);
-    return std::make_unique<MedianRule>(setup, options);
+    return detail::judging_all_goals(
+        setup, [&](const Setup& own) { return std::make_unique<MedianRule>(own, options); });
   };
 }
 

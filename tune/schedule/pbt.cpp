@@ -10,6 +10,7 @@
 #include <tuned/tune/schedulers.hpp>
 
 #include "tune/schedule/rung.hpp"
+#include "tune/search/pareto/goals.hpp"
 #include "tune/space/check.hpp"
 #include "tune/space/draws.hpp"
 
@@ -160,6 +161,7 @@ MakeScheduler pbt(PbtOptions options) {
       throw Error(ErrorCode::invalid_argument,
                   "pbt: its population is num_samples. Set that to a number, such as 8.");
     }
+    detail::require_one_objective(setup, "pbt", "asha");
     detail::check_setting("pbt", "interval", options.interval, 1);
     detail::check_setting("pbt", "quantile", options.quantile, 0.01, 0.5);
     detail::check_setting("pbt", "resample", options.resample, 0, 1);
