@@ -164,6 +164,8 @@ class Run {
     results.metric_ = rules.setup.metric;
     results.mode_ = rules.setup.mode;
     results.score_ = rules.setup.score;
+    results.objectives_ = rules.setup.objectives;
+    results.constraints_ = rules.setup.constraints;
 
     RunResult outcome = conduct(parent, rules, trainable.recipe_, options);
     if (outcome.failure) std::rethrow_exception(outcome.failure);

@@ -8,6 +8,7 @@
 #include "runtime/extension/shipped_files.hpp"
 #include "tune/experiment/input.hpp"
 #include "tune/program/arguments/placeholders.hpp"
+#include "tune/search/pareto/goals.hpp"
 #include "tune/search/proposer.hpp"
 
 namespace tuned::cli {
@@ -116,6 +117,13 @@ void print_plan(const config::Search& search, bool json) {
   fmt::print("{}, for the {} {}.\n", describe_trials(search, plan),
              search.options.mode == tune::Mode::max ? "highest" : "lowest",
              printable(search.options.metric));
+  for (const auto& [metric, mode] : search.options.objectives) {
+    if (metric == search.options.metric) continue;
+    fmt::print("And for the {} {}.\n", mode == tune::Mode::max ? "highest" : "lowest",
+               printable(metric));
+  }
+  for (const tune::Constraint& constraint : search.options.constraints)
+    fmt::print("The best must have {}.\n", printable(tune::detail::constraint_text(constraint)));
   if (!plan.note.empty()) fmt::print("Note: {}\n", plan.note);
   print_files(search, files);
   fmt::print("The first commands{}:\n",

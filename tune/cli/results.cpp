@@ -13,12 +13,15 @@
 #include "runtime/cli/listing.hpp"
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/failures.hpp"
+#include "tune/analysis/front.hpp"
 #include "tune/analysis/remarks.hpp"
+#include "tune/analysis/shortfall.hpp"
 #include "tune/analysis/winner.hpp"
 #include "tune/cli/commands.hpp"
 #include "tune/program/trainable.hpp"
 #include "tune/proto/layout.hpp"
 #include "tune/proto/words.hpp"
+#include "tune/search/pareto/goals.hpp"
 #include "tune/storage/database/identity.hpp"
 #include "tune/storage/database/json.hpp"
 #include "tune/storage/database/record.hpp"
@@ -79,6 +82,7 @@ RecordedResults::RecordedResults(const fs::path& dir) : dir_(experiment_in(dir))
   best_ = tune::detail::best_of(trials_, setup_);
   if (best_) refusal_ = tune::detail::refusal_of(dir_, best_->id, best_->cut_short);
   if (!refusal_.empty()) best_.reset();
+  if (!setup_.objectives.empty()) front_ = tune::detail::certain_front_of(trials_, setup_, dir_);
   if (tune::detail::ExperimentLock::is_held(dir_)) return;
   for (TrialResult& trial : trials_) {  // A killed run leaves trials marked as running.
     if (trial.state == tune::TrialState::running) trial.state = tune::TrialState::pending;
@@ -93,7 +97,17 @@ std::vector<const TrialResult*> RecordedResults::ranking() const {
     const tune::detail::Rank rank = tune::detail::rank_of(*trial, setup_);
     return std::pair(rank, rank.lacks_value ? -trial->iteration : 0);
   });
+  std::set<int> on_the_front;
+  for (const TrialResult& trial : front_) on_the_front.insert(trial.id);
+  std::ranges::stable_partition(
+      ranked, [&](const TrialResult* trial) { return on_the_front.contains(trial->id); });
   return ranked;
+}
+
+std::string RecordedResults::goal_note(const TrialResult& trial) const {
+  if (std::ranges::count(front_, trial.id, &TrialResult::id) > 0) return "front";
+  const bool has_a_value = trial.state != tune::TrialState::failed && !trial.metrics.empty();
+  return has_a_value ? tune::detail::unmet_goal(trial.metrics, setup_) : "";
 }
 
 void RecordedResults::print_json() const {
@@ -106,6 +120,8 @@ void RecordedResults::print_json() const {
            {"best", winner ? json_of(*winner) : Json()},
            {"trials", Json::array()}};
   for (const TrialResult& trial : trials_) all["trials"].push_back(json_of(trial));
+  if (!setup_.objectives.empty()) all["pareto_front"] = Json::array();
+  for (const TrialResult& trial : front_) all["pareto_front"].push_back(json_of(trial));
   cli::print_json(all);
 }
 
@@ -116,19 +132,26 @@ void RecordedResults::print_table(int top) const {
   for (const TrialResult* trial : shown) {
     for (const auto& entry : trial->params) names.insert(entry.first);
   }
-  std::vector<Row> rows{{"TRIAL", "STATE", "ITERATION", setup_.metric}};
+  std::vector<Row> rows{{"TRIAL", "STATE", "ITERATION"}};
+  const std::vector<std::string> metrics = tune::detail::goal_metrics(setup_);
+  const bool has_notes = tune::detail::has_several_goals(setup_);
+  rows.front().insert(rows.front().end(), metrics.begin(), metrics.end());
+  if (has_notes) rows.front().emplace_back("NOTE");
   rows.front().insert(rows.front().end(), names.begin(), names.end());
   for (const TrialResult* trial : shown) {
-    const auto value = trial->metrics.find(setup_.metric);
     Row& row = rows.emplace_back(Row{std::to_string(trial->id), tune::detail::shown_state(*trial),
-                                     std::to_string(trial->iteration),
-                                     value != trial->metrics.end() ? cell(value->second) : ""});
+                                     std::to_string(trial->iteration)});
+    for (const std::string& name : metrics)
+      row.push_back(trial->metrics.contains(name) ? cell(trial->metrics.at(name)) : "");
+    if (has_notes) row.push_back(goal_note(*trial));
     for (const std::string& name : names) {
       row.push_back(trial->params.contains(name) ? cell(trial->params.at(name)) : "");
     }
   }
   cli::print_table(rows);
   fmt::print("{} of {} trials in {}\n", shown.size(), trials_.size(), printable(dir_.native()));
+  if (std::ssize(shown) < std::ssize(front_))
+    fmt::print("The front has {0} trials. `tuned results --top {0}` shows all.\n", front_.size());
 }
 
 void RecordedResults::print_remark() const {
@@ -148,7 +171,14 @@ int RecordedResults::status(bool with_errors) const {
       fmt::print(stderr, "tuned: warning: the best, {}\n", printable(winner->error));
     if (const std::string lost = tune::detail::lost_model_warning(*winner, trials_); !lost.empty())
       fmt::print(stderr, "tuned: warning: {}\n", printable(lost));
+    if (!front_.empty() && front_.size() < tune::detail::front_of(trials_, setup_).size())
+      fmt::print(stderr,
+                 "tuned: warning: trials whose files are in doubt are left off the front.\n");
     return 0;
+  }
+  if (const std::string why = tune::detail::Shortfall(setup_, trials_).text(); !why.empty()) {
+    fmt::print(stderr, "tuned: {}\n", printable(why));
+    return 1;
   }
   fmt::print(stderr, "tuned: no {}trial {} a finite \"{}\".\n",
              std::ranges::all_of(trials_, &TrialResult::ranked) ? "" : "ranked ",

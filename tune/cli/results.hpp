@@ -27,12 +27,14 @@ class RecordedResults {
 
  private:
   [[nodiscard]] std::vector<const tune::TrialResult*> ranking() const;
+  [[nodiscard]] std::string goal_note(const tune::TrialResult& trial) const;
 
   std::filesystem::path dir_;
   tune::Setup setup_;
   std::vector<tune::TrialResult> trials_;
   std::optional<tune::TrialResult> best_;
   std::string refusal_;
+  std::vector<tune::TrialResult> front_;  ///< Only with objectives.
 };
 
 }  // namespace tuned::cli

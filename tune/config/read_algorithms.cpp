@@ -108,6 +108,7 @@ tune::MakeSearcher read_searcher(const Field& field) {
                                          {"sobol", without_options<tune::sobol>},
                                          {"gp", read_gp},
                                          {"cma_es", read_cma_es},
+                                         {"nsga2", without_options<tune::nsga2>},
                                          {"tpe", read_tpe}},
                                         {{"auto_search", "auto"},
                                          {"random_search", "random"},

@@ -6,6 +6,7 @@
 
 #include "runtime/base/text.hpp"
 #include "runtime/extension/environment.hpp"
+#include "tune/config/read_constraints.hpp"
 #include "tune/config/search_file.hpp"
 #include "tune/program/arguments/spec.hpp"
 
@@ -95,6 +96,14 @@ tune::Mode read_mode(const Field& field) {
                                                                {"maximum", "max"}}));
 }
 
+std::vector<tune::Objective> read_objectives(const Field& field) {
+  if (!field.is_map() || field.entries().empty())
+    field.refuse("metrics with their modes, as in {accuracy: max, latency: min}");
+  std::vector<tune::Objective> objectives;
+  for (const Field& entry : field.entries()) objectives.push_back({entry.key(), read_mode(entry)});
+  return objectives;
+}
+
 tune::Score read_score(const Field& field) {
   return static_cast<tune::Score>(field.one_of({"last", "best", "full"}));
 }
@@ -125,6 +134,8 @@ constexpr auto option_table = std::to_array<OptionKey>({
     {"upload", set<&Options::upload, &Field::path>},
     {"metric", set<&Options::metric, read_metric>},
     {"mode", set<&Options::mode, read_mode>},
+    {"objectives", set<&Options::objectives, read_objectives>},
+    {"constraints", set<&Options::constraints, read_constraints>},
     {"score", set<&Options::score, read_score>},
     {"num_samples", set<&Options::num_samples, read_count_or_no_limit<1>>},
     {"max_failures", set<&Options::max_failures, read_count_or_no_limit<0>>},
@@ -159,6 +170,14 @@ Options read_options(const Field& root) {
   Options options{.reuse_actors = true};
   for (const OptionKey& key : option_table) {
     if (const auto field = root.find(key.name)) key.read(*field, options);
+  }
+  if (!options.objectives.empty()) {
+    for (const char* key : {"metric", "mode"}) {
+      if (const auto field = root.find(key))
+        field->fail("`objectives` takes its place. Remove it.");
+    }
+    options.metric = options.objectives.front().metric;
+    options.mode = options.objectives.front().mode;
   }
   if (!options.mode && options.metric != "loss" && !program::is_measured(options.metric)) {
     root.find("metric")->fail(

@@ -213,6 +213,7 @@ class ExperimentActor final : public ExperimentHandle::base {
 
   void carry_out(ExperimentLife::Actions actions) {
     if (is_closing_ || is_over_) return;
+    for (const std::string& warning : actions.warnings) runtime::log().warn("{}", warning);
     bool is_urgent = false;
     for (proto::Entry& entry : actions.entries) {
       is_urgent = is_urgent || is_awaited(entry);

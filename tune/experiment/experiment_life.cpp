@@ -223,6 +223,8 @@ void ExperimentLife::on_settled(news::Settled settled) {
     announce_end(id);
     actions_.finished_trial = id;
     unhalted_.erase(id);
+    actions_.warnings = goal_watch_.take_warnings();
+    if (auto why = goal_watch_.reason_to_end()) end(*std::move(why), Running::go_on);
     if (auto reason = streak_.on_end(trials_[static_cast<std::size_t>(id)])) {
       end(*std::move(reason),
           Running::go_on);  // Let running trials fail, or they would count as results.
@@ -254,6 +256,7 @@ void ExperimentLife::show(const proto::Iteration& row, Live& live) {
     live.decision = std::max(live.decision, scheduler_->on_report(report));
     live.is_end = live.decision == Decision::stop && has_reached_an_end(*scheduler_, row.trial());
   }
+  goal_watch_.on_report(report);
   tell_searcher(std::move(report));
 }
 
@@ -288,6 +291,7 @@ void ExperimentLife::announce_end(int trial_id) {
   const TrialResult& trial = trials_.at(static_cast<std::size_t>(trial_id));
   live_.erase(trial_id);
   count_finished(finished_, trials_, trial_id, rules_.setup);
+  goal_watch_.on_end(trial);
   // A failure from before a change is no reason to avoid its point now.
   const bool is_old_failure = !trial.ranked && trial.state == TrialState::failed;
   tell_searcher(is_old_failure ? without_result(trial, TrialState::stopped) : trial);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tune/experiment/failure_streak.hpp"
+#include "tune/experiment/goal_watch.hpp"
 #include "tune/experiment/progress/progress.hpp"
 #include "tune/experiment/trial/trial_life.hpp"
 #include "tune/search/searcher_driver.hpp"
@@ -32,6 +33,7 @@ class ExperimentLife {
     std::vector<int>
         unsynced;  ///< Finished in an earlier run, and `after_sync` has yet to see them.
     bool is_over = false;
+    std::vector<std::string> warnings;
   };
 
   /// `rules` must outlive it. `scheduler` may be null. With `only_trial`, an unfinished one of the
@@ -133,6 +135,7 @@ class ExperimentLife {
   std::string advice_;
   Progress finished_;
   Actions actions_;
+  GoalWatch goal_watch_{rules_};
 };
 
 }  // namespace tuned::tune::detail

@@ -7,6 +7,7 @@
 
 #include "runtime/base/text.hpp"
 #include "runtime/extension/environment.hpp"
+#include "tune/search/pareto/goals.hpp"
 #include "tune/search/proposer.hpp"
 #include "tune/space/check.hpp"
 #include "tune/trainable/wrap_up.hpp"
@@ -65,6 +66,15 @@ void check_gpus(const Options& options) {
   }
 }
 
+void take_first_objective(Options& options) {
+  if (options.objectives.empty()) return;
+  const auto& [metric, mode] = options.objectives.front();
+  if ((options.metric != "loss" && options.metric != metric) || options.mode.value_or(mode) != mode)
+    refuse("objectives takes the place of metric and mode. Remove those two.");
+  options.metric = metric;
+  options.mode = mode;
+}
+
 /// 0 for no limit.
 std::uint64_t samples_of(const Space& space, const Options& options) {
   if (options.num_samples == Options::no_limit) return 0;
@@ -88,6 +98,7 @@ Rules checked_rules(const Space& space, Options options) {
   if (options.upload.find('\0') != std::string::npos) {
     refuse("upload must name a folder or an rclone remote, but holds a null byte.");
   }
+  take_first_objective(options);
   if (options.metric.empty() || !is_utf8(options.metric)) refuse("metric needs a name, in UTF-8.");
   if (!options.mode && options.metric != "loss") {
     refuse(fmt::format(
@@ -114,6 +125,9 @@ Rules checked_rules(const Space& space, Options options) {
               .max_concurrent_trials = options.max_concurrent_trials,
               .allow_repeats = options.allow_repeats,
               .score = options.score};
+  setup.objectives = options.objectives;
+  setup.constraints = options.constraints;
+  check_goals(setup);
   return {.setup = std::move(setup), .options = std::move(options)};
 }
 

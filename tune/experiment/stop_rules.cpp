@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "tune/analysis/best.hpp"
+#include "tune/search/pareto/dominance.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -60,7 +61,8 @@ class UnderStopRules final : public Scheduler {
     if (!report.value) return decision;
     const double cost = setup_.cost(*report.value);
     // The experiment ends only with the trial, which may yet fail.
-    if (judges_reports() && is_on_target(cost)) return end(report.trial_id);
+    if (judges_reports() && is_on_target(cost) && setup_.violation(report.metrics) == 0)
+      return end(report.trial_id);
     if (rules_.plateau_trials > 0) latest_[report.trial_id] = cost;
     if (rules_.plateau_iterations == 0) return decision;
     const int flat =
@@ -115,7 +117,22 @@ class UnderStopRules final : public Scheduler {
       return live.second < best_.rank.cost - rules_.min_gain;
     };
     if (trial.state != TrialState::stopped || std::ranges::none_of(latest_, is_ahead)) ++counted_;
+    if (extends_the_front(rank)) best_.at = counted_;
     return best_.add(rank, counted_, rules_.min_gain);
+  }
+
+  /// With several objectives, a trial gains if no earlier one is within `min_gain` on all of them.
+  bool extends_the_front(const Rank& rank) {
+    if (rank.all_costs.empty() || rank.is_partial || !rank.can_win()) return false;
+    const auto is_near = [this](double earlier, double own) {
+      return earlier <= own + rules_.min_gain;
+    };
+    for (const Costs& earlier : front_) {
+      if (std::ranges::equal(earlier, rank.all_costs, is_near)) return false;
+    }
+    std::erase_if(front_, [&](const Costs& each) { return dominates(rank.all_costs, each); });
+    front_.push_back(rank.all_costs);
+    return true;
   }
 
   const Setup& setup_;
@@ -123,6 +140,7 @@ class UnderStopRules final : public Scheduler {
   std::unique_ptr<Scheduler> inner_;
   std::unordered_map<int, BestSoFar> own_best_;
   BestSoFar best_;
+  std::vector<Costs> front_;
   std::unordered_map<int, double> latest_;  ///< Of each trial that has not ended.
   std::unordered_set<int> at_an_end_;
   int counted_ = 0;

@@ -128,6 +128,7 @@ Continuation::Continuation(Record& record, const ExperimentLock& lock, Mirror* m
     return record.last_iteration(id).value_or(proto::Iteration()).number();
   };
   if (has_new_objective) record_.set_objective(request.identity());
+  if (record_.set_goals(request.identity())) has_changed_ = true;
   proto::Code code = request.code();
   for (const auto& [id, revision] : record_.revisions()) {
     if (revision.is_current) code = without_outputs(code, revision.code, record_.last_active_s());

@@ -7,6 +7,7 @@
 
 #include "tune/experiment/trial/rules.hpp"
 #include "tune/proto/tune.pb.h"
+#include "tune/search/pareto/goals.hpp"
 
 namespace tuned::tune::detail {
 
@@ -68,9 +69,17 @@ class Tally {
       latest_[metric.name()] = metric.value();
       has_metric = has_metric || metric.name() == rules.setup.metric;
     }
+    if (best_.iteration > 0 && has_several_goals(rules.setup)) add_late_goals(rules.setup);
     if (rules.setup.score != Score::best || !has_metric) return;
     const double cost = rules.setup.cost(latest_.at(rules.setup.metric));
     if (cost < best_.cost) former_best_ = std::exchange(best_, {iteration_, cost, latest_});
+  }
+
+  /// A goal's metric that first appears after the best iteration, as peak memory does, counts too.
+  void add_late_goals(const Setup& setup) {
+    for (const std::string& name : goal_metrics(setup)) {
+      if (latest_.contains(name)) best_.metrics.emplace(name, latest_.at(name));
+    }
   }
 
   int iteration_ = 0;

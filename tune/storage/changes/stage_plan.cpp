@@ -96,13 +96,26 @@ class Planner {
       ++runs;
       if (has_result(run, input_.setup) && std::isfinite(input_.setup.cost(run))) {
         values.push_back(value_of(run));
+        reruns_.push_back(&run);
       }
     }
     // After more iterations or fewer, another value is to be expected, and is not noise.
     const bool is_settled = runs >= 2 || (!values.empty() && (goes_further || ends_sooner)) ||
-                            repeats(value_of(best.result), values, input_.request.noise());
+                            (repeats(value_of(best.result), values, input_.request.noise()) &&
+                             repeats_other_objectives(best.result));
     if (is_settled) return judge(best.result, values);
     plan_.rerun = rerun;
+  }
+
+  /// A change that leaves the accuracy may well alter the latency, and with it the front.
+  [[nodiscard]] bool repeats_other_objectives(const TrialResult& earlier) const {
+    return std::ranges::all_of(input_.setup.objectives, [&](const Objective& objective) {
+      if (objective.metric == input_.setup.metric) return true;
+      std::vector<double> values;
+      for (const TrialResult* run : reruns_) values.push_back(run->metrics.at(objective.metric));
+      const auto before = earlier.metrics.find(objective.metric);
+      return before != earlier.metrics.end() && repeats(before->second, values, 0);
+    });
   }
 
   /// The same point may also be the best of a revision before a change that has now been undone.
@@ -114,6 +127,7 @@ class Planner {
       const TrialResult& other = at(id).result;
       if (other.ranked || other.params != best.params) continue;
       if (!repeats(value_of(other), values, input_.request.noise())) continue;
+      if (!repeats_other_objectives(other)) continue;
       plan_.merged.insert(revision);
       shown = &other;
     }
@@ -153,6 +167,7 @@ class Planner {
 
   const StageInput& input_;
   StagePlan plan_;
+  std::vector<const TrialResult*> reruns_;  ///< Those of the earlier best that have a result.
 };
 
 }  // namespace

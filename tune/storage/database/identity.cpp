@@ -5,6 +5,7 @@
 #include <map>
 
 #include "tune/proto/words.hpp"
+#include "tune/storage/database/goals_json.hpp"
 #include "tune/storage/database/json.hpp"
 
 namespace tuned::tune::detail {
@@ -50,6 +51,8 @@ proto::Identity identity_of(const Setup& setup) {
   identity.set_metric(setup.metric);
   identity.set_maximize(setup.mode == Mode::max);
   identity.set_score(static_cast<int>(setup.score));
+  identity.set_objectives(objectives_json(setup.objectives));
+  identity.set_constraints(constraints_json(setup.constraints));
   for (const auto& [name, domain] : setup.space) {
     proto::Identity::Domain& added = *identity.add_space();
     added.set_name(name);
@@ -61,7 +64,9 @@ proto::Identity identity_of(const Setup& setup) {
 Setup ranking_of(const proto::Identity& identity) {
   return {.metric = identity.metric(),
           .mode = identity.maximize() ? Mode::max : Mode::min,
-          .score = static_cast<Score>(identity.score())};
+          .score = static_cast<Score>(identity.score()),
+          .objectives = parse_objectives(identity.objectives()),
+          .constraints = parse_constraints(identity.constraints())};
 }
 
 std::string input_difference(const proto::Identity& recorded, const proto::Identity& wanted) {

@@ -60,6 +60,8 @@ std::optional<Record::Description> Record::description() {
   identity.set_metric(setting("metric"));
   identity.set_maximize(setting("mode") == "max");
   identity.set_score(static_cast<int>(score_named(setting("score"))));
+  identity.set_objectives(setting("objectives"));
+  identity.set_constraints(setting("constraints"));
   for (auto rows = database_.query("SELECT name, domain FROM space ORDER BY name"); rows.next();) {
     proto::Identity::Domain& domain = *identity.add_space();
     domain.set_name(rows.text(0));
@@ -75,6 +77,7 @@ std::optional<Record::Description> Record::description() {
 void Record::describe(const Description& description) {
   const proto::Identity& identity = description.identity;
   set_objective(identity);
+  set_goals(identity);
   database_.change(
       "INSERT INTO experiment VALUES ('seed', ?), "
       "('created', strftime('%Y-%m-%dT%H:%M:%SZ', 'now'))",
@@ -94,6 +97,15 @@ void Record::set_objective(const proto::Identity& identity) {
       "INSERT OR REPLACE INTO experiment VALUES ('metric', ?), ('mode', ?), ('score', ?)",
       identity.metric(), identity.maximize() ? "max" : "min",
       score_name(static_cast<Score>(identity.score())));
+}
+
+bool Record::set_goals(const proto::Identity& identity) {
+  if (setting("objectives") == identity.objectives() &&
+      setting("constraints") == identity.constraints())
+    return false;
+  set_setting("objectives", identity.objectives());
+  set_setting("constraints", identity.constraints());
+  return true;
 }
 
 std::string Record::setting(std::string_view key) {

@@ -56,6 +56,8 @@ class Record {
   void describe(const Description& description);
   /// Replaces the metric, the mode and the score.
   void set_objective(const proto::Identity& identity);
+  /// Replaces the objectives and the constraints, and returns whether they were others.
+  bool set_goals(const proto::Identity& identity);
   /// The salt for the hashes of variables. The first call generates it.
   [[nodiscard]] std::string salt();
   /// Tells this experiment from others of its name. The first call makes it up, and commits.

@@ -11,6 +11,7 @@
 
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/failures.hpp"
+#include "tune/analysis/shortfall.hpp"
 #include "tune/analysis/winner.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/proto/words.hpp"
@@ -57,7 +58,7 @@ std::set<int> sample_of(const std::vector<int>& ranked, std::size_t most) {
 /// The parts of the overview that need a pass over all trials.
 class Census {
  public:
-  Census(Record& record, const Setup& setup) {
+  Census(Record& record, const Setup& setup) : shortfall_(setup) {
     record.for_each_trial([&](const proto::TrialRow& row) {
       const TrialResult trial = from_proto(row, ".");
       ++states_[std::string(state_name(trial.state))];
@@ -67,6 +68,7 @@ class Census {
           runs ? Rank{.lacks_value = false, .cost = -HUGE_VAL} : rank_of(trial, setup), trial.id);
       if (rank_of(trial, setup) < (best_ ? rank_of(*best_, setup) : Rank{})) best_ = trial;
       if (!trial.ranked) ++unranked_;
+      shortfall_.add(trial);
       if (trial.state == TrialState::failed) add_failure(trial);
     });
     std::ranges::sort(ranks_);
@@ -75,7 +77,8 @@ class Census {
   [[nodiscard]] const std::map<std::string, int>& states() const { return states_; }
   [[nodiscard]] int unranked() const { return unranked_; }
   [[nodiscard]] std::string refusal(const std::filesystem::path& dir) const {
-    return best_ && best_->ranked ? refusal_of(dir, best_->id, best_->cut_short) : "";
+    return best_ && best_->ranked ? refusal_of(dir, best_->id, best_->cut_short)
+                                  : shortfall_.text();
   }
 
   [[nodiscard]] std::vector<int> ranking() const {
@@ -117,6 +120,7 @@ class Census {
   std::optional<TrialResult> best_;
   std::vector<std::pair<Rank, int>> ranks_;
   std::map<std::string, Cause> causes_;
+  Shortfall shortfall_;
 };
 
 std::optional<double> value_in(const proto::Iteration& row, const std::string& metric) {
