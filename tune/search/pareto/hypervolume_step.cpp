@@ -27,6 +27,12 @@ constexpr double reference_margin = 0.1;
 
 using Corner = HypervolumeGain::Corner;
 
+/// A model's time grows with about the square of its samples, and all goals share one budget.
+std::size_t samples_for_each(std::size_t goals, std::size_t axes) {
+  const double share = std::clamp(std::sqrt(1.3 / static_cast<double>(goals)), 0.3, 1.0);
+  return static_cast<std::size_t>(share * static_cast<double>(max_samples_for(axes)));
+}
+
 /// The better half of `most` by rank, and the rest evenly from all others.
 std::vector<const TrialCosts*> modelled_trials(std::span<const TrialCosts* const> ranking,
                                                std::size_t most) {
@@ -230,13 +236,14 @@ std::optional<Point> HypervolumeStep::answer(SuggestContext& context,
                                              std::span<const TrialCosts* const> ranking,
                                              Scope scope) {
   const Encoding& encoding = context.encoding();
-  const auto trials = modelled_trials(ranking, max_samples_for(encoding.size()));
-  int effort = std::min(effort_for(trials.size(), encoding.size()), max_refining_effort);
+  const auto trials = modelled_trials(ranking, samples_for_each(shapes_.size(), encoding.size()));
+  const int affordable = effort_for(trials.size(), encoding.size());
+  int effort = std::min(affordable, max_refining_effort);
   // Refit from scratch at times: a shape that is only refined keeps its early mistakes.
   if (2 * trials.size() >= 3 * fitted_at_) {
     for (GaussianProcess::Shape& shape : shapes_) shape.clear();
     fitted_at_ = trials.size();
-    effort *= 3;
+    effort = std::min(3 * effort, 2 * affordable);
   }
   std::vector<CostModel> models;
   for (std::size_t goal = 0; goal < shapes_.size(); ++goal) {

@@ -96,7 +96,7 @@ class ParetoSteps final : public Method {
     const bool is_late = method_ == ParetoMethod::portfolio && turn >= late;
     if (is_late && turn % turns_per_model_step != 0) return std::nullopt;
     const ParetoTurn kind = pareto_turns.at(static_cast<std::size_t>(turn) % pareto_turns.size());
-    if (kind == ParetoTurn::one_end && method_ == ParetoMethod::portfolio && !is_late) {
+    if (kind == ParetoTurn::one_end && !is_late) {
       const std::size_t goal = context.draws().below(plain_.size());
       if (auto point = by_plain_method(*plain_[goal], context, ranking,
                                        penalized_costs(outcomes_, ranking, goal)))

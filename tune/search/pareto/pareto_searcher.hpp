@@ -9,8 +9,8 @@ namespace tuned::tune::detail {
 
 /// How a searcher works where there are several objectives, or constraints.
 enum class ParetoMethod {
-  portfolio,    ///< Hypervolume steps, the plain method on each objective, and late on NSGA-II.
-  hypervolume,  ///< Hypervolume steps alone.
+  portfolio,    ///< As `hypervolume`, until NSGA-II takes most turns in a long search.
+  hypervolume,  ///< Hypervolume steps, and for the ends the plain method on one objective.
   by_rank,      ///< The plain method, with each trial's place in Outcomes::ranking() as its cost.
   evolution,    ///< NSGA-II alone.
 };
