@@ -20,7 +20,8 @@ namespace {
 /// further apart, since trials need not report at the same iterations.
 class MarkedFronts {
  public:
-  /// Enters the trial at the marks after `passed` up to `iteration`, and returns the last.
+  /// Enters the trial at the marks after `passed` up to `iteration`, and returns the last. Its
+  /// costs end with its violation of the constraints.
   std::int64_t enter(int trial_id, const Costs& costs, std::int64_t passed, int iteration) {
     for (; next_mark(passed) <= iteration; passed = next_mark(passed)) {
       std::map<int, Costs>& front = fronts_[next_mark(passed)];
@@ -35,8 +36,12 @@ class MarkedFronts {
     return passed;
   }
 
-  [[nodiscard]] bool has(int trial_id, std::int64_t mark) const {
-    return fronts_.contains(mark) && fronts_.at(mark).contains(trial_id);
+  /// A trial that breaks a constraint is beaten by any that meets them all.
+  [[nodiscard]] bool is_unbeaten(int trial_id, std::int64_t mark) const {
+    if (!fronts_.contains(mark) || !fronts_.at(mark).contains(trial_id)) return false;
+    const std::map<int, Costs>& front = fronts_.at(mark);
+    return front.at(trial_id).back() == 0 ||
+           std::ranges::none_of(front, [](const auto& other) { return other.second.back() == 0; });
   }
 
   void remove(int trial_id) {
@@ -200,7 +205,7 @@ class AllGoals final : public Scheduler {
     Runner& runner = runners_.at(trial_id);
     runner.spared_until =
         runner.iteration + std::min(runner.iteration, INT32_MAX - runner.iteration);
-    return fronts_.has(trial_id, runner.mark);
+    return fronts_.is_unbeaten(trial_id, runner.mark);
   }
 
   Setup setup_;
