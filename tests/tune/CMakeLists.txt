@@ -1,4 +1,5 @@
 tuned_test(tune_test
+  schedule/all_goals_test.cpp search/pareto/pareto_test.cpp
   experiment/life_test.cpp experiment/progress/render_test.cpp schedule/asha_test.cpp
   schedule/schedulers_test.cpp search/methods_test.cpp search/search_test.cpp
   search/searchers_test.cpp space/space_test.cpp storage/database/record_test.cpp)
@@ -9,6 +10,7 @@ tuned_cluster_test(tune_run_test
 tuned_test(tune_signals_test experiment/signals_test.cpp)
 
 tuned_test(ranking_test
+  analysis/front_test.cpp
   analysis/order_test.cpp storage/changes/changes_test.cpp storage/changes/stage_plan_test.cpp)
 target_compile_definitions(ranking_test PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/support/fixtures/")
 tuned_cluster_test(ranking_run_test storage/changes/trainables_test.cpp)

@@ -61,6 +61,7 @@ class Simulation {
     int max_failures = 1000;
     bool asks_to_leave = false;
     std::size_t interrupts_at = SIZE_MAX;  ///< Once the record has had so many entries.
+    std::function<Metrics(int trial_id)> other_metrics{};
   };
 
   using Record = ModelRecord;
@@ -150,6 +151,10 @@ class Simulation {
       worker.set_iteration(done + 1);
       const double value = plan_.value(id, from_proto(worker.params()), done + 1);
       event::Heard heard = reported(worker.attempt(), done + 1, value, done % 2 == 1);
+      if (plan_.other_metrics) {
+        heard.message.mutable_iteration()->mutable_metrics()->MergeFrom(
+            to_proto(plan_.other_metrics(id)));
+      }
       heard.message.set_wants_decision(true);
       trial.inbox.emplace_back(heard);
     }
