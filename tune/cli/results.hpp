@@ -28,6 +28,7 @@ class RecordedResults {
 
  private:
   [[nodiscard]] std::vector<const tune::TrialResult*> ranking() const;
+  [[nodiscard]] std::string goal_note(const tune::TrialResult& trial) const;
 
   std::filesystem::path dir_;
   tune::Setup setup_;
@@ -36,6 +37,7 @@ class RecordedResults {
   std::string refusal_;
   std::optional<tune::Confirmation> confirmation_;
   std::optional<std::vector<std::string>> command_;  ///< The best trial's.
+  std::vector<tune::TrialResult> front_;  ///< Only with objectives.
 };
 
 }  // namespace tuned::cli

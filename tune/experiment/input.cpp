@@ -7,6 +7,7 @@
 
 #include "runtime/base/text.hpp"
 #include "runtime/extension/environment.hpp"
+#include "tune/search/pareto/goals.hpp"
 #include "tune/search/proposer.hpp"
 #include "tune/space/check.hpp"
 #include "tune/storage/sources/sources.hpp"
@@ -71,6 +72,15 @@ void check_confirm(int runs) {
     check_count("confirm", runs, 2, " An interval needs two runs, and 0 turns confirming off.");
 }
 
+void take_first_objective(Options& options) {
+  if (options.objectives.empty()) return;
+  const auto& [metric, mode] = options.objectives.front();
+  if ((options.metric != "loss" && options.metric != metric) || options.mode.value_or(mode) != mode)
+    refuse("objectives takes the place of metric and mode. Remove those two.");
+  options.metric = metric;
+  options.mode = mode;
+}
+
 /// 0 for no limit.
 std::uint64_t samples_of(const Space& space, const Options& options) {
   if (options.num_samples == Options::no_limit) return 0;
@@ -101,6 +111,7 @@ Rules checked_rules(const Space& space, Options options) {
   if (options.upload.find('\0') != std::string::npos) {
     refuse("upload must name a folder or an rclone remote, but holds a null byte.");
   }
+  take_first_objective(options);
   if (options.metric.empty() || !is_utf8(options.metric)) refuse("metric needs a name, in UTF-8.");
   if (!options.mode && options.metric != "loss") {
     refuse(fmt::format(
@@ -129,6 +140,9 @@ Rules checked_rules(const Space& space, Options options) {
               .allow_repeats = options.allow_repeats,
               .score = options.score};
   setup.baseline = checked_baseline(space, options.baseline);
+  setup.objectives = options.objectives;
+  setup.constraints = options.constraints;
+  check_goals(setup);
   options.searcher = learning_from(options.learn_from, setup, std::move(options.searcher));
   return {.setup = std::move(setup), .options = std::move(options)};
 }

@@ -62,6 +62,8 @@ class Record {
   /// Replaces those trials' parameters, and marks whether each lies outside the space.
   void place(const proto::PlacedTrials& placed);
   [[nodiscard]] std::vector<proto::TrialRow> newest_outside(int most);
+  /// Replaces the objectives and the constraints, and returns whether they were others.
+  bool set_goals(const proto::Identity& identity);
   /// The salt for the hashes of variables. The first call generates it.
   [[nodiscard]] std::string salt();
   /// The same for a reader. Empty where there is none yet.

@@ -77,6 +77,9 @@ struct Options {
   int confirm = unset;
   /// Experiments' folders, Optuna's SQLite files or CSV tables. Their results guide the search.
   std::vector<std::filesystem::path> learn_from{};
+  /// In place of `metric` and `mode`. The first breaks ties, and stands where one value is needed.
+  std::vector<Objective> objectives{};
+  std::vector<Constraint> constraints{};  ///< On a trial's scored metrics.
 };
 
 }  // namespace tuned::tune
