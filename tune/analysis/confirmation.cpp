@@ -73,7 +73,8 @@ std::optional<int> baseline_of(const std::vector<TrialResult>& trials, const Set
   for (const TrialResult* trial : best_first(trials, setup)) {
     const bool has_run =
         trial->state != TrialState::failed && trial->metrics.contains(setup.metric);
-    if (has_run && is_the_baseline(*trial, setup)) return trial->id;
+    const bool is_feasible = setup.violation(trial->metrics) == 0;
+    if (has_run && is_feasible && is_the_baseline(*trial, setup)) return trial->id;
   }
   return std::nullopt;
 }

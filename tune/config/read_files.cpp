@@ -71,6 +71,8 @@ void read_holdout(const Field& root, Search& search, ShippedFolder& shipment, Wo
   if (!field) return;
   if (!root.find("instances"))
     field->fail("this needs the key `instances`, for the search itself.");
+  if (search.options.objectives.size() > 1)
+    field->fail("nothing is confirmed with several objectives. Remove it.");
   const Words holdout = read_instances(*field, search.folder, shipment);
   std::erase_if(instances,
                 [&holdout](const auto& path) { return std::ranges::binary_search(holdout, path); });
@@ -105,7 +107,8 @@ void read_runs(const Field& root, Search& search, ShippedFolder& shipment) {
       options.max_iterations > 0 ? std::min(options.max_iterations, count) : count;
   if (scheduler == "auto") options.scheduler = tune::race();  // Runs form no learning curve.
   search.spec.caps_runs = (scheduler == "auto" || scheduler == "race") &&
-                          program::is_a_time(options.metric) && options.mode == tune::Mode::min;
+                          program::is_a_time(options.metric) && options.mode == tune::Mode::min &&
+                          options.objectives.size() < 2;
   if (!field) return;
   const auto used = std::min(instances.size(), static_cast<std::size_t>(options.max_iterations));
   for (std::size_t at = 0; at < used; ++at) search.instances.push_back(search.runs[at].instance);

@@ -135,6 +135,7 @@ Options fresh_run_options(const Rules& search, const Recipe& recipe,
 
 bool wants_confirmation(const Options& options, const Recipe& recipe) {
   if (options.confirm != Options::unset) return options.confirm > 0;
+  if (options.objectives.size() > 1) return false;
   return recipe.repeats > 0 || options.metric == "wall_s" || options.metric == "cpu_s";
 }
 
@@ -154,7 +155,7 @@ ConfirmationExperiment::ConfirmationExperiment(const Rules& search, const Recipe
     return;
   }
   if (search.setup.baseline.size() > 0 && !input.baseline)
-    note_ = "no gain was measured, since the baseline has no result.";
+    note_ = "no gain was measured, since the baseline has no result that counts.";
 
   plan_ = std::make_shared<ConfirmationPlan>(input);
   reuses_instances_ = !recipe.instances.empty() && recipe.holdout.empty();

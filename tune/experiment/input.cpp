@@ -67,9 +67,12 @@ void check_gpus(const Options& options) {
   }
 }
 
-void check_confirm(int runs) {
-  if (runs != Options::unset && runs != 0)
-    check_count("confirm", runs, 2, " An interval needs two runs, and 0 turns confirming off.");
+void check_confirm(const Options& options) {
+  if (options.confirm == Options::unset || options.confirm == 0) return;
+  check_count("confirm", options.confirm, 2,
+              " An interval needs two runs, and 0 turns confirming off.");
+  if (options.objectives.size() > 1)
+    refuse("confirm needs one winner, and several objectives have a front. Remove it.");
 }
 
 void take_first_objective(Options& options) {
@@ -126,7 +129,7 @@ Rules checked_rules(const Space& space, Options options) {
   check_count("checkpoint_every", options.checkpoint_every, 0, " 0 means only at the end.");
   check_limits(options);
   check_gpus(options);
-  check_confirm(options.confirm);
+  check_confirm(options);
   std::ignore = runtime::value_of(wrap_up_limit);
   if (!options.searcher) options.searcher = auto_search();
   const std::uint64_t num_trials =

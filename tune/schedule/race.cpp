@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "tune/schedule/all_goals.hpp"
 #include "tune/schedule/interval.hpp"
 #include "tune/space/check.hpp"
 
@@ -53,7 +54,8 @@ class Race final : public Scheduler {
 MakeScheduler race(RaceOptions options) {
   return [options](const Setup& setup) {
     detail::check_setting("race", "min_iterations", options.min_iterations, 2);
-    return std::make_unique<Race>(setup, options);
+    return detail::judging_all_goals(
+        setup, [&](const Setup& own) { return std::make_unique<Race>(own, options); });
   };
 }
 
