@@ -134,7 +134,9 @@ TEST(History, CarriesAStoppedTrialOnAsThoseThatFinishedWent) {
   }
   std::vector<double> costs;
   for (const Sample& sample : history.samples()) costs.push_back(sample.cost);
-  EXPECT_THAT(costs, ::testing::ElementsAre(2, 6, 2, 5));
+  // Lags of 4 and 3 on the completed trial shrink a little; the second grows by its flat slope.
+  using ::testing::DoubleNear;
+  EXPECT_THAT(costs, ::testing::ElementsAre(2, DoubleNear(4.9, 0.1), 2, DoubleNear(5.3, 0.1)));
 }
 
 TEST(AskTell, KeepsItsTrialsAndRefusesWhatMakesNoSense) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 
 #include "tune/space/draws.hpp"
 
@@ -10,9 +11,9 @@ namespace {
 
 constexpr std::size_t max_ended = 16'384;
 constexpr std::size_t max_kept_coordinates = std::size_t{1} << 21U;
-constexpr std::size_t max_longest = 15;
-/// A curve keeps iterations that lie at least this share of their number apart.
-constexpr int curve_resolution = 32;
+/// So many of the newest trials get their forecasts from all that is known by now.
+constexpr std::size_t max_revised = 128;
+constexpr std::size_t max_leaders = 15;
 
 std::uint64_t key_of(const Point& point) {
   std::uint64_t key = 0;
@@ -23,58 +24,24 @@ std::uint64_t key_of(const Point& point) {
   return key;
 }
 
-double median(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
+/// `sample` has the last cost of a curve that has `length` iterations so far.
+Sample forecast_for(Sample sample, const Curve::Summary& summary, int length,
+                    const CurveModel& model) {
+  if (has_failed(sample) || length >= model.longest()) return sample;
+  const auto forecast = model.forecast(sample.trial_id, *sample.point, summary);
+  if (!forecast || !std::isfinite(forecast->cost)) return sample;
+  // A forecast does not beat the trials that ran longer, unless the early cost already did.
+  const double guess = std::max(forecast->cost, model.best());
+  sample.cost = forecast->cost <= sample.cost ? std::min(sample.cost, guess) : guess;
+  return sample;
 }
 
 }  // namespace
 
-/// Forecasts a final cost: an early cost plus the median change of the longest curves from there.
-class History::Forecast {
- public:
-  explicit Forecast(const History& history) {
-    for (const Curve& curve : history.longest_) add(curve);
-    for (const auto& entry : history.running_) add(entry.second.curve);
-    if (curves_.empty()) return;
-    std::vector<double> lasts;
-    lasts.reserve(curves_.size());
-    for (const Curve* curve : curves_) lasts.push_back(curve->last());
-    typical_ = median(std::move(lasts));
-  }
-
-  [[nodiscard]] double of(double cost, int iteration) {
-    if (curves_.empty() || iteration >= curves_.front()->length()) return cost;
-    const auto [known, is_new] = changes_.try_emplace(iteration);
-    if (is_new) {
-      std::vector<double> changes;
-      changes.reserve(curves_.size());
-      for (const Curve* curve : curves_) changes.push_back(curve->last() - curve->at(iteration));
-      known->second = median(std::move(changes));
-    }
-    // A forecast does not beat the trials that ran longer, unless the early cost already did.
-    const double change = known->second;
-    const double guess = std::max(cost + change, typical_);
-    return change <= 0 ? std::min(cost, guess) : guess;
-  }
-
- private:
-  void add(const Curve& curve) {
-    if (curve.steps.empty() || !std::isfinite(curve.last())) return;
-    if (!curves_.empty() && curve.length() > curves_.front()->length()) curves_.clear();
-    if (curves_.empty() || curve.length() == curves_.front()->length()) curves_.push_back(&curve);
-  }
-
-  std::vector<const Curve*> curves_;
-  double typical_ = 0;
-  std::map<int, double> changes_;
-};
-
-double History::Curve::at(int iteration) const {
-  auto step = std::ranges::lower_bound(steps, iteration, {}, &std::pair<int, double>::first);
-  while (!std::isfinite(step->second)) ++step;  // Callers ensure that the last is finite.
-  return step->second;
+Sample History::sample_of(const Ended& ended, const CurveModel& model) {
+  const Sample sample{&ended.point, ended.cost, ended.trial_id};
+  return ended.stopped_at > 0 ? forecast_for(sample, ended.summary, ended.stopped_at, model)
+                              : sample;
 }
 
 void History::on_start(int trial_id, const Params& params) {
@@ -86,15 +53,7 @@ void History::on_start(int trial_id, const Params& params) {
 
 void History::on_report(const Report& report) {
   const auto trial = running_.find(report.trial_id);
-  if (trial == running_.end() || !report.value) return;
-  auto& steps = trial->second.curve.steps;
-  double cost = setup_.cost(*report.value);
-  if (setup_.score == Score::best && !steps.empty()) cost = std::min(cost, steps.back().second);
-  if (steps.size() > 1) {
-    const int before = steps[steps.size() - 2].first;
-    if (steps.back().first - before < before / curve_resolution) steps.pop_back();
-  }
-  steps.emplace_back(report.iteration, cost);
+  if (trial != running_.end()) trial->second.curve.add(setup_, report);
 }
 
 std::optional<Sample> History::on_end(const TrialResult& trial) {
@@ -102,7 +61,7 @@ std::optional<Sample> History::on_end(const TrialResult& trial) {
   if (!running) return std::nullopt;
   Curve& curve = running.mapped().curve;
   const bool is_stopped = trial.state == TrialState::stopped;
-  if (is_stopped && curve.steps.empty()) return std::nullopt;
+  if (is_stopped && curve.length() == 0) return std::nullopt;
   if (ended_.size() >= std::min(max_ended, 64 + max_kept_coordinates / (encoding_.size() + 1))) {
     thin_out();
   }
@@ -116,29 +75,47 @@ std::optional<Sample> History::on_end(const TrialResult& trial) {
       return !std::isfinite(each.cost) && key_of(each.point) == key;
     });
   }
-  const Ended& ended = ended_.emplace_back(
-      Ended{std::move(running.mapped().point), last, trial.id, is_stopped ? curve.length() : 0});
-  const int longest = longest_.empty() ? 1 : longest_.front().length();
-  if (std::isfinite(ended.cost) && curve.length() >= longest) {
-    if (curve.length() > longest) longest_.clear();
-    if (longest_.size() == max_longest) longest_.pop_front();
-    longest_.push_back(std::move(curve));
+  Ended& ended = ended_.emplace_back(Ended{std::move(running.mapped().point), last, trial.id,
+                                           is_stopped ? curve.length() : 0, curve.summary()});
+  model_.add({trial.id, ended.point, std::move(curve), last}, !is_stopped);
+  const Sample sample = sample_of(ended, model_);
+  ended.settled = sample.cost;
+  if (ended_.size() > max_revised) {
+    Ended& older = ended_[ended_.size() - max_revised - 1];
+    older.settled = sample_of(older, model_).cost;
   }
-  const double cost = is_stopped ? Forecast(*this).of(ended.cost, ended.stopped_at) : ended.cost;
-  return Sample{&ended.point, cost, trial.id};
+  return sample;
 }
 
 std::vector<Sample> History::samples() const {
-  Forecast forecast(*this);
+  // Until a trial has completed, those that have run furthest show how curves go on.
+  std::optional<CurveModel> provisional;
+  if (!model_.has_complete()) {
+    provisional = model_;
+    std::vector<std::pair<int, int>> leaders;  // Their lengths and ids.
+    leaders.reserve(running_.size());
+    for (const auto& [trial_id, trial] : running_) {
+      leaders.emplace_back(trial.curve.length(), trial_id);
+    }
+    std::ranges::sort(leaders);
+    for (const auto& leader : std::span(leaders).last(std::min(leaders.size(), max_leaders))) {
+      const Running& trial = running_.at(leader.second);
+      provisional->add({leader.second, trial.point, trial.curve, trial.curve.last()}, false);
+    }
+  }
+  const CurveModel& model = provisional ? *provisional : model_;
   std::vector<Sample> samples;
   samples.reserve(ended_.size() + running_.size());
-  for (const auto& [point, cost, trial_id, stopped_at] : ended_) {
-    samples.push_back({&point, stopped_at > 0 ? forecast.of(cost, stopped_at) : cost, trial_id});
+  for (const Ended& ended : ended_) {
+    const bool is_new = ended_.size() - samples.size() <= max_revised;
+    samples.push_back(is_new ? sample_of(ended, model)
+                             : Sample{&ended.point, ended.settled, ended.trial_id});
   }
   for (const auto& [trial_id, trial] : running_) {
-    if (trial.curve.steps.empty()) continue;
-    samples.push_back(
-        {&trial.point, forecast.of(trial.curve.last(), trial.curve.length()), trial_id});
+    const Curve& curve = trial.curve;
+    if (curve.length() == 0) continue;
+    samples.push_back(forecast_for({&trial.point, curve.last(), trial_id}, curve.summary(),
+                                   curve.length(), model));
   }
   return samples;
 }
@@ -146,7 +123,7 @@ std::vector<Sample> History::samples() const {
 std::vector<const Point*> History::silent() const {
   std::vector<const Point*> points;
   for (const auto& entry : running_) {
-    if (entry.second.curve.steps.empty()) points.push_back(&entry.second.point);
+    if (entry.second.curve.length() == 0) points.push_back(&entry.second.point);
   }
   return points;
 }

@@ -2,12 +2,12 @@
 
 #include <cmath>
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <tuned/tune/setup.hpp>
 #include <unordered_set>
 #include <vector>
 
+#include "tune/search/model/curve_model.hpp"
 #include "tune/search/model/encoding.hpp"
 
 namespace tuned::tune::detail {
@@ -26,7 +26,8 @@ struct Sample {
 class History {
  public:
   /// Both must outlive it.
-  History(const Setup& setup, const Encoding& encoding) : setup_(setup), encoding_(encoding) {}
+  History(const Setup& setup, const Encoding& encoding)
+      : setup_(setup), encoding_(encoding), model_(encoding) {}
 
   void on_start(int trial_id, const Params& params);
   void on_report(const Report& report);
@@ -42,15 +43,6 @@ class History {
   [[nodiscard]] std::size_t num_ended() const { return num_ended_; }
 
  private:
-  /// Costs by iteration, fewer of them as it goes on.
-  struct Curve {
-    std::vector<std::pair<int, double>> steps;
-
-    [[nodiscard]] int length() const { return steps.empty() ? 0 : steps.back().first; }
-    [[nodiscard]] double last() const { return steps.back().second; }
-    [[nodiscard]] double at(int iteration) const;
-  };
-
   struct Running {
     Point point;
     std::uint64_t key = 0;
@@ -62,17 +54,18 @@ class History {
     double cost = 0;
     int trial_id = 0;
     int stopped_at = 0;  ///< 0 where `cost` is final.
+    Curve::Summary summary{};
+    double settled = 0;  ///< Its sample's cost once it is no longer among the newest.
   };
 
-  class Forecast;
-
+  [[nodiscard]] static Sample sample_of(const Ended& ended, const CurveModel& model);
   void thin_out();
 
   const Setup& setup_;
   const Encoding& encoding_;
   std::map<int, Running> running_;
   std::vector<Ended> ended_;
-  std::deque<Curve> longest_;  ///< The newest curves among the longest.
+  CurveModel model_;
   std::unordered_set<std::uint64_t> started_;
   std::unordered_set<std::uint64_t> failed_;  ///< Points that failed and have not succeeded since.
   std::size_t num_ended_ = 0;
