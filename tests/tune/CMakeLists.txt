@@ -1,5 +1,6 @@
 tuned_test(tune_test
   experiment/life_test.cpp experiment/progress/render_test.cpp schedule/asha_test.cpp
+  schedule/auto_schedule_test.cpp
   schedule/schedulers_test.cpp search/methods_test.cpp search/search_test.cpp
   search/searchers_test.cpp space/space_test.cpp storage/database/record_test.cpp)
 tuned_cluster_test(tune_run_test

@@ -118,14 +118,17 @@ tune::MakeSearcher read_searcher(const Field& field) {
 }
 
 tune::MakeScheduler read_scheduler(const Field& field) {
-  return read_named<tune::MakeScheduler>(
-      field,
-      {{"none", without_options<no_scheduler>},
-       {"hyperband", read_hyperband},
-       {"median_rule", read_median_rule},
-       {"pbt", read_pbt},
-       {"asha", read_asha}},
-      {{"fifo", "none"}, {"median", "median_rule"}, {"hyper_band", "hyperband"}});
+  return read_named<tune::MakeScheduler>(field,
+                                         {{"none", without_options<no_scheduler>},
+                                          {"auto", without_options<tune::auto_schedule>},
+                                          {"hyperband", read_hyperband},
+                                          {"median_rule", read_median_rule},
+                                          {"pbt", read_pbt},
+                                          {"asha", read_asha}},
+                                         {{"auto_schedule", "auto"},
+                                          {"fifo", "none"},
+                                          {"median", "median_rule"},
+                                          {"hyper_band", "hyperband"}});
 }
 
 }  // namespace tuned::config

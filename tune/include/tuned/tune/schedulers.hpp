@@ -8,6 +8,11 @@
 
 namespace tuned::tune {
 
+/// Stops a trial by its predicted final value and the uncertainty of that, from a model of the
+/// completed trials' curves. It stops none before four have completed, and few where early
+/// iterations say little. Needs neither checkpoints nor `max_iterations`.
+MakeScheduler auto_schedule();
+
 struct AshaOptions {
   int min_iterations = 1;       ///< The first rung. No trial is stopped before it.
   double reduction_factor = 3;  ///< Each rung is this many times the last, and one in so many pass.
