@@ -1,4 +1,4 @@
-// Tunes a multilayer perceptron on Fashion-MNIST with ASHA, one trial on each core.
+// Tunes a multilayer perceptron on Fashion-MNIST with early stopping, one trial on each core.
 #include <iomanip>
 #include <iostream>
 #include <tuned/tune.hpp>
@@ -50,7 +50,7 @@ int main() try {
                  .num_samples = 16,
                  .max_iterations = epochs,
                  .searcher = tune::auto_search(),
-                 .scheduler = tune::asha({.min_iterations = 2, .reduction_factor = 3})});
+                 .scheduler = tune::auto_schedule()});
 
   // The test images play no part in the choice: only the winner sees them, once.
   const tune::TrialResult best = results.best();

@@ -30,7 +30,7 @@ INSTANTIATE_TEST_SUITE_P(
     All, EveryScheduler,
     ::testing::Values(Named{"asha", asha()}, Named{"pausing_asha", asha({.pause = true})},
                       Named{"hyperband", hyperband()}, Named{"median_rule", median_rule()},
-                      Named{"pbt", pbt({.interval = 3})},
+                      Named{"automatic", auto_schedule()}, Named{"pbt", pbt({.interval = 3})},
                       Named{"pbt_under_stop_rules",
                             with_stop_rules({.target = -9, .plateau_iterations = 4},
                                             pbt({.interval = 2}))}),
