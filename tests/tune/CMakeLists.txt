@@ -1,6 +1,7 @@
 tuned_test(tune_test
   analysis/confirmation_plan_test.cpp schedule/all_goals_test.cpp search/pareto/pareto_test.cpp
   experiment/life_test.cpp experiment/progress/render_test.cpp schedule/asha_test.cpp
+  schedule/auto_schedule_test.cpp
   schedule/schedulers_test.cpp search/methods_test.cpp search/search_test.cpp
   search/searchers_test.cpp space/space_test.cpp storage/database/record_test.cpp
   search/discrete_test.cpp space/expression_test.cpp)
