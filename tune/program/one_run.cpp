@@ -1,22 +1,6 @@
-#include <algorithm>
-
 #include "tune/program/run_follower.hpp"
 
 namespace tuned::program {
-namespace {
-
-/// A resumed command is measured only from its restart, which would make it seem cheap.
-void add_earlier_use(tune::Metrics& measured, const tune::proto::Begin& begin) {
-  if (begin.iteration() == 0) return;
-  measured["wall_s"] += begin.seconds();
-  for (const auto& earlier : begin.metrics()) {
-    const std::string& name = earlier.name();
-    if (name == "cpu_s") measured[name] += earlier.value();
-    if (name == "peak_memory_bytes") measured[name] = std::max(measured[name], earlier.value());
-  }
-}
-
-}  // namespace
 
 void follow_one_run(CommandTrial& self) {
   tune::detail::Attempt& attempt = self.attempt;
@@ -32,7 +16,8 @@ void follow_one_run(CommandTrial& self) {
   if (is_over_budget && attempt.has_reached_its_end())
     attempt.doubt("its time ran out after its last iteration, before the command had finished.");
   if (end != RunFollower::End::stopped && self.times_out(ending)) return;
-  add_earlier_use(ending.metrics, attempt.begin());
+  // Timed from its restart alone, a resumed trial would seem fast to an objective or a constraint.
+  if (attempt.begin().iteration() > 0) ending.metrics["wall_s"] += attempt.begin().seconds();
   if (end == RunFollower::End::stopped) {
     std::erase_if(ending.metrics, [](const auto& metric) { return !is_measured(metric.first); });
     return attempt.finish(ending.metrics);
