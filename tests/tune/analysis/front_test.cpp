@@ -81,9 +81,10 @@ TEST_F(Goals, ASchedulerThatCannotSeeAnObjectiveSaysSo) {
 
 TEST_F(Goals, ATrialThatWasResumedCountsItsEarlierTime) {
   domain = "1";
-  const Json trials = search(
-      R"([ -e "$2/a" ] && echo loss=0 && exit; sleep 0.3; echo 1 > "$2/a"; echo loss=1; read x <&3; exit 1)",
-      "max_failures: 1\ncheckpoint_order: save_then_print\nconstraints: wall_s < 0.3");
+  const Json trials =
+      search(R"([ -e "$2/a" ] && echo loss=0 && exit; sleep 0.3; echo 1 > "$2/a"; )"
+             R"(echo loss=1; read x <&3; exit 1)",
+             "max_failures: 1\ncheckpoint_order: save_then_print\nconstraints: wall_s < 0.3");
   EXPECT_EQ(trials[0]["attempts"], 2);
   EXPECT_THAT(last.err, HasSubstr("breaks wall_s < 0.3"));
 }
