@@ -28,7 +28,7 @@ std::array<Taken, 2> taken{{{SIGINT, {}}, {SIGTERM, {}}}};
 std::atomic<pid_t> watching_process = 0;  ///< A fork of the program inherits the handler.
 std::atomic<std::chrono::steady_clock::time_point> first_at{};
 std::atomic<int> first_signal = 0;
-std::atomic<bool> is_repeated = false;
+std::atomic<bool> was_signalled_again = false;
 
 std::mutex mutex;  // Guards the next three.
 int watches = 0;
@@ -60,7 +60,7 @@ void on_signal(int number) {
       return;
     }
     if (now - before < echo_time) return;
-    is_repeated = true;
+    was_signalled_again = true;
   }
   const int error = errno;
   if (give_back(number)) static_cast<void>(std::raise(number));
@@ -70,7 +70,7 @@ void on_signal(int number) {
 void take_signals() {
   first_at = std::chrono::steady_clock::time_point();
   first_signal = 0;
-  is_repeated = false;
+  was_signalled_again = false;
   watching_process = ::getpid();
   struct sigaction ours {};
   ours.sa_handler = on_signal;
@@ -102,12 +102,12 @@ SignalWatch::~SignalWatch() {
   }
   give_back(0);
   watching_process = 0;
-  if (first_signal != 0 && !is_repeated && passes_on) ::kill(::getpid(), first_signal);
+  if (first_signal != 0 && !was_signalled_again && passes_on) ::kill(::getpid(), first_signal);
   ++rounds;
   has_ended.notify_all();
 }
 
-int SignalWatch::count() { return (first_signal != 0 ? 1 : 0) + (is_repeated ? 1 : 0); }
+int SignalWatch::count() { return (first_signal != 0 ? 1 : 0) + (was_signalled_again ? 1 : 0); }
 
 int SignalWatch::signal() { return first_signal; }
 
