@@ -8,6 +8,7 @@
 #include "runtime/extension/shipped_files.hpp"
 #include "tune/experiment/input.hpp"
 #include "tune/program/arguments/placeholders.hpp"
+#include "tune/search/pareto/goals.hpp"
 #include "tune/search/proposer.hpp"
 
 namespace tuned::cli {
@@ -17,17 +18,6 @@ using runtime::ShippedFile;
 
 constexpr int commands_shown = 5;
 constexpr std::size_t files_shown = 30;
-
-std::vector<ShippedFile> files_of(const config::Search& search) try {
-  runtime::NamedPaths paths;
-  for (const auto& path : search.options.env.files)
-    paths.emplace_back(path, runtime::shipped_name(path));
-  return runtime::list_shipped_files(search.files, paths);
-} catch (const runtime::TooMuchToShip& error) {
-  throw Error(error.code(), fmt::format("the search would ship {}\nAdd such a file to `exclude`, "
-                                        "and give the command its absolute path.",
-                                        error.details()));
-}
 
 struct Plan {
   std::optional<int> trials;  ///< Nothing for no limit.
@@ -83,6 +73,17 @@ void print_files(const config::Search& search, std::vector<ShippedFile> files) {
 
 }  // namespace
 
+std::vector<ShippedFile> files_of(const config::Search& search) try {
+  runtime::NamedPaths paths;
+  for (const auto& path : search.options.env.files)
+    paths.emplace_back(path, runtime::shipped_name(path));
+  return runtime::list_shipped_files(search.files, paths);
+} catch (const runtime::TooMuchToShip& error) {
+  throw Error(error.code(), fmt::format("the search would ship {}\nAdd such a file to `exclude`, "
+                                        "and give the command its absolute path.",
+                                        error.details()));
+}
+
 Words command_of(const config::Search& search, int trial_id, const tune::Params& params) {
   const program::Run run = search.runs.empty() ? program::Run{} : search.runs.front();
   const auto own = program::own_names(trial_id, run, ".tuned-checkpoint", 0);
@@ -116,6 +117,13 @@ void print_plan(const config::Search& search, bool json) {
   fmt::print("{}, for the {} {}.\n", describe_trials(search, plan),
              search.options.mode == tune::Mode::max ? "highest" : "lowest",
              printable(search.options.metric));
+  for (const auto& [metric, mode] : search.options.objectives) {
+    if (metric == search.options.metric) continue;
+    fmt::print("And for the {} {}.\n", mode == tune::Mode::max ? "highest" : "lowest",
+               printable(metric));
+  }
+  for (const tune::Constraint& constraint : search.options.constraints)
+    fmt::print("The best must have {}.\n", printable(tune::detail::constraint_text(constraint)));
   if (!plan.note.empty()) fmt::print("Note: {}\n", plan.note);
   print_files(search, files);
   fmt::print("The first commands{}:\n",

@@ -14,6 +14,7 @@
 #include "tune/cli/commands.hpp"
 #include "tune/cli/detachment.hpp"
 #include "tune/cli/dry_run.hpp"
+#include "tune/cli/recorded_command.hpp"
 #include "tune/cli/results.hpp"
 #include "tune/config/outside_files.hpp"
 #include "tune/experiment/signal_watch.hpp"
@@ -104,6 +105,7 @@ std::map<std::string, std::string> settings_of(const program::Spec& spec) {
 std::string arguments_of(const config::Search& search) {
   std::set<std::string> words;
   for (const program::Run& run : search.runs) words.insert(run.instance);
+  words.insert(search.holdout.begin(), search.holdout.end());
   for (const auto& entry : search.spec.spellings) {
     for (const program::Spelling& spelling : entry.second.listed) {
       words.insert(spelling.words.begin(), spelling.words.end());
@@ -119,6 +121,9 @@ tune::detail::Recipe recipe_of(const config::Search& search) {
   recipe.settings = settings_of(search.spec);
   recipe.outside_code = config::outside_files(search);
   recipe.arguments = arguments_of(search);
+  recipe.repeats = search.repeats;
+  recipe.instances = search.instances;
+  recipe.holdout = search.holdout;
   if (program::is_measured(search.options.metric)) recipe.noise = noise_of_a_measurement;
   return recipe;
 }
@@ -158,6 +163,7 @@ int run_search(const RunFlags& flags) {
   }
   tune::detail::Recipe recipe = recipe_of(search);
   recipe.search_file = fs::path(flags.file).filename();
+  recipe.command_json = RecordedCommand::of(search, recipe.search_file).json();
   if (detachment) recipe.on_opened = [&](const fs::path& dir) { detachment->leave(dir); };
   tune::Results results;
   try {

@@ -88,6 +88,13 @@ tune::MakeScheduler read_median_rule(const Field& field) {
   return tune::median_rule(options);
 }
 
+tune::MakeScheduler read_race(const Field& field) {
+  field.allow_only({"min_iterations"}, scheduler_hints());
+  tune::RaceOptions options;
+  field.read_count("min_iterations", options.min_iterations, 2);
+  return tune::race(options);
+}
+
 tune::MakeScheduler read_pbt(const Field& field) {
   field.allow_only({"interval", "quantile", "resample", "frozen"}, scheduler_hints());
   tune::PbtOptions options;
@@ -108,6 +115,7 @@ tune::MakeSearcher read_searcher(const Field& field) {
                                          {"sobol", without_options<tune::sobol>},
                                          {"gp", read_gp},
                                          {"cma_es", read_cma_es},
+                                         {"nsga2", without_options<tune::nsga2>},
                                          {"tpe", read_tpe}},
                                         {{"auto_search", "auto"},
                                          {"random_search", "random"},
@@ -118,14 +126,18 @@ tune::MakeSearcher read_searcher(const Field& field) {
 }
 
 tune::MakeScheduler read_scheduler(const Field& field) {
-  return read_named<tune::MakeScheduler>(
-      field,
-      {{"none", without_options<no_scheduler>},
-       {"hyperband", read_hyperband},
-       {"median_rule", read_median_rule},
-       {"pbt", read_pbt},
-       {"asha", read_asha}},
-      {{"fifo", "none"}, {"median", "median_rule"}, {"hyper_band", "hyperband"}});
+  return read_named<tune::MakeScheduler>(field,
+                                         {{"none", without_options<no_scheduler>},
+                                          {"auto", without_options<tune::auto_schedule>},
+                                          {"hyperband", read_hyperband},
+                                          {"median_rule", read_median_rule},
+                                          {"pbt", read_pbt},
+                                          {"race", read_race},
+                                          {"asha", read_asha}},
+                                         {{"auto_schedule", "auto"},
+                                          {"fifo", "none"},
+                                          {"median", "median_rule"},
+                                          {"hyper_band", "hyperband"}});
 }
 
 }  // namespace tuned::config

@@ -15,6 +15,9 @@
 #include "tune/experiment/stop_rules.hpp"
 #include "tune/experiment/trial/halt_timer.hpp"
 #include "tune/experiment/trial/trial_actor.hpp"
+#include "tune/storage/database/confirmation_json.hpp"
+#include "tune/storage/changes/space_change.hpp"
+#include "tune/storage/sources/sources.hpp"
 #include "tune/storage/storage_actor.hpp"
 
 namespace tuned::tune::detail {
@@ -72,6 +75,7 @@ class ExperimentActor final : public ExperimentHandle::base {
         [this](StartAtom /*start*/, const StorageHandle& storage) { start(storage); },
         [this](SyncedAtom /*synced*/, int trial_id) { guard([&] { on_synced(trial_id); }); },
         [this](InterruptAtom /*interrupt*/) { fail(Error(ErrorCode::cancelled, "interrupted")); },
+        [this](ConfirmedAtom /*confirmed*/, const std::string& json) { on_confirmed(json); },
         [this](NewsAtom /*news*/, int trial_id, std::vector<News>& news) {
           guard([&] { on_news(trial_id, news); });
         },
@@ -116,6 +120,7 @@ class ExperimentActor final : public ExperimentHandle::base {
   }
 
   void on_storage(proto::FromStorage& message) {
+    if (message.has_to_place()) open_with(place_in(rules().setup.space, message.to_place()));
     if (message.has_opened()) on_opened(message.opened());
     if (message.has_stage()) on_stage(message.stage());
     if (message.echo() && unshown_) inbox_.put(*std::exchange(unshown_, {}));
@@ -126,6 +131,12 @@ class ExperimentActor final : public ExperimentHandle::base {
     }
   }
 
+  void open_with(proto::PlacedTrials placed) {
+    proto::Open& open = *unsent_.add_entries()->mutable_open() = context_.experiment_context->open;
+    *open.mutable_placed() = std::move(placed);
+    flush();
+  }
+
   void on_opened(const proto::Opened& opened) {
     Rules complete = rules();
     complete.dir = opened.dir();
@@ -133,8 +144,9 @@ class ExperimentActor final : public ExperimentHandle::base {
     complete.setup.seed = complete.options.seed.value_or(opened.seed());
     context_.rules = searcher_.rules = std::make_shared<const Rules>(std::move(complete));
     for (const proto::Convention& known : opened.conventions()) context_.conventions.propose(known);
-    searcher_.driver.emplace(rules().setup,
-                             make(rules().options.searcher, rules().setup, "searcher"));
+    searcher_.driver.emplace(rules().setup, learning_from_outside(opened, rules().setup,
+                                                                  make(rules().options.searcher,
+                                                                       rules().setup, "searcher")));
     scheduler_ = under_stop_rules(rules().options.scheduler);
     context_.experiment_context->on_opened(rules().dir);
     opened_at_ = Clock::now();
@@ -162,11 +174,20 @@ class ExperimentActor final : public ExperimentHandle::base {
 
   /// Called once a stage's trials have ended, and `after_sync` has seen them.
   void end_stage() {
+    if (!rerun_ && context_.experiment_context->awaits_confirmation && !outcome_.is_interrupted) {
+      return inbox_.put(
+          SearchEnd{rules().dir, life_->trials(), context_.conventions, life_->progress()});
+    }
     if (!rerun_ || !is_finished(life_->trials().at(static_cast<std::size_t>(*rerun_)).state)) {
       return close();
     }
     unsent_.add_entries()->set_next_stage(true);
     flush();
+  }
+
+  void on_confirmed(const std::string& json) {
+    if (!is_closing_) unsent_.add_entries()->set_confirmation(json);
+    close();
   }
 
   void halt_if_due() {
@@ -213,6 +234,7 @@ class ExperimentActor final : public ExperimentHandle::base {
 
   void carry_out(ExperimentLife::Actions actions) {
     if (is_closing_ || is_over_) return;
+    for (const std::string& warning : actions.warnings) runtime::log().warn("{}", warning);
     bool is_urgent = false;
     for (proto::Entry& entry : actions.entries) {
       is_urgent = is_urgent || is_awaited(entry);
@@ -343,6 +365,11 @@ Experiment::~Experiment() {
 
 void Experiment::on_synced(int trial_id) {
   caf::anon_send(parts_->actor, SyncedAtom::value, trial_id);
+}
+
+void Experiment::on_confirmed(const std::optional<Confirmation>& confirmation) {
+  caf::anon_send(parts_->actor, ConfirmedAtom::value,
+                 confirmation ? confirmation_json(*confirmation) : std::string());
 }
 
 void Experiment::interrupt() { caf::anon_send(parts_->actor, InterruptAtom::value); }

@@ -112,6 +112,7 @@ Progress ExperimentLife::progress() const {
   progress.dir = rules_.dir;
   progress.metric = rules_.setup.metric;
   progress.total = static_cast<int>(trials_.size()) + (is_ending_ ? 0 : trials_left_.value_or(0));
+  progress.total -= num_waiting_outside_;
   progress.is_stopping = halt_ == Halt::interrupted;
   progress.paused = static_cast<int>(paused_.size());
   for (const auto& [id, row] : launched_) {
@@ -126,7 +127,11 @@ void ExperimentLife::replay(const proto::History::Event& event) {
   if (event.has_trial()) {
     const int id = trials_.emplace_back(from_proto(event.trial(), rules_.dir)).id;
     live_[id];
-    if (!is_finished(trials_.back().state)) {
+    // One outside the space waits for a run whose space has its point again.
+    const bool waits = trials_.back().outside && !is_finished(trials_.back().state);
+    if (waits) {
+      ++num_waiting_outside_;
+    } else if (!is_finished(trials_.back().state)) {
       proto::TrialRow row = event.trial();
       // A rerun has its source's parameters, so the reports that it took over count as its own.
       if (row.has_rerun_of()) row.clear_cloned_from();
@@ -135,6 +140,8 @@ void ExperimentLife::replay(const proto::History::Event& event) {
       unsynced_.push_back(id);
     }
     announce_start(id);
+    if (waits && scheduler_)
+      scheduler_->on_end(without_result(trials_.back(), TrialState::stopped));
   } else if (!event.has_ended()) {
     const proto::Iteration& row = event.has_dropped() ? event.dropped() : event.iteration();
     const auto life = replayed_.find(row.trial());
@@ -223,6 +230,8 @@ void ExperimentLife::on_settled(news::Settled settled) {
     announce_end(id);
     actions_.finished_trial = id;
     unhalted_.erase(id);
+    actions_.warnings = goal_watch_.take_warnings();
+    if (auto why = goal_watch_.reason_to_end()) end(*std::move(why), Running::go_on);
     if (auto reason = streak_.on_end(trials_[static_cast<std::size_t>(id)])) {
       end(*std::move(reason),
           Running::go_on);  // Let running trials fail, or they would count as results.
@@ -254,6 +263,7 @@ void ExperimentLife::show(const proto::Iteration& row, Live& live) {
     live.decision = std::max(live.decision, scheduler_->on_report(report));
     live.is_end = live.decision == Decision::stop && has_reached_an_end(*scheduler_, row.trial());
   }
+  goal_watch_.on_report(report);
   tell_searcher(std::move(report));
 }
 
@@ -277,8 +287,8 @@ bool ExperimentLife::is_judged(int trial_id) const {
 
 void ExperimentLife::announce_start(int trial_id) {
   const TrialResult& trial = trials_[static_cast<std::size_t>(trial_id)];
-  tell_searcher(SearcherDriver::Started{trial_id, trial.params,
-                                        trial.rerun_of ? trial.rerun_of : trial.cloned_from});
+  tell_searcher(SearcherDriver::Started{
+      trial_id, trial.params, trial.rerun_of ? trial.rerun_of : trial.cloned_from, trial.outside});
   if (!scheduler_) return;
   scheduler_->on_start(trial_id, trial.params);
   if (trial.cloned_from && !trial.rerun_of) scheduler_->on_clone(trial_id, *trial.cloned_from);
@@ -288,12 +298,20 @@ void ExperimentLife::announce_end(int trial_id) {
   const TrialResult& trial = trials_.at(static_cast<std::size_t>(trial_id));
   live_.erase(trial_id);
   count_finished(finished_, trials_, trial_id, rules_.setup);
+  for (const auto& entry : launched_) tell_best_value(entry.first);
+  goal_watch_.on_end(trial);
   // A failure from before a change is no reason to avoid its point now.
   const bool is_old_failure = !trial.ranked && trial.state == TrialState::failed;
   tell_searcher(is_old_failure ? without_result(trial, TrialState::stopped) : trial);
   if (scheduler_) {
     scheduler_->on_end(is_judged(trial_id) ? trial : without_result(trial, trial.state));
   }
+}
+
+void ExperimentLife::tell_best_value(int trial_id) {
+  if (!rules_.trainable.caps_runs || finished_.best.empty()) return;
+  actions_.tell.emplace_back(trial_id, event::Decided{.decision = Decision::proceed,
+                                                      .best_value = finished_.best.front().value});
 }
 
 int ExperimentLife::next_decision(int trial_id) const {
@@ -363,6 +381,7 @@ void ExperimentLife::launch() {
     live->second.phase = Phase::launched;
     launched_[id] = {.id = id, .iteration = live->second.seen};
     unplaced_.insert(id);
+    tell_best_value(id);
     actions_.tell.emplace_back(id, event::Launch{next_decision(id)});
   }
 }

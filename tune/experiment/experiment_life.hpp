@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tune/experiment/failure_streak.hpp"
+#include "tune/experiment/goal_watch.hpp"
 #include "tune/experiment/progress/progress.hpp"
 #include "tune/experiment/trial/trial_life.hpp"
 #include "tune/search/searcher_driver.hpp"
@@ -32,6 +33,7 @@ class ExperimentLife {
     std::vector<int>
         unsynced;  ///< Finished in an earlier run, and `after_sync` has yet to see them.
     bool is_over = false;
+    std::vector<std::string> warnings;
   };
 
   /// `rules` must outlive it. `scheduler` may be null. With `only_trial`, an unfinished one of the
@@ -82,6 +84,7 @@ class ExperimentLife {
   }
   void announce_start(int trial_id);
   void announce_end(int trial_id);
+  void tell_best_value(int trial_id);
   [[nodiscard]] int next_decision(int trial_id) const;
 
   [[nodiscard]] Actions advance();
@@ -109,6 +112,7 @@ class ExperimentLife {
   std::map<int, Live> live_;
   std::map<int, TrialLife> replayed_;
   std::vector<int> unsynced_;
+  int num_waiting_outside_ = 0;
 
   std::deque<int> queue_;                  ///< May still hold trials that have been stopped.
   std::map<int, Progress::Row> launched_;  ///< Kept until news::Settled.
@@ -133,6 +137,7 @@ class ExperimentLife {
   std::string advice_;
   Progress finished_;
   Actions actions_;
+  GoalWatch goal_watch_{rules_};
 };
 
 }  // namespace tuned::tune::detail

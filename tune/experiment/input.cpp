@@ -7,8 +7,10 @@
 
 #include "runtime/base/text.hpp"
 #include "runtime/extension/environment.hpp"
+#include "tune/search/pareto/goals.hpp"
 #include "tune/search/proposer.hpp"
 #include "tune/space/check.hpp"
+#include "tune/storage/sources/sources.hpp"
 #include "tune/trainable/wrap_up.hpp"
 
 namespace tuned::tune::detail {
@@ -65,6 +67,23 @@ void check_gpus(const Options& options) {
   }
 }
 
+void check_confirm(const Options& options) {
+  if (options.confirm == Options::unset || options.confirm == 0) return;
+  check_count("confirm", options.confirm, 2,
+              " An interval needs two runs, and 0 turns confirming off.");
+  if (options.objectives.size() > 1)
+    refuse("confirm needs one winner, and several objectives have a front. Remove it.");
+}
+
+void take_first_objective(Options& options) {
+  if (options.objectives.empty()) return;
+  const auto& [metric, mode] = options.objectives.front();
+  if ((options.metric != "loss" && options.metric != metric) || options.mode.value_or(mode) != mode)
+    refuse("objectives takes the place of metric and mode. Remove those two.");
+  options.metric = metric;
+  options.mode = mode;
+}
+
 /// 0 for no limit.
 std::uint64_t samples_of(const Space& space, const Options& options) {
   if (options.num_samples == Options::no_limit) return 0;
@@ -79,6 +98,13 @@ std::uint64_t samples_of(const Space& space, const Options& options) {
 
 }  // namespace
 
+Params checked_baseline(const Space& space, const Params& baseline) {
+  if (baseline.size() == 0) return {};
+  Params point = completed_point(space, baseline, "the baseline is");
+  if (space.forbids(point)) refuse("the baseline is forbidden. Change it, or `forbid`.");
+  return point;
+}
+
 Rules checked_rules(const Space& space, Options options) {
   check_space(space);
   check_name(options.name);
@@ -88,6 +114,7 @@ Rules checked_rules(const Space& space, Options options) {
   if (options.upload.find('\0') != std::string::npos) {
     refuse("upload must name a folder or an rclone remote, but holds a null byte.");
   }
+  take_first_objective(options);
   if (options.metric.empty() || !is_utf8(options.metric)) refuse("metric needs a name, in UTF-8.");
   if (!options.mode && options.metric != "loss") {
     refuse(fmt::format(
@@ -102,6 +129,7 @@ Rules checked_rules(const Space& space, Options options) {
   check_count("checkpoint_every", options.checkpoint_every, 0, " 0 means only at the end.");
   check_limits(options);
   check_gpus(options);
+  check_confirm(options);
   std::ignore = runtime::value_of(wrap_up_limit);
   if (!options.searcher) options.searcher = auto_search();
   const std::uint64_t num_trials =
@@ -114,6 +142,11 @@ Rules checked_rules(const Space& space, Options options) {
               .max_concurrent_trials = options.max_concurrent_trials,
               .allow_repeats = options.allow_repeats,
               .score = options.score};
+  setup.baseline = checked_baseline(space, options.baseline);
+  setup.objectives = options.objectives;
+  setup.constraints = options.constraints;
+  check_goals(setup);
+  options.searcher = learning_from(options.learn_from, setup, std::move(options.searcher));
   return {.setup = std::move(setup), .options = std::move(options)};
 }
 

@@ -1,22 +1,34 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <tuned/tune/setup.hpp>
 
-#include "tune/analysis/best.hpp"
+#include "tune/analysis/confirmation.hpp"
 #include "tune/analysis/failures.hpp"
+#include "tune/analysis/front.hpp"
+#include "tune/analysis/shortfall.hpp"
 #include "tune/analysis/winner.hpp"
 
 namespace tuned::tune {
 
 TrialResult Results::best() const {
-  const Setup setup{.metric = metric_, .mode = mode_, .score = score_};
-  if (const auto best = detail::best_of(trials_, setup)) {
+  const Setup setup{.metric = metric_,
+                    .mode = mode_,
+                    .score = score_,
+                    .objectives = objectives_,
+                    .constraints = constraints_};
+  if (const auto best = detail::winner_of(trials_, setup, confirmation_)) {
     const std::string refusal = detail::refusal_of(dir_, best->id, best->cut_short);
     if (refusal.empty()) return *best;
     throw Error(ErrorCode::not_found, refusal);
   }
+  if (const std::string shortfall = detail::Shortfall(setup, trials_).text(); !shortfall.empty())
+    throw Error(ErrorCode::not_found, shortfall);
   std::string why = detail::commonest_error(trials_);
-  if (!std::ranges::all_of(trials_, &TrialResult::ranked)) {
+  if (std::ranges::any_of(trials_, &TrialResult::outside)) {
+    why += why.empty() ? "" : "\n";
+    why += "The trials outside the space do not count. A larger num_samples adds new ones.";
+  } else if (!std::ranges::all_of(trials_, &TrialResult::ranked)) {
     why += why.empty() ? "" : "\n";
     why += "The trials from before a change count only with the option accept_earlier.";
   }
@@ -24,6 +36,15 @@ TrialResult Results::best() const {
   if (trials_.empty()) why = "No trial has run.";
   throw Error(ErrorCode::not_found, fmt::format("no trial gave a finite \"{}\".{}{}", metric_,
                                                 why.empty() ? "" : " ", why));
+}
+
+std::vector<TrialResult> Results::pareto_front() const {
+  const Setup setup{.metric = metric_,
+                    .mode = mode_,
+                    .score = score_,
+                    .objectives = objectives_,
+                    .constraints = constraints_};
+  return detail::certain_front_of(trials_, setup, dir_);
 }
 
 }  // namespace tuned::tune

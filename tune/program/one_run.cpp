@@ -15,11 +15,13 @@ void follow_one_run(CommandTrial& self) {
     execution.reader().require_all_folds();
   if (is_over_budget && attempt.has_reached_its_end())
     attempt.doubt("its time ran out after its last iteration, before the command had finished.");
+  if (end != RunFollower::End::stopped && self.times_out(ending)) return;
+  // Timed from its restart alone, a resumed trial would seem fast to an objective or a constraint.
+  if (attempt.begin().iteration() > 0) ending.metrics["wall_s"] += attempt.begin().seconds();
   if (end == RunFollower::End::stopped) {
     std::erase_if(ending.metrics, [](const auto& metric) { return !is_measured(metric.first); });
     return attempt.finish(ending.metrics);
   }
-  if (self.times_out(ending)) return;
   const bool has_failed = self.has_failed(execution, self.trial.iteration() > 0, {});
   if (has_failed) ending.metrics[self.spec.reading.metric] = *self.spec.failure_value;
   if (self.spec.failure_value) ending.metrics["failed_runs"] = has_failed ? 1 : 0;

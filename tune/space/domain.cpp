@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <memory>
 #include <numeric>
 #include <tuned/tune/space.hpp>
 
 #include "tune/space/bell.hpp"
+#include "tune/space/expression.hpp"
 
 namespace tuned::tune {
 namespace {
@@ -180,9 +182,23 @@ Domain Domain::when(std::string name, Domain values) const {
   return domain;
 }
 
+Domain Domain::when(std::string expression) const {
+  Domain domain = *this;
+  const auto parsed = std::make_shared<const detail::Expression>(std::move(expression));
+  for (const std::string& name : parsed->names()) domain.conditions_.push_back({name, {}, parsed});
+  if (parsed->names().empty()) domain.conditions_.push_back({{}, {}, parsed});  // To be refused.
+  return domain;
+}
+
 Domain Domain::otherwise(Value value) const {
   Domain domain = *this;
   domain.fallback_ = std::move(value);
+  return domain;
+}
+
+Domain Domain::earlier(Value value) const {
+  Domain domain = *this;
+  domain.earlier_ = std::move(value);
   return domain;
 }
 

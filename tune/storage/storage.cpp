@@ -14,6 +14,7 @@
 #include "tune/proto/words.hpp"
 #include "tune/storage/changes/code.hpp"
 #include "tune/storage/continuation.hpp"
+#include "tune/storage/database/identity.hpp"
 #include "tune/storage/files/file_system.hpp"
 #include "tune/storage/files/log_limit.hpp"
 #include "tune/storage/tables/summary.hpp"
@@ -26,6 +27,7 @@ constexpr std::size_t history_part_bytes = std::size_t{256} << 10U;
 constexpr int rest_per_summary_time = 50;
 /// How long an experiment that ends early waits for transfers under way.
 constexpr std::chrono::seconds patience_at_close{5};
+constexpr int max_guiding_trials = 2000;
 
 /// `place` reads like " in /a/b".
 Error as_failure(const std::exception& error, const std::string& place) {
@@ -138,12 +140,13 @@ void Storage::carry_out(const proto::Entry& entry) {
   if (entry.has_echo()) answer_.set_echo(true);
   if (entry.has_synced()) record_->set_synced(entry.synced());
   if (entry.has_iteration()) attempts_->add(entry.iteration());
+  if (entry.has_confirmation()) record_confirmation(entry.confirmation());
 }
 
 void Storage::open(proto::Open request) {
   identity_ = request.identity();
   const std::uint64_t log_limit = max_log_bytes();
-  lock_.emplace(request.storage(), request.name());
+  if (!lock_) lock_.emplace(request.storage(), request.name());
   require_space(lock_->dir());
   Record record(lock_->dir());
   std::optional<Record::Description> description = record.description();
@@ -152,6 +155,10 @@ void Storage::open(proto::Open request) {
   }
   const bool has_new_objective =
       Continuation::check(record, description->identity, identity_, lock_->dir());
+  if (!request.has_placed() && !space_difference(description->identity, identity_).empty()) {
+    *answer_.mutable_to_place() = record.placed_trials(identity_);
+    return;  // With the lock held, until the next Open.
+  }
   record.interrupt_trials();
   lock_->begin();
   Mirror::disown(lock_->pinned_dir());
@@ -167,12 +174,15 @@ void Storage::open(proto::Open request) {
                     store_at_, wake_, answer_);
   *request.mutable_code() = salted(request.code(), record_->salt());
   begin_run(request.code());
+  if (!request.command_json().empty()) record_->set_command(request.command_json());
   continuation_.emplace(*record_, *lock_, mirror_.get(), request, has_new_objective);
   answer_.mutable_opened()->set_dir(lock_->dir());
   answer_.mutable_opened()->set_seed(description->seed);
   answer_.mutable_opened()->set_max_log_bytes(log_limit);
   for (proto::Convention& known : record_->conventions())
     *answer_.mutable_opened()->add_conventions() = std::move(known);
+  for (proto::TrialRow& trial : record_->newest_outside(max_guiding_trials))
+    *answer_.mutable_opened()->add_outside() = std::move(trial);
   begin_stage();
 }
 
@@ -186,6 +196,7 @@ void Storage::begin_run(const proto::Code& code) {
     repair(*record_, lock_->pinned_dir());
   }
   has_begun_ = true;
+  record_confirmation("");  // This run may find other finalists.
   opened_at_ = net::AwakeClock::now();
   earlier_seconds_ = past.seconds;
   answer_.mutable_opened()->set_seconds(past.seconds);
@@ -209,6 +220,12 @@ void Storage::record_time() {
   const std::chrono::duration<double> run = net::AwakeClock::now() - opened_at_;
   record_->set_seconds(earlier_seconds_ + run.count());
   record_->commit();
+}
+
+void Storage::record_confirmation(const std::string& json) {
+  if (json == record_->confirmation()) return;
+  record_->set_confirmation(json);
+  std::filesystem::remove(lock_->pinned_dir() / report_name);  // It is written again at the close.
 }
 
 void Storage::read_history() {

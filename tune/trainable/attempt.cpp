@@ -232,6 +232,7 @@ Attempt::Attempt(runtime::SessionHost& host, proto::Begin begin)
       iteration_(begin_.iteration()) {
   verdict_.set_stored(begin_.iteration());
   verdict_.set_next_decision(begin_.next_decision());
+  if (begin_.has_best_value()) verdict_.set_best_value(begin_.best_value());
   for (const proto::Convention& known : begin_.conventions())
     conventions_[known.key()] = known.value();
   for (const proto::Metric& metric : begin_.metrics()) {
@@ -282,8 +283,11 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
     throw;
   }
 
-  if (const auto found = metrics.find(begin_.metric()); found != metrics.end())
+  if (const auto found = metrics.find(begin_.metric()); found != metrics.end()) {
+    lowest_ = std::fmin(lowest_, value_.value_or(NAN));
+    highest_ = std::fmax(highest_, value_.value_or(NAN));
     value_ = found->second;
+  }
   *message.mutable_iteration() = make_row(metrics);
   const int due = verdict_.next_decision();
   message.set_wants_decision(!is_last && due > 0 && number >= due);
@@ -321,8 +325,14 @@ void Attempt::finish(const Metrics& result) {
     return;
   }
   if (is_pausing()) return;
+  const auto returns = [&](double value) {  // It may have kept its best in a float.
+    const auto found = result.find(begin_.metric());
+    return found != result.end() && static_cast<float>(found->second) == static_cast<float>(value);
+  };
+  // Its best value is that of an earlier iteration, whose state the last checkpoint does not hold.
+  const bool looks_back = (returns(lowest_) || returns(highest_)) && !returns(value_.value_or(NAN));
   // A function that was told to return may return anything, such as 0, just to get out.
-  amend(result, is_over());
+  amend(result, is_over() || looks_back);
 }
 
 void Attempt::amend(const Metrics& metrics, bool only_new_ones) {
@@ -382,6 +392,19 @@ std::string Attempt::agree(const std::string& key, const std::string& proposal, 
 void Attempt::remark(const std::string& phrase) {
   proto::FromWorker message;
   message.set_remark(phrase);
+  host_.send(message.SerializeAsString());
+}
+
+std::optional<double> Attempt::best_value() {
+  const std::scoped_lock lock(mutex_);
+  while (const auto unasked = host_.poll()) hear(*unasked);
+  return verdict_.has_best_value() ? std::optional(verdict_.best_value()) : std::nullopt;
+}
+
+void Attempt::give_up(const std::string& phrase) {
+  proto::FromWorker message;
+  message.set_remark(phrase);
+  message.set_gives_up(true);
   host_.send(message.SerializeAsString());
 }
 

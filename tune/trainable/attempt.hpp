@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cmath>
 #include <map>
 #include <mutex>
 #include <tuned/tune/detail/recipe.hpp>
@@ -53,6 +54,10 @@ class Attempt {
                                   bool is_recorded = false);
   /// Puts a phrase such as "was ended at ..." in the result of a trial that does not fail.
   void remark(const std::string& phrase);
+  /// That of the finished trials, as of now. Only with Capabilities::caps_runs.
+  [[nodiscard]] std::optional<double> best_value();
+  /// Has the trial count as stopped when it returns. `phrase` is as for remark().
+  void give_up(const std::string& phrase);
   /// Keeps the trial from being named as best, since its files may not be those of its result.
   void doubt(const std::string& why);
   /// Ends the run, and leaves this trial pending.
@@ -123,6 +128,8 @@ class Attempt {
   bool reported_after_restart_ = false;  ///< Although it had reached its last iteration before.
   bool has_last_checkpoint_ = false;
   std::optional<double> value_;  ///< The metric as last reported.
+  double lowest_ = NAN;          ///< Of its earlier values, from the restored one on.
+  double highest_ = NAN;
   /// Its files when it was told to return, and the time then.
   std::map<std::filesystem::path, Stamp> files_at_end_;
   double end_s_ = 0;

@@ -35,7 +35,8 @@ class Planner {
     }
     if (input_.request.accept_earlier()) {
       for (const auto& entry : input_.earlier) plan_.merged.insert(entry.first);
-    } else if (input_.earlier_best && !at(*input_.earlier_best).result.ranked) {
+    } else if (input_.earlier_best && !at(*input_.earlier_best).result.ranked &&
+               !at(*input_.earlier_best).result.outside) {
       measure_again(at(*input_.earlier_best));
     }
     if (!plan_.rerun) {
@@ -96,13 +97,26 @@ class Planner {
       ++runs;
       if (has_result(run, input_.setup) && std::isfinite(input_.setup.cost(run))) {
         values.push_back(value_of(run));
+        reruns_.push_back(&run);
       }
     }
     // After more iterations or fewer, another value is to be expected, and is not noise.
     const bool is_settled = runs >= 2 || (!values.empty() && (goes_further || ends_sooner)) ||
-                            repeats(value_of(best.result), values, input_.request.noise());
+                            (repeats(value_of(best.result), values, input_.request.noise()) &&
+                             repeats_other_objectives(best.result));
     if (is_settled) return judge(best.result, values);
     plan_.rerun = rerun;
+  }
+
+  /// A change that leaves the accuracy may well alter the latency, and with it the front.
+  [[nodiscard]] bool repeats_other_objectives(const TrialResult& earlier) const {
+    return std::ranges::all_of(input_.setup.objectives, [&](const Objective& objective) {
+      if (objective.metric == input_.setup.metric) return true;
+      std::vector<double> values;
+      for (const TrialResult* run : reruns_) values.push_back(run->metrics.at(objective.metric));
+      const auto before = earlier.metrics.find(objective.metric);
+      return before != earlier.metrics.end() && repeats(before->second, values, 0);
+    });
   }
 
   /// The same point may also be the best of a revision before a change that has now been undone.
@@ -114,6 +128,7 @@ class Planner {
       const TrialResult& other = at(id).result;
       if (other.ranked || other.params != best.params) continue;
       if (!repeats(value_of(other), values, input_.request.noise())) continue;
+      if (!repeats_other_objectives(other)) continue;
       plan_.merged.insert(revision);
       shown = &other;
     }
@@ -129,7 +144,7 @@ class Planner {
 
   void reopen_if_due(const RecordedTrial& trial) {
     const TrialResult& result = trial.result;
-    if (!result.ranked && result.rerun_of) return;
+    if (result.outside || (!result.ranked && result.rerun_of)) return;
     if (trial.has_failed_runs) {  // Its checkpoint holds the failure_value too, so start afresh.
       plan_.reopened[result.id] = true;
       return;
@@ -153,6 +168,7 @@ class Planner {
 
   const StageInput& input_;
   StagePlan plan_;
+  std::vector<const TrialResult*> reruns_;  ///< Those of the earlier best that have a result.
 };
 
 }  // namespace
@@ -170,6 +186,7 @@ std::map<int, int> best_by_revision(const std::vector<RecordedTrial>& trials, co
   std::map<int, int> ids;
   std::map<int, Rank> ranks;
   for (const RecordedTrial& trial : trials) {
+    if (trial.result.outside) continue;
     const Rank rank = rank_of(trial.result, setup);
     if (!has_result(trial.result, setup) || rank >= ranks[trial.revision]) continue;
     ranks[trial.revision] = rank;

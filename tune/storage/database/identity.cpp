@@ -5,6 +5,7 @@
 #include <map>
 
 #include "tune/proto/words.hpp"
+#include "tune/storage/database/goals_json.hpp"
 #include "tune/storage/database/json.hpp"
 
 namespace tuned::tune::detail {
@@ -13,6 +14,31 @@ namespace {
 std::string changed(std::string_view what, std::string_view before, std::string_view now) {
   if (before == now) return {};
   return fmt::format("{} was {:.300}, and is now {:.300}", what, before, now);
+}
+
+}  // namespace
+
+proto::Identity identity_of(const Setup& setup) {
+  proto::Identity identity;
+  identity.set_metric(setup.metric);
+  identity.set_maximize(setup.mode == Mode::max);
+  identity.set_score(static_cast<int>(setup.score));
+  identity.set_objectives(objectives_json(setup.objectives));
+  identity.set_constraints(constraints_json(setup.constraints));
+  for (const auto& [name, domain] : setup.space) {
+    proto::Identity::Domain& added = *identity.add_space();
+    added.set_name(name);
+    added.set_definition(exact_json(domain));
+  }
+  return identity;
+}
+
+Setup ranking_of(const proto::Identity& identity) {
+  return {.metric = identity.metric(),
+          .mode = identity.maximize() ? Mode::max : Mode::min,
+          .score = static_cast<Score>(identity.score()),
+          .objectives = parse_objectives(identity.objectives()),
+          .constraints = parse_constraints(identity.constraints())};
 }
 
 std::string space_difference(const proto::Identity& recorded, const proto::Identity& wanted) {
@@ -43,32 +69,6 @@ std::string data_difference(const proto::Identity& recorded, const proto::Identi
   return {};
 }
 
-}  // namespace
-
-proto::Identity identity_of(const Setup& setup) {
-  proto::Identity identity;
-  identity.set_metric(setup.metric);
-  identity.set_maximize(setup.mode == Mode::max);
-  identity.set_score(static_cast<int>(setup.score));
-  for (const auto& [name, domain] : setup.space) {
-    proto::Identity::Domain& added = *identity.add_space();
-    added.set_name(name);
-    added.set_definition(exact_json(domain));
-  }
-  return identity;
-}
-
-Setup ranking_of(const proto::Identity& identity) {
-  return {.metric = identity.metric(),
-          .mode = identity.maximize() ? Mode::max : Mode::min,
-          .score = static_cast<Score>(identity.score())};
-}
-
-std::string input_difference(const proto::Identity& recorded, const proto::Identity& wanted) {
-  const std::string found = space_difference(recorded, wanted);
-  return found.empty() ? data_difference(recorded, wanted) : found;
-}
-
 std::string difference(const proto::Identity& recorded, const proto::Identity& wanted) {
   const auto mode = [](const proto::Identity& each) { return each.maximize() ? "max" : "min"; };
   const auto score = [](const proto::Identity& each) {
@@ -77,7 +77,7 @@ std::string difference(const proto::Identity& recorded, const proto::Identity& w
   for (const std::string& found :
        {changed("its metric", recorded.metric(), wanted.metric()),
         changed("its mode", mode(recorded), mode(wanted)),
-        changed("its score", score(recorded), score(wanted)), input_difference(recorded, wanted)}) {
+        changed("its score", score(recorded), score(wanted)), data_difference(recorded, wanted)}) {
     if (!found.empty()) return found;
   }
   return {};

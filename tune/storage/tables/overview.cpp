@@ -10,10 +10,13 @@
 #include <tuned/tune/setup.hpp>
 
 #include "tune/analysis/best.hpp"
+#include "tune/analysis/confirmation.hpp"
 #include "tune/analysis/failures.hpp"
+#include "tune/analysis/shortfall.hpp"
 #include "tune/analysis/winner.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/proto/words.hpp"
+#include "tune/storage/database/confirmation_json.hpp"
 #include "tune/storage/database/identity.hpp"
 
 namespace tuned::tune::detail {
@@ -57,7 +60,7 @@ std::set<int> sample_of(const std::vector<int>& ranked, std::size_t most) {
 /// The parts of the overview that need a pass over all trials.
 class Census {
  public:
-  Census(Record& record, const Setup& setup) {
+  Census(Record& record, const Setup& setup) : shortfall_(setup) {
     record.for_each_trial([&](const proto::TrialRow& row) {
       const TrialResult trial = from_proto(row, ".");
       ++states_[std::string(state_name(trial.state))];
@@ -67,6 +70,7 @@ class Census {
           runs ? Rank{.lacks_value = false, .cost = -HUGE_VAL} : rank_of(trial, setup), trial.id);
       if (rank_of(trial, setup) < (best_ ? rank_of(*best_, setup) : Rank{})) best_ = trial;
       if (!trial.ranked) ++unranked_;
+      shortfall_.add(trial);
       if (trial.state == TrialState::failed) add_failure(trial);
     });
     std::ranges::sort(ranks_);
@@ -75,7 +79,8 @@ class Census {
   [[nodiscard]] const std::map<std::string, int>& states() const { return states_; }
   [[nodiscard]] int unranked() const { return unranked_; }
   [[nodiscard]] std::string refusal(const std::filesystem::path& dir) const {
-    return best_ && best_->ranked ? refusal_of(dir, best_->id, best_->cut_short) : "";
+    return best_ && best_->ranked ? refusal_of(dir, best_->id, best_->cut_short)
+                                  : shortfall_.text();
   }
 
   [[nodiscard]] std::vector<int> ranking() const {
@@ -117,6 +122,7 @@ class Census {
   std::optional<TrialResult> best_;
   std::vector<std::pair<Rank, int>> ranks_;
   std::map<std::string, Cause> causes_;
+  Shortfall shortfall_;
 };
 
 std::optional<double> value_in(const proto::Iteration& row, const std::string& metric) {
@@ -185,6 +191,8 @@ std::string overview(Record& record, const std::filesystem::path& dir, const Det
   const std::set<int> with_curves = sample_of(ranking, detail.curves);
   std::set<int> shown = sample_of(ranking, std::min(detail.trials, 1 + detail.values / width));
   if (shown.size() >= with_curves.size()) shown.insert(with_curves.begin(), with_curves.end());
+  const std::optional<Confirmation> confirmation = confirmation_in(record);
+  if (confirmation) shown.insert(confirmation->trial_id);
 
   Json trials = Json::array();
   Json curves = Json::array();
@@ -200,6 +208,12 @@ std::string overview(Record& record, const std::filesystem::path& dir, const Det
            {"failures", census.failures()},   {"parameters", parameters_of(identity)}};
   all["unranked"] = census.unranked();
   all["refusal"] = census.refusal(dir);
+  if (confirmation) {
+    const proto::TrialRow winner = record.trial(confirmation->trial_id);
+    all["refusal"] = refusal_of(dir, winner.id(), winner.cut_short());
+    all["confirmation"] = {{"trial", winner.id()},
+                           {"text", confirmation_text(*confirmation, setup.metric)}};
+  }
   all["trials"] = std::move(trials);
   all["curves"] = std::move(curves);
   return all.dump(-1, ' ', false, Json::error_handler_t::replace);

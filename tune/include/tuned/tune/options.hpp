@@ -69,6 +69,17 @@ struct Options {
   /// Ranks the trials from before a change of code, `env` or `max_iterations` with the new ones.
   bool accept_earlier = false;
   bool retry_failed = false;  ///< Runs the failed trials of earlier runs again.
+  /// The setting to beat, such as the program's defaults: a whole point of the space. It runs
+  /// first.
+  Params baseline{};
+  /// Fresh runs of the winner and the baseline after the search; 0 for none. Unset: 10 where the
+  /// metric is "wall_s" or "cpu_s", and otherwise none.
+  int confirm = unset;
+  /// Experiments' folders, Optuna's SQLite files or CSV tables. Their results guide the search.
+  std::vector<std::filesystem::path> learn_from{};
+  /// In place of `metric` and `mode`. The first breaks ties, and stands where one value is needed.
+  std::vector<Objective> objectives{};
+  std::vector<Constraint> constraints{};  ///< On a trial's scored metrics.
 };
 
 }  // namespace tuned::tune

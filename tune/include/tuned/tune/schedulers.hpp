@@ -8,6 +8,11 @@
 
 namespace tuned::tune {
 
+/// Stops a trial by its predicted final value and the uncertainty of that, from a model of the
+/// completed trials' curves. It stops none before four have completed, and few where early
+/// iterations say little. Needs neither checkpoints nor `max_iterations`.
+MakeScheduler auto_schedule();
+
 struct AshaOptions {
   int min_iterations = 1;       ///< The first rung. No trial is stopped before it.
   double reduction_factor = 3;  ///< Each rung is this many times the last, and one in so many pass.
@@ -36,6 +41,14 @@ struct MedianOptions {
 /// Stops a trial whose best value is worse than the median of the others' means up to the same
 /// iteration (Golovin et al., 2017).
 MakeScheduler median_rule(MedianOptions options = {});
+
+struct RaceOptions {
+  int min_iterations = 5;  ///< The first test.
+};
+
+/// For trials that all make the same runs in the same order, and report the mean so far. Stops one
+/// that a paired t-test finds worse than the best completed trial, as irace does.
+MakeScheduler race(RaceOptions options = {});
 
 struct PbtOptions {
   int interval = 4;        ///< Iterations between two selections.

@@ -6,6 +6,7 @@
 #include <string>
 #include <tuned/tune/results.hpp>
 #include <tuned/tune/space.hpp>
+#include <vector>
 
 namespace tuned::tune {
 
@@ -21,11 +22,20 @@ struct Setup {
   bool allow_repeats = false;
   std::uint64_t seed = 0;  ///< The user's, or one drawn when the experiment first ran.
   Score score = Score::last;
+  Params baseline{};  ///< The first trial's parameters, or empty.
+  std::vector<Objective> objectives{};  ///< Empty, or the first is `metric` and `mode`.
+  std::vector<Constraint> constraints{};
 
   /// `value` of the metric, turned so that lower is better. One that is not finite is +infinity.
   [[nodiscard]] double cost(double value) const;
-  /// Likewise, of a trial's scored value. +infinity where it failed, or has none by `score`.
+  /// Likewise, of a trial's scored value. +infinity where it failed, has none by `score`, lacks
+  /// another objective or breaks a constraint.
   [[nodiscard]] double cost(const TrialResult& trial) const;
+  /// Likewise for each objective, or for the metric alone. +infinity for one that is missing.
+  [[nodiscard]] std::vector<double> costs(const Metrics& metrics) const;
+  /// The sum of how far each constraint is broken, as a share of its bound. 0 where all hold, and
+  /// +infinity where an objective or a constraint has no finite value.
+  [[nodiscard]] double violation(const Metrics& metrics) const;
 };
 
 /// The end of one iteration of one trial.
@@ -51,7 +61,7 @@ class Listener {
   virtual ~Listener() = default;
 
   /// Once for each trial, in the order of ids, with the parameters that it starts with, whoever
-  /// chose them. It is pending until on_end.
+  /// chose them. It is pending until on_end. A searcher hears of no trial that is `outside`.
   virtual void on_start(int /*trial_id*/, const Params& /*params*/) {}
   /// Follows on_start for a trial that goes on from another's checkpoint. Where there is one, its
   /// first report is that checkpoint's iteration, with the other's metrics. A searcher also hears
