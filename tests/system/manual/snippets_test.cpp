@@ -38,7 +38,7 @@ std::vector<float> load_pixels() { return {1, 2, 3}; }
 
 #include "schedulers_1.inc"
 #include "searchers_2.inc"
-#include "tuning_3.inc"
+#include "tuning_4.inc"
 #include "values_1.inc"
 
 class Snippets : public ::testing::Test {
@@ -52,6 +52,23 @@ TEST_F(Snippets, TheFirstSearchFindsTheBottomOfTheBowl) {
   const Finished search = run({BOWL});
   ASSERT_EQ(search.status, 0) << search.err;
   EXPECT_NEAR(std::stod(search.out), 3, 0.5);
+}
+
+TEST_F(Snippets, TheExpressionsShapeTheSpace) {
+  tune::Space space{{"solver", tune::choice({"sgd", "adam"})},
+                    {"nesterov", tune::choice({true, false})},
+                    {"block_x", tune::uniform_int(1, 64)},
+                    {"block_y", tune::uniform_int(1, 64)}};
+#include "tuning_3.inc"
+  tune::AskTell search(space, {.num_samples = 40, .seed = 1});
+  while (const auto trial = search.ask()) {
+    const tune::Params& params = trial->params;
+    EXPECT_EQ(params.contains("dampening"),
+              params.get<std::string>("solver") == "sgd" && !params.get<bool>("nesterov"));
+    const int threads = params.get<int>("block_x") * params.get<int>("block_y");
+    EXPECT_TRUE(threads >= 32 && threads <= 1024) << threads;
+  }
+  EXPECT_EQ(search.trials().size(), 40U);
 }
 
 TEST_F(Snippets, TheSpaceStartsWithItsFirstTry) {
