@@ -68,8 +68,7 @@ std::string tie_remark(const std::vector<TrialResult>& trials, const Setup& setu
 
 std::string ranking_remark(const std::vector<TrialResult>& trials, const Setup& setup,
                            const Wording& wording) {
-  std::string notes =
-      joined_notes(unranked_remark(trials, wording), outside_remark(trials, setup));
+  std::string notes = joined_notes(unranked_remark(trials, wording), outside_remark(trials, setup));
   notes = joined_notes(notes, tie_remark(trials, setup, wording));
   const std::optional<TrialResult> best = best_of(trials, setup);
   return best ? joined_notes(notes, later_model_remark(*best)) : notes;

@@ -37,7 +37,7 @@ class RecordedResults {
   std::string refusal_;
   std::optional<tune::Confirmation> confirmation_;
   std::optional<std::vector<std::string>> command_;  ///< The best trial's.
-  std::vector<tune::TrialResult> front_;  ///< Only with objectives.
+  std::vector<tune::TrialResult> front_;             ///< Only with objectives.
 };
 
 }  // namespace tuned::cli

@@ -15,8 +15,8 @@
 #include "tune/experiment/stop_rules.hpp"
 #include "tune/experiment/trial/halt_timer.hpp"
 #include "tune/experiment/trial/trial_actor.hpp"
-#include "tune/storage/database/confirmation_json.hpp"
 #include "tune/storage/changes/space_change.hpp"
+#include "tune/storage/database/confirmation_json.hpp"
 #include "tune/storage/sources/sources.hpp"
 #include "tune/storage/storage_actor.hpp"
 

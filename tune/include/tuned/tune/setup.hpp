@@ -22,7 +22,7 @@ struct Setup {
   bool allow_repeats = false;
   std::uint64_t seed = 0;  ///< The user's, or one drawn when the experiment first ran.
   Score score = Score::last;
-  Params baseline{};  ///< The first trial's parameters, or empty.
+  Params baseline{};                    ///< The first trial's parameters, or empty.
   std::vector<Objective> objectives{};  ///< Empty, or the first is `metric` and `mode`.
   std::vector<Constraint> constraints{};
 
