@@ -60,7 +60,7 @@ class RerunFolder {
       }
     }
     // A folder comes after those in it, and stays unless it is empty.
-    for (auto each = folders_.rbegin(); each != folders_.rend(); ++each) ::rmdir(each->c_str());
+    for (; !folders_.empty(); folders_.pop_back()) ::rmdir(folders_.back().c_str());
     if (::rmdir(top_.c_str()) == 0) return;
     const fs::path shown = fs::exists(dir(), ignored) ? dir() : top_;
     std::fputs(("tuned: its files are in " + printable(shown.native()) + '\n').c_str(), stderr);
@@ -192,7 +192,7 @@ int run_once(const config::Search& search, const RecordedCommand& command,
 }
 
 fs::path find_search_file(const RecordedCommand& command, const fs::path& experiment) {
-  const fs::path nearby =
+  fs::path nearby =
       (experiment.parent_path() / command.search_file_from_storage).lexically_normal();
   // Only a storage inside the search file's folder moves with it.
   const bool moves_along = is_within(experiment, nearby.parent_path());

@@ -63,7 +63,11 @@ TEST_F(Ranking, OfFormatOneASchedulersStopIsCutShortAndATargetIsAnEnd) {
   EXPECT_TRUE(text_of(home() / "experiment.db") == before);
 
   last = run({tuned_binary(), "run", dir / "search.yaml", "--json"});
-  EXPECT_EQ(Json::parse(last.out), shown) << last.err;
+  // Format 1 did not store the command, so only a run can tell it.
+  EXPECT_TRUE(shown["command"].is_null());
+  Json continued = shown;
+  continued["command"] = {"sh", "run.sh", "3"};
+  EXPECT_EQ(Json::parse(last.out), continued) << last.err;
   EXPECT_THAT(last.err, Not(HasSubstr("change")));
   runtime::Database record(home() / "experiment.db", runtime::ReadOnly());
   auto format = record.query("PRAGMA user_version");

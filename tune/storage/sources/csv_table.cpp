@@ -52,9 +52,8 @@ class CsvRows {
     while (has_more()) {
       const char letter = text_.front();
       text_.remove_prefix(1);
-      if (letter == '"' && is_quoted_ && skip('"')) {
-        cells.back() += letter;
-      } else if (letter == '"' && (is_quoted_ || boost::trim_copy(cells.back()).empty())) {
+      const bool is_escaped = letter == '"' && is_quoted_ && skip('"');
+      if (letter == '"' && !is_escaped && (is_quoted_ || boost::trim_copy(cells.back()).empty())) {
         is_quoted_ = !is_quoted_;
       } else if (!is_quoted_ && letter == separator_) {
         cells.emplace_back();
