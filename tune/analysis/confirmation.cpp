@@ -71,8 +71,8 @@ std::vector<int> finalists_of(const std::vector<TrialResult>& trials, const Setu
 
 std::optional<int> baseline_of(const std::vector<TrialResult>& trials, const Setup& setup) {
   for (const TrialResult* trial : best_first(trials, setup)) {
-    const bool has_run =
-        trial->state != TrialState::failed && trial->metrics.contains(setup.metric);
+    const bool has_run = trial->ranked && trial->state != TrialState::failed &&
+                         trial->metrics.contains(setup.metric);
     const bool is_feasible = setup.violation(trial->metrics) == 0;
     if (has_run && is_feasible && is_the_baseline(*trial, setup)) return trial->id;
   }

@@ -12,7 +12,7 @@ namespace tuned::tune::detail {
 [[nodiscard]] std::vector<int> finalists_of(const std::vector<TrialResult>& trials,
                                             const Setup& setup);
 
-/// The id of the trial that stands for the baseline. Nothing where it has not run, or has failed.
+/// The id of the ranked trial that stands for the baseline. Nothing where none has a result.
 [[nodiscard]] std::optional<int> baseline_of(const std::vector<TrialResult>& trials,
                                              const Setup& setup);
 

@@ -173,7 +173,9 @@ void ExperimentLife::end_replay() {
       queue_.push_back(id);
     }
   }
-  if (halt_) begin_halt();
+  if (halt_) return begin_halt();
+  if (const auto id = baseline_to_rerun(trials_, rules_.setup); id && !only_trial_)
+    create(rules_.setup.baseline, id);
 }
 
 void ExperimentLife::begin_halt() {

@@ -7,6 +7,14 @@
 #include "tune/space/combinations.hpp"
 
 namespace tuned::tune::detail {
+namespace {
+
+/// False for an unranked trial, and for a rerun that was dropped before it had a value.
+bool covers_its_point(const TrialResult& trial) {
+  return trial.ranked && !(trial.state == TrialState::stopped && trial.metrics.empty());
+}
+
+}  // namespace
 
 std::vector<int> trials_to_rerun(const std::vector<TrialResult>& trials, const Setup& setup) {
   std::vector<const TrialResult*> earlier;
@@ -22,8 +30,7 @@ std::vector<int> trials_to_rerun(const std::vector<TrialResult>& trials, const S
 
   std::unordered_set<std::string> covered;
   for (const TrialResult& trial : trials) {
-    const bool was_dropped = trial.state == TrialState::stopped && trial.metrics.empty();
-    if (!trial.ranked || was_dropped) continue;
+    if (!covers_its_point(trial)) continue;
     if (covered.insert(key_of(trial.params)).second && trial.rerun_of) --spare;
   }
   std::vector<int> ids;
@@ -33,6 +40,17 @@ std::vector<int> trials_to_rerun(const std::vector<TrialResult>& trials, const S
     }
   }
   return ids;
+}
+
+std::optional<int> baseline_to_rerun(const std::vector<TrialResult>& trials, const Setup& setup) {
+  if (setup.baseline.size() == 0) return std::nullopt;
+  std::optional<int> earlier;
+  for (const TrialResult& trial : trials) {
+    if (trial.outside || trial.params != setup.baseline) continue;
+    if (covers_its_point(trial)) return std::nullopt;
+    if (!earlier && !trial.ranked) earlier = trial.id;
+  }
+  return earlier;
 }
 
 }  // namespace tuned::tune::detail
