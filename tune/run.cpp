@@ -92,8 +92,11 @@ ExperimentContext make_context(const Context& context, const Rules& rules, const
   return experiment_context;
 }
 
+/// Names an experiment by the very code that its trials will run, in place of Options::name.
+using Namer = std::function<std::string(const proto::Code&)>;
+
 RunResult conduct(const Context& parent, const Rules& rules, const Recipe& recipe,
-                  const Options& options);
+                  const Options& options, const Namer& namer = {});
 
 struct Confirmed {
   std::optional<Confirmation> result{};
@@ -103,16 +106,20 @@ struct Confirmed {
 
 Confirmed confirm(const Context& parent, const Rules& rules, Recipe recipe, const SearchEnd& end,
                   Display& display) {
-  const ConfirmationExperiment experiment(rules, recipe, end);
+  ConfirmationExperiment experiment(rules, recipe, end);
   if (std::optional<Rules> own = experiment.rules()) {
     if (!rules.options.quiet) {
-      display.announce(end.progress, experiment.announcement());
       own->options.after_sync = [&display](const TrialResult& run) {
         display.update(fmt::format("confirming: fresh run {} has ended", run.id + 1));
       };
     }
     recipe.on_opened = nullptr;
-    const RunResult outcome = conduct(parent, *own, recipe, own->options);
+    const auto namer = [&](const proto::Code& code) {
+      std::string name = experiment.name_for(code);
+      if (!rules.options.quiet) display.announce(end.progress, experiment.announcement());
+      return name;
+    };
+    const RunResult outcome = conduct(parent, *own, recipe, own->options, namer);
     if (outcome.is_interrupted) return {.is_interrupted = true};
     if (outcome.failure) std::rethrow_exception(outcome.failure);
   }
@@ -162,10 +169,11 @@ RunResult attend(Experiment& experiment, RunInbox& inbox, Display& display, cons
 
 /// Runs the experiment to its end or to a signal, which is passed on before this returns.
 RunResult conduct(const Context& parent, const Rules& rules, const Recipe& recipe,
-                  const Options& options) {
+                  const Options& options, const Namer& namer) {
   std::optional<SignalWatch> watch;  // Declared first, so that it outlives the workers.
   const runtime::Scope scope(parent);
   ExperimentContext experiment_context = make_context(scope.context(), rules, recipe);
+  if (namer) experiment_context.open.set_name(namer(experiment_context.open.code()));
   experiment_context.on_opened = [&](const std::filesystem::path& dir) {
     scope.describe(dir.filename(), dir);
     if (recipe.on_opened) recipe.on_opened(dir);

@@ -1,17 +1,21 @@
 #include "tune/experiment/confirmation_experiment.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <climits>
 #include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
+#include "net/fd.hpp"
 #include "runtime/base/files/hash.hpp"
 #include "tune/analysis/confirmation.hpp"
 #include "tune/experiment/input.hpp"
 #include "tune/proto/convert.hpp"
+#include "tune/storage/changes/code.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -83,18 +87,39 @@ struct FreshRuns {
 /// Of the finalists and the baseline, by their ids.
 using Entrants = std::map<int, TrialResult>;
 
-std::string confirmation_name(const Entrants& entrants, const ConfirmationPlan::Input& input,
-                              const FreshRuns& runs, const Rules& search, const Recipe& recipe) {
+/// Instances outside the search file's folder are not shipped, so the code does not cover them.
+void hash_outside_instances(const std::vector<std::string>& instances, runtime::Hasher& hasher) {
+  namespace fs = std::filesystem;
+  std::set<fs::path> paths;
+  std::error_code unreadable;
+  for (const fs::path instance : instances) {
+    if (instance.is_relative()) continue;
+    paths.insert(instance);
+    for (fs::recursive_directory_iterator entry(
+             instance, fs::directory_options::skip_permission_denied, unreadable);
+         entry != end(entry); entry.increment(unreadable)) {
+      paths.insert(entry->path());
+    }
+  }
+  for (const fs::path& path : paths) {
+    if (!fs::is_regular_file(path, unreadable)) continue;
+    const net::Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (fd) hasher.add(fmt::format("{} {}\n", path.native(), runtime::hash_file(fd.get())));
+  }
+}
+
+std::string contest_hash(const Entrants& entrants, const ConfirmationPlan::Input& input,
+                         const FreshRuns& runs, const Rules& search) {
   runtime::Hasher hasher;
-  hasher.add(fmt::format("{} {} {} {} {}\n{}\n\n{}\n", input.baseline.value_or(-1), runs.race.runs,
-                         runs.final.runs, search.setup.max_iterations,
-                         search.options.trial_timeout.count(), fmt::join(runs.raced, "\n"),
+  hasher.add(fmt::format("{} {} {} {}\n{}\n\n{}\n", input.baseline.value_or(-1), runs.race.runs,
+                         runs.final.runs, search.setup.max_iterations, fmt::join(runs.raced, "\n"),
                          fmt::join(runs.measured, "\n")));
   // A trial that has run again, as after a change, has another value.
   for (const auto& [id, trial] : entrants)
     hasher.add(fmt::format("{} {}\n", id, trial.metrics.at(search.setup.metric)));
-  for (const auto& [name, text] : recipe.settings) hasher.add(fmt::format("{}={}\n", name, text));
-  return hasher.finish().substr(0, confirmation_name_length);
+  hash_outside_instances(runs.raced, hasher);
+  if (runs.measured != runs.raced) hash_outside_instances(runs.measured, hasher);
+  return hasher.finish();
 }
 
 /// Takes from the search's options how a trial runs, and nothing of how the search goes.
@@ -126,7 +151,6 @@ Options fresh_run_options(const Rules& search, const Recipe& recipe,
                    .min_gain = own.stop.min_gain,
                    .same_failures = 0},
           .trial_timeout = own.trial_timeout,
-          .accept_earlier = true,  // A change that matters gives other finalists.
           .retry_failed = own.retry_failed,
           .confirm = 0};
 }
@@ -160,13 +184,12 @@ ConfirmationExperiment::ConfirmationExperiment(const Rules& search, const Recipe
   plan_ = std::make_shared<ConfirmationPlan>(input);
   reuses_instances_ = !recipe.instances.empty() && recipe.holdout.empty();
   Options options = fresh_run_options(search, recipe, end.dir);
-  options.name = confirmation_name(entrants, input, runs, search, recipe);
+  runs_a_command_ = !recipe.command.empty();
+  num_entrants_ = entrants.size();
+  contest_ = contest_hash(entrants, input, runs, search);
   options.searcher = [plan = plan_](const Setup& setup) {
     return std::make_unique<FreshRunSearcher>(setup, plan);
   };
-  announcement_ =
-      fmt::format("confirming {} setting{} on fresh runs, in {}", entrants.size(),
-                  entrants.size() == 1 ? "" : "s", (options.storage / options.name).native());
   const Domain number = uniform_int(0, INT_MAX);
   rules_ = checked_rules({{"trial", number}, {"run", number}}, std::move(options));
   rules_->trainable = search.trainable;
@@ -183,6 +206,23 @@ ConfirmationExperiment::ConfirmationExperiment(const Rules& search, const Recipe
   };
 }
 
+std::string ConfirmationExperiment::name_for(const proto::Code& code) {
+  proto::Code inputs;
+  for (const proto::Code::Part& part : code.parts()) {
+    const bool is_tuned = runs_a_command_ && (part.kind() == "program" || part.kind() == "library");
+    if (!is_tuned && part.kind() != "log") *inputs.add_parts() = part;
+  }
+  std::string name =
+      runtime::hash_bytes(contest_ + version_of(inputs)).substr(0, confirmation_name_length);
+  dir_ = rules_.value().options.storage / name;
+  return name;
+}
+
+std::string ConfirmationExperiment::announcement() const {
+  return fmt::format("confirming {} setting{} on fresh runs, in {}", num_entrants_,
+                     num_entrants_ == 1 ? "" : "s", dir_.native());
+}
+
 std::optional<Confirmation> ConfirmationExperiment::result() const {
   std::optional<Confirmation> result = plan_ ? plan_->result() : std::nullopt;
   if (result) result->reuses_instances = reuses_instances_;
@@ -192,7 +232,7 @@ std::optional<Confirmation> ConfirmationExperiment::result() const {
 std::string ConfirmationExperiment::note() const {
   if (!rules_ || result()) return note_;
   return fmt::format("nothing was confirmed, since every finalist failed in a fresh run: see {}.",
-                     (rules_->options.storage / rules_->options.name / "trials.csv").native());
+                     (dir_ / "trials.csv").native());
 }
 
 }  // namespace tuned::tune::detail

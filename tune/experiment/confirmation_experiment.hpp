@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 #include "tune/analysis/confirmation_plan.hpp"
 #include "tune/experiment/run_inbox.hpp"
 #include "tune/experiment/trial/rules.hpp"
+#include "tune/proto/tune.pb.h"
 
 namespace tuned::tune::detail {
 
@@ -15,16 +17,18 @@ namespace tuned::tune::detail {
 [[nodiscard]] bool wants_confirmation(const Options& options, const Recipe& recipe);
 
 /// A search's confirmation, as an experiment of its own in a subfolder of the search's. Each of
-/// its trials is one fresh run. Its name is a hash of what it compares, so it continues like any
-/// experiment, and begins anew for other finalists.
+/// its trials is one fresh run. Its name is a hash of what it compares and of the code that runs,
+/// so it continues like any experiment, and begins anew for other finalists or after any change.
 class ConfirmationExperiment {
  public:
   ConfirmationExperiment(const Rules& search, const Recipe& recipe, const SearchEnd& end);
 
   /// Nothing where there is nothing to confirm.
   [[nodiscard]] const std::optional<Rules>& rules() const { return rules_; }
-  /// A line that says what is about to run, and where.
-  [[nodiscard]] const std::string& announcement() const { return announcement_; }
+  /// Gives it its name, by the code that its runs will get, and returns that.
+  [[nodiscard]] std::string name_for(const proto::Code& code);
+  /// A line that says what is about to run, and where. After name_for().
+  [[nodiscard]] std::string announcement() const;
 
   // Once the experiment has ended.
 
@@ -36,7 +40,10 @@ class ConfirmationExperiment {
   std::optional<Rules> rules_;
   std::shared_ptr<ConfirmationPlan> plan_;
   bool reuses_instances_ = false;
-  std::string announcement_;
+  bool runs_a_command_ = false;
+  std::size_t num_entrants_ = 0;
+  std::string contest_;  ///< The hash of all but the code.
+  std::filesystem::path dir_;
   std::string note_;
 };
 

@@ -79,6 +79,58 @@ case $TUNED_INSTANCE in in/t*) echo loss=$((10 - $1));; *) echo loss=$1;; esac)s
   EXPECT_THAT(std::set(all.begin(), all.end()), SizeIs(all.size()));
 }
 
+TEST_F(Confirming, OtherContentsOfTheHoldoutGiveNewRunsButALogDoesNot) {
+  domain = "{choice: [1, 2]}";
+  write_text(dir / "in", "2");
+  for (const fs::path& holdout : {fs::path("held"), folder / "outside"}) {
+    const auto gain = [&] {
+      search("echo loss=$((($1 - $(cat $TUNED_INSTANCE)) * ($1 - $(cat $TUNED_INSTANCE))))",
+             "num_samples: 2\ninstances: in\nbaseline: {x: 1}\nconfirm: 2\nholdout: " +
+                 holdout.native());
+      return confirmation()["gain"]["mean"];
+    };
+    write_text(dir / holdout, "2");
+    EXPECT_EQ(gain(), 1) << last.err;
+    write_text(dir / holdout, "1");
+    EXPECT_EQ(gain(), 0) << last.err;
+    write_text(dir / "nohup.out", holdout.native());
+    EXPECT_EQ(gain(), 0) << last.err;
+    EXPECT_THAT(runs(), IsEmpty());
+  }
+}
+
+TEST_F(Confirming, AnotherProgramGivesNewRunsEvenWhereEarlierResultsStand) {
+  const std::string keys = "baseline: {x: 3}\nconfirm: 2";
+  search("echo loss=$1", keys);
+  EXPECT_EQ(confirmation()["gain"]["mean"], 2);
+  search("echo loss=$((2 - $1))", keys);
+  expect_best(0);
+  EXPECT_EQ(confirmation()["mean"], -1);
+  const fs::path name = fs::directory_iterator(home() / "confirmation")->path().filename();
+  EXPECT_THAT(last.err, Not(HasSubstr("the experiment " + name.native())));
+}
+
+TEST_F(Confirming, TheFinalNeverPairsRunsOfTwoPrograms) {
+  const std::string keys = "baseline: {x: 3}\nconfirm: 2";
+  search("[ $1 = 3 -a $TUNED_SEED -gt 1 ] && exit 1; echo loss=$1", keys);
+  search("echo loss=$((100 + $1))", keys, {"--accept-earlier"});
+  EXPECT_EQ(confirmation()["mean"], 101);
+  EXPECT_EQ(confirmation()["gain"]["mean"], 2);
+}
+
+TEST_F(Confirming, ABaselineThatAChangeLeftUnrankedRunsAgainOnce) {
+  domain = "{choice: [1, 2, 3]}";
+  const std::string keys = "num_samples: 3\nbaseline: {x: 3}\nconfirm: 2";
+  search("echo loss=$1", keys);
+  const Json trials = search("echo loss=$((10 - $1))", keys);
+  expect_best(5);  // After two reruns of the earlier best.
+  EXPECT_EQ(best["ranked"], true);
+  EXPECT_EQ(best["rerun_of"], 0);
+  EXPECT_EQ(best["metrics"]["loss"], 7);
+  EXPECT_EQ(search("echo loss=$((10 - $1))", keys), trials);
+  EXPECT_THAT(runs(), IsEmpty());
+}
+
 TEST_F(Confirming, ItIsOnWithRepeatsAndAFailedRunCountsAsInTheSearch) {
   domain = "{grid: [1]}";
   const char* const flaky = "[ $TUNED_SEED != 15 ] && echo loss=$TUNED_SEED";
