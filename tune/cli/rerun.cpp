@@ -60,7 +60,7 @@ class RerunFolder {
       }
     }
     // A folder comes after those in it, and stays unless it is empty.
-    for (; !folders_.empty(); folders_.pop_back()) ::rmdir(folders_.back().c_str());
+    for (const fs::path& folder : folders_) ::rmdir(folder.c_str());
     if (::rmdir(top_.c_str()) == 0) return;
     const fs::path shown = fs::exists(dir(), ignored) ? dir() : top_;
     std::fputs(("tuned: its files are in " + printable(shown.native()) + '\n').c_str(), stderr);
@@ -98,7 +98,7 @@ class RerunFolder {
  private:
   fs::path top_;
   std::map<fs::path, fs::file_time_type> given_;
-  std::set<fs::path> folders_;
+  std::set<fs::path, std::greater<>> folders_;
 };
 
 void furnish(RerunFolder& folder, const program::Layout& layout, const ShippedFiles& files,
