@@ -76,6 +76,9 @@ class Record {
   /// As confirmation_json(). Empty where the last run has confirmed nothing.
   [[nodiscard]] std::string confirmation() { return setting("confirmation"); }
   void set_confirmation(const std::string& json) { set_setting("confirmation", json); }
+  /// The ids of the cut-short trials that are due to run again, with spaces between.
+  [[nodiscard]] std::string revived() { return setting("revived"); }
+  void set_revived(const std::string& ids) { set_setting("revived", ids); }
 
   /// Attempts from here on are recorded as running `code`.
   [[nodiscard]] Past begin_run(const proto::Code& code);
