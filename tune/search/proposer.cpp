@@ -79,7 +79,7 @@ Proposer::Proposer(const Setup& setup, std::unique_ptr<Searcher> searcher)
   for (const Params& point : space.first_points()) firsts_.push_back({point, grid_.size()});
   const std::uint64_t swept = searcher_->trials_per_sample();
   std::uint64_t wanted = saturated_product(static_cast<std::uint64_t>(setup.num_trials), swept);
-  if (swept > 1 && wanted <= max_trials()) wanted += firsts_.size() * grid_.size();
+  if (swept > 1 && wanted <= max_trials()) wanted += space.first_points().size() * grid_.size();
   has_an_end_ = setup.num_trials > 0;
   if (!has_an_end_) wanted = max_trials();
 

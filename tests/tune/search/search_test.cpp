@@ -89,6 +89,17 @@ TEST(GridSearch, SweepsChoicesAndIntegersAcrossTheSpacesOwnGrid) {
   refusal(ErrorCode::limit_exceeded, [&] { return propose_all(vast, grid_search()); });
 }
 
+TEST(GridSearch, TheBaselineIsOneOfTheSweepsPoints) {
+  tune::Setup setup{.space = {{"x", choice({1, 5, 7})}, {"g", grid({1, 2})}}, .num_trials = 2};
+  for (const Params& baseline : propose_all(setup, grid_search())) {
+    setup.baseline = baseline;
+    const std::vector<Params> points = propose_all(setup, grid_search());
+    ASSERT_EQ(points.size(), 6U);
+    EXPECT_EQ(points.front(), baseline);
+    EXPECT_EQ(tally(points).size(), 6U);
+  }
+}
+
 TEST(Proposer, AGridLeavesOutWhatIsForbiddenOrDoesNotApply) {
   Space space{{"a", grid({1, 2, 3})}, {"b", grid({"x", "y"}).when("a", choice({2, 3}))}};
   space.forbid([](const Params& p) { return p.at("a") == 3 && p.at("b") == "x"; });
