@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
+#include <sstream>
 #include <tuned/error.hpp>
 #include <vector>
 
@@ -31,6 +33,19 @@ std::vector<RecordedTrial> trials_in(Record& record) {
     trials.push_back({from_proto(row, "."), row.revision(), row.newest_checkpoint()});
   });
   return trials;
+}
+
+std::vector<TrialResult> results_in(Record& record) {
+  std::vector<TrialResult> trials;
+  record.for_each_trial(
+      [&](const proto::TrialRow& row) { trials.push_back(from_proto(row, ".")); });
+  return trials;
+}
+
+/// The record keeps them until they are reopened, since a kill must not lose them.
+std::set<int> revived_in(Record& record) {
+  std::istringstream ids(record.revived());
+  return {std::istream_iterator<int>(ids), std::istream_iterator<int>()};
 }
 
 /// Moves `source` to `target`, with a `+` added for as long as that is taken. Returns its place.
@@ -128,9 +143,8 @@ Continuation::Continuation(Record& record, const ExperimentLock& lock, Mirror* m
     return record.last_iteration(id).value_or(proto::Iteration()).number();
   };
   if (has_new_objective) record_.set_objective(request.identity());
-  if (request.has_placed()) change_space(request);
+  change_space_and_goals(request);
   input_.request.clear_placed();
-  if (record_.set_goals(request.identity())) has_changed_ = true;
   proto::Code code = request.code();
   for (const auto& [id, revision] : record_.revisions()) {
     if (revision.is_current) code = without_outputs(code, revision.code, record_.last_active_s());
@@ -149,6 +163,18 @@ Continuation::Continuation(Record& record, const ExperimentLock& lock, Mirror* m
   }
 }
 
+void Continuation::change_space_and_goals(const proto::Open& request) {
+  const Setup old_setup = ranking_of(record_.description().value().identity);
+  if (!record_.set_goals(request.identity()) && !request.has_placed()) return;
+  has_changed_ = true;
+  const std::vector<TrialResult> before = results_in(record_);
+  if (request.has_placed()) change_space(request);
+  std::set<int> ids = revived_in(record_);
+  for (const int id : trials_to_revive(before, old_setup, results_in(record_), input_.setup))
+    ids.insert(id);
+  if (!ids.empty()) record_.set_revived(fmt::format("{}", fmt::join(ids, " ")));
+}
+
 void Continuation::change_space(const proto::Open& request) {
   const auto& trials = request.placed().trials();
   const auto outside = std::ranges::count(trials, true, &proto::PlacedTrials::Trial::is_outside);
@@ -160,7 +186,6 @@ void Continuation::change_space(const proto::Open& request) {
                   : "");
   record_.set_space(request.identity());
   record_.place(request.placed());
-  has_changed_ = true;
 }
 
 void Continuation::choose_revision(const proto::Code& code, bool has_new_objective) {
@@ -196,15 +221,19 @@ void Continuation::choose_revision(const proto::Code& code, bool has_new_objecti
 proto::Stage Continuation::next_stage() {
   proto::Stage stage;
   if (!space_change_.empty()) stage.add_warnings(std::exchange(space_change_, {}));
-  if (input_.earlier.empty() && !input_.request.retry_failed() && other_limits_.empty())
+  const std::set<int> revived = revived_in(record_);
+  if (input_.earlier.empty() && !input_.request.retry_failed() && other_limits_.empty() &&
+      revived.empty())
     return stage;
   input_.trials = trials_in(record_);
   for (RecordedTrial& trial : input_.trials) {
     trial.has_files_in_doubt = !refusal_of(dir_, trial.result.id, trial.result.cut_short).empty();
+    trial.is_revived = revived.contains(trial.result.id);
   }
   if (!other_limits_.empty()) note_other_limits();
   const StagePlan plan = plan_stage(input_);
   carry_out(plan);
+  if (!plan.rerun && !revived.empty()) record_.set_revived("");
 
   if (const std::string change = std::exchange(change_, {}); !change.empty()) {
     stage.add_warnings(
@@ -283,20 +312,23 @@ void Continuation::add_rerun(const StagePlan::Rerun& rerun) {
 
 std::string Continuation::summary_of_reopened(const StagePlan& plan) const {
   std::ptrdiff_t failed = 0;
+  std::ptrdiff_t revived = 0;
   std::ptrdiff_t unfinished = 0;
   bool has_set_aside = false;
   for (const auto& [id, afresh] : plan.reopened) {
-    const TrialResult& trial = input_.trials.at(static_cast<std::size_t>(id)).result;
-    if (trial.attempts == 0) continue;
+    const RecordedTrial& trial = input_.trials.at(static_cast<std::size_t>(id));
+    if (trial.result.attempts == 0) continue;
     has_set_aside = has_set_aside || afresh;
-    if (is_finished(trial.state)) {
-      ++failed;
+    if (is_finished(trial.result.state)) {
+      ++(trial.is_revived ? revived : failed);
     } else if (afresh) {
       ++unfinished;
     }
   }
   std::vector<std::string> parts;
   if (failed > 0) parts.push_back(trials_text(failed, "failed") + " will run again");
+  if (revived > 0)
+    parts.push_back(trials_text(revived, "stopped") + " may now win and will run again");
   if (unfinished > 0) parts.push_back(trials_text(unfinished, "unfinished") + " will start afresh");
   if (parts.empty()) return {};
   return fmt::format(

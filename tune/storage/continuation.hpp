@@ -35,6 +35,7 @@ class Continuation {
   [[nodiscard]] bool take_has_changed() { return std::exchange(has_changed_, false); }
 
  private:
+  void change_space_and_goals(const proto::Open& request);
   void change_space(const proto::Open& request);
   void choose_revision(const proto::Code& code, bool has_new_objective);
   void note_other_limits();

@@ -8,6 +8,7 @@
 
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/failures.hpp"
+#include "tune/analysis/front.hpp"
 #include "tune/proto/words.hpp"
 
 namespace tuned::tune::detail {
@@ -20,6 +21,15 @@ constexpr double gaps_of_noise = 4;
 /// Two runs may be close by chance, so a difference of under `small_share` gets more room.
 constexpr double gaps_when_small = 20;
 constexpr double small_share = 0.01;
+
+/// The first constraint that `metrics` break, or null. A metric that is missing breaks none.
+const Constraint* broken_constraint(const Metrics& metrics, const Setup& setup) {
+  for (const Constraint& constraint : setup.constraints) {
+    const Setup alone{.metric = constraint.metric, .constraints = {constraint}};
+    if (metrics.contains(constraint.metric) && alone.violation(metrics) > 0) return &constraint;
+  }
+  return nullptr;
+}
 
 class Planner {
  public:
@@ -98,25 +108,36 @@ class Planner {
       if (has_result(run, input_.setup) && std::isfinite(input_.setup.cost(run))) {
         values.push_back(value_of(run));
         reruns_.push_back(&run);
+      } else if (has_result(run, input_.setup) && input_.setup.violation(run.metrics) > 0) {
+        infeasible_rerun_ = &run;
       }
     }
     // After more iterations or fewer, another value is to be expected, and is not noise.
     const bool is_settled = runs >= 2 || (!values.empty() && (goes_further || ends_sooner)) ||
                             (repeats(value_of(best.result), values, input_.request.noise()) &&
-                             repeats_other_objectives(best.result));
+                             changed_objective(best.result) == nullptr);
     if (is_settled) return judge(best.result, values);
     plan_.rerun = rerun;
   }
 
-  /// A change that leaves the accuracy may well alter the latency, and with it the front.
-  [[nodiscard]] bool repeats_other_objectives(const TrialResult& earlier) const {
-    return std::ranges::all_of(input_.setup.objectives, [&](const Objective& objective) {
-      if (objective.metric == input_.setup.metric) return true;
-      std::vector<double> values;
-      for (const TrialResult* run : reruns_) values.push_back(run->metrics.at(objective.metric));
+  [[nodiscard]] std::vector<double> values_of(const std::string& metric) const {
+    std::vector<double> values;
+    values.reserve(reruns_.size());
+    for (const TrialResult* run : reruns_) values.push_back(run->metrics.at(metric));
+    return values;
+  }
+
+  /// An objective after the first that the reruns do not repeat, or null. A change that leaves the
+  /// accuracy may well alter the latency, and with it the front.
+  [[nodiscard]] const Objective* changed_objective(const TrialResult& earlier) const {
+    for (const Objective& objective : input_.setup.objectives) {
+      if (objective.metric == input_.setup.metric) continue;
       const auto before = earlier.metrics.find(objective.metric);
-      return before != earlier.metrics.end() && repeats(before->second, values, 0);
-    });
+      if (before == earlier.metrics.end() ||
+          !repeats(before->second, values_of(objective.metric), 0))
+        return &objective;
+    }
+    return nullptr;
   }
 
   /// The same point may also be the best of a revision before a change that has now been undone.
@@ -128,23 +149,50 @@ class Planner {
       const TrialResult& other = at(id).result;
       if (other.ranked || other.params != best.params) continue;
       if (!repeats(value_of(other), values, input_.request.noise())) continue;
-      if (!repeats_other_objectives(other)) continue;
+      if (changed_objective(other) != nullptr) continue;
       plan_.merged.insert(revision);
       shown = &other;
     }
     if (plan_.merged.empty() && input_.is_first) return;  // An earlier run has said so.
     plan_.verdict = fmt::format(
-        "trial {} had {} {:.6g}, and its parameters now give {}. So the earlier results {}.",
-        shown->id, input_.setup.metric, value_of(*shown),
-        values.empty() ? "no result" : fmt::format("{:.6g}", fmt::join(values, " and ")),
+        "trial {} had {}. So the earlier results {}.", shown->id, then_and_now(*shown),
         plan_.merged.empty() ? "only guide the search"
                              : "stand. The other trials were not measured again: if the change "
                                "bears on some of them, run the search under another name");
   }
 
+  /// Compares `earlier` with its reruns, by the metric that decides the verdict.
+  [[nodiscard]] std::string then_and_now(const TrialResult& earlier) const {
+    std::string metric = input_.setup.metric;
+    std::string now = "give no result";
+    if (!reruns_.empty()) {
+      const Objective* other = changed_objective(earlier);
+      if (other != nullptr && repeats(value_of(earlier), values_of(metric), input_.request.noise()))
+        metric = other->metric;
+      now = fmt::format("give {:.6g}", fmt::join(values_of(metric), " and "));
+    } else if (infeasible_rerun_ != nullptr) {
+      const Metrics& metrics = infeasible_rerun_->metrics;
+      const Constraint* broken = broken_constraint(metrics, input_.setup);
+      if (broken != nullptr) metric = broken->metric;
+      now = broken != nullptr
+                ? fmt::format("give {:.6g}, which breaks a constraint", metrics.at(metric))
+                : "lack a value for another objective or a constraint";
+    }
+    const auto then = earlier.metrics.find(metric);
+    return fmt::format("{}, and its parameters now {}",
+                       then == earlier.metrics.end()
+                           ? "no " + metric
+                           : fmt::format("{} {:.6g}", metric, then->second),
+                       now);
+  }
+
   void reopen_if_due(const RecordedTrial& trial) {
     const TrialResult& result = trial.result;
     if (result.outside || (!result.ranked && result.rerun_of)) return;
+    if (trial.is_revived && (result.ranked || plan_.merged.contains(trial.revision))) {
+      plan_.reopened[result.id] = true;  // Afresh, or a replay of its reports might stop it again.
+      return;
+    }
     if (trial.has_failed_runs) {  // Its checkpoint holds the failure_value too, so start afresh.
       plan_.reopened[result.id] = true;
       return;
@@ -169,6 +217,7 @@ class Planner {
   const StageInput& input_;
   StagePlan plan_;
   std::vector<const TrialResult*> reruns_;  ///< Those of the earlier best that have a result.
+  const TrialResult* infeasible_rerun_ = nullptr;
 };
 
 }  // namespace
@@ -207,6 +256,38 @@ int trial_to_measure(const std::vector<RecordedTrial>& trials, int best, const S
   }
   const std::map<int, int> found = best_by_revision(originals, setup);
   return found.empty() ? best : found.begin()->second;
+}
+
+std::vector<int> trials_to_revive(const std::vector<TrialResult>& before, const Setup& old_setup,
+                                  const std::vector<TrialResult>& after, const Setup& setup) {
+  const auto now = [&after](const TrialResult& trial) -> auto& {
+    return after.at(static_cast<std::size_t>(trial.id));
+  };
+  const auto still_can_win = [&](const TrialResult& trial) {
+    return rank_of(now(trial), setup).can_win();
+  };
+  const auto is_same = [](const Objective& one, const Objective& other) {
+    return one.metric == other.metric && one.mode == other.mode;
+  };
+  const std::vector<TrialResult> leaders = front_of(before, old_setup);
+  const bool leaders_stand = !leaders.empty() && std::ranges::all_of(leaders, still_can_win) &&
+                             (std::max(old_setup.objectives.size(), setup.objectives.size()) <= 1 ||
+                              std::ranges::equal(old_setup.objectives, setup.objectives, is_same));
+  std::vector<int> ids;
+  for (const TrialResult& earlier : before) {
+    const TrialResult& trial = now(earlier);
+    const auto value = trial.metrics.find(setup.metric);
+    if (!trial.cut_short || !trial.ranked || trial.rerun_of || trial.cloned_from ||
+        value == trial.metrics.end() || !std::isfinite(value->second))
+      continue;
+    const bool breaks = broken_constraint(trial.metrics, setup) != nullptr;
+    // Later iterations may meet a constraint, but more runs of the same kind hardly will.
+    if (breaks && setup.score == Score::full) continue;
+    // Any feasible trial may have stopped one that broke a constraint.
+    const bool is_freed = !breaks && broken_constraint(trial.metrics, old_setup) != nullptr;
+    if (!leaders_stand || is_freed) ids.push_back(trial.id);
+  }
+  return ids;
 }
 
 bool repeats(double earlier, const std::vector<double>& values, double noise) {

@@ -21,6 +21,7 @@ struct RecordedTrial {
   bool had_other_limits = false;
   bool has_failed_runs = false;  ///< Set only with `had_other_limits`.
   bool has_files_in_doubt = false;
+  bool is_revived = false;  ///< See trials_to_revive().
 };
 
 /// How another revision differs from the current one.
@@ -71,6 +72,13 @@ struct StagePlan {
 /// cannot, since it began with other parameters.
 [[nodiscard]] int trial_to_measure(const std::vector<RecordedTrial>& trials, int best,
                                    const Setup& setup, bool keeps_checkpoints);
+
+/// The cut-short trials that may win after a change of the space, constraints or objectives, since
+/// the reason to stop them is gone. Both lists have all trials, by id.
+[[nodiscard]] std::vector<int> trials_to_revive(const std::vector<TrialResult>& before,
+                                                const Setup& old_setup,
+                                                const std::vector<TrialResult>& after,
+                                                const Setup& setup);
 
 /// Whether one or two new values reproduce `earlier`. A single one must be within `noise`, a share.
 [[nodiscard]] bool repeats(double earlier, const std::vector<double>& values, double noise);

@@ -8,6 +8,7 @@ namespace tuned::tune::detail {
 namespace {
 
 using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 /// Trial 0 is the best of revision 0, and revision 1 is the current one.
@@ -69,6 +70,57 @@ TEST_F(StagePlanTest, ACloneIsMeasuredAgainOnlyFromItsCheckpoint) {
   add({.state = TrialState::completed, .cloned_from = 0, .ranked = false}, 0.5);
   EXPECT_EQ(trial_to_measure(input.trials, 1, input.setup, true), 1);
   EXPECT_EQ(trial_to_measure(input.trials, 1, input.setup, false), 0);
+}
+
+TEST_F(StagePlanTest, TheVerdictNamesTheObjectiveOrConstraintThatDecidedIt) {
+  input.is_first = false;
+  input.trials[0].result.metrics["mem"] = 7;
+  for (int run = 0; run < 2; ++run) {
+    add({.state = TrialState::completed, .rerun_of = 0});
+    input.trials.back().result.metrics["mem"] = 21;
+  }
+  input.setup.objectives = {{"loss", Mode::min}, {"mem", Mode::min}};
+  EXPECT_THAT(plan_stage(input).verdict,
+              HasSubstr("had mem 7, and its parameters now give 21 and 21."));
+  input.setup.objectives = {};
+  input.setup.constraints = {{"mem", Relation::at_most, 20}};
+  EXPECT_THAT(plan_stage(input).verdict,
+              HasSubstr("had mem 7, and its parameters now give 21, which breaks a constraint."));
+}
+
+TEST_F(StagePlanTest, ARevivedTrialStartsAfreshOnceEarlierResultsStand) {
+  add({.state = TrialState::stopped, .cut_short = true, .ranked = false}, 2);
+  input.trials.back().is_revived = true;
+  EXPECT_THAT(plan_stage(input).reopened, IsEmpty());
+  add({.state = TrialState::completed, .rerun_of = 0});
+  EXPECT_EQ(plan_stage(input).reopened, (std::map<int, bool>{{1, true}}));
+}
+
+TEST(Revive, StoppedTrialsRunAgainWhereTheReasonToStopThemIsGone) {
+  std::vector<TrialResult> trials;
+  for (const double mem : {7, 4, 11}) {
+    const int id = static_cast<int>(trials.size());
+    trials.push_back({.id = id,
+                      .state = id == 0 ? TrialState::completed : TrialState::stopped,
+                      .metrics = {{"loss", id}, {"mem", mem}},
+                      .attempts = 1,
+                      .cut_short = id > 0});
+  }
+  const auto up_to = [](double mem) {
+    return tune::Setup{.score = Score::full, .constraints = {{"mem", Relation::at_most, mem}}};
+  };
+  EXPECT_THAT(trials_to_revive(trials, up_to(20), trials, up_to(8)), IsEmpty());
+  EXPECT_THAT(trials_to_revive(trials, up_to(20), trials, up_to(5)), ElementsAre(1));
+  EXPECT_THAT(trials_to_revive(trials, up_to(8), trials, up_to(20)), ElementsAre(2));
+  tune::Setup both = up_to(20);
+  both.objectives = {{"loss", Mode::min}, {"mem", Mode::min}};
+  EXPECT_THAT(trials_to_revive(trials, up_to(20), trials, both), ElementsAre(1, 2));
+  std::vector<TrialResult> narrowed = trials;
+  for (const std::size_t id : {0U, 2U}) {
+    narrowed[id].outside = true;
+    narrowed[id].ranked = false;
+  }
+  EXPECT_THAT(trials_to_revive(trials, up_to(20), narrowed, up_to(20)), ElementsAre(1));
 }
 
 TEST(Repeats, ADeterministicValueMustBeEqualAndANoisyOneNear) {
