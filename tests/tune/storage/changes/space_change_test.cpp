@@ -50,6 +50,17 @@ TEST_F(ChangedSpace, AFiniteSpaceThatWasUsedUpGoesOnWithItsNewPoints) {
   EXPECT_EQ(best["params"]["x"], 2);
 }
 
+TEST_F(ChangedSpace, ATrialThatLostARaceRunsAgainOnceItsRivalLiesOutside) {
+  const std::string keys = "repeats: 8\nscheduler: race\nconfirm: 0";
+  run_with("{x}", "x: {grid: [1, 2]}", keys);
+  EXPECT_THAT(last.err, HasSubstr("1 completed, 1 stopped"));
+  EXPECT_EQ(run_with("{x}", "x: {grid: [2]}", keys).status, 0);
+  EXPECT_THAT(last.err, HasSubstr("1 stopped trial may now win"));
+  EXPECT_EQ(runs(), std::vector<std::string>(8, "2"));
+  run_with("{x}", "x: {grid: [2]}", keys);
+  EXPECT_THAT(runs(), IsEmpty());
+}
+
 TEST_F(ChangedSpace, TrialsOutsideTheSpaceGuideTheSearch) {
   const std::string keys = "seed: 1\nname: a\nmax_concurrent_trials: 1\n";
   const std::string script = "echo loss=$(($2 + ($1 - 700) * ($1 - 700)))";
