@@ -11,7 +11,7 @@ namespace {
 
 /// False for an unranked trial, and for a rerun that was dropped before it had a value.
 bool covers_its_point(const TrialResult& trial) {
-  return trial.ranked && !(trial.state == TrialState::stopped && trial.metrics.empty());
+  return trial.ranked && (trial.state != TrialState::stopped || !trial.metrics.empty());
 }
 
 }  // namespace

@@ -26,7 +26,8 @@ std::optional<Value> optuna_value(double stored, const nlohmann::json& distribut
   const nlohmann::json::json_pointer path("/attributes/choices");
   if (!distribution.contains(path)) return stored;
   const nlohmann::json& choices = distribution.at(path);
-  if (!(stored >= 0 && stored < static_cast<double>(choices.size()))) return std::nullopt;
+  const bool is_an_index = stored >= 0 && stored < static_cast<double>(choices.size());
+  if (!is_an_index) return std::nullopt;
   const nlohmann::json& chosen = choices.at(static_cast<std::size_t>(stored));
   if (chosen.is_boolean()) return chosen.get<bool>();
   if (chosen.is_number_integer()) return chosen.get<std::int64_t>();

@@ -43,6 +43,7 @@ class PastRevisions {
 
   [[nodiscard]] std::vector<PastSearch> take() {
     std::vector<PastSearch> searches;
+    searches.reserve(revisions_.size());
     for (auto& entry : revisions_) searches.push_back(std::move(entry.second));
     return searches;
   }
