@@ -20,7 +20,7 @@ using Cells = std::vector<std::string>;
 /// A title or notes may come first.
 constexpr int max_rows_above_header = 50;
 
-std::string without_byte_order_mark(std::string bytes) {
+std::string without_byte_order_mark(const std::string& bytes) {
   if (bytes.starts_with("\xEF\xBB\xBF")) return bytes.substr(3);
   const bool is_big_endian = bytes.starts_with("\xFE\xFF");
   if (!is_big_endian && !bytes.starts_with("\xFF\xFE")) return bytes;
@@ -231,8 +231,8 @@ class TableReader {
 
 }  // namespace
 
-PastSearch read_table(std::string bytes, const Setup& setup) {
-  const std::string text = without_byte_order_mark(std::move(bytes));
+PastSearch read_table(const std::string& bytes, const Setup& setup) {
+  const std::string text = without_byte_order_mark(bytes);
   return TableReader(find_header(text, setup), setup).read();
 }
 

@@ -29,6 +29,6 @@ constexpr const char* any_metric = "value";
 [[nodiscard]] std::vector<PastSearch> read_optuna(const std::filesystem::path& file,
                                                   const Setup& setup);
 /// A table with a column for the metric and for each parameter.
-[[nodiscard]] PastSearch read_table(std::string bytes, const Setup& setup);
+[[nodiscard]] PastSearch read_table(const std::string& bytes, const Setup& setup);
 
 }  // namespace tuned::tune::detail
