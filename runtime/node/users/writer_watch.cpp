@@ -149,6 +149,8 @@ void WriterWatch::remove(const std::string& worker, OnVerdict done) {
     again.unlock();
     if (!verdict) return done(std::nullopt);
     clear_up(*verdict);
+    // It wrote on until it was killed. The user's next worker must not be blamed for that.
+    survey();
     done(verdict->refusal);
   });
 }

@@ -360,7 +360,8 @@ TEST_F(SmallDisk, FoldersThatFillItAreRemoved) {
     return ::statvfs(disk.c_str(), &space) == 0 && space.f_ffree > 1800;
   }));
   expect_room_for_bob();
-  EXPECT_EQ(search("rm -r ~/* && echo loss=1").status, 0);
+  const Finished cleaned = search("rm -r ~/* && echo loss=1");
+  EXPECT_EQ(cleaned.status, 0) << cleaned.out << cleaned.err;
 }
 
 TEST_F(SmallDisk, AUserWhoseFilesAreAtTheBoundCanRunATrialThatRemovesThem) {
