@@ -14,6 +14,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
+include(cmake/Pfr.cmake)
 include(cmake/Targets.cmake)
 if(TUNED_BUILD_TESTS AND CMAKE_CXX_FLAGS MATCHES -fsanitize=)
   include(cmake/Sanitizers.cmake)

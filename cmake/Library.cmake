@@ -21,7 +21,8 @@ add_library(tuned::tuned ALIAS tuned)
 target_compile_features(tuned INTERFACE cxx_std_20)
 target_include_directories(tuned INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/tune/include>)
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/tune/include>
+  $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/generated>) # For the copy of Boost.PFR.
 target_link_libraries(tuned INTERFACE tuned_entry tuned_library cereal::cereal Threads::Threads)
 # --undefined finds a `main` in an archive, such as GoogleTest's, wherever that is listed.
 set(is_program $<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>)

@@ -13,7 +13,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libcereal-dev) # The headers include it.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS openssh-client)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, g++, rclone")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, g++, libeigen3-dev, rclone")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/prerm)
 set(CPACK_VERBATIM_VARIABLES ON)
 include(CPack)
