@@ -73,7 +73,6 @@ struct Kit {
   std::vector<Actor<Keeper>> actors;
   std::optional<Ref<Numbers>> numbers;
   PlacementGroup group;
-  void serialize(auto& archive) { archive(actors, numbers, group); }
 };
 
 TEST(HandlesInValues, TheyWorkAfterAJourneyThereAndBack) {

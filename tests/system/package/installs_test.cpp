@@ -46,6 +46,17 @@ TEST_F(Installed, UnderAUsersPrefixPkgConfigFindsIt) {
   expect_a_search_from(block("docs/installing.md", "sh", 2));
 }
 
+TEST_F(Installed, APlainStructTravelsWithoutAnyBoost) {
+  host->install_tuned(".local");
+  host->write("main.cpp", R"(#include <tuned/tuned.hpp>
+    #ifdef BOOST_PFR_USE_CPP17
+    #error The copy of Boost.PFR would hide the user's own.
+    #endif
+    struct Point { int x, y; };
+    int main() { return tuned::connect().put(Point{1, 2}).get().y == 2 ? 0 : 1; })");
+  host->shell(block("docs/installing.md", "sh", 2), std::chrono::minutes(10));
+}
+
 TEST_F(Installed, TheDebianPackageHasAllThatItPromises) {
   const TemporaryFolder folder;
   const std::string settings = BUILD_FOLDER "/CPackConfig.cmake";

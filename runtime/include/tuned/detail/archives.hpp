@@ -12,6 +12,7 @@
 #include <tuned/detail/bridge.hpp>
 #include <tuned/detail/travels.hpp>
 #include <tuned/error.hpp>
+#include <tuple>
 #include <typeindex>
 #include <utility>
 #include <vector>
@@ -37,6 +38,11 @@ template <class T>
 inline constexpr bool is_cereal_wrapper =
     std::is_base_of_v<cereal::traits::detail::BaseCastBase, T> ||
     std::is_base_of_v<cereal::detail::DeferredDataCore, T>;
+
+/// A `cereal::base_class` that cereal could not unpack, such as that of a plain struct.
+template <class T>
+concept BaseWithoutFunctions = std::is_base_of_v<cereal::traits::detail::BaseCastBase, T> &&
+                               !HasCerealFunctions<std::remove_pointer_t<decltype(T::base_ptr)>>;
 
 /// cereal enters a class into its table of versions when it is first saved, without a lock, unless
 /// CEREAL_CLASS_VERSION did so at start-up. This enters the others at start-up too.
@@ -106,11 +112,15 @@ class Writer : public cereal::OutputArchive<Writer> {
  private:
   template <class T>
   void write(const T& value) {
-    if constexpr (is_cereal_wrapper<T>) {
+    if constexpr (BaseWithoutFunctions<T>) {
+      write(*value.base_ptr);
+    } else if constexpr (is_cereal_wrapper<T>) {
       OutputArchive::operator()(value);
     } else if constexpr (check_use<T, Use::write>()) {
       if constexpr (HasCodec<T>) {
         Codec<T>::write(*this, value);
+      } else if constexpr (Aggregate<T>) {
+        std::apply(*this, detail::members_of(value));
       } else {
         if constexpr (HasDefaultVersion<T>) static_cast<void>(&default_version<T>);
         OutputArchive::operator()(value);
@@ -202,7 +212,9 @@ class Reader : public cereal::InputArchive<Reader> {
  private:
   template <class T>
   void read(T& value) {
-    if constexpr (is_cereal_wrapper<T>) {
+    if constexpr (BaseWithoutFunctions<T>) {
+      read(*value.base_ptr);
+    } else if constexpr (is_cereal_wrapper<T>) {
       InputArchive::operator()(value);
     } else if constexpr (check_use<T, Use::read>()) {
       if constexpr (HasCodec<T>) {
@@ -210,6 +222,8 @@ class Reader : public cereal::InputArchive<Reader> {
           return make_up(value);
         }
         Codec<T>::read(*this, value);
+      } else if constexpr (Aggregate<T>) {
+        std::apply(*this, detail::members_of(value));
       } else {
         if constexpr (requires { cereal::detail::Version<T>::registerVersion(); }) {
           if (shape_ != nullptr)

@@ -36,6 +36,11 @@ class Slot {
   using Stored = Value;
 
   static void write(Writer& writer, const Value& value) { writer(value); }
+  template <class Arg>
+    requires requires(const Arg& argument) { Codec<Value>::convert(argument); }
+  static void write(Writer& writer, const Arg& argument) {
+    writer(Codec<Value>::convert(argument));
+  }
   void read(Reader& reader) { reader(value_); }
   void read(ObjectHandle& object, Connection* connection) {
     if constexpr (is_constant) {

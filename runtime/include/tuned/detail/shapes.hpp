@@ -35,7 +35,7 @@ void add_array_shape(Shape& shape, std::size_t size) {
   if (size > longest_spelled_out) shape.text += ')';
 }
 
-/// Only its own function knows its members, so that loads a value from made-up input.
+/// Loads a value from made-up input, since only a class's own function may know its members.
 template <class T>
 void add_class_shape(Shape& shape) {
   const auto outer = std::ranges::find(shape.enclosing, std::type_index(typeid(T)));
@@ -66,6 +66,10 @@ template <class T, class Parts>
 void add_compound_shape(Shape& shape, Parts parts) {
   if constexpr (std::is_array_v<T>) {
     add_array_shape<std::remove_extent_t<T>>(shape, std::extent_v<T>);
+  } else if constexpr (requires { Codec<T>::layout(); }) {
+    shape.text.append(Codec<T>::layout()).append("(");
+    add_shapes(shape, parts);
+    shape.text += ')';
   } else if constexpr (requires(T value) { std::tuple_size<T>::value + value.size(); }) {
     add_array_shape<typename T::value_type>(shape, std::tuple_size_v<T>);
   } else if constexpr (requires { std::tuple_size<T>::value; }) {

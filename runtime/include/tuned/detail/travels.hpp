@@ -7,7 +7,9 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <tuned/detail/aggregates.hpp>
 #include <tuned/detail/requirements.hpp>
+#include <tuple>
 #include <type_traits>
 
 namespace tuned::detail {
@@ -25,12 +27,31 @@ inline constexpr bool is_allowed = false;
 /// How a standard type, or one of ours, travels. These come before cereal's functions, so the bytes
 /// do not depend on which of cereal's headers a file includes, and no other archive sees them.
 /// A specialization has `write(Writer&, const T&)`, `read(Reader&, T&)`, and `Parts`: the List of
-/// types that must travel for `T` to do so.
+/// types that must travel for `T` to do so. It may have `layout()`, a text for what else two builds
+/// must agree on, and `convert(argument)`, where the implicit conversion to `T` lacks a check.
 template <class T>
 struct Codec {};
 
 template <class T>
 concept HasCodec = requires { typename Codec<T>::Parts; };
+
+template <class T>
+concept Complete = requires { sizeof(T); };
+
+/// Whether `T` has any of cereal's functions, even where they do not make a pair.
+template <class T>
+concept HasCerealFunctions =
+    cereal::traits::detail::count_output_serializers<T, Writer>::value != 0 ||
+    cereal::traits::detail::count_input_serializers<T, Reader>::value != 0;
+
+/// A struct that says nothing of how it travels, and so does it member by member.
+template <class T>
+concept Aggregate = std::is_class_v<T> && !std::is_const_v<T> && std::is_aggregate_v<T> &&
+                    !HasCodec<T> && !HasCerealFunctions<T>;
+
+/// Whether `T` is an Eigen type that computes or views the coefficients of another.
+template <class T>
+inline constexpr bool is_expression = false;
 
 /// Whether `T` refers to memory that it does not own.
 template <class T>
@@ -47,7 +68,7 @@ inline constexpr bool is_borrowed<std::initializer_list<E>> = true;
 /// Whether `T` may point to an object of a derived class, which would arrive cut down to its base.
 template <class T>
 consteval bool points_to_base() {
-  if constexpr (requires { typename Codec<T>::Pointee; }) {
+  if constexpr (requires { sizeof(typename Codec<T>::Pointee); }) {
     using Pointee = typename Codec<T>::Pointee;
     return std::is_polymorphic_v<Pointee> && !std::is_final_v<Pointee>;
   } else {
@@ -55,7 +76,16 @@ consteval bool points_to_base() {
   }
 }
 
-enum class Obstacle { none, borrowed, points_to_base, no_functions, no_default_constructor };
+enum class Obstacle {
+  none,
+  borrowed,
+  expression,
+  points_to_base,
+  no_functions,
+  no_default_constructor,
+  no_pfr,
+  no_plain_members
+};
 
 /// What is done with a value. A member is only written, or read in place; a whole value is also
 /// made from nothing.
@@ -63,7 +93,9 @@ enum class Use { write, read, whole };
 
 template <class T, Use use>
 consteval bool has_functions() {
-  if constexpr (HasCodec<T>) {
+  if constexpr (!Complete<T> || std::is_volatile_v<T>) {
+    return false;
+  } else if constexpr (HasCodec<T> || Aggregate<T>) {
     return true;
   } else if constexpr (!std::is_class_v<T> && !std::is_union_v<T>) {
     return false;
@@ -82,23 +114,46 @@ struct Verdict {
   static constexpr bool travels = why == Obstacle::none;
 };
 
-template <class T, Use use>
+/// `Enclosing` are the aggregates whose members are being judged, since a tree holds its own type.
+template <class T, Use use, class... Enclosing>
 consteval auto judge();
 
-consteval auto judge_parts(List<> /*parts*/) { return Verdict<void, Obstacle::none>{}; }
+template <class... Enclosing>
+consteval auto judge_parts(List<> /*parts*/) {
+  return Verdict<void, Obstacle::none>{};
+}
 
-template <class First, class... Rest>
+template <class... Enclosing, class First, class... Rest>
 consteval auto judge_parts(List<First, Rest...> /*parts*/) {
-  if constexpr (decltype(judge<First, Use::whole>())::travels) {
-    return judge_parts(List<Rest...>{});
+  if constexpr (decltype(judge<First, Use::whole, Enclosing...>())::travels) {
+    return judge_parts<Enclosing...>(List<Rest...>{});
   } else {
-    return judge<First, Use::whole>();
+    return judge<First, Use::whole, Enclosing...>();
   }
 }
 
-template <class T, Use use>
+template <class... Members>
+List<Members...> types_of(std::tuple<Members&...>);  // For `decltype` only.
+
+template <class T, class... Enclosing>
+consteval auto judge_members() {
+  if constexpr ((std::is_same_v<T, Enclosing> || ...)) {
+    return Verdict<void, Obstacle::none>{};
+  } else if constexpr (!has_pfr) {
+    return Verdict<T, Obstacle::no_pfr>{};
+  } else if constexpr (!HasPlainMembers<T>) {
+    return Verdict<T, Obstacle::no_plain_members>{};
+  } else {
+    using Members = decltype(detail::types_of(detail::members_of(std::declval<T&>())));
+    return judge_parts<T, Enclosing...>(Members{});
+  }
+}
+
+template <class T, Use use, class... Enclosing>
 consteval auto judge() {
-  if constexpr (is_borrowed<T>) {
+  if constexpr (is_expression<T>) {
+    return Verdict<T, Obstacle::expression>{};
+  } else if constexpr (is_borrowed<T>) {
     return Verdict<T, Obstacle::borrowed>{};
   } else if constexpr (points_to_base<T>()) {
     return Verdict<T, Obstacle::points_to_base>{};
@@ -107,7 +162,9 @@ consteval auto judge() {
   } else if constexpr (use == Use::whole && !std::is_default_constructible_v<T>) {
     return Verdict<T, Obstacle::no_default_constructor>{};
   } else if constexpr (HasCodec<T>) {
-    return judge_parts(typename Codec<T>::Parts{});
+    return judge_parts<Enclosing...>(typename Codec<T>::Parts{});
+  } else if constexpr (Aggregate<T>) {
+    return judge_members<T, Enclosing...>();
   } else {
     return Verdict<void, Obstacle::none>{};
   }
@@ -120,6 +177,10 @@ constexpr void explain(Verdict<T, why> /*verdict*/) {
                 "tuned: a pointer or a view cannot travel, as a result or inside a value, because "
                 "its memory stays behind. Use a type that owns its data, such as std::string, "
                 "std::vector or std::unique_ptr.");
+  static_assert(why != Obstacle::expression,
+                "tuned: an Eigen expression, Map or Ref cannot travel, because the coefficients "
+                "that it refers to stay behind. Use a Matrix or an Array: name it as the result's "
+                "type, or call eval().");
   static_assert(why != Obstacle::points_to_base,
                 "tuned: a smart pointer to a class with virtual functions cannot travel, because "
                 "it may point to a derived class. Use a std::variant of the derived classes, or "
@@ -127,10 +188,21 @@ constexpr void explain(Verdict<T, why> /*verdict*/) {
   static_assert(why != Obstacle::no_functions,
                 "tuned: this type cannot travel between processes. Give it a member `template "
                 "<class Archive> void serialize(Archive& archive) { archive(a, b); }` that lists "
-                "its data, or else one pair of cereal's save and load functions.");
+                "its data, or else one pair of cereal's save and load functions. A plain struct "
+                "needs neither, and Eigen's Matrix and Array need <tuned/eigen.hpp>.");
   static_assert(why != Obstacle::no_default_constructor,
                 "tuned: this type cannot travel because it has no public default constructor. Add "
                 "one: the receiver makes an empty value, and then fills it in.");
+  static_assert(why != Obstacle::no_pfr,
+                "tuned: this struct cannot travel by itself, because tuned was built without "
+                "Boost.PFR. Build tuned with ./dev or with TUNED_PFR_INCLUDE_DIR, or add a member "
+                "`void serialize(auto& archive) { archive(a, b); }` that lists its data.");
+  static_assert(why != Obstacle::no_plain_members,
+                "tuned: this struct cannot travel by itself, because it has a base class, over 100 "
+                "members, its own std::tuple_size, or a member that is a C array, a bit-field, a "
+                "union, a reference, packed or not assignable. Use std::array for a C array, or "
+                "add a member `void serialize(auto& archive) { archive(a, b); }` that lists its "
+                "data.");
 }
 
 /// Whether `T` can be used so; where it cannot, the compiler also says why.

@@ -1,6 +1,9 @@
 // Code that must not compile, in sections; check.cmake says how it is used. The file's ending keeps
 // it from the linters. A type is reported only once, so each mistake has its own.
 #include <tuned/tuned.hpp>
+#if defined(CORRECT) || defined(MATRICES)
+#include <tuned/eigen.hpp>
+#endif
 
 #ifdef OLD_LANGUAGE
 // says: tuned needs C..20
@@ -21,8 +24,8 @@ struct Counter {
 int twice(int number);
 
 template <int>
-struct Opaque {
-  int number;
+class Opaque {
+  int number_ = 0;
 };
 #endif
 
@@ -30,6 +33,12 @@ struct Opaque {
 double total(std::span<const double> numbers, std::string_view unit);
 
 double correct(const tuned::Cluster& cluster) {
+  struct Local {
+    std::optional<Eigen::VectorXd> weights;
+    std::vector<Local> children;
+  };
+  const auto same = [](const Local& local, const Eigen::Matrix2f&) { return local; };
+  cluster.submit({}, same, Local{}, Eigen::Matrix2f::Zero()).get();
   const auto counter = cluster.spawn<Counter>({}, 1);
   counter.call<&Counter::add>(1);
   cluster.find<Counter>("name").kill();
@@ -159,5 +168,83 @@ void wrong(const tuned::Cluster& cluster, const tuned::Ref<std::vector<bool>>& b
   (void)cluster.put("text");                           // says: pointer or a view
   (void)cluster.put(std::make_unique<Shape>());        // says: may point to a derived class
   bits.view();                                         // says: Ref to a std::vector of numbers
+}
+#endif
+
+#ifdef STRUCTS
+struct Pointer {
+  std::vector<Pointer> children;
+  const char* name;
+};
+struct View {
+  std::string_view name;
+};
+struct HoldsOpaque {
+  Opaque<0> member;
+};
+struct Base {
+  int number;
+};
+struct Derived : Base {
+  int more;
+};
+struct Array {
+  double position[3];
+};
+struct Bits {
+  unsigned flag : 1;
+};
+struct Constant {
+  const int number = 1;
+};
+struct ListsBits {
+  Bits bits[2];
+  void serialize(auto& archive) { archive(bits); }
+};
+
+void wrong(const tuned::Cluster& cluster) {
+  (void)cluster.put(Pointer{}).get();                      // says: pointer or a view
+  cluster.submit({}, [] { return View{}; }).get();         // says: pointer or a view
+  (void)cluster.put(HoldsOpaque{}).get();                  // says: Give it a
+  (void)cluster.put(Derived{}).get();                      // says: has a base class
+  (void)cluster.put(std::vector<Array>{}).get();           // says: Use std::array
+  (void)cluster.put(ListsBits{}).get();                    // says: a bit-field
+  cluster.submit({}, [] { return Constant{}; }).get();     // says: not assignable
+}
+#endif
+
+#ifdef NO_PFR
+struct Point {
+  int x, y;
+};
+struct Listed {
+  int x, y;
+  void serialize(auto& archive) { archive(x, y); }
+};
+static_assert(!tuned::detail::Travels<Point>);
+
+void wrong(const tuned::Cluster& cluster) {
+  (void)cluster.put(Listed{}).get();
+  (void)cluster.put(Point{}).get();  // says: built without Boost.PFR
+}
+#endif
+
+#ifdef MATRICES
+using Eigen::VectorXd;
+struct HoldsMap {
+  std::optional<Eigen::Map<Eigen::VectorXf>> map;
+};
+Eigen::Map<VectorXd> mapped();
+Eigen::Ref<const VectorXd> viewed();
+void fill(Eigen::Ref<VectorXd> output);
+
+void wrong(const tuned::Cluster& cluster, VectorXd vector) {
+  const auto doubled = [](const VectorXd& given) { return given * 2; };
+  cluster.submit({}, doubled, vector).get();  // says: an Eigen expression, Map or Ref
+  cluster.submit({}, mapped).get();           // says: an Eigen expression, Map or Ref
+  cluster.submit({}, viewed).get();           // says: an Eigen expression, Map or Ref
+  (void)cluster.put(vector.head(2));          // says: an Eigen expression, Map or Ref
+  (void)cluster.put(HoldsMap{});              // says: an Eigen expression, Map or Ref
+  cluster.submit({}, fill, vector);           // says: output parameter
 }
 #endif

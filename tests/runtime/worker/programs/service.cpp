@@ -8,7 +8,6 @@ using Number = std::conditional_t<is_new, float, int>;
 
 struct Retyped {
   Number value = 1;
-  void serialize(auto& archive) { archive(value); }
 };
 
 struct Reordered {
