@@ -68,7 +68,11 @@ std::string ElfFile::read(std::uint64_t offset, std::uint64_t size) const {
 }
 
 std::string ElfFile::read_string(std::uint64_t offset) const {
-  std::string text = read(offset, std::min<std::uint64_t>(PATH_MAX, size_ - offset));
+  constexpr std::uint64_t usual_bytes = 128;
+  std::string text = read(offset, std::min(usual_bytes, size_ - offset));
+  if (text.find('\0') == std::string::npos) {
+    text = read(offset, std::min<std::uint64_t>(PATH_MAX, size_ - offset));
+  }
   text.resize(std::strlen(text.c_str()));
   return text;
 }

@@ -1,9 +1,11 @@
 #include "runtime/code/library_folders.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <memory>
 #include <set>
 #include <tuned/error.hpp>
 
@@ -39,9 +41,13 @@ Paths neighbours_of(const fs::path& library) {
   const bool takes_all = !is_common(library.parent_path());
   const std::string name = library.filename();
   Paths neighbours;
-  for (const fs::path& entry : entries_of(library.parent_path())) {
-    if (entry == library) continue;
-    if (takes_all || are_related(name, entry.filename().native())) neighbours.insert(entry);
+  // Not entries_of(), which would make a path of each of the thousands of names in /usr/lib.
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(library.parent_path().c_str()),
+                                                   ::closedir);
+  while (const dirent* entry = folder ? ::readdir(folder.get()) : nullptr) {
+    const std::string_view other = entry->d_name;
+    if (other == "." || other == ".." || other == name) continue;
+    if (takes_all || are_related(name, other)) neighbours.insert(library.parent_path() / other);
   }
   return neighbours;
 }

@@ -8,9 +8,8 @@
 #include <functional>
 #include <tuned/error.hpp>
 
-#include "net/thread.hpp"
 #include "runtime/base/child/own_programs.hpp"
-#include "runtime/base/files/hash.hpp"
+#include "runtime/code/hash_cache.hpp"
 #include "runtime/code/host_libraries.hpp"
 #include "runtime/code/install.hpp"
 #include "runtime/code/library_folders.hpp"
@@ -48,15 +47,21 @@ const LoadedObject* find_needed(const std::string& entry,
   return object;
 }
 
+OpenFile add_running(const LoadedObject& object, HashedFiles& files) {
+  return files.add(open_running(object), object.build_id_note());
+}
+
 }  // namespace
 
-OpenFile HashedFiles::add(net::Fd fd) {
+OpenFile HashedFiles::add(net::Fd fd, std::string_view build_id) {
   struct stat status {};
   ::fstat(fd.get(), &status);
   const auto changed_ns =
       std::int64_t{status.st_mtim.tv_sec} * 1'000'000'000 + status.st_mtim.tv_nsec;
   Entry& entry = entries_[{status.st_dev, status.st_ino, status.st_size, changed_ns}];
-  if (!entry.fd) entry = {std::move(fd), static_cast<std::uint64_t>(status.st_size), {}};
+  if (!entry.fd) {
+    entry = {std::move(fd), static_cast<std::uint64_t>(status.st_size), {}, std::string(build_id)};
+  }
   OpenFile open{.fd = entry.fd.get()};
   open.file.set_size(entry.size);
   return open;
@@ -71,9 +76,13 @@ Shipment HashedFiles::with_hashes(Shipment shipment) {
     if (entry.hash.empty()) due.push_back(&entry);
   }
   std::ranges::sort(due, std::greater(), &Entry::size);  // So that the threads end together.
-  net::side_by_side(due.size(), [&due](std::size_t index) {
-    due[index]->hash = hash_file(due[index]->fd.get());
-  });
+  if (!due.empty()) {
+    std::vector<FileToHash> files;
+    files.reserve(due.size());
+    for (const Entry* entry : due) files.push_back({entry->fd.get(), entry->build_id});
+    std::vector<std::string> hashes = hash_code_files(files, own_hash_cache());
+    for (std::size_t at = 0; at < due.size(); ++at) due[at]->hash = std::move(hashes[at]);
+  }
   int index = 0;
   for (OpenFile& open : shipment.files) {
     if (const auto own = by_fd.find(open.fd); own != by_fd.end()) {
@@ -88,7 +97,7 @@ PackingList PackingList::of_program(const Sources& sources) {
   PackingList list;
   if (program_has_entry()) {
     const LoadedObject& program = sources.objects.front();
-    list.add(program.name(), sources.files.add(open_running(program)), program.path);
+    list.add(program.name(), add_running(program, sources.files), program.path);
   } else {
     const fs::path worker = own_program("worker");
     list.add("tuned-worker", sources.files.add(must_open(worker)), worker);
@@ -125,7 +134,7 @@ std::uint32_t PackingList::include(const LoadedObject& object, const Sources& so
   }
   std::string name = object.name();
   while (find_name(name) >= 0) name.insert(0, 1, '_');  // Any name will do: modules load by path.
-  add(name, sources.files.add(open_running(object)), object.path);
+  add(name, add_running(object, sources.files), object.path);
   shipment_.code.add_modules(index);
   add_needed(index, sources);
   return index;
@@ -160,7 +169,7 @@ void PackingList::add_needed(std::size_t first, const Sources& sources) {
           is_host_library(name) ? nullptr : find_needed(entry, sources.objects);
       if (object == nullptr) continue;
       if (const int listed = find_name(name); listed < 0) {
-        add(name, sources.files.add(open_running(*object)), object->path);
+        add(name, add_running(*object, sources.files), object->path);
       } else if (const auto& other = loaded_paths_[static_cast<std::size_t>(listed)];
                  other != object->path && entry != name) {
         throw Error(ErrorCode::invalid_argument,

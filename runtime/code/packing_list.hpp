@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <vector>
 
@@ -18,7 +19,7 @@ namespace tuned::runtime {
 class HashedFiles {
  public:
   /// Keeps `fd` open, and returns an OpenFile that still lacks its names and its hash.
-  [[nodiscard]] OpenFile add(net::Fd fd);
+  [[nodiscard]] OpenFile add(net::Fd fd, std::string_view build_id = {});
   /// `shipment`, with the hashes of the files that came from add().
   [[nodiscard]] Shipment with_hashes(Shipment shipment);
 
@@ -27,6 +28,7 @@ class HashedFiles {
     net::Fd fd;
     std::uint64_t size = 0;
     std::string hash;  ///< Empty until a shipment needs it.
+    std::string build_id;
   };
   std::map<std::tuple<dev_t, ino_t, off_t, std::int64_t>, Entry> entries_;
 };
