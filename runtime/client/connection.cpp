@@ -15,11 +15,20 @@ namespace {
 constexpr std::chrono::seconds patience_at_hello{30};
 constexpr std::chrono::seconds patience_at_leaving{10};  // Workers end in order meanwhile.
 
+/// The connection's loop need not exist yet.
+runtime::BackupFile::Later on_loop_of(Connection& connection) {
+  return [&connection](std::chrono::milliseconds delay, const std::function<void()>& task) {
+    net::Loop& loop = connection.loop();
+    loop.post([&loop, delay, task] { loop.after(delay, task); });
+  };
+}
+
 }  // namespace
 
 Connection::Connection(net::Endpoint head, net::KeyPair keys)
     : task_shapes_(std::make_unique<runtime::TaskShapes>()),
-      copies_(runtime::relay_at(head) ? std::make_unique<runtime::ObjectCopies>() : nullptr),
+      copies_(runtime::relay_at(head) ? std::make_unique<runtime::ObjectCopies>(on_loop_of(*this))
+                                      : nullptr),
       relay_(runtime::relay_at(head)),
       head_(thread_.loop(), mutex_, std::move(head), std::move(keys), false) {
   head_.take_on(

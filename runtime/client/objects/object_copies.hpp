@@ -10,8 +10,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "net/fd.hpp"
 #include "net/link.hpp"
+#include "runtime/client/objects/backup_file.hpp"
 
 namespace tuned::runtime {
 
@@ -22,7 +22,7 @@ class ObjectCopies {
   /// One object's bytes. Its room in the file is freed with it.
   class Copy {
    public:
-    explicit Copy(ObjectCopies& owner) : owner_(owner) {}
+    explicit Copy(ObjectCopies& owner) : file_(owner.file_) {}
     Copy(const Copy&) = delete;
     Copy& operator=(const Copy&) = delete;
     ~Copy() { discard(); }
@@ -37,7 +37,7 @@ class ObjectCopies {
     void store(std::string_view bytes);
     void discard();
 
-    ObjectCopies& owner_;
+    std::shared_ptr<BackupFile> file_;
     std::string buffer_;
     std::vector<std::pair<std::uint64_t, std::uint64_t>> extents_;  ///< Offsets and sizes.
     bool has_failed_ = false;
@@ -49,6 +49,12 @@ class ObjectCopies {
     std::shared_ptr<const Copy> copy;
   };
 
+  explicit ObjectCopies(BackupFile::Later later)
+      : file_(std::make_shared<BackupFile>(std::move(later))) {}
+  ObjectCopies(const ObjectCopies&) = delete;
+  ObjectCopies& operator=(const ObjectCopies&) = delete;
+  ~ObjectCopies() { file_->stop_reusing(); }
+
   void add(const std::string& id, Entry entry);
   [[nodiscard]] std::optional<Entry> find(const std::string& id);
   void on_moved(const std::string& id, const net::Endpoint& store);
@@ -57,12 +63,8 @@ class ObjectCopies {
   void drop_scope(const std::string& scope);
 
  private:
-  /// Reserves `size` bytes of the file, and returns their offset. Nothing on a nearly full disk.
-  [[nodiscard]] std::optional<std::uint64_t> allot(std::uint64_t size);
-
+  std::shared_ptr<BackupFile> file_;
   std::mutex mutex_;
-  net::Fd file_;
-  std::uint64_t end_ = 0;
   std::unordered_map<std::string, Entry> entries_;
 };
 

@@ -1,5 +1,8 @@
 #include "runtime/store/client/channel.hpp"
 
+#include <google/protobuf/io/coded_stream.h>
+
+#include <array>
 #include <system_error>
 
 #include "runtime/proto/convert.hpp"
@@ -9,6 +12,16 @@ namespace {
 
 constexpr std::size_t max_idle_channels = 8;
 constexpr std::chrono::milliseconds patience_to_tell{100};
+
+/// What Protobuf writes before a field of `size` bytes.
+std::string field_header(std::uint32_t number, std::size_t size) {
+  using Stream = google::protobuf::io::CodedOutputStream;
+  constexpr std::uint32_t length_delimited = 2;
+  std::array<std::uint8_t, 16> header{};
+  std::uint8_t* const end = Stream::WriteVarint64ToArray(
+      size, Stream::WriteTagToArray(number << 3U | length_delimited, header.data()));
+  return {header.data(), end};
+}
 
 }  // namespace
 
@@ -75,11 +88,18 @@ void Channel::settle(std::size_t count) {
 }
 
 void Channel::send_chunk(std::string_view data, bool is_last, const std::string& hash) {
-  proto::StoreRequest request;
-  request.mutable_chunk()->set_data(data.data(), data.size());
-  request.mutable_chunk()->set_last(is_last);
-  request.mutable_chunk()->set_hash(hash);
-  ask(request);
+  // Protobuf merges messages that follow each other. So the data is a message of its own, written
+  // by hand, which spares a copy and two large allocations.
+  proto::StoreRequest rest;
+  rest.mutable_chunk()->set_last(is_last);
+  rest.mutable_chunk()->set_hash(hash);
+  const std::string inner = field_header(proto::StoreChunk::kDataFieldNumber, data.size());
+  chunk_frame_.clear();
+  chunk_frame_ += field_header(proto::StoreRequest::kChunkFieldNumber, inner.size() + data.size());
+  chunk_frame_.append(inner).append(data).append(rest.SerializeAsString());
+  ++unanswered_;
+  link_->send(chunk_frame_, net::Flush::now);
+  if (is_last) std::string().swap(chunk_frame_);
   is_uploading_ = !is_last;
   settle(is_last ? 0 : window);
 }

@@ -64,6 +64,7 @@ class Channel {
   std::optional<net::CloseReason> ending_;
   net::Loop loop_;
   std::shared_ptr<net::Link> link_;
+  std::string chunk_frame_;  ///< Keeps its memory during an upload.
 };
 
 /// Lends each caller a channel of its own, so that a long transfer delays nobody else.
