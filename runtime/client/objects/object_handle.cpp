@@ -2,6 +2,7 @@
 #include <atomic>
 #include <thread>
 
+#include "net/thread.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/client/connection/connection.hpp"
 #include "runtime/client/objects/object_copies.hpp"
@@ -143,6 +144,7 @@ namespace {
 
 // Up to here a value travels inside its Ref, which costs less than a visit to the store.
 constexpr std::size_t max_inline_bytes = std::size_t{16} << 10U;
+constexpr std::size_t min_overlapped_bytes = std::size_t{8} << 20U;
 // So that a worker that runs task after task on the same objects decodes them once.
 constexpr std::size_t objects_kept_between_tasks = 4;
 
@@ -188,8 +190,14 @@ class ObjectSink final : public Sink {
   }
 
   void pass_on(std::string_view bytes) {
-    upload_->write(bytes.data(), bytes.size());
-    if (copy_) copy_->write(bytes);
+    const auto write_to = [&](std::size_t target) {
+      if (target == 0) upload_->write(bytes.data(), bytes.size());
+      if (target == 1 && copy_) copy_->write(bytes);
+    };
+    // Or the link would stand idle while the backup is written.
+    if (copy_ && bytes.size() >= min_overlapped_bytes) return net::side_by_side(2, 2, write_to);
+    write_to(0);
+    write_to(1);
   }
 
   const Context& context_;
