@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <termios.h>
@@ -17,7 +16,6 @@
 
 #include "net/system_limits.hpp"
 #include "net/thread.hpp"
-#include "runtime/base/child/command.hpp"
 #include "runtime/base/child/process_tree.hpp"
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/files/tree.hpp"
@@ -38,13 +36,6 @@ constexpr std::size_t max_halts_kept = 256;
 
 [[noreturn]] void fail(const char* what) { throw net::system_failure(errno, what); }
 
-/// Duplicates `fd` to a number that none of the child's own streams will have.
-net::Fd raised(const net::Fd& fd) {
-  net::Fd high(::fcntl(fd.get(), F_DUPFD_CLOEXEC, Child::acknowledgements + 1));
-  if (!high) fail("cannot open a stream for the command");
-  return high;
-}
-
 struct Ends {
   net::Fd ours;
   net::Fd childs;
@@ -53,8 +44,7 @@ struct Ends {
 Ends open_pipe() {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot open a pipe for the command");
-  net::Fd reader(ends[0]);
-  return {std::move(reader), raised(net::Fd(ends[1]))};
+  return {net::Fd(ends[0]), net::Fd(ends[1])};
 }
 
 /// A socket, on which a write raises no signal when the reader is gone.
@@ -63,8 +53,7 @@ Ends open_socket() {
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     fail("cannot open a socket for the command");
   }
-  net::Fd writer(ends[0]);
-  return {std::move(writer), raised(net::Fd(ends[1]))};
+  return {net::Fd(ends[0]), net::Fd(ends[1])};
 }
 
 /// Opens a pseudo-terminal, or a pipe where the host has none.
@@ -75,7 +64,7 @@ Ends open_terminal() {
       ::ptsname_r(master.get(), name.data(), name.size()) != 0) {
     return open_pipe();
   }
-  const net::Fd slave(::open(name.data(), O_RDWR | O_NOCTTY | O_CLOEXEC));
+  net::Fd slave(::open(name.data(), O_RDWR | O_NOCTTY | O_CLOEXEC));
   termios settings{};
   if (!slave || ::tcgetattr(slave.get(), &settings) != 0) return open_pipe();
   ::cfmakeraw(&settings);   // So that the log has the bytes that were written.
@@ -83,7 +72,7 @@ Ends open_terminal() {
   ::tcsetattr(slave.get(), TCSANOW, &settings);
   const winsize size{.ws_row = 50, .ws_col = terminal_columns};
   ::ioctl(slave.get(), TIOCSWINSZ, &size);
-  return {std::move(master), raised(slave)};
+  return {std::move(master), std::move(slave)};
 }
 
 std::string advice_on(const Child::Start& start, int error) {
@@ -121,6 +110,12 @@ std::vector<fs::path> files_written_by(pid_t pid, const fs::path& folder) {
   return files;
 }
 
+std::vector<pid_t> commands_processes() {
+  std::vector<pid_t> pids = runtime::descendants_of(::getpid());
+  std::erase(pids, CommandStarter::get().pid());
+  return pids;
+}
+
 /// Sends SIGTERM to all that this process has started. One that writes to a file below `folder`,
 /// and handles SIGINT but not SIGTERM, gets SIGINT: Python flushes its files only then. Gives the
 /// files that are open in processes that handle neither.
@@ -128,7 +123,7 @@ std::vector<fs::path> ask_descendants_to_end(const fs::path& folder) {
   std::error_code gone;
   const fs::path real_folder = fs::canonical(folder, gone);
   std::vector<fs::path> at_risk;
-  for (const pid_t pid : runtime::descendants_of(::getpid())) {
+  for (const pid_t pid : commands_processes()) {
     const std::string status = runtime::process_file(pid, "status");
     const std::uint64_t caught = runtime::number_after("\nSigCgt:", status, 16);
     const auto handles = [caught](unsigned number) { return (caught >> (number - 1) & 1U) != 0; };
@@ -161,21 +156,22 @@ Child::Child(const Start& start) : folder_(start.folder), ended_(::eventfd(0, EF
   Ends answers = open_socket();
   streams_ = {std::move(out.ours), std::move(err.ours)};
   acknowledger_ = std::move(answers.ours);
-  unread_acknowledgements_ = raised(answers.childs);
   for (const net::Fd& stream : streams_) ::fcntl(stream.get(), F_SETFL, O_NONBLOCK);
-  fork_and_execute(
-      start, {raised(net::Fd(::open("/dev/null", O_RDONLY | O_CLOEXEC))), std::move(out.childs),
-              std::move(err.childs), std::move(answers.childs)});
+  CommandStarter::Streams own_ends{net::Fd(::open("/dev/null", O_RDONLY | O_CLOEXEC)),
+                                   std::move(out.childs), std::move(err.childs),
+                                   std::move(answers.childs)};
+  if (!own_ends.front()) fail("cannot open a stream for the command");
+  execute(start, own_ends);
+  unread_acknowledgements_ = std::move(own_ends[acknowledgements]);
   watcher_ = net::start_thread("tuned-command", [this] {
     siginfo_t info{};
-    ::waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOWAIT);
+    ::waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOWAIT | __WALL);
     ended_at_ = Clock::now();
     ::eventfd_write(ended_.get(), 1);
   });
 }
 
-// Not posix_spawn, whose child would start with this process's peak memory as its own.
-void Child::fork_and_execute(const Start& start, const std::array<net::Fd, 4>& own_ends) {
+void Child::execute(const Start& start, const CommandStarter::Streams& own_ends) {
   Variables variables = runtime::current_variables();
   for (const auto& [name, value] : start.variables) variables[name] = value;
   variables["PWD"] = start.folder;
@@ -183,41 +179,17 @@ void Child::fork_and_execute(const Start& start, const std::array<net::Fd, 4>& o
   variables.emplace("PYTHONUNBUFFERED", "1");  // It may write to a pipe of its own.
   Words settings;
   for (const auto& [name, value] : variables) settings.emplace_back(name).append("=").append(value);
-  Words words = start.words;
-  const std::vector<char*> argv = runtime::pointers_to(words);
-  const std::vector<char*> envp = runtime::pointers_to(settings);
 
-  Ends news = open_pipe();  // For the child's start time, and any error from exec.
-  const pid_t parent = ::getpid();
-  started_at_ = Clock::now();  // Before the fork, since the first call starts a thread.
-  pid_ = ::fork();
-  if (pid_ < 0) fail("cannot start the command");
-  if (pid_ == 0) {
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (::getppid() != parent) ::_exit(1);
-    ::setsid();
-    for (int target = 0; const net::Fd& end : own_ends) ::dup2(end.get(), target++);
-    for (const int number : {SIGPIPE, SIGINT, SIGTERM}) ::signal(number, SIG_DFL);
-    sigset_t no_signals;
-    ::sigemptyset(&no_signals);
-    ::sigprocmask(SIG_SETMASK, &no_signals, nullptr);
-    const Clock::time_point now = Clock::now();
-    if (::write(news.childs.get(), &now, sizeof now) > 0 && ::chdir(start.folder.c_str()) == 0) {
-      ::execvpe(argv[0], argv.data(), envp.data());
-    }
-    const int error = errno;
-    ::_exit(::write(news.childs.get(), &error, sizeof error) > 0 ? 127 : 126);
-  }
-  news.childs = {};
-  int error = 0;
-  if (::read(news.ours.get(), &started_at_, sizeof started_at_) <= 0 ||
-      ::read(news.ours.get(), &error, sizeof error) <= 0) {
-    return;
-  }
+  const Clock::time_point before = Clock::now();  // First, since its first call starts a thread.
+  const CommandStarter::Started started =
+      CommandStarter::get().start(start.words, settings, start.folder, own_ends);
+  started_at_ = std::max(before, Clock::now() - (std::chrono::steady_clock::now() - started.at));
+  pid_ = started.pid;
+  if (started.error == 0) return;
   reap();
-  throw Error(ErrorCode::failed,
-              fmt::format("cannot run {}: {}.{}", words.front(),
-                          std::generic_category().message(error), advice_on(start, error)));
+  throw Error(ErrorCode::failed, fmt::format("cannot run {}: {}.{}", start.words.front(),
+                                             std::generic_category().message(started.error),
+                                             advice_on(start, started.error)));
 }
 
 Child::~Child() { reap(); }
@@ -270,7 +242,7 @@ bool Child::halt() {
   // shell that is starting a program stops only after that program has begun.
   for (bool is_done = false; !is_done && Clock::now() < *halted_at_ + time_to_halt;) {
     is_done = true;
-    for (const pid_t pid : runtime::descendants_of(::getpid())) {
+    for (const pid_t pid : commands_processes()) {
       const bool is_new = halted_.insert(pid).second;
       if (is_new) ::kill(pid, SIGSTOP);
       is_done = is_done && !is_new && runtime::is_at_rest(pid);
@@ -333,7 +305,7 @@ void Child::reap() {
   if (pid_ < 0) return;
   ::kill(-pid_, SIGKILL);
   if (watcher_.joinable()) watcher_.join();
-  ::wait4(std::exchange(pid_, -1), &status_, 0, &usage_);
+  ::wait4(std::exchange(pid_, -1), &status_, __WALL, &usage_);
   orphans_.end_all();
 }
 

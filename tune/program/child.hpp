@@ -15,6 +15,7 @@
 #include "net/awake_clock.hpp"
 #include "net/fd.hpp"
 #include "runtime/extension/children.hpp"
+#include "tune/program/command_starter.hpp"
 #include "tune/program/output/reader.hpp"
 
 namespace tuned::program {
@@ -70,7 +71,7 @@ class Child {
   [[nodiscard]] Exit finish(const Take& take);
 
  private:
-  void fork_and_execute(const Start& start, const std::array<net::Fd, 4>& own_ends);
+  void execute(const Start& start, const CommandStarter::Streams& own_ends);
   void read_for(std::chrono::duration<double> limit, const Take& take,
                 const std::function<bool()>& is_done);
   void reap();

@@ -9,3 +9,5 @@ foreach(test command_test torch_test)
   target_compile_definitions(${test} PRIVATE
     OUTPUTS="${CMAKE_CURRENT_SOURCE_DIR}/data/" PROGRAMS="${CMAKE_CURRENT_SOURCE_DIR}/programs/")
 endforeach()
+tuned_test(command_starter_test command_starter_test.cpp)
+target_link_libraries(command_starter_test PRIVATE tuned_program)
