@@ -1,5 +1,9 @@
 #include "tune/trainable/parent_folders.hpp"
 
+#include <sys/stat.h>
+
+#include <algorithm>
+
 #include "runtime/base/files/files.hpp"
 #include "tune/storage/files/outputs.hpp"
 
@@ -10,6 +14,13 @@ namespace fs = std::filesystem;
 
 /// An even number of seconds, which every file system can keep.
 constexpr std::int64_t mark_ns = std::int64_t{1'000'000'000} * 1'000'000'000;
+
+bool has_mark(const char* folder) {
+  struct stat status {};
+  return ::lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) &&
+         (status.st_mode & S_IRWXU) == S_IRWXU &&
+         status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec == mark_ns;
+}
 
 }  // namespace
 
@@ -23,22 +34,18 @@ void make_parent_folders(const fs::path& nest) {
   }
 }
 
+// With strings, since this runs several times for each trial, and a path parses itself anew.
 fs::path highest_touched(const fs::path& nest) {
-  fs::path folder = nest;
-  fs::path name;
-  for (const fs::path& step : fs::path(work_in_nest)) {
-    if (!is_untouched(folder)) break;
-    folder /= step;
-    name /= step;
+  std::string folder = nest.native();
+  std::size_t size = 0;
+  while (size < work_in_nest.size() && has_mark(folder.c_str())) {
+    size = std::min(work_in_nest.find('/', size + 1), work_in_nest.size());
+    folder.assign(nest.native()).append(1, '/').append(work_in_nest.substr(0, size));
   }
-  return name;
+  return work_in_nest.substr(0, size);
 }
 
-bool is_untouched(const fs::path& folder) {
-  const std::optional<Stamp> stamp = Stamp::of_any(folder);
-  return stamp && S_ISDIR(stamp->mode) && (stamp->mode & S_IRWXU) == S_IRWXU &&
-         stamp->written_ns == mark_ns;
-}
+bool is_untouched(const fs::path& folder) { return has_mark(folder.c_str()); }
 
 void mark_untouched(const fs::path& folder) { set_written(folder, mark_ns); }
 

@@ -6,12 +6,28 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
+#include <string>
 
 #include "runtime/base/files/tree.hpp"
 
 namespace tuned::tune::detail {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+/// No file system's clock has longer ticks.
+constexpr std::time_t longest_time_step_s = 2;
+
+/// The ctimes that folders had when they held only the node's own entries. A new entry changes that
+/// time, so until then a folder need not be listed again. A worker runs one trial at a time.
+std::map<std::string, std::time_t>& tidy_folders() {
+  static auto* const folders = new std::map<std::string, std::time_t>();  // Also used during exit.
+  return *folders;
+}
+
+}  // namespace
 
 // File systems take their times from the coarse clock.
 StrayFiles::StrayFiles() { ::clock_gettime(CLOCK_REALTIME_COARSE, &since_); }
@@ -21,9 +37,17 @@ fs::path StrayFiles::find(const fs::path& scope_folder) const {
   fs::path stray;
   const auto search = [&](const fs::path& folder,
                           const std::function<bool(const std::string&)>& is_the_nodes) {
+    struct stat status {};
+    const bool is_settled = ::stat(folder.c_str(), &status) == 0 &&
+                            status.st_ctime + longest_time_step_s < since_.tv_sec;
+    std::time_t& tidy_at = tidy_folders()[folder.native()];
+    if (is_settled && tidy_at == status.st_ctime) return;
+    tidy_at = is_settled ? status.st_ctime : 0;
     for (const fs::path& entry : entries_of(folder)) {
       const std::string name = entry.filename();
-      if (!name.starts_with('.') && !is_the_nodes(name) && has_changed(entry)) stray = entry;
+      if (name.starts_with('.') || is_the_nodes(name)) continue;
+      tidy_at = 0;
+      if (has_changed(entry)) stray = entry;
     }
   };
   const auto exists = [](const fs::path& path) {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <tuned/error.hpp>
 #include <utility>
 
@@ -40,9 +41,25 @@ bool put(const fs::path& source, const fs::path& target, bool moves) try {
   return false;
 }
 
+/// False where `file` is no plain file with one name. A new file costs ten times as much.
+bool overwrite_baseline(const fs::path& file, std::string text) {
+  const net::Fd fd(::open(file.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  struct stat status {};
+  constexpr std::size_t max_padding_bytes = 4096;
+  if (!fd || ::fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink != 1 ||
+      std::cmp_greater(status.st_size, text.size() + max_padding_bytes)) {
+    return false;
+  }
+  // Padded and not truncated, so that one write replaces all of it.
+  text.resize(std::max(text.size(), static_cast<std::size_t>(status.st_size)), '\n');
+  return ::write(fd.get(), text.data(), text.size()) == std::ssize(text);
+}
+
 void save_baseline(const fs::path& nest, const Baseline& baseline) {
+  const std::string text = baseline.text();
+  if (overwrite_baseline(nest / baseline_name, text)) return;
   const bool was_untouched = is_untouched(nest);
-  OutputFile(nest / baseline_name, OutputFile::Keep::nothing).write(baseline.text());
+  OutputFile(nest / baseline_name, OutputFile::Keep::nothing).write(text);
   if (was_untouched) mark_untouched(nest);
 }
 
@@ -89,7 +106,9 @@ void TrialFolder::take_nest() {
   if (!shipped_.empty()) save_baseline(draft, baseline_);
   fs::rename(draft, nest_);
   // Static initializers, and the defaults for what the trial starts, know the files by that path.
-  if (!shipped_.empty()) fs::create_directory_symlink(dir_, files_folder_);
+  // A relative link is short enough to fit in its inode.
+  if (shipped_.empty()) return;
+  fs::create_directory_symlink(dir_.lexically_relative(files_folder_.parent_path()), files_folder_);
 }
 
 void TrialFolder::take_earlier_files() {
