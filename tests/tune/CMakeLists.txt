@@ -17,3 +17,4 @@ tuned_test(ranking_test
   storage/changes/space_change_test.cpp storage/sources/sources_test.cpp cli/rerun_test.cpp)
 target_compile_definitions(ranking_test PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/support/fixtures/")
 tuned_cluster_test(ranking_run_test storage/changes/trainables_test.cpp)
+tuned_test(stray_files_test trainable/stray_files_test.cpp)
