@@ -62,9 +62,11 @@ class Peer:
         if subprocess.run([*create, *channel, *packages], stdout=sys.stderr).returncode != 0:
             sys.exit(f"bench: micromamba could not install {self.package}; its messages are above.")
 
-    def command(self, script: str, *arguments: str) -> list[str]:
+    def command(self, script: str, *arguments: str, host: int | None = None) -> list[str]:
+        """`host` is the keeper of a Host."""
         as_root = [] if os.geteuid() == 0 else ["unshare", "--map-root-user"]
-        python = [str(PEERS / "offline"), str(self.prefix / "bin" / "python")]
+        place = ["--host", str(host)] if host else []
+        python = [str(PEERS / "offline"), *place, str(self.prefix / "bin" / "python")]
         return [*as_root, *python, str(PEERS / script), *arguments]
 
 

@@ -2,7 +2,11 @@
 
 import json
 import statistics
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from clusters import Host, first_line
 from harness import CACHE, Peer, Row, Settings, numbers_from, output_of
 
 UNITS = {
@@ -19,6 +23,7 @@ UNITS = {
     "report_per_s": "reports/s",
     "ten_runs_s": "s",
 }
+Figures = list[float | None]
 RAY = Peer(
     CACHE / "peers",
     "ray-core=2.54.0",
@@ -26,10 +31,21 @@ RAY = Peer(
 )
 
 
-def measure_ray(workload: str, repeat: int) -> float | None:
-    output = output_of(RAY.command("ray_baseline.py", f"--repeat={repeat}", workload), repeat)
-    value = json.loads(output.splitlines()[-1])["value"] if output else None
-    return None if value is None else float(value)
+def measure_ray(workloads: list[str], repeat: int, *options: str, host: Host = Host()) -> Figures:
+    arguments = [f"--repeat={repeat}", *options, *workloads]
+    command = RAY.command("ray_baseline.py", *arguments, host=host.keeper)
+    lines = (output_of(command, repeat) or "").splitlines()[-len(workloads):]
+    values = {row["workload"]: row["value"] for row in map(json.loads, lines)}
+    return [values.get(workload) for workload in workloads]
+
+
+@contextmanager
+def ray_cluster(near: Host, far: Host) -> Iterator[list[str]]:
+    """A head of one CPU on `far`. Gives the options with which a driver on `near` joins it."""
+    RAY.install()
+    serve = RAY.command("ray_baseline.py", "--serve", f"--address={far.address}", host=far.keeper)
+    with subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
+        yield [f"--join={first_line(head).strip()}", f"--address={near.address}"]
 
 
 def measure(workloads: list[str], settings: Settings) -> list[Row]:
@@ -41,7 +57,7 @@ def measure(workloads: list[str], settings: Settings) -> list[Row]:
     program, repeat = settings.programs / "tuned_workloads", settings.repeat
     for workload in workloads:
         tuned = statistics.median(numbers_from(program, workload, repeat, repeat=repeat))
-        ray = measure_ray(workload, repeat) if settings.peers else None
+        [ray] = measure_ray([workload], repeat) if settings.peers else [None]
         ratio = None
         if tuned and ray:
             ratio = tuned / ray if workload.endswith("_per_s") else ray / tuned

@@ -1,5 +1,6 @@
 // Usage: tuned_calls TICKET
-// Prints calls a second, one at a time and in flight, and the GB a second of put().
+// Prints calls a second, one at a time and in flight, and the GB a second of put(). Then it prints
+// empty tasks a second, one at a time and in flight.
 #include <iostream>
 #include <stdexcept>
 #include <string>
@@ -23,7 +24,10 @@ void measure(const Cluster& cluster) {
   const std::string bulk(bulk_bytes, 'x');
   std::cout << rate([&] { call().get(); }) << ' '
             << rate([&] { finish_many(calls_in_flight, call); }, calls_in_flight) << ' '
-            << rate([&] { const auto stored = cluster.put(bulk); }, bulk_bytes / 1e9) << '\n';
+            << rate([&] { const auto stored = cluster.put(bulk); }, bulk_bytes / 1e9) << ' ';
+  const auto task = [&] { return cluster.submit({}, [] {}); };
+  std::cout << rate([&] { task().get(); }) << ' '
+            << rate([&] { finish_many(calls_in_flight, task); }, calls_in_flight) << '\n';
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // Usage: tuned_raw serve|dial HOST:PORT
-// ZeroMQ with CURVE and nothing else. `dial` prints what tuned_calls does.
+// ZeroMQ with CURVE and nothing else. `dial` prints the first three figures of tuned_calls.
 #include <array>
 #include <iostream>
 #include <stdexcept>
