@@ -11,6 +11,7 @@ function(tuned_benchmark name)
 endfunction()
 
 tuned_benchmark(tuned_workloads process_tree.cpp workloads.cpp LINKS tuned::tuned)
+tuned_benchmark(tuned_dataflow dataflow.cpp LINKS tuned::tuned)
 
 tuned_benchmark(tuned_epochs search/epochs.cpp LINKS tuned::tuned perceptron)
 tuned_benchmark(tuned_search

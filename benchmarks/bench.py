@@ -4,6 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
+import dataflow
 import floors
 import growing
 import passing
@@ -15,6 +16,7 @@ from harness import Settings, pin_to_two_cpus
 
 MEASURES = {
     **floors.WORKLOADS,
+    **dataflow.WORKLOADS,
     **scaling.WORKLOADS,
     **searching.WORKLOADS,
     "growth": growing.measure,

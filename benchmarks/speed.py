@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from clusters import Host, first_line
 from harness import CACHE, Peer, Row, Settings, numbers_from, output_of
 
+DATAFLOW_UNITS = {"chain_per_s": "tasks/s", "tree_per_s": "tasks/s", "channel_per_s": "values/s"}
 UNITS = {
     "start_s": "s",
     "idle_rss_mb": "MB",
@@ -22,6 +23,7 @@ UNITS = {
     "trial_fresh_per_s": "trials/s",
     "report_per_s": "reports/s",
     "ten_runs_s": "s",
+    **DATAFLOW_UNITS,
 }
 Figures = list[float | None]
 RAY = Peer(
@@ -40,10 +42,11 @@ def measure_ray(workloads: list[str], repeat: int, *options: str, host: Host = H
 
 
 @contextmanager
-def ray_cluster(near: Host, far: Host) -> Iterator[list[str]]:
-    """A head of one CPU on `far`. Gives the options with which a driver on `near` joins it."""
+def ray_cluster(near: Host, far: Host, cpus: int = 1) -> Iterator[list[str]]:
+    """A head on `far`. Gives the options with which a driver on `near` joins it."""
     RAY.install()
-    serve = RAY.command("ray_baseline.py", "--serve", f"--address={far.address}", host=far.keeper)
+    options = [f"--serve={cpus}", f"--address={far.address}"]
+    serve = RAY.command("ray_baseline.py", *options, host=far.keeper)
     with subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
         yield [f"--join={first_line(head).strip()}", f"--address={near.address}"]
 
@@ -54,8 +57,10 @@ def measure(workloads: list[str], settings: Settings) -> list[Row]:
         RAY.install()
     settings.heading("workload", "unit", "tuned", "Ray", "ratio")
     rows: list[Row] = []
-    program, repeat = settings.programs / "tuned_workloads", settings.repeat
+    repeat = settings.repeat
     for workload in workloads:
+        name = "tuned_dataflow" if workload in DATAFLOW_UNITS else "tuned_workloads"
+        program = settings.programs / name
         tuned = statistics.median(numbers_from(program, workload, repeat, repeat=repeat))
         [ray] = measure_ray([workload], repeat) if settings.peers else [None]
         ratio = None
