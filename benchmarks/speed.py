@@ -2,9 +2,14 @@
 
 import json
 import statistics
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from clusters import Host, first_line
 from harness import CACHE, Peer, Row, Settings, numbers_from, output_of
 
+DATAFLOW_UNITS = {"chain_per_s": "tasks/s", "tree_per_s": "tasks/s", "channel_per_s": "values/s"}
 UNITS = {
     "start_s": "s",
     "idle_rss_mb": "MB",
@@ -18,7 +23,9 @@ UNITS = {
     "trial_fresh_per_s": "trials/s",
     "report_per_s": "reports/s",
     "ten_runs_s": "s",
+    **DATAFLOW_UNITS,
 }
+Figures = list[float | None]
 RAY = Peer(
     CACHE / "peers",
     "ray-core=2.54.0",
@@ -26,10 +33,22 @@ RAY = Peer(
 )
 
 
-def measure_ray(workload: str, repeat: int) -> float | None:
-    output = output_of(RAY.command("ray_baseline.py", f"--repeat={repeat}", workload), repeat)
-    value = json.loads(output.splitlines()[-1])["value"] if output else None
-    return None if value is None else float(value)
+def measure_ray(workloads: list[str], repeat: int, *options: str, host: Host = Host()) -> Figures:
+    arguments = [f"--repeat={repeat}", *options, *workloads]
+    command = RAY.command("ray_baseline.py", *arguments, host=host.keeper)
+    lines = (output_of(command, repeat) or "").splitlines()[-len(workloads):]
+    values = {row["workload"]: row["value"] for row in map(json.loads, lines)}
+    return [values.get(workload) for workload in workloads]
+
+
+@contextmanager
+def ray_cluster(near: Host, far: Host, cpus: int = 1) -> Iterator[list[str]]:
+    """A head on `far`. Gives the options with which a driver on `near` joins it."""
+    RAY.install()
+    options = [f"--serve={cpus}", f"--address={far.address}"]
+    serve = RAY.command("ray_baseline.py", *options, host=far.keeper)
+    with subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
+        yield [f"--join={first_line(head).strip()}", f"--address={near.address}"]
 
 
 def measure(workloads: list[str], settings: Settings) -> list[Row]:
@@ -38,10 +57,12 @@ def measure(workloads: list[str], settings: Settings) -> list[Row]:
         RAY.install()
     settings.heading("workload", "unit", "tuned", "Ray", "ratio")
     rows: list[Row] = []
-    program, repeat = settings.programs / "tuned_workloads", settings.repeat
+    repeat = settings.repeat
     for workload in workloads:
+        name = "tuned_dataflow" if workload in DATAFLOW_UNITS else "tuned_workloads"
+        program = settings.programs / name
         tuned = statistics.median(numbers_from(program, workload, repeat, repeat=repeat))
-        ray = measure_ray(workload, repeat) if settings.peers else None
+        [ray] = measure_ray([workload], repeat) if settings.peers else [None]
         ratio = None
         if tuned and ray:
             ratio = tuned / ray if workload.endswith("_per_s") else ray / tuned
