@@ -35,6 +35,8 @@ constexpr std::chrono::seconds time_to_obey{2};
 constexpr std::chrono::milliseconds time_to_flush{500};
 constexpr std::chrono::milliseconds time_to_halt{50};
 constexpr std::size_t max_halts_kept = 256;
+/// /proc counts processor time in ticks of this length.
+constexpr std::chrono::milliseconds usage_period{10};
 
 [[noreturn]] void fail(const char* what) { throw net::system_failure(errno, what); }
 
@@ -102,10 +104,6 @@ std::string advice_on(const Child::Start& start, int error) {
   return head.substr(0, head.find('\n')).ends_with('\r')
              ? " Its lines end in CRLF, so its first names no interpreter. Save it with LF."
              : " The interpreter or loader that it names is missing on this node.";
-}
-
-double in_seconds(const timeval& time) {
-  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
 }
 
 /// Less those without a buffer: its error output, and what it also reads, such as a database.
@@ -262,6 +260,16 @@ std::chrono::duration<double> Child::run_time_ago(std::chrono::duration<double> 
   return then - started_at_ - (halted_for_ - halted_since);
 }
 
+tune::Metrics Child::measure() {
+  if (pid_ > 0 && Clock::now() >= usage_read_at_ + usage_period) {
+    usage_.read(pid_);
+    usage_read_at_ = Clock::now();
+  }
+  return {{"wall_s", run_time().count()},
+          {"cpu_s", usage_.cpu_s},
+          {"peak_memory_bytes", usage_.peak_memory_bytes}};
+}
+
 bool Child::halt() {
   if (halted_at_) return false;
   ::kill(-pid_, SIGSTOP);
@@ -303,6 +311,7 @@ bool Child::has_read_an_acknowledgement() const {
 
 Child::Exit Child::finish(const Take& take) {
   const bool was_running = !has_ended();
+  if (was_running) usage_.read(pid_);  // A script that is ended does not wait for its children.
   std::vector<fs::path> unflushed =
       was_running ? ask_descendants_to_end(folder_) : std::vector<fs::path>();
   go_on();
@@ -313,11 +322,9 @@ Child::Exit Child::finish(const Take& take) {
   reap();
   read_for(time_to_flush, take, is_drained);
   std::erase_if(unflushed, [](const fs::path& file) { return !ends_with_a_buffer(file); });
-  return {status_,
-          {{"wall_s", until_asked_s},
-           {"cpu_s", in_seconds(usage_.ru_utime) + in_seconds(usage_.ru_stime)},
-           {"peak_memory_bytes", 1024.0 * static_cast<double>(usage_.ru_maxrss)}},
-          std::move(unflushed)};
+  tune::Metrics measured = measure();
+  measured["wall_s"] = until_asked_s;
+  return {status_, std::move(measured), std::move(unflushed)};
 }
 
 void Child::read_for(std::chrono::duration<double> limit, const Take& take,
@@ -333,7 +340,9 @@ void Child::reap() {
   if (pid_ < 0) return;
   ::kill(-pid_, SIGKILL);
   if (watcher_.joinable()) watcher_.join();
-  ::wait4(std::exchange(pid_, -1), &status_, 0, &usage_);
+  rusage ended{};
+  ::wait4(std::exchange(pid_, -1), &status_, 0, &ended);
+  usage_.read(ended);
   orphans_.end_all();
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <sys/resource.h>
 #include <sys/types.h>
 
 #include <array>
@@ -16,6 +15,7 @@
 #include "net/fd.hpp"
 #include "runtime/extension/children.hpp"
 #include "tune/program/output/reader.hpp"
+#include "tune/program/usage.hpp"
 
 namespace tuned::program {
 
@@ -57,6 +57,8 @@ class Child {
   [[nodiscard]] std::chrono::duration<double> run_time() const;
   /// What run_time() was `age` ago.
   [[nodiscard]] std::chrono::duration<double> run_time_ago(std::chrono::duration<double> age) const;
+  /// The measured metrics, so far.
+  [[nodiscard]] tune::Metrics measure();
 
   /// Suspends the program and its descendants. False where it is halted already.
   bool halt();
@@ -91,7 +93,8 @@ class Child {
   std::deque<std::pair<Clock::time_point, Clock::time_point>> halts_;  ///< The latest ones.
   std::thread watcher_;
   int status_ = 0;
-  rusage usage_{};
+  Usage usage_;
+  Clock::time_point usage_read_at_;
 };
 
 }  // namespace tuned::program

@@ -30,6 +30,7 @@ class Execution {
   [[nodiscard]] double time_ago_s(double age_s) const {
     return child_.run_time_ago(std::chrono::duration<double>(age_s)).count();
   }
+  [[nodiscard]] tune::Metrics measure() { return child_.measure(); }
   [[nodiscard]] std::vector<Row> take_rows() { return reader_.take_rows(); }
   [[nodiscard]] bool has_ended() const { return ending_.has_value(); }
 

@@ -16,11 +16,16 @@ void follow_one_run(CommandTrial& self) {
   if (is_over_budget && attempt.has_reached_its_end())
     attempt.doubt("its time ran out after its last iteration, before the command had finished.");
   if (end != RunFollower::End::stopped && self.times_out(ending)) return;
-  // Timed from its restart alone, a resumed trial would seem fast to an objective or a constraint.
-  if (attempt.begin().iteration() > 0) ending.metrics["wall_s"] += attempt.begin().seconds();
+  add_earlier_attempts(attempt.begin(), ending.metrics);
+  if (attempt.iteration() > 0 &&
+      (attempt.is_pausing() || ending.kind == Execution::Ending::Kind::failed)) {
+    // For the next attempt: only a program's end shows the memory of its children that have ended.
+    attempt.amend({{"peak_memory_bytes", ending.metrics.at("peak_memory_bytes")}});
+  }
   if (end == RunFollower::End::stopped) {
     std::erase_if(ending.metrics, [](const auto& metric) { return !is_measured(metric.first); });
-    return attempt.finish(ending.metrics);
+    if (!attempt.is_pausing()) attempt.amend(ending.metrics);
+    return;
   }
   const bool has_failed = self.has_failed(execution, self.trial.iteration() > 0, {});
   if (has_failed) ending.metrics[self.spec.reading.metric] = *self.spec.failure_value;

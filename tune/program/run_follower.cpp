@@ -177,7 +177,7 @@ void RunFollower::report(const Iteration& iteration) {
   if (next_line_s_) checkpoints_.order().on_gone_on(now_s, *next_line_s_);
   has_reported_ = true;
   if (may_end_at(iteration.number)) execution_.halt();
-  attempt_.report_at(iteration.number, row.metrics, {}, false);
+  report_with_usage(iteration);
   const bool may_be_the_last = attempt_.is_over() || is_budget_near();
   holds_acknowledgements_ = !next_line_s_ && (uses_checkpoints() || may_be_the_last);
   next_look_s_ = now_s + polling_period_s(0, 0);
@@ -190,6 +190,13 @@ void RunFollower::report(const Iteration& iteration) {
   if (!attempt_.is_at_limit()) return;
   if (const std::string known = attempt_.agree(goes_on_key, ""); !known.empty())
     saves_for_s_ = std::stod(known);
+}
+
+void RunFollower::report_with_usage(const Iteration& iteration) {
+  tune::Metrics metrics = execution_.measure();
+  add_earlier_attempts(attempt_.begin(), metrics);
+  metrics.insert(iteration.row.metrics.begin(), iteration.row.metrics.end());
+  attempt_.report_at(iteration.number, metrics, {}, false);
 }
 
 void RunFollower::store_if_settled() {
@@ -329,7 +336,7 @@ RunFollower::End RunFollower::on_exit() {
   const SaveOrder::Choice choice = checkpoints_.order().at_end(execution_.now_s(), true);
   if (choice.doubtful_file.empty()) checkpoints_.store(choice);
   if (const std::optional<Iteration> held = iterations_.release(); held && !attempt_.is_over()) {
-    attempt_.report_at(held->number, held->row.metrics, {}, false);
+    report_with_usage(*held);
   } else if (kind == Kind::out_of_time && (outputs_.copies() || is_budget_near())) {
     outputs_.keep_at_budget();
   }

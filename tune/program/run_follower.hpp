@@ -33,6 +33,7 @@ class RunFollower {
   void look(bool is_at_a_line);
   [[nodiscard]] std::vector<Iteration> take_iterations();
   void report(const Iteration& iteration);
+  void report_with_usage(const Iteration& iteration);
   void store_if_settled();
   void acknowledge_if_due();
   [[nodiscard]] bool is_a_line_overdue(double line_s) const;

@@ -1,6 +1,7 @@
 // A trial's states, and how the record and the tables spell things.
 #pragma once
 
+#include <array>
 #include <set>
 #include <string>
 #include <string_view>
@@ -10,6 +11,9 @@ namespace tuned::tune::detail {
 
 /// The key of the Convention whose value is shown to the user once, at the end of the run.
 constexpr const char* note_key = "note";
+
+/// The metrics that tuned measures of a command.
+constexpr std::array<const char*, 3> measured_names{"wall_s", "cpu_s", "peak_memory_bytes"};
 
 [[nodiscard]] constexpr bool is_finished(TrialState state) {
   return state == TrialState::completed || state == TrialState::stopped ||

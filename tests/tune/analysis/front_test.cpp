@@ -14,6 +14,11 @@ class Goals : public RankingTest {
     return each(shown, "/id");
   }
 
+  /// Keeps the processor busy until the shell has used a fifth of a second.
+  const std::string burn =
+      "until [ $((user + system)) -ge 20 ]; do "
+      "read _ _ _ _ _ _ _ _ _ _ _ _ _ user system _ < /proc/$$/stat; done\n";
+  const std::string allocate = "dd if=/dev/zero of=/dev/null bs=64M count=1 2> /dev/null\n";
   const std::string both = "objectives: {accuracy: max, latency: min}\n";
   const std::string script = R"sh(echo "accuracy=$1"; echo "latency=$(($1 == 2 ? 9 : $1))")sh";
 };
@@ -73,10 +78,10 @@ TEST_F(Goals, AChangeThatAltersOnlyTheSecondObjectiveLeavesEarlierTrialsOffTheFr
 }
 
 TEST_F(Goals, ASchedulerThatCannotSeeAnObjectiveSaysSo) {
-  const Json trials = search(R"(echo "loss=$1"; echo "loss=$1")",
-                             "objectives: {loss: min, peak_memory_bytes: min}\nscheduler: asha");
+  const Json trials = search(R"(echo "loss=$1"; echo "loss=$1"; echo size=1)",
+                             "objectives: {loss: min, size: min}\nscheduler: asha");
   EXPECT_THAT(each(trials, "/state"), Each("completed"));
-  EXPECT_THAT(last.err, HasSubstr("\"peak_memory_bytes\" is known only at a trial's end"));
+  EXPECT_THAT(last.err, HasSubstr("\"size\" is known only at a trial's end"));
 }
 
 TEST_F(Goals, ATrialThatWasResumedCountsItsEarlierTime) {
@@ -87,6 +92,44 @@ TEST_F(Goals, ATrialThatWasResumedCountsItsEarlierTime) {
              "max_failures: 1\ncheckpoint_order: save_then_print\nconstraints: wall_s < 0.3");
   EXPECT_EQ(trials[0]["attempts"], 2);
   EXPECT_THAT(last.err, HasSubstr("breaks wall_s < 0.3"));
+}
+
+TEST_F(Goals, ProcessorTimeAndMemoryFromBeforeAFailureOrAPauseCount) {
+  domain = "1";
+  const std::string first = R"([ -s "$2/a" ] && read x < "$2/a" && echo loss=0 && exit; )" + burn +
+                            allocate + R"(echo 1 > "$2/a"; echo loss=1; read x <&3; )";
+  for (const auto& [rest, keys] : {std::pair("exit 1", "max_failures: 1"),
+                                   std::pair("sleep 99", "scheduler: {pbt: {interval: 1}}")}) {
+    fs::remove_all(home());
+    const Json trials = search(
+        first + rest, std::string(keys) + "\nmax_iterations: 2\ncheckpoint_order: save_then_print");
+    EXPECT_EQ(trials[0]["attempts"], 2) << keys;
+    EXPECT_GE(trials[0]["metrics"]["cpu_s"], 0.19) << keys;
+    EXPECT_GE(trials[0]["metrics"]["peak_memory_bytes"], 64 << 20) << keys;
+  }
+}
+
+TEST_F(Goals, AScriptThatIsEndedCountsTheProgramThatItWaitsFor) {
+  domain = "1";
+  write_text(dir / "train.sh", burn + "echo loss=1; echo loss=2; sleep 99");
+  const Json trials = search("sh train.sh; true", "max_iterations: 1\nconstraints: cpu_s < 0.15");
+  EXPECT_GE(trials[0]["metrics"]["cpu_s"], 0.19);
+  EXPECT_THAT(last.err, HasSubstr("breaks cpu_s < 0.15"));
+}
+
+TEST_F(Goals, WhatIsUsedAfterTheBestIterationCounts) {
+  domain = "1";
+  search("echo loss=1; read x <&3\n" + allocate + "echo loss=2",
+         "score: best\nconstraints: peak_memory_bytes < 60M");
+  EXPECT_THAT(last.err, HasSubstr("breaks peak_memory_bytes <"));
+}
+
+TEST_F(Goals, ASchedulerSeesWhatIsMeasuredInEachIteration) {
+  domain = "1";
+  const Json trials = search("for i in 1 2 3; do echo loss=$1; read x <&3; done",
+                             "objectives: {loss: min, peak_memory_bytes: min}\nscheduler: asha");
+  EXPECT_THAT(column_of(trials[0], "/peak_memory_bytes"), Each(::testing::Gt(0)));
+  EXPECT_THAT(last.err, Not(HasSubstr("is known only at a trial's end")));
 }
 
 TEST_F(Goals, AMistakeInTheFileIsRefusedWithItsLine) {

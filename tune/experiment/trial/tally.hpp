@@ -70,15 +70,23 @@ class Tally {
       has_metric = has_metric || metric.name() == rules.setup.metric;
     }
     if (best_.iteration > 0 && has_several_goals(rules.setup)) add_late_goals(rules.setup);
+    if (best_.iteration > 0 && rules.trainable.isolates_user_code) update_measured();
     if (rules.setup.score != Score::best || !has_metric) return;
     const double cost = rules.setup.cost(latest_.at(rules.setup.metric));
     if (cost < best_.cost) former_best_ = std::exchange(best_, {iteration_, cost, latest_});
   }
 
-  /// A goal's metric that first appears after the best iteration, as peak memory does, counts too.
+  /// A goal's metric that first appears after the best iteration, as a final test's, counts too.
   void add_late_goals(const Setup& setup) {
     for (const std::string& name : goal_metrics(setup)) {
       if (latest_.contains(name)) best_.metrics.emplace(name, latest_.at(name));
+    }
+  }
+
+  /// What is measured of a command is that of its whole run, whichever iteration is best.
+  void update_measured() {
+    for (const char* name : measured_names) {
+      if (latest_.contains(name)) best_.metrics[name] = latest_.at(name);
     }
   }
 

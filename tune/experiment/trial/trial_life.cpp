@@ -130,6 +130,7 @@ void TrialLife::handle(event::Heard& heard) {
   }
   if (message.has_iteration()) {
     tally_.add(message.iteration(), *rules_);
+    if (tally_.iteration() == at_checkpoint_.iteration()) at_checkpoint_ = tally_;  // Amended.
     message.mutable_iteration()->set_trial(id());
     actions_.news.emplace_back(
         news::Reported{std::move(*message.mutable_iteration()), message.wants_decision()});

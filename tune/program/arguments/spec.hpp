@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -12,14 +11,13 @@
 
 #include "runtime/base/limit.hpp"
 #include "runtime/base/shell_words.hpp"
+#include "tune/proto/words.hpp"
 #include "tune/trainable/wrap_up.hpp"
 
 namespace tuned::program {
 
-constexpr std::array<std::string_view, 3> measured_names{"wall_s", "cpu_s", "peak_memory_bytes"};
-
 [[nodiscard]] inline bool is_measured(std::string_view metric) {
-  return std::ranges::find(measured_names, metric) != measured_names.end();
+  return std::ranges::count(tune::detail::measured_names, metric) > 0;
 }
 
 [[nodiscard]] inline bool is_a_time(std::string_view metric) {
