@@ -76,6 +76,7 @@ class AllGoals final : public Scheduler {
     runner.iteration = report.iteration;
     Costs costs = setup_.costs(runner.latest);
     costs.push_back(breach(runner));
+    runner.has_seemed_feasible = runner.has_seemed_feasible || costs.back() == 0;
     runner.mark = fronts_.enter(report.trial_id, costs, runner.mark, report.iteration);
 
     Decision mildest = Decision::stop;
@@ -132,10 +133,9 @@ class AllGoals final : public Scheduler {
     for (std::size_t goal = 0; goal < objectives_.size(); ++goal) {
       if (!runner.is_given_up[goal]) (*runner.panel)[goal]->on_end(trial);
     }
-    // One that breaks a constraint only now, as by its peak memory, must stop no other.
-    const bool seemed_feasible = breach(runner) == 0;
+    // One that broke a constraint only later, as by its time, must stop no other.
     runner.latest = trial.metrics;
-    if (trial.state == TrialState::failed || (seemed_feasible && breach(runner) > 0))
+    if (trial.state == TrialState::failed || (runner.has_seemed_feasible && breach(runner) > 0))
       fronts_.remove(trial.id);
   }
 
@@ -150,6 +150,7 @@ class AllGoals final : public Scheduler {
     Panel* panel = nullptr;
     std::vector<bool> is_given_up;  ///< By objective.
     int spared_until = 0;
+    bool has_seemed_feasible = false;
 
     /// Returns whether the report has any of those metrics.
     bool note(const Report& report, const std::vector<std::string>& names) {
@@ -169,14 +170,8 @@ class AllGoals final : public Scheduler {
     }
   };
 
-  /// As Setup::violation(), but a metric that is yet to come breaks nothing.
   [[nodiscard]] double breach(const Runner& runner) const {
-    double sum = 0;
-    for (const Constraint& constraint : setup_.constraints) {
-      if (const auto value = runner.value(constraint.metric))
-        sum += violation_of(constraint, *value);
-    }
-    return sum;
+    return known_violation(setup_, runner.latest);
   }
 
   void admit(int trial_id, Panel& panel) {

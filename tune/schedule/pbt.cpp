@@ -1,6 +1,8 @@
 // Jaderberg et al., "Population Based Training of Neural Networks", 2017: truncation selection, and
 // exploration by perturbing or resampling. All members pause at each interval before any is judged,
 // so the population may be larger than the cluster, and the outcome does not depend on timing.
+// Several objectives are ranked as in Dushatskiy et al., "Multi-Objective Population Based
+// Training", 2023: by non-dominated sorting.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,8 +10,10 @@
 #include <deque>
 #include <map>
 #include <tuned/tune/schedulers.hpp>
+#include <tuple>
 
 #include "tune/schedule/rung.hpp"
+#include "tune/search/pareto/dominance.hpp"
 #include "tune/search/pareto/goals.hpp"
 #include "tune/space/check.hpp"
 #include "tune/space/draws.hpp"
@@ -18,7 +22,6 @@ namespace tuned::tune {
 namespace {
 
 using detail::Draws;
-using detail::RungEntry;
 
 /// Perturbs a value: a positive real by a fifth, as in the paper; any other by a tenth of its
 /// range, or else to the next value.
@@ -34,6 +37,31 @@ Value nudged(const Domain& domain, const Value& value, bool upwards) {
     if (next != value) return next;
   }
   return value;
+}
+
+/// A member as it was at one selection.
+struct Contender {
+  double violation = 0;
+  detail::Costs costs;
+};
+
+/// Their ids, the best first. Those that break a constraint come last, the nearest first.
+std::vector<int> selection_order(const std::map<int, Contender>& contenders) {
+  std::vector<int> feasible;
+  std::vector<detail::Costs> costs;
+  std::vector<int> others;
+  for (const auto& [id, contender] : contenders) {
+    (contender.violation == 0 ? feasible : others).push_back(id);
+    if (contender.violation == 0) costs.push_back(contender.costs);
+  }
+  std::ranges::stable_sort(others, {}, [&contenders](int id) {
+    return std::tie(contenders.at(id).violation, contenders.at(id).costs);
+  });
+  std::vector<int> ids;
+  ids.reserve(contenders.size());
+  for (const std::size_t at : detail::crowded_order(costs)) ids.push_back(feasible[at]);
+  ids.insert(ids.end(), others.begin(), others.end());
+  return ids;
 }
 
 class Pbt final : public Scheduler {
@@ -56,13 +84,18 @@ class Pbt final : public Scheduler {
   Decision on_report(const Report& report) override {
     Member& member = members_.at(report.trial_id);
     member.is_paused = false;  // In a replay, a report is the only sign that it went on.
+    for (const std::string& name : goal_names_) {
+      if (const auto value = detail::reported_value(report, name)) member.latest[name] = *value;
+    }
     if (!report.value || report.iteration < member.due || is_past_the_end(report.iteration)) {
       return Decision::proceed;
     }
     member.due = (std::int64_t{report.iteration} / options_.interval + 1) * options_.interval;
-    const double cost = setup_.cost(*report.value);
-    standings_[++member.generation].insert({cost, report.trial_id});
-    member.is_paused = std::isfinite(cost);
+    member.latest[setup_.metric] = *report.value;
+    member.is_paused = std::isfinite(*report.value);
+    contenders_[++member.generation][report.trial_id] = {
+        member.is_paused ? detail::known_violation(setup_, member.latest) : HUGE_VAL,
+        setup_.costs(member.latest)};
     return member.is_paused ? Decision::pause : Decision::stop;
   }
 
@@ -87,6 +120,7 @@ class Pbt final : public Scheduler {
     std::int64_t due = 0;  ///< The iteration of its next selection.
     int generation = 0;  ///< Counts its selections. Trials need not report at the same iterations.
     bool is_paused = false;
+    Metrics latest{};  ///< Of the objectives and constraints.
   };
 
   [[nodiscard]] bool is_past_the_end(std::int64_t iteration) const {
@@ -99,22 +133,25 @@ class Pbt final : public Scheduler {
     for (const auto& [id, member] : members_) {
       if (member.is_paused) earliest = std::min(member.generation, earliest);
     }
-    const std::set<RungEntry>& standings = standings_[earliest];
-    const std::size_t size = standings.size();
+    const std::map<int, Contender>& contenders = contenders_[earliest];
+    const std::size_t size = contenders.size();
     const auto share = static_cast<std::size_t>(static_cast<double>(size) * options_.quantile);
     const std::size_t cut = std::min(std::max<std::size_t>(share, 1), size / 2);
 
     std::vector<int> survivors;
     std::vector<int> losers;
-    for (std::size_t rank = 0; const auto& [cost, id] : standings) {
+    for (std::size_t rank = 0; const int id : selection_order(contenders)) {
       const bool survives = rank++ < size - cut;
       const auto member = members_.find(id);
       if (member == members_.end() || member->second.generation != earliest) continue;
       if (std::exchange(member->second.is_paused, false))
         (survives ? survivors : losers).push_back(id);
     }
+    const auto feasible = static_cast<std::size_t>(std::ranges::count_if(
+        survivors, [&contenders](int id) { return contenders.at(id).violation == 0; }));
+    const std::size_t sources =
+        std::min(std::max<std::size_t>(cut, 1), feasible > 0 ? feasible : survivors.size());
     // Clones first: their sources must still be paused, and a crash must not shrink the population.
-    const std::size_t sources = std::min(std::max<std::size_t>(cut, 1), survivors.size());
     const auto vacancies = population_ - std::ssize(members_) + std::ssize(losers);
     for (int made = 0; sources > 0 && made < vacancies; ++made) {
       Draws draws(~setup_.seed + 1, next_id_ + made);
@@ -146,8 +183,9 @@ class Pbt final : public Scheduler {
 
   Setup setup_;
   PbtOptions options_;
+  std::vector<std::string> goal_names_ = detail::goal_metrics(setup_);
   std::map<int, Member> members_;
-  std::map<int, std::set<RungEntry>> standings_;  ///< By generation.
+  std::map<int, std::map<int, Contender>> contenders_;  ///< By generation, and then by id.
   int population_ = 0;  ///< How many members there should be. One that completes is not replaced.
   int next_id_ = 0;
   std::deque<Order> orders_;
@@ -161,7 +199,6 @@ MakeScheduler pbt(PbtOptions options) {
       throw Error(ErrorCode::invalid_argument,
                   "pbt: its population is num_samples. Set that to a number, such as 8.");
     }
-    detail::require_one_objective(setup, "pbt", "asha");
     detail::check_setting("pbt", "interval", options.interval, 1);
     detail::check_setting("pbt", "quantile", options.quantile, 0.01, 0.5);
     detail::check_setting("pbt", "resample", options.resample, 0, 1);

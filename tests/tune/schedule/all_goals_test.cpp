@@ -9,7 +9,6 @@ namespace tuned::tune::detail {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::HasSubstr;
 
 constexpr int num_settings = 30;
 
@@ -76,10 +75,30 @@ TEST(AllGoals, ATrialThatExtendsTheFrontIsAGain) {
             13);
 }
 
-TEST(AllGoals, PopulationBasedTrainingRefusesSeveralObjectives) {
-  EXPECT_THAT(
-      testing::refusal(ErrorCode::invalid_argument, [] { return pbt()(plan_with({}, 0).setup); }),
-      HasSubstr("2 objectives. Use asha"));
+/// Trial i reports the loss i and `sizes[i]`. Gives what PBT then clones, and what it stops.
+std::pair<std::vector<int>, std::vector<int>> pbt_selection(tune::Setup setup,
+                                                            const std::vector<double>& sizes) {
+  setup.num_trials = static_cast<int>(sizes.size());
+  const std::unique_ptr<Scheduler> scheduler = pbt({.interval = 1, .quantile = 0.5})(setup);
+  for (int id = 0; const double size : sizes) {
+    scheduler->on_start(id, {});
+    EXPECT_EQ(scheduler->on_report({id, 1, id, {{"loss", id}, {"size", size}}}), Decision::pause);
+    ++id;
+  }
+  std::pair<std::vector<int>, std::vector<int>> ids;
+  while (const std::optional<Order> order = scheduler->next_order({.idle = true})) {
+    if (order->kind() == Order::Kind::resume) break;
+    (order->kind() == Order::Kind::clone ? ids.first : ids.second).push_back(order->trial_id());
+  }
+  return ids;
+}
+
+TEST(AllGoals, PopulationBasedTrainingClonesOnlyFeasibleTrialsAndKeepsTheFront) {
+  const tune::Setup bounded{.constraints = {{"size", Relation::below, 5}}};
+  EXPECT_THAT(pbt_selection(bounded, {9, 8, 7, 1}),
+              ::testing::Pair(ElementsAre(3, 3), ElementsAre(1, 0)));
+  EXPECT_THAT(pbt_selection({.objectives = {{"loss"}, {"size"}}}, {5, 6, 7, 1}).second,
+              ElementsAre(1, 2));
 }
 
 }  // namespace

@@ -68,6 +68,15 @@ double violation_of(const Constraint& constraint, double value) {
                   std::numeric_limits<double>::epsilon());
 }
 
+double known_violation(const Setup& setup, const Metrics& metrics) {
+  double sum = 0;
+  for (const Constraint& constraint : setup.constraints) {
+    if (const auto value = metrics.find(constraint.metric); value != metrics.end())
+      sum += violation_of(constraint, value->second);
+  }
+  return sum;
+}
+
 std::string constraint_text(const Constraint& constraint) {
   return fmt::format("{} {} {}", constraint.metric,
                      relation_signs.at(static_cast<std::size_t>(constraint.relation)),

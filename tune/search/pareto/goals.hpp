@@ -33,6 +33,9 @@ constexpr std::array<std::string_view, 4> relation_signs{"<", "<=", ">=", ">"};
 /// 0 where `value` meets the constraint; else the shortfall, as a share of the bound.
 [[nodiscard]] double violation_of(const Constraint& constraint, double value);
 
+/// As Setup::violation(), but a metric that is yet to come breaks nothing.
+[[nodiscard]] double known_violation(const Setup& setup, const Metrics& metrics);
+
 /// Such as "recall >= 0.9".
 [[nodiscard]] std::string constraint_text(const Constraint& constraint);
 
