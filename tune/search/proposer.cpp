@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "runtime/base/limit.hpp"
+#include "tune/search/grid_search.hpp"
 #include "tune/space/allowed_points.hpp"
 #include "tune/space/draws.hpp"
 
@@ -72,25 +73,28 @@ Params completed_point(const Space& space, Params params, std::string_view origi
 }
 
 Proposer::Proposer(const Setup& setup, std::unique_ptr<Searcher> searcher)
-    : setup_(setup), searcher_(std::move(searcher)), grid_(Combinations::of_grids(setup.space)) {
+    : setup_(setup),
+      searcher_(std::move(searcher)),
+      sweeps_(is_grid_search(*searcher_) && searcher_->trials_per_sample() > 1),
+      grid_(sweeps_ ? Combinations::of_sweep(setup.space) : Combinations::of_grids(setup.space)) {
   const Space& space = setup.space;
-  owes_baseline_ = setup.baseline.size() > 0;
-  if (owes_baseline_) firsts_.push_back({setup.baseline, 1});
-  for (const Params& point : space.first_points()) firsts_.push_back({point, grid_.size()});
-  const std::uint64_t swept = searcher_->trials_per_sample();
-  std::uint64_t wanted = saturated_product(static_cast<std::uint64_t>(setup.num_trials), swept);
-  if (swept > 1 && wanted <= max_trials()) wanted += space.first_points().size() * grid_.size();
+  const Combinations grids = sweeps_ ? Combinations::of_grids(space) : grid_;
+  add_firsts(grids);
+  const auto trials = static_cast<std::uint64_t>(setup.num_trials);
+  const std::uint64_t samples = (trials + grids.size() - 1) / grids.size();
+  std::uint64_t wanted = sweeps_ ? saturated_product(samples, grid_.size())
+                                 : saturated_product(trials, searcher_->trials_per_sample());
   has_an_end_ = setup.num_trials > 0;
   if (!has_an_end_) wanted = max_trials();
 
   const bool is_finite = std::ranges::all_of(
       space, [](const Space::Entry& entry) { return entry.second.size().has_value(); });
   // Each combination of a grid runs as often as was asked for, where a number was given.
-  const bool repeats = setup.allow_repeats || (grid_.num_domains() > 0 && has_an_end_);
+  const bool repeats = setup.allow_repeats || (grids.num_domains() > 0 && has_an_end_);
   unique_ = !repeats && has_free_parameters(space);
   if (unique_ && is_finite) {
     points_ = Combinations::of_countables(space);
-    const std::uint64_t size = saturated_product(points_->size(), grid_.size());
+    const std::uint64_t size = saturated_product(sweeps_ ? 1 : points_->size(), grid_.size());
     num_points_ = size;
     if (size < wanted) {
       has_an_end_ = true;
@@ -106,10 +110,23 @@ Proposer::Proposer(const Setup& setup, std::unique_ptr<Searcher> searcher)
   budget_ = checked_num_trials(wanted);
 }
 
+void Proposer::add_firsts(const Combinations& grids) {
+  owes_baseline_ = setup_.baseline.size() > 0;
+  if (owes_baseline_) firsts_.push_back({setup_.baseline, 1});
+  for (const Params& point : setup_.space.first_points()) {
+    if (!sweeps_) firsts_.push_back({point, grids.size()});
+    // A sweep's turns do not go round the grids alone, so each point names its combination of them.
+    for (std::uint64_t index = 0; sweeps_ && index < grids.size(); ++index) {
+      Params& own = firsts_.emplace_back(First{grids.at(index), 1}).point;
+      for (const auto& [name, value] : point) own.set(name, value);
+    }
+  }
+}
+
 std::optional<Params> Proposer::propose() {
   for (bool takes_a_first = !firsts_.empty(); !is_exhausted();) {
     const std::uint64_t combination = turns_.next();
-    Request request{next_id_, grid_.at(combination)};
+    Request request{next_id_, sweeps_ && takes_a_first ? Params() : grid_.at(combination)};
     if (takes_a_first) {
       for (const auto& [name, value] : firsts_.front().point) request.given.set(name, value);
     }
@@ -125,18 +142,19 @@ std::optional<Params> Proposer::propose() {
     if (!takes_a_first) {
       turns_.use_up(combination);
       // Conditions may leave one combination with fewer points than another.
-      if (!unique_ || turns_.are_all_used_up())
+      if ((!unique_ && !sweeps_) || turns_.are_all_used_up())
         end("no point was left that is neither forbidden nor tried");
     } else if (--firsts_.front().trials_left == 0) {
       firsts_.pop_front();
     }
-    takes_a_first = !firsts_.empty() && grid_.size() == 1;  // Or it waits for the next combination.
+    // Otherwise it waits for the next combination.
+    takes_a_first = !firsts_.empty() && (sweeps_ || grid_.size() == 1);
   }
   return std::nullopt;
 }
 
 void Proposer::on_start(const Params& params, Origin origin) {
-  if (unique_) tried_.insert(key_of(params));
+  if (unique_ && !setup_.space.forbids(params)) tried_.insert(key_of(params));
   if (origin == Origin::proposed) count(params);
   const auto first = std::ranges::find_if(
       firsts_, [&](const First& each) { return extends(setup_.space, params, each.point); });
@@ -149,25 +167,24 @@ void Proposer::on_outside(const Params& params, Origin origin) {
   ++next_id_;
   // A sweep promises each of its points, so a trial elsewhere takes none of its budget.
   const bool sweeps = searcher_->trials_per_sample() > 1 || !has_free_parameters(setup_.space);
-  if (origin != Origin::proposed || sweeps) return;
-  count(params);
-  ++proposed_outside_;
+  if (origin == Origin::proposed && !sweeps) count(params);
 }
 
-int Proposer::trials_left() const {
+int Proposer::trials_left() {
   if (has_ended_) return 0;
   const auto budget = static_cast<std::uint64_t>(budget_);
-  if (!surplus_) surplus_ = unique_ && setup_.num_trials == 0 ? 0 : turns_.surplus(budget);
-  const auto by_budget = static_cast<std::int64_t>(budget + *surplus_) - proposed_;
-  const auto by_points = static_cast<std::int64_t>(std::min<std::uint64_t>(num_points_, INT_MAX)) -
-                         (proposed_ - proposed_outside_);
-  return static_cast<int>(
-      std::max<std::int64_t>(std::min(by_budget, by_points), owes_baseline_ ? 1 : 0));
+  const std::uint64_t surplus = unique_ && setup_.num_trials == 0 ? 0 : turns_.surplus(budget);
+  const auto by_budget = static_cast<std::int64_t>(budget + surplus) - proposed_;
+  const auto by_points =
+      static_cast<std::int64_t>(std::min<std::uint64_t>(num_points_, INT_MAX)) - std::ssize(tried_);
+  const std::int64_t owed =
+      std::max<std::int64_t>(sweeps_ ? std::ssize(firsts_) : 0, owes_baseline_ ? 1 : 0);
+  return static_cast<int>(std::max(std::min(by_budget, by_points), owed));
 }
 
 void Proposer::count(const Params& params) {
   ++proposed_;
-  if (!turns_.on_start(params)) surplus_.reset();
+  turns_.on_start(params);
 }
 
 void Proposer::end(std::string_view reason) {

@@ -45,11 +45,11 @@ class Proposer {
 
   [[nodiscard]] Searcher& searcher() { return *searcher_; }
   /// How many more it will propose, as far as is known. A baseline that is new to a finished search
-  /// still runs.
-  [[nodiscard]] int trials_left() const;
+  /// still runs, and so does a sweep's first point.
+  [[nodiscard]] int trials_left();
   /// False where only max_trials() would end the search.
   [[nodiscard]] bool has_an_end() const { return has_an_end_; }
-  [[nodiscard]] bool is_exhausted() const { return trials_left() == 0; }
+  [[nodiscard]] bool is_exhausted() { return trials_left() == 0; }
   /// Why there are fewer trials than were asked for, or nothing.
   [[nodiscard]] const std::string& note() const { return note_; }
 
@@ -59,6 +59,7 @@ class Proposer {
     std::uint64_t trials_left = 0;  ///< One for each combination of the grids.
   };
 
+  void add_firsts(const Combinations& grids);
   void end(std::string_view reason);
   void count(const Params& params);
   [[nodiscard]] Params with_given(Params params, const Params& given) const;
@@ -67,6 +68,7 @@ class Proposer {
 
   const Setup& setup_;
   std::unique_ptr<Searcher> searcher_;
+  bool sweeps_;  ///< Whether the searcher leaves all countable parameters to `grid_`.
   Combinations grid_;
   GridTurns turns_{setup_.space, grid_};
   std::deque<First> firsts_;
@@ -79,8 +81,6 @@ class Proposer {
   int budget_ = 0;                         ///< What `num_samples` asks for.
   std::uint64_t num_points_ = UINT64_MAX;  ///< How many trials the space has room for.
   int proposed_ = 0;
-  int proposed_outside_ = 0;
-  mutable std::optional<std::uint64_t> surplus_;  ///< As in GridTurns, once it has been counted.
   int next_id_ = 0;
   std::string note_;
   bool owes_baseline_ = false;

@@ -58,6 +58,14 @@ Combinations Combinations::of_countables(const Space& space) {
   return {space, std::move(domains), max_sifted};
 }
 
+Combinations Combinations::of_sweep(const Space& space) {
+  std::vector<Space::Entry> domains;
+  for (const auto& [name, domain] : space) {
+    if (domain.size()) domains.emplace_back(name, without_repeats(domain));
+  }
+  return {space, std::move(domains), max_sifted_grid};
+}
+
 Combinations::Combinations(const Space& space, std::vector<Space::Entry> domains,
                            std::uint64_t most_sifted)
     : domains_(std::move(domains)) {

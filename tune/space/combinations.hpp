@@ -17,7 +17,7 @@ namespace tuned::tune::detail {
 class Combinations {
  public:
   static constexpr std::uint64_t max_sifted = 200'000;
-  /// For grids with `forbid`, as no other point can replace one of theirs.
+  /// For sweeps, and grids with `forbid`, as no other point can replace one of theirs.
   static constexpr std::uint64_t max_sifted_grid = 10'000'000;
 
   // These throw `invalid_argument` where all combinations are forbidden.
@@ -25,6 +25,8 @@ class Combinations {
   [[nodiscard]] static Combinations of_grids(const Space& space);
   /// Of every domain that has a size and is not a grid, with no value of a choice twice.
   [[nodiscard]] static Combinations of_countables(const Space& space);
+  /// Of both kinds.
+  [[nodiscard]] static Combinations of_sweep(const Space& space);
 
   /// At least 1.
   [[nodiscard]] std::uint64_t size() const { return size_; }

@@ -100,6 +100,79 @@ TEST(GridSearch, TheBaselineIsOneOfTheSweepsPoints) {
   }
 }
 
+/// `earlier`, and then what a sweep adds to it. Each point comes from a continued experiment.
+std::vector<Params> continued_sweep(const Setup& setup, std::vector<Params> earlier) {
+  while (earlier.size() < 100) {
+    detail::Proposer proposer(setup, grid_search()(setup));
+    for (const Params& params : earlier) proposer.on_start(params);
+    const std::optional<Params> next = proposer.propose();
+    if (!next) break;
+    earlier.push_back(*next);
+  }
+  return earlier;
+}
+
+/// How often each combination has run, whatever its real `x`.
+std::map<std::string, int> tally_without_x(std::vector<Params> points) {
+  for (Params& params : points) params.set("x", 0);
+  return tally(points);
+}
+
+TEST(GridSearch, MissesNoCombinationAfterANewValueOrABaselineInMidSweep) {
+  const auto setup_with = [](std::vector<Value> values) {
+    return tune::Setup{.space = {{"a", choice(std::move(values))},
+                                 {"g", grid({1, 2})},
+                                 {"s", uniform(0.1, 0.2).with_step(0.1)},
+                                 {"x", uniform(0, 1)}},
+                       .num_trials = 4};
+  };
+  const std::vector<Params> whole = propose_all(setup_with({"p", "q"}), grid_search());
+  ASSERT_EQ(whole.size(), 16U);
+  for (const int done : {0, 3, 8, 11, 16}) {
+    const std::vector<Params> earlier(whole.begin(), whole.begin() + done);
+    auto counts = tally_without_x(continued_sweep(setup_with({"n", "p", "q"}), earlier));
+    EXPECT_EQ(counts.size(), 12U) << done;
+    EXPECT_THAT(counts, ::testing::Each(::testing::Pair(::testing::_, 2))) << done;
+
+    tune::Setup setup = setup_with({"p", "q"});
+    setup.baseline = whole.front();
+    setup.baseline.set("x", 0.5);
+    const std::vector<Params> points = continued_sweep(setup, earlier);
+    EXPECT_EQ(std::ranges::count(points, setup.baseline), 1) << done;
+    EXPECT_EQ(points.size(), done > 8 ? 17U : 16U) << done;
+    counts = tally_without_x(points);
+    EXPECT_EQ(counts.size(), 8U) << done;
+    EXPECT_THAT(counts, ::testing::Each(::testing::Pair(::testing::_, ::testing::Ge(2)))) << done;
+  }
+}
+
+TEST(GridSearch, RunsEachAllowedCombinationOnceAndEveryFirstPoint) {
+  tune::Setup setup{.space = {{"a", choice({1, 2})}, {"g", grid({1, 2})}, {"x", uniform(0, 1)}},
+                    .num_trials = 2};
+  setup.space.forbid("a == 1 and g == 2");
+  EXPECT_EQ(propose_all(setup, grid_search()).size(), 3U);
+  setup.space.try_first({{"a", 2}, {"x", 0.25}}).try_first({{"a", 2}, {"x", 0.5}});
+  const std::vector<Params> points = propose_all(setup, grid_search());
+  EXPECT_EQ(points, continued_sweep(setup, {}));
+  ASSERT_EQ(points.size(), 5U);
+  EXPECT_EQ(points[3], (Params{{"a", 2}, {"g", 2}, {"x", 0.5}}));
+  EXPECT_EQ(points[4].at("a"), 1);
+}
+
+TEST(GridSearch, EndsWhereADrawnValueDecidesWhetherAChoiceApplies) {
+  const tune::Setup setup{
+      .space = {{"x", uniform(0, 1)}, {"a", choice({1, 2, 3}).when("x", uniform(0, 0.5))}},
+      .num_trials = 4};
+  EXPECT_EQ(continued_sweep(setup, {}).size(), 12U);
+}
+
+TEST(Proposer, PointsThatWereRepeatedDoNotUseUpAFiniteSpace) {
+  const tune::Setup setup{.space = {{"a", choice({1, 2, 3})}}, .num_trials = 9};
+  detail::Proposer proposer(setup, random_search()(setup));
+  for (const int earlier : {1, 2, 1, 2}) proposer.on_start({{"a", earlier}});
+  EXPECT_THAT(propose_all(proposer), ::testing::ElementsAre(Params{{"a", 3}}));
+}
+
 TEST(Proposer, AGridLeavesOutWhatIsForbiddenOrDoesNotApply) {
   Space space{{"a", grid({1, 2, 3})}, {"b", grid({"x", "y"}).when("a", choice({2, 3}))}};
   space.forbid([](const Params& p) { return p.at("a") == 3 && p.at("b") == "x"; });
