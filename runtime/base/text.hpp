@@ -16,6 +16,8 @@ namespace tuned {
 [[nodiscard]] std::string printable(std::string_view text);
 /// With a name such as `<tab>`, `<U+200B>` or `<0xE9>` for each invisible character and stray byte.
 [[nodiscard]] std::string with_invisibles_shown(std::string_view text);
+/// In Unicode's composed form (NFC), where an accent joins its letter. Unchanged if not UTF-8.
+[[nodiscard]] std::string composed(std::string_view text);
 /// How many of a terminal's columns printable text takes.
 [[nodiscard]] std::size_t display_width(std::string_view text);
 /// Printable, and at most `columns` wide. Where it was cut, it ends with `~`.

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <string>
 
+#include "runtime/base/text.hpp"
+
 namespace tuned::tune::detail {
 
 Value as_kind_of(const Domain& domain, const Value& value) {
@@ -49,7 +51,10 @@ std::optional<double> number_in(const Value& value) {
 
 bool is_same_word(std::string_view one, std::string_view other) {
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  return std::ranges::equal(one, other, {}, lower, lower);
+  const auto is_ascii = [](unsigned char letter) { return letter < 0x80; };
+  if (std::ranges::all_of(one, is_ascii) || std::ranges::all_of(other, is_ascii))
+    return std::ranges::equal(one, other, {}, lower, lower);
+  return std::ranges::equal(composed(one), composed(other), {}, lower, lower);
 }
 
 }  // namespace tuned::tune::detail

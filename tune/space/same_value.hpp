@@ -17,7 +17,7 @@ namespace tuned::tune::detail {
 /// A number, or a text that is nothing but one.
 [[nodiscard]] std::optional<double> number_in(const Value& value);
 
-/// Ignores the case of ASCII letters.
+/// Ignores the case of ASCII letters, and whether an accent is a character of its own.
 [[nodiscard]] bool is_same_word(std::string_view one, std::string_view other);
 
 }  // namespace tuned::tune::detail

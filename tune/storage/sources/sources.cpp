@@ -12,6 +12,7 @@
 #include "runtime/base/text.hpp"
 #include "tune/proto/convert.hpp"
 #include "tune/proto/layout.hpp"
+#include "tune/search/pareto/goals.hpp"
 #include "tune/search/warm_start.hpp"
 #include "tune/space/same_value.hpp"
 #include "tune/storage/database/identity.hpp"
@@ -36,7 +37,9 @@ class PastRevisions {
     const bool has_ended =
         trial.state == TrialState::completed || trial.state == TrialState::stopped;
     if (!has_ended || value == trial.metrics.end()) return;
-    const bool is_partial = trial.cut_short && setup_.score != Score::best;
+    // One that breaks a constraint ranks last too, however good its value.
+    const bool is_partial = (trial.cut_short && setup_.score != Score::best) ||
+                            known_violation(setup_, trial.metrics) > 0;
     revisions_[std::max(row.revision(), ~row.revision())].push_back(
         {std::move(trial.params), setup_.cost(value->second), is_partial});
   }
@@ -70,6 +73,7 @@ std::vector<PastSearch> read_experiment(const fs::path& dir, const Setup& setup)
                             "column that stands for that, and learn from the copy.",
                             setup.metric, fmt::join(names, ", ")));
   }
+  ranking.constraints = setup.constraints;
   PastRevisions revisions(ranking);
   record.for_each_trial([&revisions](const proto::TrialRow& row) { revisions.add(row); });
   return revisions.take();

@@ -50,6 +50,27 @@ TEST_F(LearnFrom, ATableIsReadAsSpreadsheetsSaveIt) {
   EXPECT_EQ(first_point(tune::Mode::max), "1 9 true") << "the nearest point of the space";
 }
 
+TEST_F(LearnFrom, ACategoryMatchesWhetherOrNotItsAccentIsComposed) {
+  const std::string one = "caf\u00e9";
+  const std::string two = "cafe\u0301";
+  for (const auto& [listed, saved] : {std::pair(one, two), std::pair(two, one)}) {
+    write_text(source, "kind,value\ntea,2\n" + saved + ",1\nmilk,3\n");
+    tune::AskTell search({{"kind", tune::choice({"tea", "milk", listed})}},
+                         {.seed = 1, .learn_from = {source}});
+    EXPECT_EQ(search.ask().value().params.at("kind").text(), listed);
+  }
+}
+
+TEST_F(LearnFrom, ATrialThatBreaksAConstraintIsNotTakenForTheBest) {
+  search("echo loss=$1 size=$((10 - $1))");
+  tune::AskTell warmed({{"x", tune::uniform_int(1, 99)}},
+                       {.seed = 1,
+                        .learn_from = {home()},
+                        .objectives = {{"loss"}},
+                        .constraints = {{"size", tune::Relation::below, 9}}});
+  EXPECT_EQ(warmed.ask().value().params.at("x"), 2);
+}
+
 TEST_F(LearnFrom, ASourceThatCannotHelpIsRefusedWithTheReason) {
   EXPECT_THAT(refusal(ErrorCode::invalid_argument, [this] { return first_point(); }),
               HasSubstr("source: No such file"));
