@@ -253,7 +253,12 @@ class Finder {
 }  // namespace
 
 std::map<std::string, fs::path> outside_files(const Search& search) {
-  return Finder(search).find();
+  std::map<std::string, fs::path> files = Finder(search).find();
+  for (const fs::path instance : search.instances) {
+    if (std::error_code gone; instance.is_absolute() && fs::is_regular_file(instance, gone))
+      files[instance] = instance;
+  }
+  return files;
 }
 
 }  // namespace tuned::config

@@ -11,8 +11,9 @@
 namespace tuned::config {
 
 /// The programs that the command takes from PATH, by their names. By their paths: the files that it
-/// or `env` names, but not as a log or an output, and the modules beside those or on a search path.
-/// It lists only so much of any folder, and nothing of the system's or of an environment.
+/// or `env` names, but not as a log or an output, and the modules beside those or on a search path;
+/// and the instances. It lists only so much of any folder, and nothing of the system's or of an
+/// environment.
 [[nodiscard]] std::map<std::string, std::filesystem::path> outside_files(const Search& search);
 
 }  // namespace tuned::config

@@ -199,6 +199,11 @@ TEST_F(ChangedOutside, SoDoesAFileThatTheCommandOrAVariableNames) {
   expect_only_an_edit_counts("command: sh run.sh --table ../common/a.csv", "common/a.csv");
 }
 
+TEST_F(ChangedOutside, SoDoesAnInstance) {
+  expect_only_an_edit_counts("command: sh run.sh {instance}\ninstances: ../in/*\nconfirm: 0",
+                             "in/a.cnf");
+}
+
 TEST_F(ChangedOutside, WhatTrialsWriteThereDoesNot) {
   write_text(dir / "run.sh", R"(for to in "$1" "$2" "$3" "$5"; do echo $$ >> "$to"; done
 echo loss=1)");
