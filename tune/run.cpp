@@ -84,6 +84,7 @@ ExperimentContext make_context(const Context& context, const Rules& rules, const
       code_of(runtime::launch_of(*experiment_context.sessions), recipe, options);
   experiment_context.open.set_accept_earlier(options.accept_earlier);
   experiment_context.open.set_retry_failed(options.retry_failed);
+  experiment_context.open.set_forbids_any(rules.setup.space.forbids_any());
   experiment_context.open.set_noise(recipe.noise);
   experiment_context.open.set_command_json(recipe.command_json);
   experiment_context.open.set_seed(options.seed ? *options.seed : random_seed());
@@ -130,9 +131,13 @@ Confirmed confirm(const Context& parent, const Rules& rules, Recipe recipe, cons
 /// it.
 std::string show_confirmation(RunResult& outcome, const std::string& metric) {
   if (!outcome.confirmation) return {};
+  std::vector<Progress::Row>& best = outcome.progress.best;
+  if (finds_no_winner(outcome.confirmation)) {
+    best.clear();
+    return {};  // Results::best() says why.
+  }
   const TrialResult& trial =
       outcome.trials.at(static_cast<std::size_t>(outcome.confirmation->trial_id));
-  std::vector<Progress::Row>& best = outcome.progress.best;
   std::erase_if(best, [&trial](const Progress::Row& row) { return row.id == trial.id; });
   best.insert(best.begin(), {trial.id, trial.state, trial.iteration, trial.metrics.at(metric),
                              trial.params, trial.cut_short});
@@ -193,8 +198,9 @@ RunResult conduct(const Context& parent, const Rules& rules, const Recipe& recip
   outcome.confirmation = confirmed.result;
   outcome.is_interrupted = outcome.is_interrupted || confirmed.is_interrupted;
   outcome.note = joined_notes(outcome.note, confirmed.note);
-  outcome.note = joined_notes(outcome.note,
-                              ranking_remark(outcome.trials, rules.setup, rules.trainable.wording));
+  outcome.note = joined_notes(
+      outcome.note,
+      ranking_remark(outcome.trials, rules.setup, confirmed.result, rules.trainable.wording));
   outcome.note = joined_notes(outcome.note, outcome.trials_note);
   if (outcome.is_interrupted) {
     const int signal = SignalWatch::signal();
@@ -224,11 +230,7 @@ class Run {
     }
     rules.trainable = trainable.recipe_.capabilities;
     Results results;
-    results.metric_ = rules.setup.metric;
-    results.mode_ = rules.setup.mode;
-    results.score_ = rules.setup.score;
-    results.objectives_ = rules.setup.objectives;
-    results.constraints_ = rules.setup.constraints;
+    results.setup_ = std::make_shared<const Setup>(rules.setup);
 
     RunResult outcome = conduct(parent, rules, trainable.recipe_, options);
     if (outcome.failure) std::rethrow_exception(outcome.failure);

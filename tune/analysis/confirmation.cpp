@@ -15,6 +15,7 @@ namespace {
 /// Between these, the square root of the trials: the more there are, the more luck is at the top.
 constexpr double min_finalists = 3;
 constexpr double max_finalists = 6;
+constexpr std::size_t max_reserves = 12;
 
 std::vector<const TrialResult*> best_first(const std::vector<TrialResult>& trials,
                                            const Setup& setup) {
@@ -39,7 +40,8 @@ std::string gain_text(const Confirmation& confirmation) {
   if (!confirmation.baseline_id) return {};
   if (confirmation.baseline_id == confirmation.trial_id)
     return "\nNo gain was shown: the baseline won.";
-  if (!confirmation.gain) return "\nNo gain was measured, since a run of the baseline failed.";
+  if (!confirmation.gain)
+    return "\nNo gain was measured, since the baseline failed or broke a constraint.";
   return fmt::format(confirmation.shows_a_gain()
                          ? fmt::runtime("\nIts gain on the baseline, trial {}, is {}.")
                          : fmt::runtime("\nNo gain was shown on the baseline, trial {}: the "
@@ -47,11 +49,13 @@ std::string gain_text(const Confirmation& confirmation) {
                      *confirmation.baseline_id, interval_text(*confirmation.gain));
 }
 
-}  // namespace
-
-std::vector<int> finalists_of(const std::vector<TrialResult>& trials, const Setup& setup) {
-  const auto wanted = static_cast<std::size_t>(
+std::size_t num_finalists(const std::vector<TrialResult>& trials) {
+  return static_cast<std::size_t>(
       std::clamp(std::sqrt(static_cast<double>(trials.size())), min_finalists, max_finalists));
+}
+
+std::vector<int> best_settings(const std::vector<TrialResult>& trials, const Setup& setup,
+                               std::size_t wanted) {
   const std::vector<const TrialResult*> sorted = best_first(trials, setup);
   std::vector<int> ids;
   std::vector<Params> settings;
@@ -69,6 +73,24 @@ std::vector<int> finalists_of(const std::vector<TrialResult>& trials, const Setu
   return ids;
 }
 
+}  // namespace
+
+std::vector<int> finalists_of(const std::vector<TrialResult>& trials, const Setup& setup) {
+  return best_settings(trials, setup, num_finalists(trials));
+}
+
+std::vector<int> reserves_of(const std::vector<TrialResult>& trials, const Setup& setup) {
+  if (setup.constraints.empty()) return {};
+  const std::size_t finalists = num_finalists(trials);
+  const std::vector<int> ids = best_settings(trials, setup, finalists + max_reserves);
+  std::vector<int> reserves;
+  for (std::size_t at = finalists; at < ids.size(); ++at) {
+    const TrialResult& trial = trials.at(static_cast<std::size_t>(ids[at]));
+    if (!trial.cloned_from || trial.rerun_of) reserves.push_back(trial.id);
+  }
+  return reserves;
+}
+
 std::optional<int> baseline_of(const std::vector<TrialResult>& trials, const Setup& setup) {
   for (const TrialResult* trial : best_first(trials, setup)) {
     const bool has_run = trial->ranked && trial->state != TrialState::failed &&
@@ -82,10 +104,15 @@ std::optional<int> baseline_of(const std::vector<TrialResult>& trials, const Set
 std::optional<TrialResult> winner_of(const std::vector<TrialResult>& trials, const Setup& setup,
                                      const std::optional<Confirmation>& confirmation) {
   if (!confirmation) return best_of(trials, setup);
+  if (finds_no_winner(confirmation)) return std::nullopt;
   return trials.at(static_cast<std::size_t>(confirmation->trial_id));
 }
 
 std::string confirmation_text(const Confirmation& confirmation, const std::string& metric) {
+  if (finds_no_winner(confirmation)) {
+    return "No trial is best: in fresh runs, each finalist broke a constraint or failed. Loosen "
+           "the constraints, or raise num_samples.";
+  }
   return fmt::format(
       "In {} fresh runs, trial {} has a mean {} of {}.{}{}", confirmation.runs,
       confirmation.trial_id, printable(metric), interval_text(confirmation.value),

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <tuple>
 
+#include "tune/analysis/confirmation.hpp"
 #include "tune/schedule/interval.hpp"
 
 namespace tuned::tune::detail {
@@ -16,6 +17,8 @@ constexpr std::size_t rounds_before_a_test = 5;
 
 ConfirmationPlan::ConfirmationPlan(const Input& input) : input_(input) {
   for (const int trial_id : input.finalists) finalists_.push_back({trial_id});
+  for (const int trial_id : input.reserves)
+    finalists_.push_back({.trial_id = trial_id, .is_racing = false});
   if (input.baseline) baseline_ = Setting{*input.baseline};
 }
 
@@ -40,11 +43,21 @@ std::optional<ConfirmationPlan::Run> ConfirmationPlan::next() const {
 
 void ConfirmationPlan::on_start(Run run) { cost_of(run) = NAN; }
 
-void ConfirmationPlan::on_end(Run run, double cost) {
+void ConfirmationPlan::on_end(Run run, double cost, const Metrics& metrics) {
   cost_of(run) = cost;
-  if (!std::isfinite(cost)) {
-    Setting& setting = setting_of(run.trial_id);
-    setting.has_failed = true;
+  Setting& setting = setting_of(run.trial_id);
+  const bool is_final = run.number >= input_.race.runs;
+  Totals& totals = is_final ? setting.final_totals : setting.race_totals;
+  for (const auto& [name, value] : metrics) {
+    totals.sums[name] += value;
+    ++totals.counts[name];
+  }
+  const bool has_all_runs = ++totals.runs == (is_final ? input_.final : input_.race).runs;
+  const bool breaks =
+      has_all_runs && std::isfinite(cost) && !setting.is_out && breaks_a_constraint(totals);
+  has_seen_a_breach_ = has_seen_a_breach_ || breaks;
+  if (breaks || !std::isfinite(cost)) {
+    setting.is_out = true;
     setting.is_racing = false;
   }
   judge_rounds();
@@ -57,14 +70,15 @@ std::optional<Confirmation> ConfirmationPlan::result() const {
              return std::isfinite(cost);
            }) == input_.final.runs;
   };
+  if (settings.empty() && has_seen_a_breach_) return Confirmation{.trial_id = no_winner};
   if (settings.empty() || !std::ranges::all_of(settings, has_ended)) return std::nullopt;
 
   Confirmation result{.runs = input_.final.runs, .baseline_id = input_.baseline};
   const Setting* winner = settings.front();
-  if (baseline_ && !baseline_->has_failed) {
+  if (baseline_ && !baseline_->is_out) {
     result.gain = interval_of(differences(baseline_->final_costs, winner->final_costs),
                               input_.final.instances);
-    if (result.gain->mean <= 0) {
+    if (result.gain->mean < 0 || (result.gain->mean == 0 && input_.baseline_wins_a_tie)) {
       winner = &*baseline_;
       result.gain = Interval{};
     }
@@ -95,6 +109,12 @@ bool ConfirmationPlan::is_race_over() const {
          std::ranges::count(finalists_, true, &Setting::is_racing) < 2;
 }
 
+bool ConfirmationPlan::breaks_a_constraint(const Totals& totals) const {
+  Metrics means = totals.sums;
+  for (auto& [name, value] : means) value /= totals.counts.at(name);
+  return Setup{.constraints = input_.constraints}.violation(means) > 0;
+}
+
 void ConfirmationPlan::judge_rounds() {
   const auto is_ready = [this](const Setting& finalist) {
     return !finalist.is_racing ||
@@ -117,15 +137,15 @@ void ConfirmationPlan::judge_rounds() {
 
 const ConfirmationPlan::Setting* ConfirmationPlan::leader() const {
   const auto best = std::ranges::min_element(finalists_, {}, [this](const Setting& finalist) {
-    return std::tuple(finalist.has_failed, rounds_ - finalist.rounds, finalist.sum);
+    return std::tuple(finalist.is_out, rounds_ - finalist.rounds, finalist.sum);
   });
-  return best == finalists_.end() || best->has_failed ? nullptr : &*best;
+  return best == finalists_.end() || best->is_out ? nullptr : &*best;
 }
 
 std::vector<const ConfirmationPlan::Setting*> ConfirmationPlan::in_the_final() const {
   std::vector<const Setting*> settings;
   if (const Setting* best = leader()) settings.push_back(best);
-  if (baseline_ && !baseline_->has_failed) settings.push_back(&*baseline_);
+  if (baseline_ && !baseline_->is_out) settings.push_back(&*baseline_);
   return settings;
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "tune/analysis/best.hpp"
+#include "tune/analysis/confirmation.hpp"
 #include "tune/analysis/failures.hpp"
 #include "tune/analysis/winner.hpp"
 #include "tune/search/pareto/goals.hpp"
@@ -67,10 +68,11 @@ std::string tie_remark(const std::vector<TrialResult>& trials, const Setup& setu
 }  // namespace
 
 std::string ranking_remark(const std::vector<TrialResult>& trials, const Setup& setup,
+                           const std::optional<Confirmation>& confirmation,
                            const Wording& wording) {
   std::string notes = joined_notes(unranked_remark(trials, wording), outside_remark(trials, setup));
   notes = joined_notes(notes, tie_remark(trials, setup, wording));
-  const std::optional<TrialResult> best = best_of(trials, setup);
+  const std::optional<TrialResult> best = winner_of(trials, setup, confirmation);
   return best ? joined_notes(notes, later_model_remark(*best)) : notes;
 }
 

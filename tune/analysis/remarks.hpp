@@ -11,6 +11,7 @@ namespace tuned::tune::detail {
 
 /// A warning that some trials are not ranked, or that no setting made a difference; or nothing.
 [[nodiscard]] std::string ranking_remark(const std::vector<TrialResult>& trials, const Setup& setup,
+                                         const std::optional<Confirmation>& confirmation,
                                          const Wording& wording);
 
 [[nodiscard]] std::string joined_notes(const std::string& first, const std::string& second);

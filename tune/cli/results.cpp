@@ -103,14 +103,14 @@ std::vector<const TrialResult*> RecordedResults::ranking() const {
     const tune::detail::Rank rank = tune::detail::rank_of(*trial, setup_);
     return std::pair(rank, rank.lacks_value ? -trial->iteration : 0);
   });
-  if (confirmation_) {
-    std::ranges::stable_partition(
-        ranked, [this](const TrialResult* trial) { return trial->id == confirmation_->trial_id; });
-  }
   std::set<int> on_the_front;
   for (const TrialResult& trial : front_) on_the_front.insert(trial.id);
   std::ranges::stable_partition(
       ranked, [&](const TrialResult* trial) { return on_the_front.contains(trial->id); });
+  if (confirmation_) {
+    std::ranges::stable_partition(
+        ranked, [this](const TrialResult* trial) { return trial->id == confirmation_->trial_id; });
+  }
   return ranked;
 }
 
@@ -131,8 +131,9 @@ void RecordedResults::print_json() const {
            {"trials", Json::array()}};
   all["command"] = command_ ? Json(*command_) : Json();
   for (const TrialResult& trial : trials_) all["trials"].push_back(json_of(trial));
-  all["confirmation"] =
-      confirmation_ ? Json::parse(tune::detail::confirmation_json(*confirmation_)) : Json();
+  all["confirmation"] = confirmation_ && !tune::detail::finds_no_winner(confirmation_)
+                            ? Json::parse(tune::detail::confirmation_json(*confirmation_))
+                            : Json();
   if (!setup_.objectives.empty()) all["pareto_front"] = Json::array();
   for (const TrialResult& trial : front_) all["pareto_front"].push_back(json_of(trial));
   cli::print_json(all);
@@ -163,7 +164,7 @@ void RecordedResults::print_table(int top) const {
   }
   cli::print_table(rows);
   fmt::print("{} of {} trials in {}\n", shown.size(), trials_.size(), printable(dir_.native()));
-  if (confirmation_)
+  if (confirmation_ && !tune::detail::finds_no_winner(confirmation_))
     fmt::print("{}\n", tune::detail::confirmation_text(*confirmation_, setup_.metric));
   if (std::ssize(shown) < std::ssize(front_))
     fmt::print("The front has {0} trials. `tuned results --top {0}` shows all.\n", front_.size());
@@ -171,7 +172,7 @@ void RecordedResults::print_table(int top) const {
 
 void RecordedResults::print_remark() const {
   const std::string remark =
-      tune::detail::ranking_remark(trials_, setup_, program::capabilities.wording);
+      tune::detail::ranking_remark(trials_, setup_, confirmation_, program::capabilities.wording);
   if (!remark.empty()) fmt::print(stderr, "tuned: note: {}\n", printable(remark));
 }
 
@@ -190,6 +191,11 @@ int RecordedResults::status(bool with_errors) const {
       fmt::print(stderr,
                  "tuned: warning: trials whose files are in doubt are left off the front.\n");
     return 0;
+  }
+  if (confirmation_ && tune::detail::finds_no_winner(confirmation_)) {
+    fmt::print(stderr, "tuned: {}\n",
+               tune::detail::confirmation_text(*confirmation_, setup_.metric));
+    return 1;
   }
   if (const std::string why = tune::detail::Shortfall(setup_, trials_).text(); !why.empty()) {
     fmt::print(stderr, "tuned: {}\n", printable(why));

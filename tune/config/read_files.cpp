@@ -71,8 +71,6 @@ void read_holdout(const Field& root, Search& search, ShippedFolder& shipment, Wo
   if (!field) return;
   if (!root.find("instances"))
     field->fail("this needs the key `instances`, for the search itself.");
-  if (search.options.objectives.size() > 1)
-    field->fail("nothing is confirmed with several objectives. Remove it.");
   const Words holdout = read_instances(*field, search.folder, shipment);
   std::erase_if(instances,
                 [&holdout](const auto& path) { return std::ranges::binary_search(holdout, path); });

@@ -181,9 +181,9 @@ Names with_option_keys(Names keys) {
   return keys;
 }
 
-Options read_options(const Field& root) {
+void read_options(const Field& root, Options& options) {
   // Each trial is a new process in any case, and a worker that is kept has its files already.
-  Options options{.reuse_actors = true};
+  options.reuse_actors = true;
   for (const OptionKey& key : option_table) {
     if (const auto field = root.find(key.name)) key.read(*field, options);
   }
@@ -201,7 +201,6 @@ Options read_options(const Field& root) {
                     printable(options.metric)));
   }
   options.mode = options.mode.value_or(tune::Mode::min);
-  return options;
 }
 
 }  // namespace tuned::config

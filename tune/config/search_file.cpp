@@ -71,9 +71,7 @@ Search read_search(const Field& root, const std::filesystem::path& folder,
   Search search;
   search.folder = folder;
   read_space(root, search);
-  const tune::Params baseline = search.options.baseline;
-  search.options = read_options(root);
-  search.options.baseline = baseline;
+  read_options(root, search.options);
   for (std::filesystem::path& source : search.options.learn_from) source = folder / source;
   if (overrides) overrides(search.options);
   read_command(root, search);

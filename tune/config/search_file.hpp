@@ -40,8 +40,8 @@ struct Search {
 
 /// From the keys `space`, `forbid`, `try_first` and `baseline`.
 void read_space(const Field& root, Search& search);
-/// Reads every option but `after_sync`, which is a command.
-[[nodiscard]] tune::Options read_options(const Field& root);
+/// Reads every option but `baseline`, and `after_sync`, which is a command.
+void read_options(const Field& root, tune::Options& options);
 /// `keys`, and then those that read_options() reads.
 [[nodiscard]] Names with_option_keys(Names keys);
 /// These two read a name, or `{name: {its options}}`.

@@ -13,8 +13,10 @@
 #include "net/fd.hpp"
 #include "runtime/base/files/hash.hpp"
 #include "tune/analysis/confirmation.hpp"
+#include "tune/analysis/front.hpp"
 #include "tune/experiment/input.hpp"
 #include "tune/proto/convert.hpp"
+#include "tune/search/pareto/goals.hpp"
 #include "tune/storage/changes/code.hpp"
 
 namespace tuned::tune::detail {
@@ -34,7 +36,7 @@ ConfirmationPlan::Run fresh_run_of(const Params& params) {
 class FreshRunSearcher final : public Searcher {
  public:
   FreshRunSearcher(const Setup& setup, std::shared_ptr<ConfirmationPlan> plan)
-      : setup_(setup), plan_(std::move(plan)) {}
+      : setup_(narrowed_to({setup.metric, setup.mode}, setup)), plan_(std::move(plan)) {}
 
   Suggestion suggest(const Request& /*request*/) override {
     const std::optional<ConfirmationPlan::Run> run = plan_->next();
@@ -45,11 +47,11 @@ class FreshRunSearcher final : public Searcher {
     plan_->on_start(fresh_run_of(params));
   }
   void on_end(const TrialResult& trial) override {
-    plan_->on_end(fresh_run_of(trial.params), setup_.cost(trial));
+    plan_->on_end(fresh_run_of(trial.params), setup_.cost(trial), trial.metrics);
   }
 
  private:
-  const Setup& setup_;
+  Setup setup_;  ///< Without the constraints, which apply to means and not to one run.
   std::shared_ptr<ConfirmationPlan> plan_;
 };
 
@@ -84,7 +86,23 @@ struct FreshRuns {
   ConfirmationPlan::Phase final;
 };
 
-/// Of the finalists and the baseline, by their ids.
+ConfirmationPlan::Input contest_of(const std::vector<TrialResult>& trials, const Setup& setup,
+                                   const FreshRuns& runs) {
+  const std::optional<int> baseline = baseline_of(trials, setup);
+  const bool is_dominated =
+      baseline && setup.objectives.size() > 1 &&
+      std::ranges::count(front_of(trials, setup), *baseline, &TrialResult::id) == 0;
+  return {.finalists = finalists_of(trials, setup),
+          .baseline = baseline,
+          .race = runs.race,
+          .final = runs.final,
+          .mode = setup.mode,
+          .constraints = setup.constraints,
+          .reserves = reserves_of(trials, setup),
+          .baseline_wins_a_tie = !is_dominated};
+}
+
+/// Of the finalists, the reserves and the baseline, by their ids.
 using Entrants = std::map<int, TrialResult>;
 
 /// Instances outside the search file's folder are not shipped, so the code does not cover them.
@@ -114,6 +132,8 @@ std::string contest_hash(const Entrants& entrants, const ConfirmationPlan::Input
   hasher.add(fmt::format("{} {} {} {}\n{}\n\n{}\n", input.baseline.value_or(-1), runs.race.runs,
                          runs.final.runs, search.setup.max_iterations, fmt::join(runs.raced, "\n"),
                          fmt::join(runs.measured, "\n")));
+  for (const Constraint& constraint : input.constraints)
+    hasher.add(constraint_text(constraint) + '\n');
   // A trial that has run again, as after a change, has another value.
   for (const auto& [id, trial] : entrants)
     hasher.add(fmt::format("{} {}\n", id, trial.metrics.at(search.setup.metric)));
@@ -152,25 +172,24 @@ Options fresh_run_options(const Rules& search, const Recipe& recipe,
                    .same_failures = 0},
           .trial_timeout = own.trial_timeout,
           .retry_failed = own.retry_failed,
-          .confirm = 0};
+          .confirm = 0,
+          .constraints = own.constraints};
 }
 
 }  // namespace
 
 bool wants_confirmation(const Options& options, const Recipe& recipe) {
   if (options.confirm != Options::unset) return options.confirm > 0;
-  if (options.objectives.size() > 1) return false;
   return recipe.repeats > 0 || options.metric == "wall_s" || options.metric == "cpu_s";
 }
 
 ConfirmationExperiment::ConfirmationExperiment(const Rules& search, const Recipe& recipe,
                                                const SearchEnd& end) {
   const FreshRuns runs(search.options, recipe);
-  const ConfirmationPlan::Input input{finalists_of(end.trials, search.setup),
-                                      baseline_of(end.trials, search.setup), runs.race, runs.final,
-                                      search.setup.mode};
+  const ConfirmationPlan::Input input = contest_of(end.trials, search.setup, runs);
   Entrants entrants;
   for (const int id : input.finalists) entrants[id] = end.trials.at(static_cast<std::size_t>(id));
+  for (const int id : input.reserves) entrants[id] = end.trials.at(static_cast<std::size_t>(id));
   if (const auto id = input.baseline) entrants[*id] = end.trials.at(static_cast<std::size_t>(*id));
   if (entrants.empty() || !winner_of(end.trials, search.setup, {})) return;
   for (const auto& [id, trial] : entrants) {
@@ -185,7 +204,7 @@ ConfirmationExperiment::ConfirmationExperiment(const Rules& search, const Recipe
   reuses_instances_ = !recipe.instances.empty() && recipe.holdout.empty();
   Options options = fresh_run_options(search, recipe, end.dir);
   runs_a_command_ = !recipe.command.empty();
-  num_entrants_ = entrants.size();
+  num_entrants_ = entrants.size() - input.reserves.size();
   contest_ = contest_hash(entrants, input, runs, search);
   options.searcher = [plan = plan_](const Setup& setup) {
     return std::make_unique<FreshRunSearcher>(setup, plan);

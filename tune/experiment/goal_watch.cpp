@@ -30,6 +30,7 @@ void GoalWatch::on_report(const Report& report) {
 }
 
 void GoalWatch::on_end(const TrialResult& trial) {
+  if (rules_.amend_begin) return;  // A confirmation judges its runs by their means.
   const int before = shortfall_.count();
   shortfall_.add(trial);
   if (trial.state != TrialState::completed) return;

@@ -71,8 +71,6 @@ void check_confirm(const Options& options) {
   if (options.confirm == Options::unset || options.confirm == 0) return;
   check_count("confirm", options.confirm, 2,
               " An interval needs two runs, and 0 turns confirming off.");
-  if (options.objectives.size() > 1)
-    refuse("confirm needs one winner, and several objectives have a front. Remove it.");
 }
 
 void take_first_objective(Options& options) {

@@ -12,11 +12,10 @@
 namespace tuned::tune {
 
 TrialResult Results::best() const {
-  const Setup setup{.metric = metric_,
-                    .mode = mode_,
-                    .score = score_,
-                    .objectives = objectives_,
-                    .constraints = constraints_};
+  if (!setup_) throw Error(ErrorCode::not_found, "no trial has run.");
+  const Setup& setup = *setup_;
+  if (confirmation_ && detail::finds_no_winner(confirmation_))
+    throw Error(ErrorCode::not_found, detail::confirmation_text(*confirmation_, setup.metric));
   if (const auto best = detail::winner_of(trials_, setup, confirmation_)) {
     const std::string refusal = detail::refusal_of(dir_, best->id, best->cut_short);
     if (refusal.empty()) return *best;
@@ -32,19 +31,18 @@ TrialResult Results::best() const {
     why += why.empty() ? "" : "\n";
     why += "The trials from before a change count only with the option accept_earlier.";
   }
-  if (why.empty() && score_ == Score::full) why = "Only a trial that has completed counts.";
+  if (why.empty() && setup.score == Score::full) why = "Only a trial that has completed counts.";
   if (trials_.empty()) why = "No trial has run.";
-  throw Error(ErrorCode::not_found, fmt::format("no trial gave a finite \"{}\".{}{}", metric_,
+  throw Error(ErrorCode::not_found, fmt::format("no trial gave a finite \"{}\".{}{}", setup.metric,
                                                 why.empty() ? "" : " ", why));
 }
 
 std::vector<TrialResult> Results::pareto_front() const {
-  const Setup setup{.metric = metric_,
-                    .mode = mode_,
-                    .score = score_,
-                    .objectives = objectives_,
-                    .constraints = constraints_};
-  return detail::certain_front_of(trials_, setup, dir_);
+  return setup_ ? detail::certain_front_of(trials_, *setup_, dir_) : std::vector<TrialResult>();
+}
+
+std::optional<Confirmation> Results::confirmation() const {
+  return detail::finds_no_winner(confirmation_) ? std::nullopt : confirmation_;
 }
 
 }  // namespace tuned::tune

@@ -165,23 +165,33 @@ Continuation::Continuation(Record& record, const ExperimentLock& lock, Mirror* m
 
 void Continuation::change_space_and_goals(const proto::Open& request) {
   const Setup old_setup = ranking_of(record_.description().value().identity);
-  if (!record_.set_goals(request.identity()) && !request.has_placed()) return;
-  has_changed_ = true;
+  const bool has_other_goals = record_.set_goals(request.identity());
+  if (!has_other_goals && !request.has_placed()) return;
   const std::vector<TrialResult> before = results_in(record_);
-  if (request.has_placed()) change_space(request);
+  if (request.has_placed()) change_space(request, before);
+  if (!has_other_goals && space_change_.empty()) return;
+  has_changed_ = true;
   std::set<int> ids = revived_in(record_);
   for (const int id : trials_to_revive(before, old_setup, results_in(record_), input_.setup))
     ids.insert(id);
   if (!ids.empty()) record_.set_revived(fmt::format("{}", fmt::join(ids, " ")));
 }
 
-void Continuation::change_space(const proto::Open& request) {
+void Continuation::change_space(const proto::Open& request,
+                                const std::vector<TrialResult>& before) {
   const auto& trials = request.placed().trials();
+  std::string change = space_difference(record_.description().value().identity, request.identity());
+  if (change.empty()) {
+    const auto stays = [&before](const proto::PlacedTrials::Trial& trial) {
+      return trial.is_outside() == before.at(static_cast<std::size_t>(trial.id())).outside;
+    };
+    if (std::ranges::all_of(trials, stays)) return;
+    change = "what it forbids has changed";
+  }
   const auto outside = std::ranges::count(trials, true, &proto::PlacedTrials::Trial::is_outside);
   space_change_ = fmt::format(
       "the experiment {} goes on in another space: {}.{}",
-      printable(shown_dir_.filename().native()),
-      printable(space_difference(record_.description().value().identity, request.identity())),
+      printable(shown_dir_.filename().native()), printable(change),
       outside > 0 ? fmt::format(" That leaves {} of {} trials outside.", outside, trials.size())
                   : "");
   record_.set_space(request.identity());

@@ -36,7 +36,7 @@ class Continuation {
 
  private:
   void change_space_and_goals(const proto::Open& request);
-  void change_space(const proto::Open& request);
+  void change_space(const proto::Open& request, const std::vector<TrialResult>& before);
   void choose_revision(const proto::Code& code, bool has_new_objective);
   void note_other_limits();
   void carry_out(const StagePlan& plan);

@@ -150,12 +150,16 @@ void Storage::open(proto::Open request) {
   require_space(lock_->dir());
   Record record(lock_->dir());
   std::optional<Record::Description> description = record.description();
+  // What a space forbids is not recorded, since it may be code. So each run checks the trials.
+  const bool may_forbid_otherwise =
+      description && (request.forbids_any() || !record.newest_outside(1).empty());
   if (!description) {
     record.describe(description.emplace(Record::Description{identity_, request.seed()}));
   }
   const bool has_new_objective =
       Continuation::check(record, description->identity, identity_, lock_->dir());
-  if (!request.has_placed() && !space_difference(description->identity, identity_).empty()) {
+  if (!request.has_placed() &&
+      (may_forbid_otherwise || !space_difference(description->identity, identity_).empty())) {
     *answer_.mutable_to_place() = record.placed_trials(identity_);
     return;  // With the lock held, until the next Open.
   }

@@ -118,6 +118,23 @@ TEST(ConfirmationPlan, ASettingWithAFailedRunIsOut) {
   EXPECT_FALSE(failing({{0, 11}, {1, 0}, {2, 12}, {3, 15}}));
 }
 
+TEST(ConfirmationPlan, ConstraintsApplyToTheMeansOfTheRaceAndOfTheFinal) {
+  const auto winner_by = [](const Cost& size) {
+    ConfirmationPlan plan({{1, 2}, 0, {2}, {2}, Mode::min, {{"size", Relation::at_most, 5}}, {3}});
+    while (const std::optional<FreshRun> run = plan.next()) {
+      plan.on_start(*run);
+      plan.on_end(*run, run->trial_id == 0 ? 9 : run->trial_id, {{"size", size(*run)}});
+    }
+    return plan.result().value().trial_id;
+  };
+  EXPECT_EQ(winner_by([](FreshRun run) { return run.number % 2 * 10; }), 1);
+  EXPECT_EQ(winner_by([](FreshRun run) { return run.trial_id == 1 && run.number < 2 ? 6 : 0; }), 2);
+  EXPECT_EQ(winner_by([](FreshRun run) { return run.trial_id == 1 && run.number > 1 ? 6 : 0; }), 2);
+  EXPECT_EQ(winner_by([](FreshRun run) { return run.trial_id == 3 ? 0 : 6; }), 3);
+  EXPECT_EQ(winner_by([](FreshRun run) { return run.trial_id == 0 ? 0 : 6; }), 0);
+  EXPECT_EQ(winner_by([](FreshRun) { return 6; }), no_winner);
+}
+
 TEST(Baseline, RunsFirstAndLeavesEachCombinationOfAGridOneTurn) {
   const tune::Setup setup{
       .space = {{"x", grid({1, 2, 3})}}, .num_trials = 6, .baseline = {{"x", 2}}};

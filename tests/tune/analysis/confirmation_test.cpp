@@ -154,6 +154,45 @@ TEST_F(Confirming, ARaceCapsARunOnceItsTrialCannotWin) {
   EXPECT_GE(trials[2]["metrics"]["wall_s"], trials[1]["metrics"]["wall_s"]);
 }
 
+TEST_F(Confirming, ANoteOnAnOverwrittenModelIsAboutItsWinner) {
+  search(std::string("touch model.pt; ") + lucky + "; echo loss=9", "score: best\nconfirm: 2");
+  expect_best(0);
+  for (const std::string& text : {last.err, results().err})
+    EXPECT_THAT(text, HasSubstr("but trial 0 ran on"));
+}
+
+TEST_F(Confirming, AWinnerMustMeetTheConstraintsInItsFreshRunsToo) {
+  domain = "{grid: [1, 2, 3, 4]}";
+  // Only the search's seed hides the size, which comes after the best iteration.
+  const std::string script =
+      R"sh(echo loss=$1; echo loss=9; echo size=$((TUNED_SEED == 1 ? 0 : 10 - $1)))sh";
+  const std::string keys = "score: best\nconfirm: 2\nconstraints: size < ";
+  search(script, keys + "9");
+  expect_best(1);
+  search(script, keys + "7");
+  expect_best(3);  // It was no finalist.
+  search(script, keys + "6");
+  EXPECT_EQ(last.status, 1);
+  EXPECT_EQ(best, Json());
+  EXPECT_TRUE(confirmation().is_null());
+  EXPECT_THAT(last.err, AllOf(Not(HasSubstr("best: trial")), Not(HasSubstr("so far"))));
+  EXPECT_EQ(text_of(home() / "best.json"), "null\n");
+  for (const std::string& text : {last.err, results().err, text_of(home() / "report.html")})
+    EXPECT_THAT(text, HasSubstr("each finalist broke a constraint"));
+}
+
+TEST_F(Confirming, WithSeveralObjectivesTheFirstIsConfirmed) {
+  const std::string keys = "objectives: {loss: min, size: min}\nconfirm: 2";
+  search(std::string(lucky) + "; echo size=$1", keys);
+  expect_best(0);
+  EXPECT_EQ(confirmation()["mean"], 1);
+  EXPECT_THAT(each(Json::parse(last.out)["pareto_front"], "/id"), ElementsAre(2, 0));
+
+  fs::remove_all(home());
+  search("echo loss=1 size=$1", keys + "\nbaseline: {x: 3}");
+  EXPECT_EQ(best["params"]["x"], 1) << "the baseline only ties, and is larger";
+}
+
 TEST_F(Confirming, BadInputSaysWhatToDo) {
   const std::string start =
       "command: p {x} {y}\nspace: {x: {uniform: [0, 1]}, y: {choice: [1, 2]}}\n";

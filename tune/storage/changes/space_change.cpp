@@ -88,6 +88,7 @@ proto::PlacedTrials place_in(const Space& space, const proto::PlacedTrials& earl
     if (!trial.is_outside()) {
       require_same_names(space, params, trial.id());
       params = settled(space, std::move(params));
+      trial.set_is_outside(space.forbids(params));
     }
     *trial.mutable_params() = to_proto(params);
   }

@@ -8,7 +8,8 @@
 namespace tuned::tune::detail {
 
 /// Gives each trial the values that Domain::earlier() says it had, and marks those that lie outside
-/// `space`. Throws, with the line to add, where it cannot tell what a trial had or would have now.
+/// `space`, or that it forbids. Throws, with the line to add, where it cannot tell what a trial had
+/// or would have now.
 [[nodiscard]] proto::PlacedTrials place_in(const Space& space, const proto::PlacedTrials& earlier);
 
 }  // namespace tuned::tune::detail

@@ -192,7 +192,7 @@ std::string overview(Record& record, const std::filesystem::path& dir, const Det
   std::set<int> shown = sample_of(ranking, std::min(detail.trials, 1 + detail.values / width));
   if (shown.size() >= with_curves.size()) shown.insert(with_curves.begin(), with_curves.end());
   const std::optional<Confirmation> confirmation = confirmation_in(record);
-  if (confirmation) shown.insert(confirmation->trial_id);
+  if (confirmation && !finds_no_winner(confirmation)) shown.insert(confirmation->trial_id);
 
   Json trials = Json::array();
   Json curves = Json::array();
@@ -208,7 +208,9 @@ std::string overview(Record& record, const std::filesystem::path& dir, const Det
            {"failures", census.failures()},   {"parameters", parameters_of(identity)}};
   all["unranked"] = census.unranked();
   all["refusal"] = census.refusal(dir);
-  if (confirmation) {
+  if (confirmation && finds_no_winner(confirmation)) {
+    all["refusal"] = confirmation_text(*confirmation, setup.metric);
+  } else if (confirmation) {
     const proto::TrialRow winner = record.trial(confirmation->trial_id);
     all["refusal"] = refusal_of(dir, winner.id(), winner.cut_short());
     all["confirmation"] = {{"trial", winner.id()},

@@ -9,6 +9,7 @@
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/table.hpp"
 #include "tune/analysis/best.hpp"
+#include "tune/analysis/confirmation.hpp"
 #include "tune/analysis/winner.hpp"
 #include "tune/proto/words.hpp"
 #include "tune/storage/database/confirmation_json.hpp"
@@ -66,8 +67,11 @@ void write_summary(Record& record, const proto::Identity& identity,
     best = trial;
   });
   table.finish();
-  if (const auto confirmation = confirmation_in(record))
+  if (const auto confirmation = confirmation_in(record); finds_no_winner(confirmation)) {
+    best.reset();
+  } else if (confirmation) {
     best = from_proto(record.trial(confirmation->trial_id), ".");
+  }
   if (best && !refusal_of(dir, best->id, best->cut_short).empty()) best.reset();
 
   Replacement json(destination / "best.json");

@@ -41,6 +41,29 @@ TEST_F(ChangedSpace, AGridRunsOnlyWhatIsNewAndWhatItDroppedCannotWinUntilItIsBac
   expect_best(0);
 }
 
+TEST_F(ChangedSpace, WhatIsNowForbiddenCannotWinUntilItIsAllowedAgain) {
+  search(gives_x);
+  search(gives_x, "forbid: x == 1");
+  expect_best(1);
+  EXPECT_THAT(last.err, HasSubstr("what it forbids has changed. That leaves 1 of 3 trials"));
+  search(gives_x, "forbid: x == 1");
+  expect_best(1);
+  EXPECT_THAT(last.err, Not(HasSubstr("goes on in another space")));
+  search(gives_x, "forbid: x < 3");
+  expect_best(2);
+  EXPECT_EQ(search(gives_x).size(), 3U);
+  expect_best(0);
+}
+
+TEST_F(ChangedSpace, ANewConditionLeavesOutTheTrialsThatHadAnotherValue) {
+  run_with("{x} {y}", "x: {grid: [1, 3]}, y: {grid: [1, 5]}");
+  for (const std::string when : {"{x: 3}", "x > 1"}) {
+    run_with("{x} {y}", "x: {grid: [1, 3]}, y: {grid: [1, 5], otherwise: 5, when: " + when + "}");
+    EXPECT_EQ(Json::parse(last.out)["best"]["params"], (Json{{"x", 3}, {"y", 1}})) << when;
+    EXPECT_THAT(runs(), IsEmpty());
+  }
+}
+
 TEST_F(ChangedSpace, AFiniteSpaceThatWasUsedUpGoesOnWithItsNewPoints) {
   domain = "{choice: [1, 2, 3]}";
   search(gives_x, "num_samples: 10");

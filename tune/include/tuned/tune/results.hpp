@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <tuned/tune/params.hpp>
@@ -84,6 +85,8 @@ struct Confirmation {
   [[nodiscard]] bool shows_a_gain() const { return gain && gain->low > 0; }
 };
 
+struct Setup;
+
 namespace detail {
 class Run;
 }  // namespace detail
@@ -93,7 +96,8 @@ class Results {
   /// Among ranked trials with a finite metric; never a failed one. By Score::last, one that was cut
   /// short is best only where none ran to its end. Throws `not_found`, with the commonest error,
   /// where there is none.
-  /// With a confirmation(), it is the winner of that, with its metrics from the search.
+  /// With a confirmation(), it is the winner of that, with its metrics from the search. There is
+  /// none where every finalist broke a constraint in its fresh runs.
   [[nodiscard]] TrialResult best() const;
   /// The trials that could be best and that no other beats on all objectives, in the order of the
   /// first objective. Empty where there is none, and best() then says why.
@@ -106,20 +110,16 @@ class Results {
   /// Why there are fewer trials than were asked for, or what else was amiss; otherwise empty.
   [[nodiscard]] std::string note() const { return note_; }
   /// Unset where the option `confirm` is off, or nothing could be confirmed.
-  [[nodiscard]] std::optional<Confirmation> confirmation() const { return confirmation_; }
+  [[nodiscard]] std::optional<Confirmation> confirmation() const;
 
  private:
   friend class detail::Run;
 
   std::filesystem::path dir_;
-  std::string metric_;
-  Mode mode_ = Mode::min;
-  Score score_ = Score::last;
+  std::shared_ptr<const Setup> setup_;
   std::vector<TrialResult> trials_;
   std::string note_;
   std::optional<Confirmation> confirmation_;
-  std::vector<Objective> objectives_;
-  std::vector<Constraint> constraints_;
 };
 
 }  // namespace tuned::tune
