@@ -15,7 +15,7 @@ void descend(tune::Trial& trial) {
 int main() {
   const tune::Results results =
       tune::run(tuned::connect(), tune::trainable(descend), {{"rate", tune::loguniform(0.01, 1)}},
-                {.num_samples = 50, .max_iterations = 27, .scheduler = tune::asha()});
+                {.num_samples = 50, .max_iterations = 27, .scheduler = tune::auto_schedule()});
 
   const tune::TrialResult best = results.best();
   std::cout << "best rate " << best.params.get<double>("rate") << ", loss "

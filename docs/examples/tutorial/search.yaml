@@ -4,5 +4,5 @@ space:
   momentum: {uniform: [0, 0.99]}
 metric: loss
 max_iterations: 27
-scheduler: {asha: {min_iterations: 9}}
+scheduler: auto
 num_samples: 20
