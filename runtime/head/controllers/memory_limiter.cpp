@@ -49,6 +49,7 @@ std::uint64_t cost_of(const ToHead& message, const References* counted) {
     case ToHead::kDescribeScope:
     case ToHead::kWatchNodes:
     case ToHead::kSpawn:
+    case ToHead::kMoveActor:
     case ToHead::kRequestLease:
     case ToHead::kReserve:
       return record_bytes + message.ByteSizeLong() +
@@ -111,7 +112,7 @@ bool MemoryLimiter::admit(const PeerRecord& peer, const ToHead& message) {
   // Other messages get an eighth more, so that a user at the bound can still list and stop work.
   const bool is_new_work = message.has_spawn() || message.has_request_lease() ||
                            message.has_reserve() || message.has_find_object() ||
-                           message.has_await_group();
+                           message.has_await_group() || message.has_move_actor();
   const std::uint64_t most = is_new_work ? bound : bound + bound / 8;
   const auto [known, is_first] = estimates_.try_emplace(peer.identity.user);
   std::uint64_t& estimate = known->second;

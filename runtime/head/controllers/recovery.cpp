@@ -140,6 +140,7 @@ void recover(HeadState& state, const proto::SavedWorker& row) {
   if (row.has_lease()) {
     request = state.leases.recover(row.lease(), recovered_peer(state, row.holder()).id, worker);
   }
+  worker.claimant.shape = request.shape;
   if (!request.workload.id.empty()) worker.workload = request.workload;
   if (row.has_grant()) {
     const proto::SavedGrant& saved = row.grant();

@@ -1,5 +1,7 @@
 #include "runtime/head/controllers/request_handler.hpp"
 
+#include <algorithm>
+
 #include "runtime/head/state/look_up.hpp"
 #include "runtime/proto/convert.hpp"
 
@@ -27,6 +29,9 @@ void RequestHandler::on_message(PeerRecord& peer, ToHead& message) {
                                    request.number == 0 ? std::nullopt : std::optional(request), {});
     case ToHead::kSpawn:
       spawn(peer, std::move(*message.mutable_spawn()));
+      break;
+    case ToHead::kMoveActor:
+      move_actor(peer, std::move(*message.mutable_move_actor()));
       break;
     case ToHead::kFindActor: {
       const std::string actor = state_.actors.find(message.find_actor(), user);
@@ -187,6 +192,18 @@ void RequestHandler::spawn(PeerRecord& peer, proto::Spawn spawn) {
   if (!handles.empty()) references_.of(peer.identity.user).on_spawned(id, handles);
 }
 
+void RequestHandler::move_actor(const PeerRecord& peer, proto::Spawn spawn) {
+  const WorkerRecord* worker = state_.workers.find(peer.identity.worker);
+  // A worker that has been told to stop has no workload, so a repeat does nothing.
+  if (worker == nullptr || !worker->workload || worker->workload->kind != Workload::Kind::actor) {
+    return;
+  }
+  const std::string id = worker->workload->id;
+  state_.actors.move(id, std::move(spawn));
+  const References::Handles& handles = state_.actors.all().at(id).spawn.body().handles();
+  if (!handles.empty()) references_.of(peer.identity.user).on_spawned(id, handles);
+}
+
 void RequestHandler::find_object(const PeerRecord& peer, const proto::LostObject& object,
                                  const Request& request) {
   const PeerId program = state_.scopes.of_user(object.scope(), peer.identity.user).program;
@@ -199,7 +216,13 @@ void RequestHandler::on_waiting(const PeerRecord& peer, const proto::Waiting& wa
   if (worker == nullptr || !worker->grant) return;
   state_.deadlocks.on_waiting(*worker, peer.id, waiting);
   if (!waiting.waiting()) return state_.ledger.resume(*worker->grant);
-  state_.ledger.lend(*worker->grant, {waiting.actors().begin(), waiting.actors().end()});
+  const bool awaits_channel = std::ranges::any_of(waiting.actors(), [&](const std::string& id) {
+    const Actors::Record* actor = look_up(state_.actors.all(), id);
+    return actor != nullptr && actor->user == worker->user &&
+           actor->spawn.demand().placement().is_channel();
+  });
+  state_.ledger.lend(*worker->grant, {waiting.actors().begin(), waiting.actors().end()},
+                     awaits_channel && worker->place ? worker->place->max_workers() : 0);
   state_.scheduler.reconsider();
 }
 

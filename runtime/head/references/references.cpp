@@ -84,7 +84,12 @@ void References::fill(const std::string& id, const Handles& contents) {
 }
 
 void References::on_spawned(const std::string& actor, const Handles& arguments) {
-  if (things_.contains(actor)) return;
+  // An actor that moves is counted already, and has let go of its first arguments.
+  if (const auto known = things_.find(actor);
+      known != things_.end() &&
+      (known->second.reference.kind() != Reference::ACTOR || !known->second.contents.empty())) {
+    return;
+  }
   fill(actor, arguments);
   if (const auto thing = things_.find(actor); thing != things_.end()) {
     thing->second.reference.set_id(actor);

@@ -2,6 +2,7 @@
 #include "runtime/head/state/look_up.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 namespace tuned::runtime {
 
@@ -196,14 +197,23 @@ std::optional<std::vector<Allocation>> NodeSelector::allocate(const ResourceRequ
                                                               const Claimant& claimant,
                                                               const std::set<PoolId>* only) {
   if (request.is_group()) return allocate(*group_of(request), claimant);
+  const bool is_channel = request.placement.is_channel();
+  // The workers of the head's own node end with it, and a channel's values should outlast that.
+  const auto rank = [&](PoolId pool) {
+    if (!is_channel) return std::tuple(false, false, ledger_.load(pool));
+    const NodeRecord& node = nodes_.at(ledger_.node_of(pool));
+    return std::tuple(node.is_home, node.name != request.placement.near(), ledger_.load(pool));
+  };
   std::optional<PoolId> best;
   const auto consider = [&](PoolId pool) {
     if (!ledger_.can_grant(pool, request.amounts, claimant)) return;
-    if (!best || ledger_.load(pool) < ledger_.load(*best)) best = pool;
+    if (!best || rank(pool) < rank(*best)) best = pool;
   };
   std::ranges::for_each(bundles_for(request), consider);
   if (!best && may_go_to_nodes(request)) {
-    if (only == nullptr || only->size() > spare_choices) {
+    if (is_channel) {
+      std::ranges::for_each(nodes_.allowed_by(request.placement), consider);
+    } else if (only == nullptr || only->size() > spare_choices) {
       std::ranges::for_each(best_nodes(request.amounts, request.placement, claimant, 1), consider);
     } else {
       for (const PoolId pool : *only) {

@@ -18,6 +18,7 @@ struct Claimant {
   std::string user;
   std::string owner;  ///< Its experiment, or else its job.
   bool may_take_set_aside = false;
+  std::string shape;  ///< Of a task's lease.
 };
 
 /// Amounts, added up for each user and for each owner.

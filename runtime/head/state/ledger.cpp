@@ -5,6 +5,15 @@
 #include <utility>
 
 namespace tuned::runtime {
+namespace {
+
+/// Beyond a node's CPUs, how many workers of one kind may start there while others wait for
+/// channels.
+constexpr std::size_t max_extra_workers_of_a_kind = 64;
+
+std::string kind_of_work(const Claimant& claimant) { return claimant.job + claimant.shape; }
+
+}  // namespace
 
 PoolId Ledger::add_node(const Amounts& total) {
   Devices devices;
@@ -148,15 +157,28 @@ GrantId Ledger::add_grant(PoolId pool, const Amounts& amounts, const Claimant& c
     source.free.cpus += loan;
     needed -= loan;
   }
+  count(grant, true);
   grants_.emplace(id, std::move(grant));
   if (is_node(pool)) accounts_.add(claimant, taken_by(id));
   return id;
+}
+
+void Ledger::count(const Grant& grant, bool is_added) {
+  const auto adjust = [is_added](auto& counts, const std::string& key) {
+    const auto entry = counts.try_emplace(key).first;
+    if ((is_added ? ++entry->second : --entry->second) == 0) counts.erase(entry);
+  };
+  const auto node = pools_.find(node_of(grant.pool));
+  if (node == pools_.end()) return;
+  adjust(node->second.users_grants, grant.claimant.user);
+  if (grant.amounts.cpus > 0) adjust(node->second.kinds_grants, kind_of_work(grant.claimant));
 }
 
 void Ledger::release(GrantId id) {
   resume(id);
   if (is_node(pool_of(id))) accounts_.subtract(grants_.at(id).claimant, taken_by(id));
   const Grant grant = std::move(grants_.extract(id).mapped());
+  count(grant, false);
   changes_.released.push_back(id);
   note_gain(grant.pool);
   Pool& pool = change(grant.pool);
@@ -235,7 +257,24 @@ std::vector<PoolId> Ledger::least_loaded(const Amounts& amounts, const Claimant&
 
 // The CPUs that waiting work lends to what it waits for.
 
+/// Each borrower may wait and lend in turn, so their number needs a bound. One kind of work gets at
+/// most half of the workers that others have left, so that producers leave room for their consumer.
+bool Ledger::may_serve_channel(const Grant& lender, const Claimant& claimant,
+                               std::size_t max_workers) const {
+  if (max_workers == 0 || lender.claimant.job != claimant.job) return false;
+  const Pool& node = pools_.at(node_of(lender.pool));
+  const auto count_in = [](const auto& counts, const std::string& key) -> std::size_t {
+    const auto entry = counts.find(key);
+    return entry == counts.end() ? 0 : entry->second;
+  };
+  const std::size_t alike = count_in(node.kinds_grants, kind_of_work(claimant));
+  const auto cpus = static_cast<std::size_t>(node.total_cpus / Amounts::one);
+  return alike < cpus + max_extra_workers_of_a_kind &&
+         alike + count_in(node.users_grants, claimant.user) < max_workers;
+}
+
 bool Ledger::awaits(const Grant& lender, const Claimant& claimant) const {
+  if (may_serve_channel(lender, claimant, lender.max_workers)) return true;
   std::set<std::string> seen = lender.waits_for;
   for (std::vector<std::string> open(seen.begin(), seen.end()); !open.empty();) {
     const std::string actor = std::move(open.back());
@@ -247,6 +286,7 @@ bool Ledger::awaits(const Grant& lender, const Claimant& claimant) const {
     const auto waiting = waiting_.find(actor);
     if (waiting == waiting_.end()) continue;
     for (const GrantId id : waiting->second) {
+      if (may_serve_channel(lender, claimant, grants_.at(id).max_workers)) return true;
       for (const std::string& next : grants_.at(id).waits_for) {
         if (seen.insert(next).second) open.push_back(next);
       }
@@ -262,7 +302,8 @@ bool Ledger::lends_to(const Grant& lender, const Claimant& claimant) const {
 
 std::int64_t Ledger::spare_for(GrantId lender, const Claimant& claimant) const {
   const Grant& grant = grants_.at(lender);
-  return lends_to(grant, claimant) ? grant.amounts.cpus - grant.lent : 0;
+  const std::int64_t spare = grant.amounts.cpus - grant.lent;
+  return spare > 0 && lends_to(grant, claimant) ? spare : 0;
 }
 
 std::map<GrantId, std::int64_t> Ledger::lenders_to(PoolId pool, const Claimant& claimant) const {
@@ -327,8 +368,9 @@ void Ledger::await(GrantId id, std::set<std::string> actors) {
   }
 }
 
-void Ledger::lend(GrantId id, std::set<std::string> actors) {
+void Ledger::lend(GrantId id, std::set<std::string> actors, std::size_t max_workers) {
   Grant& grant = grants_.at(id);
+  grant.max_workers = max_workers;
   actors.erase("");
   await(id, std::move(actors));
   note_gain(grant.pool);
@@ -363,6 +405,7 @@ void Ledger::resume(GrantId id) {
   Grant& grant = grants_.at(id);
   if (!std::exchange(grant.waiting, false)) return;
   await(id, {});
+  grant.max_workers = 0;
   --waiting_grants_;
   Pool& pool = change(grant.pool);
   pool.debt += grant.lent;

@@ -66,7 +66,10 @@ class Ledger {
 
   /// Lends the grant's CPUs while it waits. The `actors` that it waits for may borrow at any depth,
   /// and so may what they have started or wait for in turn.
-  void lend(GrantId id, std::set<std::string> actors);
+  ///
+  /// A grant that waits for a channel gives `max_workers`, its user's bound on the node. It lends
+  /// to all work of its job, since any of that may serve the channel.
+  void lend(GrantId id, std::set<std::string> actors, std::size_t max_workers = 0);
   void resume(GrantId id);
 
   /// Reserves `amounts` of the pool, including what has yet to come free. Loans are not affected.
@@ -124,6 +127,8 @@ class Ledger {
     bool has_forgotten_loans = false;  ///< Overcommitted after recovery: loans are not saved.
     std::set<GrantId> lenders;         ///< A node's include those of its bundles.
     std::optional<Load> listed_load;   ///< Its key in `by_load_`.
+    /// Of a node and its bundles: how many grants each user has, and each kind of work with CPUs.
+    std::unordered_map<std::string, std::size_t> users_grants, kinds_grants;
   };
 
   struct Grant {
@@ -136,13 +141,17 @@ class Ledger {
     std::int64_t lent = 0;
     bool waiting = false;
     std::set<std::string> waits_for;
+    std::size_t max_workers = 0;  ///< Set while it waits for a channel.
   };
 
   [[nodiscard]] static std::optional<Devices> pick_devices(const Devices& free, std::int64_t gpus);
+  [[nodiscard]] bool may_serve_channel(const Grant& lender, const Claimant& claimant,
+                                       std::size_t max_workers) const;
   [[nodiscard]] bool awaits(const Grant& lender, const Claimant& claimant) const;
   [[nodiscard]] bool lends_to(const Grant& lender, const Claimant& claimant) const;
   [[nodiscard]] std::int64_t spare_for(GrantId lender, const Claimant& claimant) const;
   GrantId add_grant(PoolId pool, const Amounts& amounts, const Claimant& claimant, Devices devices);
+  void count(const Grant& grant, bool is_added);
   void restore_loans(GrantId lender, PoolId pool);
   /// Returns the pool for a change that may affect its load, and takes it out of `by_load_`.
   Pool& change(PoolId id);

@@ -173,6 +173,19 @@ void Actors::kill(const proto::KillActor& kill, const std::string& user) {
   end(kill.id(), kill.unused() ? "had no handle left" : "was killed", kill.unused());
 }
 
+void Actors::move(const std::string& id, proto::Spawn spawn) {
+  Record& actor = actors_.at(id);
+  workers_.stop(actor.worker, proto::StopWorker::GENTLY);
+  actor.spawn.mutable_body()->Swap(spawn.mutable_body());
+  actor.spawn.mutable_demand()->mutable_launch()->swap(*spawn.mutable_demand()->mutable_launch());
+  actor.has_launch = true;
+  *actor.state.mutable_restarting() =
+      failure(ErrorCode::unavailable, actor.spawn.demand().label() + " has left a draining node.");
+  publish(actor);
+  actor.state.set_incarnation(actor.state.incarnation() + 1);
+  seek_allocation(actor);
+}
+
 void Actors::end(const std::string& id, const std::string& why, bool forget) {
   const auto entry = actors_.find(id);
   if (entry == actors_.end()) return;

@@ -23,7 +23,7 @@ void Leases::request(proto::RequestLease asked, PeerId holder, const std::string
     }
     ResourceRequest request =
         scheduler_.vet({Workload::Kind::lease, id}, asked.demand(), scope, claimant);
-    request.shape = asked.shape();
+    request.shape = request.claimant.shape = asked.shape();
     scope.workloads.insert(request.workload);
     held_[holder].insert(id);
     scheduler_.enqueue(request);

@@ -31,6 +31,11 @@ std::uint64_t room_for_threads() {
   return threads;
 }
 
+/// What one user may have of it, also while there is no bound.
+std::uint64_t most_of(const Quota& quota) {
+  return quota.is_shared() ? quota.bound() : quota.capacity();
+}
+
 /// The report of a worker's exit, which is passed on once each watch has given its verdict.
 class ExitReport {
  public:
@@ -145,7 +150,10 @@ std::vector<WriterWatch*> UserBounds::watches() {
 void UserBounds::on_report(proto::ToHead report, const Report& pass_on) {
   const std::vector<WriterWatch*> all = watches();
   if (report.has_worker_ready()) {
-    const proto::WorkerPlace& place = report.worker_ready();
+    proto::WorkerPlace& place = *report.mutable_worker_ready();
+    // Half of the descriptors are left for the workers' links.
+    place.set_max_workers(
+        std::min(most_of(workers_), most_of(descriptor_quota()) / 2 / descriptors_of_a_worker));
     for (WriterWatch* watch : all) watch->on_ready(place.id(), place.pid());
     if (unwatched_.contains(place.id())) std::get<pid_t>(unwatched_[place.id()]) = place.pid();
   }
