@@ -95,7 +95,11 @@ class Worker final : SessionHost {
       self_.loop().run_once(self_.handles().patience());
       answer_relay();
       for (; !inbox_.empty(); inbox_.pop_front()) serve_next(inbox_.front());
-      if (self_.told_to_drain()) delays_drain_.reset();
+      if (CallServer* server = self_.server()) {
+        server->on_turn();  // In a drain, it leaves the node by itself.
+      } else if (self_.told_to_drain()) {
+        delays_drain_.reset();
+      }
       if (std::optional<proto::Fence> fence = self_.handles().on_turn()) {
         *report.mutable_fence_passed() = std::move(*fence);
         self_.tell_node(report);
@@ -158,19 +162,24 @@ class Worker final : SessionHost {
     const auto on_frame = [this, caller = std::make_shared<Caller>(link)](net::Frame frame) {
       Received& received = inbox_.emplace_back();  // Parsed in place, since moving it costs more.
       received.caller = caller;
-      if (!read_call(*caller->link, frame.bytes, received.call)) inbox_.pop_back();
+      if (!read_call(caller->link, frame.bytes, received.call)) inbox_.pop_back();
     };
     const auto on_close = [this, link](const net::CloseReason& /*reason*/) {
       self_.handles().on_closed(*link);
+      if (CallServer* server = self_.server()) server->on_closed(*link);
       if (session_ != nullptr && session_->caller->link == link) await_kill();
     };
     link->start({.on_frame = on_frame, .on_close = on_close});
   }
 
   /// Whether the frame is a call that has to be served. Any other is dealt with here.
-  bool read_call(net::Link& link, std::string_view frame, proto::Call& call) {
+  bool read_call(const std::shared_ptr<net::Link>& from, std::string_view frame,
+                 proto::Call& call) {
+    net::Link& link = *from;
+    CallServer* server = self_.server();
     if (!parse(frame, call)) {
       self_.handles().on_closed(link);
+      if (server != nullptr) server->on_closed(link);
       link.close();
       return false;
     }
@@ -179,6 +188,10 @@ class Worker final : SessionHost {
       proto::Answer receipt;
       receipt.set_id(call.id());
       runtime::send(link, receipt);
+      return false;
+    }
+    if (server != nullptr) {
+      server->on_call(from, call);
       return false;
     }
     if (call.kind() == proto::Call::SESSION) {

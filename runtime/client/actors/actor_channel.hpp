@@ -46,6 +46,10 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   [[nodiscard]] bool can_send() const {
     return place_ && (!incarnation_ || incarnation_->link->is_open());
   }
+  /// For messages that get no answer. Null until a call has been sent to the present process.
+  [[nodiscard]] std::shared_ptr<WorkerLink> link() const {
+    return incarnation_ ? incarnation_->link : nullptr;
+  }
   void follow(Follower follower) { follower_ = std::move(follower); }
   /// Backpressure: the call to wait for before adding more, or null where few enough are open.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion() const;

@@ -40,6 +40,8 @@ void find_object(detail::Connection& connection, const proto::LostObject& lost);
 
 namespace tuned::detail {
 
+class ChannelHandle;
+
 /// This process's connection to one cluster. It lives as long as the process, so that handles may
 /// be destroyed at any time. It is defined in runtime/client, since it starts and ends all parts.
 ///
@@ -59,6 +61,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::multiset<std::string> waits;               ///< One for each CpuLoan: its actor, or "".
     std::map<const void*, proto::Blocked> blocked;  ///< By CpuLoan.
     std::set<std::string> polled;                   ///< Those of `waits` that stand for polling.
+    std::unordered_map<std::string, std::weak_ptr<ChannelHandle>> channels;
   };
 
   /// Starts a job. Throws where the head cannot be reached, or refuses.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "net/link.hpp"
+#include "runtime/client/connection/call_server.hpp"
 #include "runtime/client/connection/handle_exchange.hpp"
 #include "runtime/proto/worker.pb.h"
 
@@ -48,6 +49,10 @@ class ThisWorker {
   [[nodiscard]] bool take_order_to_read() { return std::exchange(told_to_read_, false); }
   [[nodiscard]] bool told_to_drain() const { return told_to_drain_; }
   [[nodiscard]] std::string take_constructor_arguments() { return std::move(arguments_); }
+  /// For an actor's constructor. `server` then gets the calls, in place of methods.
+  void serve_with(std::unique_ptr<CallServer> server) { server_ = std::move(server); }
+  /// Null in most workers.
+  [[nodiscard]] CallServer* server() const { return server_.get(); }
 
  private:
   ThisWorker();
@@ -66,6 +71,7 @@ class ThisWorker {
   std::atomic<bool> serving_ = false;
   mutable std::mutex mutex_;
   std::string scope_;
+  std::unique_ptr<CallServer> server_;
 };
 
 /// Flushes the standard streams and ends the process at once, without its exit handlers.

@@ -36,6 +36,8 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
   /// Whether the worker's end has closed, and no answer that it wrote can be missing.
   [[nodiscard]] bool has_heard_all() const { return has_heard_all_; }
   void send(const proto::Call& call, net::Flush flush);
+  /// Writes what is left of the calls so far, for up to `limit`. Needs no lock.
+  void drain(std::chrono::milliseconds limit) const { link_->drain(limit); }
   /// Keeps the handles in a call's arguments until the worker is known to hold them, or not to need
   /// them. A batch of tasks has several `answers`.
   void lend(std::uint64_t call, detail::Holds holds, std::size_t answers = 1);

@@ -16,6 +16,11 @@ namespace tuned::runtime {
 namespace {
 
 constexpr int without_limit = -1;
+/// An actor that takes so much longer to start than the first may be waiting for resources, and its
+/// keys should not.
+constexpr std::chrono::seconds late_start{5};
+/// The first may itself have waited, for a node.
+constexpr std::chrono::seconds longest_usual_start{55};
 
 std::atomic<std::size_t> waiting_in_process = 0;
 
@@ -120,9 +125,36 @@ void PoolChannel::perform(const PoolLife::Start& start) {
       ActorChannel::open(connection_, id, spawn_.demand().label());
   actor->own(nullptr);
   actor->follow(tell);
+
+  keyed_.on_started(start.member);
+  if (first_start_time_) time_start(start.member, *first_start_time_);
+}
+
+void PoolChannel::on_ready(MemberId member) {
+  life_.set_ready(member, true);
+  keyed_.on_ready(member);
+  if (first_start_time_) return;
+  const net::Loop::Clock::duration taken = net::Loop::Clock::now() - opened_;
+  first_start_time_ = taken;
+  for (const auto& [other, actor] : actors_) time_start(other, taken);
+}
+
+void PoolChannel::time_start(MemberId member, net::Loop::Clock::duration usual) {
+  const auto on_overdue = [pool = weak_from_this(), member] {
+    const std::shared_ptr<PoolChannel> self = pool.lock();
+    if (!self) return;
+    const detail::Connection::Lock lock = self->connection_.lock();
+    if (self->closed_) return;
+    self->keyed_.on_start_overdue(member);
+    self->dispatch();
+  };
+  net::Loop& loop = connection_.loop();
+  const auto delay = std::min<net::Loop::Clock::duration>(usual, longest_usual_start) + late_start;
+  loop.post([&loop, delay, on_overdue] { loop.after(delay, on_overdue); });
 }
 
 void PoolChannel::perform(const PoolLife::Release& release) {
+  keyed_.on_gone(release.member);
   actors_.extract(release.member).mapped()->drop_handle();
 }
 
@@ -131,10 +163,11 @@ void PoolChannel::perform(const PoolLife::Warn& warn) { log().warn("{} {}", labe
 void PoolChannel::on_event(MemberId member, ActorChannel::Event event, const Error* why) {
   using enum ActorChannel::Event;
   if (closed_) return;
+  keyed_.on_calls_ended(member);
   if (event == restarting) return carry_out(life_.on_crash(member, *why));
   if (event == dead) return carry_out(life_.on_dead(member, *why));
   if (event == reachable) {
-    life_.set_ready(member, true);
+    on_ready(member);
   } else {
     life_.on_call_ended(member, event == answered);
   }
@@ -152,6 +185,7 @@ void PoolChannel::dispatch() {
   if (const std::optional<Error>& fault = life_.fault()) {
     fail_waiting({fault->code(), fmt::format("{} has no actor: {}", label_, fault->what())});
   }
+  dispatch_keyed();
   for (std::optional<MemberId> member; !waiting_.empty() && (member = life_.least_busy());) {
     ActorChannel& actor = *actors_.at(*member);
     if (!actor.can_send()) {
@@ -160,14 +194,30 @@ void PoolChannel::dispatch() {
     }
     Waiting next = take(waiting_.begin());
     life_.on_call_sent(*member);
+    keyed_.on_call_without_key(*member);
     actor.call(next.method, std::move(next.arguments), std::move(next.outcome));
   }
-  if (has_handle_ || !waiting_.empty()) return;
+  dispatch_keyed();  // Keys may have left their turn to a call that has gone elsewhere.
+  if (has_handle_ || !waiting_.empty() || keyed_.size() > 0) return;
   close({ErrorCode::unavailable, label_ + " has no handle left."});
 }
 
-std::shared_ptr<detail::Outcome> PoolChannel::call(std::uint64_t method,
-                                                   detail::Encoded arguments) {
+void PoolChannel::dispatch_keyed() {
+  const auto is_free = [this](MemberId member) { return life_.is_free(member); };
+  while (const std::optional<MemberId> member = keyed_.next_member(is_free, !waiting_.empty())) {
+    ActorChannel& actor = *actors_.at(*member);
+    if (!actor.can_send()) {
+      life_.set_ready(*member, false);
+      continue;
+    }
+    Waiting next = count_out(keyed_.take_next(*member));
+    life_.on_call_sent(*member);
+    actor.call(next.method, std::move(next.arguments), std::move(next.outcome));
+  }
+}
+
+std::shared_ptr<detail::Outcome> PoolChannel::call(std::uint64_t method, detail::Encoded arguments,
+                                                   const std::optional<std::string>& key) {
   auto outcome = std::make_shared<detail::Outcome>(connection_, weak_from_this());
   if (closed_) {
     outcome->fail(*closed_);
@@ -175,7 +225,8 @@ std::shared_ptr<detail::Outcome> PoolChannel::call(std::uint64_t method,
   }
   ++waiting_in_process;
   waiting_bytes_ += arguments.bytes.size();
-  waiting_.push_back({method, std::move(arguments), outcome});
+  Waiting waiting{method, std::move(arguments), outcome};
+  key ? keyed_.add(*key, std::move(waiting)) : waiting_.push_back(std::move(waiting));
   dispatch();
   return outcome;
 }
@@ -183,18 +234,23 @@ std::shared_ptr<detail::Outcome> PoolChannel::call(std::uint64_t method,
 PoolChannel::Waiting PoolChannel::take(const std::deque<Waiting>::iterator& call) {
   Waiting taken = std::move(*call);
   waiting_.erase(call);
-  waiting_bytes_ -= taken.arguments.bytes.size();
+  return count_out(std::move(taken));
+}
+
+PoolChannel::Waiting PoolChannel::count_out(Waiting call) {
+  waiting_bytes_ -= call.arguments.bytes.size();
   --waiting_in_process;
   if (room_ && !is_full()) std::exchange(room_, {})->succeed({});
-  return taken;
+  return call;
 }
 
 void PoolChannel::fail_waiting(const Error& why) {
   while (!waiting_.empty()) take(waiting_.begin()).outcome->fail(why);
+  for (Waiting& call : keyed_.withdraw_all()) count_out(std::move(call)).outcome->fail(why);
 }
 
 bool PoolChannel::is_full() const {
-  return waiting_.size() >= max_waiting_calls_ || waiting_bytes_ >= max_call_bytes;
+  return waiting_.size() + keyed_.size() >= max_waiting_calls_ || waiting_bytes_ >= max_call_bytes;
 }
 
 std::shared_ptr<detail::Outcome> PoolChannel::congestion() {
@@ -205,10 +261,14 @@ std::shared_ptr<detail::Outcome> PoolChannel::congestion() {
 }
 
 bool PoolChannel::withdraw(const detail::Outcome& outcome) {
-  const auto call = std::ranges::find_if(
-      waiting_, [&outcome](const Waiting& waiting) { return waiting.outcome.get() == &outcome; });
-  if (call == waiting_.end()) return false;
-  take(call);
+  const auto is_it = [&outcome](const Waiting& call) { return call.outcome.get() == &outcome; };
+  if (const auto call = std::ranges::find_if(waiting_, is_it); call != waiting_.end()) {
+    take(call);
+  } else if (std::optional<Waiting> keyed = keyed_.withdraw(is_it)) {
+    count_out(std::move(*keyed));
+  } else {
+    return false;
+  }
   dispatch();
   return true;
 }

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "runtime/client/actors/actor_channel.hpp"
+#include "runtime/client/pools/keyed_calls.hpp"
 #include "runtime/client/pools/pool_life.hpp"
 
 namespace tuned::runtime {
@@ -25,7 +26,8 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
   void kill();
 
   [[nodiscard]] std::shared_ptr<detail::Outcome> call(std::uint64_t method,
-                                                      detail::Encoded arguments);
+                                                      detail::Encoded arguments,
+                                                      const std::optional<std::string>& key);
   /// Backpressure: what to wait for before adding more calls, or null where few enough wait.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion();
   [[nodiscard]] std::vector<PoolNode> nodes() const;
@@ -50,14 +52,20 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
   void close(const Error& why);
   void on_nodes(const proto::Reply& reply);
   void on_event(MemberId member, ActorChannel::Event event, const Error* why);
+  void on_ready(MemberId member);
+  /// Tells `keyed_` when the member has had the time to start.
+  void time_start(MemberId member, net::Loop::Clock::duration usual);
   void carry_out(const PoolLife::Actions& actions);
   void perform(const PoolLife::Start& start);
   void perform(const PoolLife::Release& release);
   void perform(const PoolLife::ListNodes& list);
   void perform(const PoolLife::Warn& warn);
   void dispatch();
+  void dispatch_keyed();
   void fail_waiting(const Error& why);
   Waiting take(const std::deque<Waiting>::iterator& call);
+  /// Counts `call` as no longer waiting.
+  Waiting count_out(Waiting call);
   [[nodiscard]] bool is_full() const;
   [[nodiscard]] bool is_private() const;
 
@@ -78,6 +86,9 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
   std::optional<Error> closed_;
   bool is_listing_ = false;
   bool has_handle_ = true;
+  KeyedCalls<Waiting> keyed_;
+  net::Loop::Clock::time_point opened_ = net::Loop::Clock::now();
+  std::optional<net::Loop::Clock::duration> first_start_time_;
 };
 
 }  // namespace tuned::runtime

@@ -11,19 +11,25 @@ class PoolHandle {
  public:
   explicit PoolHandle(std::shared_ptr<runtime::PoolChannel> channel)
       : channel_(std::move(channel)) {}
+  /// Stands for `whole`, and gives each call `key`.
+  PoolHandle(const std::shared_ptr<PoolHandle>& whole, std::string_view key)
+      : channel_(whole->channel_), whole_(whole->whole_ ? whole->whole_ : whole), key_(key) {}
   PoolHandle(const PoolHandle&) = delete;
   PoolHandle& operator=(const PoolHandle&) = delete;
   ~PoolHandle() {
-    if (channel_->connection().is_inherited()) return;
+    if (whole_ || channel_->connection().is_inherited()) return;
     const Connection::Lock held = lock();
     std::exchange(channel_, {})->drop_handle();
   }
 
   [[nodiscard]] Connection::Lock lock() const { return channel_->connection().lock(); }
   [[nodiscard]] runtime::PoolChannel& channel() const { return *channel_; }
+  [[nodiscard]] const std::optional<std::string>& key() const { return key_; }
 
  private:
   std::shared_ptr<runtime::PoolChannel> channel_;
+  std::shared_ptr<PoolHandle> whole_;
+  std::optional<std::string> key_;
 };
 
 std::shared_ptr<PoolHandle> spawn_pool(const Context& context, const PoolOptions& options,
@@ -50,7 +56,12 @@ std::shared_ptr<Outcome> call_pool(PoolHandle& pool, std::uint64_t method, Encod
     await(*room, {});
     lock.lock();
   }
-  return pool.channel().call(method, std::move(arguments));
+  return pool.channel().call(method, std::move(arguments), pool.key());
+}
+
+std::shared_ptr<PoolHandle> with_key(const std::shared_ptr<PoolHandle>& pool,
+                                     std::string_view key) {
+  return std::make_shared<PoolHandle>(pool, key);
 }
 
 std::vector<PoolNode> nodes_of(PoolHandle& pool) {

@@ -98,6 +98,12 @@ std::optional<PoolLife::MemberId> PoolLife::least_busy() const {
   return std::get<MemberId>(*free_.begin());
 }
 
+bool PoolLife::is_free(MemberId id) const {
+  const auto member = members_.find(id);
+  return member != members_.end() &&
+         free_.contains({member->second.calls, member->second.rank, id});
+}
+
 std::vector<PoolNode> PoolLife::nodes() const {
   std::map<std::string, PoolNode> by_id;
   for (const auto& [id, member] : members_) {

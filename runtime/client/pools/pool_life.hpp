@@ -50,6 +50,7 @@ class PoolLife {
 
   /// The member with the fewest calls, of those that can take one more.
   [[nodiscard]] std::optional<MemberId> least_busy() const;
+  [[nodiscard]] bool is_free(MemberId id) const;
   /// Set while the pool has no actor because of a fault, and not merely because no node fits.
   [[nodiscard]] const std::optional<Error>& fault() const { return fault_; }
   [[nodiscard]] bool is_empty() const { return members_.empty(); }

@@ -267,6 +267,9 @@ std::shared_ptr<detail::Outcome> detail::submit_task(const Context& context,
   Connection& connection = *context.connection;
   std::shared_ptr<const runtime::TaskShape> shape =
       connection.task_shapes().of(context, options, entry, target);
+  if (!arguments.holds.empty()) {
+    shape = runtime::apart_by_channels(std::move(shape), connection, arguments.holds);
+  }
   connection.keep_up();
 
   for (;;) {

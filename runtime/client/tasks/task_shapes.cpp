@@ -76,4 +76,21 @@ std::shared_ptr<const TaskShape> TaskShapes::of(const detail::Context& context,
   return shape;
 }
 
+std::shared_ptr<const TaskShape> apart_by_channels(std::shared_ptr<const TaskShape> shape,
+                                                   detail::Connection& connection,
+                                                   const detail::Holds& holds) {
+  const detail::Connection::Lock lock = connection.lock();
+  std::string channels;
+  for (const auto& hold : holds) {
+    if (connection.tables().channels.contains(hold->thing().id())) channels += hold->thing().id();
+  }
+  if (channels.empty()) return shape;
+  auto apart = std::make_shared<TaskShape>(*shape);
+  apart->queue += channels;
+  for (const proto::Function& function : shape->runnable.functions) {
+    function.AppendToString(&apart->queue);
+  }
+  return apart;
+}
+
 }  // namespace tuned::runtime

@@ -18,6 +18,12 @@ struct TaskShape {
   Runnable runnable;
 };
 
+/// Gives tasks whose arguments hold channels a queue for their function and those channels. They
+/// may wait for each other, so a consumer must not queue behind all of its producers.
+[[nodiscard]] std::shared_ptr<const TaskShape> apart_by_channels(
+    std::shared_ptr<const TaskShape> shape, detail::Connection& connection,
+    const detail::Holds& holds);
+
 /// Remembers the last few shapes, since working one out takes longer than a short task.
 class TaskShapes {
  public:

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <tuned/actor.hpp>
+#include <tuned/channel.hpp>
 #include <tuned/detail/bridge.hpp>
 #include <tuned/detail/handles.hpp>
 #include <tuned/detail/tasks.hpp>
@@ -87,6 +88,10 @@ class Cluster {
   template <class T>
   [[nodiscard]] Ref<std::decay_t<const T>> put(const T& value) const;
 
+  /// Makes a queue that holds up to `capacity` values, in a process of its own that takes no CPU.
+  template <class T>
+  [[nodiscard]] Channel<T> channel(std::ptrdiff_t capacity) const;
+
   /// Asks for the bundles; PlacementGroup::ready() says when they are reserved.
   [[nodiscard]] PlacementGroup reserve(const GroupOptions& options) const;
 
@@ -165,6 +170,15 @@ Future<detail::Result<F, Args...>> Cluster::submit(const TaskOptions& options, F
     return Future<detail::Result<F, Args...>>(detail::submit_task(
         context(), options, &detail::task_entry<F, Parameters>, detail::target_of(function),
         detail::encode_arguments(Parameters{}, std::forward<Args>(args)...)));
+  } else {
+    detail::refused();
+  }
+}
+
+template <class T>
+Channel<T> Cluster::channel(std::ptrdiff_t capacity) const {
+  if constexpr (detail::check_travels<T>()) {
+    return Channel<T>(detail::make_channel(context(), typeid(Channel<T>).name(), capacity));
   } else {
     detail::refused();
   }

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <tuned/detail/actors.hpp>
 #include <tuned/detail/bridge.hpp>
 #include <tuned/detail/handles.hpp>
@@ -64,6 +66,8 @@ class PoolHandle;  ///< What a Pool is.
                                                      ActorEntry entry, Encoded arguments);
 [[nodiscard]] std::shared_ptr<Outcome> call_pool(PoolHandle& pool, std::uint64_t method,
                                                  Encoded arguments);
+[[nodiscard]] std::shared_ptr<PoolHandle> with_key(const std::shared_ptr<PoolHandle>& pool,
+                                                   std::string_view key);
 [[nodiscard]] std::vector<PoolNode> nodes_of(PoolHandle& pool);
 void kill_pool(PoolHandle& pool);
 
@@ -97,6 +101,15 @@ class Pool {
       detail::refused();
     }
   }
+
+  /// The same pool, for calls that carry `key`, as in `pool.for_key(camera).call<&T::see>(frame)`.
+  /// A key's calls reach one actor, for as long as that lasts, and run one at a time and in order.
+  [[nodiscard]] Pool for_key(std::string_view key) const {
+    detail::use(handle_, "Pool");
+    return Pool(detail::with_key(handle_, key));
+  }
+  /// A number stands for its digits.
+  [[nodiscard]] Pool for_key(std::integral auto key) const { return for_key(std::to_string(key)); }
 
   /// The live nodes on which it has actors or a problem, by name.
   [[nodiscard]] std::vector<PoolNode> nodes() const {
