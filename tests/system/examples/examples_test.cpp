@@ -22,6 +22,8 @@ TEST(Examples, CounterAddsWhatItsTaskComputed) {
   EXPECT_EQ(counter.out, "42\n");
 }
 
+TEST(Examples, PipelineAddsTheNumbersUpTo800) { EXPECT_EQ(run({PIPELINE}).out, "320400\n"); }
+
 TEST(Examples, PoolCountsTheNumbersWithASeven) {
   const Finished pool = run({POOL}, {.env = {{"DETECTORS", "2"}}});
   EXPECT_EQ(pool.status, 0) << pool.err;

@@ -56,6 +56,11 @@ void ChaosCluster::start_search(const std::string& name, int waves, int pause_ms
   program_ = &cluster_.start("admin", command_);
 }
 
+Process& ChaosCluster::start_channels() {
+  // The library came with the climber, which was built beside it.
+  return cluster_.start("admin", {desk_.install(fs::path(climber_).replace_filename("piper"))});
+}
+
 void ChaosCluster::allow(int steps) {
   for (const Host* node : nodes_) node->write(allowance_file, std::to_string(steps));
 }

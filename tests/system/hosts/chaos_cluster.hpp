@@ -16,6 +16,8 @@ class ChaosCluster {
   explicit ChaosCluster(Network& network);
 
   void start_search(const std::string& name, int waves, int pause_ms);
+  /// Starts programs/piper.cpp, which goes on through all faults.
+  Process& start_channels();
   /// Lets the search take so many steps in all.
   void allow(int steps);
   /// Causes the fault, calls `meanwhile`, and returns when what was lost is back. Throws where it

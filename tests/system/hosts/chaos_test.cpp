@@ -1,5 +1,6 @@
-// A grid search through random kills and cuts. TUNED_CHAOS_FAULTS says how many, TUNED_CHAOS_KINDS
-// narrows them to some of the names in chaos_plan.cpp, and --gtest_random_seed picks the plan.
+// A grid search and channels through random kills and cuts. TUNED_CHAOS_FAULTS says how many,
+// TUNED_CHAOS_KINDS narrows them to some of the names in chaos_plan.cpp, and --gtest_random_seed
+// picks the plan.
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
@@ -111,6 +112,7 @@ TEST_F(Chaos, AGridSearchEndsAsIfNothingHadHappened) {
     return eventually(has_news, 3 * patience) && cluster.all_run();
   };
 
+  Process& channels = cluster.start_channels();
   cluster.start_search("stormy", waves, pause_ms);
   ASSERT_TRUE(goes_on()) << cluster.describe();
   EXPECT_THAT(cluster.leftovers(), ::testing::Not(::testing::IsEmpty()));
@@ -127,6 +129,9 @@ TEST_F(Chaos, AGridSearchEndsAsIfNothingHadHappened) {
   ASSERT_TRUE(eventually([&] { return !cluster.program().running(); }, patience_to_end))
       << cluster.describe();
   expect_ok(cluster.program());
+  cluster.desk().write("calm", "");
+  expect_ok(channels);
+  std::cout << channels.out();
   const std::string stormy = cluster.program().out();
   std::vector<std::string> left;
   // The head waits a while for a program that was killed as it restarted.

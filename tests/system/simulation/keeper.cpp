@@ -9,6 +9,7 @@ Keeper::Keeper(World& world, const Worker& worker)
       id_(worker.order.identity().id()),
       partner_(worker.order.actor().arguments().substr(mark.size())) {
   begin(id_);
+  if (world.one_in(2)) channel_ = partner_;
 }
 
 void Keeper::act() {
@@ -17,7 +18,8 @@ void Keeper::act() {
   if (!partner_.empty()) watch(std::exchange(partner_, {}));
   const bool may_go_on = keep_up();
   if (!task_worker_.empty() && world().one_in(4)) end_task(*self);
-  if (!may_go_on || !lease_.empty() || --busy_rounds_ > 0) return;
+  if (channel_rounds_ > 0 && --channel_rounds_ == 0) wait_for_channel(*self, false);
+  if (!may_go_on || !lease_.empty() || channel_rounds_ > 0 || --busy_rounds_ > 0) return;
   bool has_fenced_backlog = false;
   for (const std::shared_ptr<DirectLink>& link : std::vector(self->links)) {
     if (link->is_closed && --link->backlog_rounds > 0) {
@@ -32,6 +34,7 @@ void Keeper::act() {
     world().count("a fence is passed");
   }
   if (!world().one_in(8)) return;
+  if (!channel_.empty() && world().one_in(3)) return wait_for_channel(*self, true);
   if (world().one_in(4)) busy_rounds_ = world().below(3 * rounds_a_second);
   if (self->links.empty()) return;  // What it has been given by then, it keeps.
   const int choice = world().below(5);
@@ -68,6 +71,17 @@ bool Keeper::serve(const std::shared_ptr<DirectLink>& link, Worker& self) {
   loans_.erase(link);
   std::erase(self.links, link);
   return true;
+}
+
+void Keeper::wait_for_channel(Worker& self, bool waits) {
+  proto::ToHead message;
+  message.mutable_waiting()->set_waiting(waits);
+  if (waits) {
+    message.mutable_waiting()->add_actors(channel_);
+    channel_rounds_ = 1 + world().below(rounds_a_second);
+    self.uses.reset();  // For good: it goes on at once, while a sibling may still have its CPU.
+  }
+  tell(message);
 }
 
 void Keeper::start_task(Worker& self) {

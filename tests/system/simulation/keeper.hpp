@@ -8,6 +8,7 @@ namespace tuned::simulation {
 
 /// The process of an actor that keeps some of the objects that it is given, returns some, and
 /// passes some on. For some calls it runs a task, and lends its CPU while it waits for that.
+/// Some also wait now and then for their partner, which the head takes for a channel.
 class Keeper final : public Holder {
  public:
   /// Begins its constructor's arguments. The id of the actor that it calls may follow.
@@ -21,11 +22,14 @@ class Keeper final : public Holder {
 
   /// False where it has to wait for a task.
   bool serve(const std::shared_ptr<DirectLink>& link, Worker& self);
+  void wait_for_channel(Worker& self, bool waits);
   void start_task(Worker& self);
   void end_task(Worker& self);
 
   std::string id_;
   std::string partner_;
+  std::string channel_;
+  int channel_rounds_ = 0;  ///< What is left of its wait.
   std::map<std::shared_ptr<DirectLink>, Loans> loans_;
   int busy_rounds_ = 0;
   std::string lease_;

@@ -162,6 +162,7 @@ void Node::work() {
         worker.keeper = std::make_shared<Keeper>(world(), worker);
       }
       report.mutable_worker_ready()->set_id(id);
+      report.mutable_worker_ready()->set_max_workers(100);
     }
     tell(report);
   }

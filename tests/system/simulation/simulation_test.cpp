@@ -35,9 +35,9 @@ TEST(Simulation, KeepsEveryPromiseThroughCrashesPartitionsAndRestarts) {
   for (const char* what :
        {"a checkpoint is restored", "a name is found", "a node is back", "a node is drained",
         "a node is given up", "a program is back", "a program is given up", "a search is continued",
-        "a trial leaves", "an actor restarts", "a CPU is lent", "a loan of a handle ends",
-        "a fence is passed", "a handle arrives after its link has closed",
-        "a job's objects are freed before its end"}) {
+        "a trial leaves", "an actor restarts", "a CPU is lent", "a sibling borrows a CPU",
+        "a loan of a handle ends", "a fence is passed",
+        "a handle arrives after its link has closed", "a job's objects are freed before its end"}) {
     EXPECT_GT(tally[what], 0) << "it never came to this: " << what;
   }
 }

@@ -25,6 +25,33 @@ TEST(Ledger, AWaitingWorkerLendsToDeeperWorkOfItsJobAndToItsActorOnly) {
   EXPECT_TRUE(ledger.can_grant(node, cpus(1), {.job = "other", .actor = "awaited"}));
 }
 
+TEST(Ledger, WorkersThatWaitForAChannelLendToSiblingsAndLeaveRoomForOtherKinds) {
+  for (const auto& [max_workers, expected] : {std::pair(12U, 6), std::pair(1000U, 65)}) {
+    Ledger ledger;
+    const PoolId node = ledger.add_node(cpus(1));
+    const Claimant producer{.job = "job", .shape = "producer"};
+    int producers = 0;
+    for (; ledger.can_grant(node, cpus(1), producer); ++producers) {
+      ledger.lend(ledger.grant(node, cpus(1), producer), {"channel"}, max_workers);
+    }
+    EXPECT_EQ(producers, expected);
+    EXPECT_TRUE(ledger.can_grant(node, cpus(1), {.job = "job", .shape = "consumer"}));
+    EXPECT_FALSE(ledger.can_grant(node, cpus(1), {.job = "other", .shape = "consumer"}));
+  }
+}
+
+TEST(Ledger, AWorkerWhoseActorWaitsForAChannelLendsToSiblingsToo) {
+  Ledger ledger;
+  const PoolId node = ledger.add_node(cpus(1));
+  const GrantId actor = ledger.grant(node, {}, {.job = "job", .actor = "a", .serves = {"a"}});
+  ledger.lend(ledger.grant(node, cpus(1), at_depth(1)), {"a"});
+  EXPECT_FALSE(ledger.can_grant(node, cpus(1), at_depth(1)));
+  ledger.lend(actor, {"channel"}, 100);
+  EXPECT_TRUE(ledger.can_grant(node, cpus(1), at_depth(1)));
+  ledger.resume(actor);
+  EXPECT_FALSE(ledger.can_grant(node, cpus(1), at_depth(1)));
+}
+
 TEST(Ledger, TheLeastLoadedNodesAreThoseThatASearchOfAllFinds) {
   std::mt19937 random(3);
   Ledger ledger;

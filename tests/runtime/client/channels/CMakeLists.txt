@@ -1,0 +1,2 @@
+tuned_cluster_test(channels_test channels_test.cpp)
+tuned_test(channel_faults_test channel_queue_test.cpp faults_test.cpp)

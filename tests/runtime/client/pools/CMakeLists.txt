@@ -1,0 +1,1 @@
+tuned_test(pool_keys_test keys_test.cpp)
