@@ -62,6 +62,11 @@ class StoryOnHosts : public OnHosts {
   std::optional<HostCluster> cluster_;
 };
 
+TEST_F(StoryOnHosts, Dataflow) {
+  start_daemons({}, {});
+  expect_ok(start({install("dataflow")}));
+}
+
 TEST_F(StoryOnHosts, FirstActor) {
   start_with_cpus_only_where_closed();
   Process& story = start({install("first_actor")});

@@ -57,6 +57,8 @@ class StoryAnywhere : public Story, public ::testing::WithParamInterface<std::st
 INSTANTIATE_TEST_SUITE_P(, StoryAnywhere, ::testing::Values("private_cluster", "daemons"),
                          [](const auto& place) { return place.param; });
 
+TEST_P(StoryAnywhere, Dataflow) { expect_ok(start({"dataflow"})); }
+
 TEST_P(StoryAnywhere, FirstActor) {
   Process& story = start({"first_actor"});
   expect_ok(story);
