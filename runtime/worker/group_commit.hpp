@@ -1,0 +1,102 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <tuned/detail/bridge.hpp>
+#include <unordered_map>
+
+#include "runtime/proto/worker.pb.h"
+
+namespace tuned::runtime {
+
+/// Holds a durable actor's answers until the state that they may show is saved. One save is under
+/// way at a time, and the next covers all calls that have ended meanwhile.
+///
+/// The state can be encoded only while no call changes it, and an answer should not wait behind a
+/// long call. So a small state is encoded after each call, and a large one before each call that is
+/// not known to be quick. For any thread. It must last as long as the process.
+class GroupCommit {
+ public:
+  using Failure = std::optional<proto::Failure>;
+
+  struct Steps {
+    std::function<Failure(detail::Encoded& state)> encode;
+    /// On the saving thread. Returns once the state is safe.
+    std::function<Failure(detail::Encoded state)> save;
+    std::function<void(void* caller, const proto::Answer&)> deliver;
+    /// Has on_idle() called soon.
+    std::function<void()> wake;
+  };
+
+  explicit GroupCommit(Steps steps) : steps_(std::move(steps)) {}
+
+  /// Starts the saving thread. `is_safe` says whether the present state needs no save.
+  void start(bool is_safe, std::size_t state_bytes);
+  /// Runs a call, and delivers its answer in time.
+  void serve(const detail::Method& method, std::shared_ptr<void> caller,
+             const std::function<proto::Answer()>& run);
+  void on_idle();
+  /// Once no call runs: waits until all answers are delivered.
+  void flush();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  using Lock = std::unique_lock<std::mutex>;
+  /// Counts the calls that have begun to change the state.
+  using Version = std::uint64_t;
+
+  struct Held {
+    Version version = 0;
+    std::shared_ptr<void> caller;
+    proto::Answer answer;
+  };
+  struct Snapshot {
+    Version version = 0;
+    detail::Encoded state{};
+    Failure failure{};
+  };
+
+  static constexpr std::size_t small_state_bytes = 1024;
+  static constexpr std::chrono::milliseconds first_patience{100};
+
+  // Under `mutex_`.
+  void prepare(const detail::Method& method, Lock& lock);
+  [[nodiscard]] bool is_quick(const detail::Method& method) const;
+  [[nodiscard]] bool is_saving() const { return is_busy_ || next_.has_value(); }
+  [[nodiscard]] bool needs_snapshot() const {
+    return !held_.empty() && held_.back().version > encoded_;
+  }
+  [[nodiscard]] bool has_safe_answer() const {
+    return !held_.empty() && held_.front().version <= safe_;
+  }
+  /// Does nothing unless an answer needs one, and no call is changing the state.
+  void take_snapshot();
+  void deliver_up_to(Version version, const Failure& failure, Lock& lock);
+
+  [[noreturn]] void keep_saving();
+
+  Steps steps_;
+  std::mutex mutex_;
+  std::condition_variable has_work_;
+  std::condition_variable has_progressed_;
+  std::deque<Held> held_;
+  std::size_t held_bytes_ = 0;
+  std::optional<Snapshot> next_;
+  Version version_ = 0;
+  Version encoded_ = 0;
+  Version safe_ = 0;
+  int writers_ = 0;  ///< The running calls that are not const.
+  bool is_busy_ = false;
+  bool is_small_ = true;
+  Clock::duration encoding_time_{};
+  Clock::duration patience_ = first_patience;
+  std::unordered_map<const detail::Method*, Clock::duration> last_times_;
+};
+
+}  // namespace tuned::runtime
