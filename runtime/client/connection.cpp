@@ -74,7 +74,9 @@ void Connection::leave() {
   if (!head_.is_away() && !loop().is_current()) {
     runtime::return_idle_workers(*this);
     references_.leave();
-    static_cast<void>(head_.exchange(std::move(close), patience_at_leaving));
+    // A private cluster ends with this program, and its node bounds how long its workers take.
+    const auto patience = head_.may_return() ? std::optional(patience_at_leaving) : std::nullopt;
+    static_cast<void>(head_.exchange(std::move(close), patience));
   }
   head_.close({ErrorCode::unavailable, "the program is ending, and has left its cluster."});
 }

@@ -221,6 +221,9 @@ class HeadActor final : public HeadHandle::base {
   }
 
   void perform(Send& order) {
+    if (journal_failure_ && order.message.reply().is_state_safe()) {
+      order.message.mutable_reply()->clear_is_state_safe();
+    }
     const auto peer = peers_.find(order.peer);
     const bool opens = order.message.has_joined() && std::exchange(parts_.awaits_own_node, false);
     if (peer != peers_.end()) send(peer->second.proxy, std::move(order.message));

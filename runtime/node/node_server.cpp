@@ -128,6 +128,8 @@ class NodeActor final : public NodeHandle::base {
       case proto::FromHead::kTakeCalls:
         if (WorkerProcess* process = process_of(message.take_calls())) process->take_calls();
         return;
+      case proto::FromHead::kHurryWorker:
+        return hurry(message.hurry_worker());
       case proto::FromHead::kStartWorker:
         return start(std::move(*message.mutable_start_worker()));
       case proto::FromHead::kStopWorker:
@@ -325,6 +327,10 @@ class NodeActor final : public NodeHandle::base {
   void stop(const proto::StopWorker& order) {
     if (workers_.contains(order.id())) workers_.at(order.id()).unwanted = true;
     if (WorkerProcess* process = process_of(order.id())) process->stop(order.manner());
+  }
+
+  void hurry(const std::string& id) {
+    if (WorkerProcess* process = process_of(id)) process->hurry();
   }
 
   /// `is_at_bound`: its user's failure, and no fault of the node's.

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "runtime/process/entry/crash_handler.hpp"
@@ -16,6 +18,8 @@ namespace tuned::runtime {
 class CallPool {
  public:
   using Call = std::function<void()>;
+  /// A caller, and its call's id.
+  using Key = std::pair<const void*, std::uint64_t>;
 
   explicit CallPool(std::uint32_t threads) {
     for (std::uint32_t i = 0; i < threads; ++i) {
@@ -35,23 +39,43 @@ class CallPool {
     has_work_.notify_all();
   }
 
-  /// Waits while the queue is full, which leaves further calls in their links.
-  void add(Call call) {
-    std::unique_lock lock(mutex_);
-    has_room_.wait(lock, [this] { return queue_.size() < max_queued; });
-    queue_.push_back(std::move(call));
+  /// False where the queue is now full.
+  [[nodiscard]] bool add(Key key, Call call) {
+    const std::lock_guard lock(mutex_);
+    queue_.emplace_back(key, std::move(call));
     has_work_.notify_one();
+    return queue_.size() < max_queued;
+  }
+
+  /// Waits while the queue is full, which leaves further calls in their links.
+  void await_room() { await_fewer_than(max_queued); }
+  /// Waits until every call has begun.
+  void await_empty() { await_fewer_than(1); }
+
+  /// Takes a call out of the queue. False where it has begun.
+  [[nodiscard]] bool withdraw(Key key) {
+    const std::lock_guard lock(mutex_);
+    const auto queued = std::ranges::find(queue_, key, &std::pair<Key, Call>::first);
+    if (queued == queue_.end()) return false;
+    queue_.erase(queued);
+    has_room_.notify_one();
+    return true;
   }
 
  private:
   static constexpr std::size_t max_queued = 1024;
+
+  void await_fewer_than(std::size_t calls) {
+    std::unique_lock lock(mutex_);
+    has_room_.wait(lock, [&] { return queue_.size() < calls; });
+  }
 
   /// Empty once the pool is closed.
   Call take() {
     std::unique_lock lock(mutex_);
     has_work_.wait(lock, [this] { return closed_ || !queue_.empty(); });
     if (closed_) return {};
-    Call next = std::move(queue_.front());
+    Call next = std::move(queue_.front().second);
     queue_.pop_front();
     has_room_.notify_one();
     return next;
@@ -60,7 +84,7 @@ class CallPool {
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable has_room_;
-  std::deque<Call> queue_;
+  std::deque<std::pair<Key, Call>> queue_;
   bool closed_ = false;
   std::vector<std::jthread> threads_;
 };

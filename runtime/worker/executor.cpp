@@ -36,7 +36,8 @@ std::optional<proto::Failure> attempt(const Work& work) {
   return result;
 }
 
-/// Holds the constructor's handles, which the head has counted for this worker since its spawn.
+/// Holds the handles of the constructor or the saved state, which the head has kept for this
+/// worker.
 detail::Holds take_over(const HandleList& handles) {
   if (handles.empty()) return {};
   ReferenceCounter& references = detail::or_own(nullptr).references();
@@ -55,12 +56,24 @@ std::optional<proto::Failure> Executor::construct_actor() {
         reinterpret_cast<detail::ActorEntry>(resolve(setup.launch().code(), setup.actor().entry()));
     detail::ActorInstance instance = entry(worker_.take_constructor_arguments());
     actor_ = std::move(instance.self);
+    state_ = instance.state;
     for (const detail::Method& method : instance.methods) {
       methods_[detail::method_id(method.name)] = method;
+      if (method.takes_stop_token) stoppable_.insert(detail::method_id(method.name));
     }
   });
   if (failed) failed->set_message("its constructor threw: " + failed->message());
   return failed;
+}
+
+const detail::Method* Executor::method_of(const proto::Call& call) const {
+  const auto method = methods_.find(call.method());
+  return method == methods_.end() ? nullptr : &method->second;
+}
+
+void Executor::load_actor(std::string_view state, const HandleList& handles) const {
+  const detail::Holds holds = take_over(handles);
+  state_.load(actor_.get(), state);
 }
 
 void Executor::load_modules() const {

@@ -4,7 +4,9 @@
 #include <memory>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 
+#include "runtime/client/connection/reference_counter.hpp"
 #include "runtime/client/connection/this_worker.hpp"
 #include "runtime/extension/session_host.hpp"
 
@@ -20,6 +22,15 @@ class Executor {
   /// Runs their static initializers, as the first call would.
   void load_modules() const;
 
+  /// Null where the actor lacks it.
+  [[nodiscard]] const detail::Method* method_of(const proto::Call& call) const;
+  [[nodiscard]] bool takes_stop_token(const proto::Call& call) const {
+    return !stoppable_.empty() && stoppable_.contains(call.method());
+  }
+  // For a durable actor. They throw what the user's code does.
+  void save_actor(detail::Sink& state) const { state_.save(actor_.get(), state); }
+  void load_actor(std::string_view state, const HandleList& handles) const;
+
   /// A method or a task. Methods may run on several threads.
   [[nodiscard]] proto::Answer run(const proto::Call& call, std::string_view arguments) const;
   [[nodiscard]] std::optional<proto::Failure> run_session(const proto::Call& call,
@@ -32,6 +43,8 @@ class Executor {
   ThisWorker& worker_;
   std::shared_ptr<void> actor_;
   std::unordered_map<std::uint64_t, detail::Method> methods_;
+  std::unordered_set<std::uint64_t> stoppable_;
+  detail::StateEntries state_;
 };
 
 /// Delays a failure's answer while the disk is full. If this worker filled it, the node is about to

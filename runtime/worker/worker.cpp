@@ -10,6 +10,7 @@
 
 #include "net/connect/listener.hpp"
 #include "net/relay/relay_server.hpp"
+#include "runtime/base/limit.hpp"
 #include "runtime/client/connection/connection.hpp"
 #include "runtime/client/open_work.hpp"
 #include "runtime/env/variable_watch.hpp"
@@ -19,6 +20,8 @@
 #include "runtime/proto/convert.hpp"
 #include "runtime/worker/busy_reader.hpp"
 #include "runtime/worker/call_pool.hpp"
+#include "runtime/worker/cancellations.hpp"
+#include "runtime/worker/durable_actor.hpp"
 #include "runtime/worker/executor.hpp"
 #include "runtime/worker/followers.hpp"
 #include "runtime/worker/system_call_time.hpp"
@@ -39,28 +42,34 @@ struct Caller {
 
   std::shared_ptr<net::Link> link;
   std::atomic<bool> is_behind = false;  ///< It has stopped reading.
+  Cancellations cancellations;
+  std::shared_ptr<CallerLog::Entry> log;  ///< Only for a durable actor.
 };
 
 struct Received {
   std::shared_ptr<Caller> caller;
   proto::Call call{};
+  std::shared_ptr<std::stop_source> stop{};  ///< While a method that takes a token is served.
 };
 
 // Over TCP another thread writes, and waiting for it would cost more than the call. A small answer
 // that a later crash overtakes leaves its call's outcome unknown; a session's messages must arrive.
 constexpr std::size_t small_answer_bytes = std::size_t{64} << 10U;
 
-void answer(const Received& received, const proto::Answer& message) {
+void answer(Caller& caller, const proto::Answer& message) {
   halt_if_crashing();
-  net::Link& link = *received.caller->link;
+  net::Link& link = *caller.link;
   if (message.loan() != 0) ThisWorker::get()->handles().on_sending(link, message);
   send(link, message);
   if (link.is_local() || message.more() || message.value().size() > small_answer_bytes) {
     // Waits for a stalled caller only once. A session always waits: it has no other caller.
-    const bool waits = message.more() || !received.caller->is_behind;
-    received.caller->is_behind =
-        !link.drain(waits ? patience_with_a_reader : std::chrono::seconds(0));
+    const bool waits = message.more() || !caller.is_behind;
+    caller.is_behind = !link.drain(waits ? patience_with_a_reader : std::chrono::seconds(0));
   }
+}
+
+void answer(const Received& received, const proto::Answer& message) {
+  answer(*received.caller, message);
 }
 
 /// Sleeps until killed, in a session that has lost its caller. An exit would be taken for a fault
@@ -95,27 +104,50 @@ class Worker final : SessionHost {
       self_.loop().run_once(self_.handles().patience());
       answer_relay();
       for (; !inbox_.empty(); inbox_.pop_front()) serve_next(inbox_.front());
+      if (durable_) durable_->on_idle();
       if (self_.told_to_drain()) delays_drain_.reset();
       if (std::optional<proto::Fence> fence = self_.handles().on_turn()) {
         *report.mutable_fence_passed() = std::move(*fence);
         self_.tell_node(report);
       }
     }
-    pool_.reset();
-    executor_.destroy_actor();
-    deliver_open_calls();
-    while (has_open_work()) self_.loop().run_once(open_work_poll_period);
-    proto::FromWorker ending;
-    ending.set_ending(true);
-    self_.tell_node(ending);
-    exit_in_order([] {});
+    end();
   }
 
  private:
+  [[noreturn]] void end() {
+    has_stopped_serving_ = true;
+    if (durable_ && pool_) pool_->await_empty();
+    pool_.reset();
+    if (durable_) durable_->finish(self_.told_to_drain());
+    const std::uint64_t wrap_up_s = wrap_up_limit.read().value_or(wrap_up_limit.usual);
+    if (self_.setup().has_actor()) {
+      report_wrap_up(wrap_up_s);
+      executor_.destroy_actor();
+      report_wrap_up(0);
+    }
+    deliver_open_calls();
+    while (has_open_work()) self_.loop().run_once(open_work_poll_period);
+    report_wrap_up(wrap_up_s);
+    exit_in_order([] {});
+  }
+
+  void report_wrap_up(std::uint64_t seconds) {
+    proto::FromWorker report;
+    report.set_wrap_up_s(static_cast<std::uint32_t>(seconds));
+    self_.tell_node(report);
+  }
+
   std::optional<proto::Failure> start() {
     const proto::WorkerSetup& setup = self_.setup();
     if (setup.has_actor()) {
       if (auto failed = executor_.construct_actor()) return failed;
+    }
+    if (setup.actor().durable()) {
+      durable_.emplace(executor_, self_.loop(), [](void* caller, const proto::Answer& result) {
+        answer(*static_cast<Caller*>(caller), result);
+      });
+      if (auto failed = durable_->start()) return failed;
     }
     try {
       const std::uint32_t threads = setup.actor().max_concurrency();
@@ -158,7 +190,7 @@ class Worker final : SessionHost {
     const auto on_frame = [this, caller = std::make_shared<Caller>(link)](net::Frame frame) {
       Received& received = inbox_.emplace_back();  // Parsed in place, since moving it costs more.
       received.caller = caller;
-      if (!read_call(*caller->link, frame.bytes, received.call)) inbox_.pop_back();
+      if (!read_call(*caller, frame.bytes, received.call)) inbox_.pop_back();
     };
     const auto on_close = [this, link](const net::CloseReason& /*reason*/) {
       self_.handles().on_closed(*link);
@@ -168,14 +200,22 @@ class Worker final : SessionHost {
   }
 
   /// Whether the frame is a call that has to be served. Any other is dealt with here.
-  bool read_call(net::Link& link, std::string_view frame, proto::Call& call) {
+  bool read_call(Caller& caller, std::string_view frame, proto::Call& call) {
+    net::Link& link = *caller.link;
     if (!parse(frame, call)) {
       self_.handles().on_closed(link);
       link.close();
       return false;
     }
+    if (durable_ && !caller.log) caller.log = durable_->callers().add(call.caller(), caller.link);
     if (self_.handles().take(link, call)) return false;
+    if (call.kind() == proto::Call::CANCEL) {
+      const bool was_queued = pool_ && pool_->withdraw({&caller, call.target()});
+      caller.cancellations.cancel(link, call, was_queued);
+      return false;
+    }
     if (call.kind() == proto::Call::RECEIPT) {
+      if (has_stopped_serving_) return false;
       proto::Answer receipt;
       receipt.set_id(call.id());
       runtime::send(link, receipt);
@@ -191,14 +231,27 @@ class Worker final : SessionHost {
   }
 
   void serve_next(Received& received) {
-    const BusyReader::InCall in_call(reader_);
-    if (pool_) return hand_to_pool(received);
     const proto::Call& call = received.call;
+    Caller& caller = *received.caller;
+    if (caller.log) caller.log->on_served(call.id());
+    if (!caller.cancellations.take(call.id())) return;
+    if (executor_.takes_stop_token(call)) received.stop = caller.cancellations.watch(call.id());
+    if (pool_) return hand_to_pool(received);
+    const BusyReader::InCall in_call(reader_);
     if (call.kind() == proto::Call::TASK) return serve_tasks(received);
     if (call.kind() == proto::Call::SESSION) return serve_session(received);
-    const proto::Answer result = executor_.run(call, call.arguments());
-    std::cout.flush();
-    answer(received, result);
+    serve_method(received);
+  }
+
+  void serve_method(const Received& received) {
+    const auto run_method = [&] {
+      if (received.stop) set_stop_token_of_call(received.stop->get_token());
+      proto::Answer result = executor_.run(received.call, received.call.arguments());
+      if (self_.setup().actor().max_concurrency() <= 1) std::cout.flush();
+      return result;
+    };
+    if (durable_) return durable_->serve(received.call, received.caller, std::ref(run_method));
+    answer(received, run_method());
   }
 
   void hand_to_pool(Received& received) {
@@ -206,10 +259,13 @@ class Worker final : SessionHost {
     detail::Holds holds;
     if (!received.call.handles().empty())
       holds = detail::or_own(nullptr).references().hold(received.call.handles());
-    pool_->add(
-        [this, own = std::move(received), delays_drain = delays_drain_, holds = std::move(holds)] {
-          answer(own, executor_.run(own.call, own.call.arguments()));
-        });
+    const CallPool::Key key{received.caller.get(), received.call.id()};
+    const bool has_room =
+        pool_->add(key, [this, own = std::move(received), delays_drain = delays_drain_,
+                         holds = std::move(holds)] { serve_method(own); });
+    if (has_room) return;
+    const BusyReader::InCall in_call(reader_);
+    pool_->await_room();
   }
 
   /// Restores the variables and the umask to what they were before the first task or session.
@@ -359,6 +415,8 @@ class Worker final : SessionHost {
   std::deque<std::string> messages_;  ///< For the newest session.
   std::uint64_t newest_session_ = 0;
   const Received* session_ = nullptr;
+  std::optional<DurableActor> durable_;
+  bool has_stopped_serving_ = false;
 };
 
 }  // namespace

@@ -86,6 +86,7 @@ void ActorChannel::call(std::uint64_t method, detail::Encoded arguments,
   }
   if (dead_) return outcome->fail(*dead_);
   is_delivered_ = false;
+  if (follower_) outcome->pass_to(weak_from_this());
   open_bytes_ += arguments.bytes.size();
   unsent_.push_back({.id = connection_.next_call_id(),
                      .method = method,
@@ -122,7 +123,8 @@ std::shared_ptr<detail::Outcome> ActorChannel::congestion() const {
 void ActorChannel::send_unsent() {
   if (!place_ || unsent_.empty()) return;
   if (!incarnation_) {
-    incarnation_ = std::make_shared<Incarnation>(Incarnation{.node = place_->node_name()});
+    incarnation_ = std::make_shared<Incarnation>();
+    incarnation_->node = place_->node_name();
     const auto on_cut = [self = shared_from_this()](ErrorCode code, const std::string& reason) {
       const std::shared_ptr<Incarnation> incarnation = std::exchange(self->incarnation_, {});
       self->fail_incarnation(*incarnation,
@@ -151,7 +153,7 @@ void ActorChannel::send(Unsent& call) {
   message_.set_shape(call.shape);
   if (!call.arguments.holds.empty()) {
     list_handles(call.arguments.holds, *message_.mutable_handles());
-    incarnation_->link->lend(call.id, std::move(call.arguments.holds));
+    incarnation_->link->lend(call.id, call.arguments.holds);
   }
   // Swapped in and out again, so that the message keeps no large arguments alive.
   message_.mutable_arguments()->swap(call.arguments.bytes);
@@ -160,6 +162,7 @@ void ActorChannel::send(Unsent& call) {
                            incarnation_->calls.empty() ? net::Flush::now : net::Flush::soon);
   message_.mutable_arguments()->swap(call.arguments.bytes);
   incarnation_->calls.push_back({call.id, call.arguments.bytes.size(), std::move(call.outcome)});
+  if (is_durable_) incarnation_->calls.back().copy = std::make_unique<Unsent>(std::move(call));
 }
 
 void ActorChannel::on_answer(Incarnation& incarnation, proto::Answer& answer) {
@@ -167,7 +170,7 @@ void ActorChannel::on_answer(Incarnation& incarnation, proto::Answer& answer) {
   const auto sent = !calls.empty() && calls.front().id == answer.id()
                         ? calls.begin()
                         : std::ranges::lower_bound(calls, answer.id(), {}, &Sent::id);
-  if (sent == calls.end() || sent->id != answer.id()) return;
+  if (sent == calls.end() || sent->id != answer.id()) return incarnation.cancels.on_answer(answer);
   open_bytes_ -= sent->bytes;
   const std::shared_ptr<detail::Outcome> outcome = std::move(sent->outcome);
   calls.erase(sent);
@@ -185,9 +188,11 @@ void ActorChannel::on_state(const proto::ActorState& state) {
           {ErrorCode::unavailable, label_ + " was lost while the head was out of reach."});
     }
     place_ = state.started();
+    is_durable_ = state.is_durable();
     send_unsent();
     tell(Event::reachable);
   } else if (state.has_restarting()) {
+    if (state.has_departure()) on_departure(state.departure());
     if (place_ || !state.is_repeated()) on_restarting(from_proto(state.restarting()));
   } else if (state.has_dead()) {
     on_dead(from_proto(state.dead()));
@@ -206,6 +211,19 @@ void ActorChannel::fail_unsent(const Error& why) {
   for (const Unsent& unsent : std::exchange(unsent_, {})) {
     open_bytes_ -= unsent.arguments.bytes.size();
     unsent.outcome->fail(why);
+  }
+}
+
+void ActorChannel::on_departure(const proto::Departure& departure) {
+  if (!incarnation_ || !place_ || place_->id() != departure.worker()) return;
+  const auto own = std::ranges::find(departure.callers(), connection_.references().process(),
+                                     &proto::Departure::Caller::process);
+  if (own == departure.callers().end() && !departure.lists_all()) return;
+  const std::uint64_t last_run = own == departure.callers().end() ? 0 : own->last_call();
+  for (auto& calls = incarnation_->calls; !calls.empty() && calls.back().id > last_run;
+       calls.pop_back()) {
+    unsent_.push_front(std::move(*calls.back().copy));
+    unsent_.front().outcome = std::move(calls.back().outcome);
   }
 }
 
@@ -249,6 +267,18 @@ bool ActorChannel::withdraw(const detail::Outcome& outcome) {
   unsent_.erase(unsent);
   close_if_unused();
   return true;
+}
+
+bool ActorChannel::is_in_doubt(const detail::Outcome& outcome) {
+  if (!incarnation_ || outcome.has_ended()) return false;
+  CancelRequests& cancels = incarnation_->cancels;
+  if (!cancels.has(outcome)) {
+    const auto sent = std::ranges::find(incarnation_->calls, &outcome,
+                                        [](const Sent& call) { return call.outcome.get(); });
+    if (sent == incarnation_->calls.end()) return false;
+    cancels.send(*incarnation_->link, sent->id, sent->outcome);
+  }
+  return cancels.awaits_answer(outcome, id_);
 }
 
 void ActorChannel::close_if_unused() {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "runtime/client/actors/cancel_requests.hpp"
 #include "runtime/client/connection/outcome.hpp"
 #include "runtime/client/connection/worker_link.hpp"
 
@@ -69,6 +70,7 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   [[nodiscard]] bool is_delivered() const { return is_delivered_; }
 
   bool withdraw(const detail::Outcome& outcome) override;
+  [[nodiscard]] bool is_in_doubt(const detail::Outcome& outcome) override;
   [[nodiscard]] bool add_awaited(proto::Blocked& blocked) const override;
   [[nodiscard]] std::string actor() const override { return id_; }
   [[nodiscard]] const std::string& label() const { return label_; }
@@ -87,17 +89,21 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
     std::uint64_t id = 0;
     std::size_t bytes = 0;
     std::shared_ptr<detail::Outcome> outcome;
+    std::unique_ptr<Unsent> copy{};  ///< Kept for a durable actor, which may move first.
   };
   /// One process of the actor, between two restarts, and the calls that it has been sent.
   struct Incarnation {
     std::string node;
     std::shared_ptr<WorkerLink> link;
     std::deque<Sent> calls;  ///< In the order of their ids.
+    CancelRequests cancels{};
   };
 
   void on_state(const proto::ActorState& state);
   void on_answer(Incarnation& incarnation, proto::Answer& answer);
   void on_restarting(const Error& why);
+  /// Takes back the calls that the incarnation never ran, for the next one.
+  void on_departure(const proto::Departure& departure);
   void on_dead(const Error& why);
   void on_deadlocked(const Error& why);
   void fail_unsent(const Error& why);
@@ -126,6 +132,7 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   proto::Call message_;  ///< Reused, to save allocations.
   std::size_t open_bytes_ = 0;
   Follower follower_;
+  bool is_durable_ = false;
 };
 
 /// For a process that is ending. Waits until the actors that outlive it have read the calls that it

@@ -56,9 +56,20 @@ proto::Spawn spawn_message(const detail::Context& context, const ActorOptions& o
   spawn.mutable_body()->set_arguments(std::move(arguments));
   spawn.mutable_body()->set_max_concurrency(static_cast<std::uint32_t>(options.max_concurrency));
   spawn.set_build(detail::build_id(reinterpret_cast<const void*>(entry)));
-  spawn.set_max_restarts(options.max_restarts);
+  // Saving would be of little use to an actor that never restarts.
+  spawn.set_max_restarts(options.durable && options.max_restarts == 0 ? -1 : options.max_restarts);
+  spawn.mutable_body()->set_durable(options.durable);
   spawn.set_detached(options.detached);
   return spawn;
 }
 
 }  // namespace tuned::runtime
+
+void tuned::detail::throw_unsavable(const char* type) {
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("a durable actor's state must be able to travel, and a {} cannot. Give "
+                          "the actor's class a member `template <class Archive> void serialize("
+                          "Archive& archive) {{ archive(a, b); }}` that lists the data to keep, "
+                          "with no pointer and no constant.",
+                          demangle(type)));
+}

@@ -23,7 +23,7 @@ using Outcomes = std::span<detail::Outcome* const>;
 constexpr std::chrono::microseconds wait_before_lending{500};
 constexpr std::chrono::milliseconds shortest_wait_to_help{2};
 constexpr std::chrono::milliseconds wait_before_blocked{500};
-// How long cancel() waits to learn whether a task has begun. A frozen worker never says.
+// How long cancel() waits to learn whether work has begun. A frozen worker never says.
 constexpr std::chrono::seconds longest_doubt{5};
 constexpr std::chrono::microseconds pause_in_doubt{200};
 
@@ -196,14 +196,16 @@ bool has_ended(const Outcome& outcome) {
 
 bool cancel(Outcome& outcome) {
   Connection::Lock lock = outcome.connection().lock();
-  const std::shared_ptr<runtime::Source> source = outcome.source();
-  for (const auto end = Clock::now() + longest_doubt; source && source->is_in_doubt(outcome);) {
+  const std::shared_ptr<runtime::Source> source = outcome.callee();
+  if (outcome.has_ended() || !source) return false;
+  for (const auto end = Clock::now() + longest_doubt; source->is_in_doubt(outcome);) {
     if (Clock::now() > end) return false;
     lock.unlock();
     std::this_thread::sleep_for(pause_in_doubt);
     lock.lock();
   }
-  if (outcome.has_ended() || !source || !source->withdraw(outcome)) return false;
+  if (outcome.has_ended()) return outcome.was_cancelled();
+  if (!source->withdraw(outcome)) return false;
   outcome.fail({ErrorCode::cancelled, "the work was cancelled."});
   return true;
 }

@@ -29,6 +29,7 @@ class Source {
   /// Stops the work behind `outcome`, which has not ended, where that is still possible.
   virtual bool withdraw(const detail::Outcome& outcome) = 0;
   /// Whether it is not yet known if the work behind `outcome` has begun, as in a batch of tasks.
+  /// Only cancel() asks, so an actor's channel has the actor cancel the call meanwhile.
   [[nodiscard]] virtual bool is_in_doubt(const detail::Outcome& /*outcome*/) { return false; }
   /// The id of the actor that does the work, if one does.
   [[nodiscard]] virtual std::string actor() const { return {}; }
@@ -56,6 +57,19 @@ class Outcome {
   [[nodiscard]] std::string_view value() const;
   [[nodiscard]] Connection& connection() const { return connection_; }
   [[nodiscard]] std::shared_ptr<runtime::Source> source() const { return source_.lock(); }
+  /// Once it has ended.
+  [[nodiscard]] bool was_cancelled() const {
+    return error_ && error_->code() == ErrorCode::cancelled;
+  }
+
+  // Under the connection's lock.
+
+  /// Its source has passed the work on, as a pool does to an actor's channel.
+  void pass_to(std::weak_ptr<runtime::Source> callee) { callee_ = std::move(callee); }
+  /// The source that has the work now.
+  [[nodiscard]] std::shared_ptr<runtime::Source> callee() const {
+    return callee_.expired() ? source() : callee_.lock();
+  }
 
   /// Records a poll that found no result, and returns whether there was an earlier one.
   [[nodiscard]] bool note_poll() const { return was_polled_.exchange(true); }
@@ -75,6 +89,7 @@ class Outcome {
   std::optional<Error> error_;
   std::mutex mutex_;
   std::vector<runtime::Waiter*> waiters_;
+  std::weak_ptr<runtime::Source> callee_;
 };
 
 }  // namespace tuned::detail

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "runtime/base/quota.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/proto/convert.hpp"
@@ -33,6 +35,16 @@ std::uint64_t cost_of(const proto::ReferenceReport& report, const References* co
   return bytes;
 }
 
+std::uint64_t cost_of(const proto::SavedState& state) {
+  return state.ByteSizeLong() + hold_bytes * static_cast<std::uint64_t>(state.handles_size());
+}
+
+/// A state replaces the one before it, so only its growth costs.
+std::uint64_t growth_of(const proto::SavedState& state, const Actors::Record* actor) {
+  const std::uint64_t before = actor != nullptr && actor->saved ? cost_of(*actor->saved) : 0;
+  return std::max(cost_of(state), before) - before;
+}
+
 /// Estimates the bytes that the head keeps for `message`.
 std::uint64_t cost_of(const ToHead& message, const References* counted) {
   switch (message.kind_case()) {
@@ -51,6 +63,7 @@ std::uint64_t cost_of(const ToHead& message, const References* counted) {
     case ToHead::kSpawn:
     case ToHead::kRequestLease:
     case ToHead::kReserve:
+    case ToHead::kDepart:
       return record_bytes + message.ByteSizeLong() +
              bundle_bytes * static_cast<std::uint64_t>(message.reserve().bundles_size());
     default:
@@ -77,7 +90,9 @@ std::uint64_t MemoryLimiter::memory_of(const std::string& user) const {
     for (const std::string& log : scope.logs) bytes += sizeof(std::string) + log.size();
   }
   for (const auto& [id, actor] : state_.actors.all()) {
-    if (actor.user == user) bytes += record_bytes + actor.spawn.ByteSizeLong();
+    if (actor.user != user) continue;
+    bytes += record_bytes + actor.spawn.ByteSizeLong() + actor.state.departure().ByteSizeLong();
+    if (actor.saved) bytes += actor.saved->ByteSizeLong();
   }
   for (const auto& [id, lease] : state_.leases.all()) {
     if (lease.request.claimant.user == user) bytes += record_bytes + lease.asked.ByteSizeLong();
@@ -105,13 +120,16 @@ std::uint64_t MemoryLimiter::memory_of(const std::string& user) const {
 }
 
 bool MemoryLimiter::admit(const PeerRecord& peer, const ToHead& message) {
-  const std::uint64_t cost = cost_of(message, references_.find(peer.identity.user));
+  const std::uint64_t cost =
+      message.has_save_state()
+          ? growth_of(message.save_state(), state_.actors.durable_on(peer.identity.worker))
+          : cost_of(message, references_.find(peer.identity.user));
   if (cost == 0) return true;
   const std::uint64_t bound = bound_bytes();
   // Other messages get an eighth more, so that a user at the bound can still list and stop work.
   const bool is_new_work = message.has_spawn() || message.has_request_lease() ||
                            message.has_reserve() || message.has_find_object() ||
-                           message.has_await_group();
+                           message.has_await_group() || message.has_save_state();
   const std::uint64_t most = is_new_work ? bound : bound + bound / 8;
   const auto [known, is_first] = estimates_.try_emplace(peer.identity.user);
   std::uint64_t& estimate = known->second;

@@ -182,6 +182,9 @@ void recover(HeadState& state, ReferenceController& references, JournalEntry& en
       return recover(state, entry.group());
     case JournalEntry::kActor:
       return recover(state, *entry.mutable_actor());
+    case JournalEntry::kActorState:
+      return state.actors.save(entry.actor_state().actor(),
+                               std::move(*entry.mutable_actor_state()->mutable_state()));
     case JournalEntry::kWorker:
       return recover(state, entry.worker());
     case JournalEntry::kTunnel:

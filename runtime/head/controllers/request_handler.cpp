@@ -60,6 +60,13 @@ void RequestHandler::on_message(PeerRecord& peer, ToHead& message) {
       return nodes_.list_stores(request);
     case ToHead::kDeliverTo:
       return deliver_to(peer, message.deliver_to(), request);
+    case ToHead::kTakeCalls:
+      state_.actors.take_calls(message.take_calls(), user);
+      break;
+    case ToHead::kSaveState:
+    case ToHead::kLoadState:
+    case ToHead::kDepart:
+      return on_durable(peer, message, request);
     case ToHead::kObjectFound:
       return state_.forwarding.on_object_found(message.object_found(), peer.id);
     case ToHead::kSnapshotTaken:
@@ -220,12 +227,31 @@ void RequestHandler::deliver_to(const PeerRecord& peer, const proto::ActorIds& a
       scope = state_.scopes.find(scope->parent);
     if (scope != nullptr) continue;
     outliving.push_back(id);
-    if (const WorkerRecord* worker = state_.workers.find(actor->worker);
-        worker != nullptr && worker->place) {
-      state_.outbox.to(state_.nodes.at(worker->node).peer).set_take_calls(worker->id);
-    }
+    state_.actors.take_calls(id, peer.identity.user);
   }
   state_.outbox.reply(request).mutable_outliving()->Assign(outliving.begin(), outliving.end());
+}
+
+void RequestHandler::on_durable(const PeerRecord& peer, ToHead& message, const Request& request) {
+  const Actors::Record* actor = state_.actors.durable_on(peer.identity.worker);
+  if (actor == nullptr) {
+    throw Error(ErrorCode::unavailable, "the actor has ended, or runs in another process now.");
+  }
+  const std::string& id = actor->spawn.id();
+  if (message.has_depart()) state_.actors.on_departure(id, std::move(*message.mutable_depart()));
+  if (message.has_save_state()) {
+    const References::Handles& handles = message.save_state().handles();
+    if (!handles.empty() || (actor->saved && !actor->saved->handles().empty())) {
+      // The state holds its handles as a constructor's arguments do.
+      References& references = references_.of(actor->user);
+      references.drop_arguments(Actors::holder_of_state(id));
+      references.on_spawned(Actors::holder_of_state(id), handles);
+    }
+    state_.actors.save(id, std::move(*message.mutable_save_state()));
+  }
+  proto::Reply& reply = state_.outbox.reply(request);
+  reply.set_is_state_safe(actor->saved.has_value());
+  if (message.has_load_state() && actor->saved) *reply.mutable_state() = *actor->saved;
 }
 
 std::optional<PeerId> RequestHandler::job_program(const PeerRecord& peer) {

@@ -31,6 +31,8 @@ class RequestHandler {
   void on_waiting(const PeerRecord& peer, const proto::Waiting& waiting);
   /// Helps an ending process to hand over its calls to the actors that outlive it.
   void deliver_to(const PeerRecord& peer, const proto::ActorIds& actors, const Request& request);
+  /// Serves what a durable actor's worker asks: to save or load its state, or to depart.
+  void on_durable(const PeerRecord& peer, proto::ToHead& message, const Request& request);
   [[nodiscard]] std::optional<PeerId> job_program(const PeerRecord& peer);
 
   HeadState& state_;

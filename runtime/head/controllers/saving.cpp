@@ -93,6 +93,12 @@ void save_actor(const HeadState& state, const Actors::Record& actor, proto::Save
   row.set_node_id(actor.node_id);
 }
 
+void save_actor_state(const Actors::Record* actor, proto::JournalEntry& entry) {
+  if (actor == nullptr || !actor->saved) return;
+  entry.mutable_actor_state()->set_actor(actor->spawn.id());
+  *entry.mutable_actor_state()->mutable_state() = *actor->saved;
+}
+
 void save_worker(const HeadState& state, const WorkerRecord& worker, proto::SavedWorker& row) {
   row.set_id(worker.id);
   row.set_user(worker.user);
@@ -155,6 +161,9 @@ std::optional<std::string> journal_entry(const HeadState& state, const Reference
       if (const auto* actor = look_up(state.actors.all(), id))
         save_actor(state, *actor, *entry.mutable_actor());
       break;
+    case Entry::actor_state:
+      save_actor_state(look_up(state.actors.all(), id), entry);
+      break;
     case Entry::worker:
       if (const auto* worker = state.workers.find(id))
         save_worker(state, *worker, *entry.mutable_worker());
@@ -188,6 +197,9 @@ EntryChanges all_journal_entries(const HeadState& state, const ReferenceControll
   add(Entry::scope, state.scopes.all());
   add(Entry::group, state.groups.all());
   add(Entry::actor, state.actors.all());
+  for (const auto& [id, actor] : state.actors.all()) {
+    if (actor.saved) keys.emplace_back(Entry::actor_state, id);
+  }
   add(Entry::worker, state.workers.all());
   add(Entry::tunnel, state.forwarding.tunnels());
   for (const auto& [user, references] : tracker.all()) {

@@ -75,6 +75,10 @@ void Teardown::close_scope(const std::string& id, std::optional<Request> request
       const bool is_in_order = record.place || record.stopping == proto::StopWorker::GENTLY;
       state_.workers.stop(worker, is_in_order && !record.workload ? proto::StopWorker::GENTLY
                                                                   : proto::StopWorker::KILL);
+      // Whoever stops work wants its resources now.
+      if (cause.code == ErrorCode::cancelled && record.stopping == proto::StopWorker::GENTLY) {
+        state_.outbox.to(state_.nodes.at(record.node).peer).set_hurry_worker(worker);
+      }
     }
     closing.workers.insert(scope.workers.begin(), scope.workers.end());
     for (const PoolId node : scope.nodes) closing.folders.emplace_back(node, scope.id);

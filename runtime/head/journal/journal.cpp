@@ -84,10 +84,32 @@ std::string checksum_of(std::string_view entry) {
   return std::string(checksum_tag) + hash_bytes(entry).substr(0, checksum_bytes);
 }
 
+bool has_table(Database& database, std::string_view name) {
+  return database.query("SELECT 1 FROM sqlite_master WHERE name = ?", name).next();
+}
+
+/// Durable actors' states have a table of their own, with rowids: in `entries`, each search that
+/// passed a large row would read all of it.
+void write_actor_state(Database& database, const std::string& id,
+                       const std::optional<std::string>& body) {
+  database.change("CREATE TABLE IF NOT EXISTS actor_states (id TEXT PRIMARY KEY, body BLOB)");
+  if (!body) {
+    database.change("DELETE FROM actor_states WHERE id = ?", id);
+    return;
+  }
+  database.change(
+      "INSERT INTO actor_states VALUES (?, CAST(? AS BLOB)) "
+      "ON CONFLICT (id) DO UPDATE SET body = excluded.body",
+      id, checksum_of(*body) + *body);
+}
+
 std::vector<std::string> entries_in(Database& database, const fs::path& file) {
   constexpr std::size_t prefix_bytes = checksum_tag.size() + checksum_bytes;
   std::vector<std::string> entries;
-  Database::Rows rows = database.query("SELECT body FROM entries");
+  Database::Rows rows =
+      database.query(has_table(database, "actor_states")
+                         ? "SELECT body FROM entries UNION ALL SELECT body FROM actor_states"
+                         : "SELECT body FROM entries");
   while (rows.next()) {
     std::string& entry = entries.emplace_back(rows.text(0));
     if (!entry.starts_with(checksum_tag)) continue;  // From before there were checksums.
@@ -100,7 +122,7 @@ std::vector<std::string> entries_in(Database& database, const fs::path& file) {
 }
 
 std::int64_t serial_in(Database& database) {
-  if (database.number("SELECT count(*) FROM sqlite_master WHERE name = 'serial'") == 0) return 0;
+  if (!has_table(database, "serial")) return 0;
   return database.number("SELECT number FROM serial");
 }
 
@@ -118,7 +140,7 @@ std::vector<std::string> Journal::inspect(const fs::path& file) {
   check_file(file);
   Database database(absolute(file), ReadOnly{}, Locking::none);
   database.check_pages();
-  if (database.number("SELECT count(*) FROM sqlite_master WHERE name = 'entries'") == 0) {
+  if (!has_table(database, "entries")) {
     throw Database::Damaged(file, "it has no table of entries");
   }
   if (serial_in(database) < synced_serial_of(file)) {
@@ -162,10 +184,15 @@ std::vector<std::string> Journal::read() { return entries_in(database_, file_); 
 void Journal::write(const EntryChanges& changes, Others others) {
   if (others == Others::stay) throw_if_sync_failed();
   try {
-    if (others == Others::go) database_.change("DELETE FROM entries");
+    if (others == Others::go) {
+      database_.change("DELETE FROM entries");
+      if (has_table(database_, "actor_states")) database_.change("DELETE FROM actor_states");
+    }
     for (const auto& [key, body] : changes) {
       const int kind = static_cast<int>(key.first);
-      if (body) {
+      if (key.first == Entry::actor_state) {
+        write_actor_state(database_, key.second, body);
+      } else if (body) {
         database_.change("REPLACE INTO entries VALUES (?, ?, CAST(? AS BLOB))", kind, key.second,
                          checksum_of(*body) + *body);
       } else {

@@ -18,7 +18,18 @@
 namespace tuned::runtime {
 
 /// What the journal has an entry for. The numbers are stored.
-enum class Entry { users = 1, peer, node, scope, group, actor, worker, tunnel, reference = 100 };
+enum class Entry {
+  users = 1,
+  peer,
+  node,
+  scope,
+  group,
+  actor,
+  worker,
+  tunnel,
+  actor_state = 30,
+  reference = 100
+};
 
 using EntryKey = std::pair<Entry, std::string>;
 /// Each value is a serialized proto::JournalEntry, or nothing to delete the entry.

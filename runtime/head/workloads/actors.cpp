@@ -10,6 +10,9 @@
 namespace tuned::runtime {
 namespace {
 
+/// A durable actor is tried again, since a passing fault of a node must not cost its state.
+constexpr int max_failed_starts = 3;
+
 std::string holder_of(const std::string& user, const std::string& name_space) {
   return user + '/' + (name_space.empty() ? "default" : name_space);
 }
@@ -57,6 +60,7 @@ void Actors::spawn(proto::Spawn spawn, PeerId creator, const std::string& user,
                                  .request = std::move(request),
                                  .creator = creator};
   actor.state.set_id(id);
+  actor.state.set_is_durable(actor.spawn.body().durable());
   outbox_.touch(Entry::actor, id);
 }
 
@@ -195,6 +199,10 @@ void Actors::bury(Record& actor, proto::Failure failure) {
   if (actor.spawn.detached()) ended_scopes_.push_back(actor.scope);
   actor.worker.clear();
   drop_body(actor);
+  if (std::exchange(actor.saved, std::nullopt)) {
+    outbox_.touch(Entry::actor_state, actor.spawn.id());
+    unrestartable_.emplace_back(actor.user, holder_of_state(actor.spawn.id()));
+  }
   actor.spawn.mutable_demand()->clear_launch();
   *actor.state.mutable_dead() = std::move(failure);
   publish(actor);
@@ -217,12 +225,14 @@ void Actors::on_placed(const std::string& id, const Allocation& allocation) {
           .hire(actor.request, allocation, actor.spawn.demand(), actor.scope, &actor.spawn.body())
           .id;
   actor.node_id = nodes_.at(allocation.node).id;
+  actor.state.clear_departure();
   outbox_.touch(Entry::actor, id);
 }
 
 void Actors::on_worker_ready(const WorkerRecord& worker) {
   Record& actor = actors_.at(worker.workload.value().id);
-  if (!actor.may_restart()) drop_body(actor);
+  if (!actor.may_restart() && !actor.state.is_durable()) drop_body(actor);
+  actor.failed_starts = 0;
   *actor.state.mutable_started() = worker.place.value();
   publish(actor);
 }
@@ -233,8 +243,16 @@ void Actors::on_worker_exit(const WorkerRecord& worker, const proto::Ending& end
   why.set_message(
       fmt::format("{} on {} {}", worker.label, ending.node_name(), ending.failure().message()));
   // A constructor that throws, or code that cannot be loaded, would do the same again.
-  if (!actor.may_restart() || !(ending.crashed() || ending.node_lost()))
+  const bool was_lost = ending.crashed() || ending.node_lost();
+  if (actor.state.is_durable() && !worker.place && (was_lost || actor.saved)) {
+    const bool gives_up = !ending.node_lost() && ++actor.failed_starts == max_failed_starts;
+    return gives_up ? bury(actor, std::move(why)) : seek_allocation(actor);
+  }
+  if (actor.state.has_departure()) {
+    actor.state.set_moves(actor.state.moves() + 1);
+  } else if (!actor.may_restart() || !was_lost) {
     return bury(actor, std::move(why));
+  }
 
   *actor.state.mutable_restarting() = std::move(why);
   publish(actor);
@@ -252,6 +270,34 @@ void Actors::on_peer_lost(PeerId peer) {
   on_caught_up(peer);
 }
 
+void Actors::take_calls(const std::string& id, const std::string& user) {
+  const Record* actor = look_up(actors_, id);
+  if (actor == nullptr || actor->user != user) return;
+  if (const WorkerRecord* worker = workers_.find(actor->worker);
+      worker != nullptr && worker->place) {
+    outbox_.to(nodes_.at(worker->node).peer).set_take_calls(worker->id);
+  }
+}
+
+const Actors::Record* Actors::durable_on(const std::string& worker) const {
+  const WorkerRecord* record = workers_.find(worker);
+  if (record == nullptr || !record->workload) return nullptr;
+  const Record* actor = look_up(actors_, record->workload->id);
+  return actor != nullptr && actor->worker == worker && actor->state.is_durable() ? actor : nullptr;
+}
+
+void Actors::save(const std::string& id, proto::SavedState state) {
+  actors_.at(id).saved = std::move(state);
+  outbox_.touch(Entry::actor_state, id);
+}
+
+void Actors::on_departure(const std::string& id, proto::Departure departure) {
+  Record& actor = actors_.at(id);
+  departure.set_worker(actor.worker);
+  *actor.state.mutable_departure() = std::move(departure);
+  outbox_.touch(Entry::actor, id);
+}
+
 void Actors::list(const Viewer& viewer, proto::Reply& reply) const {
   for (const auto& [id, actor] : actors_) {
     if (!viewer.sees(actor.user)) continue;
@@ -263,7 +309,7 @@ void Actors::list(const Viewer& viewer, proto::Reply& reply) const {
     row.set_node_id(actor.node_id);
     row.set_alive(actor.state.has_started());
     row.set_pid(actor.state.started().pid());
-    row.set_restarts(static_cast<int>(actor.state.incarnation()));
+    row.set_restarts(static_cast<int>(actor.restarts()));
     row.set_detached(actor.spawn.detached());
   }
 }

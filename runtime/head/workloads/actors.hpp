@@ -29,11 +29,17 @@ class Actors {
     PeerId creator{};
     /// False from a head restart until the creator resends the actor's variables and arguments.
     bool has_launch = true;
+    std::optional<proto::SavedState> saved{};  ///< Of a durable actor.
+    int failed_starts = 0;                     ///< Likewise: in a row.
 
+    [[nodiscard]] std::uint32_t restarts() const { return state.incarnation() - state.moves(); }
     [[nodiscard]] bool may_restart() const {
-      return spawn.max_restarts() < 0 || std::cmp_less(state.incarnation(), spawn.max_restarts());
+      return spawn.max_restarts() < 0 || std::cmp_less(restarts(), spawn.max_restarts());
     }
   };
+
+  /// The id under which References lists the handles in that actor's saved state.
+  [[nodiscard]] static std::string holder_of_state(const std::string& id) { return id + "/state"; }
 
   Actors(const Nodes& nodes, Scopes& scopes, Scheduler& scheduler, Workers& workers, Outbox& outbox)
       : nodes_(nodes), scopes_(scopes), scheduler_(scheduler), workers_(workers), outbox_(outbox) {}
@@ -53,6 +59,13 @@ class Actors {
   /// Places the actor again. Its node never got the start order, so this counts as no restart.
   void on_worker_unstarted(const WorkerRecord& worker);
   void on_peer_lost(PeerId peer);
+  /// Has the actor read its callers' links even during a call, if it is `user`'s.
+  void take_calls(const std::string& id, const std::string& user);
+
+  /// The durable actor that `worker` runs. Null for any other worker, even an earlier incarnation.
+  [[nodiscard]] const Record* durable_on(const std::string& worker) const;
+  void save(const std::string& id, proto::SavedState state);
+  void on_departure(const std::string& id, proto::Departure departure);
 
   // After a restart of the head, in this order.
   void recover(proto::SavedActor& saved, PeerId creator, const Claimant& claimant);

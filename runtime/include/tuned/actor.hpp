@@ -21,6 +21,9 @@ struct ActorOptions {
   int max_restarts = 0;     ///< How often it is constructed anew after its process is lost.
   int max_concurrency = 1;  ///< Above 1, methods run on that many threads, in no fixed order.
   bool detached = false;    ///< Outlives the program that made it. Needs a name.
+  /// The state that an answered call left outlives the actor's process, its node and the head. The
+  /// class needs `serialize`. With `max_restarts` at 0, it restarts without limit.
+  bool durable = false;
 };
 
 /// The methods that others may call. A class becomes an actor by listing them:
@@ -50,7 +53,8 @@ class Actor {
   /// Starts a call, as in `counter.call<&Counter::add>(5)`. Calls from one thread run in order.
   /// Arguments are converted to the parameters' types and copied before this returns. An unlisted
   /// method or a wrong argument does not compile. If the method throws, the future ends with
-  /// `failed`, and the actor lives on.
+  /// `failed`, and the actor lives on. Pass nothing for a std::stop_token: Future::cancel() sets
+  /// it.
   template <auto Method, class... Args>
   Future<detail::MethodResult<Method>> call(Args&&... args) const {
     if constexpr (detail::check_call<T, Method, Args...>()) {

@@ -124,6 +124,7 @@ class Cluster {
 template <class T, class... Args>
 Actor<T> Cluster::spawn(const ActorOptions& options, Args&&... args) const {
   if constexpr (detail::check_spawn<T, Args...>()) {
+    if (options.durable && !detail::Savable<T>) detail::throw_unsavable(typeid(T).name());
     using Parameters = detail::ConstructorParameters<T, Args...>;
     return Actor<T>(detail::spawn_actor(
         context(), options, typeid(T).name(), detail::names_of(typename T::Methods{}),

@@ -37,8 +37,9 @@ class Future {
   /// Whether it has ended, so that get() would not wait.
   [[nodiscard]] bool ready() const { return detail::has_ended(outcome()); }
 
-  /// Ends it with `cancelled`. A waiting task never runs, and a running task's worker is killed.
-  /// A call to an actor can be cancelled only until it is sent. False where it is too late.
+  /// Ends it with `cancelled`. Waiting work never runs, a running task's worker is killed, and a
+  /// running method that takes a std::stop_token is asked to stop. False where it is too late, or
+  /// the worker does not answer within 5 s.
   bool cancel() const { return detail::cancel(outcome()); }
 
  private:

@@ -58,9 +58,8 @@ proto::Ending describe_exit(const Exit& exit, const std::string& error_tail,
     return refusal;
   }
   if (!exit.start_error.empty()) return failed_start({ErrorCode::unavailable, exit.start_error});
-  std::string text = evidence.was_late
-                         ? fmt::format("was killed after {} s.", time_for_exit_handlers.count())
-                         : describe_cause(exit, cpu_level);
+  std::string text = evidence.was_late ? "was killed, since it took too long to end."
+                                       : describe_cause(exit, cpu_level);
   if (!evidence.was_late && !exit.excess) text += evidence.missing_folders;
   if (!evidence.backtrace.empty()) text += "\nBacktrace:\n" + evidence.backtrace;
   if (!error_tail.empty()) text += "\nThe end of its error output:\n" + error_tail;

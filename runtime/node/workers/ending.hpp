@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <string>
 #include <tuned/error.hpp>
 
@@ -13,11 +12,8 @@ namespace tuned::runtime {
 struct Evidence {
   std::string backtrace;
   std::string missing_folders;  ///< As in WorkerSetup.
-  bool was_late = false;        ///< It was killed since its exit handlers took too long.
+  bool was_late = false;        ///< It was killed since it took too long to wrap up.
 };
-
-/// For a worker's exit handlers and static destructors together.
-inline constexpr std::chrono::seconds time_for_exit_handlers{5};
 
 /// Says how a worker ended, in a phrase that follows its name. `cpu_level` is the node's.
 [[nodiscard]] proto::Ending describe_exit(const Exit& exit, const std::string& error_tail,

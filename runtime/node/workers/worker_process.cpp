@@ -1,6 +1,7 @@
 #include "runtime/node/workers/worker_process.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -10,12 +11,14 @@
 
 #include "net/relay/cut_watch.hpp"
 #include "runtime/base/child/signal_spread.hpp"
+#include "runtime/base/limit.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
 namespace {
 
-constexpr std::chrono::seconds time_for_a_destructor{2};
+constexpr std::chrono::seconds time_for_last_calls{2};
+constexpr std::chrono::seconds usual_wrap_up_time{5};
 constexpr std::chrono::seconds longest_delivery{60};
 // Past this the node stops reading, the pipe fills, and the worker waits for its reader.
 constexpr int max_untaken_outputs = 4;
@@ -86,8 +89,9 @@ WorkerProcess::WorkerProcess(net::Loop& loop, Spawner& spawner, const NodeOption
 
 WorkerProcess::~WorkerProcess() {
   watch_streams(false);
-  loop_.cancel(kill_timer_);
-  loop_.cancel(end_timer_);
+  for (const auto timer : {kill_timer_, end_timer_, wrap_up_timer_, notice_timer_, hurry_timer_}) {
+    loop_.cancel(timer);
+  }
   control_->close();
 }
 
@@ -96,13 +100,19 @@ void WorkerProcess::stop(proto::StopWorker::Manner manner) {
   proto::ToWorker message;
   message.set_stop(true);
   send(*control_, message);
-  if (manner != proto::StopWorker::RETIRE && kill_timer_ == 0) kill_later();
+  if (manner == proto::StopWorker::RETIRE || std::exchange(has_time_limit_, true)) return;
+  if (wrap_up_timer_ == 0) kill_later();
+}
+
+void WorkerProcess::hurry() {
+  if (hurry_timer_ != 0) return;
+  hurry_timer_ = loop_.after(usual_wrap_up_time, [this] { spawner_.kill(process_); });
 }
 
 void WorkerProcess::kill_later() {
   loop_.cancel(kill_timer_);
   kill_timer_ =
-      loop_.after(time_for_a_destructor + time_to_deliver_, [this] { spawner_.kill(process_); });
+      loop_.after(time_for_last_calls + time_to_deliver_, [this] { spawner_.kill(process_); });
 }
 
 void WorkerProcess::take_calls() {
@@ -140,7 +150,7 @@ void WorkerProcess::pass_on(const proto::Fence& fence) {
 void WorkerProcess::on_frame(std::string_view bytes) {
   proto::FromWorker message;
   if (!parse(bytes, message)) return spawner_.kill(process_);
-  if (message.has_ending()) return time_exit_handlers();
+  if (message.has_wrap_up_s()) return on_wrap_up(std::chrono::seconds(message.wrap_up_s()));
   if (message.has_backtrace()) {
     evidence_.backtrace = message.backtrace().substr(0, max_backtrace_bytes);
     if (evidence_.backtrace.ends_with('\n')) evidence_.backtrace.pop_back();
@@ -172,14 +182,28 @@ void WorkerProcess::on_frame(std::string_view bytes) {
   report_(std::move(ready));
 }
 
-void WorkerProcess::time_exit_handlers() {
-  // Once, so that no worker can put off its end for ever.
-  if (std::exchange(has_begun_to_exit_, true)) return;
-  loop_.cancel(std::exchange(kill_timer_, 0));
-  kill_timer_ = loop_.after(time_for_exit_handlers, [this] {
+void WorkerProcess::on_wrap_up(std::chrono::seconds time) {
+  // The destructor's start and end, and the exit handlers' start. No worker puts off its end more.
+  constexpr int max_reports = 3;
+  if (++wrap_up_reports_ > max_reports) return;
+  for (auto* timer : {&kill_timer_, &wrap_up_timer_, &notice_timer_}) {
+    loop_.cancel(std::exchange(*timer, 0));
+  }
+  if (time.count() == 0) {
+    if (has_time_limit_) kill_later();
+    return;
+  }
+  wrap_up_timer_ = loop_.after(time, [this] {
     evidence_.was_late = true;
-    pass_on(streams_[1], "tuned: its exit handlers took too long, so it is killed.\n");
+    pass_on(streams_[1], fmt::format("tuned: its destructor or its exit handlers took too long, so "
+                                     "it is killed. Raise {} if they need longer.\n",
+                                     wrap_up_limit.variable));
     spawner_.kill(process_);
+  });
+  notice_timer_ = loop_.after(usual_wrap_up_time, [this, time] {
+    pass_on(streams_[1],
+            fmt::format("tuned: waiting up to {} s ({}) for its destructor or its exit handlers.\n",
+                        time.count(), wrap_up_limit.variable));
   });
 }
 

@@ -27,6 +27,8 @@ class WorkerProcess {
   ~WorkerProcess();
 
   void stop(proto::StopWorker::Manner manner);
+  /// After stop(): kills it in a few seconds, even if it is wrapping up.
+  void hurry();
   void on_output_taken();
   /// Treats all output sent so far as acknowledged, since the link to the head is lost.
   void on_all_output_taken();
@@ -50,7 +52,8 @@ class WorkerProcess {
   };
 
   void on_frame(std::string_view bytes);
-  void time_exit_handlers();
+  /// Its destructor or its exit handlers begin, and get `time`. With 0, they have ended.
+  void on_wrap_up(std::chrono::seconds time);
   void on_exit(const Exit& exit);
   void kill_later();
   void allow_delivery(std::chrono::seconds time);
@@ -72,11 +75,15 @@ class WorkerProcess {
   int untaken_outputs_ = 0;
   net::Loop::TimerId kill_timer_ = 0;
   net::Loop::TimerId end_timer_ = 0;
+  net::Loop::TimerId wrap_up_timer_ = 0;
+  net::Loop::TimerId notice_timer_ = 0;
+  net::Loop::TimerId hurry_timer_ = 0;
   std::chrono::seconds time_to_deliver_{};
   std::function<void()> on_calls_done_;
   std::optional<Error> start_error_;
   Evidence evidence_;
-  bool has_begun_to_exit_ = false;
+  int wrap_up_reports_ = 0;
+  bool has_time_limit_ = false;  ///< It was stopped, and not just retired.
   bool was_never_forked_ = false;
 };
 

@@ -6,6 +6,8 @@
 #include <memory>
 #include <string_view>
 #include <tuned/detail/arguments.hpp>
+#include <tuned/detail/state.hpp>
+#include <tuned/detail/stop_tokens.hpp>
 #include <type_traits>
 #include <typeinfo>
 #include <utility>
@@ -50,7 +52,15 @@ template <auto Member>
 using MethodResult = typename MethodResultOf<Member>::Type;
 
 template <auto Member>
-using MethodParameters = typename SignatureOf<decltype(Member)>::Parameters;
+using DeclaredParameters = typename SignatureOf<decltype(Member)>::Parameters;
+/// Those for which the caller passes arguments.
+template <auto Member>
+using MethodParameters = WithoutStopToken<DeclaredParameters<Member>>;
+
+template <class T, auto Member, class... Parameters>
+consteval bool is_const_method(List<Parameters...> /*parameters*/) {
+  return std::is_invocable_v<decltype(Member), const T, Parameters...>;
+}
 
 template <auto Member, auto... Listed>
 consteval bool is_listed(Methods<Listed...> /*methods*/) {
@@ -181,12 +191,15 @@ template <class T, auto Member>
       return std::invoke(Member, std::move(actor), std::forward<Values>(values)...);
     }
   };
-  run_call<MethodParameters<Member>>(call, arguments, result);
+  run_call<MethodParameters<Member>>(add_stop_token<DeclaredParameters<Member>>(call), arguments,
+                                     result);
 }
 
 template <class T, auto... Members>
 [[gnu::visibility("hidden")]] std::vector<Method> methods_of(Methods<Members...> /*methods*/) {
-  return {Method{name_of<Members>(), &method_entry<T, Members>, &method_shape<Members>}...};
+  return {Method{name_of<Members>(), &method_entry<T, Members>, &method_shape<Members>,
+                 is_const_method<T, Members>(DeclaredParameters<Members>{}),
+                 has_stop_token<DeclaredParameters<Members>>}...};
 }
 
 template <class T, class Parameters>
@@ -197,7 +210,8 @@ template <class T, class Parameters>
   });
   // The actor may keep a reference to the value of a Ref, so those live as long as it does.
   const auto destroy = [objects = received.objects()](T* self) { std::default_delete<T>()(self); };
-  return {std::shared_ptr<T>(actor.release(), destroy), methods_of<T>(typename T::Methods{})};
+  return {std::shared_ptr<T>(actor.release(), destroy), methods_of<T>(typename T::Methods{}),
+          state_entries<T>()};
 }
 
 }  // namespace tuned::detail

@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -83,11 +84,20 @@ struct Method {
   MethodName name;
   MethodEntry entry;
   ShapeFunction shape;
+  bool is_const = false;
+  bool takes_stop_token = false;
+};
+
+/// For a durable actor. Null where its class cannot be saved.
+struct StateEntries {
+  void (*save)(void* self, Sink& state) = nullptr;
+  void (*load)(void* self, std::string_view state) = nullptr;
 };
 
 struct ActorInstance {
   std::shared_ptr<void> self;
   std::vector<Method> methods;
+  StateEntries state{};
 };
 using ActorEntry = ActorInstance (*)(std::string_view arguments);
 
@@ -96,6 +106,10 @@ using ActorEntry = ActorInstance (*)(std::string_view arguments);
 [[nodiscard]] std::uint64_t shape_id(std::string_view shape);
 /// Stands for the build of the program or library that holds `address`. 0 where that is unknown.
 [[nodiscard]] std::uint64_t build_id(const void* address);
+/// That of the call which this thread is running.
+[[nodiscard]] std::stop_token stop_token_of_call();
+/// Says that a durable actor cannot save the type with that typeid name.
+[[noreturn]] void throw_unsavable(const char* type);
 
 // Starting work. `type` is typeid(T).name().
 
@@ -126,7 +140,7 @@ std::string_view await(Outcome& outcome, Limit limit);
 /// Returns once all have ended, with values or errors. Throws `timed_out`.
 void await_all(std::span<Outcome* const> outcomes, Limit limit);
 [[nodiscard]] bool has_ended(const Outcome& outcome);
-/// False where it has already ended, or is a call that was already sent.
+/// As Future::cancel().
 bool cancel(Outcome& outcome);
 /// The connection that handles inside the result belong to.
 [[nodiscard]] Connection* connection_of(const Outcome& outcome);

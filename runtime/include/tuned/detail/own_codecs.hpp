@@ -70,7 +70,7 @@ struct StructCodec {
 template <>
 struct Codec<ActorInfo> : StructCodec<ActorInfo, 9> {};
 template <>
-struct Codec<ActorOptions> : StructCodec<ActorOptions, 7> {};
+struct Codec<ActorOptions> : StructCodec<ActorOptions, 8> {};
 template <>
 struct Codec<Env> : StructCodec<Env, 3> {};
 template <>
