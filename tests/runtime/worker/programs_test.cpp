@@ -30,9 +30,18 @@ TEST(WorkerExit, StaticDestructorsRunWhenTheProgramReturns) {
 }
 
 TEST(WorkerExit, AHandlerThatHangsIsEnded) {
-  const Finished program = run({PROGRAMS "worker_exiter", "hang"});
+  const Finished program =
+      run({PROGRAMS "worker_exiter", "hang"}, {.env = {{"TUNED_MAX_WRAP_UP_S", "1"}}});
   EXPECT_EQ(program.status, 0);
   EXPECT_THAT(program.err, HasSubstr("its exit handlers took too long"));
+}
+
+TEST(WorkerExit, ASlowDestructorAndASlowHandlerAreWaitedFor) {
+  const Finished program = run({PROGRAMS "worker_exiter", "slow"});
+  EXPECT_THAT(program.out, AllOf(HasSubstr("the slow destructor has ended"),
+                                 HasSubstr("static destructor of the actor"),
+                                 HasSubstr("static destructor of the task")));
+  EXPECT_THAT(program.err, HasSubstr("waiting up to 1800 s"));
 }
 
 TEST(WorkerExit, ASanitizerReportsLeaksAndCrashesItself) {

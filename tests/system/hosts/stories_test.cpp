@@ -84,6 +84,11 @@ TEST_F(StoryOnHosts, LateHost) {
   expect_ok(start({install("late_host"), install("liblate_module.so")}));
 }
 
+TEST_F(StoryOnHosts, LongLivedActor) {
+  start_with_cpus_only_where_closed();
+  expect_ok(start({install("long_lived_actor")}));
+}
+
 TEST_F(StoryOnHosts, NoSurprises) {
   start_with_cpus_only_where_closed();
   expect_ok(start({install("no_surprises")}));

@@ -81,6 +81,8 @@ TEST_P(StoryAnywhere, InheritedEnv) { expect_ok(start({"inherited_env"})); }
 
 TEST_P(StoryAnywhere, LateHost) { expect_ok(start({"late_host", STORIES "liblate_module.so"})); }
 
+TEST_P(StoryAnywhere, LongLivedActor) { expect_ok(start({"long_lived_actor"})); }
+
 TEST_F(Story, PushedFiles) {
   start_daemons(two_nodes());
   expect_ok(start({"pushed_files", "b"}));

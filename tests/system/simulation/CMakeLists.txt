@@ -1,6 +1,6 @@
 add_library(simulation_parts OBJECT
-  giver.cpp holder.cpp keeper.cpp node.cpp program.cpp search.cpp simulation_test.cpp story.cpp
-  tenant.cpp world.cpp)
+  giver.cpp holder.cpp keeper.cpp node.cpp program.cpp saver.cpp search.cpp simulation_test.cpp
+  story.cpp tenant.cpp world.cpp)
 tuned_test_code(simulation_parts)
 target_compile_options(simulation_parts PRIVATE -fPIC)
 target_precompile_headers(simulation_parts REUSE_FROM tuned_test_headers)

@@ -4,6 +4,7 @@
 
 #include "runtime/proto/convert.hpp"
 #include "tests/system/simulation/keeper.hpp"
+#include "tests/system/simulation/saver.hpp"
 
 namespace tuned::simulation {
 
@@ -95,7 +96,8 @@ void Node::on_message(proto::FromHead& message) {
     require(workers_.empty() || world().may_lose_work(), "a node that is back keeps its work");
     end();
   }
-  if (message.has_drained() && ++drained_ > (message.drained() ? 1 : 0)) {
+  if (workers_.contains(message.take_calls())) world().count("an actor is woken for a cancel");
+  if (message.has_drained() && ++drained_ > (message.drained() ? 1 : 0) && move_actors()) {
     world().count("a node is drained");
     end();
   }
@@ -161,6 +163,7 @@ void Node::work() {
       if (worker.order.actor().arguments().starts_with(Keeper::mark)) {
         worker.keeper = std::make_shared<Keeper>(world(), worker);
       }
+      if (worker.order.actor().durable()) worker.saver = std::make_shared<Saver>(world(), worker);
       report.mutable_worker_ready()->set_id(id);
     }
     tell(report);
@@ -172,6 +175,15 @@ void Node::drain() {
   ToHead message;
   message.mutable_drain();
   send(message);
+}
+
+bool Node::move_actors() {
+  bool have_all_left = true;
+  for (const std::string& id : workers_) {
+    const std::shared_ptr<Saver>& saver = world().worker(id)->saver;
+    if (saver && !saver->depart()) have_all_left = false;
+  }
+  return have_all_left;
 }
 
 void Node::crash_a_worker() {

@@ -37,6 +37,8 @@ class Node final : public Process {
   void on_closed() override;
 
   void on_greeted();
+  /// Has the durable actors depart. True once all have.
+  [[nodiscard]] bool move_actors();
   void drop_objects(const proto::FromHead& order);
   void tell(const proto::ToHead& report);
   [[nodiscard]] proto::Join describe() const;

@@ -7,6 +7,7 @@
 #include "tests/system/simulation/giver.hpp"
 #include "tests/system/simulation/keeper.hpp"
 #include "tests/system/simulation/node.hpp"
+#include "tests/system/simulation/saver.hpp"
 #include "tests/system/simulation/search.hpp"
 #include "tests/system/simulation/tenant.hpp"
 
@@ -124,6 +125,7 @@ class Story {
       world_.on_round();
       for (Machine& machine : machines_) run(machine);
       for (Keeper* keeper : keepers()) keeper->on_round();
+      run_savers();
       for (SearcherDriver& driver : desks_) run(driver);
     }
     world_.on_second();
@@ -140,6 +142,12 @@ class Story {
     if (machine.node && machine.node->has_ended()) stop(machine, 2);
     if (machine.node || machine.name == "head" || --machine.starts_in > 0) return;
     machine.node = std::make_unique<Node>(world_, machine.name, machine.total, false);
+  }
+
+  void run_savers() {
+    for (const auto& [id, worker] : world_.workers()) {
+      if (worker.saver && !worker.saver->has_ended()) worker.saver->on_round();
+    }
   }
 
   [[nodiscard]] std::vector<Keeper*> keepers() {

@@ -40,11 +40,13 @@ void Tenant::act() {
 void Tenant::spawn() {
   const std::string id = new_id();
   Actor& actor = actors_[id] = {.max_restarts = world().below(3)};
+  actor.is_durable = actor.max_restarts > 0 && world().one_in(2);
   ToHead message;
   proto::Spawn& spawn = *message.mutable_spawn();
   spawn.set_id(id);
   spawn.set_max_restarts(actor.max_restarts);
   spawn.mutable_body()->set_arguments(id);
+  spawn.mutable_body()->set_durable(actor.is_durable);
   *spawn.mutable_demand() = demand(job(), {.cpus = Amounts::one / 2});
   if (world().one_in(5)) {
     spawn.set_detached(true);
@@ -135,8 +137,14 @@ void Tenant::meddle() {
   const int recent = std::min(static_cast<int>(world().ids().size()), 12);
   if (recent == 0) return;
   const auto [id, user] = *(world().ids().end() - 1 - world().below(recent));
-  if (owns(id)) return;
   ToHead message;
+  message.set_take_calls(id);  // As for a cancel.
+  tell(message);
+  if (owns(id)) return;
+  message.mutable_save_state()->set_value("0");
+  tell(message, [](const proto::Reply& reply) {
+    require(reply.has_failure(), "no scope touches another", "A program has saved a state.");
+  });
   message.set_close_scope(id);
   tell(message);
   message.mutable_return_lease()->set_id(id);
@@ -156,8 +164,13 @@ void Tenant::on_state(const proto::FromHead& message) {
 void Tenant::on_actor(const proto::ActorState& state) {
   const auto actor = actors_.find(state.id());
   if (actor == actors_.end() || is_excused()) return;
-  require(world().constructions()[state.id()] <= actor->second.max_restarts + 1,
+  const auto restarts = static_cast<int>(state.incarnation() - state.moves());
+  // A durable actor's moves and failed starts are no restarts.
+  const int constructions =
+      actor->second.is_durable ? restarts : world().constructions()[state.id()];
+  require(constructions <= actor->second.max_restarts + 1,
           "an actor restarts at most max_restarts times");
+  if (state.has_started() && state.moves() > 0) world().count("a durable actor moves");
   if (state.has_started() && state.incarnation() > 0) world().count("an actor restarts");
   if (!state.has_dead()) return;
   const proto::Failure& why = state.dead();
@@ -167,7 +180,7 @@ void Tenant::on_actor(const proto::ActorState& state) {
   // The cause of a detached actor's end may be lost with a link, since the head then forgets it.
   require(is_lost || has_lost_group || says(why, "what owned it has ended"),
           "no scope touches another", why.message());
-  require(!is_lost || static_cast<int>(state.incarnation()) == actor->second.max_restarts,
+  require(!is_lost || restarts == actor->second.max_restarts,
           "an actor restarts up to max_restarts", why.message());
 }
 

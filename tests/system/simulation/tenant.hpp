@@ -19,6 +19,7 @@ class Tenant final : public Program {
   struct Actor {
     int max_restarts = 0;
     std::string group{};
+    bool is_durable = false;
   };
   struct Task {
     std::string worker;

@@ -26,6 +26,7 @@ constexpr int node_timeout_s = 3;
 void require(bool holds, std::string_view promise, std::string_view detail = {});
 
 class Keeper;
+class Saver;
 
 struct Wire {
   PeerId id{};
@@ -46,6 +47,7 @@ struct Worker {
   std::shared_ptr<Keeper> keeper{};  ///< Once it is ready, for such an actor.
   std::optional<proto::Fence> fence{};
   std::optional<proto::Fence> passed_fence{};
+  std::shared_ptr<Saver> saver{};  ///< Once it is ready, for a durable actor.
 };
 
 class Node;
@@ -151,6 +153,8 @@ class World {
   [[nodiscard]] std::vector<std::pair<std::string, std::string>>& ids() { return ids_; }
   /// By actor.
   [[nodiscard]] std::map<std::string, int>& constructions() { return constructions_; }
+  /// By durable actor: the highest count whose save the head has confirmed.
+  [[nodiscard]] std::map<std::string, int>& answered() { return answered_; }
 
   /// From now on work may be lost and done again.
   void excuse_lost_work() { may_lose_work_ = true; }
@@ -179,6 +183,7 @@ class World {
   std::map<std::string, runtime::Amounts> capacities_;
   std::vector<std::pair<std::string, std::string>> ids_;
   std::map<std::string, int> constructions_;
+  std::map<std::string, int> answered_;
   std::map<std::string, Node*> nodes_;
   std::map<std::string, std::weak_ptr<const Object>> objects_;
   bool may_lose_objects_ = false;

@@ -20,13 +20,28 @@ struct Farewell {
 void work(const std::string& name, const std::string& mode) {
   farewell.name = name;
   if (mode == "hang") static_cast<void>(std::atexit([] { ::pause(); }));
+  if (mode == "slow") static_cast<void>(std::atexit([] { ::sleep(6); }));
   if (mode == "crash") static_cast<void>(std::raise(SIGSEGV));
   // NOLINTNEXTLINE(*-owning-memory,*NewDeleteLeaks): for the leak checker to find.
   for (int i = 0; mode == "leak" && i < 10; ++i) *(new char[1234]) = 1;
 }
 
 struct Helper {
-  void run(const std::string& mode) const { work("the actor", mode); }
+  Helper() = default;
+  Helper(const Helper&) = delete;
+  Helper& operator=(const Helper&) = delete;
+  ~Helper() {
+    if (!is_slow) return;
+    ::sleep(6);
+    std::cout << "the slow destructor has ended\n";
+  }
+
+  void run(const std::string& mode) {
+    is_slow = mode == "slow";
+    work("the actor", mode);
+  }
+
+  bool is_slow = false;
   using Methods = tuned::Methods<&Helper::run>;
 };
 

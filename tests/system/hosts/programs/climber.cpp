@@ -1,5 +1,6 @@
 // The chaos test's grid search. Each metric follows from all of the checkpoint before it, from the
 // shared data and from the shipped file `recipe`, so anything wrong shows in every later one.
+// Meanwhile it calls a durable actor, and cancels calls.
 // Usage: climber NAME WAVES PAUSE_MS. Prints the results, less what depends on the run.
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include "tests/system/hosts/programs/chaos.hpp"
+#include "tests/system/hosts/programs/depositor.hpp"
 #include "tests/system/hosts/programs/noise.hpp"
 #include "tests/system/hosts/whole_file.hpp"
 #include "tests/system/stories/expect.hpp"
@@ -78,9 +80,12 @@ void search(const std::string& name, int waves, int pause_ms) {
                         .searcher = tune::grid_search(),
                         .quiet = true};
   options.env.files = {"recipe"};
+  Depositor depositor(connect());
   const tune::Results results =
       tune::run(connect(), tune::trainable(climb, noise(1, data_bytes), pause_ms),
                 {{"wave", grid_of(waves)}, {"lane", grid_of(chaos::width)}}, options);
+  const std::string fault = depositor.finish();
+  expect(fault.empty(), "the durable actor kept its promises: " + fault);
   for (const tune::TrialResult& trial : results.trials()) {
     expect(trial.state == tune::TrialState::completed, "each trial completed: " + trial.error);
     expect(trial.checkpoint.has_value(), "each trial has its checkpoint");
