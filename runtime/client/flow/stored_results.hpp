@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <tuned/detail/bridge.hpp>
+
+#include "runtime/proto/worker.pb.h"
+
+namespace tuned::runtime {
+
+/// In a worker. Gives `answer` its result, or the failure that takes its place. A large one goes to
+/// the node's store, and `holds`, those of the handles in it, are replaced by that of the object.
+void set_result(proto::Answer& answer, std::string value, detail::Holds& holds);
+
+}  // namespace tuned::runtime
