@@ -8,6 +8,7 @@
 #include "runtime/base/process_limits.hpp"
 #include "runtime/client/actors/actor_channel.hpp"
 #include "runtime/client/connection/connection.hpp"
+#include "runtime/client/flow/flow.hpp"
 #include "runtime/client/open_work.hpp"
 #include "runtime/client/pools/pool_channel.hpp"
 #include "runtime/client/private_cluster.hpp"
@@ -132,7 +133,7 @@ bool runtime::has_open_work() {
   if (connection == nullptr) return false;
   const Connection::Lock lock = connection->lock();
   const Connection::Tables& tables = connection->tables();
-  if (PoolChannel::any_call_waits()) return true;
+  if (PoolChannel::any_call_waits() || connection->flow().has_work()) return true;
   return !tables.task_queues.empty() || std::ranges::any_of(tables.actors, [](const auto& actor) {
     return actor.second->has_open_calls() && !actor.second->is_delivered();
   });

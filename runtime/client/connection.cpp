@@ -5,6 +5,7 @@
 #include "runtime/auth/ticket.hpp"
 #include "runtime/client/actors/actor_channel.hpp"
 #include "runtime/client/connection/connection.hpp"
+#include "runtime/client/flow/flow.hpp"
 #include "runtime/client/objects/object_copies.hpp"
 #include "runtime/client/tasks/task_queue.hpp"
 #include "runtime/proto/convert.hpp"
@@ -20,6 +21,7 @@ constexpr std::chrono::seconds patience_at_leaving{10};  // Workers end in order
 Connection::Connection(net::Endpoint head, net::KeyPair keys)
     : task_shapes_(std::make_unique<runtime::TaskShapes>()),
       copies_(runtime::relay_at(head) ? std::make_unique<runtime::ObjectCopies>() : nullptr),
+      flow_(std::make_unique<runtime::Flow>(*this)),
       relay_(runtime::relay_at(head)),
       head_(thread_.loop(), mutex_, std::move(head), std::move(keys), false) {
   head_.take_on(
@@ -49,6 +51,7 @@ Connection::Connection(net::Endpoint head, net::KeyPair keys)
 
 Connection::Connection(runtime::ThisWorker& worker)
     : task_shapes_(std::make_unique<runtime::TaskShapes>()),
+      flow_(std::make_unique<runtime::Flow>(*this)),
       relay_(runtime::relay_at(runtime::from_proto(worker.setup().head()))),
       head_(thread_.loop(), mutex_, runtime::from_proto(worker.setup().head()),
             net::KeyPair::from_secret(worker.setup().identity().secret_key()), true),
@@ -66,6 +69,7 @@ Connection::~Connection() { thread_.join(); }
 
 void Connection::leave() {
   runtime::deliver_calls(*this);
+  flow_->continuations.stop();
   has_left_ = head_.may_return();
   proto::ToHead close;
   close.set_close_scope(job_);
@@ -92,6 +96,10 @@ void Connection::give_view(const proto::Snapshot& snapshot) {
     }
     head_.tell(answer);
   });
+}
+
+void Connection::run_aside(std::function<void()> work) {
+  thread_pool_.run(std::make_shared<runtime::store::ThreadPool::Strand>(), std::move(work));
 }
 
 void Connection::keep_up() {

@@ -9,8 +9,9 @@
 
 #include "runtime/base/child/forks.hpp"
 #include "runtime/base/files/disk.hpp"
-#include "runtime/client/connection/call_limit.hpp"
 #include "runtime/client/connection/connection.hpp"
+#include "runtime/client/flow/stored_results.hpp"
+#include "runtime/client/objects/object_access.hpp"
 #include "runtime/code/own_code.hpp"
 #include "runtime/code/type_names.hpp"
 #include "runtime/proto/convert.hpp"
@@ -34,6 +35,19 @@ std::optional<proto::Failure> attempt(const Work& work) {
   end_if_forked(result.has_value());
   if (result) result->mutable_message()->append(ThisWorker::get()->setup().missing_folders());
   return result;
+}
+
+/// The same for a call, whose `answer` names an argument that is lost.
+template <class Work>
+std::optional<proto::Failure> attempt(proto::Answer& answer, const Work& work) {
+  return attempt([&] {
+    try {
+      work();
+    } catch (const LostArgument& lost) {
+      answer.set_lost_argument(lost.id);
+      throw;
+    }
+  });
 }
 
 /// Holds the constructor's handles, which the head has counted for this worker since its spawn.
@@ -95,7 +109,7 @@ proto::Answer Executor::run(const proto::Call& call, std::string_view arguments)
     return answer;
   }
   detail::StringSink result;
-  std::optional<proto::Failure> failed = attempt([&] {
+  std::optional<proto::Failure> failed = attempt(answer, [&] {
     if (call.kind() == proto::Call::METHOD) {
       return method->second.entry(actor_.get(), arguments, result);
     }
@@ -103,13 +117,10 @@ proto::Answer Executor::run(const proto::Call& call, std::string_view arguments)
     reinterpret_cast<detail::TaskEntry>(functions.at(0))(functions.at(1), arguments, result);
   });
   if (failed) await_room_on_disk(worker_.setup());
-  std::string value = result.take();
-  if (const auto refusal = too_large("result", value.size()); refusal && !failed)
-    failed = to_proto(*refusal);
   if (failed) {
     *answer.mutable_failure() = std::move(*failed);
-  } else if (!value.empty()) {
-    answer.set_value(std::move(value));
+  } else {
+    set_result(answer, result.take(), result.holds());
   }
   worker_.handles().complete(answer, std::move(result.holds()));
   return answer;

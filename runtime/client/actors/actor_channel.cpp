@@ -95,6 +95,22 @@ void ActorChannel::call(std::uint64_t method, detail::Encoded arguments,
   send_unsent();
 }
 
+void ActorChannel::hold(const std::shared_ptr<detail::Outcome>& call) {
+  if (dead_) return call->fail(*dead_);
+  // A call may come back from an incarnation that has ended, after the channel has closed.
+  const auto listed = connection_.tables().actors.find(id_);
+  if (listed == connection_.tables().actors.end() || listed->second.get() != this) {
+    return call->fail({ErrorCode::unavailable, label_ + " has no handle left."});
+  }
+  is_delivered_ = false;
+  held_.add(call);
+}
+
+void ActorChannel::release(const std::shared_ptr<detail::Outcome>& call) {
+  held_.remove(call);
+  close_if_unused();
+}
+
 std::shared_ptr<detail::Outcome> ActorChannel::request_receipt() {
   auto outcome = std::make_shared<detail::Outcome>(connection_, weak_from_this());
   unsent_.push_back(
@@ -104,7 +120,7 @@ std::shared_ptr<detail::Outcome> ActorChannel::request_receipt() {
 }
 
 bool ActorChannel::add_awaited(proto::Blocked& blocked) const {
-  blocked.add_actors(id_);
+  if (!held_.holds_constructor()) blocked.add_actors(id_);
   return true;
 }
 
@@ -217,6 +233,7 @@ void ActorChannel::on_restarting(const Error& why) {
 void ActorChannel::on_dead(const Error& why) {
   if (dead_) return;
   dead_ = why;
+  held_.fail(why);
   fail_unsent(why);
   retire_incarnation(why);
   tell(Event::dead, &why);

@@ -6,6 +6,7 @@
 
 #include "runtime/client/connection/outcome.hpp"
 #include "runtime/client/connection/worker_link.hpp"
+#include "runtime/client/flow/held_calls.hpp"
 
 namespace tuned::runtime {
 
@@ -50,10 +51,15 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   /// Backpressure: the call to wait for before adding more, or null where few enough are open.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion() const;
 
+  /// Counts as open a call that waits for futures, until release(). It ends if the actor does.
+  void hold(const std::shared_ptr<detail::Outcome>& call);
+  void release(const std::shared_ptr<detail::Outcome>& call);
+  [[nodiscard]] HeldCalls& held_calls() { return held_; }
+
   [[nodiscard]] bool has_open_calls() const { return open_calls() > 0; }
 
   [[nodiscard]] std::size_t open_calls() const {
-    return unsent_.size() + (incarnation_ ? incarnation_->calls.size() : 0);
+    return held_.size() + unsent_.size() + (incarnation_ ? incarnation_->calls.size() : 0);
   }
   [[nodiscard]] bool has_started() const { return place_.has_value(); }
 
@@ -70,6 +76,9 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
 
   bool withdraw(const detail::Outcome& outcome) override;
   [[nodiscard]] bool add_awaited(proto::Blocked& blocked) const override;
+  void add_inputs(std::vector<std::shared_ptr<detail::Outcome>>& inputs) const override {
+    held_.add_inputs(inputs);
+  }
   [[nodiscard]] std::string actor() const override { return id_; }
   [[nodiscard]] const std::string& label() const { return label_; }
   [[nodiscard]] detail::Connection& connection() const { return connection_; }
@@ -126,6 +135,7 @@ class ActorChannel final : public Source, public std::enable_shared_from_this<Ac
   proto::Call message_;  ///< Reused, to save allocations.
   std::size_t open_bytes_ = 0;
   Follower follower_;
+  HeldCalls held_;
 };
 
 /// For a process that is ending. Waits until the actors that outlive it have read the calls that it

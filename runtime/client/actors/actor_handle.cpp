@@ -1,6 +1,7 @@
 #include <tuned/actor.hpp>
 
 #include "runtime/client/actors/actor_channel.hpp"
+#include "runtime/client/actors/destinations.hpp"
 #include "runtime/client/actors/spawn_message.hpp"
 #include "runtime/client/connection/call_limit.hpp"
 #include "runtime/client/groups/demand.hpp"
@@ -28,8 +29,15 @@ class ActorHandle {
   [[nodiscard]] runtime::ActorChannel& channel() const { return *channel_; }
   /// As in proto::Spawn.
   [[nodiscard]] std::uint64_t build() const { return build_; }
+  [[nodiscard]] const std::shared_ptr<runtime::ActorChannel>& shared_channel() const {
+    return channel_;
+  }
+  /// As in proto::ActorRef. It is set before the handle is used.
+  [[nodiscard]] bool is_concurrent() const { return is_concurrent_; }
+  void set_concurrent(bool is_concurrent) { is_concurrent_ = is_concurrent; }
 
  private:
+  bool is_concurrent_ = false;
   std::uint64_t build_;
   std::shared_ptr<runtime::ActorChannel> channel_;
 };
@@ -39,10 +47,13 @@ std::shared_ptr<ActorHandle> spawn_actor(const Context& context, const ActorOpti
                                          ActorEntry entry, Encoded arguments) {
   Connection& connection = *context.connection;
   const std::string id = net::random_id();
+  Encoded unfinished = runtime::has_futures(arguments) ? std::exchange(arguments, {}) : Encoded();
+  runtime::check_arguments(unfinished.bytes);
   proto::ToHead message;
   proto::Spawn& spawn = *message.mutable_spawn() =
       runtime::spawn_message(context, options, type, methods, entry, std::move(arguments.bytes));
   spawn.set_id(id);
+  spawn.set_awaits_arguments(runtime::has_futures(unfinished));
   runtime::list_handles(arguments.holds, *spawn.mutable_body()->mutable_handles());
   if (options.detached) runtime::keep_for_detached(connection, spawn);
   const std::string label = spawn.demand().label();
@@ -50,9 +61,16 @@ std::shared_ptr<ActorHandle> spawn_actor(const Context& context, const ActorOpti
 
   connection.head().ask(std::move(message));
   auto handle = std::make_shared<ActorHandle>(connection, id, label, build);
-  const Connection::Lock lock = handle->lock();
+  handle->set_concurrent(options.max_concurrency > 1);
+  Connection::Lock lock = handle->lock();
   handle->channel().own(runtime::group_of(options.placement));
   if (!options.name.empty()) handle->channel().on_named();
+  lock.unlock();
+  if (runtime::has_futures(unfinished)) {
+    static_cast<void>(runtime::send_when_ready(
+        connection, std::make_shared<runtime::ActorConstructor>(handle->shared_channel()),
+        std::move(unfinished)));
+  }
   return handle;
 }
 
@@ -88,6 +106,16 @@ std::shared_ptr<Outcome> call_actor(ActorHandle& actor, std::uint64_t method, En
     await_all(std::array{oldest.get()}, {});
     lock.lock();
   }
+  Connection& connection = actor.channel().connection();
+  if (runtime::has_futures(arguments) ||
+      (!actor.is_concurrent() && runtime::has_earlier_calls(connection, &actor.channel()))) {
+    lock.unlock();
+    return runtime::send_when_ready(
+        connection,
+        std::make_shared<runtime::ActorCall>(actor.shared_channel(), method, to_compare,
+                                             !actor.is_concurrent()),
+        std::move(arguments));
+  }
   std::shared_ptr<Outcome> outcome = actor.channel().call(method, std::move(arguments), to_compare);
   lock.unlock();
   actor.channel().connection().keep_up();
@@ -112,6 +140,7 @@ std::string export_handle(ActorHandle& actor) {
   ref.set_id(actor.channel().actor());
   ref.set_label(actor.channel().label());
   ref.set_build(actor.build());
+  ref.set_is_concurrent(actor.is_concurrent());
   return ref.SerializeAsString();
 }
 
@@ -122,6 +151,7 @@ std::shared_ptr<ActorHandle> import_actor(Connection* connection, std::string_vi
   }
   auto handle =
       std::make_shared<ActorHandle>(or_own(connection), ref.id(), ref.label(), ref.build());
+  handle->set_concurrent(ref.is_concurrent());
   const Connection::Lock lock = handle->lock();
   ref.is_named() ? handle->channel().on_named() : handle->channel().borrow();
   return handle;

@@ -39,7 +39,7 @@ class Delivery : public std::enable_shared_from_this<Delivery> {
     for (const auto& [id, channel] : connection_.tables().actors) {
       if (channel->has_calls_to_deliver()) pending_.push_back({channel, channel->open_calls()});
     }
-    for (Pending& next : pending_) next.receipt = next.channel->request_receipt();
+    request_receipts();
   }
 
   [[nodiscard]] bool is_done() const { return pending_.empty(); }
@@ -54,18 +54,20 @@ class Delivery : public std::enable_shared_from_this<Delivery> {
           self->is_asking_ = false;
           if (reply.has_failure()) return;
           std::erase_if(self->pending_, [&reply](const Pending& next) {
-            return !next.receipt->has_ended() &&
+            return !next.is_answered() &&
                    std::ranges::count(reply.outliving(), next.channel->actor()) == 0;
           });
         });
   }
 
   void collect_receipts() {
+    request_receipts();
     for (Pending& next : pending_) {
-      if (!next.receipt->has_ended()) next.calls = next.channel->open_calls() - 1;
+      if (!next.is_answered()) next.calls = next.channel->open_calls() - (next.receipt ? 1 : 0);
     }
     std::erase_if(pending_, [](const Pending& next) {
-      if (!next.receipt->has_ended()) return false;
+      if (!next.receipt && next.calls == 0) return true;
+      if (!next.is_answered()) return false;
       try {
         static_cast<void>(next.receipt->value());
         next.channel->on_delivered();
@@ -78,10 +80,10 @@ class Delivery : public std::enable_shared_from_this<Delivery> {
 
   void give_up(Seconds timeout) {
     for (const Pending& next : std::exchange(pending_, {})) {
-      report(next,
-             fmt::format("it {} within TUNED_EXIT_TIMEOUT ({} s).",
-                         next.channel->has_started() ? "did not confirm them" : "did not start",
-                         timeout.count()));
+      const char* what =
+          next.channel->has_started() ? "it did not confirm them" : "it did not start";
+      if (!next.receipt) what = "a future among the arguments did not end";
+      report(next, fmt::format("{} within TUNED_EXIT_TIMEOUT ({} s).", what, timeout.count()));
     }
   }
 
@@ -90,7 +92,17 @@ class Delivery : public std::enable_shared_from_this<Delivery> {
     std::shared_ptr<ActorChannel> channel;
     std::size_t calls = 0;
     std::shared_ptr<detail::Outcome> receipt{};
+
+    [[nodiscard]] bool is_answered() const { return receipt && receipt->has_ended(); }
   };
+
+  /// A receipt must follow all calls, also those that still wait for futures.
+  void request_receipts() {
+    for (Pending& next : pending_) {
+      if (next.receipt || next.channel->held_calls().size() > 0) continue;
+      if (next.channel->has_open_calls()) next.receipt = next.channel->request_receipt();
+    }
+  }
 
   static void report(const Pending& next, const std::string& why) {
     if (next.calls == 0) return;

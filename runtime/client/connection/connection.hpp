@@ -21,7 +21,9 @@
 
 namespace tuned::runtime {
 class ActorChannel;
+struct Flow;
 class ObjectCopies;
+class Observer;
 class TaskQueue;
 class TaskShapes;
 class WorkerLink;
@@ -59,6 +61,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::multiset<std::string> waits;               ///< One for each CpuLoan: its actor, or "".
     std::map<const void*, proto::Blocked> blocked;  ///< By CpuLoan.
     std::set<std::string> polled;                   ///< Those of `waits` that stand for polling.
+    /// Those that an outcome's end concerns, until notify_observers().
+    std::deque<std::weak_ptr<runtime::Observer>> observers_due;
+    bool will_notify = false;  ///< Somebody is about to call notify_observers().
   };
 
   /// Starts a job. Throws where the head cannot be reached, or refuses.
@@ -79,6 +84,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] runtime::HeadLink& head() { return head_; }
   [[nodiscard]] runtime::ReferenceCounter& references() { return references_; }
   [[nodiscard]] Tables& tables() { return tables_; }
+  [[nodiscard]] runtime::Flow& flow() { return *flow_; }
   [[nodiscard]] runtime::Launches& launches() { return launches_; }
   [[nodiscard]] runtime::TaskShapes& task_shapes() { return *task_shapes_; }
   [[nodiscard]] runtime::store::RecentMemory& recent_memory() { return recent_memory_; }
@@ -91,6 +97,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] std::uint64_t next_call_id() { return ++last_call_id_; }
 
   void set_view_of(runtime::ViewOf view_of) { view_of_ = view_of; }
+
+  /// Runs `work`, which may wait and must not throw, on a thread that does nothing else meanwhile.
+  void run_aside(std::function<void()> work);
 
   /// Call it after sending a call, without the lock. Now and then it reads the answers that have
   /// come, which keeps the connection's thread off a core that a worker needs.
@@ -114,6 +123,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const pid_t process_ = ::getpid();
   const std::unique_ptr<runtime::TaskShapes> task_shapes_;
   const std::unique_ptr<runtime::ObjectCopies> copies_;
+  const std::unique_ptr<runtime::Flow> flow_;
   std::atomic<runtime::ViewOf> view_of_ = nullptr;
   std::recursive_mutex mutex_;
   net::LoopThread thread_{"tuned-client"};

@@ -75,6 +75,14 @@ void OpenRequests::on_reply(const proto::FromHead& message) {
     if (releases_.size() > max_releases) releases_.pop_front();
     return;
   }
+  if (asked.mapped().has_actor_arguments()) {
+    proto::ActorArguments& given = *asked.mapped().mutable_actor_arguments();
+    if (const auto spawn = spawns_.find(given.id()); spawn != spawns_.end()) {
+      spawn->second.set_awaits_arguments(given.has_failure());
+      spawn->second.mutable_body()->mutable_arguments()->swap(*given.mutable_arguments());
+      spawn->second.mutable_body()->mutable_handles()->Swap(given.mutable_handles());
+    }
+  }
   if (!asked.mapped().has_spawn()) return;
   proto::Spawn& spawn = *asked.mapped().mutable_spawn();
   if (!spawn.detached()) spawns_[spawn.id()].Swap(&spawn);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <list>
+#include <map>
 #include <ranges>
 #include <set>
 #include <thread>
@@ -28,8 +28,9 @@ constexpr std::chrono::seconds longest_doubt{5};
 constexpr std::chrono::microseconds pause_in_doubt{200};
 
 Clock::time_point deadline_after(detail::Limit limit) {
+  if (!limit) return Clock::time_point::max();
   const Clock::time_point now = Clock::now();
-  return limit && *limit < Clock::time_point::max() - now ? now + *limit : Clock::time_point::max();
+  return *limit < Clock::time_point::max() - now ? now + *limit : Clock::time_point::max();
 }
 
 }  // namespace
@@ -72,27 +73,74 @@ class runtime::Waiter {
 
 namespace {
 
+/// What a worker's wait for some outcomes depends on, through all the work that feeds them.
+struct Upstream {
+  /// Each is lent the worker's CPUs. "" stands for the work that the worker has started.
+  std::set<std::pair<detail::Connection*, std::string>> actors;
+  proto::Blocked blocked;
+  bool is_known = true;     ///< False where one may end for a reason that the head cannot see.
+  bool may_change = false;  ///< Some of the work waits for other work.
+};
+
+Upstream upstream_of(std::span<const detail::Outcome* const> outcomes) {
+  Upstream upstream;
+  std::set<std::shared_ptr<runtime::Source>> seen;
+  std::vector<std::shared_ptr<detail::Outcome>> inputs;
+  const auto visit = [&](const detail::Outcome& outcome) {
+    const std::shared_ptr<runtime::Source> source = outcome.source();
+    upstream.actors.emplace(&outcome.connection(), source ? source->actor() : "");
+    if (!seen.insert(source).second) return;
+    if (!source || !source->add_awaited(upstream.blocked)) upstream.is_known = false;
+    if (source) source->add_inputs(inputs);
+  };
+  for (const detail::Outcome* outcome : outcomes) {
+    const detail::Connection::Lock lock = outcome->connection().lock();
+    if (&outcome->connection() != &outcomes.front()->connection()) upstream.is_known = false;
+    visit(*outcome);
+    upstream.may_change = upstream.may_change || !inputs.empty() || outcome->work() != nullptr;
+    while (!inputs.empty()) {
+      const std::shared_ptr<detail::Outcome> input = std::move(inputs.back());
+      inputs.pop_back();
+      if (!input->has_ended()) visit(*input);
+    }
+  }
+  upstream.may_change = upstream.may_change || !upstream.is_known;
+  return upstream;
+}
+
 /// Lends the CPUs of a worker that polls an outcome repeatedly, since it is in effect waiting.
 void on_poll(const detail::Outcome& outcome) {
   detail::Connection& connection = outcome.connection();
   if (connection.worker() == nullptr || !outcome.note_poll()) return;
   const detail::Connection::Lock lock = connection.lock();
   const std::shared_ptr<runtime::Source> source = outcome.source();
-  runtime::CpuLoan::lend_briefly(connection, source ? source->actor() : "");
+  if (connection.tables().polled.contains(source ? source->actor() : "")) return;
+  for (const auto& [own, actor] : upstream_of(std::array{&outcome}).actors) {
+    runtime::CpuLoan::lend_briefly(*own, actor);
+  }
 }
 
-/// What `outcomes` wait for. Nothing where one may end for a reason that the head cannot see.
-std::optional<proto::Blocked> awaited_by(Outcomes outcomes) {
-  detail::Connection& connection = outcomes.front()->connection();
-  const detail::Connection::Lock lock = connection.lock();
-  proto::Blocked awaited;
-  std::set<std::shared_ptr<runtime::Source>> sources;
-  for (const detail::Outcome* outcome : outcomes) {
-    if (&outcome->connection() != &connection) return std::nullopt;
-    const auto [source, is_new] = sources.insert(outcome->source());
-    if (is_new && (!*source || !(*source)->add_awaited(awaited))) return std::nullopt;
+/// A worker's wait. False at the deadline.
+bool wait_and_lend(runtime::Waiter& waiter, Outcomes outcomes, Clock::time_point deadline) {
+  std::map<std::pair<detail::Connection*, std::string>, runtime::CpuLoan> loans;
+  const runtime::CpuLoan* first_loan = nullptr;
+  std::string told;
+  for (bool is_long = false;; is_long = true) {
+    Upstream upstream = upstream_of(outcomes);
+    for (const auto& key : upstream.actors) {
+      const runtime::CpuLoan& loan = loans.try_emplace(key, *key.first, key.second).first->second;
+      if (first_loan == nullptr) first_loan = &loan;
+    }
+    if (is_long && first_loan != nullptr && deadline == Clock::time_point::max()) {
+      if (!upstream.is_known) upstream.blocked.Clear();
+      const std::string now = upstream.blocked.SerializeAsString();
+      if (std::exchange(told, now) != now) first_loan->block(std::move(upstream.blocked));
+    }
+    const bool is_last = is_long && !upstream.may_change;
+    const auto next = is_last ? deadline : std::min(deadline, Clock::now() + wait_before_blocked);
+    if (waiter.wait_until(next)) return true;
+    if (next == deadline) return false;
   }
-  return awaited;
 }
 
 void wait_for_first(Outcomes outcomes, Clock::time_point deadline) {
@@ -105,49 +153,82 @@ void wait_for_first(Outcomes outcomes, Clock::time_point deadline) {
   if (has_time && loop.help_until(has_one_ended)) return;
 
   runtime::Waiter waiter(outcomes);
-  std::list<runtime::CpuLoan> loans;
-  if (runtime::ThisWorker::get() != nullptr) {
+  const bool lends = runtime::ThisWorker::get() != nullptr;
+  if (lends) {
     const Clock::time_point now = Clock::now();
     const auto grace = std::min<Clock::duration>(wait_before_lending, (deadline - now) / 2);
     if (waiter.wait_until(now + grace)) return;
-    std::set<std::pair<detail::Connection*, std::string>> awaited;
-    for (const detail::Outcome* outcome : outcomes) {
-      const std::shared_ptr<runtime::Source> source = outcome->source();
-      awaited.emplace(&outcome->connection(), source ? source->actor() : "");
-    }
-    for (const auto& [connection, actor] : awaited) loans.emplace_back(*connection, actor);
-    if (deadline == Clock::time_point::max()) {
-      if (waiter.wait_until(now + wait_before_blocked)) return;
-      if (std::optional<proto::Blocked> blocked = awaited_by(outcomes)) {
-        loans.front().block(std::move(*blocked));
-      }
-    }
   }
-  if (!waiter.wait_until(deadline)) {
+  if (!(lends ? wait_and_lend(waiter, outcomes, deadline) : waiter.wait_until(deadline))) {
     throw Error(ErrorCode::timed_out, "the result did not come in time. The work goes on.");
   }
 }
 
 }  // namespace
 
+void runtime::notify_later(detail::Connection& connection, std::weak_ptr<Observer> observer) {
+  connection.tables().observers_due.push_back(std::move(observer));
+  if (std::exchange(connection.tables().will_notify, true)) return;
+  connection.loop().post([&connection] {
+    const detail::Connection::Lock lock = connection.lock();
+    notify_observers(connection);
+  });
+}
+
+void runtime::notify_observers(detail::Connection& connection) {
+  detail::Connection::Tables& tables = connection.tables();
+  tables.will_notify = true;
+  // A queue and not a recursion, since an error may pass down a chain of any length.
+  while (!tables.observers_due.empty()) {
+    const std::shared_ptr<Observer> observer = tables.observers_due.front().lock();
+    tables.observers_due.pop_front();
+    if (observer) observer->on_outcome_ended();
+  }
+  tables.will_notify = false;
+}
+
 namespace detail {
 
-void Outcome::end(std::string value, std::optional<Error> error, Holds holds) {
-  const std::lock_guard lock(mutex_);
+void Outcome::end(std::string value, std::optional<Error> error, Holds holds,
+                  std::shared_ptr<runtime::StoredResult> stored) {
+  std::unique_lock lock(mutex_);
   if (has_ended()) return;
   value_ = std::move(value);
   holds_ = std::move(holds);
   error_ = std::move(error);
+  stored_ = std::move(stored);
   ended_.store(true, std::memory_order_release);
   for (runtime::Waiter* waiter : waiters_) waiter->wake();
+  if (observers_.empty()) return;
+  auto observers = std::exchange(observers_, {});
+  lock.unlock();
+  const Connection::Lock held = connection_.lock();
+  for (auto& observer : observers) runtime::notify_later(connection_, std::move(observer));
+}
+
+void Outcome::add_observer(std::weak_ptr<runtime::Observer> observer) {
+  if (const std::lock_guard lock(mutex_); !has_ended()) {
+    return observers_.push_back(std::move(observer));
+  }
+  runtime::notify_later(connection_, std::move(observer));
 }
 
 void Outcome::settle(proto::Answer& answer, const std::string& who, const std::string& node) {
+  if (answer.is_stored()) {
+    auto stored = std::make_shared<runtime::StoredResult>();
+    stored->origin = fmt::format("{} on {}", who, node);
+    if (!runtime::parse(answer.value(), stored->ref)) {
+      return fail({ErrorCode::invalid_argument, stored->origin + " sent an unreadable result."});
+    }
+    return end({}, std::nullopt, connection_.references().hold(answer.handles()),
+               std::move(stored));
+  }
   if (!answer.has_failure()) {
     return end(
         answer.value().empty() ? std::string() : std::move(*answer.mutable_value()), std::nullopt,
         answer.handles().empty() ? Holds() : connection_.references().hold(answer.handles()));
   }
+  if (work_ != nullptr && runtime::on_lost_argument(*work_, answer.lost_argument())) return;
   const Error error = runtime::from_proto(answer.failure());
   fail(
       {error.code(), fmt::format("{} on {}{}: {}", who, node,
@@ -171,8 +252,11 @@ void Outcome::remove_waiter(runtime::Waiter& waiter) {
 }
 
 std::string_view await(Outcome& outcome, Limit limit) {
-  if (!outcome.has_ended()) wait_for_first(std::array{&outcome}, deadline_after(limit));
-  return outcome.value();
+  const bool had_ended = outcome.has_ended();
+  if (had_ended && !outcome.stored()) return outcome.value();
+  const Clock::time_point deadline = deadline_after(limit);
+  if (!had_ended) wait_for_first(std::array{&outcome}, deadline);
+  return outcome.stored() ? runtime::stored_value(outcome, deadline, had_ended) : outcome.value();
 }
 
 std::size_t await_any(Outcomes outcomes, Limit limit) {

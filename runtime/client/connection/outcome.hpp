@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -16,7 +18,45 @@ class Blocked;
 
 namespace tuned::runtime {
 
+class DependentWork;
+struct Recipe;
 class Waiter;
+
+/// Follows the ends of outcomes. It is told under the connection's lock, and never from inside the
+/// code that ends one, so it may start work and end other outcomes.
+class Observer {
+ public:
+  Observer() = default;
+  Observer(const Observer&) = delete;
+  Observer& operator=(const Observer&) = delete;
+  virtual ~Observer() = default;
+  virtual void on_outcome_ended() = 0;
+};
+
+/// Makes `observer` due. With the lock.
+void notify_later(detail::Connection& connection, std::weak_ptr<Observer> observer);
+/// Tells the observers that are due, and those that become due by that. With the lock.
+void notify_observers(detail::Connection& connection);
+
+/// A large result, which stays in the store of the node that made it. All but `ref` is under the
+/// connection's lock.
+struct StoredResult {
+  proto::ObjectRef ref;
+  std::string origin;                          ///< Names the work and its node.
+  std::shared_ptr<Recipe> recipe;              ///< Null where it cannot be made again.
+  std::shared_ptr<detail::Outcome> successor;  ///< Makes it again, once it is found to be lost.
+  std::shared_ptr<detail::Outcome> fetch;      ///< While another thread brings it here.
+  std::chrono::steady_clock::time_point fetch_due;
+  std::shared_ptr<detail::ObjectHandle> object;  ///< Once it is here.
+};
+
+/// Brings a stored result here, or has it made again. Where `had_ended` before the caller began to
+/// wait, a transfer gets its usual time even beyond `deadline`. Without the lock.
+[[nodiscard]] std::string_view stored_value(detail::Outcome& outcome,
+                                            std::chrono::steady_clock::time_point deadline,
+                                            bool had_ended);
+/// A worker could not get the object `id` for `work`. False where that is none of its inputs.
+[[nodiscard]] bool on_lost_argument(DependentWork& work, const std::string& id);
 
 /// What produces outcomes: a task queue, an actor's channel or a pool's.
 class Source {
@@ -34,6 +74,8 @@ class Source {
   [[nodiscard]] virtual std::string actor() const { return {}; }
   /// Adds what its outcomes wait for, for deadlock detection. False where that is not known.
   [[nodiscard]] virtual bool add_awaited(proto::Blocked& /*blocked*/) const { return false; }
+  /// Adds the outcomes that have to end before its own work can go on.
+  virtual void add_inputs(std::vector<std::shared_ptr<detail::Outcome>>& /*inputs*/) const {}
 };
 
 }  // namespace tuned::runtime
@@ -46,16 +88,32 @@ class Outcome {
   Outcome(Connection& connection, std::weak_ptr<runtime::Source> source)
       : connection_(connection), source_(std::move(source)) {}
 
-  void succeed(std::string value) { end(std::move(value), std::nullopt); }
+  void succeed(std::string value, Holds holds = {}) {
+    end(std::move(value), std::nullopt, std::move(holds));
+  }
   void fail(Error error) { end({}, std::move(error)); }
   /// `who` and `node` name the code that threw, if it did.
   void settle(proto::Answer& answer, const std::string& who, const std::string& node);
+  /// Ends as `other`, of the same connection, has.
+  void adopt(const Outcome& other) { end(other.value_, other.error_, other.holds_, other.stored_); }
 
   [[nodiscard]] bool has_ended() const { return ended_.load(std::memory_order_acquire); }
-  /// Once it has ended. Throws its error.
+  /// Once it has ended. Throws its error. Empty for a stored result.
   [[nodiscard]] std::string_view value() const;
+  // Likewise once it has ended.
+  [[nodiscard]] const Error* error() const { return error_ ? &*error_ : nullptr; }
+  [[nodiscard]] const Holds& holds() const { return holds_; }
+  [[nodiscard]] const std::shared_ptr<runtime::StoredResult>& stored() const { return stored_; }
+
   [[nodiscard]] Connection& connection() const { return connection_; }
+  // These five need the connection's lock.
   [[nodiscard]] std::shared_ptr<runtime::Source> source() const { return source_.lock(); }
+  void set_source(std::weak_ptr<runtime::Source> source) { source_ = std::move(source); }
+  /// Null unless its work has had to wait for futures, and has not ended.
+  [[nodiscard]] runtime::DependentWork* work() const { return work_; }
+  void set_work(runtime::DependentWork* work) { work_ = work; }
+  /// The observer is told even if it has ended already.
+  void add_observer(std::weak_ptr<runtime::Observer> observer);
 
   /// Records a poll that found no result, and returns whether there was an earlier one.
   [[nodiscard]] bool note_poll() const { return was_polled_.exchange(true); }
@@ -64,7 +122,8 @@ class Outcome {
   void remove_waiter(runtime::Waiter& waiter);
 
  private:
-  void end(std::string value, std::optional<Error> error, Holds holds = {});
+  void end(std::string value, std::optional<Error> error, Holds holds = {},
+           std::shared_ptr<runtime::StoredResult> stored = {});
 
   Connection& connection_;
   std::weak_ptr<runtime::Source> source_;
@@ -75,6 +134,9 @@ class Outcome {
   std::optional<Error> error_;
   std::mutex mutex_;
   std::vector<runtime::Waiter*> waiters_;
+  std::vector<std::weak_ptr<runtime::Observer>> observers_;
+  std::shared_ptr<runtime::StoredResult> stored_;
+  runtime::DependentWork* work_ = nullptr;
 };
 
 }  // namespace tuned::detail

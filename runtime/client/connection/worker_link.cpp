@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "net/relay/cut_watch.hpp"
+#include "runtime/client/connection/outcome.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -66,7 +67,10 @@ void WorkerLink::on_frame(std::string_view bytes) {
   const detail::Connection::Lock lock = connection_.lock();
   if (!loans_.empty()) settle_loan(answer);
   const detail::Holds holds = answer.loan() != 0 ? take_handles(answer) : detail::Holds();
+  detail::Connection& connection = connection_;  // The handler may end this link.
+  connection.tables().will_notify = true;
   if (const auto on_answer = handlers_.on_answer) on_answer(answer);  // It may replace itself.
+  notify_observers(connection);  // Here, so that a chain of tasks needs no other thread.
 }
 
 void WorkerLink::lend(std::uint64_t call, detail::Holds holds, std::size_t answers) {

@@ -4,6 +4,7 @@
 
 #include "runtime/base/log.hpp"
 #include "runtime/client/connection/connection.hpp"
+#include "runtime/client/objects/object_access.hpp"
 #include "runtime/client/objects/object_copies.hpp"
 #include "runtime/proto/convert.hpp"
 
@@ -48,10 +49,11 @@ class ObjectHandle {
     if (listed != objects.end() && listed->second.expired()) objects.erase(listed);
   }
 
-  std::string_view bytes() {
+  /// Where `is_direct`, a fetch leaves no copy in this process's home store.
+  std::string_view bytes(bool is_direct = false) {
     if (ref_.has_value()) return ref_.value();
     const std::lock_guard lock(mutex_);
-    if (!stored_) stored_ = fetch();
+    if (!stored_) stored_ = fetch(is_direct);
     return stored_->bytes;
   }
 
@@ -75,12 +77,13 @@ class ObjectHandle {
   [[nodiscard]] const proto::ObjectRef& ref() const { return ref_; }
 
  private:
-  runtime::ObjectBytes fetch() {
+  runtime::ObjectBytes fetch(bool is_direct) {
     constexpr int max_tries = 6;
     net::Endpoint origin = runtime::from_proto(ref_.origin());
     for (int tries = 1;; ++tries) {
       try {
-        return connection_.store(connection_.home_store())->get({ref_.id(), ref_.scope(), origin});
+        return connection_.store(is_direct ? origin : connection_.home_store())
+            ->get({ref_.id(), ref_.scope(), origin});
       } catch (const Error& error) {
         // Another store may listen where the lost one did, and refuse its key.
         const bool is_lost =
@@ -189,6 +192,7 @@ class ObjectSink final : public Sink {
 
   void pass_on(std::string_view bytes) {
     upload_->write(bytes.data(), bytes.size());
+    ref_.set_size(ref_.size() + bytes.size());
     if (copy_) copy_->write(bytes);
   }
 
@@ -246,6 +250,15 @@ const void* object_value(ObjectHandle& object,
   return object.value(decode);
 }
 
+void fetch_argument(ObjectHandle& object) {
+  try {
+    static_cast<void>(object.bytes());
+  } catch (const Error& error) {
+    if (!runtime::means_lost(error)) throw;
+    throw runtime::LostArgument(error, object.ref().id());
+  }
+}
+
 void hold_handle(ObjectHandle& object, Holds& holds) { object.share(holds); }
 
 std::string export_handle(ObjectHandle& object) { return object.ref().SerializeAsString(); }
@@ -270,6 +283,14 @@ std::shared_ptr<ObjectHandle> import_object(Connection* connection, std::string_
 }
 
 }  // namespace tuned::detail
+
+const tuned::proto::ObjectRef& tuned::runtime::ref_of(const detail::ObjectHandle& object) {
+  return object.ref();
+}
+
+void tuned::runtime::fetch_directly(detail::ObjectHandle& object) {
+  static_cast<void>(object.bytes(true));
+}
 
 void tuned::runtime::forget_object(detail::Connection& connection, const std::string& id) {
   if (ObjectCopies* copies = connection.copies()) copies->drop(id);

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "runtime/base/log.hpp"
+#include "runtime/client/actors/destinations.hpp"
 #include "runtime/client/connection/call_limit.hpp"
 #include "runtime/extension/environment.hpp"
 #include "runtime/proto/convert.hpp"
@@ -169,15 +170,30 @@ void PoolChannel::dispatch() {
 std::shared_ptr<detail::Outcome> PoolChannel::call(std::uint64_t method,
                                                    detail::Encoded arguments) {
   auto outcome = std::make_shared<detail::Outcome>(connection_, weak_from_this());
-  if (closed_) {
-    outcome->fail(*closed_);
-    return outcome;
-  }
+  call(method, std::move(arguments), outcome);
+  return outcome;
+}
+
+void PoolChannel::call(std::uint64_t method, detail::Encoded arguments,
+                       const std::shared_ptr<detail::Outcome>& outcome) {
+  if (closed_) return outcome->fail(*closed_);
   ++waiting_in_process;
   waiting_bytes_ += arguments.bytes.size();
   waiting_.push_back({method, std::move(arguments), outcome});
   dispatch();
-  return outcome;
+}
+
+void PoolChannel::hold(const std::shared_ptr<detail::Outcome>& call) {
+  closed_ ? call->fail(*closed_) : held_.add(call);
+}
+
+void PoolChannel::on_arguments(detail::Encoded arguments) {
+  for (const auto& [member, actor] : actors_)
+    give_arguments(connection_, actor->actor(), arguments);
+  holds_ = std::move(arguments.holds);
+  spawn_.set_awaits_arguments(false);
+  spawn_.mutable_body()->set_arguments(std::move(arguments.bytes));
+  list_handles(holds_, *spawn_.mutable_body()->mutable_handles());
 }
 
 PoolChannel::Waiting PoolChannel::take(const std::deque<Waiting>::iterator& call) {
@@ -214,6 +230,7 @@ bool PoolChannel::withdraw(const detail::Outcome& outcome) {
 }
 
 bool PoolChannel::add_awaited(proto::Blocked& blocked) const {
+  if (held_.holds_constructor()) return true;
   for (const auto& [member, actor] : actors_) blocked.add_actors(actor->actor());
   return !actors_.empty();
 }
@@ -241,6 +258,7 @@ void PoolChannel::close(const Error& why) {
   closed_ = why;
   opening_->fail(why);
   fail_waiting(why);
+  held_.fail(why);
   holds_.clear();
   // Each channel stays until its running calls are done, and then frees its actor.
   for (const auto& [member, actor] : std::exchange(actors_, {})) actor->drop_handle();

@@ -26,12 +26,24 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
 
   [[nodiscard]] std::shared_ptr<detail::Outcome> call(std::uint64_t method,
                                                       detail::Encoded arguments);
+  /// The same, for a call whose `outcome` exists already.
+  void call(std::uint64_t method, detail::Encoded arguments,
+            const std::shared_ptr<detail::Outcome>& outcome);
+  /// Notes a call that waits for futures, so that it ends if the pool does.
+  void hold(const std::shared_ptr<detail::Outcome>& call);
+  [[nodiscard]] HeldCalls& held_calls() { return held_; }
+  /// Where the pool's spawn awaits its arguments: they have come, or never will.
+  void on_arguments(detail::Encoded arguments);
+  void on_no_arguments(const Error& why) { close(why); }
   /// Backpressure: what to wait for before adding more calls, or null where few enough wait.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion();
   [[nodiscard]] std::vector<PoolNode> nodes() const;
 
   bool withdraw(const detail::Outcome& outcome) override;
   [[nodiscard]] bool add_awaited(proto::Blocked& blocked) const override;
+  void add_inputs(std::vector<std::shared_ptr<detail::Outcome>>& inputs) const override {
+    held_.add_inputs(inputs);
+  }
   [[nodiscard]] detail::Connection& connection() const { return connection_; }
 
   /// Whether a call waits in any pool of this process. Needs no lock.
@@ -78,6 +90,7 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
   std::optional<Error> closed_;
   bool is_listing_ = false;
   bool has_handle_ = true;
+  HeldCalls held_;
 };
 
 }  // namespace tuned::runtime

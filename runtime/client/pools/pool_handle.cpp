@@ -3,11 +3,12 @@
 
 #include "runtime/client/actors/spawn_message.hpp"
 #include "runtime/client/connection/call_limit.hpp"
+#include "runtime/client/flow/dependent_work.hpp"
 #include "runtime/client/pools/pool_channel.hpp"
 
 namespace tuned::detail {
 
-class PoolHandle {
+class PoolHandle : public std::enable_shared_from_this<PoolHandle> {
  public:
   explicit PoolHandle(std::shared_ptr<runtime::PoolChannel> channel)
       : channel_(std::move(channel)) {}
@@ -26,19 +27,81 @@ class PoolHandle {
   std::shared_ptr<runtime::PoolChannel> channel_;
 };
 
+namespace {
+
+/// Work for a pool that waits for futures. It keeps the handle, and so the pool.
+class PoolWork : public runtime::Destination {
+ public:
+  explicit PoolWork(PoolHandle& pool) : pool_(pool.shared_from_this()) {}
+
+  void on_held(const SharedOutcome& outcome) override { channel().hold(outcome); }
+  void on_released(const SharedOutcome& outcome) override {
+    channel().held_calls().remove(outcome);
+  }
+
+ protected:
+  [[nodiscard]] runtime::PoolChannel& channel() const { return pool_->channel(); }
+
+ private:
+  std::shared_ptr<PoolHandle> pool_;
+};
+
+class PoolCall final : public PoolWork {
+ public:
+  PoolCall(PoolHandle& pool, std::uint64_t method) : PoolWork(pool), method_(method) {}
+
+  void send(Encoded arguments, const SharedOutcome& outcome, int /*retries*/) override {
+    outcome->set_source(channel().weak_from_this());
+    channel().call(method_, std::move(arguments), outcome);
+  }
+  [[nodiscard]] SharedOutcome congestion() override { return channel().congestion(); }
+  [[nodiscard]] const void* key() const override { return &channel(); }
+
+ private:
+  std::uint64_t method_;
+};
+
+class PoolConstructor final : public PoolWork {
+ public:
+  using PoolWork::PoolWork;
+
+  void send(Encoded arguments, const SharedOutcome& outcome, int /*retries*/) override {
+    channel().on_arguments(std::move(arguments));
+    outcome->succeed({});
+  }
+  void on_held(const SharedOutcome& outcome) override {
+    channel().held_calls().set_constructor(outcome);
+    PoolWork::on_held(outcome);
+  }
+  void on_released(const SharedOutcome& outcome) override {
+    PoolWork::on_released(outcome);
+    if (const Error* error = outcome->error()) channel().on_no_arguments(*error);
+  }
+};
+
+}  // namespace
+
 std::shared_ptr<PoolHandle> spawn_pool(const Context& context, const PoolOptions& options,
                                        const char* type, std::span<const MethodName> methods,
                                        ActorEntry entry, Encoded arguments) {
   runtime::PoolSizes sizes(options);
   const ActorOptions each{.resources = options.resources, .env = options.env};
-  auto handle = std::make_shared<PoolHandle>(std::make_shared<runtime::PoolChannel>(
-      *context.connection, options, std::move(sizes),
-      runtime::spawn_message(context, each, type, methods, entry, std::move(arguments.bytes)),
-      std::move(arguments.holds)));
+  Encoded unfinished = runtime::has_futures(arguments) ? std::exchange(arguments, {}) : Encoded();
+  runtime::check_arguments(unfinished.bytes);
+  proto::Spawn spawn =
+      runtime::spawn_message(context, each, type, methods, entry, std::move(arguments.bytes));
+  spawn.set_awaits_arguments(runtime::has_futures(unfinished));
+  auto handle = std::make_shared<PoolHandle>(
+      std::make_shared<runtime::PoolChannel>(*context.connection, options, std::move(sizes),
+                                             std::move(spawn), std::move(arguments.holds)));
   Connection::Lock lock = handle->lock();
   const std::shared_ptr<Outcome> opening = handle->channel().open();
   lock.unlock();
   await(*opening, {});
+  if (runtime::has_futures(unfinished)) {
+    static_cast<void>(runtime::send_when_ready(
+        *context.connection, std::make_shared<PoolConstructor>(*handle), std::move(unfinished)));
+  }
   return handle;
 }
 
@@ -50,7 +113,10 @@ std::shared_ptr<Outcome> call_pool(PoolHandle& pool, std::uint64_t method, Encod
     await(*room, {});
     lock.lock();
   }
-  return pool.channel().call(method, std::move(arguments));
+  if (!runtime::has_futures(arguments)) return pool.channel().call(method, std::move(arguments));
+  lock.unlock();
+  return runtime::send_when_ready(pool.channel().connection(),
+                                  std::make_shared<PoolCall>(pool, method), std::move(arguments));
 }
 
 std::vector<PoolNode> nodes_of(PoolHandle& pool) {

@@ -6,6 +6,7 @@
 #include <tuned/cluster.hpp>
 
 #include "runtime/client/connection/call_limit.hpp"
+#include "runtime/client/flow/flow.hpp"
 #include "runtime/client/groups/demand.hpp"
 #include "runtime/proto/convert.hpp"
 
@@ -20,6 +21,31 @@ constexpr std::size_t max_follower_bytes = 4096;
 // Long enough for a caller that submits one task after another to keep its worker.
 constexpr std::chrono::milliseconds idle_lease_time{10};
 
+class TaskDestination final : public Destination {
+ public:
+  TaskDestination(detail::Connection& connection, std::shared_ptr<const TaskShape> shape,
+                  std::shared_ptr<detail::GroupHandle> group)
+      : connection_(connection), shape_(std::move(shape)), group_(std::move(group)) {}
+
+  void send(detail::Encoded arguments, const SharedOutcome& outcome, int retries) override {
+    TaskQueue::of(connection_, *shape_)
+        ->submit({shape_, std::move(arguments.bytes), retries, group_, std::move(arguments.holds),
+                  outcome},
+                 std::move(arguments.inputs));
+  }
+  [[nodiscard]] SharedOutcome congestion() override {
+    const auto& queues = connection_.tables().task_queues;
+    const auto queue = queues.find(shape_->queue);
+    return queue != queues.end() ? queue->second->congestion() : nullptr;
+  }
+  [[nodiscard]] const void* key() const override { return shape_.get(); }
+
+ private:
+  detail::Connection& connection_;
+  std::shared_ptr<const TaskShape> shape_;
+  std::shared_ptr<detail::GroupHandle> group_;
+};
+
 }  // namespace
 
 bool TaskQueue::Slot::has(const detail::Outcome& outcome) const {
@@ -32,8 +58,24 @@ TaskQueue::TaskQueue(detail::Connection& connection, const TaskShape& shape)
   demand_.set_launch(shape.runnable.launch->bytes);
 }
 
-std::shared_ptr<detail::Outcome> TaskQueue::submit(Task task) {
-  auto outcome = task.outcome = std::make_shared<detail::Outcome>(connection_, weak_from_this());
+std::shared_ptr<TaskQueue> TaskQueue::of(detail::Connection& connection, const TaskShape& shape) {
+  std::shared_ptr<TaskQueue>& listed = connection.tables().task_queues[shape.queue];
+  if (!listed) listed = std::make_shared<TaskQueue>(connection, shape);
+  return listed;
+}
+
+std::shared_ptr<detail::Outcome> TaskQueue::submit(Task task,
+                                                   std::shared_ptr<detail::Inputs> inputs) {
+  if (task.outcome) {
+    task.outcome->set_source(weak_from_this());
+  } else {
+    task.outcome = std::make_shared<detail::Outcome>(connection_, weak_from_this());
+  }
+  auto outcome = task.outcome;
+  if (inputs && connection_.head().may_return()) {  // A private cluster has one node.
+    task.preference = Locality::preference_for(std::move(inputs), Preference::Clock::now());
+    if (task.preference) seek_worker_for(*task.preference);
+  }
   task.serial = ++submitted_;
   waiting_bytes_ += task.arguments.size();
   waiting_.push_back(std::move(task));
@@ -46,9 +88,9 @@ std::shared_ptr<detail::Outcome> TaskQueue::congestion() const {
   return waiting_.front().outcome;
 }
 
-TaskQueue::Task TaskQueue::take_next() {
-  Task task = std::move(waiting_.front());
-  waiting_.pop_front();
+TaskQueue::Task TaskQueue::take(const std::deque<Task>::iterator& waiting) {
+  Task task = std::move(*waiting);
+  waiting == waiting_.begin() ? waiting_.pop_front() : static_cast<void>(waiting_.erase(waiting));
   waiting_bytes_ -= task.arguments.size();
   return task;
 }
@@ -61,16 +103,21 @@ void TaskQueue::put_back(std::deque<Task>& tasks) {
   tasks.pop_back();
 }
 
-void TaskQueue::request_lease() {
+void TaskQueue::request_lease(const Preference* preference) {
   const auto slot = slots_.emplace(slots_.end());
   ++ungranted_;
   proto::RequestLease request;
   *request.mutable_demand() = demand_;
+  if (preference != nullptr) {
+    request.mutable_demand()->mutable_placement()->set_near(slot->store = preference->store);
+  }
   request.set_owner(demand_.scope());
   request.set_shape(shape_);
   const std::shared_ptr<TaskQueue> self = shared_from_this();
   const auto on_granted = [self, slot] {
     slot->granted = true;
+    slot->store = slot->lease->place().store().public_key();
+    self->sought_.erase(slot->store);
     --self->ungranted_;
     self->feed(slot);
     self->adjust();
@@ -90,9 +137,11 @@ void TaskQueue::request_lease() {
 
 void TaskQueue::feed(Slots::iterator slot) {
   if (slot->recalled || !slot->lease->is_usable()) return drop(slot, false);
-  if (waiting_.empty()) return idle_.push_back(slot);
+  const auto chosen = choose_for(*slot);
+  if (chosen == waiting_.end()) return idle_.push_back(slot);
 
-  Task& first = slot->tasks.emplace_back(take_next());
+  Task& first = slot->tasks.emplace_back(take(chosen));
+  if (first.preference) connection_.flow().locality.on_sent(*first.preference, slot->store);
   proto::Call call;
   call.set_kind(proto::Call::TASK);
   call.set_id(slot->call = connection_.next_call_id());
@@ -107,7 +156,7 @@ void TaskQueue::feed(Slots::iterator slot) {
           : 1;
   while (slot->tasks.size() < most && waiting_.front().shape == first.shape &&
          waiting_.front().arguments.size() <= max_follower_bytes &&
-         call.arguments().size() <= max_follower_bytes) {
+         call.arguments().size() <= max_follower_bytes && is_near(waiting_.front(), *slot)) {
     call.add_followers(slot->tasks.emplace_back(take_next()).arguments);
   }
   detail::Holds holds;
@@ -141,8 +190,18 @@ void TaskQueue::on_answer(Slots::iterator slot, proto::Answer& answer) {
   }
   // First, so that the worker is busy again while this thread goes on.
   if (slot->tasks.empty()) answer.is_unfit() ? drop(slot, true) : feed(slot);
-  if (task) task->outcome->settle(answer, demand_.label(), lease->place().node_name());
+  if (task) settle(*task, answer, lease->place().node_name());
   adjust();
+}
+
+void TaskQueue::settle(Task& task, proto::Answer& answer, const std::string& node) {
+  detail::Outcome& outcome = *task.outcome;
+  if (DependentWork* work = outcome.work()) work->set_retries(task.retries_left);
+  outcome.settle(answer, demand_.label(), node);
+  if (!answer.is_stored() || !outcome.stored()) return;
+  connection_.flow().lineage.remember(
+      task.outcome, std::make_shared<TaskDestination>(connection_, task.shape, task.group),
+      {std::move(task.arguments), std::move(task.holds)}, task.retries_left);
 }
 
 void TaskQueue::on_end(Slots::iterator slot, const Lease::End& end) {
@@ -207,12 +266,15 @@ void TaskQueue::drop_ungranted() {
 
 /// Feeds idle workers, and requests or returns leases to match the waiting tasks.
 void TaskQueue::adjust() {
-  while (!waiting_.empty() && !idle_.empty()) {
-    const Slots::iterator slot = idle_.back();
-    idle_.pop_back();
-    feed(slot);
+  for (auto left = std::ssize(idle_); left > 0 && !waiting_.empty();) {
+    const Slots::iterator slot = *(idle_.begin() + --left);
+    idle_.erase(idle_.begin() + left);
+    feed(slot);  // It comes back, at the end, if all tasks wait for other nodes.
   }
-  while (ungranted_ < std::min(waiting_.size(), max_ungranted_leases)) request_lease();
+  while (ungranted_ + idle_.size() < std::min(waiting_.size(), max_ungranted_leases)) {
+    request_lease(waiting_[ungranted_].preference.get());
+  }
+  if (!waiting_.empty() && !idle_.empty()) adjust_soon();
   has_lacked_workers_ = has_lacked_workers_ || !waiting_.empty();
   if (!waiting_.empty()) return;
 
@@ -268,16 +330,22 @@ std::shared_ptr<detail::Outcome> detail::submit_task(const Context& context,
   std::shared_ptr<const runtime::TaskShape> shape =
       connection.task_shapes().of(context, options, entry, target);
   connection.keep_up();
+  if (runtime::has_futures(arguments)) {
+    return runtime::send_when_ready(
+        connection,
+        std::make_shared<runtime::TaskDestination>(connection, std::move(shape),
+                                                   runtime::group_of(options.placement)),
+        std::move(arguments), options.max_retries);
+  }
 
   for (;;) {
     Connection::Lock lock = connection.lock();
-    std::shared_ptr<runtime::TaskQueue>& listed = connection.tables().task_queues[shape->queue];
-    if (!listed) listed = std::make_shared<runtime::TaskQueue>(connection, *shape);
-    const std::shared_ptr<runtime::TaskQueue> queue = listed;
+    const std::shared_ptr<runtime::TaskQueue> queue = runtime::TaskQueue::of(connection, *shape);
     const std::shared_ptr<Outcome> oldest = queue->congestion();
     if (!oldest) {
       return queue->submit({std::move(shape), std::move(arguments.bytes), options.max_retries,
-                            runtime::group_of(options.placement), std::move(arguments.holds)});
+                            runtime::group_of(options.placement), std::move(arguments.holds)},
+                           std::move(arguments.inputs));
     }
     lock.unlock();
     await_all(std::array{oldest.get()}, {});

@@ -3,10 +3,12 @@
 #include <deque>
 #include <list>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "runtime/client/connection/outcome.hpp"
+#include "runtime/client/flow/locality.hpp"
 #include "runtime/client/tasks/batch_size.hpp"
 #include "runtime/client/tasks/lease.hpp"
 #include "runtime/client/tasks/task_shapes.hpp"
@@ -27,11 +29,17 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
     detail::Holds holds{};                       ///< Likewise, for the handles in its arguments.
     std::shared_ptr<detail::Outcome> outcome{};
     std::uint64_t serial = 0;
+    std::unique_ptr<Preference> preference{};  ///< Null without large inputs.
   };
 
   TaskQueue(detail::Connection& connection, const TaskShape& shape);
 
-  [[nodiscard]] std::shared_ptr<detail::Outcome> submit(Task task);
+  /// The queue of tasks of that shape, which is made where there is none.
+  [[nodiscard]] static std::shared_ptr<TaskQueue> of(detail::Connection& connection,
+                                                     const TaskShape& shape);
+
+  /// Makes the task's outcome, unless it has one. `inputs` say where its large arguments are.
+  std::shared_ptr<detail::Outcome> submit(Task task, std::shared_ptr<detail::Inputs> inputs);
   /// Backpressure: the task to wait for before adding more, or null where few enough wait.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion() const;
   bool withdraw(const detail::Outcome& outcome) override;
@@ -48,12 +56,15 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
     bool was_fed = false;  ///< Since the last give_back_idle().
     std::uint64_t call = 0;
     std::deque<Task> tasks;  ///< The first runs, or is about to.
+    std::string store;       ///< That of its node. Until it is granted, the one that it prefers.
+    bool is_first_there = false;  ///< It was requested by seek_worker_for().
 
     [[nodiscard]] bool has(const detail::Outcome& outcome) const;
   };
   using Slots = std::list<Slot>;
 
-  void request_lease();
+  void request_lease(const Preference* preference);
+  void settle(Task& task, proto::Answer& answer, const std::string& node);
   void on_answer(Slots::iterator slot, proto::Answer& answer);
   void on_end(Slots::iterator slot, const Lease::End& end);
   void feed(Slots::iterator slot);
@@ -61,9 +72,22 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
   void drop_ungranted();
   void adjust();
   void give_back_idle();
-  [[nodiscard]] Task take_next();
+  [[nodiscard]] Task take_next() { return take(waiting_.begin()); }
+  [[nodiscard]] Task take(const std::deque<Task>::iterator& waiting);
   /// Moves the last of `tasks` back into the queue, in the order of submission.
   void put_back(std::deque<Task>& tasks);
+
+  // Placing tasks near their inputs, in task_locality.cpp.
+
+  /// The waiting task that `slot` should run. None, where all wait for other nodes.
+  [[nodiscard]] std::deque<Task>::iterator choose_for(const Slot& slot);
+  [[nodiscard]] bool is_near(const Task& task, const Slot& slot) const;
+  /// Whether a worker on the preferred node may still come in time.
+  [[nodiscard]] bool is_worth_waiting(const Preference& preference) const;
+  /// Asks for a worker on the preferred node, unless it has one there or has asked in vain.
+  void seek_worker_for(const Preference& preference);
+  /// For tasks that leave workers idle, and have to take them when their patience ends.
+  void adjust_soon();
 
   detail::Connection& connection_;
   std::string key_;
@@ -78,6 +102,8 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
   std::size_t ungranted_ = 0;
   bool timer_set_ = false;
   bool has_lacked_workers_ = false;  ///< Since the last give_back_idle().
+  std::set<std::string> sought_;     ///< Stores near which it has asked for a worker, and got none.
+  bool will_adjust_ = false;
 };
 
 /// For all of a connection's queues, before a scope ends. The head kills the workers that are still

@@ -38,6 +38,8 @@ std::uint64_t cost_of(const ToHead& message, const References* counted) {
   switch (message.kind_case()) {
     case ToHead::kReferences:
       return cost_of(message.references(), counted);
+    case ToHead::kActorArguments:
+      return message.actor_arguments().has_failure() ? 0 : message.ByteSizeLong();
     case ToHead::kAwaitGroup:
       return waiter_bytes;
     case ToHead::kTunnel:
@@ -111,7 +113,7 @@ bool MemoryLimiter::admit(const PeerRecord& peer, const ToHead& message) {
   // Other messages get an eighth more, so that a user at the bound can still list and stop work.
   const bool is_new_work = message.has_spawn() || message.has_request_lease() ||
                            message.has_reserve() || message.has_find_object() ||
-                           message.has_await_group();
+                           message.has_await_group() || message.has_actor_arguments();
   const std::uint64_t most = is_new_work ? bound : bound + bound / 8;
   const auto [known, is_first] = estimates_.try_emplace(peer.identity.user);
   std::uint64_t& estimate = known->second;

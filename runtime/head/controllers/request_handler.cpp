@@ -28,6 +28,9 @@ void RequestHandler::on_message(PeerRecord& peer, ToHead& message) {
     case ToHead::kSpawn:
       spawn(peer, std::move(*message.mutable_spawn()));
       break;
+    case ToHead::kActorArguments:
+      on_arguments(peer, std::move(*message.mutable_actor_arguments()));
+      break;
     case ToHead::kFindActor: {
       const std::string actor = state_.actors.find(message.find_actor(), user);
       proto::Reply& reply = state_.outbox.reply(request);
@@ -185,6 +188,12 @@ void RequestHandler::spawn(PeerRecord& peer, proto::Spawn spawn) {
   if (!has_name) peer.unshared[id] = Workload::Kind::actor;
   const References::Handles& handles = state_.actors.all().at(id).spawn.body().handles();
   if (!handles.empty()) references_.of(peer.identity.user).on_spawned(id, handles);
+}
+
+void RequestHandler::on_arguments(const PeerRecord& peer, proto::ActorArguments given) {
+  const Actors::Record* actor = state_.actors.on_arguments(std::move(given), peer.id);
+  if (actor == nullptr || actor->spawn.body().handles().empty()) return;
+  references_.of(peer.identity.user).on_spawned(actor->spawn.id(), actor->spawn.body().handles());
 }
 
 void RequestHandler::find_object(const PeerRecord& peer, const proto::LostObject& object,

@@ -27,6 +27,7 @@ class RequestHandler {
   void welcome(PeerRecord& peer, const proto::About& about, const Request& request);
   void open_scope(PeerRecord& peer, const proto::OpenScope& open);
   void spawn(PeerRecord& peer, proto::Spawn spawn);
+  void on_arguments(const PeerRecord& peer, proto::ActorArguments given);
   void find_object(const PeerRecord& peer, const proto::LostObject& object, const Request& request);
   void on_waiting(const PeerRecord& peer, const proto::Waiting& waiting);
   /// Helps an ending process to hand over its calls to the actors that outlive it.

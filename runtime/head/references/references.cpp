@@ -84,7 +84,11 @@ void References::fill(const std::string& id, const Handles& contents) {
 }
 
 void References::on_spawned(const std::string& actor, const Handles& arguments) {
-  if (things_.contains(actor)) return;
+  // An actor that has waited for its arguments may be counted already.
+  if (const auto known = things_.find(actor); known != things_.end()) {
+    const Thing& thing = known->second;
+    if (thing.reference.kind() != Reference::ACTOR || !thing.contents.empty()) return;
+  }
   fill(actor, arguments);
   if (const auto thing = things_.find(actor); thing != things_.end()) {
     thing->second.reference.set_id(actor);

@@ -171,6 +171,14 @@ std::vector<PoolId> NodeSelector::best_nodes(const Amounts& amounts,
       amounts, claimant, [&](PoolId node) { return nodes_.allows(placement, node); }, most);
 }
 
+std::optional<PoolId> NodeSelector::preferred_node(const proto::Placement& placement) const {
+  if (placement.near().empty()) return std::nullopt;
+  for (const auto& [pool, node] : nodes_.all()) {
+    if (node.alive && node.store.public_key() == placement.near()) return pool;
+  }
+  return std::nullopt;
+}
+
 std::optional<std::vector<Allocation>> NodeSelector::allocate(const GroupRecord& group,
                                                               const Claimant& claimant) {
   const std::vector<PoolId> held = group.held_nodes();
@@ -196,12 +204,19 @@ std::optional<std::vector<Allocation>> NodeSelector::allocate(const ResourceRequ
                                                               const Claimant& claimant,
                                                               const std::set<PoolId>* only) {
   if (request.is_group()) return allocate(*group_of(request), claimant);
+  const std::optional<PoolId> near = preferred_node(request.placement);
+  const auto rank = [&](PoolId pool) {
+    return std::pair(near && ledger_.node_of(pool) != *near, ledger_.load(pool));
+  };
   std::optional<PoolId> best;
   const auto consider = [&](PoolId pool) {
     if (!ledger_.can_grant(pool, request.amounts, claimant)) return;
-    if (!best || ledger_.load(pool) < ledger_.load(*best)) best = pool;
+    if (!best || rank(pool) < rank(*best)) best = pool;
   };
   std::ranges::for_each(bundles_for(request), consider);
+  if (!best && near && may_go_to_nodes(request) && nodes_.allows(request.placement, *near)) {
+    consider(*near);
+  }
   if (!best && may_go_to_nodes(request)) {
     if (only == nullptr || only->size() > spare_choices) {
       std::ranges::for_each(best_nodes(request.amounts, request.placement, claimant, 1), consider);

@@ -57,6 +57,8 @@ class NodeSelector {
                                                const Claimant& claimant, std::size_t most);
   [[nodiscard]] std::optional<std::vector<Allocation>> allocate(const GroupRecord& group,
                                                                 const Claimant& claimant);
+  /// The live node whose store has a task's inputs, if `placement` names one.
+  [[nodiscard]] std::optional<PoolId> preferred_node(const proto::Placement& placement) const;
   [[nodiscard]] std::vector<PoolId> bundles_for(const ResourceRequest& request) const;
 
   Ledger& ledger_;

@@ -49,7 +49,7 @@ void Actors::spawn(proto::Spawn spawn, PeerId creator, const std::string& user,
 
   if (name) names_[*name] = id;
   scope->workloads.insert(request.workload);
-  scheduler_.enqueue(request);
+  scheduler_.enrol(request);
   Record& actor = actors_[id] = {.spawn = std::move(spawn),
                                  .user = user,
                                  .scope = scope->id,
@@ -58,6 +58,31 @@ void Actors::spawn(proto::Spawn spawn, PeerId creator, const std::string& user,
                                  .creator = creator};
   actor.state.set_id(id);
   outbox_.touch(Entry::actor, id);
+  seek_allocation(actor);
+}
+
+const Actors::Record* Actors::on_arguments(proto::ActorArguments given, PeerId creator) {
+  Record* actor = look_up(actors_, given.id());
+  if (actor == nullptr || actor->creator != creator || !actor->spawn.awaits_arguments() ||
+      actor->state.has_dead()) {
+    return nullptr;
+  }
+  if (given.has_failure()) {
+    bury(*actor, given.failure());
+    return nullptr;
+  }
+  stop_awaiting_arguments(*actor);
+  actor->spawn.mutable_body()->mutable_arguments()->swap(*given.mutable_arguments());
+  actor->spawn.mutable_body()->mutable_handles()->Swap(given.mutable_handles());
+  outbox_.touch(Entry::actor, given.id());
+  if (actor->worker.empty()) seek_allocation(*actor);
+  return actor;
+}
+
+void Actors::stop_awaiting_arguments(Record& actor) {
+  actor.spawn.set_awaits_arguments(false);
+  const auto awaited = awaited_arguments_.find(actor.creator);
+  if (awaited != awaited_arguments_.end()) awaited->second.erase(actor.spawn.id());
 }
 
 void Actors::recover(proto::SavedActor& saved, PeerId creator, const Claimant& claimant) {
@@ -99,6 +124,8 @@ bool Actors::restate(proto::Spawn& spawn, PeerId creator) {
   Record& actor = entry->second;
   if (actor.has_launch || actor.state.has_dead()) return true;
   actor.has_launch = true;
+  stop_awaiting_arguments(actor);
+  actor.spawn.set_awaits_arguments(spawn.awaits_arguments());
   actor.spawn.mutable_body()->Swap(spawn.mutable_body());
   actor.spawn.mutable_demand()->mutable_launch()->swap(*spawn.mutable_demand()->mutable_launch());
   if (actor.worker.empty()) seek_allocation(actor);
@@ -117,6 +144,10 @@ void Actors::on_caught_up(PeerId creator) {
 
 void Actors::seek_allocation(Record& actor) {
   actor.worker.clear();
+  if (actor.spawn.awaits_arguments()) {
+    awaited_arguments_[actor.creator].insert(actor.spawn.id());
+    return;
+  }
   if (actor.has_launch) return scheduler_.enqueue(actor.request);
   if (awaited_launches_.contains(actor.creator)) return;
   bury(actor, failure(ErrorCode::unavailable,
@@ -191,6 +222,7 @@ void Actors::end(const std::string& id, const std::string& why, bool forget) {
 
 void Actors::bury(Record& actor, proto::Failure failure) {
   scheduler_.withdraw(actor.request.workload, actor.request.placement.group());
+  stop_awaiting_arguments(actor);
   if (actor.name) names_.erase(*actor.name);
   if (actor.spawn.detached()) ended_scopes_.push_back(actor.scope);
   actor.worker.clear();
@@ -249,6 +281,11 @@ void Actors::on_worker_unstarted(const WorkerRecord& worker) {
 void Actors::on_peer_lost(PeerId peer) {
   for (const std::string& id : watched_[peer]) actors_.at(id).watchers.erase(peer);
   watched_.erase(peer);
+  if (const auto awaited = awaited_arguments_.extract(peer)) {
+    for (const std::string& id : awaited.mapped()) {
+      end(id, "cannot start: its creator ended before its constructor's futures did", false);
+    }
+  }
   on_caught_up(peer);
 }
 

@@ -40,6 +40,8 @@ class Actors {
 
   /// Creates the actor, and enqueues its request. If it throws, it has changed nothing.
   void spawn(proto::Spawn spawn, PeerId creator, const std::string& user, const Claimant& claimant);
+  /// Enqueues an actor that has waited for its arguments, or ends it. Gives it in the first case.
+  const Record* on_arguments(proto::ActorArguments given, PeerId creator);
   /// Gives the actor's id, or throws.
   [[nodiscard]] std::string find(const proto::FindActor& find, const std::string& user);
   void watch(const std::string& id, PeerId peer, const std::string& user, bool is_repeated = false);
@@ -77,6 +79,7 @@ class Actors {
 
  private:
   void seek_allocation(Record& actor);
+  void stop_awaiting_arguments(Record& actor);
   void bury(Record& actor, proto::Failure failure);
   void drop_body(Record& actor);
   void publish(const Record& actor);
@@ -89,7 +92,8 @@ class Actors {
   std::unordered_map<std::string, Record> actors_;
   std::map<Name, std::string> names_;
   std::map<PeerId, std::set<std::string>> watched_;
-  std::map<PeerId, std::set<std::string>> awaited_launches_;  ///< By creator.
+  std::map<PeerId, std::set<std::string>> awaited_launches_;   ///< By creator.
+  std::map<PeerId, std::set<std::string>> awaited_arguments_;  ///< Likewise.
   std::vector<std::string> ended_scopes_;
   std::vector<std::pair<std::string, std::string>> unrestartable_;
 };

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <tuned/detail/bridge.hpp>
+#include <tuned/detail/futures.hpp>
 #include <tuned/detail/handles.hpp>
 #include <tuned/detail/values.hpp>
 #include <tuned/error.hpp>
@@ -19,6 +20,10 @@ using Duration = std::chrono::nanoseconds;
 
 /// A result on its way. Every future ends, with a value or an Error. Copies share one result, and
 /// any thread may use them. Dropping a future does not stop its work.
+///
+/// It can be an argument wherever its value, or a Ref to that, can. The work then waits for it
+/// without holding resources, and ends with its Error if it has one. A result above 1 MiB stays on
+/// the node that made it, until some work or get() needs it.
 template <class T>
 class Future {
  public:
@@ -31,15 +36,36 @@ class Future {
   /// Waits, then returns a fresh copy of the value or throws the Error, as often as it is called.
   /// A worker that waits here lends its CPUs to the work that it waits for.
   T get() const { return wait(std::nullopt); }
-  /// Throws `timed_out` after `limit`; the work goes on, and get() may be called again.
+  /// Throws `timed_out` after `limit`; the work goes on, and get() may be called again. The
+  /// transfer of a large result that had ended before may take longer, so that ready() can be
+  /// relied on.
   T get(Duration limit) const { return wait(limit); }
 
-  /// Whether it has ended, so that get() would not wait.
+  /// Whether it has ended, so that get() would not wait for the work.
   [[nodiscard]] bool ready() const { return detail::has_ended(outcome()); }
 
   /// Ends it with `cancelled`. A waiting task never runs, and a running task's worker is killed.
   /// A call to an actor can be cancelled only until it is sent. False where it is too late.
   bool cancel() const { return detail::cancel(outcome()); }
+
+  /// Calls `function` with the value, on another thread of this process, and gives the future of
+  /// what it returns, which must be able to travel. A future that it returns stands for its value.
+  /// It may wait, and start work. An Error skips it and passes on; so does one that it throws.
+  template <class F>
+  auto then(F function) const {
+    if constexpr (detail::Continues<T, F>) {
+      using Then = detail::Then<T, F>;
+      detail::use(handle_, "Future");
+      return Future<detail::Awaited<typename Then::Returned>>(
+          detail::continue_after(handle_, Then{*this, std::make_shared<F>(std::move(function))}));
+    } else {
+      detail::explain_continuation<T, F>();
+      return Future<void>();
+    }
+  }
+
+  /// As get(), in a coroutine. Unless it has ended, the coroutine goes on where then() would run.
+  detail::Awaiter<T> operator co_await() const { return {*this}; }
 
  private:
   friend detail::Access;
@@ -91,13 +117,18 @@ void wait_all(const Futures& futures, std::optional<Duration> limit = {}) {
 template <class Futures>
 auto get_all(const Futures& futures, std::optional<Duration> limit = {}) {
   using T = decltype(std::begin(futures)->get());
+  const auto start = std::chrono::steady_clock::now();
   tuned::wait_all(futures, limit);
   if constexpr (std::is_void_v<T>) {
     for (const auto& future : futures) future.get();
   } else {
     std::vector<T> values;
     values.reserve(static_cast<std::size_t>(std::ranges::distance(futures)));
-    for (const auto& future : futures) values.push_back(future.get());
+    for (const auto& future : futures) {
+      // The limit also covers a large result that is lost, and has to be made again.
+      values.push_back(limit ? future.get(*limit - (std::chrono::steady_clock::now() - start))
+                             : future.get());
+    }
     return values;
   }
 }

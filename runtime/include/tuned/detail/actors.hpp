@@ -104,7 +104,7 @@ consteval bool check_call() {
   } else if constexpr (!is_listed<Member>(typename T::Methods{})) {
     explain_method<T, Member, false>();
     return false;
-  } else if constexpr (!check_method<T, Member>()) {
+  } else if constexpr (!check_method<T, Member>() || !(check_input<Args>() && ...)) {
     return false;
   } else {
     return check_arguments<Args...>(MethodParameters<Member>{});
@@ -122,7 +122,7 @@ using ConstructorParameters = decltype(infer<Constructor<T>>(List<>{}, List<Owne
 
 template <class T, class... Args>
 consteval bool check_spawn() {
-  if constexpr (!check_actor<T>()) {
+  if constexpr (!check_actor<T>() || !(check_input<Args>() && ...)) {
     return false;
   } else if constexpr (!std::same_as<ConstructorParameters<T, Args...>, NoFit>) {
     return check_signature<void>(ConstructorParameters<T, Args...>{});

@@ -83,6 +83,9 @@ class Writer : public cereal::OutputArchive<Writer> {
     write_bytes(text.data(), text.size());
   }
 
+  [[nodiscard]] Sink& sink() const { return *sink_; }
+  [[nodiscard]] std::size_t bytes_written() const { return written_; }
+
   template <class Handle>
   void write_handle(Handle& handle) {
     hold_handle(handle, sink_->holds());

@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <tuned/detail/futures.hpp>
 #include <tuned/detail/parameters.hpp>
 #include <tuple>
 #include <type_traits>
@@ -73,7 +74,7 @@ constexpr void explain_arguments() {
                 "a constructor's default arguments can be left out.");
   static_assert(types_fit,
                 "tuned: an argument has the wrong type. Each must convert to its parameter's type, "
-                "or be a tuned::Ref to a value that does.");
+                "or be a tuned::Ref or a tuned::Future of a value that does.");
 }
 
 template <class... Args, class... Parameters>
@@ -81,7 +82,7 @@ consteval bool check_arguments(List<Parameters...> /*parameters*/) {
   if constexpr (sizeof...(Args) != sizeof...(Parameters)) {
     explain_arguments<List<Parameters...>, List<Args...>, false, true>();
     return false;
-  } else if constexpr (!(Fits<Args, Parameters> && ...)) {
+  } else if constexpr (!((Fits<Args, Parameters> || Feeds<Args, Parameters>)&&...)) {
     explain_arguments<List<Parameters...>, List<Args...>, true, false>();
     return false;
   } else {
@@ -118,15 +119,35 @@ consteval auto infer(List<Chosen...> chosen, List<> /*rest*/) {
   }
 }
 
+/// The parameters as which an argument may arrive, the likeliest first.
+template <class Arg>
+consteval auto guesses_for() {
+  if constexpr (IsInput<Arg>) {
+    return List<const Unwrapped<Awaited<Arg>>&, Awaited<Arg>, Ref<Awaited<Arg>>>{};
+  } else if constexpr (IsRef<Arg>) {
+    return List<const Unwrapped<Arg>&, Arg>{};
+  } else {
+    return List<Arg>{};
+  }
+}
+
+template <class Callee, class... Chosen, class Next, class... Rest>
+consteval auto infer(List<Chosen...> chosen, List<Next, Rest...> rest);
+
+template <class Callee, class... Chosen, class Guess, class... Others, class Rest>
+consteval auto try_guesses(List<Chosen...> /*chosen*/, List<Guess, Others...> /*guesses*/,
+                           Rest /*rest*/) {
+  using Found = decltype(infer<Callee>(List<Chosen..., Guess>{}, Rest{}));
+  if constexpr (std::same_as<Found, NoFit> && sizeof...(Others) > 0) {
+    return try_guesses<Callee>(List<Chosen...>{}, List<Others...>{}, Rest{});
+  } else {
+    return Found{};
+  }
+}
+
 template <class Callee, class... Chosen, class Next, class... Rest>
 consteval auto infer(List<Chosen...> /*chosen*/, List<Next, Rest...> /*rest*/) {
-  using AsGiven = List<Chosen..., Next>;
-  using AsValue = std::conditional_t<IsRef<Next>, List<Chosen..., const Unwrapped<Next>&>, AsGiven>;
-  if constexpr (std::same_as<decltype(infer<Callee>(AsValue{}, List<Rest...>{})), NoFit>) {
-    return infer<Callee>(AsGiven{}, List<Rest...>{});
-  } else {
-    return infer<Callee>(AsValue{}, List<Rest...>{});
-  }
+  return try_guesses<Callee>(List<Chosen...>{}, guesses_for<Next>(), List<Rest...>{});
 }
 
 template <class Callee, class... Args>
@@ -134,7 +155,16 @@ constexpr void explain_no_fit() {
   static_assert(is_allowed<Callee>,
                 "tuned: the constructor or lambda does not take these arguments. Check their "
                 "number and types: a string literal arrives as a std::string, a tuned::Ref as its "
-                "value or else as itself.");
+                "value or else as itself, and a tuned::Future as its value or else as a Ref.");
+}
+
+template <class Parameter, class Arg>
+void write_argument_or_input(Writer& writer, Arg&& argument) {
+  if constexpr (IsInput<Arg>) {
+    write_input<Parameter>(writer, argument);
+  } else {
+    write_argument<Parameter>(writer, std::forward<Arg>(argument));
+  }
 }
 
 template <class... Parameters, class... Args>
@@ -144,7 +174,7 @@ Encoded encode_arguments(List<Parameters...> /*parameters*/, Args&&... arguments
   } else {
     StringSink sink;
     Writer writer(sink);
-    (write_argument<Parameters>(writer, std::forward<Args>(arguments)), ...);
+    (write_argument_or_input<Parameters>(writer, std::forward<Args>(arguments)), ...);
     return sink.take_all();
   }
 }
@@ -185,6 +215,7 @@ class Received<List<Parameters...>> {
   static void read(Reader& reader, auto& slot, std::shared_ptr<ObjectHandle>& object) {
     if (!read_flag(reader)) return slot.read(reader);
     object = import_object(reader.connection(), reader.read_text());
+    fetch_argument(*object);
     slot.read(*object, reader.connection());
   }
 

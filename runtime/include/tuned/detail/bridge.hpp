@@ -26,6 +26,7 @@ class ActorHandle;   ///< What an Actor is.
 class ObjectHandle;  ///< What a Ref is.
 class GroupHandle;   ///< What a PlacementGroup is.
 class Hold;          ///< Keeps an object, an actor or a group from being freed.
+struct Inputs;       ///< The futures and the large objects among a call's arguments.
 
 using Holds = std::vector<std::shared_ptr<const Hold>>;
 
@@ -35,6 +36,7 @@ struct Encoded {
 
   std::string bytes;
   Holds holds{};
+  std::shared_ptr<Inputs> inputs{};  ///< Null where there are none.
 };
 
 /// Takes the bytes of values as they are encoded.
@@ -47,9 +49,11 @@ class Sink {
   virtual void write(const void* data, std::size_t size) = 0;
   /// For the handles among those bytes.
   [[nodiscard]] Holds& holds() { return holds_; }
+  [[nodiscard]] std::shared_ptr<Inputs>& inputs() { return inputs_; }
 
  private:
   Holds holds_;
+  std::shared_ptr<Inputs> inputs_;
 };
 
 class StringSink final : public Sink {
@@ -58,7 +62,7 @@ class StringSink final : public Sink {
     bytes_.append(static_cast<const char*>(data), size);
   }
   [[nodiscard]] std::string take() { return std::move(bytes_); }
-  [[nodiscard]] Encoded take_all() { return {take(), std::move(holds())}; }
+  [[nodiscard]] Encoded take_all() { return {take(), std::move(holds()), std::move(inputs())}; }
 
  private:
   std::string bytes_;
@@ -130,6 +134,35 @@ void await_all(std::span<Outcome* const> outcomes, Limit limit);
 bool cancel(Outcome& outcome);
 /// The connection that handles inside the result belong to.
 [[nodiscard]] Connection* connection_of(const Outcome& outcome);
+
+// Work that follows other work.
+
+/// Writes a continuation's result, or returns the outcome that stands for it.
+using Step = std::function<std::shared_ptr<Outcome>(Sink& result)>;
+/// Runs `step` on a thread of the library once `input` has ended, with a value or an error.
+[[nodiscard]] std::shared_ptr<Outcome> continue_after(std::shared_ptr<Outcome> input, Step step);
+/// The same for a coroutine, whose calls to actors stay behind those that it has made so far.
+void resume_after(std::shared_ptr<Outcome> input, std::function<void()> resume);
+
+/// A future among a call's arguments.
+struct Input {
+  enum class Form {
+    value,   ///< The parameter gets the result.
+    handle,  ///< The parameter gets a Ref to the result.
+    target,  ///< The result is a Ref, and the parameter gets its value.
+  };
+
+  std::size_t offset = 0;  ///< Where it belongs among the bytes of the other arguments.
+  std::shared_ptr<Outcome> outcome;
+  Form form = Form::value;
+  /// For a number: gives its bytes as the parameter's type. It runs none of the user's code.
+  std::string (*convert)(std::string_view result) = nullptr;
+};
+void add_input(Sink& arguments, Input input);
+/// Notes where the object is, so that a task can run near it.
+void add_input(Sink& arguments, ObjectHandle& object);
+/// In the worker, before the function runs, so that the caller learns if the object is lost.
+void fetch_argument(ObjectHandle& object);
 
 // Objects.
 

@@ -10,6 +10,8 @@ namespace tuned {
 template <class T>
 class Actor;
 template <class T>
+class Future;
+template <class T>
 class Ref;
 class PlacementGroup;
 }  // namespace tuned

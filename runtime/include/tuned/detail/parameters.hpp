@@ -173,6 +173,7 @@ void write_argument(Writer& writer, Arg&& argument) {
   if constexpr (StandsFor<Arg, Parameter>) {
     writer(true);
     writer.write_handle(use(Access::of(argument), "Ref"));
+    add_input(writer.sink(), *Access::of(argument));
   } else if constexpr (IsRef<Arg> && !Converts<Arg, Parameter>) {
     write_argument<Parameter>(writer, argument.get());
   } else if constexpr (std::is_arithmetic_v<Value>) {

@@ -98,6 +98,8 @@ consteval bool check_task() {
   if constexpr (!FunctionPointer<F> && !Stateless<F>) {
     explain_state<F>();
     return false;
+  } else if constexpr (!(check_input<Args>() && ...)) {
+    return false;
   } else if constexpr (std::same_as<Plan, NoFit>) {
     explain_no_fit<F, Args...>();
     return false;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <tuned/detail/handles.hpp>
 #include <tuned/detail/requirements.hpp>
 #include <type_traits>
 
@@ -43,6 +44,19 @@ template <class T>
 inline constexpr bool is_borrowed<std::reference_wrapper<T>> = true;
 template <class E>
 inline constexpr bool is_borrowed<std::initializer_list<E>> = true;
+
+template <class T>
+inline constexpr bool is_future = false;
+template <class T>
+inline constexpr bool is_future<Future<T>> = true;
+
+template <class T>
+constexpr void explain_future() {
+  static_assert(
+      !is_future<T>,
+      "tuned: a future cannot travel as a parameter, a result or part of a value. Pass it "
+      "as an argument of its own, for a parameter that takes its value; or call get().");
+}
 
 /// Whether `T` may point to an object of a derived class, which would arrive cut down to its base.
 template <class T>
@@ -116,6 +130,7 @@ consteval auto judge() {
 // A template is instantiated once, so each type is reported once however often it is used.
 template <class T, Obstacle why>
 constexpr void explain(Verdict<T, why> /*verdict*/) {
+  explain_future<T>();
   static_assert(why != Obstacle::borrowed,
                 "tuned: a pointer or a view cannot travel, as a result or inside a value, because "
                 "its memory stays behind. Use a type that owns its data, such as std::string, "
@@ -124,7 +139,7 @@ constexpr void explain(Verdict<T, why> /*verdict*/) {
                 "tuned: a smart pointer to a class with virtual functions cannot travel, because "
                 "it may point to a derived class. Use a std::variant of the derived classes, or "
                 "mark the class final.");
-  static_assert(why != Obstacle::no_functions,
+  static_assert(why != Obstacle::no_functions || is_future<T>,
                 "tuned: this type cannot travel between processes. Give it a member `template "
                 "<class Archive> void serialize(Archive& archive) { archive(a, b); }` that lists "
                 "its data, or else one pair of cereal's save and load functions.");
