@@ -1,0 +1,1 @@
+tuned_cluster_test(flow_test arguments_test.cpp continuations_test.cpp)

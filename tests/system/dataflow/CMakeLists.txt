@@ -1,0 +1,1 @@
+tuned_test(dataflow_test nodes_test.cpp)
