@@ -8,7 +8,7 @@ target_compile_definitions(perceptron PRIVATE EIGEN_NO_DEBUG)
 target_compile_options(perceptron PRIVATE -O3 -march=native -Wno-error
   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
-foreach(example ask_tell counter pool search fashion_mnist)
+foreach(example ask_tell counter pool search word_count fashion_mnist)
   add_executable(${example} ${example}.cpp)
   tuned_own_target(${example})
   target_link_libraries(${example} PRIVATE tuned::tuned)

@@ -84,6 +84,22 @@ TEST_F(AtExit, CallsThatCannotBeDeliveredAreReportedAfterTheTimeout) {
   let_go();
 }
 
+TEST_F(AtExit, CallsThatWaitForAFutureAreWaitedFor) {
+  Process& leaver = start("input", "a", 100, 0);
+  ASSERT_TRUE(eventually([&] { return leaver.out() == "sent\n"; })) << leaver.err();
+  let_go();
+  EXPECT_EQ(leaver.wait(), 0);
+  EXPECT_EQ(leaver.err(), "");
+  expect_count(100);
+}
+
+TEST_F(AtExit, ThoseWhoseFutureDoesNotEndAreReported) {
+  Process& leaver = start("input", "a", 7, 0, "0.2");
+  EXPECT_EQ(leaver.wait(), 0);
+  EXPECT_THAT(leaver.err(), HasSubstr("7 calls to "));
+  EXPECT_THAT(leaver.err(), HasSubstr("a future among the arguments did not end"));
+}
+
 TEST_F(AtExit, AnActorThatEndsWithTheProgramIsNotWaitedFor) {
   Process& leaver = start("own", "no-such-node", 7, 0);
   EXPECT_EQ(leaver.wait(), 0);

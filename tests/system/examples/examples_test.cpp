@@ -28,6 +28,22 @@ TEST(Examples, PoolCountsTheNumbersWithASeven) {
   EXPECT_EQ(pool.out, "19\n");
 }
 
+TEST(Examples, WordCountAgreesWithTheShellOnTheManualAndNamesAMissingFile) {
+  const char* by_shell = R"(awk 1 *.md | tr -cs A-Za-z '\n' | tr A-Z a-z | grep . | sort | uniq -c |
+                            sort -k1,1nr -k2 | awk 'NR <= 10 { print $1, $2 }')";
+  const auto in_manual = [](const std::string& script) {
+    return run({"sh", "-c", script}, {.env = {{"LC_ALL", "C"}}, .cwd = SOURCE_FOLDER "/docs"});
+  };
+  const Finished counted = in_manual("'" WORD_COUNT "' *.md");
+  EXPECT_EQ(counted.status, 0) << counted.err;
+  EXPECT_THAT(counted.out, ::testing::HasSubstr(" the\n"));
+  EXPECT_EQ(counted.out, in_manual(by_shell).out);
+
+  const Finished failed = in_manual("'" WORD_COUNT "' *.md missing.txt");
+  EXPECT_EQ(failed.status, 1);
+  EXPECT_THAT(failed.err, ::testing::ContainsRegex("cannot read .*missing.txt"));
+}
+
 TEST(Examples, SearchFindsAStepSizeThatConverges) {
   const TemporaryFolder folder;
   const Finished search = run({SEARCH}, {.cwd = folder.path()});

@@ -1,5 +1,5 @@
 # Users' programs, which the tests copy to one host.
-foreach(program caller climber confidant courier leaver tenant)
+foreach(program caller climber confidant courier leaver tenant weaver)
   add_executable(hosts_${program} programs/${program}.cpp)
   tuned_test_code(hosts_${program})
   target_link_libraries(hosts_${program} PRIVATE tuned::tuned)
@@ -31,7 +31,7 @@ tuned_test(chaos_test chaos_cluster.cpp chaos_plan.cpp chaos_test.cpp
   PROPERTIES FIXTURES_REQUIRED installed TIMEOUT 900)
 target_link_libraries(chaos_test PRIVATE tuned_test_hosts)
 target_compile_definitions(chaos_test PRIVATE BUILD_FOLDER="${PROJECT_BINARY_DIR}")
-add_dependencies(chaos_test hosts_climber)
+add_dependencies(chaos_test hosts_climber hosts_weaver)
 
 tuned_test(hosts_stories_test stories_test.cpp PROPERTIES FIXTURES_REQUIRED stories)
 target_link_libraries(hosts_stories_test PRIVATE tuned_test_hosts)

@@ -24,9 +24,11 @@ void require(bool holds, const std::string& what) {
   if (!holds) throw std::runtime_error("expected that " + what);
 }
 
-std::vector<ProcessRow> trial_workers(const Process& daemon) {
+std::vector<ProcessRow> busy_workers(const Process& daemon) {
   std::vector<ProcessRow> rows = descendants_of(daemon.pid());
   std::erase_if(rows, [](const ProcessRow& row) {
+    if (row.command_line.starts_with("weaver"))
+      return row.cwd.find("/scopes/") == std::string::npos;
     return row.cwd.find("/trial-") == std::string::npos || !row.command_line.starts_with("climber");
   });
   return rows;
@@ -53,6 +55,11 @@ ChaosCluster::ChaosCluster(Network& network)
 
 void ChaosCluster::start_search(const std::string& name, int waves, int pause_ms) {
   command_ = {climber_, name, std::to_string(waves), std::to_string(pause_ms)};
+  program_ = &cluster_.start("admin", command_);
+}
+
+void ChaosCluster::start_dataflow(int steps) {
+  command_ = {install_program(desk_, "weaver"), std::to_string(steps)};
   program_ = &cluster_.start("admin", command_);
 }
 
@@ -103,17 +110,17 @@ Host& ChaosCluster::busy_node(const Fault& fault) {
   std::vector<Host*> busy;
   const auto any_is_busy = [&] {
     for (Host* node : nodes_) {
-      if (!trial_workers(cluster_.daemon(*node)).empty()) busy.push_back(node);
+      if (!busy_workers(cluster_.daemon(*node)).empty()) busy.push_back(node);
     }
     return !busy.empty();
   };
-  require(eventually(any_is_busy, 2 * patience), "a trial runs");
+  require(eventually(any_is_busy, 2 * patience), "a trial or a task runs");
   return *busy[fault.choice % busy.size()];
 }
 
 void ChaosCluster::kill_worker(const Fault& fault) {
   const auto has_hit = [&] {
-    const std::vector<ProcessRow> workers = trial_workers(cluster_.daemon(busy_node(fault)));
+    const std::vector<ProcessRow> workers = busy_workers(cluster_.daemon(busy_node(fault)));
     return !workers.empty() && ::kill(workers[fault.choice % workers.size()].pid, SIGKILL) == 0;
   };
   require(eventually(has_hit), "a worker could be killed");

@@ -10,12 +10,14 @@
 
 namespace tuned::testing::chaos {
 
-/// A desk, a head and three nodes, one of them closed, with programs/climber.cpp at the desk.
+/// A desk, a head and three nodes, one of them closed, with a program at the desk.
 class ChaosCluster {
  public:
   explicit ChaosCluster(Network& network);
 
   void start_search(const std::string& name, int waves, int pause_ms);
+  /// Starts programs/weaver.cpp, in place of programs/climber.cpp.
+  void start_dataflow(int steps);
   /// Lets the search take so many steps in all.
   void allow(int steps);
   /// Causes the fault, calls `meanwhile`, and returns when what was lost is back. Throws where it

@@ -1,5 +1,6 @@
-// A grid search through random kills and cuts. TUNED_CHAOS_FAULTS says how many, TUNED_CHAOS_KINDS
-// narrows them to some of the names in chaos_plan.cpp, and --gtest_random_seed picks the plan.
+// A grid search, and dependent work, through random kills and cuts. TUNED_CHAOS_FAULTS says how
+// many, TUNED_CHAOS_KINDS narrows them to some of the names in chaos_plan.cpp, and
+// --gtest_random_seed picks the plan.
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
@@ -137,6 +138,41 @@ TEST_F(Chaos, AGridSearchEndsAsIfNothingHadHappened) {
   ASSERT_EQ(cluster.program().wait(patience_to_end), 0) << cluster.describe();
   EXPECT_EQ(stormy, cluster.program().out());
   expect_the_same_rows(cluster.desk(), waves * width);
+}
+
+TEST_F(Chaos, DependentWorkWithLargeResultsEndsAsIfNothingHadHappened) {
+  const auto seed = static_cast<std::uint32_t>(GTEST_FLAG_GET(random_seed));
+  const std::vector<Fault> faults =
+      plan(seed, std::stoul(setting("TUNED_CHAOS_FAULTS", "9")), setting("TUNED_CHAOS_KINDS", ""));
+  std::cout << "seed " << seed << ": " << count_by_kind(faults) << std::endl;
+
+  ChaosCluster cluster(network());
+  int steps = 0;
+  const auto allow_more = [&] { cluster.allow(++steps); };
+  const auto goes_on = [&] {
+    allow_more();
+    const std::string line = "step " + std::to_string(steps) + '\n';
+    const auto has_news = [&] {
+      return !cluster.all_run() || cluster.program().out().ends_with(line);
+    };
+    return eventually(has_news, 3 * patience) && cluster.all_run();
+  };
+
+  cluster.start_dataflow(2 * static_cast<int>(faults.size()) + 2);
+  ASSERT_TRUE(goes_on()) << cluster.describe();
+  for (const Fault& fault : faults) {
+    std::cout << name_of(fault.kind) << " after step " << steps << std::endl;
+    std::this_thread::sleep_for(fault.delay);
+    cluster.suffer(fault, allow_more);
+    ASSERT_TRUE(goes_on()) << cluster.describe();
+  }
+  allow_more();
+  ASSERT_TRUE(eventually([&] { return !cluster.program().running(); }, 3 * patience))
+      << cluster.describe();
+  expect_ok(cluster.program());
+  std::vector<std::string> left;
+  static_cast<void>(eventually([&] { return (left = cluster.leftovers()).empty(); }, 3 * patience));
+  EXPECT_THAT(left, ::testing::IsEmpty());
 }
 
 }  // namespace

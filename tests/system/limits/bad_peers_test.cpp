@@ -25,7 +25,7 @@ struct Talker {
   int count() { return ++calls; }
   using Methods = tuned::Methods<&Talker::talk, &Talker::head, &Talker::count>;
 
-  std::size_t size = mib;
+  std::size_t size = mib - 100;  // A larger result would stay in the store.
   int calls = 0;
 };
 

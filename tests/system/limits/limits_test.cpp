@@ -125,20 +125,24 @@ TEST_F(Limits, Trials) {
               is_refused_by("TUNED_MAX_TRIALS"));
 }
 
-TEST_F(Limits, ArgumentsAndResultOfACall) {
-  for (const char* what : {"arguments", "result"}) {
-    memory_bytes = 512 * mib;
-    const Settings low{{"TUNED_MAX_CALL_MIB", "2"}};
-    EXPECT_EQ(large_job(what, 2 * mib - 100, low), "done");
-    EXPECT_THAT(large_job(what, 2 * mib + 1, low), is_over("up to 2 MiB", "TUNED_MAX_CALL_MIB"));
-    memory_bytes = 1536 * mib;  // The value, and what it is written into.
-    EXPECT_THAT(large_job(what, 256 * mib + 1), is_over("up to 256 MiB", "TUNED_MAX_CALL_MIB"));
-  }
+TEST_F(Limits, ArgumentsOfACall) {
+  const char* what = "arguments";
+  memory_bytes = 512 * mib;
+  const Settings low{{"TUNED_MAX_CALL_MIB", "2"}};
+  EXPECT_EQ(large_job(what, 2 * mib - 100, low), "done");
+  EXPECT_THAT(large_job(what, 2 * mib + 1, low), is_over("up to 2 MiB", "TUNED_MAX_CALL_MIB"));
+  memory_bytes = 1536 * mib;  // The value, and what it is written into.
+  EXPECT_THAT(large_job(what, 256 * mib + 1), is_over("up to 256 MiB", "TUNED_MAX_CALL_MIB"));
+}
+
+TEST_F(Limits, AResultHasNone) {
+  memory_bytes = 1536 * mib;
+  EXPECT_EQ(large_job("result", 280 * mib, {{"TUNED_MAX_CALL_MIB", "2"}}), "done");
 }
 
 TEST_F(Limits, ACallMayBeLargerWhereTheSettingSaysSo) {
   memory_bytes = 2048 * mib;
-  EXPECT_EQ(large_job("result", 280 * mib, {{"TUNED_MAX_CALL_MIB", "300"}}), "done");
+  EXPECT_EQ(large_job("arguments", 280 * mib, {{"TUNED_MAX_CALL_MIB", "300"}}), "done");
 }
 
 TEST_F(Limits, ShippedFiles) {

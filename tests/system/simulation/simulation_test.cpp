@@ -37,7 +37,7 @@ TEST(Simulation, KeepsEveryPromiseThroughCrashesPartitionsAndRestarts) {
         "a node is given up", "a program is back", "a program is given up", "a search is continued",
         "a trial leaves", "an actor restarts", "a CPU is lent", "a loan of a handle ends",
         "a fence is passed", "a handle arrives after its link has closed",
-        "a job's objects are freed before its end"}) {
+        "a job's objects are freed before its end", "a waiting actor starts"}) {
     EXPECT_GT(tally[what], 0) << "it never came to this: " << what;
   }
 }

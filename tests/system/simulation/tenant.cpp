@@ -18,6 +18,7 @@ void Tenant::act() {
   for (const auto& [id, task] : std::map(tasks_)) {
     if (!task.worker.empty() && world().one_in(6)) end_task(id);
   }
+  give_arguments();
   if (!world().one_in(4)) return;
   if (acts_left_-- <= 0) return leave();
   switch (world().below(8)) {
@@ -57,6 +58,11 @@ void Tenant::spawn() {
     spawn.set_name(common_name);
     named_ = id;
   }
+  if (!spawn.detached() && world().one_in(3)) {
+    actor.was_deferred = actor.awaits_arguments = true;
+    spawn.set_awaits_arguments(true);
+    spawn.mutable_body()->clear_arguments();
+  }
   if (spawn.detached()) {
     tell(message, [](const proto::Reply& /*reply*/) {});  // It is forgotten as soon as it is dead.
   } else {
@@ -64,6 +70,18 @@ void Tenant::spawn() {
   }
   message.set_watch_actor(id);
   tell(message);
+}
+
+void Tenant::give_arguments() {
+  require(!world().constructions().contains(""), "an actor starts only with its arguments");
+  for (auto& [id, actor] : actors_) {
+    if (!actor.awaits_arguments || !world().one_in(8)) continue;
+    actor.awaits_arguments = false;
+    ToHead message;
+    message.mutable_actor_arguments()->set_id(id);
+    message.mutable_actor_arguments()->set_arguments(id);
+    tell(message, [](const proto::Reply& /*reply*/) {});
+  }
 }
 
 void Tenant::find() {
@@ -159,6 +177,7 @@ void Tenant::on_actor(const proto::ActorState& state) {
   require(world().constructions()[state.id()] <= actor->second.max_restarts + 1,
           "an actor restarts at most max_restarts times");
   if (state.has_started() && state.incarnation() > 0) world().count("an actor restarts");
+  if (state.has_started() && actor->second.was_deferred) world().count("a waiting actor starts");
   if (!state.has_dead()) return;
   const proto::Failure& why = state.dead();
   const bool is_lost = says(why, "lost") || says(why, "by a fault");

@@ -19,6 +19,8 @@ class Tenant final : public Program {
   struct Actor {
     int max_restarts = 0;
     std::string group{};
+    bool awaits_arguments = false;
+    bool was_deferred = false;  ///< It was spawned without them.
   };
   struct Task {
     std::string worker;
@@ -28,6 +30,7 @@ class Tenant final : public Program {
   void on_state(const proto::FromHead& message) override;
 
   void spawn();
+  void give_arguments();
   void find();
   void reserve();
   void submit();

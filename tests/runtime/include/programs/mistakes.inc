@@ -40,6 +40,8 @@ double correct(const tuned::Cluster& cluster) {
       .submit(
           {}, [](auto a, std::size_t b) { return a + b; }, 1U, 2)
       .get();
+  const auto two = cluster.submit({}, twice, 1);
+  cluster.spawn<Counter>({}, two).call<&Counter::add>(two.then([](int n) { return n; }));
   const auto numbers = cluster.put(std::vector<double>(3));
   return numbers.view()[0] + cluster.submit({}, total, numbers, "kg").get();
 }
@@ -118,6 +120,27 @@ void wrong(const tuned::Cluster& cluster, const tuned::Ref<std::string>& text, i
       {}, [](std::span<int>) {}, std::vector{1});                   // says: output parameter
   cluster.submit({}, [] { return "text"; }).get();                  // says: pointer or a view
   cluster.submit({}, [] { return std::span<const int>(); }).get();  // says: pointer or a view
+}
+#endif
+
+#ifdef FUTURES
+int sum(const std::vector<int>& numbers);
+int awaits(tuned::Future<int> number);
+tuned::Future<long> starts();
+
+void wrong(const tuned::Cluster& cluster, const tuned::Actor<Counter>& counter,
+           const tuned::Future<void>& done, const tuned::Future<int>& number,
+           const tuned::Future<std::string>& text) {
+  cluster.submit({}, twice, done).get();                      // says: void> has no value
+  cluster.spawn<Counter>({}, done).kill();
+  cluster.submit({}, sum, std::vector{number, number}).get(); // says: inside a container
+  counter.call<&Counter::add>(std::array{number}).get();      // says: inside a container
+  cluster.submit({}, twice, text).get();                      // says: has the wrong type
+  cluster.spawn<Counter>({}, text).kill();                    // says: does not take these
+  cluster.submit({}, awaits, number).get();                   // says: a future cannot travel
+  cluster.submit({}, starts).get();                           // says: a future cannot travel
+  text.then([](int) {}).get();                                // says: needs a function that takes
+  number.then([](int) { return Opaque<4>{}; }).get();         // says: Give it a
 }
 #endif
 

@@ -29,13 +29,6 @@ constexpr std::size_t data_bytes = 64 * 1024;  // Too large to travel inside its
 
 std::size_t digest(const std::string& bytes) { return std::hash<std::string>()(bytes); }
 
-void await_allowance(int step) {
-  const fs::path file = fs::path(variable("HOME")) / chaos::allowance_file;
-  while (std::strtol(read_file(file).c_str(), nullptr, 10) < step) {
-    std::this_thread::sleep_for(milliseconds(20));
-  }
-}
-
 /// For the node to clear away.
 void start_stray() {
   if (::fork() != 0) return;
@@ -58,7 +51,7 @@ void climb(tune::Trial& trial, const std::string& data, int pause_ms) {
     write_file(folder / "second", state.substr(state_bytes / 2));
   };
   while (trial.iteration() < chaos::iterations) {
-    await_allowance(trial.id() / chaos::width * chaos::iterations + trial.iteration() + 1);
+    chaos::await_allowance(trial.id() / chaos::width * chaos::iterations + trial.iteration() + 1);
     state = noise(digest(state.append(given)), state_bytes);
     if (!trial.report({{"loss", static_cast<double>(digest(state) % 1'000'000)}}, save)) return;
   }

@@ -38,6 +38,13 @@ void leave(const std::string& how, const std::string& node, int calls, std::size
   options.max_concurrency = how == "threads" ? 2 : 1;
   options.detached = how != "own";
   const auto tally = connect().spawn<Tally>(options, how == "starting" ? go : "");
+  if (how == "input") {
+    const auto wait = [](const std::string& until) { return Tally(until).count(); };
+    tally.call<&Tally::add>(connect().submit({}, wait, go), "");
+    for (int i = 1; i < calls; ++i) tally.call<&Tally::add>(i, "");
+    std::cout << "sent" << std::endl;
+    return;
+  }
   if (how != "return" && how != "exit" && how != "starting") {
     for (int i = 0; i < options.max_concurrency; ++i) tally.call<&Tally::hold>(go);
   }
