@@ -36,13 +36,13 @@ std::vector<ProcessRow> busy_workers(const Process& daemon) {
 
 }  // namespace
 
-ChaosCluster::ChaosCluster(Network& network)
+ChaosCluster::ChaosCluster(Network& network, const std::string& program)
     : desk_(network.add("desk")),
       head_(network.add("head")),
       nodes_{&network.add("open"), &network.add("rooted", root_user),
              &network.add_closed("closed")},
       cluster_(desk_, head_, {.cpus = 0, .flags = {"--node-timeout", "3s"}}),
-      climber_(install_program(desk_, "climber")) {
+      installed_(install_program(desk_, program)) {
   for (Host* node : nodes_) {
     DaemonOptions options{.cpus = cpus_of_a_node, .flags = {"--drain-timeout", "2s"}};
     if (node->name() == "closed") options.flags.emplace_back("--relay-only");  // Saves a second.
@@ -54,12 +54,12 @@ ChaosCluster::ChaosCluster(Network& network)
 }
 
 void ChaosCluster::start_search(const std::string& name, int waves, int pause_ms) {
-  command_ = {climber_, name, std::to_string(waves), std::to_string(pause_ms)};
+  command_ = {installed_, name, std::to_string(waves), std::to_string(pause_ms)};
   program_ = &cluster_.start("admin", command_);
 }
 
 void ChaosCluster::start_dataflow(int steps) {
-  command_ = {install_program(desk_, "weaver"), std::to_string(steps)};
+  command_ = {installed_, std::to_string(steps)};
   program_ = &cluster_.start("admin", command_);
 }
 

@@ -13,10 +13,10 @@ namespace tuned::testing::chaos {
 /// A desk, a head and three nodes, one of them closed, with a program at the desk.
 class ChaosCluster {
  public:
-  explicit ChaosCluster(Network& network);
+  /// `program` is "climber" for start_search(), or "weaver" for start_dataflow().
+  ChaosCluster(Network& network, const std::string& program);
 
   void start_search(const std::string& name, int waves, int pause_ms);
-  /// Starts programs/weaver.cpp, in place of programs/climber.cpp.
   void start_dataflow(int steps);
   /// Lets the search take so many steps in all.
   void allow(int steps);
@@ -45,7 +45,7 @@ class ChaosCluster {
   Host& head_;
   std::vector<Host*> nodes_;
   HostCluster cluster_;
-  std::string climber_;
+  std::string installed_;
   std::vector<std::string> command_;
   Process* program_ = nullptr;
 };

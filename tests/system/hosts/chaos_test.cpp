@@ -101,7 +101,7 @@ TEST_F(Chaos, AGridSearchEndsAsIfNothingHadHappened) {
   const int waves = (static_cast<int>(faults.size()) * 2 + 1) * stride / iterations + 1;
   const auto patience_to_end = 3 * patience + std::chrono::seconds(waves);
 
-  ChaosCluster cluster(network());
+  ChaosCluster cluster(network(), "climber");
   int steps = 0;
   const auto allow_more = [&] { cluster.allow(steps += stride); };
   Progress progress(cluster.desk(), "stormy");
@@ -146,7 +146,7 @@ TEST_F(Chaos, DependentWorkWithLargeResultsEndsAsIfNothingHadHappened) {
       plan(seed, std::stoul(setting("TUNED_CHAOS_FAULTS", "9")), setting("TUNED_CHAOS_KINDS", ""));
   std::cout << "seed " << seed << ": " << count_by_kind(faults) << std::endl;
 
-  ChaosCluster cluster(network());
+  ChaosCluster cluster(network(), "weaver");
   int steps = 0;
   const auto allow_more = [&] { cluster.allow(++steps); };
   const auto goes_on = [&] {

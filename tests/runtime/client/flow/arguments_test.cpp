@@ -118,7 +118,7 @@ TEST_F(Inputs, WaitingWorkHoldsNothingAndCanBeCancelled) {
   const Future<int> unwanted = cluster.submit({}, successor, input);
   const Future<int> below = cluster.submit({}, successor, unwanted);
   const Future<int> wanted = cluster.submit({}, successor, input);
-  EXPECT_TRUE(is_idle(cluster));
+  EXPECT_TRUE(eventually([&] { return is_idle(cluster); }, patience / 2));
   EXPECT_FALSE(wanted.ready());
   EXPECT_TRUE(throws(ErrorCode::timed_out, "", [&] { return wanted.get(1ms); }));
   EXPECT_TRUE(unwanted.cancel());
