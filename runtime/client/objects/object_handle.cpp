@@ -5,6 +5,7 @@
 #include "net/thread.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/client/connection/connection.hpp"
+#include "runtime/client/objects/object_access.hpp"
 #include "runtime/client/objects/object_copies.hpp"
 #include "runtime/proto/convert.hpp"
 
@@ -49,10 +50,11 @@ class ObjectHandle {
     if (listed != objects.end() && listed->second.expired()) objects.erase(listed);
   }
 
-  std::string_view bytes() {
+  /// Where `is_direct`, a fetch leaves no copy in this process's home store.
+  std::string_view bytes(bool is_direct = false) {
     if (ref_.has_value()) return ref_.value();
     const std::lock_guard lock(mutex_);
-    if (!stored_) stored_ = fetch();
+    if (!stored_) stored_ = fetch(is_direct);
     return stored_->bytes;
   }
 
@@ -76,12 +78,13 @@ class ObjectHandle {
   [[nodiscard]] const proto::ObjectRef& ref() const { return ref_; }
 
  private:
-  runtime::ObjectBytes fetch() {
+  runtime::ObjectBytes fetch(bool is_direct) {
     constexpr int max_tries = 6;
     net::Endpoint origin = runtime::from_proto(ref_.origin());
     for (int tries = 1;; ++tries) {
       try {
-        return connection_.store(connection_.home_store())->get({ref_.id(), ref_.scope(), origin});
+        return connection_.store(is_direct ? origin : connection_.home_store())
+            ->get({ref_.id(), ref_.scope(), origin});
       } catch (const Error& error) {
         // Another store may listen where the lost one did, and refuse its key.
         const bool is_lost =
@@ -190,6 +193,7 @@ class ObjectSink final : public Sink {
   }
 
   void pass_on(std::string_view bytes) {
+    ref_.set_size(ref_.size() + bytes.size());
     const auto write_to = [&](std::size_t target) {
       if (target == 0) upload_->write(bytes.data(), bytes.size());
       if (target == 1 && copy_) copy_->write(bytes);
@@ -254,6 +258,15 @@ const void* object_value(ObjectHandle& object,
   return object.value(decode);
 }
 
+void fetch_argument(ObjectHandle& object) {
+  try {
+    static_cast<void>(object.bytes());
+  } catch (const Error& error) {
+    if (!runtime::means_lost(error)) throw;
+    throw runtime::LostArgument(error, object.ref().id());
+  }
+}
+
 void hold_handle(ObjectHandle& object, Holds& holds) { object.share(holds); }
 
 std::string export_handle(ObjectHandle& object) { return object.ref().SerializeAsString(); }
@@ -278,6 +291,14 @@ std::shared_ptr<ObjectHandle> import_object(Connection* connection, std::string_
 }
 
 }  // namespace tuned::detail
+
+const tuned::proto::ObjectRef& tuned::runtime::ref_of(const detail::ObjectHandle& object) {
+  return object.ref();
+}
+
+void tuned::runtime::fetch_directly(detail::ObjectHandle& object) {
+  static_cast<void>(object.bytes(true));
+}
 
 void tuned::runtime::forget_object(detail::Connection& connection, const std::string& id) {
   if (ObjectCopies* copies = connection.copies()) copies->drop(id);

@@ -55,6 +55,16 @@ class KeyedCalls {
     if (member->second.is_gone && running.empty()) members_.erase(member);
   }
 
+  /// A call that was sent did not run, and will be added again. It keeps its key busy no longer.
+  void on_call_returned(const decltype(Call::outcome)& outcome) {
+    for (auto& [id, member] : members_) {
+      const auto call = std::ranges::find(member.running, outcome, &Running::outcome);
+      if (call == member.running.end()) continue;
+      line_up(call->key);
+      member.running.erase(call);
+    }
+  }
+
   void add(const std::string& key, Call call) {
     const auto [line, is_new] = lines_.try_emplace(key);
     line->second.push_back(std::move(call));

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <unordered_set>
 
 #include "runtime/client/actors/actor_channel.hpp"
 #include "runtime/client/pools/keyed_calls.hpp"
@@ -28,12 +29,30 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
   [[nodiscard]] std::shared_ptr<detail::Outcome> call(std::uint64_t method,
                                                       detail::Encoded arguments,
                                                       const std::optional<std::string>& key);
+  /// The same, for a call whose `outcome` exists already.
+  void call(std::uint64_t method, detail::Encoded arguments, const std::optional<std::string>& key,
+            const std::shared_ptr<detail::Outcome>& outcome);
+  /// Notes a call that waits for futures, so that it ends if the pool does.
+  void hold(const std::shared_ptr<detail::Outcome>& call);
+  /// A call that was sent has not run, and waits for a lost input to be made again.
+  void take_back(const std::shared_ptr<detail::Outcome>& call) { keyed_.on_call_returned(call); }
+  /// As Destination::key(), for the calls of one key, whose order must be kept.
+  [[nodiscard]] const void* lane_of(const std::string& key) { return &*lanes_.insert(key).first; }
+  /// Whether this thread's next call with that key has to wait behind one that waits for futures.
+  [[nodiscard]] bool has_earlier_calls(const std::string& key) const;
+  [[nodiscard]] HeldCalls& held_calls() { return held_; }
+  /// Where the pool's spawn awaits its arguments: they have come, or never will.
+  void on_arguments(detail::Encoded arguments);
+  void on_no_arguments(const Error& why) { close(why); }
   /// Backpressure: what to wait for before adding more calls, or null where few enough wait.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion();
   [[nodiscard]] std::vector<PoolNode> nodes() const;
 
   bool withdraw(const detail::Outcome& outcome) override;
   [[nodiscard]] bool add_awaited(proto::Blocked& blocked) const override;
+  void add_inputs(std::vector<std::shared_ptr<detail::Outcome>>& inputs) const override {
+    held_.add_inputs(inputs);
+  }
   [[nodiscard]] detail::Connection& connection() const { return connection_; }
 
   /// Whether a call waits in any pool of this process. Needs no lock.
@@ -89,6 +108,8 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
   KeyedCalls<Waiting> keyed_;
   net::Loop::Clock::time_point opened_ = net::Loop::Clock::now();
   std::optional<net::Loop::Clock::duration> first_start_time_;
+  HeldCalls held_;
+  std::unordered_set<std::string> lanes_;
 };
 
 }  // namespace tuned::runtime

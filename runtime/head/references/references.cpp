@@ -84,11 +84,10 @@ void References::fill(const std::string& id, const Handles& contents) {
 }
 
 void References::on_spawned(const std::string& actor, const Handles& arguments) {
-  // An actor that moves is counted already, and has let go of its first arguments.
-  if (const auto known = things_.find(actor);
-      known != things_.end() &&
-      (known->second.reference.kind() != Reference::ACTOR || !known->second.contents.empty())) {
-    return;
+  // An actor that has moved, or waited for its arguments, may be counted already.
+  if (const auto known = things_.find(actor); known != things_.end()) {
+    const Thing& thing = known->second;
+    if (thing.reference.kind() != Reference::ACTOR || !thing.contents.empty()) return;
   }
   fill(actor, arguments);
   if (const auto thing = things_.find(actor); thing != things_.end()) {

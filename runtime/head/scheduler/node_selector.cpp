@@ -172,6 +172,16 @@ std::vector<PoolId> NodeSelector::best_nodes(const Amounts& amounts,
       amounts, claimant, [&](PoolId node) { return nodes_.allows(placement, node); }, most);
 }
 
+std::optional<PoolId> NodeSelector::preferred_node(const proto::Placement& placement) const {
+  if (placement.near().empty()) return std::nullopt;
+  for (const auto& [pool, node] : nodes_.all()) {
+    const bool is_named =
+        node.store.public_key() == placement.near() || node.name == placement.near();
+    if (node.alive && is_named) return pool;
+  }
+  return std::nullopt;
+}
+
 std::optional<std::vector<Allocation>> NodeSelector::allocate(const GroupRecord& group,
                                                               const Claimant& claimant) {
   const std::vector<PoolId> held = group.held_nodes();
@@ -198,11 +208,11 @@ std::optional<std::vector<Allocation>> NodeSelector::allocate(const ResourceRequ
                                                               const std::set<PoolId>* only) {
   if (request.is_group()) return allocate(*group_of(request), claimant);
   const bool is_channel = request.placement.is_channel();
-  // The workers of the head's own node end with it, and a channel's values should outlast that.
+  const std::optional<PoolId> near = preferred_node(request.placement);
   const auto rank = [&](PoolId pool) {
-    if (!is_channel) return std::tuple(false, false, ledger_.load(pool));
-    const NodeRecord& node = nodes_.at(ledger_.node_of(pool));
-    return std::tuple(node.is_home, node.name != request.placement.near(), ledger_.load(pool));
+    // The workers of the head's own node end with it, and a channel's values should outlast that.
+    const bool is_avoided = is_channel && nodes_.at(ledger_.node_of(pool)).is_home;
+    return std::tuple(is_avoided, near && ledger_.node_of(pool) != *near, ledger_.load(pool));
   };
   std::optional<PoolId> best;
   const auto consider = [&](PoolId pool) {
@@ -210,6 +220,10 @@ std::optional<std::vector<Allocation>> NodeSelector::allocate(const ResourceRequ
     if (!best || rank(pool) < rank(*best)) best = pool;
   };
   std::ranges::for_each(bundles_for(request), consider);
+  if (!best && near && !is_channel && may_go_to_nodes(request) &&
+      nodes_.allows(request.placement, *near)) {
+    consider(*near);
+  }
   if (!best && may_go_to_nodes(request)) {
     if (is_channel) {
       std::ranges::for_each(nodes_.allowed_by(request.placement), consider);

@@ -23,6 +23,7 @@ compile_error_test(CorrectCodeCompilesWithoutAWarning CORRECT -Werror ${pfr} ${e
 compile_error_test(EachWrongUseOfAnActorGetsOnePlainError ACTORS)
 compile_error_test(EachWrongUseOfAPoolGetsOnePlainError POOLS)
 compile_error_test(EachWrongTaskGetsOnePlainError TASKS)
+compile_error_test(EachWrongUseOfAFutureGetsOnePlainError FUTURES)
 compile_error_test(EachValueThatCannotTravelGetsOnePlainError VALUES ${pfr})
 compile_error_test(EachStructThatCannotTravelGetsOnePlainError STRUCTS ${pfr})
 compile_error_test(WithoutPfrAStructGetsOnePlainError NO_PFR)

@@ -24,9 +24,11 @@ void require(bool holds, const std::string& what) {
   if (!holds) throw std::runtime_error("expected that " + what);
 }
 
-std::vector<ProcessRow> trial_workers(const Process& daemon) {
+std::vector<ProcessRow> busy_workers(const Process& daemon) {
   std::vector<ProcessRow> rows = descendants_of(daemon.pid());
   std::erase_if(rows, [](const ProcessRow& row) {
+    if (row.command_line.starts_with("weaver"))
+      return row.cwd.find("/scopes/") == std::string::npos;
     return row.cwd.find("/trial-") == std::string::npos || !row.command_line.starts_with("climber");
   });
   return rows;
@@ -34,13 +36,13 @@ std::vector<ProcessRow> trial_workers(const Process& daemon) {
 
 }  // namespace
 
-ChaosCluster::ChaosCluster(Network& network)
+ChaosCluster::ChaosCluster(Network& network, const std::string& program)
     : desk_(network.add("desk")),
       head_(network.add("head")),
       nodes_{&network.add("open"), &network.add("rooted", root_user),
              &network.add_closed("closed")},
       cluster_(desk_, head_, {.cpus = 0, .flags = {"--node-timeout", "3s"}}),
-      climber_(install_program(desk_, "climber")) {
+      installed_(install_program(desk_, program)) {
   for (Host* node : nodes_) {
     DaemonOptions options{.cpus = cpus_of_a_node, .flags = {"--drain-timeout", "2s"}};
     if (node->name() == "closed") options.flags.emplace_back("--relay-only");  // Saves a second.
@@ -52,13 +54,18 @@ ChaosCluster::ChaosCluster(Network& network)
 }
 
 void ChaosCluster::start_search(const std::string& name, int waves, int pause_ms) {
-  command_ = {climber_, name, std::to_string(waves), std::to_string(pause_ms)};
+  command_ = {installed_, name, std::to_string(waves), std::to_string(pause_ms)};
+  program_ = &cluster_.start("admin", command_);
+}
+
+void ChaosCluster::start_dataflow(int steps) {
+  command_ = {installed_, std::to_string(steps)};
   program_ = &cluster_.start("admin", command_);
 }
 
 Process& ChaosCluster::start_channels() {
   // The library came with the climber, which was built beside it.
-  return cluster_.start("admin", {desk_.install(fs::path(climber_).replace_filename("piper"))});
+  return cluster_.start("admin", {desk_.install(fs::path(installed_).replace_filename("piper"))});
 }
 
 void ChaosCluster::allow(int steps) {
@@ -108,17 +115,17 @@ Host& ChaosCluster::busy_node(const Fault& fault) {
   std::vector<Host*> busy;
   const auto any_is_busy = [&] {
     for (Host* node : nodes_) {
-      if (!trial_workers(cluster_.daemon(*node)).empty()) busy.push_back(node);
+      if (!busy_workers(cluster_.daemon(*node)).empty()) busy.push_back(node);
     }
     return !busy.empty();
   };
-  require(eventually(any_is_busy, 2 * patience), "a trial runs");
+  require(eventually(any_is_busy, 2 * patience), "a trial or a task runs");
   return *busy[fault.choice % busy.size()];
 }
 
 void ChaosCluster::kill_worker(const Fault& fault) {
   const auto has_hit = [&] {
-    const std::vector<ProcessRow> workers = trial_workers(cluster_.daemon(busy_node(fault)));
+    const std::vector<ProcessRow> workers = busy_workers(cluster_.daemon(busy_node(fault)));
     return !workers.empty() && ::kill(workers[fault.choice % workers.size()].pid, SIGKILL) == 0;
   };
   require(eventually(has_hit), "a worker could be killed");

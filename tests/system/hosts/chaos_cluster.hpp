@@ -10,14 +10,16 @@
 
 namespace tuned::testing::chaos {
 
-/// A desk, a head and three nodes, one of them closed, with programs/climber.cpp at the desk.
+/// A desk, a head and three nodes, one of them closed, with a program at the desk.
 class ChaosCluster {
  public:
-  explicit ChaosCluster(Network& network);
+  /// `program` is "climber" for start_search(), or "weaver" for start_dataflow().
+  ChaosCluster(Network& network, const std::string& program);
 
   void start_search(const std::string& name, int waves, int pause_ms);
   /// Starts programs/piper.cpp, which goes on through all faults.
   Process& start_channels();
+  void start_dataflow(int steps);
   /// Lets the search take so many steps in all.
   void allow(int steps);
   /// Causes the fault, calls `meanwhile`, and returns when what was lost is back. Throws where it
@@ -45,7 +47,7 @@ class ChaosCluster {
   Host& head_;
   std::vector<Host*> nodes_;
   HostCluster cluster_;
-  std::string climber_;
+  std::string installed_;
   std::vector<std::string> command_;
   Process* program_ = nullptr;
 };

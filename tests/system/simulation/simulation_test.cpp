@@ -32,14 +32,26 @@ TEST(Simulation, KeepsEveryPromiseThroughCrashesPartitionsAndRestarts) {
   }
   for (const auto& [what, times] : tally) std::cout << what << ": " << times << '\n';
   if (last - first < 200) return;
-  for (const char* what :
-       {"a checkpoint is restored", "a name is found", "a node is back", "a node is drained",
-        "a node is given up", "a program is back", "a program is given up", "a search is continued",
-        "a trial leaves", "an actor restarts", "a CPU is lent", "a sibling borrows a CPU",
-        "a loan of a handle ends", "a fence is passed",
-        "a handle arrives after its link has closed", "a saved state is loaded",
-        "a durable actor departs", "an actor is woken for a cancel",
-        "a job's objects are freed before its end"}) {
+  for (const char* what : {"a checkpoint is restored",
+                           "a name is found",
+                           "a node is back",
+                           "a node is drained",
+                           "a node is given up",
+                           "a program is back",
+                           "a program is given up",
+                           "a search is continued",
+                           "a trial leaves",
+                           "an actor restarts",
+                           "a CPU is lent",
+                           "a sibling borrows a CPU",
+                           "a loan of a handle ends",
+                           "a fence is passed",
+                           "a handle arrives after its link has closed",
+                           "a saved state is loaded",
+                           "a durable actor departs",
+                           "an actor is woken for a cancel",
+                           "a job's objects are freed before its end",
+                           "a waiting actor starts"}) {
     EXPECT_GT(tally[what], 0) << "it never came to this: " << what;
   }
 }
