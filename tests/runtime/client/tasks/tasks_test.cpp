@@ -185,13 +185,12 @@ TEST(Tasks, ANamespacesDefaultsReachWhatATaskStartsInTurn) {
   EXPECT_EQ(connect().submit({}, nested).get(), "(unset)");
 }
 
-TEST(Tasks, ArgumentsAndResultsPastTheLimitAreRefusedWithAdvice) {
+TEST(Tasks, ArgumentsPastTheLimitAreRefusedWithAdviceAndResultsAreNot) {
   constexpr std::size_t too_many = (std::size_t{256} << 20U) + 1;
   const auto make = [](std::size_t size) { return std::string(size, 'x'); };
   EXPECT_TRUE(throws(ErrorCode::limit_exceeded, "put()",
                      [&] { return connect().submit({}, variable, make(too_many)); }));
-  EXPECT_TRUE(throws(ErrorCode::limit_exceeded, "put()",
-                     [&] { return connect().submit({}, make, too_many).get(); }));
+  EXPECT_EQ(connect().submit({}, make, too_many).get().size(), too_many);
   EXPECT_EQ(connect().submit({}, make, 20'000'000U).get(), make(20'000'000));
 }
 
