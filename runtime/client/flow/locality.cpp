@@ -32,15 +32,16 @@ std::unique_ptr<Preference> Locality::preference_for(std::shared_ptr<const detai
   return preference;
 }
 
-bool Locality::is_near(const Preference& preference, const std::string& store) const {
+bool Locality::is_near(const Preference* preference, const std::string& store) const {
+  if (preference == nullptr) return true;
   std::uint64_t bytes = 0;
-  for (const detail::Inputs::Object& object : preference.inputs->objects) {
+  for (const detail::Inputs::Object& object : preference->inputs->objects) {
     const auto copies = copies_.find(object.id);
     if (object.store == store || (copies != copies_.end() && copies->second.contains(store))) {
       bytes += object.bytes;
     }
   }
-  return bytes >= preference.bytes;
+  return bytes >= preference->bytes;
 }
 
 void Locality::on_sent(const Preference& preference, const std::string& store) {

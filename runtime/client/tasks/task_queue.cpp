@@ -3,15 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <tuned/cluster.hpp>
 
 #include "runtime/client/connection/call_limit.hpp"
 #include "runtime/client/flow/flow.hpp"
-#include "runtime/client/groups/demand.hpp"
+#include "runtime/client/tasks/task_destination.hpp"
 #include "runtime/proto/convert.hpp"
 
-namespace tuned {
-namespace runtime {
+namespace tuned::runtime {
 namespace {
 
 constexpr std::size_t max_waiting_tasks = 4'000'000;
@@ -20,31 +18,7 @@ constexpr std::size_t max_ungranted_leases = 8;
 constexpr std::size_t max_follower_bytes = 4096;
 // Long enough for a caller that submits one task after another to keep its worker.
 constexpr std::chrono::milliseconds idle_lease_time{10};
-
-class TaskDestination final : public Destination {
- public:
-  TaskDestination(detail::Connection& connection, std::shared_ptr<const TaskShape> shape,
-                  std::shared_ptr<detail::GroupHandle> group)
-      : connection_(connection), shape_(std::move(shape)), group_(std::move(group)) {}
-
-  void send(detail::Encoded arguments, const SharedOutcome& outcome, int retries) override {
-    TaskQueue::of(connection_, *shape_)
-        ->submit({shape_, std::move(arguments.bytes), retries, group_, std::move(arguments.holds),
-                  outcome},
-                 std::move(arguments.inputs));
-  }
-  [[nodiscard]] SharedOutcome congestion() override {
-    const auto& queues = connection_.tables().task_queues;
-    const auto queue = queues.find(shape_->queue);
-    return queue != queues.end() ? queue->second->congestion() : nullptr;
-  }
-  [[nodiscard]] const void* key() const override { return shape_.get(); }
-
- private:
-  detail::Connection& connection_;
-  std::shared_ptr<const TaskShape> shape_;
-  std::shared_ptr<detail::GroupHandle> group_;
-};
+constexpr std::chrono::milliseconds patience_check_period{5};
 
 }  // namespace
 
@@ -137,11 +111,14 @@ void TaskQueue::request_lease(const Preference* preference) {
 
 void TaskQueue::feed(Slots::iterator slot) {
   if (slot->recalled || !slot->lease->is_usable()) return drop(slot, false);
-  const auto chosen = choose_for(*slot);
+  Locality& locality = connection_.flow().locality;
+  const auto chosen = locality.choose(waiting_, slot->store, [this](const Preference& preference) {
+    return is_worth_waiting(preference);
+  });
   if (chosen == waiting_.end()) return idle_.push_back(slot);
 
   Task& first = slot->tasks.emplace_back(take(chosen));
-  if (first.preference) connection_.flow().locality.on_sent(*first.preference, slot->store);
+  if (first.preference) locality.on_sent(*first.preference, slot->store);
   proto::Call call;
   call.set_kind(proto::Call::TASK);
   call.set_id(slot->call = connection_.next_call_id());
@@ -156,7 +133,8 @@ void TaskQueue::feed(Slots::iterator slot) {
           : 1;
   while (slot->tasks.size() < most && waiting_.front().shape == first.shape &&
          waiting_.front().arguments.size() <= max_follower_bytes &&
-         call.arguments().size() <= max_follower_bytes && is_near(waiting_.front(), *slot)) {
+         call.arguments().size() <= max_follower_bytes &&
+         locality.is_near(waiting_.front().preference.get(), slot->store)) {
     call.add_followers(slot->tasks.emplace_back(take_next()).arguments);
   }
   detail::Holds holds;
@@ -167,6 +145,47 @@ void TaskQueue::feed(Slots::iterator slot) {
   slot->was_fed = true;
   slot->lease->send(call);
   first.arguments = std::move(*call.mutable_arguments());
+}
+
+bool TaskQueue::is_worth_waiting(const Preference& preference) const {
+  const auto is_there = [&preference](const Slot& slot) { return slot.store == preference.store; };
+  if (std::ranges::any_of(idle_, [&](Slots::iterator slot) { return is_there(*slot); }))
+    return true;
+  if (Preference::Clock::now() >= preference.due) return false;
+  // Requests that the head could not grant there are no reason to wait, apart from the first.
+  return std::ranges::any_of(slots_, [&](const Slot& slot) {
+    return is_there(slot) && (slot.granted || slot.is_first_there);
+  });
+}
+
+void TaskQueue::seek_worker_for(const Preference& preference) {
+  const std::string& store = preference.store;
+  const auto is_there = [&store](const Slot& slot) { return slot.granted && slot.store == store; };
+  if (sought_.contains(store) || std::ranges::any_of(slots_, is_there)) return;
+  sought_.insert(store);
+  // The worker that made the input may be idle in another queue, and the head take it for busy.
+  const auto queues = connection_.tables().task_queues;  // A queue may remove itself.
+  for (const auto& [key, other] : queues) {
+    const auto idle =
+        std::ranges::find_if(other->idle_, [&](Slots::iterator slot) { return is_there(*slot); });
+    if (idle == other->idle_.end()) continue;
+    other->drop(*idle, false);
+    other->adjust();
+  }
+  request_lease(&preference);
+  slots_.back().is_first_there = true;
+}
+
+void TaskQueue::adjust_soon() {
+  if (std::exchange(will_adjust_, true)) return;
+  net::Loop& loop = connection_.loop();
+  loop.post([&loop, self = shared_from_this()] {
+    loop.after(patience_check_period, [self] {
+      const detail::Connection::Lock lock = self->connection_.lock();
+      self->will_adjust_ = false;
+      self->adjust();
+    });
+  });
 }
 
 void TaskQueue::drop(Slots::iterator slot, bool kill) {
@@ -316,43 +335,4 @@ void return_idle_workers(detail::Connection& connection) {
   for (const auto& [key, queue] : queues) queue->return_idle_workers();
 }
 
-}  // namespace runtime
-
-std::shared_ptr<detail::Outcome> detail::submit_task(const Context& context,
-                                                     const TaskOptions& options, TaskEntry entry,
-                                                     AnyFunction target, Encoded arguments) {
-  if (options.max_retries < 0) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("max_retries must be 0 or more, but is {}.", options.max_retries));
-  }
-  runtime::check_arguments(arguments.bytes);
-  Connection& connection = *context.connection;
-  std::shared_ptr<const runtime::TaskShape> shape =
-      connection.task_shapes().of(context, options, entry, target);
-  if (!arguments.holds.empty()) {
-    shape = runtime::apart_by_channels(std::move(shape), connection, arguments.holds);
-  }
-  connection.keep_up();
-  if (runtime::has_futures(arguments)) {
-    return runtime::send_when_ready(
-        connection,
-        std::make_shared<runtime::TaskDestination>(connection, std::move(shape),
-                                                   runtime::group_of(options.placement)),
-        std::move(arguments), options.max_retries);
-  }
-
-  for (;;) {
-    Connection::Lock lock = connection.lock();
-    const std::shared_ptr<runtime::TaskQueue> queue = runtime::TaskQueue::of(connection, *shape);
-    const std::shared_ptr<Outcome> oldest = queue->congestion();
-    if (!oldest) {
-      return queue->submit({std::move(shape), std::move(arguments.bytes), options.max_retries,
-                            runtime::group_of(options.placement), std::move(arguments.holds)},
-                           std::move(arguments.inputs));
-    }
-    lock.unlock();
-    await_all(std::array{oldest.get()}, {});
-  }
-}
-
-}  // namespace tuned
+}  // namespace tuned::runtime

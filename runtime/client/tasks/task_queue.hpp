@@ -77,11 +77,6 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
   /// Moves the last of `tasks` back into the queue, in the order of submission.
   void put_back(std::deque<Task>& tasks);
 
-  // Placing tasks near their inputs, in task_locality.cpp.
-
-  /// The waiting task that `slot` should run. None, where all wait for other nodes.
-  [[nodiscard]] std::deque<Task>::iterator choose_for(const Slot& slot);
-  [[nodiscard]] bool is_near(const Task& task, const Slot& slot) const;
   /// Whether a worker on the preferred node may still come in time.
   [[nodiscard]] bool is_worth_waiting(const Preference& preference) const;
   /// Asks for a worker on the preferred node, unless it has one there or has asked in vain.

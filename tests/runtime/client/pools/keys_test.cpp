@@ -67,6 +67,22 @@ TEST(PoolKeys, ABusyKeyHoldsUpNoOtherCallAndItsWaitingCallsCanBeCancelled) {
   EXPECT_NE(last.get(patience), 0);
 }
 
+TEST(PoolKeys, ACallThatWaitsForAFutureHoldsUpOnlyItsOwnKey) {
+  const TemporaryFolder folder;
+  const Cluster cluster = connect();
+  const auto pool = cluster.spawn_pool<Tracker>({.actors = 1});
+  const Future<int> frame = cluster.submit(
+      {.resources = {.cpus = 0}}, [](const fs::path& go) { return appears(go) ? 1 : 9; },
+      folder / "go");
+  const auto first = pool.for_key(7).call<&Tracker::see>(7, frame);
+  const auto second = pool.for_key(7).call<&Tracker::see>(7, 2);
+  EXPECT_NE(pool.for_key(8).call<&Tracker::see>(8, 0).get(patience), 0);
+  EXPECT_FALSE(second.ready());
+  touch(folder / "go");
+  EXPECT_NE(first.get(patience), 0);
+  EXPECT_NE(second.get(patience), 0);
+}
+
 TEST(PoolKeys, KillEndsTheWaitingCalls) {
   const TemporaryFolder folder;
   const auto camera = connect().spawn_pool<Tracker>({.actors = 1}).for_key("camera");
