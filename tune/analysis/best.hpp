@@ -8,6 +8,8 @@
 #include <tuned/tune/setup.hpp>
 #include <vector>
 
+#include "tune/search/pareto/goals.hpp"
+
 namespace tuned::tune::detail {
 
 /// A trial's rank; lower is better. Costs are compared only between trials with equal flags.
@@ -32,12 +34,24 @@ struct Rank {
   return {false, !trial.ranked, trial.cut_short && setup.score == Score::last, cost};
 }
 
+/// Whether the trial ran to its end, and there breaks a constraint. Then it is no evidence that
+/// another met the constraints when it was cut short.
+[[nodiscard]] inline bool breaks_at_its_end(const TrialResult& trial, const Setup& setup) {
+  const bool has_ended = trial.state == TrialState::completed || trial.state == TrialState::stopped;
+  return has_ended && trial.ranked && !trial.cut_short && known_violation(setup, trial.metrics) > 0;
+}
+
 /// The best-ranked trial, the first on a tie; nothing where no trial can win.
 [[nodiscard]] inline std::optional<TrialResult> best_of(const std::vector<TrialResult>& trials,
                                                         const Setup& setup) {
   const auto rank = [&setup](const TrialResult& trial) { return rank_of(trial, setup); };
   const auto best = std::ranges::min_element(trials, {}, rank);
-  return best != trials.end() && rank(*best).can_win() ? std::optional(*best) : std::nullopt;
+  if (best == trials.end() || !rank(*best).can_win()) return std::nullopt;
+  const auto breaks = [&setup](const TrialResult& trial) {
+    return breaks_at_its_end(trial, setup);
+  };
+  if (rank(*best).is_partial && std::ranges::any_of(trials, breaks)) return std::nullopt;
+  return *best;
 }
 
 }  // namespace tuned::tune::detail

@@ -48,10 +48,7 @@ void ConfirmationPlan::on_end(Run run, double cost, const Metrics& metrics) {
   Setting& setting = setting_of(run.trial_id);
   const bool is_final = run.number >= input_.race.runs;
   Totals& totals = is_final ? setting.final_totals : setting.race_totals;
-  for (const auto& [name, value] : metrics) {
-    totals.sums[name] += value;
-    ++totals.counts[name];
-  }
+  totals.metrics.add(metrics);
   const bool has_all_runs = ++totals.runs == (is_final ? input_.final : input_.race).runs;
   const bool breaks =
       has_all_runs && std::isfinite(cost) && !setting.is_out && breaks_a_constraint(totals);
@@ -110,9 +107,7 @@ bool ConfirmationPlan::is_race_over() const {
 }
 
 bool ConfirmationPlan::breaks_a_constraint(const Totals& totals) const {
-  Metrics means = totals.sums;
-  for (auto& [name, value] : means) value /= totals.counts.at(name);
-  return Setup{.constraints = input_.constraints}.violation(means) > 0;
+  return Setup{.constraints = input_.constraints}.violation(totals.metrics.means()) > 0;
 }
 
 void ConfirmationPlan::judge_rounds() {

@@ -5,6 +5,8 @@
 #include <tuned/tune/setup.hpp>
 #include <vector>
 
+#include "tune/analysis/run_totals.hpp"
+
 namespace tuned::tune::detail {
 
 /// Decides which fresh runs confirm a search's winner, and what they show.
@@ -51,8 +53,7 @@ class ConfirmationPlan {
   /// One setting's runs that have ended, in the race or in the final.
   struct Totals {
     int runs = 0;
-    Metrics sums{};
-    Metrics counts{};
+    RunTotals metrics{};
   };
 
   struct Setting {

@@ -18,7 +18,7 @@ std::vector<TrialResult> front_of(const std::vector<TrialResult>& trials, const 
     if (rank.can_win())
       tiers[{rank.is_partial, has_only_failed_runs(trial, setup.score)}].push_back(&trial);
   }
-  if (tiers.empty()) return {};
+  if (!best_of(trials, setup)) return {};
   const std::vector<const TrialResult*>& rivals = tiers.begin()->second;
   std::vector<Costs> costs;
   costs.reserve(rivals.size());

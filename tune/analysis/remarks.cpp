@@ -39,7 +39,7 @@ std::string outside_remark(const std::vector<TrialResult>& trials, const Setup& 
   const bool is_better = best.outside && std::isfinite(setup.cost(best));
   return fmt::format(
       "{} of {} trials {} outside the space, and cannot win until it is widened{}. A larger "
-      "num_samples adds new ones.",
+      "num_samples adds new ones, if untried points are left.",
       count, trials.size(), count == 1 ? "lies" : "lie",
       is_better ? fmt::format(", though trial {} leads with {} {:.6g}", best.id, setup.metric,
                               best.metrics.at(setup.metric))

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tune/analysis/best.hpp"
 #include "tune/analysis/failures.hpp"
 #include "tune/search/pareto/goals.hpp"
 
@@ -13,6 +14,7 @@ namespace tuned::tune::detail {
 std::string unmet_goal(const Metrics& metrics, const Setup& setup) {
   for (const std::string& name : goal_metrics(setup)) {
     if (!metrics.contains(name)) return "lacks " + name;
+    if (metrics.contains(runs_without(name))) return "lacks " + name + " in some runs";
     if (!std::isfinite(metrics.at(name))) return "has no finite " + name;
   }
   for (const Constraint& constraint : setup.constraints) {
@@ -30,7 +32,11 @@ void Shortfall::add(const TrialResult& trial) {
   if (is_met_ || !trial.ranked || has_only_failed_runs(trial, setup_.score)) return;
   const Setup plain{.metric = setup_.metric, .score = setup_.score};
   if (!std::isfinite(plain.cost(trial))) return;
-  is_met_ = std::isfinite(setup_.cost(trial));
+  if (const Rank rank = rank_of(trial, setup_); rank.can_win()) {
+    (rank.is_partial ? is_met_early_ : is_met_) = true;
+    return;
+  }
+  is_broken_at_an_end_ = is_broken_at_an_end_ || breaks_at_its_end(trial, setup_);
   ++count_;
   for (const auto& entry : trial.metrics) reported_.insert(entry.first);
   if (!nearest_ || setup_.violation(trial.metrics) < setup_.violation(nearest_->metrics))
@@ -63,9 +69,12 @@ std::string Shortfall::text() const {
   }
   const bool is_constrained = !setup_.constraints.empty();
   return fmt::format(
-      "no trial {}, of {} with a result. The nearest, trial {}, {}: it has {}.{}",
+      "no trial {}, of {} with a result. The nearest, trial {}, {}: it has {}.{}{}",
       is_constrained ? "meets the constraints" : "has a value for each objective", count_,
       nearest_->id, unmet_goal(nearest_->metrics, setup_), fmt::join(values, ", "),
+      is_met_early_ ? " Those that were cut short do not count, since all that ran to their end "
+                      "break a constraint. Try it without a scheduler."
+                    : "",
       is_constrained ? " With looser constraints, the same name ranks these trials anew." : "");
 }
 

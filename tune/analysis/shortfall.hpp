@@ -22,7 +22,9 @@ class Shortfall {
   void add(const TrialResult& trial);
 
   /// How many trials fall short; 0 once one does not.
-  [[nodiscard]] int count() const { return is_met_ ? 0 : count_; }
+  [[nodiscard]] int count() const {
+    return is_met_ || (is_met_early_ && !is_broken_at_an_end_) ? 0 : count_;
+  }
   /// A metric of an objective or a constraint that none of them has reported.
   [[nodiscard]] std::optional<std::string> unreported() const;
   /// The reason and what to do; nothing where count() is 0.
@@ -31,6 +33,8 @@ class Shortfall {
  private:
   const Setup& setup_;
   bool is_met_ = false;
+  bool is_met_early_ = false;  ///< By a trial that was cut short.
+  bool is_broken_at_an_end_ = false;
   int count_ = 0;
   std::set<std::string> reported_;
   std::optional<TrialResult> nearest_;

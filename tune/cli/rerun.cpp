@@ -229,6 +229,14 @@ std::string changes_since(const tune::proto::Code& recorded, const std::string& 
 
 int rerun_trial(const std::string& dir, std::optional<int> trial_id) {
   const RecordedResults results(dir);
+  const fs::path above = fs::weakly_canonical(results.dir()).parent_path();
+  if (above.filename() == "confirmation" && fs::exists(above.parent_path() / "experiment.db")) {
+    throw Error(
+        ErrorCode::invalid_argument,
+        fmt::format(
+            "that is a confirmation, whose runs are those of other trials. Rerun one in {}.",
+            printable(above.parent_path().native())));
+  }
   if (!trial_id) results.require_certain();
   if (!trial_id && !results.best()) return results.status(true);
   const int id = trial_id ? *trial_id : results.best()->id;

@@ -18,6 +18,12 @@ namespace {
 Setup checked_setup(const Space& space, const AskTellOptions& options) {
   detail::check_space(space);
   detail::check_setting("AskTell", "num_samples", options.num_samples, 0);
+  if (options.mode == Mode::max && !options.objectives.empty() &&
+      options.objectives.front().mode != Mode::max) {
+    throw Error(ErrorCode::invalid_argument,
+                "AskTell: mode is max, but the first objective is minimized. Give each objective "
+                "its mode, and leave out mode.");
+  }
   const auto samples = static_cast<std::uint64_t>(options.num_samples);
   const std::uint64_t grid = detail::Combinations::of_grids(space).size();
   const Objective first =
@@ -89,8 +95,10 @@ std::optional<AskTell::Ask> AskTell::ask() {
 }
 
 int AskTell::add(const Params& params) {
-  return state_->open(detail::completed_point(state_->setup.space, params, "add() was given"),
-                      detail::Proposer::Origin::added);
+  const Params point = detail::completed_point(state_->setup.space, params, "add() was given");
+  const int id = state_->open(point, detail::Proposer::Origin::added);
+  state_->trials.back().ranked = !state_->setup.space.forbids(point);
+  return id;
 }
 
 void AskTell::report(int trial_id, double value) {

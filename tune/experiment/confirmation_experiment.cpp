@@ -198,7 +198,9 @@ ConfirmationExperiment::ConfirmationExperiment(const Rules& search, const Recipe
     return;
   }
   if (search.setup.baseline.size() > 0 && !input.baseline)
-    note_ = "no gain was measured, since the baseline has no result that counts.";
+    note_ =
+        "no gain was measured, since the baseline has no result that counts: it failed or broke a "
+        "constraint.";
 
   plan_ = std::make_shared<ConfirmationPlan>(input);
   reuses_instances_ = !recipe.instances.empty() && recipe.holdout.empty();

@@ -26,7 +26,9 @@ TrialResult Results::best() const {
   std::string why = detail::commonest_error(trials_);
   if (std::ranges::any_of(trials_, &TrialResult::outside)) {
     why += why.empty() ? "" : "\n";
-    why += "The trials outside the space do not count. A larger num_samples adds new ones.";
+    why +=
+        "The trials outside the space do not count. A larger num_samples adds new ones, if untried "
+        "points are left.";
   } else if (!std::ranges::all_of(trials_, &TrialResult::ranked)) {
     why += why.empty() ? "" : "\n";
     why += "The trials from before a change count only with the option accept_earlier.";

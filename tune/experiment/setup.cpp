@@ -5,14 +5,6 @@
 #include "tune/search/pareto/goals.hpp"
 
 namespace tuned::tune {
-namespace {
-
-double value_or_nan(const Metrics& metrics, const std::string& name) {
-  const auto found = metrics.find(name);
-  return found != metrics.end() ? found->second : NAN;
-}
-
-}  // namespace
 
 double Setup::cost(double value) const {
   if (!std::isfinite(value)) return std::numeric_limits<double>::infinity();
@@ -31,7 +23,7 @@ double Setup::cost(const TrialResult& trial) const {
 std::vector<double> Setup::costs(const Metrics& metrics) const {
   std::vector<double> all;
   for (const Objective& objective : detail::objectives_of(*this)) {
-    const double value = value_or_nan(metrics, objective.metric);
+    const double value = detail::goal_value(metrics, objective.metric);
     all.push_back(!std::isfinite(value) ? HUGE_VAL : objective.mode == Mode::min ? value : -value);
   }
   return all;
@@ -39,11 +31,11 @@ std::vector<double> Setup::costs(const Metrics& metrics) const {
 
 double Setup::violation(const Metrics& metrics) const {
   for (const Objective& objective : objectives) {
-    if (!std::isfinite(value_or_nan(metrics, objective.metric))) return INFINITY;
+    if (!std::isfinite(detail::goal_value(metrics, objective.metric))) return INFINITY;
   }
   double sum = 0;
   for (const Constraint& constraint : constraints)
-    sum += detail::violation_of(constraint, value_or_nan(metrics, constraint.metric));
+    sum += detail::violation_of(constraint, detail::goal_value(metrics, constraint.metric));
   return sum;
 }
 

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "runtime/base/files/files.hpp"
+#include "tune/analysis/run_totals.hpp"
 #include "tune/program/checkpoints/checkpoints.hpp"
 #include "tune/program/trials.hpp"
 #include "tune/storage/database/json.hpp"
@@ -25,51 +26,27 @@ constexpr double cap_period_s = 0.1;
 /// The time at which to end a run, as of now. Empty for a run without a cap.
 using Cap = std::function<double()>;
 
-/// Each metric's mean over the runs that have it. It is the whole checkpoint of such a trial.
-class Means {
- public:
-  explicit Means(const std::optional<fs::path>& checkpoint) {
-    if (!checkpoint) return;
-    std::ifstream file(*checkpoint / file_name);
-    for (tune::Metrics* each : {&sums_, &counts_}) {
-      std::string line;
-      std::getline(file, line);
-      *each = detail::from_proto(detail::parse_metrics(line));
-    }
+/// The totals are the whole checkpoint of such a trial.
+constexpr const char* totals_file = "sums_and_counts.jsonl";
+
+detail::RunTotals load_totals(const std::optional<fs::path>& checkpoint) {
+  detail::RunTotals totals;
+  if (!checkpoint) return totals;
+  std::ifstream file(*checkpoint / totals_file);
+  for (tune::Metrics* each : {&totals.sums, &totals.counts}) {
+    std::string line;
+    std::getline(file, line);
+    *each = detail::from_proto(detail::parse_metrics(line));
   }
+  return totals;
+}
 
-  void add(const tune::Metrics& metrics) {
-    for (const auto& [name, value] : metrics) {
-      sums_[name] += value;
-      ++counts_[name];
-    }
+void save_totals(const detail::RunTotals& totals, const fs::path& folder) {
+  OutputFile file(folder / totals_file, OutputFile::Keep::nothing);
+  for (const tune::Metrics* each : {&totals.sums, &totals.counts}) {
+    file.write(detail::exact_json(detail::to_proto(*each)) + '\n');
   }
-
-  [[nodiscard]] tune::Metrics so_far() const {
-    tune::Metrics means = sums_;
-    for (auto& [name, value] : means) {
-      if (name != "failed_runs") value /= counts_.at(name);
-    }
-    return means;
-  }
-
-  [[nodiscard]] double sum(const std::string& name) const {
-    return sums_.contains(name) ? sums_.at(name) : 0;
-  }
-
-  void save(const fs::path& folder) const {
-    OutputFile file(folder / file_name, OutputFile::Keep::nothing);
-    for (const tune::Metrics* each : {&sums_, &counts_}) {
-      file.write(detail::exact_json(detail::to_proto(*each)) + '\n');
-    }
-  }
-
- private:
-  static constexpr const char* file_name = "sums_and_counts.jsonl";
-
-  tune::Metrics sums_;
-  tune::Metrics counts_;
-};
+}
 
 /// The newest value under each name, but the best of the metric where that is asked for.
 /// At the cap, it returns with the program still running.
@@ -98,9 +75,10 @@ tune::Metrics printed_by(Execution& execution, const Spec& spec, const Cap& cap_
 
 /// How much more of the metric, a time, the trial may use before its mean over all runs is worse
 /// than the best trial's.
-double time_to_win_s(CommandTrial& self, const Means& means) {
+double time_to_win_s(CommandTrial& self, const detail::RunTotals& totals) {
+  const auto used = totals.sums.find(self.spec.reading.metric);
   return self.attempt.best_value().value_or(INFINITY) * self.attempt.begin().max_iterations() -
-         means.sum(self.spec.reading.metric);
+         (used != totals.sums.end() ? used->second : 0);
 }
 
 struct RunOutcome {
@@ -138,10 +116,10 @@ std::string name_of(const Run& run, std::size_t number) {
 
 void average_runs(CommandTrial& self, const std::vector<Run>& runs) {
   const std::string& metric = self.spec.reading.metric;
-  Means means(self.trial.checkpoint());
+  detail::RunTotals totals = load_totals(self.trial.checkpoint());
   double slack = metric == "cpu_s" ? wall_per_cpu_time : 1;
   const Cap cap_s =
-      self.spec.caps_runs ? [&] { return time_to_win_s(self, means) * slack; } : Cap();
+      self.spec.caps_runs ? [&] { return time_to_win_s(self, totals) * slack; } : Cap();
   for (auto at = static_cast<std::size_t>(self.trial.iteration());
        at < runs.size() && !self.attempt.is_over(); ++at) {
     const Run& run = runs[at];
@@ -151,7 +129,7 @@ void average_runs(CommandTrial& self, const std::vector<Run>& runs) {
     self.folder.begin_run(name);
     auto outcome = make_run(self, run, cap_s);
     for (int tries = 2;
-         outcome && outcome->is_capped && outcome->metrics.at(metric) < time_to_win_s(self, means);
+         outcome && outcome->is_capped && outcome->metrics.at(metric) < time_to_win_s(self, totals);
          ++tries) {
       fmt::print(stderr,
                  "[tuned: it had too little processor time to be judged, and runs again]\n");
@@ -160,8 +138,8 @@ void average_runs(CommandTrial& self, const std::vector<Run>& runs) {
       outcome = make_run(self, run, cap_s);
     }
     if (!outcome) return;
-    means.add(outcome->metrics);
-    tune::Metrics row = means.so_far();
+    totals.add(outcome->metrics);
+    tune::Metrics row = totals.means(metric);
     row["run/" + metric] = outcome->metrics.at(metric);
     if (outcome->is_capped) {
       // With no checkpoint, so that a restart does not take this run for a whole one.
@@ -170,7 +148,8 @@ void average_runs(CommandTrial& self, const std::vector<Run>& runs) {
           fmt::format("was capped in run {}, when it could no longer win.", at + 1));
     }
     self.attempt.report(
-        row, [&means](const fs::path& folder) { means.save(folder); }, at + 1 == runs.size());
+        row, [&totals](const fs::path& folder) { save_totals(totals, folder); },
+        at + 1 == runs.size());
   }
 }
 

@@ -60,6 +60,31 @@ TEST_F(Goals, AnObjectiveThatIsNeverPrintedEndsTheSearchEarlyAndCanBeCorrected) 
   EXPECT_THAT(front(), ElementsAre(2, 0));
 }
 
+TEST_F(Goals, OneThatWasStoppedInTimeDoesNotWinWhereAllThatCompleteBreakAConstraint) {
+  domain = "{grid: [9, 8, 7]}";
+  search(R"sh(for i in 1 2 3; do echo "loss=$((20 - $1)) mem=$(($1 * i))"; read -r _ <&3; done)sh",
+         "constraints: mem < 20\nscheduler: asha\nmax_iterations: 3");
+  EXPECT_THAT(each(Json::parse(last.out)["trials"], "/state"),
+              ElementsAre("completed", "stopped", "stopped"));
+  EXPECT_EQ(last.status, 1);
+  EXPECT_EQ(best, Json());
+  EXPECT_THAT(last.err, HasSubstr("Those that were cut short do not count"));
+  EXPECT_EQ(text_of(home() / "best.json"), "null\n");
+}
+
+TEST_F(Goals, AMeanMeetsAConstraintOnlyIfEveryRunHasIt) {
+  const std::string keys = "repeats: 3\nconfirm: 0\nconstraints: mem < 5\n";
+  search(R"sh(echo "loss=$1"; [ "$1$TUNED_SEED" = 12 ] || echo mem=1)sh", keys);
+  expect_best(1);
+  EXPECT_THAT(run({tuned_binary(), "results", home()}).out, HasSubstr("lacks mem in some runs"));
+}
+
+TEST_F(Goals, ThePeakOfSeveralRunsIsTheHighest) {
+  search("echo loss=$1; [ $1$TUNED_SEED != 12 ] || " + allocate,
+         "repeats: 4\nconfirm: 0\nconstraints: peak_memory_bytes < 50M\n");
+  expect_best(1);
+}
+
 TEST_F(Goals, OnlyAFeasibleTrialReachesTheTarget) {
   search(R"sh(echo "loss=0 size=$((9 / $1))")sh", "constraints: size < 5\nstop: {target: 0}");
   expect_best(1);

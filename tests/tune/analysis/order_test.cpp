@@ -85,6 +85,18 @@ TEST_F(Ranking, ARecordOfFormatTwoOpensWhole) {
   EXPECT_EQ(Json::parse(last.out)["best"]["metrics"]["loss"], 11) << last.err;
 }
 
+TEST(AskTellRanking, AForbiddenPointThatIsAddedCannotWin) {
+  AskTell search(Space{{"x", uniform_int(1, 9)}}.forbid("x > 4"));
+  search.tell(search.add({{"x", 6}}), 0.0);
+  search.tell(search.add({{"x", 2}}), 1.0);
+  EXPECT_EQ(search.best().id, 1);
+}
+
+TEST(AskTellRanking, AModeThatContradictsTheObjectivesIsRefused) {
+  const Space space{{"x", uniform_int(1, 9)}};
+  EXPECT_THROW(AskTell(space, {.mode = Mode::max, .objectives = {{"accuracy", Mode::min}}}), Error);
+}
+
 TEST(AskTellRanking, AStoppedTrialIsBestOnlyWhileNoneHasCompleted) {
   tune::AskTell search({{"x", tune::uniform(0, 1)}});
   const int stopped = search.ask().value().trial_id;

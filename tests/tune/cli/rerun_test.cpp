@@ -41,6 +41,13 @@ TEST_F(Rerun, HasTheTrialsCommandTemplatesAndVariablesAndOverwritesNothing) {
   EXPECT_EQ(text_of(home() / "experiment.db"), record);
 }
 
+TEST_F(Rerun, RefusesAConfirmation) {
+  search("echo loss=$1", "confirm: 2");
+  const Finished refused = rerun({fs::directory_iterator(home() / "confirmation")->path()});
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("Rerun one in " + home().string() + '.'));
+}
+
 TEST_F(Rerun, FollowsAMovedProjectNamesAChangeAndGivesTheCommandsStatus) {
   trials_of("echo loss=$1; echo $2", "{x} {seed}", "name: a\nrepeats: 2\nspace: {x: 1}");
   fs::rename(dir, folder / "moved");

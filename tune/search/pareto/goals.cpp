@@ -68,11 +68,16 @@ double violation_of(const Constraint& constraint, double value) {
                   std::numeric_limits<double>::epsilon());
 }
 
+double goal_value(const Metrics& metrics, const std::string& name) {
+  const auto found = metrics.find(name);
+  return found != metrics.end() && !metrics.contains(runs_without(name)) ? found->second : NAN;
+}
+
 double known_violation(const Setup& setup, const Metrics& metrics) {
   double sum = 0;
   for (const Constraint& constraint : setup.constraints) {
-    if (const auto value = metrics.find(constraint.metric); value != metrics.end())
-      sum += violation_of(constraint, value->second);
+    if (metrics.contains(constraint.metric))
+      sum += violation_of(constraint, goal_value(metrics, constraint.metric));
   }
   return sum;
 }

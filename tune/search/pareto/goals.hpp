@@ -33,6 +33,14 @@ constexpr std::array<std::string_view, 4> relation_signs{"<", "<=", ">=", ">"};
 /// 0 where `value` meets the constraint; else the shortfall, as a share of the bound.
 [[nodiscard]] double violation_of(const Constraint& constraint, double value);
 
+/// The name under which a trial of several runs counts those that lack `metric`.
+[[nodiscard]] inline std::string runs_without(const std::string& metric) {
+  return "runs_without/" + metric;
+}
+
+/// NaN where the trial lacks it, even in one of its runs: the mean of the others may flatter it.
+[[nodiscard]] double goal_value(const Metrics& metrics, const std::string& name);
+
 /// As Setup::violation(), but a metric that is yet to come breaks nothing.
 [[nodiscard]] double known_violation(const Setup& setup, const Metrics& metrics);
 

@@ -79,8 +79,9 @@ class Census {
   [[nodiscard]] const std::map<std::string, int>& states() const { return states_; }
   [[nodiscard]] int unranked() const { return unranked_; }
   [[nodiscard]] std::string refusal(const std::filesystem::path& dir) const {
-    return best_ && best_->ranked ? refusal_of(dir, best_->id, best_->cut_short)
-                                  : shortfall_.text();
+    return best_ && best_->ranked && shortfall_.count() == 0
+               ? refusal_of(dir, best_->id, best_->cut_short)
+               : shortfall_.text();
   }
 
   [[nodiscard]] std::vector<int> ranking() const {

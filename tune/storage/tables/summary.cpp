@@ -10,6 +10,7 @@
 #include "runtime/base/table.hpp"
 #include "tune/analysis/best.hpp"
 #include "tune/analysis/confirmation.hpp"
+#include "tune/analysis/shortfall.hpp"
 #include "tune/analysis/winner.hpp"
 #include "tune/proto/words.hpp"
 #include "tune/storage/database/confirmation_json.hpp"
@@ -58,15 +59,18 @@ void write_summary(Record& record, const proto::Identity& identity,
   table.write(csv_header(metrics, params));
   std::optional<TrialResult> best;
   Rank best_rank;
+  Shortfall shortfall(setup);
   record.for_each_trial([&](const proto::TrialRow& row) {
     const TrialResult trial = from_proto(row, ".");  // Relative paths survive a move of the folder.
     table.write(csv_line(metrics, params, trial, row.code()));
+    shortfall.add(trial);
     const Rank rank = rank_of(trial, setup);
     if (!rank.can_win() || rank >= best_rank) return;
     best_rank = rank;
     best = trial;
   });
   table.finish();
+  if (shortfall.count() > 0) best.reset();
   if (const auto confirmation = confirmation_in(record); finds_no_winner(confirmation)) {
     best.reset();
   } else if (confirmation) {
