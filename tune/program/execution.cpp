@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 #include "runtime/base/child/signal_spread.hpp"
 
@@ -91,9 +92,17 @@ void Execution::read_file(bool is_final) {
 }
 
 void Execution::halt() {
+  const Child::Clock::time_point now = Child::Clock::now();
   if (ending_ || !child_.halt()) return;
+  halted_at_ = now;
   for (int reads = 0; reads < max_reads_after_a_halt && child_.read(taker(true)); ++reads) {
   }
+}
+
+double Execution::go_on() {
+  child_.go_on();
+  const auto since = std::exchange(halted_at_, std::nullopt);
+  return since ? std::chrono::duration<double>(Child::Clock::now() - *since).count() : 0;
 }
 
 void Execution::acknowledge() {

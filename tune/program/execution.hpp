@@ -36,7 +36,8 @@ class Execution {
 
   /// Halts the program until go_on(), and reads what it has printed meanwhile.
   void halt();
-  void go_on() { child_.go_on(); }
+  /// Gives for how long it was halted.
+  double go_on();
 
   [[nodiscard]] bool owes_acknowledgements() const {
     return acknowledged_ < reader_.lines_with_the_metric();
@@ -67,6 +68,7 @@ class Execution {
   double next_file_read_s_ = 0;
   std::size_t acknowledged_ = 0;
   std::optional<Ending> ending_;
+  std::optional<Child::Clock::time_point> halted_at_;
 };
 
 /// How soon to look at files again: often enough to tell when they changed within an iteration that

@@ -84,7 +84,7 @@ RunFollower::End RunFollower::follow() {
       outputs_.start_copying(waits_);
     if (attempt_.is_over() && is_time_to_stop()) return stop(std::nullopt);
     acknowledge_if_due();
-    execution_.go_on();
+    go_on();
   }
 }
 
@@ -105,6 +105,14 @@ bool RunFollower::may_end_at(int number) const {
 double RunFollower::patience_s() {
   const bool has_work = uses_checkpoints() || outputs_.copies() || iterations_.held();
   return has_work ? next_look_s_ - execution_.now_s() : RunOutputs::poll_period_s;
+}
+
+void RunFollower::go_on() {
+  const double halted_s = execution_.go_on();
+  if (halted_s == 0) return;
+  Halts& halts = checkpoints_.order().halts();
+  halts.on_halt({execution_.now_s(), halted_s});
+  if (outputs_.copies()) outputs_.copies()->order.halts() = halts;
 }
 
 void RunFollower::read() {
@@ -293,6 +301,8 @@ RunFollower::End RunFollower::stop(std::optional<double> next_line_s) {
                     printable(file.filename().native())));
   }
   outputs_.keep(files, next_line_s.has_value());
+  if (attempt_.is_pausing() && (checkpoint.is_too_quick || files.is_too_quick))
+    keep_from_resuming();
   if (!attempt_.is_pausing() && !checkpoints_.is_current()) outputs_.remark_on_an_old_model(files);
   if (attempt_.has_reached_its_end() && checkpoints_.is_empty() && outputs_.lacks_a_model()) {
     std::ignore =
@@ -308,11 +318,21 @@ RunFollower::End RunFollower::stop(std::optional<double> next_line_s) {
   return End::stopped;
 }
 
+void RunFollower::keep_from_resuming() {
+  const bool has_a_checkpoint = checkpoints_.has_stored() || attempt_.begin().iteration() > 0;
+  if (!has_a_checkpoint || !outputs_.has_saved()) return;
+  attempt_.disown_checkpoint();
+  attempt_.remark(
+      fmt::format("ran on too quickly to be paused at iteration {}, so it can go on only from its "
+                  "start. Let it read a line from descriptor 3 after each line with the metric.",
+                  attempt_.iteration()));
+}
+
 void RunFollower::confirm_order(double line_s) {
   checkpoints_.on_line(line_s);
   while (!execution_.has_ended() && !is_a_line_overdue(line_s)) {
     execution_.acknowledge();
-    execution_.go_on();
+    go_on();
     read();
     for (const Iteration& next : take_iterations()) {
       if (next.amends) continue;

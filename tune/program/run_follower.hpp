@@ -29,6 +29,7 @@ class RunFollower {
   /// Whether the time_budget may end the program before its next line or soon after.
   [[nodiscard]] bool is_budget_near() const;
   [[nodiscard]] bool may_end_at(int number) const;
+  void go_on();
   void read();
   void look(bool is_at_a_line);
   [[nodiscard]] std::vector<Iteration> take_iterations();
@@ -41,6 +42,9 @@ class RunFollower {
   [[nodiscard]] bool has_settled(double most_s);
   /// `next_line_s`: when it has printed an iteration that does not count, if it has.
   End stop(std::optional<double> next_line_s);
+  /// For a pause that has missed its iteration's state: a resumed program must not find the files
+  /// of a later iteration than its checkpoint's.
+  void keep_from_resuming();
   /// Runs the program to its next line or its end, which must confirm a tentative checkpoint.
   void confirm_order(double line_s);
   End on_exit();

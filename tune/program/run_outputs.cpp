@@ -26,6 +26,8 @@ void RunOutputs::start_copying(bool waits) {
   execution_.halt();
   copies_.emplace(trial_);
   if (waits) copies_->order.on_waiting();
+  // File times are coarse: without this look, the next save could be dated before the line.
+  copies_->watch.look(execution_.now_s());
   copies_->watch.copy();
   if (trial_.attempt.is_over()) date_copies();
 }
@@ -130,6 +132,13 @@ void RunOutputs::keep_at_budget() {
         "time_budget ended. Raise time_budget, or let the command save to {{checkpoint_dir}}.",
         lost));
   }
+}
+
+bool RunOutputs::has_saved() const {
+  // The first line may have been seen late, together with the saves of later ones.
+  return std::ranges::any_of(saved_s_, [this](const auto& save) {
+    return earlier_line_s_ <= 0 || save.second > history_.first_line_s() - save_gap_s;
+  });
 }
 
 bool RunOutputs::lacks_a_model() const {

@@ -37,6 +37,8 @@ class RunOutputs {
   void keep(const SaveOrder::Choice& choice, bool has_gone_on);
   /// The same where the time budget has ended it in mid-iteration.
   void keep_at_budget();
+  /// After keep(): whether it has written any file since its first line, other than a log by name.
+  [[nodiscard]] bool has_saved() const;
   /// After keep(): whether no file that is named as a model was saved in its iterations.
   [[nodiscard]] bool lacks_a_model() const;
   /// After keep() of that `choice`: remarks on a model that is neither the last nor the best.

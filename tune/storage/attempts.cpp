@@ -149,6 +149,7 @@ void Attempts::on_collected(const proto::Conclude& request) {
     const auto held = tell_mirror(trial.id(), has_finished);
     trial.set_has_scored_checkpoint(active.folder.has_checkpoint(trial.iteration()));
     home_.record.conclude(trial);
+    if (request.starts_afresh() && !has_finished) home_.record.set_checkpoint(trial.id(), 0);
     active.folder.write_tables();  // It commits first.
     if (!trial.error().empty()) active.folder.add_error(trial.error());
     if (has_finished) active.folder.keep_newest_checkpoint_and(trial.iteration());

@@ -369,6 +369,12 @@ void Attempt::save_late(const Trial::Save& save) {
   obey({}, true);
 }
 
+void Attempt::disown_checkpoint() {
+  proto::FromWorker message;
+  message.set_disowns_checkpoint(true);
+  host_.send(message.SerializeAsString());
+}
+
 bool Attempt::wants_a_checkpoint() const { return is_checkpoint_due_ || told_ || verdict_.leave(); }
 
 bool Attempt::may_end_at(int number) const {

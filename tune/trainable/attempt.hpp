@@ -44,6 +44,8 @@ class Attempt {
   void score_last();
   /// Gives the last iteration its checkpoint after its report, or a newer one.
   void save_late(const Trial::Save& save);
+  /// The trial's files no longer go with its checkpoint, so it and its clones must start afresh.
+  void disown_checkpoint();
   /// Whether a checkpoint is due for the last iteration, or the trial is to return with one.
   [[nodiscard]] bool wants_a_checkpoint() const;
   /// Whether the report of that iteration may well end the attempt.

@@ -1,5 +1,6 @@
 tuned_test(command_test
-  any_program_test.cpp arguments/words_test.cpp checkpoints/checkpoints_test.cpp
+  any_program_test.cpp arguments/words_test.cpp checkpoints/busy_machine_test.cpp
+  checkpoints/checkpoints_test.cpp
   checkpoints/save_order_test.cpp endings_test.cpp files_test.cpp instances_test.cpp
   open_files_test.cpp output/iterations_test.cpp output/metrics_file_test.cpp
   output/reader_test.cpp output/source_test.cpp run_test.cpp)

@@ -118,6 +118,10 @@ void TrialLife::handle(event::Heard& heard) {
                      trial_error(result_, "stopped the search: " + message.refusal()));
   if (message.obeyed() != 0) obeyed_ = static_cast<Decision>(message.obeyed());
   if (message.gives_up()) verdict_.set_decision(static_cast<int>(obeyed_ = Decision::stop));
+  if (message.disowns_checkpoint()) {
+    at_checkpoint_ = {};
+    checkpoint_ = inherited_ = 0;
+  }
   has_left_ = has_left_ || message.left();
   if (message.can_save() || message.checkpoint() > 0) note_can_leave();
   if (message.only_new_metrics()) {
@@ -457,6 +461,7 @@ proto::Conclude& TrialLife::conclude(TrialState state, std::string error) {
   *conclusion.mutable_trial() = to_proto(result_);
   conclusion.mutable_trial()->set_failures(failures_);
   conclusion.set_attempt(attempt_);
+  conclusion.set_starts_afresh(checkpoint_ == 0 && at_unsecured_checkpoint_.iteration() == 0);
   // Storage then puts its files in doubt.
   conclusion.set_node_lost(state == TrialState::stopped && lost_until_ > 0 && !has_worker);
   return conclusion;

@@ -77,7 +77,9 @@ Checkpoints::Checkpoints(tune::detail::Attempt& attempt, const fs::path& dir,
       order_(order_of(attempt, declared)),
       watch_(
           dir, [dir] { return entries_below(dir); }, attempt.private_folder("checkpoints"),
-          SaveWatch::Role::checkpoint, order_) {}
+          SaveWatch::Role::checkpoint, order_) {
+  if (attempt.iteration() > 0) order_.halts().note_resumed();
+}
 
 bool Checkpoints::are_unread() {
   if (!are_unread_) {

@@ -36,6 +36,7 @@ class Checkpoints {
   void store(const SaveOrder::Choice& choice);
   /// Stores what a successful program has left as the checkpoint of its last iteration.
   void store_what_is_left(double now_s);
+  [[nodiscard]] bool has_stored() const { return stored_ > 0; }
   /// Whether the trial's newest iteration has its checkpoint.
   [[nodiscard]] bool is_current() const {
     return stored_iteration_ == attempt_.iteration() && stored_ > 0;

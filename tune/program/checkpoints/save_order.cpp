@@ -35,6 +35,14 @@ bool SaveOrder::Place::is_far(double gap_s) const {
   return gap_s > latency_s && gap_s > at_line_share * (before_s + after_s);
 }
 
+SaveOrder::Place SaveOrder::Place::with(const std::vector<Halts::Halt>& hidden,
+                                        const Save& save) const {
+  Place place = *this;
+  for (const Halts::Halt& halt : hidden)
+    (halt.time_s < save.last_s ? place.before_s : place.after_s) += halt.length_s;
+  return place;
+}
+
 void SaveOrder::on_write(double first_s, double last_s, const std::set<std::string>& files,
                          const std::string& state_file) {
   if (!is_saving()) saves_.push_back({first_s});
@@ -66,14 +74,15 @@ int SaveOrder::on_copied() {
 void SaveOrder::on_line(double time_s) {
   Split split;
   if (lines() > 0) {
-    split = split_at(time_s);
+    split = split_at_line(time_s);
+    halts_.on_iteration(line_s(), time_s);
     for (const auto& [file, side] : split.sides) sides_.emplace(file, side);
     leads_ = leads_ || (split.own < saves_.size() && saves_[split.own].first_s <= time_s);
     training_s_ = std::max(training_s_, split.training_s);
     if (lines() == 1 && split.choice.is_tentative) tentative_file_ = saves_[split.own - 1].name;
     if (lines() == 1) was_first_save_late_ = split.own == 0 && has_a_late_save(split);
   }
-  iteration_s_ = time_s - line_s();
+  iteration_s_ = time_s - line_s() + length_of(split.hidden);
   history_.on_line(time_s);
   for (const Save& save : saves_) {
     if (save.first_s > time_s || save.number == 0) break;
@@ -100,7 +109,7 @@ void SaveOrder::on_gone_on(double now_s, double next_line_s) {
 }
 
 SaveOrder::Choice SaveOrder::if_next_line_at(double time_s) const {
-  Split split = split_at(time_s);
+  Split split = split_at_line(time_s);
   // The first two saves were both late: the program may print, wait, and only then save.
   if (lines() == 2 && was_first_save_late_ && has_a_late_save(split) &&
       declared_ == CheckpointOrder::unknown)
@@ -120,7 +129,7 @@ SaveOrder::Choice SaveOrder::if_settled(double now_s) const {
   if (lines() == 0 || saves_.empty()) return {};
   const bool is_held_up = waits_ && (!ever_trails() || quiet_s(now_s) >= shortest_iteration_s);
   if (std::isfinite(gone_on_s_)) {
-    const Choice choice = split_at(line_s() + iteration_s_).choice;
+    const Choice choice = split_at_line(line_s() + iteration_s_).choice;
     return choice.doubtful_file.empty() ? choice : Choice{};
   }
   if (!is_held_up && quiet_s(now_s) < time_to_settle_s()) return {};
@@ -171,9 +180,15 @@ bool SaveOrder::needs(int number) const {
   return std::ranges::find(saves_, number, &Save::number) != saves_.end();
 }
 
-SaveOrder::Split SaveOrder::split_at(double next_line_s) const {
-  Split split;
-  const bool is_too_quick = !waits_ && next_line_s - line_s() < shortest_iteration_s;
+SaveOrder::Split SaveOrder::split_at_line(double next_line_s) const {
+  return waits_ ? split_at(next_line_s)
+                : split_at(next_line_s, halts_.hidden(line_s(), next_line_s));
+}
+
+SaveOrder::Split SaveOrder::split_at(double next_line_s, std::vector<Halts::Halt> hidden) const {
+  const bool is_too_quick =
+      !waits_ && next_line_s - line_s() + length_of(hidden) < shortest_iteration_s;
+  Split split{.choice = {.is_too_quick = is_too_quick}, .hidden = std::move(hidden)};
   for (std::size_t index = 0; index < saves_.size(); ++index) {
     const Save& save = saves_[index];
     if (save.first_s > std::min(next_line_s, gone_on_s_)) break;
@@ -208,7 +223,8 @@ SaveOrder::Place SaveOrder::place_of(std::size_t index, double next_line_s) cons
 
 bool SaveOrder::is_own(std::size_t index, double next_line_s, Split& split) const {
   const Save& save = saves_[index];
-  const Place place = place_of(index, next_line_s);
+  const Place seen = place_of(index, next_line_s);
+  const Place place = seen.with(split.hidden, save);
   const bool is_at_the_next_line = place.after_s <= latency_s;
   if (declared_ == CheckpointOrder::save_then_print) return false;
   if (waits_ && save.first_s <= saved_by_s_) {
@@ -224,7 +240,7 @@ bool SaveOrder::is_own(std::size_t index, double next_line_s, Split& split) cons
   if (trails) return !is_at_the_next_line || place.share() < 1 - near;
   if (has_side(save, Side::before_its_line)) return false;
   // A long halt at the line uses up the program's waits, so the next save can come at once.
-  if (const std::optional<double> lead_s = lead_of_earlier_save(save, place)) {
+  if (const std::optional<double> lead_s = lead_of_earlier_save(save, seen)) {
     if (*lead_s > latency_s && !save.name.empty()) split.choice.doubtful_file = save.name;
     return false;
   }
@@ -273,7 +289,7 @@ std::optional<double> SaveOrder::lead_of_earlier_save(const Save& save, const Pl
 /// Guesses whether a save belongs to the current line, for files whose order is not known yet.
 bool SaveOrder::seems_own(std::size_t index, double next_line_s, Split& split) const {
   const Save& save = saves_[index];
-  const Place place = place_of(index, next_line_s);
+  const Place place = place_of(index, next_line_s).with(split.hidden, save);
   const auto learn = [&](Side side) {
     for (const std::string& file : save.files) split.sides.emplace(file, side);
     return side == Side::after_its_line;
@@ -303,8 +319,9 @@ bool SaveOrder::seems_own(std::size_t index, double next_line_s, Split& split) c
   }
   // A long save of several files may have paused.
   const Save& last = saves_.back();
-  const bool goes_on = !overlap(save.files, last.files) && was_saved_first(last) &&
-                       place_of(saves_.size() - 1, next_line_s).share() >= 1 - near;
+  const bool goes_on =
+      !overlap(save.files, last.files) && was_saved_first(last) &&
+      place_of(saves_.size() - 1, next_line_s).with(split.hidden, last).share() >= 1 - near;
   if (goes_on) return learn(Side::before_its_line);
   return place.share() >= near ? leads() : guess(place.share() < next_to);
 }

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "tune/program/arguments/spec.hpp"
+#include "tune/program/checkpoints/halts.hpp"
 #include "tune/program/checkpoints/save_history.hpp"
 
 namespace tuned::program {
@@ -28,6 +29,7 @@ class SaveOrder {
     std::string doubtful_file{};  ///< Set where it could as well be another save.
     double trailed_s = 0;       ///< For how long after the line the program was saving that state.
     bool is_tentative = false;  ///< Far from the line: the next iteration must confirm it.
+    bool is_too_quick = false;  ///< There is none, since the halt at the line may have come late.
   };
 
   explicit SaveOrder(CheckpointOrder declared) : declared_(declared) {}
@@ -52,6 +54,7 @@ class SaveOrder {
   void on_acknowledged(double time_s) { saved_by_s_ = std::min(saved_by_s_, time_s); }
   /// The program has read an acknowledgement.
   void on_waiting() { waits_ = true; }
+  [[nodiscard]] Halts& halts() { return halts_; }
 
   [[nodiscard]] Choice if_next_line_at(double time_s) const;
   /// Before the next line: a choice once the program has been quiet for long enough.
@@ -93,6 +96,7 @@ class SaveOrder {
     Choice choice{};
     std::map<std::string, Side> sides{};
     double training_s = 0;  ///< From the line to a save long before the next line.
+    std::vector<Halts::Halt> hidden{};
   };
   /// Where a save lies between two metric lines, not counting the time spent saving.
   struct Place {
@@ -101,10 +105,14 @@ class SaveOrder {
 
     [[nodiscard]] double share() const { return before_s / std::max(before_s + after_s, 1e-9); }
     [[nodiscard]] bool is_far(double gap_s) const;
+    /// With the training time that halts have hidden before and after that save.
+    [[nodiscard]] Place with(const std::vector<Halts::Halt>& hidden, const Save& save) const;
   };
 
   [[nodiscard]] bool has_a_late_save(const Split& split) const;
-  [[nodiscard]] Split split_at(double next_line_s) const;
+  /// For a next line that has come.
+  [[nodiscard]] Split split_at_line(double next_line_s) const;
+  [[nodiscard]] Split split_at(double next_line_s, std::vector<Halts::Halt> hidden = {}) const;
   [[nodiscard]] Place place_of(std::size_t index, double next_line_s) const;
   [[nodiscard]] bool is_own(std::size_t index, double next_line_s, Split& split) const;
   [[nodiscard]] bool is_saved_again(const Save& save, double next_line_s) const;
@@ -136,6 +144,7 @@ class SaveOrder {
   bool began_in_mid_run_ = false;  ///< Then it chooses output files, not a checkpoint.
   std::map<std::string, Side> sides_;
   std::set<std::string> unfinished_;
+  Halts halts_;
 };
 
 }  // namespace tuned::program

@@ -7,7 +7,8 @@
 namespace tuned::program {
 namespace {
 
-/// Plays a script of `p` (prints the metric), seconds of work, and names of files that are saved.
+/// Plays a script of `p` (prints the metric), seconds of work, names of files that are saved, and
+/// halts, such as `!3` for three seconds.
 /// For each line but the last, gives the number of the save that is its checkpoint: 0 for none, or
 /// `?` for a doubt.
 std::string checkpoints_of(const std::string& script,
@@ -21,6 +22,8 @@ std::string checkpoints_of(const std::string& script,
     now_s += 0.001;
     if (std::isdigit(word[0]) != 0) {
       now_s += std::stod(word);
+    } else if (word[0] == '!') {
+      order.halts().on_halt({now_s, std::stod(word.substr(1))});
     } else if (word != "p") {
       order.on_write(now_s, now_s, {word}, word);
       order.on_copied();
@@ -129,6 +132,15 @@ TEST(SaveOrder, SavesByStepsAreInDoubtAndThenCountOnlyAtALine) {
 }
 
 TEST(SaveOrder, AProgramTooQuickToHaltGetsNone) { EXPECT_EQ(checkpoints_of("a p a p a p"), "00"); }
+
+TEST(SaveOrder, TrainingThatAHaltHasHiddenStillSeparatesSaves) {
+  EXPECT_EQ(checkpoints_of("1 a p 1 a p !2 a p !2 a p 1 a p"), "1234");
+  EXPECT_EQ(checkpoints_of("1 a p 1 a p !2 a 0.04 p"), "12") << "and the next line was seen late";
+  EXPECT_EQ(checkpoints_of("1 p a 1 p a !2 p !2 a !2 p a 1 p"), "1234");
+  EXPECT_EQ(checkpoints_of("1 p a 1 p 0.02 a 0.01 !2 p"), "12") << "it evaluates before it saves";
+  EXPECT_EQ(checkpoints_of("1 a p 1 a p !0.1 a p"), "10") << "the halt is too short to explain it";
+  EXPECT_EQ(checkpoints_of("1 a p !2 a p !2 a p"), "00") << "it was never seen to take time";
+}
 
 TEST(SaveOrder, ChoosesBeforeTheNextLineOnlyOnceASaveCanNoLongerFollow) {
   SaveOrder order(CheckpointOrder::unknown);
