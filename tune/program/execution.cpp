@@ -91,10 +91,16 @@ void Execution::read_file(bool is_final) {
   next_file_read_s_ = now_s_ + polling_period_s(now_s_ - file_written_at_s_, took.count());
 }
 
+void Execution::hold() {
+  if (child_.has_ended()) return;
+  if (!halted_at_) halted_at_ = Child::Clock::now();
+  child_.halt();
+}
+
 void Execution::halt() {
-  const Child::Clock::time_point now = Child::Clock::now();
-  if (ending_ || !child_.halt()) return;
-  halted_at_ = now;
+  if (ending_) return;
+  if (!halted_at_) halted_at_ = Child::Clock::now();
+  child_.halt();
   for (int reads = 0; reads < max_reads_after_a_halt && child_.read(taker(true)); ++reads) {
   }
 }

@@ -36,6 +36,8 @@ class Execution {
 
   /// Halts the program until go_on(), and reads what it has printed meanwhile.
   void halt();
+  /// Like halt(), but reads nothing: for a wait in the middle of reading.
+  void hold();
   /// Gives for how long it was halted.
   double go_on();
 

@@ -56,7 +56,7 @@ RunFollower::RunFollower(CommandTrial& trial)
       iterations_(trial.spec.reading.iteration, attempt_.iteration(),
                   tune::detail::from_proto(attempt_.begin().metrics()), known_to_repeat(trial)),
       execution_(trial.spec, trial.prepare(trial.only_run(), attempt_.iteration()),
-                 trial.time_limit_s(), trial.first_unit(), restored_value(attempt_)),
+                 trial.time_limit_s(), first_unit(), restored_value(attempt_)),
       outputs_(trial, execution_),
       names_the_checkpoint_(names_the_checkpoint(trial.spec)) {}
 
@@ -92,6 +92,17 @@ bool RunFollower::uses_checkpoints() const {
   return names_the_checkpoint_ || !checkpoints_.is_empty();
 }
 
+bool RunFollower::halts_at_lines() {
+  return uses_checkpoints() || outputs_.copies() || may_end_at(attempt_.iteration() + 1);
+}
+
+Reader::FirstUnit RunFollower::first_unit() {
+  return [this, ask = trial_.first_unit()](const auto&... arguments) {
+    if (halts_at_lines()) execution_.hold();
+    return ask(arguments...);
+  };
+}
+
 bool RunFollower::is_budget_near() const {
   const double iteration_s = std::max(iteration_s_, execution_.now_s() - line_s_);
   return attempt_.begin().has_budget_left_s() &&
@@ -118,9 +129,7 @@ void RunFollower::go_on() {
 void RunFollower::read() {
   execution_.read(patience_s());
   const bool is_at_a_line = execution_.reader().lines_with_the_metric() != lines_seen_;
-  if (is_at_a_line &&
-      (uses_checkpoints() || outputs_.copies() || may_end_at(attempt_.iteration() + 1)))
-    execution_.halt();
+  if (is_at_a_line && halts_at_lines()) execution_.halt();
   lines_seen_ = execution_.reader().lines_with_the_metric();
   const bool is_at_the_first_line =
       (lines_seen_ > 0 || execution_.reader().holds_a_bar()) && !std::exchange(has_printed_, true);

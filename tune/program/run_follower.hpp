@@ -26,6 +26,9 @@ class RunFollower {
  private:
   [[nodiscard]] double patience_s();
   [[nodiscard]] bool uses_checkpoints() const;
+  [[nodiscard]] bool halts_at_lines();
+  /// The trial's, but the program does not run past its line while the experiment is asked.
+  [[nodiscard]] Reader::FirstUnit first_unit();
   /// Whether the time_budget may end the program before its next line or soon after.
   [[nodiscard]] bool is_budget_near() const;
   [[nodiscard]] bool may_end_at(int number) const;

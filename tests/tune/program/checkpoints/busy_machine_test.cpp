@@ -1,4 +1,4 @@
-// The timings of a busy machine, forced on trial 0 as it is paused at iteration 2.
+// The timings of a busy machine, forced on a trial that is paused at iteration 2 and cloned.
 #include <fmt/core.h>
 
 #include <csignal>
@@ -35,6 +35,24 @@ done)sh",
                    {.env = {{"MARKS", folder.path()}}, .cwd = folder.path()});
   }
 
+  /// Keeps the search from answering the line that follows the marks `pid` and `held`.
+  void hold_up(Process& search) {
+    ASSERT_TRUE(
+        eventually([&] { return fs::exists(folder / "pid") && text_of(folder / "pid") != ""; }));
+    const fs::path status = fmt::format("/proc/{}/status", std::stoi(text_of(folder / "pid")));
+    const auto is_halted = [&] { return text_of(status).find("(stopped)") != std::string::npos; };
+    // The program stays halted at its line until the search has answered.
+    search.signal(SIGSTOP);
+    write_text(folder / "held", "");
+    EXPECT_TRUE(eventually([&] {
+      if (!is_halted()) return false;
+      std::this_thread::sleep_for(std::chrono::seconds(1));  // Longer than an iteration.
+      return is_halted();
+    }));
+    write_text(folder / "trained", "");
+    search.signal(SIGCONT);
+  }
+
   /// Gives the trials.
   static Json expect_whole_histories(Process& search) {
     EXPECT_EQ(search.wait(), 0) << search.err();
@@ -50,23 +68,17 @@ TEST_F(BusyMachine, AnIterationThatEndsDuringAHaltDoesNotCostTheOneBefore) {
   Process search = start(R"sh(
     epoch2) sleep 0.4; echo $$ > "$MARKS/pid"; until [ -e "$MARKS/held" ]; do sleep 0.01; done;;
     epoch3) until [ -e "$MARKS/trained" ]; do :; done;;)sh");
-  ASSERT_TRUE(
-      eventually([&] { return fs::exists(folder / "pid") && text_of(folder / "pid") != ""; }));
-  const fs::path status = fmt::format("/proc/{}/status", std::stoi(text_of(folder / "pid")));
-  const auto is_halted = [&] { return text_of(status).find("(stopped)") != std::string::npos; };
-  // The program stays halted at its line until the scheduler has decided.
-  search.signal(SIGSTOP);
-  write_text(folder / "held", "");
-  EXPECT_TRUE(eventually([&] {
-    if (!is_halted()) return false;
-    std::this_thread::sleep_for(std::chrono::seconds(1));  // Longer than an iteration.
-    return is_halted();
-  }));
-  write_text(folder / "trained", "");
-  search.signal(SIGCONT);
+  hold_up(search);
   expect_whole_histories(search);
   EXPECT_EQ(text_of(folder / "starts_0"), "0\n2\n");
   EXPECT_EQ(text_of(folder / "starts_2"), "2\n");
+}
+
+TEST_F(BusyMachine, AProgramDoesNotRunOnWhileItsMetricsUnitIsAgreed) {
+  Process search = start(R"sh(
+    epoch1) echo $$ > "$MARKS/pid"; until [ -e "$MARKS/held" ]; do sleep 0.01; done;;)sh");
+  hold_up(search);
+  expect_whole_histories(search);
 }
 
 TEST_F(BusyMachine, APauseThatHasMissedItsStateDoesNotResumeWithLaterFiles) {
