@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 #include "runtime/base/child/signal_spread.hpp"
 
@@ -90,10 +91,24 @@ void Execution::read_file(bool is_final) {
   next_file_read_s_ = now_s_ + polling_period_s(now_s_ - file_written_at_s_, took.count());
 }
 
+void Execution::hold() {
+  if (child_.has_ended()) return;
+  if (!halted_at_) halted_at_ = Child::Clock::now();
+  child_.halt();
+}
+
 void Execution::halt() {
-  if (ending_ || !child_.halt()) return;
+  if (ending_) return;
+  if (!halted_at_) halted_at_ = Child::Clock::now();
+  child_.halt();
   for (int reads = 0; reads < max_reads_after_a_halt && child_.read(taker(true)); ++reads) {
   }
+}
+
+double Execution::go_on() {
+  child_.go_on();
+  const auto since = std::exchange(halted_at_, std::nullopt);
+  return since ? std::chrono::duration<double>(Child::Clock::now() - *since).count() : 0;
 }
 
 void Execution::acknowledge() {

@@ -56,7 +56,7 @@ RunFollower::RunFollower(CommandTrial& trial)
       iterations_(trial.spec.reading.iteration, attempt_.iteration(),
                   tune::detail::from_proto(attempt_.begin().metrics()), known_to_repeat(trial)),
       execution_(trial.spec, trial.prepare(trial.only_run(), attempt_.iteration()),
-                 trial.time_limit_s(), trial.first_unit(), restored_value(attempt_)),
+                 trial.time_limit_s(), first_unit(), restored_value(attempt_)),
       outputs_(trial, execution_),
       names_the_checkpoint_(names_the_checkpoint(trial.spec)) {}
 
@@ -84,12 +84,23 @@ RunFollower::End RunFollower::follow() {
       outputs_.start_copying(waits_);
     if (attempt_.is_over() && is_time_to_stop()) return stop(std::nullopt);
     acknowledge_if_due();
-    execution_.go_on();
+    go_on();
   }
 }
 
 bool RunFollower::uses_checkpoints() const {
   return names_the_checkpoint_ || !checkpoints_.is_empty();
+}
+
+bool RunFollower::halts_at_lines() {
+  return uses_checkpoints() || outputs_.copies() || may_end_at(attempt_.iteration() + 1);
+}
+
+Reader::FirstUnit RunFollower::first_unit() {
+  return [this, ask = trial_.first_unit()](const auto&... arguments) {
+    if (halts_at_lines()) execution_.hold();
+    return ask(arguments...);
+  };
 }
 
 bool RunFollower::is_budget_near() const {
@@ -107,12 +118,18 @@ double RunFollower::patience_s() {
   return has_work ? next_look_s_ - execution_.now_s() : RunOutputs::poll_period_s;
 }
 
+void RunFollower::go_on() {
+  const double halted_s = execution_.go_on();
+  if (halted_s == 0) return;
+  Halts& halts = checkpoints_.order().halts();
+  halts.on_halt({execution_.now_s(), halted_s});
+  if (outputs_.copies()) outputs_.copies()->order.halts() = halts;
+}
+
 void RunFollower::read() {
   execution_.read(patience_s());
   const bool is_at_a_line = execution_.reader().lines_with_the_metric() != lines_seen_;
-  if (is_at_a_line &&
-      (uses_checkpoints() || outputs_.copies() || may_end_at(attempt_.iteration() + 1)))
-    execution_.halt();
+  if (is_at_a_line && halts_at_lines()) execution_.halt();
   lines_seen_ = execution_.reader().lines_with_the_metric();
   const bool is_at_the_first_line =
       (lines_seen_ > 0 || execution_.reader().holds_a_bar()) && !std::exchange(has_printed_, true);
@@ -293,6 +310,8 @@ RunFollower::End RunFollower::stop(std::optional<double> next_line_s) {
                     printable(file.filename().native())));
   }
   outputs_.keep(files, next_line_s.has_value());
+  if (attempt_.is_pausing() && (checkpoint.is_too_quick || files.is_too_quick))
+    keep_from_resuming();
   if (!attempt_.is_pausing() && !checkpoints_.is_current()) outputs_.remark_on_an_old_model(files);
   if (attempt_.has_reached_its_end() && checkpoints_.is_empty() && outputs_.lacks_a_model()) {
     std::ignore =
@@ -308,11 +327,21 @@ RunFollower::End RunFollower::stop(std::optional<double> next_line_s) {
   return End::stopped;
 }
 
+void RunFollower::keep_from_resuming() {
+  const bool has_a_checkpoint = checkpoints_.has_stored() || attempt_.begin().iteration() > 0;
+  if (!has_a_checkpoint || !outputs_.has_saved()) return;
+  attempt_.disown_checkpoint();
+  attempt_.remark(
+      fmt::format("ran on too quickly to be paused at iteration {}, so it can go on only from its "
+                  "start. Let it read a line from descriptor 3 after each line with the metric.",
+                  attempt_.iteration()));
+}
+
 void RunFollower::confirm_order(double line_s) {
   checkpoints_.on_line(line_s);
   while (!execution_.has_ended() && !is_a_line_overdue(line_s)) {
     execution_.acknowledge();
-    execution_.go_on();
+    go_on();
     read();
     for (const Iteration& next : take_iterations()) {
       if (next.amends) continue;
