@@ -1,6 +1,8 @@
 // Three kinds of step take turns: close to the best point, anywhere by expected improvement, and
 // anywhere with extra exploration. While the best still improves, half the steps are close ones;
 // after that most explore, since a model that has settled in one basin is too sure of the rest.
+// Most also explore while a scheduler stops most trials: a poor guess then costs a few iterations,
+// and a close step that gains a little costs all of them.
 //
 // In a discrete space there is nothing between a point and its neighbours for a close step to find.
 // There, steps by expected improvement take turns with exploring ones.
@@ -21,9 +23,9 @@ namespace {
 
 enum class Step { close, wide, exploring };
 
-constexpr std::array while_gaining{Step::close, Step::wide, Step::close, Step::exploring};
-constexpr std::array when_stalled{Step::close, Step::exploring, Step::wide, Step::exploring,
-                                  Step::exploring};
+constexpr std::array mostly_close{Step::close, Step::wide, Step::close, Step::exploring};
+constexpr std::array mostly_exploring{Step::close, Step::exploring, Step::wide, Step::exploring,
+                                      Step::exploring};
 constexpr double extra_exploration = 3;
 
 /// From this trial on, the Gaussian process gets only one turn in so many.
@@ -85,8 +87,11 @@ class Portfolio final : public Method {
   std::optional<Point> by_a_process(SuggestContext& context, int turn) {
     if (discrete_) return discrete_->answer_with(context, turn % 2 == 0 ? 1 : extra_exploration);
     const auto index = static_cast<std::size_t>(turn);
-    const Step step = is_gaining(context) ? while_gaining.at(index % while_gaining.size())
-                                          : when_stalled.at(index % when_stalled.size());
+    const bool are_most_stopped =
+        2 * context.history().num_stopped() > context.history().num_ended();
+    const Step step = are_most_stopped || !is_gaining(context)
+                          ? mostly_exploring.at(index % mostly_exploring.size())
+                          : mostly_close.at(index % mostly_close.size());
     if (step == Step::close) {
       if (std::optional<Point> point = close_.answer(context)) return point;
     }
@@ -96,7 +101,7 @@ class Portfolio final : public Method {
   bool is_too_wide_;
   int shares_from_;
   /// Skips near-duplicates: close steps crowd around the best point, and would fill the model.
-  WideStep wide_{0.01};
+  WideStep wide_{{.blur = 0.01, .warps_axes = true}};
   CloseStep close_{wide_};
   std::optional<DiscreteStep> discrete_;
   std::unique_ptr<Method> cma_es_;

@@ -9,7 +9,7 @@ namespace {
 /// In too many dimensions for a Gaussian process, TPE takes its place.
 std::unique_ptr<Method> gp_method(const Setup& /*setup*/, const Encoding& encoding) {
   if (encoding.size() > max_gp_axes) return tpe_method(TpeOptions().candidates);
-  return std::make_unique<WideStep>(0);
+  return std::make_unique<WideStep>(WideStep::Options{});
 }
 
 }  // namespace

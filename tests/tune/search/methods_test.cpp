@@ -120,6 +120,47 @@ TEST(GaussianProcess, FindsTheAxisThatDoesNotMatterAndHasTheSlopesThatItStates) 
   EXPECT_NEAR(slopes[0].deviation, (around[1].deviation - around[2].deviation) / 2e-4, 1e-4);
 }
 
+TEST(GaussianProcess, StretchesTheEndOfAnAxisWhereTheCostChangesFastest) {
+  const auto cost = [](const GaussianProcess::Input& x) {
+    return std::sin(2 * std::log(x[0] + 0.03)) + std::sin(2 * std::log(1.03 - x[1]));
+  };
+  GaussianProcess::Data data{.is_categorical = {false, false, true}};
+  Draws draws(1, 0);
+  std::vector<GaussianProcess::Input> unseen;
+  for (int count = 0; count < 240; ++count) {
+    (count < 40 ? data.inputs : unseen).push_back({draws.unit(), draws.unit(), count % 3 * 1.0});
+  }
+  for (const GaussianProcess::Input& x : data.inputs) data.costs.push_back(cost(x));
+  // Beliefs are in warped costs, so only their order can be compared.
+  const auto misordered = [&](const GaussianProcess& process) {
+    const auto beliefs = process.predict(unseen);
+    int count = 0;
+    for (std::size_t one = 0; one < unseen.size(); ++one) {
+      for (std::size_t other = 0; other < one; ++other) {
+        const double gap = cost(unseen[one]) - cost(unseen[other]);
+        count += gap * (beliefs[one].mean - beliefs[other].mean) < 0 ? 1 : 0;
+      }
+    }
+    return count;
+  };
+  GaussianProcess::Shape plain_shape;
+  const GaussianProcess plain(data, plain_shape, 60);
+  data.warps_axes = true;
+  GaussianProcess::Shape shape;
+  const GaussianProcess warped(data, shape, 60);
+  EXPECT_GT(shape[3], 1);
+  EXPECT_LT(shape[4], -1);
+  EXPECT_LT(2 * misordered(warped), misordered(plain));
+
+  std::vector<GaussianProcess::Belief> slopes(3);
+  const GaussianProcess::Belief belief = warped.predict({0.2, 0.4, 2}, slopes);
+  const auto around = warped.predict(
+      std::vector<GaussianProcess::Input>{{0.2, 0.4, 2}, {0.2001, 0.4, 2}, {0.1999, 0.4, 2}});
+  EXPECT_NEAR(around[0].mean, belief.mean, 1e-6);
+  EXPECT_NEAR(slopes[0].mean, (around[1].mean - around[2].mean) / 2e-4, 1e-3);
+  EXPECT_NEAR(slopes[0].deviation, (around[1].deviation - around[2].deviation) / 2e-4, 1e-3);
+}
+
 TEST(History, CarriesAStoppedTrialOnAsThoseThatFinishedWent) {
   const tune::Setup setup{.space = cube(1)};
   const Encoding encoding(setup.space);
@@ -137,6 +178,7 @@ TEST(History, CarriesAStoppedTrialOnAsThoseThatFinishedWent) {
   // Lags of 4 and 3 on the completed trial shrink a little; the second grows by its flat slope.
   using ::testing::DoubleNear;
   EXPECT_THAT(costs, ::testing::ElementsAre(2, DoubleNear(4.9, 0.1), 2, DoubleNear(5.3, 0.1)));
+  EXPECT_EQ(history.num_stopped(), 2U);
 }
 
 TEST(AskTell, KeepsItsTrialsAndRefusesWhatMakesNoSense) {

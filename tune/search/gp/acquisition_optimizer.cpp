@@ -38,12 +38,13 @@ LogEi log_expected_improvement(double gain, double deviation) {
 }
 
 AcquisitionOptimizer::AcquisitionOptimizer(SuggestContext& context, std::vector<Sample> samples,
-                                           Box frame, GaussianProcess::Shape& shape, int effort)
+                                           Box frame, GaussianProcess::Shape& shape, int effort,
+                                           bool warps_axes)
     : context_(context),
       encoding_(context.encoding()),
       samples_(std::move(samples)),
       frame_(std::move(frame)),
-      process_(data(), shape, effort),
+      process_(data(warps_axes), shape, effort),
       incumbent_(std::ranges::min(process_.fitted())) {
   allow_for_trials_without_a_cost();
 }
@@ -62,8 +63,8 @@ GaussianProcess::Input AcquisitionOptimizer::input_of(const Point& point) const 
   return input;
 }
 
-GaussianProcess::Data AcquisitionOptimizer::data() const {
-  GaussianProcess::Data data;
+GaussianProcess::Data AcquisitionOptimizer::data(bool warps_axes) const {
+  GaussianProcess::Data data{.warps_axes = warps_axes};
   for (std::size_t axis = 0; axis < encoding_.size(); ++axis) {
     data.is_categorical.push_back(encoding_[axis].is_categorical);
   }

@@ -31,9 +31,10 @@ class AcquisitionOptimizer {
     double exploration = 1;  ///< What the model's deviations are multiplied by.
   };
 
-  /// `samples` are finite, the best first, and can_model(). `frame` is about what they span.
+  /// `samples` are finite, the best first, and can_model(). `frame` is about what they span. With
+  /// `warps_axes`, as in GaussianProcess::Data, it is the unit box.
   AcquisitionOptimizer(SuggestContext& context, std::vector<Sample> samples, Box frame,
-                       GaussianProcess::Shape& shape, int effort);
+                       GaussianProcess::Shape& shape, int effort, bool warps_axes = false);
 
   [[nodiscard]] static bool can_model(std::span<const Sample> samples) {
     return samples.size() > 2 && samples.front().cost < samples.back().cost;
@@ -52,7 +53,7 @@ class AcquisitionOptimizer {
   };
 
   [[nodiscard]] GaussianProcess::Input input_of(const Point& point) const;
-  [[nodiscard]] GaussianProcess::Data data() const;
+  [[nodiscard]] GaussianProcess::Data data(bool warps_axes) const;
   void allow_for_trials_without_a_cost();
   [[nodiscard]] Point scattered(std::size_t turn);
   /// Makes the points valid, scores them and keeps them as candidates. Returns the best.

@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "tune/search/gp/axis_warp.hpp"
 #include "tune/search/gp/kernel.hpp"
 #include "tune/search/model/descent.hpp"
 
@@ -29,10 +30,12 @@ struct Prior {
   double mean, deviation, low, high;
 };
 
-std::vector<Prior> priors_for(Index axes, double smoothness) {
+std::vector<Prior> priors_for(const GaussianProcess::Data& data) {
+  const std::size_t axes = data.is_categorical.size();
   // Lengths grow with the root of the dimension (Hvarfner et al., 2024).
-  const double length = std::log(0.25 * smoothness * std::sqrt(static_cast<double>(axes) + 1));
-  std::vector<Prior> priors(static_cast<std::size_t>(axes), {length, 1.2, -4.5, 5});
+  const double length = std::log(0.25 * data.smoothness * std::sqrt(static_cast<double>(axes) + 1));
+  std::vector<Prior> priors(axes, {length, 1.2, -4.5, 5});
+  if (data.warps_axes) priors.resize(2 * axes, {0, 1, -3, 3});
   priors.push_back({-9, 4, -23, 1});
   priors.push_back({-1, 2.5, -9, 9});
   priors.push_back({1, 1.5, -4, 6});
@@ -75,17 +78,29 @@ struct Warps {
 
 struct GaussianProcess::State {
   explicit State(const Data& data)
-      : is_categorical(data.is_categorical), axes(std::ssize(is_categorical)), warps(data.costs) {
+      : is_categorical(data.is_categorical),
+        axes(std::ssize(is_categorical)),
+        warps_axes(data.warps_axes),
+        axis_warps(is_categorical.size()),
+        warps(data.costs) {
     add(data.inputs);
   }
 
   void add(std::span<const Input> more) {
-    const Index before = inputs.rows();
-    inputs.conservativeResize(before + std::ssize(more), axes);
-    for (Index row = before; const Input& input : more) {
-      inputs.row(row++) = Eigen::Map<const VectorXd>(input.data(), axes);
+    unwarped.insert(unwarped.end(), more.begin(), more.end());
+    place_inputs();
+  }
+
+  /// Sets `inputs` and `pair_gaps` by the axes' warps.
+  void place_inputs() {
+    const Index count = std::ssize(unwarped);
+    inputs.resize(count, axes);
+    for (Index row = 0; const Input& input : unwarped) {
+      for (std::size_t axis = 0; axis < input.size(); ++axis) {
+        inputs(row, static_cast<Index>(axis)) = axis_warps[axis].of(input[axis]);
+      }
+      ++row;
     }
-    const Index count = inputs.rows();
     pair_gaps.resize(count * (count - 1) / 2, axes);
     for (Index first = 0, at = 0; first + 1 < count; at += count - ++first) {
       for (Index axis = 0; axis < axes; ++axis) {
@@ -104,9 +119,9 @@ struct GaussianProcess::State {
 
   [[nodiscard]] MatrixXd gaps_to(const Input& input) const {
     MatrixXd gaps(inputs.rows(), axes);
-    for (Index axis = 0; const double coordinate : input) {
-      fill_gaps(axis, coordinate, 0, &gaps(0, axis));
-      ++axis;
+    for (std::size_t at = 0; at < input.size(); ++at) {
+      const auto axis = static_cast<Index>(at);
+      fill_gaps(axis, axis_warps[at].of(input[at]), 0, &gaps(0, axis));
     }
     return gaps;
   }
@@ -157,8 +172,34 @@ struct GaussianProcess::State {
     return least;
   }
 
+  void warp_axes(std::span<const double> log_factors) {
+    for (std::size_t axis = 0; axis < axis_warps.size(); ++axis) {
+      if (!is_categorical[axis]) axis_warps[axis] = AxisWarp(log_factors[axis]);
+    }
+    place_inputs();
+  }
+
+  /// The derivative of the sum of values times factors, by the logarithm of one axis's warp.
+  [[nodiscard]] double slope_by_warp(const Kernel& tried, const Kernel::Values& values,
+                                     const ArrayXd& factors, Index axis) const {
+    if (is_categorical[static_cast<std::size_t>(axis)]) return 0;
+    const ArrayXd by_gap = factors * tried.slope(pair_gaps, values, axis);
+    const ArrayXd places = inputs.col(axis);
+    const ArrayXd moves = places * (1 - places);
+    const Index count = inputs.rows();
+    double sum = 0;
+    for (Index first = 0, at = 0; first + 1 < count; at += count - ++first) {
+      const Index rest = count - first - 1;
+      sum += (by_gap.segment(at, rest) * (places.tail(rest) - places[first]) *
+              (moves.tail(rest) - moves[first]))
+                 .sum();
+    }
+    return 2 * sum;
+  }
+
   /// Minus the log likelihood.
   double misfit(std::span<const double> shape, std::span<double> gradient) {
+    if (warps_axes) warp_axes(shape.subspan(axis_warps.size()));
     const Kernel& tried = kernel.emplace(shape, axes);
     const Kernel::Values values = tried.of(pair_gaps);
     const double volume = factor(values.sum, tried.noise());
@@ -179,6 +220,9 @@ struct GaussianProcess::State {
       factors.segment(at, rest - 1) = column.tail(rest - 1);
     }
     tried.differentiate(pair_gaps, values, factors, gradient);
+    for (Index axis = 0; warps_axes && axis < axes; ++axis) {
+      gradient[static_cast<std::size_t>(axes + axis)] = slope_by_warp(tried, values, factors, axis);
+    }
     gradient[gradient.size() - 3] = trace * tried.noise() / 2;
     return value;
   }
@@ -189,7 +233,10 @@ struct GaussianProcess::State {
 
   std::vector<bool> is_categorical;
   Index axes;
+  bool warps_axes;
+  std::vector<AxisWarp> axis_warps;
   Warps warps;
+  std::vector<Input> unwarped;
   MatrixXd inputs;
   MatrixXd pair_gaps;  ///< Below the diagonal, column by column.
 
@@ -205,7 +252,7 @@ struct GaussianProcess::State {
 GaussianProcess::GaussianProcess(const Data& data, Shape& shape, int effort)
     : state_(std::make_unique<State>(data)) {
   State& state = *state_;
-  const std::vector<Prior> priors = priors_for(state.axes, data.smoothness);
+  const std::vector<Prior> priors = priors_for(data);
   Box box;
   for (const Prior& prior : priors) {
     if (shape.size() < priors.size()) shape.push_back(prior.mean);
@@ -271,8 +318,10 @@ GaussianProcess::Belief GaussianProcess::predict(const Input& input,
     gradient[at] = {};
     if (state.is_categorical[at]) continue;
     const auto axis = static_cast<Index>(at);
-    const VectorXd slope =
-        2 * (input[at] - state.inputs.col(axis).array()) * state.kernel->slope(gaps, values, axis);
+    const AxisWarp& warp = state.axis_warps[at];
+    const VectorXd slope = 2 * warp.slope(input[at]) *
+                           (warp.of(input[at]) - state.inputs.col(axis).array()) *
+                           state.kernel->slope(gaps, values, axis);
     gradient[at] = {slope.dot(state.weights),
                     -state.variance * slope.dot(solved) / belief.deviation};
   }

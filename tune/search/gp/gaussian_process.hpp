@@ -16,8 +16,9 @@ class GaussianProcess {
   /// Coordinates of about one unit's range, or categories. None is NaN.
   using Input = std::vector<double>;
 
-  /// What is fitted, all as logarithms: each axis's length, and then the noise, the odds of the
-  /// second part, and how much shorter that one's squared lengths are. Empty before the first fit.
+  /// What is fitted, all as logarithms: each axis's length, each one's AxisWarp if it has any, and
+  /// then the noise, the odds of the second part, and how much shorter that one's squared lengths
+  /// are. Empty before the first fit.
   using Shape = std::vector<double>;
 
   struct Data {
@@ -25,6 +26,8 @@ class GaussianProcess {
     std::vector<Input> inputs;
     std::vector<double> costs;  ///< Finite, and not all the same.
     double smoothness = 1;      ///< What the lengths that the prior expects are multiplied by.
+    /// Whether to fit an AxisWarp to each ordered axis. Their coordinates then lie from 0 to 1.
+    bool warps_axes = false;
   };
 
   /// In warped costs.

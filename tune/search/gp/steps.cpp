@@ -7,6 +7,8 @@ namespace tuned::tune::detail {
 namespace {
 
 constexpr std::size_t max_shortlisted = 600;
+/// With more axes, the samples are too few to show a warp for each, and fitting takes too long.
+constexpr std::size_t max_warped_axes = 20;
 
 double squared_distance(const Encoding& encoding, const Point& one, const Point& other) {
   double sum = 0;
@@ -154,11 +156,12 @@ int RunningFit::prepare(std::size_t ended, std::size_t samples, std::size_t axes
 std::optional<Point> WideStep::answer_with(SuggestContext& context, double exploration) {
   const std::size_t axes = context.encoding().size();
   std::vector<Sample> samples =
-      spread_of(context.encoding(), context.ranking(), max_samples_for(axes), blur_);
+      spread_of(context.encoding(), context.ranking(), max_samples_for(axes), options_.blur);
   if (!AcquisitionOptimizer::can_model(samples)) return std::nullopt;
   const int effort = fit_.prepare(context.history().num_ended(), samples.size(), axes);
   AcquisitionOptimizer optimizer(context, std::move(samples), AcquisitionOptimizer::unit_box(axes),
-                                 fit_.shape, effort);
+                                 fit_.shape, effort,
+                                 options_.warps_axes && axes <= max_warped_axes);
   return optimizer.best_in({likely_box(context), true, exploration});
 }
 

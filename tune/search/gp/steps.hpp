@@ -17,8 +17,12 @@ struct RunningFit {
 /// Models the whole space, by the best samples and a spread of the others.
 class WideStep final : public Method {
  public:
-  /// Samples that lie within `blur` of a better one are left out.
-  explicit WideStep(double blur) : blur_(blur) {}
+  struct Options {
+    double blur = 0;          ///< Samples that lie this near to a better one are left out.
+    bool warps_axes = false;  ///< As in GaussianProcess::Data, unless there are many axes.
+  };
+
+  explicit WideStep(Options options) : options_(options) {}
 
   std::optional<Point> answer(SuggestContext& context) override { return answer_with(context, 1); }
   /// With the model's deviations taken `exploration` times as large.
@@ -26,7 +30,7 @@ class WideStep final : public Method {
   [[nodiscard]] const GaussianProcess::Shape& shape() const { return fit_.shape; }
 
  private:
-  double blur_;
+  Options options_;
   RunningFit fit_;
 };
 

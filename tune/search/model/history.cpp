@@ -66,6 +66,7 @@ std::optional<Sample> History::on_end(const TrialResult& trial) {
     thin_out();
   }
   ++num_ended_;
+  if (is_stopped) ++num_stopped_;
   const double last = is_stopped ? curve.last() : setup_.cost(trial);
   const std::uint64_t key = running.mapped().key;
   if (!std::isfinite(last)) {

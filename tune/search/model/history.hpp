@@ -41,6 +41,8 @@ class History {
   [[nodiscard]] bool was_started(const Point& point) const;
   [[nodiscard]] bool is_running(const Point& point) const;
   [[nodiscard]] std::size_t num_ended() const { return num_ended_; }
+  /// Of those that have ended.
+  [[nodiscard]] std::size_t num_stopped() const { return num_stopped_; }
 
  private:
   struct Running {
@@ -69,6 +71,7 @@ class History {
   std::unordered_set<std::uint64_t> started_;
   std::unordered_set<std::uint64_t> failed_;  ///< Points that failed and have not succeeded since.
   std::size_t num_ended_ = 0;
+  std::size_t num_stopped_ = 0;
 };
 
 }  // namespace tuned::tune::detail
