@@ -86,15 +86,17 @@ TEST_F(Ranking, ARecordOfFormatTwoOpensWhole) {
 }
 
 TEST(AskTellRanking, AForbiddenPointThatIsAddedCannotWin) {
-  AskTell search(Space{{"x", uniform_int(1, 9)}}.forbid("x > 4"));
+  tune::AskTell search(tune::Space{{"x", tune::uniform_int(1, 9)}}.forbid("x > 4"));
   search.tell(search.add({{"x", 6}}), 0.0);
   search.tell(search.add({{"x", 2}}), 1.0);
   EXPECT_EQ(search.best().id, 1);
 }
 
 TEST(AskTellRanking, AModeThatContradictsTheObjectivesIsRefused) {
-  const Space space{{"x", uniform_int(1, 9)}};
-  EXPECT_THROW(AskTell(space, {.mode = Mode::max, .objectives = {{"accuracy", Mode::min}}}), Error);
+  const tune::Space space{{"x", tune::uniform_int(1, 9)}};
+  EXPECT_THROW(tune::AskTell(
+                   space, {.mode = tune::Mode::max, .objectives = {{"accuracy", tune::Mode::min}}}),
+               Error);
 }
 
 TEST(AskTellRanking, AStoppedTrialIsBestOnlyWhileNoneHasCompleted) {
