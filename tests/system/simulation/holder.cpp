@@ -40,7 +40,10 @@ bool Holder::keep_up() {
   }
   if (fence_ != 0 && !awaits_last_answers) counts_.pass_fence(std::exchange(fence_, 0));
   if (!is_away() && world().one_in(4)) send_report(counts_.report());
-  awaits_head_ = awaits_head_ && !counts_.is_known();
+  // A head that has lost the job in a power cut takes no report. A real put() has its reply anyway.
+  const bool has_lost_job =
+      is_excused() && !world().journal().contains({runtime::Entry::scope, job()});
+  awaits_head_ = awaits_head_ && !counts_.is_known() && !has_lost_job;
   return !awaits_head_;
 }
 

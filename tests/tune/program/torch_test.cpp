@@ -8,14 +8,15 @@ class PyTorch : public CommandTest, public ::testing::WithParamInterface<const c
 TEST_P(PyTorch, TheBestValueItsEpochAndItsCheckpointAgreeWithTheScriptsOwnHistory) {
   fs::create_directories(dir);
   fs::copy(PROGRAMS "torch_classifier.py", dir / "train.py");
-  const Finished finished = tuned_run(
-      std::string("command: /usr/bin/python3 train.py --lr {lr} --out {checkpoint_dir}\n"
-                  "space: {lr: {loguniform: [1e-4, 0.03]}}\nmetric: val_loss\nmode: min\n"
-                  "score: best\nnum_samples: 4\nmax_iterations: 6\nseed: 1\nscheduler: ") +
-          GetParam(),
-      {"--json"});
-  ASSERT_EQ(finished.status, 0) << finished.err;
-  const Json all = Json::parse(finished.out);
+  write_text(dir / "search.yaml",
+             std::string("command: /usr/bin/python3 train.py --lr {lr} --out {checkpoint_dir}\n"
+                         "space: {lr: {loguniform: [1e-4, 0.03]}}\nmetric: val_loss\nmode: min\n"
+                         "score: best\nnum_samples: 4\nmax_iterations: 6\nseed: 1\nscheduler: ") +
+                 GetParam());
+  Process search({tuned_binary(), "run", dir / "search.yaml", "--json"});
+  // Each attempt imports PyTorch, which takes seconds on a busy machine.
+  ASSERT_EQ(search.wait(10 * patience), 0) << search.err();
+  const Json all = Json::parse(search.out());
   double lowest = INFINITY;
   for (const Json& trial : all["trials"]) {
     ASSERT_NE(trial["state"], "failed") << trial["error"];
