@@ -49,10 +49,10 @@ std::optional<proto::Failure> DurableActor::encode(detail::Encoded& state) const
 
 std::optional<proto::Failure> DurableActor::save(detail::Encoded state) try {
   detail::Connection& connection = detail::or_own(nullptr);
-  backups_.cover(connection, state.holds);
   proto::ToHead message;
   message.mutable_save_state()->set_value(std::move(state.bytes));
   list_handles(state.holds, *message.mutable_save_state()->mutable_handles());
+  backups_.cover(message.save_state().handles());
   if (connection.head().ask(std::move(message)).is_state_safe()) return std::nullopt;
   return unsaved(failure(ErrorCode::unavailable,
                          "the head cannot write its journal. Its disk may be full: see its log."));
@@ -73,6 +73,7 @@ std::optional<proto::Failure> DurableActor::start() {
     } else {
       executor_.load_actor(first.bytes, {});  // A fault here must not wait for the first crash.
     }
+    backups_.start(ThisWorker::get()->setup().actor().handles(), reply.state().handles());
     commit_.start(reply.is_state_safe(), reply.state().value().size() + first.bytes.size());
   });
   if (failed) failed->set_message("its state cannot be saved or loaded: " + failed->message());

@@ -64,7 +64,8 @@ detail::Holds take_over(const HandleList& handles) {
 
 std::optional<proto::Failure> Executor::construct_actor() {
   const proto::WorkerSetup& setup = worker_.setup();
-  auto failed = attempt([&] {
+  proto::Answer answer;
+  auto failed = attempt(answer, [&] {
     const detail::Holds arguments = take_over(setup.actor().handles());
     const auto entry =
         reinterpret_cast<detail::ActorEntry>(resolve(setup.launch().code(), setup.actor().entry()));
@@ -76,6 +77,10 @@ std::optional<proto::Failure> Executor::construct_actor() {
       if (method.takes_stop_token) stoppable_.insert(detail::method_id(method.name));
     }
   });
+  if (failed && !answer.lost_argument().empty()) {
+    return failure(ErrorCode::unavailable,
+                   "an argument of its constructor is gone: " + failed->message());
+  }
   if (failed) failed->set_message("its constructor threw: " + failed->message());
   return failed;
 }

@@ -1,57 +1,210 @@
 #include "runtime/worker/object_backups.hpp"
 
+#include <algorithm>
+
+#include "net/thread.hpp"
+#include "runtime/base/log.hpp"
 #include "runtime/client/connection/connection.hpp"
+#include "runtime/client/objects/object_access.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
 namespace {
 
-/// A program keeps a copy of its own.
-bool is_a_workers_object(const proto::Reference& thing) {
-  return thing.kind() == proto::Reference::OBJECT && thing.made().process() != thing.scope();
-}
+constexpr std::chrono::seconds pause_after_a_failed_repair{5};
 
-void copy_to_another_store(detail::Connection& connection, const proto::Reference& object,
-                           const proto::Reply& listed) {
-  const net::Endpoint home = connection.home_store();
-  std::optional<Error> refusal;
-  for (const proto::Endpoint& store : listed.stores()) {
-    if (store.public_key() == home.public_key) continue;
-    std::unique_ptr<StoreClient::Upload> upload;
-    try {
-      connection.store(home)->read_object(object.id(), [&](std::string_view chunk) {
-        if (!upload) upload = connection.store(from_proto(store))->put(object.id(), object.scope());
-        upload->write(chunk.data(), chunk.size());
-      });
-      if (upload) upload->finish();
-      return;
-    } catch (const Error& error) {
-      if (error.code() == ErrorCode::not_found) return;  // It is on another node already.
-      refusal = error;
-    }
+/// Copies objects among the nodes that the cluster has at its first use.
+class ObjectCopier {
+ public:
+  explicit ObjectCopier(detail::Connection& connection)
+      : connection_(connection), home_(connection.home_store()) {
+    proto::ToHead question;
+    question.mutable_list_stores();
+    const proto::Reply reply = connection.head().ask(std::move(question));
+    for (const proto::Endpoint& store : reply.stores()) targets_.push_back(from_proto(store));
+    if (targets_.empty()) return;
+    // The first is the head's own, which ends with the head, and so is the last resort.
+    last_resort_ = targets_.front().public_key;
+    std::ranges::rotate(targets_, targets_.begin() + 1);
+    std::erase_if(targets_, [this](const net::Endpoint& store) {
+      return store.public_key == home_.public_key;
+    });
   }
-  if (refusal) throw Error(*refusal);
-}
+
+  /// Brings the object to this node and a second one, unless `backup` still serves as that. Gives
+  /// the key of the second store, or nothing where there is none, or the object is lost already.
+  std::string copy(const std::string& id, const std::string& scope, const std::string& backup) {
+    const bool is_listed = std::ranges::count(targets_, backup, &net::Endpoint::public_key) > 0;
+    if (is_listed && backup != last_resort_) return backup;
+    const std::optional<ObjectBytes> object = bring_home(id, scope);
+    if (!object) return {};
+    std::optional<Error> refusal;
+    for (const net::Endpoint& store : targets_) {
+      if (store.public_key == backup) return backup;
+      try {
+        const auto upload = connection_.store(store)->put(id, scope);
+        upload->write(object->bytes.data(), object->bytes.size());
+        upload->finish();
+        return store.public_key;
+      } catch (const Error& error) {
+        refusal = error;
+      }
+    }
+    if (refusal) throw Error(*refusal);
+    return {};
+  }
+
+ private:
+  std::optional<ObjectBytes> bring_home(const std::string& id, const std::string& scope) {
+    const auto fetch_from = [&](const net::Endpoint& origin) -> std::optional<ObjectBytes> {
+      try {
+        return connection_.store(home_)->get({id, scope, origin});
+      } catch (const Error& error) {
+        if (error.code() == ErrorCode::limit_exceeded) throw;
+        return std::nullopt;
+      }
+    };
+    if (std::optional<ObjectBytes> object = fetch_from(home_)) return object;
+    std::vector<net::Endpoint> stores = live_stores();
+    const std::string origin = origin_of(id);
+    std::ranges::stable_partition(
+        stores, [&origin](const net::Endpoint& store) { return store.public_key == origin; });
+    for (const net::Endpoint& store : stores) {
+      if (std::optional<ObjectBytes> object = fetch_from(store)) return object;
+    }
+    return std::nullopt;
+  }
+
+  /// The key of the store in which it was put, where this process has a Ref that says so.
+  std::string origin_of(const std::string& id) {
+    std::shared_ptr<detail::ObjectHandle> object;  // Its destructor must not run under the lock.
+    const detail::Connection::Lock lock = connection_.lock();
+    const auto& objects = connection_.tables().objects;
+    if (const auto known = objects.find(id); known != objects.end()) object = known->second.lock();
+    return object ? ref_of(*object).origin().public_key() : std::string();
+  }
+
+  const std::vector<net::Endpoint>& live_stores() {
+    if (!live_stores_.empty()) return live_stores_;
+    proto::ToHead question;
+    question.mutable_list_nodes();
+    const proto::Reply reply = connection_.head().ask(std::move(question));
+    for (const proto::NodeRow& node : reply.nodes()) {
+      if (node.alive()) live_stores_.push_back(from_proto(node.store()));
+    }
+    return live_stores_;
+  }
+
+  detail::Connection& connection_;
+  net::Endpoint home_;
+  std::vector<net::Endpoint> targets_;
+  std::string last_resort_;
+  std::vector<net::Endpoint> live_stores_;
+};
 
 }  // namespace
 
-void ObjectBackups::cover(detail::Connection& connection, const detail::Holds& handles) {
-  std::set<std::string> present;
-  std::optional<proto::Reply> stores;
-  for (const auto& handle : handles) {
-    const proto::Reference& thing = handle->thing();
-    if (!is_a_workers_object(thing)) continue;
-    present.insert(thing.id());
-    if (covered_.contains(thing.id())) continue;
-    if (!stores) {
-      proto::ToHead question;
-      question.mutable_list_stores();
-      stores = connection.head().ask(std::move(question));
+void ObjectBackups::start(const HandleList& arguments, const HandleList& state) {
+  const std::lock_guard lock(mutex_);
+  arguments_ = arguments;
+  hold_objects_of(state);
+  if (!is_covered_) request_repair();
+}
+
+void ObjectBackups::cover(const HandleList& state) {
+  const std::lock_guard lock(mutex_);
+  hold_objects_of(state);
+  check_objects();
+}
+
+void ObjectBackups::hold_objects_of(const HandleList& state) {
+  if (state.empty() && arguments_.empty() && held_.empty()) return;
+  detail::Connection& connection = detail::or_own(nullptr);
+  if (!connection.head().may_return()) return;  // A private cluster has one node.
+  std::map<std::string, std::shared_ptr<const detail::Hold>> held;
+  bool has_new = false;
+  for (const HandleList* handles : {&std::as_const(arguments_), &state}) {
+    for (const proto::Reference& thing : *handles) {
+      if (thing.kind() != proto::Reference::OBJECT) continue;
+      const auto known = held_.find(thing.id());
+      has_new = has_new || known == held_.end();
+      // The hold keeps a repair from putting back an object that has just been freed.
+      held[thing.id()] = known != held_.end() ? known->second : connection.references().hold(thing);
     }
-    copy_to_another_store(connection, thing, *stores);
-    covered_.insert(thing.id());
   }
-  covered_ = std::move(present);
+  if (!has_new && held.size() == held_.size()) return;
+  held_ = std::move(held);
+  is_listed_ = is_covered_ = false;
+  if (!is_watching_) watch_nodes();
+}
+
+void ObjectBackups::list_objects() {
+  proto::ToHead question;
+  HandleList& handles = *question.mutable_save_state()->mutable_handles();
+  for (const auto& [id, hold] : held_) *handles.Add() = hold->thing();
+  if (!handles.empty()) {
+    // Handles without a value are not saved: the head answers with the objects inside them.
+    handles.MergeFrom(detail::or_own(nullptr).head().ask(question).state().handles());
+  }
+  std::map<std::string, Backup> objects;
+  for (const proto::Reference& object : handles) {
+    const auto known = objects_.find(object.id());
+    objects[object.id()] = known != objects_.end() ? known->second : Backup{object.scope()};
+  }
+  objects_ = std::move(objects);
+  is_listed_ = true;
+}
+
+void ObjectBackups::check_objects() {
+  if (is_covered_) return;
+  if (!is_listed_) list_objects();
+  std::optional<ObjectCopier> copier;
+  for (auto& [id, backup] : objects_) {
+    if (backup.is_checked) continue;
+    if (!copier) copier.emplace(detail::or_own(nullptr));
+    backup.store = copier->copy(id, backup.scope, backup.store);
+    backup.is_checked = true;
+  }
+  is_covered_ = true;
+}
+
+void ObjectBackups::watch_nodes() {
+  net::start_thread("tuned-backups", [this] { keep_repairing(); }).detach();
+  is_watching_ = true;
+  HeadLink& head = detail::or_own(nullptr).head();
+  proto::ToHead watch;
+  watch.set_watch_nodes(net::random_id());
+  head.subscribe(watch.watch_nodes(),
+                 {.on_message = [this](proto::FromHead& /*change*/) { request_repair(); },
+                  .on_lost = [](const Error& /*error*/) {}});
+  head.tell(watch);
+}
+
+void ObjectBackups::request_repair() {
+  const std::lock_guard lock(repair_mutex_);
+  needs_repair_ = true;
+  repair_requested_.notify_one();
+}
+
+void ObjectBackups::keep_repairing() {
+  const auto is_requested = [this] { return std::exchange(needs_repair_, false); };
+  for (bool has_failed = false;;) {
+    if (std::unique_lock lock(repair_mutex_); has_failed) {
+      repair_requested_.wait_for(lock, pause_after_a_failed_repair, is_requested);
+    } else {
+      repair_requested_.wait(lock, is_requested);
+    }
+    const std::lock_guard lock(mutex_);
+    is_covered_ = false;
+    for (auto& [id, backup] : objects_) backup.is_checked = false;
+    try {
+      check_objects();
+      has_failed = false;
+    } catch (const std::exception& error) {
+      log().debug("could not copy a durable actor's object: {}", error.what());
+      has_failed = true;  // The next save tries too, and its calls get the error.
+    }
+  }
 }
 
 }  // namespace tuned::runtime

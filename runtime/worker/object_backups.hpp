@@ -1,20 +1,55 @@
 #pragma once
 
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
 #include <set>
 #include <string>
-#include <tuned/detail/bridge.hpp>
+
+#include "runtime/client/connection/reference_counter.hpp"
 
 namespace tuned::runtime {
 
-/// Copies the objects in a durable actor's state from its node to another, so that they outlive
-/// that node as the state does. Readers find them there as they find those of a drained node.
+/// Keeps the objects that a durable actor needs to restart on its own node and on a second one:
+/// those of its state and its constructor, and all inside them. When nodes change, a thread of its
+/// own replaces lost copies. Readers find them as they find the objects of a drained node. It must
+/// last as long as the process.
 class ObjectBackups {
  public:
+  /// With the handles in the constructor's arguments, and in the loaded state. It does not wait.
+  void start(const HandleList& arguments, const HandleList& state);
   /// Call it for each state before it is saved. Throws where no other node takes an object.
-  void cover(detail::Connection& connection, const detail::Holds& handles);
+  void cover(const HandleList& state);
 
  private:
-  std::set<std::string> covered_;
+  struct Backup {
+    std::string scope;
+    std::string store{};      ///< The public key of the second node's, or empty.
+    bool is_checked = false;  ///< Since the nodes last changed.
+  };
+
+  // These need `mutex_`.
+  void hold_objects_of(const HandleList& state);
+  void list_objects();
+  void check_objects();
+
+  void watch_nodes();
+  [[noreturn]] void keep_repairing();
+  void request_repair();
+
+  std::mutex mutex_;  ///< Held while objects are copied.
+  HandleList arguments_;
+  std::map<std::string, std::shared_ptr<const detail::Hold>> held_;  ///< The outermost objects.
+  std::map<std::string, Backup> objects_;
+  bool is_listed_ = true;   ///< Whether `objects_` matches `held_`.
+  bool is_covered_ = true;  ///< Whether all of them are checked.
+  bool is_watching_ = false;
+
+  std::mutex repair_mutex_;  ///< No other lock is taken under it.
+  std::condition_variable repair_requested_;
+  bool needs_repair_ = false;
 };
 
 }  // namespace tuned::runtime

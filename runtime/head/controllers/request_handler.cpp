@@ -270,6 +270,12 @@ void RequestHandler::on_durable(const PeerRecord& peer, ToHead& message, const R
     throw Error(ErrorCode::unavailable, "the actor has ended, or runs in another process now.");
   }
   const std::string& id = actor->spawn.id();
+  // A state with handles always has a value. Without one, the worker asks what it has to back up.
+  if (message.save_state().value().empty() && !message.save_state().handles().empty()) {
+    *state_.outbox.reply(request).mutable_state()->mutable_handles() =
+        references_.of(actor->user).objects_inside(message.save_state().handles());
+    return;
+  }
   if (message.has_depart()) state_.actors.on_departure(id, std::move(*message.mutable_depart()));
   if (message.has_save_state()) {
     const References::Handles& handles = message.save_state().handles();

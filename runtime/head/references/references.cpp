@@ -180,6 +180,27 @@ bool References::is_counted(const std::string& id) const {
   return thing != things_.end() && thing->second.is_counted;
 }
 
+References::Handles References::objects_inside(const Handles& things) const {
+  Handles found;
+  std::set<std::string> seen;
+  std::vector<std::string> unopened;
+  for (const Reference& thing : things) {
+    if (seen.insert(thing.id()).second) unopened.push_back(thing.id());
+  }
+  while (!unopened.empty()) {
+    const auto outer = things_.find(unopened.back());
+    unopened.pop_back();
+    if (outer == things_.end()) continue;
+    for (const std::string& id : outer->second.contents) {
+      const Reference& inner = things_.at(id).reference;
+      if (inner.kind() != Reference::OBJECT || !seen.insert(id).second) continue;
+      *found.Add() = inner;
+      unopened.push_back(id);
+    }
+  }
+  return found;
+}
+
 std::size_t References::count_holds() const {
   std::size_t count = 0;
   for (const auto& [id, thing] : things_) count += thing.holders + thing.followers.size();

@@ -62,6 +62,8 @@ class References {
   [[nodiscard]] bool holds_objects_of(const std::string& scope) const {
     return objects_by_scope_.contains(scope);
   }
+  /// The objects that `things` refer to, directly or through other objects.
+  [[nodiscard]] Handles objects_inside(const Handles& things) const;
   /// Whether `process` is tracked. A lost one is, until all that it sent is read and reported.
   [[nodiscard]] bool knows(const std::string& process) const { return handovers_.knows(process); }
   [[nodiscard]] bool is_recovering() const { return handovers_.is_recovering(); }

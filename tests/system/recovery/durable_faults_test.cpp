@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "tests/runtime/client/actors/account.hpp"
-#include "tests/support/errors.hpp"
+#include "tests/runtime/client/flow/samples.hpp"
 #include "tests/support/test_cluster.hpp"
 #include "tests/system/hosts/programs/depositor.hpp"
 
@@ -12,6 +12,53 @@ namespace tuned::testing {
 namespace {
 
 constexpr std::size_t mib = std::size_t{1} << 20U;
+
+/// Has an object from its constructor, and two in its state, of which one is inside another.
+class Archivist {
+ public:
+  explicit Archivist(const std::string& given) : given_bytes_(given.size()) {}
+
+  void fill() {
+    const Cluster cluster = connect();
+    object_ = cluster.put(large('o'));
+    box_ = cluster.put(std::pair(large('b'), cluster.put(large('i'))));
+  }
+  [[nodiscard]] std::size_t bytes() const {
+    return given_bytes_ + object_.get().size() + box_.get().second.get().size();
+  }
+  /// Whether another node than its own has all four objects. It reads only that node's store.
+  [[nodiscard]] bool is_backed_up_on(const std::string& name) const {
+    detail::Connection& connection = detail::or_own(nullptr);
+    std::vector<proto::Reference> objects{connection.worker()->setup().actor().handles(0)};
+    detail::StringSink state;
+    detail::encode(state, std::tuple(object_, box_, box_.get().second));
+    for (const auto& hold : state.holds()) objects.push_back(hold->thing());
+    proto::ToHead list;
+    list.mutable_list_nodes();
+    const proto::Reply reply = connection.head().ask(list);
+    for (const proto::NodeRow& node : reply.nodes()) {
+      if (!node.alive() || node.name() != name) continue;
+      const net::Endpoint store = runtime::from_proto(node.store());
+      try {
+        for (const proto::Reference& object : objects) {
+          static_cast<void>(connection.store(store)->get({object.id(), object.scope(), store}));
+        }
+        return true;
+      } catch (const Error&) {
+        return false;
+      }
+    }
+    return false;
+  }
+
+  void serialize(auto& archive) { archive(object_, box_); }
+  using Methods = tuned::Methods<&Archivist::fill, &Archivist::bytes, &Archivist::is_backed_up_on>;
+
+ private:
+  std::size_t given_bytes_;
+  Ref<std::string> object_;
+  Ref<std::pair<std::string, Ref<std::string>>> box_;
+};
 
 class DurableFaults : public ::testing::Test {
  protected:
@@ -38,6 +85,27 @@ class DurableFaults : public ::testing::Test {
   void restart_head() {
     daemons.kill("head");
     daemons.restart_head();
+  }
+
+  /// It is on `a`, like the result that its constructor takes.
+  [[nodiscard]] Actor<Archivist> spawn_archivist() const {
+    const Future<std::string> given = cluster.submit({.placement = {.node = "a"}}, large, 'g');
+    wait_all(std::array{given}, patience);
+    const auto blocker = spawn({.placement = {.node = "b"}});
+    EXPECT_EQ(node_of(blocker), "b");
+    auto archivist = cluster.spawn<Archivist>({.resources = {.cpus = 1}, .durable = true}, given);
+    archivist.call<&Archivist::fill>().get(patience);
+    return archivist;
+  }
+
+  static bool gets_backed_up_on(const Actor<Archivist>& archivist, const std::string& node) {
+    return eventually(
+        [&] { return archivist.call<&Archivist::is_backed_up_on>(node).get(patience); });
+  }
+
+  static std::size_t bytes_after_a_loss(const Actor<Archivist>& archivist) {
+    wait_all(std::vector{archivist.call<&Archivist::bytes>()}, patience);
+    return archivist.call<&Archivist::bytes>().get(patience);
   }
 
   void expect_drains_to_fail_no_call(int threads) {
@@ -73,6 +141,31 @@ TEST_F(DurableFaults, TheStateAndItsObjectsOutliveTheNode) {
   daemons.kill(node_of(account));
   EXPECT_EQ(total_after_a_loss(account), 5);
   EXPECT_EQ(account.call<&Account::use_handles>().get(patience), mib + 1);
+}
+
+TEST_F(DurableFaults, SoDoItsConstructorsObjectsAndInnerOnesAfterARestartOfTheHead) {
+  const auto archivist = spawn_archivist();
+  restart_head();
+  daemons.kill("a");
+  EXPECT_EQ(bytes_after_a_loss(archivist), 3 * large_bytes);
+}
+
+TEST_F(DurableFaults, LostCopiesOfItsObjectsAreReplaced) {
+  const auto archivist = spawn_archivist();
+  daemons.kill("b");
+  ASSERT_TRUE(gets_backed_up_on(archivist, "head"));
+  restart_head();
+  ASSERT_TRUE(gets_backed_up_on(archivist, "head"));
+  daemons.add_node({.name = "c"});
+  ASSERT_TRUE(gets_backed_up_on(archivist, "c"));
+
+  daemons.kill("a");
+  EXPECT_EQ(bytes_after_a_loss(archivist), 3 * large_bytes);
+  daemons.add_node({.name = "d"});
+  ASSERT_TRUE(gets_backed_up_on(archivist, "d"));
+  restart_head();
+  daemons.kill("c");
+  EXPECT_EQ(bytes_after_a_loss(archivist), 3 * large_bytes);
 }
 
 TEST_F(DurableFaults, ADrainMovesItAndFailsNoCall) { expect_drains_to_fail_no_call(1); }
