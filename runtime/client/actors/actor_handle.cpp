@@ -4,6 +4,7 @@
 #include "runtime/client/actors/destinations.hpp"
 #include "runtime/client/actors/spawn_message.hpp"
 #include "runtime/client/connection/call_limit.hpp"
+#include "runtime/client/connection/kills.hpp"
 #include "runtime/client/groups/demand.hpp"
 #include "runtime/code/type_names.hpp"
 #include "runtime/proto/convert.hpp"
@@ -125,7 +126,10 @@ std::shared_ptr<Outcome> call_actor(ActorHandle& actor, std::uint64_t method, En
 void kill_actor(ActorHandle& actor) {
   proto::ToHead message;
   message.mutable_kill_actor()->set_id(actor.channel().actor());
-  actor.channel().connection().head().ask(std::move(message));
+  Connection& connection = actor.channel().connection();
+  const std::shared_ptr<Outcome> kill = runtime::request_kill(connection, message);
+  if (runtime::await_kills({&kill, 1})) return static_cast<void>(kill->value());
+  connection.head().ask(std::move(message));  // A repeat waits for the head, but not for the exit.
 }
 
 void hold_handle(ActorHandle& actor, Holds& holds) {

@@ -35,6 +35,7 @@ class ActorConstructor final : public Destination {
   void send(detail::Encoded arguments, const SharedOutcome& outcome, int retries) override;
   void on_held(const SharedOutcome& outcome) override;
   void on_released(const SharedOutcome& outcome) override;
+  [[nodiscard]] bool reports_lost_inputs() const override { return false; }
 
  private:
   std::shared_ptr<ActorChannel> channel_;

@@ -11,6 +11,7 @@
 
 #include "runtime/client/connection/connection.hpp"
 #include "runtime/client/connection/cpu_loan.hpp"
+#include "runtime/client/connection/kills.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned {
@@ -144,6 +145,7 @@ bool wait_and_lend(runtime::Waiter& waiter, Outcomes outcomes, Clock::time_point
 }
 
 void wait_for_first(Outcomes outcomes, Clock::time_point deadline) {
+  const runtime::ContinuationPause pause;
   net::Loop& loop = outcomes.front()->connection().loop();
   const auto has_one_ended = [outcomes] {
     return std::ranges::any_of(outcomes, &detail::Outcome::has_ended);
@@ -278,8 +280,10 @@ bool has_ended(const Outcome& outcome) {
   return outcome.has_ended();
 }
 
-bool cancel(Outcome& outcome) {
-  Connection::Lock lock = outcome.connection().lock();
+namespace {
+
+/// Lets go of `lock` while it is in doubt.
+bool withdraw_work(Outcome& outcome, Connection::Lock& lock) {
   const std::shared_ptr<runtime::Source> source = outcome.callee();
   if (outcome.has_ended() || !source) return false;
   for (const auto end = Clock::now() + longest_doubt; source->is_in_doubt(outcome);) {
@@ -291,6 +295,33 @@ bool cancel(Outcome& outcome) {
   if (outcome.has_ended()) return outcome.was_cancelled();
   if (!source->withdraw(outcome)) return false;
   outcome.fail({ErrorCode::cancelled, "the work was cancelled."});
+  return true;
+}
+
+/// The end of the chain of continuations that have each returned a future, or null without one.
+std::shared_ptr<Outcome> innermost_of(const Outcome& outcome) {
+  std::shared_ptr<Outcome> innermost;
+  std::set<const Outcome*> seen;  // They may have returned each other's.
+  for (const Outcome* next = &outcome; !next->has_ended(); next = innermost.get()) {
+    const std::shared_ptr<runtime::Source> source = next->source();
+    std::shared_ptr<Outcome> inner = source ? source->stands_for() : nullptr;
+    if (!inner || !seen.insert(next).second) break;
+    innermost = std::move(inner);
+  }
+  return innermost;
+}
+
+}  // namespace
+
+bool cancel(Outcome& outcome) {
+  Connection::Lock lock = outcome.connection().lock();
+  const std::shared_ptr<Outcome> inner = innermost_of(outcome);
+  Outcome& work = inner ? *inner : outcome;
+  if (!withdraw_work(work, lock)) return false;
+  outcome.adopt(work);
+  const std::shared_ptr<Outcome> kill = work.take_kill();
+  lock.unlock();
+  if (kill) runtime::await_kills({&kill, 1});
   return true;
 }
 

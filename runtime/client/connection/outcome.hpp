@@ -58,6 +58,20 @@ struct StoredResult {
 /// A worker could not get the object `id` for `work`. False where that is none of its inputs.
 [[nodiscard]] bool on_lost_argument(DependentWork& work, const std::string& id);
 
+class Continuations;
+
+/// While one lives, the calling thread waits. If it runs a continuation, another may run meanwhile.
+class ContinuationPause {
+ public:
+  ContinuationPause();
+  ContinuationPause(const ContinuationPause&) = delete;
+  ContinuationPause& operator=(const ContinuationPause&) = delete;
+  ~ContinuationPause();
+
+ private:
+  Continuations* owner_;
+};
+
 /// What produces outcomes: a task queue, an actor's channel or a pool's.
 class Source {
  public:
@@ -71,6 +85,8 @@ class Source {
   /// Whether it is not yet known if the work behind `outcome` has begun, as in a batch of tasks.
   /// Only cancel() asks, so an actor's channel has the actor cancel the call meanwhile.
   [[nodiscard]] virtual bool is_in_doubt(const detail::Outcome& /*outcome*/) { return false; }
+  /// The outcome whose result it only passes on, if there is one. Cancelling goes to that.
+  [[nodiscard]] virtual std::shared_ptr<detail::Outcome> stands_for() const { return nullptr; }
   /// The id of the actor that does the work, if one does.
   [[nodiscard]] virtual std::string actor() const { return {}; }
   /// Adds what its outcomes wait for, for deadlock detection. False where that is not known.
@@ -126,6 +142,11 @@ class Outcome {
   /// Null unless its work has had to wait for futures, and has not ended.
   [[nodiscard]] runtime::DependentWork* work() const { return work_; }
   void set_work(runtime::DependentWork* work) { work_ = work; }
+  /// Source::withdraw() has killed its worker, and cancel() is to wait for that request_kill().
+  void set_kill(std::shared_ptr<Outcome> kill) { kill_ = std::move(kill); }
+  [[nodiscard]] std::shared_ptr<Outcome> take_kill() { return std::move(kill_); }
+  /// Null unless its value has been put in a store, as too large for an argument.
+  [[nodiscard]] std::shared_ptr<Outcome>& stored_copy() { return stored_copy_; }
   /// The observer is told even if it has ended already.
   void add_observer(std::weak_ptr<runtime::Observer> observer);
 
@@ -152,6 +173,8 @@ class Outcome {
   std::vector<std::weak_ptr<runtime::Observer>> observers_;
   std::shared_ptr<runtime::StoredResult> stored_;
   runtime::DependentWork* work_ = nullptr;
+  std::shared_ptr<Outcome> kill_;
+  std::shared_ptr<Outcome> stored_copy_;
 };
 
 }  // namespace tuned::detail

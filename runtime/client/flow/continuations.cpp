@@ -1,5 +1,6 @@
 #include "runtime/client/flow/continuations.hpp"
 
+#include <algorithm>
 #include <atomic>
 
 #include "runtime/base/child/forks.hpp"
@@ -8,6 +9,9 @@
 
 namespace tuned::runtime {
 namespace {
+
+/// Each keeps its thread, so further ones are replaced only as slowly as those that compute.
+constexpr int max_paused_runners = 4096;
 
 /// How long the queue may stand still. It grows with the threads, so that long computations, which
 /// more threads would not help, do not start them without end.
@@ -21,6 +25,7 @@ std::uint64_t new_call_order() {
 }
 
 thread_local std::uint64_t continuations_order = 0;  ///< 0 outside a continuation.
+thread_local Continuations* runner_of = nullptr;
 
 Error program_is_ending() {
   return {ErrorCode::unavailable, "the program is ending, and runs no more continuations."};
@@ -60,6 +65,9 @@ class Continuations::Continuation final : public Source,
     // A runner drops the function, since destructors of the user's must not run under the lock.
     stage_ == Stage::following ? finish() : on_outcome_ended();
     return true;
+  }
+  [[nodiscard]] std::shared_ptr<detail::Outcome> stands_for() const override {
+    return stage_ == Stage::following ? awaited_ : nullptr;
   }
   [[nodiscard]] bool add_awaited(proto::Blocked& /*blocked*/) const override {
     return awaited_ != nullptr;
@@ -144,7 +152,17 @@ void Continuations::stop() {
 void Continuations::enqueue(std::shared_ptr<Continuation> continuation) {
   if (is_stopped_) return continuation->refuse();
   queue_.push_back(std::move(continuation));
-  runners_ == 0 ? add_runner() : watch_queue();
+  serve_queue();
+}
+
+int Continuations::active_runners() const {
+  return runners_ - std::min(paused_, max_paused_runners);
+}
+
+void Continuations::serve_queue() {
+  const bool is_unserved = active_runners() == 0;
+  if (is_unserved) add_runner();
+  if (!is_unserved || queue_.size() > 1) watch_queue();
 }
 
 void Continuations::add_runner() {
@@ -154,6 +172,7 @@ void Continuations::add_runner() {
 
 void Continuations::run_queued() {
   detail::Connection::Lock lock = connection_.lock();
+  runner_of = this;
   while (!queue_.empty()) {
     const std::shared_ptr<Continuation> next = std::move(queue_.front());
     queue_.pop_front();
@@ -161,6 +180,7 @@ void Continuations::run_queued() {
     next->run(lock);
     notify_observers(connection_);
   }
+  runner_of = nullptr;
   --runners_;
 }
 
@@ -174,7 +194,20 @@ void Continuations::watch_queue() {
     watch_queue();
   };
   net::Loop& loop = connection_.loop();
-  loop.post([&loop, look, delay = patience_with(runners_)] { loop.after(delay, look); });
+  loop.post([&loop, look, delay = patience_with(active_runners())] { loop.after(delay, look); });
+}
+
+ContinuationPause::ContinuationPause() : owner_(runner_of) {
+  if (owner_ == nullptr) return;
+  const detail::Connection::Lock lock = owner_->connection_.lock();
+  ++owner_->paused_;
+  if (!owner_->queue_.empty()) owner_->serve_queue();
+}
+
+ContinuationPause::~ContinuationPause() {
+  if (owner_ == nullptr) return;
+  const detail::Connection::Lock lock = owner_->connection_.lock();
+  --owner_->paused_;
 }
 
 std::uint64_t call_order() {

@@ -11,7 +11,8 @@ namespace tuned::runtime {
 
 /// Runs the functions of Future::then(), and resumes coroutines, off the connection's lock and
 /// loop. One thread runs them in turn. Since any may wait for a later one, another thread joins
-/// whenever the queue stands still. Members take the connection's lock.
+/// when all wait inside tuned, and whenever the queue stands still. Members take the connection's
+/// lock.
 class Continuations {
  public:
   explicit Continuations(detail::Connection& connection) : connection_(connection) {}
@@ -26,8 +27,12 @@ class Continuations {
 
  private:
   class Continuation;
+  friend ContinuationPause;
 
   void enqueue(std::shared_ptr<Continuation> continuation);
+  /// Those that the queue may count on to go on.
+  [[nodiscard]] int active_runners() const;
+  void serve_queue();
   void add_runner();
   void run_queued();
   void watch_queue();
@@ -37,6 +42,7 @@ class Continuations {
   std::deque<std::shared_ptr<Continuation>> queue_;
   std::uint64_t begun_ = 0;
   int runners_ = 0;
+  int paused_ = 0;  ///< Of the runners.
   bool is_watching_ = false;
   bool is_stopped_ = false;
 };

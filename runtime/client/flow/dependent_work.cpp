@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/client/connection/call_limit.hpp"
 #include "runtime/client/connection/connection.hpp"
 #include "runtime/client/flow/flow.hpp"
+#include "runtime/client/flow/stored_results.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -73,8 +75,36 @@ bool DependentWork::check_inputs() {
       return false;
     }
   }
-  if (!have_all_ended) stage_ = Stage::waiting;
-  return have_all_ended;
+  const bool is_ready = have_all_ended && !store_large_inputs() && !probe_inputs();
+  if (!is_ready) stage_ = Stage::waiting;
+  return is_ready;
+}
+
+bool DependentWork::store_large_inputs() {
+  constexpr std::size_t bytes_to_wrap_a_value = 32;
+  std::size_t bytes = arguments_.bytes.size();
+  for (const detail::Input& input : futures()) {
+    bytes += input.outcome->value().size() + bytes_to_wrap_a_value;
+  }
+  if (!too_large("arguments", bytes)) return false;
+  bool has_any = false;
+  for (detail::Input& input : futures()) {
+    if (input.outcome->value().size() <= max_small_bytes) continue;
+    input.outcome = stored_copy_of(input.outcome);
+    input.outcome->add_observer(weak_from_this());
+    has_any = true;
+  }
+  return has_any;
+}
+
+bool DependentWork::probe_inputs() {
+  if (probe_) return !probe_->has_ended();
+  if (destination_->reports_lost_inputs() || !may_be_sent_again()) return false;
+  std::vector<std::shared_ptr<detail::Outcome>> inputs;
+  for (const detail::Input& input : futures()) inputs.push_back(input.outcome);
+  probe_ = remake_lost(connection_, std::move(inputs));
+  probe_->add_observer(weak_from_this());
+  return true;
 }
 
 bool DependentWork::may_be_sent_again() const {

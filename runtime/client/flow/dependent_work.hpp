@@ -32,6 +32,8 @@ class Destination {
   [[nodiscard]] virtual const void* key() const { return this; }
   /// Whether the work of one thread has to be sent in that thread's order.
   [[nodiscard]] virtual bool is_ordered() const { return false; }
+  /// Whether the work comes back if it finds an input lost. A constructor does not.
+  [[nodiscard]] virtual bool reports_lost_inputs() const { return true; }
   /// As in Source.
   [[nodiscard]] virtual std::string actor() const { return {}; }
   virtual void on_held(const SharedOutcome& /*outcome*/) {}
@@ -80,6 +82,12 @@ class DependentWork final : public Source,
   [[nodiscard]] std::span<detail::Input> futures() const;
   /// Whether all inputs have results. It fails with the error of one that has none.
   [[nodiscard]] bool check_inputs();
+  /// Where the results would not fit in a call, as a continuation's may not, it has the large ones
+  /// put in a store. Gives whether it now waits for that.
+  [[nodiscard]] bool store_large_inputs();
+  /// Looks for lost inputs first, where the destination would not report them. Gives whether it
+  /// now waits for that.
+  [[nodiscard]] bool probe_inputs();
   /// Whether it may come back for a new input, and so later calls must not be sent yet.
   [[nodiscard]] bool may_be_sent_again() const;
   void join_lane(std::uint64_t order);
@@ -99,6 +107,7 @@ class DependentWork final : public Source,
   List::iterator listed_;
   std::optional<Lanes::iterator> lane_;
   std::weak_ptr<detail::Outcome> congestion_;
+  std::shared_ptr<detail::Outcome> probe_;
 };
 
 /// Sends the work once its futures have ended. Waits only where too much such work is open. Without

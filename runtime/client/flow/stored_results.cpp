@@ -63,20 +63,86 @@ void fetch_result_until(detail::Connection& connection, const std::shared_ptr<St
   static_cast<void>(fetch->value());
 }
 
+/// It reads only the start of a result that is still where it was made.
+bool is_result_lost(detail::Connection& connection, const proto::ObjectRef& ref) {
+  struct Found : std::exception {};
+  try {
+    connection.store(from_proto(ref.origin()))->read_object(ref.id(), [](std::string_view) {
+      throw Found();
+    });
+  } catch (const Found&) {
+    return false;
+  } catch (const std::exception&) {
+    // A drain may have moved it, which only a fetch shows.
+  }
+  try {
+    fetch_directly(*detail::import_object(&connection, ref.SerializeAsString()));
+    return false;
+  } catch (const Error& error) {
+    return means_lost(error);
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+/// As set_result() does with a large one. Throws Error.
+void put_result(const detail::Context& context, proto::Answer& answer, std::string_view value,
+                detail::Holds& holds) {
+  const auto object = detail::put_object(context, [&](detail::Sink& sink) {
+    sink.write(value.data(), value.size());
+    sink.holds() = holds;
+  });
+  holds.clear();
+  detail::hold_handle(*object, holds);
+  answer.set_value(detail::export_handle(*object));
+  answer.set_is_stored(true);
+}
+
 }  // namespace
+
+std::shared_ptr<detail::Outcome> stored_copy_of(const std::shared_ptr<detail::Outcome>& result) {
+  std::shared_ptr<detail::Outcome>& shared = result->stored_copy();
+  if (shared && !(shared->has_ended() && shared->error() != nullptr)) return shared;
+  detail::Connection& connection = result->connection();
+  shared = std::make_shared<detail::Outcome>(connection, std::weak_ptr<Source>());
+  connection.run_aside([&connection, result, copy = shared] {
+    const std::string failed = "a large argument cannot be stored: ";
+    try {
+      detail::Context context;
+      context.connection = connection.shared_from_this();
+      proto::Answer answer;
+      detail::Holds holds = result->holds();
+      put_result(context, answer, result->value(), holds);
+      list_handles(holds, *answer.mutable_handles());
+      copy->settle(answer, "a continuation", "its caller's node");
+    } catch (const Error& error) {
+      copy->fail({error.code(), failed + error.what()});
+    } catch (const std::exception& error) {
+      copy->fail({ErrorCode::failed, failed + error.what()});
+    }
+  });
+  return shared;
+}
+
+std::shared_ptr<detail::Outcome> remake_lost(
+    detail::Connection& connection, std::vector<std::shared_ptr<detail::Outcome>> results) {
+  auto done = std::make_shared<detail::Outcome>(connection, std::weak_ptr<Source>());
+  connection.run_aside([&connection, results = std::move(results), done] {
+    for (const std::shared_ptr<detail::Outcome>& result : results) {
+      if (!result->stored() || !is_result_lost(connection, result->stored()->ref)) continue;
+      const detail::Connection::Lock lock = connection.lock();
+      static_cast<void>(connection.flow().lineage.remake(*result->stored()));
+    }
+    done->succeed({});
+  });
+  return done;
+}
 
 void set_result(proto::Answer& answer, std::string value, detail::Holds& holds) {
   if (value.size() > max_small_bytes) {
     try {
       const Cluster cluster = connect();
-      const auto object = detail::put_object(*detail::Access::of(cluster), [&](detail::Sink& sink) {
-        sink.write(value.data(), value.size());
-        sink.holds() = holds;
-      });
-      holds.clear();
-      detail::hold_handle(*object, holds);
-      answer.set_value(detail::export_handle(*object));
-      return answer.set_is_stored(true);
+      return put_result(*detail::Access::of(cluster), answer, value, holds);
     } catch (const Error& error) {
       // Where the store has no room, the result can still go straight to the caller.
       if (too_large("result", value.size())) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <tuned/detail/bridge.hpp>
+#include <vector>
 
 #include "runtime/proto/worker.pb.h"
 
@@ -10,5 +12,15 @@ namespace tuned::runtime {
 /// In a worker. Gives `answer` its result, or the failure that takes its place. A large one goes to
 /// the node's store, and `holds`, those of the handles in it, are replaced by that of the object.
 void set_result(proto::Answer& answer, std::string value, detail::Holds& holds);
+
+/// An outcome that ends with the value of `result`, which has one, as a stored result. All callers
+/// share it. With the connection's lock.
+[[nodiscard]] std::shared_ptr<detail::Outcome> stored_copy_of(
+    const std::shared_ptr<detail::Outcome>& result);
+
+/// Gives a successor to each of `results` that is stored, is lost, and can be made again. The
+/// outcome ends once it has looked for them all.
+[[nodiscard]] std::shared_ptr<detail::Outcome> remake_lost(
+    detail::Connection& connection, std::vector<std::shared_ptr<detail::Outcome>> results);
 
 }  // namespace tuned::runtime

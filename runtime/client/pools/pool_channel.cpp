@@ -12,6 +12,7 @@
 #include "runtime/proto/convert.hpp"
 
 #include "runtime/base/text.hpp"
+#include "runtime/client/connection/kills.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -310,13 +311,16 @@ void PoolChannel::drop_handle() {
   dispatch();
 }
 
-void PoolChannel::kill() {
+std::vector<std::shared_ptr<detail::Outcome>> PoolChannel::kill() {
+  std::vector<std::shared_ptr<detail::Outcome>> kills;
+  kills.reserve(actors_.size());
   for (const auto& [member, actor] : actors_) {
     proto::ToHead message;
     message.mutable_kill_actor()->set_id(actor->actor());
-    connection_.head().tell(message);
+    kills.push_back(request_kill(connection_, std::move(message)));
   }
   close({ErrorCode::unavailable, label_ + " was killed."});
+  return kills;
 }
 
 void PoolChannel::close(const Error& why) {

@@ -24,7 +24,8 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
   /// no actor and no node can join.
   [[nodiscard]] std::shared_ptr<detail::Outcome> open();
   void drop_handle();
-  void kill();
+  /// Gives the outcomes of request_kill().
+  std::vector<std::shared_ptr<detail::Outcome>> kill();
 
   [[nodiscard]] std::shared_ptr<detail::Outcome> call(std::uint64_t method,
                                                       detail::Encoded arguments,

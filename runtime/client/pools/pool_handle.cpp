@@ -3,6 +3,7 @@
 
 #include "runtime/client/actors/spawn_message.hpp"
 #include "runtime/client/connection/call_limit.hpp"
+#include "runtime/client/connection/kills.hpp"
 #include "runtime/client/flow/dependent_work.hpp"
 #include "runtime/client/pools/pool_channel.hpp"
 
@@ -97,6 +98,7 @@ class PoolConstructor final : public PoolWork {
     PoolWork::on_released(outcome);
     if (const Error* error = outcome->error()) channel().on_no_arguments(*error);
   }
+  [[nodiscard]] bool reports_lost_inputs() const override { return false; }
 };
 
 }  // namespace
@@ -154,8 +156,10 @@ std::vector<PoolNode> nodes_of(PoolHandle& pool) {
 }
 
 void kill_pool(PoolHandle& pool) {
-  const Connection::Lock lock = pool.lock();
-  pool.channel().kill();
+  Connection::Lock lock = pool.lock();
+  const std::vector<std::shared_ptr<Outcome>> kills = pool.channel().kill();
+  lock.unlock();
+  runtime::await_kills(kills);
 }
 
 }  // namespace tuned::detail

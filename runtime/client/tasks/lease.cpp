@@ -1,5 +1,6 @@
 #include "runtime/client/tasks/lease.hpp"
 
+#include "runtime/client/connection/kills.hpp"
 #include "runtime/proto/convert.hpp"
 
 namespace tuned::runtime {
@@ -88,17 +89,28 @@ void Lease::end(const End& end) {
 
 void Lease::give_back(bool kill, net::Flush flush) {
   const std::shared_ptr<Lease> alive = shared_from_this();
-  if (!std::exchange(events_, {})) return;
+  if (const std::optional<proto::ToHead> message = close(kill))
+    connection_.head().tell(*message, flush);
+}
+
+std::shared_ptr<detail::Outcome> Lease::kill() {
+  const std::shared_ptr<Lease> alive = shared_from_this();
+  std::optional<proto::ToHead> message = close(true);
+  return message ? request_kill(connection_, std::move(*message)) : nullptr;
+}
+
+std::optional<proto::ToHead> Lease::close(bool kill) {
+  if (!std::exchange(events_, {})) return std::nullopt;
   kill = kill || (link_ && !is_usable());
   if (const std::shared_ptr<WorkerLink> link = std::exchange(link_, {})) {
     kill ? link->close() : link->release();
   }
-  if (gone_) return;
+  if (gone_) return std::nullopt;
   connection_.head().unsubscribe(id_);
   proto::ToHead message;
   message.mutable_return_lease()->set_id(id_);
   message.mutable_return_lease()->set_kill(kill);
-  connection_.head().tell(message, flush);
+  return message;
 }
 
 }  // namespace tuned::runtime

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "runtime/client/connection/worker_link.hpp"
 
@@ -45,8 +46,12 @@ class Lease : public std::enable_shared_from_this<Lease> {
   void offer_to_leave();
   /// Unless `kill`, the worker must be idle. The message waits for `flush`.
   void give_back(bool kill, net::Flush flush = net::Flush::now);
+  /// As give_back(true). Gives the outcome of request_kill(), or null where the worker is gone.
+  [[nodiscard]] std::shared_ptr<detail::Outcome> kill();
 
  private:
+  /// Ends it here, and gives the message for the head, if that needs one.
+  [[nodiscard]] std::optional<proto::ToHead> close(bool kill);
   void on_state(proto::LeaseState& state);
   void on_granted();
   void end_after_answers(End end);

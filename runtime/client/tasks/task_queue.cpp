@@ -111,6 +111,8 @@ void TaskQueue::request_lease(const Preference* preference) {
 
 void TaskQueue::feed(Slots::iterator slot) {
   if (slot->recalled || !slot->lease->is_usable()) return drop(slot, false);
+  // Or a caller that cancels all its tasks in turn would find each one running, and wait for it.
+  if (!awaited_kill_.expired()) return idle_.push_back(slot);
   Locality& locality = connection_.flow().locality;
   const auto chosen = locality.choose(waiting_, slot->store, [this](const Preference& preference) {
     return is_worth_waiting(preference);
@@ -257,10 +259,15 @@ bool TaskQueue::withdraw(const detail::Outcome& outcome) {
   const auto running =
       std::ranges::find_if(slots_, [&](const Slot& slot) { return slot.has(outcome); });
   if (running != slots_.end()) {
+    std::shared_ptr<detail::Outcome> kill = running->lease->kill();
+    awaited_kill_ = kill;
+    running->tasks.front().outcome->set_kill(std::move(kill));
     drop(running, true);
   } else if (const auto task = std::ranges::find_if(waiting_, is_it); task != waiting_.end()) {
     waiting_bytes_ -= task->arguments.size();
     waiting_.erase(task);
+    // Workers that feed() has left idle stay so until that timer, since more cancels may follow.
+    if (will_adjust_ && !waiting_.empty()) return true;
   }
   adjust();
   return true;

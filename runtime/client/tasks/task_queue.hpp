@@ -99,6 +99,7 @@ class TaskQueue final : public Source, public std::enable_shared_from_this<TaskQ
   bool has_lacked_workers_ = false;  ///< Since the last give_back_idle().
   std::set<std::string> sought_;     ///< Stores near which it has asked for a worker, and got none.
   bool will_adjust_ = false;
+  std::weak_ptr<detail::Outcome> awaited_kill_;  ///< Lives while a cancel() waits for it.
 };
 
 /// For all of a connection's queues, before a scope ends. The head kills the workers that are still

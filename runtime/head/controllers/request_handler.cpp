@@ -46,8 +46,7 @@ void RequestHandler::on_message(PeerRecord& peer, ToHead& message) {
       return state_.actors.watch(message.watch_actor(), peer.id, user);
     case ToHead::kKillActor:
       peer.unshared.erase(message.kill_actor().id());
-      state_.actors.kill(message.kill_actor(), user);
-      break;
+      return teardown_.reply_after_exit(state_.actors.kill(message.kill_actor(), user), request);
     case ToHead::kReferences:
       references_.on_report(peer, message.references());
       break;
@@ -55,8 +54,8 @@ void RequestHandler::on_message(PeerRecord& peer, ToHead& message) {
       return state_.leases.request(std::move(*message.mutable_request_lease()), peer.id, user,
                                    state_.claimant_below(peer));
     case ToHead::kReturnLease:
-      state_.leases.give_back(message.return_lease(), peer.id);
-      break;
+      return teardown_.reply_after_exit(state_.leases.give_back(message.return_lease(), peer.id),
+                                        request);
     case ToHead::kCanLeave:
       return state_.leases.on_can_leave(message.can_leave(), peer.id);
     case ToHead::kCaughtUp:

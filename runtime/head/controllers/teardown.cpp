@@ -88,6 +88,15 @@ void Teardown::close_scope(const std::string& id, std::optional<Request> request
   closings_.push_back(std::move(closing));
 }
 
+void Teardown::reply_after_exit(const std::string& worker, const Request& request) {
+  if (request.number == 0) return;
+  if (state_.workers.find(worker) == nullptr) {
+    state_.outbox.reply(request);
+  } else {
+    closings_.push_back({.workers = {worker}, .folders = {}, .request = request});
+  }
+}
+
 void Teardown::finish_closings() {
   std::erase_if(closings_, [this](const Closing& closing) {
     if (!closing.workers.empty()) return false;

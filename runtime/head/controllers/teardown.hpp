@@ -25,12 +25,14 @@ class Teardown {
   void on_worker_exit(const std::string& id, proto::Ending ending, bool was_started = true);
   void close_scope(const std::string& id, std::optional<Request> request, const Cause& cause);
   void close_scope(const std::string& id) { close_scope(id, {}, Cause{}); }
+  /// Replies once `worker` has exited, or at once where there is no such worker.
+  void reply_after_exit(const std::string& worker, const Request& request);
   /// Finishes closing the scopes whose workers have exited: drops their files, and replies.
   void finish_closings();
   void evict(const Workload& workload, const Cause& cause, bool forget);
 
  private:
-  /// Closed scopes whose workers have yet to exit.
+  /// Closed scopes, or a kill, whose workers have yet to exit.
   struct Closing {
     std::set<std::string> workers;
     std::vector<std::pair<PoolId, std::string>> folders;

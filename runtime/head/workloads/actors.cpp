@@ -202,10 +202,12 @@ void Actors::watch(const std::string& id, PeerId peer, const std::string& user, 
   watched_[peer].insert(id);
 }
 
-void Actors::kill(const proto::KillActor& kill, const std::string& user) {
+std::string Actors::kill(const proto::KillActor& kill, const std::string& user) {
   const auto actor = actors_.find(kill.id());
-  if (actor == actors_.end() || actor->second.user != user) return;
+  if (actor == actors_.end() || actor->second.user != user) return {};
+  std::string killed = kill.unused() ? "" : actor->second.worker;
   end(kill.id(), kill.unused() ? "had no handle left" : "was killed", kill.unused());
+  return killed;
 }
 
 void Actors::move(const std::string& id, proto::Spawn spawn) {

@@ -51,7 +51,8 @@ class Actors {
   /// Gives the actor's id, or throws.
   [[nodiscard]] std::string find(const proto::FindActor& find, const std::string& user);
   void watch(const std::string& id, PeerId peer, const std::string& user, bool is_repeated = false);
-  void kill(const proto::KillActor& kill, const std::string& user);
+  /// Gives the id of the worker that it kills, if any. An unused actor ends in order instead.
+  std::string kill(const proto::KillActor& kill, const std::string& user);
   /// Stops the actor's worker, and starts it again with the body and the launch of `spawn`.
   void move(const std::string& id, proto::Spawn spawn);
   /// Ends the actor for good, and tells its callers `why`. Unless `forget`, it is listed as dead.

@@ -41,15 +41,18 @@ void Leases::remove(const std::string& id) {
   held_[lease.holder].erase(workload.id);
 }
 
-void Leases::give_back(const proto::ReturnLease& lease, PeerId holder) {
+std::string Leases::give_back(const proto::ReturnLease& lease, PeerId holder) {
   const auto entry = leases_.find(lease.id());
-  if (entry == leases_.end() || entry->second.holder != holder) return;
+  if (entry == leases_.end() || entry->second.holder != holder) return {};
+  std::string killed;
   if (lease.kill()) {
-    workers_.stop(entry->second.worker, proto::StopWorker::KILL);
+    killed = entry->second.worker;
+    workers_.stop(killed, proto::StopWorker::KILL);
   } else if (!entry->second.worker.empty()) {
     workers_.rest(entry->second.worker);
   }
   remove(lease.id());
+  return killed;
 }
 
 void Leases::end(const std::string& id, const std::string& why, ErrorCode code) {

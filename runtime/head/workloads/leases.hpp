@@ -27,7 +27,8 @@ class Leases {
   /// Enqueues a request for a lease. A refusal goes to `holder` as a LeaseState.
   void request(proto::RequestLease asked, PeerId holder, const std::string& user,
                const Claimant& claimant);
-  void give_back(const proto::ReturnLease& lease, PeerId holder);
+  /// Gives the id of the worker that it kills, if any.
+  std::string give_back(const proto::ReturnLease& lease, PeerId holder);
   /// Ends the lease, kills its worker, and tells its holder `why`.
   void end(const std::string& id, const std::string& why, ErrorCode code = ErrorCode::unavailable);
   /// Likewise, but as a failure of its work, which its holder may try again.

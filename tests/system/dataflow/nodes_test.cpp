@@ -35,6 +35,14 @@ struct Reader {
   std::string seen;
 };
 
+struct Keeper {
+  explicit Keeper(const std::string& text) : ending(ending_of(text)) {}
+  [[nodiscard]] std::string show() const { return ending; }
+  using Methods = tuned::Methods<&Keeper::show>;
+
+  std::string ending;
+};
+
 class Dataflow : public ::testing::Test {
  protected:
   ~Dataflow() override {
@@ -81,6 +89,18 @@ TEST_F(Dataflow, ALargeResultTravelsOnlyToWhoNeedsIt) {
   EXPECT_THAT(result.nodes(), ElementsAre("a", "b"));
   EXPECT_TRUE(made.get() == large('x'));
   EXPECT_THAT(result.nodes(), ElementsAre("a", "b")) << "nothing has passed through the head";
+}
+
+TEST_F(Dataflow, AConstructorsLostInputIsMadeAgainWhileItsTaskHasRetries) {
+  const Future<std::string> retried = cluster.submit(far(1), begin_with, runs, 'x');
+  const Future<std::string> unique = cluster.submit(far(0), large, 'y');
+  wait_all(std::array{retried, unique}, patience);
+  lose("b", "c");
+  EXPECT_EQ(cluster.spawn<Keeper>({}, retried).call<&Keeper::show>().get(patience), "x");
+  EXPECT_EQ(runs_so_far(), "xx");
+  EXPECT_TRUE(throws(ErrorCode::unavailable, "an argument of its constructor is gone", [&] {
+    return cluster.spawn<Keeper>({}, unique).call<&Keeper::show>().get(patience);
+  }));
 }
 
 TEST_F(Dataflow, ATaskRunsNearItsLargestInputsUnlessThatNodeIsBusy) {

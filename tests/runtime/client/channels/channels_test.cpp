@@ -34,6 +34,41 @@ TEST_F(Channels, HoldExactlyTheirCapacityAndAWaitThatTimesOutChangesNothing) {
   EXPECT_EQ(channel.receive(Duration::max()), 7);
 }
 
+struct Listener {
+  [[nodiscard]] int listen(const Numbers& ready, const Numbers& values) const {
+    ready.send(::getpid());
+    return values.receive().value_or(nothing);
+  }
+  using Methods = tuned::Methods<&Listener::listen>;
+
+  int nothing = -1;
+};
+
+TEST_F(Channels, AReceiverThatIsCancelledOrKilledTakesNoLaterValue) {
+  const Numbers ready = cluster.channel<int>(1);
+  const Numbers values = cluster.channel<int>(1);
+  const auto expect_no_loss_after = [&](const auto& end_receiver) {
+    const int process = ready.receive(patience).value_or(0);
+    end_receiver();
+    EXPECT_TRUE(is_gone(process));
+    values.send(7);
+    EXPECT_EQ(values.receive(patience), 7);
+  };
+  const auto listen = [](const Numbers& to, const Numbers& from) {
+    return Listener().listen(to, from);
+  };
+  for (int round = 0; round < 3; ++round) {
+    const Future<int> task = cluster.submit({}, listen, ready, values);
+    expect_no_loss_after([&] { EXPECT_TRUE(task.cancel()); });
+    const auto actor = cluster.spawn<Listener>({});
+    actor.call<&Listener::listen>(ready, values);
+    expect_no_loss_after([&] { actor.kill(); });
+    const auto pool = cluster.spawn_pool<Listener>({});
+    pool.call<&Listener::listen>(ready, values);
+    expect_no_loss_after([&] { pool.kill(); });
+  }
+}
+
 TEST_F(Channels, RefuseACapacityBelowOneAndAnEmptyHandle) {
   EXPECT_TRUE(throws(ErrorCode::invalid_argument, "is 0", [&] { return cluster.channel<int>(0); }));
   EXPECT_TRUE(throws(ErrorCode::invalid_argument, "-1", [&] { return cluster.channel<int>(-1); }));

@@ -2,10 +2,22 @@
 #include <coroutine>
 #include <future>
 
+#include "runtime/client/connection/call_limit.hpp"
 #include "tests/runtime/client/flow/samples.hpp"
 
 namespace tuned::testing {
 namespace {
+
+struct Spinner {
+  [[nodiscard]] int spin(const std::stop_token& stop, const std::filesystem::path& started) const {
+    touch(started);
+    return eventually([&] { return stop.stop_requested(); }, 4 * patience) ? nothing : 0;
+  }
+  [[nodiscard]] int ping() const { return nothing; }
+  using Methods = tuned::Methods<&Spinner::spin, &Spinner::ping>;
+
+  int nothing = -1;
+};
 
 class Then : public ::testing::Test {
  protected:
@@ -62,6 +74,46 @@ TEST_F(Then, ACancelledOneNeverRunsAndLetsGoOfItsCaptures) {
   EXPECT_TRUE(throws(ErrorCode::cancelled, "", [&] { unwanted.get(); }));
   let_go();
   EXPECT_EQ(input.then(successor).get(patience), 2);
+}
+
+TEST_F(Then, CancellingGoesToTheFutureThatItHasReturned) {
+  const auto spinner = cluster.spawn<Spinner>({});
+  const Future<int> input = cluster.submit({}, successor, 0);
+  const Future<int> outer = input.then([&](int) {
+    return input.then([&](int) { return spinner.call<&Spinner::spin>(folder / "started"); });
+  });
+  ASSERT_TRUE(appears(folder / "started"));
+  EXPECT_TRUE(eventually([&] { return outer.cancel(); }));  // The function may be just returning.
+  EXPECT_TRUE(throws(ErrorCode::cancelled, "", [&] { return outer.get(patience); }));
+  EXPECT_EQ(spinner.call<&Spinner::ping>().get(patience), -1);
+}
+
+TEST_F(Then, ThoseThatWaitForAChannelHoldUpNoOther) {
+  constexpr int senders = 600;
+  const Channel<int> channel = cluster.channel<int>(1);
+  const Future<int> input = later(1);
+  std::vector<Future<void>> sent;
+  sent.reserve(senders);
+  for (int i = 0; i < senders; ++i) {
+    sent.push_back(input.then([channel](int value) { channel.send(value); }));
+  }
+  const Future<int> total = input.then([channel](int) {
+    int sum = 0;
+    for (int i = 0; i < senders; ++i) sum += channel.receive().value_or(0);
+    return sum;
+  });
+  let_go();
+  EXPECT_EQ(total.get(patience), senders);
+  get_all(sent, patience);
+}
+
+TEST_F(Then, AResultAboveTheLimitOnCallsCanBeAnArgument) {
+  constexpr std::size_t bytes = runtime::max_call_bytes + 1;
+  const Future<std::string> text =
+      cluster.submit({}, successor, 0).then([](int) { return std::string(bytes, 't'); });
+  const auto size = [](std::string_view given) { return given.size(); };
+  const std::vector sizes{cluster.submit({}, size, text), cluster.submit({}, size, text)};
+  EXPECT_EQ(get_all(sizes, 2 * patience), std::vector(2, bytes));
 }
 
 TEST_F(Then, EachMayWaitForALaterOne) {
