@@ -1,4 +1,6 @@
 // Dependent work and large results on several nodes, some of which are lost.
+#include <sys/wait.h>
+
 #include <csignal>
 
 #include "tests/runtime/client/flow/samples.hpp"
@@ -202,6 +204,8 @@ TEST_F(Dataflow, ALimitEndsTheWaitForAFrozenNodesResult) {
   const Future<std::string> made = cluster.submit(far(0), large, 'x');
   wait_all(std::array{made}, patience);
   daemons.daemon("b").signal(SIGSTOP);
+  siginfo_t stopped{};  // Its threads run on until the kernel has stopped them all.
+  ASSERT_EQ(::waitid(P_PID, static_cast<id_t>(daemons.daemon("b").pid()), &stopped, WSTOPPED), 0);
   EXPECT_TRUE(throws(ErrorCode::timed_out, "", [&] { return made.get(10ms); }));
   daemons.daemon("b").signal(SIGCONT);
   EXPECT_TRUE(made.get(patience) == large('x'));
