@@ -46,8 +46,7 @@ void RequestHandler::on_message(PeerRecord& peer, ToHead& message) {
       return state_.actors.watch(message.watch_actor(), peer.id, user);
     case ToHead::kKillActor:
       peer.unshared.erase(message.kill_actor().id());
-      state_.actors.kill(message.kill_actor(), user);
-      break;
+      return teardown_.reply_after_exit(state_.actors.kill(message.kill_actor(), user), request);
     case ToHead::kReferences:
       references_.on_report(peer, message.references());
       break;
@@ -55,8 +54,8 @@ void RequestHandler::on_message(PeerRecord& peer, ToHead& message) {
       return state_.leases.request(std::move(*message.mutable_request_lease()), peer.id, user,
                                    state_.claimant_below(peer));
     case ToHead::kReturnLease:
-      state_.leases.give_back(message.return_lease(), peer.id);
-      break;
+      return teardown_.reply_after_exit(state_.leases.give_back(message.return_lease(), peer.id),
+                                        request);
     case ToHead::kCanLeave:
       return state_.leases.on_can_leave(message.can_leave(), peer.id);
     case ToHead::kCaughtUp:
@@ -270,6 +269,12 @@ void RequestHandler::on_durable(const PeerRecord& peer, ToHead& message, const R
     throw Error(ErrorCode::unavailable, "the actor has ended, or runs in another process now.");
   }
   const std::string& id = actor->spawn.id();
+  // A state with handles always has a value. Without one, the worker asks what it has to back up.
+  if (message.save_state().value().empty() && !message.save_state().handles().empty()) {
+    *state_.outbox.reply(request).mutable_state()->mutable_handles() =
+        references_.of(actor->user).objects_inside(message.save_state().handles());
+    return;
+  }
   if (message.has_depart()) state_.actors.on_departure(id, std::move(*message.mutable_depart()));
   if (message.has_save_state()) {
     const References::Handles& handles = message.save_state().handles();

@@ -1,4 +1,6 @@
 // Dependent work and large results on several nodes, some of which are lost.
+#include <sys/wait.h>
+
 #include <csignal>
 
 #include "tests/runtime/client/flow/samples.hpp"
@@ -33,6 +35,14 @@ struct Reader {
   using Methods = tuned::Methods<&Reader::read, &Reader::write>;
 
   std::string seen;
+};
+
+struct Keeper {
+  explicit Keeper(const std::string& text) : ending(ending_of(text)) {}
+  [[nodiscard]] std::string show() const { return ending; }
+  using Methods = tuned::Methods<&Keeper::show>;
+
+  std::string ending;
 };
 
 class Dataflow : public ::testing::Test {
@@ -81,6 +91,18 @@ TEST_F(Dataflow, ALargeResultTravelsOnlyToWhoNeedsIt) {
   EXPECT_THAT(result.nodes(), ElementsAre("a", "b"));
   EXPECT_TRUE(made.get() == large('x'));
   EXPECT_THAT(result.nodes(), ElementsAre("a", "b")) << "nothing has passed through the head";
+}
+
+TEST_F(Dataflow, AConstructorsLostInputIsMadeAgainWhileItsTaskHasRetries) {
+  const Future<std::string> retried = cluster.submit(far(1), begin_with, runs, 'x');
+  const Future<std::string> unique = cluster.submit(far(0), large, 'y');
+  wait_all(std::array{retried, unique}, patience);
+  lose("b", "c");
+  EXPECT_EQ(cluster.spawn<Keeper>({}, retried).call<&Keeper::show>().get(patience), "x");
+  EXPECT_EQ(runs_so_far(), "xx");
+  EXPECT_TRUE(throws(ErrorCode::unavailable, "an argument of its constructor is gone", [&] {
+    return cluster.spawn<Keeper>({}, unique).call<&Keeper::show>().get(patience);
+  }));
 }
 
 TEST_F(Dataflow, ATaskRunsNearItsLargestInputsUnlessThatNodeIsBusy) {
@@ -182,6 +204,8 @@ TEST_F(Dataflow, ALimitEndsTheWaitForAFrozenNodesResult) {
   const Future<std::string> made = cluster.submit(far(0), large, 'x');
   wait_all(std::array{made}, patience);
   daemons.daemon("b").signal(SIGSTOP);
+  siginfo_t stopped{};  // Its threads run on until the kernel has stopped them all.
+  ASSERT_EQ(::waitid(P_PID, static_cast<id_t>(daemons.daemon("b").pid()), &stopped, WSTOPPED), 0);
   EXPECT_TRUE(throws(ErrorCode::timed_out, "", [&] { return made.get(10ms); }));
   daemons.daemon("b").signal(SIGCONT);
   EXPECT_TRUE(made.get(patience) == large('x'));
