@@ -133,6 +133,7 @@ void TcpLink::shut() {
 void TcpLink::break_off(const std::string& why) {
   const std::lock_guard lock(mutex_);
   if (said_bye_) return;
+  broken_off_ = why;
   loop().post([self = shared<TcpLink>(), why] { self->on_end({why}); });
   say_bye(why);
 }
@@ -151,6 +152,8 @@ void TcpLink::on_frame(zmq::message_t message) {
 
 void TcpLink::on_end(CloseReason why) {
   peer_gone_ = true;
+  // The peer's answer to a break may overtake the task that tells its reason.
+  if (const std::lock_guard lock(mutex_); !broken_off_.empty()) why = {broken_off_};
   if (!ending_) ending_ = std::move(why);
   shut();
   if (is_receiving()) catch_up();

@@ -59,6 +59,7 @@ class TcpLink final : public LoopLink {
   std::uint64_t sent_bytes_ = 0;
   std::uint64_t pushed_bytes_ = 0;
   bool said_bye_ = false;
+  std::string broken_off_;  ///< Why, if this end did that.
 
   // What arrived before start().
   std::deque<zmq::message_t> early_;

@@ -63,7 +63,7 @@ TEST_F(Goals, AnObjectiveThatIsNeverPrintedEndsTheSearchEarlyAndCanBeCorrected) 
 TEST_F(Goals, OneThatWasStoppedInTimeDoesNotWinWhereAllThatCompleteBreakAConstraint) {
   domain = "{grid: [9, 8, 7]}";
   search(R"sh(for i in 1 2 3; do echo "loss=$((20 - $1)) mem=$(($1 * i))"; read -r _ <&3; done)sh",
-         "constraints: mem < 20\nscheduler: asha\nmax_iterations: 3");
+         "constraints: mem < 20\nscheduler: hyperband\nmax_iterations: 3");
   EXPECT_THAT(each(Json::parse(last.out)["trials"], "/state"),
               ElementsAre("completed", "stopped", "stopped"));
   EXPECT_EQ(last.status, 1);

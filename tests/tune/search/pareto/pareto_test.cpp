@@ -140,7 +140,7 @@ TEST(ParetoSearch, TheFrontHasOnlyFeasibleTrialsThatRanToTheirEnd) {
 
   search.report(open(), Metrics{{"gain", 8}, {"cost", 0}, {"size", 1}});
   search.stop(2);
-  EXPECT_THAT(ids_of(search.pareto_front()), ElementsAre(2));
+  EXPECT_TRUE(search.pareto_front().empty());  // At its end it might have been as large as trial 0.
   for (const auto& [gain, cost] : {std::pair{1., 1.}, {3., 5.}, {3., 4.}, {2., 4.}, {1., 1.}})
     search.tell(open(), Metrics{{"gain", gain}, {"cost", cost}, {"size", 4}});
   EXPECT_THAT(ids_of(search.pareto_front()), ElementsAre(5, 3, 7));
