@@ -28,8 +28,8 @@ using namespace std::chrono_literals;
 
 /// Less than it takes to wake a thread on another core.
 constexpr auto own_spin_time = 20us;
-/// Longer, since the process that a helper waits for may first have to be woken.
-constexpr auto helpers_spin_time = 100us;
+/// For a peer that may first have to be woken.
+constexpr auto waking_spin_time = 100us;
 constexpr auto longest_help = 400us;
 /// The longest that shared-memory input stays unread after the last helper has left.
 constexpr Loop::Clock::duration nap_time = 1ms;
@@ -112,7 +112,9 @@ struct Loop::State {
     const auto has_work = [this] { return polling.has_input() || has_posted; };
     if (has_work()) return false;
     if (usable_cores() > 1 && spin.is_due()) {
-      const Clock::time_point end = Clock::now() + own_spin_time;
+      // Two loops that answer each other and both sleep would never see a short spin succeed.
+      const Clock::time_point end =
+          Clock::now() + (spin.is_recovering() ? waking_spin_time : own_spin_time);
       while (!has_work() && !is_helped && Clock::now() < end) relax();
       spin.on_end(has_work());
       if (has_work() || is_helped) return false;
@@ -339,7 +341,7 @@ bool Loop::help_until(const std::function<bool()>& is_done) {
   if (usable_cores() > 1 && spin.is_due()) {
     const Clock::time_point start = Clock::now();
     for (Clock::time_point now = start, heard = start;
-         !is_done() && now - heard < helpers_spin_time && now - start < longest_help;) {
+         !is_done() && now - heard < waking_spin_time && now - start < longest_help;) {
       const bool had_input = state_->look();
       if (!had_input) relax();
       now = Clock::now();

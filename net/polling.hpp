@@ -54,6 +54,9 @@ class Spin {
     return false;
   }
 
+  /// Whether spins have lately failed.
+  [[nodiscard]] bool is_recovering() const { return failures_ > 0; }
+
   void on_end(bool was_answered) {
     failures_ = was_answered ? std::max(failures_ - 1, 0) : std::min(failures_ + 1, most_failures);
     waits_to_skip_ = was_answered ? 0 : (1 << failures_) - 1;
