@@ -102,7 +102,7 @@ void put_result(const detail::Context& context, proto::Answer& answer, std::stri
 
 std::shared_ptr<detail::Outcome> stored_copy_of(const std::shared_ptr<detail::Outcome>& result) {
   std::shared_ptr<detail::Outcome>& shared = result->stored_copy();
-  if (shared && !(shared->has_ended() && shared->error() != nullptr)) return shared;
+  if (shared && (!shared->has_ended() || shared->error() == nullptr)) return shared;
   detail::Connection& connection = result->connection();
   shared = std::make_shared<detail::Outcome>(connection, std::weak_ptr<Source>());
   connection.run_aside([&connection, result, copy = shared] {

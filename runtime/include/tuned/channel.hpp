@@ -63,8 +63,8 @@ class Channel {
   /// Throws `timed_out` after `limit`, and has then sent nothing. With 0 it waits for no room.
   void send(const T& value, Duration limit) const { send_within(value, {.limit = limit}); }
   /// Throws `cancelled` once a stop is requested, and has then sent nothing.
-  void send(const T& value, std::stop_token stop) const {
-    send_within(value, {.stop = std::move(stop)});
+  void send(const T& value, const std::stop_token& stop) const {
+    send_within(value, {.stop = stop});
   }
 
   /// Waits while the channel is empty. Gives nothing once it is closed and empty.
@@ -74,8 +74,8 @@ class Channel {
     return receive_within({.limit = limit});
   }
   /// Throws `cancelled` once a stop is requested, and has then taken nothing.
-  [[nodiscard]] std::optional<T> receive(std::stop_token stop) const {
-    return receive_within({.stop = std::move(stop)});
+  [[nodiscard]] std::optional<T> receive(const std::stop_token& stop) const {
+    return receive_within({.stop = stop});
   }
 
   /// Refuses further values, in every process. Those that were sent can still be received. Closing

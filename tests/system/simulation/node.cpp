@@ -130,6 +130,18 @@ void Node::on_second() {
   send(ping);
 }
 
+void Node::make_ready(Worker& worker) {
+  worker.is_ready = true;
+  if (worker.order.has_actor()) {
+    ++world().constructions()[worker.order.actor().arguments()];
+    world().occupy(worker, {.cpus = worker.order.cpus()});
+  }
+  if (worker.order.actor().arguments().starts_with(Keeper::mark)) {
+    worker.keeper = std::make_shared<Keeper>(world(), worker);
+  }
+  if (worker.order.actor().durable()) worker.saver = std::make_shared<Saver>(world(), worker);
+}
+
 void Node::work() {
   if (was_long_cut()) world().excuse_lost_objects();
   for (const std::string& id : workers_) {
@@ -155,15 +167,7 @@ void Node::work() {
       workers_.erase(id);
       world().workers().erase(id);
     } else {
-      worker.is_ready = true;
-      if (worker.order.has_actor()) {
-        ++world().constructions()[worker.order.actor().arguments()];
-        world().occupy(worker, {.cpus = worker.order.cpus()});
-      }
-      if (worker.order.actor().arguments().starts_with(Keeper::mark)) {
-        worker.keeper = std::make_shared<Keeper>(world(), worker);
-      }
-      if (worker.order.actor().durable()) worker.saver = std::make_shared<Saver>(world(), worker);
+      make_ready(worker);
       report.mutable_worker_ready()->set_id(id);
       report.mutable_worker_ready()->set_max_workers(100);
     }

@@ -32,6 +32,7 @@ class Node final : public Process {
 
  private:
   void work() override;
+  void make_ready(Worker& worker);
   void on_dialled() override;
   void on_message(proto::FromHead& message) override;
   void on_closed() override;

@@ -35,7 +35,8 @@ template <class T>
 inline constexpr bool has_future = is_future<T>;
 template <template <class...> class Container, class... Parts>
 inline constexpr bool has_future<Container<Parts...>> =
-    is_future<Container<Parts...>> || (has_future<std::remove_cv_t<Parts>> || ...);
+    is_future<Container<Parts...>> ||
+    std::disjunction_v<std::bool_constant<has_future<std::remove_cv_t<Parts>>>...>;
 template <template <class, std::size_t> class Array, class Element, std::size_t size>
 inline constexpr bool has_future<Array<Element, size>> = has_future<std::remove_cv_t<Element>>;
 

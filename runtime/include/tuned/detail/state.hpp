@@ -68,7 +68,13 @@ class StateArchive {
       archive_(value);
     } else if constexpr (!Savable<Value>) {
       throw_unsavable(typeid(T).name());
-    } else if constexpr (uses<cereal::traits::has_member_serialize, Value>) {
+    } else {
+      pass_savable<Value>(value);
+    }
+  }
+  template <class Value, class T>
+  void pass_savable(T& value) {
+    if constexpr (uses<cereal::traits::has_member_serialize, Value>) {
       cereal::access::member_serialize(*this, const_cast<Value&>(value));  // NOLINT(*-const-cast)
     } else if constexpr (is_saving::value && uses<cereal::traits::has_member_save, Value>) {
       cereal::access::member_save(*this, value);

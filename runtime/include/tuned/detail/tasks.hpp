@@ -103,10 +103,11 @@ consteval bool check_task() {
   } else if constexpr (std::same_as<Plan, NoFit>) {
     explain_no_fit<F, Args...>();
     return false;
-  } else if constexpr (!check_signature<typename Plan::Result>(typename Plan::Parameters{})) {
-    return false;
   } else {
-    return check_arguments<Args...>(typename Plan::Parameters{});
+    if constexpr (check_signature<typename Plan::Result>(typename Plan::Parameters{})) {
+      return check_arguments<Args...>(typename Plan::Parameters{});
+    }
+    return false;
   }
 }
 

@@ -109,10 +109,9 @@ template <class T, Use use>
 consteval bool has_functions() {
   if constexpr (!Complete<T> || std::is_volatile_v<T>) {
     return false;
-  } else if constexpr (HasCodec<T> || Aggregate<T>) {
-    return true;
-  } else if constexpr (!std::is_class_v<T> && !std::is_union_v<T>) {
-    return false;
+  } else if constexpr (HasCodec<T> || Aggregate<T> ||
+                       (!std::is_class_v<T> && !std::is_union_v<T>)) {
+    return HasCodec<T> || Aggregate<T>;
   } else if constexpr (use == Use::write) {
     return cereal::traits::is_output_serializable<T, Writer>::value;
   } else if constexpr (use == Use::read) {
