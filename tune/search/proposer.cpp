@@ -140,10 +140,7 @@ std::optional<Params> Proposer::propose() {
     }
     if (auto params = any_usable_point(request.given)) return params;
     if (!takes_a_first) {
-      turns_.use_up(combination);
-      // Conditions may leave one combination with fewer points than another.
-      if ((!unique_ && !sweeps_) || turns_.are_all_used_up())
-        end("no point was left that is neither forbidden nor tried");
+      use_up(combination);
     } else if (--firsts_.front().trials_left == 0) {
       firsts_.pop_front();
     }
@@ -151,6 +148,13 @@ std::optional<Params> Proposer::propose() {
     takes_a_first = !firsts_.empty() && (sweeps_ || grid_.size() == 1);
   }
   return std::nullopt;
+}
+
+void Proposer::use_up(std::uint64_t combination) {
+  turns_.use_up(combination);
+  // Conditions may leave one combination with fewer points than another.
+  if ((!unique_ && !sweeps_) || turns_.are_all_used_up())
+    end("no point was left that is neither forbidden nor tried");
 }
 
 void Proposer::on_start(const Params& params, Origin origin) {

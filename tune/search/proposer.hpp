@@ -61,6 +61,7 @@ class Proposer {
 
   void add_firsts(const Combinations& grids);
   void end(std::string_view reason);
+  void use_up(std::uint64_t combination);
   void count(const Params& params);
   [[nodiscard]] Params with_given(Params params, const Params& given) const;
   [[nodiscard]] bool can_use(const Params& params) const;

@@ -1,6 +1,7 @@
 #include "tune/program/checkpoints/halts.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "tune/program/checkpoints/save_order.hpp"
 
@@ -22,10 +23,10 @@ std::vector<Halts::Halt> Halts::hidden(double line_s, double next_line_s) const 
   double halted_s = 0;
   double missing_s = usual_s_ - seen_s;
   // The latest first: a halt that comes before the training has begun hides none of it.
-  for (auto halt = halts_.rbegin(); halt != halts_.rend(); ++halt) {
-    if (halt->time_s < line_s || halt->time_s >= next_line_s) continue;
-    halted_s += halt->length_s;
-    parts.push_back({halt->time_s, std::min(halt->length_s, missing_s)});
+  for (const Halt& halt : std::views::reverse(halts_)) {
+    if (halt.time_s < line_s || halt.time_s >= next_line_s) continue;
+    halted_s += halt.length_s;
+    parts.push_back({halt.time_s, std::min(halt.length_s, missing_s)});
     missing_s -= parts.back().length_s;
   }
   return seen_s + halted_s >= std::max(usual_s_ / 2, latency_s) ? parts : std::vector<Halt>();
