@@ -18,34 +18,34 @@ namespace tuned::runtime {
 namespace {
 
 namespace fs = std::filesystem;
-using Limit = std::optional<std::uint64_t>;
+using HostLimit = std::optional<std::uint64_t>;
 
 /// Nothing for "max", -1 and 0, which all mean that there is no limit.
-Limit parse_limit(std::string_view text) {
+HostLimit parse_limit(std::string_view text) {
   std::uint64_t number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || end != text.data() + text.size() || number == 0) return {};
   return number;
 }
 
-Limit read_limit(std::istream& stream) {
+HostLimit read_limit(std::istream& stream) {
   std::string word;
   stream >> word;
   return parse_limit(word);
 }
 
-Limit read_limit(const fs::path& file) {
+HostLimit read_limit(const fs::path& file) {
   std::ifstream stream(file);
   return read_limit(stream);
 }
 
-void limit_cpus(Hardware& hardware, Limit quota, Limit period = 1) {
+void limit_cpus(Hardware& hardware, HostLimit quota, HostLimit period = 1) {
   if (!quota || !period) return;
   const double cpus = static_cast<double>(*quota) / static_cast<double>(*period);
   hardware.cpus = std::min(hardware.cpus, cpus);
 }
 
-void limit_memory(Hardware& hardware, Limit bytes, std::uint64_t times = 1) {
+void limit_memory(Hardware& hardware, HostLimit bytes, std::uint64_t times = 1) {
   std::uint64_t total = 0;
   if (!bytes || __builtin_mul_overflow(*bytes, times, &total)) return;
   hardware.memory_bytes = std::min(hardware.memory_bytes, total);
@@ -106,7 +106,7 @@ std::vector<fs::path> lineage(const CgroupMount& mount, const fs::path& group) {
 void apply_cgroup(Hardware& hardware, const fs::path& folder, const std::string& controllers) {
   if (controllers.empty()) {
     std::ifstream cpu(folder / "cpu.max");
-    const Limit quota = read_limit(cpu);
+    const HostLimit quota = read_limit(cpu);
     limit_cpus(hardware, quota, read_limit(cpu));
     limit_memory(hardware, read_limit(folder / "memory.max"));
     limit_memory(hardware, read_limit(folder / "memory.high"));
@@ -138,10 +138,10 @@ void apply_cgroups(Hardware& hardware, const fs::path& root) {
 void apply_slurm(Hardware& hardware, const Variables& variables) {
   const auto get = [&](const char* name) {
     const auto found = variables.find(name);
-    return found == variables.end() ? Limit() : parse_limit(found->second);
+    return found == variables.end() ? HostLimit() : parse_limit(found->second);
   };
-  const Limit on_node = get("SLURM_CPUS_ON_NODE");
-  const Limit per_task = get("SLURM_CPUS_PER_TASK");
+  const HostLimit on_node = get("SLURM_CPUS_ON_NODE");
+  const HostLimit per_task = get("SLURM_CPUS_PER_TASK");
   limit_cpus(hardware, on_node);
   limit_cpus(hardware, per_task);
 
