@@ -1,0 +1,1 @@
+"""Hyperparameter searches with Ray Tune's API, run by the `tuned` program."""
