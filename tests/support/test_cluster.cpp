@@ -28,6 +28,14 @@ std::set<std::string> live_nodes(const TestCluster& cluster) {
   return names;
 }
 
+std::set<std::string> away_nodes(const Finished& listing) {
+  std::set<std::string> names;
+  for (const auto& node : nlohmann::json::parse(listing.out)) {
+    if (node.at("fault") == "the head has no link to it") names.insert(node.at("name"));
+  }
+  return names;
+}
+
 /// Most tests share private folders with their workers, and are to pass on any kernel. So an
 /// ordinary user's daemons confine nobody, unless without_root.sh asks for it. Root in a container
 /// may not be able to hide processes.
@@ -85,8 +93,14 @@ void TestCluster::kill(const std::string& name) {
 void TestCluster::restart_head() {
   daemons_.erase("head");
   Process& head = daemons_.try_emplace("head", head_argv_).first->second;
-  const auto answers = [&] { return command({"nodes"}).status == 0; };
-  if (!eventually([&] { return !head.running() || answers(); }) || !head.running()) {
+  const auto runs = [this](const std::string& node) {
+    return daemons_.contains(node) && daemon(node).running();
+  };
+  const auto is_back = [&] {
+    const Finished listing = command({"nodes", "--json"});
+    return listing.status == 0 && std::ranges::none_of(away_nodes(listing), runs);
+  };
+  if (!eventually([&] { return !head.running() || is_back(); }) || !head.running()) {
     throw std::runtime_error("the head did not start again\n" + logs());
   }
 }

@@ -35,7 +35,8 @@ class TestCluster {
   Process& add_node(const TestNode& node);
   /// With SIGKILL, and waits for its end.
   void kill(const std::string& name);
-  /// As it was first started. Returns once it answers.
+  /// As it was first started. Returns once the nodes that still run are back, since the head would
+  /// wait all of --node-timeout for one that a test kills before that.
   void restart_head();
   /// Stops the nodes, then the head, with SIGTERM. True where all that still ran exited with 0.
   bool stop();

@@ -294,7 +294,7 @@ void Nodes::list(const proto::ListNodes& question, std::string_view user,
     row.set_address(record.address);
     row.set_alive(record.alive);
     row.set_is_draining(record.alive && record.is_draining);
-    if (record.alive) row.set_fault(record.fault);
+    if (record.alive) row.set_fault(record.is_away ? "the head has no link to it" : record.fault);
     *row.mutable_total() = to_proto(record.total);
     if (record.alive) *row.mutable_available() = to_proto(ledger_.available(pool));
     *row.mutable_labels() = to_proto(record.labels);

@@ -91,6 +91,7 @@ TEST(NodeReturn, WithItsStateFolderItDisplacesItsEarlierSelfAtOnce) {
   daemons.kill("head");
   daemons.kill("a");
   daemons.restart_head();
+  EXPECT_EQ(node_named(cluster, "a").value().fault, "the head has no link to it");
   daemons.add_node({.name = "a"});
   EXPECT_EQ(cluster.submit({}, node_name).get(patience), "a");
   EXPECT_NE(node_named(cluster, "a").value().id, earlier);
