@@ -7,6 +7,7 @@
 #include <tuned/detail/handles.hpp>
 
 #include "runtime/client/open_work.hpp"
+#include "runtime/extension/shared_files.hpp"
 #include "runtime/process/entry/crash_handler.hpp"
 #include "runtime/process/entry/entry.hpp"
 
@@ -90,7 +91,9 @@ std::string SessionServer::receive() {
 
 std::map<std::string, std::uint64_t> SessionServer::shipped_files() const {
   std::map<std::string, std::uint64_t> sizes;
-  for (const proto::File& file : self_.setup().launch().files()) sizes[file.name()] = file.size();
+  for (const proto::File& file : self_.setup().launch().files()) {
+    if (!is_shared_file(file.name())) sizes[file.name()] = file.size();
+  }
   for (const std::string& name : self_.setup().launch().empty_folders()) sizes[name + '/'] = 0;
   return sizes;
 }

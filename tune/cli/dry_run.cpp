@@ -5,6 +5,7 @@
 #include "runtime/base/shell_words.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/cli/listing.hpp"
+#include "runtime/extension/shared_files.hpp"
 #include "runtime/extension/shipped_files.hpp"
 #include "tune/experiment/input.hpp"
 #include "tune/program/arguments/placeholders.hpp"
@@ -92,8 +93,9 @@ Words command_of(const config::Search& search, int trial_id, const tune::Params&
 
 std::vector<std::string> check_sizes(const config::Search& search) {
   std::vector<ShippedFile> large = files_of(search);
-  std::erase_if(large,
-                [](const ShippedFile& file) { return file.size < runtime::min_uncopied_bytes; });
+  std::erase_if(large, [](const ShippedFile& file) {
+    return file.size < runtime::min_uncopied_bytes || runtime::is_shared_file(file.name.native());
+  });
   if (large.empty()) return {};
   return {fmt::format("{}{} is too large to copy for each trial, so take it as read-only.",
                       printable(large.front().name.native()),

@@ -21,6 +21,7 @@
 #include "runtime/base/files/hash.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/extension/environment.hpp"
+#include "runtime/extension/shared_files.hpp"
 #include "tune/cli/commands.hpp"
 #include "tune/cli/dry_run.hpp"
 #include "tune/cli/recorded_command.hpp"
@@ -183,6 +184,8 @@ int run_once(const config::Search& search, const RecordedCommand& command,
   }
   variables["TUNED_ACK_FD"] = std::to_string(program::Child::acknowledgements);
   variables["PWD"] = folder.dir();
+  if (search.spec.layout.has_shared_files)
+    variables[program::shared_dir_variable] = folder.dir() / runtime::shared_files_folder;
   const Words words = filling.fill(command.words);
   fmt::print(stderr, "tuned: trial {}: {}\n", trial.id, printable(quoted_line(words)));
   if (foreground_signal != 0) return 128 + foreground_signal;
@@ -261,6 +264,11 @@ int rerun_trial(const std::string& dir, std::optional<int> trial_id) {
                                                       options.storage = results.dir().parent_path();
                                                       options.learn_from.clear();
                                                     });
+  if (search.spec.speaks) {
+    throw Error(ErrorCode::invalid_argument,
+                "a command with `protocol` runs only in a search. Give the trial's parameters to a "
+                "new one, under `try_first`.");
+  }
   fs::current_path(search.folder);
   const ShippedFiles files = files_of(search);
   if (const std::string change = changes_since(code, salt, search, files); !change.empty()) {

@@ -119,6 +119,7 @@ tune::detail::Recipe recipe_of(const config::Search& search) {
   tune::detail::Recipe recipe = program::recipe(search.spec, search.runs, search.files);
   recipe.shared.at(1).name = "instances or repeats";
   recipe.settings = settings_of(search.spec);
+  recipe.settings.insert(search.fingerprints.begin(), search.fingerprints.end());
   recipe.outside_code = config::outside_files(search);
   recipe.arguments = arguments_of(search);
   recipe.repeats = search.repeats;

@@ -189,11 +189,11 @@ void check_placeholders(const Field& root, Search& search) {
           fmt::format("this sets {{{}}}, which is a parameter too. Rename that.", name));
     }
   }
-  if (instances && !checker.has_seen("instance")) {
+  if (instances && !spec.speaks && !checker.has_seen("instance")) {
     search.warnings.emplace_back("the command has no {instance}, so it must read TUNED_INSTANCE.");
   }
   check_variables(root, search);
-  warn_of_unused(search, checker);
+  if (!spec.speaks) warn_of_unused(search, checker);
   warn_of_a_missing_program(search);
   if (ships_params) {
     search.warnings.emplace_back(

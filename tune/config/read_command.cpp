@@ -5,6 +5,7 @@
 #include "runtime/extension/environment.hpp"
 #include "tune/config/search_file.hpp"
 #include "tune/config/values.hpp"
+#include "tune/program/arguments/placeholders.hpp"
 #include "tune/program/output/reader.hpp"
 
 namespace tuned::config {
@@ -92,7 +93,37 @@ bool chooses_devices(const std::string& word) {
   return RE2::PartialMatch(word, assignment);
 }
 
+/// Whether a trial's command line, its measurements or its time limit tie a process to it.
+bool needs_a_process_for_each_trial(const Search& search) {
+  const program::Spec& spec = search.spec;
+  const tune::Options& options = search.options;
+  const auto has_a_placeholder = [&spec](const std::string& word) {
+    return std::ranges::any_of(program::pieces_of(word, spec.spellings), &program::Piece::is_name);
+  };
+  const auto is_measured = [](const auto& goal) { return program::is_measured(goal.metric); };
+  return std::ranges::any_of(spec.words, has_a_placeholder) || !spec.resume_args.empty() ||
+         !spec.layout.templates.empty() || spec.run_timeout_s || spec.failure_value ||
+         is_measured(options) || std::ranges::any_of(options.objectives, is_measured) ||
+         std::ranges::any_of(options.constraints, is_measured);
+}
+
 }  // namespace
+
+void read_protocol(const Field& root, Search& search) {
+  const std::optional<Field> version = root.find("protocol");
+  if (!version) return;
+  if (version->integer() != program::protocol_version)
+    version->refuse(
+        fmt::format("{}, the version that this release speaks", program::protocol_version));
+  for (const char* key : {"parse", "iteration", "metrics_file", "checkpoint_order"}) {
+    if (const auto field = root.find(key))
+      field->fail(
+          "with `protocol` the command reports its metrics and checkpoints. Remove this key.");
+  }
+  search.spec.speaks = true;
+  search.spec.keeps_process =
+      search.options.reuse_actors && !needs_a_process_for_each_trial(search);
+}
 
 void read_command(const Field& root, Search& search) {
   program::Spec& spec = search.spec;

@@ -7,6 +7,7 @@
 #include "runtime/base/files/seal.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/config/quantities.hpp"
+#include "runtime/extension/shared_files.hpp"
 #include "tune/config/search_file.hpp"
 #include "tune/space/draws.hpp"
 #include "tune/storage/files/path_patterns.hpp"
@@ -112,6 +113,26 @@ void read_runs(const Field& root, Search& search, ShippedFolder& shipment) {
   for (std::size_t at = 0; at < used; ++at) search.instances.push_back(search.runs[at].instance);
 }
 
+/// Reads `fingerprints`, and gives the files in `shared` the names under which a node shares them.
+void name_files(const Field& root, const std::vector<fs::path>& shared, Search& search) {
+  const auto shipped_name = [&shared](const fs::path& name) {
+    const auto holds_it = [&name](const fs::path& top) {
+      return top == "." || is_within(name, top);
+    };
+    return std::ranges::any_of(shared, holds_it) ? runtime::shared_files_folder / name : name;
+  };
+  if (const auto field = root.find("fingerprints")) {
+    for (const Field& entry : field->entries()) {
+      const fs::path name = fs::path(entry.key()).lexically_normal();
+      if (std::ranges::count(search.files, name, &runtime::NamedPaths::value_type::second) == 0)
+        entry.fail("no file of this name travels.");
+      search.fingerprints[shipped_name(name)] = entry.text();
+    }
+  }
+  for (auto& file : search.files) file.second = shipped_name(file.second);
+  search.spec.layout.has_shared_files = !shared.empty();
+}
+
 }  // namespace
 
 void read_files(const Field& root, Search& search) {
@@ -127,6 +148,11 @@ void read_files(const Field& root, Search& search) {
     shipment.link_environments();
   } else {
     root.blamed([&] { shipment.add("."); });
+  }
+  std::vector<fs::path> shared;
+  if (const auto field = root.find("shared_files")) {
+    for_each_match(*field, search.folder,
+                   [&](const fs::path& path) { shared.push_back(shipment.add(path)); });
   }
   Words templates;
   if (const auto field = root.find("templates")) {
@@ -145,8 +171,9 @@ void read_files(const Field& root, Search& search) {
   search.spec.layout.templates = std::move(templates);
   root.read("keep", search.spec.layout.keep, &Field::texts);
   search.files = shipment.files();
+  name_files(root, shared, search);
   search.left_out = shipment.left_out();
-  if (search.files.size() > many_files) {
+  if (shared.empty() && search.files.size() > many_files) {
     search.warnings.push_back(
         fmt::format("{} files travel, which slows each trial. Name those that it needs in `files`, "
                     "or use `exclude`.",

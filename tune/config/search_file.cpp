@@ -14,6 +14,7 @@ void check_keys(const Field& root) {
        "checkpoint_order", "success_exit_codes", "resume_args", "files", "exclude", "templates",
        "keep", "instances", "repeats", "run_timeout", "failure_value", "after_sync"});
   keys.insert(keys.end(), {"baseline", "holdout"});
+  keys.insert(keys.end(), {"protocol", "shared_files", "fingerprints"});
   root.allow_only(keys,
                   {{"cmd", "Write command."},
                    {"program", "Write command."},
@@ -76,6 +77,7 @@ Search read_search(const Field& root, const std::filesystem::path& folder,
   if (overrides) overrides(search.options);
   read_command(root, search);
   read_files(root, search);
+  read_protocol(root, search);
   check_placeholders(root, search);
   check_gpus(root, search);
   anchor_paths(search);

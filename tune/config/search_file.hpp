@@ -27,6 +27,8 @@ struct Search {
   int repeats = 0;            ///< The last seed of `runs`.
   Words instances;            ///< Those of `runs` that a trial gets to, in their order.
   Words holdout;              ///< Shuffled.
+  /// By the name of a shipped file, the text that is watched for a change in place of its content.
+  std::map<std::string, std::string> fingerprints;
 };
 
 /// Throws bad input with the file, the line and the likely fix.
@@ -51,6 +53,8 @@ void read_options(const Field& root, tune::Options& options);
 void read_command(const Field& root, Search& search);
 /// Reads the keys that say which files are shipped, and `instances`, `holdout` and `repeats`.
 void read_files(const Field& root, Search& search);
+/// Reads `protocol`, and settles whether a process may serve several trials. Needs the two above.
+void read_protocol(const Field& root, Search& search);
 /// Refuses a placeholder that names nothing, or that would drop unrelated text where its parameter
 /// does not apply. Call it after the readers above.
 void check_placeholders(const Field& root, Search& search);

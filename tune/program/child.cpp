@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
@@ -32,6 +33,7 @@ constexpr std::chrono::seconds time_to_obey{2};
 /// For a `tee` or the like, which may still have output when the program has ended.
 constexpr std::chrono::milliseconds time_to_flush{500};
 constexpr std::chrono::milliseconds time_to_halt{50};
+constexpr int max_reads_of_a_buffer = 64;
 constexpr std::size_t max_halts_kept = 256;
 /// /proc counts processor time in ticks of this length.
 constexpr std::chrono::milliseconds usage_period{10};
@@ -149,15 +151,17 @@ Child::Child(const Start& start) : folder_(start.folder), ended_(::eventfd(0, EF
   if (start.words.empty())
     throw Error(ErrorCode::invalid_argument, "no word of the command is left.");
   if (!ended_) fail("cannot watch the command");
-  Ends out = open_terminal();
+  Ends out = start.has_terminal ? open_terminal() : open_pipe();
   Ends err = open_pipe();
   Ends answers = open_socket();
+  Ends talk = open_socket();
+  if (start.may_speak) socket_ = MessageSocket(std::move(talk.ours));
   streams_ = {std::move(out.ours), std::move(err.ours)};
   acknowledger_ = std::move(answers.ours);
   for (const net::Fd& stream : streams_) ::fcntl(stream.get(), F_SETFL, O_NONBLOCK);
   CommandStarter::Streams own_ends{net::Fd(::open("/dev/null", O_RDONLY | O_CLOEXEC)),
                                    std::move(out.childs), std::move(err.childs),
-                                   std::move(answers.childs)};
+                                   std::move(answers.childs), std::move(talk.childs)};
   if (!own_ends.front()) fail("cannot open a stream for the command");
   execute(start, own_ends);
   unread_acknowledgements_ = std::move(own_ends[acknowledgements]);
@@ -175,6 +179,11 @@ void Child::execute(const Start& start, const CommandStarter::Streams& own_ends)
   variables["PWD"] = start.folder;
   variables.erase("COLUMNS");  // That is the width of the user's terminal, and would cut lines.
   variables.emplace("PYTHONUNBUFFERED", "1");  // It may write to a pipe of its own.
+  if (struct stat status{}; start.may_speak && ::fstat(own_ends[messages].get(), &status) == 0) {
+    variables["TUNED_PROTOCOL_FD"] = std::to_string(messages);
+    // A launcher may close the descriptor, and yet pass on the variables.
+    variables["TUNED_PROTOCOL_INODE"] = std::to_string(status.st_ino);
+  }
   Words settings;
   for (const auto& [name, value] : variables) settings.emplace_back(name).append("=").append(value);
 
@@ -192,23 +201,29 @@ void Child::execute(const Start& start, const CommandStarter::Streams& own_ends)
 
 Child::~Child() { reap(); }
 
-void Child::await(std::chrono::duration<double> patience) {
-  std::array<pollfd, 3> events{
-      {{streams_[0].get(), POLLIN, 0}, {streams_[1].get(), POLLIN, 0}, {ended_.get(), POLLIN, 0}}};
+Child::Sources Child::await(std::chrono::duration<double> patience) {
+  std::array<pollfd, 4> events{{{streams_[0].get(), POLLIN, 0},
+                                {streams_[1].get(), POLLIN, 0},
+                                {socket_.fd(), POLLIN, 0},
+                                {ended_.get(), POLLIN, 0}}};
   ::poll(events.data(), events.size(),
          static_cast<int>(std::ceil(std::clamp(patience.count(), 0.0, 3600.0) * 1000)));
-  if (events[2].revents != 0) {
+  if (events.back().revents != 0) {
     eventfd_t count = 0;
     ::eventfd_read(ended_.get(), &count);
   }
+  Sources ready;
+  for (std::size_t at = 0; at < ready.size(); ++at) ready[at] = events.at(at).revents != 0;
+  return ready;
 }
 
-bool Child::read(const Take& take) {
+bool Child::read(const Take& take, Sources sources) {
+  if (sources[streams_.size()]) socket_.receive();
   bool has_read = false;
   std::array<char, std::size_t{64} << 10U> buffer;
   for (const Stream stream : {Stream::out, Stream::err}) {
     net::Fd& fd = streams_.at(static_cast<std::size_t>(stream));
-    if (!fd) continue;
+    if (!fd || !sources[static_cast<std::size_t>(stream)]) continue;
     const ssize_t size = ::read(fd.get(), buffer.data(), buffer.size());
     if (size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR)) fd = {};
     if (size > 0) take(stream, {buffer.data(), static_cast<std::size_t>(size)});
@@ -281,6 +296,23 @@ bool Child::has_read_an_acknowledgement() const {
          unread < acknowledged_;
 }
 
+void Child::end_orphans() const {
+  // This process adopts them. One read shows that it has only the program and the starter.
+  const std::string children =
+      runtime::process_file(::getpid(), fmt::format("task/{}/children", ::getpid()).c_str());
+  if (std::ranges::count(children, ' ') == 2) return;
+  const auto deadline = Clock::now() + time_to_obey;
+  for (bool has_any = true; has_any && Clock::now() < deadline;) {
+    has_any = false;
+    for (const auto [pid, parent] : runtime::tree_of(::getpid())) {
+      if (parent != ::getpid() || pid == pid_ || pid == CommandStarter::get().pid()) continue;
+      has_any = true;
+      ::kill(pid, SIGKILL);
+      if (::waitpid(pid, nullptr, WNOHANG | __WALL) == 0) std::this_thread::sleep_for(200us);
+    }
+  }
+}
+
 Child::Exit Child::finish(const Take& take) {
   const bool was_running = !has_ended();
   if (was_running) usage_.read(pid_);  // A script that is ended does not wait for its children.
@@ -293,6 +325,8 @@ Child::Exit Child::finish(const Take& take) {
   if (!was_running) read_for(time_to_flush, take, is_drained);
   reap();
   read_for(time_to_flush, take, is_drained);
+  for (int reads = 0; reads < max_reads_of_a_buffer && socket_.receive(); ++reads) {
+  }
   std::erase_if(unflushed, [](const fs::path& file) { return !ends_with_a_buffer(file); });
   tune::Metrics measured = measure();
   measured["wall_s"] = until_asked_s;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <bitset>
 #include <chrono>
 #include <deque>
 #include <filesystem>
@@ -15,6 +16,7 @@
 #include "net/fd.hpp"
 #include "runtime/extension/children.hpp"
 #include "tune/program/command_starter.hpp"
+#include "tune/program/message_socket.hpp"
 #include "tune/program/output/reader.hpp"
 #include "tune/program/usage.hpp"
 
@@ -29,12 +31,19 @@ class Child {
 
   /// The descriptor on which the program can read a line for each acknowledge().
   static constexpr int acknowledgements = 3;
+  /// The descriptor on which it can speak the protocol.
+  static constexpr int messages = 4;
+
+  /// Its two output streams, and then its messages.
+  using Sources = std::bitset<3>;
 
   struct Start {
     Words words;
     std::map<std::string, std::string> variables;  ///< On top of this process's.
     std::filesystem::path folder;
     std::string metrics_file{};  ///< Relative to `folder`.
+    bool has_terminal = true;    ///< False: a pipe.
+    bool may_speak = false;
   };
 
   struct Exit {
@@ -49,10 +58,12 @@ class Child {
   Child& operator=(const Child&) = delete;
   ~Child();
 
-  /// Waits up to `patience` for output, or for its end.
-  void await(std::chrono::duration<double> patience);
-  /// Passes some of the available output to `take`. False where there is none.
-  bool read(const Take& take);
+  /// Waits up to `patience` for output, for messages or for its end.
+  Sources await(std::chrono::duration<double> patience);
+  /// Passes some of the available output to `take`. False where there is none. Also takes in
+  /// messages.
+  bool read(const Take& take, Sources sources = Sources().set());
+  [[nodiscard]] MessageSocket& socket() { return socket_; }
   [[nodiscard]] bool has_ended() const;
   /// How long it has run, less the time for which it was halted.
   [[nodiscard]] std::chrono::duration<double> run_time() const;
@@ -69,6 +80,8 @@ class Child {
   /// From here on, the program does not wait for acknowledgements.
   void stop_acknowledging() { acknowledger_ = {}; }
 
+  /// Kills those of its descendants whose parents have ended.
+  void end_orphans() const;
   /// Asks the program to end, kills it if need be, and passes on its remaining output. Call once.
   [[nodiscard]] Exit finish(const Take& take);
 
@@ -81,6 +94,7 @@ class Child {
   std::filesystem::path folder_;
   runtime::Children orphans_;
   std::array<net::Fd, 2> streams_;  ///< By Stream. Closed at their ends.
+  MessageSocket socket_;
   net::Fd acknowledger_;
   net::Fd unread_acknowledgements_;  ///< The program's end of `acknowledger_`.
   int acknowledged_ = 0;

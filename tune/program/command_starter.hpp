@@ -18,8 +18,8 @@ namespace tuned::program {
 /// peak is small, lends its memory as vfork does. For one thread at a time.
 class CommandStarter {
  public:
-  /// The command's descriptors 0 to 3.
-  using Streams = std::array<net::Fd, 4>;
+  /// The command's descriptors 0 to 4.
+  using Streams = std::array<net::Fd, 5>;
 
   struct Started {
     pid_t pid = -1;  ///< Has a session of its own. After an error, only __WALL waits for it.

@@ -11,12 +11,14 @@
 #include <utility>
 
 #include "runtime/base/child/signal_spread.hpp"
+#include "runtime/base/text.hpp"
 
 namespace tuned::program {
 namespace {
 
 /// More than the kernel can have held when the program was halted.
 constexpr int max_reads_after_a_halt = 64;
+constexpr std::size_t max_tail_bytes = 2000;
 
 /// A shell passes on its child's death as a status.
 bool is_from_sigterm(int status) {
@@ -53,7 +55,8 @@ Execution::Execution(const Spec& spec, const Child::Start& start,
                 : std::optional(MetricsFile(start.folder, start.metrics_file, spec.reading,
                                             restored.has_value()))),
       time_limit_s_(time_limit_s),
-      child_(start) {
+      child_(start),
+      speaks_(spec.speaks) {
   if (is_measured(spec.reading.metric)) child_.stop_acknowledging();
 }
 
@@ -62,7 +65,10 @@ Child::Take Execution::taker(bool reads) {
     std::FILE* const log = stream == Stream::out ? stdout : stderr;
     std::fwrite(bytes.data(), 1, bytes.size(), log);
     std::fflush(log);
-    if (reads) reader_.add(stream, bytes, now_s_);
+    if (reads && !speaks_) reader_.add(stream, bytes, now_s_);
+    if (!speaks_ || stream != Stream::err) return;
+    last_errors_ += bytes;
+    last_errors_.erase(0, last_errors_.size() - std::min(last_errors_.size(), max_tail_bytes));
   };
 }
 
@@ -71,13 +77,58 @@ void Execution::read(double patience_s) {
   const double before_s = child_.run_time().count();
   const double left_s = time_limit_s_.value_or(INFINITY) - before_s;
   if (file_) patience_s = std::min(patience_s, next_file_read_s_ - before_s);
+  Child::Sources ready;
   if (!child_.has_ended())
-    child_.await(std::chrono::duration<double>(std::min(patience_s, left_s)));
+    ready = child_.await(std::chrono::duration<double>(std::min(patience_s, left_s)));
   const bool has_ended = child_.has_ended();
   now_s_ = child_.run_time().count();
   if (has_ended || left_s <= 0) return end(Ending::Kind::out_of_time);
-  child_.read(taker(true));
+  child_.read(taker(true), ready);
+  notice_messages();
   if (file_ && now_s_ >= next_file_read_s_) read_file(false);
+}
+
+void Execution::drain() {
+  for (int reads = 0; reads < max_reads_after_a_halt && child_.read(taker(true)); ++reads) {
+  }
+}
+
+void Execution::notice_messages() {
+  if (speaks_ || !child_.socket().has_input()) return;
+  drain();
+  speaks_ = true;
+  if (reader_.lines_with_the_metric() == 0) return;
+  throw Ambiguity(fmt::format(
+      "\"{}\" can be read in two ways: the command printed it, and then began to speak the "
+      "protocol, as by importing tuned_cluster.tune.\n  To take only its reports, write in the "
+      "search file:\n    protocol: {}\n  To take only its output, give a pattern under `parse`.",
+      printable(spec_.reading.metric), protocol_version));
+}
+
+std::string Execution::tail() const {
+  if (!speaks_) return reader_.tail();
+  const std::size_t end = last_errors_.find_last_not_of('\n');
+  if (end == std::string::npos) return {};
+  return "\nThe end of its error output:\n" + last_errors_.substr(0, end + 1);
+}
+
+void Execution::fail(const std::string& fault) {
+  if (!ending_ || (ending_->kind != Ending::Kind::succeeded && ending_->fault.empty())) return;
+  ending_->kind = Ending::Kind::failed;
+  ending_->fault = fault;
+  last_errors_.clear();
+}
+
+void Execution::set_aside() {
+  child_.end_orphans();
+  drain();
+  last_errors_.clear();
+}
+
+bool Execution::renew(std::optional<double> time_limit_s) {
+  now_s_ = child_.run_time().count();
+  time_limit_s_ = now_s_ + time_limit_s.value_or(INFINITY);
+  return !child_.has_ended();
 }
 
 void Execution::read_file(bool is_final) {
@@ -101,8 +152,7 @@ void Execution::halt() {
   if (ending_) return;
   if (!halted_at_) halted_at_ = Child::Clock::now();
   child_.halt();
-  for (int reads = 0; reads < max_reads_after_a_halt && child_.read(taker(true)); ++reads) {
-  }
+  drain();
 }
 
 double Execution::go_on() {
@@ -127,12 +177,14 @@ void Execution::end(Ending::Kind if_running) {
   Ending& ending = ending_.emplace(Ending{.kind = if_running,
                                           .metrics = std::move(exit.measured),
                                           .unflushed = std::move(exit.unflushed)});
+  notice_messages();
   if (!is_its_own) return reader_.cut_short();
   if (is_from_sigterm(exit.status)) {
     std::this_thread::sleep_for(runtime::time_for_a_signal_to_spread);
   }
   ending.fault = fault_of(exit.status, spec_.success_exit_codes);
   ending.kind = ending.fault.empty() ? Ending::Kind::succeeded : Ending::Kind::failed;
+  if (speaks_) return;
   if (!WIFSIGNALED(exit.status)) reader_.finish();
   if (file_) read_file(ending.fault.empty());
   if (ending.fault.empty()) reader_.conclude();

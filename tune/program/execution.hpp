@@ -53,9 +53,23 @@ class Execution {
   [[nodiscard]] const Ending& finish();
 
   [[nodiscard]] const Reader& reader() const { return reader_; }
+  /// The end of its output under a heading, to follow the fault of a run that has failed.
+  [[nodiscard]] std::string tail() const;
+
+  /// Whether the program speaks the protocol. Its output is then only logged.
+  [[nodiscard]] bool speaks() const { return speaks_; }
+  [[nodiscard]] MessageSocket& socket() { return child_.socket(); }
+  /// Once it has ended by itself: it has said that it failed, whatever its status.
+  void fail(const std::string& fault);
+  /// Between two trials of one process: logs the rest of its output, and ends what it has left.
+  void set_aside();
+  /// Gives the process that time for its next trial. False where it has ended meanwhile.
+  [[nodiscard]] bool renew(std::optional<double> time_limit_s);
 
  private:
   void read_file(bool is_final);
+  void drain();
+  void notice_messages();
   void end(Ending::Kind if_running);
   [[nodiscard]] Child::Take taker(bool reads);
 
@@ -71,6 +85,8 @@ class Execution {
   std::size_t acknowledged_ = 0;
   std::optional<Ending> ending_;
   std::optional<Child::Clock::time_point> halted_at_;
+  bool speaks_;
+  std::string last_errors_;  ///< The end of its error output, where it speaks.
 };
 
 /// How soon to look at files again: often enough to tell when they changed within an iteration that

@@ -8,7 +8,7 @@
 #include "runtime/base/files/files.hpp"
 #include "tune/analysis/run_totals.hpp"
 #include "tune/program/checkpoints/checkpoints.hpp"
-#include "tune/program/trials.hpp"
+#include "tune/program/conversation.hpp"
 #include "tune/storage/database/json.hpp"
 
 namespace tuned::program {
@@ -50,17 +50,19 @@ void save_totals(const detail::RunTotals& totals, const fs::path& folder) {
 
 /// The newest value under each name, but the best of the metric where that is asked for.
 /// At the cap, it returns with the program still running.
-tune::Metrics printed_by(Execution& execution, const Spec& spec, const Cap& cap_s) {
+tune::Metrics printed_by(Execution& execution, Conversation& conversation, const Spec& spec,
+                         const Cap& cap_s) {
   const std::string& metric = spec.reading.metric;
   tune::Metrics printed;
   while (!execution.has_ended()) {
     const double left_s = cap_s ? cap_s() - execution.now_s() : HUGE_VAL;
     if (left_s <= 0) break;
     execution.read(cap_s ? std::min(left_s, cap_period_s) : HUGE_VAL);
-    for (Row& taken : execution.take_rows()) {
+    conversation.answer();
+    for (Row& taken : execution.speaks() ? conversation.take_rows() : execution.take_rows()) {
       tune::Metrics& row = taken.metrics;
       if (const auto before = printed.find(metric);
-          spec.best_of_a_run != 0 && before != printed.end()) {
+          spec.best_of_a_run != 0 && before != printed.end() && row.contains(metric)) {
         const bool gains =
             std::isfinite(row[metric]) && (row[metric] - before->second) * spec.best_of_a_run > 0;
         if (!gains && std::isfinite(before->second)) row.erase(metric);
@@ -92,7 +94,8 @@ std::optional<RunOutcome> make_run(CommandTrial& self, const Run& run, const Cap
   make_checkpoint_folder(self.folder.checkpoint_dir(), std::nullopt);
   const Child::Start start = self.prepare(run, 0);
   Execution execution(spec, start, self.time_limit_s(), self.first_unit());
-  tune::Metrics printed = printed_by(execution, spec, cap_s);
+  Conversation conversation(self, execution, Conversation::Mode::one_of_runs, run);
+  tune::Metrics printed = printed_by(execution, conversation, spec, cap_s);
   const Execution::Ending& ending = execution.finish();
   if (ending.kind == Execution::Ending::Kind::dismissed) return RunOutcome{ending.metrics, true};
   if (self.times_out(ending)) return std::nullopt;

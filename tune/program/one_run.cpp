@@ -1,13 +1,26 @@
+#include "tune/program/conversation.hpp"
 #include "tune/program/run_follower.hpp"
 
 namespace tuned::program {
+namespace {
+
+RunFollower::End converse(CommandTrial& self, Execution& execution) {
+  Conversation conversation(self, execution, Conversation::Mode::own_process, self.only_run());
+  conversation.follow();
+  const bool has_failed = execution.finish().kind == Execution::Ending::Kind::failed;
+  return conversation.has_said_stop() && !has_failed ? RunFollower::End::stopped
+                                                     : RunFollower::End::its_own;
+}
+
+}  // namespace
 
 void follow_one_run(CommandTrial& self) {
   tune::detail::Attempt& attempt = self.attempt;
   make_checkpoint_folder(self.folder.checkpoint_dir(), self.trial.checkpoint());
   RunFollower follower(self);
-  const RunFollower::End end = follower.follow();
+  RunFollower::End end = follower.follow();
   Execution& execution = follower.execution();
+  if (end == RunFollower::End::speaks) end = converse(self, execution);
   Execution::Ending ending = execution.finish();
   const bool is_over_budget = ending.kind == Execution::Ending::Kind::out_of_time &&
                               attempt.begin().has_budget_left_s() && attempt.time_left_s() <= 0;
@@ -36,7 +49,8 @@ void follow_one_run(CommandTrial& self) {
     attempt.amend(ending.metrics);
     if (has_failed) attempt.score_last();
   }
-  if (!has_failed) follower.checkpoints().store_what_is_left(execution.now_s());
+  if (!has_failed && !execution.speaks())
+    follower.checkpoints().store_what_is_left(execution.now_s());
 }
 
 }  // namespace tuned::program

@@ -40,13 +40,6 @@ std::optional<bool> known_to_repeat(CommandTrial& trial) {
   return known.empty() ? std::nullopt : std::optional(known == "yes");
 }
 
-bool names_the_checkpoint(const Spec& spec) {
-  const auto names = [](const std::string& word) {
-    return word.find("{checkpoint_dir}") != std::string::npos;
-  };
-  return std::ranges::any_of(spec.words, names) || !spec.resume_args.empty();
-}
-
 }  // namespace
 
 RunFollower::RunFollower(CommandTrial& trial)
@@ -58,12 +51,16 @@ RunFollower::RunFollower(CommandTrial& trial)
       execution_(trial.spec, trial.prepare(trial.only_run(), attempt_.iteration()),
                  trial.time_limit_s(), first_unit(), restored_value(attempt_)),
       outputs_(trial, execution_),
-      names_the_checkpoint_(names_the_checkpoint(trial.spec)) {}
+      names_the_checkpoint_(trial.spec.names_the_checkpoint()) {}
 
 RunFollower::End RunFollower::follow() {
   if (attempt_.is_over()) outputs_.start_copying(waits_);
   while (true) {
     read();
+    if (execution_.speaks()) {
+      go_on();
+      return End::speaks;
+    }
     for (const Iteration& iteration : take_iterations()) {
       if (iteration.amends) {
         attempt_.amend(iteration.row.metrics);

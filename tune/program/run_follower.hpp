@@ -14,6 +14,7 @@ class RunFollower {
   enum class End {
     its_own,  ///< It has succeeded, failed or run out of time, with no iteration to spare.
     stopped,  ///< The trial was over, and its files are those of its last iteration.
+    speaks,   ///< It speaks the protocol, so there is no output to follow.
   };
 
   /// Starts the program. `trial` must outlive it.

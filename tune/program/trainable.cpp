@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "runtime/base/shell_words.hpp"
+#include "runtime/base/text.hpp"
 #include "tune/program/trials.hpp"
 #include "tune/storage/database/json.hpp"
 #include "tune/trainable/disk_watch.hpp"
@@ -15,13 +16,20 @@ namespace {
 void run_trial(tune::Trial& trial, const Spec& spec, const std::vector<Run>& runs) {
   tune::detail::Attempt& attempt = tune::detail::Attempt::of(trial);
   tune::detail::TrialFolder& folder = attempt.folder();
-  folder.furnish({.params_json = tune::detail::plain_json(tune::detail::to_proto(trial.params())),
-                  .empty_folders = spec.layout.empty_folders,
-                  .links = spec.layout.links,
-                  .keep = spec.layout.keep});
+  const Layout& layout = spec.layout;
+  const bool keeps_process = spec.keeps_process && runs.empty();
+  // A folder that is given nothing costs far less to collect.
+  if (!keeps_process || !layout.empty_folders.empty() || !layout.links.empty() || layout.keep) {
+    folder.furnish({.params_json = tune::detail::plain_json(tune::detail::to_proto(trial.params())),
+                    .empty_folders = layout.empty_folders,
+                    .links = layout.links,
+                    .keep = layout.keep});
+  }
   CommandTrial self{trial, attempt, spec, folder};
   try {
-    if (runs.empty()) {
+    if (keeps_process) {
+      follow_kept_process(self);
+    } else if (runs.empty()) {
       follow_one_run(self);
     } else if (attempt.begin().has_fresh_run()) {
       average_runs(self, {self.only_run()});
@@ -51,6 +59,12 @@ tune::detail::Recipe recipe(const Spec& spec, const std::vector<Run>& runs,
   return recipe;
 }
 
+std::string unreported(const Spec& spec) {
+  return fmt::format(
+      "it ended without reporting \"{}\". Pass that to tune.report(), or send it in a report.",
+      printable(spec.reading.metric));
+}
+
 Run CommandTrial::only_run() const {
   const tune::proto::Begin& begin = attempt.begin();
   return begin.has_fresh_run() ? Run{begin.fresh_run().instance(), begin.fresh_run().seed()}
@@ -70,6 +84,11 @@ Child::Start CommandTrial::prepare(const Run& run, int start_iteration) const {
   start.variables.merge(own_variables(own));
   start.variables.insert({{"TERM", "dumb"},  // Turns most multi-line displays off.
                           {"TUNED_ACK_FD", std::to_string(Child::acknowledgements)}});
+  if (spec.layout.has_shared_files) start.variables[shared_dir_variable] = folder.shared_dir();
+  start.has_terminal = !spec.speaks;
+  // Where the search file says how to read the metrics, they are read.
+  start.may_speak = spec.reading.patterns.empty() && spec.reading.metrics_file.empty() &&
+                    spec.reading.iteration.empty();
   return start;
 }
 
@@ -99,13 +118,13 @@ bool CommandTrial::has_failed(Execution& execution, bool has_the_metric, const R
     fault = fmt::format("the command was ended at its run_timeout of {} s.",
                         spec.run_timeout_s.value_or(0));
   } else if (fault.empty() && !has_the_metric && !is_measured(spec.reading.metric)) {
-    fault = execution.reader().lack();
+    fault = execution.speaks() ? unreported(spec) : execution.reader().lack();
   }
   if (fault.empty()) return false;
   tune::detail::require_sound_disk();
   if (!run.instance.empty())
     fault += fmt::format("\nIt ran on {}, with the seed {}.", run.instance, run.seed);
-  if (!spec.failure_value) throw Error(ErrorCode::failed, fault + execution.reader().tail());
+  if (!spec.failure_value) throw Error(ErrorCode::failed, fault + execution.tail());
   fmt::print(stderr, "[tuned: this run counts as {}: {}]\n", *spec.failure_value, fault);
   return true;
 }

@@ -1,4 +1,4 @@
-// The two ways in which a trial is made of runs of the command. Both throw where it fails.
+// The ways in which a trial is made of runs of the command. Each throws where it fails.
 #pragma once
 
 #include "tune/program/arguments/placeholders.hpp"
@@ -28,7 +28,12 @@ struct CommandTrial {
   [[nodiscard]] bool has_failed(Execution& execution, bool has_the_metric, const Run& run) const;
 };
 
+/// The fault of a command that speaks the protocol, and has not reported the metric.
+[[nodiscard]] std::string unreported(const Spec& spec);
+
 void follow_one_run(CommandTrial& self);
+/// For Spec::keeps_process.
+void follow_kept_process(CommandTrial& self);
 void average_runs(CommandTrial& self, const std::vector<Run>& runs);
 
 }  // namespace tuned::program

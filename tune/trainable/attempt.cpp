@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -126,7 +127,8 @@ void Attempt::serve(runtime::SessionHost& host,
 std::optional<std::string> Attempt::run(tuned::detail::AnyFunction entry,
                                         tuned::detail::AnyFunction target) try {
   std::optional<OrphanReaper> strays;
-  if (begin_.is_reused()) strays.emplace();
+  // A command's trial ends its own processes, and may keep one for the next.
+  if (begin_.is_reused() && !begin_.isolates_user_code()) strays.emplace();
   Trial trial(*this);
   // NOLINTNEXTLINE(*-reinterpret-cast): back to the type that it had in the Recipe.
   reinterpret_cast<TrialEntry>(entry)(trial, target, import_shared(begin_));
@@ -244,7 +246,8 @@ Attempt::Attempt(runtime::SessionHost& host, proto::Begin begin)
   }
 }
 
-bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& save, bool is_last) {
+bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& save, bool is_last,
+                        const ReportOptions& options) {
   tuned::detail::check_not_forked();
   const std::scoped_lock lock(mutex_);
   if (told_.load()) {
@@ -265,7 +268,8 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
   number = std::max(number, before + 1);
   const auto passes_a_multiple = [=](int of) { return of > 0 && number / of > before / of; };
   is_last = is_last || (begin_.max_iterations() > 0 && number >= begin_.max_iterations());
-  is_checkpoint_due_ = is_last || passes_a_multiple(begin_.checkpoint_every());
+  is_checkpoint_due_ = (is_last && options.saves_at_end) || options.must_save ||
+                       passes_a_multiple(begin_.checkpoint_every());
   const bool saves = save && is_checkpoint_due_;
   iteration_ = number;  // `save` may ask for it.
   proto::FromWorker message;
@@ -283,30 +287,45 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
     throw;
   }
 
-  if (const auto found = metrics.find(begin_.metric()); found != metrics.end()) {
-    lowest_ = std::fmin(lowest_, value_.value_or(NAN));
-    highest_ = std::fmax(highest_, value_.value_or(NAN));
-    value_ = found->second;
-  }
+  note_value(metrics);
   *message.mutable_iteration() = make_row(metrics);
+  if (!options.as_reported.empty())
+    message.mutable_iteration()->set_as_reported(std::string(options.as_reported));
   const int due = verdict_.next_decision();
-  message.set_wants_decision(!is_last && due > 0 && number >= due);
+  message.set_wants_decision(options.may_be_stopped && !is_last && due > 0 && number >= due);
   message.set_wants_receipt(saves || passes_a_multiple(reports_per_receipt));
   message.set_can_save(save != nullptr);
   host_.send(message.SerializeAsString());
 
   await_storage(saves ? number : number - max_unstored_reports);
   if (saves) folder_.on_changes_stored();
+  if (!options.may_be_stopped && !is_last) return true;
   while (message.wants_decision() && verdict_.decided() < number) await_verdict();
   while (const auto unasked = host_.poll()) hear(*unasked);
 
   leaves_ = verdict_.leave() && save && !is_last;
   told_ = is_last || leaves_ || static_cast<Decision>(verdict_.decision()) != Decision::proceed;
   if (!told_) return true;
-  if (!is_last) obey(save, saves);
+  if (!is_last) obey(save, saves || !(options.saves_at_end || is_pausing()));
   has_last_checkpoint_ = save != nullptr;
   if (may_go_on) note_files_at_end();
   return false;
+}
+
+void Attempt::note_value(const Metrics& metrics) {
+  const auto found = metrics.find(begin_.metric());
+  if (found == metrics.end()) return;
+  lowest_ = std::fmin(lowest_, value_.value_or(NAN));
+  highest_ = std::fmax(highest_, value_.value_or(NAN));
+  value_ = found->second;
+}
+
+int Attempt::reports_without_a_decision() const {
+  if (behind_ > 0 || (iteration_ > 0 && !has_reported_)) return 0;
+  const auto before = [this](int mark) {
+    return mark > 0 ? std::max(mark - iteration_ - 1, 0) : INT_MAX;
+  };
+  return std::min(before(begin_.max_iterations()), before(verdict_.next_decision()));
 }
 
 void Attempt::finish(double result) {

@@ -19,6 +19,15 @@ namespace tuned::tune::detail {
 /// A worker reports at most this many iterations beyond what storage has.
 constexpr int max_unstored_reports = 2048;
 
+/// What a command can say of a report.
+struct ReportOptions {
+  /// False where the command has gone on already. A decision then waits for a later report.
+  bool may_be_stopped = true;
+  bool must_save = false;
+  bool saves_at_end = true;        ///< False: only for a pause, or where one is due.
+  std::string_view as_reported{};  ///< As in proto::Iteration.
+};
+
 /// The worker's side of one attempt of a trial: the implementation behind Trial.
 class Attempt {
  public:
@@ -33,7 +42,14 @@ class Attempt {
     return report_at(0, metrics, save, is_last);
   }
   /// Like report(), for the later iteration `number`; 0 for the next.
-  bool report_at(int number, const Metrics& metrics, const Trial::Save& save, bool is_last);
+  bool report_at(int number, const Metrics& metrics, const Trial::Save& save, bool is_last,
+                 const ReportOptions& options = {});
+  /// How many reports are known to come before one that may end the attempt.
+  [[nodiscard]] int reports_without_a_decision() const;
+  /// Before the first report: the trial has not loaded its checkpoint, though it was handed that.
+  void note_fresh_start() { asked_for_checkpoint_ = asked_for_iteration_ = false; }
+  /// What the attempt has taken so far does not count as the trial's time.
+  void restart_clock() { started_ = net::AwakeClock::now(); }
   /// Takes what a function returned. It joins the last iteration, or is the first.
   void finish(const Metrics& result);
   /// The same for a bare number, which is refused where it may be a status and not the metric.
@@ -108,6 +124,7 @@ class Attempt {
   void hear(const std::string& message);
   void await_verdict();
   void await_storage(int iteration);
+  void note_value(const Metrics& metrics);
   void obey(const Trial::Save& save, bool has_saved);
 
   runtime::SessionHost& host_;

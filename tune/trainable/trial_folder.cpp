@@ -11,6 +11,8 @@
 #include "runtime/base/files/tree.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/extension/scope_folder.hpp"
+#include "runtime/extension/shared_files.hpp"
+#include "runtime/extension/shipped_files.hpp"
 #include "tune/proto/layout.hpp"
 #include "tune/trainable/node_fault.hpp"
 #include "tune/trainable/parent_folders.hpp"
@@ -144,6 +146,10 @@ void TrialFolder::take_earlier_files() {
         link);
     stored_[name] = Stamp::of_any(link).value_or(Stamp{});
   }
+}
+
+fs::path TrialFolder::shared_dir() const {
+  return (runtime::originals_of(files_folder_) / runtime::shared_files_folder).parent_path();
 }
 
 void TrialFolder::furnish(Extras extras) {

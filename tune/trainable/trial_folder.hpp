@@ -37,6 +37,8 @@ class TrialFolder {
   [[nodiscard]] const std::filesystem::path& dir() const { return dir_; }
   /// Not among the outputs.
   [[nodiscard]] std::filesystem::path checkpoint_dir() const { return dir_ / checkpoint_dir_name; }
+  /// Holds the shipped files of which the node has one copy for all trials.
+  [[nodiscard]] std::filesystem::path shared_dir() const;
 
   void furnish(Extras extras);
   /// Writes the shipped file `name` anew, with what `fill` makes of the text that was shipped.

@@ -10,6 +10,7 @@
 #include "runtime/code/install.hpp"
 #include "runtime/code/library_folders.hpp"
 #include "runtime/env/worker_environment.hpp"
+#include "runtime/extension/shared_files.hpp"
 #include "runtime/extension/shipped_files.hpp"
 #include "runtime/node/users/user_bounds.hpp"
 #include "runtime/node/workers/worker_folder.hpp"
@@ -30,7 +31,7 @@ constexpr std::chrono::minutes time_to_keep_list{5};
 std::uint64_t copied_bytes(const proto::Launch& launch) {
   std::uint64_t bytes = 0;
   for (const proto::File& file : launch.files()) {
-    if (file.size() < min_uncopied_bytes) bytes += file.size();
+    if (file.size() < min_uncopied_bytes && !is_shared_file(file.name())) bytes += file.size();
   }
   return bytes;
 }

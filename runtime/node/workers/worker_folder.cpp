@@ -10,6 +10,7 @@
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/files/remove_tree.hpp"
+#include "runtime/extension/shared_files.hpp"
 #include "runtime/extension/shipped_files.hpp"
 #include "runtime/store/files/file_times.hpp"
 
@@ -30,7 +31,6 @@ fs::path checked_name(const std::string& text) {
 void place_file(const fs::path& cached, const proto::File& file, const FileTime& time,
                 const fs::path& folder) {
   const fs::path name = checked_name(file.name());
-  fs::create_directories((folder / name).parent_path());
   const fs::path original = originals_of(folder) / name;
   fs::create_directories(original.parent_path());
   std::error_code refused;
@@ -41,6 +41,8 @@ void place_file(const fs::path& cached, const proto::File& file, const FileTime&
     fs::copy_file(cached, original);
     fs::last_write_time(original, fs::last_write_time(cached));  // With its seal, whole or broken.
   }
+  if (is_shared_file(file.name())) return;
+  fs::create_directories((folder / name).parent_path());
   if (time.is_shared) {
     fs::create_hard_link(original, folder / name, refused);
     if (!refused) return;

@@ -46,7 +46,7 @@ TEST_F(StartingCommands, GivesAChildWithItsOwnStreamsFolderAndVariables) {
   EXPECT_EQ(WEXITSTATUS(status_), 7);
   EXPECT_EQ(read_whole(folder_ / "3"), "three\n");
   EXPECT_EQ(read_whole(folder_ / "file"), "made\n");
-  EXPECT_EQ(output_of("ls /proc/$$/fd; :"), "0\n1\n2\n3\n");
+  EXPECT_EQ(output_of("ls /proc/$$/fd; :"), "0\n1\n2\n3\n4\n");
   siginfo_t info{};
   EXPECT_EQ(::waitid(P_ALL, 0, &info, WEXITED | WNOHANG), -1) << "it sees the starter";
 }

@@ -26,6 +26,9 @@ namespace tuned::program {
 
 using tune::detail::wrap_up_limit;
 
+constexpr int protocol_version = 1;
+constexpr const char* shared_dir_variable = "TUNED_SHARED_DIR";
+
 /// How a listed value was written, which is how the command gets it.
 struct Spelling {
   tune::Value value;
@@ -62,8 +65,11 @@ struct Layout {
   std::map<std::string, std::string> links{};  ///< To folders that are used in place.
   Words templates{};
   std::optional<Words> keep{};  ///< Unset: all that is new or changed.
+  bool has_shared_files = false;
 
-  void serialize(auto& archive) { archive(empty_folders, links, templates, keep); }
+  void serialize(auto& archive) {
+    archive(empty_folders, links, templates, keep, has_shared_files);
+  }
 };
 
 /// What the search file says of when a program saves an iteration's state.
@@ -81,12 +87,22 @@ struct Spec {
   /// With runs: whether the lowest (-1) or the highest (1) value of each counts, or its last (0).
   int best_of_a_run = 0;
   CheckpointOrder checkpoint_order = CheckpointOrder::unknown;
-  double wrap_up_s = 0;    ///< For how long a program that has reached its end may go on.
-  bool caps_runs = false;  ///< The metric is a time, and a run ends once its trial cannot win.
+  double wrap_up_s = 0;        ///< For how long a program that has reached its end may go on.
+  bool caps_runs = false;      ///< The metric is a time, and a run ends once its trial cannot win.
+  bool speaks = false;         ///< The command speaks the protocol, so its output is never read.
+  bool keeps_process = false;  ///< And one process of it may run one trial after another.
+
+  [[nodiscard]] bool names_the_checkpoint() const {
+    const auto names = [](const std::string& word) {
+      return word.find("{checkpoint_dir}") != std::string::npos;
+    };
+    return std::ranges::any_of(words, names) || !resume_args.empty();
+  }
 
   void serialize(auto& archive) {
     archive(words, resume_args, spellings, reading, layout, success_exit_codes, run_timeout_s,
-            failure_value, best_of_a_run, checkpoint_order, wrap_up_s, caps_runs);
+            failure_value, best_of_a_run, checkpoint_order, wrap_up_s, caps_runs, speaks,
+            keeps_process);
   }
 };
 

@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+import json
+import os
+import pickle
+import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, Mapping, Union
+from typing import Any, Callable, Mapping
 
-Stop = Union[Mapping[str, float], Callable[[str, "dict[str, Any]"], bool], None]
-
-# The metric of a search that names none. Each report then has it, with the value 0.
-NO_METRIC = "tuned_no_metric"
+from ._travel import runtime
+from ._travel.modules import Modules
+from ._travel.pickles import PickleWriter
+from ._worker import errors, values
+from ._worker.runner import Job, overrides
+from ._worker.stop_rule import Stop as Stop
+from ._worker.trial import NO_METRIC as NO_METRIC
+from ._worker.trial import trial_name as trial_name
+from .tune._wrappers import check_trainable, name_of
 
 
 @dataclass(frozen=True)
@@ -22,11 +31,6 @@ class TrialOptions:
     checkpoint_at_end: bool | None = None
     storage: Path | None = None  # The folder that holds the experiment's, which must not travel.
     resources: Mapping[str, float] | None = None  # In Ray's spelling, for get_context().
-
-
-def trial_name(trial: int) -> str:
-    """A trial's id as its trainable sees it."""
-    return f"{trial:05d}"
 
 
 def resources_of(trainable: Any) -> dict[str, float] | None:
@@ -45,7 +49,69 @@ def prepare(
     Where `options.metric` is None, the keys include `metric` and `mode`. A change of `make_config`,
     or of what it holds, counts as a change of code.
     """
-    raise NotImplementedError
+    _check(trainable, options)
+    folder.mkdir(parents=True, exist_ok=True)
+    others = set(os.listdir(folder))
+    pickles = PickleWriter(folder)
+    try:
+        pickles.write("trainable.pkl", Job(trainable, make_config, options.stop))
+    except (pickle.PicklingError, TypeError) as error:
+        raise TypeError(
+            f"The trainable, its parameters or its search space cannot be pickled: {error}. "
+            "Make such an object inside the trainable, and not in a variable that it uses."
+        ) from error
+    modules = Modules(pickles.names, [folder, options.storage or folder])
+    for name, source in modules.files.items():
+        os.makedirs(os.path.dirname(link := os.path.join(folder, name)), exist_ok=True)
+        os.symlink(source, link)
+
+    checkpoint_every = options.checkpoint_frequency if isinstance(trainable, type) else 1
+    settings = {
+        "python": sys.executable,
+        "host": os.uname().nodename,
+        "sys_path": modules.sys_path,
+        "other_roots": modules.other_roots,
+        "experiment_name": options.name,
+        "trainable_name": name_of(trainable),
+        "resources": dict(options.resources or resources_of(trainable) or {}),
+        "reuse_actors": options.reuse_actors,
+        "checkpoint_every": checkpoint_every,
+        "checkpoint_at_end": options.checkpoint_at_end is not False,
+    }
+    (folder / "settings.json").write_text(json.dumps(settings))
+    (folder / "start.sh").write_bytes(os.fsencode(runtime.start_script()))
+    runtime.write_archive(folder / "runtime.zip")
+    unwatched = ["settings.json", "start.sh", "runtime.zip", *modules.unimported_script()]
+    return {
+        "command": ["sh", "-c", '. "$TUNED_SHARED_DIR/start.sh"'],
+        "protocol": 1,
+        "files": [],
+        "shared_files": sorted(set(os.listdir(folder)) - others),
+        "fingerprints": {**dict.fromkeys(unwatched, "not watched"), **pickles.fingerprints},
+        "reuse_actors": True,  # Of the worker. Its Python forks where each trial is to be fresh.
+        "checkpoint_every": checkpoint_every,
+        **({"metric": NO_METRIC, "mode": "min"} if options.metric is None else {}),
+    }
+
+
+def _check(trainable: Any, options: TrialOptions) -> None:
+    check_trainable(trainable)
+    if hasattr(trainable, "default_resource_request"):
+        raise ValueError("default_resource_request() is not supported. Use tune.with_resources().")
+    is_a_class = isinstance(trainable, type)
+    for name in ("checkpoint_frequency", "checkpoint_at_end"):
+        if getattr(options, name) and not is_a_class:
+            raise ValueError(f"`{name}` is for classes. A function passes checkpoints to report().")
+        if getattr(options, name) and not overrides(trainable, "save_checkpoint"):
+            raise ValueError(f"`{name}` needs a save_checkpoint() in {name_of(trainable)}.")
+    stop = options.stop
+    if stop is None or callable(stop):
+        return
+    if not isinstance(stop, Mapping) or not all(hasattr(v, "__float__") for v in stop.values()):
+        raise ValueError(
+            "`stop` is a function of a trial's id and its result, or a dict of numbers, with a "
+            f"nested name as in 'val/loss'; but got {stop!r:.100}."
+        )
 
 
 def read_reports(trial_dir: Path) -> list[dict[str, Any]]:
@@ -54,9 +120,19 @@ def read_reports(trial_dir: Path) -> list[dict[str, Any]]:
     Nested metrics are nested again, and ints, bools, NaN, text and lists are themselves. `config`
     is still the flat parameters, and `trial_id` the number.
     """
-    raise NotImplementedError
+    try:
+        lines = (trial_dir / "result.json").read_bytes().split(b"\n")[:-1]
+    except FileNotFoundError:
+        return []
+    rows: list[dict[str, Any]] = json.loads(b"[" + b",".join(lines) + b"]")
+    for row in rows:
+        row.pop(NO_METRIC, None)
+        for name, value in row.items():
+            if type(value) in (str, list, dict) and name != "config":
+                row[name] = values.decode(value)
+    return rows
 
 
 def read_exception(trial_dir: Path) -> BaseException | None:
-    """What the trial's last attempt raised, with the remote traceback as its cause."""
-    raise NotImplementedError
+    """What a failed trial's last attempt raised, with the remote traceback as its cause."""
+    return errors.load(trial_dir)

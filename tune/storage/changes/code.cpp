@@ -92,6 +92,10 @@ void add_files(Parts& parts, const tuned::proto::Launch& launch, const Recipe& r
   for (const tuned::proto::File& file : launch.files()) {
     const fs::path name = file.name();
     if (name == recipe.search_file) continue;
+    if (recipe.settings.contains(name)) {  // That fingerprint is watched in its place.
+      parts[{"log", name}] = "";
+      continue;
+    }
     parts[{"file", name}] = file.hash();
     if (const auto source = given.find(name); source != given.end()) {
       files.emplace_back(source->second, name);

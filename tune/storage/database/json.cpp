@@ -51,6 +51,27 @@ Value parse_value(const Json& json) {
   return net::from_hex(json.at("bytes").get<std::string>()).value();
 }
 
+Json exact_object(const MetricList& metrics) {
+  Json object = Json::object();
+  for (const proto::Metric& metric : metrics) object[metric.name()] = exact(metric.value());
+  return object;
+}
+
+/// Puts the values as they were reported in place of the numbers that were made of them.
+void restore_reported(const std::string& as_reported, Json& metrics) {
+  Json reported = Json::parse(as_reported);
+  for (const auto& item : reported.items()) {
+    const std::string name = metric_column(item.key());
+    if (item.value().is_object()) {
+      std::erase_if(metrics.get_ref<Json::object_t&>(), [inside = name + '/'](const auto& entry) {
+        return entry.first.starts_with(inside);
+      });
+    }
+    const bool is_amended = item.value().is_number() && metrics[name] != item.value();
+    if (!is_amended) metrics[name] = std::move(item.value());
+  }
+}
+
 }  // namespace
 
 std::string exact_json(const ParamList& params) {
@@ -59,9 +80,11 @@ std::string exact_json(const ParamList& params) {
   return dump(object);
 }
 
-std::string exact_json(const MetricList& metrics) {
-  Json object = Json::object();
-  for (const proto::Metric& metric : metrics) object[metric.name()] = exact(metric.value());
+std::string exact_json(const MetricList& metrics) { return dump(exact_object(metrics)); }
+
+std::string exact_json(const proto::Iteration& row) {
+  Json object = exact_object(row.metrics());
+  if (!row.as_reported().empty()) object[""] = row.as_reported();
   return dump(object);
 }
 
@@ -102,14 +125,22 @@ ParamList parse_params(std::string_view json) {
 }
 
 MetricList parse_metrics(std::string_view json) {
-  MetricList metrics;
+  proto::Iteration row;
+  parse_metrics(json, row);
+  return std::move(*row.mutable_metrics());
+}
+
+void parse_metrics(std::string_view json, proto::Iteration& row) {
   const Json object = Json::parse(json);
   for (const auto& item : object.items()) {
-    proto::Metric& metric = *metrics.Add();
+    if (item.key().empty() && item.value().is_string()) {
+      row.set_as_reported(item.value().get<std::string>());
+      continue;
+    }
+    proto::Metric& metric = *row.add_metrics();
     metric.set_name(item.key());
     metric.set_value(parse_value(item.value()).as<double>().value());
   }
-  return metrics;
 }
 
 std::string plain_json(const ParamList& params) { return dump(plain(from_proto(params))); }
@@ -119,6 +150,7 @@ std::string result_line(const proto::Iteration& row, std::string_view config) {
   for (const proto::Metric& metric : row.metrics()) {
     metrics[metric_column(metric.name())] = metric.value();
   }
+  if (!row.as_reported().empty()) restore_reported(row.as_reported(), metrics);
   std::string line = dump(metrics);
   line.pop_back();
   fmt::format_to(

@@ -15,8 +15,11 @@ namespace tuned::tune::detail {
 [[nodiscard]] std::string exact_json(const MetricList& metrics);
 /// Such as {"loguniform":[1e-05,1.0]}. The same in every release, since records are compared by it.
 [[nodiscard]] std::string exact_json(const Domain& domain);
+/// The row's metrics. Its `as_reported` is a text under the name "".
+[[nodiscard]] std::string exact_json(const proto::Iteration& row);
 [[nodiscard]] ParamList parse_params(std::string_view json);
 [[nodiscard]] MetricList parse_metrics(std::string_view json);
+void parse_metrics(std::string_view json, proto::Iteration& row);
 
 // For people's scripts. A number that is not finite is null, and a stray byte U+FFFD.
 

@@ -45,7 +45,7 @@ proto::Iteration read_iteration(const Database::Rows& rows) {
   proto::Iteration row;
   row.set_trial(rows.count(1));
   row.set_number(rows.count(2));
-  *row.mutable_metrics() = parse_metrics(rows.text(3));
+  parse_metrics(rows.text(3), row);
   row.set_seconds(rows.real(4));
   row.set_timestamp(rows.real(5));
   return row;
@@ -170,8 +170,7 @@ void Record::add_iteration(const proto::Iteration& row) {
   database_.change(
       "INSERT INTO reports (sequence, trial, iteration, metrics, seconds, timestamp) "
       "VALUES (?, ?, ?, ?, ?, ?)",
-      ++last_sequence_, row.trial(), row.number(), exact_json(row.metrics()), row.seconds(),
-      row.timestamp());
+      ++last_sequence_, row.trial(), row.number(), exact_json(row), row.seconds(), row.timestamp());
 }
 
 void Record::set_checkpoint(int trial_id, int iteration) {

@@ -1,0 +1,1 @@
+"""Packs a trainable, its data and its modules for the nodes."""

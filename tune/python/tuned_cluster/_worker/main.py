@@ -1,0 +1,83 @@
+"""The program that tuned starts on each worker of a Tuner."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from typing import Any, NoReturn
+
+from . import paths, pickles
+from .channel import Channel
+
+
+def main() -> None:
+    channel = Channel.claim()  # First, or importing `tune` would take this for a plain script.
+    if channel is None:
+        sys.exit("Only tuned starts this program.")
+    shared_dir = os.environ["TUNED_SHARED_DIR"]
+    with open(os.path.join(shared_dir, "settings.json"), encoding="utf-8") as file:
+        settings = json.load(file)
+    paths.install(shared_dir, settings)
+    try:
+        if settings["reuse_actors"]:
+            _run_in_this_process(channel, settings)
+        else:
+            _run_in_forks(channel, settings)
+    except EOFError:  # There is no next trial.
+        pass
+
+
+def _load(channel: Channel, settings: dict[str, Any], preloads: bool) -> Any:
+    """Gives the Runner, or fails the trial and exits."""
+    try:
+        from ..tune import _wrappers
+        from .runner import Runner
+
+        job = pickles.load("trainable.pkl")
+        if preloads:
+            _wrappers.preload_parameters()
+        return Runner(channel, job, settings)
+    except BaseException as error:
+        from .trial import Trial
+
+        if isinstance(error, ModuleNotFoundError):
+            error.msg = f"{error}. Install it for {sys.executable} on this node."
+            error.args = (error.msg,)
+        Trial(channel, channel.ask_for_trial("hello")).fail(error)
+        sys.exit(0)
+
+
+def _run_in_this_process(channel: Channel, settings: dict[str, Any]) -> None:
+    runner = _load(channel, settings, preloads=False)
+    assignment = channel.ask_for_trial("hello")
+    while runner.run(assignment):  # A failure may have ruined a GPU's state, or a module's.
+        sys.stdout.flush()
+        assignment = channel.ask_for_trial("next")
+    from .forks import exit_quickly
+
+    exit_quickly()
+
+
+def _run_in_forks(channel: Channel, settings: dict[str, Any]) -> NoReturn:
+    """There are two parents. The first holds only libraries, and its fork imports the user's code.
+
+    If that leaves a state that trials can share, the fork becomes the parent of them all.
+    Otherwise it runs one trial itself, and each later trial imports the user's code anew.
+    """
+    from .fork_safety import ImportWatch, open_files
+    from .forks import Parent, exit_quickly
+
+    files = open_files()
+    parent = Parent(channel, files)
+    assignment = parent.fork_for_each_trial(None)
+    watch = ImportWatch()
+    runner = _load(channel, settings, preloads=True)
+    if not watch.has_seen_trial_state():
+        second = Parent(channel, files)
+        assignment = second.fork_for_each_trial(assignment)
+        parent = second if second.is_forked else parent
+    runner.run(assignment or channel.ask_for_trial("hello"))
+    if parent.is_forked:
+        parent.tell_of_imports()
+    exit_quickly()
