@@ -84,6 +84,8 @@ ExperimentContext make_context(const Context& context, const Rules& rules, const
       code_of(runtime::launch_of(*experiment_context.sessions), recipe, options);
   experiment_context.open.set_accept_earlier(options.accept_earlier);
   experiment_context.open.set_retry_failed(options.retry_failed);
+  experiment_context.open.set_has_same_code(rules.caller.has_same_code);
+  experiment_context.open.set_restarts_failed(rules.caller.restarts_failed);
   experiment_context.open.set_forbids_any(rules.setup.space.forbids_any());
   experiment_context.open.set_noise(recipe.noise);
   experiment_context.open.set_command_json(recipe.command_json);
@@ -229,6 +231,7 @@ class Run {
                   "the trainable is empty. Pass a function or a class to tune::trainable().");
     }
     rules.trainable = trainable.recipe_.capabilities;
+    if (trainable.recipe_.caller) rules.caller = *trainable.recipe_.caller;
     Results results;
     results.setup_ = std::make_shared<const Setup>(rules.setup);
 

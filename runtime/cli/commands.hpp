@@ -29,6 +29,7 @@ struct LaunchFlags {
 struct ListFlags {
   std::string cluster;
   bool json = false;
+  bool is_private = false;
 };
 
 int bring_up(const LaunchFlags& flags);

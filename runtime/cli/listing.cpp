@@ -10,6 +10,7 @@ namespace tuned::cli {
 
 Cluster cluster_of(const ListFlags& flags) {
   if (!flags.cluster.empty()) return connect(flags.cluster);
+  if (flags.is_private) return connect();
   throw Error(
       ErrorCode::invalid_argument,
       "no cluster is named. Give --cluster TICKET, or set TUNED_CLUSTER to a ticket's path.");

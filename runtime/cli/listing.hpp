@@ -13,7 +13,7 @@ namespace tuned::cli {
 using Json = nlohmann::ordered_json;
 using Row = std::vector<std::string>;
 
-/// Connects to the cluster that the flags name. Never starts a private one, which would be empty.
+/// Connects to the cluster that the flags name. A private one, which is empty, only on request.
 [[nodiscard]] Cluster cluster_of(const ListFlags& flags);
 
 [[nodiscard]] const detail::Context& context_of(const Cluster& cluster);

@@ -155,6 +155,9 @@ class CommandLine {
     run.add_flag("--detach", run_.detach, "Go on in the background, also once the terminal closes")
         ->excludes("--dry-run");
     run.add_flag("-q,--quiet", run_.quiet, "Show no progress");
+    run.add_option("--caller", run_.caller, "The socket of the Python script that starts this run")
+        ->type_name("FD")
+        ->excludes("--detach");
 
     CLI::App& results =
         add(app, "results", "Show an experiment's best trials", "results tuned_results/svm",
@@ -267,6 +270,8 @@ class CommandLine {
     };
     listing("status", "Show the cluster at a glance", show_status);
     listing("nodes", "List the nodes", show_nodes);
+    app.get_subcommand("nodes")->add_flag("--private", list_.is_private,
+                                          "Without a ticket: the node of a private cluster");
     listing("actors", "List your actors", show_actors);
     listing("groups", "List your placement groups", show_groups);
     with_json(add(app, "jobs", "List your programs, experiments and detached actors",

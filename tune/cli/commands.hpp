@@ -20,6 +20,7 @@ struct RunFlags {
   bool detach = false;
   bool quiet = false;
   ListFlags list;
+  std::optional<int> caller;  ///< The descriptor of a CallerLink.
 };
 
 /// How many of the best trials a table has.

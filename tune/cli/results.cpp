@@ -120,7 +120,7 @@ std::string RecordedResults::goal_note(const TrialResult& trial) const {
   return has_a_value ? tune::detail::unmet_goal(trial.metrics, setup_) : "";
 }
 
-void RecordedResults::print_json() const {
+Json RecordedResults::json() const {
   const auto json_of = [](const TrialResult& trial) {
     return Json::parse(tune::detail::plain_json(trial));
   };
@@ -136,7 +136,7 @@ void RecordedResults::print_json() const {
                             : Json();
   if (!setup_.objectives.empty()) all["pareto_front"] = Json::array();
   for (const TrialResult& trial : front_) all["pareto_front"].push_back(json_of(trial));
-  cli::print_json(all);
+  return all;
 }
 
 void RecordedResults::print_table(int top) const {
@@ -212,7 +212,7 @@ int RecordedResults::status(bool with_errors) const {
 
 int show_results(const std::string& dir, int top, bool json) {
   const RecordedResults outcome(dir);
-  if (json) outcome.print_json();
+  if (json) print_json(outcome.json());
   if (!json) outcome.print_table(top);
   outcome.print_remark();
   outcome.require_certain();

@@ -6,6 +6,8 @@
 #include <tuned/tune/setup.hpp>
 #include <vector>
 
+#include "runtime/cli/listing.hpp"
+
 namespace tuned::cli {
 
 /// An experiment's trials, as its record has them.
@@ -16,7 +18,7 @@ class RecordedResults {
 
   [[nodiscard]] std::optional<tune::TrialResult> best() const { return best_; }
   [[nodiscard]] const std::filesystem::path& dir() const { return dir_; }
-  void print_json() const;
+  [[nodiscard]] Json json() const;
   /// The `top` best trials, or all for 0.
   void print_table(int top) const;
   /// What a run's note says of the ranking, if anything.

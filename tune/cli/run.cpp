@@ -11,6 +11,7 @@
 #include "runtime/base/shell_words.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/extension/environment.hpp"
+#include "tune/cli/caller_link.hpp"
 #include "tune/cli/commands.hpp"
 #include "tune/cli/detachment.hpp"
 #include "tune/cli/dry_run.hpp"
@@ -128,9 +129,8 @@ tune::detail::Recipe recipe_of(const config::Search& search) {
   return recipe;
 }
 
-}  // namespace
-
-int run_search(const RunFlags& flags) {
+/// `link` may be null.
+int run_linked(const RunFlags& flags, CallerLink* link) {
   config::Search search = config::read_search(flags.file, [&flags](tune::Options& options) {
     if (flags.name) options.name = *flags.name;
     if (flags.storage) options.storage = fs::absolute(*flags.storage);
@@ -164,6 +164,7 @@ int run_search(const RunFlags& flags) {
   tune::detail::Recipe recipe = recipe_of(search);
   recipe.search_file = fs::path(flags.file).filename();
   recipe.command_json = RecordedCommand::of(search, recipe.search_file).json();
+  if (link != nullptr) recipe.caller = std::make_shared<tune::detail::Caller>(link->join(options));
   if (detachment) recipe.on_opened = [&](const fs::path& dir) { detachment->leave(dir); };
   tune::Results results;
   try {
@@ -177,14 +178,31 @@ int run_search(const RunFlags& flags) {
 
   const RecordedResults outcome(results.dir());
   outcome.require_certain();
+  if (link != nullptr) {
+    link->send_results(outcome.json());
+    return 0;
+  }
   const std::optional<tune::TrialResult> best = outcome.best();
   if (flags.list.json) {
-    outcome.print_json();
+    print_json(outcome.json());
   } else if (best) {
     outcome.print_table(usual_top);
     fmt::print("best: {}\n", printable(quoted_line(command_of(search, best->id, best->params))));
   }
   return outcome.status(options.quiet);
+}
+
+}  // namespace
+
+int run_search(const RunFlags& flags) {
+  if (!flags.caller) return run_linked(flags, nullptr);
+  CallerLink link(*flags.caller);
+  try {
+    return run_linked(flags, &link);
+  } catch (const std::exception& error) {
+    link.send_error(error.what());
+    return status_failed;
+  }
 }
 
 }  // namespace tuned::cli

@@ -96,12 +96,15 @@ tune::MakeScheduler read_race(const Field& field) {
 }
 
 tune::MakeScheduler read_pbt(const Field& field) {
-  field.allow_only({"interval", "quantile", "resample", "frozen"}, scheduler_hints());
+  field.allow_only({"interval", "quantile", "resample", "frozen", "burn_in", "refill"},
+                   scheduler_hints());
   tune::PbtOptions options;
   field.read_count("interval", options.interval, 1);
   field.read("quantile", options.quantile, &Field::real);
   field.read("resample", options.resample, &Field::real);
   field.read("frozen", options.frozen, &Field::texts);
+  field.read_count("burn_in", options.burn_in);
+  field.read("refill", options.refill, &Field::flag);
   return tune::pbt(options);
 }
 

@@ -99,7 +99,7 @@ Domain read_domain(const Field& field, Listed& known) {
   }
   if (field.is_scalar()) return tune::fixed(add_spelling(field, known));
   Names keys = kinds();
-  keys.insert(keys.end(), {"step", "when", "otherwise", "earlier"});
+  keys.insert(keys.end(), {"step", "when", "otherwise", "earlier", "open"});
   field.allow_only(keys, hints_for(field));
 
   std::vector<Field> named = field.entries();
@@ -115,6 +115,7 @@ Domain read_domain(const Field& field, Listed& known) {
   for (const Field& entry : field.entries()) {
     if (entry.key() == "otherwise") domain = domain.otherwise(add_spelling(entry, known));
     if (entry.key() == "earlier") domain = domain.earlier(read_earlier(entry, domain, known));
+    if (entry.key() == "open" && entry.flag()) domain = domain.open();
   }
   return domain;
 }

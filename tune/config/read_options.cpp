@@ -9,6 +9,7 @@
 #include "tune/config/read_constraints.hpp"
 #include "tune/config/search_file.hpp"
 #include "tune/program/arguments/spec.hpp"
+#include "tune/schedule/scheduler_clock.hpp"
 
 namespace tuned::config {
 namespace {
@@ -132,6 +133,18 @@ std::vector<std::filesystem::path> read_sources(const Field& field) {
   return paths;
 }
 
+/// Call it once the scheduler has been read.
+void read_scheduler_clock(const Field& field, Options& options) {
+  field.allow_only({"metric", "tick", "max_ticks"});
+  tune::detail::SchedulerClock clock;
+  field.read("metric", clock.metric, &Field::text);
+  field.read("tick", clock.tick, &Field::amount);
+  field.read_count("max_ticks", clock.max_ticks);
+  if (clock.metric.empty() || clock.tick == 0) field.fail("needs a metric, and a tick above 0.");
+  if (!options.scheduler) field.fail("needs a scheduler.");
+  options.scheduler = tune::detail::on_clock(std::move(clock), std::move(options.scheduler));
+}
+
 struct OptionKey {
   const char* name;
   void (*read)(const Field& field, Options& options);
@@ -162,6 +175,7 @@ constexpr auto option_table = std::to_array<OptionKey>({
     {"seed", set<&Options::seed, read_seed>},
     {"searcher", set<&Options::searcher, read_searcher>},
     {"scheduler", set<&Options::scheduler, read_scheduler>},
+    {"scheduler_clock", read_scheduler_clock},
     {"resources", set<&Options::resources, read_resources>},
     {"placement", set<&Options::placement, read_placement>},
     {"env", set<&Options::env, read_env>},

@@ -71,6 +71,8 @@ Value add_spelling(const Field& field, Listed& known) {
 Value value_in(const Field& field, const Domain& domain, const Listed& known) {
   const Words words = field.texts();
   if (const Spelling* spelled = known.with_words(words)) return spelled->value;
+  if (domain.is_open() && field.is_scalar())
+    return field.node().is_plain ? typed(field.text()) : field.text();
   if (domain.kind() == Domain::Kind::real) return field.real();
   if (domain.kind() == Domain::Kind::integer) return field.integer();
 

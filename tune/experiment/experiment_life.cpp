@@ -26,6 +26,11 @@ std::optional<double> value_in(const proto::Iteration& row, const std::string& m
   return found == row.metrics().end() ? std::nullopt : std::optional(found->value());
 }
 
+Report report_of(const proto::Iteration& row, const std::string& metric) {
+  return {row.trial(), row.number(), value_in(row, metric), from_proto(row.metrics()),
+          row.seconds()};
+}
+
 /// To a hundredth, since a program may print only three digits.
 bool is_near(double value, double other) {
   return std::abs(value - other) <= std::abs(other) / 100;
@@ -213,11 +218,22 @@ void ExperimentLife::on_report(int trial_id, news::Reported& reported) {
   }
   const Decision before = live.decision;
   show(row, live);
+  if (rules_.caller.judge) ask_caller(row, live);
   if (reported.wants_decision || live.decision != before) {
     actions_.tell.emplace_back(trial_id, event::Decided{row.number(), live.decision,
                                                         next_decision(trial_id), live.is_end});
   }
   *actions_.entries.emplace_back().mutable_iteration() = std::move(reported.iteration);
+}
+
+void ExperimentLife::ask_caller(const proto::Iteration& row, Live& live) {
+  const Caller::Answer answer = rules_.caller.judge(
+      report_of(row, rules_.setup.metric), trials_[static_cast<std::size_t>(row.trial())].params);
+  if (answer == Caller::Answer::proceed) return;
+  live.decision = Decision::stop;
+  live.is_end = true;
+  if (answer == Caller::Answer::end_experiment)
+    end("the stopper ended the experiment.", Running::stop);
 }
 
 void ExperimentLife::on_settled(news::Settled settled) {
@@ -258,8 +274,7 @@ void ExperimentLife::show(const proto::Iteration& row, Live& live) {
   if (row.number() <= live.seen) return;  // A restart does some iterations again.
   follow_replaced(row, live);
   live.seen = row.number();
-  Report report{row.trial(), row.number(), value_in(row, rules_.setup.metric),
-                from_proto(row.metrics()), row.seconds()};
+  Report report = report_of(row, rules_.setup.metric);
   searcher_waits_ = false;
   if (scheduler_ && live.decision != Decision::stop && is_judged(row.trial())) {
     live.decision = std::max(live.decision, scheduler_->on_report(report));
@@ -318,6 +333,7 @@ void ExperimentLife::tell_best_value(int trial_id) {
 
 int ExperimentLife::next_decision(int trial_id) const {
   const int seen = live_.at(trial_id).seen;
+  if (rules_.caller.judge) return seen + 1;
   const std::optional<int> next =
       scheduler_ ? scheduler_->next_decision(trial_id, seen) : std::nullopt;
   return next ? std::max(*next, seen + 1) : 0;
@@ -388,11 +404,18 @@ void ExperimentLife::launch() {
   }
 }
 
+const TrialResult& ExperimentLife::add_trial(TrialResult trial) {
+  if (rules_.caller.complete && !trial.rerun_of) {
+    trial.params =
+        completed_point(rules_.setup.space, rules_.caller.complete(trial), "the caller gave");
+  }
+  return trials_.emplace_back(std::move(trial));
+}
+
 void ExperimentLife::create(Params params, std::optional<int> rerun_of) {
   const int id = static_cast<int>(trials_.size());
   proto::TrialRow& row = *actions_.entries.emplace_back().mutable_create();
-  row = to_proto(trials_.emplace_back(
-      TrialResult{.id = id, .params = std::move(params), .rerun_of = rerun_of}));
+  row = to_proto(add_trial({.id = id, .params = std::move(params), .rerun_of = rerun_of}));
   actions_.spawn.emplace_back(rules_, row);
   live_[id];
   announce_start(id);

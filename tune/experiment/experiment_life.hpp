@@ -74,6 +74,7 @@ class ExperimentLife {
   void replay(const proto::History::Event& event);
   void end_replay();
   void on_report(int trial_id, news::Reported& reported);
+  void ask_caller(const proto::Iteration& row, Live& live);
   void on_settled(news::Settled settled);
   void show(const proto::Iteration& row, Live& live);
   void follow_replaced(const proto::Iteration& row, Live& live) const;
@@ -97,6 +98,7 @@ class ExperimentLife {
   [[nodiscard]] bool has_room() const;
   [[nodiscard]] bool can_ask() const;
   void post();
+  const TrialResult& add_trial(TrialResult trial);
   void create(Params params, std::optional<int> rerun_of = {});
   void use_spare_samples();
   bool clone(int source_id, const Params& params);

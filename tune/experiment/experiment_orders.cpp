@@ -58,8 +58,8 @@ bool ExperimentLife::clone(int source_id, const Params& params) {
   Params point = completed_point(rules_.setup.space, params, "the scheduler ordered a clone with");
   // Storage takes this before any later entry of the source, which could drop the checkpoint.
   proto::Clone& entry = *actions_.entries.emplace_back().mutable_clone();
-  *entry.mutable_trial() = to_proto(trials_.emplace_back(
-      TrialResult{.id = id, .params = std::move(point), .cloned_from = source_id}));
+  *entry.mutable_trial() =
+      to_proto(add_trial({.id = id, .params = std::move(point), .cloned_from = source_id}));
   Live& live = live_[id];
   announce_start(id);
   queue_.push_back(id);

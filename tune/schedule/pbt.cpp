@@ -26,6 +26,7 @@ using detail::Draws;
 /// Perturbs a value: a positive real by a fifth, as in the paper; any other by a tenth of its
 /// range, or else to the next value.
 Value nudged(const Domain& domain, const Value& value, bool upwards) {
+  if (!domain.contains(value)) return value;  // A first point may lie outside an open domain.
   const double low = domain.low().as<double>().value_or(0);
   if (!domain.size() && domain.kind() == Domain::Kind::real && low > 0) {
     return std::clamp(*value.as<double>() * (upwards ? 1.2 : 0.8), low,
@@ -69,7 +70,7 @@ class Pbt final : public Scheduler {
   Pbt(Setup setup, PbtOptions options) : setup_(std::move(setup)), options_(std::move(options)) {}
 
   void on_start(int trial_id, const Params& params) override {
-    members_[trial_id] = {.params = params, .due = options_.interval};
+    members_[trial_id] = {.params = params, .due = std::max(options_.interval, options_.burn_in)};
     next_id_ = trial_id + 1;
     ++population_;
   }
@@ -106,7 +107,7 @@ class Pbt final : public Scheduler {
 
   void on_end(const TrialResult& trial) override {
     members_.erase(trial.id);
-    if (trial.state == TrialState::completed) --population_;
+    if (options_.refill ? trial.state == TrialState::completed : !trial.cut_short) --population_;
   }
 
   std::optional<Order> next_order(const Outlook& outlook) override {

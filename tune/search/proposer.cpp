@@ -63,7 +63,8 @@ Params completed_point(const Space& space, Params params, std::string_view origi
     if (!unused.contains(name)) {
       if (!params.contains(name) && domain.size() != 1U) throw refuse("which lacks " + name);
       const Value value = params.contains(name) ? params.at(name) : domain.at(0);
-      if (!domain.contains(value)) throw refuse("whose " + name + " is outside its domain");
+      if (!domain.is_open() && !domain.contains(value))
+        throw refuse("whose " + name + " is outside its domain");
       params.set(name, exact(domain, value));
     }
     known += params.contains(name) ? 1U : 0U;
@@ -202,7 +203,8 @@ Params Proposer::with_given(Params params, const Params& given) const {
   if (given.size() > 0) {  // Those may make parameters apply that the searcher has left out.
     Draws draws(~setup_.seed, next_id_);
     for (const auto& [name, domain] : setup_.space) {
-      const bool has_value = params.contains(name) && domain.contains(params.at(name));
+      const bool has_value =
+          params.contains(name) && (domain.is_open() || domain.contains(params.at(name)));
       if (!has_value && !domain.conditions().empty()) {
         params.set(name, domain.from_unit(draws.unit()));
       }

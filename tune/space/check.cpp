@@ -184,7 +184,7 @@ std::string first_point_fault(const Space& space, const Params& point, const Dom
       if (!is_left_open(condition, point, idle, domains)) continue;
       return fmt::format("{} depends on {}. Give that too.", name, condition.name);
     }
-    if (found->second->contains(value)) continue;
+    if (found->second->is_open() || found->second->contains(value)) continue;
     return fmt::format("{} = {} is outside its domain.", name, printable(value.text()));
   }
   const bool is_whole = std::ranges::all_of(space, [&](const Space::Entry& entry) {

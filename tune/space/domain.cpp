@@ -202,6 +202,12 @@ Domain Domain::earlier(Value value) const {
   return domain;
 }
 
+Domain Domain::open() const {
+  Domain domain = *this;
+  domain.is_open_ = true;
+  return domain;
+}
+
 std::uint64_t Domain::last_index() const {
   if (is_listed(*this)) return values_.size() - 1;
   if (kind_ == Kind::integer) return distance(low_, high_) / whole_step_of(*this);

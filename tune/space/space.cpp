@@ -56,7 +56,9 @@ std::vector<double> Space::to_unit(const Params& params) const {
   std::vector<double> units;
   units.reserve(size());
   for (const auto& [name, domain] : entries_) {
-    units.push_back(idle.contains(name) ? 0.5 : domain.to_unit(params.at(name)));
+    const bool has_no_unit =
+        idle.contains(name) || (domain.is_open() && !domain.contains(params.at(name)));
+    units.push_back(has_no_unit ? 0.5 : domain.to_unit(params.at(name)));
   }
   return units;
 }
@@ -69,7 +71,8 @@ bool Space::contains(const Params& params) const {
     if (!applies && !domain.fallback()) continue;
     if (!params.contains(name)) return false;
     const Value& value = params.at(name);
-    if (applies ? !domain.contains(value) : value != *domain.fallback()) return false;
+    if (applies ? !domain.is_open() && !domain.contains(value) : value != *domain.fallback())
+      return false;
     ++present;
   }
   return present == params.size() && !forbids(params);

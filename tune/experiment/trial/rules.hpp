@@ -5,6 +5,7 @@
 #include <tuned/tune/options.hpp>
 
 #include <tuned/tune/detail/capabilities.hpp>
+#include "tune/experiment/trial/caller.hpp"
 #include "tune/proto/attempt.pb.h"
 #include "tune/proto/words.hpp"
 
@@ -19,6 +20,7 @@ struct Rules {
   std::uint64_t max_log_bytes = 0;
   /// In a confirmation, turns a trial of it into the fresh run that it stands for.
   std::function<void(proto::Begin&)> amend_begin{};
+  Caller caller{};
 };
 
 }  // namespace tuned::tune::detail

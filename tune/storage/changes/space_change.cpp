@@ -43,7 +43,7 @@ Params with_earlier_values(const Space& space, Params params) {
   Params guessed = params;  // Whether a parameter applies may depend on another that is new.
   for (const auto& [name, domain] : space) {
     if (params.contains(name)) {
-      params.set(name, as_kind_of(domain, params.at(name)));
+      if (!domain.is_open()) params.set(name, as_kind_of(domain, params.at(name)));
     } else if (domain.earlier_value()) {
       guessed.set(name, as_kind_of(domain, *domain.earlier_value()));
     }
@@ -61,7 +61,7 @@ bool lies_outside(const Space& space, const Params& params) {
     const auto& [name, domain] = entry;
     if (!params.contains(name)) return false;
     const Value& value = params.at(name);
-    if (!unused.contains(name)) return !domain.contains(value);
+    if (!unused.contains(name)) return !domain.is_open() && !domain.contains(value);
     return !domain.fallback() || !admits(fixed(*domain.fallback()), value);
   });
 }

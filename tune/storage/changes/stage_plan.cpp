@@ -211,7 +211,8 @@ class Planner {
     const bool fits = limit == 0 || trial.checkpoint <= limit;
     const bool resumes = has_finished ? has_same_code && result.state == TrialState::failed
                                       : has_same_code || plan_.merged.contains(trial.revision);
-    plan_.reopened[result.id] = !resumes || !fits || (has_finished && trial.checkpoint == 0);
+    const bool restarts = trial.checkpoint == 0 || input_.request.restarts_failed();
+    plan_.reopened[result.id] = !resumes || !fits || (has_finished && restarts);
   }
 
   const StageInput& input_;

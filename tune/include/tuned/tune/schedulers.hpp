@@ -56,6 +56,9 @@ struct PbtOptions {
   double resample = 0.25;  ///< The chance that a clone's parameter is drawn anew, and not nudged.
   /// Parameters that a clone keeps, such as those that give its checkpoint's shape.
   std::vector<std::string> frozen{};
+  int burn_in = 0;  ///< No selection comes before this iteration.
+  /// Whether a clone also replaces a trial that has failed, or reached a target or a plateau.
+  bool refill = true;
 };
 
 /// Population-based training (Jaderberg et al., 2017), with `num_samples` trials as the population.

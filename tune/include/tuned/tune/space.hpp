@@ -60,6 +60,8 @@ class Domain {
   [[nodiscard]] Domain otherwise(Value value) const;
   /// For a new parameter: the value that earlier trials had, which may lie outside the domain.
   [[nodiscard]] Domain earlier(Value value) const;
+  /// A first point or a clone may have any value, though a searcher chooses only among these.
+  [[nodiscard]] Domain open() const;
 
   // The rest is for those who write searchers: one that works through from_unit() and to_unit()
   // suits every distribution.
@@ -76,6 +78,7 @@ class Domain {
   [[nodiscard]] const std::vector<Condition>& conditions() const { return conditions_; }
   [[nodiscard]] const std::optional<Value>& fallback() const { return fallback_; }
   [[nodiscard]] const std::optional<Value>& earlier_value() const { return earlier_; }
+  [[nodiscard]] bool is_open() const { return is_open_; }
 
   /// How many values there are; unset where they cannot be counted.
   [[nodiscard]] std::optional<std::uint64_t> size() const;
@@ -110,6 +113,7 @@ class Domain {
   std::vector<Condition> conditions_;
   std::optional<Value> fallback_;
   std::optional<Value> earlier_;
+  bool is_open_ = false;
 };
 
 /// That the parameter `name` applies, and has one of `values`.
@@ -146,8 +150,8 @@ class Space {
 
   /// The point at `units`, one for each domain. Throws `invalid_argument` for another number.
   [[nodiscard]] Params from_unit(std::span<const double> units) const;
-  /// The reverse, with 0.5 for a parameter that does not apply. Throws for a value that is missing
-  /// or outside its domain.
+  /// The reverse, with 0.5 for a parameter that does not apply or lies outside an open domain.
+  /// Throws for a value that is missing or outside another domain.
   [[nodiscard]] std::vector<double> to_unit(const Params& params) const;
   /// Whether `params` is a point of this space: it has the parameters that apply and no others,
   /// and is not forbidden.

@@ -16,6 +16,7 @@
 namespace tuned::tune::detail {
 
 class Run;
+struct Caller;
 
 using Object = std::shared_ptr<tuned::detail::ObjectHandle>;
 /// Runs one attempt in a worker. `target` is the user's function, or null where a type is enough.
@@ -53,6 +54,7 @@ struct Recipe {
   std::vector<std::string> instances{};  ///< Of the search, shuffled.
   std::vector<std::string> holdout{};    ///< Of the confirmation alone, shuffled.
   std::string command_json{};  ///< Recorded as it is, for `tuned results` and `tuned rerun`.
+  std::shared_ptr<const Caller> caller{};
 };
 
 /// Takes what a function returned.

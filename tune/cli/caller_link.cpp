@@ -1,0 +1,115 @@
+#include "tune/cli/caller_link.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cmath>
+#include <csignal>
+
+#include "runtime/base/files/file_io.hpp"
+#include "tune/proto/convert.hpp"
+#include "tune/proto/words.hpp"
+#include "tune/storage/database/json.hpp"
+
+namespace tuned::cli {
+namespace {
+
+using tune::detail::Caller;
+
+[[noreturn]] void lose_the_caller() {
+  throw Error(ErrorCode::unavailable, "--caller: nothing answers on that socket.");
+}
+
+Json params_for_caller(const tune::Params& params) {
+  return Json::parse(tune::detail::plain_json(tune::detail::to_proto(params)));
+}
+
+Json metrics_for_caller(const tune::Metrics& metrics) {
+  Json object = Json::object();
+  for (const auto& [name, value] : metrics)
+    object[name] = std::isfinite(value) ? Json(value) : Json(tune::detail::number_text(value));
+  return object;
+}
+
+}  // namespace
+
+CallerLink::CallerLink(int socket) : socket_(socket) {
+  // Not by the socket's end, since a fork of the caller may hold that open. An answer then proves
+  // that the caller did not die before this call.
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  ::fcntl(socket, F_SETFD, FD_CLOEXEC);
+  wishes_ = ask({{"type", "hello"}, {"protocol", 1}});
+}
+
+Caller CallerLink::join(tune::Options& options) {
+  Caller caller{.has_same_code = wishes_.value("same_code", false),
+                .restarts_failed = wishes_.value("restart_failed", false)};
+  if (wants("trial")) {
+    caller.complete = [this](const tune::TrialResult& trial) {
+      const Json answer = ask({{"type", "trial"},
+                               {"trial", trial.id},
+                               {"params", params_for_caller(trial.params)},
+                               {"is_clone", trial.cloned_from.has_value()}});
+      return tune::detail::from_proto(tune::detail::parse_params(answer.at("params").dump()));
+    };
+  }
+  if (wants("report")) {
+    caller.judge = [this](const tune::Report& report, const tune::Params& params) {
+      const Json answer = ask({{"type", "report"},
+                               {"trial", report.trial_id},
+                               {"params", params_for_caller(params)},
+                               {"iteration", report.iteration},
+                               {"seconds", report.seconds},
+                               {"metrics", metrics_for_caller(report.metrics)}});
+      if (answer.value("end_experiment", false)) return Caller::Answer::end_experiment;
+      return answer.value("end_trial", false) ? Caller::Answer::end_trial : Caller::Answer::proceed;
+    };
+  }
+  if (wants("end")) {
+    options.after_sync = [this, own = options.after_sync](const tune::TrialResult& trial) {
+      if (own) own(trial);
+      ask({{"type", "end"}, {"result", Json::parse(tune::detail::plain_json(trial))}});
+    };
+  }
+  return caller;
+}
+
+void CallerLink::send_results(Json results) {
+  send({{"type", "results"}, {"results", std::move(results)}});
+}
+
+void CallerLink::send_error(const std::string& message) {
+  send({{"type", "error"}, {"message", message}});
+}
+
+void CallerLink::send(const Json& message) {
+  const std::string line = message.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+  if (!write_all(socket_.get(), line)) lose_the_caller();
+}
+
+Json CallerLink::ask(const Json& question) {
+  const std::scoped_lock lock(mutex_);
+  send(question);
+  std::string line;
+  for (std::array<char, 4096> chunk{}; !line.ends_with('\n');) {
+    const ssize_t size = ::read(socket_.get(), chunk.data(), chunk.size());
+    if (size < 0 && errno == EINTR) continue;
+    if (size <= 0) lose_the_caller();
+    line.append(chunk.data(), static_cast<std::size_t>(size));
+  }
+  Json answer = Json::parse(line);
+  if (answer.value("type", "") == "error")
+    throw Error(ErrorCode::failed, answer.value("message", ""));
+  return answer;
+}
+
+bool CallerLink::wants(const char* type) const {
+  const auto types = wishes_.value("wants", std::vector<std::string>());
+  return std::ranges::find(types, type) != types.end();
+}
+
+}  // namespace tuned::cli

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <tuned/tune/setup.hpp>
+
+namespace tuned::tune::detail {
+
+/// The say that the program which started `tuned run`, such as a Python script, has in the search.
+/// Either function may be empty. Neither is called in a replay, and trials wait for both.
+struct Caller {
+  enum class Answer { proceed, end_trial, end_experiment };
+
+  /// The parameters that a new trial or a clone really gets. Only open ones may differ.
+  std::function<Params(const TrialResult&)> complete{};
+  std::function<Answer(const Report&, const Params&)> judge{};
+  bool has_same_code = false;    ///< It vouches that nothing has changed since the last run.
+  bool restarts_failed = false;  ///< With `retry_failed`, from the first iteration.
+};
+
+}  // namespace tuned::tune::detail

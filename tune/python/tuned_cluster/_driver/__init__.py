@@ -1,0 +1,1 @@
+"""The script's side of a search: it starts `tuned run`, answers it, and reads its results."""

@@ -1,0 +1,94 @@
+"""The folders of searches. A second fit() under a name gets NAME.fit2, and so on."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import pickle
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tuned_cluster._driver.search import Settings
+    from tuned_cluster.tune.tune_config import RunConfig
+
+SETTINGS = "settings.pkl"
+RECORD = "experiment.db"
+
+
+def local_path(place: str | os.PathLike[str], name: str) -> Path:
+    text = re.sub("^file://", "", os.fspath(place))
+    if re.match(r"\w+://", text):
+        raise NotImplementedError(
+            f"{name} must be a local folder, but is {text}. Nodes need not share it. For a "
+            "bucket, add RunConfig(upload=REMOTE)."
+        )
+    return Path(os.path.abspath(os.path.expanduser(text)))
+
+
+def storage_of(config: RunConfig) -> Path:
+    # Ray's default, since scripts name it to restore a search.
+    return local_path(config.storage_path or config.local_dir or "~/ray_results", "storage_path")
+
+
+def claim(wanted: Path) -> Path:
+    """The first folder for that name that no search has."""
+    for number in itertools.count(1):
+        folder = _numbered(wanted, number)
+        if not (folder / RECORD).exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                (folder / SETTINGS).touch(exist_ok=False)
+                break
+            except FileExistsError:
+                continue
+    return folder
+
+
+def release(folder: Path) -> None:
+    """Undoes claim(), unless the search has begun."""
+    if folder.exists() and not (folder / RECORD).exists():
+        (folder / SETTINGS).unlink(missing_ok=True)
+        if not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def newest(place: str | os.PathLike[str]) -> Path:
+    """The folder of the last fit() under that name. NAME.fit1 stands for the first."""
+    named = found = local_path(place, "path")
+    if named.suffix == ".fit1" and not named.exists():
+        return named.with_suffix("")
+    for number in itertools.count(2):
+        folder = _numbered(named, number)
+        if not folder.exists():
+            break
+        found = folder if has_search(folder) else found
+    return found
+
+
+def has_search(folder: Path) -> bool:
+    return (folder / SETTINGS).exists() and (folder / RECORD).exists()
+
+
+def save(folder: Path, settings: Settings) -> None:
+    import cloudpickle
+
+    partial = folder / f"{SETTINGS}.new"
+    data = cloudpickle.dumps(settings)
+    with partial.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(folder / SETTINGS)
+
+
+def load(folder: Path) -> Settings:
+    if not has_search(folder):
+        raise RuntimeError(f"{folder} lacks {SETTINGS} or {RECORD}, so no fit() has run there.")
+    settings: Settings = pickle.loads((folder / SETTINGS).read_bytes())
+    return settings
+
+
+def _numbered(named: Path, number: int) -> Path:
+    return named if number == 1 else named.with_name(f"{named.name}.fit{number}")
