@@ -85,6 +85,10 @@ ExperimentContext make_context(const Context& context, const Rules& rules, const
   experiment_context.open.set_accept_earlier(options.accept_earlier);
   experiment_context.open.set_retry_failed(options.retry_failed);
   experiment_context.open.set_forbids_any(rules.setup.space.forbids_any());
+  proto::Retention& retention = *experiment_context.open.mutable_retention();
+  retention.set_count(options.keep_checkpoints.count);
+  retention.set_metric(options.keep_checkpoints.metric);
+  retention.set_maximize(options.keep_checkpoints.mode == Mode::max);
   experiment_context.open.set_noise(recipe.noise);
   experiment_context.open.set_command_json(recipe.command_json);
   experiment_context.open.set_seed(options.seed ? *options.seed : random_seed());

@@ -30,7 +30,7 @@ int copy_to_new_memory(const std::string& bytes) {
 void make_trial_files(const std::filesystem::path& folder) {
   std::filesystem::create_directory(folder);
   for (const char* log : {"stdout.log", "stderr.log"}) std::ofstream(folder / log).flush();
-  for (const char* table : {"params.json", "result.json", "progress.csv"}) {
+  for (const char* table : {"params.json", "result.json", "progress.csv", "events"}) {
     std::ofstream(folder / table) << "one line\n";
   }
 }

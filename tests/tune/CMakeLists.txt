@@ -18,3 +18,4 @@ tuned_test(ranking_test
 target_compile_definitions(ranking_test PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/support/fixtures/")
 tuned_cluster_test(ranking_run_test storage/changes/trainables_test.cpp)
 tuned_test(stray_files_test trainable/stray_files_test.cpp)
+tuned_test(stop_failures_test experiment/stop_failures_test.cpp)

@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A trial's files, apart from checkpoints and errors, by their names without digits.
+/// A trial's files, apart from checkpoints, errors and events, by their names without digits.
 std::map<std::string, std::string> files_of(const TrialResult& trial) {
   std::map<std::string, std::string> files;
   std::error_code gone;
@@ -24,7 +24,8 @@ std::map<std::string, std::string> files_of(const TrialResult& trial) {
        entry.increment(gone)) {
     const std::string name = entry->path().lexically_relative(trial.dir);
     if (checkpoint_iteration(name)) entry.disable_recursion_pending();
-    if (entry->is_regular_file(gone) && name != "error.txt" && name != "tuned_notes")
+    if (entry->is_regular_file(gone) && name != "error.txt" && name != "tuned_notes" &&
+        name != events_name)
       files.emplace(without_digits(name), name);
   }
   return files;

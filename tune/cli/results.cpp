@@ -56,6 +56,17 @@ void warn_of_failed_runs(const TrialResult& trial) {
   for (std::string line; std::getline(lines, line);) fmt::print(stderr, "  {}\n", printable(line));
 }
 
+/// Leaves out those that a person has removed.
+Json checkpoints_json(const fs::path& trial_dir, const std::set<int>& iterations) {
+  Json list = Json::array();
+  for (const int iteration : iterations) {
+    const fs::path path = trial_dir / tune::detail::checkpoint_name(iteration);
+    if (std::error_code closed; fs::is_directory(path, closed))
+      list.push_back({{"iteration", iteration}, {"path", path.native()}});
+  }
+  return list;
+}
+
 /// `dir`, or the one experiment in it if it is a storage folder. Throws for none, or several.
 fs::path experiment_in(const fs::path& dir) {
   if (fs::exists(dir / record_name)) return fs::canonical(dir);
@@ -80,8 +91,10 @@ RecordedResults::RecordedResults(const fs::path& dir) : dir_(experiment_in(dir))
   tune::detail::Record record(dir_, tune::detail::ReadOnly{});
   if (const auto description = record.description())
     setup_ = tune::detail::ranking_of(description->identity);
-  record.for_each_trial(
-      [this](const auto& row) { trials_.push_back(tune::detail::from_proto(row, dir_)); });
+  record.for_each_trial([&](const auto& row) {
+    trials_.push_back(tune::detail::from_proto(row, dir_));
+    checkpoints_[row.id()] = record.kept_checkpoints(row);
+  });
   confirmation_ = tune::detail::confirmation_in(record);
   best_ = tune::detail::winner_of(trials_, setup_, confirmation_);
   if (best_) refusal_ = tune::detail::refusal_of(dir_, best_->id, best_->cut_short);
@@ -121,8 +134,10 @@ std::string RecordedResults::goal_note(const TrialResult& trial) const {
 }
 
 void RecordedResults::print_json() const {
-  const auto json_of = [](const TrialResult& trial) {
-    return Json::parse(tune::detail::plain_json(trial));
+  const auto json_of = [this](const TrialResult& trial) {
+    Json json = Json::parse(tune::detail::plain_json(trial));
+    json["checkpoints"] = checkpoints_json(trial.dir, checkpoints_.at(trial.id));
+    return json;
   };
   const std::optional<TrialResult> winner = best();
   Json all{{"name", dir_.filename()},

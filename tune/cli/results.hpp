@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuned/tune/setup.hpp>
 #include <vector>
@@ -38,6 +40,7 @@ class RecordedResults {
   std::optional<tune::Confirmation> confirmation_;
   std::optional<std::vector<std::string>> command_;  ///< The best trial's.
   std::vector<tune::TrialResult> front_;             ///< Only with objectives.
+  std::map<int, std::set<int>> checkpoints_;         ///< The kept iterations, by trial id.
 };
 
 }  // namespace tuned::cli

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <boost/algorithm/string/predicate.hpp>
 #include <charconv>
 #include <functional>
 
@@ -49,14 +50,16 @@ Env read_env(const Field& field) {
 }
 
 tune::StopRules read_stop(const Field& field) {
-  field.allow_only({"target", "plateau_trials", "plateau_iterations", "min_gain", "same_failures"},
-                   {{"training_iteration", "Set max_iterations, at the top level."}});
+  field.allow_only(
+      {"target", "plateau_trials", "plateau_iterations", "min_gain", "same_failures", "failures"},
+      {{"training_iteration", "Set max_iterations, at the top level."}});
   tune::StopRules stop;
   field.read("target", stop.target, &Field::real);
   field.read_count("plateau_trials", stop.plateau_trials);
   field.read_count("plateau_iterations", stop.plateau_iterations);
   field.read("min_gain", stop.min_gain, &Field::amount);
   field.read_count("same_failures", stop.same_failures);
+  field.read_count("failures", stop.failures);
   return stop;
 }
 
@@ -107,6 +110,23 @@ std::vector<tune::Objective> read_objectives(const Field& field) {
   std::vector<tune::Objective> objectives;
   for (const Field& entry : field.entries()) objectives.push_back({entry.key(), read_mode(entry)});
   return objectives;
+}
+
+int read_checkpoint_count(const Field& field) {
+  const std::string text = field.is_scalar() ? field.text() : "";
+  if (text.find_first_of("123456789") != std::string::npos) return read_count_or_no_limit<1>(field);
+  if (!boost::algorithm::iequals(text, "all")) field.refuse("`all`, or a whole number from 1 up");
+  return tune::KeepCheckpoints::all;
+}
+
+tune::KeepCheckpoints read_keep_checkpoints(const Field& field) {
+  if (!field.is_map()) return {.count = read_checkpoint_count(field)};
+  field.allow_only({"count", "metric", "mode"});
+  tune::KeepCheckpoints keep;
+  if (const auto count = field.find("count")) keep.count = read_checkpoint_count(*count);
+  if (const auto metric = field.find("metric")) keep.metric = read_metric(*metric);
+  if (const auto mode = field.find("mode")) keep.mode = read_mode(*mode);
+  return keep;
 }
 
 tune::Score read_score(const Field& field) {
@@ -172,6 +192,7 @@ constexpr auto option_table = std::to_array<OptionKey>({
     {"strategy", set<&Options::strategy, read_strategy>},
     {"confirm", set<&Options::confirm, read_confirm>},
     {"learn_from", set<&Options::learn_from, read_sources>},
+    {"keep_checkpoints", set<&Options::keep_checkpoints, read_keep_checkpoints>},
 });
 
 }  // namespace

@@ -40,6 +40,8 @@ void check_keys(const Field& root) {
                    {"cutoff", "Write run_timeout."},
                    {"timeout", "Write trial_timeout, or run_timeout for each run of the command."},
                    {"time_budget_s", "Write time_budget."},
+                   {"num_to_keep", "Write keep_checkpoints."},
+                   {"fail_fast", "Write stop: {failures: 1}."},
                    {"target", "Write it under stop."},
                    {"cpus", "Write it under resources."},
                    {"gpus", "Write it under resources."},

@@ -174,6 +174,7 @@ class ExperimentActor final : public ExperimentHandle::base {
 
   /// Called once a stage's trials have ended, and `after_sync` has seen them.
   void end_stage() {
+    if (halt_ == Halt::failures) return close();
     if (!rerun_ && context_.experiment_context->awaits_confirmation && !outcome_.is_interrupted) {
       return inbox_.put(
           SearchEnd{rules().dir, life_->trials(), context_.conventions, life_->progress()});
@@ -190,10 +191,11 @@ class ExperimentActor final : public ExperimentHandle::base {
     close();
   }
 
+  [[nodiscard]] double now_s() const { return Seconds(Clock::now() - opened_at_).count(); }
+
   void halt_if_due() {
     if (!timer_ || is_over_) return;
-    const auto due =
-        timer_->at(Seconds(Clock::now() - opened_at_).count(), SignalWatch::count() > 0);
+    const auto due = timer_->at(now_s(), SignalWatch::count() > 0);
     if (!due) return;
     halt_ = due->why;
     outcome_.is_interrupted = due->why == Halt::interrupted;
@@ -235,6 +237,7 @@ class ExperimentActor final : public ExperimentHandle::base {
   void carry_out(ExperimentLife::Actions actions) {
     if (is_closing_ || is_over_) return;
     for (const std::string& warning : actions.warnings) runtime::log().warn("{}", warning);
+    if (actions.halt) timer_->begin(halt_.emplace(*actions.halt), now_s());
     bool is_urgent = false;
     for (proto::Entry& entry : actions.entries) {
       is_urgent = is_urgent || is_awaited(entry);

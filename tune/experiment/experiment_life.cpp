@@ -178,11 +178,26 @@ void ExperimentLife::end_replay() {
     create(rules_.setup.baseline, id);
 }
 
-void ExperimentLife::begin_halt() {
+bool ExperimentLife::has_work() const {
   const int wanted = rules_.setup.num_trials;
-  const bool has_work =
-      !live_.empty() || (wanted == 0 ? trials_left_ != 0 : std::ssize(trials_) < wanted);
-  if (!std::exchange(is_ending_, true) && halt_ == Halt::over_budget && has_work) {
+  return !live_.empty() || (wanted == 0 ? trials_left_ != 0 : std::ssize(trials_) < wanted);
+}
+
+// A halt and not an end, which would stop waiting trials for good and so lose their points.
+void ExperimentLife::count_failure(int trial_id) {
+  const int limit = rules_.options.stop.failures;
+  if (++failures_ != limit || halt_ || !(only_trial_ || has_work())) return;
+  const std::string who =
+      limit == 1 ? fmt::format("trial {} has", trial_id) : fmt::format("{} trials have", limit);
+  note_ = joined_notes(note_, fmt::format("stopped early, since {} failed and stop.failures is {}. "
+                                          "The same name continues the experiment.",
+                                          who, limit));
+  actions_.halt = halt_ = Halt::failures;
+  begin_halt();
+}
+
+void ExperimentLife::begin_halt() {
+  if (!std::exchange(is_ending_, true) && halt_ == Halt::over_budget && has_work()) {
     note_ = fmt::format("the time_budget of {} s is used up. A larger one goes on from here.",
                         rules_.options.time_budget.count());
   }
@@ -227,12 +242,14 @@ void ExperimentLife::on_settled(news::Settled settled) {
   launched_.erase(id);
   settling_.erase(id);
   searcher_waits_ = false;
-  if (is_finished(result.state)) {
-    trials_[static_cast<std::size_t>(id)] = std::move(result);
+  const TrialState state = result.state;
+  trials_[static_cast<std::size_t>(id)] = std::move(result);
+  if (is_finished(state)) {
     announce_end(id);
     actions_.finished_trial = id;
     unhalted_.erase(id);
     actions_.warnings = goal_watch_.take_warnings();
+    if (state == TrialState::failed) count_failure(id);
     if (auto why = goal_watch_.reason_to_end()) end(*std::move(why), Running::go_on);
     if (auto reason = streak_.on_end(trials_[static_cast<std::size_t>(id)])) {
       end(*std::move(reason),
@@ -240,10 +257,7 @@ void ExperimentLife::on_settled(news::Settled settled) {
     }
     return;
   }
-  if (halt_) {
-    trials_[static_cast<std::size_t>(id)] = std::move(result);
-    return;
-  }
+  if (halt_) return;
   Live& live = live_.at(id);
   if (live.decision == Decision::stop) {  // The order is on its way to the trial.
     live.phase = Phase::stopping;

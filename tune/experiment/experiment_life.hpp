@@ -34,6 +34,7 @@ class ExperimentLife {
         unsynced;  ///< Finished in an earlier run, and `after_sync` has yet to see them.
     bool is_over = false;
     std::vector<std::string> warnings;
+    std::optional<Halt> halt;  ///< It has begun by itself, as if by on_halt().
   };
 
   /// `rules` must outlive it. `scheduler` may be null. With `only_trial`, an unfinished one of the
@@ -49,7 +50,7 @@ class ExperimentLife {
   /// `at_once`, it ends those that have not returned. The first reason is kept.
   [[nodiscard]] Actions on_halt(Halt why, bool at_once);
 
-  /// By id. Only finished and halted ones are up to date.
+  /// By id. Those that are launched are not up to date.
   [[nodiscard]] std::vector<TrialResult>& trials() { return trials_; }
   [[nodiscard]] std::string note() const;
   [[nodiscard]] Progress progress() const;
@@ -88,6 +89,8 @@ class ExperimentLife {
   [[nodiscard]] int next_decision(int trial_id) const;
 
   [[nodiscard]] Actions advance();
+  [[nodiscard]] bool has_work() const;
+  void count_failure(int trial_id);
   void begin_halt();
   void tell_halt(bool at_once);
   bool take_orders(bool is_idle);
@@ -130,6 +133,7 @@ class ExperimentLife {
 
   std::optional<Halt> halt_;
   std::set<int> unhalted_;
+  int failures_ = 0;  ///< Of this run only, so that the next can go on.
 
   bool has_replayed_ = false;
   bool is_ending_ = false;

@@ -18,12 +18,17 @@ constexpr int infeasible_trials_to_warn = 10;
 }  // namespace
 
 GoalWatch::GoalWatch(const Rules& rules) : rules_(rules), shortfall_(rules.setup) {
+  if (const std::string& name = rules.options.keep_checkpoints.metric;
+      !name.empty() && name != iteration_column)
+    unseen_keep_metric_ = name;
   if (!rules.options.scheduler || rules.setup.objectives.size() <= 1) return;
   for (const Objective& objective : rules.setup.objectives)
     first_reported_[objective.metric] = INT_MAX;
 }
 
 void GoalWatch::on_report(const Report& report) {
+  if (unseen_keep_metric_ && report.metrics.contains(*unseen_keep_metric_))
+    unseen_keep_metric_.reset();
   for (auto& [name, first] : first_reported_) {
     if (reported_value(report, name)) first = std::min(first, report.iteration);
   }
@@ -35,6 +40,7 @@ void GoalWatch::on_end(const TrialResult& trial) {
   shortfall_.add(trial);
   if (trial.state != TrialState::completed) return;
   completed_ += shortfall_.count() - before;
+  if (trial.ranked) check_keep_metric(trial);
   if (trial.iteration <= 1 || !trial.ranked) return;
   for (const auto& [name, first] : std::exchange(first_reported_, {})) {
     if (first < trial.iteration || !trial.metrics.contains(name)) continue;
@@ -43,6 +49,15 @@ void GoalWatch::on_end(const TrialResult& trial) {
         "and any trial may be best by it. Report it with the first iteration.",
         name)));
   }
+}
+
+void GoalWatch::check_keep_metric(const TrialResult& completed) {
+  const std::optional<std::string> name = std::exchange(unseen_keep_metric_, {});
+  if (!name || completed.metrics.contains(*name)) return;
+  warnings_.push_back(printable(
+      fmt::format("keep_checkpoints goes by \"{}\", which trial {} has not reported. Without it, "
+                  "the newest checkpoints are kept.",
+                  *name, completed.id)));
 }
 
 std::vector<std::string> GoalWatch::take_warnings() {

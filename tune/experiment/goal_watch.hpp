@@ -10,7 +10,7 @@
 
 namespace tuned::tune::detail {
 
-/// Notices early that the objectives or the constraints do not fit what the trials report.
+/// Notices early that the metrics that the options name do not fit what the trials report.
 class GoalWatch {
  public:
   /// `rules` must outlive it.
@@ -25,11 +25,14 @@ class GoalWatch {
   [[nodiscard]] std::optional<std::string> reason_to_end() const;
 
  private:
+  void check_keep_metric(const TrialResult& completed);
+
   const Rules& rules_;
   Shortfall shortfall_;
   int completed_ = 0;  ///< A trial that was stopped may lack what is printed only at the end.
   /// The objectives that the scheduler has yet to see in time, and their earliest iterations.
   std::map<std::string, int> first_reported_;
+  std::optional<std::string> unseen_keep_metric_;  ///< That of `keep_checkpoints`.
   std::vector<std::string> warnings_;
   bool has_warned_ = false;
 };

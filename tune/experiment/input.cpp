@@ -50,6 +50,7 @@ void check_limits(const Options& options) {
   check_count("stop.plateau_trials", stop.plateau_trials, 0, off);
   check_count("stop.plateau_iterations", stop.plateau_iterations, 0, off);
   check_count("stop.same_failures", stop.same_failures, 0, off);
+  check_count("stop.failures", stop.failures, 0, off);
   if (!std::isfinite(stop.target.value_or(0))) refuse("stop.target must be a finite number.");
   if (!std::isfinite(stop.min_gain) || stop.min_gain < 0) {
     refuse(fmt::format("stop.min_gain must be 0 or more, but is {}.", stop.min_gain));
@@ -80,6 +81,23 @@ void take_first_objective(Options& options) {
     refuse("objectives takes the place of metric and mode. Remove those two.");
   options.metric = metric;
   options.mode = mode;
+}
+
+KeepCheckpoints checked_retention(KeepCheckpoints keep, const Setup& setup) {
+  if (keep.count != KeepCheckpoints::all)
+    check_count("keep_checkpoints.count", keep.count, 1, " -1 means all.");
+  if (keep.metric.empty()) {
+    if (keep.mode) refuse("keep_checkpoints has a mode, but no metric. Name one.");
+    return keep;
+  }
+  for (const Objective& objective : objectives_of(setup)) {
+    if (!keep.mode && objective.metric == keep.metric) keep.mode = objective.mode;
+  }
+  if (!keep.mode && keep.metric != "loss") {
+    refuse(fmt::format("keep_checkpoints needs a mode for \"{}\": max if more is better, or min.",
+                       printable(keep.metric)));
+  }
+  return keep;
 }
 
 /// 0 for no limit.
@@ -144,6 +162,7 @@ Rules checked_rules(const Space& space, Options options) {
   setup.objectives = options.objectives;
   setup.constraints = options.constraints;
   check_goals(setup);
+  options.keep_checkpoints = checked_retention(options.keep_checkpoints, setup);
   options.searcher = learning_from(options.learn_from, setup, std::move(options.searcher));
   return {.setup = std::move(setup), .options = std::move(options)};
 }

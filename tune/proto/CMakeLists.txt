@@ -1,2 +1,2 @@
-tuned_messages(tuned_tune_messages attempt.proto trial.proto tune.proto)
+tuned_messages(tuned_tune_messages attempt.proto tensorboard.proto trial.proto tune.proto)
 target_link_libraries(tuned_tune_messages PUBLIC tuned_runtime_messages)

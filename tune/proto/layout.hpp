@@ -16,6 +16,8 @@ constexpr std::string_view record_name = "experiment.db";
 constexpr std::string_view report_name = "report.html";
 /// A file in a cut-short trial's folder that says why its files may be of a later iteration.
 constexpr std::string_view doubt_name = "tuned_doubt.txt";
+/// TensorBoard reads a folder's event files in the order of their names, so this one comes first.
+constexpr std::string_view events_name = "events.out.tfevents.0.tuned";
 constexpr std::string_view checkpoint_prefix = "checkpoint_";
 
 [[nodiscard]] inline std::filesystem::path trial_dir(const std::filesystem::path& experiment_dir,

@@ -12,6 +12,9 @@ namespace tuned::tune::detail {
 /// The key of the Convention whose value is shown to the user once, at the end of the run.
 constexpr const char* note_key = "note";
 
+/// What the tables call an iteration's number.
+constexpr const char* iteration_column = "training_iteration";
+
 /// The metrics that tuned measures of a command.
 constexpr std::array<const char*, 3> measured_names{"wall_s", "cpu_s", "peak_memory_bytes"};
 

@@ -59,7 +59,7 @@ void Attempts::start(const proto::Start& request) {
   if (!active.folder.is_new()) {
     const auto held = tell_mirror(id, false);
     home_.record.commit();
-    active.folder.drop_checkpoints_after(request.iteration());
+    active.folder.drop_iterations_after(request.iteration());
     if (request.iteration() == 0) StoredFiles(active.folder.dir()).start_afresh();
   }
   active.transfer =
@@ -108,9 +108,8 @@ void Attempts::on_secured(const proto::Secure& request) {
   receipt.set_has_checkpoint(true);
   const auto held = tell_mirror(request.trial(), false);
   home_.record.set_checkpoint(request.trial(), request.iteration());
-  home_.record.commit();  // Before the old checkpoint, which the record named, is dropped.
   active.folder.add_checkpoint(request.iteration());
-  active.folder.keep_newest_checkpoint_and(request.scored());
+  active.folder.keep_checkpoints(home_.retention, request.scored());
 }
 
 void Attempts::conclude(const proto::Conclude& request) {
@@ -150,9 +149,10 @@ void Attempts::on_collected(const proto::Conclude& request) {
     trial.set_has_scored_checkpoint(active.folder.has_checkpoint(trial.iteration()));
     home_.record.conclude(trial);
     if (request.starts_afresh() && !has_finished) home_.record.set_checkpoint(trial.id(), 0);
+    if (has_finished) active.folder.keep_checkpoints(home_.retention, trial.iteration());
     active.folder.write_tables();  // It commits first.
     if (!trial.error().empty()) active.folder.add_error(trial.error());
-    if (has_finished) active.folder.keep_newest_checkpoint_and(trial.iteration());
+    if (has_finished) active.folder.finish();
     if (has_finished && (!active.folder.is_new() || active.folder.has_checkpoints())) {
       StoredFiles(active.folder.dir()).finish(home_.mirror != nullptr);
     }

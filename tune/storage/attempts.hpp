@@ -34,6 +34,7 @@ class Attempts {
     Flusher& flusher;
     Mirror* mirror = nullptr;
     std::uint64_t max_log_bytes = 0;
+    proto::Retention retention{};
   };
 
   /// Receipts are added to `answer`. `wake` is called on another thread when a transfer finishes.

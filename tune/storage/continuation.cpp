@@ -196,6 +196,11 @@ void Continuation::change_space(const proto::Open& request,
                   : "");
   record_.set_space(request.identity());
   record_.place(request.placed());
+  // A parameter may be new, or have values of another type now.
+  record_.for_each_trial([this](const proto::TrialRow& trial) {
+    const fs::path folder = trial_dir(dir_, trial.id());
+    if (fs::exists(folder / events_name)) EventFile(record_, trial, folder, false).repair();
+  });
 }
 
 void Continuation::choose_revision(const proto::Code& code, bool has_new_objective) {

@@ -174,7 +174,7 @@ void Storage::open(proto::Open request) {
   flusher_.emplace(lock_->pinned_dir());
   record_.emplace(std::move(record));
   attempts_.emplace(Attempts::Home{lock_->pinned_dir(), request.scope(), *record_, *flusher_,
-                                   mirror_.get(), log_limit},
+                                   mirror_.get(), log_limit, request.retention()},
                     store_at_, wake_, answer_);
   *request.mutable_code() = salted(request.code(), record_->salt());
   begin_run(request.code());

@@ -104,8 +104,8 @@ TEST_P(Files, ATrialCanNeitherReplaceStoragesFilesNorLinkOutOfItsFolder) {
   };
   const tune::TrialResult trial = run(trainable(meddle), {}, {}).best();
   EXPECT_THAT(names_in(trial.dir),
-              ElementsAre("error.txt", "outputs", "params.json", "progress.csv", "result.json",
-                          "stderr.log", "stdout.log"));
+              ElementsAre("error.txt", "events.out.tfevents.0.tuned", "outputs", "params.json",
+                          "progress.csv", "result.json", "stderr.log", "stdout.log"));
   EXPECT_THAT(column_of(trial, "loss"), ElementsAre(1));
   for (const char* name : {"result.json", "checkpoint_000001/a", "outputs/result.json"}) {
     EXPECT_EQ(text_of(trial.dir / "outputs" / name), name);

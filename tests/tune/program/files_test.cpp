@@ -13,8 +13,8 @@ class CommandFiles : public CommandTest {
     for (const auto& entry : fs::recursive_directory_iterator(home_of(trial))) {
       names.insert(entry.path().lexically_relative(home_of(trial)));
     }
-    for (const char* name :
-         {"params.json", "progress.csv", "result.json", "stdout.log", "stderr.log"})
+    for (const char* name : {"params.json", "progress.csv", "result.json", "stdout.log",
+                             "stderr.log", "events.out.tfevents.0.tuned"})
       names.erase(name);
     return names;
   }

@@ -34,9 +34,15 @@ class HaltTimer {
       return event::Halting{*why_, true};
     }
     if (!has_signal && now_s < budget_ends_s_) return std::nullopt;
-    why_ = has_signal ? Halt::interrupted : Halt::over_budget;
+    const Halt why = has_signal ? Halt::interrupted : Halt::over_budget;
+    begin(why, now_s);
+    return event::Halting{why, false};
+  }
+
+  /// Sets the deadline of a halt that begins now.
+  void begin(Halt why, double now_s) {
+    why_ = why;
     deadline_s_ = std::min(now_s + time_to_leave_s, trials_end_s() + gathering_s_);
-    return event::Halting{*why_, false};
   }
 
  private:

@@ -15,6 +15,7 @@ namespace tuned::tune::detail {
 enum class Halt {
   interrupted,  ///< Its trials are to go on in the next run.
   over_budget,  ///< Its trials are to count for what they have reached.
+  failures,     ///< Too many trials have failed. The others are to go on in the next run.
 };
 
 namespace event {

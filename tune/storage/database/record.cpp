@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <sstream>
+
 #include "net/keys.hpp"
 #include "runtime/base/text.hpp"
 #include "tune/proto/words.hpp"
@@ -50,6 +52,8 @@ proto::Iteration read_iteration(const Database::Rows& rows) {
   row.set_timestamp(rows.real(5));
   return row;
 }
+
+std::string checkpoints_key(int trial_id) { return fmt::format("checkpoints:{}", trial_id); }
 
 }  // namespace
 
@@ -178,6 +182,25 @@ void Record::set_checkpoint(int trial_id, int iteration) {
   database_.change("UPDATE trials SET newest_checkpoint = ? WHERE id = ?", iteration, trial_id);
 }
 
+void Record::set_kept_checkpoints(int trial_id, const std::set<int>& iterations) {
+  const std::string key = checkpoints_key(trial_id);
+  if (iterations.size() > 1) return set_setting(key, fmt::to_string(fmt::join(iterations, " ")));
+  database_.change("DELETE FROM experiment WHERE key = ?", key);  // The trial's row names it.
+}
+
+std::set<int> Record::kept_checkpoints(const proto::TrialRow& trial) {
+  std::set<int> kept;
+  if (trial.has_scored_checkpoint()) kept.insert(trial.iteration());
+  if (trial.newest_checkpoint() == 0) return kept;
+  kept.insert(trial.newest_checkpoint());
+  std::istringstream listed(setting(checkpoints_key(trial.id())));
+  listed.imbue(std::locale::classic());
+  // A restart has dropped the later ones.
+  for (int iteration = 0; listed >> iteration && iteration < trial.newest_checkpoint();)
+    kept.insert(iteration);
+  return kept;
+}
+
 void Record::conclude(const proto::TrialRow& trial) {
   const auto state = static_cast<TrialState>(trial.state());
   database_.change(
@@ -226,6 +249,14 @@ void Record::for_each_iteration(int trial_id,
       "WHERE trial = ? AND iteration % ? = 0 ORDER BY iteration",
       trial_id, stride);
   while (rows.next()) take(read_iteration(rows));
+}
+
+std::optional<proto::Iteration> Record::iteration(int trial_id, int number) {
+  auto rows = database_.query(
+      "SELECT sequence, trial, iteration, metrics, seconds, timestamp FROM reports "
+      "WHERE trial = ? AND iteration = ?",
+      trial_id, number);
+  return rows.next() ? std::optional(read_iteration(rows)) : std::nullopt;
 }
 
 std::optional<proto::Iteration> Record::last_iteration(int trial_id) {

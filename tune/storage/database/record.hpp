@@ -57,6 +57,8 @@ class Record {
   /// Replaces the metric, the mode and the score.
   void set_objective(const proto::Identity& identity);
   void set_space(const proto::Identity& identity);
+  /// The parameters whose values are of several types, where all finite numbers are of one.
+  [[nodiscard]] const std::set<std::string>& mixed_params();
   /// Every trial's parameters, less those that an `earlier` gave it and `wanted` gives again.
   [[nodiscard]] proto::PlacedTrials placed_trials(const proto::Identity& wanted);
   /// Replaces those trials' parameters, and marks whether each lies outside the space.
@@ -116,6 +118,9 @@ class Record {
   void start_attempt(const proto::Start& start);
   void add_iteration(const proto::Iteration& row);
   void set_checkpoint(int trial_id, int iteration);
+  void set_kept_checkpoints(int trial_id, const std::set<int>& iterations);
+  /// The iterations of the checkpoints that storage has kept, the newest and the scored included.
+  [[nodiscard]] std::set<int> kept_checkpoints(const proto::TrialRow& trial);
   /// Takes all but the parameters and the newest checkpoint from `trial`.
   void conclude(const proto::TrialRow& trial);
   void set_synced(int trial_id);
@@ -132,6 +137,7 @@ class Record {
   /// Visits the iterations whose number is a multiple of `stride`.
   void for_each_iteration(int trial_id, const std::function<void(const proto::Iteration&)>& take,
                           int stride = 1);
+  [[nodiscard]] std::optional<proto::Iteration> iteration(int trial_id, int number);
   [[nodiscard]] std::optional<proto::Iteration> last_iteration(int trial_id);
   /// The next part of all that is recorded, of about `max_bytes`.
   [[nodiscard]] proto::History read_history(std::size_t max_bytes);
@@ -150,6 +156,7 @@ class Record {
   std::string code_version_;
   int trials_read_ = 0;
   std::int64_t sequence_read_ = 0;
+  std::optional<std::set<std::string>> mixed_params_;
 };
 
 }  // namespace tuned::tune::detail

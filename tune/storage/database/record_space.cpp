@@ -5,6 +5,7 @@
 namespace tuned::tune::detail {
 
 void Record::set_space(const proto::Identity& identity) {
+  mixed_params_.reset();
   database_.change("DELETE FROM space");
   for (const proto::Identity::Domain& domain : identity.space()) {
     database_.change("INSERT INTO space (name, domain) VALUES (?, ?)", domain.name(),
@@ -18,6 +19,21 @@ void Record::set_space(const proto::Identity& identity) {
         "AND NOT EXISTS (SELECT 1 FROM trials, json_each(params) WHERE key = ?1)",
         domain.name(), last_sequence_);
   }
+}
+
+const std::set<std::string>& Record::mixed_params() {
+  if (mixed_params_) return *mixed_params_;
+  // Trials may lie outside the space. What is not finite is an object, with a text inside.
+  auto names = database_.query(R"(
+SELECT name FROM (
+  SELECT key AS name, type FROM trials, json_each(params)
+  UNION SELECT name, type FROM space, json_tree(json_remove(domain, '$.when'))
+    WHERE atom IS NOT NULL)
+GROUP BY name HAVING count(DISTINCT CASE type
+  WHEN 'integer' THEN 'real' WHEN 'false' THEN 'true' WHEN 'object' THEN 'text' ELSE type END) > 1)");
+  std::set<std::string> mixed;
+  while (names.next()) mixed.insert(names.text(0));
+  return mixed_params_.emplace(std::move(mixed));
 }
 
 proto::PlacedTrials Record::placed_trials(const proto::Identity& wanted) {

@@ -1,7 +1,9 @@
 #include "tune/storage/tables/stored_trial.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
 
 #include "runtime/base/files/files.hpp"
 #include "runtime/base/files/hash.hpp"
@@ -9,6 +11,8 @@
 #include "tune/proto/layout.hpp"
 #include "tune/proto/words.hpp"
 #include "tune/storage/database/json.hpp"
+#include "tune/storage/files/retention.hpp"
+#include "tune/storage/tables/holds.hpp"
 
 namespace tuned::tune::detail {
 namespace {
@@ -17,21 +21,20 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t max_unwritten_bytes = std::size_t{256} << 10U;
 
-bool holds(const fs::path& file, const std::string& hash) {
-  if (!fs::is_regular_file(fs::symlink_status(file))) return false;
-  const net::Fd fd(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
-  return fd && runtime::hash_file(fd.get()) == hash;
-}
-
 }  // namespace
 
 StoredTrial::StoredTrial(Record& record, const fs::path& experiment_dir, int trial_id)
-    : record_(record), trial_id_(trial_id), dir_(trial_dir(experiment_dir, trial_id)) {
-  const proto::TrialRow trial = record.trial(trial_id);
-  config_ = plain_json(trial.params());
-  is_new_ = !fs::exists(dir_);
-  is_stale_ = !is_new_ || trial.attempts() > 0;
+    : StoredTrial(record, record.trial(trial_id), trial_dir(experiment_dir, trial_id)) {}
 
+StoredTrial::StoredTrial(Record& record, const proto::TrialRow& trial, fs::path dir)
+    : record_(record),
+      trial_id_(trial.id()),
+      dir_(std::move(dir)),
+      config_(plain_json(trial.params())),
+      is_new_(!fs::exists(dir_)),
+      kept_checkpoints_(record.kept_checkpoints(trial)),
+      is_stale_(!is_new_ || trial.attempts() > 0),
+      events_(record, trial, dir_, is_new_) {
   if (is_new_) return;
   for (const fs::directory_entry& entry : fs::directory_iterator(dir_)) {
     const auto iteration = checkpoint_iteration(entry.path().filename().native());
@@ -48,10 +51,13 @@ void StoredTrial::make() {
 void StoredTrial::add(const proto::Iteration& row) {
   if (add_columns(row) && (has_tables_ || !unwritten_csv_.empty())) is_stale_ = true;
   if (row.amends()) is_stale_ = true;
-  if (is_stale_) return;
-  unwritten_json_ += result_line(row, config_);
-  unwritten_csv_ += csv_line(row);
-  if (unwritten_json_.size() >= max_unwritten_bytes) write_tables();
+  if (!is_stale_) {
+    unwritten_json_ += result_line(row, config_);
+    unwritten_csv_ += csv_line(row);
+  }
+  events_.add(row);
+  if (std::max(unwritten_json_.size(), events_.unwritten_bytes()) >= max_unwritten_bytes)
+    write_tables();
 }
 
 void StoredTrial::write_tables() {
@@ -64,6 +70,7 @@ void StoredTrial::write_tables() {
     OutputFile(dir_ / "progress.csv", OutputFile::Keep::contents)
         .write(has_tables_ ? unwritten_csv_ : csv_header() + unwritten_csv_);
   }
+  events_.write();
   is_stale_ = false;
   has_tables_ = true;
   unwritten_json_.clear();
@@ -80,6 +87,7 @@ void StoredTrial::repair() {
               !holds(dir_ / "progress.csv", csv.finish()) ||
               !holds(dir_ / "params.json", runtime::hash_bytes(config_ + '\n'));
   if (is_stale_) write_tables();
+  events_.repair();
   const std::string error = record_.trial(trial_id_).error();
   if (!error.empty() && read_part(dir_ / "error.txt", 0, 1).empty()) add_error(error);
 }
@@ -96,13 +104,23 @@ void StoredTrial::add_error(const std::string& error) const {
   OutputFile(dir_ / "error.txt", OutputFile::Keep::contents).write(error + '\n');
 }
 
-void StoredTrial::keep_newest_checkpoint_and(int scored) {
-  const int newest = checkpoints_.empty() ? 0 : *checkpoints_.rbegin();
-  drop_checkpoints([=](int iteration) { return iteration != newest && iteration != scored; });
+void StoredTrial::keep_checkpoints(const proto::Retention& rule, int scored) {
+  if (checkpoints_.empty()) return;
+  std::set<int> saved = std::move(kept_checkpoints_);
+  saved.insert(checkpoints_.begin(), checkpoints_.end());
+  kept_checkpoints_ = best_checkpoints(
+      saved, rule, [this](int iteration) { return record_.iteration(trial_id_, iteration); });
+  kept_checkpoints_.insert(*checkpoints_.rbegin());
+  if (saved.contains(scored)) kept_checkpoints_.insert(scored);
+  record_.set_kept_checkpoints(trial_id_, kept_checkpoints_);
+  record_.commit();  // Before a checkpoint that the record named is dropped.
+  drop_checkpoints([this](int iteration) { return !kept_checkpoints_.contains(iteration); });
 }
 
-void StoredTrial::drop_checkpoints_after(int iteration) {
+void StoredTrial::drop_iterations_after(int iteration) {
   drop_checkpoints([=](int other) { return other > iteration; });
+  kept_checkpoints_.erase(kept_checkpoints_.upper_bound(iteration), kept_checkpoints_.end());
+  events_.drop_iterations_after(iteration);
 }
 
 bool StoredTrial::add_columns(const proto::Iteration& row) {

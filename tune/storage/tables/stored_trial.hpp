@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tune/storage/database/record.hpp"
+#include "tune/storage/tables/event_file.hpp"
 
 namespace tuned::tune::detail {
 
@@ -27,8 +28,10 @@ class StoredTrial {
 
   /// Adds a row to the tables. Call it after the record has the row.
   void add(const proto::Iteration& row);
-  /// Commits the record, and then brings result.json and progress.csv up to date with it.
+  /// Commits the record, and then brings result.json, progress.csv and the event file up to date.
   void write_tables();
+  /// After the last write_tables() of a trial that has finished.
+  void finish() { events_.finish(); }
   /// Writes again what a crash has torn or lost of storage's own files, and removes its leftovers.
   void repair();
   void add_error(const std::string& error) const;
@@ -40,10 +43,14 @@ class StoredTrial {
   [[nodiscard]] bool has_checkpoints() const { return !checkpoints_.empty(); }
   /// The iteration of the newest checkpoint whose report is in the record, or 0.
   [[nodiscard]] int newest_usable_checkpoint() const;
-  void keep_newest_checkpoint_and(int scored);
-  void drop_checkpoints_after(int iteration);
+  /// Commits which checkpoints stay, and then drops the others. The newest and `scored` stay.
+  void keep_checkpoints(const proto::Retention& rule, int scored);
+  /// For a trial that restarts from `iteration`, once the record has dropped the later reports.
+  void drop_iterations_after(int iteration);
 
  private:
+  StoredTrial(Record& record, const proto::TrialRow& trial, std::filesystem::path dir);
+
   /// Adds the row's metrics as columns. Returns whether any was new.
   bool add_columns(const proto::Iteration& row);
   [[nodiscard]] std::string csv_header() const;
@@ -60,12 +67,15 @@ class StoredTrial {
   bool is_new_ = false;
   bool is_made_ = false;
   std::set<int> checkpoints_;
+  /// As recorded. A person may have removed some that a mirror still has, and has to keep.
+  std::set<int> kept_checkpoints_;
 
   std::set<std::string> metrics_;  ///< The columns of progress.csv.
   bool is_stale_ = false;          ///< The tables have to be written anew.
   bool has_tables_ = false;
   std::string unwritten_json_;
   std::string unwritten_csv_;
+  EventFile events_;
 };
 
 }  // namespace tuned::tune::detail

@@ -21,7 +21,8 @@ constexpr std::string_view inner_index = "outputs/tuned_notes";
 bool is_reserved(const std::string& name) {
   return name == "params.json" || name == "result.json" || name == "progress.csv" ||
          name == "stdout.log" || name == "stderr.log" || name == "error.txt" ||
-         name.starts_with(partial_prefix) || checkpoint_iteration(name).has_value();
+         name == events_name || name.starts_with(partial_prefix) ||
+         checkpoint_iteration(name).has_value();
 }
 
 /// Whether only real folders lie between `root` and `root / name`.

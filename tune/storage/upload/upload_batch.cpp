@@ -20,7 +20,7 @@ using runtime::Locking;
 
 bool grows(const std::string& name) {
   return name == "stdout.log" || name == "stderr.log" || name == "result.json" ||
-         name == "progress.csv" || name == "error.txt";
+         name == "progress.csv" || name == "error.txt" || name == events_name;
 }
 
 bool is_checkpoint(const std::string& name) { return checkpoint_iteration(name).has_value(); }
@@ -147,11 +147,8 @@ void UploadBatch::add_tables(const ChangedTrials& trials) {
     const fs::path folder = trial_dir(dir_, trial.id());
     if (!fs::exists(folder) || (trial.newest_checkpoint() == 0 && trial.attempts() < 2)) continue;
     std::set<int>& spared = pruning_[trial.id()];
-    for (const int named :
-         {trial.newest_checkpoint(), trial.has_scored_checkpoint() ? trial.iteration() : 0}) {
-      if (named > 0 && (!news.has_restarted || !fs::exists(folder / checkpoint_name(named)))) {
-        spared.insert(named);
-      }
+    for (const int kept : record.kept_checkpoints(trial)) {
+      if (!news.has_restarted || !fs::exists(folder / checkpoint_name(kept))) spared.insert(kept);
     }
   }
 }

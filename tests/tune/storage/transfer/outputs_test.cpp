@@ -67,7 +67,8 @@ mkdir e$e; echo $e > e$e/n; ln -sfn e$e latest; rm -rf e$((e - 1)))sh"),
   }
   EXPECT_EQ(text_of(home / "best.pt"), "best\n");
   EXPECT_EQ(text_of(home / "latest/n"), "6\n");
-  EXPECT_THAT(names_in(home, "e"), ElementsAre("e6", "empty", "error.txt"))
+  EXPECT_THAT(names_in(home, "e"),
+              ElementsAre("e6", "empty", "error.txt", "events.out.tfevents.0.tuned"))
       << "what it removed stays away";
   EXPECT_THAT(best["error"].get<std::string>(), HasSubstr("its link out"));
 }

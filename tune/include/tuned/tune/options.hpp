@@ -26,6 +26,17 @@ struct StopRules {
   double min_gain = 0;  ///< A gain is an improvement by more than this.
   /// Ends the experiment once so many trials have failed in the same way, and none has a result.
   int same_failures = 10;
+  /// Ends the run once so many of its trials have failed. The next run resumes the unfinished ones.
+  int failures = 0;
+};
+
+/// Which of a trial's checkpoints storage keeps. The newest and the scored one always stay.
+struct KeepCheckpoints {
+  static constexpr int all = -1;  ///< For `count`.
+
+  int count = 1;
+  std::string metric{};        ///< Keeps the best `count` by this metric. Empty: the newest.
+  std::optional<Mode> mode{};  ///< Required, unless `metric` is an objective or "loss".
 };
 
 struct Options {
@@ -80,6 +91,7 @@ struct Options {
   /// In place of `metric` and `mode`. The first breaks ties, and stands where one value is needed.
   std::vector<Objective> objectives{};
   std::vector<Constraint> constraints{};  ///< On a trial's scored metrics.
+  KeepCheckpoints keep_checkpoints{};
 };
 
 }  // namespace tuned::tune
