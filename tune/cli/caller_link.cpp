@@ -7,12 +7,10 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cmath>
 #include <csignal>
 
 #include "runtime/base/files/file_io.hpp"
 #include "tune/proto/convert.hpp"
-#include "tune/proto/words.hpp"
 #include "tune/storage/database/json.hpp"
 
 namespace tuned::cli {
@@ -24,15 +22,8 @@ using tune::detail::Caller;
   throw Error(ErrorCode::unavailable, "--caller: nothing answers on that socket.");
 }
 
-Json params_for_caller(const tune::Params& params) {
-  return Json::parse(tune::detail::plain_json(tune::detail::to_proto(params)));
-}
-
-Json metrics_for_caller(const tune::Metrics& metrics) {
-  Json object = Json::object();
-  for (const auto& [name, value] : metrics)
-    object[name] = std::isfinite(value) ? Json(value) : Json(tune::detail::number_text(value));
-  return object;
+std::string params_text(const tune::Params& params) {
+  return tune::detail::plain_json(tune::detail::to_proto(params));
 }
 
 }  // namespace
@@ -52,19 +43,15 @@ Caller CallerLink::join(tune::Options& options) {
     caller.complete = [this](const tune::TrialResult& trial) {
       const Json answer = ask({{"type", "trial"},
                                {"trial", trial.id},
-                               {"params", params_for_caller(trial.params)},
+                               {"params", Json::parse(params_text(trial.params))},
                                {"is_clone", trial.cloned_from.has_value()}});
       return tune::detail::from_proto(tune::detail::parse_params(answer.at("params").dump()));
     };
   }
   if (wants("report")) {
-    caller.judge = [this](const tune::Report& report, const tune::Params& params) {
-      const Json answer = ask({{"type", "report"},
-                               {"trial", report.trial_id},
-                               {"params", params_for_caller(params)},
-                               {"iteration", report.iteration},
-                               {"seconds", report.seconds},
-                               {"metrics", metrics_for_caller(report.metrics)}});
+    caller.judge = [this](const tune::proto::Iteration& row, const tune::Params& params) {
+      const std::string line = tune::detail::result_line(row, params_text(params));
+      const Json answer = ask({{"type", "report"}, {"result", Json::parse(line)}});
       if (answer.value("end_experiment", false)) return Caller::Answer::end_experiment;
       return answer.value("end_trial", false) ? Caller::Answer::end_trial : Caller::Answer::proceed;
     };

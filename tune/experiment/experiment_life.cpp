@@ -26,11 +26,6 @@ std::optional<double> value_in(const proto::Iteration& row, const std::string& m
   return found == row.metrics().end() ? std::nullopt : std::optional(found->value());
 }
 
-Report report_of(const proto::Iteration& row, const std::string& metric) {
-  return {row.trial(), row.number(), value_in(row, metric), from_proto(row.metrics()),
-          row.seconds()};
-}
-
 /// To a hundredth, since a program may print only three digits.
 bool is_near(double value, double other) {
   return std::abs(value - other) <= std::abs(other) / 100;
@@ -243,7 +238,7 @@ void ExperimentLife::on_report(int trial_id, news::Reported& reported) {
 
 void ExperimentLife::ask_caller(const proto::Iteration& row, Live& live) {
   const Caller::Answer answer = rules_.caller.judge(
-      report_of(row, rules_.setup.metric), trials_[static_cast<std::size_t>(row.trial())].params);
+      row, trials_[static_cast<std::size_t>(row.trial())].params);
   if (answer == Caller::Answer::proceed) return;
   live.decision = Decision::stop;
   live.is_end = true;
@@ -288,7 +283,8 @@ void ExperimentLife::show(const proto::Iteration& row, Live& live) {
   if (row.number() <= live.seen) return;  // A restart does some iterations again.
   follow_replaced(row, live);
   live.seen = row.number();
-  Report report = report_of(row, rules_.setup.metric);
+  Report report{row.trial(), row.number(), value_in(row, rules_.setup.metric),
+                from_proto(row.metrics()), row.seconds()};
   searcher_waits_ = false;
   if (scheduler_ && live.decision != Decision::stop && is_judged(row.trial())) {
     live.decision = std::max(live.decision, scheduler_->on_report(report));

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
-#include <tuned/tune/setup.hpp>
+#include <tuned/tune/results.hpp>
+
+#include "tune/proto/trial.pb.h"
 
 namespace tuned::tune::detail {
 
@@ -12,7 +14,7 @@ struct Caller {
 
   /// The parameters that a new trial or a clone really gets. Only open ones may differ.
   std::function<Params(const TrialResult&)> complete{};
-  std::function<Answer(const Report&, const Params&)> judge{};
+  std::function<Answer(const proto::Iteration&, const Params&)> judge{};
   bool has_same_code = false;    ///< It vouches that nothing has changed since the last run.
   bool restarts_failed = false;  ///< With `retry_failed`, from the first iteration.
 };

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import time
 from pathlib import Path
 from typing import Any
 
+from tuned_cluster import _launch
 from tuned_cluster._driver.process import Message
 from tuned_cluster._driver.sampling import with_samples
 from tuned_cluster._driver.search import Search
@@ -31,7 +31,7 @@ class Answers:
         if question["type"] == "trial":
             return {"params": self._on_trial(question)}
         if question["type"] == "report":
-            return self._on_report(question)
+            return self._on_report(_launch.decoded_report(question["result"]))
         if question["type"] == "end":
             self._on_end(question["result"])
             return {}
@@ -48,17 +48,15 @@ class Answers:
             self._trial(question["trial"], params)
         return params
 
-    def _on_report(self, question: Message) -> Message:
-        trial = self._trial(question["trial"], question["params"])
-        row = {name: float(value) for name, value in question["metrics"].items()}
-        row["training_iteration"] = question["iteration"]
-        row.update(time_total_s=question["seconds"], timestamp=time.time())
+    def _on_report(self, row: Message) -> Message:
+        trial = self._trial(row["trial_id"], row["config"])
         result = trial.last_result = trial.result_of(row, trial.last_result)
         stoppers = self._search.stops.stoppers
-        result["done"] = any(stopper(trial.trial_id, result) for stopper in stoppers)
+        ends = any(stopper(trial.trial_id, result) for stopper in stoppers)
+        result["done"] = result["done"] or ends
         self._tell("on_trial_result", trial=trial, result=result)
         ends_all = any(stopper.stop_all() for stopper in stoppers)
-        return {"end_trial": result["done"], "end_experiment": ends_all}
+        return {"end_trial": ends, "end_experiment": ends_all}
 
     def _on_end(self, stored: Message) -> None:
         if stored["attempts"] > 0:

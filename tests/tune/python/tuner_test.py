@@ -1,0 +1,273 @@
+"""Tuner and tune.run: their settings, their results, and stopping and restoring them."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import io
+import math
+import os
+import signal
+import time
+import unittest
+import uuid
+from pathlib import Path
+from typing import Any
+
+from searches import Config, SearchTest, save, state_in
+
+import tuned_cluster
+from tuned_cluster import train, tune
+from tuned_cluster.tune.schedulers import ASHAScheduler
+from tuned_cluster.tune.search import ConcurrencyLimiter
+from tuned_cluster.tune.search.optuna import OptunaSearch
+
+EXAMPLES = Path(__file__).resolve().parents[3] / "docs/examples/python"
+
+
+def curve(config: Config) -> None:
+    for value in config["curve"]:
+        if value is None:
+            raise KeyError("no value")
+        save({"loss": value, "inner": {"gain": -value}}, value)
+
+
+def identity(config: Config) -> Config:
+    return {"loss": config["x"]}
+
+
+class Results(SearchTest):
+    def test_the_best_by_each_metric_and_scope(self) -> None:
+        curves = [[5, 0, 4], [3, 3, 3], [1, 1, 5], [-9, None], [2, 2, math.nan], [9, 9, math.inf]]
+        results = self.tuner(curve, {"curve": tune.grid_search(curves)}).fit()
+        self.assertEqual((len(results), results.num_terminated, results.num_errors), (6, 5, 1))
+        self.assertIn("no value", str(results.errors[0]))
+        self.assertIs(results[3].error, results.errors[0])
+        self.assertIs(results.get_best_result("loss", "min"), results[1])
+        self.assertIs(results.get_best_result("inner/gain", "max"), results[1])
+        self.assertIs(results.get_best_result("loss", "min", scope="all"), results[0])
+        self.assertIs(results.get_best_result("loss", "min", scope="avg"), results[2])
+        self.assertIs(results.get_best_result("loss", "max"), results[2])
+        self.assertIs(results.get_best_result("loss", "max", filter_nan_and_inf=False), results[5])
+        with self.assertRaisesRegex(ValueError, "metric"):
+            results.get_best_result()
+        with self.assertRaisesRegex(RuntimeError, "missing"):
+            results.get_best_result("missing", "min")
+
+    def test_tables_and_checkpoints(self) -> None:
+        space = {"curve": tune.grid_search([[5, 0, 4], [3, 2]]), "a": {"b": "text"}}
+        results = self.fit(curve, space, metric="loss", mode="min")
+        self.assertIs(results.get_best_result(), results[1])
+        table = results.get_dataframe()
+        self.assertEqual(list(table["loss"]), [4, 2])
+        self.assertEqual(list(table["inner/gain"]), [-4, -2])
+        self.assertEqual(list(table["config/a/b"]), ["text"] * 2)
+        self.assertEqual(list(table["logdir"]), list(table["trial_id"]))
+        self.assertEqual(list(results.get_dataframe("loss", "min")["training_iteration"]), [2, 2])
+        first = results[0]
+        self.assertEqual(list(first.metrics_dataframe["loss"]), [5, 0, 4])
+        self.assertEqual([state_in(each) for each, _ in first.best_checkpoints], [5, 0, 4])
+        self.assertEqual(state_in(first.checkpoint), 4)
+        self.assertEqual(state_in(first.get_best_checkpoint("loss", "min")), 0)
+        self.assertEqual(tune.Result.from_path(first.path).metrics, first.metrics)
+        self.assertTrue(first.metrics["done"])
+        self.assertTrue(Path(results.report_path).exists())
+
+    def test_num_to_keep_keeps_the_best_and_the_newest(self) -> None:
+        keep = train.CheckpointConfig(2, "loss", "min")
+        results = self.fit(curve, {"curve": [5, 1, 2, 7, 9]}, {"checkpoint_config": keep})
+        self.assertEqual([row["loss"] for _, row in results[0].best_checkpoints], [1, 2, 9])
+
+    def test_tune_run_gives_an_analysis_and_raises_for_a_failed_trial(self) -> None:
+        options: Config = {"storage_path": self.folder, "verbose": 0, "mode": "min"}
+        space = {"curve": tune.grid_search([[5, 4], [1, 3]])}
+        analysis = tune.run(
+            curve, config=space, metric="loss", resources_per_trial={"cpu": 2}, **options
+        )
+        self.assertEqual(analysis.best_config, {"curve": [1, 3]})
+        self.assertEqual(analysis.best_result["loss"], 3)
+        self.assertEqual(state_in(analysis.best_checkpoint), 1)
+        self.assertEqual(analysis.get_best_config("loss", "max"), {"curve": [5, 4]})
+        self.assertEqual(analysis.results_df.loc[analysis.best_trial.trial_id]["loss"], 3)
+        self.assertEqual(tune.ExperimentAnalysis(analysis.experiment_path).results, analysis.results)
+        bare = tune.run(lambda config: config["x"], config={"x": tune.grid_search([2, 1])}, **options)
+        self.assertEqual(bare.best_config, {"x": 1})
+        with self.assertRaisesRegex(tune.TuneError, "did not complete"):
+            tune.run(curve, config={"curve": [None]}, **options)
+
+    def test_a_second_fit_under_a_name_keeps_the_first_ones_results(self) -> None:
+        first, second = (self.fit(curve, {"curve": [x]}, {"name": "same"}) for x in (1, 2))
+        self.assertEqual([state_in(each[0].checkpoint) for each in (first, second)], [1, 2])
+        self.assertEqual(first.experiment_path, str(self.folder / "same"))
+        for name, expected in (("same", [2]), ("same.fit1", [1]), ("same.fit2", [2])):
+            stored = tune.Tuner.restore(self.folder / name, curve).get_results()
+            self.assertEqual([result.metrics["loss"] for result in stored], expected)
+
+
+class Settings(SearchTest):
+    def test_the_searcher_alone_may_have_the_metric(self) -> None:
+        searcher = ConcurrencyLimiter(OptunaSearch(metric="loss", mode="max", seed=1), 1)
+        space = {"x": tune.uniform(0, 1)}
+        results = self.fit(identity, space, search_alg=searcher, num_samples=30, reuse_actors=True)
+        late = sorted(result.config["x"] for result in results[15:])
+        self.assertGreater(late[7], 0.75)
+
+    def test_a_time_budget_ends_an_endless_search_without_errors(self) -> None:
+        def sleep(config: Config) -> None:
+            time.sleep(600)
+
+        self.assertLessEqual(len(self.fit(sleep, {}, num_samples=-1, time_budget_s=1)), 3)
+
+    def test_fail_fast_starts_no_more_trials(self) -> None:
+        def run(fail_fast: bool | str) -> tune.ResultGrid:
+            failures = {"failure_config": tune.FailureConfig(fail_fast=fail_fast)}
+            space = {"curve": [None]}
+            return self.tuner(curve, space, failures, num_samples=12, max_concurrent_trials=1).fit()
+
+        self.assertEqual(run(False).num_errors, 12)
+        self.assertEqual(run(True).num_errors, 1)
+        with self.assertRaisesRegex(Exception, "no value"):
+            run("raise")
+
+    def test_a_baseline_is_confirmed(self) -> None:
+        space = {"x": tune.uniform(0, 1), "id": tune.sample_from(lambda: uuid.uuid4().hex)}
+        results = self.fit(
+            identity, space, metric="loss", mode="min", num_samples=3, baseline={"x": 2}, confirm=2
+        )
+        self.assertEqual((len(results), results[0].config["x"]), (3, 2))
+        assert results.confirmation is not None
+        gain = 2 - results.get_best_result().config["x"]
+        self.assertAlmostEqual(results.confirmation["gain"]["mean"], gain)
+
+    def test_init_sets_the_private_cluster_and_what_travels(self) -> None:
+        for name, text in (("work/data.txt", "7"), ("work/one.py", "N = 1"), ("two.py", "N = 2")):
+            (self.folder / name).parent.mkdir(exist_ok=True)
+            (self.folder / name).write_text(text)
+
+        def look(config: Config) -> Config:
+            modules = [__import__(name).N for name in ("one", "two")]
+            return {"seen": [os.environ["COLOUR"], Path("data.txt").read_text(), *modules]}
+
+        tuned_cluster.shutdown()
+        runtime_env = {
+            "env_vars": {"COLOUR": "red"},
+            "working_dir": self.folder / "work",
+            "py_modules": [self.folder / "two.py"],
+        }
+        tuned_cluster.init(num_cpus=64, resources={"disks": 2}, runtime_env=runtime_env)
+        totals = tuned_cluster.cluster_resources()
+        self.assertEqual((totals["CPU"], totals["disks"]), (64, 2))
+        results = self.fit(tune.with_resources(look, {"cpu": 64, "disks": 1}), {})
+        self.assertEqual(results[0].metrics["seen"], ["red", "7", 1, 2])
+
+    def test_what_is_not_supported_is_named(self) -> None:
+        class Saver(tune.Callback):
+            def on_checkpoint(self, **info: Any) -> None:
+                pass
+
+        refused = {
+            "no Python actors or tasks": lambda: tuned_cluster.remote(identity),
+            "brackets": lambda: ASHAScheduler(brackets=3),
+            "sampler": lambda: OptunaSearch(sampler=object()),
+            "restore": lambda: tune.run(identity, restore="somewhere"),
+            "on_checkpoint": lambda: self.fit(identity, {}, {"callbacks": [Saver()]}),
+            "scheduler=object": lambda: self.fit(identity, {}, scheduler=object()),
+            "storage_path": lambda: tune.run(identity, storage_path="s3://bucket"),
+        }
+        for name, call in refused.items():
+            with self.assertRaisesRegex(NotImplementedError, name):
+                call()
+        with self.assertRaisesRegex(ValueError, "metric"):
+            self.fit(identity, {}, scheduler=ASHAScheduler())
+        with self.assertRaisesRegex(tune.TuneError, "^constraints"):
+            self.fit(identity, {}, constraints=["nonsense"])
+        self.assertEqual(list(self.folder.iterdir()), [])
+
+    def test_a_notebook_gets_the_progress(self) -> None:
+        with contextlib.redirect_stderr(io.StringIO()) as shown:
+            tune.run(identity, config={"x": 1}, storage_path=self.folder)
+        self.assertIn("1/1 trials", shown.getvalue())
+
+    def test_the_manuals_examples(self) -> None:
+        for name, key in (("first_search.py", "rate"), ("trade_off.py", "width")):
+            process = self.start(EXAMPLES / name)
+            self.assertIn(key, ast.literal_eval(process.communicate()[0].splitlines()[0]))
+            self.assertEqual(process.returncode, 0)
+
+
+ENDLESS = """
+import pathlib, tempfile, time
+from tuned_cluster import tune
+
+def train(config, marks=pathlib.Path.cwd()):
+    while True:
+        with tempfile.TemporaryDirectory() as folder:
+            pathlib.Path(folder, "state").write_text("1")
+            tune.report({"loss": 1}, checkpoint=tune.Checkpoint.from_directory(folder))
+        (marks / "saved").touch()
+        time.sleep(0.05)
+
+run_config = tune.RunConfig(name="endless", storage_path="results", verbose=0)
+tuner = tune.Tuner(train, run_config=run_config)
+try:
+    tuner.fit()
+except KeyboardInterrupt:
+    print(len(tuner.get_results()))
+"""
+
+
+class Restoring(SearchTest):
+    def test_failed_trials_stay_resume_or_restart_with_their_configs(self) -> None:
+        def work(config: Config, fails: bool) -> None:
+            start = state_in(tune.get_checkpoint(), 0)
+            save({"start": start, "id": config["id"]}, start + 1)
+            if fails:
+                raise OSError("full")
+
+        space = {"id": tune.sample_from(lambda: uuid.uuid4().hex)}
+        failing, mended = (tune.with_parameters(work, fails=each) for each in (True, False))
+        retry = {"failure_config": tune.FailureConfig(max_failures=1)}
+        for option, start in (("resume_errored", 2), ("restart_errored", 0)):
+            self.assertFalse(tune.Tuner.can_restore(self.folder / option))
+            first = self.tuner(failing, space, {"name": option, **retry}).fit()
+            self.assertTrue(tune.Tuner.can_restore(self.folder / option))
+            self.assertEqual(first[0].metrics["start"], 1)
+            self.assertEqual(tune.Tuner.restore(first.experiment_path, mended).fit().num_errors, 1)
+            options: Config = {option: True, "param_space": space}
+            (result,) = tune.Tuner.restore(first.experiment_path, mended, **options).fit()
+            self.assertIsNone(result.error)
+            self.assertEqual(result.metrics["start"], start)
+            self.assertEqual(result.config, first[0].config)
+            self.assertEqual(result.metrics["id"], result.config["id"])
+
+    def test_a_signal_ends_the_search_and_restore_goes_on(self) -> None:
+        def finish(config: Config) -> Config:
+            return {"found": state_in(tune.get_checkpoint())}
+
+        script = self.folder / "script" / "endless.py"
+        script.parent.mkdir()
+        script.write_text(ENDLESS)
+        endings = [(signal.SIGINT, os.killpg, 0, "1\n"), (signal.SIGINT, os.kill, 0, "1\n")]
+        endings += [(each, os.kill, -each, "") for each in (signal.SIGTERM, signal.SIGKILL)]
+        for number, send, status, output in endings:
+            process = self.start(script)
+            self.wait_until((self.folder / "saved").exists)
+            search = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip()
+            send(process.pid, number)
+            self.assertEqual((process.communicate()[0], process.returncode), (output, status))
+            self.wait_until(lambda: has_ended(search))
+            results = tune.Tuner.restore(self.folder / "results/endless", finish).fit()
+            self.assertEqual([result.metrics["found"] for result in results], [1])
+            (self.folder / "saved").unlink()
+
+
+def has_ended(process_id: str) -> bool:
+    try:
+        status = Path("/proc", process_id, "status").read_text()
+    except OSError:
+        return True
+    return "(zombie)" in status and "Threads:\t1\n" in status
+
+
+if __name__ == "__main__":
+    unittest.main()
