@@ -56,6 +56,17 @@ void warn_of_failed_runs(const TrialResult& trial) {
   for (std::string line; std::getline(lines, line);) fmt::print(stderr, "  {}\n", printable(line));
 }
 
+/// Leaves out those that a person has removed.
+Json checkpoints_json(const fs::path& trial_dir, const std::set<int>& iterations) {
+  Json list = Json::array();
+  for (const int iteration : iterations) {
+    const fs::path path = trial_dir / tune::detail::checkpoint_name(iteration);
+    if (std::error_code closed; fs::is_directory(path, closed))
+      list.push_back({{"iteration", iteration}, {"path", path.native()}});
+  }
+  return list;
+}
+
 /// `dir`, or the one experiment in it if it is a storage folder. Throws for none, or several.
 fs::path experiment_in(const fs::path& dir) {
   if (fs::exists(dir / record_name)) return fs::canonical(dir);
@@ -80,8 +91,10 @@ RecordedResults::RecordedResults(const fs::path& dir) : dir_(experiment_in(dir))
   tune::detail::Record record(dir_, tune::detail::ReadOnly{});
   if (const auto description = record.description())
     setup_ = tune::detail::ranking_of(description->identity);
-  record.for_each_trial(
-      [this](const auto& row) { trials_.push_back(tune::detail::from_proto(row, dir_)); });
+  record.for_each_trial([&](const auto& row) {
+    trials_.push_back(tune::detail::from_proto(row, dir_));
+    checkpoints_[row.id()] = record.kept_checkpoints(row);
+  });
   confirmation_ = tune::detail::confirmation_in(record);
   best_ = tune::detail::winner_of(trials_, setup_, confirmation_);
   if (best_) refusal_ = tune::detail::refusal_of(dir_, best_->id, best_->cut_short);
@@ -120,9 +133,11 @@ std::string RecordedResults::goal_note(const TrialResult& trial) const {
   return has_a_value ? tune::detail::unmet_goal(trial.metrics, setup_) : "";
 }
 
-void RecordedResults::print_json() const {
-  const auto json_of = [](const TrialResult& trial) {
-    return Json::parse(tune::detail::plain_json(trial));
+Json RecordedResults::json() const {
+  const auto json_of = [this](const TrialResult& trial) {
+    Json json = Json::parse(tune::detail::plain_json(trial));
+    json["checkpoints"] = checkpoints_json(trial.dir, checkpoints_.at(trial.id));
+    return json;
   };
   const std::optional<TrialResult> winner = best();
   Json all{{"name", dir_.filename()},
@@ -136,7 +151,7 @@ void RecordedResults::print_json() const {
                             : Json();
   if (!setup_.objectives.empty()) all["pareto_front"] = Json::array();
   for (const TrialResult& trial : front_) all["pareto_front"].push_back(json_of(trial));
-  cli::print_json(all);
+  return all;
 }
 
 void RecordedResults::print_table(int top) const {
@@ -212,7 +227,7 @@ int RecordedResults::status(bool with_errors) const {
 
 int show_results(const std::string& dir, int top, bool json) {
   const RecordedResults outcome(dir);
-  if (json) outcome.print_json();
+  if (json) print_json(outcome.json());
   if (!json) outcome.print_table(top);
   outcome.print_remark();
   outcome.require_certain();

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <boost/algorithm/string/predicate.hpp>
 #include <charconv>
 #include <functional>
 
@@ -9,6 +10,7 @@
 #include "tune/config/read_constraints.hpp"
 #include "tune/config/search_file.hpp"
 #include "tune/program/arguments/spec.hpp"
+#include "tune/schedule/scheduler_clock.hpp"
 
 namespace tuned::config {
 namespace {
@@ -49,14 +51,16 @@ Env read_env(const Field& field) {
 }
 
 tune::StopRules read_stop(const Field& field) {
-  field.allow_only({"target", "plateau_trials", "plateau_iterations", "min_gain", "same_failures"},
-                   {{"training_iteration", "Set max_iterations, at the top level."}});
+  field.allow_only(
+      {"target", "plateau_trials", "plateau_iterations", "min_gain", "same_failures", "failures"},
+      {{"training_iteration", "Set max_iterations, at the top level."}});
   tune::StopRules stop;
   field.read("target", stop.target, &Field::real);
   field.read_count("plateau_trials", stop.plateau_trials);
   field.read_count("plateau_iterations", stop.plateau_iterations);
   field.read("min_gain", stop.min_gain, &Field::amount);
   field.read_count("same_failures", stop.same_failures);
+  field.read_count("failures", stop.failures);
   return stop;
 }
 
@@ -109,6 +113,23 @@ std::vector<tune::Objective> read_objectives(const Field& field) {
   return objectives;
 }
 
+int read_checkpoint_count(const Field& field) {
+  const std::string text = field.is_scalar() ? field.text() : "";
+  if (text.find_first_of("123456789") != std::string::npos) return read_count_or_no_limit<1>(field);
+  if (!boost::algorithm::iequals(text, "all")) field.refuse("`all`, or a whole number from 1 up");
+  return tune::KeepCheckpoints::all;
+}
+
+tune::KeepCheckpoints read_keep_checkpoints(const Field& field) {
+  if (!field.is_map()) return {.count = read_checkpoint_count(field)};
+  field.allow_only({"count", "metric", "mode"});
+  tune::KeepCheckpoints keep;
+  if (const auto count = field.find("count")) keep.count = read_checkpoint_count(*count);
+  if (const auto metric = field.find("metric")) keep.metric = read_metric(*metric);
+  if (const auto mode = field.find("mode")) keep.mode = read_mode(*mode);
+  return keep;
+}
+
 tune::Score read_score(const Field& field) {
   return static_cast<tune::Score>(field.one_of({"last", "best", "full"}));
 }
@@ -130,6 +151,18 @@ std::vector<std::filesystem::path> read_sources(const Field& field) {
     paths.emplace_back(item.path());
   }
   return paths;
+}
+
+/// Call it once the scheduler has been read.
+void read_scheduler_clock(const Field& field, Options& options) {
+  field.allow_only({"metric", "tick", "max_ticks"});
+  tune::detail::SchedulerClock clock;
+  field.read("metric", clock.metric, &Field::text);
+  field.read("tick", clock.tick, &Field::amount);
+  field.read_count("max_ticks", clock.max_ticks);
+  if (clock.metric.empty() || clock.tick == 0) field.fail("needs a metric, and a tick above 0.");
+  if (!options.scheduler) field.fail("needs a scheduler.");
+  options.scheduler = tune::detail::on_clock(std::move(clock), std::move(options.scheduler));
 }
 
 struct OptionKey {
@@ -162,6 +195,7 @@ constexpr auto option_table = std::to_array<OptionKey>({
     {"seed", set<&Options::seed, read_seed>},
     {"searcher", set<&Options::searcher, read_searcher>},
     {"scheduler", set<&Options::scheduler, read_scheduler>},
+    {"scheduler_clock", read_scheduler_clock},
     {"resources", set<&Options::resources, read_resources>},
     {"placement", set<&Options::placement, read_placement>},
     {"env", set<&Options::env, read_env>},
@@ -172,6 +206,7 @@ constexpr auto option_table = std::to_array<OptionKey>({
     {"strategy", set<&Options::strategy, read_strategy>},
     {"confirm", set<&Options::confirm, read_confirm>},
     {"learn_from", set<&Options::learn_from, read_sources>},
+    {"keep_checkpoints", set<&Options::keep_checkpoints, read_keep_checkpoints>},
 });
 
 }  // namespace

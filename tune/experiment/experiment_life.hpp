@@ -34,6 +34,7 @@ class ExperimentLife {
         unsynced;  ///< Finished in an earlier run, and `after_sync` has yet to see them.
     bool is_over = false;
     std::vector<std::string> warnings;
+    std::optional<Halt> halt;  ///< It has begun by itself, as if by on_halt().
   };
 
   /// `rules` must outlive it. `scheduler` may be null. With `only_trial`, an unfinished one of the
@@ -49,7 +50,7 @@ class ExperimentLife {
   /// `at_once`, it ends those that have not returned. The first reason is kept.
   [[nodiscard]] Actions on_halt(Halt why, bool at_once);
 
-  /// By id. Only finished and halted ones are up to date.
+  /// By id. Those that are launched are not up to date.
   [[nodiscard]] std::vector<TrialResult>& trials() { return trials_; }
   [[nodiscard]] std::string note() const;
   [[nodiscard]] Progress progress() const;
@@ -74,6 +75,7 @@ class ExperimentLife {
   void replay(const proto::History::Event& event);
   void end_replay();
   void on_report(int trial_id, news::Reported& reported);
+  void ask_caller(const proto::Iteration& row, Live& live);
   void on_settled(news::Settled settled);
   void show(const proto::Iteration& row, Live& live);
   void follow_replaced(const proto::Iteration& row, Live& live) const;
@@ -88,6 +90,8 @@ class ExperimentLife {
   [[nodiscard]] int next_decision(int trial_id) const;
 
   [[nodiscard]] Actions advance();
+  [[nodiscard]] bool has_work() const;
+  void count_failure(int trial_id);
   void begin_halt();
   void tell_halt(bool at_once);
   bool take_orders(bool is_idle);
@@ -97,6 +101,7 @@ class ExperimentLife {
   [[nodiscard]] bool has_room() const;
   [[nodiscard]] bool can_ask() const;
   void post();
+  const TrialResult& add_trial(TrialResult trial);
   void create(Params params, std::optional<int> rerun_of = {});
   void use_spare_samples();
   bool clone(int source_id, const Params& params);
@@ -130,6 +135,7 @@ class ExperimentLife {
 
   std::optional<Halt> halt_;
   std::set<int> unhalted_;
+  int failures_ = 0;  ///< Of this run only, so that the next can go on.
 
   bool has_replayed_ = false;
   bool is_ending_ = false;

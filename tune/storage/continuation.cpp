@@ -196,6 +196,11 @@ void Continuation::change_space(const proto::Open& request,
                   : "");
   record_.set_space(request.identity());
   record_.place(request.placed());
+  // A parameter may be new, or have values of another type now.
+  record_.for_each_trial([this](const proto::TrialRow& trial) {
+    const fs::path folder = trial_dir(dir_, trial.id());
+    if (fs::exists(folder / events_name)) EventFile(record_, trial, folder, false).repair();
+  });
 }
 
 void Continuation::choose_revision(const proto::Code& code, bool has_new_objective) {
@@ -208,6 +213,7 @@ void Continuation::choose_revision(const proto::Code& code, bool has_new_objecti
       *std::ranges::find_if(revisions, [](const auto& entry) { return entry.second.is_current; });
   change_ = has_new_objective ? "its metric, mode or score is another"
                               : change_between(last.code, code).text;
+  if (input_.request.has_same_code() && !has_new_objective) change_.clear();
   if (change_.empty()) return record_.enter_revision(current, {});
 
   has_changed_ = true;
