@@ -124,13 +124,16 @@ def read_reports(trial_dir: Path) -> list[dict[str, Any]]:
         lines = (trial_dir / "result.json").read_bytes().split(b"\n")[:-1]
     except FileNotFoundError:
         return []
-    rows: list[dict[str, Any]] = json.loads(b"[" + b",".join(lines) + b"]")
-    for row in rows:
-        row.pop(NO_METRIC, None)
-        for name, value in row.items():
-            if type(value) in (str, list, dict) and name != "config":
-                row[name] = values.decode(value)
-    return rows
+    return [decoded_report(row) for row in json.loads(b"[" + b",".join(lines) + b"]")]
+
+
+def decoded_report(row: dict[str, Any]) -> dict[str, Any]:
+    """The same for one row, which it changes."""
+    row.pop(NO_METRIC, None)
+    for name, value in row.items():
+        if type(value) in (str, list, dict) and name != "config":
+            row[name] = values.decode(value)
+    return row
 
 
 def read_exception(trial_dir: Path) -> BaseException | None:
