@@ -5,8 +5,6 @@ from __future__ import annotations
 import os
 from typing import Any, Mapping, NoReturn
 
-from tuned_cluster import _program
-
 _COSMETIC = {
     "configure_logging",
     "dashboard_host",
@@ -148,6 +146,8 @@ def _take_along(connection: Connection, runtime_env: dict[str, Any]) -> None:
 def _resources(column: str) -> dict[str, float]:
     import json
     import subprocess
+
+    from tuned_cluster import _program
 
     variables = current().variables()
     flags = [] if variables.get("TUNED_CLUSTER") else ["--private"]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from tuned_cluster import _launch
 from tuned_cluster._driver.process import Message
 from tuned_cluster._driver.sampling import with_samples
 from tuned_cluster._driver.search import Search
+from tuned_cluster._worker.values import decode
 from tuned_cluster.tune.experiment import Trial
 
 
@@ -31,7 +31,7 @@ class Answers:
         if question["type"] == "trial":
             return {"params": self._on_trial(question)}
         if question["type"] == "report":
-            return self._on_report(_launch.decoded_report(question["result"]))
+            return self._on_report(question["result"])
         if question["type"] == "end":
             self._on_end(question["result"])
             return {}
@@ -49,7 +49,8 @@ class Answers:
         return params
 
     def _on_report(self, row: Message) -> Message:
-        trial = self._trial(row["trial_id"], row["config"])
+        trial = self._trial(row["trial_id"], row.pop("config"))
+        row = {name: decode(value) for name, value in row.items()}
         result = trial.last_result = trial.result_of(row, trial.last_result)
         stoppers = self._search.stops.stoppers
         ends = any(stopper(trial.trial_id, result) for stopper in stoppers)

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import glob
 import json
+import os
+import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 from tuned_cluster import _cluster, _launch
 from tuned_cluster._driver import folders, process
@@ -47,10 +51,28 @@ def _trainable_keys(search: Search, trainable: Any, folder: Path, storage: Path)
         resources=resources,
     )
     template = ConfigTemplate(search.space.config_of.root, copies_deeply=reuse_actors)
-    keys = _launch.prepare(folder, trainable, template, options)
-    keys["resources"] = resource_keys(resources)
     connection = _cluster.current()
+    with _importable(connection):
+        keys = _launch.prepare(folder, trainable, template, options)
+    keys["resources"] = resource_keys(resources)
+    keys["env"] = {"vars": connection.env_vars}
+    if connection.working_dir:
+        entries = glob.glob(f"{glob.escape(connection.working_dir)}/*")
+        keys["files"] = [glob.escape(entry) for entry in entries if entry != str(storage)]
     return keys
+
+
+@contextmanager
+def _importable(connection: _cluster.Connection) -> Iterator[None]:
+    """What is on sys.path travels."""
+    parents = [os.path.dirname(module) for module in connection.py_modules]
+    added = [each for each in (connection.working_dir, *parents) if each and each not in sys.path]
+    sys.path.extend(added)
+    try:
+        yield
+    finally:
+        for entry in added:
+            sys.path.remove(entry)
 
 
 def _plain(value: Any) -> Any:

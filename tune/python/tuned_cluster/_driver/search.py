@@ -170,7 +170,7 @@ class Search:
 
 
 def resource_keys(amounts: Mapping[str, float] | None) -> dict[str, Any]:
-    custom = dict(amounts or {"CPU": 1})
+    custom = dict(amounts) if amounts and any(amounts.values()) else {"CPU": 1}
     return {
         "cpus": custom.pop("CPU", 0),
         "gpus": custom.pop("GPU", 0),

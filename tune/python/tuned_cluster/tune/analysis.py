@@ -13,7 +13,7 @@ from tuned_cluster.tune.experiment import Trial, flattened, lookup
 from tuned_cluster.tune.tune_config import check_mode
 
 if TYPE_CHECKING:
-    from tuned_cluster.tune.checkpoint import Checkpoint
+    from tuned_cluster.tune._checkpoint import Checkpoint
 
 _AVERAGED = {"last": 1, "last-5-avg": 5, "last-10-avg": 10, "avg": 0, "all": 0}
 

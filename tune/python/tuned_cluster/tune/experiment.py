@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Mapping
 
 from tuned_cluster import _launch
 from tuned_cluster._driver.template import CHANGES
-from tuned_cluster.tune.checkpoint import Checkpoint
+from tuned_cluster.tune._checkpoint import Checkpoint
 from tuned_cluster.tune.error import TuneError
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from tuned_cluster.tune.experiment import Trial, lookup
 from tuned_cluster.tune.tune_config import check_mode
 
 if TYPE_CHECKING:
-    from tuned_cluster.tune.checkpoint import Checkpoint
+    from tuned_cluster.tune._checkpoint import Checkpoint
 
 _UNSHOWN = {"checkpoint_dir_name", "config", "date", "done", "hostname", "time_this_iter_s"}
 _UNSHOWN |= {"time_total_s", "timestamp", "training_iteration", "trial_id"}

@@ -11,7 +11,7 @@ from tuned_cluster.tune.error import TuneError, refuse_given
 from tuned_cluster.tune.experiment import Trial
 from tuned_cluster.tune.tune_config import CheckpointConfig, FailureConfig, RunConfig, TuneConfig
 from tuned_cluster.tune.tuner import Tuner, find_trainable
-from tuned_cluster.tune.wrappers import with_resources
+from tuned_cluster.tune._wrappers import with_resources
 
 
 def run(

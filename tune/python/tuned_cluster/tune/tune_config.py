@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Dict, Mapping, Sequence
 
 from tuned_cluster.tune.error import refuse_given
 
@@ -90,6 +90,15 @@ class RunConfig:
         refuse_given("RunConfig", storage_filesystem=self.storage_filesystem)
         self.failure_config = self.failure_config or FailureConfig()
         self.checkpoint_config = self.checkpoint_config or CheckpointConfig()
+
+
+class PlacementGroupFactory(Dict[str, float]):
+    """The sum of its bundles, for with_resources(): a trial has no actors to run on them."""
+
+    def __init__(self, bundles: Sequence[Mapping[str, float]], strategy: str = "PACK") -> None:
+        refuse_given("PlacementGroupFactory", strategy=not strategy.endswith("PACK"))
+        for bundle in bundles:
+            self.update({name: self.get(name, 0) + amount for name, amount in bundle.items()})
 
 
 class SyncConfig:

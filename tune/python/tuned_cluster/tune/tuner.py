@@ -11,6 +11,7 @@ from typing import Any, Mapping
 
 from tuned_cluster._driver import folders
 from tuned_cluster._driver.search import Search, Settings
+from tuned_cluster.tune._wrappers import name_of
 from tuned_cluster.tune.analysis import ExperimentAnalysis
 from tuned_cluster.tune.error import TuneError, refuse_given
 from tuned_cluster.tune.result_grid import ResultGrid
@@ -42,12 +43,11 @@ class Tuner:
         self._trainable = trainable = find_trainable(trainable)
         if not isinstance(param_space or {}, Mapping):
             raise ValueError(f"param_space must be a dict, but is {param_space!r}.")
-        name = getattr(getattr(trainable, "func", trainable), "__name__", None)
         self._settings = Settings(
             dict(param_space or {}),
             tune_config or TuneConfig(),
             run_config or RunConfig(),
-            trainable_name=(name or "trainable").strip("<>"),
+            trainable_name=name_of(trainable),
         )
         self._restored: Path | None = None
         self._resume_unfinished = True
@@ -132,7 +132,8 @@ class Tuner:
 
     def _new_folder(self) -> Path:
         settings, config = self._settings, self._settings.run_config
-        name = config.name or f"{settings.trainable_name}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
+        now = time.strftime("%Y-%m-%d_%H-%M-%S")
+        name = config.name or f"{settings.trainable_name.strip('<>')}_{now}"
         folder = folders.claim(folders.storage_of(config) / name)
         settings.name = name
         if config.name and folder.name != Path(name).name and config.verbose != 0:
