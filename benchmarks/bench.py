@@ -8,6 +8,7 @@ import dataflow
 import floors
 import growing
 import passing
+import python_speed
 import real_tasks
 import scaling
 import searching
@@ -21,6 +22,7 @@ MEASURES = {
     **searching.WORKLOADS,
     "growth": growing.measure,
     "passing": passing.measure,
+    "python": python_speed.measure,
 }
 WORKLOADS = [*speed.UNITS, *MEASURES, "real_tasks"]
 GROUPS = {"speed": list(speed.UNITS), "scale": list(scaling.WORKLOADS)}

@@ -130,6 +130,8 @@ void name_files(const Field& root, const std::vector<fs::path>& shared, Search& 
     }
   }
   for (auto& file : search.files) file.second = shipped_name(file.second);
+  std::erase_if(search.spec.layout.empty_folders,
+                [&](const fs::path& name) { return shipped_name(name) != name; });
   search.spec.layout.has_shared_files = !shared.empty();
 }
 

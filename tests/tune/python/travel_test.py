@@ -92,7 +92,7 @@ class Travel(FolderTest):
         script = "def train(config):\n    import beside\n    return beside.VALUE\n"
         keys = self.pack(script, HOME=str(self.folder / "project"))
         self.assertEqual(last(self.run_packed(keys), "loss"), [5])
-        self.assertEqual(list((self.folder / "search").rglob("thesis")), [])
+        self.assertEqual(list((self.folder / "search").rglob("thesis*")), [])
 
     def test_a_module_finds_the_data_beside_its_original(self) -> None:
         self.write("data.txt", "6")

@@ -79,7 +79,7 @@ class Functions(FolderTest):
                 Path("step").write_text(str(step))
                 tune.report({"loss": config["x"] + 1 / step})
 
-        asha = {"scheduler": {"asha": {"grace_period": 10}}, "max_iterations": 100}
+        asha = {"scheduler": {"asha": {"min_iterations": 10}}, "max_iterations": 100}
         trials = run(self.folder, trainable, {**grid(6), **asha})
         self.assertEqual([trials[0]["iteration"], trials[-1]["iteration"]], [100, 10])
         trials += run(self.folder, trainable, {**grid(1), "stop": {"target": 0.01}})
