@@ -29,7 +29,7 @@ class Domains(SearchTest):
         return [result.config for result in results]
 
     def test_bounds_and_rounding_are_rays_in_a_search_and_in_sample(self) -> None:
-        listed = {
+        listed: Config = {
             "randint": (tune.randint(-1, 2), {-1, 0, 1}),
             "lograndint": (tune.lograndint(1, 4), {1, 2, 3}),
             "qrandint": (tune.qrandint(-7, 3, 3), {-6, -3, 0, 3}),
@@ -57,9 +57,9 @@ class Domains(SearchTest):
         self.assertEqual(len(self.configs({"x": tune.choice([1, 2])}, num_samples=5)), 5)
 
     def test_any_object_and_any_key_reach_the_trial(self) -> None:
-        values = [None, (1, 2), [], math.sqrt, dict, "<None>", "", "a\nb", True, 1, 1.0, 2**70]
-        values += [math.inf, "true", "null", "{x}", "é🚀", numpy.int8(4), {"k": [1]}]
-        odd = {key: tune.choice([key]) for key in ("", "<<", "a=b", "a/b", "\0", "seed", 3)}
+        values: list[Any] = [None, (1, 2), [], math.sqrt, dict, "<None>", "", "a\nb", True, 1, 1.0]
+        values += [2**70, math.inf, "true", "null", "{x}", "é🚀", numpy.int8(4), {"k": [1]}]
+        odd: Any = {key: tune.choice([key]) for key in ("", "<<", "a=b", "a/b", "\0", "seed", 3)}
         space = {"x": tune.grid_search(values), "a": {"b": tune.choice([0])}, **odd}
         configs = self.configs(space)
         self.assertCountEqual([repr(config["x"]) for config in configs], map(repr, values))
@@ -124,7 +124,7 @@ class Domains(SearchTest):
             config["queue"].append(1)
             return {"length": len(config["queue"])}
 
-        space = {"queue": collections.deque()}
+        space: Config = {"queue": collections.deque()}
         results = self.fit(grow, space, num_samples=5, reuse_actors=True)
         self.assertEqual([result.metrics["length"] for result in results], [1] * 5)
 

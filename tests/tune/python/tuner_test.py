@@ -89,8 +89,10 @@ class Results(SearchTest):
         self.assertEqual(state_in(analysis.best_checkpoint), 1)
         self.assertEqual(analysis.get_best_config("loss", "max"), {"curve": [5, 4]})
         self.assertEqual(analysis.results_df.loc[analysis.best_trial.trial_id]["loss"], 3)
-        self.assertEqual(tune.ExperimentAnalysis(analysis.experiment_path).results, analysis.results)
-        bare = tune.run(lambda config: config["x"], config={"x": tune.grid_search([2, 1])}, **options)
+        stored = tune.ExperimentAnalysis(analysis.experiment_path)
+        self.assertEqual(stored.results, analysis.results)
+        space = {"x": tune.grid_search([2, 1])}
+        bare = tune.run(lambda config: config["x"], config=space, **options)
         self.assertEqual(bare.best_config, {"x": 1})
         with self.assertRaisesRegex(tune.TuneError, "did not complete"):
             tune.run(curve, config={"curve": [None]}, **options)
@@ -165,7 +167,7 @@ class Settings(SearchTest):
             def on_checkpoint(self, **info: Any) -> None:
                 pass
 
-        refused = {
+        refused: Config = {
             "no Python actors or tasks": lambda: tuned_cluster.remote(identity),
             "brackets": lambda: ASHAScheduler(brackets=3),
             "sampler": lambda: OptunaSearch(sampler=object()),
@@ -239,6 +241,11 @@ class Restoring(SearchTest):
             self.assertEqual(result.metrics["start"], start)
             self.assertEqual(result.config, first[0].config)
             self.assertEqual(result.metrics["id"], result.config["id"])
+
+    def test_an_uploaded_search_is_restored_from_its_mirror(self) -> None:
+        self.fit(curve, {"curve": [3]}, {"name": "sent", "upload": self.folder / "mirror"})
+        results = tune.Tuner.restore(self.folder / "mirror/sent", curve).get_results()
+        self.assertEqual(state_in(results[0].checkpoint), 3)
 
     def test_a_signal_ends_the_search_and_restore_goes_on(self) -> None:
         def finish(config: Config) -> Config:

@@ -140,8 +140,10 @@ void UploadBatch::add_link(int trial_id, const fs::path& place, const std::stop_
 void UploadBatch::add_tables(const ChangedTrials& trials) {
   Record record(runtime::Database(dir_ / record_name, ReadOnly{}, Locking::none));
   write_summary(record, record.description().value().identity, source_, dir_);
-  if (fs::exists(source_ / report_name))
-    add_tree(source_ / report_name, dir_ / report_name, false, {});
+  // Python's Tuner.restore() needs the second.
+  for (const std::string_view name : {report_name, std::string_view("settings.pkl")}) {
+    if (fs::exists(source_ / name)) add_tree(source_ / name, dir_ / name, false, {});
+  }
   for (const auto& [id, news] : trials) {
     const proto::TrialRow trial = record.trial(id);
     const fs::path folder = trial_dir(dir_, trial.id());

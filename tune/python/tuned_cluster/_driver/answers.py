@@ -39,7 +39,8 @@ class Answers:
         return {"wants": self.wants, "same_code": True, "restart_failed": self._restart_failed}
 
     def _on_trial(self, question: Message) -> dict[str, Any]:
-        space, pbt, params = self._search.space, self._search.pbt, question["params"]
+        space, pbt = self._search.space, self._search.pbt
+        params: dict[str, Any] = question["params"]
         if question["is_clone"] and pbt:
             params = space.params_of(pbt.explore(space.config_of(params)), params)
         else:

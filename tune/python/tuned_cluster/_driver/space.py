@@ -144,7 +144,7 @@ def by_path(point: Mapping[Any, Any], part: Any, above: Path = ()) -> dict[Path,
     """The values of a nested point, as deep as that `part` of `param_space` has domains."""
     values = {}
     for key, value in _items(point):
-        path = (key,)
+        path: Path = (key,)
         if _at(part, path) is _MISSING and isinstance(key, str):
             path = tuple(key.split("/"))
         inner = _at(part, path)

@@ -14,7 +14,7 @@ _PICKLE = "<pickle "
 
 
 class Slot:
-    """The place of a parameter. Of a choice, `options` has the part of the config for each value."""
+    """The place of a parameter. Of a choice, `options` has the config's part for each value."""
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence
 
@@ -45,12 +46,14 @@ class ExperimentAnalysis:
             if entry["cloned_from"] is not None:
                 trial.cloned_from = self.all_trials[entry["cloned_from"]]
             self.all_trials.append(trial)
-        self._best = self.all_trials[stored["best"]["id"]] if stored["best"] else None
-        front = stored.get("pareto_front", [stored["best"]] if self._best else [])
+        best = stored["best"]
+        self._best: Trial | None = self.all_trials[best["id"]] if best else None
+        front = stored.get("pareto_front", [best] if best else [])
         self.pareto_front = [self.all_trials[entry["id"]] for entry in front if self._ranked_by]
         self.confirmation: dict[str, Any] | None = stored["confirmation"]
         shown = self._population(stored["trials"]) if search.pbt else stored["trials"]
-        self.trials = [self.all_trials[entry["id"]] for entry in shown if _has_begun(entry)]
+        numbers: list[int] = [entry["id"] for entry in shown if _has_begun(entry)]
+        self.trials = [self.all_trials[number] for number in numbers]
 
     def _population(self, entries: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
         """Without one trial for each clone. Those that were replaced are the first to be cut
@@ -65,7 +68,7 @@ class ExperimentAnalysis:
             return not entry["cut_short"], trial is self._best, iteration, value
 
         clones = sum(entry["cloned_from"] is not None for entry in entries)
-        return sorted(sorted(entries, key=standing)[clones:], key=lambda entry: entry["id"])
+        return sorted(sorted(entries, key=standing)[clones:], key=itemgetter("id"))
 
     def get_best_trial(
         self,
@@ -195,7 +198,7 @@ def table_of(results: Iterable[Mapping[str, Any]]) -> Any:
 def best_by(scored: Iterable[tuple[Any, Any]], mode: str, default: Any = None) -> Any:
     """The first item with the best score that is neither None nor NaN."""
     pairs = [pair for pair in scored if pair[1] is not None and pair[1] == pair[1]]
-    return (max if mode == "max" else min)(pairs, key=lambda pair: pair[1])[0] if pairs else default
+    return (max if mode == "max" else min)(pairs, key=itemgetter(1))[0] if pairs else default
 
 
 def _has_begun(entry: Mapping[str, Any]) -> bool:

@@ -82,7 +82,7 @@ class Trial:
         end = math.inf
         while trial is not None:
             rows = [row for row in trial._rows if row["training_iteration"] <= end]
-            own = list(map(trial.result_of, rows, [{}, *rows]))
+            own = [trial.result_of(row, rows[at - 1] if at else {}) for at, row in enumerate(rows)]
             inherits = bool(rows) and trial._inherits()
             results[:0] = own[1:] if inherits else own
             end = rows[0]["training_iteration"] if inherits else 0

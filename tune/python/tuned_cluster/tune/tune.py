@@ -41,7 +41,8 @@ def run(
     )
     if isinstance(checkpoints, Mapping):
         checkpoints = CheckpointConfig(**checkpoints)
-    running = RunConfig(**{**run_config, "checkpoint_config": checkpoints})
+    run_config["checkpoint_config"] = checkpoints
+    running = RunConfig(**run_config)
     tuner = Tuner(
         trainable, param_space=config, tune_config=TuneConfig(**tune_config), run_config=running
     )
