@@ -1,3 +1,7 @@
+#include <fmt/core.h>
+
+#include <cmath>
+#include <cstdlib>
 #include <memory>
 
 #include "tune/program/conversation.hpp"
@@ -6,11 +10,20 @@
 namespace tuned::program {
 namespace {
 
-/// The process that has asked for its next trial. A worker serves one experiment, and the process
-/// ends with it.
+/// The process that has asked for its next trial. A worker serves only one experiment.
 std::unique_ptr<Execution>& idle_process() {
   static auto* const process = new std::unique_ptr<Execution>();
   return *process;
+}
+
+/// Lets that process tidy up. The node bounds the time of a worker's exit handlers.
+void dismiss_idle_process() try {
+  const std::unique_ptr<Execution> execution = std::move(idle_process());
+  if (!execution || !execution->renew(std::nullopt)) return;
+  execution->socket().end_sending();
+  while (!execution->has_ended()) execution->read(HUGE_VAL);
+} catch (const std::exception& error) {
+  fmt::print(stderr, "tuned: cannot end the command in order: {}\n", error.what());
 }
 
 }  // namespace
@@ -37,6 +50,7 @@ void follow_kept_process(CommandTrial& self) {
     if (!conversation.has_said_stop() && self.times_out(ending)) return;
     fault = ending.fault.empty() ? "" : ending.fault + execution->tail();
   } else {
+    [[maybe_unused]] static const int registered = std::atexit(dismiss_idle_process);
     execution->set_aside();
     idle_process() = std::move(execution);
   }

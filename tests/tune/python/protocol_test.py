@@ -67,7 +67,8 @@ class Shell(FolderTest):
             [line] = (trial["dir"] / "stdout.log").read_text().splitlines()
             told = json.loads(line.removeprefix("loss=9 "))
             self.assertEqual((told["protocol"], told["params"]), (1, trial["params"]))
-        for keys in ({"reuse_actors": False}, {"command": "sh speak.sh {x}"}):
+        apart: list[Config] = [{"reuse_actors": False}, {"command": "sh speak.sh {x}"}]
+        for keys in apart:
             self.assertEqual(len(set(last(self.speak(script, **grid(3), **keys), "pid"))), 3)
 
     def test_values_are_kept_as_they_were_reported(self) -> None:
@@ -110,11 +111,12 @@ class Shell(FolderTest):
         self.assertEqual(last(self.speak(script, shared_files=["data"]), "loss"), [5])
 
     def test_bad_keys_are_refused(self) -> None:
-        for keys, reason in [
+        cases: list[tuple[Config, str]] = [
             ({"protocol": 2}, "the version that this release speaks"),
             ({"protocol": 1, "parse": "(.*)"}, "Remove this key"),
             ({"fingerprints": {"missing": "1"}}, "no file of this name travels"),
-        ]:
+        ]
+        for keys, reason in cases:
             done = run_file(self.folder, {"command": "true", **keys})
             self.assertEqual(done.returncode, 2)
             self.assertIn(reason, done.stderr)
@@ -154,7 +156,8 @@ class Script(FolderTest):
         self.assertEqual(last(trials_of(self.search(protocol=1)), "loss"), [1 / 3 / 4])
 
     def test_by_hand_it_prints_its_metrics_and_leaves_other_descriptors_alone(self) -> None:
-        for variables in ({}, {"TUNED_PROTOCOL_FD": "1", "TUNED_PROTOCOL_INODE": "1"}):
+        stale = {"TUNED_PROTOCOL_FD": "1", "TUNED_PROTOCOL_INODE": "1"}
+        for variables in (dict[str, str](), stale):
             output = self.python("train.py", "12", **variables)
             self.assertTrue(output.endswith('{"loss": 1.0, "start": 0}\n'), output)
             self.assertNotIn("hello", output)

@@ -19,7 +19,8 @@ from tuned_cluster import _launch, tune
 PREPARE = """
 import json, pathlib
 from tuned_cluster import _launch
-keys = _launch.prepare(pathlib.Path("packed"), train, lambda p, _: p, _launch.TrialOptions(metric="loss"))
+options = _launch.TrialOptions(metric="loss")
+keys = _launch.prepare(pathlib.Path("packed"), train, lambda params, _: params, options)
 print(json.dumps(keys))
 """
 CHANGING = """
@@ -37,7 +38,7 @@ words = {Word(letter) for letter in "abcdefgh"}
 
 class Model(tune.Trainable):
     def setup(self, config, data, names):
-        self.loss = data.sum() + helper.OFFSET + Kind.A.value + len(words) + ("a" in {"a", "b", "c"})
+        self.loss = data.sum() + helper.OFFSET + Kind.A.value + len(words) + ("a" in {"a", "b"})
 
     def step(self):
         return {"loss": self.loss * 1, "done": True}
@@ -188,7 +189,7 @@ class Forks(FolderTest):
             with self.subTest(module):
                 self.assert_counts(self.draws(module, draw), imports=3, draws=draws)
 
-    def test_later_trials_find_a_library_imported_unless_a_variable_may_be_meant_for_it(self) -> None:
+    def test_later_trials_find_a_library_imported_unless_they_set_a_variable(self) -> None:
         def train(config: Config, variables: dict[str, str]) -> Config:
             os.environ.update(variables)
             was_there = "colorsys" in sys.modules

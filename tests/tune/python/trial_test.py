@@ -47,7 +47,8 @@ class Functions(FolderTest):
         arrays = {"loss": numpy.array([0.25]), "array": numpy.arange(3), "nan": math.nan}
         [trial] = run(self.folder, lambda _: {**values, **more, **scalars, **arrays})
         [row] = trial["rows"]
-        wanted = {**values, **more, "f": 0.5, "i": 3, "b": True, "loss": 0.25, "nan": math.nan}
+        numbers = {"f": 0.5, "i": 3, "b": True, "loss": 0.25, "nan": math.nan}
+        wanted: Config = {**values, **more, **numbers}
         self.assertEqual(repr({name: row[name] for name in wanted}), repr(wanted))
         self.assertEqual(row["array"].tolist(), [0, 1, 2])
 
@@ -157,7 +158,8 @@ class Functions(FolderTest):
             self.assertEqual(len(set(last(trials, "pid"))), 1 if reuse else 3)
             self.assertEqual(len(set(last(trials, "parent"))), 1)
             for x, folder in enumerate(trial["dir"] for trial in trials):
-                self.assertEqual((folder / "stdout.log").read_text(), f"out trainable_0000{x} own\n")
+                printed = (folder / "stdout.log").read_text()
+                self.assertEqual(printed, f"out trainable_0000{x} own\n")
                 self.assertEqual((folder / "stderr.log").read_text(), f"error [{x}]\n")
                 self.assertEqual([file.name for file in folder.glob("made*")], [f"made{x}"])
 
@@ -193,8 +195,10 @@ class Counter(tune.Trainable):
         return {"count": self.count} if self.config["x"] == 0 else None
 
     def load_checkpoint(self, checkpoint: Any) -> None:
-        is_a_dict = self.config["x"] == 0
-        self.count = checkpoint["count"] if is_a_dict else int(Path(checkpoint, "count").read_text())
+        if self.config["x"] == 0:
+            self.count = checkpoint["count"]
+        else:
+            self.count = int(Path(checkpoint, "count").read_text())
         print("restored", self.count)
 
     def cleanup(self) -> None:
@@ -236,10 +240,17 @@ class Classes(FolderTest):
                 self.count, self.resets = 0, self.resets + 1
                 return bool(new_config["x"] != 2)
 
+            def cleanup(self) -> None:
+                super().cleanup()
+                with open(cleanups, "a") as file:
+                    file.write("once ")
+
+        cleanups = self.folder / "cleanups"
         trials = run(self.folder, Reused, grid(4), reuse_actors=True)
         self.assertEqual(last(trials, "resets"), [0, 1, 0, 1])
         self.assertEqual(last(trials, "loss"), [0, 1, 2, 3])
         self.assertEqual(last(trials, "before"), [4] * 4)
+        self.assertEqual(cleanups.read_text(), "once once ")
         self.assertEqual(last(run(self.folder, Reused, grid(2)), "resets"), [0, 0])
 
     def test_an_error_in_saving_fails_the_trial(self) -> None:

@@ -39,7 +39,8 @@ def trials_of(done: subprocess.CompletedProcess[str]) -> list[Config]:
 
 
 def run(storage: Path, trainable: Any, keys: Config | None = None, **options: Any) -> list[Config]:
-    settings = _launch.TrialOptions(**{"metric": "loss", "storage": storage, **options})
+    options.setdefault("metric", "loss")
+    settings = _launch.TrialOptions(storage=storage, **options)
     with tempfile.TemporaryDirectory() as folder:
         prepared = _launch.prepare(Path(folder), trainable, lambda params, _: params, settings)
         all_keys = {**prepared, "storage": str(storage), **(keys or {})}

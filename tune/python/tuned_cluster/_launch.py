@@ -15,10 +15,20 @@ from ._travel.modules import Modules
 from ._travel.pickles import PickleWriter
 from ._worker import errors, values
 from ._worker.runner import Job, overrides
-from ._worker.stop_rule import Stop as Stop
-from ._worker.trial import NO_METRIC as NO_METRIC
-from ._worker.trial import trial_name as trial_name
+from ._worker.stop_rule import Stop
+from ._worker.trial import NO_METRIC, trial_name
 from .tune._wrappers import check_trainable, name_of
+
+__all__ = [
+    "NO_METRIC",
+    "TrialOptions",
+    "decoded_report",
+    "prepare",
+    "read_exception",
+    "read_reports",
+    "resources_of",
+    "trial_name",
+]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from .._worker.paths import is_installed
 
 _OWN_PACKAGES = ("tuned_cluster", "cloudpickle")  # These travel apart.
 _CODE = (".py", ".so")
-_NO_SOURCE = ("pyvenv.cfg", "conda-meta", "experiment.db")  # An environment's, or results.
+_NO_SOURCE = {"pyvenv.cfg", "conda-meta", "experiment.db"}  # An environment's, or results.
 _IMPORTED = re.compile(rb"\b(?:from|import)[ \t]+([\w., \t]+)|[\"'](\w+)[.\"':]")
 # A folder with more entries than this holds data.
 _MAX_ENTRIES = 2000
@@ -69,12 +69,12 @@ class Modules:
         self._add_named_folders()
 
     def unimported_script(self) -> list[str]:
-        """The main script, unless a module may import it. What trials use of it is in the pickle."""
+        """The main script, unless a module imports it. What trials use of it is in the pickle."""
         script = os.path.abspath(getattr(sys.modules.get("__main__"), "__file__", None) or "")
         stem = Path(script).stem
         names = [name for name, source in self.files.items() if source == script]
         word = re.escape(os.fsencode(stem))
-        statement = re.compile(rb"^[ \t]*(?:from +%b |import .*\b%b\b)" % (word, word), re.MULTILINE)
+        statement = re.compile(rb"(?m)^[ \t]*(?:from +%b |import .*\b%b\b)" % (word, word))
         sources = map(_source_text, self.files.values())
         return [] if stem in sys.modules or any(map(statement.search, sources)) else names
 
@@ -147,14 +147,16 @@ class Modules:
         if os.access(source, os.R_OK):
             self.files[name] = source
 
-    def _add_folder(self, folder: str, name: str, levels: int = 1, in_package: bool = False) -> None:
+    def _add_folder(
+        self, folder: str, name: str, levels: int = 1, in_package: bool = False
+    ) -> None:
         """`levels` counts the folders in a row, down to this one, that may be no packages."""
         real = os.path.realpath(folder)
         entries = _entries(folder)
         listed = {entry.name for entry in entries}
         is_a_package = "__init__.py" in listed
         is_data = len(entries) > _MAX_ENTRIES or levels > _MAX_LEVELS_WITHOUT_A_PACKAGE
-        if real in self._seen or (is_data and not is_a_package) or not listed.isdisjoint(_NO_SOURCE):
+        if real in self._seen or (is_data and not is_a_package) or listed & _NO_SOURCE:
             return
         in_package = in_package or is_a_package
         self._seen.add(real)  # Against a link that leads in a circle.

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import atexit
 import gc
 import importlib
-import io
 import mmap
 import os
 import signal
 import sys
-from typing import Any, NoReturn
+from typing import Any
 
 from . import fork_safety
 from .channel import Channel
+from .ending import flush_streams
 from .paths import is_installed
 
 _MAX_NAMES_BYTES = 1 << 20
@@ -36,6 +35,7 @@ class Parent:
         self._files_at_start = files_at_start
         self._imported = mmap.mmap(-1, _MAX_NAMES_BYTES)  # Forks write the modules' names here.
         self._modules: set[str] = set()
+        self._module_count = 0
         self._settings: tuple[Any, ...] = ()
         self.is_forked = False
 
@@ -51,6 +51,7 @@ class Parent:
                 if (pid := os.fork()) == 0:
                     self.is_forked = True
                     fork_safety.reseed()
+                    _leave_finalizers_to_the_parent()
                     return assignment
                 _share_a_bad_end(os.waitpid(pid, 0)[1])
                 assignment = self._channel.ask_for_trial("next")
@@ -65,13 +66,10 @@ class Parent:
         return assignment
 
     def _get_ready(self) -> None:
-        _flush_streams()
+        flush_streams()
         self._modules.update(sys.modules)
         self._settings = _import_settings()
-        # Or the first fork to end would remove a library's temporary folder.
-        finalizers = getattr(getattr(sys.modules.get("weakref"), "finalize", None), "_registry", {})
-        for finalizer in list(finalizers):
-            finalizer.atexit = False
+        self._module_count = len(sys.modules)
         gc.freeze()  # A collection in a fork would copy every page.
 
     def _take_names(self) -> list[str]:
@@ -82,6 +80,8 @@ class Parent:
 
     def tell_of_imports(self) -> None:
         """In a fork whose trial has ended."""
+        if len(sys.modules) == self._module_count:
+            return
         names = []
         for name, module in list(sys.modules.items()):
             if name in self._modules or name.rpartition(".")[2] in _NEVER_PRELOADED:
@@ -92,6 +92,13 @@ class Parent:
         if names and _import_settings() == self._settings:
             text = " ".join(names).encode()[: _MAX_NAMES_BYTES - 1] + b"\0"
             self._imported[: len(text)] = text
+
+
+def _leave_finalizers_to_the_parent() -> None:
+    """Or the first fork to end would remove a library's temporary folder."""
+    finalize = getattr(sys.modules.get("weakref"), "finalize", None)
+    for finalizer in list(getattr(finalize, "_registry", ())):
+        finalizer.atexit = False
 
 
 def _share_a_bad_end(status: int) -> None:
@@ -106,24 +113,3 @@ def _share_a_bad_end(status: int) -> None:
         os.kill(os.getpid(), -code)
     if code != 0:
         os._exit(code & 255)
-
-
-def _flush_streams() -> None:
-    _flush([sys.stdout, sys.stderr])
-
-
-def _flush(files: list[Any]) -> None:
-    for file in files:
-        try:
-            file.flush()
-        except Exception:  # It is closed, or only for reading.
-            continue
-
-
-def exit_quickly() -> NoReturn:
-    """Runs the exit handlers and flushes open files, but does not take the modules apart."""
-    atexit._run_exitfuncs()
-    buffered = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
-    _flush([each for each in gc.get_objects() if issubclass(type(each), buffered)])
-    _flush_streams()
-    os._exit(0)

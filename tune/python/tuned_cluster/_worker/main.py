@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import os
 import sys
-from typing import Any, NoReturn
+from typing import Any
 
 from . import paths, pickles
 from .channel import Channel
+from .ending import exit_quickly, flush_streams
 
 
 def main() -> None:
@@ -26,6 +27,7 @@ def main() -> None:
             _run_in_forks(channel, settings)
     except EOFError:  # There is no next trial.
         pass
+    exit_quickly()
 
 
 def _load(channel: Channel, settings: dict[str, Any], preloads: bool) -> Any:
@@ -51,22 +53,22 @@ def _load(channel: Channel, settings: dict[str, Any], preloads: bool) -> Any:
 def _run_in_this_process(channel: Channel, settings: dict[str, Any]) -> None:
     runner = _load(channel, settings, preloads=False)
     assignment = channel.ask_for_trial("hello")
-    while runner.run(assignment):  # A failure may have ruined a GPU's state, or a module's.
-        sys.stdout.flush()
-        assignment = channel.ask_for_trial("next")
-    from .forks import exit_quickly
+    try:
+        while runner.run(assignment):  # A failure may have ruined a GPU's state, or a module's.
+            flush_streams()
+            assignment = channel.ask_for_trial("next")
+    finally:
+        runner.close()
 
-    exit_quickly()
 
-
-def _run_in_forks(channel: Channel, settings: dict[str, Any]) -> NoReturn:
+def _run_in_forks(channel: Channel, settings: dict[str, Any]) -> None:
     """There are two parents. The first holds only libraries, and its fork imports the user's code.
 
     If that leaves a state that trials can share, the fork becomes the parent of them all.
     Otherwise it runs one trial itself, and each later trial imports the user's code anew.
     """
     from .fork_safety import ImportWatch, open_files
-    from .forks import Parent, exit_quickly
+    from .forks import Parent
 
     files = open_files()
     parent = Parent(channel, files)
@@ -80,4 +82,3 @@ def _run_in_forks(channel: Channel, settings: dict[str, Any]) -> NoReturn:
     runner.run(assignment or channel.ask_for_trial("hello"))
     if parent.is_forked:
         parent.tell_of_imports()
-    exit_quickly()

@@ -58,6 +58,12 @@ class Runner:
         trial.close()
         return not trial.has_failed
 
+    def close(self) -> None:
+        trial = _session.current()
+        if self._idle is not None and trial is not None:
+            trial.folder = os.getcwd()  # Its own has gone to storage.
+            self._idle.stop()
+
     def _run(self, trial: Trial, params: dict[str, Any]) -> None:
         os.chdir(trial.folder)
         os.environ["PWD"] = trial.folder

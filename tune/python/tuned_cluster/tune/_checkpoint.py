@@ -13,7 +13,7 @@ class Checkpoint:
 
     def __init__(self, path: str | os.PathLike[str], filesystem: None = None) -> None:
         if filesystem is not None or "://" in os.fspath(path):
-            raise ValueError("A Checkpoint is a local folder: `filesystem` and URIs are not supported.")
+            raise ValueError("A Checkpoint is a local folder, with no `filesystem` or URI.")
         self.path = os.path.abspath(os.path.expanduser(path))
         self.filesystem = None
 

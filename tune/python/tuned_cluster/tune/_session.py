@@ -9,6 +9,7 @@ from _thread import get_ident
 from typing import Any, Mapping
 
 from .._worker.channel import Channel
+from .._worker.ending import exit_quickly
 from .._worker.trial import Saving, Trial
 from .._worker.values import encode_metrics
 from ._checkpoint import Checkpoint
@@ -47,8 +48,6 @@ def report(metrics: Mapping[str, Any], *, checkpoint: Checkpoint | None = None) 
             _keep_for_get_checkpoint(checkpoint, trial)
         return
     if trial.refused_reports > 0 and get_ident() == _thread:  # It has caught the SystemExit.
-        from .._worker.forks import exit_quickly
-
         exit_quickly()
     raise SystemExit(0)
 

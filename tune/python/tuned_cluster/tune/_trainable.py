@@ -15,17 +15,22 @@ _DICT_NAME = "_dict_checkpoint.pkl"
 
 
 class Trainable:
-    """A trial as a class. Override setup() and step(), and to be paused, the two for checkpoints."""
+    """A trial as a class. Override setup() and step(); to resume, also those for checkpoints."""
 
     _tuned_parameters: tuple[Parameters, ...] = ()
     _tuned_logdir: str | None = None
     _iteration = 0
 
     def __init__(
-        self, config: dict[str, Any] | None = None, logger_creator: None = None, storage: None = None
+        self,
+        config: dict[str, Any] | None = None,
+        logger_creator: None = None,
+        storage: None = None,
     ) -> None:
         self.config = config or {}
-        shared = {name: value for each in self._tuned_parameters for name, value in each.get().items()}
+        shared: dict[str, Any] = {}
+        for parameters in self._tuned_parameters:
+            shared.update(parameters.get())
         self.setup(copy.deepcopy(self.config), **shared)
 
     def setup(self, config: dict[str, Any]) -> None:

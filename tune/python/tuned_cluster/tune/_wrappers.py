@@ -62,7 +62,7 @@ def check_trainable(trainable: Any) -> None:
     is_a_class = isinstance(trainable, type)
     if not callable(trainable) or (is_a_class and not issubclass(trainable, Trainable)):
         raise ValueError(
-            f"A trainable is a function or a subclass of tune.Trainable, but got {trainable!r:.100}."
+            f"A trainable is a function or a subclass of tune.Trainable, not {trainable!r:.100}."
         )
 
 
