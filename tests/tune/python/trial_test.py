@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 import unittest
 from pathlib import Path
 from typing import Any, Iterator
 
 from trials import Config, FolderTest, column, grid, last, report_with_state, restored_state, run
+from trials import run_file, trials_of
 from tuned_cluster import _launch, tune
 
 
@@ -233,6 +236,33 @@ class Classes(FolderTest):
         best = run(self.folder, Counter, keys, checkpoint_at_end=False)[0]
         self.assertIn("restored", (best["dir"] / "stdout.log").read_text())
         self.assertEqual(column(best, "count"), [1, 2, 3, 4, 5])
+
+    def test_ctrl_c_saves_and_the_search_goes_on_from_there(self) -> None:
+        running, resumed = self.folder / "running", self.folder / "resumed"
+
+        class Endless(Counter):
+            def step(self) -> Config:
+                self.count += 1
+                time.sleep(0.0005)
+                return {"loss": self.count, "done": resumed.exists()}
+
+        keys = _launch.prepare(running, Endless, lambda params, _: params, _launch.TrialOptions())
+        keys.update(grid(1), name="same", storage=str(self.folder), metric="loss", quiet=True)
+        (running / "search.json").write_text(json.dumps(keys))
+        with subprocess.Popen(["tuned", "run", running / "search.json"]) as search:
+            try:
+                # From a thousand reports on, one has waited, and said that it can save.
+                while len(_launch.read_reports(self.folder / "same/trials/000000")) < 1100:
+                    self.assertIsNone(search.poll())
+                    time.sleep(0.05)
+            finally:
+                search.send_signal(signal.SIGINT)
+        self.assertEqual(search.returncode, 130)
+        resumed.touch()
+        [trial] = trials_of(run_file(running, keys))
+        self.assertEqual(column(trial, "loss"), column(trial, "training_iteration"))
+        printed = (trial["dir"] / "stdout.log").read_text()
+        self.assertEqual(printed, f"restored {len(trial['rows']) - 1}\n")
 
     def test_reset_config_reuses_the_instance_until_it_declines(self) -> None:
         class Reused(Counter):

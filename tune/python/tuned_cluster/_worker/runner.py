@@ -81,6 +81,7 @@ class Runner:
             _run_function(trainable, config, trial)
 
     def _run_class(self, kind: type[Trainable], config: dict[str, Any], trial: Trial) -> None:
+        trial.is_a_class = True
         instance, self._idle = self._idle, None
         if instance is not None and not instance.reset(config):
             instance.stop()

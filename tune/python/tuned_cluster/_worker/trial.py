@@ -44,6 +44,7 @@ class Trial:
         self.refused_reports = 0
         # A Tuner's trials have these too.
         self.name = self.id
+        self.is_a_class = False
         self.experiment_name: str | None = None
         self.resources: Mapping[str, float] | None = None
         self.should_stop: Callable[[Trial, Mapping[str, Any]], bool] | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+import warnings
 from _thread import get_ident
 from typing import Any, Mapping
 
@@ -43,6 +44,8 @@ def report(metrics: Mapping[str, Any], *, checkpoint: Checkpoint | None = None) 
     trial = _trial
     if trial is None:
         return _print_report(metrics, checkpoint)
+    if trial.is_a_class:
+        return warnings.warn("A Trainable reports by returning from step().", stacklevel=2)
     if trial.report(metrics, None if checkpoint is None else _saving(checkpoint)):
         if checkpoint is not None and _has_asked_for_checkpoint:
             _keep_for_get_checkpoint(checkpoint, trial)
@@ -54,8 +57,6 @@ def report(metrics: Mapping[str, Any], *, checkpoint: Checkpoint | None = None) 
 
 def _print_report(metrics: Mapping[str, Any], checkpoint: Checkpoint | None) -> None:
     if checkpoint is not None and "TUNED_PROTOCOL_FD" in os.environ:
-        import warnings
-
         warnings.warn(
             "This checkpoint is not stored: the program that started this script has closed "
             f"descriptor {os.environ['TUNED_PROTOCOL_FD']}. Start the script directly.",
