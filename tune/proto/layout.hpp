@@ -14,6 +14,8 @@ namespace tuned::tune::detail {
 
 constexpr std::string_view record_name = "experiment.db";
 constexpr std::string_view report_name = "report.html";
+/// For Python's Tuner.restore(). The script writes it before the experiment begins.
+constexpr std::string_view python_settings_name = "settings.pkl";
 /// A file in a cut-short trial's folder that says why its files may be of a later iteration.
 constexpr std::string_view doubt_name = "tuned_doubt.txt";
 /// TensorBoard reads a folder's event files in the order of their names, so this one comes first.

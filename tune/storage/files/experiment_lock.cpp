@@ -42,7 +42,7 @@ bool has_files(const fs::path& folder) {
   return std::ranges::any_of(fs::directory_iterator(folder), [](const fs::path& entry) {
     const std::string name = entry.filename();
     return !name.starts_with(DirectoryLock::file_name) && !name.starts_with(".nfs") &&
-           !name.starts_with(".fuse_hidden");
+           !name.starts_with(".fuse_hidden") && name != python_settings_name;
   });
 }
 

@@ -140,8 +140,7 @@ void UploadBatch::add_link(int trial_id, const fs::path& place, const std::stop_
 void UploadBatch::add_tables(const ChangedTrials& trials) {
   Record record(runtime::Database(dir_ / record_name, ReadOnly{}, Locking::none));
   write_summary(record, record.description().value().identity, source_, dir_);
-  // Python's Tuner.restore() needs the second.
-  for (const std::string_view name : {report_name, std::string_view("settings.pkl")}) {
+  for (const std::string_view name : {report_name, python_settings_name}) {
     if (fs::exists(source_ / name)) add_tree(source_ / name, dir_ / name, false, {});
   }
   for (const auto& [id, news] : trials) {

@@ -33,11 +33,11 @@ def storage_of(config: RunConfig) -> Path:
 
 
 def claim(wanted: Path) -> Path:
-    """The first folder for that name that no search has."""
+    """The first folder for that name that is new or empty."""
     for number in itertools.count(1):
         folder = _numbered(wanted, number)
-        if not (folder / RECORD).exists():
-            folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        if not any(folder.iterdir()):
             try:
                 (folder / SETTINGS).touch(exist_ok=False)
                 break

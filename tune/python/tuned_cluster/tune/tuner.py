@@ -137,7 +137,7 @@ class Tuner:
         folder = folders.claim(folders.storage_of(config) / name)
         settings.name = name
         if config.name and folder.name != Path(name).name and config.verbose != 0:
-            print(f"tuned: note: {name} has earlier results, which stay there.", file=sys.stderr)
+            print(f"tuned: note: {name} is in use, so this search is {folder.name}.", file=sys.stderr)
         return folder
 
     def _take_objects_from(self, param_space: dict[str, Any]) -> None:
