@@ -32,12 +32,13 @@ class TensorBoard : public RunTest, public ::testing::WithParamInterface<bool> {
                                  GetParam() ? "--load_fast=true" : "--load_fast=false"},
         ProcessOptions{.env = {{"TMPDIR", folder.path()}}, .unset = {"PYTHONPATH"}});
     const std::regex address(R"(http://127\.0\.0\.1:(\d+)/)");
-    const auto has_port = [&] {
+    const auto has_answered = [&] {
       const std::string said = server_->err();
       if (std::smatch found; std::regex_search(said, found, address)) port_ = found[1];
-      return !port_.empty();
+      return !port_.empty() || !server_->running();
     };
-    ASSERT_TRUE(eventually(has_port, std::chrono::minutes(3))) << server_->err();
+    ASSERT_TRUE(eventually(has_answered, std::chrono::minutes(3)) && !port_.empty())
+        << server_->err();
   }
 
   /// Discarded where the answer is an error.
@@ -69,7 +70,7 @@ class TensorBoard : public RunTest, public ::testing::WithParamInterface<bool> {
     if (fs::exists(place_ / "installed")) return true;
     fs::remove_all(place_);  // An install that was cut short would make micromamba refuse.
     Process installer({"micromamba", "create", "-y", "-p", place_, "--override-channels", "-c",
-                       "conda-forge", "tensorboard"});
+                       "conda-forge", "tensorboard", "setuptools<81"});  // For its pkg_resources.
     if (installer.wait(std::chrono::minutes(20)) != 0) return false;
     write_text(place_ / "installed", "");
     return true;
