@@ -237,7 +237,7 @@ class ExperimentActor final : public ExperimentHandle::base {
   void carry_out(ExperimentLife::Actions actions) {
     if (is_closing_ || is_over_) return;
     for (const std::string& warning : actions.warnings) runtime::log().warn("{}", warning);
-    if (actions.halt) timer_->begin(halt_.emplace(*actions.halt), now_s());
+    if (actions.halt && timer_) timer_->begin(halt_.emplace(*actions.halt), now_s());
     bool is_urgent = false;
     for (proto::Entry& entry : actions.entries) {
       is_urgent = is_urgent || is_awaited(entry);

@@ -30,7 +30,8 @@ SELECT name FROM (
   UNION SELECT name, type FROM space, json_tree(json_remove(domain, '$.when'))
     WHERE atom IS NOT NULL)
 GROUP BY name HAVING count(DISTINCT CASE type
-  WHEN 'integer' THEN 'real' WHEN 'false' THEN 'true' WHEN 'object' THEN 'text' ELSE type END) > 1)");
+  WHEN 'integer' THEN 'real' WHEN 'false' THEN 'true' WHEN 'object' THEN 'text' ELSE type
+END) > 1)");
   std::set<std::string> mixed;
   while (names.next()) mixed.insert(names.text(0));
   return mixed_params_.emplace(std::move(mixed));
