@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <tuned/tune/ask_tell.hpp>
 #include <tuned/tune/searchers.hpp>
 
@@ -45,6 +46,16 @@ std::unique_ptr<Searcher> make_searcher(const Setup& setup, const MakeSearcher& 
   throw Error(ErrorCode::invalid_argument, "the option searcher made a null pointer.");
 }
 
+void check_given(const Space& space, const Params& given) {
+  for (const auto& [name, value] : given) {
+    const auto entry = std::ranges::find(space, name, &Space::Entry::first);
+    if (entry != space.end() && entry->second.contains(value)) continue;
+    throw Error(
+        ErrorCode::invalid_argument,
+        fmt::format("ask() was given {}={}, which is not in the space.", name, value.text()));
+  }
+}
+
 }  // namespace
 
 struct AskTell::State {
@@ -88,8 +99,13 @@ AskTell::AskTell(AskTell&& other) noexcept = default;
 AskTell& AskTell::operator=(AskTell&& other) noexcept = default;
 AskTell::~AskTell() = default;
 
-std::optional<AskTell::Ask> AskTell::ask() {
-  std::optional<Params> params = state_->proposer.propose();
+std::optional<AskTell::Ask> AskTell::ask() { return ask({}); }
+
+std::optional<AskTell::Ask> AskTell::ask(const Params& given) {
+  check_given(state_->setup.space, given);
+  detail::Proposer& proposer = state_->proposer;
+  std::optional<Params> params =
+      given.size() == 0 ? proposer.propose() : proposer.propose_with(given);
   if (!params) return std::nullopt;
   return Ask{state_->open(*params, detail::Proposer::Origin::proposed), *std::move(params)};
 }

@@ -32,6 +32,11 @@ bool extends(const Space& space, const Params& params, const Params& part) {
   });
 }
 
+std::optional<Params> suggested_point(const Suggestion& suggestion) {
+  if (suggestion.kind() != Suggestion::Kind::point) return std::nullopt;
+  return suggestion.params();
+}
+
 }  // namespace
 
 std::uint64_t max_trials() { return runtime::value_of(trials_limit); }
@@ -130,15 +135,8 @@ std::optional<Params> Proposer::propose() {
     if (takes_a_first) {
       for (const auto& [name, value] : firsts_.front().point) request.given.set(name, value);
     }
-    for (int tries = 0; tries < max_unused_suggestions; ++tries) {
-      const Suggestion suggestion = searcher_->suggest(request);
-      if (suggestion.kind() == Suggestion::Kind::exhausted)
-        end("the searcher had no more to suggest");
-      if (suggestion.kind() != Suggestion::Kind::point) return std::nullopt;
-      Params params = with_given(suggestion.params(), request.given);
-      if (can_use(params)) return params;
-    }
-    if (auto params = any_usable_point(request.given)) return params;
+    if (const std::optional<Suggestion> answer = answer_to(request))
+      return suggested_point(*answer);
     if (!takes_a_first) {
       use_up(combination);
     } else if (--firsts_.front().trials_left == 0) {
@@ -147,6 +145,28 @@ std::optional<Params> Proposer::propose() {
     // Otherwise it waits for the next combination.
     takes_a_first = !firsts_.empty() && (sweeps_ || grid_.size() == 1);
   }
+  return std::nullopt;
+}
+
+std::optional<Params> Proposer::propose_with(const Params& given) {
+  if (is_exhausted()) return std::nullopt;
+  // A sweep's combination would leave the searcher nothing to choose, even once it has been tried.
+  Request request{next_id_, sweeps_ ? Params() : grid_.at(turns_.next())};
+  for (const auto& [name, value] : given) request.given.set(name, value);
+  const std::optional<Suggestion> answer = answer_to(request);
+  return answer ? suggested_point(*answer) : std::nullopt;
+}
+
+std::optional<Suggestion> Proposer::answer_to(const Request& request) {
+  for (int tries = 0; tries < max_unused_suggestions; ++tries) {
+    Suggestion suggestion = searcher_->suggest(request);
+    if (suggestion.kind() == Suggestion::Kind::exhausted)
+      end("the searcher had no more to suggest");
+    if (suggestion.kind() != Suggestion::Kind::point) return suggestion;
+    Params params = with_given(suggestion.params(), request.given);
+    if (can_use(params)) return Suggestion(std::move(params));
+  }
+  if (auto params = any_usable_point(request.given)) return Suggestion(*std::move(params));
   return std::nullopt;
 }
 

@@ -38,6 +38,8 @@ class Proposer {
 
   /// The next trial's parameters, or nothing for now. Throws where the searcher leaves the space.
   [[nodiscard]] std::optional<Params> propose();
+  /// Likewise with the `given` values. Also nothing where no usable point has them.
+  [[nodiscard]] std::optional<Params> propose_with(const Params& given);
   /// Records that the next trial starts, or did in an earlier run.
   void on_start(const Params& params, Origin origin = Origin::proposed);
   /// Likewise for an earlier run's trial that lies outside the space. The searcher is not told.
@@ -63,6 +65,8 @@ class Proposer {
   void end(std::string_view reason);
   void use_up(std::uint64_t combination);
   void count(const Params& params);
+  /// A usable point, or why the searcher gives none. Nothing where the request has none left.
+  [[nodiscard]] std::optional<Suggestion> answer_to(const Request& request);
   [[nodiscard]] Params with_given(Params params, const Params& given) const;
   [[nodiscard]] bool can_use(const Params& params) const;
   [[nodiscard]] std::optional<Params> any_usable_point(const Params& given);

@@ -40,6 +40,9 @@ class AskTell {
   /// Opens a trial. Nothing once `num_samples` or the space is used up, or while the searcher
   /// waits.
   [[nodiscard]] std::optional<Ask> ask();
+  /// Likewise with the `given` values, where they apply: the searcher chooses the others to suit
+  /// them. Also nothing where no point with those values is left.
+  [[nodiscard]] std::optional<Ask> ask(const Params& given);
   /// Opens one at a point of your own, such as one whose value you know, and gives its id. It does
   /// not count among `num_samples`.
   [[nodiscard]] int add(const Params& params);
