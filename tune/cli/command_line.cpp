@@ -175,6 +175,9 @@ class CommandLine {
     rerun.add_option("DIR", dir_, "The experiment's folder")->required();
     rerun.add_option("TRIAL", trial_, "The id of another trial to run")
         ->check(CLI::Range(0, INT_MAX).description(""));
+
+    add(app, "ask-tell", "Suggest trials to a program that runs them itself, in JSON lines",
+        "ask-tell < requests.jsonl", serve_ask_tell);
   }
 
   void add_launchers(CLI::App& app) {

@@ -31,6 +31,8 @@ int show_results(const std::string& dir, int top, bool json);
 int report_on(const std::string& dir, const std::string& output);
 /// Without an id, the best trial.
 int rerun_trial(const std::string& dir, std::optional<int> trial_id);
+/// Answers each line of standard input with one on standard output, until the input ends.
+int serve_ask_tell();
 
 constexpr int status_failed = 1;
 constexpr int status_bad_input = 2;
