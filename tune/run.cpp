@@ -210,9 +210,10 @@ RunResult conduct(const Context& parent, const Rules& rules, const Recipe& recip
   outcome.note = joined_notes(outcome.note, outcome.trials_note);
   if (outcome.is_interrupted) {
     const int signal = SignalWatch::signal();
+    const std::string advice = rules.caller.how_to_continue.value_or(
+        fmt::format("The name \"{}\" continues the experiment.", outcome.dir.filename().native()));
     outcome.note =
-        fmt::format("stopped by {}. The name \"{}\" continues the experiment.",
-                    signal == SIGINT ? "SIGINT" : "SIGTERM", outcome.dir.filename().native());
+        fmt::format("stopped by {}. {}", signal == SIGINT ? "SIGINT" : "SIGTERM", advice);
     outcome.failure = std::make_exception_ptr(Interrupted(signal, outcome.note));
   }
   if (!options.quiet) {

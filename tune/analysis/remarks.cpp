@@ -48,7 +48,8 @@ std::string outside_remark(const std::vector<TrialResult>& trials, const Setup& 
 
 std::string tie_remark(const std::vector<TrialResult>& trials, const Setup& setup,
                        const Wording& wording) {
-  if (has_several_goals(setup)) return {};  // The other metrics may differ.
+  // The other metrics may differ.
+  if (has_several_goals(setup) || setup.metric == no_metric) return {};
   std::optional<double> value;
   std::set<std::string> settings;
   for (const TrialResult& trial : trials) {

@@ -174,7 +174,7 @@ int run_linked(const RunFlags& flags, CallerLink* link) {
     if (options.quiet) fmt::print(stderr, "tuned: {}\n", printable(stop.what()));
     return 128 + stop.signal();
   }
-  if (options.quiet && !results.note().empty())
+  if (options.quiet && link == nullptr && !results.note().empty())
     fmt::print(stderr, "tuned: note: {}\n", results.note());
 
   const RecordedResults outcome(results.dir());

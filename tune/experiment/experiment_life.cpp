@@ -189,9 +189,10 @@ void ExperimentLife::count_failure(int trial_id) {
   if (++failures_ != limit || halt_ || !(only_trial_ || has_work())) return;
   const std::string who =
       limit == 1 ? fmt::format("trial {} has", trial_id) : fmt::format("{} trials have", limit);
-  note_ = joined_notes(note_, fmt::format("stopped early, since {} failed and stop.failures is {}. "
-                                          "The same name continues the experiment.",
-                                          who, limit));
+  note_ = joined_notes(
+      note_, fmt::format("stopped early, since {} failed and stop.failures is {}. {}", who, limit,
+                         rules_.caller.how_to_continue.value_or(
+                             "The same name continues the experiment.")));
   actions_.halt = halt_ = Halt::failures;
   begin_halt();
 }
@@ -237,8 +238,8 @@ void ExperimentLife::on_report(int trial_id, news::Reported& reported) {
 }
 
 void ExperimentLife::ask_caller(const proto::Iteration& row, Live& live) {
-  const Caller::Answer answer = rules_.caller.judge(
-      row, trials_[static_cast<std::size_t>(row.trial())].params);
+  const Caller::Answer answer =
+      rules_.caller.judge(row, trials_[static_cast<std::size_t>(row.trial())].params);
   if (answer == Caller::Answer::proceed) return;
   live.decision = Decision::stop;
   live.is_end = true;

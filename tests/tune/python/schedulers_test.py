@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import threading
 import unittest
 from typing import Any
 
@@ -116,6 +117,18 @@ class Populations(SearchTest):
         self.assertIn(expected, [result.config for result in results])
         self.assertEqual([result.metrics["height"] for result in results], [12, 12])
 
+    def test_a_clone_with_nothing_left_to_train_is_no_result(self) -> None:
+        def two_steps(config: Config) -> None:
+            for step in range(state_in(tune.get_checkpoint(), 0), 2):
+                save({"height": config["rate"]}, step + 1)
+
+        pbt = PopulationBasedTraining(
+            "training_iteration", "height", "max", 2, hyperparam_mutations={"rate": [9]}
+        )
+        results = self.fit(two_steps, {"rate": tune.grid_search([1, 2])}, scheduler=pbt)
+        pairs = [(result.config["rate"], result.metrics["height"]) for result in results]
+        self.assertEqual(pairs, [(1, 1), (2, 2)])
+
     def test_a_failed_member_stays_among_the_results(self) -> None:
         space = {"optimizer": {"rate": 1}, "fails_at": tune.grid_search([None, None, 2])}
         results = self.evolve(space, 1, hyperparam_mutations={"optimizer": {"rate": [1, 2]}})
@@ -150,6 +163,14 @@ class Stoppers(SearchTest):
         self.assertEqual((lengths(results), budget.reports), ([2, 3, 1], 6))
         plateau = {"stop": stopper.ExperimentPlateauStopper("loss", top=3, patience=2)}
         self.assertEqual(lengths(self.fit(endless, WORSE_AND_WORSE, plateau, **IN_TURN)), [4])
+
+    def test_a_stopper_that_cannot_be_pickled_prevents_only_restore(self) -> None:
+        lock = threading.Lock()
+        stop = {"stop": stopper.FunctionStopper(lambda trial_id, result: not lock.locked())}
+        results = self.fit(endless, {"x": 1}, stop)
+        self.assertEqual(lengths(results), [1])
+        with self.assertRaisesRegex(RuntimeError, "lock"):
+            tune.Tuner.restore(results.experiment_path, endless)
 
     def test_callbacks_follow_each_trial(self) -> None:
         events: dict[Any, list[Any]] = {}

@@ -53,7 +53,7 @@ class SearchTest(unittest.TestCase):
             text=True,
             start_new_session=True,
         )
-        self.addCleanup(process.communicate)
+        self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
         return process
 

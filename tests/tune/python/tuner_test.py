@@ -189,6 +189,7 @@ class Settings(SearchTest):
         with contextlib.redirect_stderr(io.StringIO()) as shown:
             tune.run(identity, config={"x": 1}, storage_path=self.folder)
         self.assertIn("1/1 trials", shown.getvalue())
+        self.assertNotIn("best", shown.getvalue())  # It has no metric.
 
     def test_the_manuals_examples(self) -> None:
         for name, key in (("first_search.py", "rate"), ("trade_off.py", "width")):
@@ -198,8 +199,10 @@ class Settings(SearchTest):
 
 
 ENDLESS = """
-import pathlib, tempfile, time
+import pathlib, signal, tempfile, time
 from tuned_cluster import tune
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 
 def train(config, marks=pathlib.Path.cwd()):
     while True:
@@ -243,7 +246,8 @@ class Restoring(SearchTest):
             self.assertEqual(result.metrics["id"], result.config["id"])
 
     def test_an_uploaded_search_is_restored_from_its_mirror(self) -> None:
-        self.fit(curve, {"curve": [3]}, {"name": "sent", "upload": self.folder / "mirror"})
+        places: Config = {"storage_path": self.folder / "own", "upload": self.folder / "mirror"}
+        tune.run(curve, config={"curve": [3]}, name="sent", verbose=0, **places)
         results = tune.Tuner.restore(self.folder / "mirror/sent", curve).get_results()
         self.assertEqual(state_in(results[0].checkpoint), 3)
 

@@ -12,6 +12,7 @@
 #include "runtime/base/files/file_io.hpp"
 #include "runtime/base/terminal.hpp"
 #include "runtime/base/text.hpp"
+#include "tune/analysis/remarks.hpp"
 #include "tune/analysis/winner.hpp"
 #include "tune/experiment/progress/render.hpp"
 
@@ -54,7 +55,12 @@ void write_quietly(int fd, std::string_view text) {
   ::pthread_sigmask(SIG_SETMASK, &former, nullptr);
 }
 
-void hide_a_refused_winner(Progress& progress) {
+void hide_a_false_winner(Progress& progress) {
+  if (progress.metric == no_metric) {
+    progress.metric.clear();
+    progress.best.clear();
+    for (Progress::Row& row : progress.live) row.value.reset();
+  }
   if (progress.best.empty()) return;
   const Progress::Row& best = progress.best.front();
   if (!refusal_of(progress.dir, best.id, best.cut_short).empty()) progress.best.clear();
@@ -68,7 +74,7 @@ Display::~Display() {
 }
 
 void Display::show(Progress progress) {
-  hide_a_refused_winner(progress);
+  hide_a_false_winner(progress);
   introduce(progress);
   if (progress.is_stopping && !std::exchange(is_stopping_, true)) {
     make_way();
@@ -93,7 +99,7 @@ void Display::make_way() {
 }
 
 void Display::announce(Progress progress, const std::string& line) {
-  hide_a_refused_winner(progress);
+  hide_a_false_winner(progress);
   introduce(progress);
   make_way();
   say(render_line(progress, seconds()));
@@ -109,7 +115,7 @@ void Display::update(const std::string& line) {
 }
 
 void Display::finish(Progress progress, const std::vector<std::string>& remarks) {
-  hide_a_refused_winner(progress);
+  hide_a_false_winner(progress);
   introduce(progress);
   if (is_live_) {
     progress.last_error.clear();  // The remarks quote an error in full.

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <optional>
+#include <string>
 #include <tuned/tune/results.hpp>
 
 #include "tune/proto/trial.pb.h"
@@ -17,6 +19,8 @@ struct Caller {
   std::function<Answer(const proto::Iteration&, const Params&)> judge{};
   bool has_same_code = false;    ///< It vouches that nothing has changed since the last run.
   bool restarts_failed = false;  ///< With `retry_failed`, from the first iteration.
+  /// A sentence, where a run under the same name does not continue the experiment.
+  std::optional<std::string> how_to_continue{};
 };
 
 }  // namespace tuned::tune::detail

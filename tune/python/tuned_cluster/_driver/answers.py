@@ -9,7 +9,9 @@ from tuned_cluster._driver.process import Message
 from tuned_cluster._driver.sampling import with_samples
 from tuned_cluster._driver.search import Search
 from tuned_cluster._worker.values import decode
+from tuned_cluster.tune.error import refuse_given
 from tuned_cluster.tune.experiment import Trial
+from tuned_cluster.tune.result import SHOULD_CHECKPOINT
 
 
 class Answers:
@@ -35,8 +37,12 @@ class Answers:
         if question["type"] == "end":
             self._on_end(question["result"])
             return {}
-        # Equal code gives pickles that differ, so only the user can tell a change.
-        return {"wants": self.wants, "same_code": True, "restart_failed": self._restart_failed}
+        return {
+            "wants": self.wants,
+            "same_code": True,  # As in Ray, restore() takes a mended trainable and reruns nothing.
+            "restart_failed": self._restart_failed,
+            "how_to_continue": f"Tuner.restore({str(self._folder)!r}, trainable) goes on.",
+        }
 
     def _on_trial(self, question: Message) -> dict[str, Any]:
         space, pbt = self._search.space, self._search.pbt
@@ -57,6 +63,8 @@ class Answers:
         ends = any(stopper(trial.trial_id, result) for stopper in stoppers)
         result["done"] = result["done"] or ends
         self._tell("on_trial_result", trial=trial, result=result)
+        is_asked = result.get(SHOULD_CHECKPOINT) != row.get(SHOULD_CHECKPOINT)
+        refuse_given("Callback", should_checkpoint=is_asked)
         ends_all = any(stopper.stop_all() for stopper in stoppers)
         return {"end_trial": ends, "end_experiment": ends_all}
 

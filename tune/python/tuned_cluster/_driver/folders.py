@@ -74,8 +74,13 @@ def has_search(folder: Path) -> bool:
 def save(folder: Path, settings: Settings) -> None:
     import cloudpickle
 
+    try:
+        data = cloudpickle.dumps(settings)
+    except Exception as error:  # Such as a callback with an open file. Only restore() suffers.
+        if (folder / SETTINGS).stat().st_size > 0:
+            return
+        data = pickle.dumps(str(error))
     partial = folder / f"{SETTINGS}.new"
-    data = cloudpickle.dumps(settings)
     with partial.open("wb") as file:
         file.write(data)
         file.flush()
@@ -86,7 +91,9 @@ def save(folder: Path, settings: Settings) -> None:
 def load(folder: Path) -> Settings:
     if not has_search(folder):
         raise RuntimeError(f"{folder} lacks {SETTINGS} or {RECORD}, so no fit() has run there.")
-    settings: Settings = pickle.loads((folder / SETTINGS).read_bytes())
+    settings: Settings | str = pickle.loads((folder / SETTINGS).read_bytes())
+    if isinstance(settings, str):
+        raise RuntimeError(f"The settings of {folder} could not be saved: {settings}.")
     return settings
 
 

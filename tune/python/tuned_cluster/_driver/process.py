@@ -17,6 +17,10 @@ from tuned_cluster.tune.error import TuneError
 
 Message = Dict[str, Any]
 _STOPPING = (signal.SIGINT, signal.SIGTERM)
+_REWORDED = {
+    "try_first": "points_to_evaluate",
+    "the same name continues": "Tuner.restore() continues",
+}
 
 
 class Interrupted(Exception):
@@ -69,6 +73,8 @@ def run_search(file: Path, flags: Sequence[str], answer: Callable[[Message], Mes
         raise Interrupted(number)
     if last.get("type") != "results":
         message = last.get("message", f"tuned has ended with status {status}.")
+        for own, in_python in _REWORDED.items():
+            message = message.replace(own, in_python)
         raise TuneError(message.replace(f"{file}:1: ", ""))
     results: Message = last["results"]
     return results

@@ -23,7 +23,8 @@ def run(
 ) -> process.Message:
     """Returns what `tuned results --json` would print."""
     settings = search.settings
-    keys = {**search.file_keys(), "name": folder.name, "storage": str(folder.parent)}
+    keys = search.file_keys(is_new=not folders.has_search(folder))
+    keys.update(name=folder.name, storage=str(folder.parent))
     answers = Answers(search, folder, restart_failed)
     with tempfile.TemporaryDirectory(prefix="tuned-search-") as travelling:
         keys.update(_trainable_keys(search, trainable, Path(travelling), folder.parent))
@@ -34,7 +35,11 @@ def run(
             callback.setup(
                 stop=settings.run_config.stop, num_samples=settings.tune_config.num_samples
             )
-        return process.run_search(file, ["--retry-failed"] if retry_failed else [], answers)
+        try:
+            return process.run_search(file, ["--retry-failed"] if retry_failed else [], answers)
+        finally:
+            if answers.wants and folders.has_search(folder):
+                folders.save(folder, settings)  # Stoppers and the like go on with their state.
 
 
 def _trainable_keys(search: Search, trainable: Any, folder: Path, storage: Path) -> dict[str, Any]:

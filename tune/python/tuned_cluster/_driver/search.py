@@ -13,6 +13,7 @@ from tuned_cluster._driver.stops import Stops, seconds
 from tuned_cluster._driver.template import UNSET
 from tuned_cluster.tune.callback import check_callback
 from tuned_cluster.tune.error import refuse_given
+from tuned_cluster.tune.result import DEFAULT_METRIC
 from tuned_cluster.tune.schedulers import PopulationBasedTraining, checked_scheduler
 from tuned_cluster.tune.schedulers.trial_scheduler import MAX_TICKS
 from tuned_cluster.tune.search.searcher import checked_searcher, draw_seed
@@ -24,7 +25,6 @@ from tuned_cluster.tune.tune_config import (
     check_mode,
 )
 
-UNNAMED_METRIC = "_metric"  # Of a trainable that returns a bare number.
 _NEVER_REPORTED = ("training_iteration", "time_total_s", "time_this_iter_s", "timestamp")
 
 
@@ -62,8 +62,8 @@ class Search:
         self._choose_goals()
         self._make_space()
 
-    def file_keys(self) -> dict[str, Any]:
-        """All but those for the trainable, the name and the storage."""
+    def file_keys(self, is_new: bool) -> dict[str, Any]:
+        """All but those for the trainable, the name and the storage. An old search has a seed."""
         config, searcher = self.settings.tune_config, self.searcher
         seed = next((each for each in (config.seed, searcher.seed) if each is not None), None)
         limits = [each for each in (config.max_concurrent_trials, searcher.max_concurrent) if each]
@@ -74,7 +74,7 @@ class Search:
             "baseline": self._baseline_params(),
             "forbid": condition_of(config.forbid),
             "searcher": {searcher.kind: searcher.options},
-            "seed": draw_seed() if seed is None else seed,
+            "seed": draw_seed() if is_new and seed is None else seed,
             "num_samples": -1 if is_endless else config.num_samples,
             "max_concurrent_trials": min(limits, default=None),
             "allow_repeats": config.allow_repeats,
@@ -106,7 +106,7 @@ class Search:
             self.mode: str | None = _agreed(owners, "mode", next(iter(self.objectives.values())))
             return
         self.mode = _agreed(owners, "mode")
-        self.metric = _agreed(owners, "metric") or (self.mode and UNNAMED_METRIC)
+        self.metric = _agreed(owners, "metric") or (self.mode and DEFAULT_METRIC)
         check_mode(self.mode)
         if self.metric and self.mode and self.metric not in _NEVER_REPORTED:
             self.objectives = {self.metric: self.mode}

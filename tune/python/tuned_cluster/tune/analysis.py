@@ -57,7 +57,7 @@ class ExperimentAnalysis:
 
     def _population(self, entries: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
         """Without one trial for each clone. Those that were replaced are the first to be cut
-        short, and at one selection the worst."""
+        short, and at one selection the worst. A clone that has not trained replaces nobody."""
         sign = 1 if self._ranked_by and self._ranked_by[1] == "max" else -1
 
         def standing(entry: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -65,7 +65,8 @@ class ExperimentAnalysis:
             value = lookup(trial.last_result, self._ranked_by[0] if self._ranked_by else "")
             value = sign * value if _is_finite(value) else -math.inf
             iteration = trial.last_result.get("training_iteration", 0)
-            return not entry["cut_short"], trial is self._best, iteration, value
+            has_trained = not trial.has_only_inherited()
+            return has_trained, not entry["cut_short"], trial is self._best, iteration, value
 
         clones = sum(entry["cloned_from"] is not None for entry in entries)
         return sorted(sorted(entries, key=standing)[clones:], key=itemgetter("id"))
@@ -202,7 +203,7 @@ def best_by(scored: Iterable[tuple[Any, Any]], mode: str, default: Any = None) -
 
 
 def _has_begun(entry: Mapping[str, Any]) -> bool:
-    return bool(entry["attempts"] or entry["error"] or entry["cloned_from"] is not None)
+    return bool(entry["attempts"] or entry["error"])
 
 
 def _is_finite(value: Any) -> bool:

@@ -89,6 +89,12 @@ class Trial:
             trial = trial.cloned_from if inherits else None
         return results
 
+    def has_only_inherited(self) -> bool:
+        """Whether it is a clone that has neither reported nor failed."""
+        if self.cloned_from is None or self.error is not None:
+            return False
+        return not self._rows or (len(self._rows) == 1 and self._inherits())
+
     def _inherits(self) -> bool:
         """Whether its first row is its source's, as it is unless that had no checkpoint."""
         first = self._rows[0]

@@ -117,6 +117,9 @@ class Tuner:
             callback.on_experiment_end(trials=analysis.trials)
         if isinstance(search.failures.fail_fast, str) and self._results.errors:
             raise self._results.errors[0]
+        if self._results.errors and self._settings.run_config.verbose == 0:
+            first = self._results.errors[0]
+            print(f"tuned: {self._results.num_errors} failed, as by {first!r}", file=sys.stderr)
         return self._results
 
     def get_results(self) -> ResultGrid:
