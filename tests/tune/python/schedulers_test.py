@@ -57,6 +57,11 @@ class Schedulers(SearchTest):
         results = self.fit(endless, WORSE_AND_WORSE, stop, scheduler=rule, **IN_TURN)
         self.assertEqual(lengths(results), [5] * 4)
 
+    def test_a_time_attr_that_nobody_reports_is_named(self) -> None:
+        asha, stop = schedulers.ASHAScheduler("epoch"), {"stop": {"samples": 10}}
+        with self.assertWarnsRegex(UserWarning, "epoch"):
+            self.fit(endless, {"x": 1}, stop, scheduler=asha, **IN_TURN)
+
     def test_hyperband_plans_by_max_t_under_an_earlier_stop(self) -> None:
         space = {"optimizer": {"rate": tune.grid_search([1, 2, 3, 4])}}
         hyperband = schedulers.HyperBandScheduler(max_t=4, reduction_factor=2)

@@ -17,7 +17,8 @@ from typing import Any
 from searches import Config, SearchTest, save, state_in
 
 import tuned_cluster
-from tuned_cluster import train, tune
+from tuned_cluster import tune
+from tuned_cluster.air.config import CheckpointConfig
 from tuned_cluster.tune.schedulers import ASHAScheduler
 from tuned_cluster.tune.search import ConcurrencyLimiter
 from tuned_cluster.tune.search.optuna import OptunaSearch
@@ -74,9 +75,9 @@ class Results(SearchTest):
         self.assertTrue(Path(results.report_path).exists())
 
     def test_num_to_keep_keeps_the_best_and_the_newest(self) -> None:
-        keep = train.CheckpointConfig(2, "loss", "min")
+        keep = CheckpointConfig(2, "loss", "min")
         results = self.fit(curve, {"curve": [5, 1, 2, 7, 9]}, {"checkpoint_config": keep})
-        self.assertEqual([row["loss"] for _, row in results[0].best_checkpoints], [1, 2, 9])
+        self.assertEqual([row["loss"] for _, row in results[0].best_checkpoints], [9, 2, 1])
 
     def test_tune_run_gives_an_analysis_and_raises_for_a_failed_trial(self) -> None:
         options: Config = {"storage_path": self.folder, "verbose": 0, "mode": "min"}

@@ -164,7 +164,7 @@ class Search:
     def _kept_checkpoints(self) -> Any:
         config = self.checkpoints
         metric, mode = config.checkpoint_score_attribute, config.checkpoint_score_order
-        if config.num_to_keep and metric:
+        if config.num_to_keep and metric and (metric, mode) != ("training_iteration", "max"):
             return {"count": config.num_to_keep, "metric": metric, "mode": mode}
         return config.num_to_keep or "all"
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence
 
 from tuned_cluster._driver import folders
 from tuned_cluster._driver.search import Search
-from tuned_cluster.tune.experiment import Trial, flattened, lookup
+from tuned_cluster.tune.experiment import Trial, flattened, lookup, merit
 from tuned_cluster.tune.tune_config import check_mode
 
 if TYPE_CHECKING:
@@ -58,12 +58,10 @@ class ExperimentAnalysis:
     def _population(self, entries: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
         """Without one trial for each clone. Those that were replaced are the first to be cut
         short, and at one selection the worst. A clone that has not trained replaces nobody."""
-        sign = 1 if self._ranked_by and self._ranked_by[1] == "max" else -1
 
         def standing(entry: Mapping[str, Any]) -> tuple[Any, ...]:
             trial = self.all_trials[entry["id"]]
-            value = lookup(trial.last_result, self._ranked_by[0] if self._ranked_by else "")
-            value = sign * value if _is_finite(value) else -math.inf
+            value = merit(trial.last_result, *self._ranked_by) if self._ranked_by else 0
             iteration = trial.last_result.get("training_iteration", 0)
             has_trained = not trial.has_only_inherited()
             return has_trained, not entry["cut_short"], trial is self._best, iteration, value
@@ -90,7 +88,7 @@ class ExperimentAnalysis:
         scored = []
         for trial in self.trials:
             score = None if trial.error else _score(trial, metric, mode, scope)
-            if _is_finite(score) or (score is not None and not filter_nan_and_inf):
+            if isinstance(score, (int, float)) and (math.isfinite(score) or not filter_nan_and_inf):
                 scored.append((trial, score))
         best: Trial | None = best_by(scored, mode, scored[0][0] if scored else None)
         return best
@@ -204,10 +202,6 @@ def best_by(scored: Iterable[tuple[Any, Any]], mode: str, default: Any = None) -
 
 def _has_begun(entry: Mapping[str, Any]) -> bool:
     return bool(entry["attempts"] or entry["error"])
-
-
-def _is_finite(value: Any) -> bool:
-    return isinstance(value, (int, float)) and math.isfinite(value)
 
 
 def _score(trial: Trial, metric: str, mode: str, scope: str) -> Any:

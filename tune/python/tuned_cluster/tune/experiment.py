@@ -34,6 +34,7 @@ class Trial:
         self.error: BaseException | None = None
         self.cloned_from: Trial | None = None
         self._params = params
+        self._keeping = search.checkpoints
         self._rows: list[dict[str, Any]] = []
         self._checkpoint_names: dict[int, str] = {}
         self._hostname = ""
@@ -104,13 +105,18 @@ class Trial:
 
     @property
     def checkpoints(self) -> list[tuple[Checkpoint, dict[str, Any]]]:
-        """Those that are kept, each with its result, the oldest first."""
+        """Those that are kept, each with its result. The newest is last or, with a
+        `checkpoint_score_attribute`, the best."""
         rows = {row["training_iteration"]: row for row in self.results}
-        return [
+        kept = [
             (Checkpoint(f"{self.path}/{name}"), rows[iteration])
             for iteration, name in sorted(self._checkpoint_names.items())
             if iteration in rows
         ]
+        metric = self._keeping.checkpoint_score_attribute or ""
+        if metric:
+            kept.sort(key=lambda pair: merit(pair[1], metric, self._keeping.checkpoint_score_order))
+        return kept
 
     @property
     def checkpoint(self) -> Checkpoint | None:
@@ -150,3 +156,11 @@ def lookup(result: Mapping[str, Any], metric: str) -> Any:
     if metric in result:
         return result[metric]
     return flattened(result).get(metric) if "/" in metric else None
+
+
+def merit(result: Mapping[str, Any], metric: str, mode: str) -> float:
+    """Higher is better. Lowest where the result has no finite value."""
+    value = lookup(result, metric)
+    if not isinstance(value, (int, float)) or not math.isfinite(value):
+        return -math.inf
+    return value if mode == "max" else -value

@@ -45,7 +45,7 @@ class Result:
 
     @cached_property
     def best_checkpoints(self) -> list[tuple[Checkpoint, dict[str, Any]]]:
-        """All that are kept, each with its metrics, the oldest first."""
+        """All that are kept, each with its metrics. The newest or the best is last."""
         return self._trial.checkpoints
 
     def get_best_checkpoint(self, metric: str, mode: str) -> Checkpoint:

@@ -14,6 +14,8 @@ from tuned_cluster._driver.search import Search, Settings
 from tuned_cluster.tune._wrappers import name_of
 from tuned_cluster.tune.analysis import ExperimentAnalysis
 from tuned_cluster.tune.error import TuneError, refuse_given
+from tuned_cluster.tune.experiment import lookup
+from tuned_cluster.tune.result import TIME_TOTAL_S, TRAINING_ITERATION
 from tuned_cluster.tune.result_grid import ResultGrid
 from tuned_cluster.tune.tune_config import RunConfig, TuneConfig
 
@@ -111,16 +113,7 @@ class Tuner:
             finally:
                 interruption.pass_on()
             return self.get_results()
-        analysis = ExperimentAnalysis(folder, _stored=(search, stored))
-        self._results = ResultGrid(analysis)
-        for callback in search.callbacks:
-            callback.on_experiment_end(trials=analysis.trials)
-        if isinstance(search.failures.fail_fast, str) and self._results.errors:
-            raise self._results.errors[0]
-        if self._results.errors and self._settings.run_config.verbose == 0:
-            first = self._results.errors[0]
-            print(f"tuned: {self._results.num_errors} failed, as by {first!r}", file=sys.stderr)
-        return self._results
+        return self._conclude(search, ExperimentAnalysis(folder, _stored=(search, stored)))
 
     def get_results(self) -> ResultGrid:
         """Those of the last fit() or, after restore(), those that are stored."""
@@ -133,6 +126,23 @@ class Tuner:
             self._results = ResultGrid(ExperimentAnalysis(self._restored, _stored=stored))
         return self._results
 
+    def _conclude(self, search: Search, analysis: ExperimentAnalysis) -> ResultGrid:
+        self._results = ResultGrid(analysis)
+        clock = search.scheduler.time_attr
+        results = (result for trial in analysis.trials for result in trial.results)
+        if clock not in (TRAINING_ITERATION, TIME_TOTAL_S) and all(
+            lookup(result, clock) is None for result in results
+        ):
+            warnings.warn(f"No trial reported the scheduler's time_attr, {clock!r}.", stacklevel=3)
+        for callback in search.callbacks:
+            callback.on_experiment_end(trials=analysis.trials)
+        if isinstance(search.failures.fail_fast, str) and self._results.errors:
+            raise self._results.errors[0]
+        if self._results.errors and self._settings.run_config.verbose == 0:
+            first = self._results.errors[0]
+            print(f"tuned: {self._results.num_errors} failed, as by {first!r}", file=sys.stderr)
+        return self._results
+
     def _new_folder(self) -> Path:
         settings, config = self._settings, self._settings.run_config
         now = time.strftime("%Y-%m-%d_%H-%M-%S")
@@ -140,7 +150,7 @@ class Tuner:
         folder = folders.claim(folders.storage_of(config) / name)
         settings.name = name
         if config.name and folder.name != Path(name).name and config.verbose != 0:
-            print(f"tuned: note: {name} is in use, so this search is {folder.name}.", file=sys.stderr)
+            print(f"tuned: note: {name} is in use, so this is {folder.name}.", file=sys.stderr)
         return folder
 
     def _take_objects_from(self, param_space: dict[str, Any]) -> None:
