@@ -11,7 +11,7 @@ namespace {
 constexpr int max_skipped_answers = 1000;
 
 /// The command has failed or ended where it was to save, so its report does not count.
-struct NotSaved {};
+struct NotSaved : std::exception {};
 
 [[noreturn]] void refuse_message(const char* why) {
   throw Error(ErrorCode::failed, fmt::format("the command broke the protocol: {}", why));
@@ -134,8 +134,8 @@ bool Conversation::record(Message report) {
 
 void Conversation::await_save(const std::filesystem::path& folder) {
   socket_.send(save_line(folder));
-  std::optional<Message> message;
-  while (!(message = next_message())) {
+  std::optional<Message> message = next_message();
+  for (; !message; message = next_message()) {
     if (execution_.has_ended()) throw NotSaved();
     execution_.read(HUGE_VAL);
   }

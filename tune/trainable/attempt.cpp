@@ -289,8 +289,7 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
 
   note_value(metrics);
   *message.mutable_iteration() = make_row(metrics);
-  if (!options.as_reported.empty())
-    message.mutable_iteration()->set_as_reported(std::string(options.as_reported));
+  *message.mutable_iteration()->mutable_as_reported() = options.as_reported;
   const int due = verdict_.next_decision();
   message.set_wants_decision(options.may_be_stopped && !is_last && due > 0 && number >= due);
   message.set_wants_receipt(saves || passes_a_multiple(reports_per_receipt));
@@ -301,15 +300,18 @@ bool Attempt::report_at(int number, const Metrics& metrics, const Trial::Save& s
   if (saves) folder_.on_changes_stored();
   if (!options.may_be_stopped && !is_last) return true;
   while (message.wants_decision() && verdict_.decided() < number) await_verdict();
-  while (const auto unasked = host_.poll()) hear(*unasked);
-
-  leaves_ = verdict_.leave() && save && !is_last;
-  told_ = is_last || leaves_ || static_cast<Decision>(verdict_.decision()) != Decision::proceed;
-  if (!told_) return true;
+  if (!is_told_to_return(is_last, save != nullptr)) return true;
   if (!is_last) obey(save, saves || !(options.saves_at_end || is_pausing()));
   has_last_checkpoint_ = save != nullptr;
   if (may_go_on) note_files_at_end();
   return false;
+}
+
+bool Attempt::is_told_to_return(bool is_last, bool can_save) {
+  while (const auto unasked = host_.poll()) hear(*unasked);
+  leaves_ = verdict_.leave() && can_save && !is_last;
+  told_ = is_last || leaves_ || static_cast<Decision>(verdict_.decision()) != Decision::proceed;
+  return told_;
 }
 
 void Attempt::note_value(const Metrics& metrics) {

@@ -124,6 +124,8 @@ class Attempt {
   void hear(const std::string& message);
   void await_verdict();
   void await_storage(int iteration);
+  /// After a report: takes in the verdicts that have come, and settles whether the attempt ends.
+  [[nodiscard]] bool is_told_to_return(bool is_last, bool can_save);
   void note_value(const Metrics& metrics);
   void obey(const Trial::Save& save, bool has_saved);
 

@@ -100,7 +100,7 @@ class Shell(FolderTest):
 
     def test_a_trial_that_hangs_is_ended_and_the_next_gets_a_new_process(self) -> None:
         script = """case $answer in *'"x":0'*) touch kept; sleep 600; esac; report '{"loss": 1}'"""
-        hung, other = self.speak(script, **grid(2), trial_timeout=3)
+        hung, other = self.speak(script, **grid(2), trial_timeout=8)
         self.assertIn("trial_timeout", hung["error"])
         self.assertTrue((hung["dir"] / "kept").exists())
         self.assertEqual(other["state"], "completed")

@@ -123,8 +123,9 @@ class Travel(FolderTest):
             [line] = (each for each in open("/proc/self/maps") if "parameters-0.pkl" in each)
             start, end = (int(place, 16) for place in line.split()[0].split("-"))
             assert start <= data.ctypes.data < end
-            folder = Path(os.environ["TUNED_SHARED_DIR"])
-            copies = {file.stat().st_ino for file in folder.parents[1].rglob("parameters-0.pkl")}
+            tree = os.walk(Path(os.environ["TUNED_SHARED_DIR"]).parents[1])
+            name = "parameters-0.pkl"
+            copies = {Path(at, name).stat().st_ino for at, _, files in tree if name in files}
             return {"loss": data.sum(), "inodes": sorted(copies)}
 
         trainable = tune.with_parameters(train, data=numpy.zeros(10_000))
