@@ -265,11 +265,13 @@ class Restoring(SearchTest):
             process = self.start(script)
             self.wait_until((self.folder / "saved").exists)
             search = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip()
+            search_file = Path(Path(f"/proc/{search}/cmdline").read_text().split("\0")[2])
             send(process.pid, number)
             self.assertEqual((process.communicate()[0], process.returncode), (output, status))
             self.wait_until(lambda: has_ended(search))
             results = tune.Tuner.restore(self.folder / "results/endless", finish).fit()
             self.assertEqual([result.metrics["found"] for result in results], [1])
+            self.wait_until(lambda: not search_file.parent.exists())  # Another test may be at it.
             (self.folder / "saved").unlink()
 
 

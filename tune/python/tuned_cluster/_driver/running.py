@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import fcntl
 import glob
 import json
 import os
+import shutil
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -16,6 +18,9 @@ from tuned_cluster._driver import folders, process
 from tuned_cluster._driver.answers import Answers
 from tuned_cluster._driver.search import Search, resource_keys
 from tuned_cluster._driver.template import ConfigTemplate
+
+_PREFIX = f"tuned-search-{os.uname().nodename}-"  # Other hosts may not see a folder's lock.
+_SEARCH_FILE = "search.json"
 
 
 def run(
@@ -26,9 +31,9 @@ def run(
     keys = search.file_keys(is_new=not folders.has_search(folder))
     keys.update(name=folder.name, storage=str(folder.parent))
     answers = Answers(search, folder, restart_failed)
-    with tempfile.TemporaryDirectory(prefix="tuned-search-") as travelling:
-        keys.update(_trainable_keys(search, trainable, Path(travelling), folder.parent))
-        file = Path(travelling, "search.json")
+    with _temporary_folder() as travelling:
+        keys.update(_trainable_keys(search, trainable, travelling, folder.parent))
+        file = travelling / _SEARCH_FILE
         file.write_text(json.dumps(keys, default=_plain))
         folders.save(folder, settings)
         for callback in search.callbacks:
@@ -40,6 +45,32 @@ def run(
         finally:
             if answers.wants and folders.has_search(folder):
                 folders.save(folder, settings)  # Stoppers and the like go on with their state.
+
+
+@contextmanager
+def _temporary_folder() -> Iterator[Path]:
+    """Also removes those of killed scripts. One that has its search file has been locked."""
+    for old in Path(tempfile.gettempdir()).glob(_PREFIX + "?" * 8):
+        with suppress(OSError):
+            if old.lstat().st_uid == os.getuid() and (old / _SEARCH_FILE).exists():
+                with _locked(old):
+                    shutil.rmtree(old)
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
+    with ExitStack() as stack:
+        with suppress(OSError):  # Where there are no locks, nobody else gets one.
+            stack.enter_context(_locked(folder))
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        yield folder
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _trainable_keys(search: Search, trainable: Any, folder: Path, storage: Path) -> dict[str, Any]:
