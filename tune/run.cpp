@@ -84,7 +84,13 @@ ExperimentContext make_context(const Context& context, const Rules& rules, const
       code_of(runtime::launch_of(*experiment_context.sessions), recipe, options);
   experiment_context.open.set_accept_earlier(options.accept_earlier);
   experiment_context.open.set_retry_failed(options.retry_failed);
+  experiment_context.open.set_has_same_code(rules.caller.has_same_code);
+  experiment_context.open.set_restarts_failed(rules.caller.restarts_failed);
   experiment_context.open.set_forbids_any(rules.setup.space.forbids_any());
+  proto::Retention& retention = *experiment_context.open.mutable_retention();
+  retention.set_count(options.keep_checkpoints.count);
+  retention.set_metric(options.keep_checkpoints.metric);
+  retention.set_maximize(options.keep_checkpoints.mode == Mode::max);
   experiment_context.open.set_noise(recipe.noise);
   experiment_context.open.set_command_json(recipe.command_json);
   experiment_context.open.set_seed(options.seed ? *options.seed : random_seed());
@@ -204,9 +210,10 @@ RunResult conduct(const Context& parent, const Rules& rules, const Recipe& recip
   outcome.note = joined_notes(outcome.note, outcome.trials_note);
   if (outcome.is_interrupted) {
     const int signal = SignalWatch::signal();
+    const std::string advice = rules.caller.how_to_continue.value_or(
+        fmt::format("The name \"{}\" continues the experiment.", outcome.dir.filename().native()));
     outcome.note =
-        fmt::format("stopped by {}. The name \"{}\" continues the experiment.",
-                    signal == SIGINT ? "SIGINT" : "SIGTERM", outcome.dir.filename().native());
+        fmt::format("stopped by {}. {}", signal == SIGINT ? "SIGINT" : "SIGTERM", advice);
     outcome.failure = std::make_exception_ptr(Interrupted(signal, outcome.note));
   }
   if (!options.quiet) {
@@ -229,6 +236,7 @@ class Run {
                   "the trainable is empty. Pass a function or a class to tune::trainable().");
     }
     rules.trainable = trainable.recipe_.capabilities;
+    if (trainable.recipe_.caller) rules.caller = *trainable.recipe_.caller;
     Results results;
     results.setup_ = std::make_shared<const Setup>(rules.setup);
 

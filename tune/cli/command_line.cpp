@@ -155,6 +155,9 @@ class CommandLine {
     run.add_flag("--detach", run_.detach, "Go on in the background, also once the terminal closes")
         ->excludes("--dry-run");
     run.add_flag("-q,--quiet", run_.quiet, "Show no progress");
+    run.add_option("--caller", run_.caller, "The socket of the Python script that starts this run")
+        ->type_name("FD")
+        ->excludes("--detach");
 
     CLI::App& results =
         add(app, "results", "Show an experiment's best trials", "results tuned_results/svm",
@@ -175,6 +178,9 @@ class CommandLine {
     rerun.add_option("DIR", dir_, "The experiment's folder")->required();
     rerun.add_option("TRIAL", trial_, "The id of another trial to run")
         ->check(CLI::Range(0, INT_MAX).description(""));
+
+    add(app, "ask-tell", "Suggest trials to a program that runs them itself, in JSON lines",
+        "ask-tell < requests.jsonl", serve_ask_tell);
   }
 
   void add_launchers(CLI::App& app) {
@@ -267,6 +273,8 @@ class CommandLine {
     };
     listing("status", "Show the cluster at a glance", show_status);
     listing("nodes", "List the nodes", show_nodes);
+    app.get_subcommand("nodes")->add_flag("--private", list_.is_private,
+                                          "Without a ticket: the node of a private cluster");
     listing("actors", "List your actors", show_actors);
     listing("groups", "List your placement groups", show_groups);
     with_json(add(app, "jobs", "List your programs, experiments and detached actors",

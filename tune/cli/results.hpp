@@ -1,10 +1,14 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuned/tune/setup.hpp>
 #include <vector>
+
+#include "runtime/cli/listing.hpp"
 
 namespace tuned::cli {
 
@@ -16,7 +20,7 @@ class RecordedResults {
 
   [[nodiscard]] std::optional<tune::TrialResult> best() const { return best_; }
   [[nodiscard]] const std::filesystem::path& dir() const { return dir_; }
-  void print_json() const;
+  [[nodiscard]] Json json() const;
   /// The `top` best trials, or all for 0.
   void print_table(int top) const;
   /// What a run's note says of the ranking, if anything.
@@ -38,6 +42,7 @@ class RecordedResults {
   std::optional<tune::Confirmation> confirmation_;
   std::optional<std::vector<std::string>> command_;  ///< The best trial's.
   std::vector<tune::TrialResult> front_;             ///< Only with objectives.
+  std::map<int, std::set<int>> checkpoints_;         ///< The kept iterations, by trial id.
 };
 
 }  // namespace tuned::cli

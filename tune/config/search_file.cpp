@@ -14,6 +14,7 @@ void check_keys(const Field& root) {
        "checkpoint_order", "success_exit_codes", "resume_args", "files", "exclude", "templates",
        "keep", "instances", "repeats", "run_timeout", "failure_value", "after_sync"});
   keys.insert(keys.end(), {"baseline", "holdout"});
+  keys.insert(keys.end(), {"protocol", "shared_files", "fingerprints"});
   root.allow_only(keys,
                   {{"cmd", "Write command."},
                    {"program", "Write command."},
@@ -40,6 +41,8 @@ void check_keys(const Field& root) {
                    {"cutoff", "Write run_timeout."},
                    {"timeout", "Write trial_timeout, or run_timeout for each run of the command."},
                    {"time_budget_s", "Write time_budget."},
+                   {"num_to_keep", "Write keep_checkpoints."},
+                   {"fail_fast", "Write stop: {failures: 1}."},
                    {"target", "Write it under stop."},
                    {"cpus", "Write it under resources."},
                    {"gpus", "Write it under resources."},
@@ -76,6 +79,7 @@ Search read_search(const Field& root, const std::filesystem::path& folder,
   if (overrides) overrides(search.options);
   read_command(root, search);
   read_files(root, search);
+  read_protocol(root, search);
   check_placeholders(root, search);
   check_gpus(root, search);
   anchor_paths(search);

@@ -178,11 +178,27 @@ void ExperimentLife::end_replay() {
     create(rules_.setup.baseline, id);
 }
 
-void ExperimentLife::begin_halt() {
+bool ExperimentLife::has_work() const {
   const int wanted = rules_.setup.num_trials;
-  const bool has_work =
-      !live_.empty() || (wanted == 0 ? trials_left_ != 0 : std::ssize(trials_) < wanted);
-  if (!std::exchange(is_ending_, true) && halt_ == Halt::over_budget && has_work) {
+  return !live_.empty() || (wanted == 0 ? trials_left_ != 0 : std::ssize(trials_) < wanted);
+}
+
+// A halt and not an end, which would stop waiting trials for good and so lose their points.
+void ExperimentLife::count_failure(int trial_id) {
+  const int limit = rules_.options.stop.failures;
+  if (++failures_ != limit || halt_ || !(only_trial_ || has_work())) return;
+  const std::string who =
+      limit == 1 ? fmt::format("trial {} has", trial_id) : fmt::format("{} trials have", limit);
+  note_ = joined_notes(
+      note_, fmt::format("stopped early, since {} failed and stop.failures is {}. {}", who, limit,
+                         rules_.caller.how_to_continue.value_or(
+                             "The same name continues the experiment.")));
+  actions_.halt = halt_ = Halt::failures;
+  begin_halt();
+}
+
+void ExperimentLife::begin_halt() {
+  if (!std::exchange(is_ending_, true) && halt_ == Halt::over_budget && has_work()) {
     note_ = fmt::format("the time_budget of {} s is used up. A larger one goes on from here.",
                         rules_.options.time_budget.count());
   }
@@ -213,11 +229,22 @@ void ExperimentLife::on_report(int trial_id, news::Reported& reported) {
   }
   const Decision before = live.decision;
   show(row, live);
+  if (rules_.caller.judge) ask_caller(row, live);
   if (reported.wants_decision || live.decision != before) {
     actions_.tell.emplace_back(trial_id, event::Decided{row.number(), live.decision,
                                                         next_decision(trial_id), live.is_end});
   }
   *actions_.entries.emplace_back().mutable_iteration() = std::move(reported.iteration);
+}
+
+void ExperimentLife::ask_caller(const proto::Iteration& row, Live& live) {
+  const Caller::Answer answer =
+      rules_.caller.judge(row, trials_[static_cast<std::size_t>(row.trial())].params);
+  if (answer == Caller::Answer::proceed) return;
+  live.decision = Decision::stop;
+  live.is_end = true;
+  if (answer == Caller::Answer::end_experiment)
+    end("the stopper ended the experiment.", Running::stop);
 }
 
 void ExperimentLife::on_settled(news::Settled settled) {
@@ -227,12 +254,14 @@ void ExperimentLife::on_settled(news::Settled settled) {
   launched_.erase(id);
   settling_.erase(id);
   searcher_waits_ = false;
-  if (is_finished(result.state)) {
-    trials_[static_cast<std::size_t>(id)] = std::move(result);
+  const TrialState state = result.state;
+  trials_[static_cast<std::size_t>(id)] = std::move(result);
+  if (is_finished(state)) {
     announce_end(id);
     actions_.finished_trial = id;
     unhalted_.erase(id);
     actions_.warnings = goal_watch_.take_warnings();
+    if (state == TrialState::failed) count_failure(id);
     if (auto why = goal_watch_.reason_to_end()) end(*std::move(why), Running::go_on);
     if (auto reason = streak_.on_end(trials_[static_cast<std::size_t>(id)])) {
       end(*std::move(reason),
@@ -240,10 +269,7 @@ void ExperimentLife::on_settled(news::Settled settled) {
     }
     return;
   }
-  if (halt_) {
-    trials_[static_cast<std::size_t>(id)] = std::move(result);
-    return;
-  }
+  if (halt_) return;
   Live& live = live_.at(id);
   if (live.decision == Decision::stop) {  // The order is on its way to the trial.
     live.phase = Phase::stopping;
@@ -318,6 +344,7 @@ void ExperimentLife::tell_best_value(int trial_id) {
 
 int ExperimentLife::next_decision(int trial_id) const {
   const int seen = live_.at(trial_id).seen;
+  if (rules_.caller.judge) return seen + 1;
   const std::optional<int> next =
       scheduler_ ? scheduler_->next_decision(trial_id, seen) : std::nullopt;
   return next ? std::max(*next, seen + 1) : 0;
@@ -388,11 +415,18 @@ void ExperimentLife::launch() {
   }
 }
 
+const TrialResult& ExperimentLife::add_trial(TrialResult trial) {
+  if (rules_.caller.complete && !trial.rerun_of) {
+    trial.params =
+        completed_point(rules_.setup.space, rules_.caller.complete(trial), "the caller gave");
+  }
+  return trials_.emplace_back(std::move(trial));
+}
+
 void ExperimentLife::create(Params params, std::optional<int> rerun_of) {
   const int id = static_cast<int>(trials_.size());
   proto::TrialRow& row = *actions_.entries.emplace_back().mutable_create();
-  row = to_proto(trials_.emplace_back(
-      TrialResult{.id = id, .params = std::move(params), .rerun_of = rerun_of}));
+  row = to_proto(add_trial({.id = id, .params = std::move(params), .rerun_of = rerun_of}));
   actions_.spawn.emplace_back(rules_, row);
   live_[id];
   announce_start(id);

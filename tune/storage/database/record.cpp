@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <sstream>
+
 #include "net/keys.hpp"
 #include "runtime/base/text.hpp"
 #include "tune/proto/words.hpp"
@@ -45,11 +47,13 @@ proto::Iteration read_iteration(const Database::Rows& rows) {
   proto::Iteration row;
   row.set_trial(rows.count(1));
   row.set_number(rows.count(2));
-  *row.mutable_metrics() = parse_metrics(rows.text(3));
+  parse_metrics(rows.text(3), row);
   row.set_seconds(rows.real(4));
   row.set_timestamp(rows.real(5));
   return row;
 }
+
+std::string checkpoints_key(int trial_id) { return fmt::format("checkpoints:{}", trial_id); }
 
 }  // namespace
 
@@ -170,12 +174,30 @@ void Record::add_iteration(const proto::Iteration& row) {
   database_.change(
       "INSERT INTO reports (sequence, trial, iteration, metrics, seconds, timestamp) "
       "VALUES (?, ?, ?, ?, ?, ?)",
-      ++last_sequence_, row.trial(), row.number(), exact_json(row.metrics()), row.seconds(),
-      row.timestamp());
+      ++last_sequence_, row.trial(), row.number(), exact_json(row), row.seconds(), row.timestamp());
 }
 
 void Record::set_checkpoint(int trial_id, int iteration) {
   database_.change("UPDATE trials SET newest_checkpoint = ? WHERE id = ?", iteration, trial_id);
+}
+
+void Record::set_kept_checkpoints(int trial_id, const std::set<int>& iterations) {
+  const std::string key = checkpoints_key(trial_id);
+  if (iterations.size() > 1) return set_setting(key, fmt::to_string(fmt::join(iterations, " ")));
+  database_.change("DELETE FROM experiment WHERE key = ?", key);  // The trial's row names it.
+}
+
+std::set<int> Record::kept_checkpoints(const proto::TrialRow& trial) {
+  std::set<int> kept;
+  if (trial.has_scored_checkpoint()) kept.insert(trial.iteration());
+  if (trial.newest_checkpoint() == 0) return kept;
+  kept.insert(trial.newest_checkpoint());
+  std::istringstream listed(setting(checkpoints_key(trial.id())));
+  listed.imbue(std::locale::classic());
+  // A restart has dropped the later ones.
+  for (int iteration = 0; listed >> iteration && iteration < trial.newest_checkpoint();)
+    kept.insert(iteration);
+  return kept;
 }
 
 void Record::conclude(const proto::TrialRow& trial) {
@@ -226,6 +248,14 @@ void Record::for_each_iteration(int trial_id,
       "WHERE trial = ? AND iteration % ? = 0 ORDER BY iteration",
       trial_id, stride);
   while (rows.next()) take(read_iteration(rows));
+}
+
+std::optional<proto::Iteration> Record::iteration(int trial_id, int number) {
+  auto rows = database_.query(
+      "SELECT sequence, trial, iteration, metrics, seconds, timestamp FROM reports "
+      "WHERE trial = ? AND iteration = ?",
+      trial_id, number);
+  return rows.next() ? std::optional(read_iteration(rows)) : std::nullopt;
 }
 
 std::optional<proto::Iteration> Record::last_iteration(int trial_id) {

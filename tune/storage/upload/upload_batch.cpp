@@ -20,7 +20,7 @@ using runtime::Locking;
 
 bool grows(const std::string& name) {
   return name == "stdout.log" || name == "stderr.log" || name == "result.json" ||
-         name == "progress.csv" || name == "error.txt";
+         name == "progress.csv" || name == "error.txt" || name == events_name;
 }
 
 bool is_checkpoint(const std::string& name) { return checkpoint_iteration(name).has_value(); }
@@ -140,18 +140,16 @@ void UploadBatch::add_link(int trial_id, const fs::path& place, const std::stop_
 void UploadBatch::add_tables(const ChangedTrials& trials) {
   Record record(runtime::Database(dir_ / record_name, ReadOnly{}, Locking::none));
   write_summary(record, record.description().value().identity, source_, dir_);
-  if (fs::exists(source_ / report_name))
-    add_tree(source_ / report_name, dir_ / report_name, false, {});
+  for (const std::string_view name : {report_name, python_settings_name}) {
+    if (fs::exists(source_ / name)) add_tree(source_ / name, dir_ / name, false, {});
+  }
   for (const auto& [id, news] : trials) {
     const proto::TrialRow trial = record.trial(id);
     const fs::path folder = trial_dir(dir_, trial.id());
     if (!fs::exists(folder) || (trial.newest_checkpoint() == 0 && trial.attempts() < 2)) continue;
     std::set<int>& spared = pruning_[trial.id()];
-    for (const int named :
-         {trial.newest_checkpoint(), trial.has_scored_checkpoint() ? trial.iteration() : 0}) {
-      if (named > 0 && (!news.has_restarted || !fs::exists(folder / checkpoint_name(named)))) {
-        spared.insert(named);
-      }
+    for (const int kept : record.kept_checkpoints(trial)) {
+      if (!news.has_restarted || !fs::exists(folder / checkpoint_name(kept))) spared.insert(kept);
     }
   }
 }
