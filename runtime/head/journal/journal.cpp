@@ -92,7 +92,6 @@ bool has_table(Database& database, std::string_view name) {
 /// passed a large row would read all of it.
 void write_actor_state(Database& database, const std::string& id,
                        const std::optional<std::string>& body) {
-  database.change("CREATE TABLE IF NOT EXISTS actor_states (id TEXT PRIMARY KEY, body BLOB)");
   if (!body) {
     database.change("DELETE FROM actor_states WHERE id = ?", id);
     return;
@@ -168,6 +167,7 @@ Journal::Journal(const fs::path& file) : file_(file), database_(make_or_check(fi
                database_.number("PRAGMA user_version"));
   database_.run_script(
       "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE;"
+      "CREATE TABLE IF NOT EXISTS actor_states (id TEXT PRIMARY KEY, body BLOB);"
       "CREATE TABLE IF NOT EXISTS serial (number INTEGER); COMMIT");
   serial_ = serial_in(database_);
   const int reset = synced_serial_of(file) > serial_ ? O_TRUNC : 0;  // A stale serial file.
@@ -186,7 +186,7 @@ void Journal::write(const EntryChanges& changes, Others others) {
   try {
     if (others == Others::go) {
       database_.change("DELETE FROM entries");
-      if (has_table(database_, "actor_states")) database_.change("DELETE FROM actor_states");
+      database_.change("DELETE FROM actor_states");
     }
     for (const auto& [key, body] : changes) {
       const int kind = static_cast<int>(key.first);
