@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "runtime/client/channels/channel_queue.hpp"
 #include "runtime/client/connection/call_limit.hpp"
 #include "runtime/client/connection/cpu_loan.hpp"
 #include "runtime/proto/convert.hpp"
@@ -18,7 +19,6 @@ using ChannelClock = std::chrono::steady_clock;
 /// A caller that comes back sooner asks for credit or a batch.
 constexpr std::chrono::microseconds longest_pause_in_a_stream{100};
 constexpr std::uint32_t most_values_ahead = 512;
-constexpr std::size_t max_bytes_on_credit = 4096;
 /// Others may have to wait so long for the room or the values that a grant keeps from them.
 constexpr std::chrono::milliseconds grant_time{2};
 /// How long past its limit a caller waits for the channel's process, which may be frozen.
@@ -93,7 +93,8 @@ void ChannelHandle::send(Encoded value, const WaitBound& bound) {
   Connection::Lock lock = connection_.lock();
   if (deadline.stop.stop_requested()) give_up("room", deadline);
   // Handles stay with their sender until an answer says that the channel holds them.
-  const bool suits_credit = value.holds.empty() && value.bytes.size() <= max_bytes_on_credit;
+  const bool suits_credit =
+      value.holds.empty() && value.bytes.size() <= runtime::ChannelQueue::max_bytes_on_credit;
   if (suits_credit && credit_.is_usable()) {
     last_send_ = Clock::now();
     return use(lock, credit_, ChannelRequest::SEND_ON_CREDIT, std::move(value.bytes));

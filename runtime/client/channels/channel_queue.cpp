@@ -8,12 +8,18 @@ namespace {
 /// Other receivers wait during a batch, so only one that seems to be alone gets any.
 constexpr std::size_t receives_before_a_batch = 16;
 constexpr std::size_t max_batch_bytes = std::size_t{64} << 10U;
+constexpr std::size_t bytes_to_list_a_value = 16;
+constexpr std::size_t bytes_of_a_credit = ChannelQueue::max_bytes_on_credit + bytes_to_list_a_value;
+
+std::size_t bytes_in_channel(const detail::Encoded& value) {
+  return value.bytes.size() + bytes_to_list_a_value;
+}
 
 }  // namespace
 
 void ChannelQueue::add(detail::Encoded value) {
   ++used_;
-  bytes_ += value.bytes.size();
+  bytes_ += bytes_in_channel(value);
   values_.push_back({std::move(value), ++last_serial_});
 }
 
@@ -26,6 +32,7 @@ void ChannelQueue::on_send_on_credit(const Ticket& ticket, detail::Encoded value
   if (credit == credits_.end()) return;
   if (--credit->second == 0) credits_.erase(credit);
   --used_;
+  bytes_ -= bytes_of_a_credit;
   add(std::move(value));
 }
 
@@ -41,7 +48,7 @@ bool ChannelQueue::on_take(const Ticket& ticket) {
   if (loan == loans_.end()) return false;
   std::deque<Value>& lent = loan->second.values;
   --used_;
-  bytes_ -= lent.front().encoded.bytes.size();
+  bytes_ -= bytes_in_channel(lent.front().encoded);
   lent.pop_front();
   if (lent.empty()) {
     if (loan->second.is_batch) has_batch_out_ = false;
@@ -53,6 +60,7 @@ bool ChannelQueue::on_take(const Ticket& ticket) {
 void ChannelQueue::on_release(const Ticket& ticket) {
   if (const auto credit = credits_.extract(ticket)) {
     used_ -= credit.mapped();
+    bytes_ -= credit.mapped() * bytes_of_a_credit;
   } else if (const auto loan = loans_.extract(ticket)) {
     if (loan.mapped().is_batch) has_batch_out_ = false;
     for (Value& value : loan.mapped().values) {
@@ -119,14 +127,17 @@ void ChannelQueue::serve_senders() {
   if (is_closed_) return dismiss_all(senders_);
   for (; !senders_.empty() && used_ < capacity_; senders_.pop_front()) {
     Waiter& sender = senders_.front();
-    const std::size_t room = capacity_ - used_ - 1;
-    // A batch soon leaves much room at once, where a quick sender would otherwise get it bit by
-    // bit.
+    const std::size_t bytes = bytes_ + bytes_in_channel(sender.value);
+    if (bytes > max_bytes_ && used_ > 0) return;
+    const std::size_t spare_bytes = max_bytes_ - std::min(bytes, max_bytes_);
+    const std::size_t room = std::min(capacity_ - used_ - 1, spare_bytes / bytes_of_a_credit);
+    // A batch soon leaves much room at once, which a quick sender would otherwise get bit by bit.
     if (has_batch_out_ && room < sender.request.ahead) return;
     add(std::move(sender.value));
     const std::size_t credit = std::min(sender.request.ahead, room / senders_.size());
     if (credit > 0) credits_[sender.request.ticket] = credit;
     used_ += credit;
+    bytes_ += credit * bytes_of_a_credit;
     reply(sender.request, proto::ChannelReply::DONE)
         .message.set_credit(static_cast<std::uint32_t>(credit));
   }

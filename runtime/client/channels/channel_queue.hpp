@@ -41,7 +41,14 @@ class ChannelQueue {
     std::uint64_t serial = 0;
   };
 
-  explicit ChannelQueue(std::size_t capacity) : capacity_(capacity) {}
+  /// Half of the largest message, in which a channel moves.
+  static constexpr std::size_t usual_max_bytes = std::size_t{128} << 20U;
+  static constexpr std::size_t max_bytes_on_credit = 4096;
+
+  /// It is full with `capacity` values, or where the next would take it beyond `max_bytes`. An
+  /// empty one takes a value of any size.
+  explicit ChannelQueue(std::size_t capacity, std::size_t max_bytes = usual_max_bytes)
+      : capacity_(capacity), max_bytes_(max_bytes) {}
 
   /// Adds a value that the channel had before it moved.
   void restore(detail::Encoded value) { add(std::move(value)); }
@@ -92,8 +99,9 @@ class ChannelQueue {
   Reply& reply(const Request& request, proto::ChannelReply::Status status);
 
   std::size_t capacity_;
+  std::size_t max_bytes_;
   std::size_t used_ = 0;   ///< By values, also lent ones, and by credit.
-  std::size_t bytes_ = 0;  ///< Of those values.
+  std::size_t bytes_ = 0;  ///< Likewise, with a few for listing each value.
   std::deque<Value> values_;
   std::uint64_t last_serial_ = 0;
   std::deque<Waiter> senders_;

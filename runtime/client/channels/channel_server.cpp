@@ -13,9 +13,6 @@ namespace {
 /// A link to a host that has vanished does not close, so a loan to another host expires.
 constexpr std::chrono::seconds distant_loan_time{5};
 constexpr std::chrono::microseconds distant_loan_time_per_byte{1};
-/// A channel moves in one message to the head.
-constexpr std::size_t max_bytes_to_move = max_call_bytes / 2;
-constexpr std::size_t bytes_to_list_a_value = 16;
 
 detail::Encoded with_holds(std::string bytes, const HandleList& handles) {
   if (handles.empty()) return {std::move(bytes)};
@@ -77,7 +74,8 @@ class ChannelServer final : public CallServer {
   }
 
   void on_turn() override {
-    if (move_ == Move::none && worker_.told_to_drain() && fits_in_a_message()) {
+    // It moves in one message. Only a single value can be too large for that.
+    if (move_ == Move::none && worker_.told_to_drain() && queue_.bytes() <= max_call_bytes) {
       move_ = Move::settling;
       queue_.set_paused(true);
     }
@@ -113,10 +111,6 @@ class ChannelServer final : public CallServer {
     const auto bytes = std::ssize(loan.message.values(0));
     worker_.loop().after(distant_loan_time + bytes * distant_loan_time_per_byte,
                          [this, ticket = loan.request.ticket] { queue_.on_expired(ticket); });
-  }
-
-  [[nodiscard]] bool fits_in_a_message() const {
-    return queue_.bytes() + bytes_to_list_a_value * queue_.values().size() <= max_bytes_to_move;
   }
 
   /// The head starts the channel on another node, and stops this process. The calls that are left

@@ -21,6 +21,9 @@ class KeyedCalls {
  public:
   using MemberId = PoolLife::MemberId;
 
+  /// Keys are hashed to so many slots, and a slot has one actor. So a pool need remember no key.
+  static constexpr std::size_t slots = std::size_t{1} << 18U;
+
   /// It gets its share of keys even before it is ready, or the first to start would get them all.
   void on_started(MemberId id) {
     members_[id];
@@ -125,6 +128,8 @@ class KeyedCalls {
 
   /// How many calls wait.
   [[nodiscard]] std::size_t size() const { return size_; }
+  /// How many entries it has for keys.
+  [[nodiscard]] std::size_t remembered() const { return homes_.size() + lines_.size(); }
 
  private:
   struct Running {
@@ -132,7 +137,7 @@ class KeyedCalls {
     decltype(Call::outcome) outcome;
   };
   struct Member {
-    std::size_t keys = 0;
+    std::size_t keys = 0;         ///< Those of one slot count as one.
     std::deque<std::string> due;  ///< Its keys that have a waiting call, and no running one.
     std::vector<Running> running;
     bool takes_keys = true;
@@ -141,24 +146,29 @@ class KeyedCalls {
     bool had_turn = false;  ///< Its last call had a key.
   };
 
+  static std::size_t slot_of(const std::string& key) {
+    return std::hash<std::string>()(key) % slots;
+  }
+
   std::deque<std::string>& queue_of(const std::string& key) {
-    const auto home = homes_.find(key);
+    const auto home = homes_.find(slot_of(key));
     return home == homes_.end() ? homeless_ : members_.at(home->second).due;
   }
 
   /// For a key that has no running call. One without a home goes where there are the fewest.
   void line_up(const std::string& key) {
     if (lines_.at(key).empty()) return static_cast<void>(lines_.erase(key));
-    if (!homes_.contains(key)) {
+    const std::size_t slot = slot_of(key);
+    auto home = homes_.find(slot);
+    if (home == homes_.end()) {
       const auto best = std::ranges::min_element(members_, {}, [](const auto& entry) {
         return std::pair(!entry.second.takes_keys, entry.second.keys);
       });
-      if (best != members_.end() && best->second.takes_keys) {
-        homes_.emplace(key, best->first);
-        ++best->second.keys;
-      }
+      if (best == members_.end() || !best->second.takes_keys) return homeless_.push_back(key);
+      home = homes_.emplace(slot, best->first).first;
+      ++best->second.keys;
     }
-    queue_of(key).push_back(key);
+    members_.at(home->second).due.push_back(key);
   }
 
   void assign_homeless() {
@@ -173,7 +183,7 @@ class KeyedCalls {
   }
 
   std::map<MemberId, Member> members_;
-  std::unordered_map<std::string, MemberId> homes_;
+  std::unordered_map<std::size_t, MemberId> homes_;          ///< By slot.
   std::unordered_map<std::string, std::deque<Call>> lines_;  ///< Of the keys with an open call.
   std::deque<std::string> homeless_;
   std::size_t size_ = 0;

@@ -160,5 +160,21 @@ TEST(PoolKeys, AnActorThatIsStartingGetsKeysAndOneThatNeverStartsLosesThem) {
   EXPECT_EQ(run_next(keyed, Member{1}), "b1");
 }
 
+TEST(PoolKeys, EndlessKeysTakeBoundedMemoryAndEachKeepsItsActor) {
+  Keyed keyed;
+  keyed.on_started(Member{1});
+  keyed.on_started(Member{2});
+  const auto is_on_first = [&keyed](std::size_t key) {
+    keyed.add(std::to_string(key), {"call"});
+    return run_next(keyed, Member{2}) == "none" && run_next(keyed, Member{1}) == "call";
+  };
+  std::size_t on_first = 0;
+  for (std::size_t key = 0; key <= Keyed::slots; ++key) on_first += is_on_first(key) ? 1U : 0U;
+  EXPECT_LT(keyed.remembered(), Keyed::slots);
+  EXPECT_NEAR(static_cast<double>(on_first) / Keyed::slots, 0.5, 0.01);
+  EXPECT_FALSE(is_on_first(1));
+  EXPECT_TRUE(is_on_first(0));
+}
+
 }  // namespace
 }  // namespace tuned::testing
