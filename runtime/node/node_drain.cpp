@@ -61,6 +61,7 @@ NodeDrain::Actions NodeDrain::advance() {
     has_tried_last_move_ = is_empty;
     is_move_due_ = false;
     actions.moves_objects = true;
+    actions.closes_store = is_empty;
   }
   return actions;
 }

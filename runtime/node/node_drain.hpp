@@ -16,6 +16,8 @@ class NodeDrain {
     std::vector<std::string> retire;
     bool moves_objects = false;  ///< on_objects_moved() follows.
     bool is_done = false;
+    /// Before that move. Another draining node's object would otherwise come too late to move on.
+    bool closes_store = false;
   };
 
   /// Call for every actor, also before the drain begins.

@@ -234,6 +234,7 @@ class NodeActor final : public NodeHandle::base {
       workers_.at(id).unwanted = true;
       workers_.at(id).process->stop(proto::StopWorker::RETIRE);
     }
+    if (actions.closes_store) store_.refuse_objects();
     if (actions.moves_objects) ask_where_to_move();
     if (actions.is_done) parts_.on_drained();
   }

@@ -30,4 +30,20 @@ void Caller::answer(const proto::Answer& message) {
   }
 }
 
+void Caller::cancel(const proto::Call& request, bool was_queued) {
+  const Cancellations::Verdict verdict = cancellations.cancel(request.target(), was_queued);
+  proto::Answer message;
+  if (verdict.never_runs || verdict.to_stop) {
+    *message.mutable_failure() = failure(ErrorCode::cancelled, "the call was cancelled.");
+  }
+  if (verdict.never_runs) {
+    message.set_id(request.target());
+    send(*link, message);
+  }
+  // Before the stop, or the caller might take what the method then returns for its result.
+  message.set_id(request.id());
+  send(*link, message);
+  if (verdict.to_stop) verdict.to_stop->request_stop();
+}
+
 }  // namespace tuned::runtime

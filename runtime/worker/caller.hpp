@@ -16,6 +16,8 @@ struct Caller {
   explicit Caller(std::shared_ptr<net::Link> its_link) : link(std::move(its_link)) {}
 
   void answer(const proto::Answer& message);
+  /// Serves a CANCEL, on the thread that has the loop. `was_queued` is as in Cancellations.
+  void cancel(const proto::Call& request, bool was_queued);
 
   std::shared_ptr<net::Link> link;
   std::atomic<bool> is_behind = false;  ///< It has stopped reading.

@@ -3,8 +3,6 @@
 #include <tuned/detail/bridge.hpp>
 #include <utility>
 
-#include "runtime/proto/convert.hpp"
-
 namespace tuned::runtime {
 namespace {
 
@@ -22,24 +20,10 @@ std::shared_ptr<std::stop_source> Cancellations::watch(std::uint64_t call) {
   return source;
 }
 
-void Cancellations::cancel(net::Link& link, const proto::Call& request, bool was_queued) {
-  const std::uint64_t call = request.target();
-  const bool never_runs = was_queued || (call > last_taken_ && dropped_.insert(call).second);
+Cancellations::Verdict Cancellations::cancel(std::uint64_t call, bool was_queued) {
   const auto running = stoppable_.find(call);
-  const auto source = running == stoppable_.end() ? nullptr : running->second.lock();
-
-  proto::Answer answer;
-  if (never_runs || source) {
-    *answer.mutable_failure() = failure(ErrorCode::cancelled, "the call was cancelled.");
-  }
-  if (never_runs) {
-    answer.set_id(call);
-    send(link, answer);
-  }
-  // Before the stop, or the caller might take what the method then returns for its result.
-  answer.set_id(request.id());
-  send(link, answer);
-  if (source) source->request_stop();
+  return {.never_runs = was_queued || (call > last_taken_ && dropped_.insert(call).second),
+          .to_stop = running == stoppable_.end() ? nullptr : running->second.lock()};
 }
 
 void set_stop_token_of_call(std::stop_token token) { token_of_this_thread() = std::move(token); }

@@ -6,15 +6,18 @@
 #include <set>
 #include <stop_token>
 
-#include "net/link.hpp"
-#include "runtime/proto/worker.pb.h"
-
 namespace tuned::runtime {
 
 /// Cancels one caller's calls. Those leave the inbox in the order of their ids, so an id tells
 /// whether its call is still there. For the thread that has the worker's loop.
 class Cancellations {
  public:
+  /// With neither, it is too late.
+  struct Verdict {
+    bool never_runs = false;  ///< Then the call is still to be answered.
+    std::shared_ptr<std::stop_source> to_stop{};
+  };
+
   /// The call leaves the inbox. False where it was cancelled there, and has had its answer.
   [[nodiscard]] bool take(std::uint64_t call) {
     last_taken_ = call;
@@ -22,8 +25,8 @@ class Cancellations {
   }
   /// For a call that takes a token. cancel() can stop it for as long as the result lives.
   [[nodiscard]] std::shared_ptr<std::stop_source> watch(std::uint64_t call);
-  /// Serves a CANCEL. With `was_queued`, its target has just been taken out of the threads' queue.
-  void cancel(net::Link& link, const proto::Call& request, bool was_queued);
+  /// With `was_queued`, the call has just been taken out of the threads' queue.
+  [[nodiscard]] Verdict cancel(std::uint64_t call, bool was_queued);
 
  private:
   std::uint64_t last_taken_ = 0;

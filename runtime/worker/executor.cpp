@@ -62,7 +62,7 @@ detail::Holds take_over(const HandleList& handles) {
 
 }  // namespace
 
-std::optional<proto::Failure> Executor::construct_actor() {
+std::optional<proto::Failure> Executor::construct_actor(std::string& lost_argument) {
   const proto::WorkerSetup& setup = worker_.setup();
   proto::Answer answer;
   auto failed = attempt(answer, [&] {
@@ -77,7 +77,8 @@ std::optional<proto::Failure> Executor::construct_actor() {
       if (method.takes_stop_token) stoppable_.insert(detail::method_id(method.name));
     }
   });
-  if (failed && !answer.lost_argument().empty()) {
+  lost_argument = answer.lost_argument();
+  if (failed && !lost_argument.empty()) {
     return failure(ErrorCode::unavailable,
                    "an argument of its constructor is gone: " + failed->message());
   }

@@ -17,7 +17,8 @@ class Executor {
  public:
   explicit Executor(ThisWorker& worker) : worker_(worker) {}
 
-  [[nodiscard]] std::optional<proto::Failure> construct_actor();
+  /// Sets `lost_argument` where it fails for lack of that object.
+  [[nodiscard]] std::optional<proto::Failure> construct_actor(std::string& lost_argument);
   void destroy_actor() { actor_.reset(); }
   /// Runs their static initializers, as the first call would.
   void load_modules() const;

@@ -15,7 +15,7 @@ constexpr std::chrono::milliseconds longest_quick_call{1};
 }  // namespace
 
 void GroupCommit::start(bool is_safe, std::size_t state_bytes) {
-  version_ = is_safe ? 0 : 1;
+  if (!is_safe) held_.on_unsaved_start();
   is_small_ = state_bytes <= small_state_bytes;
   net::start_thread("tuned-saver", [this] { keep_saving(); }).detach();
 }
@@ -24,34 +24,32 @@ void GroupCommit::serve(const detail::Method& method, std::shared_ptr<void> call
                         const std::function<proto::Answer()>& run) {
   Lock lock(mutex_);
   prepare(method, lock);
-  if (!method.is_const) {
-    ++version_;
-    ++writers_;
-  }
+  held_.on_call_begun(method.is_const);
   const bool is_timed = !is_small_;
   lock.unlock();
   const Clock::time_point start = is_timed ? Clock::now() : Clock::time_point();
   proto::Answer answer = run();
   lock.lock();
   if (is_timed) last_times_[&method] = Clock::now() - start;
-  if (!method.is_const && --writers_ == 0) has_progressed_.notify_all();
+  held_.on_call_ended(method.is_const);
+  if (!method.is_const && !held_.has_writers()) has_progressed_.notify_all();
 
-  if (version_ == safe_ && held_.empty() && !is_busy_) {
+  if (held_.may_answer_now() && !is_busy_) {
     lock.unlock();
     return steps_.deliver(caller.get(), answer);
   }
   held_bytes_ += answer.value().size();
-  held_.push_back({version_, std::move(caller), std::move(answer)});
+  held_.hold(std::move(caller), std::move(answer));
   if (is_small_ || !is_saving()) take_snapshot();
 }
 
 void GroupCommit::prepare(const detail::Method& method, Lock& lock) {
   has_progressed_.wait(lock, [this] { return held_bytes_ < max_held_bytes || !is_saving(); });
-  if (!needs_snapshot() || (is_saving() && is_quick(method))) return;
+  if (!held_.needs_snapshot() || (is_saving() && is_quick(method))) return;
   // On several threads, writers could overlap for ever. So a new one waits for the others, but not
   // without limit, since they may be waiting for it.
   const Clock::duration patience = patience_;
-  const auto is_free = [this] { return writers_ == 0 || !needs_snapshot(); };
+  const auto is_free = [this] { return !held_.has_writers() || !held_.needs_snapshot(); };
   if (!method.is_const && !has_progressed_.wait_for(lock, patience, is_free)) {
     patience_ = std::max(patience_, 2 * patience);
   }
@@ -65,9 +63,9 @@ bool GroupCommit::is_quick(const detail::Method& method) const {
 }
 
 void GroupCommit::take_snapshot() {
-  if (writers_ > 0 || !needs_snapshot()) return;
+  if (held_.has_writers() || !held_.needs_snapshot()) return;
   const Clock::time_point start = is_small_ ? Clock::time_point() : Clock::now();
-  Snapshot& snapshot = next_.emplace(Snapshot{.version = encoded_ = version_});
+  Snapshot& snapshot = next_.emplace(Snapshot{.version = held_.on_snapshot()});
   snapshot.failure = steps_.encode(snapshot.state);
   if (!is_small_) encoding_time_ = Clock::now() - start;
   is_small_ = !snapshot.failure && snapshot.state.bytes.size() <= small_state_bytes;
@@ -87,42 +85,29 @@ void GroupCommit::flush() {
 
 void GroupCommit::keep_saving() {
   for (Lock lock(mutex_);;) {
-    has_work_.wait(lock, [this] { return next_ || has_safe_answer(); });
+    has_work_.wait(lock, [this] { return next_ || held_.has_safe_answer(); });
     is_busy_ = true;
-    if (next_ && !has_safe_answer()) {
+    if (next_ && !held_.has_safe_answer()) {
       Snapshot snapshot = std::move(*next_);
       next_.reset();
       lock.unlock();
       if (!snapshot.failure) snapshot.failure = steps_.save(std::move(snapshot.state));
       lock.lock();
-      if (snapshot.failure) {
-        ++version_;  // So that the next call, even a const one, tries again.
-      } else {
-        safe_ = snapshot.version;
-      }
-      deliver_up_to(snapshot.version, snapshot.failure, lock);
+      deliver(held_.on_saved(snapshot.version, snapshot.failure), lock);
     } else {
-      deliver_up_to(safe_, std::nullopt, lock);
+      deliver(held_.take_safe_answers(), lock);
     }
     is_busy_ = false;
     has_progressed_.notify_all();
-    if (needs_snapshot()) steps_.wake();
+    if (held_.needs_snapshot()) steps_.wake();
   }
 }
 
-void GroupCommit::deliver_up_to(Version version, const Failure& failure, Lock& lock) {
-  std::deque<Held> batch = std::exchange(held_, {});
-  for (; !batch.empty() && batch.back().version > version; batch.pop_back()) {
-    held_.push_front(std::move(batch.back()));
-  }
+void GroupCommit::deliver(HeldAnswers::Batch batch, Lock& lock) {
   lock.unlock();
   std::size_t bytes = 0;
-  for (Held& held : batch) {
-    bytes += held.answer.value().size();
-    if (failure) {
-      held.answer.clear_value();
-      *held.answer.mutable_failure() = *failure;
-    }
+  for (const HeldAnswers::Held& held : batch) {
+    bytes += held.bytes;
     steps_.deliver(held.caller.get(), held.answer);
   }
   batch.clear();

@@ -2,8 +2,6 @@
 
 #include <chrono>
 #include <condition_variable>
-#include <cstdint>
-#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -11,11 +9,11 @@
 #include <tuned/detail/bridge.hpp>
 #include <unordered_map>
 
-#include "runtime/proto/worker.pb.h"
+#include "runtime/worker/held_answers.hpp"
 
 namespace tuned::runtime {
 
-/// Holds a durable actor's answers until the state that they may show is saved. One save is under
+/// Saves a durable actor's state, and sends its answers when HeldAnswers says so. One save is under
 /// way at a time, and the next covers all calls that have ended meanwhile.
 ///
 /// The state can be encoded only while no call changes it, and an answer should not wait behind a
@@ -48,16 +46,9 @@ class GroupCommit {
  private:
   using Clock = std::chrono::steady_clock;
   using Lock = std::unique_lock<std::mutex>;
-  /// Counts the calls that have begun to change the state.
-  using Version = std::uint64_t;
 
-  struct Held {
-    Version version = 0;
-    std::shared_ptr<void> caller;
-    proto::Answer answer;
-  };
   struct Snapshot {
-    Version version = 0;
+    HeldAnswers::Version version = 0;
     detail::Encoded state{};
     Failure failure{};
   };
@@ -69,15 +60,9 @@ class GroupCommit {
   void prepare(const detail::Method& method, Lock& lock);
   [[nodiscard]] bool is_quick(const detail::Method& method) const;
   [[nodiscard]] bool is_saving() const { return is_busy_ || next_.has_value(); }
-  [[nodiscard]] bool needs_snapshot() const {
-    return !held_.empty() && held_.back().version > encoded_;
-  }
-  [[nodiscard]] bool has_safe_answer() const {
-    return !held_.empty() && held_.front().version <= safe_;
-  }
   /// Does nothing unless an answer needs one, and no call is changing the state.
   void take_snapshot();
-  void deliver_up_to(Version version, const Failure& failure, Lock& lock);
+  void deliver(HeldAnswers::Batch batch, Lock& lock);
 
   [[noreturn]] void keep_saving();
 
@@ -85,13 +70,9 @@ class GroupCommit {
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable has_progressed_;
-  std::deque<Held> held_;
+  HeldAnswers held_;
   std::size_t held_bytes_ = 0;
   std::optional<Snapshot> next_;
-  Version version_ = 0;
-  Version encoded_ = 0;
-  Version safe_ = 0;
-  int writers_ = 0;  ///< The running calls that are not const.
   bool is_busy_ = false;
   bool is_small_ = true;
   Clock::duration encoding_time_{};

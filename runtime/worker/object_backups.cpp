@@ -16,8 +16,7 @@ constexpr std::chrono::seconds pause_after_a_failed_repair{5};
 /// Copies objects among the nodes that the cluster has at its first use.
 class ObjectCopier {
  public:
-  explicit ObjectCopier(detail::Connection& connection)
-      : connection_(connection), home_(connection.home_store()) {
+  explicit ObjectCopier(detail::Connection& connection) : connection_(connection) {
     proto::ToHead question;
     question.mutable_list_stores();
     const proto::Reply reply = connection.head().ask(std::move(question));
@@ -26,16 +25,16 @@ class ObjectCopier {
     // The first is the head's own, which ends with the head, and so is the last resort.
     last_resort_ = targets_.front().public_key;
     std::ranges::rotate(targets_, targets_.begin() + 1);
-    std::erase_if(targets_, [this](const net::Endpoint& store) {
-      return store.public_key == home_.public_key;
-    });
+    const net::Key home = connection.home_store().public_key;
+    std::erase_if(targets_, [&home](const auto& store) { return store.public_key == home; });
   }
 
   /// Brings the object to this node and a second one, unless `backup` still serves as that. Gives
   /// the key of the second store, or nothing where there is none, or the object is lost already.
   std::string copy(const std::string& id, const std::string& scope, const std::string& backup) {
+    if (targets_.empty()) return {};
     const bool is_listed = std::ranges::count(targets_, backup, &net::Endpoint::public_key) > 0;
-    if (is_listed && backup != last_resort_) return backup;
+    if (is_listed && (backup != last_resort_ || targets_.size() == 1)) return backup;
     const std::optional<ObjectBytes> object = bring_home(id, scope);
     if (!object) return {};
     std::optional<Error> refusal;
@@ -56,23 +55,13 @@ class ObjectCopier {
 
  private:
   std::optional<ObjectBytes> bring_home(const std::string& id, const std::string& scope) {
-    const auto fetch_from = [&](const net::Endpoint& origin) -> std::optional<ObjectBytes> {
-      try {
-        return connection_.store(home_)->get({id, scope, origin});
-      } catch (const Error& error) {
-        if (error.code() == ErrorCode::limit_exceeded) throw;
-        return std::nullopt;
-      }
-    };
-    if (std::optional<ObjectBytes> object = fetch_from(home_)) return object;
-    std::vector<net::Endpoint> stores = live_stores();
+    if (live_stores_.empty()) list_live_stores();
     const std::string origin = origin_of(id);
-    std::ranges::stable_partition(
-        stores, [&origin](const net::Endpoint& store) { return store.public_key == origin; });
-    for (const net::Endpoint& store : stores) {
-      if (std::optional<ObjectBytes> object = fetch_from(store)) return object;
-    }
-    return std::nullopt;
+    // The home store gives its own copy whichever store is named, so only misses cost a visit.
+    std::stable_partition(
+        live_stores_.pointer_begin(), live_stores_.pointer_end(),
+        [&origin](const proto::Endpoint* store) { return store->public_key() == origin; });
+    return fetch_from_any(connection_, id, scope, live_stores_);
   }
 
   /// The key of the store in which it was put, where this process has a Ref that says so.
@@ -84,22 +73,19 @@ class ObjectCopier {
     return object ? ref_of(*object).origin().public_key() : std::string();
   }
 
-  const std::vector<net::Endpoint>& live_stores() {
-    if (!live_stores_.empty()) return live_stores_;
+  void list_live_stores() {
     proto::ToHead question;
     question.mutable_list_nodes();
     const proto::Reply reply = connection_.head().ask(std::move(question));
     for (const proto::NodeRow& node : reply.nodes()) {
-      if (node.alive()) live_stores_.push_back(from_proto(node.store()));
+      if (node.alive()) *live_stores_.Add() = node.store();
     }
-    return live_stores_;
   }
 
   detail::Connection& connection_;
-  net::Endpoint home_;
   std::vector<net::Endpoint> targets_;
   std::string last_resort_;
-  std::vector<net::Endpoint> live_stores_;
+  StoreList live_stores_;
 };
 
 }  // namespace
@@ -114,7 +100,7 @@ void ObjectBackups::start(const HandleList& arguments, const HandleList& state) 
 void ObjectBackups::cover(const HandleList& state) {
   const std::lock_guard lock(mutex_);
   hold_objects_of(state);
-  check_objects();
+  if (!is_covered_) copy_objects();
 }
 
 void ObjectBackups::hold_objects_of(const HandleList& state) {
@@ -134,37 +120,25 @@ void ObjectBackups::hold_objects_of(const HandleList& state) {
   }
   if (!has_new && held.size() == held_.size()) return;
   held_ = std::move(held);
-  is_listed_ = is_covered_ = false;
+  is_covered_ = false;
   if (!is_watching_) watch_nodes();
 }
 
-void ObjectBackups::list_objects() {
-  proto::ToHead question;
-  HandleList& handles = *question.mutable_save_state()->mutable_handles();
-  for (const auto& [id, hold] : held_) *handles.Add() = hold->thing();
-  if (!handles.empty()) {
-    // Handles without a value are not saved: the head answers with the objects inside them.
-    handles.MergeFrom(detail::or_own(nullptr).head().ask(question).state().handles());
+void ObjectBackups::copy_objects() {
+  std::map<std::string, std::string> needed;
+  if (!held_.empty()) {
+    detail::Connection& connection = detail::or_own(nullptr);
+    proto::ToHead question;
+    HandleList& objects = *question.mutable_list_contents()->mutable_things();
+    for (const auto& [id, hold] : held_) *objects.Add() = hold->thing();
+    objects.MergeFrom(connection.head().ask(question).contents());
+    ObjectCopier copier(connection);
+    for (const proto::Reference& object : objects) {
+      std::string& backup = backups_[object.id()];
+      needed[object.id()] = backup = copier.copy(object.id(), object.scope(), backup);
+    }
   }
-  std::map<std::string, Backup> objects;
-  for (const proto::Reference& object : handles) {
-    const auto known = objects_.find(object.id());
-    objects[object.id()] = known != objects_.end() ? known->second : Backup{object.scope()};
-  }
-  objects_ = std::move(objects);
-  is_listed_ = true;
-}
-
-void ObjectBackups::check_objects() {
-  if (is_covered_) return;
-  if (!is_listed_) list_objects();
-  std::optional<ObjectCopier> copier;
-  for (auto& [id, backup] : objects_) {
-    if (backup.is_checked) continue;
-    if (!copier) copier.emplace(detail::or_own(nullptr));
-    backup.store = copier->copy(id, backup.scope, backup.store);
-    backup.is_checked = true;
-  }
+  backups_ = std::move(needed);
   is_covered_ = true;
 }
 
@@ -196,9 +170,8 @@ void ObjectBackups::keep_repairing() {
     }
     const std::lock_guard lock(mutex_);
     is_covered_ = false;
-    for (auto& [id, backup] : objects_) backup.is_checked = false;
     try {
-      check_objects();
+      copy_objects();
       has_failed = false;
     } catch (const std::exception& error) {
       log().debug("could not copy a durable actor's object: {}", error.what());

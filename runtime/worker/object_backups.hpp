@@ -4,8 +4,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
-#include <set>
 #include <string>
 
 #include "runtime/client/connection/reference_counter.hpp"
@@ -24,16 +22,9 @@ class ObjectBackups {
   void cover(const HandleList& state);
 
  private:
-  struct Backup {
-    std::string scope;
-    std::string store{};      ///< The public key of the second node's, or empty.
-    bool is_checked = false;  ///< Since the nodes last changed.
-  };
-
   // These need `mutex_`.
   void hold_objects_of(const HandleList& state);
-  void list_objects();
-  void check_objects();
+  void copy_objects();
 
   void watch_nodes();
   [[noreturn]] void keep_repairing();
@@ -42,9 +33,9 @@ class ObjectBackups {
   std::mutex mutex_;  ///< Held while objects are copied.
   HandleList arguments_;
   std::map<std::string, std::shared_ptr<const detail::Hold>> held_;  ///< The outermost objects.
-  std::map<std::string, Backup> objects_;
-  bool is_listed_ = true;   ///< Whether `objects_` matches `held_`.
-  bool is_covered_ = true;  ///< Whether all of them are checked.
+  /// For those and all inside them: the public key of the second node's store, or empty.
+  std::map<std::string, std::string> backups_;
+  bool is_covered_ = true;  ///< Neither `held_` nor the nodes have changed since copy_objects().
   bool is_watching_ = false;
 
   std::mutex repair_mutex_;  ///< No other lock is taken under it.

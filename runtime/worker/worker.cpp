@@ -30,7 +30,7 @@ class Worker {
 
   [[noreturn]] void run() {
     proto::FromWorker report;
-    if (std::optional<proto::Failure> failed = start()) {
+    if (std::optional<proto::Failure> failed = start(*report.mutable_lost_argument())) {
       *report.mutable_failure() = std::move(*failed);
       std::cout.flush();
       self_.tell_node(report);
@@ -83,10 +83,10 @@ class Worker {
     self_.tell_node(report);
   }
 
-  std::optional<proto::Failure> start() {
+  std::optional<proto::Failure> start(std::string& lost_argument) {
     const proto::WorkerSetup& setup = self_.setup();
     if (setup.has_actor()) {
-      if (auto failed = executor_.construct_actor()) return failed;
+      if (auto failed = executor_.construct_actor(lost_argument)) return failed;
     }
     if (setup.actor().durable()) {
       durable_.emplace(executor_, self_.loop(), [](void* caller, const proto::Answer& result) {
@@ -160,7 +160,7 @@ class Worker {
     if (self_.handles().take(link, call)) return false;
     if (call.kind() == proto::Call::CANCEL) {
       const bool was_queued = pool_ && pool_->withdraw({&caller, call.target()});
-      caller.cancellations.cancel(link, call, was_queued);
+      caller.cancel(call, was_queued);
       return false;
     }
     if (call.kind() == proto::Call::RECEIPT) {

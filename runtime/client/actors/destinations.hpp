@@ -27,22 +27,31 @@ class ActorCall final : public Destination {
   bool is_ordered_;
 };
 
-/// The head has the actor already, so that its name is taken and its handle can travel.
-class ActorConstructor final : public Destination {
+/// Gives the head the arguments of an actor that it has already, so that the actor's name is taken
+/// and its handle can travel. For as long as the constructor may run, it gives new ones each time
+/// that a worker finds one of them lost.
+class ActorConstructor final : public Destination,
+                               public std::enable_shared_from_this<ActorConstructor> {
  public:
-  explicit ActorConstructor(std::shared_ptr<ActorChannel> channel) : channel_(std::move(channel)) {}
+  explicit ActorConstructor(std::shared_ptr<ActorChannel> channel)
+      : connection_(channel->connection()),
+        actor_(channel->actor()),
+        channel_(std::move(channel)) {}
 
   void send(detail::Encoded arguments, const SharedOutcome& outcome, int retries) override;
   void on_held(const SharedOutcome& outcome) override;
   void on_released(const SharedOutcome& outcome) override;
-  [[nodiscard]] bool reports_lost_inputs() const override { return false; }
 
  private:
-  std::shared_ptr<ActorChannel> channel_;
-};
+  void await_lost_argument();
+  void on_lost_argument(const std::string& id);
 
-/// Lets the head start an actor that has waited for its arguments.
-void give_arguments(detail::Connection& connection, const std::string& actor,
-                    detail::Encoded arguments);
+  detail::Connection& connection_;
+  std::string actor_;
+  /// Only until the first arguments are sent: the actor may outlive this process's handles.
+  std::shared_ptr<ActorChannel> channel_;
+  /// Those first arguments, with their futures. Empty where none of them can be made again.
+  detail::Encoded original_;
+};
 
 }  // namespace tuned::runtime

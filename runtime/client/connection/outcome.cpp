@@ -321,8 +321,8 @@ bool cancel(Outcome& outcome) {
   outcome.adopt(work);
   const std::shared_ptr<Outcome> kill = work.take_kill();
   lock.unlock();
-  if (kill) runtime::await_kills({&kill, 1});
-  return true;
+  // Until the head has seen the worker exit, the task may still be running.
+  return !kill || (runtime::await_kills({&kill, 1}) && kill->error() == nullptr);
 }
 
 Connection* connection_of(const Outcome& outcome) { return &outcome.connection(); }

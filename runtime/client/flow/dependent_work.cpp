@@ -53,7 +53,7 @@ void DependentWork::on_outcome_ended() {
   stage_ = Stage::ready;
   if (is_urgent_) return send();
   if (!lane_) {
-    const bool has_queue = connection_.flow().lanes.contains({destination_->key(), 0});
+    const bool has_queue = connection_.flow().lanes.contains({destination_->key()});
     if (!has_queue && !destination_->congestion()) return send();
     join_lane(0);
   }
@@ -75,7 +75,7 @@ bool DependentWork::check_inputs() {
       return false;
     }
   }
-  const bool is_ready = have_all_ended && !store_large_inputs() && !probe_inputs();
+  const bool is_ready = have_all_ended && !store_large_inputs();
   if (!is_ready) stage_ = Stage::waiting;
   return is_ready;
 }
@@ -97,16 +97,6 @@ bool DependentWork::store_large_inputs() {
   return has_any;
 }
 
-bool DependentWork::probe_inputs() {
-  if (probe_) return !probe_->has_ended();
-  if (destination_->reports_lost_inputs() || !may_be_sent_again()) return false;
-  std::vector<std::shared_ptr<detail::Outcome>> inputs;
-  for (const detail::Input& input : futures()) inputs.push_back(input.outcome);
-  probe_ = remake_lost(connection_, std::move(inputs));
-  probe_->add_observer(weak_from_this());
-  return true;
-}
-
 bool DependentWork::may_be_sent_again() const {
   return std::ranges::any_of(futures(), [](const detail::Input& input) {
     return input.outcome->stored() && input.outcome->stored()->recipe;
@@ -114,7 +104,8 @@ bool DependentWork::may_be_sent_again() const {
 }
 
 void DependentWork::join_lane(std::uint64_t order) {
-  const auto lane = connection_.flow().lanes.try_emplace({destination_->key(), order}).first;
+  LaneName name{destination_->key(), order, destination_->call_key()};
+  const auto lane = connection_.flow().lanes.try_emplace(std::move(name)).first;
   lane->second.push_back(shared_from_this());
   lane_ = lane;
 }
@@ -122,7 +113,7 @@ void DependentWork::join_lane(std::uint64_t order) {
 void DependentWork::advance_lane() {
   if (!lane_ || (*lane_)->second.front().get() != this) return;
   const Lanes::iterator lane = *lane_;
-  const bool is_ordered = lane->first.second != 0;
+  const bool is_ordered = lane->first.order != 0;
   for (; !lane->second.empty(); lane->second.pop_front()) {
     DependentWork& next = *lane->second.front();
     if (!next.outcome_->has_ended()) {
@@ -210,15 +201,21 @@ std::shared_ptr<detail::Outcome> send_when_ready(detail::Connection& connection,
     lock.lock();
     notify_observers(connection);
   }
+  return start_dependent_work(connection, std::move(destination), std::move(arguments), retries);
+}
+
+std::shared_ptr<detail::Outcome> start_dependent_work(detail::Connection& connection,
+                                                      std::shared_ptr<Destination> destination,
+                                                      detail::Encoded arguments, int retries) {
   const auto work = DependentWork::make(connection, std::move(destination), retries);
   work->start(std::move(arguments));
   work->on_outcome_ended();
   return work->outcome();
 }
 
-bool has_earlier_calls(detail::Connection& connection, const void* key) {
+bool has_earlier_calls(detail::Connection& connection, const void* key, std::string_view call_key) {
   const Lanes& lanes = connection.flow().lanes;
-  return !lanes.empty() && lanes.contains({key, call_order()});
+  return !lanes.empty() && lanes.contains({key, call_order(), std::string(call_key)});
 }
 
 }  // namespace tuned::runtime

@@ -6,7 +6,7 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <utility>
+#include <string_view>
 
 #include "runtime/client/connection/outcome.hpp"
 #include "runtime/client/flow/inputs.hpp"
@@ -28,12 +28,12 @@ class Destination {
   virtual void send(detail::Encoded arguments, const SharedOutcome& outcome, int retries) = 0;
   /// Backpressure: what to wait for before sending more, or null.
   [[nodiscard]] virtual SharedOutcome congestion() { return nullptr; }
-  /// Equal for work that shares that backpressure, or an order.
+  /// Equal for work that shares that backpressure.
   [[nodiscard]] virtual const void* key() const { return this; }
+  /// Of a pool's call. Only calls with the same one share an order.
+  [[nodiscard]] virtual std::string call_key() const { return {}; }
   /// Whether the work of one thread has to be sent in that thread's order.
   [[nodiscard]] virtual bool is_ordered() const { return false; }
-  /// Whether the work comes back if it finds an input lost. A constructor does not.
-  [[nodiscard]] virtual bool reports_lost_inputs() const { return true; }
   /// As in Source.
   [[nodiscard]] virtual std::string actor() const { return {}; }
   virtual void on_held(const SharedOutcome& /*outcome*/) {}
@@ -41,9 +41,16 @@ class Destination {
   virtual void on_released(const SharedOutcome& /*outcome*/) {}
 };
 
-/// Work that is sent in turn, by Destination::key() and by call_order(), or 0 for any thread.
-using Lanes =
-    std::map<std::pair<const void*, std::uint64_t>, std::deque<std::shared_ptr<DependentWork>>>;
+struct LaneName {
+  const void* destination = nullptr;  ///< Its key().
+  std::uint64_t order = 0;            ///< A call_order(), or 0 for any thread.
+  std::string call_key{};
+
+  auto operator<=>(const LaneName& other) const = default;
+};
+
+/// Work that is sent in turn.
+using Lanes = std::map<LaneName, std::deque<std::shared_ptr<DependentWork>>>;
 
 /// A task, call or constructor with futures among its arguments, or a call behind such a one. It
 /// waits in its caller, where it holds no resources. Members need the connection's lock.
@@ -69,6 +76,8 @@ class DependentWork final : public Source,
   [[nodiscard]] const std::shared_ptr<detail::Outcome>& outcome() const { return outcome_; }
   [[nodiscard]] const detail::Encoded& arguments() const { return arguments_; }
   [[nodiscard]] const std::shared_ptr<Recipe>& recipe() const { return recipe_; }
+  /// Whether it may come back for a new input, and so later calls must not be sent yet.
+  [[nodiscard]] bool may_be_sent_again() const;
 
   void on_outcome_ended() override;
   bool withdraw(const detail::Outcome& /*outcome*/) override { return true; }
@@ -85,11 +94,6 @@ class DependentWork final : public Source,
   /// Where the results would not fit in a call, as a continuation's may not, it has the large ones
   /// put in a store. Gives whether it now waits for that.
   [[nodiscard]] bool store_large_inputs();
-  /// Looks for lost inputs first, where the destination would not report them. Gives whether it
-  /// now waits for that.
-  [[nodiscard]] bool probe_inputs();
-  /// Whether it may come back for a new input, and so later calls must not be sent yet.
-  [[nodiscard]] bool may_be_sent_again() const;
   void join_lane(std::uint64_t order);
   void advance_lane();
   void send();
@@ -107,7 +111,6 @@ class DependentWork final : public Source,
   List::iterator listed_;
   std::optional<Lanes::iterator> lane_;
   std::weak_ptr<detail::Outcome> congestion_;
-  std::shared_ptr<detail::Outcome> probe_;
 };
 
 /// Sends the work once its futures have ended. Waits only where too much such work is open. Without
@@ -116,7 +119,13 @@ class DependentWork final : public Source,
     detail::Connection& connection, std::shared_ptr<Destination> destination,
     detail::Encoded arguments, int retries = 0);
 
-/// Whether this thread's next call to the destination with that key has to wait its turn.
-[[nodiscard]] bool has_earlier_calls(detail::Connection& connection, const void* key);
+/// The same with the lock, for futures of this connection. It never waits.
+std::shared_ptr<detail::Outcome> start_dependent_work(detail::Connection& connection,
+                                                      std::shared_ptr<Destination> destination,
+                                                      detail::Encoded arguments, int retries = 0);
+
+/// Whether this thread's next call to the destination with those keys has to wait its turn.
+[[nodiscard]] bool has_earlier_calls(detail::Connection& connection, const void* key,
+                                     std::string_view call_key = {});
 
 }  // namespace tuned::runtime

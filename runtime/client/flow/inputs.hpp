@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <tuned/detail/bridge.hpp>
 #include <vector>
@@ -29,6 +30,12 @@ constexpr std::size_t max_small_bytes = std::size_t{1} << 20U;
 
 [[nodiscard]] inline bool has_futures(const detail::Encoded& arguments) {
   return arguments.inputs && !arguments.inputs->futures.empty();
+}
+
+/// With a list of futures of its own, which dependent work may change.
+[[nodiscard]] inline detail::Encoded copy_of(detail::Encoded arguments) {
+  if (arguments.inputs) arguments.inputs = std::make_shared<detail::Inputs>(*arguments.inputs);
+  return arguments;
 }
 
 /// `arguments`, with the results of their futures, which all have one, in the gaps. Throws Error.

@@ -106,8 +106,7 @@ std::shared_ptr<detail::Outcome> Lineage::add_run(const std::shared_ptr<Recipe>&
 
 void Lineage::start_run(DependentWork& work, Plan& plan) {
   const Recipe& recipe = *work.recipe();
-  detail::Encoded arguments = recipe.arguments;
-  if (arguments.inputs) arguments.inputs = std::make_shared<detail::Inputs>(*arguments.inputs);
+  detail::Encoded arguments = copy_of(recipe.arguments);
   for (const Recipe::Ingredient& ingredient : recipe.ingredients) {
     detail::Input input = ingredient.input;
     if (!input.outcome) input.outcome = ingredient.large.lock();

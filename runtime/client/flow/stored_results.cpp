@@ -63,28 +63,6 @@ void fetch_result_until(detail::Connection& connection, const std::shared_ptr<St
   static_cast<void>(fetch->value());
 }
 
-/// It reads only the start of a result that is still where it was made.
-bool is_result_lost(detail::Connection& connection, const proto::ObjectRef& ref) {
-  struct Found : std::exception {};
-  try {
-    connection.store(from_proto(ref.origin()))->read_object(ref.id(), [](std::string_view) {
-      throw Found();
-    });
-  } catch (const Found&) {
-    return false;
-  } catch (const std::exception&) {
-    // A drain may have moved it, which only a fetch shows.
-  }
-  try {
-    fetch_directly(*detail::import_object(&connection, ref.SerializeAsString()));
-    return false;
-  } catch (const Error& error) {
-    return means_lost(error);
-  } catch (const std::exception&) {
-    return false;
-  }
-}
-
 /// As set_result() does with a large one. Throws Error.
 void put_result(const detail::Context& context, proto::Answer& answer, std::string_view value,
                 detail::Holds& holds) {
@@ -122,20 +100,6 @@ std::shared_ptr<detail::Outcome> stored_copy_of(const std::shared_ptr<detail::Ou
     }
   });
   return shared;
-}
-
-std::shared_ptr<detail::Outcome> remake_lost(
-    detail::Connection& connection, std::vector<std::shared_ptr<detail::Outcome>> results) {
-  auto done = std::make_shared<detail::Outcome>(connection, std::weak_ptr<Source>());
-  connection.run_aside([&connection, results = std::move(results), done] {
-    for (const std::shared_ptr<detail::Outcome>& result : results) {
-      if (!result->stored() || !is_result_lost(connection, result->stored()->ref)) continue;
-      const detail::Connection::Lock lock = connection.lock();
-      static_cast<void>(connection.flow().lineage.remake(*result->stored()));
-    }
-    done->succeed({});
-  });
-  return done;
 }
 
 void set_result(proto::Answer& answer, std::string value, detail::Holds& holds) {

@@ -3,7 +3,6 @@
 #include <memory>
 #include <string>
 #include <tuned/detail/bridge.hpp>
-#include <vector>
 
 #include "runtime/proto/worker.pb.h"
 
@@ -17,10 +16,5 @@ void set_result(proto::Answer& answer, std::string value, detail::Holds& holds);
 /// share it. With the connection's lock.
 [[nodiscard]] std::shared_ptr<detail::Outcome> stored_copy_of(
     const std::shared_ptr<detail::Outcome>& result);
-
-/// Gives a successor to each of `results` that is stored, is lost, and can be made again. The
-/// outcome ends once it has looked for them all.
-[[nodiscard]] std::shared_ptr<detail::Outcome> remake_lost(
-    detail::Connection& connection, std::vector<std::shared_ptr<detail::Outcome>> results);
 
 }  // namespace tuned::runtime

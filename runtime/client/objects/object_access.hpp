@@ -1,13 +1,17 @@
 // What dependent work and stored results need of objects.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <tuned/detail/bridge.hpp>
 #include <tuned/error.hpp>
 
 #include "runtime/proto/worker.pb.h"
+#include "runtime/store/client/store_client.hpp"
 
 namespace tuned::runtime {
+
+using StoreList = google::protobuf::RepeatedPtrField<proto::Endpoint>;
 
 /// Whether a fetch that failed with `error` has found the object gone.
 [[nodiscard]] inline bool means_lost(const Error& error) {
@@ -23,5 +27,11 @@ struct LostArgument : Error {
 [[nodiscard]] const proto::ObjectRef& ref_of(const detail::ObjectHandle& object);
 /// Fetches it from the store in which it was put, and not by way of the home store. Throws Error.
 void fetch_directly(detail::ObjectHandle& object);
+/// Brings an object to the home store from the first of `stores` that has it, if one does. Throws
+/// only `limit_exceeded`.
+[[nodiscard]] std::optional<ObjectBytes> fetch_from_any(detail::Connection& connection,
+                                                        const std::string& id,
+                                                        const std::string& scope,
+                                                        const StoreList& stores);
 
 }  // namespace tuned::runtime

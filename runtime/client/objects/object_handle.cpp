@@ -109,15 +109,7 @@ class ObjectHandle {
     proto::ToHead question;
     question.mutable_list_stores();
     const proto::Reply reply = connection_.head().exchange(std::move(question), {});
-    for (const proto::Endpoint& store : reply.stores()) {
-      try {
-        return connection_.store(connection_.home_store())
-            ->get({ref_.id(), ref_.scope(), runtime::from_proto(store)});
-      } catch (const Error& error) {
-        if (error.code() == ErrorCode::limit_exceeded) throw;
-      }
-    }
-    return std::nullopt;
+    return runtime::fetch_from_any(connection_, ref_.id(), ref_.scope(), reply.stores());
   }
 
   /// Asks for the store where the object's creator has put it again. Waits while the head is away.
@@ -298,6 +290,19 @@ const tuned::proto::ObjectRef& tuned::runtime::ref_of(const detail::ObjectHandle
 
 void tuned::runtime::fetch_directly(detail::ObjectHandle& object) {
   static_cast<void>(object.bytes(true));
+}
+
+std::optional<tuned::runtime::ObjectBytes> tuned::runtime::fetch_from_any(
+    detail::Connection& connection, const std::string& id, const std::string& scope,
+    const StoreList& stores) {
+  for (const proto::Endpoint& store : stores) {
+    try {
+      return connection.store(connection.home_store())->get({id, scope, from_proto(store)});
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::limit_exceeded) throw;
+    }
+  }
+  return std::nullopt;
 }
 
 void tuned::runtime::forget_object(detail::Connection& connection, const std::string& id) {

@@ -127,6 +127,7 @@ void PoolChannel::perform(const PoolLife::Start& start) {
       ActorChannel::open(connection_, id, spawn_.demand().label());
   actor->own(nullptr);
   actor->follow(tell);
+  if (has_futures(arguments_)) give_arguments(actor);
 
   keyed_.on_started(start.member);
   if (first_start_time_) time_start(start.member, *first_start_time_);
@@ -240,18 +241,15 @@ void PoolChannel::hold(const std::shared_ptr<detail::Outcome>& call) {
   closed_ ? call->fail(*closed_) : held_.add(call);
 }
 
-bool PoolChannel::has_earlier_calls(const std::string& key) const {
-  const auto lane = lanes_.find(key);
-  return lane != lanes_.end() && runtime::has_earlier_calls(connection_, &*lane);
+void PoolChannel::on_arguments(const detail::Encoded& arguments) {
+  if (closed_) return;
+  arguments_ = copy_of(arguments);
+  for (const auto& [member, actor] : actors_) give_arguments(actor);
 }
 
-void PoolChannel::on_arguments(detail::Encoded arguments) {
-  for (const auto& [member, actor] : actors_)
-    give_arguments(connection_, actor->actor(), arguments);
-  holds_ = std::move(arguments.holds);
-  spawn_.set_awaits_arguments(false);
-  spawn_.mutable_body()->set_arguments(std::move(arguments.bytes));
-  list_handles(holds_, *spawn_.mutable_body()->mutable_handles());
+void PoolChannel::give_arguments(std::shared_ptr<ActorChannel> actor) {
+  start_dependent_work(connection_, std::make_shared<ActorConstructor>(std::move(actor)),
+                       copy_of(arguments_));
 }
 
 PoolChannel::Waiting PoolChannel::take(const std::deque<Waiting>::iterator& call) {
@@ -330,6 +328,7 @@ void PoolChannel::close(const Error& why) {
   fail_waiting(why);
   held_.fail(why);
   holds_.clear();
+  arguments_ = {};
   // Each channel stays until its running calls are done, and then frees its actor.
   for (const auto& [member, actor] : std::exchange(actors_, {})) actor->drop_handle();
   proto::ToHead unwatch;

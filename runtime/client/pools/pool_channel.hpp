@@ -3,7 +3,6 @@
 #include <deque>
 #include <map>
 #include <memory>
-#include <unordered_set>
 
 #include "runtime/client/actors/actor_channel.hpp"
 #include "runtime/client/pools/keyed_calls.hpp"
@@ -37,13 +36,9 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
   void hold(const std::shared_ptr<detail::Outcome>& call);
   /// A call that was sent has not run, and waits for a lost input to be made again.
   void take_back(const std::shared_ptr<detail::Outcome>& call) { keyed_.on_call_returned(call); }
-  /// As Destination::key(), for the calls of one key, whose order must be kept.
-  [[nodiscard]] const void* lane_of(const std::string& key) { return &*lanes_.insert(key).first; }
-  /// Whether this thread's next call with that key has to wait behind one that waits for futures.
-  [[nodiscard]] bool has_earlier_calls(const std::string& key) const;
   [[nodiscard]] HeldCalls& held_calls() { return held_; }
-  /// Where the pool's spawn awaits its arguments: they have come, or never will.
-  void on_arguments(detail::Encoded arguments);
+  /// Where the pool's spawn awaits its arguments: their futures have ended, or one has failed.
+  void on_arguments(const detail::Encoded& arguments);
   void on_no_arguments(const Error& why) { close(why); }
   /// Backpressure: what to wait for before adding more calls, or null where few enough wait.
   [[nodiscard]] std::shared_ptr<detail::Outcome> congestion();
@@ -72,6 +67,7 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
   void close(const Error& why);
   void on_nodes(const proto::Reply& reply);
   void on_event(MemberId member, ActorChannel::Event event, const Error* why);
+  void give_arguments(std::shared_ptr<ActorChannel> actor);
   void on_ready(MemberId member);
   /// Tells `keyed_` when the member has had the time to start.
   void time_start(MemberId member, net::Loop::Clock::duration usual);
@@ -110,7 +106,7 @@ class PoolChannel final : public Source, public std::enable_shared_from_this<Poo
   net::Loop::Clock::time_point opened_ = net::Loop::Clock::now();
   std::optional<net::Loop::Clock::duration> first_start_time_;
   HeldCalls held_;
-  std::unordered_set<std::string> lanes_;
+  detail::Encoded arguments_;  ///< With their futures, once those have ended.
 };
 
 }  // namespace tuned::runtime

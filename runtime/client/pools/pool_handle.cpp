@@ -55,12 +55,8 @@ class PoolWork : public runtime::Destination {
 
 class PoolCall final : public PoolWork {
  public:
-  /// Under the connection's lock.
   PoolCall(PoolHandle& pool, std::uint64_t method)
-      : PoolWork(pool),
-        method_(method),
-        key_(pool.key()),
-        lane_(key_ ? channel().lane_of(*key_) : &channel()) {}
+      : PoolWork(pool), method_(method), key_(pool.key()) {}
 
   void send(Encoded arguments, const SharedOutcome& outcome, int /*retries*/) override {
     outcome->set_source(channel().weak_from_this());
@@ -72,13 +68,13 @@ class PoolCall final : public PoolWork {
     PoolWork::on_held(outcome);
   }
   [[nodiscard]] SharedOutcome congestion() override { return channel().congestion(); }
-  [[nodiscard]] const void* key() const override { return lane_; }
+  [[nodiscard]] const void* key() const override { return &channel(); }
+  [[nodiscard]] std::string call_key() const override { return key_.value_or(""); }
   [[nodiscard]] bool is_ordered() const override { return key_.has_value(); }
 
  private:
   std::uint64_t method_;
   std::optional<std::string> key_;
-  const void* lane_;
   bool was_sent_ = false;
 };
 
@@ -86,8 +82,9 @@ class PoolConstructor final : public PoolWork {
  public:
   using PoolWork::PoolWork;
 
-  void send(Encoded arguments, const SharedOutcome& outcome, int /*retries*/) override {
-    channel().on_arguments(std::move(arguments));
+  void send(Encoded /*arguments*/, const SharedOutcome& outcome, int /*retries*/) override {
+    // Not those that are filled in: an actor that starts later may need a result made again.
+    channel().on_arguments(outcome->work()->arguments());
     outcome->succeed({});
   }
   void on_held(const SharedOutcome& outcome) override {
@@ -98,7 +95,6 @@ class PoolConstructor final : public PoolWork {
     PoolWork::on_released(outcome);
     if (const Error* error = outcome->error()) channel().on_no_arguments(*error);
   }
-  [[nodiscard]] bool reports_lost_inputs() const override { return false; }
 };
 
 }  // namespace
@@ -136,12 +132,13 @@ std::shared_ptr<Outcome> call_pool(PoolHandle& pool, std::uint64_t method, Encod
     lock.lock();
   }
   const std::optional<std::string>& key = pool.key();
-  if (!runtime::has_futures(arguments) && !(key && pool.channel().has_earlier_calls(*key))) {
+  Connection& connection = pool.channel().connection();
+  if (!runtime::has_futures(arguments) &&
+      !(key && runtime::has_earlier_calls(connection, &pool.channel(), *key))) {
     return pool.channel().call(method, std::move(arguments), key);
   }
-  auto call = std::make_shared<PoolCall>(pool, method);
   lock.unlock();
-  return runtime::send_when_ready(pool.channel().connection(), std::move(call),
+  return runtime::send_when_ready(connection, std::make_shared<PoolCall>(pool, method),
                                   std::move(arguments));
 }
 

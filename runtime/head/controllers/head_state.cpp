@@ -29,8 +29,10 @@ void HeadState::touch_workload(const std::string& id) {
 void HeadState::tell_workload(const WorkerRecord& worker, proto::Ending ending) {
   if (!worker.workload) return;
   ending.set_node_name(nodes.at(worker.node).name);
-  if (worker.workload->kind == Workload::Kind::actor) return actors.on_worker_exit(worker, ending);
-  leases.on_worker_exit(worker, ending);
+  if (worker.workload->kind != Workload::Kind::actor) return leases.on_worker_exit(worker, ending);
+  // Only the creator can make an argument again.
+  if (!peers.contains(actors.all().at(worker.workload->id).creator)) ending.clear_lost_argument();
+  actors.on_worker_exit(worker, ending);
 }
 
 void HeadState::on_nodes_changed() {

@@ -1,6 +1,7 @@
 #include "runtime/head/controllers/node_controller.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "runtime/proto/convert.hpp"
 
@@ -9,7 +10,7 @@ namespace {
 
 using proto::ToHead;
 
-constexpr std::size_t stores_to_move_to = 3;
+constexpr std::size_t stores_to_move_to = 4;
 /// More than stores_to_move_to, since nodes that were skipped during a move may be back.
 constexpr std::size_t stores_to_look_in = 8;
 
@@ -17,8 +18,8 @@ bool takes_objects(const NodeRecord& node) {
   return !node.is_draining && !node.is_away && node.fault.empty();
 }
 
-/// The live nodes, in the order in which a draining node tries them: the head's own, which is least
-/// likely to leave, then by age. The order is stable, so nobody records where an object went.
+/// The live nodes that may have a drained node's objects: the head's own, then the others by age.
+/// The order is stable, so nobody records where an object went.
 std::vector<const NodeRecord*> by_preference(const Nodes& nodes) {
   std::vector<const NodeRecord*> live;
   for (const auto& [pool, node] : nodes.all()) {
@@ -234,17 +235,22 @@ bool NodeController::on_relay_call(const std::string& user, const net::Key& list
 
 void NodeController::move_objects(const PeerRecord& node) {
   proto::ObjectMove& move = *state_.outbox.to(node.id).mutable_move_objects();
-  for (const NodeRecord* other : by_preference(state_.nodes)) {
-    if (std::cmp_equal(move.stores_size(), stores_to_move_to)) break;
-    if (takes_objects(*other) && other->peer != node.id) *move.add_stores() = other->store;
-  }
+  std::vector<const NodeRecord*> others = by_preference(state_.nodes);
+  std::erase_if(others, [&node](const NodeRecord* other) {
+    return !takes_objects(*other) || other->peer == node.id;
+  });
+  others.resize(std::min(others.size(), stores_to_move_to));
+  // The head's own store ends with the head, and so is the last resort.
+  std::ranges::stable_partition(others, std::not_fn(&NodeRecord::is_home));
+  for (const NodeRecord* other : others) *move.add_stores() = other->store;
 }
 
 void NodeController::list_stores(const Request& request) {
   proto::Reply& reply = state_.outbox.reply(request);
   std::size_t left = stores_to_look_in;
   for (const NodeRecord* node : by_preference(state_.nodes)) {
-    if (!node->is_away) *reply.add_stores() = node->store;
+    // Also one that is away, as all are when the head has just restarted.
+    *reply.add_stores() = node->store;
     if (takes_objects(*node) && --left == 0) break;
   }
 }

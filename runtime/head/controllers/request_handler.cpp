@@ -36,6 +36,12 @@ void RequestHandler::on_message(PeerRecord& peer, ToHead& message) {
     case ToHead::kActorArguments:
       on_arguments(peer, std::move(*message.mutable_actor_arguments()));
       break;
+    case ToHead::kAwaitLostArgument:
+      return state_.actors.await_lost_argument(message.await_lost_argument(), request);
+    case ToHead::kListContents:
+      *state_.outbox.reply(request).mutable_contents() =
+          references_.of(user).objects_inside(message.list_contents().things());
+      return;
     case ToHead::kFindActor: {
       const std::string actor = state_.actors.find(message.find_actor(), user);
       proto::Reply& reply = state_.outbox.reply(request);
@@ -216,7 +222,9 @@ void RequestHandler::move_actor(const PeerRecord& peer, proto::Spawn spawn) {
 void RequestHandler::on_arguments(const PeerRecord& peer, proto::ActorArguments given) {
   const Actors::Record* actor = state_.actors.on_arguments(std::move(given), peer.id);
   if (actor == nullptr || actor->spawn.body().handles().empty()) return;
-  references_.of(peer.identity.user).on_spawned(actor->spawn.id(), actor->spawn.body().handles());
+  References& references = references_.of(peer.identity.user);
+  references.drop_arguments(actor->spawn.id());  // Earlier ones, of which one was lost.
+  references.on_spawned(actor->spawn.id(), actor->spawn.body().handles());
 }
 
 void RequestHandler::find_object(const PeerRecord& peer, const proto::LostObject& object,
@@ -269,12 +277,6 @@ void RequestHandler::on_durable(const PeerRecord& peer, ToHead& message, const R
     throw Error(ErrorCode::unavailable, "the actor has ended, or runs in another process now.");
   }
   const std::string& id = actor->spawn.id();
-  // A state with handles always has a value. Without one, the worker asks what it has to back up.
-  if (message.save_state().value().empty() && !message.save_state().handles().empty()) {
-    *state_.outbox.reply(request).mutable_state()->mutable_handles() =
-        references_.of(actor->user).objects_inside(message.save_state().handles());
-    return;
-  }
   if (message.has_depart()) state_.actors.on_departure(id, std::move(*message.mutable_depart()));
   if (message.has_save_state()) {
     const References::Handles& handles = message.save_state().handles();

@@ -76,11 +76,30 @@ const Actors::Record* Actors::on_arguments(proto::ActorArguments given, PeerId c
     return nullptr;
   }
   stop_awaiting_arguments(*actor);
+  actor->spawn.set_has_lineage(given.has_lineage());
   actor->spawn.mutable_body()->mutable_arguments()->swap(*given.mutable_arguments());
   actor->spawn.mutable_body()->mutable_handles()->Swap(given.mutable_handles());
   outbox_.touch(Entry::actor, given.id());
   if (actor->worker.empty()) seek_allocation(*actor);
   return actor;
+}
+
+void Actors::await_lost_argument(const std::string& id, const Request& request) {
+  Record* actor = look_up(actors_, id);
+  if (actor == nullptr || actor->creator != request.peer) {
+    outbox_.reply(request);
+    return;
+  }
+  actor->awaited_loss = request;
+  answer_creator(*actor);
+}
+
+void Actors::answer_creator(Record& actor) {
+  const bool may_need_more = actor.spawn.has_lineage();
+  if (!actor.awaited_loss || (may_need_more && !actor.spawn.awaits_arguments())) return;
+  proto::Reply& reply = outbox_.reply(*actor.awaited_loss);
+  if (may_need_more) reply.set_lost_argument(actor.lost_argument);
+  actor.awaited_loss.reset();
 }
 
 void Actors::stop_awaiting_arguments(Record& actor) {
@@ -128,6 +147,9 @@ bool Actors::restate(proto::Spawn& spawn, PeerId creator) {
   Record& actor = entry->second;
   if (actor.has_launch || actor.state.has_dead()) return true;
   actor.has_launch = true;
+  if (actor.spawn.awaits_arguments() != spawn.awaits_arguments()) {
+    outbox_.touch(Entry::actor, spawn.id());
+  }
   stop_awaiting_arguments(actor);
   actor.spawn.set_awaits_arguments(spawn.awaits_arguments());
   actor.spawn.mutable_body()->Swap(spawn.mutable_body());
@@ -150,7 +172,7 @@ void Actors::seek_allocation(Record& actor) {
   actor.worker.clear();
   if (actor.spawn.awaits_arguments()) {
     awaited_arguments_[actor.creator].insert(actor.spawn.id());
-    return;
+    return answer_creator(actor);
   }
   if (actor.has_launch) return scheduler_.enqueue(actor.request);
   if (awaited_launches_.contains(actor.creator)) return;
@@ -257,6 +279,8 @@ void Actors::bury(Record& actor, proto::Failure failure) {
 
 void Actors::drop_body(Record& actor) {
   actor.spawn.clear_body();
+  actor.spawn.clear_has_lineage();
+  answer_creator(actor);
   unrestartable_.emplace_back(actor.user, actor.spawn.id());
 }
 
@@ -286,6 +310,13 @@ void Actors::on_worker_ready(const WorkerRecord& worker) {
 
 void Actors::on_worker_exit(const WorkerRecord& worker, const proto::Ending& ending) {
   Record& actor = actors_.at(worker.workload.value().id);
+  if (!ending.lost_argument().empty() && actor.spawn.has_lineage() && !worker.place) {
+    // The constructor never began, so this counts as no restart.
+    actor.lost_argument = ending.lost_argument();
+    actor.spawn.set_awaits_arguments(true);
+    outbox_.touch(Entry::actor, actor.spawn.id());
+    return seek_allocation(actor);
+  }
   proto::Failure why = ending.failure();
   why.set_message(
       fmt::format("{} on {} {}", worker.label, ending.node_name(), ending.failure().message()));

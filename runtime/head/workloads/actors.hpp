@@ -31,6 +31,8 @@ class Actors {
     bool has_launch = true;
     std::optional<proto::SavedState> saved{};  ///< Of a durable actor.
     int failed_starts = 0;                     ///< Likewise: in a row.
+    std::string lost_argument{};               ///< The object for which it awaits new arguments.
+    std::optional<Request> awaited_loss{};     ///< Its creator's await_lost_argument().
 
     [[nodiscard]] std::uint32_t restarts() const { return state.incarnation() - state.moves(); }
     [[nodiscard]] bool may_restart() const {
@@ -48,6 +50,8 @@ class Actors {
   void spawn(proto::Spawn spawn, PeerId creator, const std::string& user, const Claimant& claimant);
   /// Enqueues an actor that has waited for its arguments, or ends it. Gives it in the first case.
   const Record* on_arguments(proto::ActorArguments given, PeerId creator);
+  /// Answers `request` once the actor awaits arguments, or will never need them again.
+  void await_lost_argument(const std::string& id, const Request& request);
   /// Gives the actor's id, or throws.
   [[nodiscard]] std::string find(const proto::FindActor& find, const std::string& user);
   void watch(const std::string& id, PeerId peer, const std::string& user, bool is_repeated = false);
@@ -96,6 +100,7 @@ class Actors {
  private:
   void seek_allocation(Record& actor);
   void stop_awaiting_arguments(Record& actor);
+  void answer_creator(Record& actor);
   void bury(Record& actor, proto::Failure failure);
   void drop_body(Record& actor);
   void publish(const Record& actor);

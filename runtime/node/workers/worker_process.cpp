@@ -26,6 +26,7 @@ constexpr std::size_t read_bytes = std::size_t{64} << 10U;
 // Bounds the reads after an exit: enough for the largest pipe, though an orphan may write for ever.
 constexpr int max_last_reads = 16;
 constexpr std::size_t max_backtrace_bytes = 8192;
+constexpr std::size_t max_id_bytes = 64;
 
 using FdPair = std::pair<net::Fd, net::Fd>;
 
@@ -169,7 +170,10 @@ void WorkerProcess::on_frame(std::string_view bytes) {
     return report_(std::move(passed));
   }
   if (!message.has_ready()) {
-    if (message.has_failure()) start_error_ = from_proto(message.failure());
+    if (message.has_failure()) {
+      failed_start_.emplace(failed_start(from_proto(message.failure())))
+          .set_lost_argument(message.lost_argument().substr(0, max_id_bytes));
+    }
     return spawner_.kill(process_);
   }
   proto::ToHead ready;
@@ -218,9 +222,9 @@ void WorkerProcess::on_exit(const Exit& exit) {
   proto::ToHead message;
   message.mutable_worker_exited()->set_id(id_);
   *message.mutable_worker_exited()->mutable_ending() =
-      start_error_ ? failed_start(*start_error_)
-                   : describe_exit(exit, streams_[1].lines.tail(),
-                                   level == options_.labels.end() ? "" : level->second, evidence_);
+      failed_start_ ? *failed_start_
+                    : describe_exit(exit, streams_[1].lines.tail(),
+                                    level == options_.labels.end() ? "" : level->second, evidence_);
   if (exit.signal != SIGTERM && !exit.fork_server_died) return report_(std::move(message));
   end_timer_ = loop_.after(time_for_a_signal_to_spread, [this, message] { report_(message); });
 }

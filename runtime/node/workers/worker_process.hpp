@@ -80,7 +80,7 @@ class WorkerProcess {
   net::Loop::TimerId hurry_timer_ = 0;
   std::chrono::seconds time_to_deliver_{};
   std::function<void()> on_calls_done_;
-  std::optional<Error> start_error_;
+  std::optional<proto::Ending> failed_start_;
   Evidence evidence_;
   int wrap_up_reports_ = 0;
   bool has_time_limit_ = false;  ///< It was stopped, and not just retired.

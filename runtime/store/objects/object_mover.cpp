@@ -22,7 +22,11 @@ void ObjectMover::send(const StoredObject& object, const net::Endpoint& store) {
 bool ObjectMover::move(std::vector<net::Endpoint> stores) {
   bool has_moved_all = true;
   for (const StoredObject& object : objects_.originals()) {
-    if (stores.empty() || moved_.contains(object)) continue;
+    const auto moved = moved_.find(object);
+    const bool is_safe =
+        moved != moved_.end() &&
+        std::ranges::count(stores, moved->second.public_key, &net::Endpoint::public_key) > 0;
+    if (stores.empty() || is_safe) continue;
     std::size_t tries_left = stores.size();
     for (; tries_left > 0; --tries_left) {
       try {

@@ -14,8 +14,8 @@ class ObjectMover {
  public:
   ObjectMover(ObjectStore& objects, Fetcher& fetcher) : objects_(objects), fetcher_(fetcher) {}
 
-  /// Sends each original that has not moved yet to the first of `stores` that accepts it. Returns
-  /// false if every store refused some object.
+  /// Sends each original to the first of `stores` that accepts it, unless it has moved to one of
+  /// them. Returns false if every store refused some object.
   [[nodiscard]] bool move(std::vector<net::Endpoint> stores);
 
  private:

@@ -104,6 +104,9 @@ void ObjectStore::add(const std::string& key, const std::string& scope, Kind kin
     // Held until the scope has been announced, so that no other object of it gets ahead.
     const std::lock_guard one_at_a_time(announcing_);
     std::unique_lock lock(mutex_);
+    if (kind == Kind::original && !takes_originals_) {
+      throw Error(ErrorCode::unavailable, "the node has drained, and takes no more objects");
+    }
     const auto [object, is_new] = objects_.try_emplace(key, Object{scope, shared, kind});
     if (kind == Kind::original) object->second.kind = kind;
     if (!is_new) return;
@@ -176,6 +179,11 @@ net::Fd ObjectStore::open(const std::string& user, const std::string& id) {
   net::Fd copy(fcntl(content->memory.get(), F_DUPFD_CLOEXEC, 0));
   if (const int error = errno; !copy) fail(error, "cannot open an object");
   return copy;
+}
+
+void ObjectStore::refuse_originals() {
+  const std::lock_guard lock(mutex_);
+  takes_originals_ = false;
 }
 
 bool ObjectStore::has_originals() {

@@ -54,6 +54,8 @@ class ObjectStore {
   void drop_user(const std::string& user);
   /// Removes the scope's objects. Destroying the result frees their storage, which may be slow.
   [[nodiscard]] std::shared_ptr<void> drop_scope(const std::string& scope);
+  /// From now on it takes only copies. That holds for an original which is still arriving, too.
+  void refuse_originals();
   [[nodiscard]] bool has_originals();
   [[nodiscard]] std::vector<StoredObject> originals();
   /// The most that one user has in memory.
@@ -89,6 +91,7 @@ class ObjectStore {
   std::unordered_map<std::string, Object> objects_;
   std::unordered_map<std::string, std::unordered_set<std::string>> scopes_;
   SpillOrder order_;
+  bool takes_originals_ = true;
 };
 
 }  // namespace tuned::runtime::store

@@ -245,6 +245,8 @@ void StoreServer::drop_objects(const std::string& user,
 
 bool StoreServer::holds_objects() { return state_->holdings.objects.has_originals(); }
 
+void StoreServer::refuse_objects() { state_->holdings.objects.refuse_originals(); }
+
 void StoreServer::move_objects(std::vector<net::Endpoint> stores,
                                std::function<void(bool)> on_end) {
   state_->thread_pool.run(state_->moving, [&mover = state_->mover, where = std::move(stores),

@@ -60,6 +60,8 @@ class StoreServer {
   /// Moves those objects to `stores` in the background, skipping any that have moved. `on_end` gets
   /// false if another try is needed.
   void move_objects(std::vector<net::Endpoint> stores, std::function<void(bool)> on_end);
+  /// From now on no object can be put here.
+  void refuse_objects();
 
   [[nodiscard]] store::CacheLimit& cache_limit();
   [[nodiscard]] store::DiskQuota& disk_quota();

@@ -1,1 +1,1 @@
-tuned_test(dataflow_test nodes_test.cpp)
+tuned_test(dataflow_test bounds_test.cpp losses_test.cpp nodes_test.cpp)

@@ -3,8 +3,7 @@
 
 #include <csignal>
 
-#include "tests/runtime/client/flow/samples.hpp"
-#include "tests/support/test_cluster.hpp"
+#include "tests/system/dataflow/dataflow.hpp"
 
 namespace tuned::testing {
 namespace {
@@ -13,18 +12,11 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using ::testing::ElementsAre;
 
-/// Adds `letter` to the file `runs` each time that it runs.
-std::string begin_with(const fs::path& runs, char letter) {
-  std::ofstream(runs, std::ios::app) << letter;
-  return large(letter);
-}
-
 std::string append(const fs::path& runs, std::string text, char letter) {
   std::ofstream(runs, std::ios::app) << letter;
   return text += letter;
 }
 
-std::string ending_of(const std::string& text) { return text.substr(large_bytes - 1); }
 std::string node_for(const std::string& /*one*/, const std::string& /*other*/) {
   return node_name();
 }
@@ -37,51 +29,6 @@ struct Reader {
   std::string seen;
 };
 
-struct Keeper {
-  explicit Keeper(const std::string& text) : ending(ending_of(text)) {}
-  [[nodiscard]] std::string show() const { return ending; }
-  using Methods = tuned::Methods<&Keeper::show>;
-
-  std::string ending;
-};
-
-class Dataflow : public ::testing::Test {
- protected:
-  ~Dataflow() override {
-    if (HasFailure()) std::cerr << daemons.logs();
-  }
-
-  /// Only `b`, and the node that takes its place, can run such a task.
-  static TaskOptions far(int retries) {
-    return {.placement = {.labels = {{"side", "far"}}}, .max_retries = retries};
-  }
-  static TestNode far_node(const std::string& name) {
-    return {.name = name, .flags = {"--tcp-only", "--label", "side=far"}};
-  }
-
-  void lose(const std::string& node, const std::string& replacement) {
-    daemons.kill(node);
-    daemons.add_node(far_node(replacement));
-    ASSERT_TRUE(eventually([&] {
-      return std::ranges::none_of(cluster.nodes(), [&](const NodeInfo& listed) {
-        return listed.alive && listed.name == node;
-      });
-    }));
-  }
-
-  [[nodiscard]] std::string runs_so_far() const {
-    std::string letters;
-    std::ifstream(runs) >> letters;
-    return letters;
-  }
-
-  const TemporaryFolder folder;
-  const fs::path runs = folder / "runs";
-  const TaskOptions on_a{.placement = {.node = "a"}};
-  TestCluster daemons{{{.name = "a"}, far_node("b")}};
-  const Cluster cluster = connect(daemons.ticket());
-};
-
 TEST_F(Dataflow, ALargeResultTravelsOnlyToWhoNeedsIt) {
   const Future<std::string> made = cluster.submit(far(0), large, 'x');
   const Whereabouts result(made);
@@ -91,18 +38,6 @@ TEST_F(Dataflow, ALargeResultTravelsOnlyToWhoNeedsIt) {
   EXPECT_THAT(result.nodes(), ElementsAre("a", "b"));
   EXPECT_TRUE(made.get() == large('x'));
   EXPECT_THAT(result.nodes(), ElementsAre("a", "b")) << "nothing has passed through the head";
-}
-
-TEST_F(Dataflow, AConstructorsLostInputIsMadeAgainWhileItsTaskHasRetries) {
-  const Future<std::string> retried = cluster.submit(far(1), begin_with, runs, 'x');
-  const Future<std::string> unique = cluster.submit(far(0), large, 'y');
-  wait_all(std::array{retried, unique}, patience);
-  lose("b", "c");
-  EXPECT_EQ(cluster.spawn<Keeper>({}, retried).call<&Keeper::show>().get(patience), "x");
-  EXPECT_EQ(runs_so_far(), "xx");
-  EXPECT_TRUE(throws(ErrorCode::unavailable, "an argument of its constructor is gone", [&] {
-    return cluster.spawn<Keeper>({}, unique).call<&Keeper::show>().get(patience);
-  }));
 }
 
 TEST_F(Dataflow, ATaskRunsNearItsLargestInputsUnlessThatNodeIsBusy) {

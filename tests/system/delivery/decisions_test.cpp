@@ -79,10 +79,11 @@ TEST(NodeDrain, ActorsEndOnlyWhenLeasesAreGoneAndAllHaveFinishedTheirCalls) {
 
 TEST(NodeDrain, IsDoneOnlyAfterAWholeMoveThatBeganWhenNoWorkWasLeft) {
   runtime::NodeDrain drain;
-  EXPECT_TRUE(drain.on_begin().moves_objects);
+  const runtime::NodeDrain::Actions early = drain.on_begin();
+  EXPECT_TRUE(early.moves_objects && !early.closes_store);
   EXPECT_FALSE(drain.on_leases_gone().moves_objects) << "one at a time";
   const runtime::NodeDrain::Actions after_early = drain.on_objects_moved(true);
-  EXPECT_TRUE(after_early.moves_objects && !after_early.is_done);
+  EXPECT_TRUE(after_early.moves_objects && after_early.closes_store && !after_early.is_done);
   const runtime::NodeDrain::Actions after_failure = drain.on_objects_moved(false);
   EXPECT_FALSE(after_failure.moves_objects || after_failure.is_done);
   EXPECT_TRUE(drain.on_second().moves_objects);

@@ -28,15 +28,12 @@ struct Maker {
   using Methods = tuned::Methods<&Maker::make, &Maker::where, &Maker::make_late>;
 };
 
-/// Each object then lies in a file, where a test can count it.
-const std::vector<std::string> on_disk{"--object-memory", "1MiB"};
-
 class DrainingActors : public ::testing::Test {
  protected:
-  [[nodiscard]] int objects_at_head() const {
+  [[nodiscard]] int objects_on_b() const {
     int count = 0;
     std::error_code changing;
-    for (fs::recursive_directory_iterator file(daemons.state("head") / "scopes", changing);
+    for (fs::recursive_directory_iterator file(daemons.state("b") / "scopes", changing);
          file != fs::end(file); file.increment(changing)) {
       const std::uintmax_t size = file->is_regular_file(changing) ? file->file_size(changing) : 0;
       count += !changing && size >= object_bytes ? 1 : 0;
@@ -53,7 +50,7 @@ class DrainingActors : public ::testing::Test {
     ASSERT_TRUE(appears(folder / "started"));
 
     daemons.daemon("a").signal(SIGTERM);
-    EXPECT_TRUE(eventually([&] { return objects_at_head() == 1; })) << "it moves meanwhile";
+    EXPECT_TRUE(eventually([&] { return objects_on_b() == 1; })) << "it moves meanwhile";
     touch(folder / "go");
     const Ref<std::string> last = late.get(patience);
     EXPECT_EQ(daemons.daemon("a").wait(), 0);
@@ -67,9 +64,9 @@ class DrainingActors : public ::testing::Test {
   }
 
   TemporaryFolder folder;
-  TestCluster daemons{
-      {{.name = "a", .flags = {"--drain-timeout", "1h"}}, {.name = "b", .flags = {"--tcp-only"}}},
-      on_disk};
+  /// On `b` each object lies in a file, where a test can count it.
+  TestCluster daemons{{{.name = "a", .flags = {"--drain-timeout", "1h"}},
+                       {.name = "b", .flags = {"--tcp-only", "--object-memory", "1MiB"}}}};
   Cluster cluster = connect(daemons.ticket());
   const Placement on_a{.node = "a"};
 };
@@ -105,9 +102,9 @@ TEST_F(DrainingActors, AMovedObjectIsFreedWithItsLastHandle) {
   std::optional<Ref<std::string>> object = cluster.submit({.placement = on_a}, make).get(patience);
   daemons.daemon("a").signal(SIGTERM);
   EXPECT_EQ(daemons.daemon("a").wait(), 0);
-  EXPECT_EQ(objects_at_head(), 1);
+  EXPECT_EQ(objects_on_b(), 1);
   object.reset();
-  EXPECT_TRUE(eventually([&] { return objects_at_head() == 0; }));
+  EXPECT_TRUE(eventually([&] { return objects_on_b() == 0; }));
 }
 
 TEST_F(DrainingActors, AnIdleOneRestartsElsewhereOrEnds) {
