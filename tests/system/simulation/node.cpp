@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/node/workers/ending.hpp"
 #include "runtime/proto/convert.hpp"
 #include "tests/system/simulation/keeper.hpp"
 #include "tests/system/simulation/saver.hpp"
@@ -158,12 +159,19 @@ void Node::work() {
     Worker& worker = *world().worker(id);
     if ((worker.is_ready && !worker.is_ending) || !world().one_in(3)) continue;
     ToHead report;
-    if (worker.is_ending) {
+    const std::string& arguments = worker.order.actor().arguments();
+    const bool lacks_argument =
+        !worker.is_ending && world().remakable().contains(arguments) && world().one_in(3);
+    if (worker.is_ending || lacks_argument) {
       report.mutable_worker_exited()->set_id(id);
       proto::Ending& ending = *report.mutable_worker_exited()->mutable_ending();
       ending.set_crashed(true);
       *ending.mutable_failure() = runtime::failure(
           ErrorCode::unavailable, worker.has_crashed ? "was hit by a fault." : "was told to stop.");
+      if (lacks_argument) {
+        ending = runtime::failed_start({ErrorCode::unavailable, "an argument is gone."});
+        ending.set_lost_argument(arguments);
+      }
       workers_.erase(id);
       world().workers().erase(id);
     } else {

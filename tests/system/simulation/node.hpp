@@ -22,6 +22,7 @@ class Node final : public Process {
   void drain();
   void crash_a_worker();
   [[nodiscard]] bool has_joined() const { return has_joined_; }
+  [[nodiscard]] bool is_draining() const { return is_draining_; }
   void store(const proto::Reference& object);
   void drop(const std::string& object) { objects_.erase(object); }
   [[nodiscard]] const std::string& life() const { return life_; }

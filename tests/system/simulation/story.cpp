@@ -205,7 +205,11 @@ class Story {
     if (fault == Fault::delay) machine.node->cut(world_.below(rounds_a_second / 2));
     if (fault == Fault::worker_killed) machine.node->crash_a_worker();
     if (fault == Fault::node_cut) machine.node->cut(world_.below(8 * rounds_a_second));
-    if (fault == Fault::node_reset) machine.node->reset();
+    if (fault == Fault::node_reset) {
+      // The head gives a draining node up at once, while its workers still hold objects.
+      if (machine.node->is_draining()) world_.excuse_lost_objects();
+      machine.node->reset();
+    }
     if (fault == Fault::node_killed) stop(machine, 12);
   }
 

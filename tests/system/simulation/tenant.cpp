@@ -82,7 +82,16 @@ void Tenant::give_arguments() {
     ToHead message;
     message.mutable_actor_arguments()->set_id(id);
     message.mutable_actor_arguments()->set_arguments(id);
+    message.mutable_actor_arguments()->set_has_lineage(true);
+    world().remakable().insert(id);
     tell(message, [](const proto::Reply& /*reply*/) {});
+    message.set_await_lost_argument(id);
+    tell(message, [this, own = id](const proto::Reply& reply) {
+      const auto lacking = actors_.find(own);
+      if (!reply.has_lost_argument() || lacking == actors_.end()) return;
+      lacking->second.awaits_arguments = true;
+      world().count("a lost argument is asked for");
+    });
   }
 }
 
@@ -193,6 +202,7 @@ void Tenant::on_actor(const proto::ActorState& state) {
   if (state.has_started() && actor->second.was_deferred) world().count("a waiting actor starts");
   if (!state.has_dead()) return;
   const proto::Failure& why = state.dead();
+  require(!says(why, "argument"), "a constructor's lost input is made again", why.message());
   const bool is_lost = says(why, "lost") || says(why, "by a fault");
   const bool has_lost_group =
       !actor->second.group.empty() && !groups_.contains(actor->second.group);

@@ -4,17 +4,12 @@
 
 #include <algorithm>
 #include <set>
-#include <stdexcept>
 
 #include "tests/system/simulation/node.hpp"
 
 namespace tuned::simulation {
 
 using runtime::Head;
-
-void require(bool holds, std::string_view promise, std::string_view detail) {
-  if (!holds) throw std::logic_error(fmt::format("broken: {}. {}", promise, detail));
-}
 
 Process::~Process() { hang_up(); }
 
@@ -62,11 +57,9 @@ void Process::hang_up() {
   world_.abandon(std::exchange(wire_, {}));
 }
 
-World::World(std::uint64_t seed, Tally& tally) : random_(seed), tally_(tally) {}
-
 std::string World::new_id() {
-  const std::uint64_t first = random_();
-  return fmt::format("{:016x}{:016x}", first, random_());
+  const std::uint64_t first = number();
+  return fmt::format("{:016x}{:016x}", first, number());
 }
 
 void World::start_head() {

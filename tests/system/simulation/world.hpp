@@ -7,13 +7,13 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <random>
+#include <set>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "runtime/head/head.hpp"
 #include "tests/system/simulation/objects.hpp"
+#include "tests/system/simulation/seeds.hpp"
 
 namespace tuned::simulation {
 
@@ -21,9 +21,6 @@ using runtime::PeerId;
 
 constexpr int rounds_a_second = 30;
 constexpr int node_timeout_s = 3;
-
-/// Throws std::logic_error with `promise` unless it `holds`.
-void require(bool holds, std::string_view promise, std::string_view detail = {});
 
 class Keeper;
 class Saver;
@@ -93,21 +90,11 @@ class Process {
   bool has_ended_ = false;
 };
 
-/// What has happened, added up over seeds, to show that the promises were put to the test.
-using Tally = std::map<std::string, int>;
-
-class World {
+class World : public Seeded {
  public:
-  World(std::uint64_t seed, Tally& tally);
+  using Seeded::Seeded;
 
-  [[nodiscard]] std::size_t index(std::size_t size) { return random_() % size; }
-  [[nodiscard]] int below(int bound) {
-    return static_cast<int>(index(static_cast<std::size_t>(bound)));
-  }
-  [[nodiscard]] bool one_in(int times) { return below(times) == 0; }
-  [[nodiscard]] std::uint64_t number() { return random_(); }
   [[nodiscard]] std::string new_id();
-  void count(const std::string& what) { ++tally_[what]; }
   /// Of every message that the head has taken.
   [[nodiscard]] std::uint64_t trace() const { return trace_; }
 
@@ -153,6 +140,8 @@ class World {
   [[nodiscard]] std::vector<std::pair<std::string, std::string>>& ids() { return ids_; }
   /// By actor.
   [[nodiscard]] std::map<std::string, int>& constructions() { return constructions_; }
+  /// The actors whose constructors' arguments may be found lost, and can be made again.
+  [[nodiscard]] std::set<std::string>& remakable() { return remakable_; }
   /// By durable actor: the highest count whose save the head has confirmed.
   [[nodiscard]] std::map<std::string, int>& answered() { return answered_; }
 
@@ -167,8 +156,6 @@ class World {
   void save(const runtime::EntryChanges& changes);
   void check_journal();
 
-  std::mt19937_64 random_;
-  Tally& tally_;
   std::uint64_t trace_ = 0;
   int seconds_ = 0;
   std::optional<runtime::Head> head_;
@@ -183,6 +170,7 @@ class World {
   std::map<std::string, runtime::Amounts> capacities_;
   std::vector<std::pair<std::string, std::string>> ids_;
   std::map<std::string, int> constructions_;
+  std::set<std::string> remakable_;
   std::map<std::string, int> answered_;
   std::map<std::string, Node*> nodes_;
   std::map<std::string, std::weak_ptr<const Object>> objects_;
