@@ -1,5 +1,5 @@
 // The tuner's entry points, which put its parts together.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <csignal>

@@ -1,7 +1,7 @@
 #include "runtime/auth/ticket.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "runtime/base/process_limits.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 

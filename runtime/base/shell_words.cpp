@@ -1,6 +1,6 @@
 #include "runtime/base/shell_words.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

@@ -1,7 +1,7 @@
 #include "runtime/cli/daemon.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/file.h>

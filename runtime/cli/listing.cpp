@@ -1,6 +1,6 @@
 #include "runtime/cli/listing.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "runtime/base/table.hpp"
 #include "runtime/base/text.hpp"

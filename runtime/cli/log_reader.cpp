@@ -1,6 +1,6 @@
 #include "runtime/cli/log_reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <thread>

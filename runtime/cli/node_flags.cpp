@@ -1,6 +1,6 @@
 #include "runtime/cli/node_flags.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // `tuned status`, and the lists that it sums up: nodes, actors and groups.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "runtime/cluster/archive.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <tuned/error.hpp>

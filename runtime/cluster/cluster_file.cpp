@@ -1,7 +1,7 @@
 #include "runtime/cluster/cluster_file.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

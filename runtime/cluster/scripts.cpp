@@ -1,6 +1,6 @@
 #include "runtime/cluster/scripts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "runtime/code/platform.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gnu/libc-version.h>
 #include <sys/utsname.h>
 

@@ -1,6 +1,6 @@
 #include "runtime/worker/durable_actor.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

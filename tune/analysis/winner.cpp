@@ -1,6 +1,6 @@
 #include "tune/analysis/winner.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <fstream>

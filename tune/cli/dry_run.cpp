@@ -1,6 +1,6 @@
 #include "tune/cli/dry_run.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "runtime/base/shell_words.hpp"
 #include "runtime/base/text.hpp"

@@ -1,6 +1,6 @@
 #include "tune/config/read_constraints.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "tune/config/shipped_folder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <glob.h>
 
 #include "runtime/base/files/files.hpp"

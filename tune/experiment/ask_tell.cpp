@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <tuned/tune/ask_tell.hpp>
 #include <tuned/tune/searchers.hpp>

@@ -1,6 +1,6 @@
 #include "tune/experiment/goal_watch.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <climits>

@@ -1,6 +1,6 @@
 #include "tune/program/run_follower.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "runtime/base/text.hpp"
 #include "tune/proto/convert.hpp"

@@ -1,6 +1,6 @@
 #include "tune/program/run_outputs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 #include <re2/re2.h>
 

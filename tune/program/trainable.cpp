@@ -1,6 +1,6 @@
 #include "tune/program/trainable.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

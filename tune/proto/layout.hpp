@@ -1,7 +1,7 @@
 // The names in a results folder.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <charconv>

@@ -3,7 +3,7 @@
 // so the population may be larger than the cluster, and the outcome does not depend on timing.
 // Several objectives are ranked as in Dushatskiy et al., "Multi-Objective Population Based
 // Training", 2023: by non-dominated sorting.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

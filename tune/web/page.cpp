@@ -1,6 +1,6 @@
 #include "tune/web/page.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "runtime/base/files/files.hpp"
 #include "tune/storage/tables/overview.hpp"

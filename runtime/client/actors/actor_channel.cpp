@@ -1,6 +1,6 @@
 #include "runtime/client/actors/actor_channel.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "runtime/client/actors/spawn_message.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <tuned/actor.hpp>
 

@@ -1,6 +1,6 @@
 #include "runtime/client/channels/channel_handle.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,5 +1,5 @@
 // What tuned/channel.hpp needs from the library.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <tuned/actor.hpp>
 

@@ -1,6 +1,6 @@
 #include "runtime/client/flow/lineage.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "runtime/base/text.hpp"
 #include "runtime/client/connection/connection.hpp"

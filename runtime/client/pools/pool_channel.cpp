@@ -1,6 +1,6 @@
 #include "runtime/client/pools/pool_channel.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>

@@ -1,6 +1,6 @@
 #include "runtime/client/tasks/task_queue.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

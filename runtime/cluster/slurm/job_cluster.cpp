@@ -1,6 +1,6 @@
 #include "runtime/cluster/slurm/job_cluster.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "runtime/cluster/slurm/slurm.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <sstream>
 

@@ -1,6 +1,6 @@
 #include "runtime/head/controllers/command_handler.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace tuned::runtime {
 namespace {

@@ -1,6 +1,6 @@
 #include "runtime/head/controllers/memory_limiter.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

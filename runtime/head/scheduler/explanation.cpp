@@ -1,6 +1,6 @@
 // The members of Scheduler that report on waiting requests: why they wait, and what new nodes
 // could serve.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

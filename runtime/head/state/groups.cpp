@@ -1,6 +1,6 @@
 #include "runtime/head/state/groups.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <tuned/error.hpp>

@@ -1,6 +1,6 @@
 #include "runtime/head/state/nodes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

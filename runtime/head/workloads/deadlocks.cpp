@@ -1,6 +1,6 @@
 #include "runtime/head/workloads/deadlocks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "runtime/head/workloads/directory.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "runtime/head/workloads/wait_graph.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <deque>

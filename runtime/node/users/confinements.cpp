@@ -1,7 +1,7 @@
 #include "runtime/node/users/confinements.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pwd.h>
 #include <sys/stat.h>
 

@@ -1,7 +1,7 @@
 #include "runtime/node/users/user_ids.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <grp.h>
 #include <pwd.h>
 

@@ -1,6 +1,6 @@
 #include "runtime/node/workers/ending.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <cstring>

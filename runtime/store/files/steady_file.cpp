@@ -1,6 +1,6 @@
 #include "runtime/store/files/steady_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 #include <ctime>

@@ -1,6 +1,6 @@
 #include "tests/runtime/head/simulation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 

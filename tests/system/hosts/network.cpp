@@ -1,6 +1,6 @@
 #include "tests/system/hosts/network.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <stdexcept>

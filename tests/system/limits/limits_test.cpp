@@ -1,5 +1,5 @@
 // Each limit, in a process that the kernel stops where it takes much memory or CPU time.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/support/process.hpp"
 #include "tests/support/sanitizers.hpp"

@@ -1,5 +1,5 @@
 // The manual against the product.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <map>

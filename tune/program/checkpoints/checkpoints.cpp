@@ -1,6 +1,6 @@
 #include "tune/program/checkpoints/checkpoints.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/statvfs.h>
 
 #include "runtime/base/files/files.hpp"

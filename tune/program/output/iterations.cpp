@@ -1,6 +1,6 @@
 #include "tune/program/output/iterations.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <climits>

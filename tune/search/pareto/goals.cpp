@@ -1,6 +1,6 @@
 #include "tune/search/pareto/goals.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "tune/storage/changes/space_change.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <string>

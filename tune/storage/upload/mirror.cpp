@@ -1,6 +1,6 @@
 #include "tune/storage/upload/mirror.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <sstream>

@@ -1,6 +1,6 @@
 #include "tune/web/dashboard/dashboard.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <httplib.h>
 #include <sodium.h>
 

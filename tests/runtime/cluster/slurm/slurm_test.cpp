@@ -1,5 +1,5 @@
 // Against a real Slurm of two nodes, on a host of its own.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/runtime/cluster/outcomes.hpp"
 #include "tests/system/hosts/on_hosts.hpp"

@@ -1,5 +1,5 @@
 // tuned up and tuned down, through real sshds on separate hosts.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/runtime/cluster/outcomes.hpp"
 #include "tests/system/hosts/on_hosts.hpp"

@@ -1,5 +1,5 @@
 // The timings of a busy machine, forced on a trial that is paused at iteration 2 and cloned.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <thread>

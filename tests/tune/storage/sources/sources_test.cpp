@@ -1,5 +1,5 @@
 // `learn_from`: what is read from each kind of source, and what a search makes of it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <tuned/tune.hpp>
