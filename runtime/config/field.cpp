@@ -1,6 +1,7 @@
 #include "runtime/config/field.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>

@@ -1,6 +1,7 @@
 #include "runtime/env/worker_environment.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

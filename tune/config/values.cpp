@@ -1,6 +1,7 @@
 #include "tune/config/values.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 
 #include <cmath>

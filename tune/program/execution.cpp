@@ -1,6 +1,7 @@
 #include "tune/program/execution.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/wait.h>
 
 #include <cmath>

@@ -1,5 +1,6 @@
 // From an expression's text to its tree, and back.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

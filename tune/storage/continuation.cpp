@@ -1,6 +1,7 @@
 #include "tune/storage/continuation.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iterator>

@@ -1,6 +1,7 @@
 #include "runtime/client/pools/pool_sizes.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "runtime/head/workloads/workers.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "tune/experiment/trial/trial_life.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>

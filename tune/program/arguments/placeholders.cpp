@@ -1,6 +1,7 @@
 #include "tune/program/arguments/placeholders.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cctype>
 #include <charconv>

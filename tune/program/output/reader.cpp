@@ -1,6 +1,7 @@
 #include "tune/program/output/reader.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <span>

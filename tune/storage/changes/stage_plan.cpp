@@ -1,6 +1,7 @@
 #include "tune/storage/changes/stage_plan.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

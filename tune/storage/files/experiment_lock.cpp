@@ -27,8 +27,10 @@ constexpr std::chrono::milliseconds pause_between_looks{50};
 constexpr int max_looks = 200;
 
 std::string new_name() {
-  return fmt::format("{:%Y-%m-%d_%H-%M-%S}_{}", fmt::localtime(std::time(nullptr)),
-                     net::random_id().substr(0, 6));
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  ::localtime_r(&now, &local);
+  return fmt::format("{:%Y-%m-%d_%H-%M-%S}_{}", local, net::random_id().substr(0, 6));
 }
 
 /// Whether storage wrote that file. The user may have put others in the folder.

@@ -1,6 +1,7 @@
 #include "tune/storage/sources/sources.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
