@@ -17,6 +17,7 @@
 #include <utility>
 
 #include "net/system_limits.hpp"
+#include "runtime/base/new_calls.hpp"
 
 // The C library's other name for clone(), which ThreadSanitizer would take for a fork.
 extern "C" int clone_process(int (*run)(void*), void* stack, int flags, void* argument,
@@ -86,9 +87,7 @@ char** copy_texts(std::span<const std::string> texts, std::pmr::memory_resource&
 void keep_only(int socket) {
   constexpr int count = std::tuple_size_v<StreamNumbers>;
   for (int target = 0; target < count; ++target) ::dup3(socket, target, O_CLOEXEC);
-#ifdef SYS_close_range
-  if (::syscall(SYS_close_range, count, ~0U, 0) == 0) return;
-#endif
+  if (::syscall(runtime::new_call::close_range, count, ~0U, 0) == 0) return;
   for (int fd = count, end = ::getdtablesize(); fd < end; ++fd) ::close(fd);
 }
 

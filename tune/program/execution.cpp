@@ -11,6 +11,7 @@
 #include <thread>
 #include <utility>
 
+#include "runtime/base/child/signal_name.hpp"
 #include "runtime/base/child/signal_spread.hpp"
 
 namespace tuned::program {
@@ -26,9 +27,7 @@ bool is_from_sigterm(int status) {
 
 std::string fault_of(int status, const std::vector<int>& success_exit_codes) {
   if (WIFSIGNALED(status)) {
-    const char* const name = ::sigabbrev_np(WTERMSIG(status));
-    return name != nullptr ? fmt::format("the command was killed by SIG{}.", name)
-                           : fmt::format("the command was killed by signal {}.", WTERMSIG(status));
+    return fmt::format("the command was killed by {}.", runtime::signal_name(WTERMSIG(status)));
   }
   const int code = WEXITSTATUS(status);
   if (std::ranges::count(success_exit_codes, code) > 0) return {};

@@ -17,6 +17,7 @@
 
 #include "net/fd.hpp"
 #include "runtime/base/child/own_programs.hpp"
+#include "runtime/base/new_calls.hpp"
 
 namespace tuned::runtime {
 namespace {
@@ -71,9 +72,18 @@ net::Fd input_of(const Command& command) {
 }
 
 /// Starts the command in the process group `group`, or in a new one where that is 0.
-pid_t spawn(const Command& command, pid_t group, const std::array<net::Fd, 3>& streams) {
+pid_t spawn(const Command& command, pid_t group, std::array<net::Fd, 3> streams) {
   std::vector<std::string> words = command.words;
   const std::vector<char*> argv = pointers_to(words);
+
+  // Where the program has closed a standard stream, one of these has its number. Before glibc 2.29,
+  // a descriptor that is copied onto itself is still closed by exec.
+  for (net::Fd& stream : streams) {
+    if (stream.get() > STDERR_FILENO) continue;
+    net::Fd moved(::fcntl(stream.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    if (!moved) cannot_start(command, errno);
+    stream = std::move(moved);
+  }
 
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);
@@ -155,7 +165,7 @@ CommandResult run_command(const Command& command, const std::stop_token& stop) {
   Pipe errors(command);
   const pid_t child = spawn(command, guard.group(),
                             {input_of(command), output.take_writer(), errors.take_writer()});
-  const net::Fd child_end(static_cast<int>(::syscall(SYS_pidfd_open, child, 0)));
+  const net::Fd child_end(static_cast<int>(::syscall(new_call::pidfd_open, child, 0)));
   const auto start = std::chrono::steady_clock::now();
 
   CommandResult result;

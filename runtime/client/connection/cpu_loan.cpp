@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "runtime/base/new_calls.hpp"
 #include "runtime/client/connection/connection.hpp"
 
 namespace tuned::runtime {
@@ -45,7 +46,7 @@ CpuLoan::~CpuLoan() {
 
 void CpuLoan::block(proto::Blocked awaited) const {
   if (connection_.worker() == nullptr) return;
-  awaited.set_is_main_thread(::gettid() == ::getpid());
+  awaited.set_is_main_thread(new_call::thread_id() == ::getpid());
   const detail::Connection::Lock lock = connection_.lock();
   connection_.tables().blocked[this] = std::move(awaited);
   tell_waits(connection_);

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "runtime/base/child/forks.hpp"
+#include "runtime/base/new_calls.hpp"
 #include "runtime/code/own_code.hpp"
 #include "runtime/extension/environment.hpp"
 #include "runtime/extension/session_host.hpp"
@@ -54,7 +55,7 @@ void ThisWorker::enter_scope(std::string scope) {
 }
 
 void ThisWorker::check_may_start_work() const {
-  if (serving_ || ::gettid() != ::getpid()) return;
+  if (serving_ || new_call::thread_id() != ::getpid()) return;
   throw Error(ErrorCode::invalid_argument,
               "a static initializer starts an actor, a task or a trial. Static initializers run "
               "again in every worker, so start it from main instead.");

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "runtime/base/child/signal_name.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/proto/convert.hpp"
 
@@ -12,9 +13,7 @@ namespace tuned::runtime {
 namespace {
 
 std::string describe_signal(int signal, const std::string& cpu_level) {
-  const char* name = ::sigabbrev_np(signal);
-  std::string text = name == nullptr ? fmt::format("was killed by signal {}.", signal)
-                                     : fmt::format("was killed by SIG{}.", name);
+  std::string text = fmt::format("was killed by {}.", signal_name(signal));
   if (signal == SIGILL) {
     text += fmt::format(
         " The program may use instructions that this CPU lacks{}: build without -march=native, or "

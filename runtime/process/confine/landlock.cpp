@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <cstdint>
 
-#include "runtime/process/confine/new_calls.hpp"
+#include "runtime/base/new_calls.hpp"
 
 namespace tuned::runtime {
 namespace {

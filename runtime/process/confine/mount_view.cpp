@@ -11,7 +11,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "runtime/process/confine/new_calls.hpp"
+#include "runtime/base/new_calls.hpp"
 
 namespace tuned::runtime {
 namespace {

@@ -18,6 +18,7 @@
 #include <span>
 
 #include "net/wire.hpp"
+#include "runtime/base/new_calls.hpp"
 #include "runtime/process/packet.hpp"
 #include "runtime/proto/worker.pb.h"
 
@@ -153,8 +154,8 @@ void tell_node(std::size_t length) {
 
 void report_crash(const siginfo_t& info, ucontext_t& context) {
   Crash& state = crash();
-  if (pid_t first = 0; !state.thread.compare_exchange_strong(first, ::gettid())) {
-    if (first != ::gettid()) halt_if_crashing();
+  if (pid_t first = 0; !state.thread.compare_exchange_strong(first, new_call::thread_id())) {
+    if (first != new_call::thread_id()) halt_if_crashing();
     if (state.is_unwinding) siglongjmp(state.way_out, 1);  // NOLINT(cert-err52-cpp)
     return;
   }

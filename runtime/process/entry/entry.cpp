@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "runtime/base/child/own_programs.hpp"
+#include "runtime/base/new_calls.hpp"
 #include "runtime/process/entry/crash_handler.hpp"
 #include "runtime/process/packet.hpp"
 
@@ -53,7 +54,7 @@ void register_last_exit_handler() {
   // Not atexit(), whose handlers run when their library is finalized.
   ::on_exit(
       [](int /*status*/, void* /*argument*/) {
-        if (last_step().thread == ::gettid()) (*last_step().run)();
+        if (last_step().thread == new_call::thread_id()) (*last_step().run)();
       },
       nullptr);
 }
@@ -79,7 +80,7 @@ bool program_has_entry() { return role().has_entry; }
 int worker_control_fd() { return role().is_worker ? node_fd : -1; }
 
 void exit_in_order(const std::function<void()>& last) {
-  last_step() = {.run = &last, .thread = ::gettid()};
+  last_step() = {.run = &last, .thread = new_call::thread_id()};
   std::exit(0);
 }
 

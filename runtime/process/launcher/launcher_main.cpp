@@ -19,6 +19,7 @@
 #include <utility>
 
 #include "runtime/base/files/remove_tree.hpp"
+#include "runtime/base/new_calls.hpp"
 #include "runtime/extension/children.hpp"
 #include "runtime/process/confine/confine.hpp"
 #include "runtime/process/confine/privileges.hpp"
@@ -31,9 +32,7 @@ constexpr int node_check_ms = 100;
 
 void close_inherited_files() {
   ::fcntl(lock_fd, F_SETFD, FD_CLOEXEC);
-#ifdef SYS_close_range
-  if (::syscall(SYS_close_range, lock_fd + 1, ~0U, 0) == 0) return;
-#endif
+  if (::syscall(new_call::close_range, lock_fd + 1, ~0U, 0) == 0) return;
   const long limit = ::sysconf(_SC_OPEN_MAX);
   for (int fd = lock_fd + 1; fd < limit; ++fd) ::close(fd);
 }
@@ -160,7 +159,7 @@ class Launcher {
  public:
   // Watches the node by pidfd: a fork of the user's program may hold the node's socket open.
   explicit Launcher(pid_t node)
-      : node_(node), node_end_(static_cast<int>(::syscall(SYS_pidfd_open, node, 0))) {
+      : node_(node), node_end_(static_cast<int>(::syscall(new_call::pidfd_open, node, 0))) {
     const timeval limit{0, node_check_ms * 1000L};
     ::setsockopt(node_fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
   }
@@ -224,6 +223,7 @@ int main(int argc, char** argv) {
     ::dprintf(STDERR_FILENO, "A tuned node starts this program; it does nothing alone.\n");
     return 2;
   }
+  if (::chdir("/") != 0) give_up("enter", "/");  // So that it keeps no file system busy.
   close_inherited_files();
   reset_signal_actions();
   if (std::string_view(argv[1]) == try_confinement_flag) return try_confinement();

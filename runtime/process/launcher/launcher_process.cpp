@@ -28,7 +28,9 @@ pid_t spawn_launcher(int socket, const Leftovers& leftovers) {
   std::vector<std::string> words{"tuned-launcher", std::to_string(::getpid())};
   for (const fs::path& folder : leftovers.folders) words.push_back(fs::absolute(folder));
   const std::vector<char*> arguments = pointers_to(words);
-  // Under a number that the steps below do not overwrite.
+  // Under numbers that the steps below do not use: before glibc 2.29, a descriptor that is copied
+  // onto itself is still closed by exec.
+  const net::Fd node = own_result(::fcntl(socket, F_DUPFD_CLOEXEC, lock_fd + 1));
   const net::Fd lock = leftovers.lock
                            ? own_result(::fcntl(leftovers.lock.get(), F_DUPFD_CLOEXEC, lock_fd + 1))
                            : net::Fd();
@@ -36,12 +38,11 @@ pid_t spawn_launcher(int socket, const Leftovers& leftovers) {
 
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);
-  ::posix_spawn_file_actions_adddup2(&files, socket, node_fd);
+  ::posix_spawn_file_actions_adddup2(&files, node.get(), node_fd);
   ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   ::posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
   ::posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
   ::posix_spawn_file_actions_adddup2(&files, lock ? lock.get() : STDIN_FILENO, lock_fd);
-  ::posix_spawn_file_actions_addchdir_np(&files, "/");
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
   sigset_t all;

@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "runtime/process/confine/new_calls.hpp"
+#include "runtime/base/new_calls.hpp"
 #include "tests/runtime/node/users/shell.hpp"
 #include "tests/support/errors.hpp"
 
