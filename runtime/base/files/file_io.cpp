@@ -16,6 +16,7 @@ namespace tuned {
 namespace {
 
 constexpr int size_seals = F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL;
+constexpr int seal_future_write = 0x10;  // F_SEAL_FUTURE_WRITE, which older headers lack.
 constexpr std::uint64_t copy_step_bytes = 16 * chunk_bytes;
 constexpr std::array<char, 4096> zeros{};
 
@@ -158,14 +159,14 @@ net::Fd MemoryFile::seal() {
 }
 
 net::Fd MemoryFile::seal_beside_mappings() {
-  if (fcntl(fd_.get(), F_ADD_SEALS, size_seals | F_SEAL_FUTURE_WRITE) != 0) return {};
+  if (fcntl(fd_.get(), F_ADD_SEALS, size_seals | seal_future_write) != 0) return {};
   return std::move(fd_);
 }
 
 bool MemoryFile::is_sealed(int fd) {
   const int seals = fcntl(fd, F_GET_SEALS);
   return seals >= 0 && (seals & size_seals) == size_seals &&
-         (seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)) != 0;
+         (seals & (F_SEAL_WRITE | seal_future_write)) != 0;
 }
 
 TemporaryFile::TemporaryFile(const std::filesystem::path& folder, mode_t mode)

@@ -2,7 +2,6 @@
 
 #include <grp.h>
 #include <linux/capability.h>
-#include <linux/keyctl.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -68,7 +67,8 @@ bool become(uid_t id) {
   const pid_t parent = ::getppid();
   // Root's keyring goes to its descendants, whatever their id. A container may forbid this call,
   // but then also every use of keys.
-  ::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
+  constexpr int join_session_keyring = 1;  // The header of Linux 4.18 is not valid C++.
+  ::syscall(SYS_keyctl, join_session_keyring, nullptr);
   for (unsigned long capability = 0; ::prctl(PR_CAPBSET_DROP, capability) == 0; ++capability) {
   }
   ::umask(S_IRWXG | S_IRWXO);
