@@ -11,6 +11,9 @@ set_target_properties(tuned_library PROPERTIES
 target_link_options(tuned_library PRIVATE
   LINKER:--as-needed LINKER:--no-undefined LINKER:-Bsymbolic-functions LINKER:-z,now
   LINKER:-z,nodelete) # Its threads outlive a module that loaded it.
+if(TUNED_PORTABLE)
+  tuned_seal_library(tuned_library)
+endif()
 
 # The linker must see the archive before the library that it calls.
 target_link_libraries(tuned_entry INTERFACE tuned_library)

@@ -43,13 +43,15 @@ target_link_libraries(tuned_gpus PRIVATE ${CMAKE_DL_LIBS})
 
 tuned_own_program(backtrace process/entry/backtrace_main.cpp)
 # Static where that can be had, since it also runs on hosts to which tuned was only copied.
+# The release brings libdw along instead, since its licence lets users replace it.
 find_library(DW_ARCHIVE libdw.a)
-if(DW_ARCHIVE)
+if(DW_ARCHIVE AND NOT TUNED_PORTABLE)
+  list(REMOVE_ITEM dw_STATIC_LIBRARIES pthread)
   target_link_libraries(tuned_backtrace PRIVATE
-    -Wl,-Bstatic dw elf z lzma bz2 -Wl,-Bdynamic Threads::Threads ${CMAKE_DL_LIBS})
-  target_link_options(tuned_backtrace PRIVATE -static-libstdc++ -static-libgcc -s)
+    -Wl,-Bstatic ${dw_STATIC_LIBRARIES} -Wl,-Bdynamic Threads::Threads ${CMAKE_DL_LIBS})
 else()
   target_link_libraries(tuned_backtrace PRIVATE dw)
 endif()
+target_link_options(tuned_backtrace PRIVATE -static-libstdc++ -static-libgcc -s)
 
 add_dependencies(tuned_runtime tuned_backtrace tuned_gpus tuned_guard)

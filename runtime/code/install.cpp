@@ -109,6 +109,14 @@ void fill(const fs::path& folder, const proto::Code& code, const FetchFile& fetc
 void show_backtrace_program(const fs::path& folder) {
   const fs::path source = own_program("backtrace");
   if (fs::exists(source)) show(source, folder / backtrace_program_name, true);
+  // Only the release has these. The program looks for them in a folder of this name beside itself.
+  const fs::path libraries = own_program(".backtrace-libraries");
+  if (!fs::exists(libraries)) return;
+  const fs::path copies = folder / libraries.filename();
+  make_shown_folder(copies);
+  for (const fs::directory_entry& library : fs::directory_iterator(libraries)) {
+    show(library.path(), copies / library.path().filename(), false);
+  }
 }
 
 /// A folder that no other thread or process uses, removed at the end.

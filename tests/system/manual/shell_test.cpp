@@ -5,8 +5,9 @@
 namespace tuned::testing {
 namespace {
 
-/// Less those that build or test the project itself, and those that installs_test.cpp runs.
+/// Less those that build or test the project itself, and those that build a program.
 std::string commands_of(const std::string& page) {
+  if (page == "docs/installing.md") return {};  // installs_test.cpp and release_test.py run them.
   std::string script;
   for (const auto& [language, number, text] : blocks_of(page)) {
     const auto has = [&text = text](const char* words) { return text.find(words) != text.npos; };

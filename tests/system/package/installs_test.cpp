@@ -43,7 +43,7 @@ TEST_F(Installed, UnderAUsersPrefixFindPackageFindsIt) {
 
 TEST_F(Installed, UnderAUsersPrefixPkgConfigFindsIt) {
   host->install_tuned(".local");
-  expect_a_search_from(block("docs/installing.md", "sh", 2));
+  expect_a_search_from(block("docs/installing.md", "sh", 3));
 }
 
 TEST_F(Installed, APlainStructTravelsWithoutAnyBoost) {
@@ -54,7 +54,7 @@ TEST_F(Installed, APlainStructTravelsWithoutAnyBoost) {
     #endif
     struct Point { int x, y; };
     int main() { return tuned::connect().put(Point{1, 2}).get().y == 2 ? 0 : 1; })");
-  host->shell(block("docs/installing.md", "sh", 2), std::chrono::minutes(10));
+  host->shell(block("docs/installing.md", "sh", 3), std::chrono::minutes(10));
 }
 
 TEST_F(Installed, TheDebianPackageHasAllThatItPromises) {

@@ -131,7 +131,7 @@ bool is_unchanged_since(const std::string& path, double time_s) {
 bool matters(const Key& key, const Parts& now) {
   const auto& [kind, name] = key;
   if (kind == "program" || kind == "library") {
-    return !now.contains({"command", ""}) && !name.starts_with("libtuned.so");
+    return !now.contains({"command", ""}) && !name.starts_with("libtuned.");
   }
   if (kind == "setting") return now.contains(key) && !is_about_failures(key);
   if (kind == "file") return !now.contains({"log", name}) && !is_job_output(name);
