@@ -29,9 +29,11 @@ constexpr std::int64_t end_limit_us = 10'000'000;
 constexpr std::int64_t longest_stop_us = 500'000;
 constexpr int max_stops = 4;
 
+/// By the system call: a fork server runs before the C library's initializers, without which
+/// clock_gettime() crashes in glibc 2.28.
 std::int64_t read_clock_us(clockid_t clock = CLOCK_MONOTONIC) {
   timespec time{};
-  ::clock_gettime(clock, &time);
+  ::syscall(SYS_clock_gettime, clock, &time);
   return std::int64_t{time.tv_sec} * 1'000'000 + time.tv_nsec / 1000;
 }
 
