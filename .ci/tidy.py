@@ -19,12 +19,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-TIDY = "clang-tidy-16"
+LLVM = os.environ.get("TUNED_LLVM", "16")
+TIDY = f"clang-tidy-{LLVM}"
 ROOT = Path(__file__).resolve().parent.parent
 STAMPS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tuned" / "lint"
 STAMP_LIFE_S = 30 * 24 * 3600
 PLUGIN_SOURCE = ROOT / ".ci" / "own_code_only.cpp"
-PLUGIN_COMMAND = ["g++", "-std=c++20", "-isystem", "/usr/lib/llvm-16/include"]
+PLUGIN_COMMAND = ["g++", "-std=c++20", "-isystem", f"/usr/lib/llvm-{LLVM}/include"]
 
 
 @dataclass(frozen=True)

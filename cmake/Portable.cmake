@@ -11,7 +11,7 @@ include_directories(SYSTEM ${TUNED_TOOLCHAIN}/include)
 link_directories(${TUNED_TOOLCHAIN}/lib)
 # Before glibc 2.34 these are libraries of their own.
 link_libraries(Threads::Threads rt ${CMAKE_DL_LIBS})
-add_link_options(LINKER:--as-needed LINKER:--build-id)
+add_link_options(LINKER:--as-needed LINKER:--build-id LINKER:-rpath-link,${TUNED_TOOLCHAIN}/lib)
 
 set(caf ${TUNED_CAF_SOURCE}/libcaf_core)
 set(CAF_LOG_LEVEL QUIET)

@@ -52,6 +52,8 @@ if(DW_ARCHIVE AND NOT TUNED_PORTABLE)
 else()
   target_link_libraries(tuned_backtrace PRIVATE dw)
 endif()
+target_include_directories(tuned_backtrace SYSTEM PRIVATE ${dw_INCLUDEDIR})
+target_link_directories(tuned_backtrace PRIVATE ${dw_LIBRARY_DIRS})
 target_link_options(tuned_backtrace PRIVATE -static-libstdc++ -static-libgcc -s)
 
 add_dependencies(tuned_runtime tuned_backtrace tuned_gpus tuned_guard)

@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from steps import ARCH, GLIBC, ReleaseError, run, say
+from steps import ARCH, GLIBC, ReleaseError, output_of, say
 
 PLATFORM = "linux-64" if ARCH == "x86_64" else f"linux-{ARCH}"
 
@@ -39,8 +39,8 @@ def install(name: str, packages: list[str]) -> Path:
         raise ReleaseError("micromamba is not on PATH. It installs the compiler and the libraries.")
     say(f"installing from conda-forge into {prefix}")
     shutil.rmtree(prefix, ignore_errors=True)
-    run("micromamba", "create", "--quiet", "--yes", "--prefix", prefix, "--override-channels",
-        "--channel", "conda-forge", *packages)
+    output_of("micromamba", "create", "--yes", "--prefix", prefix, "--override-channels",
+              "--channel", "conda-forge", *packages)
     (prefix / "complete").touch()
     return prefix
 

@@ -35,7 +35,8 @@ num_samples: 16
 """
 BOWL = 'echo "loss: $((($1 - 7) * ($1 - 7)))"\n'
 # Prints the parameters of the best trial.
-RUN_SEARCH = "tuned run search.yaml --json | tr -d ' \\n' | grep -o '\"params\":{[^}]*}' | head -n 1"
+RUN_SEARCH = """tuned run search.yaml --json >result.json
+    tr -d ' \\n' <result.json | grep -o '"params":{[^}]*}' | head -n 1"""
 BEST = '"params":{"x":7}\n'
 
 
@@ -122,7 +123,7 @@ class OldHost(InFolder):
             nodes: [{host: 127.0.0.1, name: bench, resources: {cpus: 2}}]""")
         script = f"""PATH=$(echo ~/.tuned-cluster/programs/*/bin):$PATH
             export TUNED_CLUSTER=$(echo ~/.tuned-cluster/lab*/head/state/admin.ticket)
-            tuned nodes | grep -c alive; cd search; {RUN_SEARCH}"""
+            tuned nodes | grep -cE "^(head|bench) "; cd search; {RUN_SEARCH}"""
         self.assertEqual(self.old_host(f"""
             export HOME={self.folder}
             '{tree}/bin/tuned' up ~/lab.yaml >&2
@@ -198,8 +199,8 @@ class Wheel(InFolder):
         self.assertEqual(self.shell(f"{self.activate}cd search; {RUN_SEARCH}"), BEST)
 
     def test_pip_says_what_a_build_lacks(self) -> None:
-        output = self.shell(f"PATH=/none 'my venv/bin/python' -m pip install --no-index {ROOT} 2>&1",
-                            status=1)
+        output = self.shell(
+            f"PATH=/none 'my venv/bin/python' -m pip install --no-index {ROOT} 2>&1", status=1)
         self.assertRegex(output, "(?s)neither micromamba nor cmake.*apt-get install .*libcaf-dev")
 
 
