@@ -42,13 +42,18 @@ tuned_own_program(gpus node/host/gpus_main.cpp)
 target_link_libraries(tuned_gpus PRIVATE ${CMAKE_DL_LIBS})
 
 tuned_own_program(backtrace process/entry/backtrace_main.cpp)
-# Static where that can be had, since it also runs on hosts to which tuned was only copied.
-# The release brings libdw along instead, since its licence lets users replace it.
-find_library(DW_ARCHIVE libdw.a)
-if(DW_ARCHIVE AND NOT TUNED_PORTABLE)
+# Static where that links, which Debian 13's does not, since it also runs on hosts to which tuned
+# was only copied. The release brings libdw along instead, since its licence lets users replace it.
+if(NOT TUNED_PORTABLE)
+  include(CheckCXXSourceCompiles)
   list(REMOVE_ITEM dw_STATIC_LIBRARIES pthread)
-  target_link_libraries(tuned_backtrace PRIVATE
+  set(CMAKE_REQUIRED_LIBRARIES
     -Wl,-Bstatic ${dw_STATIC_LIBRARIES} -Wl,-Bdynamic Threads::Threads ${CMAKE_DL_LIBS})
+  check_cxx_source_compiles("#include <elfutils/libdwfl.h>
+    int main() { dwfl_end(dwfl_begin(nullptr)); }" TUNED_HAS_STATIC_DW)
+endif()
+if(TUNED_HAS_STATIC_DW)
+  target_link_libraries(tuned_backtrace PRIVATE ${CMAKE_REQUIRED_LIBRARIES})
 else()
   target_link_libraries(tuned_backtrace PRIVATE dw)
 endif()

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import sources
-from steps import ROOT, output_of, run
+from steps import ROOT, ReleaseError, output_of, run
 from toolchain import tool
 
 # These would bring in the headers, libraries or processor of the machine that builds.
@@ -13,6 +13,10 @@ LOCAL_VARIABLES = {
     "CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CPATH", "CPLUS_INCLUDE_PATH",
     "LIBRARY_PATH", "LD_LIBRARY_PATH", "LD_RUN_PATH", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH",
     "CMAKE_TOOLCHAIN_FILE", "CONDA_PREFIX", "DESTDIR"}
+
+
+class ConfigureError(ReleaseError):
+    """CMake has refused this machine, mostly for lack of a library."""
 
 
 def install(cmake: Path, build: Path, tree: Path, settings: dict[str, object],
@@ -24,8 +28,11 @@ def install(cmake: Path, build: Path, tree: Path, settings: dict[str, object],
         env = {**env, "CCACHE_BASEDIR": str(ROOT), "CCACHE_DEPEND": "1", "CCACHE_SLOPPINESS":
                "pch_defines,time_macros,include_file_mtime,include_file_ctime"}
     jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(len(os.sched_getaffinity(0)))
-    output_of(cmake, "-S", ROOT, "-B", build,
-              *(f"-D{name}={value}" for name, value in settings.items()), env=env)
+    try:
+        output_of(cmake, "-S", ROOT, "-B", build,
+                  *(f"-D{name}={value}" for name, value in settings.items()), env=env)
+    except ReleaseError as error:
+        raise ConfigureError(error) from error
     run(cmake, "--build", build, "--parallel", jobs, env=env)
     shutil.rmtree(tree, ignore_errors=True)
     output_of(cmake, "--install", build, "--prefix", tree, "--strip", env=env)

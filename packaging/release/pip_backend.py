@@ -27,7 +27,7 @@ def install_native(tree: Path) -> None:
         raise ReleaseError(f"neither micromamba nor cmake is on PATH.\n{advice()}")
     try:
         compiling.install_native(tree)
-    except ReleaseError as error:
+    except compiling.ConfigureError as error:
         raise ReleaseError(f"{error}\n{advice()}") from error
 
 
