@@ -57,8 +57,10 @@ def bundle(tree: Path, toolchain: Path) -> list[Path]:
             output_of(patchelf, "--force-rpath", "--set-rpath", search_paths[file], file)
         else:
             output_of(patchelf, "--set-rpath", "$ORIGIN", file)
-            output_of(patchelf, "--set-soname", file.name, file)
+        # In one call, since each leaves another copy of the symbols' names in the file.
+        names = [] if file in search_paths else ["--set-soname", file.name]
         for name in elf.needs_of(file, toolchain).libraries:
-            if name != private_name(name):
-                output_of(patchelf, "--replace-needed", name, private_name(name), file)
+            names += ["--replace-needed", name, private_name(name)]
+        if names:
+            output_of(patchelf, *names, file)
     return originals
