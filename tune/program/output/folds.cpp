@@ -10,6 +10,7 @@
 
 #include "runtime/base/text.hpp"
 #include "tune/program/output/parse_hints.hpp"
+#include "tune/program/output/text/pieces.hpp"
 
 namespace tuned::program {
 namespace {
@@ -28,7 +29,7 @@ void note_counts(std::string_view line, std::map<std::string, double>& counts) {
   std::string word;
   std::string other_word;
   double count = 0;
-  for (re2::StringPiece rest = line.substr(0, max_line_bytes);
+  for (re2::StringPiece rest = as_piece(line.substr(0, max_line_bytes));
        RE2::FindAndConsume(&rest, pattern, &word, &other_word, &count);)
     counts[boost::to_lower_copy(word + other_word)] = count;
 }
@@ -47,11 +48,13 @@ void Folds::on_line(std::string_view line) {
                            RE2::Latin1);
   if (line.size() > max_line_bytes) return;
   static const RE2 fold(R"((?i)(?:^|[^\w-]|--)fold #?\d)", RE2::Latin1);
-  if (RE2::FullMatch(line, heading) || RE2::PartialMatch(line, fold)) note_counts(line, headed_);
+  if (RE2::FullMatch(as_piece(line), heading) || RE2::PartialMatch(as_piece(line), fold))
+    note_counts(line, headed_);
   static const RE2 first(
       R"((?i)\b((?:fold|cv|seed|run|repeat|repetition)\W{0,3}[01] ?(?:/|of) ?(\d+))\b)",
       RE2::Latin1);
-  if (first_fold_.empty() || total_ == 1) RE2::PartialMatch(line, first, &first_fold_, &total_);
+  if (first_fold_.empty() || total_ == 1)
+    RE2::PartialMatch(as_piece(line), first, &first_fold_, &total_);
   if (values_.size() > 1 && !mean_) mean_ = mean_in(line);
 }
 
@@ -88,7 +91,7 @@ std::optional<Mention> Folds::mean_in(std::string_view line) const {
   static const RE2 label(R"((?i)\b(\w*(?:mean|avg|average)\w*|overall|final|cv|cross|summary)\b)",
                          RE2::Latin1);
   static const RE2 digits(R"([^\w.](-?\.?\d[\d.]*))", RE2::Latin1);
-  re2::StringPiece rest = line;
+  re2::StringPiece rest = as_piece(line);
   re2::StringPiece word;
   if (!RE2::FindAndConsume(&rest, label, &word)) return std::nullopt;
   double sum = 0;

@@ -5,6 +5,8 @@
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/predicate.hpp>
 
+#include "tune/program/output/text/pieces.hpp"
+
 namespace tuned::program {
 namespace {
 
@@ -55,7 +57,8 @@ void Headings::follow_topic(std::string_view line) {
   const std::optional<double> epoch = epoch_in(line, "");
   const bool starts_over = epoch && *epoch < std::exchange(named_epoch_, *epoch);
   std::string lead;
-  if (std::string name; !has_the_label_ && !epoch && RE2::FullMatch(line, topic, &lead, &name)) {
+  if (std::string name;
+      !has_the_label_ && !epoch && RE2::FullMatch(as_piece(line), topic, &lead, &name)) {
     topics_[boost::to_lower_copy(lead)] = name;
     topic_line_ = trimmed(line);
   } else if (starts_over && !plain_line_.empty() && !RE2::PartialMatch(plain_line_, stage)) {

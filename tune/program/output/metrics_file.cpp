@@ -10,6 +10,7 @@
 #include "runtime/base/files/files.hpp"
 #include "tune/program/output/parse_hints.hpp"
 #include "tune/program/output/text/line_kind.hpp"
+#include "tune/program/output/text/pieces.hpp"
 
 namespace tuned::program {
 namespace {
@@ -37,13 +38,13 @@ std::size_t line_end(std::string_view text, std::size_t start) {
 std::string_view without_comments(std::string_view text) {
   static const RE2 comments(R"((?:\s*#[^\r\n]*[\r\n]+)*)", RE2::Latin1);
   static const RE2 header(R"(#([^\r\n]*[\r\n]+)$)", RE2::Latin1);
-  re2::StringPiece rest = text;
+  re2::StringPiece rest = as_piece(text);
   RE2::Consume(&rest, comments);
   re2::StringPiece names;
-  if (number_at(rest) &&
-      RE2::PartialMatch(text.substr(0, text.size() - rest.size()), header, &names))
+  if (number_at(as_view(rest)) &&
+      RE2::PartialMatch(as_piece(text.substr(0, text.size() - rest.size())), header, &names))
     return text.substr(text.size() - rest.size() - names.size());
-  return rest;
+  return as_view(rest);
 }
 
 }  // namespace

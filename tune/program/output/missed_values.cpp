@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "tune/program/output/text/pieces.hpp"
+
 namespace tuned::program {
 namespace {
 
@@ -32,9 +34,9 @@ std::vector<std::size_t> places_in(std::string_view line) {
   std::vector<std::size_t> places;
   for (std::size_t at = 0; at <= line.size(); ++at) {
     static const RE2 next_pair(R"(= +[A-Za-z]\w*=)", RE2::Latin1);
-    re2::StringPiece sign = line.substr(at > 0 ? at - 1 : 0);
+    re2::StringPiece sign = as_piece(line.substr(at > 0 ? at - 1 : 0));
     const bool is_an_end = at == line.size() || line[at] == ',' || line[at] == '|' ||
-                           (sign.starts_with("= ") && RE2::Consume(&sign, next_pair));
+                           (as_view(sign).starts_with("= ") && RE2::Consume(&sign, next_pair));
     if (is_an_end ? follows_a_sign(line, at)
                   : separators.find(line[at]) == npos &&
                         (at == 0 || separators.find(line[at - 1]) != npos)) {
@@ -46,7 +48,7 @@ std::vector<std::size_t> places_in(std::string_view line) {
 
 bool is_not_finite(std::string_view word) {
   static const RE2 pattern(R"((?i)[-+]?(?:nan[qs]?|inf|infinity)|\*{3,})", RE2::Latin1);
-  return RE2::FullMatch(word, pattern);
+  return RE2::FullMatch(as_piece(word), pattern);
 }
 
 /// The missed value at `at`. A blank, `nan` or `inf` gives NaN and an empty `Pair::doubt`: the
@@ -139,8 +141,9 @@ std::optional<Pair> MissedValues::find_before(const Mention& place, const Pair& 
   const bool is_a_number = taken.doubt.empty();
   const std::size_t end = is_a_number ? taken.number_at : line.size() + 1;
   const std::string_view own_label = word_before(line, end);
-  re2::StringPiece match = line;  // All of it, where the pattern also needs the heading.
-  if (!pattern_->Match(line, 0, line.size(), RE2::UNANCHORED, &match, 1)) match = line;
+  re2::StringPiece match = as_piece(line);  // All of it, where the pattern also needs the heading.
+  if (!pattern_->Match(as_piece(line), 0, line.size(), RE2::UNANCHORED, &match, 1))
+    match = as_piece(line);
   const std::string_view value = is_a_number ? line.substr(end) : "1.0";
   int tried = 0;
   for (const std::size_t at : places_in(line.substr(0, end))) {

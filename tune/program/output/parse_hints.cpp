@@ -5,6 +5,7 @@
 
 #include "runtime/base/text.hpp"
 #include "tune/program/output/patterns.hpp"
+#include "tune/program/output/text/pieces.hpp"
 
 namespace tuned::program {
 namespace {
@@ -24,7 +25,7 @@ std::string longer_name(const Mention& wanted, const Mention& other) {
   const std::string_view others = std::string_view(other.line).substr(0, other.pair.name_at);
   std::string_view lead = std::string_view(wanted.line).substr(0, wanted.pair.name_at);
   std::string label;
-  for (std::string word; RE2::PartialMatch(lead, last_word, &word);
+  for (std::string word; RE2::PartialMatch(as_piece(lead), last_word, &word);
        lead.remove_suffix(word.size())) {
     const bool has_a_number = word.find(' ') + 1 < word.size();
     if (has_a_number && !wanted.kind.contains(word.substr(0, word.size() - 1))) break;

@@ -7,6 +7,8 @@
 #include <array>
 #include <boost/algorithm/string/case_conv.hpp>
 
+#include "tune/program/output/text/pieces.hpp"
+
 namespace tuned::program {
 namespace {
 
@@ -35,7 +37,7 @@ std::string skeleton(std::string_view text) {
 std::string whole(std::string_view text) {
   static const RE2 word_byte(R"(\w)", RE2::Latin1);
   const auto edge = [](std::string_view byte) {
-    return RE2::FullMatch(byte, word_byte) ? R"(\b)" : "";
+    return RE2::FullMatch(as_piece(byte), word_byte) ? R"(\b)" : "";
   };
   return edge(text.substr(0, 1)) + literal(text) + edge(text.substr(text.size() - 1));
 }
@@ -47,7 +49,7 @@ Words words_in(std::string_view text, const LineKind& kind, std::string_view oth
   static const RE2 word(R"((\pL[\pL\d_]+))");
   static const RE2 numbered(R"(\D\d|\d\D)", RE2::Latin1);
   Words words;
-  re2::StringPiece rest = text;
+  re2::StringPiece rest = as_piece(text);
   for (std::string found;
        words.size() < max_words_tried && RE2::FindAndConsume(&rest, word, &found);)
     words.push_back(found);
@@ -65,7 +67,7 @@ Words words_in(std::string_view text, const LineKind& kind, std::string_view oth
   }
   for (std::string& each : words) each = whole(each);
   std::ranges::stable_partition(words, [&](const std::string& pattern) {
-    return !RE2::PartialMatch(other, RE2(pattern, RE2::Quiet));
+    return !RE2::PartialMatch(as_piece(other), RE2(pattern, RE2::Quiet));
   });
   return words;
 }
@@ -118,7 +120,7 @@ Words patterns_in_the_line(const Mention& wanted, const Mention& other) {
   if (line == other.line) add_words_before();
   patterns.push_back(R"(^\W*)" + core);
   static const RE2 total(R"(^\s*\d+(/\d+) )", RE2::Latin1);
-  if (std::string batches; RE2::PartialMatch(lead, total, &batches))
+  if (std::string batches; RE2::PartialMatch(as_piece(lead), total, &batches))
     patterns.push_back(batches + R"(\b.*?)" + bounded);
   for (const std::string_view end : ends_of(lead)) {
     if (end.find_first_of("0123456789") == std::string_view::npos)
@@ -131,7 +133,7 @@ Words patterns_in_the_line(const Mention& wanted, const Mention& other) {
   patterns.push_back(".*" + bounded);
   const RE2 labelled(edge + start + R"([-+.\w])", RE2::Quiet);
   int before = 0;
-  for (re2::StringPiece rest = lead; RE2::FindAndConsume(&rest, labelled);) ++before;
+  for (re2::StringPiece rest = as_piece(lead); RE2::FindAndConsume(&rest, labelled);) ++before;
   if (before > 0)
     patterns.push_back(fmt::format("(?:.*?{}{}){{{}}}{}", edge, start, before + 1, number_group));
   // What stands after the number: its exponent and unit, which may change, and then the line's end.

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tune/program/output/text/line_kind.hpp"
+#include "tune/program/output/text/pieces.hpp"
 
 namespace tuned::program {
 namespace {
@@ -24,7 +25,7 @@ std::string as_json(std::string_view text) {
   std::string plain;
   std::string quoted;
   std::string word;
-  re2::StringPiece rest = text;
+  re2::StringPiece rest = as_piece(text);
   while (RE2::Consume(&rest, token, &plain, &quoted, &word)) {
     if (!plain.empty()) {
       json += plain;
@@ -153,14 +154,14 @@ std::optional<std::vector<Entry>> entries_of(std::string_view text, const Readin
 
 bool is_a_blank(std::string_view text) {
   static const RE2 blank("(?i)|-|n/?a|none|null");
-  return RE2::FullMatch(text, blank);
+  return RE2::FullMatch(as_piece(text), blank);
 }
 
 std::optional<std::size_t> document_start(std::string_view line) {
   static const RE2 opening(R"(((?:\[\s*)*\{\s*(?:["']|$)|^\s*\[\s*$))", RE2::Latin1);
   re2::StringPiece found;
   if (line.find_first_of("{[") == std::string_view::npos ||
-      !RE2::PartialMatch(line, opening, &found))
+      !RE2::PartialMatch(as_piece(line), opening, &found))
     return std::nullopt;
   return static_cast<std::size_t>(found.data() - line.data());
 }
@@ -169,7 +170,7 @@ bool may_be_in_a_document(std::string_view line) {
   static const RE2 tokens(
       R"re((?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[-+\s\d.eE,:{}\[\]]|(?i:true|false|null|none|nan|inf(?:inity)?))*)re",
       RE2::Latin1);
-  return RE2::FullMatch(line, tokens);
+  return RE2::FullMatch(as_piece(line), tokens);
 }
 
 int depth_of(std::string_view text) {

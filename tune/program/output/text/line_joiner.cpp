@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tune/program/output/text/line_kind.hpp"
+#include "tune/program/output/text/pieces.hpp"
 
 namespace tuned::program {
 namespace {
@@ -21,7 +22,7 @@ LineKind title_of(std::string_view state) {
 std::string count_in(std::string_view bar) {
   static const RE2 pattern(R"((\d+/\d+))", RE2::Latin1);
   std::string count;
-  RE2::PartialMatch(bar, pattern, &count);
+  RE2::PartialMatch(as_piece(bar), pattern, &count);
   return count;
 }
 

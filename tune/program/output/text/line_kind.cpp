@@ -7,6 +7,7 @@
 #include <boost/algorithm/string/case_conv.hpp>
 #include <cctype>
 
+#include "tune/program/output/text/pieces.hpp"
 #include "tune/program/output/text/subjects.hpp"
 #include "tune/program/output/text/units.hpp"
 
@@ -43,7 +44,7 @@ void add_splits_of_a_file(std::string word, LineKind& kind) {
 
 bool is_a_step(std::string_view word) {
   static const RE2 pattern("(?i)" + steps);
-  return RE2::FullMatch(word, pattern);
+  return RE2::FullMatch(as_piece(word), pattern);
 }
 
 /// Dates, log levels, file names, and numbers with whatever clings to them.
@@ -65,7 +66,7 @@ void add_words(std::string_view lead, bool counts_steps, LineKind& kind) {
   static const RE2 numbered(
       R"((?i)\b((?:top|class|layer|task|rank|gpu|head)[-_ ]?\d+|[fl]\d|p\d[\d.]*|\d+th(?: percentile)?)\W*$)");
   lead = lead.substr(0, max_lead_bytes);
-  re2::StringPiece rest = lead;
+  re2::StringPiece rest = as_piece(lead);
   std::string word;
   std::string value;
   while (RE2::Consume(&rest, token, &word, &value)) {
@@ -81,7 +82,7 @@ void add_words(std::string_view lead, bool counts_steps, LineKind& kind) {
       add_splits_of_a_file(word, kind);
     }
   }
-  if (RE2::PartialMatch(lead, numbered, &word)) kind.insert(word);
+  if (RE2::PartialMatch(as_piece(lead), numbered, &word)) kind.insert(word);
 }
 
 }  // namespace
@@ -96,22 +97,22 @@ LineKind kind_of(std::string_view line, const Pair& pair, bool counts_steps) {
   add_words(lead, counts_steps, kind);
   // All that tells Keras's bar for `fit` from that for `evaluate` is its number of batches.
   static const RE2 total(R"(^\s*\d+(/\d+) .*/step)", RE2::Latin1);
-  if (std::string batches; RE2::PartialMatch(lead, total, &batches)) kind.insert(batches);
+  if (std::string batches; RE2::PartialMatch(as_piece(lead), total, &batches)) kind.insert(batches);
   // Such as `val_acc: 0.9 loss: 0.3`, `test.csv loss: 0.3`, `[rank1] ...` and `0.3 (EMA)`.
   static const RE2 subject(
       R"((?i)^\W*(?:epoch\W*\d+\W*)?(?:((?:)" + splits + R"()[_./])|(rank ?\d+)))", RE2::Latin1);
   static const RE2 variant(
       R"((?i)^[^:=]*\([^():=]*\b(ema|swa|baseline|including|excluding|across)\b)", RE2::Latin1);
   std::array<std::string, 3> words;
-  RE2::PartialMatch(lead, subject, words.data(), &words[1]);
-  RE2::PartialMatch(tail, variant, &words[2]);
+  RE2::PartialMatch(as_piece(lead), subject, words.data(), &words[1]);
+  RE2::PartialMatch(as_piece(tail), variant, &words[2]);
   for (const std::string& word : words) {
     if (!word.empty()) kind.insert(word);
   }
   std::string split;
-  if (RE2::PartialMatch(tail, split_after, &split)) add_words(split, false, kind);
+  if (RE2::PartialMatch(as_piece(tail), split_after, &split)) add_words(split, false, kind);
   static const RE2 file_after(file_after_a_value, RE2::Latin1);
-  if (RE2::PartialMatch(tail, file_after, &split)) add_splits_of_a_file(split, kind);
+  if (RE2::PartialMatch(as_piece(tail), file_after, &split)) add_splits_of_a_file(split, kind);
   return kind;
 }
 
@@ -140,7 +141,7 @@ bool differs_by_a_remark(const LineKind& kind, const LineKind& source) {
 bool names_a_split(const LineKind& kind, std::string_view name) {
   static const RE2 split("(?i)(?:^|[^a-z])(?:" + splits + ")(?:$|[^a-z])", RE2::Latin1);
   const auto has_one = [](std::string_view word) {
-    return !word.starts_with(file_mark) && RE2::PartialMatch(word, split);
+    return !word.starts_with(file_mark) && RE2::PartialMatch(as_piece(word), split);
   };
   return has_one(name) || std::ranges::any_of(kind, has_one);
 }
@@ -170,8 +171,8 @@ std::optional<double> epoch_in(std::string_view line, std::string_view count, bo
     return epoch;
   };
   const std::size_t at = count.empty() ? std::string_view::npos : line.find(count);
-  if (at != std::string_view::npos) return number_in(line.substr(at + count.size()));
-  for (re2::StringPiece rest = line; RE2::FindAndConsume(&rest, word);) {
+  if (at != std::string_view::npos) return number_in(as_piece(line.substr(at + count.size())));
+  for (re2::StringPiece rest = as_piece(line); RE2::FindAndConsume(&rest, word);) {
     if (const auto epoch = number_in(rest)) return epoch;
   }
   return std::nullopt;
@@ -180,19 +181,19 @@ std::optional<double> epoch_in(std::string_view line, std::string_view count, bo
 std::optional<double> step_in(std::string_view line) {
   static const RE2 pattern("(?i)\\b(?:" + steps + R"()["']?[\s:=]+(\d+))", RE2::Latin1);
   double step = 0;
-  return RE2::PartialMatch(line, pattern, &step) ? std::optional(step) : std::nullopt;
+  return RE2::PartialMatch(as_piece(line), pattern, &step) ? std::optional(step) : std::nullopt;
 }
 
 std::optional<double> round_in(std::string_view line) {
   static const RE2 pattern(R"(^\s*\[(\d+)\]\s)", RE2::Latin1);
   double round = 0;
-  return RE2::PartialMatch(line, pattern, &round) ? std::optional(round) : std::nullopt;
+  return RE2::PartialMatch(as_piece(line), pattern, &round) ? std::optional(round) : std::nullopt;
 }
 
 std::optional<double> epoch_heading(std::string_view line) {
   static const RE2 pattern(R"((?i)\W*epoch\W+(\d+)(?:\s*(?:/|of)\s*\d+)?\W*)", RE2::Latin1);
   double epoch = 0;
-  return RE2::FullMatch(line, pattern, &epoch) ? std::optional(epoch) : std::nullopt;
+  return RE2::FullMatch(as_piece(line), pattern, &epoch) ? std::optional(epoch) : std::nullopt;
 }
 
 std::string split_heading(std::string_view line) {
@@ -202,7 +203,8 @@ std::string split_heading(std::string_view line) {
   std::string split;
   static const RE2 banner(R"((?i)\s*[-=*#]{2,} .*?\b()" + splits + R"()\b.* [-=*#]{2,}\s*)",
                           RE2::Latin1);
-  if (!RE2::FullMatch(line, pattern, &split)) RE2::FullMatch(line, banner, &split);
+  if (!RE2::FullMatch(as_piece(line), pattern, &split))
+    RE2::FullMatch(as_piece(line), banner, &split);
   return split;
 }
 
@@ -211,7 +213,7 @@ bool is_a_title(std::string_view line) {
       R"(\s*(?:[A-Za-z][^:=]{0,60}:|[-=*#]{2,}\s*[A-Za-z][^=]{0,60}[-=*#]{2,}|)"
       R"((?:#+|Evaluating|Scoring|Benchmarking|Results (?:for|of)) [A-Za-z][^:=|%]{0,60})\s*)",
       RE2::Latin1);
-  return RE2::FullMatch(line, pattern) && !epoch_in(line, "") && !step_in(line);
+  return RE2::FullMatch(as_piece(line), pattern) && !epoch_in(line, "") && !step_in(line);
 }
 
 bool is_a_count(std::string_view name) { return name == "epoch" || is_a_step(name); }
@@ -222,11 +224,11 @@ bool is_a_tag(std::string_view name, std::string_view text) {
       "model|method|algorithm|classifier|estimator|solver");
   static const RE2 file_key("(?i)file|data|input");
   LineKind of_a_file;
-  if (RE2::FullMatch(name, file_key)) {
+  if (RE2::FullMatch(as_piece(name), file_key)) {
     add_splits_of_a_file(std::string(text), of_a_file);
     if (!of_a_file.empty() || !subjects_in(text).empty()) return true;
   }
-  return RE2::FullMatch(name, key) || is_a_split(std::string(text));
+  return RE2::FullMatch(as_piece(name), key) || is_a_split(std::string(text));
 }
 
 }  // namespace tuned::program

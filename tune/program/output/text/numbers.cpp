@@ -10,6 +10,7 @@
 #include <map>
 #include <string>
 
+#include "tune/program/output/text/pieces.hpp"
 #include "tune/program/output/text/units.hpp"
 
 namespace tuned::program {
@@ -33,7 +34,8 @@ void scale(Number& number, std::string_view rest) {
   static const RE2 pattern(R"((?i)( {1,3}([a-z]+?)s?)(?:$|[^\w:=]))", RE2::Latin1);
   re2::StringPiece taken;
   for (std::string word;; rest.remove_prefix(taken.size())) {
-    if (re2::StringPiece text = rest; !RE2::Consume(&text, pattern, &taken, &word)) return;
+    if (re2::StringPiece text = as_piece(rest); !RE2::Consume(&text, pattern, &taken, &word))
+      return;
     const auto factor = factors.find(boost::to_lower_copy(word));
     if (factor == factors.end()) return;
     number.value *= factor->second;
@@ -49,7 +51,7 @@ std::optional<Number> number_at(std::string_view text) {
   static const RE2 pattern(
       R"((?i)([-+]|\xe2\x88\x92)?((?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?|(?:nan[qs]?|infinity|inf)\b))",
       RE2::Latin1);
-  re2::StringPiece rest(text.data(), text.size());
+  re2::StringPiece rest = as_piece(text);
   // Fortran fills a field with stars where the number does not fit it.
   if (text.starts_with("***"))
     return Number{NAN, std::min(text.find_first_not_of('*'), text.size())};
@@ -92,11 +94,11 @@ bool may_go_on(std::string_view digits, std::string_view rest) {
   static const RE2 first_group(R"([-+]?[1-9]\d{0,2})", RE2::Latin1);
   static const RE2 next_group(R"( \d{3}(?:$|[^\w:/%]))", RE2::Latin1);
   const auto starts = [rest](const RE2& pattern) {
-    re2::StringPiece text = rest;
+    re2::StringPiece text = as_piece(rest);
     return RE2::Consume(&text, pattern);
   };
   return starts(more) || has_a_further_part(digits, rest) ||
-         (RE2::FullMatch(digits, first_group) && starts(next_group));
+         (RE2::FullMatch(as_piece(digits), first_group) && starts(next_group));
 }
 
 }  // namespace tuned::program

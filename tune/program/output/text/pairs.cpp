@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 
+#include "tune/program/output/text/pieces.hpp"
 #include "tune/program/output/text/units.hpp"
 
 namespace tuned::program {
@@ -25,8 +26,8 @@ bool is_before_a_word(std::string_view lead) {
   // The bytes are those of a table's lines.
   static const RE2 border(R"(\xe2[\x94\x95].$)", RE2::Latin1);
   return lead.empty() || !is_in_a_name(lead.back()) || lead.ends_with("..") ||
-         RE2::PartialMatch(lead.substr(lead.size() - std::min<std::size_t>(lead.size(), 3)),
-                           border);
+         RE2::PartialMatch(
+             as_piece(lead.substr(lead.size() - std::min<std::size_t>(lead.size(), 3))), border);
 }
 
 /// The part of `before` that is the name with which it ends, or nothing.
@@ -55,7 +56,7 @@ std::string_view unwrapped(std::string_view text) {
   static const RE2 wrapper(
       R"([ \t]*(?:["']|(?:(?:tf\.)?[tT]ensor|(?:Device)?[aA]rray|(?:np|numpy)\.\w+)\(\[*)?)",
       RE2::Latin1);
-  re2::StringPiece rest(text.data(), text.size());
+  re2::StringPiece rest = as_piece(text);
   RE2::Consume(&rest, wrapper);
   return {rest.data(), rest.size()};
 }
@@ -64,14 +65,14 @@ std::string_view unwrapped(std::string_view text) {
 std::string_view in_a_list(std::string_view text) {
   static const RE2 list(R"(\[+ *([^\s,\[\]/:]+ *\].*))", RE2::Latin1);
   re2::StringPiece inner;
-  return RE2::FullMatch(text, list, &inner) ? std::string_view(inner) : text;
+  return RE2::FullMatch(as_piece(text), list, &inner) ? as_view(inner) : text;
 }
 
 /// Whether it is a source location, such as `learner.cc:767`.
 bool is_a_place(std::string_view name, std::string_view from_sign) {
   static const RE2 file(R"(.*\.(?:[ch](?:c|pp|xx|u)?|py|rs|go|java|js|jl|[fF]\d*|R|sh))",
                         RE2::Latin1);
-  return from_sign.starts_with(':') && RE2::FullMatch({name.data(), name.size()}, file);
+  return from_sign.starts_with(':') && RE2::FullMatch(as_piece(name), file);
 }
 
 /// As in `clat (msec): min=1, avg=12.5`.
@@ -79,7 +80,8 @@ void take_unit_of_label(std::string_view line, std::size_t number_at, Number& nu
   static const RE2 label(R"(^[^:=]*[(\[]([^()\[\]\s]+)[)\]]\s*[:=])", RE2::Latin1);
   std::string unit;
   if (!number.unit.empty() ||
-      !RE2::PartialMatch(line.substr(0, std::min(number_at, max_name_bytes)), label, &unit))
+      !RE2::PartialMatch(as_piece(line.substr(0, std::min(number_at, max_name_bytes))), label,
+                         &unit))
     return;
   if (const auto quantity = with_unit(1, unit); quantity && quantity->size == unit.size())
     number.unit = unit;
@@ -91,7 +93,7 @@ bool lacks_its_start(std::string_view before, const std::string& pattern) {
   static const RE2 sign(R"((?:^|[\s=:(,]|\d[eE])-$)", RE2::Latin1);
   static const RE2 meant(R"((?:-|\\\.)\()");
   const re2::StringPiece end =
-      before.substr(before.size() - std::min<std::size_t>(before.size(), 3));
+      as_piece(before.substr(before.size() - std::min<std::size_t>(before.size(), 3)));
   return !before.ends_with("..") &&
          (RE2::PartialMatch(end, digits) || RE2::PartialMatch(end, sign)) &&
          !RE2::PartialMatch(pattern, meant);
@@ -138,7 +140,7 @@ std::vector<Pair> pairs_in(std::string_view line, const Reading& reading) {
 std::optional<Pair> pair_without_a_number(std::string_view line, const std::string& name) {
   static const RE2 value(R"(["']?[ \t]*[:=](?:$|[ \t]+|\b|["'(\[<{?-]))", RE2::Latin1);
   for (std::size_t at = 0; !name.empty() && (at = line.find(name, at)) != npos; at += name.size()) {
-    re2::StringPiece rest = line.substr(at + name.size());
+    re2::StringPiece rest = as_piece(line.substr(at + name.size()));
     if (!is_before_a_word(line.substr(0, at)) || !RE2::Consume(&rest, value)) continue;
     const std::string_view text =
         unwrapped(line.substr(line.find_first_of(":=", at + name.size()) + 1));
@@ -156,7 +158,7 @@ std::vector<Pair> unsigned_pairs_in(std::string_view line, const std::string& na
   static const RE2 gap(R"((?:[ \t|]|\xe2[\x94\x95].)+)", RE2::Latin1);
   std::vector<Pair> pairs;
   for (std::size_t at = 0; !name.empty() && (at = line.find(name, at)) != npos; at += name.size()) {
-    re2::StringPiece rest = line.substr(at + name.size());
+    re2::StringPiece rest = as_piece(line.substr(at + name.size()));
     if (!is_before_a_word(line.substr(0, at)) || !RE2::Consume(&rest, gap)) continue;
     const std::size_t start = offset_in(line, rest.data());
     if (line.substr(start).starts_with('*')) continue;  // A decoration, and no overflow.
@@ -169,7 +171,7 @@ std::vector<Pair> unsigned_pairs_in(std::string_view line, const std::string& na
 std::optional<Pair> second_value_after(const Pair& pair, std::string_view line) {
   static const RE2 opening(R"( ?%?\s*[(\[]\s*)", RE2::Latin1);
   static const RE2 closing(R"( ?%?\s*[)\]])", RE2::Latin1);
-  re2::StringPiece rest = line.substr(pair.number_at + pair.number.size);
+  re2::StringPiece rest = as_piece(line.substr(pair.number_at + pair.number.size));
   static const RE2 arrow(R"( ?%?\s*(?:[-=]+>|\xe2\x86\x92)\s*)", RE2::Latin1);
   const bool has_an_arrow = RE2::Consume(&rest, arrow);
   if (!has_an_arrow && !RE2::Consume(&rest, opening)) return std::nullopt;
@@ -191,7 +193,8 @@ std::optional<Pair> captured(const std::string& name, const RE2& pattern, std::s
                              std::string_view heading) {
   std::array<re2::StringPiece, 2> parts;
   const auto matches = [&](std::string_view text) {
-    return pattern.Match(text, 0, text.size(), RE2::UNANCHORED, parts.data(), parts.size()) &&
+    return pattern.Match(as_piece(text), 0, text.size(), RE2::UNANCHORED, parts.data(),
+                         parts.size()) &&
            parts[1].data() != nullptr;
   };
   std::string both;
@@ -215,7 +218,7 @@ std::optional<Pair> captured(const std::string& name, const RE2& pattern, std::s
   }
   // Unless the pattern itself says what follows.
   static const RE2 more(R"(\d+,\d|\d*\.\d*[-+]\d{3})", RE2::Latin1);
-  re2::StringPiece digits = line.substr(start + (group.front() == '-' ? 1 : 0));
+  re2::StringPiece digits = as_piece(line.substr(start + (group.front() == '-' ? 1 : 0)));
   const bool is_cut =
       parts[0].end() == parts[1].end() &&
       (RE2::Consume(&digits, more) ||

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "tune/program/output/text/pieces.hpp"
+
 namespace tuned::program {
 namespace {
 
@@ -57,7 +59,7 @@ Subjects subjects_in(std::string_view text) {
   Subjects subjects;
   std::string word;
   std::string value;
-  for (re2::StringPiece rest = text.substr(0, max_text_bytes);
+  for (re2::StringPiece rest = as_piece(text.substr(0, max_text_bytes));
        RE2::FindAndConsume(&rest, token, &word, &value);) {
     if (value.empty() && is_a_subject(word)) subjects.insert(word);
   }
@@ -77,9 +79,9 @@ Subjects subjects_of(std::string_view line, const Pair& pair) {
       line.substr(std::min(pair.number_at + pair.number.size, line.size()), max_text_bytes);
   std::string name;
   std::string other_name;
-  if (RE2::PartialMatch(tail, file, &name)) {
+  if (RE2::PartialMatch(as_piece(tail), file, &name)) {
     subjects.merge(subjects_in(name));
-  } else if (RE2::PartialMatch(tail, suffix, &name, &other_name) &&
+  } else if (RE2::PartialMatch(as_piece(tail), suffix, &name, &other_name) &&
              !RE2::PartialMatch(name + other_name, remark)) {
     subjects.insert(name + other_name);
   }

@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <map>
 
+#include "tune/program/output/text/pieces.hpp"
+
 namespace tuned::program {
 namespace {
 
@@ -79,7 +81,7 @@ Term term_of(std::string_view name) {
   static const RE2 scaled(
       R"(([kKMGT])(?: \w+|(?i:ops?|it|req|tok(?:en)?s?|samples|items|msg|pix|nodes|h)))");
   std::string prefix;
-  return RE2::FullMatch(name, scaled, &prefix) ? listed(prefix)->above : Term{};
+  return RE2::FullMatch(as_piece(name), scaled, &prefix) ? listed(prefix)->above : Term{};
 }
 
 std::optional<Unit> unit_of(std::string_view name) {
@@ -94,7 +96,7 @@ std::optional<Unit> unit_of(std::string_view name) {
 /// Such as `1m30s`, `0m1.5s` or `1 h 5 min`, in the unit of its last part.
 std::optional<Quantity> time_in_parts(double value, std::string_view rest) {
   static const RE2 part(R"( ?([a-z]+),?(?: and)? ?(\d+\.?\d*)?)", RE2::Latin1);
-  re2::StringPiece text = rest;
+  re2::StringPiece text = as_piece(rest);
   std::optional<Quantity> sum;
   double seconds = 0;
   double last_size = INFINITY;
@@ -129,7 +131,7 @@ std::optional<Quantity> with_unit(double value, std::string_view rest) {
   static const RE2 named(R"(\s*[:=]|[-@/]\w)", RE2::Latin1);
   static const RE2 before_a_number(R"( +[-+]?\.?\d)", RE2::Latin1);
   if (auto sum = time_in_parts(value, rest)) return sum;
-  re2::StringPiece text = rest;
+  re2::StringPiece text = as_piece(rest);
   static const RE2 bracketed(R"( ?[(\[]([^()\[\]\s]+)[)\]])", RE2::Latin1);
   if (std::string inner; RE2::Consume(&text, bracketed, &inner)) {
     const bool is_a_unit = unit_of(inner) && (inner.size() > 1 || inner == "s");
