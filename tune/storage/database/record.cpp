@@ -1,6 +1,7 @@
 #include "tune/storage/database/record.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "net/keys.hpp"
 #include "runtime/base/text.hpp"
