@@ -1,5 +1,5 @@
 // The ask-and-tell half of the protocol: each request is a line of JSON, and gets one in answer.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <climits>
