@@ -84,7 +84,6 @@ ExperimentContext make_context(const Context& context, const Rules& rules, const
       code_of(runtime::launch_of(*experiment_context.sessions), recipe, options);
   experiment_context.open.set_accept_earlier(options.accept_earlier);
   experiment_context.open.set_retry_failed(options.retry_failed);
-  experiment_context.open.set_has_same_code(rules.caller.has_same_code);
   experiment_context.open.set_restarts_failed(rules.caller.restarts_failed);
   experiment_context.open.set_forbids_any(rules.setup.space.forbids_any());
   proto::Retention& retention = *experiment_context.open.mutable_retention();

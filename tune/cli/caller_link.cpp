@@ -37,8 +37,7 @@ CallerLink::CallerLink(int socket) : socket_(socket) {
 }
 
 Caller CallerLink::join(tune::Options& options) {
-  Caller caller{.has_same_code = wishes_.value("same_code", false),
-                .restarts_failed = wishes_.value("restart_failed", false),
+  Caller caller{.restarts_failed = wishes_.value("restart_failed", false),
                 .how_to_continue = wishes_.value("how_to_continue", "")};
   if (wants("trial")) {
     caller.complete = [this](const tune::TrialResult& trial) {

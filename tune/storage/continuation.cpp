@@ -214,7 +214,6 @@ void Continuation::choose_revision(const proto::Code& code, bool has_new_objecti
       *std::ranges::find_if(revisions, [](const auto& entry) { return entry.second.is_current; });
   change_ = has_new_objective ? "its metric, mode or score is another"
                               : change_between(last.code, code).text;
-  if (input_.request.has_same_code() && !has_new_objective) change_.clear();
   if (change_.empty()) return record_.enter_revision(current, {});
 
   has_changed_ = true;

@@ -17,7 +17,6 @@ struct Caller {
   /// The parameters that a new trial or a clone really gets. Only open ones may differ.
   std::function<Params(const TrialResult&)> complete{};
   std::function<Answer(const proto::Iteration&, const Params&)> judge{};
-  bool has_same_code = false;    ///< It vouches that nothing has changed since the last run.
   bool restarts_failed = false;  ///< With `retry_failed`, from the first iteration.
   /// A sentence, where a run under the same name does not continue the experiment.
   std::optional<std::string> how_to_continue{};

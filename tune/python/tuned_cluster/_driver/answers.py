@@ -39,7 +39,6 @@ class Answers:
             return {}
         return {
             "wants": self.wants,
-            "same_code": True,  # As in Ray, restore() takes a mended trainable and reruns nothing.
             "restart_failed": self._restart_failed,
             "how_to_continue": f"Tuner.restore({str(self._folder)!r}, trainable) goes on.",
         }
