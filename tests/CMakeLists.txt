@@ -60,6 +60,16 @@ function(tuned_test_again name suffix wrapper)
   set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${script})
 endfunction()
 
+# Nothing runs beside those TESTs of the program NAME that match PATTERN.
+function(tuned_test_alone name pattern)
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/${name}_alone.cmake)
+  file(GENERATE OUTPUT ${script} CONTENT "
+    set(alone \${${name}_TESTS})
+    list(FILTER alone INCLUDE REGEX [[${pattern}]])
+    set_tests_properties(\${alone} PROPERTIES RUN_SERIAL ON)\n")
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${script})
+endfunction()
+
 # The same as tuned_test, and each TEST runs again as NAME.on_daemons, on a head with two nodes of its own.
 function(tuned_cluster_test name)
   tuned_test(${name} ${ARGN})

@@ -36,3 +36,4 @@ add_dependencies(chaos_test hosts_climber hosts_piper hosts_weaver)
 tuned_test(hosts_stories_test stories_test.cpp PROPERTIES FIXTURES_REQUIRED stories)
 target_link_libraries(hosts_stories_test PRIVATE tuned_test_hosts)
 target_compile_definitions(hosts_stories_test PRIVATE STORIES="${package}/stories/")
+tuned_test_alone(hosts_stories_test FreedObjects) # It measures the machine's shared memory.

@@ -14,6 +14,7 @@ set_tests_properties(Package.StoriesBuildAgainstAnInstalledTreeThatWasMoved PROP
 tuned_test(stories_test stories_test.cpp PROPERTIES FIXTURES_REQUIRED stories)
 target_compile_definitions(stories_test PRIVATE
   INSTALLED_TUNED="${prefix}/${CMAKE_INSTALL_BINDIR}/tuned" STORIES="${stories}/")
+tuned_test_alone(stories_test FreedObjects) # It measures the machine's shared memory.
 
 if(NOT TUNED_REPORTS) # The suppressions are for a library that is built without sanitizers.
   add_executable(sanitized_program sanitized_program.cpp)
