@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <utility>
 
 namespace tuned::runtime {
 
@@ -15,7 +16,9 @@ class NodeHealth {
 
   /// Takes the result of find_fault() on the node's state folder.
   void on_check(std::optional<std::string> fault) {
-    if (found_ && !fault) on_started();  // That fault accounts for the failed starts.
+    // A lasting fault accounts for the failed starts. A brief one may be a start's own doing, as
+    // where its download fills the disk, and is then removed.
+    if (!fault && std::exchange(seconds_found_, 0) > 1) on_started();
     found_ = std::move(fault);
   }
   /// Counts a failed start whose cause lies in the node, and not in the work.
@@ -25,7 +28,10 @@ class NodeHealth {
     seconds_left_ = seconds_out_of_service;
   }
   void on_started() { failed_starts_ = seconds_left_ = 0; }
-  void on_second() { seconds_left_ = std::max(seconds_left_ - 1, 0); }
+  void on_second() {
+    seconds_left_ = std::max(seconds_left_ - 1, 0);
+    if (found_) ++seconds_found_;
+  }
 
   /// Why the node takes no work. Empty if it is healthy.
   [[nodiscard]] std::string fault() const {
@@ -34,6 +40,7 @@ class NodeHealth {
 
  private:
   std::optional<std::string> found_;
+  int seconds_found_ = 0;
   int failed_starts_ = 0;  ///< In a row.
   int seconds_left_ = 0;
   std::string last_cause_;

@@ -14,7 +14,7 @@ namespace {
 
 using MessageJson = nlohmann::json;
 
-constexpr int max_metric_depth = 32;
+constexpr int max_message_depth = 64;
 
 [[noreturn]] void refuse_line(std::string_view line, std::string_view why) {
   constexpr std::size_t max_quoted_bytes = 200;
@@ -27,15 +27,14 @@ std::string json_text(const MessageJson& json) {
   return json.dump(-1, ' ', false, MessageJson::error_handler_t::replace);
 }
 
-void add_numbers(const std::string& name, const MessageJson& value, int depth,
-                 tune::Metrics& metrics) {
+void add_numbers(const std::string& name, const MessageJson& value, tune::Metrics& metrics) {
   if (value.is_number()) {
     metrics[name] = value.get<double>();
   } else if (value.is_boolean()) {
     metrics[name] = value.get<bool>() ? 1 : 0;
-  } else if (value.is_object() && depth < max_metric_depth) {
+  } else if (value.is_object()) {
     for (const auto& item : value.items())
-      add_numbers(fmt::format("{}/{}", name, item.key()), item.value(), depth + 1, metrics);
+      add_numbers(fmt::format("{}/{}", name, item.key()), item.value(), metrics);
   } else if (value == "nan") {
     metrics[name] = NAN;
   } else if (value == "inf" || value == "-inf") {
@@ -50,7 +49,7 @@ Message parse_report(MessageJson& json, std::string_view line) {
     refuse_line(line, R"(a report needs "metrics", an object.)");
   MessageJson others;
   for (const auto& item : metrics->items()) {
-    add_numbers(item.key(), item.value(), 1, report.metrics);
+    add_numbers(item.key(), item.value(), report.metrics);
     if (!item.value().is_number_float()) others[item.key()] = std::move(item.value());
   }
   if (!others.is_null()) report.as_reported = json_text(others);
@@ -74,7 +73,13 @@ Message parse_report(MessageJson& json, std::string_view line) {
 }  // namespace
 
 Message parse_message(std::string_view line) {
-  MessageJson json = MessageJson::parse(line, nullptr, false);
+  // Copying and printing a value recurse.
+  const auto limit_depth = [line](int depth, MessageJson::parse_event_t /*event*/,
+                                  MessageJson& /*value*/) {
+    if (depth <= max_message_depth) return true;
+    refuse_line(line, fmt::format("a message has at most {} levels.", max_message_depth));
+  };
+  MessageJson json = MessageJson::parse(line, limit_depth, /*allow_exceptions=*/false);
   if (!json.is_object()) {
     refuse_line(line,
                 R"(a message is one JSON object on one line, with "nan", "inf" and "-inf" in )"

@@ -91,7 +91,7 @@ TEST_F(NodeDisk, AFullOneGetsNoWorkUntilItHasRoomAndTheListingSaysWhy) {
   EXPECT_TRUE(eventually([&] { return program->err().find("is full") != std::string::npos; }));
   make_room();
   EXPECT_THAT(each(expect_right_answers(), "/node"), Each("small"));
-  EXPECT_FALSE(listing_has("unhealthy"));
+  EXPECT_FALSE(listing_has("small gets no work"));
 }
 
 TEST_F(NodeDisk, OneThatKeepsFailingStartsGetsNoWorkAndTheTrialGoesElsewhere) {
@@ -211,6 +211,19 @@ TEST_F(LostCache, TheProgramOfAPrivateClusterSendsItAgain) {
   }
   release("1");
   expect_right_answers();
+}
+
+TEST(NodeHealth, OnlyALastingFaultExcusesFailedStarts) {
+  for (const int seconds : {1, 2}) {
+    runtime::NodeHealth health;
+    health.on_check("the disk is full");
+    for (int second = 0; second < seconds; ++second) health.on_second();
+    for (int starts = 0; starts < runtime::NodeHealth::max_failed_starts; ++starts) {
+      health.on_failed_start("could not start.");
+    }
+    health.on_check({});
+    EXPECT_EQ(health.fault(), seconds == 1 ? "its last workers could not start" : "");
+  }
 }
 
 TEST(NodeHealth, ANodeThatKeepsFailingStartsRestsAndIsThenTriedOnce) {

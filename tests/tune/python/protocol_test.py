@@ -90,6 +90,7 @@ class Shell(FolderTest):
             """printf '{"type": "next"}' >&4""": "lacks a line break",
             """report '{"loss": 1, "done": true}'; report {}""": "after its last iteration",
             """tell '{"type": "error", "message": "no data"}'""": "failed: no data",
+            """tell "$(head -c 200000 /dev/zero | tr '\\0' '[')" """: "at most 64 levels",
             "echo broken >&2; exit 3": "status 3.\nThe end of its error output:\nbroken",
             "echo loss=1": 'without reporting "loss"',
         }.items():
