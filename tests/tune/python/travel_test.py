@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import linecache
 import os
 import shutil
 import sys
@@ -104,6 +105,21 @@ class Travel(FolderTest):
 
         with mock.patch.object(sys, "path", [*sys.path, str(self.folder)]):
             self.assertEqual(last(run(self.folder / "results", train), "loss"), [6])
+
+    def test_code_from_a_notebook_takes_its_lines_along_but_not_its_output(self) -> None:
+        cell = [
+            "def train(config, out=sys.stdout):\n",
+            "    print(os.environ.get('MPLBACKEND'), file=out)\n",
+            "    raise ValueError('in a cell')\n",
+        ]
+        notebook: Config = {"os": os, "sys": sys}
+        inline = "module://matplotlib_inline.backend_inline"
+        with mock.patch.dict(linecache.cache, {"cell.py": (0, None, cell, "cell.py")}):
+            with mock.patch.object(sys, "stdout", mock.Mock()):
+                exec(compile("".join(cell), "cell.py", "exec"), notebook)
+                [trial] = run(self.folder, notebook["train"], {"env": {"MPLBACKEND": inline}})
+        self.assertIn(cell[-1], trial["error"])
+        self.assertEqual((trial["dir"] / "stdout.log").read_text(), "None\n")
 
     def test_a_node_without_the_right_python_says_so(self) -> None:
         with mock.patch.object(sys, "executable", "/missing/python"):

@@ -81,6 +81,7 @@ def prepare(
         "host": os.uname().nodename,
         "sys_path": modules.sys_path,
         "other_roots": modules.other_roots,
+        "sources": pickles.sources(),
         "experiment_name": options.name,
         "trainable_name": name_of(trainable),
         "resources": dict(options.resources or resources_of(trainable) or {}),

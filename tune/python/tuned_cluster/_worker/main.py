@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import linecache
 import os
 import sys
 from typing import Any
 
 from . import paths, pickles
+from .by_name import pickle_process_state_by_name
 from .channel import Channel
 from .ending import exit_quickly, flush_streams
 
@@ -20,6 +22,10 @@ def main() -> None:
     with open(os.path.join(shared_dir, "settings.json"), encoding="utf-8") as file:
         settings = json.load(file)
     paths.install(shared_dir, settings)
+    for name, lines in settings["sources"].items():  # For tracebacks, and `inspect`.
+        linecache.cache[name] = (0, None, lines, name)
+    if "inline" in os.environ.get("MPLBACKEND", ""):  # A notebook's, which a node may lack.
+        del os.environ["MPLBACKEND"]
     try:
         if settings["reuse_actors"]:
             _run_in_this_process(channel, settings)
@@ -36,6 +42,7 @@ def _load(channel: Channel, settings: dict[str, Any], preloads: bool) -> Any:
         from ..tune import _wrappers
         from .runner import Runner
 
+        pickle_process_state_by_name()
         job = pickles.load("trainable.pkl")
         if preloads:
             _wrappers.preload_parameters()
@@ -45,6 +52,8 @@ def _load(channel: Channel, settings: dict[str, Any], preloads: bool) -> Any:
 
         if isinstance(error, ModuleNotFoundError):
             error.msg = f"{error}. Install it for {sys.executable} on this node."
+            if sys.executable != settings["python"]:
+                error.msg += f" Workers here cannot run the script's own {settings['python']}."
             error.args = (error.msg,)
         Trial(channel, channel.ask_for_trial("hello")).fail(error)
         sys.exit(0)

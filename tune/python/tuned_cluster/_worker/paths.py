@@ -21,9 +21,13 @@ def is_installed(path: str) -> bool:
     )
 
 
-def _is_same_file(copy: str, original: str) -> bool:
-    with open(copy, "rb") as one, open(original, "rb") as other:
-        return one.read() == other.read()
+def _has_original(copy: str, original: str, is_the_same_host: bool) -> bool:
+    """Only opening tells: os.access() knows nothing of what confines a worker."""
+    try:
+        with open(original, "rb") as one, open(copy, "rb") as other:
+            return is_the_same_host or one.read() == other.read()
+    except OSError:
+        return False
 
 
 def install(shared_dir: str, settings: dict[str, Any]) -> None:
@@ -50,9 +54,8 @@ def install(shared_dir: str, settings: dict[str, Any]) -> None:
             copy = str(self.path)
             for top, source in originals.items():
                 file = source + copy[len(top):]
-                if copy.startswith(top + os.sep) and os.access(file, os.R_OK):
-                    if is_the_same_host or _is_same_file(copy, file):
-                        module.__file__ = file
+                if copy.startswith(top + os.sep) and _has_original(copy, file, is_the_same_host):
+                    module.__file__ = file
             super().exec_module(module)
 
     def find(path: str) -> machinery.FileFinder:

@@ -6,6 +6,8 @@ import binascii
 import numbers
 from typing import Any, Mapping
 
+from .by_name import pickle_process_state_by_name
+
 _NOT_FINITE = ("nan", "inf", "-inf")
 _PICKLE = "tuned_pickle"
 _INTEGERS = range(-(2**63), 2**63)
@@ -59,6 +61,7 @@ def _pickled(value: Any) -> Any:
     try:
         import cloudpickle
 
+        pickle_process_state_by_name()
         data = cloudpickle.dumps(value)
     except Exception:  # Such as an open file. That is no reason to fail the trial.
         return text
