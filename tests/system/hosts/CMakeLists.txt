@@ -36,3 +36,7 @@ add_dependencies(chaos_test hosts_climber hosts_piper hosts_weaver)
 tuned_test(hosts_stories_test stories_test.cpp PROPERTIES FIXTURES_REQUIRED stories)
 target_link_libraries(hosts_stories_test PRIVATE tuned_test_hosts)
 target_compile_definitions(hosts_stories_test PRIVATE STORIES="${package}/stories/")
+
+tuned_test(hosts_python_test python_test.cpp PROPERTIES FIXTURES_REQUIRED installed TIMEOUT 300)
+target_link_libraries(hosts_python_test PRIVATE tuned_test_hosts)
+target_compile_definitions(hosts_python_test PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
