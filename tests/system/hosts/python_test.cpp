@@ -80,12 +80,13 @@ TEST_F(PythonOnHosts, ATrialSeesItsNodesDeclaredVariables) {
 TEST_F(PythonOnHosts, SharedDataGoesToANodeOnceAndLiesThereOnce) {
   constexpr std::uint64_t bytes = 16'000'000;
   start_daemons({.cpus = 2}, {.cpus = 2});
+  expect_ok(start({"scripts/shared_data.py", "100"}));  // So that the nodes have tuned's own code.
+  std::map<const Host*, std::uint64_t> before;
+  for (const Host* node : nodes()) before[node] = node->received_bytes();
   expect_ok(start({"scripts/shared_data.py", std::to_string(bytes)}));
-  for (Host* node : nodes()) {
-    EXPECT_GT(node->received_bytes(), bytes) << node->name();
-    // tuned's own code travels too, and its size depends on the build.
-    const std::string code = node->as_root("du -sb state/code");
-    EXPECT_LT(node->received_bytes() - std::stoull(code), bytes * 3 / 2) << node->name();
+  for (const auto& [node, earlier] : before) {
+    EXPECT_GT(node->received_bytes() - earlier, bytes) << node->name();
+    EXPECT_LT(node->received_bytes() - earlier, bytes * 3 / 2) << node->name();
   }
 }
 
