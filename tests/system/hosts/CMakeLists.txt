@@ -37,3 +37,7 @@ tuned_test(hosts_stories_test stories_test.cpp PROPERTIES FIXTURES_REQUIRED stor
 target_link_libraries(hosts_stories_test PRIVATE tuned_test_hosts)
 target_compile_definitions(hosts_stories_test PRIVATE STORIES="${package}/stories/")
 tuned_test_alone(hosts_stories_test FreedObjects) # It measures the machine's shared memory.
+
+tuned_test(hosts_python_test python_test.cpp PROPERTIES FIXTURES_REQUIRED installed TIMEOUT 300)
+target_link_libraries(hosts_python_test PRIVATE tuned_test_hosts)
+target_compile_definitions(hosts_python_test PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
