@@ -134,6 +134,30 @@ class Populations(SearchTest):
         pairs = [(result.config["rate"], result.metrics["height"]) for result in results]
         self.assertEqual(pairs, [(1, 1), (2, 2)])
 
+    def test_a_member_does_not_begin_with_the_state_of_a_reused_instance(self) -> None:
+        class Climber(tune.Trainable):
+            steps = 0
+
+            def step(self) -> Config:
+                self.steps += 1
+                return {"height": self.steps}
+
+            def save_checkpoint(self, checkpoint_dir: str) -> Config:
+                return {"steps": self.steps}
+
+            def load_checkpoint(self, checkpoint: Any) -> None:
+                self.steps = checkpoint["steps"]
+
+            def reset_config(self, new_config: Config) -> bool:
+                return True
+
+        pbt = PopulationBasedTraining(
+            "training_iteration", "height", "max", 2, hyperparam_mutations={"rate": [1]}
+        )
+        stop = {"stop": {"training_iteration": 4}}
+        results = self.fit(Climber, {}, stop, scheduler=pbt, num_samples=4, reuse_actors=True)
+        self.assertEqual([result.metrics["height"] for result in results], [4] * 4)
+
     def test_a_failed_member_stays_among_the_results(self) -> None:
         space = {"optimizer": {"rate": 1}, "fails_at": tune.grid_search([None, None, 2])}
         results = self.evolve(space, 1, hyperparam_mutations={"optimizer": {"rate": [1, 2]}})
@@ -152,6 +176,10 @@ class Stoppers(SearchTest):
             ),
         ):
             self.assertEqual(lengths(self.fit(endless, {"x": 1}, {"stop": stop})), [3])
+
+    def test_a_bound_on_what_nobody_reports_is_named(self) -> None:
+        with self.assertWarnsRegex(UserWarning, "stop.*'sampels'"):
+            self.fit(endless, {"x": 1}, {"stop": {"sampels": 10, "training_iteration": 2}})
 
     def test_a_stopper_sees_all_trials_and_ends_the_search(self) -> None:
         class Budget(tune.Stopper):

@@ -110,6 +110,21 @@ class Domains(SearchTest):
             self.assertEqual(second, {"a": {"x": 0.5}, "act": None, "n": 1})
             self.assertLessEqual(third["a"]["x"], 1)
 
+    def test_all_first_points_run_though_num_samples_is_smaller(self) -> None:
+        points = [{"x": 3}, {"x": 2}, {"x": 1}]
+        searcher = BasicVariantGenerator(points)
+        self.assertEqual(self.configs({"x": tune.randint(0, 9)}, search_alg=searcher), points)
+
+    def test_a_first_point_runs_for_the_grids_that_it_leaves_open(self) -> None:
+        space = {"a": tune.grid_search([1, None]), "b": tune.grid_search("xy"), "c": 0}
+        searcher = BasicVariantGenerator([{"a": None, "b": "y"}, {"a": 7, "c": 1}])
+        configs = self.configs(space, num_samples=3, search_alg=searcher)
+        whole_grid = [(a, b, 0) for a in (1, None) for b in "xy"]
+        self.assertEqual(
+            [tuple(config.values()) for config in configs],
+            [(None, "y", 0), (7, "x", 1), (7, "y", 1), *whole_grid],
+        )
+
     def test_seeding_numpy_repeats_the_draws(self) -> None:
         def draw(seed: int) -> list[Config]:
             numpy.random.seed(seed)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 import contextlib
 import io
+import itertools
 import math
 import os
 import signal
 import time
 import unittest
+import unittest.mock
 import uuid
 from pathlib import Path
 from typing import Any
@@ -163,6 +165,26 @@ class Settings(SearchTest):
         results = self.fit(tune.with_resources(look, {"cpu": 64, "disks": 1}), {})
         self.assertEqual(results[0].metrics["seen"], ["red", "7", 1, 2])
 
+    def test_resources_may_follow_from_the_configs_constants(self) -> None:
+        def cpus(config: Config) -> Config:
+            return {"cpus": getattr(tune.get_context().get_trial_resources(), "head_cpus")}
+
+        trainable = tune.with_resources(cpus, lambda config: {"cpu": config["job"]["threads"]})
+        results = self.fit(trainable, {"job": {"threads": 2, "x": tune.uniform(0, 1)}})
+        self.assertEqual(results[0].metrics["cpus"], 2)
+        with self.assertRaisesRegex(NotImplementedError, "resources.*job/threads"):
+            self.fit(trainable, {"job": {"threads": tune.choice([1, 2])}})
+
+    def test_rays_variable_keeps_trials_in_the_scripts_directory(self) -> None:
+        def look(config: Config) -> Config:
+            return {"cwd": os.getcwd(), "origin": os.environ["TUNE_ORIG_WORKING_DIR"]}
+
+        for value in ("0", "1"):
+            with unittest.mock.patch.dict(os.environ, RAY_CHDIR_TO_TRIAL_DIR=value):
+                (result,) = self.fit(look, {})
+            self.assertEqual(result.metrics["origin"], os.getcwd())
+            self.assertEqual(result.metrics["cwd"] == os.getcwd(), value == "0")
+
     def test_what_is_not_supported_is_named(self) -> None:
         class Saver(tune.Callback):
             def on_checkpoint(self, **info: Any) -> None:
@@ -206,6 +228,8 @@ from tuned_cluster import tune
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 
 def train(config, marks=pathlib.Path.cwd()):
+    if tune.get_checkpoint():
+        return {"found": pathlib.Path(tune.get_checkpoint().path, "state").read_text()}
     while True:
         with tempfile.TemporaryDirectory() as folder:
             pathlib.Path(folder, "state").write_text("1")
@@ -215,8 +239,10 @@ def train(config, marks=pathlib.Path.cwd()):
 
 run_config = tune.RunConfig(name="endless", storage_path="results", verbose=0)
 tuner = tune.Tuner(train, run_config=run_config)
+if pathlib.Path("saved").exists():
+    tuner = tune.Tuner.restore("results/endless", train)
 try:
-    tuner.fit()
+    print([result.metrics["found"] for result in tuner.fit()])
 except KeyboardInterrupt:
     print(len(tuner.get_results()))
 """
@@ -224,27 +250,62 @@ except KeyboardInterrupt:
 
 class Restoring(SearchTest):
     def test_failed_trials_stay_resume_or_restart_with_their_configs(self) -> None:
-        def work(config: Config, fails: bool) -> None:
+        full = self.folder / "full"
+
+        def work(config: Config) -> None:
             start = state_in(tune.get_checkpoint(), 0)
             save({"start": start, "id": config["id"]}, start + 1)
-            if fails:
+            if full.exists():
                 raise OSError("full")
 
         space = {"id": tune.sample_from(lambda: uuid.uuid4().hex)}
-        failing, mended = (tune.with_parameters(work, fails=each) for each in (True, False))
         retry = {"failure_config": tune.FailureConfig(max_failures=1)}
         for option, start in (("resume_errored", 2), ("restart_errored", 0)):
             self.assertFalse(tune.Tuner.can_restore(self.folder / option))
-            first = self.tuner(failing, space, {"name": option, **retry}).fit()
+            full.touch()
+            first = self.tuner(work, space, {"name": option, **retry}).fit()
+            full.unlink()
             self.assertTrue(tune.Tuner.can_restore(self.folder / option))
             self.assertEqual(first[0].metrics["start"], 1)
-            self.assertEqual(tune.Tuner.restore(first.experiment_path, mended).fit().num_errors, 1)
+            self.assertEqual(tune.Tuner.restore(first.experiment_path, work).fit().num_errors, 1)
             options: Config = {option: True, "param_space": space}
-            (result,) = tune.Tuner.restore(first.experiment_path, mended, **options).fit()
+            (result,) = tune.Tuner.restore(first.experiment_path, work, **options).fit()
             self.assertIsNone(result.error)
             self.assertEqual(result.metrics["start"], start)
             self.assertEqual(result.config, first[0].config)
             self.assertEqual(result.metrics["id"], result.config["id"])
+
+    def test_a_failed_trial_resumes_with_more_resources(self) -> None:
+        def work(config: Config) -> None:
+            start = state_in(tune.get_checkpoint(), 0)
+            save({"start": start}, start + 1)
+            if getattr(tune.get_context().get_trial_resources(), "head_cpus") < 2:
+                raise MemoryError
+
+        small, large = (tune.with_resources(work, {"cpu": count}) for count in (1, 2))
+        first = self.tuner(small, {}).fit()
+        (result,) = tune.Tuner.restore(first.experiment_path, large, resume_errored=True).fit()
+        self.assertEqual((result.error, result.metrics["start"]), (None, 1))
+
+    def test_after_a_change_each_point_has_one_result_and_no_outdated_one_wins(self) -> None:
+        def work(config: Config, shift: int, fails_at: int | None) -> Config:
+            if config["x"] == fails_at:
+                raise ValueError("a bug")
+            return {"loss": config["x"] + shift, "size": config["x"] + shift}
+
+        faulty = tune.with_parameters(work, shift=0, fails_at=2)
+        goals: list[Config] = [{"metric": "loss", "mode": "min"}, {}]
+        for goal, (shift, losses) in itertools.product(goals, [(0, [1, 2, 3]), (10, [11, 12, 3])]):
+            with self.subTest(goal=goal, shift=shift):
+                first = self.tuner(faulty, {"x": tune.grid_search([1, 2, 3])}, **goal).fit()
+                mended = tune.with_parameters(work, shift=shift, fails_at=None)
+                results = tune.Tuner.restore(first.experiment_path, mended).fit()
+                self.assertEqual([result.metrics["loss"] for result in results], losses)
+                self.assertEqual([result.ranked for result in results], [True, True, not shift])
+                self.assertIs(results.get_best_result("loss", "min"), results[0])
+                self.assertIs(results.get_best_result("size", "min"), results[0])
+                marks = results.get_dataframe().get("trial_ranked", [])
+                self.assertEqual(list(marks), [True, True, False] if shift else [])
 
     def test_an_uploaded_search_is_restored_from_its_mirror(self) -> None:
         places: Config = {"storage_path": self.folder / "own", "upload": self.folder / "mirror"}
@@ -253,9 +314,6 @@ class Restoring(SearchTest):
         self.assertEqual(state_in(results[0].checkpoint), 3)
 
     def test_a_signal_ends_the_search_and_restore_goes_on(self) -> None:
-        def finish(config: Config) -> Config:
-            return {"found": state_in(tune.get_checkpoint())}
-
         script = self.folder / "script" / "endless.py"
         script.parent.mkdir()
         script.write_text(ENDLESS)
@@ -269,8 +327,7 @@ class Restoring(SearchTest):
             send(process.pid, number)
             self.assertEqual((process.communicate()[0], process.returncode), (output, status))
             self.wait_until(lambda: has_ended(search))
-            results = tune.Tuner.restore(self.folder / "results/endless", finish).fit()
-            self.assertEqual([result.metrics["found"] for result in results], [1])
+            self.assertEqual(self.start(script).communicate()[0], "['1']\n")
             self.wait_until(lambda: not search_file.parent.exists())  # Another test may be at it.
             (self.folder / "saved").unlink()
 

@@ -41,6 +41,7 @@ class TrialOptions:
     checkpoint_at_end: bool | None = None
     storage: Path | None = None  # The folder that holds the experiment's, which must not travel.
     resources: Mapping[str, float] | None = None  # In Ray's spelling, for get_context().
+    is_population: bool = False  # Then reset_config() may leave the state to load_checkpoint().
 
 
 def resources_of(trainable: Any) -> dict[str, float] | None:
@@ -85,6 +86,7 @@ def prepare(
         "trainable_name": name_of(trainable),
         "resources": dict(options.resources or resources_of(trainable) or {}),
         "reuse_actors": options.reuse_actors,
+        "is_population": options.is_population,
         "checkpoint_every": checkpoint_every,
         "checkpoint_at_end": options.checkpoint_at_end is not False,
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -52,7 +53,7 @@ def run_search(file: Path, flags: Sequence[str], answer: Callable[[Message], Mes
     with ours, theirs, _progress_stream() as progress:
         process = subprocess.Popen(
             [str(_program.path()), "run", str(file), "--caller", str(theirs.fileno()), *flags],
-            env=_cluster.current().variables(),
+            env={"TUNE_ORIG_WORKING_DIR": os.getcwd(), **_cluster.current().variables()},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=progress,

@@ -16,8 +16,10 @@ from typing import Any, Iterator
 from tuned_cluster import _cluster, _launch
 from tuned_cluster._driver import folders, process
 from tuned_cluster._driver.answers import Answers
+from tuned_cluster._driver.sampling import constants_of
 from tuned_cluster._driver.search import Search, resource_keys
 from tuned_cluster._driver.template import ConfigTemplate
+from tuned_cluster.tune._wrappers import with_resources
 
 _PREFIX = f"tuned-search-{os.uname().nodename}-"  # Other hosts may not see a folder's lock.
 _SEARCH_FILE = "search.json"
@@ -75,6 +77,8 @@ def _locked(folder: Path) -> Iterator[None]:
 
 def _trainable_keys(search: Search, trainable: Any, folder: Path, storage: Path) -> dict[str, Any]:
     reuse_actors = search.settings.tune_config.reuse_actors
+    if callable(wanted := getattr(trainable, "_tuned_resources", None)):
+        trainable = with_resources(trainable, wanted(constants_of(search.space, "`resources`")))
     resources = _launch.resources_of(trainable)
     options = _launch.TrialOptions(
         name=search.settings.name,
@@ -85,6 +89,7 @@ def _trainable_keys(search: Search, trainable: Any, folder: Path, storage: Path)
         checkpoint_at_end=search.checkpoints.checkpoint_at_end,
         storage=storage,
         resources=resources,
+        is_population=search.pbt is not None,
     )
     template = ConfigTemplate(search.space.config_of.root, copies_deeply=reuse_actors)
     connection = _cluster.current()

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator, Mapping
+from typing import Any, Callable, Iterator, Mapping, NoReturn
 
 from tuned_cluster._driver.space import Space
-from tuned_cluster._driver.template import UNSET, Pending, encode, map_leaves
+from tuned_cluster._driver.template import CHANGES, UNSET, Pending, encode, map_leaves
 from tuned_cluster.tune.search.sample import Domain
 
 
@@ -37,6 +37,18 @@ class ConfigView(Mapping[Any, Any]):
         if type(value) in (list, tuple):
             return type(value)(map(self._shown, value))
         return ConfigView(value, self._resolve, False) if type(value) is dict else value
+
+
+def constants_of(space: Space, reader: str) -> ConfigView:
+    """A config whose parameters raise an error where they are read."""
+
+    def refuse(name: str) -> NoReturn:
+        raise NotImplementedError(
+            f"{reader} is the same for all trials, so it cannot depend on {name}, which varies."
+        )
+
+    params = {name: UNSET for name in space.domains if name != CHANGES}
+    return ConfigView(space.config_of(params), refuse, True)
 
 
 def with_samples(space: Space, params: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Mapping
 
 from tuned_cluster._driver.sampling import with_samples
-from tuned_cluster._driver.space import Space, by_path, condition_of, with_missing
+from tuned_cluster._driver.space import Space, by_path, condition_of, with_missing, without_grids
 from tuned_cluster._driver.stops import Stops, seconds
 from tuned_cluster._driver.template import UNSET
 from tuned_cluster.tune.callback import check_callback
@@ -67,15 +67,12 @@ class Search:
         config, searcher = self.settings.tune_config, self.searcher
         seed = next((each for each in (config.seed, searcher.seed) if each is not None), None)
         limits = [each for each in (config.max_concurrent_trials, searcher.max_concurrent) if each]
-        is_endless = config.num_samples in (-1, math.inf)
         keys = {
-            "space": self.space.domains,
-            "try_first": [self.space.point(each, "points_to_evaluate") for each in self._points],
+            **self._point_keys(),
             "baseline": self._baseline_params(),
             "forbid": condition_of(config.forbid),
             "searcher": {searcher.kind: searcher.options},
             "seed": draw_seed() if is_new and seed is None else seed,
-            "num_samples": -1 if is_endless else config.num_samples,
             "max_concurrent_trials": min(limits, default=None),
             "allow_repeats": config.allow_repeats,
             "max_failures": self.failures.max_failures,
@@ -125,6 +122,18 @@ class Search:
         self.space = Space(param_space, [*mutated, *given])
         if self.pbt:
             self.space.open_for_clones(self.pbt.custom_explore_fn is not None)
+
+    def _point_keys(self) -> dict[str, Any]:
+        domains, samples = self.space.domains, self.settings.tune_config.num_samples
+        points = [self.space.point(each, "points_to_evaluate") for each in self._points]
+        if samples in (-1, math.inf):
+            return {"space": domains, "try_first": points, "num_samples": -1}
+        if self.searcher.kind == "random":  # Ray's runs all of its points, but its others do not.
+            samples = max(samples, len(points))
+        if any("grid" in domains[name] for point in points for name in point):
+            domains, points = without_grids(domains, points + [{}] * (samples - len(points)))
+            samples = len(points)
+        return {"space": domains, "try_first": points, "num_samples": samples}
 
     def _baseline_params(self) -> dict[str, Any] | None:
         if self._baseline and self.settings.baseline is None:

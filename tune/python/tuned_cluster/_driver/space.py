@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import json
 from typing import Any, Iterable, Iterator, Mapping, Tuple
 
@@ -138,6 +139,27 @@ def with_missing(param_space: Mapping[str, Any], domains: Mapping[Path, Domain])
             if isinstance(part, dict):
                 part.setdefault(key, domain)
     return filled
+
+
+def without_grids(
+    domains: Mapping[str, dict[str, Any]], points: Iterable[dict[str, Any]]
+) -> tuple[dict[str, dict[str, Any]], list[dict[str, Any]]]:
+    """A search file's point cannot name a grid's value. So this gives each grid as a choice, and
+    each point once for every combination of the grids that it leaves open."""
+    grids = {name: domain["grid"] for name, domain in domains.items() if "grid" in domain}
+    if any("when" in domains[name] for name in grids):
+        raise NotImplementedError(
+            "points_to_evaluate cannot name a grid's value where a grid lies in another or has a "
+            "condition."
+        )
+    listed = []
+    for point in points:
+        axes = ([point[name]] if name in point else values for name, values in grids.items())
+        listed += [{**point, **dict(zip(grids, each))} for each in itertools.product(*axes)]
+    return {
+        name: {"choice" if key == "grid" else key: part for key, part in domain.items()}
+        for name, domain in domains.items()
+    }, listed
 
 
 def by_path(point: Mapping[Any, Any], part: Any, above: Path = ()) -> dict[Path, Any]:

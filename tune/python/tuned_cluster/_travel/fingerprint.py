@@ -17,6 +17,7 @@ _PLAIN = {type(None), bool, int, float, str, bytes}
 _GLOBAL_OPERATIONS = {"LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME"}
 # What Python derives for a class. A dataclass's __doc__ may hold addresses.
 _DERIVED = {"__dict__", "__weakref__", "__doc__", "__slotnames__", "__firstlineno__", "_abc_impl"}
+_RESOURCES = "_tuned_resources"  # What a trial reserves is no part of its code.
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
 _MAX_NAME_LENGTH = 200
 
@@ -116,6 +117,7 @@ class Fingerprinter(cloudpickle.CloudPickler):  # type: ignore[misc]
             return self._seen[id(collection)][0]
         self._seen[id(collection)] = (len(self._seen), collection)
         keys = sorted(collection, key=repr if _is_plain(collection) else _sort_key)
+        keys = [key for key in keys if type(key) is not str or key != _RESOURCES]
         values = [collection[key] for key in keys] if type(collection) is dict else None
         return [keys, values]
 

@@ -65,8 +65,8 @@ class Runner:
             self._idle.stop()
 
     def _run(self, trial: Trial, params: dict[str, Any]) -> None:
-        os.chdir(trial.folder)
-        os.environ["PWD"] = trial.folder
+        os.environ["PWD"] = _working_directory(trial)
+        os.chdir(os.environ["PWD"])
         if trial.checkpoint is not None:
             from . import errors
 
@@ -83,7 +83,8 @@ class Runner:
     def _run_class(self, kind: type[Trainable], config: dict[str, Any], trial: Trial) -> None:
         trial.is_a_class = True
         instance, self._idle = self._idle, None
-        if instance is not None and not instance.reset(config):
+        would_inherit = self._settings["is_population"] and trial.checkpoint is None
+        if instance is not None and (would_inherit or not instance.reset(config)):
             instance.stop()
             instance = None
         if instance is None:
@@ -113,6 +114,13 @@ class Runner:
             result = instance._take_step()
             is_asked = saving is not None and bool(result.get("should_checkpoint"))
             trial.report(result, saving._replace(now=True) if saving and is_asked else saving)
+
+
+def _working_directory(trial: Trial) -> str:
+    """Ray's variable asks for the script's, which a node may lack."""
+    scripts = os.environ.get("TUNE_ORIG_WORKING_DIR", "")
+    stays = os.environ.get("RAY_CHDIR_TO_TRIAL_DIR") == "0" and os.path.isdir(scripts)
+    return scripts if stays else trial.folder
 
 
 def _run_function(function: Callable[..., Any], config: dict[str, Any], trial: Trial) -> None:

@@ -9,9 +9,10 @@ from _thread import RLock  # type: ignore[attr-defined]
 from typing import Any, Callable, Mapping, NamedTuple
 
 from .channel import Channel
-from .values import encode_metrics
+from .values import encode_metrics, total_of
 
-# The metric of a search that names none. Each report then has it, with the value 0.
+# The metric of a search that names none. It is the sum of each report's numbers, so that tuned can
+# tell whether a change of code or data has altered the results.
 NO_METRIC = "tuned_no_metric"
 # An order to stop is heard only in an answer, so a report waits for one at least this often.
 _LONGEST_SKIP_S = 0.01
@@ -69,7 +70,7 @@ class Trial:
         values = encode_metrics(metrics, self.metric)
         message: dict[str, Any] = {"type": "report", "metrics": values}
         if self.metric == NO_METRIC:
-            values[NO_METRIC] = 0.0
+            values[NO_METRIC] = total_of(values)
         with self._lock:
             if self.is_over:
                 self.refused_reports += 1

@@ -23,6 +23,15 @@ def encode_metrics(metrics: Mapping[Any, Any], metric: str = "") -> dict[str, An
     return encoded
 
 
+def total_of(encoded: dict[str, Any]) -> float:
+    """The sum of the numbers, with those of inner dicts, or 0 where that is not finite."""
+    total = 0.0
+    for value in encoded.values():
+        if type(value) in (float, int, dict):
+            total += total_of(value) if type(value) is dict else value
+    return total if total - total == 0 else 0.0
+
+
 def _encode(value: Any) -> Any:
     kind = type(value)
     if kind is float:

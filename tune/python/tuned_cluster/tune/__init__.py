@@ -103,7 +103,7 @@ _MODULES = (
 
 
 def __getattr__(name: str) -> Any:
-    if name in (*_MODULES, "analysis", "experiment", "logger"):
+    if name in (*_MODULES, "analysis", "experiment", "logger", "result", "utils"):
         return importlib.import_module(f"{__name__}.{name}")
     for module_name in _MODULES if name in __all__ else ():
         module = importlib.import_module(f"{__name__}.{module_name}")

@@ -14,6 +14,14 @@ if TYPE_CHECKING:
 _DICT_NAME = "_dict_checkpoint.pkl"
 
 
+class _Saved(Checkpoint):
+    """What save() returns. Ray's has the folder under `checkpoint`."""
+
+    def __init__(self, folder: str, iteration: int) -> None:
+        super().__init__(folder)
+        self.checkpoint, self.iteration = Checkpoint(folder), iteration
+
+
 class Trainable:
     """A trial as a class. Override setup() and step(); to resume, also those for checkpoints."""
 
@@ -97,16 +105,17 @@ class Trainable:
         result = self._take_step()
         return {"done": False, "training_iteration": self._iteration, **result}
 
-    def save(self, checkpoint_dir: str | None = None) -> Checkpoint:
+    def save(self, checkpoint_dir: str | None = None) -> _Saved:
         import tempfile
 
         folder = checkpoint_dir or tempfile.mkdtemp(prefix="checkpoint_")
         os.makedirs(folder, exist_ok=True)
         self._save_to(folder)
-        return Checkpoint(folder)
+        return _Saved(folder, self._iteration)
 
     def restore(self, checkpoint_path: str | Checkpoint) -> None:
         folder = getattr(checkpoint_path, "path", checkpoint_path)
+        self._iteration = getattr(checkpoint_path, "iteration", self._iteration)
         if not os.path.exists(path := os.path.join(folder, _DICT_NAME)):
             return self.load_checkpoint(folder)
         with open(path, "rb") as file:

@@ -81,12 +81,22 @@ def with_parameters(trainable: Any, **kwargs: Any) -> Any:
     return wrapped
 
 
-def with_resources(trainable: Any, resources: Mapping[str, Any]) -> Any:
-    """Sets what each trial reserves: "cpu", "gpu", "memory" in bytes, and custom resources."""
+def with_resources(
+    trainable: Any, resources: Mapping[str, Any] | Callable[[Any], Mapping[str, Any]]
+) -> Any:
+    """Sets what each trial reserves: "cpu", "gpu", "memory" in bytes, and custom resources.
+
+    All trials reserve the same, so a function for them may read only the config's constants.
+    """
+    wrapped = _wrap(trainable)
+    wrapped._tuned_resources = resources if callable(resources) else _amounts(resources)
+    return wrapped
+
+
+def _amounts(resources: Mapping[str, Any]) -> dict[str, float]:
     if not isinstance(resources, Mapping):
         raise ValueError(
-            "`resources` is a dict, such as {'cpu': 2, 'gpu': 0.5}. A function or a "
-            f"PlacementGroupFactory is not supported, but got {resources!r:.100}."
+            f"`resources` is a dict, such as {{'cpu': 2, 'gpu': 0.5}}, but got {resources!r:.100}."
         )
     given = {**resources, **resources.get("custom_resources", {})}
     given.pop("custom_resources", None)
@@ -95,6 +105,4 @@ def with_resources(trainable: Any, resources: Mapping[str, Any]) -> Any:
         if not isinstance(amount, numbers.Real) or not float(amount) >= 0:
             raise ValueError(f"The resource {name!r} needs a number from 0 up, but got {amount!r}.")
         amounts[name.upper() if name in ("cpu", "gpu") else name] = float(amount)
-    wrapped = _wrap(trainable)
-    wrapped._tuned_resources = amounts
-    return wrapped
+    return amounts

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence
 
 from tuned_cluster._driver import folders
 from tuned_cluster._driver.search import Search
-from tuned_cluster.tune.experiment import Trial, flattened, lookup, merit
+from tuned_cluster.tune.experiment import Trial, lookup, merit
 from tuned_cluster.tune.tune_config import check_mode
+from tuned_cluster.tune.utils import flatten_dict
 
 if TYPE_CHECKING:
     from tuned_cluster.tune._checkpoint import Checkpoint
@@ -51,9 +52,25 @@ class ExperimentAnalysis:
         front = stored.get("pareto_front", [best] if best else [])
         self.pareto_front = [self.all_trials[entry["id"]] for entry in front if self._ranked_by]
         self.confirmation: dict[str, Any] | None = stored["confirmation"]
-        shown = self._population(stored["trials"]) if search.pbt else stored["trials"]
+        shown = self._without_repeats(stored["trials"])
+        shown = self._population(shown) if search.pbt else shown
         numbers: list[int] = [entry["id"] for entry in shown if _has_begun(entry)]
         self.trials = [self.all_trials[number] for number in numbers]
+
+    def _without_repeats(self, entries: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+        """After a change, tuned runs the best trial again. One of its runs stands for all."""
+
+        def standing(entry: Mapping[str, Any]) -> tuple[bool, ...]:
+            is_best = self._ranked_by is not None and self.all_trials[entry["id"]] is self._best
+            return _has_begun(entry), is_best, entry["ranked"]
+
+        runs: dict[int, list[Mapping[str, Any]]] = {}
+        for entry in entries:
+            first = entry
+            while first["rerun_of"] is not None:
+                first = entries[first["rerun_of"]]
+            runs.setdefault(first["id"], []).append(entry)
+        return [max(each, key=standing) for each in runs.values()]
 
     def _population(self, entries: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
         """Without one trial for each clone. Those that were replaced are the first to be cut
@@ -77,7 +94,7 @@ class ExperimentAnalysis:
         filter_nan_and_inf: bool = True,
     ) -> Trial | None:
         """By the search's own metric and mode, it is the one that tuned names. Never one that has
-        failed, unless there is no other."""
+        failed or is not ranked, unless there is no other."""
         if len(self.trials) == 1:
             return self.trials[0]
         metric, mode = self._goal(metric, mode)
@@ -87,7 +104,7 @@ class ExperimentAnalysis:
             return self._best
         scored = []
         for trial in self.trials:
-            score = None if trial.error else _score(trial, metric, mode, scope)
+            score = _score(trial, metric, mode, scope) if trial.ranked and not trial.error else None
             if isinstance(score, (int, float)) and (math.isfinite(score) or not filter_nan_and_inf):
                 scored.append((trial, score))
         best: Trial | None = best_by(scored, mode, scored[0][0] if scored else None)
@@ -115,7 +132,7 @@ class ExperimentAnalysis:
 
     def get_all_configs(self, prefix: bool = False) -> dict[str, dict[str, Any]]:
         return {
-            trial.trial_id: flattened(trial.config, "config/") if prefix else trial.config
+            trial.trial_id: flatten_dict({"config": trial.config}) if prefix else trial.config
             for trial in self.trials
         }
 
@@ -125,13 +142,15 @@ class ExperimentAnalysis:
         if mode and not metric:
             raise ValueError("A `mode` needs a `metric`.")
         rows = []
+        has_unranked = not all(trial.ranked for trial in self.trials)
         for trial in self.trials:
             result = trial.last_result
             if metric and mode:
                 scored = ((each, lookup(each, metric)) for each in trial.results)
                 result = best_by(scored, mode, result)
             if "training_iteration" in result:
-                rows.append({**result, "logdir": trial.trial_id})
+                mark: dict[str, Any] = {"trial_ranked": trial.ranked} if has_unranked else {}
+                rows.append({**result, "logdir": trial.trial_id, **mark})
         return table_of(rows)
 
     @property
@@ -191,7 +210,7 @@ class ExperimentAnalysis:
 def table_of(results: Iterable[Mapping[str, Any]]) -> Any:
     import pandas
 
-    return pandas.DataFrame([flattened(result) for result in results])
+    return pandas.DataFrame([flatten_dict(result) for result in results])
 
 
 def best_by(scored: Iterable[tuple[Any, Any]], mode: str, default: Any = None) -> Any:

@@ -14,6 +14,7 @@ from tuned_cluster import _launch
 from tuned_cluster._driver.template import CHANGES
 from tuned_cluster.tune._checkpoint import Checkpoint
 from tuned_cluster.tune.error import TuneError
+from tuned_cluster.tune.utils import flatten_dict
 
 if TYPE_CHECKING:
     from tuned_cluster._driver.search import Search
@@ -33,6 +34,7 @@ class Trial:
         self.last_result: dict[str, Any] = {"trial_id": self.trial_id, "config": self.config}
         self.error: BaseException | None = None
         self.cloned_from: Trial | None = None
+        self.ranked = True  # False: it ran before a change of code or data that altered results.
         self._params = params
         self._keeping = search.checkpoints
         self._rows: list[dict[str, Any]] = []
@@ -45,6 +47,7 @@ class Trial:
     def read(self, stored: Mapping[str, Any]) -> None:
         """Takes its entry in `tuned results --json`, and reads its folder."""
         state, self._hostname = stored["state"], stored["node"]
+        self.ranked = stored["ranked"]
         if state == "failed" and "ended at the experiment's time_budget" not in stored["error"]:
             self.status = Trial.ERROR
             self.error = _launch.read_exception(Path(self.path)) or TuneError(stored["error"])
@@ -127,7 +130,7 @@ class Trial:
     @property
     def evaluated_params(self) -> dict[str, Any]:
         """The parts of the config that vary, by their paths."""
-        flat = flattened(self.config)
+        flat = {str(name): value for name, value in flatten_dict(self.config).items()}
         names = (name for name in self._params if name != CHANGES)
         return {name: flat.get(name, self._params[name]) for name in names}
 
@@ -140,22 +143,11 @@ class Trial:
         return self.status in (Trial.TERMINATED, Trial.ERROR)
 
 
-def flattened(nested: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
-    """With the keys of inner dicts joined by slashes."""
-    flat = {}
-    for key, value in nested.items():
-        if isinstance(value, dict):
-            flat.update(flattened(value, f"{prefix}{key}/"))
-        else:
-            flat[f"{prefix}{key}"] = value
-    return flat
-
-
 def lookup(result: Mapping[str, Any], metric: str) -> Any:
     """The value of a metric that may be nested, or None."""
     if metric in result:
         return result[metric]
-    return flattened(result).get(metric) if "/" in metric else None
+    return flatten_dict(result).get(metric) if "/" in metric else None
 
 
 def merit(result: Mapping[str, Any], metric: str, mode: str) -> float:

@@ -27,6 +27,8 @@ class Result:
         self.config, self.metrics = trial.config, trial.last_result
         self.path, self.error = trial.path, trial.error
         self.checkpoint = trial.checkpoint
+        self.filesystem = None  # As in a Checkpoint: the path is local.
+        self.ranked = trial.ranked  # tuned's own.
 
     @classmethod
     def from_path(cls, path: str | os.PathLike[str]) -> Result:
@@ -63,6 +65,7 @@ class ResultGrid:
         self._results = {trial: Result(trial) for trial in analysis.trials}
         self._in_order = list(self._results.values())
         self.experiment_path = analysis.experiment_path
+        self.filesystem = None
         # The rest is tuned's own.
         self.report_path = str(Path(analysis.experiment_path, "report.html"))
         self.pareto_front = [self._result_of(trial) for trial in analysis.pareto_front]

@@ -19,6 +19,7 @@ from tuned_cluster.tune.result import TIME_TOTAL_S, TRAINING_ITERATION
 from tuned_cluster.tune.result_grid import ResultGrid
 from tuned_cluster.tune.tune_config import RunConfig, TuneConfig
 
+_UNREPORTED = (TRAINING_ITERATION, TIME_TOTAL_S, "time_since_restore", "iterations_since_restore")
 _registered: dict[str, Any] = {}
 
 
@@ -128,12 +129,12 @@ class Tuner:
 
     def _conclude(self, search: Search, analysis: ExperimentAnalysis) -> ResultGrid:
         self._results = ResultGrid(analysis)
-        clock = search.scheduler.time_attr
-        results = (result for trial in analysis.trials for result in trial.results)
-        if clock not in (TRAINING_ITERATION, TIME_TOTAL_S) and all(
-            lookup(result, clock) is None for result in results
-        ):
-            warnings.warn(f"No trial reported the scheduler's time_attr, {clock!r}.", stacklevel=3)
+        named = dict.fromkeys(search.stops.bounds, "the metric in `stop`")
+        named[search.scheduler.time_attr] = "the scheduler's time_attr"
+        for name, role in named.items():
+            results = (result for trial in analysis.trials for result in trial.results)
+            if name not in _UNREPORTED and all(lookup(each, name) is None for each in results):
+                warnings.warn(f"No trial reported {role}, {name!r}.", stacklevel=3)
         for callback in search.callbacks:
             callback.on_experiment_end(trials=analysis.trials)
         if isinstance(search.failures.fail_fast, str) and self._results.errors:
