@@ -108,6 +108,12 @@ class Results(SearchTest):
             stored = tune.Tuner.restore(self.folder / name, curve).get_results()
             self.assertEqual([result.metrics["loss"] for result in stored], expected)
 
+    def test_unnamed_searches_of_one_second_each_restore_their_own_results(self) -> None:
+        with unittest.mock.patch("time.strftime", return_value="now"):
+            paths = [self.fit(identity, {"x": x}).experiment_path for x in (1, 2)]
+        stored = [tune.Tuner.restore(path, identity).get_results() for path in paths]
+        self.assertEqual([each[0].metrics["loss"] for each in stored], [1, 2])
+
 
 class Settings(SearchTest):
     def test_the_searcher_alone_may_have_the_metric(self) -> None:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 SETTINGS = "settings.pkl"
 RECORD = "experiment.db"
+_LATER_FIT = ".fit"
 
 
 def local_path(place: str | os.PathLike[str], name: str) -> Path:
@@ -32,10 +33,11 @@ def storage_of(config: RunConfig) -> Path:
     return local_path(config.storage_path or config.local_dir or "~/ray_results", "storage_path")
 
 
-def claim(wanted: Path) -> Path:
-    """The first folder for that name that is new or empty."""
+def claim(wanted: Path, is_users_name: bool) -> Path:
+    """The first folder for that name that is new or empty. Searches that only share a default name
+    have nothing to do with each other, so newest() must not lead from one to the next."""
     for number in itertools.count(1):
-        folder = _numbered(wanted, number)
+        folder = _numbered(wanted, number, _LATER_FIT if is_users_name else "_")
         folder.mkdir(parents=True, exist_ok=True)
         if not any(folder.iterdir()):
             try:
@@ -97,5 +99,5 @@ def load(folder: Path) -> Settings:
     return settings
 
 
-def _numbered(named: Path, number: int) -> Path:
-    return named if number == 1 else named.with_name(f"{named.name}.fit{number}")
+def _numbered(named: Path, number: int, separator: str = _LATER_FIT) -> Path:
+    return named if number == 1 else named.with_name(f"{named.name}{separator}{number}")

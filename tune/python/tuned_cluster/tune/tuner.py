@@ -148,8 +148,8 @@ class Tuner:
         settings, config = self._settings, self._settings.run_config
         now = time.strftime("%Y-%m-%d_%H-%M-%S")
         name = config.name or f"{settings.trainable_name.strip('<>')}_{now}"
-        folder = folders.claim(folders.storage_of(config) / name)
-        settings.name = name
+        folder = folders.claim(folders.storage_of(config) / name, bool(config.name))
+        settings.name = config.name or folder.name
         if config.name and folder.name != Path(name).name and config.verbose != 0:
             print(f"tuned: note: {name} is in use, so this is {folder.name}.", file=sys.stderr)
         return folder
