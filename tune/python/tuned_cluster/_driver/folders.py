@@ -83,6 +83,7 @@ def save(folder: Path, settings: Settings) -> None:
             return
         data = pickle.dumps(str(error))
     partial = folder / f"{SETTINGS}.new"
+    partial.touch(0o600)  # A callback or the space may hold a key.
     with partial.open("wb") as file:
         file.write(data)
         file.flush()
