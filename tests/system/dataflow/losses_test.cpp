@@ -86,7 +86,7 @@ TEST_F(Dataflow, TheInputThatACreatorKeepsIsFreedWithItsActor) {
 TEST_F(Dataflow, AnActorWhoseCreatorHasEndedWaitsForNoLostInput) {
   const auto create = [] {
     const Cluster own = connect();
-    const auto keeper = own.spawn<Keeper>(
+    auto keeper = own.spawn<Keeper>(
         {.name = "orphan", .placement = far(0).placement, .max_restarts = 1, .detached = true},
         own.submit(far(1), large, 'x'));
     static_cast<void>(shown_by(keeper));

@@ -193,6 +193,11 @@ class Wheel(InFolder):
         self.assertTrue((package / "_dist" / licences.FOLDER / "nlopt/COPYING").exists())
         self.assertFalse((package / "_dist/include").exists())
 
+    def test_the_readmes_search_runs_with_no_program_on_the_path(self) -> None:
+        (self.home / "first.py").write_text(block("README.md", "python", 1))
+        self.shell(f"'my venv/bin/pip' install --no-index {WHEEL}")
+        self.assertRegex(self.shell("'my venv/bin/python' first.py"), r"^\{'rate': [0-9.]+\}")
+
     def test_pip_builds_it_from_the_source(self) -> None:
         # With this process's variables, it finds the toolchain and the build that are there.
         subprocess.run([self.home / "my venv/bin/pip", "install", "--no-index", ROOT], check=True)
