@@ -74,11 +74,7 @@ RunFollower::End RunFollower::follow() {
     if (attempt_.is_over() && next_line_s_) return stop(next_line_s_);
     if (execution_.has_ended()) return on_exit();
     store_if_settled();
-    const bool is_row_late = execution_.reader().holds_a_bar() || iterations_.held();
-    if (attempt_.is_over() ||
-        (is_row_late &&
-         may_end_at(iterations_.held() ? iterations_.held()->number : attempt_.iteration() + 1)))
-      outputs_.start_copying(waits_);
+    if (attempt_.is_over() || may_end_at_a_late_row()) outputs_.start_copying(waits_);
     if (attempt_.is_over() && is_time_to_stop()) return stop(std::nullopt);
     acknowledge_if_due();
     go_on();
@@ -108,6 +104,11 @@ bool RunFollower::is_budget_near() const {
 
 bool RunFollower::may_end_at(int number) const {
   return attempt_.may_end_at(number) || is_budget_near();
+}
+
+bool RunFollower::may_end_at_a_late_row() {
+  if (const auto& held = iterations_.held()) return may_end_at(held->number);
+  return execution_.reader().holds_a_bar() && may_end_at(attempt_.iteration() + 1);
 }
 
 double RunFollower::patience_s() {

@@ -33,6 +33,7 @@ class RunFollower {
   /// Whether the time_budget may end the program before its next line or soon after.
   [[nodiscard]] bool is_budget_near() const;
   [[nodiscard]] bool may_end_at(int number) const;
+  [[nodiscard]] bool may_end_at_a_late_row();
   void go_on();
   void read();
   void look(bool is_at_a_line);
