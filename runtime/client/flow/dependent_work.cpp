@@ -99,7 +99,8 @@ bool DependentWork::store_large_inputs() {
 
 bool DependentWork::may_be_sent_again() const {
   return std::ranges::any_of(futures(), [](const detail::Input& input) {
-    return input.outcome->stored() && input.outcome->stored()->recipe;
+    const std::shared_ptr<StoredResult>& stored = input.outcome->stored();
+    return stored && (stored->recipe || stored->object);
   });
 }
 
@@ -147,7 +148,10 @@ bool DependentWork::on_lost_argument(const std::string& id) {
   });
   if (lost == inputs.end()) return false;
   StoredResult& result = *lost->outcome->stored();
-  const std::shared_ptr<detail::Outcome> successor = connection_.flow().lineage.remake(result);
+  // A value that was fetched only after the call was sent comes too late: later calls have passed.
+  const bool is_overtaken = destination_->is_ordered() && !lane_;
+  const std::shared_ptr<detail::Outcome> successor =
+      is_overtaken ? nullptr : connection_.flow().lineage.remake(result);
   if (!successor) {
     outcome_->fail(lost_result(result));
     return true;

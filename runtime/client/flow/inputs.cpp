@@ -25,10 +25,11 @@ void note_if_large(std::shared_ptr<Inputs>& inputs, const proto::ObjectRef& ref)
 }
 
 /// As Writer::write_handle() after a true flag.
-void append_ref(std::string& bytes, const proto::ObjectRef& ref) {
-  const std::uint64_t size = ref.ByteSizeLong();
+void append_ref(std::string& bytes, const proto::ObjectRef& ref, bool is_marked = false) {
+  const std::uint64_t size = ref.ByteSizeLong() + (is_marked ? 1 : 0);
   bytes.push_back(1);
   bytes.append(reinterpret_cast<const char*>(&size), sizeof size);
+  if (is_marked) bytes.push_back(runtime::mark_of_input);
   ref.AppendToString(&bytes);
 }
 
@@ -52,7 +53,7 @@ void append_result(detail::Encoded& filled, const Input& input) {
   if (input.form == Input::Form::handle) filled.bytes.push_back(0);
   if (const auto& stored = outcome.stored()) {
     note_if_large(filled.inputs, stored->ref);
-    return append_ref(filled.bytes, stored->ref);
+    return append_ref(filled.bytes, stored->ref, input.form == Input::Form::handle);
   }
   // In a Ref of its own, since its bytes number shared pointers apart from the other arguments'.
   ref.set_value(value.data(), value.size());

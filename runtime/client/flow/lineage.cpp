@@ -4,6 +4,7 @@
 
 #include "runtime/base/text.hpp"
 #include "runtime/client/connection/connection.hpp"
+#include "runtime/client/flow/stored_results.hpp"
 #include "runtime/proto/amounts.hpp"
 
 namespace tuned::runtime {
@@ -79,13 +80,15 @@ void Lineage::forget(Recipe& recipe) {
 }
 
 std::shared_ptr<detail::Outcome> Lineage::remake(StoredResult& lost) {
-  if (lost.successor || !lost.recipe) return lost.successor;
+  if (lost.successor) return lost.successor;
+  if (!lost.recipe) return lost.successor = store_again(connection_, lost);
   const std::shared_ptr<detail::Outcome> latest = lost.recipe->latest.lock();
   if (latest && (!latest->has_ended() || latest->stored().get() != &lost)) {
     return lost.successor = latest;
   }
   Plan plan;
   lost.successor = add_run(lost.recipe, plan);
+  if (!lost.successor) lost.successor = store_again(connection_, lost);
   while (!plan.empty()) {
     const std::shared_ptr<DependentWork> work = std::move(plan.back());
     plan.pop_back();

@@ -37,7 +37,8 @@ class Lineage {
                 std::shared_ptr<Destination> destination, detail::Encoded arguments,
                 int retries_left);
   /// Runs the task of a lost result again, after those of its inputs that have been freed. Each
-  /// uses up a retry. Gives the successor, or null where the task may not run again.
+  /// uses up a retry. Where the task may not run again, a fetched value is stored again. Gives the
+  /// successor, or null where neither can be done.
   [[nodiscard]] std::shared_ptr<detail::Outcome> remake(StoredResult& lost);
 
  private:

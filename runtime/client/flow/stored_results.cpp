@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <tuned/cluster.hpp>
 
 #include "runtime/client/connection/call_limit.hpp"
@@ -76,30 +77,49 @@ void put_result(const detail::Context& context, proto::Answer& answer, std::stri
   answer.set_is_stored(true);
 }
 
+/// Puts what `value` gives, on another thread and so without the lock. `maker` names what made it.
+std::shared_ptr<detail::Outcome> store_aside(detail::Connection& connection,
+                                             std::function<std::string_view()> value,
+                                             detail::Holds holds, const char* maker) {
+  auto copy = std::make_shared<detail::Outcome>(connection, std::weak_ptr<Source>());
+  connection.run_aside(
+      [&connection, value = std::move(value), contents = std::move(holds), maker, copy] {
+        const std::string failed = "a large argument cannot be stored: ";
+        try {
+          detail::Context context;
+          context.connection = connection.shared_from_this();
+          proto::Answer answer;
+          detail::Holds held = contents;
+          put_result(context, answer, value(), held);
+          list_handles(held, *answer.mutable_handles());
+          copy->settle(answer, maker, "its caller's node");
+        } catch (const Error& error) {
+          copy->fail({error.code(), failed + error.what()});
+        } catch (const std::exception& error) {
+          copy->fail({ErrorCode::failed, failed + error.what()});
+        }
+      });
+  return copy;
+}
+
 }  // namespace
 
 std::shared_ptr<detail::Outcome> stored_copy_of(const std::shared_ptr<detail::Outcome>& result) {
   std::shared_ptr<detail::Outcome>& shared = result->stored_copy();
   if (shared && (!shared->has_ended() || shared->error() == nullptr)) return shared;
-  detail::Connection& connection = result->connection();
-  shared = std::make_shared<detail::Outcome>(connection, std::weak_ptr<Source>());
-  connection.run_aside([&connection, result, copy = shared] {
-    const std::string failed = "a large argument cannot be stored: ";
-    try {
-      detail::Context context;
-      context.connection = connection.shared_from_this();
-      proto::Answer answer;
-      detail::Holds holds = result->holds();
-      put_result(context, answer, result->value(), holds);
-      list_handles(holds, *answer.mutable_handles());
-      copy->settle(answer, "a continuation", "its caller's node");
-    } catch (const Error& error) {
-      copy->fail({error.code(), failed + error.what()});
-    } catch (const std::exception& error) {
-      copy->fail({ErrorCode::failed, failed + error.what()});
-    }
-  });
+  shared = store_aside(
+      result->connection(), [result] { return result->value(); }, result->holds(),
+      "a continuation");
   return shared;
+}
+
+std::shared_ptr<detail::Outcome> store_again(detail::Connection& connection,
+                                             const StoredResult& lost) {
+  if (!lost.object) return nullptr;
+  detail::Holds holds;  // The lost object keeps the handles in the value alive.
+  detail::hold_handle(*lost.object, holds);
+  const auto value = [object = lost.object] { return detail::object_bytes(*object); };
+  return store_aside(connection, value, std::move(holds), "a get()");
 }
 
 void set_result(proto::Answer& answer, std::string value, detail::Holds& holds) {

@@ -8,6 +8,8 @@
 
 namespace tuned::runtime {
 
+struct StoredResult;
+
 /// In a worker. Gives `answer` its result, or the failure that takes its place. A large one goes to
 /// the node's store, and `holds`, those of the handles in it, are replaced by that of the object.
 void set_result(proto::Answer& answer, std::string value, detail::Holds& holds);
@@ -16,5 +18,9 @@ void set_result(proto::Answer& answer, std::string value, detail::Holds& holds);
 /// share it. With the connection's lock.
 [[nodiscard]] std::shared_ptr<detail::Outcome> stored_copy_of(
     const std::shared_ptr<detail::Outcome>& result);
+
+/// The same for a lost result, from the value that get() has fetched. Null where it has not.
+[[nodiscard]] std::shared_ptr<detail::Outcome> store_again(detail::Connection& connection,
+                                                           const StoredResult& lost);
 
 }  // namespace tuned::runtime

@@ -13,6 +13,10 @@ namespace tuned::runtime {
 
 using StoreList = google::protobuf::RepeatedPtrField<proto::Endpoint>;
 
+/// Precedes the bytes of a Ref that stands for a future among the arguments. Its reader makes sure
+/// that the object still exists, while the caller can make it again. No ObjectRef begins so.
+constexpr char mark_of_input = 0;
+
 /// Whether a fetch that failed with `error` has found the object gone.
 [[nodiscard]] inline bool means_lost(const Error& error) {
   return error.code() == ErrorCode::unavailable || error.code() == ErrorCode::not_found;

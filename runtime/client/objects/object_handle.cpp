@@ -75,6 +75,22 @@ class ObjectHandle {
     references.announce(*holds_.front());
   }
 
+  /// Whether a store that fetch() would try has the object. None of its bytes travel.
+  bool is_in_a_store() {
+    const auto has_it = [this](const net::Endpoint& store) {
+      try {
+        return connection_.store(store)->has_object(ref_.id());
+      } catch (const Error&) {
+        return false;
+      }
+    };
+    if (has_it(connection_.home_store()) || has_it(runtime::from_proto(ref_.origin()))) return true;
+    const proto::Reply reply = list_stores();
+    return std::ranges::any_of(reply.stores(), [&has_it](const proto::Endpoint& store) {
+      return has_it(runtime::from_proto(store));
+    });
+  }
+
   [[nodiscard]] const proto::ObjectRef& ref() const { return ref_; }
 
  private:
@@ -104,11 +120,15 @@ class ObjectHandle {
     }
   }
 
-  /// Tries the other stores, to which a draining node may have moved the object.
-  std::optional<runtime::ObjectBytes> fetch_moved() {
+  proto::Reply list_stores() {
     proto::ToHead question;
     question.mutable_list_stores();
-    const proto::Reply reply = connection_.head().exchange(std::move(question), {});
+    return connection_.head().exchange(std::move(question), {});
+  }
+
+  /// Tries the other stores, to which a draining node may have moved the object.
+  std::optional<runtime::ObjectBytes> fetch_moved() {
+    const proto::Reply reply = list_stores();
     return runtime::fetch_from_any(connection_, ref_.id(), ref_.scope(), reply.stores());
   }
 
@@ -265,6 +285,8 @@ std::string export_handle(ObjectHandle& object) { return object.ref().SerializeA
 
 std::shared_ptr<ObjectHandle> import_object(Connection* connection, std::string_view bytes) {
   Connection& own = or_own(connection);
+  const bool is_input = bytes.starts_with(runtime::mark_of_input);
+  if (is_input) bytes.remove_prefix(1);
   proto::ObjectRef ref;
   if (!runtime::parse(bytes, ref))
     throw Error(ErrorCode::invalid_argument, "a Ref cannot be read.");
@@ -279,6 +301,7 @@ std::shared_ptr<ObjectHandle> import_object(Connection* connection, std::string_
   const auto held = std::make_shared<Held>();
   held->hold = own.references().hold(reference_to(ref));
   held->object = look_up(own, std::move(ref));
+  if (is_input && !held->object->is_in_a_store()) fetch_argument(*held->object);
   return {held, held->object.get()};
 }
 

@@ -233,6 +233,18 @@ ObjectBytes StoreClient::get(const ObjectName& name) {
   });
 }
 
+bool StoreClient::has_object(const std::string& id) {
+  proto::StoreItem item;
+  item.mutable_object()->set_id(id);
+  try {
+    state_->with_channel([&item](Channel& channel) { begin_download(channel, item, UINT64_MAX); });
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::not_found) throw;
+    return false;
+  }
+  return true;
+}
+
 void StoreClient::drop(const std::string& id) noexcept {
   try {
     proto::StoreRequest request;

@@ -57,6 +57,8 @@ class StoreClient {
                                             store::RecentMemory* recent = nullptr);
   /// The store first fetches it from its origin, once, where it lacks it.
   [[nodiscard]] ObjectBytes get(const ObjectName& name);
+  /// Whether it is in this very store. None of its bytes travel.
+  [[nodiscard]] bool has_object(const std::string& id);
   /// Neither waits for an answer nor throws.
   void drop(const std::string& id) noexcept;
 

@@ -74,6 +74,66 @@ TEST_F(Dataflow, APoolsLostInputIsMadeAgainOnceForAllItsLaterActors) {
   EXPECT_EQ(runs_so_far(), "xx");
 }
 
+struct RefKeeper {
+  explicit RefKeeper(Ref<std::string> first) : kept(std::move(first)) {}
+  void keep(const Ref<std::string>& next) { kept = next; }
+  [[nodiscard]] std::string show() const { return ending_of(kept.get()); }
+  using Methods = tuned::Methods<&RefKeeper::keep, &RefKeeper::show>;
+
+  Ref<std::string> kept;
+};
+
+std::string read_ref(const std::filesystem::path& runs, const Ref<std::string>& text) {
+  std::ofstream(runs, std::ios::app) << '-';
+  return ending_of(text.get());
+}
+
+TEST_F(Dataflow, ALostResultIsMadeAgainForARefParameterOrItsFunctionNeverBegins) {
+  std::vector<Future<std::string>> made;
+  for (const char letter : {'t', 'c', 'm'}) made.push_back(cluster.submit(far(1), large, letter));
+  made.push_back(cluster.submit(far(0), large, 'u'));
+  wait_all(made, patience);
+  lose("b", "c");
+  EXPECT_EQ(cluster.submit(on_a, read_ref, runs, made[0]).get(patience), "t");
+  const auto keeper = cluster.spawn<RefKeeper>({.placement = on_a.placement}, made[1]);
+  EXPECT_EQ(keeper.call<&RefKeeper::show>().get(patience), "c");
+  keeper.call<&RefKeeper::keep>(made[2]);
+  EXPECT_EQ(keeper.call<&RefKeeper::show>().get(patience), "m");
+  EXPECT_TRUE(throws(ErrorCode::outcome_unknown, "was lost with its node",
+                     [&] { return cluster.submit(on_a, read_ref, runs, made[3]).get(patience); }));
+  EXPECT_EQ(runs_so_far(), "-");
+}
+
+TEST_F(Dataflow, AResultDoesNotTravelForARefThatIsOnlyPassedOnEvenAfterADrain) {
+  const auto pass_on = [](Ref<std::string> text) { return text; };
+  const Future<std::string> made = cluster.submit(far(0), large, 'x');
+  const Whereabouts result(made);
+  EXPECT_NO_THROW(cluster.submit(on_a, pass_on, made).get(patience));
+  EXPECT_THAT(result.nodes(), ::testing::ElementsAre("b"));
+  daemons.daemon("b").signal(SIGTERM);
+  ASSERT_EQ(daemons.daemon("b").wait(), 0);
+  daemons.add_node(far_node("c"));
+  ASSERT_TRUE(eventually([&] {
+    return std::ranges::none_of(
+        cluster.nodes(), [](const NodeInfo& node) { return node.alive && node.name == "b"; });
+  }));
+  const Ref<std::string> passed = cluster.submit(far(0), pass_on, made).get(patience);
+  EXPECT_THAT(result.nodes(), ::testing::Not(::testing::Contains("c")));
+  EXPECT_TRUE(passed.get() == large('x'));
+}
+
+TEST_F(Dataflow, ALostResultThatGetHasFetchedIsStillAnInput) {
+  std::vector<Future<std::string>> made;
+  for (const char letter : {'t', 'c', 'm'}) made.push_back(cluster.submit(far(0), large, letter));
+  ASSERT_EQ(get_all(made, patience).size(), 3U);
+  lose("b", "c");
+  EXPECT_EQ(cluster.submit(on_a, ending_of, made[0]).get(patience), "t");
+  const auto keeper = cluster.spawn<RefKeeper>({.placement = on_a.placement}, made[1]);
+  EXPECT_EQ(keeper.call<&RefKeeper::show>().get(patience), "c");
+  keeper.call<&RefKeeper::keep>(made[2]);
+  EXPECT_EQ(keeper.call<&RefKeeper::show>().get(patience), "m");
+}
+
 TEST_F(Dataflow, TheInputThatACreatorKeepsIsFreedWithItsActor) {
   Future<std::string> input = cluster.submit(far(1), large, 'x');
   const Whereabouts result(input);
