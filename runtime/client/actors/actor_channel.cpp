@@ -214,6 +214,8 @@ void ActorChannel::on_state(const proto::ActorState& state) {
     on_dead(from_proto(state.dead()));
   } else if (state.has_deadlocked()) {
     on_deadlocked(from_proto(state.deadlocked()));
+  } else if (state.has_leaving()) {
+    tell(Event::leaving);
   }
 }
 

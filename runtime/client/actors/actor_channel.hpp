@@ -15,7 +15,7 @@ namespace tuned::runtime {
 /// until the calls are done. Members need the connection's lock.
 class ActorChannel final : public Source, public std::enable_shared_from_this<ActorChannel> {
  public:
-  enum class Event { reachable, restarting, dead, answered, call_lost };
+  enum class Event { reachable, restarting, dead, answered, call_lost, leaving };
   /// `why` is set for `restarting` and `dead`. It may call the actor, and drop its handle.
   using Follower = std::function<void(Event event, const Error* why)>;
 

@@ -40,6 +40,7 @@ PoolChannel::PoolChannel(detail::Connection& connection, const PoolOptions& opti
       opening_(std::make_shared<detail::Outcome>(connection, std::weak_ptr<Source>())) {
   // The head restarts without limit: the pool itself counts consecutive crashes.
   spawn_.set_max_restarts(options.max_restarts > 0 ? without_limit : 0);
+  spawn_.set_is_of_pool(true);
   list_handles(holds_, *spawn_.mutable_body()->mutable_handles());
   if (is_private()) own_variables_ = current_variables();
 }
@@ -76,7 +77,7 @@ void PoolChannel::on_nodes(const proto::Reply& reply) {
   if (reply.has_failure()) close(from_proto(reply.failure()));
   std::vector<NodeOffer> offers;
   for (const proto::NodeRow& row : reply.nodes()) {
-    if (row.alive()) {
+    if (row.alive() && (!row.is_draining() || life_.knows(row.id()))) {
       offers.push_back({row.id(),
                         row.name(),
                         row.address(),
@@ -169,6 +170,7 @@ void PoolChannel::on_event(MemberId member, ActorChannel::Event event, const Err
   keyed_.on_calls_ended(member);
   if (event == restarting) return carry_out(life_.on_crash(member, *why));
   if (event == dead) return carry_out(life_.on_dead(member, *why));
+  if (event == leaving) return carry_out(life_.on_leaving(member));
   if (event == reachable) {
     on_ready(member);
   } else {

@@ -47,6 +47,13 @@ PoolLife::Actions PoolLife::on_dead(MemberId id, const Error& why) {
   return actions;
 }
 
+PoolLife::Actions PoolLife::on_leaving(MemberId id) {
+  if (!members_.contains(id)) return {};
+  Actions actions{ListNodes{}};  // It may have been the last.
+  release(id, actions);
+  return actions;
+}
+
 void PoolLife::release(MemberId id, Actions& actions) {
   set_ready(id, false);
   members_.erase(id);

@@ -47,6 +47,8 @@ class PoolLife {
   /// Its process was lost, and the head starts it again.
   [[nodiscard]] Actions on_crash(MemberId id, const Error& why);
   [[nodiscard]] Actions on_dead(MemberId id, const Error& why);
+  /// Its node drains, which is no fault. It finishes its calls, and gets no more.
+  [[nodiscard]] Actions on_leaving(MemberId id);
 
   /// The member with the fewest calls, of those that can take one more.
   [[nodiscard]] std::optional<MemberId> least_busy() const;
@@ -54,6 +56,7 @@ class PoolLife {
   /// Set while the pool has no actor because of a fault, and not merely because no node fits.
   [[nodiscard]] const std::optional<Error>& fault() const { return fault_; }
   [[nodiscard]] bool is_empty() const { return members_.empty(); }
+  [[nodiscard]] bool knows(const std::string& node) const { return nodes_.contains(node); }
   [[nodiscard]] std::vector<PoolNode> nodes() const;
   [[nodiscard]] const PoolSizes& sizes() const { return sizes_; }
 

@@ -171,7 +171,8 @@ void NodeController::rejoin(PeerRecord& peer, const proto::Rejoin& rejoin) {
   tell_joined(state_.nodes.at(*peer.node));
 }
 
-/// Revokes the leases that use the node, and sends it `drained` once none is left.
+/// Revokes the leases that use the node, and then the pools' actors there. Sends it `drained` once
+/// none is left.
 void NodeController::drain(PoolId pool) {
   NodeRecord& node = state_.nodes.at(pool);
   if (!std::exchange(node.is_draining, true)) state_.on_nodes_changed();
@@ -185,7 +186,27 @@ void NodeController::drain(PoolId pool) {
       is_busy = node.had_work = true;
     }
   }
-  if (!is_busy) state_.outbox.to(node.peer).set_drained(node.had_work);
+  if (is_busy || recall_pool_actors(pool)) return;
+  state_.outbox.to(node.peer).set_drained(node.had_work);
+}
+
+/// Only a pool knows that no call is on its way to an actor, so the pool ends the actor. One whose
+/// owner is on this node keeps its actors, since the owner's last calls may need them.
+bool NodeController::recall_pool_actors(PoolId node) {
+  bool has_any = false;
+  for (const auto& [id, actor] : state_.actors.all()) {
+    if (!actor.spawn.is_of_pool()) continue;
+    const WorkerRecord* worker = state_.workers.find(actor.worker);
+    const auto creator = state_.peers.find(actor.creator);
+    if (worker == nullptr || worker->node != node || creator == state_.peers.end()) continue;
+    const WorkerRecord* owner = state_.workers.find(creator->second.identity.worker);
+    if (owner != nullptr && owner->node == node) continue;
+    proto::ActorState& notice = *state_.outbox.to(actor.creator).mutable_actor_state();
+    notice.set_id(id);
+    notice.mutable_leaving();
+    has_any = true;
+  }
+  return has_any;
 }
 
 void NodeController::list_pending_demand(proto::Reply& reply) const {

@@ -21,6 +21,8 @@ class NodeController {
   void list_stores(const Request& request);
 
  private:
+  /// Gives whether a pool still has an actor there.
+  [[nodiscard]] bool recall_pool_actors(PoolId node);
   /// Returns the worker `id`, or null unless it runs on `node`.
   [[nodiscard]] WorkerRecord* worker_of(const PeerRecord& node, const std::string& id);
   void join(PeerRecord& peer, const proto::Join& join);

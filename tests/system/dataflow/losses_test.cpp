@@ -2,6 +2,8 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <future>
+#include <thread>
 
 #include "tests/system/dataflow/dataflow.hpp"
 
@@ -179,6 +181,71 @@ TEST_F(Dataflow, NodesThatDrainTogetherLoseNoResult) {
   for (char letter = 'a'; const Future<std::string>& result : results) {
     EXPECT_TRUE(result.get(patience) == large(letter++));
   }
+}
+
+struct Scribe {
+  /// Overlapping calls would interleave their brackets.
+  [[nodiscard]] std::string note(const std::filesystem::path& file, int number) const {
+    std::ofstream(file, std::ios::app) << '(' << number;
+    std::this_thread::sleep_for(pause);
+    std::ofstream(file, std::ios::app) << ')';
+    return node_name();
+  }
+  using Methods = tuned::Methods<&Scribe::note>;
+
+  std::chrono::milliseconds pause{1};
+};
+
+TEST_F(Dataflow, ADrainFailsNoCallOfABusyPoolAndKeepsEachKeysOrder) {
+  const auto pool = cluster.spawn_pool<Scribe>(
+      {.actors = 2, .max_concurrency = 2, .placement = far(0).placement});
+  ASSERT_TRUE(eventually([&] { return pool.nodes().at(0).ready == 2; }));
+  std::vector<Future<std::string>> calls;
+  std::array<std::string, 5> expected;
+  const auto feed = [&] {
+    const int number = static_cast<int>(calls.size());
+    for (std::size_t key = 0; key < expected.size(); ++key) {
+      calls.push_back(pool.for_key(key).call<&Scribe::note>(folder / std::to_string(key), number));
+      expected.at(key).append("(").append(std::to_string(number)).append(")");
+    }
+    calls.push_back(pool.call<&Scribe::note>(folder / "any", number));
+    // A round behind, so that calls always wait.
+    if (number > 0) wait_all(std::array{calls.at(static_cast<std::size_t>(number) - 2)}, patience);
+  };
+  feed();
+  ASSERT_EQ(calls.front().get(patience), "b");
+  daemons.add_node(far_node("c"));
+  ASSERT_TRUE(eventually([&] { return pool.nodes().size() == 2 && pool.nodes()[1].ready == 2; }));
+
+  ::testing::internal::CaptureStderr();
+  std::future<int> status = std::async(std::launch::async, [this] {
+    daemons.daemon("b").signal(SIGTERM);
+    return daemons.daemon("b").wait();
+  });
+  EXPECT_NO_THROW(while (status.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+                      feed());
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(),
+              ::testing::Not(::testing::HasSubstr("waits for another node")));
+  EXPECT_EQ(status.get(), 0);
+  feed();
+  EXPECT_EQ(get_all(calls, patience).back(), "c");
+  for (std::size_t key = 0; key < expected.size(); ++key) {
+    std::string noted;
+    std::ifstream(folder / std::to_string(key)) >> noted;
+    EXPECT_EQ(noted, expected.at(key));
+  }
+}
+
+TEST_F(Dataflow, APoolsCallsOutwaitTheDrainOfItsOnlyNode) {
+  const auto pool = cluster.spawn_pool<Scribe>({.actors = 1, .placement = far(0).placement});
+  const auto note = [&] { return pool.for_key(0).call<&Scribe::note>(runs, 0); };
+  ASSERT_EQ(note().get(patience), "b");
+  daemons.daemon("b").signal(SIGTERM);
+  ASSERT_TRUE(eventually([&] { return pool.nodes().empty(); }));
+  const Future<std::string> waiting = note();
+  ASSERT_EQ(daemons.daemon("b").wait(), 0);
+  daemons.add_node(far_node("c"));
+  EXPECT_EQ(waiting.get(patience), "c");
 }
 
 TEST_F(Dataflow, CancelGivesFalseForATaskThatAFrozenNodeHasNotEnded) {
