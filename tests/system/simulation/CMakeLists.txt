@@ -51,9 +51,9 @@ simulation(flow_simulation calls_test.cpp channel_test.cpp lineage_test.cpp)
 planted_bug(CatchesALineageThatUsesUpNoRetry runtime/client/flow/lineage.cpp
   "std::exchange(recipe->retries_left, 0) - 1" "recipe->retries_left"
   "work runs no more often than it may")
-planted_bug(CatchesACallThatOvertakesOneWithALostInput runtime/client/flow/dependent_work.cpp
+planted_bug(CatchesALaneThatMovesOnPastALostInput runtime/client/flow/dependent_work.cpp
   "is_ordered && next.may_be_sent_again()" "is_ordered && false"
-  "one thread's calls run in order")
+  "a lost result is made again while its task has retries")
 planted_bug(CatchesAChannelThatLendsPastABatch runtime/client/channels/channel_queue.cpp
   "!values_.empty() && !has_batch_out_" "!values_.empty()" "a sender's values come in order")
 planted_bug(CatchesACancelledCallThatRuns runtime/worker/cancellations.cpp
