@@ -57,6 +57,34 @@ std::string own_scope(const detail::Connection& connection) {
   return worker != nullptr ? worker->setup().identity().scope() : connection.scope_of({});
 }
 
+/// Whether the head has restarted since `store` was its store. Waits while the head is away.
+bool is_replaced(detail::Connection& connection, const net::Endpoint& store) {
+  // The link to the head may be seen to break later than the store's. An answer shows its fate.
+  proto::ToHead question;
+  question.mutable_list_nodes();
+  static_cast<void>(connection.head().ask(std::move(question)));
+  return connection.home_store().public_key != store.public_key;
+}
+
+/// Sends `files`, and any `code`, to this process's home store, and gives `launch` with them.
+proto::Launch with_shipped(detail::Connection& connection, const proto::Launch& launch,
+                           const Shipment* code, const std::vector<ShippedFile>& files) {
+  const std::string scope = own_scope(connection);
+  while (true) {
+    const net::Endpoint home = connection.home_store();
+    try {
+      const std::shared_ptr<StoreClient> store = connection.store(home);
+      if (code != nullptr) store->offer(code->files, scope);
+      proto::Launch whole = launch;
+      ship(files, *store, scope, whole);
+      *whole.mutable_origin() = to_proto(home);
+      return whole;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::unavailable || !is_replaced(connection, home)) throw;
+    }
+  }
+}
+
 }  // namespace
 
 Runnable Launches::prepare(const detail::Context& context,
@@ -84,12 +112,8 @@ Runnable Launches::prepare(const detail::Context& context,
   proto::Launch launch;
   *launch.mutable_code() = code.shipment->code;
   describe_environment(launch, context, env);
-  const net::Endpoint home = context.connection->home_store();
-  const std::shared_ptr<StoreClient> store = context.connection->store(home);
-  const std::string scope = own_scope(*context.connection);
-  if (!is_offered) store->offer(code.shipment->files, scope);
-  ship(files, *store, scope, launch);
-  *launch.mutable_origin() = to_proto(home);
+  launch =
+      with_shipped(*context.connection, launch, is_offered ? nullptr : code.shipment.get(), files);
   auto shipped = std::make_shared<ShippedLaunch>();
   shipped->bytes = launch.SerializeAsString();
   shipped->needs = launch.code().needs();

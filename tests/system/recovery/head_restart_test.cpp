@@ -65,6 +65,19 @@ TEST_F(HeadRestart, WhatIsAskedMeanwhileWaitsAndRunsOnce) {
   EXPECT_TRUE(eventually([&] { return is_gone(process); }));
 }
 
+TEST_F(HeadRestart, FilesThatWereOnTheirWayAreSentAgain) {
+  cluster.submit({}, node_name).get(patience);
+  std::ofstream(folder / "data") << "shipped";
+  daemons.daemon("head").signal(SIGSTOP);
+  auto read = std::async(std::launch::async, [&] {
+    const auto task = [] { return bytes_of("data"); };
+    return cluster.submit({.env = {.files = {folder / "data"}}}, task).get(2 * patience);
+  });
+  EXPECT_EQ(read.wait_for(std::chrono::milliseconds(300)), std::future_status::timeout);
+  restart();
+  EXPECT_EQ(read.get(), "shipped");
+}
+
 TEST_F(HeadRestart, RunningTrialsGoOnAndNewOnesGetTheirData) {
   CountingSearch search(cluster, {.num_samples = 6});
   ASSERT_TRUE(search.advances(0) && search.advances(1));
