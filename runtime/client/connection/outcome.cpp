@@ -191,6 +191,13 @@ void runtime::notify_observers(detail::Connection& connection) {
 
 namespace detail {
 
+Outcome::Extras& Outcome::own_extras() {
+  Extras* own = extras_;
+  if (own != nullptr) return *own;
+  auto made = std::make_unique<Extras>();
+  return extras_.compare_exchange_strong(own, made.get()) ? *made.release() : *own;
+}
+
 void Outcome::end(std::string value, std::optional<Error> error, Holds holds,
                   std::shared_ptr<runtime::StoredResult> stored) {
   std::unique_lock lock(mutex_);
@@ -198,11 +205,11 @@ void Outcome::end(std::string value, std::optional<Error> error, Holds holds,
   value_ = std::move(value);
   holds_ = std::move(holds);
   error_ = std::move(error);
-  stored_ = std::move(stored);
+  if (stored) own_extras().stored = std::move(stored);
   ended_.store(true, std::memory_order_release);
   for (runtime::Waiter* waiter : waiters_) waiter->wake();
-  if (observers_.empty()) return;
-  auto observers = std::exchange(observers_, {});
+  if (extras().observers.empty()) return;
+  auto observers = std::exchange(own_extras().observers, {});
   lock.unlock();
   const Connection::Lock held = connection_.lock();
   for (auto& observer : observers) runtime::notify_later(connection_, std::move(observer));
@@ -210,7 +217,7 @@ void Outcome::end(std::string value, std::optional<Error> error, Holds holds,
 
 void Outcome::add_observer(std::weak_ptr<runtime::Observer> observer) {
   if (const std::lock_guard lock(mutex_); !has_ended()) {
-    return observers_.push_back(std::move(observer));
+    return own_extras().observers.push_back(std::move(observer));
   }
   runtime::notify_later(connection_, std::move(observer));
 }
@@ -230,7 +237,7 @@ void Outcome::settle(proto::Answer& answer, const std::string& who, const std::s
         answer.value().empty() ? std::string() : std::move(*answer.mutable_value()), std::nullopt,
         answer.handles().empty() ? Holds() : connection_.references().hold(answer.handles()));
   }
-  if (work_ != nullptr && runtime::on_lost_argument(*work_, answer.lost_argument())) return;
+  if (work() != nullptr && runtime::on_lost_argument(*work(), answer.lost_argument())) return;
   const Error error = runtime::from_proto(answer.failure());
   fail(
       {error.code(), fmt::format("{} on {}{}: {}", who, node,

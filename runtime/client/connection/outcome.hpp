@@ -104,6 +104,9 @@ class Outcome {
  public:
   Outcome(Connection& connection, std::weak_ptr<runtime::Source> source)
       : connection_(connection), source_(std::move(source)) {}
+  Outcome(const Outcome&) = delete;
+  Outcome& operator=(const Outcome&) = delete;
+  ~Outcome() { delete extras_.load(); }
 
   void succeed(std::string value, Holds holds = {}) {
     end(std::move(value), std::nullopt, std::move(holds));
@@ -112,7 +115,9 @@ class Outcome {
   /// `who` and `node` name the code that threw, if it did.
   void settle(proto::Answer& answer, const std::string& who, const std::string& node);
   /// Ends as `other`, of the same connection, has.
-  void adopt(const Outcome& other) { end(other.value_, other.error_, other.holds_, other.stored_); }
+  void adopt(const Outcome& other) {
+    end(other.value_, other.error_, other.holds_, other.stored());
+  }
 
   [[nodiscard]] bool has_ended() const { return ended_.load(std::memory_order_acquire); }
   /// Once it has ended. Throws its error. Empty for a stored result.
@@ -123,7 +128,9 @@ class Outcome {
     return error_ && error_->code() == ErrorCode::cancelled;
   }
   [[nodiscard]] const Holds& holds() const { return holds_; }
-  [[nodiscard]] const std::shared_ptr<runtime::StoredResult>& stored() const { return stored_; }
+  [[nodiscard]] const std::shared_ptr<runtime::StoredResult>& stored() const {
+    return extras().stored;
+  }
 
   [[nodiscard]] Connection& connection() const { return connection_; }
 
@@ -131,22 +138,22 @@ class Outcome {
   [[nodiscard]] std::shared_ptr<runtime::Source> source() const { return source_.lock(); }
   void set_source(std::weak_ptr<runtime::Source> source) {
     source_ = std::move(source);
-    callee_.reset();
+    if (extras_ != nullptr) own_extras().callee.reset();
   }
   /// Its source has passed the work on, as a pool does to an actor's channel.
-  void pass_to(std::weak_ptr<runtime::Source> callee) { callee_ = std::move(callee); }
+  void pass_to(std::weak_ptr<runtime::Source> callee) { own_extras().callee = std::move(callee); }
   /// The source that has the work now.
   [[nodiscard]] std::shared_ptr<runtime::Source> callee() const {
-    return callee_.expired() ? source() : callee_.lock();
+    return extras().callee.expired() ? source() : extras().callee.lock();
   }
   /// Null unless its work has had to wait for futures, and has not ended.
-  [[nodiscard]] runtime::DependentWork* work() const { return work_; }
-  void set_work(runtime::DependentWork* work) { work_ = work; }
+  [[nodiscard]] runtime::DependentWork* work() const { return extras().work; }
+  void set_work(runtime::DependentWork* work) { own_extras().work = work; }
   /// Source::withdraw() has killed its worker, and cancel() is to wait for that request_kill().
-  void set_kill(std::shared_ptr<Outcome> kill) { kill_ = std::move(kill); }
-  [[nodiscard]] std::shared_ptr<Outcome> take_kill() { return std::move(kill_); }
+  void set_kill(std::shared_ptr<Outcome> kill) { own_extras().kill = std::move(kill); }
+  [[nodiscard]] std::shared_ptr<Outcome> take_kill() { return std::move(own_extras().kill); }
   /// Null unless its value has been put in a store, as too large for an argument.
-  [[nodiscard]] std::shared_ptr<Outcome>& stored_copy() { return stored_copy_; }
+  [[nodiscard]] std::shared_ptr<Outcome>& stored_copy() { return own_extras().stored_copy; }
   /// The observer is told even if it has ended already.
   void add_observer(std::weak_ptr<runtime::Observer> observer);
 
@@ -157,6 +164,23 @@ class Outcome {
   void remove_waiter(runtime::Waiter& waiter);
 
  private:
+  /// What a plain call has no use for. A program may have a million of those open.
+  struct Extras {
+    std::weak_ptr<runtime::Source> callee;
+    std::vector<std::weak_ptr<runtime::Observer>> observers;
+    std::shared_ptr<runtime::StoredResult> stored;
+    runtime::DependentWork* work = nullptr;
+    std::shared_ptr<Outcome> kill;
+    std::shared_ptr<Outcome> stored_copy;
+  };
+
+  [[nodiscard]] const Extras& extras() const {
+    static const Extras* const none = new Extras();
+    const Extras* own = extras_;
+    return own != nullptr ? *own : *none;
+  }
+  /// Makes them where there are none yet. Any thread may be the first.
+  [[nodiscard]] Extras& own_extras();
   void end(std::string value, std::optional<Error> error, Holds holds = {},
            std::shared_ptr<runtime::StoredResult> stored = {});
 
@@ -169,12 +193,7 @@ class Outcome {
   std::optional<Error> error_;
   std::mutex mutex_;
   std::vector<runtime::Waiter*> waiters_;
-  std::weak_ptr<runtime::Source> callee_;
-  std::vector<std::weak_ptr<runtime::Observer>> observers_;
-  std::shared_ptr<runtime::StoredResult> stored_;
-  runtime::DependentWork* work_ = nullptr;
-  std::shared_ptr<Outcome> kill_;
-  std::shared_ptr<Outcome> stored_copy_;
+  std::atomic<Extras*> extras_ = nullptr;  ///< Owned.
 };
 
 }  // namespace tuned::detail
