@@ -203,8 +203,8 @@ void Outcome::end(std::string value, std::optional<Error> error, Holds holds,
   std::unique_lock lock(mutex_);
   if (has_ended()) return;
   value_ = std::move(value);
-  holds_ = std::move(holds);
-  error_ = std::move(error);
+  if (!holds.empty()) own_extras().holds = std::move(holds);
+  if (error) own_extras().error = std::move(error);
   if (stored) own_extras().stored = std::move(stored);
   ended_.store(true, std::memory_order_release);
   for (runtime::Waiter* waiter : waiters_) waiter->wake();
@@ -245,7 +245,7 @@ void Outcome::settle(proto::Answer& answer, const std::string& who, const std::s
 }
 
 std::string_view Outcome::value() const {
-  if (error_) throw Error(*error_);
+  if (const Error* failure = error()) throw Error(*failure);
   return value_;
 }
 

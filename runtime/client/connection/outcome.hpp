@@ -116,18 +116,21 @@ class Outcome {
   void settle(proto::Answer& answer, const std::string& who, const std::string& node);
   /// Ends as `other`, of the same connection, has.
   void adopt(const Outcome& other) {
-    end(other.value_, other.error_, other.holds_, other.stored());
+    end(other.value_, other.extras().error, other.holds(), other.stored());
   }
 
   [[nodiscard]] bool has_ended() const { return ended_.load(std::memory_order_acquire); }
   /// Once it has ended. Throws its error. Empty for a stored result.
   [[nodiscard]] std::string_view value() const;
   // Likewise once it has ended.
-  [[nodiscard]] const Error* error() const { return error_ ? &*error_ : nullptr; }
-  [[nodiscard]] bool was_cancelled() const {
-    return error_ && error_->code() == ErrorCode::cancelled;
+  [[nodiscard]] const Error* error() const {
+    const std::optional<Error>& failure = extras().error;
+    return failure ? &*failure : nullptr;
   }
-  [[nodiscard]] const Holds& holds() const { return holds_; }
+  [[nodiscard]] bool was_cancelled() const {
+    return error() != nullptr && error()->code() == ErrorCode::cancelled;
+  }
+  [[nodiscard]] const Holds& holds() const { return extras().holds; }
   [[nodiscard]] const std::shared_ptr<runtime::StoredResult>& stored() const {
     return extras().stored;
   }
@@ -166,6 +169,8 @@ class Outcome {
  private:
   /// What a plain call has no use for. A program may have a million of those open.
   struct Extras {
+    Holds holds;  ///< For the handles in the value, which may be decoded at any time, and again.
+    std::optional<Error> error;
     std::weak_ptr<runtime::Source> callee;
     std::vector<std::weak_ptr<runtime::Observer>> observers;
     std::shared_ptr<runtime::StoredResult> stored;
@@ -189,8 +194,6 @@ class Outcome {
   std::atomic<bool> ended_ = false;
   mutable std::atomic<bool> was_polled_ = false;
   std::string value_;
-  Holds holds_;  ///< For the handles in the value, which may be decoded at any time, and again.
-  std::optional<Error> error_;
   std::mutex mutex_;
   std::vector<runtime::Waiter*> waiters_;
   std::atomic<Extras*> extras_ = nullptr;  ///< Owned.
